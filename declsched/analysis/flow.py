@@ -1,0 +1,82 @@
+"""The analyses of one control-flow graph, each computed when it is first asked for."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from declsched.analysis.dominators import Tree, dominator_tree
+from declsched.analysis.frequency import Chances, block_frequencies, branch_chances
+from declsched.analysis.graph import Walk, depth_first, ranks, reverse
+from declsched.analysis.loops import Loops
+from declsched.errors import InputError
+from declsched.limits import MAX_NESTING
+from declsched.model import ENTRY, Function, Number
+
+
+class Flow:
+    """Depends on the function's blocks and merges alone, so it outlives any rescheduling."""
+
+    def __init__(self, function: Function) -> None:
+        self._blocks = function.blocks
+        self._merges = function.merges
+        self.succs = [block.succs for block in function.blocks]
+
+    @cached_property
+    def preds(self) -> list[list[int]]:
+        return reverse(self.succs)
+
+    @cached_property
+    def _walk(self) -> Walk:
+        return depth_first(self.succs, [ENTRY])
+
+    @cached_property
+    def rpo(self) -> list[int]:
+        """The reachable blocks in reverse post-order."""
+        return self._walk.postorder[::-1]
+
+    @cached_property
+    def dominators(self) -> Tree:
+        return dominator_tree(self.succs, ENTRY)
+
+    @cached_property
+    def loops(self) -> Loops:
+        return Loops(self.preds, self._walk)
+
+    @cached_property
+    def chances(self) -> Chances:
+        return branch_chances(self._blocks, self.preds, self.loops)
+
+    @cached_property
+    def frequency(self) -> list[Number]:
+        return block_frequencies(self._blocks, self.chances, self.loops, self.rpo)
+
+    @cached_property
+    def structural_succs(self) -> list[list[int]]:
+        """A header leads to its merge block, its continue target and its branch targets, in that order."""
+        succs: list[list[int]] = [[] for _ in self.succs]
+        for merge in self._merges:
+            succs[merge.header].append(merge.block)
+            if merge.continue_target is not None:
+                succs[merge.header].append(merge.continue_target)
+        return [[*declared, *targets] for declared, targets in zip(succs, self.succs, strict=True)]
+
+    @cached_property
+    def structural_dominators(self) -> Tree:
+        tree = dominator_tree(self.structural_succs, ENTRY)
+        merge_of = {merge.header: merge.block for merge in self._merges}
+        nesting = [0] * len(self.succs)
+        for block in tree.preorder[1:]:
+            above = tree.parent[block]
+            nesting[block] = nesting[above] + (merge_of.get(above, block) != block)
+            if nesting[block] > MAX_NESTING:
+                raise InputError(f"constructs are nested more than {MAX_NESTING} deep, which is the limit")
+        return tree
+
+    def structural_ranks(self, layout: list[int]) -> list[int]:
+        """Each block's place in reverse post-order of the structural graph, dead code included.
+
+        Dead code is entered at blocks without predecessors, and a dead cycle at its first block.
+        """
+        preds = reverse(self.structural_succs)
+        roots = [ENTRY, *(block for block in layout if not preds[block]), *layout]
+        return ranks(reversed(depth_first(self.structural_succs, roots).postorder), len(preds))

@@ -1,0 +1,152 @@
+"""Each node's legal range: the stretch of the dominator tree between its inputs and its uses.
+
+These are the "schedule early" and "schedule late" passes of Click's global code motion (PLDI 1995).
+They only bound the search. Where a range is empty, the rules are asked what is wrong.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+
+from declsched.analysis.flow import Flow
+from declsched.analysis.graph import depth_first, ranks, reverse
+from declsched.model import ENTRY, Dialect, Effect, Function, Node, Role
+
+_OPENS_BLOCK = (Role.PHI, Role.VARIABLE)
+
+
+class Ranges:
+    """Node N may stand in `late[N]`, and in its dominators of depth `floor[N]` or more."""
+
+    def __init__(self, function: Function, flow: Flow) -> None:
+        self.function, self.flow = function, flow
+        nodes = function.nodes
+        self.given = function.schedule.homes(len(nodes)) if function.schedule else [None] * len(nodes)
+        self.fixed = self._pins()
+        reachable = flow.dominators
+        # What a node waits for. A phi's inputs are needed in its predecessors instead.
+        self.needs = [
+            node.inputs + node.after if pin is None or pin in reachable else ()
+            for node, pin in zip(nodes, self.fixed, strict=True)
+        ]
+        self.users = reverse(self.needs)
+        self.order = depth_first(self.needs, range(len(nodes))).postorder  # inputs first
+        self.early = [ENTRY] * len(nodes)
+        self.floor = [0] * len(nodes)
+        self.late = [ENTRY] * len(nodes)
+        self._schedule_early()
+        self._schedule_late()
+
+    @cached_property
+    def free(self) -> list[int]:
+        """The nodes that the solver places, inputs first."""
+        return [node for node in self.order if self.fixed[node] is None]
+
+    def is_empty(self, node: int) -> bool:
+        tree, late = self.flow.dominators, self.late[node]
+        return not tree.is_ancestor(self.early[node], late) or tree.depth[late] < self.floor[node]
+
+    def is_tied_write(self, node: int) -> bool:
+        return self.fixed[node] is None and Effect.WRITES in self.function.nodes[node].effects
+
+    def allows(self, node: int, block: int) -> bool:
+        """Only a write has holes in its range: the loops that would repeat it."""
+        below = self.function.nodes[node].below
+        return below is None or not self.is_tied_write(node) or not self.flow.loops.repeats_without(block, below)
+
+    def nodes_that_close_cycles(self) -> list[int]:
+        rank = ranks(self.order, len(self.needs))
+        return [node for node in self.order if any(rank[need] >= rank[node] for need in self.needs[node])]
+
+    def _pins(self) -> list[int | None]:
+        pins = [node.pin for node in self.function.nodes]
+        for index, node in enumerate(self.function.nodes):
+            if node.pin is None and Effect.CONVERGENT in node.effects:
+                # Any other block could run with other invocations active.
+                given, tree = self.given[index], self.flow.dominators
+                keeps = given is not None and node.below is not None and tree.is_ancestor(node.below, given)
+                pins[index] = given if keeps else node.below
+        if Dialect.DEFINITIONS_FIRST in self.function.dialect and len(self.flow.rpo) < len(self.flow.succs):
+            # Dead code has no place in the dominator tree, yet has to follow its inputs in the file.
+            for node, home in zip(self.function.nodes, self.given, strict=True):
+                if home is not None and home not in self.flow.dominators:
+                    for used in node.inputs:
+                        pins[used] = self.given[used] if pins[used] is None else pins[used]
+        return pins
+
+    def _schedule_early(self) -> None:
+        tree, nodes, early, floor = self.flow.dominators, self.function.nodes, self.early, self.floor
+        depth, reached = tree.depth, tree.first
+        for index, pin in enumerate(self.fixed):
+            if pin is not None:
+                early[index], floor[index] = pin, depth[pin]
+        for index in self.order:
+            if self.fixed[index] is not None:
+                continue
+            below = nodes[index].below
+            block = ENTRY if below is None else below
+            least = depth[block]
+            for need in self.needs[index]:
+                other = early[need]
+                if reached[other] < 0 or (reached[block] >= 0 and depth[other] > depth[block]):
+                    block = other
+                least = max(least, floor[need] + (nodes[need].role is Role.TERMINATOR))
+            early[index], floor[index] = block, least
+
+    def _schedule_late(self) -> None:
+        tree, nodes = self.flow.dominators, self.function.nodes
+        needed_in: list[int | None] = [None] * len(nodes)
+
+        def demand(node: int, block: int) -> None:
+            so_far = needed_in[node]
+            if so_far != block and block in tree:
+                needed_in[node] = block if so_far is None else tree.common_ancestor(so_far, block)
+
+        for index, pin in enumerate(self.fixed):
+            if pin is not None:
+                self.late[index] = pin
+                for need, block in self._demands(nodes[index], pin):
+                    if self.fixed[need] is None:
+                        demand(need, block)
+        for index in reversed(self.order):
+            if self.fixed[index] is not None:
+                continue
+            late = needed_in[index]
+            if late is None:
+                late = self.fixed[index] = self._home_of_unused(index)
+            elif nodes[index].effects:
+                while not self.allows(index, late) and tree.depth[late] > self.floor[index]:
+                    late = tree.parent[late]
+            self.late[index] = late
+            for need in self.needs[index]:
+                if self.fixed[need] is None:
+                    demand(need, late)
+
+    def _demands(self, node: Node, block: int) -> Iterator[tuple[int, int]]:
+        """Each value that a pinned node waits for, with the block by whose end it has to exist."""
+        tree = self.flow.dominators
+        if block not in tree:
+            return
+        for pred, value in node.incoming:
+            if value is not None:
+                yield value, pred
+        if node.role in _OPENS_BLOCK and block != ENTRY:
+            block = tree.parent[block]
+        for need in node.inputs + node.after:
+            yield need, block
+
+    def _home_of_unused(self, node: int) -> int:
+        """Its given block if it can stay there, or else its earliest."""
+        tree, given, early = self.flow.dominators, self.given[node], self.early[node]
+        if given is not None and given not in tree:
+            return given
+        in_range = given is not None and tree.is_ancestor(early, given) and tree.depth[given] >= self.floor[node]
+        if given is not None and in_range and self.allows(node, given):
+            return given
+        if tree.depth[early] >= self.floor[node] and self.allows(node, early):
+            return early
+        # The earliest block is closed to it, by a terminator or a loop: take the nearest that is not.
+        subtree = tree.preorder[tree.first[early] : tree.last[early] + 1] if early in tree else []
+        open_blocks = (b for b in subtree if tree.depth[b] >= self.floor[node] and self.allows(node, b))
+        return min(open_blocks, key=tree.depth.__getitem__, default=early)

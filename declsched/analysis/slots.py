@@ -1,0 +1,117 @@
+"""Prunes each legal range to the slots that could matter, so that long functions stay linear.
+
+Why no optimum is lost. Ties end at `late`, so in the optimum no node could do better on its own,
+between its inputs and its users. It therefore stands in its given block, or in the deepest block
+that its users allow, or above that where the frequency falls. "The deepest block that its users
+allow" is its latest block or one of a user's slots, which is why slots are passed from users to inputs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+from declsched.analysis.dominators import Tree
+from declsched.analysis.graph import Partition
+from declsched.analysis.ranges import Ranges
+from declsched.model import Objective
+
+# When `work` leads, the optimum takes the cheapest block, so a longer descent is cut to its two ends.
+_MOST_FALLS = 8
+
+
+class Slots:
+    def __init__(self, ranges: Ranges, objectives: Sequence[Objective], given_is_valid: bool) -> None:
+        """`objectives` includes the tie-breaks, so it has both `moves` and `late`."""
+        self._ranges = ranges
+        self._tree = ranges.flow.dominators
+        self._falls = _frequency_falls(ranges)
+        order = [objective for objective in objectives if objective is not Objective.FALLTHROUGH]
+        has_holes = any(map(ranges.is_tied_write, ranges.free))
+        self._work_leads = order[0] is Objective.WORK and not has_holes
+        self._floor, self._late = ranges.floor.copy(), ranges.late.copy()
+        self.blocks: dict[int, list[int]] = {}  # for each free node, top down
+        if given_is_valid and not has_holes and order.index(Objective.MOVES) < order.index(Objective.LATE):
+            self._settle(work_counts=Objective.WORK in order[: order.index(Objective.MOVES)])
+        for node in reversed(ranges.free):
+            if node not in self.blocks:
+                self.blocks[node] = self._slots_of(node)
+        if has_holes:
+            self._drop_slots_above_inputs()
+
+    def cheapest(self, node: int) -> int:
+        """The deepest block of least frequency in a free node's whole range."""
+        depth, floor = self._tree.depth, self._ranges.floor[node]
+        return self._falls.climb(self._ranges.late[node], lambda block: depth[block] >= floor)
+
+    def components(self) -> list[list[int]]:
+        """The nodes that have a choice, in groups that do not constrain one another."""
+        depth, needs = self._tree.depth, self._ranges.needs
+        undecided = [node for node in self._ranges.free if len(self.blocks[node]) > 1]
+        partition = Partition(len(needs))
+        for node in undecided:
+            for need in needs[node]:
+                slots = self.blocks.get(need, ())
+                if len(slots) > 1 and depth[slots[-1]] > depth[self.blocks[node][0]]:
+                    partition.join(node, need)
+        return partition.groups(undecided)
+
+    def _settle(self, work_counts: bool) -> None:
+        """A node with no work to gain stays: whatever pushed it away could join it there at no cost."""
+        ranges, tree, frequency = self._ranges, self._tree, self._ranges.flow.frequency
+        for node in ranges.free:
+            given = ranges.given[node]
+            assert given is not None
+            if not work_counts or frequency[given] == frequency[self.cheapest(node)]:
+                self.blocks[node] = [given]
+                self._floor[node], self._late[node] = tree.depth[given], given
+            else:
+                self._floor[node] = max([self._floor[node], *(self._floor[need] for need in ranges.needs[node])])
+
+    def _drop_slots_above_inputs(self) -> None:
+        depth = self._tree.depth
+        for node in self._ranges.free:
+            for need in self._ranges.needs[node]:
+                if need in self.blocks:
+                    self.blocks[node] = [b for b in self.blocks[node] if depth[b] >= depth[self.blocks[need][0]]]
+
+    def _slots_of(self, node: int) -> list[int]:
+        ranges, tree, floor = self._ranges, self._tree, self._floor[node]
+        depth = tree.depth
+        theirs = [self.blocks[user] for user in ranges.users[node] if user in self.blocks]
+        late = min([self._late[node], *(slots[-1] for slots in theirs)], key=depth.__getitem__)
+        starts = {late, *(b for slots in theirs for b in slots if floor <= depth[b] < depth[late])}
+        found = {block for start in starts for block in self._descent(node, start)}
+        given = ranges.given[node]
+        if given is not None and tree.is_ancestor(given, late) and depth[given] >= floor and ranges.allows(node, given):
+            found.add(given)
+        return sorted(found, key=depth.__getitem__)
+
+    def _descent(self, node: int, block: int) -> Iterator[int]:
+        """`block`, and each dominator in the node's range that is cheaper than all below it."""
+        depth, floor, ranges = self._tree.depth, self._floor[node], self._ranges
+        if ranges.is_tied_write(node):
+            frequency, least = ranges.flow.frequency, None
+            while block >= 0 and depth[block] >= floor:
+                if ranges.allows(node, block) and (least is None or frequency[block] < least):
+                    least = frequency[block]
+                    yield block
+                block = self._tree.parent[block]
+            return
+        steps = 0
+        while block >= 0 and depth[block] >= floor:
+            if self._work_leads and steps == _MOST_FALLS:
+                block = self._falls.climb(block, lambda above: depth[above] >= floor)
+            yield block
+            block, steps = self._falls.parent[block], steps + 1
+
+
+def _frequency_falls(ranges: Ranges) -> Tree:
+    """Hangs each block below its nearest dominator that runs less often."""
+    tree, frequency = ranges.flow.dominators, ranges.flow.frequency
+    cheaper = [-1] * len(frequency)
+    for block in tree.preorder:
+        above = tree.parent[block]
+        while above >= 0 and frequency[above] >= frequency[block]:
+            above = cheaper[above]
+        cheaper[block] = above
+    return Tree(cheaper, [block for block in tree.preorder if cheaper[block] < 0])

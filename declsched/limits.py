@@ -1,0 +1,8 @@
+"""Inputs beyond these sizes are refused. docs/limits.md states the same numbers."""
+
+MAX_FILE_BYTES = 256 * 2**20
+MAX_NODES = 2_000_000
+MAX_BLOCKS = 500_000
+MAX_NESTING = 1023  # loops or constructs; SPIR-V's own limit
+MAX_JSON_NESTING = 100
+MAX_EXPONENT = 300  # a cost, weight or frequency is 0 or lies within 10**±MAX_EXPONENT

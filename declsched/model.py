@@ -1,0 +1,175 @@
+"""Plain data that knows no IR and no solver.
+
+Blocks and nodes refer to one another by their index in `Function.blocks` and `Function.nodes`.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum, StrEnum
+from fractions import Fraction
+from typing import Literal, NamedTuple
+
+Number = int | Fraction
+ENTRY = 0
+
+
+class Effect(StrEnum):
+    READS = "reads"
+    WRITES = "writes"
+    TRAPS = "traps"
+    CONVERGENT = "convergent"
+
+
+class Role(Enum):
+    """Where in its block a node has to stand."""
+
+    PHI = "phi"
+    VARIABLE = "variable"  # opens the entry block, as phis open the others
+    MARKER = "marker"  # debug information that may stand among phis and variables
+    ORDINARY = "ordinary"
+    MERGE = "merge"
+    TERMINATOR = "terminator"
+
+
+class Objective(StrEnum):
+    WORK = "work"
+    MOVES = "moves"
+    FALLTHROUGH = "fallthrough"
+    LATE = "late"
+
+
+DEFAULT_OBJECTIVES = tuple(Objective)
+
+
+@dataclass(slots=True)
+class Node:
+    name: str
+    op: str = ""
+    role: Role = Role.ORDINARY
+    inputs: tuple[int, ...] = ()
+    # A phi's (predecessor, value) pairs. None is a value that exists everywhere, such as a constant.
+    incoming: tuple[tuple[int, int | None], ...] = ()
+    after: tuple[int, ...] = ()
+    pin: int | None = None
+    below: int | None = None
+    effects: frozenset[Effect] = frozenset()
+    cost: Number = 1
+    # The value has to (or should) be used in the block that defines it, as image handles do.
+    local: Literal["must", "should"] | None = None
+    # For a node that a repair added: the node that it duplicates, or the phi that it feeds.
+    origin: int | None = None
+
+
+@dataclass(slots=True)
+class Block:
+    name: str
+    succs: tuple[int, ...] = ()
+    weights: tuple[Number, ...] | None = None
+    freq: Number | None = None
+    # A switch lists its default first, then its cases.
+    switch: bool = False
+
+
+class Merge(NamedTuple):
+    """A header's declaration of where its construct ends. A loop's has a continue target."""
+
+    header: int
+    block: int
+    continue_target: int | None = None
+    node: int | None = None  # the instruction that declares it, where the IR has one
+
+
+@dataclass(frozen=True, slots=True)
+class Schedule:
+    order: list[list[int]]  # for each block, its nodes
+    layout: list[int]
+
+    def homes(self, node_count: int) -> list[int | None]:
+        """The block of each node, or None where the schedule leaves it out."""
+        homes: list[int | None] = [None] * node_count
+        for block, nodes in enumerate(self.order):
+            for node in nodes:
+                homes[node] = block
+        return homes
+
+
+class Dialect(StrEnum):
+    """Rules that only some IRs have. Each is a fact about the function in rules/."""
+
+    STRUCTURED = "structured"
+    DEFINITIONS_FIRST = "definitions_first"
+    CLOSED_ENTRY = "closed_entry"
+    DISTINCT_TARGETS = "distinct_targets"
+    MAXIMAL_RECONVERGENCE = "maximal_reconvergence"
+
+
+@dataclass(slots=True)
+class Function:
+    name: str
+    blocks: list[Block]
+    nodes: list[Node]
+    schedule: Schedule | None = None
+    merges: list[Merge] = field(default_factory=list)
+    dialect: frozenset[Dialect] = frozenset()
+    aliases: tuple[str, ...] = ()  # other names that select it
+    # Why the reader could not model this function. It then has no blocks, and is left alone.
+    skipped: Violation | None = None
+
+
+class Ref(NamedTuple):
+    """Something in a function that a message can point at."""
+
+    kind: Literal["block", "node", "line"]
+    number: int
+
+
+class Note(NamedTuple):
+    message: str
+    subject: Ref | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    """A broken rule. Warnings have the same shape."""
+
+    rule: str
+    message: str
+    subject: Ref | None = None
+    notes: tuple[Note, ...] = ()
+    witness: tuple[Ref, ...] = ()  # all that the rule named
+
+
+class Edit(NamedTuple):
+    kind: str
+    message: str
+    subject: Ref | None = None
+
+
+class Cost(NamedTuple):
+    before: Number | None  # None without a valid given schedule
+    after: Number
+    bound: Number
+
+
+class Status(StrEnum):
+    VALID = "valid"
+    INVALID = "invalid"
+    OPTIMAL = "optimal"
+    FEASIBLE = "feasible"
+    INFEASIBLE = "infeasible"
+    UNKNOWN = "unknown"
+    SKIPPED = "skipped"
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What a task found out about one function."""
+
+    status: Status
+    violations: list[Violation] = field(default_factory=list)
+    warnings: list[Violation] = field(default_factory=list)
+    cost: dict[str, Cost] = field(default_factory=dict)
+    edits: list[Edit] = field(default_factory=list)
+    result: Function | None = None  # the function to write, if it differs from the input
+    advice: str | None = None

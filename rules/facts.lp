@@ -1,0 +1,55 @@
+% The facts that the rules read. `declsched export --to facts` prints them for any input.
+%
+% Nodes and blocks are integers from one range, so no node is also a block. Names stay in strings.
+%
+% Each rule file derives violation(Name, Witness) or warning(Name, Witness). The rules are stratified
+% and make no choices: one schedule has one answer. Beside each rule stand its explanation (from a
+% line "%! name" to the next blank line) and the facts that word its report:
+%
+%   message(witness(field, ...), "text with {field}")   reported at the first field
+%   note(witness, field, "text")                        a second place worth showing
+%   detour(witness, to, avoided)                        shows a path to one block that misses another
+
+% ---- The control-flow graph ----
+#defined block/1.             % block(Block)
+#defined entry/1.             % entry(Block)
+#defined branch/2.            % branch(From, To)
+#defined target/3.            % target(Block, Index, To): the successors of a block that has a choice
+#defined switch/1.            % switch(Block): target 0 is its default
+
+% ---- Nodes ----
+#defined node/1.              % node(Node)
+#defined uses/2.              % uses(User, Value)
+#defined after/2.             % after(Node, Earlier): Earlier comes first, though no value flows
+#defined pinned/2.            % pinned(Node, Block)
+#defined below/2.             % below(Node, Block): Block dominates Node
+#defined effect/2.            % effect(Node, reads | writes | traps | convergent)
+#defined local/2.             % local(Value, must | should): used in its own block only
+#defined phi/1.               % phi(Node)
+#defined incoming/3.          % incoming(Phi, Index, Predecessor)
+#defined phi_uses/3.          % phi_uses(Phi, Value, Predecessor); constants are left out
+#defined variable/1.          % variable(Node)
+#defined marker/1.            % marker(Node): debug information
+#defined merge_instruction/1. % merge_instruction(Node)
+#defined terminator/1.        % terminator(Node)
+
+% ---- The schedule ----
+#defined position/3.          % position(Node, Block, Index)
+#defined laid_out/2.          % laid_out(Block, Index)
+
+at(Node, Block) :- position(Node, Block, _).
+
+% ---- Analyses ----
+#defined idom/2.              % idom(Block, Dominator): the immediate one
+#defined subtree/3.           % subtree(Block, First, Last): preorder numbers in the dominator tree
+#defined in_loop/2.           % in_loop(Block, Header): the innermost loop; a header is in its own
+#defined outer_loop/2.        % outer_loop(Header, Outer)
+
+% ---- What the IR asks for ----
+#defined definitions_first/0. % even dead code stands after its inputs in the file
+#defined closed_entry/0.      % nothing branches to the entry block
+#defined distinct_targets/0.  % a two-way branch has two different targets
+
+#show violation/2.
+#show warning/2.
+#defined warning/2.

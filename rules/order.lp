@@ -1,0 +1,75 @@
+% Order inside a block: phis or variables, then the body, then the merge instruction, then the terminator.
+
+% ---- Dependencies ----
+
+message(early_use(user, value, block), "{user} uses {value} before it is defined, later in {block}").
+note(early_use, value, "{value} is defined here").
+violation("use-before-def", early_use(User, Value, Block)) :-
+    uses(User, Value), position(User, Block, Use), position(Value, Block, Definition), Use < Definition.
+
+message(own_use(user), "{user} uses its own result").
+violation("use-before-def", own_use(User)) :- uses(User, User).
+
+message(early_effect(node, earlier, block), "{node} has to come after {earlier}, but stands before it in {block}").
+note(early_effect, earlier, "{earlier} is here").
+violation("effect-order", early_effect(Node, Earlier, Block)) :-
+    after(Node, Earlier), position(Node, Block, Index), position(Earlier, Block, Other), Index <= Other.
+
+% ---- The top of a block ----
+
+opener(Node) :- phi(Node).
+opener(Node) :- variable(Node).
+opener(Node) :- marker(Node).
+
+% The block has nothing but openers before this index.
+open_at(Block, 0) :- block(Block).
+open_at(Block, Index + 1) :- open_at(Block, Index), position(Node, Block, Index), opener(Node).
+
+% Node is an opener that comes too late, and First is where the body begins.
+stranded(Node, First, Block) :-
+    opener(Node), position(Node, Block, Index), not open_at(Block, Index),
+    open_at(Block, Start), position(First, Block, Start), not opener(First).
+
+%! phi-first
+% Phis open their block, because they all take effect at once, on the edge. Only line markers may
+% stand among them. In SPIR-V the entry block has none.
+
+message(late_phi(phi, first, block), "the phi {phi} stands after {first}, but phis have to open {block}").
+note(late_phi, first, "the body of {block} begins here").
+violation("phi-first", late_phi(Phi, First, Block)) :- phi(Phi), stranded(Phi, First, Block).
+
+message(entry_phi(phi, block), "the phi {phi} stands in the entry block {block}, which no edge leads to").
+violation("phi-first", entry_phi(Phi, Block)) :- closed_entry, phi(Phi), at(Phi, Block), entry(Block).
+
+%! variable-first
+% A function's variables open its entry block.
+
+message(late_variable(variable, first, block), "the variable {variable} stands after {first}, but variables have to open {block}").
+note(late_variable, first, "the body of {block} begins here").
+violation("variable-first", late_variable(Variable, First, Block)) :-
+    variable(Variable), stranded(Variable, First, Block), entry(Block).
+
+message(inner_variable(variable, block), "the variable {variable} stands in {block}, not in the entry block").
+violation("variable-first", inner_variable(Variable, Block)) :-
+    variable(Variable), at(Variable, Block), not entry(Block).
+
+% ---- The end of a block ----
+
+%! terminator-last
+% A terminator ends its block. Whatever stood after it would never run.
+
+message(past_terminator(node, terminator, block), "{node} stands after {terminator}, which ends {block}").
+note(past_terminator, terminator, "{block} ends here").
+violation("terminator-last", past_terminator(Node, Terminator, Block)) :-
+    terminator(Terminator), position(Terminator, Block, Index), position(Node, Block, Index + 1).
+
+%! merge-before-branch
+% A merge instruction stands directly before its block's terminator; not even a line marker comes
+% between them. So a block has at most one. A loop merge goes with a branch of one or two ways, a
+% selection merge with a conditional branch or a switch.
+
+message(early_merge(merge, next, block), "{merge} has to stand directly before the branch that ends {block}, but {next} follows it").
+note(early_merge, next, "{next} is here").
+violation("merge-before-branch", early_merge(Merge, Next, Block)) :-
+    merge_instruction(Merge), position(Merge, Block, Index), position(Next, Block, Index + 1),
+    not terminator(Next).

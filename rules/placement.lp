@@ -1,0 +1,44 @@
+% Which block a node may stand in, whatever its inputs and users do.
+
+%! placed-once
+% A schedule lists every node exactly once.
+
+message(left_out(node), "{node} is in no block of the schedule").
+violation("placed-once", left_out(Node)) :- node(Node), not at(Node, _).
+
+message(repeated(node, block, other), "{node} is listed in {block}, and again in {other}").
+violation("placed-once", repeated(Node, Block, Other)) :-
+    position(Node, Block, Index),
+    position(Node, Other, OtherIndex),
+    (Block, Index) < (Other, OtherIndex).
+
+%! pinned
+% A pinned node stays in its block. Phis and terminators are pinned by their nature; loads, stores,
+% calls and divisions because elsewhere they would run on other paths.
+
+message(left_pin(node, pin, block), "{node} is pinned to {pin}, but stands in {block}").
+violation("pinned", left_pin(Node, Pin, Block)) :- pinned(Node, Pin), at(Node, Block), Block != Pin.
+
+%! below-control
+% A node that is tied below a block runs only after control has passed through that block.
+% This is how a division stays under the test of its divisor and can still move.
+
+asked(Guard, Block) :- below(Node, Guard), at(Node, Block).
+
+message(above_guard(node, guard, block), "{node} has to stay below {guard}, which does not dominate {block}").
+detour(above_guard, block, guard).
+violation("below-control", above_guard(Node, Guard, Block)) :-
+    below(Node, Guard), at(Node, Block),
+    reachable(Block), not dominates(Guard, Block).
+
+%! write-not-sunk-into-loop
+% A write that is tied below a block does not enter a loop that the block is outside of. Dominance
+% alone would allow that, and the write would be repeated.
+
+loop_around(Guard, Header) :- below(Node, Guard), effect(Node, writes), in_loop(Guard, Header).
+loop_around(Guard, Outer) :- loop_around(Guard, Header), outer_loop(Header, Outer).
+
+message(repeated_write(node, guard, header), "{node} writes once for each run of {guard}, but would repeat in the loop at {header}").
+violation("write-not-sunk-into-loop", repeated_write(Node, Guard, Header)) :-
+    below(Node, Guard), effect(Node, writes), not pinned(Node, _),
+    at(Node, Block), in_loop(Block, Header), not loop_around(Guard, Header).

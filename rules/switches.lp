@@ -1,0 +1,75 @@
+% Switches and their case constructs (SPIR-V specification, 2.11). The terms come from constructs.lp.
+
+%! switch-needs-merge
+% A switch has a selection merge.
+
+message(unmerged_switch(block), "the switch in {block} has no selection merge").
+violation("switch-needs-merge", unmerged_switch(Block)) :-
+    switch(Block), structurally_reachable(Block), not merge(Block, _).
+
+% case(Switch, Case): Case is a target, other than the merge block.
+case(Switch, Case) :-
+    switch(Switch), structurally_reachable(Switch), selection_merge(Switch, Merge),
+    branch(Switch, Case), Case != Merge.
+
+%! switch-dominates-cases
+% A switch structurally dominates each of its targets. So a case label cannot stand for a break or a
+% continue of the loop around it: it needs a block of its own.
+
+message(undominated_case(switch, case), "the switch in {switch} does not dominate its target {case}").
+detour(undominated_case, case, switch).
+violation("switch-dominates-cases", undominated_case(Switch, Case)) :-
+    case(Switch, Case), not stays(Switch, Case).
+
+% ---- Which case a block belongs to ----
+
+switching(selection(Switch), Switch) :- case(Switch, _).
+switching(Inner, Switch) :- nested(Inner, Outer), switching(Outer, Switch).
+
+% Block lies in the switch, and does not begin a case.
+mid_case(Switch, Block) :- switching(Construct, Switch), inside(Block, Construct), not case(Switch, Block).
+
+% Block comes after Case in the structural graph, and in the real one.
+in_case(Switch, Case, Case) :- case(Switch, Case).
+in_case(Switch, Case, To) :- in_case(Switch, Case, From), branch(From, To), mid_case(Switch, To).
+in_case(Switch, Case, To) :- in_case(Switch, Case, From), announces(From, To), mid_case(Switch, To).
+
+runs_in_case(Switch, Case, Case) :- case(Switch, Case).
+runs_in_case(Switch, Case, To) :- runs_in_case(Switch, Case, From), branch(From, To), mid_case(Switch, To).
+
+%! case-exit
+% A case is left only for the start of another case, or by an exit of the switch. Two cases share no block.
+
+message(shared_case_block(from, to, case, other), "{from} leaves the case at {case} for {to}, which the case at {other} reaches too").
+violation("case-exit", shared_case_block(From, To, Case, Other)) :-
+    runs_in_case(Switch, Case, From), branch(From, To), mid_case(Switch, To),
+    in_case(Switch, Other, To), Other != Case, not in_case(Switch, Other, From).
+
+%! one-fallthrough
+% A case falls into at most one other case, and at most one case falls into it.
+
+falls(Switch, Case, Next) :- runs_in_case(Switch, Case, From), branch(From, Next), case(Switch, Next), Next != Case.
+
+message(falls_two_ways(case, one, other), "the case at {case} falls into both {one} and {other}").
+violation("one-fallthrough", falls_two_ways(Case, One, Other)) :-
+    falls(Switch, Case, One), falls(Switch, Case, Other), One < Other.
+
+message(two_fall_in(case, one, other), "both {one} and {other} fall into the case at {case}").
+violation("one-fallthrough", two_fall_in(Case, One, Other)) :-
+    falls(Switch, One, Case), falls(Switch, Other, Case), One < Other.
+
+%! fallthrough-order
+% A case that falls through is listed in the switch directly before the case that it falls into.
+% Neighbouring labels with one target count once. A default that is not also listed as a case is
+% looked through. The order of the blocks plays no part.
+
+listed(Switch, Index, Case) :- switch(Switch), target(Switch, Index, Case), Index > 0.
+only_default(Switch, Case) :- switch(Switch), target(Switch, 0, Case), not listed(Switch, _, Case).
+
+listed_next(Switch, Case, Next) :- falls(Switch, Case, Next), not only_default(Switch, Next).
+listed_next(Switch, Case, Next) :- falls(Switch, Case, Default), only_default(Switch, Default), falls(Switch, Default, Next).
+
+message(misordered_case(switch, case, next), "the case at {case} falls into {next}, but the switch in {switch} does not list it directly before {next}").
+violation("fallthrough-order", misordered_case(Switch, Case, Next)) :-
+    listed_next(Switch, Case, Next), listed(Switch, Index, Case),
+    not listed(Switch, Index + 1, Case), not listed(Switch, Index + 1, Next).

@@ -5,4 +5,4 @@ MAX_NODES = 2_000_000
 MAX_BLOCKS = 500_000
 MAX_NESTING = 1023  # loops or constructs; SPIR-V's own limit
 MAX_JSON_NESTING = 100
-MAX_EXPONENT = 300  # a cost, weight or frequency is 0 or lies within 10**±MAX_EXPONENT
+MAX_DIGITS = 300  # of a cost, weight or frequency, and of its exponent

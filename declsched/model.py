@@ -5,7 +5,7 @@ Blocks and nodes refer to one another by their index in `Function.blocks` and `F
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
 from fractions import Fraction
 from typing import Literal, NamedTuple
@@ -48,8 +48,8 @@ class Node:
     op: str = ""
     role: Role = Role.ORDINARY
     inputs: tuple[int, ...] = ()
-    # A phi's (predecessor, value) pairs. None is a value that exists everywhere, such as a constant.
-    incoming: tuple[tuple[int, int | None], ...] = ()
+    # A phi's (predecessor, value) pairs. A string spells a constant, or whatever else exists everywhere.
+    incoming: tuple[tuple[int, int | str], ...] = ()
     after: tuple[int, ...] = ()
     pin: int | None = None
     below: int | None = None
@@ -59,6 +59,10 @@ class Node:
     local: Literal["must", "should"] | None = None
     # For a node that a repair added: the node that it duplicates, or the phi that it feeds.
     origin: int | None = None
+    alias: str | None = None  # the user's own name, where the IR keeps that apart from the id
+
+    def with_after(self, earlier: tuple[int, ...]) -> Node:
+        return replace(self, after=self.after + earlier)
 
 
 @dataclass(slots=True)
@@ -69,6 +73,9 @@ class Block:
     freq: Number | None = None
     # A switch lists its default first, then its cases.
     switch: bool = False
+    # After a repair has reordered a switch: where each of `succs` stood in the input.
+    case_order: tuple[int, ...] | None = None
+    alias: str | None = None
 
 
 class Merge(NamedTuple):
@@ -116,11 +123,23 @@ class Function:
     # Why the reader could not model this function. It then has no blocks, and is left alone.
     skipped: Violation | None = None
 
+    def spell(self, ref: Ref) -> str:
+        """How a message names a block or a node."""
+        item = self.blocks[ref.number] if ref.kind == "block" else self.nodes[ref.number]
+        name = item.name if item.name.startswith(("%", "#")) else f"'{item.name}'"
+        return name if item.alias is None else f"{name} ({item.alias})"
+
+    def spell_block(self, block: int) -> str:
+        return self.spell(Ref("block", block))
+
+    def spell_node(self, node: int) -> str:
+        return self.spell(Ref("node", node))
+
 
 class Ref(NamedTuple):
     """Something in a function that a message can point at."""
 
-    kind: Literal["block", "node", "line"]
+    kind: Literal["block", "node", "function", "line"]
     number: int
 
 
@@ -138,6 +157,7 @@ class Violation:
     subject: Ref | None = None
     notes: tuple[Note, ...] = ()
     witness: tuple[Ref, ...] = ()  # all that the rule named
+    kind: str = ""  # the name of the witness, which tells apart the clauses of one rule
 
 
 class Edit(NamedTuple):

@@ -12,6 +12,7 @@ waits_for(Node, Other) :- after(Node, Other).
 waits_through(Start, Next, Next) :- suspect(Start), waits_for(Start, Next).
 waits_through(Start, Next, Further) :- waits_through(Start, Next, Node), Node != Start, waits_for(Node, Further).
 
-message(cycle(node, next), "{node} waits for {next}, which in turn waits for {node}; only a phi may close a cycle").
+message(cycle(node, next),
+    "{node} waits for {next}, which in turn waits for {node}; only a phi may close a cycle").
 note(cycle, next, "{next} is here").
 violation("dependency-cycle", cycle(Start, Next)) :- waits_through(Start, Next, Start).

@@ -9,7 +9,8 @@ crosses(User, Value, Home, Block) :- uses(User, Value), at(User, Block), at(Valu
 
 asked(Home, Block) :- crosses(_, _, Home, Block).
 
-message(undominated_use(user, value, home, block), "{user} uses {value} in {block}, but {value} is defined in {home}, which does not dominate {block}").
+message(undominated_use(user, value, home, block),
+    "{user} uses {value} in {block}, but {value} is defined in {home}, which does not dominate {block}").
 note(undominated_use, value, "{value} is defined here").
 detour(undominated_use, block, home).
 violation("use-before-def", undominated_use(User, Value, Home, Block)) :-
@@ -22,7 +23,8 @@ violation("use-before-def", undominated_use(User, Value, Home, Block)) :-
 
 asked(Home, Block) :- after(Node, Earlier), at(Node, Block), at(Earlier, Home).
 
-message(undominated_effect(node, earlier, home, block), "{node} has to come after {earlier}, but {earlier} is in {home}, which does not dominate {block}").
+message(undominated_effect(node, earlier, home, block),
+    "{node} has to come after {earlier}, but {earlier} is in {home}, which does not dominate {block}").
 note(undominated_effect, earlier, "{earlier} is here").
 detour(undominated_effect, block, home).
 violation("effect-order", undominated_effect(Node, Earlier, Home, Block)) :-
@@ -33,7 +35,8 @@ violation("effect-order", undominated_effect(Node, Earlier, Home, Block)) :-
 % The result of OpSampledImage is used only in the block that makes it. Drivers resolve such a
 % handle at compile time, and do not follow it across a branch.
 
-message(parted_handle(user, value, home, block), "{user} uses the sampled image {value} in {block}, but it is made in {home}").
+message(parted_handle(user, value, home, block),
+    "{user} uses the sampled image {value} in {block}, but it is made in {home}").
 note(parted_handle, value, "{value} is made here").
 violation("sampled-image-same-block", parted_handle(User, Value, Home, Block)) :-
     local(Value, must), crosses(User, Value, Home, Block).
@@ -42,7 +45,8 @@ violation("sampled-image-same-block", parted_handle(User, Value, Home, Block)) :
 % A loaded image or sampler is used only in the block that loads it. The SPIR-V specification asks
 % for this, but spirv-val does not check it and real compilers break it, so it is a warning.
 
-message(parted_load(user, value, home, block), "{user} uses the handle {value} in {block}, but it is loaded in {home}").
+message(parted_load(user, value, home, block),
+    "{user} uses the handle {value} in {block}, but it is loaded in {home}").
 note(parted_load, value, "{value} is loaded here").
 warning("image-load-same-block", parted_load(User, Value, Home, Block)) :-
     local(Value, should), crosses(User, Value, Home, Block).

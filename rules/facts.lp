@@ -9,6 +9,9 @@
 %   message(witness(field, ...), "text with {field}")   reported at the first field
 %   note(witness, field, "text")                        a second place worth showing
 %   detour(witness, to, avoided)                        shows a path to one block that misses another
+%
+% A field that holds a block is shown at the block's label, unless `message` wraps it in branch_of(...)
+% or merge_of(...).
 
 % ---- The control-flow graph ----
 #defined block/1.             % block(Block)

@@ -22,7 +22,8 @@ dead_use(User, Value, Home, Block) :- definitions_first, crosses(User, Value, Ho
 
 precedes(Home, Block) :- dead_use(_, _, Home, Block).
 
-message(early_dead_use(user, value, block), "{user} uses {value} before it is defined in the file; that {block} is unreachable does not excuse it").
+message(early_dead_use(user, value, block),
+    "{user} uses {value} before it is defined in the file; that {block} is unreachable does not excuse it").
 note(early_dead_use, value, "{value} is defined here").
 violation("use-before-def", early_dead_use(User, Value, Block)) :-
     dead_use(User, Value, Home, Block),
@@ -31,12 +32,12 @@ violation("use-before-def", early_dead_use(User, Value, Block)) :-
 %! entry-not-targeted
 % In SPIR-V, nothing branches to a function's first block.
 
-message(targeted_entry(from, block), "{from} branches to the entry block {block}").
+message(targeted_entry(branch_of(from), block), "{from} branches to the entry block {block}").
 violation("entry-not-targeted", targeted_entry(From, Block)) :- closed_entry, branch(From, Block), entry(Block).
 
 %! distinct-targets
 % From SPIR-V 1.6, and under maximal reconvergence, a conditional branch has two different targets.
 
-message(same_targets(block, target), "both ways out of {block} lead to {target}").
+message(same_targets(branch_of(block), target), "both ways out of {block} lead to {target}").
 violation("distinct-targets", same_targets(Block, To)) :-
     distinct_targets, target(Block, 0, To), target(Block, 1, To), not switch(Block).

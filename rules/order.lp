@@ -10,7 +10,8 @@ violation("use-before-def", early_use(User, Value, Block)) :-
 message(own_use(user), "{user} uses its own result").
 violation("use-before-def", own_use(User)) :- uses(User, User).
 
-message(early_effect(node, earlier, block), "{node} has to come after {earlier}, but stands before it in {block}").
+message(early_effect(node, earlier, block),
+    "{node} has to come after {earlier}, but stands before it in {block}").
 note(early_effect, earlier, "{earlier} is here").
 violation("effect-order", early_effect(Node, Earlier, Block)) :-
     after(Node, Earlier), position(Node, Block, Index), position(Earlier, Block, Other), Index <= Other.
@@ -44,7 +45,8 @@ violation("phi-first", entry_phi(Phi, Block)) :- closed_entry, phi(Phi), at(Phi,
 %! variable-first
 % A function's variables open its entry block.
 
-message(late_variable(variable, first, block), "the variable {variable} stands after {first}, but variables have to open {block}").
+message(late_variable(variable, first, block),
+    "the variable {variable} stands after {first}, but variables have to open {block}").
 note(late_variable, first, "the body of {block} begins here").
 violation("variable-first", late_variable(Variable, First, Block)) :-
     variable(Variable), stranded(Variable, First, Block), entry(Block).
@@ -68,7 +70,8 @@ violation("terminator-last", past_terminator(Node, Terminator, Block)) :-
 % between them. So a block has at most one. A loop merge goes with a branch of one or two ways, a
 % selection merge with a conditional branch or a switch.
 
-message(early_merge(merge, next, block), "{merge} has to stand directly before the branch that ends {block}, but {next} follows it").
+message(early_merge(merge, next, block),
+    "{merge} has to stand directly before the branch that ends {block}, but {next} follows it").
 note(early_merge, next, "{next} is here").
 violation("merge-before-branch", early_merge(Merge, Next, Block)) :-
     merge_instruction(Merge), position(Merge, Block, Index), position(Next, Block, Index + 1),

@@ -21,7 +21,8 @@ violation("phi-parents", repeated_parent(Phi, Pred)) :-
 
 asked(Home, Pred) :- phi_uses(_, Value, Pred), at(Value, Home), Home != Pred.
 
-message(undominated_input(phi, value, home, pred), "{phi} takes {value} from {pred}, but {value} is defined in {home}, which does not dominate {pred}").
+message(undominated_input(phi, value, home, pred),
+    "{phi} takes {value} from {pred}, but {value} is defined in {home}, which does not dominate {pred}").
 note(undominated_input, value, "{value} is defined here").
 detour(undominated_input, pred, home).
 violation("phi-input-dominates", undominated_input(Phi, Value, Home, Pred)) :-

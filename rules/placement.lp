@@ -38,7 +38,8 @@ violation("below-control", above_guard(Node, Guard, Block)) :-
 loop_around(Guard, Header) :- below(Node, Guard), effect(Node, writes), in_loop(Guard, Header).
 loop_around(Guard, Outer) :- loop_around(Guard, Header), outer_loop(Header, Outer).
 
-message(repeated_write(node, guard, header), "{node} writes once for each run of {guard}, but would repeat in the loop at {header}").
+message(repeated_write(node, guard, header),
+    "{node} writes once for each run of {guard}, but would repeat in the loop at {header}").
 violation("write-not-sunk-into-loop", repeated_write(Node, Guard, Header)) :-
     below(Node, Guard), effect(Node, writes), not pinned(Node, _),
     at(Node, Block), in_loop(Block, Header), not loop_around(Guard, Header).

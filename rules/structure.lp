@@ -9,18 +9,21 @@
 
 two_way(Block) :- target(Block, 1, _), not switch(Block).
 
-message(misfit_selection(header), "{header} has a selection merge, but ends in neither a conditional branch nor a switch").
+message(misfit_selection(merge_of(header)),
+    "{header} has a selection merge, but ends in neither a conditional branch nor a switch").
 violation("merge-before-branch", misfit_selection(Header)) :-
     selection_merge(Header, _), not two_way(Header), not switch(Header).
 
-message(misfit_loop(header), "{header} has a loop merge, but does not end in a branch of one or two ways").
+message(misfit_loop(merge_of(header)),
+    "{header} has a loop merge, but does not end in a branch of one or two ways").
 violation("merge-before-branch", misfit_loop(Header)) :- loop_header(Header), switch(Header).
 violation("merge-before-branch", misfit_loop(Header)) :- loop_header(Header), not branch(Header, _).
 
 %! merge-unique
 % No block is the merge block of two headers. Constructs that end together need a block each.
 
-message(shared_merge(header, other, merge), "{header} names {merge} as its merge block, and so does {other}").
+message(shared_merge(merge_of(header), merge_of(other), merge),
+    "{header} names {merge} as its merge block, and so does {other}").
 note(shared_merge, other, "{other} is here").
 violation("merge-unique", shared_merge(Header, Other, Merge)) :-
     merge(Header, Merge), merge(Other, Merge), Other < Header.
@@ -28,17 +31,19 @@ violation("merge-unique", shared_merge(Header, Other, Merge)) :-
 %! loop-merge-operands
 % A loop's merge block is neither its header nor its continue target.
 
-message(own_loop_merge(header), "the loop at {header} names its own header as its merge block").
+message(own_loop_merge(merge_of(header)), "the loop at {header} names its own header as its merge block").
 violation("loop-merge-operands", own_loop_merge(Header)) :- loop_merge(Header, Header, _).
 
-message(merge_is_continue(header, merge), "the loop at {header} names {merge} as both merge block and continue target").
+message(merge_is_continue(merge_of(header), merge),
+    "the loop at {header} names {merge} as both merge block and continue target").
 violation("loop-merge-operands", merge_is_continue(Header, Merge)) :- loop_merge(Header, Merge, Merge).
 
 %! header-dominates-merge
 % A header strictly and structurally dominates its merge block: no path arrives at the end of a
 % construct without having entered it.
 
-message(undominated_merge(header, merge), "{header} does not strictly dominate its merge block {merge}").
+message(undominated_merge(merge_of(header), merge),
+    "{header} does not strictly dominate its merge block {merge}").
 note(undominated_merge, merge, "{merge} is here").
 detour(undominated_merge, merge, header).
 violation("header-dominates-merge", undominated_merge(Header, Merge)) :-
@@ -53,7 +58,8 @@ merges_at_continue(Header, Merge, Loop) :-
     merge(Header, Merge), continue_target(Loop, Merge), Loop != Header,
     structurally_reachable(Header), structurally_reachable(Loop).
 
-message(merge_at_continue(header, merge, loop), "{header} names {merge} as its merge block, but {merge} is the continue target of the loop at {loop}").
+message(merge_at_continue(merge_of(header), merge, merge_of(loop)),
+    "{header} names {merge} as its merge block, but {merge} is the continue target of the loop at {loop}").
 note(merge_at_continue, loop, "the loop begins here").
 violation("nested-merge-inside", merge_at_continue(Header, Merge, Loop)) :- merges_at_continue(Header, Merge, Loop).
 
@@ -70,12 +76,14 @@ misplaced_loop_merge(From, To, Header) :-
     back_edge(From, To), not loop_header(To),
     ends_in(From, (continue(Header); loop(Header))), not latch(Header, _).
 
-message(back_edge_misses_merge(from, to, header), "the back edge from {from} ends at {to}, but the OpLoopMerge is in {header}").
+message(back_edge_misses_merge(branch_of(from), to, merge_of(header)),
+    "the back edge from {from} ends at {to}, but the OpLoopMerge is in {header}").
 note(back_edge_misses_merge, to, "the loop begins here, at {to}").
-note(back_edge_misses_merge, header, "the OpLoopMerge is in this block").
+note(back_edge_misses_merge, header, "the OpLoopMerge is here").
 violation("back-edge-to-loop", back_edge_misses_merge(From, To, Header)) :- misplaced_loop_merge(From, To, Header).
 
-message(back_edge_without_merge(from, to), "the back edge from {from} ends at {to}, which has no OpLoopMerge").
+message(back_edge_without_merge(branch_of(from), to),
+    "the back edge from {from} ends at {to}, which has no OpLoopMerge").
 note(back_edge_without_merge, to, "the loop begins here").
 violation("back-edge-to-loop", back_edge_without_merge(From, To)) :-
     back_edge(From, To), not loop_header(To), not misplaced_loop_merge(From, To, _).
@@ -83,12 +91,13 @@ violation("back-edge-to-loop", back_edge_without_merge(From, To)) :-
 %! one-back-edge
 % Exactly one block branches back to a loop header, even if no real path reaches that block.
 
-message(no_back_edge(header), "{header} has an OpLoopMerge, but no back edge ends there").
+message(no_back_edge(merge_of(header)), "{header} has an OpLoopMerge, but no back edge ends there").
 violation("one-back-edge", no_back_edge(Header)) :-
     loop_header(Header), structurally_reachable(Header),
     not latch(Header, _), not misplaced_loop_merge(_, _, Header).
 
-message(two_back_edges(other, latch, header), "both {latch} and {other} branch back to {header}").
+message(two_back_edges(branch_of(other), branch_of(latch), merge_of(header)),
+    "both {latch} and {other} branch back to {header}").
 note(two_back_edges, latch, "the other back edge starts here").
 violation("one-back-edge", two_back_edges(Other, Latch, Header)) :-
     latch(Header, Latch), latch(Header, Other), Latch < Other.
@@ -96,7 +105,8 @@ violation("one-back-edge", two_back_edges(Other, Latch, Header)) :-
 %! continue-dominates-back-edge
 % The continue target structurally dominates the back-edge block: every trip round the loop passes it.
 
-message(latch_outside_continue(latch, header, target), "the back edge from {latch} to {header} does not start in the continue construct at {target}").
+message(latch_outside_continue(branch_of(latch), merge_of(header), target),
+    "the back edge from {latch} to {header} does not start in the continue construct at {target}").
 note(latch_outside_continue, header, "the loop names {target} as its continue target here").
 detour(latch_outside_continue, latch, target).
 violation("continue-dominates-back-edge", latch_outside_continue(Latch, Header, Target)) :-
@@ -105,7 +115,8 @@ violation("continue-dominates-back-edge", latch_outside_continue(Latch, Header, 
 %! continue-from-loop
 % A continue target is entered only from its own loop.
 
-message(undominated_continue(header, target), "the continue target {target} can be entered from outside the loop at {header}").
+message(undominated_continue(merge_of(header), target),
+    "the continue target {target} can be entered from outside the loop at {header}").
 detour(undominated_continue, target, header).
 violation("continue-from-loop", undominated_continue(Header, Target)) :-
     continue_target(Header, Target), structurally_reachable(Header), not structural_parent(Target, Header).
@@ -115,21 +126,24 @@ violation("continue-from-loop", undominated_continue(Header, Target)) :-
 % target gets there. So no other block of the continue construct breaks, returns or kills, and a header
 % is its own continue target only in a loop of one block.
 
-message(header_continues(header, latch), "{header} is its own continue target, which only a loop of one block may be, but the back edge starts at {latch}").
+message(header_continues(merge_of(header), branch_of(latch)),
+    "{header} is its own continue target, which only a loop of one block may be, but the back edge starts at {latch}").
 violation("back-edge-postdominates", header_continues(Header, Latch)) :-
     loop_merge(Header, _, Header), latch(Header, Latch), Latch != Header.
 
 continuing(continue(Header), Header) :- continue_target(Header, _).
 continuing(Inner, Header) :- nested(Inner, Outer), continuing(Outer, Header).
 
-message(continue_returns(block, header), "{block} leaves the function from the continue construct of the loop at {header}").
+message(continue_returns(branch_of(block), merge_of(header)),
+    "{block} leaves the function from the continue construct of the loop at {header}").
 violation("back-edge-postdominates", continue_returns(Block, Header)) :-
     continuing(Construct, Header), inside(Block, Construct), not branch(Block, _).
 
-message(continue_breaks(block, header), "{block} breaks out of the continue construct of the loop at {header}, which only the back-edge block may do").
+message(continue_breaks(branch_of(block), merge_of(header)),
+    "{block} breaks out of the continue construct of the loop at {header}, which only the back-edge block may do").
 violation("back-edge-postdominates", continue_breaks(Block, Header)) :-
     continuing(Construct, Header), ends_in(Block, Construct),
-    merge(Header, Merge), branch(Block, Merge), not back_edge(Block, Header).
+    merge(Header, Merge), branch(Block, Merge), not back_edge(Block, _).
 
 % ---- Exits ----
 
@@ -157,19 +171,22 @@ strays(From, To, Construct) :-
     branch(From, To), ends_in(From, Construct),
     not back_edge(From, To), not stays(From, To), not exit(Construct, To).
 
-message(stray_exit(from, to, header), "{from} leaves the construct headed by {header} for {to}, which is not one of its exits").
+message(stray_exit(branch_of(from), to, merge_of(header)),
+    "{from} leaves the construct headed by {header} for {to}, which is not one of its exits").
 note(stray_exit, header, "the construct begins here").
 violation("structured-exit", stray_exit(From, To, Header)) :-
     strays(From, To, (selection(Header); loop(Header); continue(Header))).
 
-message(latch_goes_on(latch, to, header), "the back-edge block {latch} branches to {to}, which is neither the header {header} nor its merge block").
+message(latch_goes_on(branch_of(latch), to, merge_of(header)),
+    "the back-edge block {latch} branches to {to}, which is neither the header {header} nor its merge block").
 violation("structured-exit", latch_goes_on(Latch, To, Header)) :-
     latch(Header, Latch), stays(Latch, To), To != Header.
 
 %! construct-single-entry
 % A construct is entered only through its header.
 
-message(side_entry(from, to), "{from} branches to {to}, inside a construct whose header it has not come through").
+message(side_entry(branch_of(from), to),
+    "{from} branches to {to}, inside a construct whose header it has not come through").
 violation("construct-single-entry", side_entry(From, To)) :- strays(From, To, body(_)).
 
 % ---- Branches that need a merge instruction ----
@@ -192,7 +209,8 @@ known(Block, To) :-
     unmerged(Block), branch(Block, To), rank(Block, Index),
     mentions(Other, To), rank(Other, Earlier), Earlier < Index.
 
-message(unmerged_branch(block, one, other), "{block} branches to {one} and {other} without a selection merge, and neither is a break or a continue").
+message(unmerged_branch(branch_of(block), one, other),
+    "{block} branches to {one} and {other} without a selection merge, and neither is a break or a continue").
 violation("selection-needs-merge", unmerged_branch(Block, One, Other)) :-
     unmerged(Block), target(Block, 0, One), target(Block, 1, Other), One != Other,
     not known(Block, One), not known(Block, Other).
@@ -207,5 +225,6 @@ may_join(Block) :- switch(Header), branch(Header, Block).
 
 undeclared_join(Block) :- branch(_, Block), not may_join(Block), #count { From : branch(From, Block) } > 1.
 
-message(joins_undeclared(block), "paths join at {block}, which is no loop header, merge block, continue target or case").
+message(joins_undeclared(block),
+    "paths join at {block}, which is no loop header, merge block, continue target or case").
 violation("maximal-reconvergence-joins", joins_undeclared(Block)) :- maximal_reconvergence, undeclared_join(Block).

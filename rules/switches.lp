@@ -3,7 +3,7 @@
 %! switch-needs-merge
 % A switch has a selection merge.
 
-message(unmerged_switch(block), "the switch in {block} has no selection merge").
+message(unmerged_switch(branch_of(block)), "the switch in {block} has no selection merge").
 violation("switch-needs-merge", unmerged_switch(Block)) :-
     switch(Block), structurally_reachable(Block), not merge(Block, _).
 
@@ -16,7 +16,8 @@ case(Switch, Case) :-
 % A switch structurally dominates each of its targets. So a case label cannot stand for a break or a
 % continue of the loop around it: it needs a block of its own.
 
-message(undominated_case(switch, case), "the switch in {switch} does not dominate its target {case}").
+message(undominated_case(branch_of(switch), case),
+    "the switch in {switch} does not dominate its target {case}").
 detour(undominated_case, case, switch).
 violation("switch-dominates-cases", undominated_case(Switch, Case)) :-
     case(Switch, Case), not stays(Switch, Case).
@@ -40,7 +41,8 @@ runs_in_case(Switch, Case, To) :- runs_in_case(Switch, Case, From), branch(From,
 %! case-exit
 % A case is left only for the start of another case, or by an exit of the switch. Two cases share no block.
 
-message(shared_case_block(from, to, case, other), "{from} leaves the case at {case} for {to}, which the case at {other} reaches too").
+message(shared_case_block(branch_of(from), to, case, other),
+    "{from} leaves the case at {case} for {to}, which the case at {other} reaches too").
 violation("case-exit", shared_case_block(From, To, Case, Other)) :-
     runs_in_case(Switch, Case, From), branch(From, To), mid_case(Switch, To),
     in_case(Switch, Other, To), Other != Case, not in_case(Switch, Other, From).
@@ -69,7 +71,8 @@ only_default(Switch, Case) :- switch(Switch), target(Switch, 0, Case), not liste
 listed_next(Switch, Case, Next) :- falls(Switch, Case, Next), not only_default(Switch, Next).
 listed_next(Switch, Case, Next) :- falls(Switch, Case, Default), only_default(Switch, Default), falls(Switch, Default, Next).
 
-message(misordered_case(switch, case, next), "the case at {case} falls into {next}, but the switch in {switch} does not list it directly before {next}").
+message(misordered_case(branch_of(switch), case, next),
+    "the case at {case} falls into {next}, but the switch in {switch} does not list it directly before {next}").
 violation("fallthrough-order", misordered_case(Switch, Case, Next)) :-
     listed_next(Switch, Case, Next), listed(Switch, Index, Case),
     not listed(Switch, Index + 1, Case), not listed(Switch, Index + 1, Next).

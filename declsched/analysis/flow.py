@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cached_property
 
 from declsched.analysis.dominators import Tree, dominator_tree
@@ -72,7 +73,7 @@ class Flow:
                 raise InputError(f"constructs are nested more than {MAX_NESTING} deep, which is the limit")
         return tree
 
-    def structural_ranks(self, layout: list[int]) -> list[int]:
+    def structural_ranks(self, layout: Sequence[int]) -> list[int]:
         """Each block's place in reverse post-order of the structural graph, dead code included.
 
         Dead code is entered at blocks without predecessors, and a dead cycle at its first block.

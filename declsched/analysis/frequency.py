@@ -59,7 +59,9 @@ def _weights_from_loops(block: Block, loop: int, loops: Loops) -> list[Number]:
     return [EXIT_CHANCE / exits if out else (1 - EXIT_CHANCE) / (len(leaves) - exits) for out in leaves]
 
 
-def block_frequencies(blocks: Sequence[Block], chances: Chances, loops: Loops, rpo: list[int]) -> list[Number]:
+def block_frequencies(
+    blocks: Sequence[Block], chances: Chances, loops: Loops, rpo: list[int]
+) -> list[Number]:
     """Given frequencies stand, and estimates flow on from them. An unreachable block gets 0."""
     frequencies = [block.freq or 0 for block in blocks]
     if all(blocks[block].freq is not None for block in rpo):

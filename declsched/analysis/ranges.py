@@ -53,7 +53,9 @@ class Ranges:
     def allows(self, node: int, block: int) -> bool:
         """Only a write has holes in its range: the loops that would repeat it."""
         below = self.function.nodes[node].below
-        return below is None or not self.is_tied_write(node) or not self.flow.loops.repeats_without(block, below)
+        return (
+            below is None or not self.is_tied_write(node) or not self.flow.loops.repeats_without(block, below)
+        )
 
     def nodes_that_close_cycles(self) -> list[int]:
         rank = ranks(self.order, len(self.needs))
@@ -129,7 +131,7 @@ class Ranges:
         if block not in tree:
             return
         for pred, value in node.incoming:
-            if value is not None:
+            if isinstance(value, int):
                 yield value, pred
         if node.role in _OPENS_BLOCK and block != ENTRY:
             block = tree.parent[block]
@@ -141,7 +143,9 @@ class Ranges:
         tree, given, early = self.flow.dominators, self.given[node], self.early[node]
         if given is not None and given not in tree:
             return given
-        in_range = given is not None and tree.is_ancestor(early, given) and tree.depth[given] >= self.floor[node]
+        in_range = (
+            given is not None and tree.is_ancestor(early, given) and tree.depth[given] >= self.floor[node]
+        )
         if given is not None and in_range and self.allows(node, given):
             return given
         if tree.depth[early] >= self.floor[node] and self.allows(node, early):

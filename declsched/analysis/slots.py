@@ -65,14 +65,18 @@ class Slots:
                 self.blocks[node] = [given]
                 self._floor[node], self._late[node] = tree.depth[given], given
             else:
-                self._floor[node] = max([self._floor[node], *(self._floor[need] for need in ranges.needs[node])])
+                self._floor[node] = max(
+                    [self._floor[node], *(self._floor[need] for need in ranges.needs[node])]
+                )
 
     def _drop_slots_above_inputs(self) -> None:
         depth = self._tree.depth
         for node in self._ranges.free:
             for need in self._ranges.needs[node]:
                 if need in self.blocks:
-                    self.blocks[node] = [b for b in self.blocks[node] if depth[b] >= depth[self.blocks[need][0]]]
+                    self.blocks[node] = [
+                        b for b in self.blocks[node] if depth[b] >= depth[self.blocks[need][0]]
+                    ]
 
     def _slots_of(self, node: int) -> list[int]:
         ranges, tree, floor = self._ranges, self._tree, self._floor[node]
@@ -82,7 +86,12 @@ class Slots:
         starts = {late, *(b for slots in theirs for b in slots if floor <= depth[b] < depth[late])}
         found = {block for start in starts for block in self._descent(node, start)}
         given = ranges.given[node]
-        if given is not None and tree.is_ancestor(given, late) and depth[given] >= floor and ranges.allows(node, given):
+        if (
+            given is not None
+            and tree.is_ancestor(given, late)
+            and depth[given] >= floor
+            and ranges.allows(node, given)
+        ):
             found.add(given)
         return sorted(found, key=depth.__getitem__)
 

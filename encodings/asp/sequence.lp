@@ -2,10 +2,12 @@
 % The items are the nodes of a block (order.lp), or the blocks of a function that is being repaired.
 % No positions are chosen: the decoder sorts the displaced and the new items in among the others.
 
-#defined before/2. % before(Earlier, Later)
-#defined stood/3.  % stood(Item, Sequence, Index): the given order, numbered without gaps
+#defined before/2.    % before(Earlier, Later)
+#defined stood/3.     % stood(Item, Sequence, Index): the given order, numbered without gaps
+#defined anchored/1.  % anchored(Item): it may not be displaced
+#defined reluctant/1. % reluctant(Item): where either of two could give way, the other does
 
-{ displaced(Item) } :- stood(Item, _, _).
+{ displaced(Item) } :- stood(Item, _, _), not anchored(Item).
 
 % An item that stays lies between two gaps, and the gaps stay in their order.
 arc(Earlier, Later) :- before(Earlier, Later).
@@ -17,6 +19,7 @@ arc(Item, gap(Sequence, Index + 1)) :- stood(Item, Sequence, Index), not displac
 #edge (From, To) : arc(From, To).
 
 #minimize { 1@1, Item : displaced(Item) }.
+#minimize { 1@0, Item : displaced(Item), reluctant(Item) }.
 
 #show displaced/1.
 #show before/2.

@@ -1,0 +1,114 @@
+"""The commands and their options. Their work is imported late, so that --help stays quick."""
+
+from __future__ import annotations
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from declsched import __version__
+from declsched.cli import options
+from declsched.model import DEFAULT_OBJECTIVES
+
+_DEFAULT_OBJECTIVES = ",".join(DEFAULT_OBJECTIVES)
+_EXIT_STATUSES = (
+    "Exit status: 0 done or valid; 1 violations found, or no schedule exists; 2 bad input or usage; "
+    "3 the time limit came before any schedule; 70 a fault in declsched."
+)
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    epilog=_EXIT_STATUSES,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Target(StrEnum):
+    JSON = "json"
+    SCHED = "sched"
+    FACTS = "facts"
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"declsched {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def declsched(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and exit."),
+    ] = False,
+) -> None:
+    """Solve, verify and repair compiler schedules from declared rules."""
+
+
+@app.command()
+def solve(
+    path: options.Input,
+    output: options.Output = None,
+    objective: options.Objectives = _DEFAULT_OBJECTIVES,
+    time_limit: options.TimeLimit = None,
+    function: options.FunctionName = None,
+    jobs: options.Jobs = None,
+    format: options.InputFormat = None,
+    strict: options.Strict = False,
+    json: options.Json = False,
+) -> None:
+    """Find the best valid schedule, and write it in the input's own form."""
+    from declsched.cli import rewriting
+    from declsched.cli.inputs import Selection
+
+    objectives = options.parse_objectives(objective)
+    run = rewriting.Run(path, Selection(format, function), output, time_limit, jobs, strict, json)
+    raise typer.Exit(rewriting.solve(run, objectives))
+
+
+@app.command()
+def verify(
+    paths: Annotated[
+        list[str], typer.Argument(metavar="INPUT...", help="Files or folders, or - for standard input.")
+    ],
+    function: options.FunctionName = None,
+    jobs: options.Jobs = None,
+    format: options.InputFormat = None,
+    strict: options.Strict = False,
+    json: options.Json = False,
+) -> None:
+    """List every rule that a schedule breaks."""
+    from declsched.cli import verifying
+    from declsched.cli.inputs import Selection
+
+    raise typer.Exit(verifying.verify(paths, Selection(format, function), jobs, strict, json))
+
+
+@app.command()
+def export(
+    path: options.Input,
+    to: Annotated[
+        Target, typer.Option(help="The problem format as json or sched, or the facts that the rules read.")
+    ],
+    output: options.Output = None,
+    function: options.FunctionName = None,
+    format: options.InputFormat = None,
+) -> None:
+    """Write the scheduling problem that an input poses."""
+    from declsched.cli import exporting
+    from declsched.cli.inputs import Selection
+
+    raise typer.Exit(exporting.export(path, Selection(format, function), to, output))
+
+
+@app.command()
+def rules(
+    name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The rule to explain.")] = None,
+) -> None:
+    """List the rules, or explain one and show its clauses."""
+    from declsched.cli import explaining
+
+    raise typer.Exit(explaining.rules(name))

@@ -1,0 +1,47 @@
+"""The `export` command."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Sequence
+
+from declsched.analysis.flow import Flow
+from declsched.cli import streams
+from declsched.cli.inputs import Selection, display_name, load
+from declsched.errors import InputError
+from declsched.formats.problem import json_form, sched_form
+from declsched.model import Function, Outcome, Status
+from declsched.report.results import Exit
+from declsched.solvers.facts import Facts, quoted
+from declsched.solvers.vocabulary import Numbering, state_function, state_names
+
+
+def export(path: str, selection: Selection, target: str, output: str | None) -> Exit:
+    culprit = display_name(path)
+    try:
+        given = load(path, selection)
+        functions = [function for function in given.functions if not function.skipped]
+        text = {"json": json_form.dump, "sched": sched_form.dump, "facts": _facts}[target](functions)
+        culprit = output or "<stdout>"
+        streams.write_bytes(output or streams.STANDARD, text.encode())
+    except InputError as error:
+        streams.complain(error.describe(culprit))
+        return Exit.BAD_INPUT
+    left_out = [
+        Outcome(Status.SKIPPED, warnings=[each.skipped] if each.skipped else []) for each in given.functions
+    ]
+    streams.say(sys.stderr, streams.terminal_for(sys.stderr).diagnostics(given.report(left_out)))
+    return Exit.DONE
+
+
+def _facts(functions: Sequence[Function]) -> str:
+    if len({function.dialect for function in functions}) > 1:
+        raise InputError("its functions come under different rules; choose one with --function")
+    parts, start = ["% rules/facts.lp documents these predicates.\n"], 0
+    for function in functions:
+        facts, numbering = Facts(), Numbering(function, Flow(function), start)
+        state_function(facts, numbering)
+        state_names(facts, numbering)
+        parts.append(f"\n% function {quoted(function.name)}\n{facts.text()}")
+        start = numbering.end
+    return "".join(parts)

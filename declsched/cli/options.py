@@ -1,0 +1,56 @@
+"""The options that several commands share."""
+
+from __future__ import annotations
+
+import math
+from typing import Annotated
+
+import typer
+
+from declsched.formats import Format
+from declsched.model import Objective
+
+
+def _seconds(value: float | None) -> float | None:
+    if value is not None and not (value > 0 and math.isfinite(value)):
+        raise typer.BadParameter("it has to be a number of seconds above 0")
+    return value
+
+
+def parse_objectives(text: str) -> tuple[Objective, ...]:
+    names = [name.strip().lower() for name in text.split(",")]
+    for name in names:
+        if name not in list(Objective):
+            raise typer.BadParameter(f"{name!r} is none of {', '.join(Objective)}", param_hint="--objective")
+    if len(set(names)) < len(names):
+        raise typer.BadParameter("an objective is listed twice", param_hint="--objective")
+    return tuple(map(Objective, names))
+
+
+Input = Annotated[str, typer.Argument(metavar="INPUT", help="The file to read, or - for standard input.")]
+Output = Annotated[
+    str | None, typer.Option("--output", "-o", metavar="OUT", help="Write here, not to standard output.")
+]
+InputFormat = Annotated[
+    Format | None, typer.Option("--format", help="Read the input as this, whatever it looks like.")
+]
+FunctionName = Annotated[
+    str | None, typer.Option("--function", metavar="NAME", help="Work on this function alone.")
+]
+Json = Annotated[
+    bool, typer.Option("--json", help="Print the report as JSON, and nothing else, on standard output.")
+]
+Strict = Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")]
+Objectives = Annotated[
+    str, typer.Option("--objective", metavar="LIST", help="What to minimise, most important first.")
+]
+TimeLimit = Annotated[
+    float | None,
+    typer.Option("--time-limit", metavar="SECONDS", callback=_seconds, help="For each function."),
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        "--jobs", "-j", metavar="N", min=1, help="How many processes to use. Default: one for each core."
+    ),
+]

@@ -1,0 +1,82 @@
+"""Readers and writers, one for each IR. No solver is known here."""
+
+from __future__ import annotations
+
+import re
+from enum import StrEnum
+from pathlib import PurePath
+
+from declsched.analysis.flow import Flow
+from declsched.errors import InputError
+from declsched.formats.document import Document
+from declsched.formats.source import Source
+from declsched.limits import MAX_BLOCKS, MAX_NESTING, MAX_NODES
+from declsched.model import Dialect, Function, Ref
+
+
+class Format(StrEnum):
+    JSON = "json"
+    SCHED = "sched"
+    SPIRV = "spirv"
+
+
+EXTENSIONS = {".json": Format.JSON, ".sched": Format.SCHED, ".spv": Format.SPIRV, ".spvasm": Format.SPIRV}
+_SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
+_FIRST_WORDS = {
+    Format.JSON: re.compile(r"(?:\s|//[^\r\n]*|/\*.*?\*/)*+\{", re.DOTALL),
+    Format.SCHED: re.compile(r"(?:\s|#[^\r\n]*)*+declsched\s"),
+    Format.SPIRV: re.compile(r"(?:\s|;[^\r\n]*)*+(?:%\w+\s+=\s+)?Op[A-Z]"),
+}
+
+
+def read(data: bytes, name: str = "", format: Format | None = None) -> Document:
+    """Tells the format by the content, and failing that by the extension of `name`."""
+    document = _read(data, EXTENSIONS.get(PurePath(name).suffix.lower()), format)
+    for index, function in enumerate(document.functions):
+        try:
+            _enforce_limits(function)
+        except InputError as error:
+            place = document.locate(index, Ref("function", index))
+            raise InputError(f"function '{function.name}': {error.cause}", place and place.line) from None
+    return document
+
+
+def _read(data: bytes, by_extension: Format | None, forced: Format | None) -> Document:
+    if data[:4] in _SPIRV_MAGIC and forced in (None, Format.SPIRV):
+        from declsched.formats.spirv import read_binary
+
+        return read_binary(data)
+    try:
+        source = Source(data)
+    except InputError:
+        if (forced or by_extension) is Format.SPIRV and b"Op" not in data.replace(b"\0", b""):
+            raise InputError(
+                "this is neither SPIR-V text nor a binary: its magic number is not 0x07230203", 1
+            ) from None
+        raise
+    if not source.text.strip():
+        raise InputError("the file is empty", 1)
+    by_content = next((each for each, start in _FIRST_WORDS.items() if start.match(source.text)), None)
+    match forced or by_content or by_extension:
+        case Format.JSON:
+            from declsched.formats.problem.json_form import JsonDocument
+
+            return JsonDocument(source)
+        case Format.SCHED:
+            from declsched.formats.problem.sched_form import SchedDocument
+
+            return SchedDocument(source)
+        case Format.SPIRV:
+            from declsched.formats.spirv import read_text
+
+            return read_text(source)
+    raise InputError(f"cannot tell what format this is; name one with --format ({', '.join(Format)})", 1)
+
+
+def _enforce_limits(function: Function) -> None:
+    if len(function.nodes) > MAX_NODES or len(function.blocks) > MAX_BLOCKS:
+        raise InputError(f"it is beyond the limit of {MAX_NODES:,} nodes and {MAX_BLOCKS:,} blocks")
+    if len(function.blocks) > MAX_NESTING:
+        # These analyses refuse what is nested too deep. Here that can still be blamed on its file.
+        flow = Flow(function)
+        _ = flow.loops, Dialect.STRUCTURED in function.dialect and flow.structural_dominators

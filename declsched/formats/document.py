@@ -1,0 +1,27 @@
+"""What every format offers."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from declsched.formats.source import Place
+from declsched.model import Function, Ref, Violation
+
+
+class Document(Protocol):
+    """A file that was read, and can be written again with some of its functions changed."""
+
+    format: str
+    functions: list[Function]
+
+    def warnings(self, function: int) -> list[Violation]:
+        """What the reader thought odd."""
+
+    def locate(self, function: int, ref: Ref) -> Place | None: ...
+
+    def write(self, results: Mapping[int, Function]) -> bytes:
+        """Whatever did not change keeps its bytes.
+
+        A result keeps the indices of the blocks and nodes that were read. New ones follow them.
+        """

@@ -1,0 +1,89 @@
+"""Turns any function into the records of the problem format."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from declsched.formats.problem.records import Record
+from declsched.model import ENTRY, Dialect, Function, Node, Number, Role
+
+
+def plain_number(number: Number) -> int | float:
+    return int(number) if number.denominator == 1 else float(number)
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Nameless instructions go by their opcode, so these repeat."""
+    wanted = list(names)
+    taken, counts, unique = set(wanted), dict[str, int](), []
+    for name in wanted:
+        spelled = name
+        while name in counts and spelled in taken:
+            counts[name] += 1
+            spelled = f"{name}.{counts[name]}"
+        counts.setdefault(name, 1)
+        taken.add(spelled)
+        unique.append(spelled)
+    return unique
+
+
+def record_of(function: Function) -> Record:
+    """Blocks stand in their layout. Debug markers are left out, and merge instructions become keys."""
+    constants = sorted(
+        {value for node in function.nodes for _, value in node.incoming if isinstance(value, str)}
+    )
+    names = unique_names([*(node.name for node in function.nodes), *constants])
+    spelled: dict[int | str, str] = dict(zip([*range(len(function.nodes)), *constants], names, strict=True))
+    blocks = unique_names(block.name for block in function.blocks)
+    kept = [node.role not in (Role.MARKER, Role.MERGE) for node in function.nodes]
+    nodes = [{"id": spelled[name], "op": "constant", "pin": blocks[ENTRY], "cost": 0} for name in constants]
+    nodes += [_node(index, node, spelled, blocks) for index, node in enumerate(function.nodes) if kept[index]]
+    records = [_block(function, index, blocks) for index in range(len(blocks))]
+    for merge in function.merges:
+        records[merge.header]["merge"] = blocks[merge.block]
+        if merge.continue_target is not None:
+            records[merge.header]["continue"] = blocks[merge.continue_target]
+    if function.schedule is not None:
+        for record, members in zip(records, function.schedule.order, strict=True):
+            record["nodes"] = [spelled[node] for node in members if kept[node]]
+        records[ENTRY]["nodes"][:0] = [spelled[name] for name in constants]
+        records = [records[block] for block in function.schedule.layout]
+    structured = {"structured": True} if Dialect.STRUCTURED in function.dialect else {}
+    return {"name": function.name, **structured, "blocks": records, "nodes": nodes}
+
+
+def _block(function: Function, index: int, names: list[str]) -> Record:
+    block = function.blocks[index]
+    record: Record = {"id": names[index]}
+    if block.succs:
+        record["succs"] = [names[succ] for succ in block.succs]
+    if block.switch and len(block.succs) <= 2:
+        record["switch"] = True
+    if block.weights is not None:
+        record["weights"] = list(map(plain_number, block.weights))
+    if block.freq is not None:
+        record["freq"] = plain_number(block.freq)
+    return record
+
+
+def _node(index: int, node: Node, spelled: dict[int | str, str], blocks: list[str]) -> Record:
+    record: Record = {"id": spelled[index]}
+    if node.op:
+        record["op"] = node.op
+    if node.inputs:
+        record["inputs"] = [spelled[value] for value in node.inputs]
+    if node.role is Role.PHI:
+        record["phi"] = {blocks[pred]: spelled[value] for pred, value in node.incoming}
+    if node.after:
+        record["after"] = [spelled[earlier] for earlier in node.after]
+    if node.pin is not None:
+        record["pin"] = blocks[node.pin]
+    if node.below is not None:
+        record["below"] = blocks[node.below]
+    if node.effects:
+        record["effects"] = sorted(map(str, node.effects))
+    if node.cost != 1:
+        record["cost"] = plain_number(node.cost)
+    if node.role is Role.TERMINATOR:
+        record["terminator"] = True
+    return record

@@ -1,0 +1,239 @@
+"""Reads functions from plain dicts and lists, the form that JSON and .sched share."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from decimal import Decimal
+from difflib import get_close_matches
+from fractions import Fraction
+from typing import Any, TypeVar
+
+from declsched.formats.source import clipped
+from declsched.limits import MAX_DIGITS
+from declsched.model import Block, Dialect, Effect, Function, Merge, Node, Number, Role, Schedule
+
+VERSION = 1
+Record = dict[str, Any]
+Path = tuple[str | int, ...]  # keys and indices, from the top of the file
+_Value = TypeVar("_Value")
+
+FILE_KEYS = frozenset({"declsched", "functions", "$schema"})
+FUNCTION_KEYS = frozenset({"name", "blocks", "nodes", "structured"})
+BLOCK_KEYS = frozenset({"id", "succs", "weights", "freq", "merge", "continue", "switch", "nodes"})
+NODE_KEYS = frozenset({"id", "op", "inputs", "phi", "after", "pin", "below", "effects", "cost", "terminator"})
+_TYPE_NAMES = {str: "a string", list: "a list", dict: "an object", bool: "true or false"}
+
+
+class RecordError(Exception):
+    def __init__(self, path: Path, cause: str) -> None:
+        super().__init__(path, cause)
+        self.path, self.cause = path, cause
+
+
+def read_functions(data: object) -> tuple[list[Function], list[list[Path]]]:
+    """The functions, and for each the keys that mean nothing to us."""
+    if not isinstance(data, dict) or "declsched" not in data:
+        raise RecordError(
+            (), f'this is not a declsched problem: it does not begin with {{"declsched": {VERSION}, ...'
+        )
+    version = data["declsched"]
+    if type(version) is not int or version < 1:
+        raise RecordError(
+            ("declsched",),
+            f"the format version has to be a whole number from 1; this release reads {VERSION}",
+        )
+    if version > VERSION:
+        cause = f"format version {clipped(str(version))} needs a newer declsched; this one reads {VERSION}"
+        raise RecordError(("declsched",), cause)
+    strays = _unknown_keys(data, (), FILE_KEYS)
+    if "functions" not in data:
+        raise RecordError((), 'the key "functions" is missing')
+    readers = [
+        _Reader(_typed(record, dict, ("functions", index)), index)
+        for index, record in enumerate(_typed(data["functions"], list, ("functions",)))
+    ]
+    if readers:
+        readers[0].strays[:0] = strays
+    return [reader.function for reader in readers], [reader.strays for reader in readers]
+
+
+def _typed(value: object, kind: type[_Value], path: Path) -> _Value:
+    if not isinstance(value, kind):
+        what = f'"{path[-1]}"' if isinstance(path[-1], str) else f'each item of "{path[-2]}"'
+        raise RecordError(path, f"{what} has to be {_TYPE_NAMES[kind]}")
+    return value
+
+
+def _number(value: object, path: Path) -> Number:
+    key = path[-1] if isinstance(path[-1], str) else path[-2]
+    if (
+        type(value) not in (int, Decimal)
+        or not isinstance(value, int | Decimal)
+        or not Decimal(value).is_finite()
+    ):
+        raise RecordError(path, f'"{key}" has to be a finite number')
+    if value < 0:
+        raise RecordError(path, f'"{key}" cannot be negative, but is {clipped(str(value))}')
+    exact = Decimal(value)
+    if abs(exact.adjusted()) > MAX_DIGITS or len(exact.as_tuple().digits) > MAX_DIGITS:
+        raise RecordError(path, f'"{key}" is beyond the limit of {MAX_DIGITS} digits, or of 1e±{MAX_DIGITS}')
+    return value if isinstance(value, int) else Fraction(value)
+
+
+def _unknown_keys(record: Record, path: Path, known: frozenset[str]) -> list[Path]:
+    """Another compiler may keep its own data here, but a slip of the pen must not change the problem."""
+    if record.keys() <= known:
+        return []
+    unknown = [key for key in record if key not in known]
+    for key in unknown:
+        if len(key) < 30 and (meant := get_close_matches(key.lower(), known - record.keys(), 1, 0.75)):
+            raise RecordError((*path, key), f'unknown key "{key}"; did you mean "{meant[0]}"?')
+    return [(*path, key) for key in unknown]
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    near = get_close_matches(name, known, 1) if len(known) < 5000 and len(name) < 100 else []
+    return f"; did you mean '{near[0]}'?" if near else ""
+
+
+class _Reader:
+    def __init__(self, record: Record, index: int) -> None:
+        self._path: Path = ("functions", index)
+        self.strays = _unknown_keys(record, self._path, FUNCTION_KEYS)
+        self._stray_keys: set[str | int] = set()
+        name = _typed(record.get("name", f"function{index + 1}"), str, (*self._path, "name"))
+        blocks, nodes = self._items(record, "blocks", BLOCK_KEYS), self._items(record, "nodes", NODE_KEYS)
+        if not blocks:
+            raise RecordError(
+                self._path, f"function '{name}' has no blocks; it needs at least an entry block"
+            )
+        self._ids = {"block": self._numbered(blocks, "block"), "node": self._numbered(nodes, "node")}
+        self.function = function = Function(name, [self._block(*block) for block in blocks], [])
+        function.merges = [merge for at, block in enumerate(blocks) if (merge := self._merge(at, *block))]
+        if _typed(record.get("structured", False), bool, (*self._path, "structured")) or function.merges:
+            function.dialect = frozenset({Dialect.STRUCTURED})
+        if any("nodes" in block for block, _ in blocks):
+            order = [list(self._refs(block, "nodes", "node", path)) for block, path in blocks]
+            function.schedule = Schedule(order, list(range(len(blocks))))
+        homes = function.schedule.homes(len(nodes)) if function.schedule else [None] * len(nodes)
+        function.nodes = [
+            self._node(node, path, home) for (node, path), home in zip(nodes, homes, strict=True)
+        ]
+
+    def _items(self, record: Record, key: str, known: frozenset[str]) -> list[tuple[Record, Path]]:
+        items = []
+        for index, item in enumerate(_typed(record.get(key, []), list, (*self._path, key))):
+            path = (*self._path, key, index)
+            if not _typed(item, dict, path).keys() - self._stray_keys <= known:
+                strays = [
+                    stray for stray in _unknown_keys(item, path, known) if stray[-1] not in self._stray_keys
+                ]
+                self._stray_keys.update(stray[-1] for stray in strays)
+                self.strays += strays
+            items.append(({key: value for key, value in item.items() if value is not None}, path))
+        return items
+
+    @staticmethod
+    def _numbered(items: list[tuple[Record, Path]], kind: str) -> dict[str, int]:
+        numbers: dict[str, int] = {}
+        for index, (item, path) in enumerate(items):
+            if "id" not in item:
+                raise RecordError(path, f'this {kind} has no "id"')
+            if numbers.setdefault(_typed(item["id"], str, (*path, "id")), index) != index:
+                raise RecordError(
+                    (*path, "id"), f"duplicate id: there is already a {kind} '{clipped(item['id'])}'"
+                )
+        return numbers
+
+    def _ref(self, name: object, kind: str, path: Path) -> int:
+        ids = self._ids[kind]
+        if isinstance(name, str) and name in ids:
+            return ids[name]
+        name = _typed(name, str, path)
+        raise RecordError(
+            path, f"there is no {kind} '{clipped(name)}' in this function{suggestion(name, ids)}"
+        )
+
+    def _optional_ref(self, record: Record, key: str, path: Path) -> int | None:
+        return self._ref(record[key], "block", (*path, key)) if key in record else None
+
+    def _refs(self, record: Record, key: str, kind: str, path: Path) -> tuple[int, ...]:
+        if key not in record:
+            return ()
+        names = _typed(record[key], list, (*path, key))
+        return tuple([self._ref(name, kind, (*path, key, index)) for index, name in enumerate(names)])
+
+    def _block(self, record: Record, path: Path) -> Block:
+        block = Block(record["id"], self._refs(record, "succs", "block", path))
+        block.switch = _typed(record.get("switch", False), bool, (*path, "switch")) or len(block.succs) > 2
+        if block.switch and not block.succs:
+            raise RecordError((*path, "switch"), "a switch needs at least one successor, its default")
+        if "freq" in record:
+            block.freq = _number(record["freq"], (*path, "freq"))
+        if "weights" in record:
+            weights = _typed(record["weights"], list, (*path, "weights"))
+            block.weights = tuple(
+                _number(weight, (*path, "weights", at)) for at, weight in enumerate(weights)
+            )
+            if len(weights) != len(block.succs):
+                cause = f"block '{block.name}' has {len(block.succs)} successors, but {len(weights)} weights"
+                raise RecordError((*path, "weights"), cause)
+        return block
+
+    def _merge(self, header: int, record: Record, path: Path) -> Merge | None:
+        merge, target = (
+            self._optional_ref(record, "merge", path),
+            self._optional_ref(record, "continue", path),
+        )
+        if merge is None and target is not None:
+            raise RecordError(
+                (*path, "continue"), 'a block with a "continue" target needs a "merge" block too'
+            )
+        return None if merge is None else Merge(header, merge, target)
+
+    def _node(self, record: Record, path: Path, home: int | None) -> Node:
+        node = Node(record["id"], _typed(record.get("op", ""), str, (*path, "op")))
+        node.inputs, node.after = (
+            self._refs(record, "inputs", "node", path),
+            self._refs(record, "after", "node", path),
+        )
+        node.pin, node.below = (
+            self._optional_ref(record, "pin", path),
+            self._optional_ref(record, "below", path),
+        )
+        if "cost" in record:
+            node.cost = _number(record["cost"], (*path, "cost"))
+        if "effects" in record:
+            node.effects = self._effects(record["effects"], (*path, "effects"))
+            if node.effects and node.pin is None and node.below is None:
+                raise RecordError(path, f'node \'{node.name}\' has effects, so it needs a "pin" or a "below"')
+        if _typed(record.get("terminator", False), bool, (*path, "terminator")):
+            node.role = Role.TERMINATOR
+        if "phi" in record:
+            if node.role is Role.TERMINATOR or node.inputs:
+                raise RecordError(path, f"the phi '{node.name}' can have no \"inputs\", and is no terminator")
+            node.role = Role.PHI
+            node.incoming = tuple(
+                (
+                    self._ref(pred, "block", (*path, "phi", pred)),
+                    self._ref(value, "node", (*path, "phi", pred)),
+                )
+                for pred, value in _typed(record["phi"], dict, (*path, "phi")).items()
+            )
+        if node.role is not Role.ORDINARY and node.pin is None:
+            if home is None:
+                raise RecordError(
+                    path, f"the {node.role.value} '{node.name}' needs a \"pin\" that names its block"
+                )
+            node.pin = home
+        return node
+
+    @staticmethod
+    def _effects(names: object, path: Path) -> frozenset[Effect]:
+        listed = _typed(names, list, path)
+        for index, name in enumerate(listed):
+            if name not in list(Effect):
+                raise RecordError(
+                    (*path, index), f"'{clipped(str(name))}' is no effect; there are {', '.join(Effect)}"
+                )
+        return frozenset(map(Effect, listed))

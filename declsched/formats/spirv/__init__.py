@@ -1,0 +1,50 @@
+"""SPIR-V, as assembly text and as a binary of either byte order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from declsched.formats.source import Place, Source
+from declsched.formats.spirv.binary import Binary
+from declsched.formats.spirv.functions import read_function
+from declsched.formats.spirv.instruction import Carrier
+from declsched.formats.spirv.module import Module
+from declsched.formats.spirv.purity import Purity
+from declsched.formats.spirv.text import Text
+from declsched.formats.spirv.writer import rewrite
+from declsched.model import Function, Ref, Violation
+
+
+class SpirvDocument:
+    format = "spirv"
+
+    def __init__(self, carrier: Carrier) -> None:
+        self._carrier = carrier
+        self._module = Module(carrier)
+        purity = Purity(self._module)
+        self._bodies = [read_function(self._module, purity, span) for span in self._module.function_spans]
+        self.functions = [body.function for body in self._bodies]
+
+    def warnings(self, function: int) -> list[Violation]:
+        return []
+
+    def locate(self, function: int, ref: Ref) -> Place | None:
+        body = self._bodies[function]
+        known = {"block": body.labels, "node": body.instructions}.get(ref.kind)
+        if known is not None:
+            return self._carrier.place(known[ref.number]) if ref.number < len(known) else None
+        return self._carrier.place(
+            self._carrier.instructions[ref.number if ref.kind == "line" else body.span.start]
+        )
+
+    def write(self, results: Mapping[int, Function]) -> bytes:
+        changes = [(self._bodies[index], results[index]) for index in sorted(results)]
+        return self._carrier.assemble(rewrite(self._module, changes))
+
+
+def read_text(source: Source) -> SpirvDocument:
+    return SpirvDocument(Text(source))
+
+
+def read_binary(data: bytes) -> SpirvDocument:
+    return SpirvDocument(Binary(data))

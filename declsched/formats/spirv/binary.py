@@ -1,0 +1,191 @@
+"""A SPIR-V binary. Only the grammar tells which of its words are ids."""
+
+from __future__ import annotations
+
+import re
+import sys
+from array import array
+from collections.abc import Sequence
+from functools import cache
+from typing import NamedTuple
+
+from declsched.errors import InputError
+from declsched.formats.source import Place, clipped
+from declsched.formats.spirv import grammar
+from declsched.formats.spirv.instruction import EXTENDED, OLD_DEBUG_SETS, Instruction, Operand
+
+_HEADER_WORDS = 5
+_BOUND_WORD = 3
+_NEWEST_VERSION = (1, 6)
+
+
+class _Shape(NamedTuple):
+    op: str
+    result_at: int | None
+    pattern: list[str]  # without the result
+    fewest_words: int
+    only_ids: bool
+
+
+class _Spellings(dict[int, str]):
+    def __missing__(self, number: int) -> str:
+        self[number] = name = f"%{number}"
+        return name
+
+
+class Binary:
+    """The "line" of an instruction is its position, counted from 1, as in spirv-val's messages."""
+
+    no_flags: Operand = 0
+
+    def __init__(self, data: bytes) -> None:
+        if len(data) < 4 * _HEADER_WORDS or len(data) % 4:
+            raise InputError(
+                f"the binary is cut short: {len(data)} bytes are not a header and whole 32-bit words", 1
+            )
+        self._words = words = array("I", data)
+        self._swapped = (data[0] == 3) != (sys.byteorder == "little")
+        if self._swapped:
+            words.byteswap()
+        self.version = words[1] >> 16 & 0xFF, words[1] >> 8 & 0xFF
+        if self.version > _NEWEST_VERSION:
+            raise InputError(
+                "this is SPIR-V {}.{}, and declsched reads up to {}.{}".format(
+                    *self.version, *_NEWEST_VERSION
+                ),
+                1,
+            )
+        self.bound = words[_BOUND_WORD]
+        self.instructions: list[Instruction] = []
+        self._starts = [_HEADER_WORDS]
+        self._defined: dict[str, Instruction] = {}
+        self._ids = _Spellings()
+        self._read()
+
+    def _read(self) -> None:
+        words, starts, instructions, spell = (
+            self._words.tolist(),
+            self._starts,
+            self.instructions,
+            self._ids.__getitem__,
+        )
+        while (start := starts[-1]) < len(words):
+            length, opcode = words[start] >> 16, words[start] & 0xFFFF
+            shape, rest = _shape(opcode), words[start + 1 : start + length]
+            if length < shape.fewest_words or start + length > len(words):
+                raise InputError(_bad_length(shape, length, len(words) - start, start), len(instructions) + 1)
+            instruction = Instruction(
+                shape.op, None, [], [], len(instructions), is_understood=opcode in grammar.INSTRUCTIONS
+            )
+            if shape.result_at is not None:
+                number = rest.pop(shape.result_at)
+                if not 0 < number < self.bound:
+                    raise self.error(
+                        f"the id {number} is not between 1 and the header's bound, {self.bound}", instruction
+                    )
+                instruction.result = spell(number)
+                self._defined[instruction.result] = instruction
+            if shape.only_ids:
+                instruction.ids = list(map(spell, rest))
+                instruction.operands = list(instruction.ids)
+            else:
+                self._classify(instruction, rest, self._pattern(shape, rest))
+            instructions.append(instruction)
+            starts.append(start + length)
+
+    def _pattern(self, shape: _Shape, words: list[int]) -> list[str]:
+        """Three instructions mean what their first operands say."""
+        if shape.op == "OpSwitch":
+            selector = self._defined.get(self._ids[words[0]])
+            integer = self._defined.get(selector.ids[0]) if selector and selector.ids else None
+            is_wide = integer is not None and integer.op == "OpTypeInt" and int(integer.operands[0]) > 32
+            return ["i", "i", "lli*" if is_wide else "li*"]
+        if shape.op == "OpSpecConstantOp":
+            return ["t", "l", *_shape(words[1]).pattern[1:]]
+        if shape.op in EXTENDED:
+            imported = self._defined.get(self._ids[words[1]])
+            name = self.string(imported.operands) if imported and imported.op == "OpExtInstImport" else ""
+            known, pattern = grammar.extended(name, words[2])
+            if name in OLD_DEBUG_SETS and known not in ("DebugScope", "DebugDeclare", "DebugValue"):
+                pattern = "l*"  # these describe types and files, and use no value of a function
+            elif name.startswith("NonSemantic."):
+                pattern = "i*"
+            return ["t", "i", "l", *(pattern or "").split()]
+        return shape.pattern
+
+    def _classify(self, instruction: Instruction, words: list[int], pattern: list[str]) -> None:
+        operands = instruction.operands = list(words)
+        pending, position = pattern[::-1], 0
+        while pending and position < len(words):
+            kind = pending[-1].rstrip("*") if pending[-1][-1] == "*" else pending.pop().rstrip("?")
+            if kind == "s":
+                position = (
+                    next((at for at in range(position, len(words)) if words[at] >> 24 == 0), len(words)) + 1
+                )
+            elif kind[0].isupper():
+                value, position = words[position], position + 1
+                values = (
+                    [1 << bit for bit in range(32) if value >> bit & 1] if kind in grammar.MASKS else [value]
+                )
+                brought = [grammar.operands_of(kind, each) for each in values]
+                if None in brought:
+                    break
+                pending += " ".join(filter(None, brought)).split()[::-1]
+            else:
+                for letter in kind[: len(words) - position]:
+                    if letter != "l":
+                        operands[position] = name = self._ids[words[position]]
+                        instruction.ids.append(name)
+                    position += 1
+        if position < len(words):
+            instruction.is_understood = False
+
+    def place(self, instruction: Instruction) -> Place:
+        result = f"{instruction.result} = " if instruction.result else ""
+        return Place(
+            instruction.index + 1,
+            result + clipped(" ".join([instruction.op, *map(str, instruction.operands)])),
+        )
+
+    def error(self, cause: str, instruction: Instruction) -> InputError:
+        return InputError(cause, instruction.index + 1)
+
+    def string(self, operands: Sequence[Operand]) -> str:
+        data = b"".join(word.to_bytes(4, "little") for word in operands if isinstance(word, int))
+        return data.partition(b"\0")[0].decode("utf-8", "replace")
+
+    def integer(self, operands: Sequence[Operand]) -> int | None:
+        return sum(int(word) << 32 * index for index, word in enumerate(operands[:2])) if operands else None
+
+    def assemble(self, instructions: Sequence[Instruction]) -> bytes:
+        words = self._words[:_HEADER_WORDS]
+        for each in instructions:
+            if each.is_original:
+                words += self._words[self._starts[each.index] : self._starts[each.index + 1]]
+                continue
+            opcode = grammar.OPCODES[each.op]
+            rest = [int(operand[1:]) if isinstance(operand, str) else operand for operand in each.operands]
+            if each.result is not None:
+                rest.insert(_shape(opcode).result_at or 0, int(each.result[1:]))
+                words[_BOUND_WORD] = max(words[_BOUND_WORD], int(each.result[1:]) + 1)
+            words.extend([len(rest) + 1 << 16 | opcode, *rest])
+        if self._swapped:
+            words.byteswap()
+        return words.tobytes()
+
+
+@cache
+def _shape(opcode: int) -> _Shape:
+    op, text = grammar.INSTRUCTIONS.get(opcode, (f"opcode {opcode}", "l*"))
+    pattern = text.split()
+    fewest = 1 + sum(kind[-1] not in "?*" for kind in pattern)
+    only_ids = re.fullmatch(r"(?:[tri][?*]? ?)*", text) is not None
+    result_at = pattern.index("r") if "r" in pattern else None
+    return _Shape(op, result_at, [kind for kind in pattern if kind != "r"], fewest, only_ids)
+
+
+def _bad_length(shape: _Shape, length: int, left: int, start: int) -> str:
+    where = f"{shape.op} at byte {4 * start}"
+    if length > left:
+        return f"the binary is cut short: {where} has {length} words, and only {left} are left"
+    return f"{where} has a length of {length} words, and needs at least {shape.fewest_words}"

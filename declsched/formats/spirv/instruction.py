@@ -1,0 +1,57 @@
+"""One instruction, in a form that text and binaries share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from declsched.errors import InputError
+from declsched.formats.source import Place
+
+# An id is a string that begins with %. Anything else is a token of the text or a word of the binary.
+Operand = str | int
+
+EXTENDED = ("OpExtInst", "OpExtInstWithForwardRefsKHR")
+OLD_DEBUG_SETS = ("DebugInfo", "OpenCL.DebugInfo.100")
+
+
+@dataclass(slots=True, eq=False)
+class Instruction:
+    op: str
+    result: str | None
+    operands: list[Operand]  # the result type first, where there is one
+    ids: list[str]  # the operands that are ids
+    index: int = -1  # in the file; for a changed or new instruction, that of the one whose style it takes
+    is_original: bool = True
+    is_understood: bool = True
+
+    def changed(
+        self, operands: Sequence[Operand], result: str | None = None, op: str | None = None
+    ) -> Instruction:
+        ids = [operand for operand in operands if isinstance(operand, str) and operand[0] == "%"]
+        return Instruction(op or self.op, result, list(operands), ids, self.index, is_original=False)
+
+
+class Carrier(Protocol):
+    """Assembly text or a binary."""
+
+    instructions: list[Instruction]
+    version: tuple[int, int]
+    no_flags: Operand  # how it spells an empty mask
+
+    @property
+    def bound(self) -> int:
+        """Above every id that is a number."""
+
+    def place(self, instruction: Instruction) -> Place: ...
+
+    def error(self, cause: str, instruction: Instruction) -> InputError: ...
+
+    def string(self, operands: Sequence[Operand]) -> str:
+        """The string that `operands` begin with."""
+
+    def integer(self, operands: Sequence[Operand]) -> int | None:
+        """The number that `operands` spell, if it is a plain integer."""
+
+    def assemble(self, instructions: Sequence[Instruction]) -> bytes: ...

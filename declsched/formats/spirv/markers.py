@@ -1,0 +1,25 @@
+"""Debug markers, which describe the instructions that follow them up to the end of the block."""
+
+from __future__ import annotations
+
+from declsched.formats.spirv.instruction import EXTENDED, OLD_DEBUG_SETS, Instruction
+from declsched.formats.spirv.module import Module
+
+# Each marker, and the one that ends its effect.
+ENDED_BY = {"OpLine": "OpNoLine", "DebugScope": "DebugNoScope", "DebugLine": "DebugNoLine"}
+NUMBERS = {"DebugNoScope": 24, "DebugNoLine": 104}
+_CHANNELS = {name: marker for marker, end in ENDED_BY.items() for name in (marker, end)}
+
+
+def channel(module: Module, instruction: Instruction) -> tuple[str, bool] | None:
+    """For a marker: which kind it is, and whether it starts a stretch rather than ends one."""
+    name = instruction.op
+    if name in EXTENDED:
+        set_name, name = module.extended_name(instruction)
+        if set_name not in OLD_DEBUG_SETS and not set_name.startswith("NonSemantic.Shader.DebugInfo"):
+            return None
+    return (_CHANNELS[name], name in ENDED_BY) if name in _CHANNELS else None
+
+
+def may_stand_among_phis(module: Module, instruction: Instruction) -> bool:
+    return instruction.op in ("OpLine", "OpNoLine") or module.extended_name(instruction)[0] in OLD_DEBUG_SETS

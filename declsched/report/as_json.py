@@ -1,0 +1,51 @@
+"""The report for programs. Its fields are a promise: see docs/commands.md."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+
+from declsched.model import Number
+from declsched.report.results import FileReport, FunctionReport, Remark
+
+VERSION = 1
+
+
+def dump(files: Sequence[FileReport]) -> str:
+    listed = [
+        {
+            "path": file.path,
+            "format": file.format,
+            "error": file.error,
+            "functions": list(map(_function, file.functions)),
+        }
+        for file in files
+    ]
+    return json.dumps({"declsched": VERSION, "files": listed})
+
+
+def _function(function: FunctionReport) -> dict[str, object]:
+    return {
+        "name": function.name,
+        "status": function.status,
+        "violations": list(map(_violation, function.violations)),
+        "warnings": list(map(_violation, function.warnings)),
+        "cost": {
+            name: dict(zip(cost._fields, map(_number, cost), strict=True))
+            for name, cost in function.cost.items()
+        },
+        "edits": [{"kind": edit.name, "message": edit.message, "line": edit.line} for edit in function.edits],
+        "advice": function.advice,
+    }
+
+
+def _violation(violation: Remark) -> dict[str, object]:
+    notes = [{"message": note.message, "line": note.line} for note in violation.notes]
+    return {"rule": violation.name, "message": violation.message, "line": violation.line, "notes": notes}
+
+
+def _number(number: Number | None) -> int | float | None:
+    if number is None:
+        return None
+    # Beyond this a float has no fraction, and may overflow.
+    return round(number) if number.denominator == 1 or number > 2**53 else float(number)

@@ -1,0 +1,91 @@
+"""Outcomes with their places in the file looked up. Every printed form is made from these."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from declsched.formats.document import Document
+from declsched.model import Cost, Outcome, Ref, Status, Violation
+
+
+class Exit(IntEnum):
+    """The worst of several is the largest."""
+
+    DONE = 0
+    FAULTS_FOUND = 1
+    BAD_INPUT = 2
+    OUT_OF_TIME = 3
+    OUR_FAULT = 70
+    INTERRUPTED = 130
+
+
+_EXITS = {
+    Status.INVALID: Exit.FAULTS_FOUND,
+    Status.INFEASIBLE: Exit.FAULTS_FOUND,
+    Status.UNKNOWN: Exit.OUT_OF_TIME,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """A violation, a warning, an edit, or a note on one of them."""
+
+    name: str  # the rule, or the kind of edit; empty for a note
+    message: str
+    line: int | None = None
+    excerpt: str = ""
+    notes: tuple[Remark, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class FunctionReport:
+    name: str
+    status: Status
+    violations: list[Remark]
+    warnings: list[Remark]
+    cost: dict[str, Cost]
+    edits: list[Remark]
+    advice: str | None
+
+
+@dataclass(slots=True)
+class FileReport:
+    path: str
+    format: str | None = None
+    error: str | None = None
+    functions: list[FunctionReport] = field(default_factory=list)
+
+    def exit(self, strict: bool) -> Exit:
+        if self.error is not None:
+            return Exit.BAD_INPUT
+        exits = [_EXITS.get(function.status, Exit.DONE) for function in self.functions]
+        warned = strict and any(function.warnings for function in self.functions)
+        return max([*exits, Exit.FAULTS_FOUND if warned else Exit.DONE])
+
+
+def function_report(document: Document, index: int, outcome: Outcome) -> FunctionReport:
+    def remark(name: str, message: str, subject: Ref | None, notes: Iterable[Remark] = ()) -> Remark:
+        place = None if subject is None else document.locate(index, subject)
+        return Remark(
+            name, message, place.line if place else None, place.excerpt if place else "", tuple(notes)
+        )
+
+    def remarks(violations: list[Violation]) -> list[Remark]:
+        whole = Ref("function", index)
+        found = [
+            remark(each.rule, each.message, each.subject or whole, (remark("", *note) for note in each.notes))
+            for each in violations
+        ]
+        return sorted(found, key=lambda each: each.line or 0)
+
+    return FunctionReport(
+        document.functions[index].name,
+        outcome.status,
+        remarks(outcome.violations),
+        remarks([*document.warnings(index), *outcome.warnings]),
+        outcome.cost,
+        [remark(*edit) for edit in outcome.edits],
+        outcome.advice,
+    )

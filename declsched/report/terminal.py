@@ -1,0 +1,120 @@
+"""The report for people, in the manner of a compiler."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+from declsched.model import Cost, Number, Status
+from declsched.report.results import FileReport, FunctionReport, Remark
+
+_STYLES = {"error": "1;31", "warning": "1;35", "note": "1;36", "good": "1;32", "bold": "1", "faint": "2"}
+_STATUS_STYLES = {
+    Status.VALID: "good",
+    Status.OPTIMAL: "good",
+    Status.INVALID: "error",
+    Status.INFEASIBLE: "error",
+}
+_MOST_EDITS = 20
+
+
+def harmless(text: str) -> str:
+    """Text from the input must not move the cursor, change colours or reverse the line."""
+    if text.isprintable():
+        return text
+    return "".join(
+        char if char.isprintable() else " " if char == "\t" else ascii(char)[1:-1] for char in text
+    )
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+class Terminal:
+    def __init__(self, coloured: bool = False) -> None:
+        self._coloured = coloured
+
+    def _styled(self, style: str, text: str) -> str:
+        return f"\x1b[{_STYLES[style]}m{harmless(text)}\x1b[0m" if self._coloured else harmless(text)
+
+    def error(self, message: str) -> str:
+        return f"{self._styled('error', 'error:')} {harmless(message)}"
+
+    def diagnostics(self, file: FileReport) -> Iterator[str]:
+        for function in file.functions:
+            for severity, remarks in (("error", function.violations), ("warning", function.warnings)):
+                for remark in remarks:
+                    yield from self._remark(file.path, severity, remark)
+                    for note in remark.notes:
+                        yield from self._remark(file.path, "note", note)
+
+    def _remark(self, path: str, severity: str, remark: Remark) -> Iterator[str]:
+        if remark.line is None and severity == "note":
+            yield f"{'':>6} {self._styled('note', '=')} {harmless(remark.message)}"
+            return
+        place = path if remark.line is None else f"{path}:{remark.line}"
+        rule = f" {self._styled('faint', f'[{remark.name}]')}" if remark.name else ""
+        label = f"{self._styled('bold', place + ':')} {self._styled(severity, severity + ':')}"
+        yield f"{label} {harmless(remark.message)}{rule}"
+        if remark.excerpt:
+            yield f"{self._styled('faint', f'{remark.line:>6} |')} {harmless(remark.excerpt)}"
+
+    def changes(self, file: FileReport, all_edits: bool = False) -> Iterator[str]:
+        """For each function: its status, its costs, and what moved."""
+        for function in file.functions:
+            status = self._styled(_STATUS_STYLES.get(function.status, "warning"), function.status)
+            yield f"{self._styled('bold', function.name + ':')} {status}{_aside(function)}"
+            for name, cost in function.cost.items():
+                yield f"  {name:<12}{_cost(cost)}"
+            shown = function.edits if all_edits else function.edits[:_MOST_EDITS]
+            for edit in shown:
+                yield f"  {harmless(edit.message)}" + (
+                    self._styled("faint", f" (line {edit.line})") if edit.line else ""
+                )
+            if len(shown) < len(function.edits):
+                yield f"  ... and {len(function.edits) - len(shown):,} more; --json lists them all"
+            if function.advice:
+                yield f"  {self._styled('note', 'note:')} {harmless(function.advice)}"
+
+    def tally(self, files: Sequence[FileReport]) -> str:
+        functions = [function for file in files for function in file.functions]
+        statuses = Counter(function.status for function in functions)
+        parts = [f"{statuses[status]:,} {status}" for status in Status if statuses[status]]
+        counts = {
+            "violation": sum(len(function.violations) for function in functions),
+            "warning": sum(len(function.warnings) for function in functions),
+            "unreadable file": sum(file.error is not None for file in files),
+        }
+        subject = harmless(files[0].path) if len(files) == 1 else counted(len(files), "file")
+        summary = counted(len(functions), "function") + (f" ({', '.join(parts)})" if parts else "")
+        return ", ".join(
+            [f"{subject}: {summary}", *(counted(number, noun) for noun, number in counts.items() if number)]
+        )
+
+
+def _aside(function: FunctionReport) -> str:
+    if function.status is Status.UNKNOWN:
+        return " (the time limit came before any schedule)"
+    if function.status is Status.FEASIBLE:
+        return " (not proved best)"
+    is_unchanged = not function.edits and any(cost.before is not None for cost in function.cost.values())
+    return " (unchanged)" if is_unchanged else ""
+
+
+def _cost(cost: Cost) -> str:
+    text = _number(cost.after)
+    if cost.before is not None and cost.before != cost.after:
+        change = (
+            f" ({Decimal(round(1000 * (cost.after - cost.before) / cost.before)) / 10:+.1f} %)"
+            if cost.before
+            else ""
+        )
+        text = f"{_number(cost.before)} -> {text}{change}"
+    return text if cost.bound == cost.after else f"{text}, at best {_number(cost.bound)}"
+
+
+def _number(number: Number) -> str:
+    value = Decimal(number.numerator) / number.denominator
+    return f"{value:,.2f}".rstrip("0").rstrip(".") if 1 <= value < 10**15 else f"{value:.4g}"

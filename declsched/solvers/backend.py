@@ -1,0 +1,45 @@
+"""What a search asks of a solver."""
+
+from __future__ import annotations
+
+import math
+import time
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from declsched.errors import OutOfTime
+from declsched.solvers.facts import Facts
+
+Atoms = dict[str, list[tuple[int, ...]]]
+
+
+@dataclass(frozen=True, slots=True)
+class Deadline:
+    moment: float = math.inf
+
+    @staticmethod
+    def after(seconds: float | None) -> Deadline:
+        return Deadline(math.inf if seconds is None else time.monotonic() + seconds)
+
+    @property
+    def seconds_left(self) -> float:
+        return self.moment - time.monotonic()
+
+    def enforce(self) -> None:
+        if self.seconds_left <= 0:
+            raise OutOfTime
+
+
+class Answer(NamedTuple):
+    atoms: Atoms  # what the encoding shows, by predicate
+    proved: bool  # False if the deadline came before the proof that nothing is better
+
+
+class Backend(Protocol):
+    deadline: Deadline
+
+    def optimise(self, encodings: tuple[str, ...], facts: Facts) -> Answer | None:
+        """The best model of the named encodings, or None if there is none.
+
+        Raises OutOfTime if the deadline comes before any model.
+        """

@@ -1,0 +1,66 @@
+"""Ground facts, kept as tables until a solver needs them as text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+Term = int | str  # a string is a term as clingo spells it; see `quoted`
+Row = tuple[Term, ...]
+
+# clingo reads one wide fact three times as fast as eight narrow ones, even with the rules that unpack it.
+_ROWS_IN_A_PACK = 8
+_WORTH_PACKING = 400
+
+
+class Facts:
+    def __init__(self) -> None:
+        self.tables: dict[str, list[Row]] = {}
+
+    def add(self, predicate: str, *terms: Term) -> None:
+        self.tables.setdefault(predicate, []).append(terms)
+
+    def extend(self, predicate: str, rows: Iterable[Row]) -> None:
+        self.tables.setdefault(predicate, []).extend(rows)
+
+    def update(self, other: Facts) -> None:
+        for predicate, rows in other.tables.items():
+            self.extend(predicate, rows)
+
+    def __len__(self) -> int:
+        return sum(map(len, self.tables.values()))
+
+    def text(self) -> str:
+        """One fact a line, for people."""
+        return "".join(_lines(predicate, rows) for predicate, rows in self.tables.items() if rows)
+
+    def packed_text(self) -> str:
+        """The same facts, in the form that clingo reads fastest."""
+        return "".join(
+            part for predicate, rows in self.tables.items() if rows for part in _packs(predicate, rows)
+        )
+
+
+def quoted(text: str) -> str:
+    """A name from the input as a string term, so that it can never be read as a rule."""
+    printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return '"' + printable.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _lines(predicate: str, rows: list[Row], rows_in_a_line: int = 1) -> str:
+    width = len(rows[0]) * rows_in_a_line
+    line = f"{predicate}({','.join(['%s'] * width)}).\n" if width else f"{predicate}.\n"
+    return line * (len(rows) // rows_in_a_line) % tuple(chain.from_iterable(rows))
+
+
+def _packs(predicate: str, rows: list[Row]) -> Iterator[str]:
+    arity = len(rows[0])
+    packed = len(rows) - len(rows) % _ROWS_IN_A_PACK if arity and len(rows) >= _WORTH_PACKING else 0
+    if packed:
+        yield _lines(f"_{predicate}", rows[:packed], _ROWS_IN_A_PACK)
+        variables = [f"X{index}" for index in range(arity * _ROWS_IN_A_PACK)]
+        pack = f"_{predicate}({','.join(variables)})"
+        for start in range(0, len(variables), arity):
+            yield f"{predicate}({','.join(variables[start : start + arity])}) :- {pack}.\n"
+    if packed < len(rows):
+        yield _lines(predicate, rows[packed:])

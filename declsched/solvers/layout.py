@@ -1,0 +1,136 @@
+"""Has the solver lay out the blocks (encodings/*/layout)."""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from declsched.analysis.dominators import dominator_tree
+from declsched.analysis.flow import Flow
+from declsched.analysis.graph import Partition, depth_first, edges_on_common_cycles, ranks
+from declsched.model import ENTRY, Dialect, Function, Objective
+from declsched.solvers import asp
+from declsched.solvers.backend import Backend, Deadline
+from declsched.solvers.checker import rule_text
+from declsched.solvers.facts import Facts
+from declsched.solvers.vocabulary import Numbering, state_function, state_graph
+from declsched.solvers.weights import batches, integer_weights
+
+Edge = tuple[int, int]
+
+
+def precedences(function: Function, flow: Flow, conventional: bool) -> list[Edge]:
+    """The pairs of blocks whose order the rules fix, and in a `conventional` layout the encoding too."""
+    facts, numbering = Facts(), Numbering(function, flow)
+    has_dead_code = len(flow.rpo) < len(flow.succs)
+    (state_function if has_dead_code else state_graph)(facts, numbering)
+    program = rule_text(["facts", "dominator_tree", "dominance", "layout"])
+    structured = Dialect.STRUCTURED in function.dialect
+    if structured and conventional:
+        program += rule_text(["constructs"]) + asp.program_text("encodings/asp/construct_order.lp")
+    atoms = asp.read_atoms(asp.derived(asp.ground(program, facts, Deadline()), "precedes", 2))
+    pairs = {(earlier, later) for earlier, later in atoms["precedes"] if earlier != later}
+    pairs.update((ENTRY, block) for block in range(len(flow.succs)) if block not in flow.dominators)
+    if structured and function.schedule is not None:
+        # Which edge of a dead cycle counts as its back edge depends on the order of its blocks.
+        pairs.update(
+            pairwise(block for block in function.schedule.layout if block not in flow.structural_dominators)
+        )
+    return sorted(pairs)
+
+
+def lay_out(
+    function: Function, flow: Flow, objectives: Sequence[Objective], neighbours: list[Edge], backend: Backend
+) -> tuple[list[int], bool] | None:
+    """The best layout, and whether that is proved. It tries to keep `neighbours` together."""
+    for conventional in (True, False):
+        precedes = precedences(function, flow, conventional)
+        if not _is_acyclic(precedes, len(function.blocks)):
+            continue
+        follows: dict[int, int] = {}
+        proved = True
+        for facts in batches(_parts(flow, precedes, set(neighbours)), objectives):
+            answer = backend.optimise(("layout",), facts)
+            assert answer is not None, "chains of one block each are always a model"
+            follows.update((block, successor) for block, successor in answer.atoms["follows"])
+            proved &= answer.proved
+        preference = function.schedule.layout if function.schedule else range(len(function.blocks))
+        return _join_chains(follows, precedes, ranks(preference, len(function.blocks))), proved
+    return None
+
+
+def _successors(edges: list[Edge], size: int) -> list[list[int]]:
+    succs: list[list[int]] = [[] for _ in range(size)]
+    for source, target in edges:
+        succs[source].append(target)
+    return succs
+
+
+def _is_acyclic(edges: list[Edge], size: int) -> bool:
+    finished = ranks(depth_first(_successors(edges, size), range(size)).postorder, size)
+    return all(finished[target] < finished[source] for source, target in edges)
+
+
+def _parts(flow: Flow, precedes: list[Edge], neighbours: set[Edge]) -> Iterator[Facts]:
+    """Two choices only interact on a common cycle, or when they compete for one end of a block."""
+    size = len(flow.succs)
+    fences = dominator_tree(_successors(precedes, size), ENTRY)
+    jumps = {
+        (block, succ): flow.frequency[block] * chance
+        for block, chances in enumerate(flow.chances)
+        for succ, chance in chances.items()
+        if chance and flow.frequency[block]
+    }
+    choices = [
+        (block, succ) for block, succ in sorted({*jumps, *neighbours}) if not fences.is_ancestor(succ, block)
+    ]
+    edges = choices + precedes
+    partition: Partition = edges_on_common_cycles(size, edges)
+    first_at_end: dict[tuple[int, int], int] = {}
+    for index, edge in enumerate(choices):
+        for end in enumerate(edge):
+            partition.join(index, first_at_end.setdefault(end, index))
+    for group in partition.groups(range(len(edges))):
+        open_edges = [edges[index] for index in group if index < len(choices)]
+        if not open_edges:
+            continue
+        fixed_edges = [edges[index] for index in group if index >= len(choices)]
+        branches = [edge for edge in open_edges if edge in jumps]
+        weights = integer_weights([jumps[edge] for edge in branches])
+        facts = Facts()
+        facts.extend("may_follow", open_edges)
+        facts.extend("precedes", fixed_edges)
+        facts.extend("fence", sorted({(later, fences.parent[later]) for _, later in fixed_edges}))
+        facts.extend("jump", [(*edge, weight) for edge, weight in zip(branches, weights, strict=True)])
+        facts.extend("neighbour", [edge for edge in open_edges if edge in neighbours])
+        yield facts
+
+
+def _join_chains(follows: dict[int, int], precedes: list[Edge], preference: list[int]) -> list[int]:
+    """A stable topological sort of the chains."""
+    chains: dict[int, list[int]] = {}
+    head_of: dict[int, int] = {}
+    for head in set(range(len(preference))) - set(follows.values()):
+        chain = chains[head] = [head]
+        while chain[-1] in follows:
+            chain.append(follows[chain[-1]])
+        head_of.update(dict.fromkeys(chain, head))
+    between = [
+        (head_of[earlier], head_of[later])
+        for earlier, later in precedes
+        if head_of[earlier] != head_of[later]
+    ]
+    succs, waiting = _successors(between, len(preference)), [0] * len(preference)
+    for _, later in between:
+        waiting[later] += 1
+    ready = sorted((preference[head], head) for head in chains if not waiting[head])
+    layout: list[int] = []
+    while ready:
+        _, head = heapq.heappop(ready)
+        layout += chains[head]
+        for later in succs[head]:
+            waiting[later] -= 1
+            if not waiting[later]:
+                heapq.heappush(ready, (preference[later], later))
+    return layout

@@ -1,0 +1,49 @@
+"""The catalogue of rules, read from the rule files themselves."""
+
+from __future__ import annotations
+
+import re
+from functools import cache
+from typing import NamedTuple
+
+from declsched import resources
+
+COMMON_FILES = ("facts", "dominator_tree", "placement", "dominance", "phis", "order", "layout")
+STRUCTURE_FILES = ("constructs", "structure", "switches")
+
+_EXPLANATION = re.compile(r"^%! (\S+)\n((?:% .*\n)+)", re.MULTILINE)
+_STATEMENT = re.compile(r'^(violation|warning)\("([^"]+)".*(?:\n[ ].*)*', re.MULTILINE)
+
+
+class Rule(NamedTuple):
+    name: str
+    explanation: str
+    is_warning: bool
+    statements: list[tuple[str, int, str]]  # file, line and text of each clause that derives it
+
+    @property
+    def summary(self) -> str:
+        return re.split(r"(?<=\.) ", self.explanation, maxsplit=1)[0]
+
+
+@cache
+def rules() -> dict[str, Rule]:
+    explanations: dict[str, str] = {}
+    statements: dict[str, list[tuple[str, int, str]]] = {}
+    violations: set[str] = set()
+    others = sorted(path.stem for path in (resources.ROOT / "rules").glob("*.lp"))
+    for stem in dict.fromkeys([*COMMON_FILES, *STRUCTURE_FILES, *others]):
+        path = f"rules/{stem}.lp"
+        text = resources.read(path)
+        for name, comment in _EXPLANATION.findall(text):
+            explanations[name] = " ".join(line[2:] for line in comment.splitlines())
+        for found in _STATEMENT.finditer(text):
+            statements.setdefault(found[2], []).append(
+                (path, text.count("\n", 0, found.start()) + 1, found[0])
+            )
+            if found[1] == "violation":
+                violations.add(found[2])
+    return {
+        name: Rule(name, text, name not in violations, statements[name])
+        for name, text in explanations.items()
+    }

@@ -1,0 +1,39 @@
+"""Checks given schedules."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from declsched.analysis.flow import Flow
+from declsched.errors import InputError
+from declsched.model import Function, Outcome, Schedule, Status
+from declsched.solvers.checker import check
+
+
+def as_given(function: Function) -> Function:
+    """The function with the schedule that there is to check."""
+    if function.schedule is not None or function.skipped:
+        return function
+    if function.nodes:
+        raise InputError(f"function '{function.name}' has no schedule to check; `declsched solve` makes one")
+    return replace(
+        function, schedule=Schedule([[] for _ in function.blocks], list(range(len(function.blocks))))
+    )
+
+
+def verify(functions: Sequence[Function], flows: Sequence[Flow] = ()) -> list[Outcome]:
+    """A function with no schedule has nothing wrong with it yet: its outcome is `unknown`."""
+    pairs = zip(functions, flows or map(Flow, functions), strict=True)
+    verdicts = iter(check([(function, flow) for function, flow in pairs if function.schedule is not None]))
+    outcomes = []
+    for function in functions:
+        if function.skipped:
+            outcomes.append(Outcome(Status.SKIPPED, warnings=[function.skipped]))
+        elif function.schedule is None:
+            outcomes.append(Outcome(Status.UNKNOWN))
+        else:
+            verdict = next(verdicts)
+            status = Status.INVALID if verdict.violations else Status.VALID
+            outcomes.append(Outcome(status, verdict.violations, verdict.warnings))
+    return outcomes

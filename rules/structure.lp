@@ -113,13 +113,15 @@ violation("continue-dominates-back-edge", latch_outside_continue(Latch, Header, 
     latch(Header, Latch), continue_target(Header, Target), not ends_in(Latch, continue(Header)).
 
 %! continue-from-loop
-% A continue target is entered only from its own loop.
+% A continue target is entered only from its own loop. So if the loop is dead code, its target is too.
 
 message(undominated_continue(merge_of(header), target),
     "the continue target {target} can be entered from outside the loop at {header}").
 detour(undominated_continue, target, header).
 violation("continue-from-loop", undominated_continue(Header, Target)) :-
     continue_target(Header, Target), structurally_reachable(Header), not structural_parent(Target, Header).
+violation("continue-from-loop", undominated_continue(Header, Target)) :-
+    continue_target(Header, Target), structurally_reachable(Target), not structurally_reachable(Header).
 
 %! back-edge-postdominates
 % The back-edge block structurally post-dominates the continue target: every path from the continue

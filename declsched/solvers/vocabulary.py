@@ -85,7 +85,7 @@ def _state_structure(facts: Facts, numbering: Numbering) -> None:
 def state_nodes(facts: Facts, numbering: Numbering) -> None:
     blocks, base = numbering.first_block, numbering.first_node
     nodes = list(enumerate(numbering.function.nodes, base))
-    facts.add("node", f"{base}..{numbering.end - 1}")
+    facts.extend("node", [(number,) for number, _ in nodes])
     facts.extend("uses", [(number, base + value) for number, node in nodes for value in node.inputs])
     facts.extend("after", [(number, base + earlier) for number, node in nodes for earlier in node.after])
     facts.extend("pinned", [(number, blocks + node.pin) for number, node in nodes if node.pin is not None])

@@ -21,14 +21,17 @@ violation("use-before-def", undominated_use(User, Value, Home, Block)) :-
 % A node that has to come after another does so on every path, just as if it used the other's value.
 % Rescheduling adds such a tie between effects of one block whose order could be observed.
 
-asked(Home, Block) :- after(Node, Earlier), at(Node, Block), at(Earlier, Home).
+follows_across(Node, Earlier, Home, Block) :-
+    after(Node, Earlier), at(Node, Block), at(Earlier, Home), Home != Block.
+
+asked(Home, Block) :- follows_across(_, _, Home, Block).
 
 message(undominated_effect(node, earlier, home, block),
     "{node} has to come after {earlier}, but {earlier} is in {home}, which does not dominate {block}").
 note(undominated_effect, earlier, "{earlier} is here").
 detour(undominated_effect, block, home).
 violation("effect-order", undominated_effect(Node, Earlier, Home, Block)) :-
-    after(Node, Earlier), at(Node, Block), at(Earlier, Home),
+    follows_across(Node, Earlier, Home, Block),
     reachable(Block), not dominates(Home, Block).
 
 %! sampled-image-same-block

@@ -29,8 +29,7 @@
 #defined effect/2.            % effect(Node, reads | writes | traps | convergent)
 #defined local/2.             % local(Value, must | should): used in its own block only
 #defined phi/1.               % phi(Node)
-#defined incoming/3.          % incoming(Phi, Index, Predecessor)
-#defined phi_uses/3.          % phi_uses(Phi, Value, Predecessor); constants are left out
+#defined incoming/4.          % incoming(Phi, Index, Predecessor, Value); a constant is -1
 #defined variable/1.          % variable(Node)
 #defined marker/1.            % marker(Node): debug information
 #defined merge_instruction/1. % merge_instruction(Node)

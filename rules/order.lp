@@ -1,11 +1,13 @@
 % Order inside a block: phis or variables, then the body, then the merge instruction, then the terminator.
 
 % ---- Dependencies ----
+% "In the same block" is said as "does not cross", or the grounder might pair up all nodes of a block.
 
 message(early_use(user, value, block), "{user} uses {value} before it is defined, later in {block}").
 note(early_use, value, "{value} is defined here").
 violation("use-before-def", early_use(User, Value, Block)) :-
-    uses(User, Value), position(User, Block, Use), position(Value, Block, Definition), Use < Definition.
+    uses(User, Value), position(User, Block, Use), position(Value, Home, Definition),
+    Use < Definition, not crosses(User, Value, Home, Block).
 
 message(own_use(user), "{user} uses its own result").
 violation("use-before-def", own_use(User)) :- uses(User, User).
@@ -14,7 +16,8 @@ message(early_effect(node, earlier, block),
     "{node} has to come after {earlier}, but stands before it in {block}").
 note(early_effect, earlier, "{earlier} is here").
 violation("effect-order", early_effect(Node, Earlier, Block)) :-
-    after(Node, Earlier), position(Node, Block, Index), position(Earlier, Block, Other), Index <= Other.
+    after(Node, Earlier), position(Node, Block, Index), position(Earlier, Home, Other),
+    Index <= Other, not follows_across(Node, Earlier, Home, Block).
 
 % ---- The top of a block ----
 
@@ -27,9 +30,9 @@ open_at(Block, 0) :- block(Block).
 open_at(Block, Index + 1) :- open_at(Block, Index), position(Node, Block, Index), opener(Node).
 
 % Node is an opener that comes too late, and First is where the body begins.
+late_opener(Node, Block) :- opener(Node), position(Node, Block, Index), not open_at(Block, Index).
 stranded(Node, First, Block) :-
-    opener(Node), position(Node, Block, Index), not open_at(Block, Index),
-    open_at(Block, Start), position(First, Block, Start), not opener(First).
+    late_opener(Node, Block), open_at(Block, Start), position(First, Block, Start), not opener(First).
 
 %! phi-first
 % Phis open their block, because they all take effect at once, on the edge. Only line markers may

@@ -168,10 +168,10 @@ exit(Construct, To) :- loop_exit(Construct, To).
 exit(Construct, To) :- switch_exit(Construct, To).
 
 % A forward branch either stays in its construct or takes one of that construct's exits.
-stays(From, To) :- branch(From, To), ends_in(From, Construct), inside(To, Construct), not declared(To).
+starts_in(From, To, Construct) :- branch(From, To), ends_in(From, Construct).
+stays(From, To) :- starts_in(From, To, Construct), inside(To, Construct), not declared(To).
 strays(From, To, Construct) :-
-    branch(From, To), ends_in(From, Construct),
-    not back_edge(From, To), not stays(From, To), not exit(Construct, To).
+    starts_in(From, To, Construct), not back_edge(From, To), not stays(From, To), not exit(Construct, To).
 
 message(stray_exit(branch_of(from), to, merge_of(header)),
     "{from} leaves the construct headed by {header} for {to}, which is not one of its exits").
@@ -206,10 +206,12 @@ mentions(Other, To) :- target(Other, _, To), structurally_reachable(Other).
 
 unmerged(Block) :- two_way(Block), structurally_reachable(Block), not selection_merge(Block, _).
 
+unmerged_way(Block, To) :- unmerged(Block), branch(Block, To).
+first_mention(To, First) :- unmerged_target(To), First = #min { Index : mentions(Other, To), rank(Other, Index) }.
+unmerged_target(To) :- unmerged_way(_, To).
+
 known(Block, To) :- unmerged(Block), announces(Block, To).
-known(Block, To) :-
-    unmerged(Block), branch(Block, To), rank(Block, Index),
-    mentions(Other, To), rank(Other, Earlier), Earlier < Index.
+known(Block, To) :- unmerged_way(Block, To), first_mention(To, First), rank(Block, Index), First < Index.
 
 message(unmerged_branch(branch_of(block), one, other),
     "{block} branches to {one} and {other} without a selection merge, and neither is a break or a continue").
@@ -225,7 +227,7 @@ may_join(Block) :- loop_header(Block).
 may_join(Block) :- announces(_, Block).
 may_join(Block) :- switch(Header), branch(Header, Block).
 
-undeclared_join(Block) :- branch(_, Block), not may_join(Block), #count { From : branch(From, Block) } > 1.
+undeclared_join(Block) :- block(Block), not may_join(Block), #count { From : branch(From, Block) } > 1.
 
 message(joins_undeclared(block),
     "paths join at {block}, which is no loop header, merge block, continue target or case").

@@ -30,13 +30,16 @@ switching(Inner, Switch) :- nested(Inner, Outer), switching(Outer, Switch).
 % Block lies in the switch, and does not begin a case.
 mid_case(Switch, Block) :- switching(Construct, Switch), inside(Block, Construct), not case(Switch, Block).
 
+mid_branch(Switch, From, To) :- mid_case(Switch, To), branch(From, To).
+mid_edge(Switch, From, To) :- mid_branch(Switch, From, To).
+mid_edge(Switch, From, To) :- mid_case(Switch, To), announces(From, To).
+
 % Block comes after Case in the structural graph, and in the real one.
 in_case(Switch, Case, Case) :- case(Switch, Case).
-in_case(Switch, Case, To) :- in_case(Switch, Case, From), branch(From, To), mid_case(Switch, To).
-in_case(Switch, Case, To) :- in_case(Switch, Case, From), announces(From, To), mid_case(Switch, To).
+in_case(Switch, Case, To) :- in_case(Switch, Case, From), mid_edge(Switch, From, To).
 
 runs_in_case(Switch, Case, Case) :- case(Switch, Case).
-runs_in_case(Switch, Case, To) :- runs_in_case(Switch, Case, From), branch(From, To), mid_case(Switch, To).
+runs_in_case(Switch, Case, To) :- runs_in_case(Switch, Case, From), mid_branch(Switch, From, To).
 
 %! case-exit
 % A case is left only for the start of another case, or by an exit of the switch. Two cases share no block.
@@ -44,13 +47,14 @@ runs_in_case(Switch, Case, To) :- runs_in_case(Switch, Case, From), branch(From,
 message(shared_case_block(branch_of(from), to, case, other),
     "{from} leaves the case at {case} for {to}, which the case at {other} reaches too").
 violation("case-exit", shared_case_block(From, To, Case, Other)) :-
-    runs_in_case(Switch, Case, From), branch(From, To), mid_case(Switch, To),
+    runs_in_case(Switch, Case, From), mid_branch(Switch, From, To),
     in_case(Switch, Other, To), Other != Case, not in_case(Switch, Other, From).
 
 %! one-fallthrough
 % A case falls into at most one other case, and at most one case falls into it.
 
-falls(Switch, Case, Next) :- runs_in_case(Switch, Case, From), branch(From, Next), case(Switch, Next), Next != Case.
+enters_case(Switch, From, Case) :- case(Switch, Case), branch(From, Case).
+falls(Switch, Case, Next) :- runs_in_case(Switch, Case, From), enters_case(Switch, From, Next), Next != Case.
 
 message(falls_two_ways(case, one, other), "the case at {case} falls into both {one} and {other}").
 violation("one-fallthrough", falls_two_ways(Case, One, Other)) :-

@@ -45,7 +45,8 @@ class Ranges:
 
     def is_empty(self, node: int) -> bool:
         tree, late = self.flow.dominators, self.late[node]
-        return not tree.is_ancestor(self.early[node], late) or tree.depth[late] < self.floor[node]
+        in_order = tree.is_ancestor(self.early[node], late) and tree.depth[late] >= self.floor[node]
+        return not (in_order and self.allows(node, late))
 
     def is_tied_write(self, node: int) -> bool:
         return self.fixed[node] is None and Effect.WRITES in self.function.nodes[node].effects

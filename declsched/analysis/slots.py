@@ -35,8 +35,7 @@ class Slots:
         for node in reversed(ranges.free):
             if node not in self.blocks:
                 self.blocks[node] = self._slots_of(node)
-        if has_holes:
-            self._drop_slots_above_inputs()
+        self._drop_slots_above_inputs()
 
     def cheapest(self, node: int) -> int:
         """The deepest block of least frequency in a free node's whole range."""
@@ -72,18 +71,20 @@ class Slots:
     def _drop_slots_above_inputs(self) -> None:
         depth = self._tree.depth
         for node in self._ranges.free:
-            for need in self._ranges.needs[node]:
-                if need in self.blocks:
-                    self.blocks[node] = [
-                        b for b in self.blocks[node] if depth[b] >= depth[self.blocks[need][0]]
-                    ]
+            if len(self.blocks[node]) > 1:
+                tops = (
+                    depth[self.blocks[need][0]] for need in self._ranges.needs[node] if need in self.blocks
+                )
+                floor = max(tops, default=0)
+                self.blocks[node] = [block for block in self.blocks[node] if depth[block] >= floor]
 
     def _slots_of(self, node: int) -> list[int]:
         ranges, tree, floor = self._ranges, self._tree, self._floor[node]
         depth = tree.depth
         theirs = [self.blocks[user] for user in ranges.users[node] if user in self.blocks]
         late = min([self._late[node], *(slots[-1] for slots in theirs)], key=depth.__getitem__)
-        starts = {late, *(b for slots in theirs for b in slots if floor <= depth[b] < depth[late])}
+        likely = (b for user in ranges.users[node] if user in self.blocks for b in self._likely_slots(user))
+        starts = {late, *(block for block in likely if floor <= depth[block] < depth[late])}
         found = {block for start in starts for block in self._descent(node, start)}
         given = ranges.given[node]
         if (
@@ -94,6 +95,14 @@ class Slots:
         ):
             found.add(given)
         return sorted(found, key=depth.__getitem__)
+
+    def _likely_slots(self, node: int) -> list[int]:
+        """Where the optimum could have it. When `work` leads, each node gets a cheapest slot of its own."""
+        slots, frequency = self.blocks[node], self._ranges.flow.frequency
+        if len(slots) == 1 or not self._work_leads or not self._ranges.function.nodes[node].cost:
+            return slots
+        least = min(frequency[block] for block in slots)
+        return [block for block in slots if frequency[block] == least]
 
     def _descent(self, node: int, block: int) -> Iterator[int]:
         """`block`, and each dominator in the node's range that is cheaper than all below it."""

@@ -2,32 +2,42 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
+from collections.abc import Sequence
+
+_INTERRUPTED = 130
 
 
 def main() -> None:
-    from declsched.cli.app import app
-    from declsched.cli.streams import complain, flush
-    from declsched.report.results import Exit
-
-    status: int = Exit.DONE
+    # Millions of small objects and next to no cycles: by default the collector takes a third of the time.
+    gc.set_threshold(2_000_000)
     try:
-        app(prog_name="declsched")
-    except SystemExit as request:
-        status = request.code if isinstance(request.code, int) else Exit.DONE
+        status = run(sys.argv[1:])
+        sys.stdout.flush()
     except KeyboardInterrupt:
-        status = Exit.INTERRUPTED
-    except MemoryError:
-        complain("out of memory; try --function or --jobs 1")
-        status = Exit.OUR_FAULT
+        status = _INTERRUPTED
+    except BrokenPipeError:
+        status = 0
+    # Freeing it all would take long, and after Ctrl-C a thread may still be grounding.
+    os._exit(status)
+
+
+def run(arguments: Sequence[str]) -> int:
+    from declsched.cli.app import app
+
+    try:
+        app(list(arguments), prog_name="declsched")
+    except SystemExit as request:
+        return request.code if isinstance(request.code, int) else 0
     except Exception as error:
         if os.environ.get("DECLSCHED_TRACEBACK"):
             raise
+        from declsched.cli.streams import complain
+        from declsched.report.results import Exit
+
         complain(f"a fault in declsched, not in the input: {type(error).__name__}: {error}")
         complain("nothing was written; set DECLSCHED_TRACEBACK=1 to get details for a bug report")
-        status = Exit.OUR_FAULT
-    flush()
-    if status == Exit.INTERRUPTED:
-        os._exit(status)  # a thread may still be grounding, which nothing else stops
-    sys.exit(status)
+        return Exit.OUR_FAULT
+    return 0

@@ -94,12 +94,6 @@ def complain(message: str) -> None:
     say(sys.stderr, [terminal_for(sys.stderr).error(message)])
 
 
-def flush() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(OSError):
-            stream.flush()
-
-
 @contextlib.contextmanager
 def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
     """A bar on a terminal, which vanishes when the work is done. Yields the function that advances it."""

@@ -18,7 +18,6 @@ class Exit(IntEnum):
     BAD_INPUT = 2
     OUT_OF_TIME = 3
     OUR_FAULT = 70
-    INTERRUPTED = 130
 
 
 _EXITS = {

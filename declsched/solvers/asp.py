@@ -30,7 +30,7 @@ class Clingo:
         return self.solve(program, facts)
 
     def solve(self, program: str, facts: Facts) -> Answer | None:
-        control = ground(program, facts, self.deadline, ["--opt-strategy=usc", "--opt-usc-shrink=min"])
+        control = ground(program, facts, self.deadline, ["--opt-strategy=usc"])
         best: Sequence[clingo.Symbol] | None = None
         has_costs = False
 

@@ -54,7 +54,14 @@ def _lines(predicate: str, rows: list[Row], rows_in_a_line: int = 1) -> str:
 
 
 def _packs(predicate: str, rows: list[Row]) -> Iterator[str]:
-    arity = len(rows[0])
+    arity, first = len(rows[0]), rows[0][0] if rows[0] else None
+    if (
+        arity == 1
+        and isinstance(first, int)
+        and rows == [(each,) for each in range(first, first + len(rows))]
+    ):
+        yield f"{predicate}({first}..{first + len(rows) - 1}).\n"
+        return
     packed = len(rows) - len(rows) % _ROWS_IN_A_PACK if arity and len(rows) >= _WORTH_PACKING else 0
     if packed:
         yield _lines(f"_{predicate}", rows[:packed], _ROWS_IN_A_PACK)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import heapq
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
@@ -96,15 +97,29 @@ def _parts(flow: Flow, precedes: list[Edge], neighbours: set[Edge]) -> Iterator[
         if not open_edges:
             continue
         fixed_edges = [edges[index] for index in group if index >= len(choices)]
-        branches = [edge for edge in open_edges if edge in jumps]
-        weights = integer_weights([jumps[edge] for edge in branches])
-        facts = Facts()
+        weights = integer_weights([jumps.get(edge, 0) for edge in open_edges])
+        facts = _shared_out(dict(zip(open_edges, weights, strict=True)))
         facts.extend("may_follow", open_edges)
         facts.extend("precedes", fixed_edges)
         facts.extend("fence", sorted({(later, fences.parent[later]) for _, later in fixed_edges}))
-        facts.extend("jump", [(*edge, weight) for edge, weight in zip(branches, weights, strict=True)])
         facts.extend("neighbour", [edge for edge in open_edges if edge in neighbours])
         yield facts
+
+
+def _shared_out(weights: dict[Edge, int]) -> Facts:
+    """Any shares that cover each weight give the same optimum. Tight ones spare the solver its proof."""
+    ways = Counter(block for (block, _), weight in weights.items() if weight)
+    starts, ends = Counter[int](), Counter[int]()
+    for (block, succ), weight in weights.items():
+        starts[succ] = max(starts[succ], weight if ways[block] == 1 else 0)
+    for (block, succ), weight in weights.items():
+        ends[block] = max(ends[block], weight - starts[succ])
+    facts = Facts()
+    facts.extend("open_end", (+ends).items())
+    facts.extend("open_start", (+starts).items())
+    shortfalls = ((*edge, ends[edge[0]] + starts[edge[1]] - weight) for edge, weight in weights.items())
+    facts.extend("shortfall", [row for row in shortfalls if row[2]])
+    return facts
 
 
 def _join_chains(follows: dict[int, int], precedes: list[Edge], preference: list[int]) -> list[int]:

@@ -12,6 +12,8 @@ from declsched.solvers.facts import Facts
 from declsched.solvers.vocabulary import ROLE_PREDICATES
 from declsched.solvers.weights import batches
 
+_FRAME = (Role.MERGE, Role.TERMINATOR)
+
 
 class Order(NamedTuple):
     blocks: list[list[int]]
@@ -25,40 +27,44 @@ def order_blocks(
     suspect: Collection[int] = (),
     anchored: Collection[int] = (),
 ) -> Order | None:
-    """None if no order exists that leaves the `anchored` nodes as they stand.
+    """In a `suspect` block, the nodes that are not `anchored` may give way; None if that is not enough.
 
-    A block keeps its given order unless it gains a node or is `suspect`.
+    Any other block only takes in its newcomers. If no order serves them, the rules will find it out.
     """
+    nodes = function.nodes
     given = function.schedule.order if function.schedule else [[] for _ in function.blocks]
-    stayed = [
-        [node for node in dict.fromkeys(nodes) if homes[node] == block] for block, nodes in enumerate(given)
+    order = [
+        [node for node in dict.fromkeys(listed) if homes[node] == block] for block, listed in enumerate(given)
     ]
     members: list[list[int]] = [[] for _ in function.blocks]
     for node, block in enumerate(homes):
         members[block].append(node)
-    open_blocks = [b for b, nodes in enumerate(members) if b in suspect or len(nodes) > len(stayed[b])]
-    parts = (_facts(function, homes, block, members[block], stayed[block], anchored) for block in open_blocks)
+    grown = [
+        block for block, now in enumerate(members) if len(now) > len(order[block]) and block not in suspect
+    ]
     earlier: dict[int, list[int]] = defaultdict(list)
     displaced: set[int] = set()
-    for facts in batches(parts, ()):
-        answer = backend.optimise(("order", "sequence"), facts)
-        if answer is None:
-            return None
-        displaced.update(node for (node,) in answer.atoms["displaced"])
-        for first, second in answer.atoms["before"]:
-            earlier[second].append(first)
-    for block in open_blocks:
-        kept = [node for node in stayed[block] if node not in displaced]
-        pinned = [node for node in members[block] if function.nodes[node].pin is not None]
-        # Newcomers that nothing here waits for are pulled in by the bottom seam, at the end of the body.
-        body = [
-            node
-            for node in [*kept, *pinned]
-            if function.nodes[node].role not in (Role.MERGE, Role.TERMINATOR)
+    for encodings, blocks in ((("order",), grown), (("order", "sequence"), sorted(suspect))):
+        parts = (
+            _facts(function, homes, b, members[b], order[b] if b in suspect else [], anchored) for b in blocks
+        )
+        for facts in batches(parts, ()):
+            answer = backend.optimise(encodings, facts)
+            if answer is None:
+                return None
+            displaced.update(node for (node,) in answer.atoms["displaced"])
+            for first, second in answer.atoms["before"]:
+                earlier[second].append(first)
+    for block in [*grown, *suspect]:
+        kept = [node for node in order[block] if node not in displaced]
+        # With no given order, pinned nodes go as declared. The bottom seam pulls in what nothing here needs.
+        kept = kept or [
+            node for node in members[block] if nodes[node].pin is not None and nodes[node].role not in _FRAME
         ]
-        merged = in_dependency_order([*(kept or body), *members[block]], earlier)
-        stayed[block] = [node for node in merged if node < len(homes)]
-    return Order(stayed, displaced)
+        order[block] = [
+            node for node in in_dependency_order([*kept, *members[block]], earlier) if node < len(nodes)
+        ]
+    return Order(order, displaced)
 
 
 def in_dependency_order(wanted: Iterable[int], earlier: Mapping[int, list[int]]) -> list[int]:
@@ -82,27 +88,20 @@ def _facts(
     homes: list[int],
     block: int,
     members: list[int],
-    stayed: list[int],
+    stood: list[int],
     anchored: Collection[int],
 ) -> Facts:
     facts, nodes = Facts(), function.nodes
     facts.add("seams", block, len(nodes) + 2 * block, len(nodes) + 2 * block + 1)
     facts.extend("at", [(node, block) for node in members])
-    facts.extend(
-        "uses", [(node, value) for node in members for value in nodes[node].inputs if homes[value] == block]
-    )
-    facts.extend(
-        "after", [(node, other) for node in members for other in nodes[node].after if homes[other] == block]
-    )
+    needs = ((node, need) for node in members for need in nodes[node].inputs + nodes[node].after)
+    facts.extend("needs", [(node, need) for node, need in needs if homes[need] == block])
     for node in members:
         if nodes[node].role is not Role.ORDINARY:
             facts.add(ROLE_PREDICATES[nodes[node].role], node)
-    facts.extend("stood", [(node, block, index) for index, node in enumerate(stayed)])
-    facts.extend("anchored", [(node,) for node in stayed if node in anchored])
+    facts.extend("stood", [(node, block, index) for index, node in enumerate(stood)])
+    facts.extend("anchored", [(node,) for node in stood if node in anchored])
     facts.extend(
-        "reluctant", [(node,) for node in stayed if nodes[node].effects or nodes[node].role in _FRAME]
+        "reluctant", [(node,) for node in stood if nodes[node].effects or nodes[node].role is Role.TERMINATOR]
     )
     return facts
-
-
-_FRAME = (Role.MERGE, Role.TERMINATOR, Role.PHI)

@@ -90,13 +90,15 @@ def state_nodes(facts: Facts, numbering: Numbering) -> None:
     facts.extend("after", [(number, base + earlier) for number, node in nodes for earlier in node.after])
     facts.extend("pinned", [(number, blocks + node.pin) for number, node in nodes if node.pin is not None])
     facts.extend("local", [(number, node.local) for number, node in nodes if node.local])
+    incoming, ordinary = [], Role.ORDINARY
     for number, node in nodes:
-        if node.role is not Role.ORDINARY:
+        if node.role is not ordinary:
             facts.add(ROLE_PREDICATES[node.role], number)
             for index, (pred, value) in enumerate(node.incoming):
-                facts.add("incoming", number, index, blocks + pred)
-                if isinstance(value, int):
-                    facts.add("phi_uses", number, base + value, blocks + pred)
+                incoming.append(
+                    (number, index, blocks + pred, -1 if isinstance(value, str) else base + value)
+                )
+    facts.extend("incoming", incoming)
     tied = [(number, node) for number, node in nodes if node.below is not None]
     facts.extend("below", [(number, blocks + node.below) for number, node in tied if node.below is not None])
     # A pinned node cannot move, so no built-in rule asks about its effects.

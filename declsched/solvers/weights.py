@@ -9,7 +9,7 @@ from declsched.model import Number, Objective
 from declsched.solvers.facts import Facts
 
 # The solver adds up the weights of atoms that it finds to be equivalent, so their sum has to fit.
-WEIGHT_BUDGET = 2**30
+WEIGHT_BUDGET = 2**29
 _FACTS_IN_A_BATCH = 6_000
 
 

@@ -114,13 +114,10 @@ class _Search:
         order = self._valid.order if self._valid else []
         if self._valid is None or homes != ranges.given:
             anchored = {index for index, node in enumerate(function.nodes) if node.pin is not None}
-            found = order_blocks(function, homes, self._backend, self._suspect_blocks(), anchored)
+            suspect = suspect_blocks(self._given.violations, ranges.given, homes)
+            found = order_blocks(function, homes, self._backend, suspect, anchored)
             if found is None:
-                return (
-                    self._refused(Status.INVALID, self._given.violations)
-                    if function.schedule
-                    else self._evidence(homes)
-                )
+                return self._refused(Status.INVALID, self._given.violations)
             order, self._displaced = found
         schedule = Schedule(order, self._layout(order))
         if self._valid is not None and (schedule == self._valid or self._is_worse(schedule, self._valid)):
@@ -154,12 +151,6 @@ class _Search:
             [layout_cost(each, option, self._ranges) for each in objectives] for option in (given, layout)
         ]
         return given if stands and costs[0] <= costs[1] else layout
-
-    def _suspect_blocks(self) -> set[int]:
-        nodes = (
-            ref.number for found in self._given.violations for ref in found.witness if ref.kind == "node"
-        )
-        return {block for node in nodes if (block := self._ranges.given[node]) is not None}
 
     def _evidence(self, homes: list[int]) -> Function:
         """No schedule exists. The rules say why when they are shown the most hopeful one."""
@@ -250,6 +241,15 @@ def reorder_edit(function: Function, node: int, block: int) -> Edit:
         f"moved {function.spell_node(node)} within {function.spell_block(block)}",
         Ref("node", node),
     )
+
+
+def suspect_blocks(violations: list[Violation], given: list[int | None], homes: list[int]) -> set[int]:
+    """Where the given order may have to yield: around a fault, and wherever one sends a node."""
+    if not violations:
+        return set()
+    faulty = {ref.number for violation in violations for ref in violation.witness if ref.kind == "node"}
+    moved = (node for node, block in enumerate(homes) if given[node] != block)
+    return {block for node in (*faulty, *moved) for block in (given[node], homes[node]) if block is not None}
 
 
 def _faults_layout(violation: Violation) -> bool:

@@ -22,4 +22,3 @@ arc(Item, gap(Sequence, Index + 1)) :- stood(Item, Sequence, Index), not displac
 #minimize { 1@0, Item : displaced(Item), reluctant(Item) }.
 
 #show displaced/1.
-#show before/2.

@@ -1,0 +1,47 @@
+"""Times whole processes, as a user meets them, and prints figures beside their targets."""
+
+import os
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+DECLSCHED = (sys.executable, "-m", "declsched")
+
+
+class Run(NamedTuple):
+    seconds: float
+    mebibytes: float
+    output: bytes
+
+
+def run(*command, statuses=(0,)):
+    start = time.perf_counter()
+    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
+    output = process.stdout.read()
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode not in statuses:
+        raise SystemExit(f"exit status {process.returncode} from {command}")
+    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024, output)
+
+
+def fastest(commands, rounds=3, statuses=(0,)):
+    """The best run of each command. They take turns, so that a busy spell hits them alike."""
+    runs = [[run(*command, statuses=statuses) for command in commands] for _ in range(rounds)]
+    return [min(column) for column in zip(*runs, strict=True)]
+
+
+def figure(name, value, at_most=None, at_least=None):
+    target = (
+        f"at most {at_most:g}"
+        if at_most is not None
+        else f"at least {at_least:g}"
+        if at_least is not None
+        else ""
+    )
+    missed = (at_most is not None and value > at_most) or (at_least is not None and value < at_least)
+    print(
+        f"{name:<66}{value:>10,.{0 if isinstance(value, int) else 2}f}  {target}{'  MISSED' * missed}",
+        flush=True,
+    )

@@ -86,6 +86,10 @@ class Merge(NamedTuple):
     continue_target: int | None = None
     node: int | None = None  # the instruction that declares it, where the IR has one
 
+    @property
+    def operands(self) -> tuple[int, ...]:
+        return (self.block,) if self.continue_target is None else (self.block, self.continue_target)
+
 
 @dataclass(frozen=True, slots=True)
 class Schedule:
@@ -105,6 +109,7 @@ class Dialect(StrEnum):
     """Rules that only some IRs have. Each is a fact about the function in rules/."""
 
     STRUCTURED = "structured"
+    EXPLICIT_CONTROL = "explicit_control"  # each block has a terminator, and each merge an instruction
     DEFINITIONS_FIRST = "definitions_first"
     CLOSED_ENTRY = "closed_entry"
     DISTINCT_TARGETS = "distinct_targets"
@@ -119,6 +124,7 @@ class Function:
     schedule: Schedule | None = None
     merges: list[Merge] = field(default_factory=list)
     dialect: frozenset[Dialect] = frozenset()
+    has_stated_pins: bool = False  # the input states them; they are not a reader's caution
     aliases: tuple[str, ...] = ()  # other names that select it
     # Why the reader could not model this function. It then has no blocks, and is left alone.
     skipped: Violation | None = None

@@ -11,15 +11,9 @@
 %
 % A construct is selection(Header), loop(Header), continue(Header) or body(Entry), the function itself.
 
-#defined selection_merge/2.   % selection_merge(Header, Merge)
-#defined loop_merge/3.        % loop_merge(Header, Merge, ContinueTarget)
 #defined structural_parent/2. % structural_parent(Block, Above): its immediate structural dominator
 #defined maximal_reconvergence/0.
 
-merge(Header, Merge) :- selection_merge(Header, Merge).
-merge(Header, Merge) :- loop_merge(Header, Merge, _).
-
-loop_header(Header) :- loop_merge(Header, _, _).
 continue_target(Header, Target) :- loop_merge(Header, _, Target), Target != Header.
 
 heads(Header, loop(Header)) :- loop_header(Header).

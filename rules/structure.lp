@@ -1,42 +1,11 @@
 % Structured control flow: headers, back edges and exits (SPIR-V specification, 2.11).
-% The terms come from constructs.lp; switches are in switches.lp. Blocks that the structural graph
+% The terms come from merges.lp and constructs.lp; switches are in switches.lp. Blocks that the structural graph
 % does not reach are exempt, unless a rule says otherwise.
 
 #defined back_edge/2. % back_edge(From, To): a branch to a block that a depth-first walk has not yet left
 #defined rank/2.      % rank(Block, Index): reverse post-order of that walk of the structural graph
 
-% ---- Merge instructions, reachable or not ----
-
-two_way(Block) :- target(Block, 1, _), not switch(Block).
-
-message(misfit_selection(merge_of(header)),
-    "{header} has a selection merge, but ends in neither a conditional branch nor a switch").
-violation("merge-before-branch", misfit_selection(Header)) :-
-    selection_merge(Header, _), not two_way(Header), not switch(Header).
-
-message(misfit_loop(merge_of(header)),
-    "{header} has a loop merge, but does not end in a branch of one or two ways").
-violation("merge-before-branch", misfit_loop(Header)) :- loop_header(Header), switch(Header).
-violation("merge-before-branch", misfit_loop(Header)) :- loop_header(Header), not branch(Header, _).
-
-%! merge-unique
-% No block is the merge block of two headers. Constructs that end together need a block each.
-
-message(shared_merge(merge_of(header), merge_of(other), merge),
-    "{header} names {merge} as its merge block, and so does {other}").
-note(shared_merge, other, "{other} is here").
-violation("merge-unique", shared_merge(Header, Other, Merge)) :-
-    merge(Header, Merge), merge(Other, Merge), Other < Header.
-
-%! loop-merge-operands
-% A loop's merge block is neither its header nor its continue target.
-
-message(own_loop_merge(merge_of(header)), "the loop at {header} names its own header as its merge block").
-violation("loop-merge-operands", own_loop_merge(Header)) :- loop_merge(Header, Header, _).
-
-message(merge_is_continue(merge_of(header), merge),
-    "the loop at {header} names {merge} as both merge block and continue target").
-violation("loop-merge-operands", merge_is_continue(Header, Merge)) :- loop_merge(Header, Merge, Merge).
+% ---- Headers ----
 
 %! header-dominates-merge
 % A header strictly and structurally dominates its merge block: no path arrives at the end of a

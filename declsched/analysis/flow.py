@@ -43,6 +43,14 @@ class Flow:
     def loops(self) -> Loops:
         return Loops(self.preds, self._walk)
 
+    @property
+    def is_reducible(self) -> bool:
+        rank = ranks(self.rpo, len(self.succs))
+        retreating = (
+            (block, succ) for block in self.rpo for succ in self.succs[block] if rank[succ] <= rank[block]
+        )
+        return all(self.dominators.is_ancestor(succ, block) for block, succ in retreating)
+
     @cached_property
     def chances(self) -> Chances:
         return branch_chances(self._blocks, self.preds, self.loops)
@@ -51,14 +59,43 @@ class Flow:
     def frequency(self) -> list[Number]:
         return block_frequencies(self._blocks, self.chances, self.loops, self.rpo)
 
+    def leads_to(self, block: int, other: int) -> bool:
+        """Whether each run of `block` is followed by one of `other`, before the next and before the end."""
+        seen, pending = {other}, [block]
+        while pending:
+            succs = self.succs[pending.pop()]
+            if not succs or block in succs:
+                return False
+            pending += [succ for succ in succs if succ not in seen]
+            seen.update(succs)
+        return other in self.dominators and any(pred in seen or pred == block for pred in self.preds[other])
+
+    def run_in_step(self, one: int, other: int) -> bool:
+        """Whether two blocks take turns, so that on every path they run equally often."""
+        first, second = sorted((one, other), key=self.dominators.depth.__getitem__)
+        if first == second:
+            return True
+        if not self.dominators.is_ancestor(first, second) or not self.leads_to(first, second):
+            return False
+        return second not in self.between(first, second)
+
+    def between(self, start: int, goal: int) -> set[int]:
+        """The blocks that can run after `start`, a dominator of `goal`, and before a run of `goal`."""
+        found, pending = {start}, [goal] if goal != start else []
+        while pending:
+            preds = [
+                pred for pred in self.preds[pending.pop()] if pred not in found and pred in self.dominators
+            ]
+            found.update(preds)
+            pending += preds
+        return found - {start}
+
     @cached_property
     def structural_succs(self) -> list[list[int]]:
         """A header leads to its merge block, its continue target and its branch targets, in that order."""
         succs: list[list[int]] = [[] for _ in self.succs]
         for merge in self._merges:
-            succs[merge.header].append(merge.block)
-            if merge.continue_target is not None:
-                succs[merge.header].append(merge.continue_target)
+            succs[merge.header] += merge.operands
         return [[*declared, *targets] for declared, targets in zip(succs, self.succs, strict=True)]
 
     @cached_property

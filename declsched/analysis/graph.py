@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 Graph = Sequence[Sequence[int]]
@@ -75,6 +75,19 @@ def shortest_path(succs: Graph, start: int, goal: int, avoiding: int | None = No
                 came_from[succ] = vertex
                 queue.append(succ)
     return None
+
+
+def nearest(neighbours: Callable[[int], Iterable[int]], seeds: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """Each vertex that the seeds reach, with its distance, nearest first."""
+    distance = dict.fromkeys(seeds, 0)
+    queue = deque(distance)
+    while queue:
+        vertex = queue.popleft()
+        yield vertex, distance[vertex]
+        for other in neighbours(vertex):
+            if other not in distance:
+                distance[other] = distance[vertex] + 1
+                queue.append(other)
 
 
 class Partition:

@@ -11,7 +11,7 @@ from functools import cached_property
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.graph import depth_first, ranks, reverse
-from declsched.model import ENTRY, Dialect, Effect, Function, Node, Role
+from declsched.model import ENTRY, Dialect, Effect, Function, Node, Role, Schedule
 
 _OPENS_BLOCK = (Role.PHI, Role.VARIABLE)
 
@@ -19,10 +19,12 @@ _OPENS_BLOCK = (Role.PHI, Role.VARIABLE)
 class Ranges:
     """Node N may stand in `late[N]`, and in its dominators of depth `floor[N]` or more."""
 
-    def __init__(self, function: Function, flow: Flow) -> None:
-        self.function, self.flow = function, flow
+    def __init__(self, function: Function, flow: Flow, settles_unused: bool = True) -> None:
+        """Unless it is settled, a node that no pinned node depends on is `loose`: it has no latest block."""
+        self.function, self.flow, self._settles_unused = function, flow, settles_unused
+        self.loose: set[int] = set()
         nodes = function.nodes
-        self.given = function.schedule.homes(len(nodes)) if function.schedule else [None] * len(nodes)
+        self.given = (function.schedule or Schedule([], [])).homes(len(nodes))
         self.fixed = self._pins()
         reachable = flow.dominators
         # What a node waits for. A phi's inputs are needed in its predecessors instead.
@@ -44,9 +46,13 @@ class Ranges:
         return [node for node in self.order if self.fixed[node] is None]
 
     def is_empty(self, node: int) -> bool:
-        tree, late = self.flow.dominators, self.late[node]
-        in_order = tree.is_ancestor(self.early[node], late) and tree.depth[late] >= self.floor[node]
-        return not (in_order and self.allows(node, late))
+        return not self.contains(node, self.late[node])
+
+    def contains(self, node: int, block: int) -> bool:
+        tree = self.flow.dominators
+        is_late_enough = tree.is_ancestor(self.early[node], block) and tree.depth[block] >= self.floor[node]
+        is_early_enough = node in self.loose or tree.is_ancestor(block, self.late[node])
+        return is_late_enough and is_early_enough and self.allows(node, block)
 
     def is_tied_write(self, node: int) -> bool:
         return self.fixed[node] is None and Effect.WRITES in self.function.nodes[node].effects
@@ -116,6 +122,9 @@ class Ranges:
             if self.fixed[index] is not None:
                 continue
             late = needed_in[index]
+            if late is None and not self._settles_unused:
+                self.loose.add(index)
+                continue
             if late is None:
                 late = self.fixed[index] = self._home_of_unused(index)
             elif nodes[index].effects:

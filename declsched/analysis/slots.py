@@ -87,12 +87,7 @@ class Slots:
         starts = {late, *(block for block in likely if floor <= depth[block] < depth[late])}
         found = {block for start in starts for block in self._descent(node, start)}
         given = ranges.given[node]
-        if (
-            given is not None
-            and tree.is_ancestor(given, late)
-            and depth[given] >= floor
-            and ranges.allows(node, given)
-        ):
+        if given is not None and ranges.contains(node, given) and floor <= depth[given] <= depth[late]:
             found.add(given)
         return sorted(found, key=depth.__getitem__)
 

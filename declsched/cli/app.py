@@ -88,6 +88,30 @@ def verify(
 
 
 @app.command()
+def repair(
+    path: options.Input,
+    output: options.Output = None,
+    diff: Annotated[
+        bool, typer.Option("--diff", help="Print a diff. The result is then written only with -o.")
+    ] = False,
+    time_limit: options.TimeLimit = 10,
+    function: options.FunctionName = None,
+    jobs: options.Jobs = None,
+    format: options.InputFormat = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Mend warnings too, and exit with 1 if any remain.")
+    ] = False,
+    json: options.Json = False,
+) -> None:
+    """Make the fewest edits under which no rule is violated, and the program computes the same."""
+    from declsched.cli import rewriting
+    from declsched.cli.inputs import Selection
+
+    run = rewriting.Run(path, Selection(format, function), output, time_limit, jobs, strict, json, diff)
+    raise typer.Exit(rewriting.repair(run))
+
+
+@app.command()
 def export(
     path: options.Input,
     to: Annotated[

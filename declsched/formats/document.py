@@ -20,6 +20,9 @@ class Document(Protocol):
 
     def locate(self, function: int, ref: Ref) -> Place | None: ...
 
+    def lines(self) -> list[str]:
+        """The file as text, to make a diff from."""
+
     def write(self, results: Mapping[int, Function]) -> bytes:
         """Whatever did not change keeps its bytes.
 

@@ -62,6 +62,9 @@ class Source:
     def line_starts(self) -> list[int]:
         return [0, *(found.end() for found in NEWLINE.finditer(self.text))]
 
+    def lines(self) -> list[str]:
+        return NEWLINE.split(self.text.removesuffix(self.newline))
+
     def line_of(self, offset: int) -> int:
         return bisect_right(self.line_starts, offset)
 

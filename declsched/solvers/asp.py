@@ -29,6 +29,10 @@ class Clingo:
         program = "".join(program_text(f"encodings/asp/{name}.lp") for name in encodings)
         return self.solve(program, facts)
 
+    def solve_by_rules(self, rules: str, encoding: str, facts: Facts) -> Answer | None:
+        """For an encoding that guesses the facts which the rules read, and forbids every violation."""
+        return self.solve(rules + program_text(f"encodings/asp/{encoding}.lp"), facts)
+
     def solve(self, program: str, facts: Facts) -> Answer | None:
         control = ground(program, facts, self.deadline, ["--opt-strategy=usc"])
         best: Sequence[clingo.Symbol] | None = None

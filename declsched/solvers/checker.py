@@ -22,6 +22,7 @@ from declsched.solvers.vocabulary import Numbering, state_function, state_nodes
 # Parsing the rules costs as much as checking 500 nodes, so small functions share a grounding.
 _BATCH_SIZE = 20_000
 _MOST_DETOURS = 50  # each is a search of the whole graph
+_MOST_CYCLES = 20  # likewise
 _LONGEST_DETOUR = 12
 _PARTS = {"branch_of": Role.TERMINATOR, "merge_of": Role.MERGE}
 
@@ -56,7 +57,7 @@ def check(functions: Sequence[tuple[Function, Flow]]) -> list[Verdict]:
 def find_cycles(function: Function, flow: Flow, suspects: list[int]) -> list[Violation]:
     facts, numbering = Facts(), Numbering(function, flow)
     state_nodes(facts, numbering)
-    facts.extend("suspect", [(numbering.first_node + node,) for node in suspects])
+    facts.extend("suspect", [(numbering.first_node + node,) for node in suspects[:_MOST_CYCLES]])
     return judge(rule_text(["facts", "cycles"]), facts, [numbering])[0].violations
 
 

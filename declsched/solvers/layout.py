@@ -29,15 +29,15 @@ def precedences(function: Function, flow: Flow, conventional: bool) -> list[Edge
     program = rule_text(["facts", "dominator_tree", "dominance", "layout"])
     structured = Dialect.STRUCTURED in function.dialect
     if structured and conventional:
-        program += rule_text(["constructs"]) + asp.program_text("encodings/asp/construct_order.lp")
+        program += rule_text(["merges", "constructs"]) + asp.program_text("encodings/asp/construct_order.lp")
     atoms = asp.read_atoms(asp.derived(asp.ground(program, facts, Deadline()), "precedes", 2))
     pairs = {(earlier, later) for earlier, later in atoms["precedes"] if earlier != later}
     pairs.update((ENTRY, block) for block in range(len(flow.succs)) if block not in flow.dominators)
     if structured and function.schedule is not None:
         # Which edge of a dead cycle counts as its back edge depends on the order of its blocks.
-        pairs.update(
-            pairwise(block for block in function.schedule.layout if block not in flow.structural_dominators)
-        )
+        dead = (block for block in function.schedule.layout if block not in flow.structural_dominators)
+        with_dead = pairs.union(pairwise(dead))
+        pairs = with_dead if conventional or _is_acyclic(list(with_dead), len(flow.succs)) else pairs
     return sorted(pairs)
 
 

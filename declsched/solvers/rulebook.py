@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from declsched import resources
 
-COMMON_FILES = ("facts", "dominator_tree", "placement", "dominance", "phis", "order", "layout")
+COMMON_FILES = ("facts", "dominator_tree", "placement", "dominance", "phis", "order", "layout", "merges")
 STRUCTURE_FILES = ("constructs", "structure", "switches")
 
 _EXPLANATION = re.compile(r"^%! (\S+)\n((?:% .*\n)+)", re.MULTILINE)
@@ -46,4 +46,19 @@ def rules() -> dict[str, Rule]:
     return {
         name: Rule(name, text, name not in violations, statements[name])
         for name, text in explanations.items()
+    }
+
+
+def file_of(kind: str) -> str:
+    """The stem of the rule file that derives a kind of witness."""
+    return _files()[kind]
+
+
+@cache
+def _files() -> dict[str, str]:
+    texts = {stem: resources.read(f"rules/{stem}.lp") for stem in COMMON_FILES + STRUCTURE_FILES}
+    return {
+        kind: stem
+        for stem, text in texts.items()
+        for kind in re.findall(r"^message\((\w+)", text, re.MULTILINE)
     }

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from declsched.analysis.flow import Flow
-from declsched.model import ENTRY, Block, Dialect, Effect, Function, Node, Ref, Role
+from declsched.model import ENTRY, Block, Dialect, Effect, Function, Merge, Node, Ref, Role
 from declsched.solvers.facts import Facts, quoted
 
 ROLE_PREDICATES = {
@@ -59,17 +59,21 @@ def state_graph(facts: Facts, numbering: Numbering) -> None:
             facts.add("switch", number)
     facts.extend("idom", [(base + block, base + tree.parent[block]) for block in tree.preorder[1:]])
     facts.extend("subtree", [(base + block, tree.first[block], tree.last[block]) for block in tree.preorder])
+    for merge in function.merges:
+        state_merge(facts, merge, base)
     if Dialect.STRUCTURED in function.dialect:
         _state_structure(facts, numbering)
 
 
+def state_merge(facts: Facts, merge: Merge, base: int = 0) -> None:
+    if merge.continue_target is None:
+        facts.add("selection_merge", base + merge.header, base + merge.block)
+    else:
+        facts.add("loop_merge", base + merge.header, base + merge.block, base + merge.continue_target)
+
+
 def _state_structure(facts: Facts, numbering: Numbering) -> None:
     function, flow, base = numbering.function, numbering.flow, numbering.first_block
-    for merge in function.merges:
-        if merge.continue_target is None:
-            facts.add("selection_merge", base + merge.header, base + merge.block)
-        else:
-            facts.add("loop_merge", base + merge.header, base + merge.block, base + merge.continue_target)
     tree = flow.structural_dominators
     facts.extend(
         "structural_parent", [(base + block, base + tree.parent[block]) for block in tree.preorder[1:]]

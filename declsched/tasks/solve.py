@@ -34,7 +34,6 @@ from declsched.solvers.placement import place
 from declsched.tasks.verify import verify
 
 _TIE_BREAKS = (Objective.MOVES, Objective.WORK, Objective.FALLTHROUGH, Objective.LATE)
-_MOST_CYCLES = 20
 _REPAIR = "moving free nodes and blocks is not enough; try `declsched repair`"
 
 
@@ -102,9 +101,7 @@ class _Search:
         """An outcome, or a schedule that the rules have yet to check."""
         function, ranges = self._function, self._ranges
         if suspects := ranges.nodes_that_close_cycles():
-            return self._refused(
-                Status.INFEASIBLE, find_cycles(function, self._flow, suspects[:_MOST_CYCLES])
-            )
+            return self._refused(Status.INFEASIBLE, find_cycles(function, self._flow, suspects))
         if any(violation.rule == "pinned" for violation in self._given.violations):
             return self._refused(Status.INVALID, self._given.violations)
         if not self._is_placeable:
@@ -135,7 +132,7 @@ class _Search:
     def _layout(self, order: list[list[int]]) -> list[int]:
         function, objectives = self._function, self._objectives
         given = function.schedule.layout if function.schedule else list(range(len(function.blocks)))
-        stands = function.schedule is not None and not any(map(_faults_layout, self._given.violations))
+        stands = function.schedule is not None and not any(map(faults_layout, self._given.violations))
         if stands and objectives.index(Objective.MOVES) < objectives.index(Objective.FALLTHROUGH):
             return given
         # As a mere tie-break, neighbours would join the whole function into one problem.
@@ -252,5 +249,5 @@ def suspect_blocks(violations: list[Violation], given: list[int | None], homes: 
     return {block for node in (*faulty, *moved) for block in (given[node], homes[node]) if block is not None}
 
 
-def _faults_layout(violation: Violation) -> bool:
+def faults_layout(violation: Violation) -> bool:
     return violation.rule == "block-order" or violation.kind == "early_dead_use"

@@ -11,23 +11,26 @@ import signal
 import sys
 import threading
 import time
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from multiprocessing.connection import Connection, wait
+from typing import TypeVar
 
 from declsched.errors import InputError, InternalError
 from declsched.model import Function, Outcome, Status
 
 # A task yields ever better outcomes, one for each function that it was given.
-Task = Callable[[Sequence[Function]], Iterator[list[Outcome]]]
+Case = TypeVar("Case", bound=Function | tuple[Function, Outcome])
+Task = Callable[[Sequence[Case]], Iterator[list[Outcome]]]
 
 _GRACE_SECONDS = 0.5  # for the task to notice its deadline and hand in what it has
 _NODES_IN_A_JOB = 5_000
 
 
 def run(
-    task: Task,
-    functions: Sequence[Function],
+    task: Task[Case],
+    functions: Sequence[Case],
     time_limit: float | None = None,
     jobs: int = 1,
     on_done: Callable[[int], None] = lambda count: None,
@@ -62,17 +65,18 @@ def run(
     return outcomes
 
 
-def _jobs(functions: Sequence[Function], alone: bool) -> Iterator[slice]:
+def _jobs(functions: Sequence[Case], alone: bool) -> Iterator[slice]:
     start = size = 0
     for end, function in enumerate(functions, 1):
-        size += len(function.nodes) + len(function.blocks)
+        alone = alone or not isinstance(function, Function)
+        size += len(function.nodes) + len(function.blocks) if isinstance(function, Function) else 0
         if alone or size >= _NODES_IN_A_JOB or end == len(functions):
             yield slice(start, end)
             start, size = end, 0
 
 
 class _Worker:
-    def __init__(self, task: Task, functions: Sequence[Function]) -> None:
+    def __init__(self, task: Task[Case], functions: Sequence[Case]) -> None:
         # Forking saves the imports and the copy of the input, but is only dependable on Linux.
         context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
         self.pipe, theirs = context.Pipe()
@@ -105,7 +109,7 @@ class _Worker:
         self.pipe.close()
 
 
-def _serve(pipe: Connection, task: Task, functions: Sequence[Function]) -> None:
+def _serve(pipe: Connection, task: Task[Case], functions: Sequence[Case]) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C means
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     while True:
@@ -117,7 +121,9 @@ def _serve(pipe: Connection, task: Task, functions: Sequence[Function]) -> None:
         except (InputError, InternalError) as error:
             pipe.send(error)
         except Exception as error:
-            pipe.send(InternalError(repr(error)))
+            fault = InternalError(repr(error))
+            fault.add_note(traceback.format_exc())
+            pipe.send(fault)
 
 
 def _exit_with_parent() -> None:

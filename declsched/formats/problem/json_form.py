@@ -42,6 +42,9 @@ class JsonDocument:
         item = items and self._json.children(items).get(ref.number)
         return self._source.place(item.start) if item else None
 
+    def lines(self) -> list[str]:
+        return self._source.lines()
+
     def write(self, results: Mapping[int, Function]) -> bytes:
         text, parts, done = self._source.text, [], 0
         for index in sorted(results):

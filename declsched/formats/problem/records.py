@@ -108,7 +108,9 @@ class _Reader:
                 self._path, f"function '{name}' has no blocks; it needs at least an entry block"
             )
         self._ids = {"block": self._numbered(blocks, "block"), "node": self._numbered(nodes, "node")}
-        self.function = function = Function(name, [self._block(*block) for block in blocks], [])
+        self.function = function = Function(
+            name, [self._block(*block) for block in blocks], [], has_stated_pins=True
+        )
         function.merges = [merge for at, block in enumerate(blocks) if (merge := self._merge(at, *block))]
         if _typed(record.get("structured", False), bool, (*self._path, "structured")) or function.merges:
             function.dialect = frozenset({Dialect.STRUCTURED})

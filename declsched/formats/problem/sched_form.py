@@ -99,6 +99,9 @@ class SchedDocument:
         line = self._line(function, ref)
         return None if line is None else self._source.place(self._source.line_starts[line.number - 1])
 
+    def lines(self) -> list[str]:
+        return self._source.lines()
+
     def write(self, results: Mapping[int, Function]) -> bytes:
         written, done = [], 0
         for index in sorted(results):

@@ -37,6 +37,9 @@ class SpirvDocument:
             self._carrier.instructions[ref.number if ref.kind == "line" else body.span.start]
         )
 
+    def lines(self) -> list[str]:
+        return self._carrier.lines()
+
     def write(self, results: Mapping[int, Function]) -> bytes:
         changes = [(self._bodies[index], results[index]) for index in sorted(results)]
         return self._carrier.assemble(rewrite(self._module, changes))

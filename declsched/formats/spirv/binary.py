@@ -140,6 +140,9 @@ class Binary:
         if position < len(words):
             instruction.is_understood = False
 
+    def lines(self) -> list[str]:
+        return [self.place(each).excerpt for each in self.instructions]
+
     def place(self, instruction: Instruction) -> Place:
         result = f"{instruction.result} = " if instruction.result else ""
         return Place(

@@ -153,7 +153,7 @@ class Module:
         return {spans[index].start for index in reached}
 
     def dialect(self, span: range) -> frozenset[Dialect]:
-        flags = {Dialect.DEFINITIONS_FIRST, Dialect.CLOSED_ENTRY}
+        flags = {Dialect.DEFINITIONS_FIRST, Dialect.CLOSED_ENTRY, Dialect.EXPLICIT_CONTROL}
         if self.capabilities & grammar.SHADER_CAPABILITIES:
             flags.add(Dialect.STRUCTURED)
         if span.start in self._reconverging:

@@ -81,6 +81,9 @@ class Text:
         assert found is not None
         return found
 
+    def lines(self) -> list[str]:
+        return self._source.lines()
+
     def place(self, instruction: Instruction) -> Place:
         return self._source.place(self._match(instruction).start("code"))
 

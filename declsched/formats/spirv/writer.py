@@ -94,7 +94,10 @@ class _FunctionWriter:
         elif node.role is Role.MERGE:
             op, operands = self._merge(self._merges[index], None if is_new else model)
         elif node.role is Role.TERMINATOR and is_new:
-            op, operands = "OpBranch", [self._labels[block.succs[0]]]
+            op, operands = (
+                "OpBranch" if block.succs else "OpUnreachable",
+                [self._labels[b] for b in block.succs],
+            )
         else:
             operands = self._with_inputs(node, model)
             if node.role is Role.TERMINATOR and branch_targets(model):
@@ -124,7 +127,7 @@ class _FunctionWriter:
 
     def _merge(self, merge: Merge, given: Instruction | None) -> tuple[str, list[Operand]]:
         op = "OpSelectionMerge" if merge.continue_target is None else "OpLoopMerge"
-        labels = [self._labels[block] for block in (merge.block, merge.continue_target) if block is not None]
+        labels = [self._labels[block] for block in merge.operands]
         control = (
             given.operands[len(labels) :] if given and given.op == op else [self._module.carrier.no_flags]
         )

@@ -1,0 +1,218 @@
+"""Finds the nearest valid schedule: moves nodes, mends the control flow, then order and layout."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from declsched.analysis.effects import with_effect_order
+from declsched.analysis.flow import Flow
+from declsched.analysis.ranges import Ranges
+from declsched.errors import OutOfTime
+from declsched.model import ENTRY, Function, Outcome, Ref, Schedule, Status, Violation
+from declsched.solvers import rulebook
+from declsched.solvers.asp import Clingo
+from declsched.solvers.backend import Deadline
+from declsched.solvers.checker import check, find_cycles
+from declsched.solvers.draft import Draft
+from declsched.solvers.order import order_blocks
+from declsched.solvers.repair import structure
+from declsched.solvers.repair.ambiguity import doubts
+from declsched.solvers.repair.blocks import mend_layout
+from declsched.solvers.repair.handles import localise_handles
+from declsched.solvers.repair.moves import fewest_moves
+from declsched.tasks.solve import faults_layout, move_edit, reorder_edit, suspect_blocks
+
+_HANDLE_KINDS = ("parted_handle", "parted_load")
+_NO_MOVES = "no placement mends this without running an effect on other paths, or changing a branch or a phi"
+_NO_ORDER = "no order mends this: the values and the effects of the block would have to wait for one another"
+_NO_MERGES = (
+    "no merges and no splits make these branches structured; it would take other branches, or copied code"
+)
+_IRREDUCIBLE = "a loop here has more than one entry, and only copied code could make it structured"
+_NO_EDIT = "no edit that keeps the branches and the order of effects mends this"
+
+
+class _Refusal(Exception):
+    def __init__(self, violations: list[Violation], reason: str) -> None:
+        self.outcome = Outcome(Status.INFEASIBLE, violations, advice=reason)
+
+
+def needs_repair(verdict: Outcome, strict: bool) -> bool:
+    return verdict.status is Status.INVALID or (
+        strict and any(w.kind in _HANDLE_KINDS for w in verdict.warnings)
+    )
+
+
+def repair(
+    cases: Sequence[tuple[Function, Outcome]], strict: bool, time_limit: float | None
+) -> Iterator[list[Outcome]]:
+    """Takes one function with its verdict. Yields ever better outcomes."""
+    ((function, verdict),) = cases
+    best = Outcome(Status.UNKNOWN, verdict.violations, verdict.warnings)
+    yield [best]
+    try:
+        for best in _Repair(function, verdict, strict, Clingo(Deadline.after(time_limit))).run():
+            yield [best]
+    except _Refusal as refusal:
+        yield [refusal.outcome]
+    except OutOfTime:
+        yield [best]
+
+
+class _Repair:
+    def __init__(self, function: Function, verdict: Outcome, strict: bool, solver: Clingo) -> None:
+        assert function.schedule is not None
+        self._function, self._flow, self._solver, self._faults = (
+            function,
+            Flow(function),
+            solver,
+            verdict.violations,
+        )
+        self._given = function.schedule.homes(len(function.nodes))
+        self._parted = [
+            f for f in self._faults + (verdict.warnings if strict else []) if f.kind in _HANDLE_KINDS
+        ]
+        self._crowded = [
+            header for header, count in Counter(m.header for m in function.merges).items() if count > 1
+        ]
+        self._proved = True
+        self._homes: dict[int, int] = {}
+
+    def _faults_of(self, *stems: str) -> list[Violation]:
+        return [fault for fault in self._faults if rulebook.file_of(fault.kind) in stems]
+
+    def run(self) -> Iterator[Outcome]:
+        self._choose_moves()
+        structural = self._faults_of("merges", *rulebook.STRUCTURE_FILES)
+        draft = self._draft()
+        faults = [{ref.number for ref in fault.witness} for fault in structural] + [
+            {header} for header in self._crowded
+        ]
+        faults += [{block, *draft.function.blocks[block].succs} for block in self._doubled_ways()]
+        if not faults:
+            outcome = self._finish(draft, [], self._proved)
+            if outcome.violations:
+                raise _Refusal(outcome.violations, _NO_EDIT)
+            yield outcome
+            return
+        yield from self._search_structure(draft.function, faults, structural or self._faults)
+
+    def _search_structure(
+        self, function: Function, faults: list[set[int]], violations: list[Violation]
+    ) -> Iterator[Outcome]:
+        flow = Flow(function) if self._doubled_ways() else self._flow
+        if any(f.rule == "entry-not-targeted" for f in self._faults):
+            raise _Refusal(self._faults, _NO_EDIT)
+        if self._faults_of(*rulebook.STRUCTURE_FILES) and not flow.is_reducible:
+            raise _Refusal(violations, _IRREDUCIBLE)
+        needed = structure.least_merges(function, flow)
+        best: Outcome | None = None
+        fewest, reason = 0, _NO_MERGES
+        for plan in structure.plans(function, flow, faults, self._solver):
+            if plan is None:
+                continue
+            draft = self._draft()
+            before = len(draft.edits)
+            chosen = structure.carry_out(plan, draft)
+            count = len(draft.edits) - before
+            # A plan with fewer edits would have at most this many landings, so the search saw it.
+            is_least = count <= max(needed, 1) or 0 < plan.depth >= count - 1 - needed
+            if best is not None and count >= fewest:
+                yield replace(best, status=Status.OPTIMAL) if is_least and self._proved else best
+                return
+            outcome = self._finish(draft, chosen, is_least and self._proved)
+            if outcome.violations:
+                violations, reason = outcome.violations, _NO_EDIT
+                if not any(rulebook.file_of(fault.kind) in rulebook.STRUCTURE_FILES for fault in violations):
+                    break
+                continue
+            best, fewest = outcome, count
+            yield best
+            if is_least:
+                return
+        if best is None:
+            raise _Refusal(violations, reason)
+
+    def _choose_moves(self) -> None:
+        faults = [
+            f
+            for f in self._faults_of("placement", "dominance", "phis")
+            if f.kind not in (*_HANDLE_KINDS, "repeated")
+        ]
+        faults += [fault for fault in self._faults if fault.kind in ("inner_variable", "entry_phi")]
+        # A handle that follows its user is no longer where the fault says.
+        following = {fault.witness[:2] for fault in self._parted}
+        faults = [fault for fault in faults if fault.witness[:2] not in following]
+        if any(fault.rule in ("use-before-def", "effect-order") for fault in self._faults):
+            if suspects := Ranges(self._function, self._flow).nodes_that_close_cycles():
+                raise _Refusal(find_cycles(self._function, self._flow, suspects), _NO_ORDER)
+        if faults:
+            found = fewest_moves(self._function, self._flow, faults, self._solver)
+            if found is None:
+                raise _Refusal(faults, _NO_MOVES)
+            self._homes, self._proved = found
+
+    def _doubled_ways(self) -> list[int]:
+        return [fault.witness[0].number for fault in self._faults if fault.rule == "distinct-targets"]
+
+    def _draft(self) -> Draft:
+        """With the edits that come before any change of merges."""
+        function = self._function
+        draft = Draft(function, [ENTRY if home is None else home for home in self._given])
+        for node, block in sorted(self._homes.items()):
+            draft.move(node, block)
+            draft.edits.append(move_edit(function, node, self._given[node], block))
+        for node in {
+            fault.witness[0].number for fault in self._faults if fault.kind == "repeated"
+        } - self._homes.keys():
+            draft.note("unlist", f"listed {function.spell_node(node)} once only", Ref("node", node))
+        localise_handles(
+            draft, [(fault.witness[0].number, fault.witness[1].number) for fault in self._parted]
+        )
+        for block in self._doubled_ways():
+            landing = draft.land(function.blocks[block].succs[0], [block], way=1)
+            message = f"put a new block {draft.function.spell_block(landing)} on one way out of {function.spell_block(block)}"
+            draft.note("split-edge", message, Ref("block", block))
+        return draft
+
+    def _finish(self, draft: Draft, chosen: list[int], proved: bool) -> Outcome:
+        """Orders the blocks' nodes, lays out the blocks, and has the rules check it all."""
+        function = with_effect_order(draft.function)
+        flow = (
+            self._flow
+            if (function.blocks, function.merges) == (self._function.blocks, self._function.merges)
+            else Flow(function)
+        )
+        node_faults = [fault for fault in self._faults if fault.witness[0].kind == "node"]
+        suspect = (
+            suspect_blocks(node_faults, self._given, draft.homes[: len(self._given)])
+            if node_faults
+            else set()
+        )
+        order = order_blocks(function, draft.homes, self._solver, suspect)
+        if order is None:
+            raise _Refusal(node_faults, _NO_ORDER)
+        draft.edits += [reorder_edit(function, node, draft.homes[node]) for node in sorted(order.displaced)]
+        # Each stage is least by itself, but one edit might have served two of them.
+        proved = proved and not (order.displaced and self._homes)
+        function = replace(function, schedule=Schedule(order.blocks, draft.layout))
+        has_dead_code = len(flow.rpo) < len(flow.succs)
+        if (
+            any(map(faults_layout, self._faults))
+            or len(function.blocks) > len(self._function.blocks)
+            or has_dead_code
+        ):
+            layout, moved = mend_layout(function, flow, self._solver) or (draft.layout, [])
+            function = replace(function, schedule=Schedule(order.blocks, layout))
+            for block in (block for block in moved if block < len(self._function.blocks)):
+                message = f"moved {function.spell_block(block)} to stand after {function.spell_block(layout[layout.index(block) - 1])}"
+                draft.note("reorder-blocks", message, Ref("block", block))
+        (verdict,) = check([(function, flow)])
+        if verdict.violations:
+            return Outcome(Status.INFEASIBLE, verdict.violations)
+        guesses = [doubt for index in chosen for doubt in doubts(function, flow, index, Clingo(Deadline()))]
+        status = Status.OPTIMAL if proved else Status.FEASIBLE
+        result = replace(function, nodes=draft.function.nodes)
+        return Outcome(status, [], verdict.warnings + guesses, edits=draft.edits, result=result)

@@ -92,10 +92,10 @@ class _Repair:
         ]
         faults += [{block, *draft.function.blocks[block].succs} for block in self._doubled_ways()]
         if not faults:
-            outcome = self._finish(draft, [], self._proved)
+            outcome = self._finish(draft, [])
             if outcome.violations:
                 raise _Refusal(outcome.violations, _NO_EDIT)
-            yield outcome
+            yield replace(outcome, status=Status.OPTIMAL if self._proved else Status.FEASIBLE)
             return
         yield from self._search_structure(draft.function, faults, structural or self._faults)
 
@@ -107,33 +107,40 @@ class _Repair:
             raise _Refusal(self._faults, _NO_EDIT)
         if self._faults_of(*rulebook.STRUCTURE_FILES) and not flow.is_reducible:
             raise _Refusal(violations, _IRREDUCIBLE)
-        needed = structure.least_merges(function, flow)
+        planner = structure.Planner(function, flow, faults, self._solver)
         best: Outcome | None = None
-        fewest, reason = 0, _NO_MERGES
-        for plan in structure.plans(function, flow, faults, self._solver):
-            if plan is None:
-                continue
-            draft = self._draft()
-            before = len(draft.edits)
-            chosen = structure.carry_out(plan, draft)
-            count = len(draft.edits) - before
-            # A plan with fewer edits would have at most this many landings, so the search saw it.
-            is_least = count <= max(needed, 1) or 0 < plan.depth >= count - 1 - needed
-            if best is not None and count >= fewest:
-                yield replace(best, status=Status.OPTIMAL) if is_least and self._proved else best
-                return
-            outcome = self._finish(draft, chosen, is_least and self._proved)
-            if outcome.violations:
+        reason = _NO_MERGES
+        for plan in planner.plans():
+            outcome = self._try(plan, planner)
+            if not outcome.violations:
+                yield (best := outcome)
+            elif not any(
+                rulebook.file_of(fault.kind) in rulebook.STRUCTURE_FILES for fault in outcome.violations
+            ):
                 violations, reason = outcome.violations, _NO_EDIT
-                if not any(rulebook.file_of(fault.kind) in rulebook.STRUCTURE_FILES for fault in violations):
-                    break
-                continue
-            best, fewest = outcome, count
-            yield best
-            if is_least:
-                return
+                break
         if best is None:
             raise _Refusal(violations, reason)
+        while not planner.meets_bound:
+            if not planner.can_search_everything:
+                return
+            if (cheaper := planner.cheaper_plan()) is None:
+                break
+            if (outcome := self._try(cheaper, planner)).violations:
+                return
+            yield (best := outcome)
+        yield replace(best, status=Status.OPTIMAL if self._proved else Status.FEASIBLE)
+
+    def _try(self, plan: structure.Plan, planner: structure.Planner) -> Outcome:
+        draft = self._draft()
+        before = len(draft.edits)
+        chosen = structure.carry_out(plan, draft)
+        count = len(draft.edits) - before
+        outcome = self._finish(draft, chosen)
+        if not outcome.violations:
+            # A plan that the decoder could not carry out as cheaply as it counted must not come up again.
+            planner.fewest = count if planner.fewest is None else min(count, planner.fewest - 1)
+        return outcome
 
     def _choose_moves(self) -> None:
         faults = [
@@ -177,7 +184,7 @@ class _Repair:
             draft.note("split-edge", message, Ref("block", block))
         return draft
 
-    def _finish(self, draft: Draft, chosen: list[int], proved: bool) -> Outcome:
+    def _finish(self, draft: Draft, chosen: list[int]) -> Outcome:
         """Orders the blocks' nodes, lays out the blocks, and has the rules check it all."""
         function = with_effect_order(draft.function)
         flow = (
@@ -196,7 +203,7 @@ class _Repair:
             raise _Refusal(node_faults, _NO_ORDER)
         draft.edits += [reorder_edit(function, node, draft.homes[node]) for node in sorted(order.displaced)]
         # Each stage is least by itself, but one edit might have served two of them.
-        proved = proved and not (order.displaced and self._homes)
+        self._proved &= not (order.displaced and self._homes)
         function = replace(function, schedule=Schedule(order.blocks, draft.layout))
         has_dead_code = len(flow.rpo) < len(flow.succs)
         if (
@@ -213,6 +220,5 @@ class _Repair:
         if verdict.violations:
             return Outcome(Status.INFEASIBLE, verdict.violations)
         guesses = [doubt for index in chosen for doubt in doubts(function, flow, index, Clingo(Deadline()))]
-        status = Status.OPTIMAL if proved else Status.FEASIBLE
         result = replace(function, nodes=draft.function.nodes)
-        return Outcome(status, [], verdict.warnings + guesses, edits=draft.edits, result=result)
+        return Outcome(Status.FEASIBLE, [], verdict.warnings + guesses, edits=draft.edits, result=result)

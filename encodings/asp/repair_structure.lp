@@ -23,6 +23,7 @@
 #defined may_add/2.       % may_add(Header, Kind)
 #defined may_merge/3.     % may_merge(Header, Merge, Rank): a lower rank is the better choice
 #defined may_continue/3.  % may_continue(Header, Target, Rank)
+#defined fewer_than/1.    % fewer_than(Edits): a plan with this many is known
 #defined structured/0.
 
 :- violation(_, _).
@@ -118,6 +119,8 @@ edit(change(Instruction)) :- changed(Instruction, _).
 edit(add(Header)) :- adds(Header, _).
 edit(new(Block)) :- exists(Block), not kept(Block).
 edit(reorder(Switch)) :- reordered(Switch).
+
+:- fewer_than(Known), #count { Edit : edit(Edit) } >= Known.
 
 % Fewest edits. Then the operands that were given, then no new blocks, then paths that join only where a
 % merge says so: a valid merge elsewhere can change which invocations reach a subgroup operation together.

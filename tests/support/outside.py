@@ -27,9 +27,8 @@ def shared(relative):
 
 @cache
 def _is_the_judge(program):
-    return (
-        SPIRV_TOOLS_RELEASE in subprocess.run([program, "--version"], capture_output=True, text=True).stdout
-    )
+    done = subprocess.run([program, "--version"], capture_output=True, text=True)
+    return SPIRV_TOOLS_RELEASE in done.stdout + done.stderr
 
 
 def call(name, *arguments, data=b"", check=True):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from declsched.analysis.flow import Flow
-from declsched.analysis.graph import ranks
+from declsched.analysis.graph import depth_first, ranks
 from declsched.model import ENTRY, Effect, Function
 from declsched.solvers.facts import Facts
 from declsched.solvers.repair.window import Window
@@ -23,11 +23,7 @@ class Choices:
         for block, succs in window.succs.items():
             for succ in succs:
                 self._preds[succ].append(block)
-        assert function.schedule is not None
-        dead = sorted(
-            set(window.succs) - set(flow.rpo), key=flow.structural_ranks(function.schedule.layout).__getitem__
-        )
-        self._rank = ranks([*flow.rpo, *dead], len(function.blocks))
+        self._rank, self._root = _plain_ranks(function, flow)
         self._prefers_late = any(Effect.CONVERGENT in node.effects for node in function.nodes)
         self.landings: dict[int, int] = {}  # each new block, and the one that it stands in front of
         self.has_every_landing = True
@@ -37,7 +33,7 @@ class Choices:
             self.has_every_landing &= useful <= depth
             for _ in range(min(useful, depth)):
                 self.landings[len(function.blocks) + len(self.landings)] = block
-        self.spare = len(function.blocks) + len(self.landings) if depth > 1 else None
+        self.spare = len(function.blocks) + len(self.landings) if depth else None
 
     def facts(self) -> Facts:
         facts = self.graph_facts()
@@ -64,10 +60,10 @@ class Choices:
         anywhere = self._with_landings(self._free)
         for header, named in operands.items():
             is_open = self._behind(header) in movable or header in self.landings
-            self.offer(facts, header, named.union(anywhere) if is_open else named, with_spare=is_open)
+            self._offer(facts, header, named.union(anywhere) if is_open else named, with_spare=is_open)
         return facts
 
-    def offer(self, facts: Facts, header: int, blocks: Iterable[int], with_spare: bool = False) -> None:
+    def _offer(self, facts: Facts, header: int, blocks: Iterable[int], with_spare: bool = False) -> None:
         """The blocks that `header` may name, ranked. It has to dominate them."""
         options = sorted(
             (block for block in blocks if block != header and self.may_name(header, block)),
@@ -75,8 +71,17 @@ class Choices:
         )
         spare = [self.spare] if with_spare and self.spare is not None else []
         facts.extend("may_merge", [(header, block, rank) for rank, block in enumerate(options + spare)])
-        targets = sorted([header, *options], key=lambda block: -self._rank[self._behind(block)])
+        targets = [block for block in [header, *options] if self._may_continue(header, block)]
+        targets.sort(key=lambda block: -self._rank[self._behind(block)])
         facts.extend("may_continue", [(header, block, rank) for rank, block in enumerate(targets)])
+
+    def _may_continue(self, header: int, block: int) -> bool:
+        """A continue target dominates a back-edge block, unless one of the two is dead."""
+        tree, start, real = self._flow.dominators, self._behind(header), self._behind(block)
+        latches = [pred for pred in self._preds[start] if self.goes_back(pred, start)]
+        if real == start or real not in tree:
+            return True
+        return any(latch not in tree or tree.is_ancestor(real, latch) for latch in latches)
 
     def graph_facts(self) -> Facts:
         facts, window, blocks = Facts(), self.window, self._function.blocks
@@ -114,8 +119,7 @@ class Choices:
         return self._direction(source, target) != ""
 
     def _direction(self, source: int, target: int) -> str:
-        live = self._flow.dominators
-        if source not in live and target in live:
+        if self._root[source] != self._root[target]:
             return "may_go_back" if target != ENTRY else ""
         return "backward" if self._rank[target] <= self._rank[source] else ""
 
@@ -143,6 +147,12 @@ class Choices:
         ends = self._preds[self.landings[block]] if block in self.landings else [block]
         if block == above and header not in self.landings:
             return False
+        if above not in tree:
+            # The rules pass over dead code, so they would not notice a merge that points backwards.
+            real = self._behind(block)
+            return real not in tree and (
+                self._root[real] != self._root[above] or self._rank[real] >= self._rank[above]
+            )
         return block != ENTRY and any(end not in tree or tree.is_ancestor(above, end) for end in ends)
 
     def _preference(self, block: int) -> tuple[int, ...]:
@@ -157,3 +167,18 @@ class Choices:
             if self._prefers_late
             else (1, tree.depth[real], -size, -self._rank[real], block)
         )
+
+
+def _plain_ranks(function: Function, flow: Flow) -> tuple[list[int], list[int]]:
+    """Reverse post-order of the branches alone, as the given merges may be wrong. Dead code comes last.
+
+    Also returns the block that the walk began at when it found each block.
+    """
+    assert function.schedule is not None
+    layout = function.schedule.layout
+    walk = depth_first(flow.succs, [ENTRY, *(block for block in layout if not flow.preds[block]), *layout])
+    root = list(range(len(layout)))
+    for block in walk.preorder:
+        root[block] = block if walk.parent[block] < 0 else root[walk.parent[block]]
+    found = ranks(walk.preorder, len(layout))
+    return ranks(sorted(reversed(walk.postorder), key=lambda block: found[root[block]]), len(layout)), root

@@ -66,7 +66,9 @@ def _with_ever_fewer_pins(function: Function, flow: Flow, seeds: list[int]) -> I
             nodes[index] = replace(node, pin=ENTRY)
     yield replace(function, nodes=nodes)
     trapping = [
-        i for i in seeds if nodes[i].effects == {Effect.TRAPS} and not nodes[i].local and (nodes[i].pin or ENTRY) in tree
+        i
+        for i in seeds
+        if nodes[i].effects == {Effect.TRAPS} and not nodes[i].local and (nodes[i].pin or ENTRY) in tree
     ]
     if trapping and not function.has_stated_pins:
         # What may trap can still go wherever it runs on no new path.

@@ -10,7 +10,7 @@ from declsched.analysis.flow import Flow
 from declsched.analysis.graph import nearest, reverse
 from declsched.model import Block, Dialect, Function, Merge, Ref
 from declsched.solvers.asp import Clingo
-from declsched.solvers.backend import Atoms
+from declsched.solvers.backend import Answer, Atoms
 from declsched.solvers.checker import rule_text
 from declsched.solvers.draft import Draft
 from declsched.solvers.facts import Facts
@@ -19,40 +19,83 @@ from declsched.solvers.repair.window import Window
 from declsched.solvers.rulebook import STRUCTURE_FILES
 
 _FIRST_WINDOW = 8
+_LARGEST_PROOF = 48  # blocks and landings
 
 
 @dataclass(frozen=True, slots=True)
 class Plan:
     choices: Choices
     atoms: Atoms
-    depth: int  # of landings, if the search saw the whole function and ran to its end; else 0
 
 
-def solve_window(function: Function, facts: Facts, solver: Clingo) -> tuple[Atoms, bool] | None:
+def solve_window(function: Function, facts: Facts, solver: Clingo) -> Answer | None:
     stems = ["facts", "merges", *(STRUCTURE_FILES if Dialect.STRUCTURED in function.dialect else ())]
     return solver.solve_by_rules(rule_text(stems), "repair_structure", facts)
 
 
-def plans(function: Function, flow: Flow, faults: list[set[int]], solver: Clingo) -> Iterator[Plan | None]:
-    """The best plan of each window, or None. The last window has every block that is not intact."""
-    seeds = sorted(set().union(*faults))
-    succs, preds = flow.structural_succs, reverse(flow.structural_succs)
-    for level in count():
-        size, depth = _FIRST_WINDOW << level, 1 << level
-        around = islice(
-            nearest(lambda block: succs[block] + preds[block], seeds), len(seeds) + _FIRST_WINDOW * level
-        )
-        window = Window(function, flow, faults, {block for block, _ in around} if level else ())
-        free = window.nearest_blocks(size)
-        choices = Choices(function, flow, window, free, depth)
-        found = solve_window(function, choices.facts(), solver)
-        is_all_free = len(free) == len(window.succs)
-        yield found and Plan(choices, found[0], depth if found[1] and is_all_free and window.is_whole else 0)
-        if level and is_all_free and choices.has_every_landing:
-            return
+class Planner:
+    """`faults` holds the blocks that each violation names."""
+
+    def __init__(self, function: Function, flow: Flow, faults: list[set[int]], solver: Clingo) -> None:
+        self._function, self._flow, self._faults, self._solver = function, flow, faults, solver
+        self._forced = _forced_edits(function, flow)
+        self.fewest: int | None = None  # the edits of the best plan that passed the rules
+
+    def plans(self) -> Iterator[Plan]:
+        """From ever wider windows, the last of which has every block that is not intact.
+
+        Splits multiply the cost of a search, so windows without them come first and grow faster.
+        """
+        for level in count():
+            plain = 2 * _FIRST_WINDOW * 3**level
+            for opened, size, depth in (
+                (plain // 2, plain, 0),
+                (_FIRST_WINDOW * level, _FIRST_WINDOW << level, max(level, 1)),
+            ):
+                window = self._window(opened if level else None)
+                free = window.nearest_blocks(size)
+                choices = Choices(self._function, self._flow, window, free, depth)
+                if not self.meets_bound and (answer := self._solve(choices)):
+                    yield Plan(choices, answer.atoms)
+            if self.fewest is not None or (
+                level and len(free) == len(window.succs) and choices.has_every_landing
+            ):
+                return
+
+    def _window(self, opened: int | None) -> Window:
+        """Constructs are opened around so many blocks besides the faults' own."""
+        if opened is None:
+            return Window(self._function, self._flow, self._faults, ())
+        seeds = sorted(set().union(*self._faults))
+        succs, preds = self._flow.structural_succs, reverse(self._flow.structural_succs)
+        around = islice(nearest(lambda block: succs[block] + preds[block], seeds), len(seeds) + opened)
+        return Window(self._function, self._flow, self._faults, {block for block, _ in around})
+
+    @property
+    def meets_bound(self) -> bool:
+        return self.fewest is not None and self.fewest <= max(self._forced, 1)
+
+    @property
+    def can_search_everything(self) -> bool:
+        assert self.fewest is not None
+        return len(self._function.blocks) * (self.fewest - self._forced) <= _LARGEST_PROOF
+
+    def cheaper_plan(self) -> Plan | None:
+        """Searches the whole function, with as many landings as a plan with fewer edits could have."""
+        assert self.fewest is not None
+        blocks = list(range(len(self._function.blocks)))
+        window = Window(self._function, self._flow, self._faults, blocks)
+        choices = Choices(self._function, self._flow, window, blocks, self.fewest - 1 - self._forced)
+        answer = self._solve(choices)
+        return None if answer is None else Plan(choices, answer.atoms)
+
+    def _solve(self, choices: Choices) -> Answer | None:
+        facts = choices.facts()
+        facts.extend("fewer_than", [] if self.fewest is None else [(self.fewest,)])
+        return solve_window(self._function, facts, self._solver)
 
 
-def least_merges(function: Function, flow: Flow) -> int:
+def _forced_edits(function: Function, flow: Flow) -> int:
     """Each loop and each switch that has no merge takes an edit of its own."""
     if Dialect.STRUCTURED not in function.dialect:
         return 0

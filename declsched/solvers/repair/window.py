@@ -34,10 +34,6 @@ class Window:
             self._collapse_constructs(faults, opened)
         self._shorten_runs({*self._seeds, *opened})
 
-    @property
-    def is_whole(self) -> bool:
-        return len(self.succs) == len(self._function.blocks) and not self.members
-
     def sources(self, block: int, target: int) -> list[int]:
         """The real blocks behind a way of the window."""
         return [member for member in self.members.get(block, [block]) if target in self._flow.succs[member]]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -74,17 +74,32 @@ def verify(
     paths: Annotated[
         list[str], typer.Argument(metavar="INPUT...", help="Files or folders, or - for standard input.")
     ],
+    against: Annotated[
+        str | None,
+        typer.Option(metavar="BEFORE", help="Also check that INPUT is a legal rescheduling of this file."),
+    ] = None,
+    gap: Annotated[
+        bool, typer.Option("--gap", help="Set each valid schedule's cost beside the optimum.")
+    ] = False,
+    objective: options.Objectives = _DEFAULT_OBJECTIVES,
+    time_limit: options.TimeLimit = None,
     function: options.FunctionName = None,
     jobs: options.Jobs = None,
     format: options.InputFormat = None,
     strict: options.Strict = False,
     json: options.Json = False,
+    sarif: Annotated[bool, typer.Option("--sarif", help="Print the report as SARIF 2.1.0.")] = False,
 ) -> None:
     """List every rule that a schedule breaks."""
     from declsched.cli import verifying
     from declsched.cli.inputs import Selection
 
-    raise typer.Exit(verifying.verify(paths, Selection(format, function), jobs, strict, json))
+    if json and sarif:
+        raise typer.BadParameter("choose one of --json and --sarif")
+    objectives = options.parse_objectives(objective) if gap else ()
+    style: Literal["terminal", "json", "sarif"] = "json" if json else "sarif" if sarif else "terminal"
+    run = verifying.Run(Selection(format, function), against, objectives, time_limit, jobs, strict, style)
+    raise typer.Exit(verifying.verify(paths, run))
 
 
 @app.command()

@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 from declsched.cli import streams
 from declsched.cli.inputs import Input, Selection, cores, failure, files_under, load
 from declsched.errors import InputError
-from declsched.model import Function, Outcome
+from declsched.model import Function, Objective, Outcome, Ref, Status
 from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
 from declsched.tasks import verify as task
@@ -17,31 +20,36 @@ from declsched.tasks import workers
 
 _NODES_AT_ONCE = 100_000  # files are checked together, but not all held in memory
 
+Loaded = tuple[Input, list[Function]] | FileReport
 
-def verify(paths: Sequence[str], selection: Selection, jobs: int | None, strict: bool, json: bool) -> Exit:
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    selection: Selection
+    against: str | None
+    gap: tuple[Objective, ...]  # empty unless the gap is asked for
+    time_limit: float | None
+    jobs: int | None
+    strict: bool
+    style: Literal["terminal", "json", "sarif"]
+
+
+def verify(paths: Sequence[str], run: Run) -> Exit:
     files = [
         file
         for path in paths
         for file in (list(files_under(path)) or [path] if os.path.isdir(path) else [path])
     ]
-    terminal, reports = streams.terminal_for(sys.stdout), list[FileReport]()
+    try:
+        earlier = None if run.against is None else load(run.against, Selection(run.selection.format, None))
+    except InputError as error:
+        return _report([failure(run.against or "", error)], run)
+    reports: list[FileReport] = []
     with streams.progress("verifying", len(files)) as advance:
-        for group in _groups(files, selection):
-            reports += _check(group, jobs or cores())
+        for group in _groups(files, run.selection):
+            reports += _check(group, earlier, run)
             advance(len(group))
-    for report in reports:
-        if report.error is not None:
-            streams.complain(report.error)
-        elif not json:
-            streams.say(sys.stdout, terminal.diagnostics(report))
-    if json:
-        streams.say(sys.stdout, [as_json.dump(reports)])
-    elif len(reports) > 1 or reports[0].error is None:
-        streams.say(sys.stdout, [terminal.tally(reports)])
-    return max(report.exit(strict) for report in reports)
-
-
-Loaded = tuple[Input, list[Function]] | FileReport
+    return _report(reports, run)
 
 
 def _groups(files: Sequence[str], selection: Selection) -> Iterator[list[Loaded]]:
@@ -61,14 +69,85 @@ def _groups(files: Sequence[str], selection: Selection) -> Iterator[list[Loaded]
     yield group
 
 
-def _check(group: list[Loaded], jobs: int) -> list[FileReport]:
+def _check(group: list[Loaded], earlier: Input | None, run: Run) -> Iterator[FileReport]:
     functions = [function for item in group if isinstance(item, tuple) for function in item[1]]
-    outcomes = iter(workers.run(_once, functions, jobs=jobs))
-    return [
-        item[0].report([next(outcomes) for _ in item[1]]) if isinstance(item, tuple) else item
-        for item in group
-    ]
+    verdicts = workers.run(_once, functions, jobs=run.jobs or cores())
+    if run.gap:
+        verdicts = _with_gaps(functions, verdicts, run)
+    rest = iter(verdicts)
+    for item in group:
+        if isinstance(item, FileReport):
+            yield item
+            continue
+        given, outcomes = item[0], [next(rest) for _ in item[1]]
+        try:
+            yield given.report(
+                outcomes if earlier is None else _compared(earlier, given, outcomes, run.selection)
+            )
+        except InputError as error:
+            yield FileReport(given.name, given.document.format, error.describe(given.name))
 
 
 def _once(functions: Sequence[Function]) -> Iterator[list[Outcome]]:
     yield task.verify(functions)
+
+
+def _with_gaps(functions: list[Function], verdicts: list[Outcome], run: Run) -> list[Outcome]:
+    from declsched.tasks import solve
+
+    valid = [index for index, verdict in enumerate(verdicts) if verdict.status is Status.VALID]
+    solving = partial(solve.solve, goal=solve.Goal(run.gap, run.time_limit))
+    optima = workers.run(solving, [functions[index] for index in valid], run.time_limit, run.jobs or cores())
+    for index, optimum in zip(valid, optima, strict=True):
+        verdicts[index].cost, verdicts[index].edits = optimum.cost, optimum.edits
+    return verdicts
+
+
+def _compared(earlier: Input, later: Input, verdicts: list[Outcome], selection: Selection) -> list[Outcome]:
+    from declsched.analysis.compare.stations import Mismatch
+    from declsched.tasks.against import against
+
+    old, new = earlier.document, later.document
+    prefix = f"this is not the same program as {earlier.name}"
+    if selection.function is None and len(old.functions) != len(new.functions):
+        raise InputError(f"{prefix}: one has {len(new.functions)} functions, the other {len(old.functions)}")
+    names = [[function.name for function in each.functions] for each in (old, new)]
+    outcomes = []
+    for index, verdict in zip(later.chosen, verdicts, strict=True):
+        name = names[1][index]
+        # A function with no name of its own goes by its id, which a tool may have renumbered.
+        other = names[0].index(name) if names[0].count(name) == 1 and name[:1] != "%" else index
+        try:
+            if other >= len(old.functions):
+                raise Mismatch("the earlier file lacks it")
+            sides = [
+                (task.as_given(one.functions[at]), one.meanings(at, two))
+                for one, at, two in ((old, other, new), (new, index, old))
+            ]
+            outcomes.append(against(sides[0], sides[1], verdict))
+        except Mismatch as mismatch:
+            place = new.locate(index, Ref("function", index))
+            raise InputError(
+                f"{prefix}: in function '{name}', {mismatch.cause}", place and place.line
+            ) from None
+    return outcomes
+
+
+def _report(reports: list[FileReport], run: Run) -> Exit:
+    terminal = streams.terminal_for(sys.stdout)
+    for report in reports:
+        if report.error is not None:
+            streams.complain(report.error)
+        elif run.style == "terminal":
+            streams.say(
+                sys.stdout, [*terminal.diagnostics(report), *(terminal.gaps(report) if run.gap else ())]
+            )
+    if run.style == "json":
+        streams.say(sys.stdout, [as_json.dump(reports)])
+    elif run.style == "sarif":
+        from declsched.report import sarif
+
+        streams.say(sys.stdout, [sarif.dump(reports)])
+    elif len(reports) > 1 or reports[0].error is None:
+        streams.say(sys.stdout, [terminal.tally(reports)])
+    return max(report.exit(run.strict) for report in reports)

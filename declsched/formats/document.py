@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Protocol
 
 from declsched.formats.source import Place
-from declsched.model import Function, Ref, Violation
+from declsched.model import Function, Meaning, Ref, Violation
 
 
 class Document(Protocol):
@@ -19,6 +19,9 @@ class Document(Protocol):
         """What the reader thought odd."""
 
     def locate(self, function: int, ref: Ref) -> Place | None: ...
+
+    def meanings(self, function: int, other: Document) -> list[Meaning]:
+        """One for each node, fit to be compared with those of `other`."""
 
     def lines(self) -> list[str]:
         """The file as text, to make a diff from."""

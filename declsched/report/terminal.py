@@ -66,17 +66,38 @@ class Terminal:
         for function in file.functions:
             status = self._styled(_STATUS_STYLES.get(function.status, "warning"), function.status)
             yield f"{self._styled('bold', function.name + ':')} {status}{_aside(function)}"
-            for name, cost in function.cost.items():
-                yield f"  {name:<12}{_cost(cost)}"
-            shown = function.edits if all_edits else function.edits[:_MOST_EDITS]
-            for edit in shown:
-                yield f"  {harmless(edit.message)}" + (
-                    self._styled("faint", f" (line {edit.line})") if edit.line else ""
-                )
-            if len(shown) < len(function.edits):
-                yield f"  ... and {len(function.edits) - len(shown):,} more; --json lists them all"
-            if function.advice:
-                yield f"  {self._styled('note', 'note:')} {harmless(function.advice)}"
+            yield from self._details(function, all_edits)
+
+    def gaps(self, file: FileReport) -> Iterator[str]:
+        for function in file.functions:
+            if function.status is not Status.VALID:
+                continue
+            is_proved = bool(function.cost) and all(
+                cost.bound == cost.after for cost in function.cost.values()
+            )
+            found = "the optimum" if is_proved else "the best found in the time"
+            verdict = (
+                f"{found} would take these moves"
+                if function.edits
+                else "optimal"
+                if is_proved
+                else "no better schedule was found in the time"
+            )
+            yield f"{self._styled('bold', f'{file.path}: {function.name}:')} valid; {verdict}"
+            yield from self._details(function, all_edits=False)
+
+    def _details(self, function: FunctionReport, all_edits: bool) -> Iterator[str]:
+        for name, cost in function.cost.items():
+            yield f"  {name:<12}{_cost(cost)}"
+        shown = function.edits if all_edits else function.edits[:_MOST_EDITS]
+        for edit in shown:
+            yield f"  {harmless(edit.message)}" + (
+                self._styled("faint", f" (line {edit.line})") if edit.line else ""
+            )
+        if len(shown) < len(function.edits):
+            yield f"  ... and {len(function.edits) - len(shown):,} more; --json lists them all"
+        if function.advice:
+            yield f"  {self._styled('note', 'note:')} {harmless(function.advice)}"
 
     def tally(self, files: Sequence[FileReport]) -> str:
         functions = [function for file in files for function in file.functions]
@@ -96,7 +117,7 @@ class Terminal:
 
 def _aside(function: FunctionReport) -> str:
     if function.status is Status.UNKNOWN:
-        return " (the time limit came before any schedule)"
+        return " (the time limit came before any valid schedule)"
     if function.status is Status.FEASIBLE:
         return " (not proved best)"
     is_unchanged = not function.edits and any(cost.before is not None for cost in function.cost.values())

@@ -6,10 +6,11 @@ import json
 from collections.abc import Mapping, Sequence
 
 from declsched.formats.json_text import JsonText, Span
-from declsched.formats.problem.export import record_of
+from declsched.formats.document import Document
+from declsched.formats.problem.export import meanings, record_of
 from declsched.formats.problem.records import VERSION, Record, RecordError, read_functions
 from declsched.formats.source import Place, Source
-from declsched.model import Function, Ref, Violation
+from declsched.model import Function, Meaning, Ref, Violation
 
 
 class JsonDocument:
@@ -41,6 +42,9 @@ class JsonDocument:
         items = self._json.children(span).get(f"{ref.kind}s")
         item = items and self._json.children(items).get(ref.number)
         return self._source.place(item.start) if item else None
+
+    def meanings(self, function: int, other: Document) -> list[Meaning]:
+        return meanings(self.functions[function])
 
     def lines(self) -> list[str]:
         return self._source.lines()

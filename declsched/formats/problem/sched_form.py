@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from declsched.errors import InputError
-from declsched.formats.problem.export import record_of
+from declsched.formats.document import Document
+from declsched.formats.problem.export import meanings, record_of
 from declsched.formats.problem.records import VERSION, Path, Record, RecordError, read_functions
 from declsched.formats.problem.sched_lines import Line, spell_line
 from declsched.formats.source import Place, Source
-from declsched.model import Function, Ref, Violation
+from declsched.model import Function, Meaning, Ref, Violation
 
 
 @dataclass(slots=True)
@@ -98,6 +99,9 @@ class SchedDocument:
     def locate(self, function: int, ref: Ref) -> Place | None:
         line = self._line(function, ref)
         return None if line is None else self._source.place(self._source.line_starts[line.number - 1])
+
+    def meanings(self, function: int, other: Document) -> list[Meaning]:
+        return meanings(self.functions[function])
 
     def lines(self) -> list[str]:
         return self._source.lines()

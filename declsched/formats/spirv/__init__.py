@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from declsched.formats.document import Document
 from declsched.formats.source import Place, Source
 from declsched.formats.spirv.binary import Binary
 from declsched.formats.spirv.functions import read_function
 from declsched.formats.spirv.instruction import Carrier
+from declsched.formats.spirv.meanings import Meanings
 from declsched.formats.spirv.module import Module
 from declsched.formats.spirv.purity import Purity
 from declsched.formats.spirv.text import Text
 from declsched.formats.spirv.writer import rewrite
-from declsched.model import Function, Ref, Violation
+from declsched.model import Function, Meaning, Ref, Violation
 
 
 class SpirvDocument:
@@ -21,7 +23,8 @@ class SpirvDocument:
     def __init__(self, carrier: Carrier) -> None:
         self._carrier = carrier
         self._module = Module(carrier)
-        purity = Purity(self._module)
+        self._purity = purity = Purity(self._module)
+        self._meanings: dict[bool, Meanings] = {}
         self._bodies = [read_function(self._module, purity, span) for span in self._module.function_spans]
         self.functions = [body.function for body in self._bodies]
 
@@ -36,6 +39,13 @@ class SpirvDocument:
         return self._carrier.place(
             self._carrier.instructions[ref.number if ref.kind == "line" else body.span.start]
         )
+
+    def meanings(self, function: int, other: Document) -> list[Meaning]:
+        # Text spells enumerants and floats that a binary numbers, so across forms only the integers count.
+        is_alike = isinstance(other, SpirvDocument) and type(other._carrier) is type(self._carrier)
+        if is_alike not in self._meanings:
+            self._meanings[is_alike] = Meanings(self._module, self._purity, is_alike)
+        return self._meanings[is_alike].of(self._bodies[function])
 
     def lines(self) -> list[str]:
         return self._carrier.lines()

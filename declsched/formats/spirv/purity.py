@@ -30,10 +30,10 @@ _PURE = _ops(
     FOrdGreaterThan FUnordGreaterThan FOrdLessThanEqual FUnordLessThanEqual FOrdGreaterThanEqual
     FUnordGreaterThanEqual"""
 )
-_DIVISIONS = _ops("UDiv UMod SDiv SRem SMod")
-_CHAINS = _ops("AccessChain InBoundsAccessChain")
+DIVISIONS = _ops("UDiv UMod SDiv SRem SMod")
+CHAINS = _ops("AccessChain InBoundsAccessChain")
 # Undefined behaviour for some operands, though hardware lets it pass.
-_DOUBTFUL = _CHAINS | _ops(
+_DOUBTFUL = CHAINS | _ops(
     """ConvertFToU ConvertFToS FRem FMod VectorExtractDynamic VectorInsertDynamic Bitcast PtrAccessChain
     InBoundsPtrAccessChain ConvertPtrToU ConvertUToPtr ArrayLength ImageTexelPointer PtrEqual PtrNotEqual
     PtrDiff Image ImageQuerySize ImageQuerySizeLod ImageQueryLevels ImageQuerySamples ImageQueryFormat
@@ -105,7 +105,7 @@ class Purity:
             return self._of_load(instruction)
         if op == "OpSampledImage":
             return INERT._replace(local="must")
-        if op in _DIVISIONS or op in _DOUBTFUL:
+        if op in DIVISIONS or op in _DOUBTFUL:
             return TRAPS
         if op in ("OpStore", "OpCopyMemory", "OpImageWrite") or op.startswith("OpAtomic"):
             return WRITES
@@ -121,9 +121,9 @@ class Purity:
     def _is_pure_here(self, instruction: Instruction) -> bool:
         """Whether these very operands make an instruction safe."""
         op, ids = instruction.op, instruction.ids
-        if op in _DIVISIONS:
+        if op in DIVISIONS:
             return self._is_safe_divisor(ids[2], signed=op[2] == "S")
-        if op in _CHAINS:
+        if op in CHAINS:
             return self._stays_in_bounds(instruction)
         if op == "OpBitcast":
             return not any(self._is_pointer(value) for value in (instruction.result or "", ids[1]))
@@ -167,7 +167,7 @@ class Purity:
         """The variable that a pointer points into, or the last pointer on the way there."""
         for _ in range(64):
             defined = self._definitions.get(pointer)
-            if defined is None or not defined.is_understood or defined.op not in (*_CHAINS, "OpCopyObject"):
+            if defined is None or not defined.is_understood or defined.op not in (*CHAINS, "OpCopyObject"):
                 break
             pointer = defined.ids[1]
         return pointer
@@ -180,6 +180,9 @@ class Purity:
                 break
             pointee = self._definitions.get(pointee.ids[0])
         return pointee is not None and "Block" in self._module.decorations.get(pointee.result or "", ())
+
+    def is_safe_pointer(self, value: str) -> bool:
+        return value in self._safe_pointers
 
     def _is_pointer(self, value: str) -> bool:
         declared = self._module.type_of(value)
@@ -195,7 +198,7 @@ class Purity:
             declared = self._definitions.get(declared.ids[0])
         return declared is not None and declared.op == "OpTypeFloat"
 
-    def _constant(self, value: str) -> tuple[int, int] | None:
+    def constant(self, value: str) -> tuple[int, int] | None:
         """The bits of an integer constant that cannot be specialised, and a mask of its width."""
         defined, declared = self._definitions.get(value), self._module.type_of(value)
         if defined is None or declared is None or (defined.op, declared.op) != ("OpConstant", "OpTypeInt"):
@@ -209,7 +212,7 @@ class Purity:
     def _is_safe_divisor(self, divisor: str, signed: bool) -> bool:
         defined = self._definitions.get(divisor)
         lanes = defined.ids[1:] if defined and defined.op == "OpConstantComposite" else [divisor]
-        constants = [self._constant(lane) for lane in lanes]
+        constants = [self.constant(lane) for lane in lanes]
         return all(
             each is not None and each[0] != 0 and not (signed and each[0] == each[1]) for each in constants
         )
@@ -222,7 +225,7 @@ class Purity:
             return False
         part = self._definitions.get(pointer_type.ids[0])
         for index in chain.ids[2:]:
-            constant = self._constant(index)
+            constant = self.constant(index)
             if part is None or constant is None or constant[0] >= self._length(part):
                 return False
             part = self._definitions.get(part.ids[constant[0] if part.op == "OpTypeStruct" else 0])
@@ -237,5 +240,5 @@ class Purity:
             return len(composite.ids)
         if composite.op in ("OpTypeVector", "OpTypeMatrix"):
             return self._module.carrier.integer(composite.operands[1:]) or 0
-        length = self._constant(composite.ids[1]) if composite.op == "OpTypeArray" else None
+        length = self.constant(composite.ids[1]) if composite.op == "OpTypeArray" else None
         return length[0] if length else 0

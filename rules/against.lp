@@ -86,10 +86,9 @@ note(maybe_overtaken, other, "{other} is here").
 warning("unjudged-move", maybe_overtaken(Node, Other)) :- conflict(Node, Other, maybe).
 
 % What is not a plain store may never return, or may switch invocations off.
-warning("unjudged-move", maybe_overtaken(Node, Other)) :-
-    crossed(Node, Other, Overlap), not conflict(Node, Other, Overlap), opaque(Other), effect(Node, _).
-warning("unjudged-move", maybe_overtaken(Node, Other)) :-
-    crossed(Node, Other, Overlap), not conflict(Node, Other, Overlap), opaque(Node), effect(Other, _).
+passed(Node, Other) :- crossed(Node, Other, Overlap), not conflict(Node, Other, Overlap).
+warning("unjudged-move", maybe_overtaken(Node, Other)) :- passed(Node, Other), opaque(Other), not safe(Node).
+warning("unjudged-move", maybe_overtaken(Node, Other)) :- passed(Node, Other), opaque(Node), not safe(Other).
 
 opaque(Node) :- effect(Node, writes), not memory_access(Node).
 

@@ -79,6 +79,7 @@ class _Repair:
         ]
         self._proved = True
         self._homes: dict[int, int] = {}
+        self._least_edits = 0
 
     def _faults_of(self, *stems: str) -> list[Violation]:
         return [fault for fault in self._faults if rulebook.file_of(fault.kind) in stems]
@@ -159,7 +160,7 @@ class _Repair:
             found = fewest_moves(self._function, self._flow, faults, self._solver)
             if found is None:
                 raise _Refusal(faults, _NO_MOVES)
-            self._homes, self._proved = found
+            self._homes, self._proved, self._least_edits = found
 
     def _doubled_ways(self) -> list[int]:
         return [fault.witness[0].number for fault in self._faults if fault.rule == "distinct-targets"]
@@ -202,8 +203,7 @@ class _Repair:
         if order is None:
             raise _Refusal(node_faults, _NO_ORDER)
         draft.edits += [reorder_edit(function, node, draft.homes[node]) for node in sorted(order.displaced)]
-        # Each stage is least by itself, but one edit might have served two of them.
-        self._proved &= not (order.displaced and self._homes)
+        self._proved &= not self._homes or len(self._homes) + len(order.displaced) <= self._least_edits
         function = replace(function, schedule=Schedule(order.blocks, draft.layout))
         has_dead_code = len(flow.rpo) < len(flow.succs)
         if (

@@ -123,6 +123,33 @@ def module(body, declarations=""):
     return f"{PREAMBLE}{declarations}%main = OpFunction %void None %fn\n{body.strip()}\nOpFunctionEnd\n"
 
 
+def shorthand(text):
+    """Blocks such as "a: sel m; if b m | b: br m | m: ret". Anything else is an instruction as it stands."""
+    forms = {
+        "br": "OpBranch {}",
+        "if": "OpBranchConditional %true {}",
+        "sel": "OpSelectionMerge {} None",
+        "loop": "OpLoopMerge {} None",
+        "ret": "OpReturn",
+    }
+    lines = []
+    for block in text.split("|"):
+        label, body = block.split(":")
+        lines.append(f"%{label.strip()} = OpLabel")
+        for statement in body.split(";"):
+            word, *names = statement.split()
+            if word == "switch":
+                cases = (f"{value} %{name}" for value, name in enumerate(names[1:]))
+                lines.append(" ".join(["OpSwitch %one", f"%{names[0]}", *cases]))
+            else:
+                lines.append(
+                    forms[word].format(" ".join(f"%{name}" for name in names))
+                    if word in forms
+                    else statement.strip()
+                )
+    return "\n".join(lines)
+
+
 def random_control_flow(seed, size=6, faults=2):
     """Nested constructs with breaks, continues and fall-through, spoiled in up to `faults` places."""
     rng = random.Random(seed)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 
-from declsched.formats.json_text import JsonText, Span
 from declsched.formats.document import Document
+from declsched.formats.json_text import JsonText, Span
 from declsched.formats.problem.export import meanings, record_of
 from declsched.formats.problem.records import VERSION, Record, RecordError, read_functions
 from declsched.formats.source import Place, Source

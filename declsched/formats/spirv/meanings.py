@@ -11,6 +11,7 @@ from declsched.formats.spirv.purity import CHAINS, DIVISIONS, Purity
 from declsched.model import Effect, Meaning, Role
 
 _LONGEST_CHAIN = 64
+_ORDERING_BITS = 0x1E  # Acquire, Release, AcquireRelease, SequentiallyConsistent
 
 
 class Meanings:
@@ -68,9 +69,16 @@ class Meanings:
 
     def _memory(self, access: Instruction) -> tuple[tuple[str | int | None, ...] | None, bool]:
         """Where a load or a store goes, and whether that is sure to be in bounds."""
-        if access.op not in ("OpLoad", "OpStore"):
+        if access.op in ("OpImageRead", "OpImageWrite"):
+            return ("any image",), False
+        operands = access.ids[access.result is not None :]
+        if access.op.startswith("OpAtomic"):
+            semantics = self._purity.constant(operands[2])
+            if semantics is None or semantics[0] & _ORDERING_BITS:
+                return None, False  # it orders other memory too
+        elif access.op not in ("OpLoad", "OpStore"):
             return None, False
-        pointer, indices = access.ids[access.op == "OpLoad"], list[int | None]()
+        pointer, indices = operands[0], list[int | None]()
         defined = self._module.definitions.get(pointer)
         is_in_bounds = defined is not None and (
             defined.op == "OpVariable" or self._purity.is_safe_pointer(pointer)

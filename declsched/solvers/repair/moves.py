@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import takewhile
+from itertools import product, takewhile
 from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
@@ -22,6 +22,7 @@ _MOST_NODES_FOR_A_PROOF = 300
 class Moves(NamedTuple):
     homes: dict[int, int]
     proved: bool
+    least_edits: int  # moves, and reorderings within a block, that any repair needs
 
 
 def fewest_moves(function: Function, flow: Flow, faults: list[Violation], solver: Clingo) -> Moves | None:
@@ -39,7 +40,7 @@ def fewest_moves(function: Function, flow: Flow, faults: list[Violation], solver
             found = search.solve(movers)
             if found is not None:
                 # Fewer moves would all lie within len - 2 steps of a fault.
-                is_least = len(found.homes) <= max(_disjoint(culprits), radius + 2) or is_complete
+                is_least = found.least_edits <= max(_disjoint(culprits), radius + 2) or is_complete
                 best = found._replace(proved=found.proved and is_least)
                 if is_least:
                     return best
@@ -91,6 +92,7 @@ class _Search:
                     self._phi_users.setdefault(value, []).append(index)
         assert function.schedule is not None
         self._given = function.schedule.homes(len(function.nodes))
+        self._index = {node: at for nodes in function.schedule.order for at, node in enumerate(nodes)}
         self._function = self._with_phis_at_their_joins(function)
         self._ranges = Ranges(self._function, flow, settles_unused=False)
         self._rank = ranks(self._ranges.order, len(function.nodes))
@@ -142,7 +144,8 @@ class _Search:
             return None
         base = len(self._function.blocks)
         placed = ((number - base, block) for number, block, _ in answer.atoms["position"])
-        return Moves({node: block for node, block in placed if block != self._given[node]}, answer.proved)
+        homes = {node: block for node, block in placed if block != self._given[node]}
+        return Moves(homes, answer.proved, len(homes) + len(answer.atoms["displaced"]))
 
     def _blocks_for(self, node: int, so_far: dict[int, list[int]]) -> list[int]:
         """A node that moves at all can always join its deepest input, so few blocks need trying. Best first."""
@@ -205,4 +208,21 @@ class _Search:
             "subtree",
             [(block, tree.first[block], tree.last[block]) for block in sorted(named) if block in tree],
         )
+        self._state_order(facts, blocks)
         return facts
+
+    def _state_order(self, facts: Facts, blocks: dict[int, list[int]]) -> None:
+        given, ranges, base = self._given, self._ranges, len(self._function.blocks)
+
+        def wrong_way(user: int, need: int) -> int | None:
+            is_wrong = given[user] == given[need] and self._index.get(user, 0) < self._index.get(need, 0)
+            return given[user] if is_wrong else None
+
+        for node in blocks:
+            users, needs = ranges.users[node], ranges.needs[node]
+            for user, need in [*((user, node) for user in users), *((node, need) for need in needs)]:
+                if (block := wrong_way(user, need)) is not None:
+                    facts.add("inverted", base + user, base + need, block)
+            for user, need in product(users, needs):
+                if (block := wrong_way(user, need)) is not None:
+                    facts.add("wedged", base + node, base + user, base + need, block)

@@ -1,0 +1,26 @@
+# Both commands need only Python 3.11 or later, and keep what they install in .venv.
+PYTHON ?= python3
+VENV ?= .venv
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.base
+	$(VENV)/bin/declsched solve examples/blur.spvasm -o $(VENV)/blur.solved.spvasm
+	$(VENV)/bin/declsched repair examples/split-header.spvasm --diff
+
+test: $(VENV)/.dev
+	$(VENV)/bin/python -m pytest -n auto
+
+lint: $(VENV)/.dev
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+
+$(VENV)/.base: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+$(VENV)/.dev: $(VENV)/.base
+	$(VENV)/bin/python -m pip install --quiet --disable-pip-version-check --editable '.[dev]'
+	touch $@

@@ -60,6 +60,7 @@ class Node:
     local: Literal["must", "should"] | None = None
     # For a node that a repair added: the node that it duplicates, or the phi that it feeds.
     origin: int | None = None
+    glued_to: int | None = None  # the node that it directly follows
     alias: str | None = None  # the user's own name, where the IR keeps that apart from the id
 
     def with_after(self, earlier: tuple[int, ...]) -> Node:
@@ -92,6 +93,13 @@ class Merge(NamedTuple):
         return (self.block,) if self.continue_target is None else (self.block, self.continue_target)
 
 
+class Region(NamedTuple):
+    """Floating control: the blocks that `entry` reaches. They hang on no edge until the solver places them."""
+
+    entry: int
+    exit: int
+
+
 @dataclass(frozen=True, slots=True)
 class Schedule:
     order: list[list[int]]  # for each block, its nodes
@@ -114,6 +122,8 @@ class Dialect(StrEnum):
     DEFINITIONS_FIRST = "definitions_first"
     CLOSED_ENTRY = "closed_entry"
     DISTINCT_TARGETS = "distinct_targets"
+    CONTIGUOUS_LOOPS = "contiguous_loops"
+    TURBOFAN = "turbofan"
     MAXIMAL_RECONVERGENCE = "maximal_reconvergence"
 
 
@@ -125,6 +135,10 @@ class Function:
     schedule: Schedule | None = None
     merges: list[Merge] = field(default_factory=list)
     dialect: frozenset[Dialect] = frozenset()
+    regions: list[Region] = field(default_factory=list)  # only where there is no schedule
+    # Where the IR's schedule also decided the control flow: the problem that it was an answer to.
+    floating: Floating | None = None
+    facts: dict[str, list[tuple[Ref | int | str, ...]]] = field(default_factory=dict)  # for the IR's own rules
     has_stated_pins: bool = False  # the input states them; they are not a reader's caution
     aliases: tuple[str, ...] = ()  # other names that select it
     # Why the reader could not model this function. It then has no blocks, and is left alone.
@@ -141,6 +155,13 @@ class Function:
 
     def spell_node(self, node: int) -> str:
         return self.spell(Ref("node", node))
+
+
+class Floating(NamedTuple):
+    function: Function
+    # Where the given schedule has things. Region number R counts as node len(nodes) + R.
+    hint: Schedule
+    advice: str | None  # on how far the two can be compared
 
 
 class Meaning(NamedTuple):

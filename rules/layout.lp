@@ -3,8 +3,8 @@
 % Derives: precedes(Earlier, Later), which the layout encoding has to keep.
 
 %! block-order
-% The entry block comes first, and each reachable block after its dominators, so that one pass
-% through the file meets each definition before its uses.
+% Each reachable block comes after its dominators, so that one pass through the file meets each
+% definition before its uses. The first block is the entry.
 
 precedes(Above, Block) :- immediately_dominates(Above, Block).
 
@@ -13,9 +13,6 @@ note(before_dominator, dominator, "{dominator} is here").
 violation("block-order", before_dominator(Block, Above)) :-
     immediately_dominates(Above, Block),
     laid_out(Block, Index), laid_out(Above, Other), Index < Other.
-
-message(late_entry(block), "the entry block {block} is not laid out first").
-violation("block-order", late_entry(Block)) :- entry(Block), laid_out(Block, Index), Index > 0.
 
 % Dead code has no dominators, so where the IR wants definitions first, that is a rule of its own.
 dead_use(User, Value, Home, Block) :- definitions_first, crosses(User, Value, Home, Block), not reachable(Block).

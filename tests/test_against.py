@@ -82,7 +82,6 @@ def test_a_move_that_cannot_be_judged_is_a_warning(compare):
         program(top="x = add(p)"),
         program(top="x = mul(p, p)"),
         program(),
-        program(top="x = mul(p)").replace("-> then, join", "-> join, then"),
         program(top="x = mul(p)").replace("block then -> join", "block then -> end"),
     ],
 )

@@ -62,7 +62,7 @@ def test_json_and_sched_say_the_same(rng, is_scheduled):
     "name", ["значение", "値 1", 'a"). violation(1,1). %', "\x1b[31m", "x\ny", "", "{0}", "#", "\ud800"]
 )
 def test_a_name_stays_text(name):
-    nodes = [{"id": "use", "inputs": [name], "op": name}, {"id": name}]
+    nodes = [{"id": "use", "inputs": [name], "op": f"op {name}"}, {"id": name}]
     function = {"name": name, "blocks": [{"id": name, "nodes": ["use", name]}], "nodes": nodes}
     assert json.loads(exported(exported(function, "sched"), "json"))["functions"] == [function]
     assert all(line.isprintable() for line in declsched("verify", "-", stdin=function).text.splitlines())

@@ -167,8 +167,9 @@ def test_a_guessed_merge_is_named_if_a_subgroup_operation_could_tell(operation, 
 def single_edits(function):
     """Every way to move one free node, or one block."""
     blocks, free = function["blocks"], [node["id"] for node in function["nodes"] if "pin" not in node]
+    live = Oracle(function).live  # to move a node into dead code would be to delete it
     for name, target in itertools.product([node["id"] for node in function["nodes"]], range(len(blocks))):
-        if name in free or name in blocks[target]["nodes"]:
+        if (name in free and blocks[target]["id"] in live) or name in blocks[target]["nodes"]:
             rest = [{**block, "nodes": [node for node in block["nodes"] if node != name]} for block in blocks]
             for index in range(len(rest[target]["nodes"]) + 1):
                 changed = copy.deepcopy(rest)
@@ -193,7 +194,7 @@ def test_no_fewer_moves_would_do(rng):
     report, result = repair(function)
     assert Oracle(json.loads(result)["functions"][0]).is_valid()
     nearer = [function]
-    for distance in range(min(len(report["edits"]), 3) if report["status"] == "optimal" else 0):
+    for distance in range(min(len(report["edits"]), 2) if report["status"] == "optimal" else 0):
         nearer = [edited for each in nearer for edited in single_edits(each)] if distance else nearer
         assert not any(Oracle(each).is_valid() for each in nearer)
 

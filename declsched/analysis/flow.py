@@ -17,7 +17,8 @@ from declsched.model import ENTRY, Function, Number
 class Flow:
     """Depends on the function's blocks and merges alone, so it outlives any rescheduling."""
 
-    def __init__(self, function: Function) -> None:
+    def __init__(self, function: Function, root: int = ENTRY) -> None:
+        self._root = root
         self._blocks = function.blocks
         self._merges = function.merges
         self.succs = [block.succs for block in function.blocks]
@@ -28,7 +29,7 @@ class Flow:
 
     @cached_property
     def _walk(self) -> Walk:
-        return depth_first(self.succs, [ENTRY])
+        return depth_first(self.succs, [self._root])
 
     @cached_property
     def rpo(self) -> list[int]:
@@ -37,7 +38,7 @@ class Flow:
 
     @cached_property
     def dominators(self) -> Tree:
-        return dominator_tree(self.succs, ENTRY)
+        return dominator_tree(self.succs, self._root)
 
     @cached_property
     def loops(self) -> Loops:

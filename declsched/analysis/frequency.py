@@ -8,7 +8,7 @@ from fractions import Fraction
 
 from declsched.analysis.graph import Graph, ranks
 from declsched.analysis.loops import Loops
-from declsched.model import ENTRY, Block, Number
+from declsched.model import Block, Number
 
 EXIT_CHANCE = Fraction(1, 10)
 ENDLESS_TRIPS = 1000
@@ -92,7 +92,6 @@ def block_frequencies(
             endless = _CLEANED.plus(returned) >= 1
             trips[header] = Decimal(ENDLESS_TRIPS) if endless else 1 / (1 - returned)
         given = {index: _decimal(block.freq) for index, block in enumerate(blocks) if block.freq is not None}
-        assert rpo[0] == ENTRY
         for block, runs in spread(rpo, given)[0].items():
             if block not in given and runs:
                 kept = _KEPT.plus(_CLEANED.plus(min(max(runs, _SMALLEST), _LARGEST)))

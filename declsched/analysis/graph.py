@@ -60,6 +60,18 @@ def ranks(order: Iterable[int], size: int) -> list[int]:
     return rank
 
 
+def strong_components(vertices: Sequence[int], succs: Callable[[int], Iterable[int]]) -> list[list[int]]:
+    """Of the graph on `vertices` alone. A component comes before those that it has edges to."""
+    number = {vertex: index for index, vertex in enumerate(vertices)}
+    graph = [[number[succ] for succ in succs(vertex) if succ in number] for vertex in vertices]
+    walk = depth_first(reverse(graph), reversed(depth_first(graph, range(len(graph))).postorder))
+    components: list[list[int]] = []
+    for index in walk.preorder:
+        components += [[]] if walk.parent[index] < 0 else []
+        components[-1].append(vertices[index])
+    return components
+
+
 def shortest_path(succs: Graph, start: int, goal: int, avoiding: int | None = None) -> list[int] | None:
     came_from = {start: start}
     queue = deque([start] if start != avoiding else [])

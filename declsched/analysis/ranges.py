@@ -11,7 +11,7 @@ from functools import cached_property
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.graph import depth_first, ranks, reverse
-from declsched.model import ENTRY, Dialect, Effect, Function, Node, Role, Schedule
+from declsched.model import ENTRY, Dialect, Effect, Function, Node, Number, Role, Schedule
 
 _OPENS_BLOCK = (Role.PHI, Role.VARIABLE)
 
@@ -24,6 +24,8 @@ class Ranges:
         self.function, self.flow, self._settles_unused = function, flow, settles_unused
         self.loose: set[int] = set()
         nodes = function.nodes
+        self.tree = flow.dominators
+        self.costs = [node.cost for node in nodes]
         self.given = (function.schedule or Schedule([], [])).homes(len(nodes))
         self.fixed = self._pins()
         reachable = flow.dominators
@@ -40,6 +42,14 @@ class Ranges:
         self._schedule_early()
         self._schedule_late()
 
+    @property
+    def frequency(self) -> list[Number]:
+        return self.flow.frequency
+
+    def gate(self, user: int, need: int) -> int | None:
+        """A depth at which `need` is inside `user`, and no longer has to dominate it. Only a region has one."""
+        return None
+
     @cached_property
     def free(self) -> list[int]:
         """The nodes that the solver places, inputs first."""
@@ -49,7 +59,7 @@ class Ranges:
         return not self.contains(node, self.late[node])
 
     def contains(self, node: int, block: int) -> bool:
-        tree = self.flow.dominators
+        tree = self.tree
         is_late_enough = tree.is_ancestor(self.early[node], block) and tree.depth[block] >= self.floor[node]
         is_early_enough = node in self.loose or tree.is_ancestor(block, self.late[node])
         return is_late_enough and is_early_enough and self.allows(node, block)

@@ -23,7 +23,7 @@ class Slots:
     def __init__(self, ranges: Ranges, objectives: Sequence[Objective], given_is_valid: bool) -> None:
         """`objectives` includes the tie-breaks, so it has both `moves` and `late`."""
         self._ranges = ranges
-        self._tree = ranges.flow.dominators
+        self._tree = ranges.tree
         self._falls = _frequency_falls(ranges)
         order = [objective for objective in objectives if objective is not Objective.FALLTHROUGH]
         has_holes = any(map(ranges.is_tied_write, ranges.free))
@@ -56,7 +56,7 @@ class Slots:
 
     def _settle(self, work_counts: bool) -> None:
         """A node with no work to gain stays: whatever pushed it away could join it there at no cost."""
-        ranges, tree, frequency = self._ranges, self._tree, self._ranges.flow.frequency
+        ranges, tree, frequency = self._ranges, self._tree, self._ranges.frequency
         for node in ranges.free:
             given = ranges.given[node]
             assert given is not None
@@ -81,7 +81,7 @@ class Slots:
     def _slots_of(self, node: int) -> list[int]:
         ranges, tree, floor = self._ranges, self._tree, self._floor[node]
         depth = tree.depth
-        theirs = [self.blocks[user] for user in ranges.users[node] if user in self.blocks]
+        theirs = [self.blocks[user] for user in ranges.users[node] if user in self.blocks and ranges.gate(user, node) is None]
         late = min([self._late[node], *(slots[-1] for slots in theirs)], key=depth.__getitem__)
         likely = (b for user in ranges.users[node] if user in self.blocks for b in self._likely_slots(user))
         starts = {late, *(block for block in likely if floor <= depth[block] < depth[late])}
@@ -93,8 +93,8 @@ class Slots:
 
     def _likely_slots(self, node: int) -> list[int]:
         """Where the optimum could have it. When `work` leads, each node gets a cheapest slot of its own."""
-        slots, frequency = self.blocks[node], self._ranges.flow.frequency
-        if len(slots) == 1 or not self._work_leads or not self._ranges.function.nodes[node].cost:
+        slots, frequency = self.blocks[node], self._ranges.frequency
+        if len(slots) == 1 or not self._work_leads or not self._ranges.costs[node]:
             return slots
         least = min(frequency[block] for block in slots)
         return [block for block in slots if frequency[block] == least]
@@ -103,7 +103,7 @@ class Slots:
         """`block`, and each dominator in the node's range that is cheaper than all below it."""
         depth, floor, ranges = self._tree.depth, self._floor[node], self._ranges
         if ranges.is_tied_write(node):
-            frequency, least = ranges.flow.frequency, None
+            frequency, least = ranges.frequency, None
             while block >= 0 and depth[block] >= floor:
                 if ranges.allows(node, block) and (least is None or frequency[block] < least):
                     least = frequency[block]
@@ -120,7 +120,7 @@ class Slots:
 
 def _frequency_falls(ranges: Ranges) -> Tree:
     """Hangs each block below its nearest dominator that runs less often."""
-    tree, frequency = ranges.flow.dominators, ranges.flow.frequency
+    tree, frequency = ranges.tree, ranges.frequency
     cheaper = [-1] * len(frequency)
     for block in tree.preorder:
         above = tree.parent[block]

@@ -153,9 +153,9 @@ class _Repair:
         # A handle that follows its user is no longer where the fault says.
         following = {fault.witness[:2] for fault in self._parted}
         faults = [fault for fault in faults if fault.witness[:2] not in following]
-        if any(fault.rule in ("use-before-def", "effect-order") for fault in self._faults):
-            if suspects := Ranges(self._function, self._flow).nodes_that_close_cycles():
-                raise _Refusal(find_cycles(self._function, self._flow, suspects), _NO_ORDER)
+        has_order_faults = any(fault.kind in ("own_use", "early_use", "early_effect") for fault in self._faults)
+        if (faults or has_order_faults) and (suspects := Ranges(self._function, self._flow).nodes_that_close_cycles()):
+            raise _Refusal(find_cycles(self._function, self._flow, suspects), _NO_ORDER)
         if faults:
             found = fewest_moves(self._function, self._flow, faults, self._solver)
             if found is None:
@@ -214,7 +214,8 @@ class _Repair:
             layout, moved = mend_layout(function, flow, self._solver) or (draft.layout, [])
             function = replace(function, schedule=Schedule(order.blocks, layout))
             for block in (block for block in moved if block < len(self._function.blocks)):
-                message = f"moved {function.spell_block(block)} to stand after {function.spell_block(layout[layout.index(block) - 1])}"
+                previous = function.spell_block(layout[layout.index(block) - 1])
+                message = f"moved {function.spell_block(block)} to stand after {previous}"
                 draft.note("reorder-blocks", message, Ref("block", block))
         (verdict,) = check([(function, flow)])
         if verdict.violations:

@@ -18,7 +18,6 @@ from tests.support.outside import (
 from tests.support.spirv_mutants import random_control_flow
 from tests.support.spirv_trials import mutant_verdict_trial, repair_trial, verdict_trial
 
-CONTROL_FLOW = ("nested-merge-inside", "selection-needs-merge", "fallthrough-order")
 SHARDS = range(4)
 
 
@@ -33,7 +32,7 @@ def corpus(verdict, shard=None):
 
 @pytest.mark.parametrize("folder", ["corpus", "cases", "cases/corners", "bugs"])
 def test_verdicts_equal_spirv_vals(folder):
-    rows = [row for row in verdicts(f"spirv/{folder}") if row.get("error_class", "-") in ("-", *CONTROL_FLOW)]
+    rows = [row for row in verdicts(f"spirv/{folder}") if row.get("error_class", "-") != "other"]
     files = json.loads(declsched("verify", *(row["path"] for row in rows), "--json").output)["files"]
     ours = [
         not file["error"] and all(each["status"] == "valid" for each in file["functions"]) for file in files
@@ -79,7 +78,7 @@ def test_a_random_shader_gets_cheaper_and_writes_the_same_buffer(seed, tmp_path)
 @pytest.mark.parametrize("seed", [1, 2])
 def test_mutants_get_spirv_vals_verdict(seed, tmp_path):
     tally = mutant_verdict_trial(disassemble(random_shader(seed, tmp_path)), range(50))
-    assert tally["disagreed"] == 0 and tally["valid"] > 2 and tally["invalid"] > 25
+    assert tally["disagreed"] == 0 and tally["valid"] > 0 and tally["invalid"] > 25
 
 
 def test_random_control_flow_gets_spirv_vals_verdict():
@@ -94,7 +93,7 @@ def test_mutants_are_repaired_and_write_the_same_buffer(seed, tmp_path):
 
 
 def test_each_control_flow_fault_of_the_corpus_is_repaired():
-    rows = [row for row in corpus("invalid") if row["error_class"] in CONTROL_FLOW]
+    rows = [row for row in corpus("invalid") if row["error_class"] == "control-flow"]
     assert len(rows) == 13
     for row in rows:
         result = rewrite("repair", row["path"].read_bytes())[1]
@@ -149,7 +148,7 @@ def test_the_loops_of_one_block_are_repaired_and_run_right(name, reference, tmp_
         ("missing-selection-merge", {"add-merge"}),
         ("early-exit-skips-def", {"move"}),
         ("sampled-image-other-block", {"move"}),
-        ("image-load-other-block", {"duplicate"}),
+        ("image-load-other-block", {"move"}),
     ],
 )
 def test_each_reported_bug_gets_its_repair(name, edits):

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -57,6 +58,8 @@ def disassemble(binary):
 
 def spirv_val(module, environment=None):
     """The validator's complaint, which is empty for a valid module."""
+    if isinstance(module, str) and call("spirv-as", "-", "-o", "-", data=module.encode(), check=False).returncode:
+        return "spirv-as refuses it, as it does a switch above its selector"
     done = call("spirv-val", "-", data=assemble(module, environment), check=False)
     return (done.stdout + done.stderr).decode(errors="replace") if done.returncode else ""
 
@@ -88,7 +91,7 @@ def buffers(modules, folder):
     for path, module in zip(paths, modules, strict=True):
         path.write_bytes(assemble(module, "spv1.3"))
     done = call(sys.executable, shared("tools/run_compute.py"), *paths, check=False)
-    digests = [line.split()[0] for line in done.stdout.decode().splitlines()[: len(paths)]]
+    digests = [re.search("[0-9a-f]{64}", line)[0] for line in done.stdout.decode().splitlines()[: len(paths)]]
     assert done.returncode in (0, 1) and len(digests) == len(paths), done.stderr.decode()
     return digests
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from declsched.analysis.compare.stations import Mismatch, Version
 from declsched.analysis.graph import depth_first
-from declsched.model import Effect, Role
+from declsched.model import ENTRY, Effect, Role
 
 _IGNORED = (Role.MARKER, Role.MERGE)
 
@@ -42,6 +42,12 @@ class _Side:
 
     def station(self, node: int) -> int:
         return self.version.station[self.home[node]]
+
+    def nearest_above(self, nodes: list[int], station: int) -> int:
+        """Which of several twins a copy in `station` most likely came from."""
+        tree = self.version.flow.dominators
+        block = next((block for block, at in self.version.station.items() if at == station), ENTRY)
+        return max(nodes, key=lambda node: (tree.is_ancestor(self.home[node], block), tree.depth[self.home[node]]))
 
     def phis(self) -> dict[Hashable, list[int]]:
         """Those that choose. A phi with one value is that value."""
@@ -161,12 +167,16 @@ def match_nodes(before: Version, after: Version, trusts_names: bool) -> Matching
                     side.value.update(dict.fromkeys(nodes, numbers.setdefault(key, len(numbers))))
                 unused += [] if news else olds
                 continue
-            original = olds[0]
+            twins, everything = olds.copy(), (olds.copy(), news.copy())
             matching.pairs.update((other, one) for one, other in pair_up(olds, news))
             matching.dropped += olds
             for node in news:
-                matching.copies[node] = original
-                new.value[node] = old.value[original]
+                matching.copies[node] = old.nearest_above(twins, new.station(node))
+                new.value[node] = old.value[matching.copies[node]]
+            if old.nodes[twins[0]].effects <= {Effect.TRAPS} and (old.needs(twins[0]) or old.nodes[twins[0]].local):
+                # Where they stand matters, but they all give the same value.
+                for side, nodes in zip((old, new), everything, strict=True):
+                    side.value.update(dict.fromkeys(nodes, numbers.setdefault(key, len(numbers))))
     for one, other in phis:
         if old.choices(one) != new.choices(other):
             raise Mismatch(f"the phi {after.function.spell_node(other)} picks other values")

@@ -67,7 +67,7 @@ def _block(function: Function, index: int, names: list[str]) -> Record:
         record["succs"] = [names[succ] for succ in block.succs]
     if block.switch and len(block.succs) <= 2:
         record["switch"] = True
-    if block.weights is not None:
+    if block.weights:
         record["weights"] = list(map(plain_number, block.weights))
     if block.freq is not None:
         record["freq"] = plain_number(block.freq)

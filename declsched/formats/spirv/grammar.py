@@ -16,6 +16,7 @@ INSTRUCTIONS: dict[int, tuple[str, str]] = {
 OPCODES: dict[str, int] = {
     name: int(code) for code, row in _TABLE["instructions"].items() for name in row[1:]
 }
+SHADER_DEBUG_INFO = "NonSemantic.Shader.DebugInfo"
 MASKS: frozenset[str] = frozenset(_TABLE["masks"])
 SHADER_CAPABILITIES: frozenset[str] = frozenset(_TABLE["shader_capabilities"])
 _NAMES: dict[str, dict[str, str]] = {
@@ -37,5 +38,7 @@ def operands_of(kind: str, value: int) -> str | None:
 
 def extended(set_name: str, number: str | int) -> tuple[str, str | None]:
     """The name of an extended instruction, and the pattern of its operands if that is known."""
+    if set_name.startswith(SHADER_DEBUG_INFO):
+        set_name = f"{SHADER_DEBUG_INFO}.100"  # later versions only add instructions
     row = _TABLE["extended"].get(set_name, {}).get(str(number))
     return (row[1], row[0]) if row else (str(number), None)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from declsched.formats.spirv.grammar import SHADER_DEBUG_INFO
 from declsched.formats.spirv.instruction import EXTENDED, OLD_DEBUG_SETS, Instruction
 from declsched.formats.spirv.module import Module
 
@@ -16,7 +17,7 @@ def channel(module: Module, instruction: Instruction) -> tuple[str, bool] | None
     name = instruction.op
     if name in EXTENDED:
         set_name, name = module.extended_name(instruction)
-        if set_name not in OLD_DEBUG_SETS and not set_name.startswith("NonSemantic.Shader.DebugInfo"):
+        if set_name not in OLD_DEBUG_SETS and not set_name.startswith(SHADER_DEBUG_INFO):
             return None
     return (_CHANNELS[name], name in ENDED_BY) if name in _CHANNELS else None
 

@@ -199,7 +199,7 @@ class _Builder:
 
     def declare_merges(self) -> list[int]:
         draft, function, spell = self._draft, self._function, self._function.spell_block
-        hosted = {header: index for header, index in self._atoms["hosts"]}
+        hosted = {row[0]: row[1] for row in self._atoms["hosts"]}
         targets = {header: self._at(target) for header, target in self._atoms["continues"]}
         chosen: list[int] = []
         for fixed, merge in enumerate(function.merges):

@@ -138,7 +138,9 @@ class Function:
     regions: list[Region] = field(default_factory=list)  # only where there is no schedule
     # Where the IR's schedule also decided the control flow: the problem that it was an answer to.
     floating: Floating | None = None
-    facts: dict[str, list[tuple[Ref | int | str, ...]]] = field(default_factory=dict)  # for the IR's own rules
+    facts: dict[str, list[tuple[Ref | int | str, ...]]] = field(
+        default_factory=dict
+    )  # for the IR's own rules
     has_stated_pins: bool = False  # the input states them; they are not a reader's caution
     aliases: tuple[str, ...] = ()  # other names that select it
     # Why the reader could not model this function. It then has no blocks, and is left alone.

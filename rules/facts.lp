@@ -10,6 +10,8 @@
 %   note(witness, field, "text")                        a second place worth showing
 %   detour(witness, to, avoided)                        shows a path to one block that misses another
 %
+% reported_as(Name, Witness) gives a violation the name that an IR's own verifier has for it.
+%
 % A field that holds a block is shown at the block's label, unless `message` wraps it in branch_of(...)
 % or merge_of(...).
 
@@ -24,6 +26,7 @@
 #defined node/1.              % node(Node)
 #defined uses/2.              % uses(User, Value)
 #defined after/2.             % after(Node, Earlier): Earlier comes first, though no value flows
+#defined glued/2.             % glued(Node, Previous): Node directly follows Previous
 #defined pinned/2.            % pinned(Node, Block)
 #defined below/2.             % below(Node, Block): Block dominates Node
 #defined effect/2.            % effect(Node, reads | writes | traps | convergent)
@@ -37,7 +40,7 @@
 
 % ---- The schedule ----
 #defined position/3.          % position(Node, Block, Index)
-#defined laid_out/2.          % laid_out(Block, Index)
+#defined laid_out/2.          % laid_out(Block, Index): consecutive, from the entry's own number
 
 at(Node, Block) :- position(Node, Block, _).
 

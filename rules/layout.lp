@@ -26,6 +26,37 @@ violation("use-before-def", early_dead_use(User, Value, Block)) :-
     dead_use(User, Value, Home, Block),
     laid_out(Block, Index), laid_out(Home, Other), Index < Other.
 
+%! rpo-forward-edges
+% In V8, only the back edge of a loop leads to an earlier block.
+
+#defined contiguous_loops/0.
+
+asked(To, From) :- contiguous_loops, branch(From, To).
+forward(From, To) :- contiguous_loops, branch(From, To), reachable(From), not dominates(To, From).
+
+precedes(From, To) :- forward(From, To).
+
+message(backward_edge(branch_of(from), to), "{from} leads to {to}, which is laid out earlier and is no loop header above it").
+violation("rpo-forward-edges", backward_edge(From, To)) :-
+    forward(From, To), laid_out(From, Index), laid_out(To, Other), Other < Index.
+
+%! loop-contiguous
+% In V8, a loop is one unbroken run of blocks, with its header first. The register allocator relies on it.
+
+within(Block, Header) :- contiguous_loops, in_loop(Block, Header).
+within(Block, Outer) :- within(Block, Header), outer_loop(Header, Outer).
+
+loop_latch(Header, From) :- within(From, Header), branch(From, Header).
+loop_left_for(Header, To) :- within(From, Header), branch(From, To), forward(From, To), not within(To, Header).
+precedes(Latch, To) :- loop_latch(Header, Latch), loop_left_for(Header, To).
+
+resumes(Header, Index - 1) :- within(Block, Header), Block != Header, laid_out(Block, Index).
+
+message(broken_loop(stranger, header), "{stranger} is no part of the loop at {header}, but is laid out among its blocks").
+note(broken_loop, header, "the loop begins here").
+violation("loop-contiguous", broken_loop(Stranger, Header)) :-
+    resumes(Header, Index), laid_out(Stranger, Index), not within(Stranger, Header).
+
 %! entry-not-targeted
 % In SPIR-V, nothing branches to a function's first block.
 

@@ -62,9 +62,14 @@ class Tree:
         for vertex in self.preorder:
             above = self.parent[vertex]
             if above >= 0:
-                once, twice = jump[above], jump[jump[above]]
-                jump[vertex] = twice if depth[above] - depth[once] == depth[once] - depth[twice] else above
+                jump[vertex] = skew_jump(above, jump, depth)
         return jump
+
+
+def skew_jump(parent: int, jump: list[int], depth: list[int]) -> int:
+    """The jump pointer of a new child of `parent`."""
+    once, twice = jump[parent], jump[jump[parent]]
+    return twice if depth[parent] - depth[once] == depth[once] - depth[twice] else parent
 
 
 def dominator_tree(succs: Graph, root: int) -> Tree:

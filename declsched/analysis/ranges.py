@@ -67,6 +67,14 @@ class Ranges:
     def is_tied_write(self, node: int) -> bool:
         return self.fixed[node] is None and Effect.WRITES in self.function.nodes[node].effects
 
+    def has_holes(self, node: int) -> bool:
+        block = self.late[node] if self.is_tied_write(node) else -1
+        while block >= 0 and self.tree.depth[block] >= self.floor[node]:
+            if not self.allows(node, block):
+                return True
+            block = self.tree.parent[block]
+        return False
+
     def allows(self, node: int, block: int) -> bool:
         """Only a write has holes in its range: the loops that would repeat it."""
         below = self.function.nodes[node].below

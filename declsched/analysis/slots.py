@@ -26,7 +26,8 @@ class Slots:
         self._tree = ranges.tree
         self._falls = _frequency_falls(ranges)
         order = [objective for objective in objectives if objective is not Objective.FALLTHROUGH]
-        has_holes = any(map(ranges.is_tied_write, ranges.free))
+        self._holed = set(filter(ranges.has_holes, ranges.free))
+        has_holes = bool(self._holed)
         self._work_leads = order[0] is Objective.WORK and not has_holes
         self._floor, self._late = ranges.floor.copy(), ranges.late.copy()
         self.blocks: dict[int, list[int]] = {}  # for each free node, top down
@@ -45,7 +46,9 @@ class Slots:
     def components(self) -> list[list[int]]:
         """The nodes that have a choice, in groups that do not constrain one another."""
         depth, needs = self._tree.depth, self._ranges.needs
-        undecided = [node for node in self._ranges.free if len(self.blocks[node]) > 1]
+        # A region with no choice still decides where the nodes that may leave it can go.
+        regions = len(self._ranges.function.nodes)
+        undecided = [node for node in self._ranges.free if len(self.blocks[node]) > 1 or node >= regions]
         partition = Partition(len(needs))
         for node in undecided:
             for need in needs[node]:
@@ -72,16 +75,18 @@ class Slots:
         depth = self._tree.depth
         for node in self._ranges.free:
             if len(self.blocks[node]) > 1:
-                tops = (
-                    depth[self.blocks[need][0]] for need in self._ranges.needs[node] if need in self.blocks
-                )
-                floor = max(tops, default=0)
+                needs = (need for need in self._ranges.needs[node] if self._ranges.gate(node, need) is None)
+                floor = max((depth[self.blocks[need][0]] for need in needs if need in self.blocks), default=0)
                 self.blocks[node] = [block for block in self.blocks[node] if depth[block] >= floor]
 
     def _slots_of(self, node: int) -> list[int]:
         ranges, tree, floor = self._ranges, self._tree, self._floor[node]
         depth = tree.depth
-        theirs = [self.blocks[user] for user in ranges.users[node] if user in self.blocks and ranges.gate(user, node) is None]
+        theirs = [
+            self.blocks[user]
+            for user in ranges.users[node]
+            if user in self.blocks and ranges.gate(user, node) is None
+        ]
         late = min([self._late[node], *(slots[-1] for slots in theirs)], key=depth.__getitem__)
         likely = (b for user in ranges.users[node] if user in self.blocks for b in self._likely_slots(user))
         starts = {late, *(block for block in likely if floor <= depth[block] < depth[late])}
@@ -102,7 +107,7 @@ class Slots:
     def _descent(self, node: int, block: int) -> Iterator[int]:
         """`block`, and each dominator in the node's range that is cheaper than all below it."""
         depth, floor, ranges = self._tree.depth, self._floor[node], self._ranges
-        if ranges.is_tied_write(node):
+        if node in self._holed:
             frequency, least = ranges.frequency, None
             while block >= 0 and depth[block] >= floor:
                 if ranges.allows(node, block) and (least is None or frequency[block] < least):

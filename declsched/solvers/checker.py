@@ -16,7 +16,7 @@ from declsched.model import ENTRY, Dialect, Function, Note, Ref, Role, Violation
 from declsched.solvers import asp
 from declsched.solvers.backend import Deadline
 from declsched.solvers.facts import Facts
-from declsched.solvers.rulebook import COMMON_FILES, STRUCTURE_FILES
+from declsched.solvers.rulebook import COMMON_FILES, DIALECT_FILES
 from declsched.solvers.vocabulary import Numbering, state_function, state_nodes
 
 # Parsing the rules costs as much as checking 500 nodes, so small functions share a grounding.
@@ -38,7 +38,9 @@ def rule_text(stems: Iterable[str]) -> str:
 
 
 def rules_for(dialect: frozenset[Dialect]) -> str:
-    return rule_text(COMMON_FILES + (STRUCTURE_FILES if Dialect.STRUCTURED in dialect else ()))
+    return rule_text(
+        [*COMMON_FILES, *(stem for flag in sorted(dialect) for stem in DIALECT_FILES.get(flag, ()))]
+    )
 
 
 def check(functions: Sequence[tuple[Function, Flow]]) -> list[Verdict]:
@@ -69,9 +71,11 @@ def judge(program: str, facts: Facts, numberings: list[Numbering]) -> list[Verdi
     findings = [*asp.derived(control, "violation", 2), *asp.derived(control, "warning", 2)]
     if findings:
         wording = _Wording(control)
+        renamed = {atom.arguments[1]: atom.arguments[0] for atom in asp.derived(control, "reported_as", 2)}
         starts = [numbering.first_block for numbering in numberings]
         for finding in sorted(findings, key=lambda finding: finding.arguments[1].arguments):
             rule, witness = finding.arguments
+            rule = renamed.get(witness, rule)
             owner = bisect_right(starts, witness.arguments[0].number) - 1
             listed = verdicts[owner].violations if finding.name == "violation" else verdicts[owner].warnings
             listed.append(wording.of(rule.string, witness, numberings[owner], len(listed) < _MOST_DETOURS))

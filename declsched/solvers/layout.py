@@ -10,6 +10,7 @@ from itertools import pairwise
 from declsched.analysis.dominators import dominator_tree
 from declsched.analysis.flow import Flow
 from declsched.analysis.graph import Partition, depth_first, edges_on_common_cycles, ranks
+from declsched.analysis.loops import Loops
 from declsched.model import ENTRY, Dialect, Function, Objective
 from declsched.solvers import asp
 from declsched.solvers.backend import Backend, Deadline
@@ -45,20 +46,36 @@ def lay_out(
     function: Function, flow: Flow, objectives: Sequence[Objective], neighbours: list[Edge], backend: Backend
 ) -> tuple[list[int], bool] | None:
     """The best layout, and whether that is proved. It tries to keep `neighbours` together."""
+    loops = flow.loops if Dialect.CONTIGUOUS_LOOPS in function.dialect else None
+
+    def keeps_loops_whole(pair: Edge) -> bool:
+        return loops is None or pair[1] in flow.succs[pair[0]] or _crosses_cleanly(*pair, flow)
+
     for conventional in (True, False):
         precedes = precedences(function, flow, conventional)
         if not _is_acyclic(precedes, len(function.blocks)):
             continue
         follows: dict[int, int] = {}
         proved = True
-        for facts in batches(_parts(flow, precedes, set(neighbours)), objectives):
+        for facts in batches(_parts(flow, precedes, set(filter(keeps_loops_whole, neighbours))), objectives):
             answer = backend.optimise(("layout",), facts)
             assert answer is not None, "chains of one block each are always a model"
             follows.update((block, successor) for block, successor in answer.atoms["follows"])
             proved &= answer.proved
         preference = function.schedule.layout if function.schedule else range(len(function.blocks))
-        return _join_chains(follows, precedes, ranks(preference, len(function.blocks))), proved
+        return _join_chains(follows, precedes, ranks(preference, len(function.blocks)), loops), proved
     return None
+
+
+def _crosses_cleanly(block: int, following: int, flow: Flow) -> bool:
+    """Whether a run of blocks may go from one to the other: out of loops at their one latch, in at a header."""
+    loops = flow.loops
+    header = loops.innermost[block]
+    while header >= 0 and not loops.contains(header, following):
+        if [pred for pred in flow.preds[header] if loops.contains(header, pred)] != [block]:
+            return False
+        header = loops.forest.parent[header]
+    return loops.forest.parent[following] == header
 
 
 def _successors(edges: list[Edge], size: int) -> list[list[int]]:
@@ -122,8 +139,10 @@ def _shared_out(weights: dict[Edge, int]) -> Facts:
     return facts
 
 
-def _join_chains(follows: dict[int, int], precedes: list[Edge], preference: list[int]) -> list[int]:
-    """A stable topological sort of the chains."""
+def _join_chains(
+    follows: dict[int, int], precedes: list[Edge], preference: list[int], loops: Loops | None
+) -> list[int]:
+    """A stable topological sort of the chains. With `loops`, a loop that has begun is finished first."""
     chains: dict[int, list[int]] = {}
     head_of: dict[int, int] = {}
     for head in set(range(len(preference))) - set(follows.values()):
@@ -139,13 +158,18 @@ def _join_chains(follows: dict[int, int], precedes: list[Edge], preference: list
     succs, waiting = _successors(between, len(preference)), [0] * len(preference)
     for _, later in between:
         waiting[later] += 1
-    ready = sorted((preference[head], head) for head in chains if not waiting[head])
+
+    def entry(head: int) -> tuple[int, int, int]:
+        # Of the chains that are ready, only those of the loops still open lie in any, so depth tells the innermost.
+        return -loops.forest.depth[head] if loops else 0, preference[head], head
+
+    ready = sorted(entry(head) for head in chains if not waiting[head])
     layout: list[int] = []
     while ready:
-        _, head = heapq.heappop(ready)
+        *_, head = heapq.heappop(ready)
         layout += chains[head]
         for later in succs[head]:
             waiting[later] -= 1
             if not waiting[later]:
-                heapq.heappush(ready, (preference[later], later))
+                heapq.heappush(ready, entry(later))
     return layout

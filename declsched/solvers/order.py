@@ -64,7 +64,22 @@ def order_blocks(
         order[block] = [
             node for node in in_dependency_order([*kept, *members[block]], earlier) if node < len(nodes)
         ]
+        order[block] = _with_glued_runs_whole(order[block], function)
     return Order(order, displaced)
+
+
+def _with_glued_runs_whole(members: list[int], function: Function) -> list[int]:
+    """A glued run waits for its last node, so whatever got in between comes before it."""
+    followed = {function.nodes[node].glued_to for node in members} - {None}
+    if not followed:
+        return members
+    listed: list[int] = []
+    for node in (node for node in members if node not in followed):
+        run = [node]
+        while (previous := function.nodes[run[-1]].glued_to) in members and previous not in run:
+            run.append(previous or 0)
+        listed += run[::-1]
+    return listed if len(listed) == len(members) else members
 
 
 def in_dependency_order(wanted: Iterable[int], earlier: Mapping[int, list[int]]) -> list[int]:

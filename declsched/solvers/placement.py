@@ -34,14 +34,22 @@ def place(
 
 def _facts(nodes: list[int], ranges: Ranges, slots: Slots) -> Facts:
     facts, members = Facts(), set(nodes)
-    depth, frequency = ranges.flow.dominators.depth, ranges.flow.frequency
+    depth, frequency = ranges.tree.depth, ranges.frequency
     priced, costs = [], []
     for node in nodes:
-        blocks, cost = slots.blocks[node], ranges.function.nodes[node].cost
+        blocks, cost = slots.blocks[node], ranges.costs[node]
         facts.extend("slot", [(node, depth[block], block) for block in blocks])
         depths = [*(depth[block] for block in blocks), len(depth)]
         facts.extend("step", [(node, here, deeper) for here, deeper in pairwise(depths)])
-        facts.extend("needs", [(node, need) for need in ranges.needs[node] if need in members])
+        gates = ((need, ranges.gate(node, need)) for need in ranges.needs[node] if need in members)
+        for need, gate in gates:
+            if gate is None:
+                facts.add("needs", node, need)
+            else:
+                inside = min(
+                    (depth[block] for block in slots.blocks[need] if depth[block] >= gate), default=len(depth)
+                )
+                facts.add("may_hold", node, need, inside)
         if (given := ranges.given[node]) is not None:
             facts.add("given", node, given)
         least = min(frequency[block] for block in blocks)

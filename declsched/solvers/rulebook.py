@@ -7,12 +7,14 @@ from functools import cache
 from typing import NamedTuple
 
 from declsched import resources
+from declsched.model import Dialect
 
 COMMON_FILES = ("facts", "dominator_tree", "placement", "dominance", "phis", "order", "layout", "merges")
 STRUCTURE_FILES = ("constructs", "structure", "switches")
+DIALECT_FILES = {Dialect.STRUCTURED: STRUCTURE_FILES, Dialect.TURBOFAN: ("turbofan",)}
 
 _EXPLANATION = re.compile(r"^%! (\S+)\n((?:% .*\n)+)", re.MULTILINE)
-_STATEMENT = re.compile(r'^(violation|warning)\("([^"]+)".*(?:\n[ ].*)*', re.MULTILINE)
+_STATEMENT = re.compile(r'^(violation|warning|reported_as)\("([^"]+)".*(?:\n[ ].*)*', re.MULTILINE)
 
 
 class Rule(NamedTuple):
@@ -41,7 +43,7 @@ def rules() -> dict[str, Rule]:
             statements.setdefault(found[2], []).append(
                 (path, text.count("\n", 0, found.start()) + 1, found[0])
             )
-            if found[1] == "violation":
+            if found[1] != "warning":
                 violations.add(found[2])
     return {
         name: Rule(name, text, name not in violations, statements[name])
@@ -56,7 +58,7 @@ def file_of(kind: str) -> str:
 
 @cache
 def _files() -> dict[str, str]:
-    texts = {stem: resources.read(f"rules/{stem}.lp") for stem in COMMON_FILES + STRUCTURE_FILES}
+    texts = {stem: resources.read(f"rules/{stem}.lp") for stem in sum(DIALECT_FILES.values(), COMMON_FILES)}
     return {
         kind: stem
         for stem, text in texts.items()

@@ -33,6 +33,11 @@ class Numbering:
     def end(self) -> int:
         return self.first_node + len(self.function.nodes)
 
+    def term(self, term: Ref | int | str) -> int | str:
+        if isinstance(term, Ref):
+            return term.number + (self.first_node if term.kind == "node" else self.first_block)
+        return quoted(term) if isinstance(term, str) else term
+
     def ref(self, number: int) -> Ref:
         if number < self.first_node:
             return Ref("block", number - self.first_block)
@@ -43,6 +48,8 @@ def state_function(facts: Facts, numbering: Numbering) -> None:
     state_graph(facts, numbering)
     state_nodes(facts, numbering)
     state_schedule(facts, numbering)
+    for predicate, rows in numbering.function.facts.items():
+        facts.extend(predicate, [tuple(map(numbering.term, row)) for row in rows])
 
 
 def state_graph(facts: Facts, numbering: Numbering) -> None:
@@ -63,6 +70,8 @@ def state_graph(facts: Facts, numbering: Numbering) -> None:
         state_merge(facts, merge, base)
     if Dialect.STRUCTURED in function.dialect:
         _state_structure(facts, numbering)
+    if Dialect.CONTIGUOUS_LOOPS in function.dialect:
+        state_loops(facts, numbering)
 
 
 def state_merge(facts: Facts, merge: Merge, base: int = 0) -> None:
@@ -93,6 +102,9 @@ def state_nodes(facts: Facts, numbering: Numbering) -> None:
     facts.extend("uses", [(number, base + value) for number, node in nodes for value in node.inputs])
     facts.extend("after", [(number, base + earlier) for number, node in nodes for earlier in node.after])
     facts.extend("pinned", [(number, blocks + node.pin) for number, node in nodes if node.pin is not None])
+    facts.extend(
+        "glued", [(number, base + node.glued_to) for number, node in nodes if node.glued_to is not None]
+    )
     facts.extend("local", [(number, node.local) for number, node in nodes if node.local])
     incoming, ordinary = [], Role.ORDINARY
     for number, node in nodes:
@@ -126,7 +138,7 @@ def state_schedule(facts: Facts, numbering: Numbering) -> None:
     schedule, blocks, base = numbering.function.schedule, numbering.first_block, numbering.first_node
     if schedule is None:
         return
-    facts.extend("laid_out", [(blocks + block, index) for index, block in enumerate(schedule.layout)])
+    facts.extend("laid_out", [(blocks + block, index) for index, block in enumerate(schedule.layout, blocks)])
     facts.extend(
         "position",
         [

@@ -22,7 +22,7 @@ from declsched.solvers.repair.ambiguity import doubts
 from declsched.solvers.repair.blocks import mend_layout
 from declsched.solvers.repair.handles import localise_handles
 from declsched.solvers.repair.moves import fewest_moves
-from declsched.tasks.solve import faults_layout, move_edit, reorder_edit, suspect_blocks
+from declsched.tasks.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
 
 _HANDLE_KINDS = ("parted_handle", "parted_load")
 _NO_MOVES = "no placement mends this without running an effect on other paths, or changing a branch or a phi"
@@ -153,8 +153,12 @@ class _Repair:
         # A handle that follows its user is no longer where the fault says.
         following = {fault.witness[:2] for fault in self._parted}
         faults = [fault for fault in faults if fault.witness[:2] not in following]
-        has_order_faults = any(fault.kind in ("own_use", "early_use", "early_effect") for fault in self._faults)
-        if (faults or has_order_faults) and (suspects := Ranges(self._function, self._flow).nodes_that_close_cycles()):
+        has_order_faults = any(
+            fault.kind in ("own_use", "early_use", "early_effect") for fault in self._faults
+        )
+        if (faults or has_order_faults) and (
+            suspects := Ranges(self._function, self._flow).nodes_that_close_cycles()
+        ):
             raise _Refusal(find_cycles(self._function, self._flow, suspects), _NO_ORDER)
         if faults:
             found = fewest_moves(self._function, self._flow, faults, self._solver)

@@ -1,40 +1,24 @@
-"""Finds the best schedule: places the nodes, orders each block, lays out the blocks, checks it all."""
+"""Finds the best schedules, and has the rules check them."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from dataclasses import dataclass
 
-from declsched.analysis.cost import cost_of, layout_cost
-from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
-from declsched.analysis.ranges import Ranges
-from declsched.analysis.slots import Slots
-from declsched.errors import InternalError, OutOfTime
+from declsched.errors import OutOfTime
 from declsched.model import (
-    Cost,
-    Edit,
     Function,
-    Number,
     Objective,
     Outcome,
-    Ref,
-    Role,
-    Schedule,
     Status,
-    Violation,
 )
 from declsched.solvers.asp import Clingo
-from declsched.solvers.backend import Backend, Deadline
-from declsched.solvers.checker import check, find_cycles
-from declsched.solvers.layout import lay_out
-from declsched.solvers.order import in_dependency_order, order_blocks
-from declsched.solvers.placement import place
+from declsched.solvers.backend import Deadline
+from declsched.solvers.checker import check
+from declsched.tasks.floating_search import FloatingSearch
+from declsched.tasks.search import Search
 from declsched.tasks.verify import verify
-
-_TIE_BREAKS = (Objective.MOVES, Objective.WORK, Objective.FALLTHROUGH, Objective.LATE)
-_REPAIR = "moving free nodes and blocks is not enough; try `declsched repair`"
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +33,9 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
     flows = [Flow(function) for function in functions]
     outcomes = verify(functions, flows)
     searches = {
-        index: _Search(functions[index], flows[index], outcome, goal.objectives, backend)
+        index: _search_for(functions[index])(
+            functions[index], flows[index], outcome, goal.objectives, backend
+        )
         for index, outcome in enumerate(outcomes)
         if outcome.status is not Status.SKIPPED
     }
@@ -57,7 +43,7 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
         yield [
             searches[index].fallback() if index in searches else skip for index, skip in enumerate(outcomes)
         ]
-    proposals: dict[int, Function] = {}
+    proposals: dict[int, tuple[Function, Flow]] = {}
     for index, search in searches.items():
         try:
             found = search.run()
@@ -67,187 +53,11 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
             outcomes[index] = found
         else:
             proposals[index] = found
-    verdicts = check([(proposal, flows[index]) for index, proposal in proposals.items()])
-    for (index, proposal), verdict in zip(proposals.items(), verdicts, strict=True):
+    verdicts = check(list(proposals.values()))
+    for (index, (proposal, _)), verdict in zip(proposals.items(), verdicts, strict=True):
         outcomes[index] = searches[index].conclude(proposal, verdict.violations)
     yield outcomes
 
 
-class _Search:
-    def __init__(
-        self,
-        function: Function,
-        flow: Flow,
-        given: Outcome,
-        objectives: Sequence[Objective],
-        backend: Backend,
-    ) -> None:
-        self._function, self._flow, self._given, self._backend = function, flow, given, backend
-        self._listed = objectives
-        self._objectives = list(dict.fromkeys([*objectives, *_TIE_BREAKS]))
-        self._valid = function.schedule if given.status is Status.VALID else None
-        self._ranges = Ranges(function, flow)
-        self._is_placeable = not any(map(self._ranges.is_empty, self._ranges.free))
-        self._proved = True
-        self._displaced: set[int] = set()
-
-    def fallback(self) -> Outcome:
-        """A valid input is better than nothing."""
-        if self._valid is None:
-            return Outcome(Status.UNKNOWN, warnings=self._warnings())
-        return self._priced(self._valid, proved=False)
-
-    def run(self) -> Outcome | Function:
-        """An outcome, or a schedule that the rules have yet to check."""
-        function, ranges = self._function, self._ranges
-        if suspects := ranges.nodes_that_close_cycles():
-            return self._refused(Status.INFEASIBLE, find_cycles(function, self._flow, suspects))
-        if any(violation.rule == "pinned" for violation in self._given.violations):
-            return self._refused(Status.INVALID, self._given.violations)
-        if not self._is_placeable:
-            return self._evidence(ranges.early)
-        slots = Slots(ranges, self._objectives, self._valid is not None)
-        homes, self._proved = place(ranges, slots, self._objectives, self._backend)
-        order = self._valid.order if self._valid else []
-        if self._valid is None or homes != ranges.given:
-            anchored = {index for index, node in enumerate(function.nodes) if node.pin is not None}
-            suspect = suspect_blocks(self._given.violations, ranges.given, homes)
-            found = order_blocks(function, homes, self._backend, suspect, anchored)
-            if found is None:
-                return self._refused(Status.INVALID, self._given.violations)
-            order, self._displaced = found
-        schedule = Schedule(order, self._layout(order))
-        if self._valid is not None and (schedule == self._valid or self._is_worse(schedule, self._valid)):
-            return self._priced(self._valid, self._proved)
-        return replace(with_effect_order(function), schedule=schedule)
-
-    def conclude(self, proposal: Function, violations: list[Violation]) -> Outcome:
-        assert proposal.schedule is not None
-        if not violations:
-            return self._priced(proposal.schedule, self._proved and self._is_placeable)
-        if self._valid is not None:
-            raise InternalError(f"the rules reject the solver's schedule: {violations[0].message}")
-        return self._refused(Status.INFEASIBLE, violations)
-
-    def _layout(self, order: list[list[int]]) -> list[int]:
-        function, objectives = self._function, self._objectives
-        given = function.schedule.layout if function.schedule else list(range(len(function.blocks)))
-        stands = function.schedule is not None and not any(map(faults_layout, self._given.violations))
-        if stands and objectives.index(Objective.MOVES) < objectives.index(Objective.FALLTHROUGH):
-            return given
-        # As a mere tie-break, neighbours would join the whole function into one problem.
-        counts_moves = function.schedule is not None and (Objective.MOVES in self._listed or not stands)
-        neighbours = list(pairwise(given)) if counts_moves else []
-        placed = replace(function, schedule=Schedule(order, given))
-        found = lay_out(placed, self._flow, objectives, neighbours, self._backend)
-        if found is None:
-            return given
-        layout, proved = found
-        self._proved &= proved
-        costs = [
-            [layout_cost(each, option, self._ranges) for each in objectives] for option in (given, layout)
-        ]
-        return given if stands and costs[0] <= costs[1] else layout
-
-    def _evidence(self, homes: list[int]) -> Function:
-        """No schedule exists. The rules say why when they are shown the most hopeful one."""
-        function = self._function
-        self._is_placeable = False
-        ranks = {role: rank for rank, role in enumerate(Role)}
-        by_role = sorted(range(len(homes)), key=lambda node: ranks[function.nodes[node].role])
-        order: list[list[int]] = [[] for _ in function.blocks]
-        for node in in_dependency_order(by_role, dict(enumerate(map(list, self._ranges.needs)))):
-            order[homes[node]].append(node)
-        dead = [block for block in range(len(order)) if block not in self._flow.dominators]
-        return replace(function, schedule=Schedule(order, self._flow.rpo + dead))
-
-    def _is_worse(self, schedule: Schedule, than: Schedule) -> bool:
-        if self._proved:
-            return False
-        costs = [
-            [cost_of(each, option, self._ranges) for each in self._objectives] for option in (schedule, than)
-        ]
-        return costs[0] > costs[1]
-
-    def _warnings(self) -> list[Violation]:
-        return [*self._given.violations, *self._given.warnings]
-
-    def _refused(self, status: Status, violations: list[Violation]) -> Outcome:
-        warnings = [warning for warning in self._warnings() if warning not in violations]
-        return Outcome(status, violations, warnings, advice=_REPAIR if self._function.schedule else None)
-
-    def _priced(self, schedule: Schedule, proved: bool) -> Outcome:
-        cost = {}
-        for objective in self._listed:
-            after = cost_of(objective, schedule, self._ranges)
-            before = None
-            if self._valid is not None:
-                before = after if schedule is self._valid else cost_of(objective, self._valid, self._ranges)
-            cost[str(objective)] = Cost(before, after, after if proved else self._bound(objective))
-        outcome = Outcome(Status.OPTIMAL if proved else Status.FEASIBLE, [], self._warnings(), cost)
-        if schedule is not self._valid:
-            outcome.result = replace(self._function, schedule=schedule)
-            outcome.edits = self._edits(schedule)
-        return outcome
-
-    def _bound(self, objective: Objective) -> Number:
-        """What the objective would be if no node and no block stood in another's way."""
-        ranges, frequency = self._ranges, self._flow.frequency
-        if objective is Objective.WORK:
-            slots = Slots(ranges, _TIE_BREAKS, given_is_valid=False)
-            homes = (slots.cheapest(node) if pin is None else pin for node, pin in enumerate(ranges.fixed))
-            return sum(
-                node.cost * frequency[home] for node, home in zip(self._function.nodes, homes, strict=True)
-            )
-        if objective is Objective.FALLTHROUGH:
-            return sum(
-                frequency[b] * (1 - max(ways.values())) for b, ways in enumerate(self._flow.chances) if ways
-            )
-        return 0
-
-    def _edits(self, schedule: Schedule) -> list[Edit]:
-        function, edits = self._function, []
-        if function.schedule is None:
-            return []
-        for block, nodes in enumerate(schedule.order):
-            for node in nodes:
-                given = self._ranges.given[node]
-                if given != block:
-                    edits.append(move_edit(function, node, given, block))
-                elif node in self._displaced:
-                    edits.append(reorder_edit(function, node, block))
-        if schedule.layout != function.schedule.layout:
-            parted = layout_cost(Objective.MOVES, schedule.layout, self._ranges)
-            edits.append(Edit("reorder-blocks", f"laid out the blocks anew; {parted} have a new neighbour"))
-        return edits
-
-
-def move_edit(function: Function, node: int, source: int | None, target: int) -> Edit:
-    name, block = function.spell_node(node), function.spell_block(target)
-    message = (
-        f"put {name} in {block}"
-        if source is None
-        else f"moved {name} from {function.spell_block(source)} to {block}"
-    )
-    return Edit("move", message, Ref("node", node))
-
-
-def reorder_edit(function: Function, node: int, block: int) -> Edit:
-    return Edit(
-        "reorder",
-        f"moved {function.spell_node(node)} within {function.spell_block(block)}",
-        Ref("node", node),
-    )
-
-
-def suspect_blocks(violations: list[Violation], given: list[int | None], homes: list[int]) -> set[int]:
-    """Where the given order may have to yield: around a fault, and wherever one sends a node."""
-    if not violations:
-        return set()
-    faulty = {ref.number for violation in violations for ref in violation.witness if ref.kind == "node"}
-    moved = (node for node, block in enumerate(homes) if given[node] != block)
-    return {block for node in (*faulty, *moved) for block in (given[node], homes[node]) if block is not None}
-
-
-def faults_layout(violation: Violation) -> bool:
-    return violation.rule == "block-order" or violation.kind == "early_dead_use"
+def _search_for(function: Function) -> type[Search | FloatingSearch]:
+    return FloatingSearch if function.regions or function.floating else Search

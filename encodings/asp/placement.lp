@@ -1,12 +1,14 @@
-% Chooses a block for each free node.
+% Chooses a block for each free node, and a host for each region, which counts as a node here.
 %
 % A node can only stand on one path of the dominator tree, between its earliest block and its latest,
 % and its inputs lie on the same path. So a place is a depth, and "the input dominates its user" is
 % "the input is no deeper". One atom for each slot, "at this depth or deeper", makes that a binary clause.
+% With regions, the tree is the one in which each region hangs below its latest host.
 
 #defined slot/3.     % slot(Node, Depth, Block): a block that Node may take
 #defined step/3.     % step(Node, Depth, Next): its next slot down; after the last, a depth that nothing has
 #defined needs/2.    % needs(User, Input): a value or an `after`
+#defined may_hold/3. % may_hold(Region, Input, Depth): from this slot on, Input is inside Region
 #defined excess/3.   % excess(Node, Block, Work): what Node costs there, above its cheapest slot
 #defined given/2.    % given(Node, Block)
 #defined priority/2. % priority(Objective, Level): a higher level is minimised first
@@ -20,6 +22,10 @@
 % An input that sinks past one of its user's slots takes the user along.
 :- needs(User, Input), at_least(Input, Sunk),
    step(User, Depth, Next), Depth < Sunk, Sunk <= Next, not at_least(User, Next).
+
+% So does an input of a region, as long as it stays outside. Inside, it goes wherever the region goes.
+:- may_hold(Region, Input, Inside), at_least(Input, Sunk), Sunk < Inside, not at_least(Input, Inside),
+   step(Region, Depth, Next), Depth < Sunk, Sunk <= Next, not at_least(Region, Next).
 
 at(Node, Block) :-
     slot(Node, Depth, Block), step(Node, Depth, Next),

@@ -58,7 +58,10 @@ def disassemble(binary):
 
 def spirv_val(module, environment=None):
     """The validator's complaint, which is empty for a valid module."""
-    if isinstance(module, str) and call("spirv-as", "-", "-o", "-", data=module.encode(), check=False).returncode:
+    if (
+        isinstance(module, str)
+        and call("spirv-as", "-", "-o", "-", data=module.encode(), check=False).returncode
+    ):
         return "spirv-as refuses it, as it does a switch above its selector"
     done = call("spirv-val", "-", data=assemble(module, environment), check=False)
     return (done.stdout + done.stderr).decode(errors="replace") if done.returncode else ""

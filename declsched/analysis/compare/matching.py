@@ -47,7 +47,9 @@ class _Side:
         """Which of several twins a copy in `station` most likely came from."""
         tree = self.version.flow.dominators
         block = next((block for block, at in self.version.station.items() if at == station), ENTRY)
-        return max(nodes, key=lambda node: (tree.is_ancestor(self.home[node], block), tree.depth[self.home[node]]))
+        return max(
+            nodes, key=lambda node: (tree.is_ancestor(self.home[node], block), tree.depth[self.home[node]])
+        )
 
     def phis(self) -> dict[Hashable, list[int]]:
         """Those that choose. A phi with one value is that value."""
@@ -173,7 +175,9 @@ def match_nodes(before: Version, after: Version, trusts_names: bool) -> Matching
             for node in news:
                 matching.copies[node] = old.nearest_above(twins, new.station(node))
                 new.value[node] = old.value[matching.copies[node]]
-            if old.nodes[twins[0]].effects <= {Effect.TRAPS} and (old.needs(twins[0]) or old.nodes[twins[0]].local):
+            if old.nodes[twins[0]].effects <= {Effect.TRAPS} and (
+                old.needs(twins[0]) or old.nodes[twins[0]].local
+            ):
                 # Where they stand matters, but they all give the same value.
                 for side, nodes in zip((old, new), everything, strict=True):
                     side.value.update(dict.fromkeys(nodes, numbers.setdefault(key, len(numbers))))

@@ -57,7 +57,10 @@ def record_of(function: Function) -> Record:
         records[ENTRY]["nodes"][:0] = [spelled[name] for name in constants]
         records = [records[block] for block in function.schedule.layout]
     structured = {"structured": True} if Dialect.STRUCTURED in function.dialect else {}
-    return {"name": function.name, **structured, "blocks": records, "nodes": nodes}
+    regions = [{"entry": blocks[entry], "exit": blocks[exit]} for entry, exit in function.regions]
+    return {"name": function.name, **structured, "blocks": records, "nodes": nodes} | (
+        {"regions": regions} if regions else {}
+    )
 
 
 def _block(function: Function, index: int, names: list[str]) -> Record:

@@ -8,9 +8,10 @@ from difflib import get_close_matches
 from fractions import Fraction
 from typing import Any, TypeVar
 
+from declsched.analysis.regions.shape import MalformedRegion, owners
 from declsched.formats.source import clipped
 from declsched.limits import MAX_DIGITS
-from declsched.model import Block, Dialect, Effect, Function, Merge, Node, Number, Role, Schedule
+from declsched.model import Block, Dialect, Effect, Function, Merge, Node, Number, Region, Role, Schedule
 
 VERSION = 1
 Record = dict[str, Any]
@@ -18,7 +19,8 @@ Path = tuple[str | int, ...]  # keys and indices, from the top of the file
 _Value = TypeVar("_Value")
 
 FILE_KEYS = frozenset({"declsched", "functions", "$schema"})
-FUNCTION_KEYS = frozenset({"name", "blocks", "nodes", "structured"})
+FUNCTION_KEYS = frozenset({"name", "blocks", "nodes", "structured", "regions"})
+REGION_KEYS = frozenset({"entry", "exit"})
 BLOCK_KEYS = frozenset({"id", "succs", "weights", "freq", "merge", "continue", "switch", "nodes"})
 NODE_KEYS = frozenset({"id", "op", "inputs", "phi", "after", "pin", "below", "effects", "cost", "terminator"})
 _TYPE_NAMES = {str: "a string", list: "a list", dict: "an object", bool: "true or false"}
@@ -121,6 +123,24 @@ class _Reader:
         function.nodes = [
             self._node(node, path, home) for (node, path), home in zip(nodes, homes, strict=True)
         ]
+
+        self._read_regions(self._items(record, "regions", REGION_KEYS))
+
+    def _read_regions(self, regions: list[tuple[Record, Path]]) -> None:
+        function = self.function
+        for record, path in regions:
+            entry, exit = (self._optional_ref(record, key, path) for key in ("entry", "exit"))
+            if entry is None or exit is None:
+                raise RecordError(path, f"this region has no {'entry' if entry is None else 'exit'}")
+            if function.schedule is not None:
+                raise RecordError(
+                    path, "a function with regions can have no given schedule: placing them is part of it"
+                )
+            function.regions.append(Region(entry, exit))
+        try:
+            owners(function) if regions else None
+        except MalformedRegion as error:
+            raise RecordError(regions[error.region][1], f"this region is malformed: {error.cause}") from None
 
     def _items(self, record: Record, key: str, known: frozenset[str]) -> list[tuple[Record, Path]]:
         items = []

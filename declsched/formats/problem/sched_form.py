@@ -23,6 +23,10 @@ class _Lines:
     last: int
     blocks: list[Line] = field(default_factory=list)
     nodes: list[Line] = field(default_factory=list)
+    regions: list[Line] = field(default_factory=list)
+
+    def of(self, kind: str) -> list[Line]:
+        return {"block": self.blocks, "node": self.nodes, "region": self.regions}[kind]
 
 
 class SchedDocument:
@@ -59,7 +63,7 @@ class SchedDocument:
         functions: list[Record] = []
         for line in lines:
             if line.kind == "function":
-                functions.append({**line.record, "blocks": [], "nodes": []})
+                functions.append({**line.record, "blocks": [], "nodes": [], "regions": []})
                 self._lines.append(_Lines(line, line.number))
                 continue
             if line.kind == "declsched" or not functions:
@@ -74,14 +78,14 @@ class SchedDocument:
             if line.kind == "node" and blocks:
                 blocks[-1].setdefault("nodes", []).append(record["id"])
             functions[-1][f"{line.kind}s"].append(record)
-            (self._lines[-1].nodes if line.kind == "node" else self._lines[-1].blocks).append(line)
+            self._lines[-1].of(line.kind).append(line)
             self._lines[-1].last = line.number
         return functions
 
     def _line_at(self, path: Path) -> Line | None:
         match path:
-            case ("functions", int(function), "blocks" | "nodes" as kind, int(index), *_):
-                return self._line(function, Ref("block" if kind == "blocks" else "node", index))
+            case ("functions", int(function), "blocks" | "nodes" | "regions" as kind, int(index), *_):
+                return self._lines[function].of(kind[:-1])[index]
             case ("functions", int(function), *_):
                 return self._lines[function].header
         return None
@@ -129,11 +133,11 @@ class SchedDocument:
             ("node", line.record["id"]): (line, record)
             for line, record in zip(lines.nodes, old["nodes"], strict=True)
         }
+        for line in lines.regions:  # the regions are spliced in, but what was said of them stays
+            yield from self._texts[self._comments_from[line.number] - 1 : line.number - 1]
         for kind, record, home in _listing(new):
             if (kind, record["id"]) not in known:
-                yield next(
-                    (line.indent for line in (lines.nodes if kind == "node" else lines.blocks)), "  "
-                ) + spell_line(kind, record, home)
+                yield "".join(line.indent for line in lines.of(kind)[:1]) + spell_line(kind, record, home)
                 continue
             line, before = known[kind, record["id"]]
             *comments, text = self._texts[self._comments_from[line.number] - 1 : line.number]
@@ -150,6 +154,7 @@ def _listing(function: Record) -> Iterator[tuple[str, Record, str | None]]:
     if len(placed) + len(homeless) > len(nodes):
         raise InputError(f"function '{function['name']}' lists a node twice, which a .sched file cannot say")
     yield from (("node", node, None) for name, node in nodes.items() if name in homeless)
+    yield from (("region", region, None) for region in function.get("regions", ()))
     for block in function["blocks"]:
         yield "block", block, None
         yield from (("node", nodes[name], block["id"]) for name in block.get("nodes", ()))

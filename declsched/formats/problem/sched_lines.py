@@ -24,7 +24,7 @@ ATTRIBUTES = {
 
 
 class Line:
-    """`kind` is "declsched", "function", "block" or "node", and empty for a blank line or a comment."""
+    """`kind` is "declsched", "function", "region", "block" or "node", and empty for a blank line or a comment."""
 
     def __init__(self, text: str, number: int) -> None:
         self.number = number
@@ -81,6 +81,11 @@ class Line:
             kind, self.record["declsched"] = "declsched", self._number()
         elif self._accept("function"):
             kind, self.record["name"] = "function", self._name("the function's name")
+        elif self._accept("region"):
+            kind, self.record["entry"] = "region", self._name("the region's entry block")
+            if not self._accept("->"):
+                raise self._expected("'->' and the region's exit block")
+            self.record["exit"] = self._name("the region's exit block")
         elif self._accept("block"):
             kind, self.record["id"] = "block", self._name("the block's name")
             if self._accept("->"):
@@ -141,6 +146,8 @@ def _spell(value: object) -> str:
 
 def spell_line(kind: str, record: Record, home: str | None = None) -> str:
     """`home` is the block that a node is listed under."""
+    if kind == "region":
+        return f"region {_spell(record['entry'])} -> {_spell(record['exit'])}"
     if kind == "node":
         inputs = [f"{_spell(pred)}: {_spell(value)}" for pred, value in record.get("phi", {}).items()]
         listed = ", ".join(inputs or map(_spell, record.get("inputs", ()))) or (

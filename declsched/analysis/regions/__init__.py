@@ -1,0 +1,1 @@
+"""Floating control: where a region may go, and the graph that results."""

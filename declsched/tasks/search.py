@@ -1,0 +1,176 @@
+"""One function's search: places the nodes, orders each block, and lays out the blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import pairwise
+
+from declsched.analysis.cost import cost_of, layout_cost, least_fallthrough, least_work
+from declsched.analysis.effects import with_effect_order
+from declsched.analysis.flow import Flow
+from declsched.analysis.ranges import Ranges
+from declsched.analysis.slots import Slots
+from declsched.errors import InternalError
+from declsched.model import (
+    Cost,
+    Edit,
+    Function,
+    Number,
+    Objective,
+    Outcome,
+    Role,
+    Schedule,
+    Status,
+    Violation,
+)
+from declsched.solvers.backend import Backend
+from declsched.solvers.checker import find_cycles
+from declsched.solvers.layout import lay_out
+from declsched.solvers.order import in_dependency_order, order_blocks
+from declsched.solvers.placement import place
+from declsched.tasks.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
+
+TIE_BREAKS = (Objective.MOVES, Objective.WORK, Objective.FALLTHROUGH, Objective.LATE)
+_REPAIR = "moving free nodes and blocks is not enough; try `declsched repair`"
+
+
+class Search:
+    """For a function whose control flow is fixed."""
+
+    def __init__(
+        self,
+        function: Function,
+        flow: Flow,
+        given: Outcome,
+        objectives: Sequence[Objective],
+        backend: Backend,
+    ) -> None:
+        self._function, self._flow, self._given, self._backend = function, flow, given, backend
+        self._listed = objectives
+        self._objectives = list(dict.fromkeys([*objectives, *TIE_BREAKS]))
+        self._valid = function.schedule if given.status is Status.VALID else None
+        self._ranges = Ranges(function, flow)
+        self._is_placeable = not any(map(self._ranges.is_empty, self._ranges.free))
+        self._proved = True
+        self._displaced: set[int] = set()
+
+    def fallback(self) -> Outcome:
+        """A valid input is better than nothing."""
+        if self._valid is None:
+            return Outcome(Status.UNKNOWN, warnings=self._warnings())
+        return self._priced(self._valid, proved=False)
+
+    def run(self) -> Outcome | tuple[Function, Flow]:
+        """An outcome, or a schedule that the rules have yet to check."""
+        function, ranges = self._function, self._ranges
+        if suspects := ranges.nodes_that_close_cycles():
+            return self._refused(Status.INFEASIBLE, find_cycles(function, self._flow, suspects))
+        if any(violation.kind == "left_pin" for violation in self._given.violations):
+            return self._refused(Status.INVALID, self._given.violations)
+        if not self._is_placeable:
+            return self._evidence(ranges.early), self._flow
+        slots = Slots(ranges, self._objectives, self._valid is not None)
+        homes, self._proved = place(ranges, slots, self._objectives, self._backend)
+        order = self._valid.order if self._valid else []
+        if self._valid is None or homes != ranges.given:
+            anchored = {index for index, node in enumerate(function.nodes) if node.pin is not None}
+            suspect = suspect_blocks(self._given.violations, ranges.given, homes)
+            found = order_blocks(function, homes, self._backend, suspect, anchored)
+            if found is None:
+                return self._refused(Status.INVALID, self._given.violations)
+            order, self._displaced = found
+        schedule = Schedule(order, self._layout(order))
+        if self._valid is not None and (schedule == self._valid or self._is_worse(schedule, self._valid)):
+            return self._priced(self._valid, self._proved)
+        return replace(with_effect_order(function), schedule=schedule), self._flow
+
+    def conclude(self, proposal: Function, violations: list[Violation]) -> Outcome:
+        assert proposal.schedule is not None
+        if not violations:
+            return self._priced(proposal.schedule, self._proved and self._is_placeable)
+        if self._valid is not None:
+            raise InternalError(f"the rules reject the solver's schedule: {violations[0].message}")
+        return self._refused(Status.INFEASIBLE, violations)
+
+    def _layout(self, order: list[list[int]]) -> list[int]:
+        function, objectives = self._function, self._objectives
+        given = function.schedule.layout if function.schedule else list(range(len(function.blocks)))
+        stands = function.schedule is not None and not any(map(faults_layout, self._given.violations))
+        if stands and objectives.index(Objective.MOVES) < objectives.index(Objective.FALLTHROUGH):
+            return given
+        # As a mere tie-break, neighbours would join the whole function into one problem.
+        counts_moves = function.schedule is not None and (Objective.MOVES in self._listed or not stands)
+        neighbours = list(pairwise(given)) if counts_moves else []
+        placed = replace(function, schedule=Schedule(order, given))
+        found = lay_out(placed, self._flow, objectives, neighbours, self._backend)
+        if found is None:
+            return given
+        layout, proved = found
+        self._proved &= proved
+        costs = [
+            [layout_cost(each, option, self._ranges) for each in objectives] for option in (given, layout)
+        ]
+        return given if stands and costs[0] <= costs[1] else layout
+
+    def _evidence(self, homes: list[int]) -> Function:
+        """No schedule exists. The rules say why when they are shown the most hopeful one."""
+        function = self._function
+        self._is_placeable = False
+        ranks = {role: rank for rank, role in enumerate(Role)}
+        by_role = sorted(range(len(homes)), key=lambda node: ranks[function.nodes[node].role])
+        order: list[list[int]] = [[] for _ in function.blocks]
+        for node in in_dependency_order(by_role, dict(enumerate(map(list, self._ranges.needs)))):
+            order[homes[node]].append(node)
+        dead = [block for block in range(len(order)) if block not in self._flow.dominators]
+        return replace(function, schedule=Schedule(order, self._flow.rpo + dead))
+
+    def _is_worse(self, schedule: Schedule, than: Schedule) -> bool:
+        if self._proved:
+            return False
+        costs = [
+            [cost_of(each, option, self._ranges) for each in self._objectives] for option in (schedule, than)
+        ]
+        return costs[0] > costs[1]
+
+    def _warnings(self) -> list[Violation]:
+        return [*self._given.violations, *self._given.warnings]
+
+    def _refused(self, status: Status, violations: list[Violation]) -> Outcome:
+        warnings = [warning for warning in self._warnings() if warning not in violations]
+        return Outcome(status, violations, warnings, advice=_REPAIR if self._function.schedule else None)
+
+    def _priced(self, schedule: Schedule, proved: bool) -> Outcome:
+        cost = {}
+        for objective in self._listed:
+            after = cost_of(objective, schedule, self._ranges)
+            before = None
+            if self._valid is not None:
+                before = after if schedule is self._valid else cost_of(objective, self._valid, self._ranges)
+            cost[str(objective)] = Cost(before, after, after if proved else self._bound(objective))
+        outcome = Outcome(Status.OPTIMAL if proved else Status.FEASIBLE, [], self._warnings(), cost)
+        if schedule is not self._valid:
+            outcome.result = replace(self._function, schedule=schedule)
+            outcome.edits = self._edits(schedule)
+        return outcome
+
+    def _bound(self, objective: Objective) -> Number:
+        if objective is Objective.WORK:
+            return least_work(self._ranges, Slots(self._ranges, TIE_BREAKS, given_is_valid=False))
+        return least_fallthrough(self._flow) if objective is Objective.FALLTHROUGH else 0
+
+    def _edits(self, schedule: Schedule) -> list[Edit]:
+        function, edits = self._function, []
+        if function.schedule is None:
+            return []
+        for block, nodes in enumerate(schedule.order):
+            for node in nodes:
+                given = self._ranges.given[node]
+                if given != block:
+                    edits.append(move_edit(function, node, given, block))
+                elif node in self._displaced:
+                    edits.append(reorder_edit(function, node, block))
+        if schedule.layout != function.schedule.layout:
+            parted = layout_cost(Objective.MOVES, schedule.layout, self._ranges)
+            edits.append(Edit("reorder-blocks", f"laid out the blocks anew; {parted} have a new neighbour"))
+        return edits

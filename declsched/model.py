@@ -5,6 +5,7 @@ Blocks and nodes refer to one another by their index in `Function.blocks` and `F
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
@@ -13,6 +14,7 @@ from typing import Literal, NamedTuple
 
 Number = int | Fraction
 ENTRY = 0
+_SELF_EVIDENT = re.compile(r"[%#].+|B\d+")  # names that read as names without quotes
 
 
 class Effect(StrEnum):
@@ -149,7 +151,7 @@ class Function:
     def spell(self, ref: Ref) -> str:
         """How a message names a block or a node."""
         item = self.blocks[ref.number] if ref.kind == "block" else self.nodes[ref.number]
-        name = item.name if item.name.startswith(("%", "#")) else f"'{item.name}'"
+        name = item.name if _SELF_EVIDENT.fullmatch(item.name) else f"'{item.name}'"
         return name if item.alias is None else f"{name} ({item.alias})"
 
     def spell_block(self, block: int) -> str:

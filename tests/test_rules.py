@@ -121,7 +121,8 @@ def test_spirv_val_rejects_them_too(kind):
 def test_no_clause_is_without_a_case():
     stems = rulebook.COMMON_FILES + rulebook.STRUCTURE_FILES
     text = "".join(resources.read(f"rules/{stem}.lp") for stem in stems)
-    assert set(re.findall(r"^message\((\w+)", text, re.MULTILINE)) == {*PROBLEMS, *MODULES, "parted_load"}
+    elsewhere = {"parted_load", "backward_edge", "broken_loop"}  # below, and in test_v8.py
+    assert set(re.findall(r"^message\((\w+)", text, re.MULTILINE)) == {*PROBLEMS, *MODULES, *elsewhere}
 
 
 def test_a_parted_load_is_only_a_warning():
@@ -150,7 +151,7 @@ def test_a_cycle_is_infeasible_and_named():
 def test_every_rule_is_listed_and_explained():
     listing = declsched("rules").text
     text = "".join(path.read_text() for path in (resources.ROOT / "rules").glob("*.lp"))
-    for name in set(re.findall(r'^(?:violation|warning)\("([^"]+)"', text, re.MULTILINE)):
+    for name in set(re.findall(r'^(?:violation|warning|reported_as)\("([^"]+)"', text, re.MULTILINE)):
         assert f"\n{name} " in f"\n{listing}"
         assert f'("{name}", ' in declsched("rules", name).text
 

@@ -56,6 +56,7 @@ def solve(
     time_limit: options.TimeLimit = None,
     function: options.FunctionName = None,
     jobs: options.Jobs = None,
+    phase: options.Phase = None,
     format: options.InputFormat = None,
     strict: options.Strict = False,
     json: options.Json = False,
@@ -65,7 +66,7 @@ def solve(
     from declsched.cli.inputs import Selection
 
     objectives = options.parse_objectives(objective)
-    run = rewriting.Run(path, Selection(format, function), output, time_limit, jobs, strict, json)
+    run = rewriting.Run(path, Selection(format, function, phase), output, time_limit, jobs, strict, json)
     raise typer.Exit(rewriting.solve(run, objectives))
 
 
@@ -85,6 +86,7 @@ def verify(
     time_limit: options.TimeLimit = None,
     function: options.FunctionName = None,
     jobs: options.Jobs = None,
+    phase: options.Phase = None,
     format: options.InputFormat = None,
     strict: options.Strict = False,
     json: options.Json = False,
@@ -98,7 +100,9 @@ def verify(
         raise typer.BadParameter("choose one of --json and --sarif")
     objectives = options.parse_objectives(objective) if gap else ()
     style: Literal["terminal", "json", "sarif"] = "json" if json else "sarif" if sarif else "terminal"
-    run = verifying.Run(Selection(format, function), against, objectives, time_limit, jobs, strict, style)
+    run = verifying.Run(
+        Selection(format, function, phase), against, objectives, time_limit, jobs, strict, style
+    )
     raise typer.Exit(verifying.verify(paths, run))
 
 
@@ -112,6 +116,7 @@ def repair(
     time_limit: options.TimeLimit = 10,
     function: options.FunctionName = None,
     jobs: options.Jobs = None,
+    phase: options.Phase = None,
     format: options.InputFormat = None,
     strict: Annotated[
         bool, typer.Option("--strict", help="Mend warnings too, and exit with 1 if any remain.")
@@ -122,7 +127,9 @@ def repair(
     from declsched.cli import rewriting
     from declsched.cli.inputs import Selection
 
-    run = rewriting.Run(path, Selection(format, function), output, time_limit, jobs, strict, json, diff)
+    run = rewriting.Run(
+        path, Selection(format, function, phase), output, time_limit, jobs, strict, json, diff
+    )
     raise typer.Exit(rewriting.repair(run))
 
 
@@ -134,13 +141,14 @@ def export(
     ],
     output: options.Output = None,
     function: options.FunctionName = None,
+    phase: options.Phase = None,
     format: options.InputFormat = None,
 ) -> None:
     """Write the scheduling problem that an input poses."""
     from declsched.cli import exporting
     from declsched.cli.inputs import Selection
 
-    raise typer.Exit(exporting.export(path, Selection(format, function), to, output))
+    raise typer.Exit(exporting.export(path, Selection(format, function, phase), to, output))
 
 
 @app.command()

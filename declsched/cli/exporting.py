@@ -21,6 +21,8 @@ def export(path: str, selection: Selection, target: str, output: str | None) -> 
     try:
         given = load(path, selection)
         functions = [function for function in given.functions if not function.skipped]
+        if target != "facts":  # the problem format has no rules on a schedule's own control flow
+            functions = [each.floating.function if each.floating else each for each in functions]
         text = {"json": json_form.dump, "sched": sched_form.dump, "facts": _facts}[target](functions)
         culprit = output or "<stdout>"
         streams.write_bytes(output or streams.STANDARD, text.encode())

@@ -21,6 +21,7 @@ _MOST_NAMES = 12
 class Selection:
     format: formats.Format | None
     function: str | None
+    phase: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +48,7 @@ def failure(path: str, error: InputError) -> FileReport:
 
 
 def load(path: str, selection: Selection) -> Input:
-    document = formats.read(read_bytes(path), path, selection.format)
+    document = formats.read(read_bytes(path), path, selection.format, selection.phase)
     functions, wanted = list(enumerate(document.functions)), selection.function
     chosen = [index for index, function in functions if wanted in (None, function.name)]
     chosen = chosen or [index for index, function in functions if wanted in function.aliases]

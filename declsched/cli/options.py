@@ -37,6 +37,9 @@ InputFormat = Annotated[
 FunctionName = Annotated[
     str | None, typer.Option("--function", metavar="NAME", help="Work on this function alone.")
 ]
+Phase = Annotated[
+    str | None, typer.Option("--phase", metavar="NAME", help="In a V8 trace, this graph or schedule alone.")
+]
 Json = Annotated[
     bool, typer.Option("--json", help="Print the report as JSON, and nothing else, on standard output.")
 ]

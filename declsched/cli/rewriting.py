@@ -11,7 +11,7 @@ from functools import partial
 from declsched import formats
 from declsched.cli import streams
 from declsched.cli.inputs import Input, Selection, cores, failure, load
-from declsched.errors import InputError
+from declsched.errors import InputError, InternalError
 from declsched.model import Function, Objective, Outcome
 from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
@@ -79,6 +79,7 @@ def _rewrite(
         results = {
             index: each.result for index, each in zip(given.chosen, outcomes, strict=True) if each.result
         }
+        _check_as_written(given, results)
         written = given.document.write(results)
         try:
             if output is not None:
@@ -87,12 +88,19 @@ def _rewrite(
             report.error = error.describe(output or "")
         if run.diff:
             is_taken = run.json or output == streams.STANDARD
-            streams.say(sys.stderr if is_taken else sys.stdout, _diff(given, written))
+            streams.say(sys.stderr if is_taken else sys.stdout, _diff(given, written, run.selection.phase))
     return _report(run, report, all_edits=doing == "repairing")
 
 
-def _diff(given: Input, written: bytes) -> Iterator[str]:
-    after = formats.read(written, format=formats.Format(given.document.format))
+def _check_as_written(given: Input, results: dict[int, Function]) -> None:
+    reread = [given.document.as_written(index, result) for index, result in results.items()]
+    for verdict in verify([function for function in reread if function is not None]):
+        if verdict.violations:
+            raise InternalError(f"the rules reject the schedule as written: {verdict.violations[0].message}")
+
+
+def _diff(given: Input, written: bytes, phase: str | None) -> Iterator[str]:
+    after = formats.read(written, format=formats.Format(given.document.format), phase=phase)
     lines = difflib.unified_diff(given.document.lines(), after.lines(), given.name, given.name, lineterm="")
     return ("\t".join(map(harmless, line.split("\t"))) for line in lines)
 

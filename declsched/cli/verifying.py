@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
@@ -41,7 +41,7 @@ def verify(paths: Sequence[str], run: Run) -> Exit:
         for file in (list(files_under(path)) or [path] if os.path.isdir(path) else [path])
     ]
     try:
-        earlier = None if run.against is None else load(run.against, Selection(run.selection.format, None))
+        earlier = None if run.against is None else load(run.against, replace(run.selection, function=None))
     except InputError as error:
         return _report([failure(run.against or "", error)], run)
     reports: list[FileReport] = []
@@ -100,6 +100,7 @@ def _with_gaps(functions: list[Function], verdicts: list[Outcome], run: Run) -> 
     optima = workers.run(solving, [functions[index] for index in valid], run.time_limit, run.jobs or cores())
     for index, optimum in zip(valid, optima, strict=True):
         verdicts[index].cost, verdicts[index].edits = optimum.cost, optimum.edits
+        verdicts[index].advice = optimum.advice
     return verdicts
 
 

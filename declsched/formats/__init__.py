@@ -18,20 +18,26 @@ class Format(StrEnum):
     JSON = "json"
     SCHED = "sched"
     SPIRV = "spirv"
+    V8 = "v8"
 
 
 EXTENSIONS = {".json": Format.JSON, ".sched": Format.SCHED, ".spv": Format.SPIRV, ".spvasm": Format.SPIRV}
 _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 _FIRST_WORDS = {
+    Format.V8: re.compile(
+        r'(?!.{0,4000}"declsched"\s*:)\s*\{(?:\s*"function"\s*:|.{0,4000}"phases"\s*:)', re.DOTALL
+    ),
     Format.JSON: re.compile(r"(?:\s|//[^\r\n]*|/\*.*?\*/)*+\{", re.DOTALL),
     Format.SCHED: re.compile(r"(?:\s|#[^\r\n]*)*+declsched\s"),
     Format.SPIRV: re.compile(r"(?:\s|;[^\r\n]*)*+(?:%\w+\s+=\s+)?Op[A-Z]"),
 }
 
 
-def read(data: bytes, name: str = "", format: Format | None = None) -> Document:
+def read(data: bytes, name: str = "", format: Format | None = None, phase: str | None = None) -> Document:
     """Tells the format by the content, and failing that by the extension of `name`."""
-    document = _read(data, EXTENSIONS.get(PurePath(name).suffix.lower()), format)
+    document = _read(data, EXTENSIONS.get(PurePath(name).suffix.lower()), format, phase)
+    if phase is not None and document.format != Format.V8:
+        raise InputError("only a V8 trace has phases to choose from")
     for index, function in enumerate(document.functions):
         try:
             _enforce_limits(function)
@@ -41,7 +47,7 @@ def read(data: bytes, name: str = "", format: Format | None = None) -> Document:
     return document
 
 
-def _read(data: bytes, by_extension: Format | None, forced: Format | None) -> Document:
+def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase: str | None) -> Document:
     if data[:4] in _SPIRV_MAGIC and forced in (None, Format.SPIRV):
         from declsched.formats.spirv import read_binary
 
@@ -70,6 +76,10 @@ def _read(data: bytes, by_extension: Format | None, forced: Format | None) -> Do
             from declsched.formats.spirv import read_text
 
             return read_text(source)
+        case Format.V8:
+            from declsched.formats.v8 import V8Document
+
+            return V8Document(source, phase)
     raise InputError(f"cannot tell what format this is; name one with --format ({', '.join(Format)})", 1)
 
 

@@ -49,7 +49,8 @@ def lay_out(
     loops = flow.loops if Dialect.CONTIGUOUS_LOOPS in function.dialect else None
 
     def keeps_loops_whole(pair: Edge) -> bool:
-        return loops is None or pair[1] in flow.succs[pair[0]] or _crosses_cleanly(*pair, flow)
+        # A chain that left a loop could have to wait for a block outside, with the loop unfinished.
+        return loops is None or loops.innermost[pair[0]] == loops.forest.parent[pair[1]]
 
     for conventional in (True, False):
         precedes = precedences(function, flow, conventional)
@@ -65,17 +66,6 @@ def lay_out(
         preference = function.schedule.layout if function.schedule else range(len(function.blocks))
         return _join_chains(follows, precedes, ranks(preference, len(function.blocks)), loops), proved
     return None
-
-
-def _crosses_cleanly(block: int, following: int, flow: Flow) -> bool:
-    """Whether a run of blocks may go from one to the other: out of loops at their one latch, in at a header."""
-    loops = flow.loops
-    header = loops.innermost[block]
-    while header >= 0 and not loops.contains(header, following):
-        if [pred for pred in flow.preds[header] if loops.contains(header, pred)] != [block]:
-            return False
-        header = loops.forest.parent[header]
-    return loops.forest.parent[following] == header
 
 
 def _successors(edges: list[Edge], size: int) -> list[list[int]]:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
 from declsched.errors import OutOfTime
-from declsched.model import ENTRY, Function, Outcome, Ref, Schedule, Status, Violation
+from declsched.model import ENTRY, Edit, Function, Objective, Outcome, Ref, Schedule, Status, Violation
 from declsched.solvers import rulebook
 from declsched.solvers.asp import Clingo
 from declsched.solvers.backend import Deadline
@@ -23,6 +24,7 @@ from declsched.solvers.repair.blocks import mend_layout
 from declsched.solvers.repair.handles import localise_handles
 from declsched.solvers.repair.moves import fewest_moves
 from declsched.tasks.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
+from declsched.tasks.floating_search import FloatingSearch
 
 _HANDLE_KINDS = ("parted_handle", "parted_load")
 _NO_MOVES = "no placement mends this without running an effect on other paths, or changing a branch or a phi"
@@ -52,13 +54,27 @@ def repair(
     ((function, verdict),) = cases
     best = Outcome(Status.UNKNOWN, verdict.violations, verdict.warnings)
     yield [best]
-    try:
-        for best in _Repair(function, verdict, strict, Clingo(Deadline.after(time_limit))).run():
-            yield [best]
-    except _Refusal as refusal:
-        yield [refusal.outcome]
-    except OutOfTime:
-        yield [best]
+    solver = Clingo(Deadline.after(time_limit))
+    with suppress(OutOfTime):
+        try:
+            for best in _Repair(function, verdict, strict, solver).run():
+                yield [best]
+        except _Refusal as refusal:
+            yield [_with_regions_moved(function, verdict, solver) if function.floating else refusal.outcome]
+
+
+def _with_regions_moved(function: Function, verdict: Outcome, solver: Clingo) -> Outcome:
+    """Where the schedule decided the control flow, that may be what is wrong with it."""
+    search = FloatingSearch(function, Flow(function), verdict, (Objective.MOVES,), solver, stays_near=True)
+    found = search.run()
+    outcome = found if isinstance(found, Outcome) else search.conclude(found[0], check([found])[0].violations)
+    if outcome.result is None:
+        return replace(outcome, advice="the graph itself has no schedule")
+    assert function.floating is not None
+    edits = outcome.edits or [Edit("rebuild", "wrote the blocks anew from the graph")]
+    # Clones are lost on the way, and they are not counted as edits.
+    is_least = len(edits) == 1 and function.floating.advice is None
+    return Outcome(Status.OPTIMAL if is_least else Status.FEASIBLE, edits=edits, result=outcome.result)
 
 
 class _Repair:

@@ -13,7 +13,7 @@ from declsched.formats.source import Place, Source
 from declsched.model import Function, Meaning, Ref, Violation
 
 
-class JsonDocument:
+class JsonDocument(Document):
     format = "json"
 
     def __init__(self, source: Source) -> None:

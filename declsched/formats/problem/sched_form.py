@@ -12,7 +12,7 @@ from declsched.formats.problem.export import meanings, record_of
 from declsched.formats.problem.records import VERSION, Path, Record, RecordError, read_functions
 from declsched.formats.problem.sched_lines import Line, spell_line
 from declsched.formats.source import Place, Source
-from declsched.model import Function, Meaning, Ref, Violation
+from declsched.model import Function, Meaning, Ref
 
 
 @dataclass(slots=True)
@@ -29,7 +29,7 @@ class _Lines:
         return {"block": self.blocks, "node": self.nodes, "region": self.regions}[kind]
 
 
-class SchedDocument:
+class SchedDocument(Document):
     format = "sched"
 
     def __init__(self, source: Source) -> None:
@@ -96,9 +96,6 @@ class SchedDocument:
         if listed is None:
             return lines.header
         return listed[ref.number] if ref.number < len(listed) else None
-
-    def warnings(self, function: int) -> list[Violation]:
-        return []
 
     def locate(self, function: int, ref: Ref) -> Place | None:
         line = self._line(function, ref)

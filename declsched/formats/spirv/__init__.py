@@ -14,10 +14,10 @@ from declsched.formats.spirv.module import Module
 from declsched.formats.spirv.purity import Purity
 from declsched.formats.spirv.text import Text
 from declsched.formats.spirv.writer import rewrite
-from declsched.model import Function, Meaning, Ref, Violation
+from declsched.model import Function, Meaning, Ref
 
 
-class SpirvDocument:
+class SpirvDocument(Document):
     format = "spirv"
 
     def __init__(self, carrier: Carrier) -> None:
@@ -27,9 +27,6 @@ class SpirvDocument:
         self._meanings: dict[bool, Meanings] = {}
         self._bodies = [read_function(self._module, purity, span) for span in self._module.function_spans]
         self.functions = [body.function for body in self._bodies]
-
-    def warnings(self, function: int) -> list[Violation]:
-        return []
 
     def locate(self, function: int, ref: Ref) -> Place | None:
         body = self._bodies[function]

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from difflib import SequenceMatcher
+from itertools import pairwise
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.graph import ranks
-from declsched.model import ENTRY, Function
+from declsched.model import ENTRY, Dialect, Function, Objective
 from declsched.solvers.backend import Backend
 from declsched.solvers.facts import Facts
-from declsched.solvers.layout import precedences
+from declsched.solvers.layout import lay_out, precedences
 from declsched.solvers.order import in_dependency_order
 
 
@@ -18,6 +20,10 @@ def mend_layout(function: Function, flow: Flow, backend: Backend) -> tuple[list[
     assert function.schedule is not None
     layout = function.schedule.layout.copy()
     place = ranks(layout, len(layout))
+    if Dialect.CONTIGUOUS_LOOPS in function.dialect:
+        # No set of pairs says that a loop is unbroken, but the layout search knows how to keep it so.
+        found = lay_out(function, flow, [Objective.MOVES], list(pairwise(layout)), backend)
+        return found and (found[0], _out_of_sequence(layout, found[0]))
     precedes = precedences(function, flow, conventional=False)
     # Whatever lies outside the stretches that pairs in the wrong order span can stay as it is.
     spans: list[list[int]] = []
@@ -45,3 +51,8 @@ def mend_layout(function: Function, flow: Flow, backend: Backend) -> tuple[list[
         )
         moved += sorted(displaced)
     return layout, moved
+
+
+def _out_of_sequence(before: list[int], after: list[int]) -> list[int]:
+    runs = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
+    return sorted(set(before).difference(*(before[start : start + size] for start, _, size in runs)))

@@ -1,0 +1,153 @@
+"""The JSON that V8's TurboFan writes under --trace-turbo. Each graph with its schedule is one function."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from declsched.errors import InputError
+from declsched.formats.document import Document
+from declsched.formats.source import Place, Source, clipped
+from declsched.formats.v8 import bridge, listing
+from declsched.formats.v8.graph import Graph
+from declsched.formats.v8.scheduled import Scheduled
+from declsched.formats.v8.trace import Pair, Trace
+from declsched.formats.v8.unscheduled import Unscheduled
+from declsched.model import Dialect, Floating, Function, Meaning, Ref, Schedule, Violation
+
+
+@dataclass(frozen=True, slots=True)
+class _Compilation:
+    pair: Pair
+    graph: Graph
+    function: Function
+    scheduled: Scheduled | None
+    unscheduled: Unscheduled | None
+
+
+class V8Document(Document):
+    format = "v8"
+
+    def __init__(self, source: Source, phase: str | None) -> None:
+        self._source, self._trace = source, Trace(source, phase)
+        if not self._trace.pairs:
+            raise source.error(self._why_empty(phase), self._trace.damage or 0)
+        self._compilations = [self._read(pair) for pair in self._trace.pairs]
+        self.functions = [each.function for each in self._compilations]
+
+    def _why_empty(self, phase: str | None) -> str:
+        if self._trace.names:
+            return f"there is no phase '{phase}' with a graph or a schedule; there are {', '.join(self._trace.names)}"
+        if self._trace.damage is not None:
+            return "this trace is cut short or damaged before its first complete graph"
+        return "this trace has no sea-of-nodes graph; code that only Turboshaft compiles, as WebAssembly in Node 24, has none"
+
+    def _read(self, pair: Pair) -> _Compilation:
+        name, phase = self._trace.function, pair.graph
+        if len(self._trace.pairs) > 1:
+            name = f"{name} [{(pair.schedule or pair.graph).name}]"
+        try:
+            graph = Graph(phase.data)
+            phase = pair.schedule or phase
+            scheduled = Scheduled(name, graph, listing.parse(phase.data, graph)) if pair.schedule else None
+            deferred = (
+                {block.entries[0].id for block in scheduled.listed if block.is_deferred and block.entries}
+                if scheduled
+                else set()
+            )
+            unscheduled = _unscheduled(name, graph, deferred, is_needed=scheduled is None)
+        except InputError as error:
+            raise self._source.error(f"phase '{clipped(phase.name)}': {error.cause}", phase.start) from None
+        if scheduled and unscheduled:
+            bridge.relate(scheduled, unscheduled)
+        function = scheduled.function if scheduled else _without_schedule(unscheduled)
+        function.aliases = (self._trace.function,)
+        return _Compilation(pair, graph, function, scheduled, unscheduled)
+
+    def warnings(self, function: int) -> list[Violation]:
+        if function or self._trace.damage is None:
+            return []
+        what = "cut short" if self._trace.cut_at is not None else "not valid JSON, as V8 leaves some"
+        return [
+            Violation(
+                "damaged-trace",
+                f"this trace is {what}; its complete phases were used",
+                Ref("line", self._trace.damage),
+            )
+        ]
+
+    def locate(self, function: int, ref: Ref) -> Place | None:
+        """A whole schedule stands on one line of the file, so the excerpt is the line within it."""
+        each = self._compilations[function]
+        if ref.kind == "line":
+            return Place(self._source.line_of(ref.number), "")
+        line, excerpt = self._source.line_of((each.pair.schedule or each.pair.graph).start), ""
+        if each.scheduled and ref.kind != "function":
+            texts = each.scheduled.entries if ref.kind == "node" else each.scheduled.listed
+            excerpt = texts[ref.number].text if ref.number < len(texts) else ""
+        return Place(line, clipped(excerpt.strip()))
+
+    def meanings(self, function: int, other: Document) -> list[Meaning]:
+        each = self._compilations[function]
+        return [Meaning(entry.origin) for entry in each.scheduled.entries] if each.scheduled else []
+
+    def lines(self) -> list[str]:
+        return [
+            line
+            for pair in self._trace.pairs
+            if pair.schedule
+            for line in str(pair.schedule.data).splitlines()
+        ]
+
+    def _listing(self, function: int, result: Function) -> str:
+        each = self._compilations[function]
+        if each.scheduled and Dialect.TURBOFAN in result.dialect:
+            blocks = bridge.from_schedule(result, each.scheduled)
+        else:
+            assert each.unscheduled is not None
+            blocks = bridge.from_graph(result, each.unscheduled, each.scheduled)
+        return "".join(listing.spell(blocks, with_ids=not each.scheduled or each.scheduled.listed[0].has_id))
+
+    def as_written(self, function: int, result: Function) -> Function:
+        graph = self._compilations[function].graph
+        return Scheduled(result.name, graph, listing.parse(self._listing(function, result), graph)).function
+
+    def write(self, results: Mapping[int, Function]) -> bytes:
+        text, parts, done = self._source.text, [], 0
+        for index in sorted(results):
+            graph, old = self._compilations[index].pair.graph, self._compilations[index].pair.schedule
+            phase = {
+                "name": old.name if old else "schedule",
+                "type": "schedule",
+                "data": self._listing(index, results[index]),
+            }
+            parts += [
+                text[done : old.start] if old else text[done : graph.end] + ",",
+                json.dumps(phase, separators=(",", ":")),
+            ]
+            done = (old or graph).end
+        # The stump of a last phase would keep every viewer from opening the result.
+        ending = (
+            text[done : self._trace.cut_at] + "]}\n"
+            if results and self._trace.cut_at is not None
+            else text[done:]
+        )
+        return self._source.encode("".join(parts) + ending)
+
+
+def _unscheduled(name: str, graph: Graph, deferred: set[int], is_needed: bool) -> Unscheduled | None:
+    """A schedule can be checked even where the graph's control flow is beyond us."""
+    try:
+        return Unscheduled(name, graph, deferred)
+    except InputError:
+        if is_needed:
+            raise
+        return None
+
+
+def _without_schedule(unscheduled: Unscheduled | None) -> Function:
+    assert unscheduled is not None
+    function = unscheduled.function
+    function.floating = Floating(replace(function), Schedule([], []), None)
+    return function

@@ -1,0 +1,89 @@
+"""Between the two models of one compilation: the graph alone, and a schedule of it."""
+
+from __future__ import annotations
+
+from declsched.analysis.graph import depth_first, reverse
+from declsched.formats.v8.listing import Entry, ListedBlock, spell_entry
+from declsched.formats.v8.scheduled import Scheduled
+from declsched.formats.v8.unscheduled import Unscheduled
+from declsched.model import ENTRY, Floating, Function, Number, Role, Schedule
+
+
+def relate(scheduled: Scheduled, unscheduled: Unscheduled) -> None:
+    """Gives the schedule the graph's frequencies, so that costs compare, and notes where it has each item."""
+    function, graph, control = scheduled.function, unscheduled.function, unscheduled.control
+    assert function.schedule is not None
+    relative, preds = unscheduled.flow.frequency, reverse([block.succs for block in function.blocks])
+    exits = {region.exit: index for index, region in enumerate(graph.regions)}
+    hint: list[list[int]] = [[] for _ in graph.blocks]
+    place: dict[int, int] = {}  # for each of the schedule's blocks, the graph's block that it is part of
+    host: dict[int, int] = {}
+    scale: dict[int, Number] = {-1: 1}
+    for block in reversed(depth_first([block.succs for block in function.blocks], [ENTRY]).postorder):
+        entries = scheduled.listed[block].entries
+        own = control.block_of_head.get(entries[0].id, ENTRY) if entries else ENTRY
+        region = unscheduled.owner[own]
+        if region not in scale:
+            above = next((pred for pred in preds[block] if pred in place), ENTRY)
+            host[region], scale[region] = place.get(above, ENTRY), function.blocks[above].freq or 0
+            hint[host[region]].append(len(graph.nodes) + region)
+        place[block] = host[region] if own in exits else own
+        function.blocks[block].freq = relative[own] * scale[region]
+        ending = control.terminators.get(entries[-1].id) if entries else None
+        if ending is not None and len(chances := unscheduled.flow.chances[ending]) == len(
+            function.blocks[block].succs
+        ):
+            function.blocks[block].weights = tuple(chances.values())
+        for entry in entries:
+            node = unscheduled.node_of.get(entry.id)
+            if node is not None and unscheduled.runs[node][-1] == entry.id:
+                hint[place[block] if (pin := graph.nodes[node].pin) is None else pin].append(node)
+    clones = len(function.facts.get("clone", ()))
+    advice = f"V8 has cloned {clones} nodes into the branches that need them; declsched places each node once, so V8 may do better"
+    function.floating = Floating(graph, Schedule(hint, list(range(len(hint)))), advice if clones else None)
+
+
+def from_graph(result: Function, unscheduled: Unscheduled, given: Scheduled | None) -> list[ListedBlock]:
+    """V8 begins a block only at a head node, so the pieces that splicing leaves are joined up again."""
+    assert result.schedule is not None
+    order, live = result.schedule.order, unscheduled.graph.live
+    words = {entry.id: entry for entry in given.entries if entry.text} if given else {}
+    headed = set(unscheduled.control.block_of_head.values())
+    listed: dict[int, ListedBlock] = {}
+    joined_to: dict[int, int] = {}
+    for head in (block for block in result.schedule.layout if block in headed):
+        pieces = [head]
+        while len(succs := result.blocks[pieces[-1]].succs) == 1 and succs[0] not in headed:
+            pieces.append(succs[0])
+        joined_to.update(dict.fromkeys(pieces, head))
+        entries: list[Entry] = [
+            spell_entry(live[id], words.get(id), result.nodes[node].role is Role.TERMINATOR)
+            for piece in pieces
+            for node in order[piece]
+            for id in unscheduled.runs[node]
+        ]
+        listed[head] = ListedBlock(head, "", False, [], list(succs), entries)
+    for head, block in listed.items():
+        block.preds = [joined_to[pred] for pred, _ in result.nodes[order[head][0]].incoming]
+    position = {head: index for index, head in enumerate(listed)}
+    for head, block in listed.items():
+        earlier = [listed[pred].is_deferred for pred in block.preds if position[pred] < position[head]]
+        block.is_deferred = head in unscheduled.control.cold or (bool(earlier) and all(earlier))
+    return list(listed.values())
+
+
+def from_schedule(result: Function, given: Scheduled) -> list[ListedBlock]:
+    """The given lines, in their new places."""
+    assert result.schedule is not None
+    blocks = ((given.listed[block], result.schedule.order[block]) for block in result.schedule.layout)
+    return [
+        ListedBlock(
+            old.number,
+            old.text,
+            old.is_deferred,
+            old.preds,
+            old.succs,
+            [given.entries[node] for node in nodes],
+        )
+        for old, nodes in blocks
+    ]

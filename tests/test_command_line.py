@@ -4,6 +4,7 @@ import json
 import os
 import pty
 import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -159,3 +160,21 @@ def test_the_manual_names_every_option():
         len(commands) >= 5
         and [name for name in [*commands, *options - {"--help"}] if name not in manual] == []
     )
+
+
+def test_the_readme_shows_what_the_commands_print(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    pages = [(ROOT / name).read_text() for name in ("README.md", *map(str, (ROOT / "docs").glob("*.md")))]
+    transcripts = [text for page in pages for text in re.findall(r"```console\n(.*?)```", page, re.DOTALL)]
+    runs = [run for text in transcripts for run in re.findall(r"\$ declsched (.*)\n([^$]*)", text)]
+    assert len(runs) >= 2
+    for command, shown in runs:
+        ran = declsched(*shlex.split(command))
+        assert ran.text + ran.errors == shown
+
+
+@pytest.mark.parametrize("form", ["json", "sched"])
+def test_the_manuals_problems_are_solved(form):
+    (text,) = re.findall(rf"```{form}\n(.*?)```", (ROOT / "docs/formats.md").read_text(), re.DOTALL)
+    assert solve(text)[0].functions[0]["cost"]["work"]["after"] == 34

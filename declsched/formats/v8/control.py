@@ -8,7 +8,7 @@ from collections import defaultdict
 from declsched.analysis.dominators import dominator_tree
 from declsched.analysis.graph import depth_first, nearest
 from declsched.errors import InputError
-from declsched.formats.v8.graph import EXITS, HEADS, MERGES, PROJECTIONS, Graph
+from declsched.formats.v8.graph import EXITS, HEADS, MERGES, PHIS, PROJECTIONS, Graph
 from declsched.model import Block, Region
 
 _HOT = 1000  # how many times as often as a deferred way, which is all that a hint tells
@@ -30,6 +30,7 @@ class Control:
             (id for id in heads if live[id].op in PROJECTIONS), key=lambda id: PROJECTIONS.index(live[id].op)
         ):
             self._ways[self._control_input(id)].append(id)
+        self._refuse_odd_shapes()
         bounds = self._find_regions(starts[0], heads)
         self.block_of_head = {id: index for index, id in enumerate(dict.fromkeys([*starts, *heads]))}
         self.entry_of = {first: index for index, (first, _) in enumerate(bounds, len(heads))}
@@ -48,6 +49,32 @@ class Control:
 
     def _exits(self) -> list[int]:
         return [id for id in self._controls[self._graph.end] if self._graph.live[id].op != "Terminate"]
+
+    def _refuse_odd_shapes(self) -> None:
+        graph, live = self._graph, self._graph.live
+        for id, vertex in live.items():
+            ways = [live[way].op for way in self._ways.get(id, ())]
+            wanted = {
+                "Branch": ["IfTrue", "IfFalse"],
+                "Switch": ["IfValue"] * (len(ways) - 1) + ["IfDefault"],
+            }.get(
+                vertex.op,
+                ["IfSuccess", "IfException"] if ways and vertex.op not in (*HEADS, *PHIS, *EXITS) else [],
+            )
+            if ways != wanted:
+                raise InputError(
+                    f"#{id}:{vertex.op} leads to {', '.join(ways) or 'nothing'}, not to {', '.join(wanted) or 'other nodes'}"
+                )
+            for source in vertex.inputs:
+                is_final = live[source].op in (*EXITS, "Terminate", "End")
+                if (
+                    is_final != (id == graph.end)
+                    or source == graph.end
+                    or (
+                        source in self._ways and id not in self._ways[source] and source in self._controls[id]
+                    )
+                ):
+                    raise InputError(f"#{source}:{live[source].op} cannot be an input of #{id}:{vertex.op}")
 
     def _control_input(self, id: int) -> int:
         if not self._controls[id]:
@@ -87,9 +114,6 @@ class Control:
             targets = self.blocks[block].succs = tuple(self.block_of_head[head] for head in ways)
             if not self.cold.isdisjoint(targets):
                 self.blocks[block].weights = tuple(1 if target in self.cold else _HOT for target in targets)
-        for id in self._exits():
-            if live[id].op not in EXITS:
-                raise InputError(f"#{id}:{live[id].op} is an input of End, but does not leave the function")
 
     def _is_unlikely(self, projection: int) -> bool:
         vertex = self._graph.live[projection]

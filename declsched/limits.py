@@ -6,3 +6,4 @@ MAX_BLOCKS = 500_000
 MAX_NESTING = 1023  # loops or constructs; SPIR-V's own limit
 MAX_JSON_NESTING = 100
 MAX_DIGITS = 300  # of a cost, weight or frequency, and of its exponent
+MAX_TEXT_NESTING = 10_000  # brackets and continuations in Thorin and Mim

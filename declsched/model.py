@@ -6,11 +6,13 @@ Blocks and nodes refer to one another by their index in `Function.blocks` and `F
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
 from fractions import Fraction
 from typing import Literal, NamedTuple
+
+from declsched.errors import InputError
 
 Number = int | Fraction
 ENTRY = 0
@@ -126,6 +128,7 @@ class Dialect(StrEnum):
     DISTINCT_TARGETS = "distinct_targets"
     CONTIGUOUS_LOOPS = "contiguous_loops"
     TURBOFAN = "turbofan"
+    NESTED_SCOPES = "nested_scopes"  # and no layout: the text nests its blocks instead
     MAXIMAL_RECONVERGENCE = "maximal_reconvergence"
 
 
@@ -143,6 +146,8 @@ class Function:
     facts: dict[str, list[tuple[Ref | int | str, ...]]] = field(
         default_factory=dict
     )  # for the IR's own rules
+    # Runs of blocks in which each ends in a call that returns to the next. A repair may reorder the calls.
+    call_chains: list[list[int]] = field(default_factory=list)
     has_stated_pins: bool = False  # the input states them; they are not a reader's caution
     aliases: tuple[str, ...] = ()  # other names that select it
     # Why the reader could not model this function. It then has no blocks, and is left alone.
@@ -154,11 +159,37 @@ class Function:
         name = item.name if _SELF_EVIDENT.fullmatch(item.name) else f"'{item.name}'"
         return name if item.alias is None else f"{name} ({item.alias})"
 
+    def block_named(self, name: str) -> int:
+        return _only(_named(self.blocks, name), "block", name, self.name)
+
+    def nodes_named(self, name: str) -> list[int]:
+        return [node for node in _named(self.nodes, name) if self.nodes[node].role is not Role.MARKER]
+
+    def node_named(self, name: str) -> int:
+        return _only(self.nodes_named(name), "node", name, self.name)
+
     def spell_block(self, block: int) -> str:
         return self.spell(Ref("block", block))
 
     def spell_node(self, node: int) -> str:
         return self.spell(Ref("node", node))
+
+
+def _named(items: Sequence[Block | Node], name: str) -> list[int]:
+    """By the id, or failing that by a looser spelling: 12 for %12 or #12:Phi, the alias, one name of a pattern."""
+    exact = [index for index, item in enumerate(items) if item.name == name]
+    spellings = ((item.alias, *item.name.split(", "), item.name.partition(":")[0]) for item in items)
+    return exact or [
+        index for index, names in enumerate(spellings) if {name, f"%{name}", f"#{name}"}.intersection(names)
+    ]
+
+
+def _only(found: list[int], kind: str, name: str, function: str) -> int:
+    if len(found) != 1:
+        raise InputError(
+            f"function '{function}' has {len(found) or 'no'} {kind}{'s' * bool(found)} named '{name}'"
+        )
+    return found[0]
 
 
 class Floating(NamedTuple):

@@ -19,14 +19,21 @@ _OPENS_BLOCK = (Role.PHI, Role.VARIABLE)
 class Ranges:
     """Node N may stand in `late[N]`, and in its dominators of depth `floor[N]` or more."""
 
-    def __init__(self, function: Function, flow: Flow, settles_unused: bool = True) -> None:
+    def __init__(
+        self,
+        function: Function,
+        flow: Flow,
+        settles_unused: bool = True,
+        given: list[int | None] | None = None,
+    ) -> None:
         """Unless it is settled, a node that no pinned node depends on is `loose`: it has no latest block."""
         self.function, self.flow, self._settles_unused = function, flow, settles_unused
         self.loose: set[int] = set()
         nodes = function.nodes
         self.tree = flow.dominators
         self.costs = [node.cost for node in nodes]
-        self.given = (function.schedule or Schedule([], [])).homes(len(nodes))
+        self.is_stale = False  # a node was taken in, so `late`, `loose` and `users` are out of date
+        self.given = given or (function.schedule or Schedule([], [])).homes(len(nodes))
         self.fixed = self._pins()
         reachable = flow.dominators
         # What a node waits for. A phi's inputs are needed in its predecessors instead.
@@ -39,7 +46,7 @@ class Ranges:
         self.early = [ENTRY] * len(nodes)
         self.floor = [0] * len(nodes)
         self.late = [ENTRY] * len(nodes)
-        self._schedule_early()
+        self._schedule_early(self.order)
         self._schedule_late()
 
     @property
@@ -54,6 +61,24 @@ class Ranges:
     def free(self) -> list[int]:
         """The nodes that the solver places, inputs first."""
         return [node for node in self.order if self.fixed[node] is None]
+
+    def take_in_last_node(self, given: int | None) -> None:
+        """For a node that was just added to the function. What is earliest for the others does not change."""
+        node, index = self.function.nodes[-1], len(self.early)
+        for column, value in ((self.given, given), (self.fixed, node.pin)):
+            column.append(value)
+        if node.pin is None and Effect.CONVERGENT in node.effects:
+            self.fixed[index] = node.below
+        self.needs.append(node.inputs + node.after)
+        self.early.append(ENTRY)
+        self.floor.append(0)
+        self._schedule_early([index])
+        self.is_stale = True
+
+    def fits(self, node: Node, block: int) -> bool:
+        """Only a write has holes in its range: the loops that would repeat it."""
+        is_tied = node.below is not None and node.pin is None and Effect.WRITES in node.effects
+        return not is_tied or not self.flow.loops.repeats_without(block, node.below or ENTRY)
 
     def is_empty(self, node: int) -> bool:
         return not self.contains(node, self.late[node])
@@ -76,11 +101,7 @@ class Ranges:
         return False
 
     def allows(self, node: int, block: int) -> bool:
-        """Only a write has holes in its range: the loops that would repeat it."""
-        below = self.function.nodes[node].below
-        return (
-            below is None or not self.is_tied_write(node) or not self.flow.loops.repeats_without(block, below)
-        )
+        return self.fits(self.function.nodes[node], block)
 
     def nodes_that_close_cycles(self) -> list[int]:
         rank = ranks(self.order, len(self.needs))
@@ -102,14 +123,12 @@ class Ranges:
                         pins[used] = self.given[used] if pins[used] is None else pins[used]
         return pins
 
-    def _schedule_early(self) -> None:
+    def _schedule_early(self, order: list[int]) -> None:
         tree, nodes, early, floor = self.flow.dominators, self.function.nodes, self.early, self.floor
         depth, reached = tree.depth, tree.first
-        for index, pin in enumerate(self.fixed):
-            if pin is not None:
+        for index in order:
+            if (pin := self.fixed[index]) is not None:
                 early[index], floor[index] = pin, depth[pin]
-        for index in self.order:
-            if self.fixed[index] is not None:
                 continue
             below = nodes[index].below
             block = ENTRY if below is None else below

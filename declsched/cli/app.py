@@ -134,6 +134,42 @@ def repair(
 
 
 @app.command()
+def where(
+    path: options.Input,
+    node: Annotated[str | None, typer.Option(metavar="ID", help="Ask about a node of the input.")] = None,
+    expr: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="Ask about a new expression, in the input's syntax.")
+    ] = None,
+    used_in: Annotated[
+        list[str] | None, typer.Option(metavar="BLOCK", help="A block that will use it. Repeatable.")
+    ] = None,
+    why: Annotated[
+        list[str] | None, typer.Option(metavar="BLOCK", help="Say why this block is not legal. Repeatable.")
+    ] = None,
+    insert: Annotated[
+        bool, typer.Option("--insert", help="Write the input with the expression in its best block.")
+    ] = False,
+    output: options.Output = None,
+    function: options.FunctionName = None,
+    phase: options.Phase = None,
+    format: options.InputFormat = None,
+    json: options.Json = False,
+) -> None:
+    """List the blocks where a value may stand, even in an unfinished program."""
+    from declsched.cli import asking
+    from declsched.cli.inputs import Selection
+
+    if (node is None) == (expr is None):
+        raise typer.BadParameter("give one of --node and --expr")
+    if (insert and expr is None) or (output is not None and not insert) or (json and output == "-"):
+        raise typer.BadParameter(
+            "--insert goes with --expr, and -o with --insert; with --json, -o has to name a file"
+        )
+    run = asking.Run(node, expr, used_in or [], why or [], insert, output, json)
+    raise typer.Exit(asking.where(path, Selection(format, function, phase), run))
+
+
+@app.command()
 def export(
     path: options.Input,
     to: Annotated[

@@ -17,22 +17,20 @@ from declsched.solvers.vocabulary import Numbering, state_function, state_names
 
 
 def export(path: str, selection: Selection, target: str, output: str | None) -> Exit:
-    culprit = display_name(path)
     try:
         given = load(path, selection)
-        functions = [function for function in given.functions if not function.skipped]
+        functions = [function for function in given._functions if not function.skipped]
         if target != "facts":  # the problem format has no rules on a schedule's own control flow
             functions = [each.floating.function if each.floating else each for each in functions]
         text = {"json": json_form.dump, "sched": sched_form.dump, "facts": _facts}[target](functions)
-        culprit = output or "<stdout>"
         streams.write_bytes(output or streams.STANDARD, text.encode())
     except InputError as error:
-        streams.complain(error.describe(culprit))
+        streams.complain(error.describe(display_name(path)))
         return Exit.BAD_INPUT
     left_out = [
-        Outcome(Status.SKIPPED, warnings=[each.skipped] if each.skipped else []) for each in given.functions
+        Outcome(Status.SKIPPED, warnings=[each.skipped] if each.skipped else []) for each in given._functions
     ]
-    streams.say(sys.stderr, streams.terminal_for(sys.stderr).diagnostics(given.report(left_out)))
+    streams.say(sys.stderr, streams.terminal_for(sys.stderr).diagnostics(given._report(left_out)))
     return Exit.DONE
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import typer
 
+from declsched.errors import InputError
 from declsched.formats import Format
 from declsched.model import Objective
 
@@ -18,13 +19,12 @@ def _seconds(value: float | None) -> float | None:
 
 
 def parse_objectives(text: str) -> tuple[Objective, ...]:
-    names = [name.strip().lower() for name in text.split(",")]
-    for name in names:
-        if name not in list(Objective):
-            raise typer.BadParameter(f"{name!r} is none of {', '.join(Objective)}", param_hint="--objective")
-    if len(set(names)) < len(names):
-        raise typer.BadParameter("an objective is listed twice", param_hint="--objective")
-    return tuple(map(Objective, names))
+    from declsched.api import objectives_named
+
+    try:
+        return objectives_named(text)
+    except InputError as error:
+        raise typer.BadParameter(error.cause, param_hint="--objective") from None
 
 
 Input = Annotated[str, typer.Argument(metavar="INPUT", help="The file to read, or - for standard input.")]

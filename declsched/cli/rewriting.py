@@ -8,17 +8,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from declsched import formats
+from declsched import api
 from declsched.cli import streams
-from declsched.cli.inputs import Input, Selection, cores, failure, load
-from declsched.errors import InputError, InternalError
-from declsched.model import Function, Objective, Outcome
+from declsched.cli.inputs import Selection, cores, failure, load
+from declsched.errors import InputError
+from declsched.model import Objective
+from declsched.program import Program
 from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
 from declsched.report.terminal import harmless
-from declsched.tasks import solve as solving
-from declsched.tasks import workers
-from declsched.tasks.verify import as_given, verify
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,74 +32,42 @@ class Run:
 
 
 def solve(run: Run, objectives: tuple[Objective, ...]) -> Exit:
-    def work(functions: list[Function], advance: Callable[[int], None]) -> list[Outcome]:
-        task = partial(solving.solve, goal=solving.Goal(objectives, run.time_limit))
-        return workers.run(task, functions, run.time_limit, run.jobs or cores(), advance)
-
-    return _rewrite(run, "solving", work)
+    work = partial(api.solve, objectives=objectives, time_limit=run.time_limit, jobs=run.jobs or cores())
+    return _report(run, _rewrite(run, "solving", work))
 
 
 def repair(run: Run) -> Exit:
-    from declsched.tasks import repair as repairing
-
-    def work(functions: list[Function], advance: Callable[[int], None]) -> list[Outcome]:
-        functions = [as_given(function) for function in functions]
-        outcomes = verify(functions)
-        faulty = [
-            index for index, outcome in enumerate(outcomes) if repairing.needs_repair(outcome, run.strict)
-        ]
-        advance(len(functions) - len(faulty))
-        task = partial(repairing.repair, strict=run.strict, time_limit=run.time_limit)
-        cases = [(functions[index], outcomes[index]) for index in faulty]
-        for index, outcome in zip(
-            faulty, workers.run(task, cases, run.time_limit, run.jobs or cores(), advance), strict=True
-        ):
-            outcomes[index] = outcome
-        return outcomes
-
-    return _rewrite(run, "repairing", work)
+    work = partial(api.repair, strict=run.strict, time_limit=run.time_limit, jobs=run.jobs or cores())
+    return _report(run, _rewrite(run, "repairing", work), all_edits=True)
 
 
-def _rewrite(
-    run: Run, doing: str, work: Callable[[list[Function], Callable[[int], None]], list[Outcome]]
-) -> Exit:
+def _rewrite(run: Run, doing: str, work: Callable[..., api.Result]) -> FileReport:
     try:
         if run.json and run.output == streams.STANDARD:
             raise InputError("--json needs standard output for the report, so -o has to name a file")
         given = load(run.path, run.selection)
-        with streams.progress(doing, len(given.chosen)) as advance:
-            outcomes = work(given.functions, advance)
+        with streams.progress(doing, len(given.function_names)) as advance:
+            result = work(given, _progress=advance)
     except InputError as error:
-        return _report(run, failure(run.path, error))
-    report = given.report(outcomes)
-    output = run.output or (None if run.json or run.diff else streams.STANDARD)
+        return failure(run.path, error)
+    report, output = result._report, run.output or (None if run.json or run.diff else streams.STANDARD)
     if (output is not None or run.diff) and report.exit(run.strict) is Exit.DONE:
-        results = {
-            index: each.result for index, each in zip(given.chosen, outcomes, strict=True) if each.result
-        }
-        _check_as_written(given, results)
-        written = given.document.write(results)
+        written = result.to_bytes()
         try:
             if output is not None:
                 streams.write_bytes(output, written)
         except InputError as error:
-            report.error = error.describe(output or "")
+            report.error = error.describe()
         if run.diff:
             is_taken = run.json or output == streams.STANDARD
-            streams.say(sys.stderr if is_taken else sys.stdout, _diff(given, written, run.selection.phase))
-    return _report(run, report, all_edits=doing == "repairing")
+            streams.say(
+                sys.stderr if is_taken else sys.stdout, _diff(given, given._with(written), report.path)
+            )
+    return report
 
 
-def _check_as_written(given: Input, results: dict[int, Function]) -> None:
-    reread = [given.document.as_written(index, result) for index, result in results.items()]
-    for verdict in verify([function for function in reread if function is not None]):
-        if verdict.violations:
-            raise InternalError(f"the rules reject the schedule as written: {verdict.violations[0].message}")
-
-
-def _diff(given: Input, written: bytes, phase: str | None) -> Iterator[str]:
-    after = formats.read(written, format=formats.Format(given.document.format), phase=phase)
-    lines = difflib.unified_diff(given.document.lines(), after.lines(), given.name, given.name, lineterm="")
+def _diff(before: Program, after: Program, name: str) -> Iterator[str]:
+    lines = difflib.unified_diff(before._document.lines(), after._document.lines(), name, name, lineterm="")
     return ("\t".join(map(harmless, line.split("\t"))) for line in lines)
 
 

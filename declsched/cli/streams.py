@@ -4,69 +4,25 @@ from __future__ import annotations
 
 import contextlib
 import os
-import stat
 import sys
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
 from typing import TextIO
 
 from declsched.errors import InputError
-from declsched.limits import MAX_FILE_BYTES
+from declsched.files import write_file
 from declsched.report.terminal import Terminal
 
 STANDARD = "-"
 
 
-def read_bytes(path: str) -> bytes:
-    try:
-        if path == STANDARD:
-            data = sys.stdin.buffer.read(MAX_FILE_BYTES + 1)
-        else:
-            with open(path, "rb") as file:
-                is_too_large = os.fstat(file.fileno()).st_size > MAX_FILE_BYTES
-                data = b"" if is_too_large else file.read(MAX_FILE_BYTES + 1)
-            if is_too_large:
-                raise _too_large()
-    except OSError as error:
-        raise InputError(f"cannot read it: {error.strerror}") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise _too_large()
-    return data
-
-
-def _too_large() -> InputError:
-    return InputError(f"the file is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
-
-
 def write_bytes(path: str, data: bytes) -> None:
-    """Replaces a file whole or not at all."""
+    if path != STANDARD:
+        write_file(path, data)
+        return
     try:
-        if path == STANDARD:
-            _write_stream(sys.stdout, data)
-        elif os.path.exists(path) and not os.path.isfile(path):
-            Path(path).write_bytes(data)  # a device or a pipe must not be replaced
-        else:
-            _replace(Path(path).resolve(), data)
+        _write_stream(sys.stdout, data)
     except OSError as error:
-        raise InputError(f"cannot write it: {error.strerror}") from None
-
-
-def _replace(target: Path, data: bytes) -> None:
-    mask = os.umask(0)
-    os.umask(mask)
-    mode = stat.S_IMODE(target.stat().st_mode) if target.exists() else 0o666 & ~mask
-    descriptor, temporary = tempfile.mkstemp(prefix=".declsched-", dir=target.parent)
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(descriptor)
-        os.chmod(temporary, mode)
-        os.replace(temporary, target)
-    except BaseException:
-        os.unlink(temporary)
-        raise
+        raise InputError(f"cannot write it: {error.strerror}", path="<stdout>") from None
 
 
 def _write_stream(stream: TextIO, data: bytes) -> None:

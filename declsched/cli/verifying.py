@@ -10,9 +10,10 @@ from functools import partial
 from typing import Literal
 
 from declsched.cli import streams
-from declsched.cli.inputs import Input, Selection, cores, failure, files_under, load
+from declsched.cli.inputs import Selection, cores, failure, files_under, load
 from declsched.errors import InputError
-from declsched.model import Function, Objective, Outcome, Ref, Status
+from declsched.model import Function, Objective, Outcome, Status
+from declsched.program import Program
 from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
 from declsched.tasks import verify as task
@@ -20,7 +21,7 @@ from declsched.tasks import workers
 
 _NODES_AT_ONCE = 100_000  # files are checked together, but not all held in memory
 
-Loaded = tuple[Input, list[Function]] | FileReport
+Loaded = tuple[Program, list[Function]] | FileReport
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +60,8 @@ def _groups(files: Sequence[str], selection: Selection) -> Iterator[list[Loaded]
             if os.path.isdir(path):
                 raise InputError("this folder holds no file of a format that declsched reads")
             given = load(path, selection)
-            group.append((given, [task.as_given(function) for function in given.functions]))
-            size += sum(len(function.nodes) for function in given.functions)
+            group.append((given, [task.as_given(function) for function in given._functions]))
+            size += sum(len(function.nodes) for function in given._functions)
         except InputError as error:
             group.append(failure(path, error))
         if size >= _NODES_AT_ONCE:
@@ -69,7 +70,7 @@ def _groups(files: Sequence[str], selection: Selection) -> Iterator[list[Loaded]
     yield group
 
 
-def _check(group: list[Loaded], earlier: Input | None, run: Run) -> Iterator[FileReport]:
+def _check(group: list[Loaded], earlier: Program | None, run: Run) -> Iterator[FileReport]:
     functions = [function for item in group if isinstance(item, tuple) for function in item[1]]
     verdicts = workers.run(_once, functions, jobs=run.jobs or cores())
     if run.gap:
@@ -81,11 +82,9 @@ def _check(group: list[Loaded], earlier: Input | None, run: Run) -> Iterator[Fil
             continue
         given, outcomes = item[0], [next(rest) for _ in item[1]]
         try:
-            yield given.report(
-                outcomes if earlier is None else _compared(earlier, given, outcomes, run.selection)
-            )
+            yield given._report(outcomes if earlier is None else given._compared(earlier, outcomes))
         except InputError as error:
-            yield FileReport(given.name, given.document.format, error.describe(given.name))
+            yield FileReport(given._name, given.format, error.describe(given._name))
 
 
 def _once(functions: Sequence[Function]) -> Iterator[list[Outcome]]:
@@ -102,36 +101,6 @@ def _with_gaps(functions: list[Function], verdicts: list[Outcome], run: Run) -> 
         verdicts[index].cost, verdicts[index].edits = optimum.cost, optimum.edits
         verdicts[index].advice = optimum.advice
     return verdicts
-
-
-def _compared(earlier: Input, later: Input, verdicts: list[Outcome], selection: Selection) -> list[Outcome]:
-    from declsched.analysis.compare.stations import Mismatch
-    from declsched.tasks.against import against
-
-    old, new = earlier.document, later.document
-    prefix = f"this is not the same program as {earlier.name}"
-    if selection.function is None and len(old.functions) != len(new.functions):
-        raise InputError(f"{prefix}: one has {len(new.functions)} functions, the other {len(old.functions)}")
-    names = [[function.name for function in each.functions] for each in (old, new)]
-    outcomes = []
-    for index, verdict in zip(later.chosen, verdicts, strict=True):
-        name = names[1][index]
-        # A function with no name of its own goes by its id, which a tool may have renumbered.
-        other = names[0].index(name) if names[0].count(name) == 1 and name[:1] != "%" else index
-        try:
-            if other >= len(old.functions):
-                raise Mismatch("the earlier file lacks it")
-            sides = [
-                (task.as_given(one.functions[at]), one.meanings(at, two))
-                for one, at, two in ((old, other, new), (new, index, old))
-            ]
-            outcomes.append(against(sides[0], sides[1], verdict))
-        except Mismatch as mismatch:
-            place = new.locate(index, Ref("function", index))
-            raise InputError(
-                f"{prefix}: in function '{name}', {mismatch.cause}", place and place.line
-            ) from None
-    return outcomes
 
 
 def _report(reports: list[FileReport], run: Run) -> Exit:

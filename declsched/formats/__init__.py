@@ -19,15 +19,27 @@ class Format(StrEnum):
     SCHED = "sched"
     SPIRV = "spirv"
     V8 = "v8"
+    MIM = "mim"
 
 
-EXTENSIONS = {".json": Format.JSON, ".sched": Format.SCHED, ".spv": Format.SPIRV, ".spvasm": Format.SPIRV}
+EXTENSIONS = {
+    ".json": Format.JSON,
+    ".sched": Format.SCHED,
+    ".spv": Format.SPIRV,
+    ".spvasm": Format.SPIRV,
+    ".mim": Format.MIM,
+    ".thorin": Format.MIM,
+}
 _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 _FIRST_WORDS = {
     Format.V8: re.compile(
         r'(?!.{0,4000}"declsched"\s*:)\s*\{(?:\s*"function"\s*:|.{0,4000}"phases"\s*:)', re.DOTALL
     ),
     Format.JSON: re.compile(r"(?:\s|//[^\r\n]*|/\*.*?\*/)*+\{", re.DOTALL),
+    Format.MIM: re.compile(
+        r"(?:\s|//[^\r\n]*|/\*.*?\*/)*+\.?(?:import|plugin|con|cn|fun|lam|let|axm?|extern|use|pub)\s",
+        re.DOTALL,
+    ),
     Format.SCHED: re.compile(r"(?:\s|#[^\r\n]*)*+declsched\s"),
     Format.SPIRV: re.compile(r"(?:\s|;[^\r\n]*)*+(?:%\w+\s+=\s+)?Op[A-Z]"),
 }
@@ -76,6 +88,10 @@ def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase
             from declsched.formats.spirv import read_text
 
             return read_text(source)
+        case Format.MIM:
+            from declsched.formats.mim import MimDocument
+
+            return MimDocument(source)
         case Format.V8:
             from declsched.formats.v8 import V8Document
 

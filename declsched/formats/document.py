@@ -3,10 +3,26 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
+from declsched.errors import InputError
 from declsched.formats.source import Place
-from declsched.model import Function, Meaning, Ref, Violation
+from declsched.model import Function, Meaning, Node, Ref, Violation
+
+
+class ForeignName(InputError):
+    """An expression uses a name that the function does not have."""
+
+
+class Expression(NamedTuple):
+    """A value that is not in the program yet."""
+
+    text: str
+    node: Node
+    is_free: bool  # it has no effects, so it may run on more paths than need it
+    users: tuple[int, ...]  # nodes that already wait for its result
+    used_in: tuple[int, ...]
 
 
 class Document(ABC):
@@ -30,9 +46,16 @@ class Document(ABC):
     def lines(self) -> list[str]:
         """The file as text, to make a diff from."""
 
-    def as_written(self, function: int, result: Function) -> Function | None:
-        """The result as it would be read back, where the file's form has rules that the result has not met."""
-        return None
+    @abstractmethod
+    def expression(self, function: int, text: str, used_in: Sequence[int]) -> Expression: ...
+
+    @abstractmethod
+    def insert(self, function: int, expression: Expression, block: int) -> bytes:
+        """The file with the expression at the end of the block. Its inputs may have yet to be moved."""
+
+    def as_written(self, results: Mapping[int, Function]) -> list[Function]:
+        """The results as they would be read back, where the file's form has rules that they have not met."""
+        return []
 
     @abstractmethod
     def write(self, results: Mapping[int, Function]) -> bytes:

@@ -11,7 +11,11 @@ from declsched.model import Dialect
 
 COMMON_FILES = ("facts", "dominator_tree", "placement", "dominance", "phis", "order", "layout", "merges")
 STRUCTURE_FILES = ("constructs", "structure", "switches")
-DIALECT_FILES = {Dialect.STRUCTURED: STRUCTURE_FILES, Dialect.TURBOFAN: ("turbofan",)}
+DIALECT_FILES = {
+    Dialect.STRUCTURED: STRUCTURE_FILES,
+    Dialect.TURBOFAN: ("turbofan",),
+    Dialect.NESTED_SCOPES: ("scopes",),
+}
 
 _EXPLANATION = re.compile(r"^%! (\S+)\n((?:% .*\n)+)", re.MULTILINE)
 _STATEMENT = re.compile(r'^(violation|warning|reported_as)\("([^"]+)".*(?:\n[ ].*)*', re.MULTILINE)

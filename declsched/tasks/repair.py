@@ -11,7 +11,18 @@ from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
 from declsched.errors import OutOfTime
-from declsched.model import ENTRY, Edit, Function, Objective, Outcome, Ref, Schedule, Status, Violation
+from declsched.model import (
+    ENTRY,
+    Dialect,
+    Edit,
+    Function,
+    Objective,
+    Outcome,
+    Ref,
+    Schedule,
+    Status,
+    Violation,
+)
 from declsched.solvers import rulebook
 from declsched.solvers.asp import Clingo
 from declsched.solvers.backend import Deadline
@@ -21,6 +32,7 @@ from declsched.solvers.order import order_blocks
 from declsched.solvers.repair import structure
 from declsched.solvers.repair.ambiguity import doubts
 from declsched.solvers.repair.blocks import mend_layout
+from declsched.solvers.repair.calls import reorder_calls
 from declsched.solvers.repair.handles import localise_handles
 from declsched.solvers.repair.moves import fewest_moves
 from declsched.tasks.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
@@ -57,10 +69,30 @@ def repair(
     solver = Clingo(Deadline.after(time_limit))
     with suppress(OutOfTime):
         try:
+            function, verdict, first_edits = _with_scopes_mended(function, verdict, solver)
             for best in _Repair(function, verdict, strict, solver).run():
-                yield [best]
+                yield [replace(best, edits=first_edits + best.edits, status=_status(best, first_edits))]
         except _Refusal as refusal:
             yield [_with_regions_moved(function, verdict, solver) if function.floating else refusal.outcome]
+
+
+def _with_scopes_mended(
+    function: Function, verdict: Outcome, solver: Clingo
+) -> tuple[Function, Outcome, list[Edit]]:
+    """Where blocks nest, the writer puts each in sight of its names, and a chain of calls may be out of order."""
+    if Dialect.NESTED_SCOPES not in function.dialect:
+        return function, verdict, []
+    unseen = [fault for fault in verdict.violations if fault.kind == "out_of_sight"]
+    function, edits = reorder_calls(replace(function, facts={**function.facts, "hidden": []}), solver)
+    binders = {function.spell(fault.witness[1]): fault.subject for fault in unseen}
+    edits += [Edit("renest", f"brought {name} into scope", subject) for name, subject in binders.items()]
+    (found,) = check([(function, Flow(function))])
+    return function, Outcome(Status.INVALID, found.violations, found.warnings), edits
+
+
+def _status(outcome: Outcome, first_edits: list[Edit]) -> Status:
+    """Edits of two searches are each the fewest, but need not be together."""
+    return Status.FEASIBLE if first_edits and outcome.edits else outcome.status
 
 
 def _with_regions_moved(function: Function, verdict: Outcome, solver: Clingo) -> Outcome:

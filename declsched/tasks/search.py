@@ -14,6 +14,7 @@ from declsched.analysis.slots import Slots
 from declsched.errors import InternalError
 from declsched.model import (
     Cost,
+    Dialect,
     Edit,
     Function,
     Number,
@@ -97,6 +98,8 @@ class Search:
         function, objectives = self._function, self._objectives
         given = function.schedule.layout if function.schedule else list(range(len(function.blocks)))
         stands = function.schedule is not None and not any(map(faults_layout, self._given.violations))
+        if Dialect.NESTED_SCOPES in function.dialect:
+            return given
         if stands and objectives.index(Objective.MOVES) < objectives.index(Objective.FALLTHROUGH):
             return given
         # As a mere tie-break, neighbours would join the whole function into one problem.

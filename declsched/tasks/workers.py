@@ -28,12 +28,16 @@ _GRACE_SECONDS = 0.5  # for the task to notice its deadline and hand in what it 
 _NODES_IN_A_JOB = 5_000
 
 
+def ignore(count: int) -> None:
+    """For a caller that shows no progress."""
+
+
 def run(
     task: Task[Case],
     functions: Sequence[Case],
     time_limit: float | None = None,
     jobs: int = 1,
-    on_done: Callable[[int], None] = lambda count: None,
+    on_done: Callable[[int], None] = ignore,
 ) -> list[Outcome]:
     queue = deque(_jobs(functions, alone=time_limit is not None))
     outcomes = [Outcome(Status.UNKNOWN) for _ in functions]

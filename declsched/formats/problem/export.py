@@ -5,19 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from declsched.formats.problem.records import Record
-from declsched.model import ENTRY, Dialect, Function, Meaning, Node, Number, Role
+from declsched.model import ENTRY, Dialect, Function, Node, Number, Role
 
 
 def plain_number(number: Number) -> int | float:
     return int(number) if number.denominator == 1 else float(number)
-
-
-def meanings(function: Function) -> list[Meaning]:
-    """Only its name tells one parameter or constant from another."""
-    return [
-        Meaning((node.op, None if node.inputs or node.effects or node.incoming else node.name))
-        for node in function.nodes
-    ]
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

@@ -5,21 +5,21 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 
-from declsched.formats.document import Document
 from declsched.formats.json_text import JsonText, Span
-from declsched.formats.problem.export import meanings, record_of
+from declsched.formats.problem.document import ProblemDocument
+from declsched.formats.problem.export import record_of
 from declsched.formats.problem.records import VERSION, Record, RecordError, read_functions
 from declsched.formats.source import Place, Source
-from declsched.model import Function, Meaning, Ref, Violation
+from declsched.model import Function, Ref, Violation
 
 
-class JsonDocument(Document):
+class JsonDocument(ProblemDocument):
     format = "json"
 
     def __init__(self, source: Source) -> None:
-        self._source, self._json = source, JsonText(source)
+        self._json = JsonText(source)
         try:
-            self.functions, self._strays = read_functions(self._json.load())
+            super().__init__(source, read_functions(self._json.load()))
         except RecordError as error:
             raise source.error(error.cause, self._json.span(error.path).start) from None
 
@@ -30,7 +30,7 @@ class JsonDocument(Document):
                 f'the key "{path[-1]}" means nothing to declsched; it is kept, and has no effect',
                 Ref("line", self._json.span(path).start),
             )
-            for path in self._strays[function]
+            for path in self._readers[function].strays
         ]
 
     def locate(self, function: int, ref: Ref) -> Place | None:
@@ -42,12 +42,6 @@ class JsonDocument(Document):
         items = self._json.children(span).get(f"{ref.kind}s")
         item = items and self._json.children(items).get(ref.number)
         return self._source.place(item.start) if item else None
-
-    def meanings(self, function: int, other: Document) -> list[Meaning]:
-        return meanings(self.functions[function])
-
-    def lines(self) -> list[str]:
-        return self._source.lines()
 
     def write(self, results: Mapping[int, Function]) -> bytes:
         text, parts, done = self._source.text, [], 0

@@ -32,8 +32,7 @@ class RecordError(Exception):
         self.path, self.cause = path, cause
 
 
-def read_functions(data: object) -> tuple[list[Function], list[list[Path]]]:
-    """The functions, and for each the keys that mean nothing to us."""
+def read_functions(data: object) -> list[FunctionReader]:
     if not isinstance(data, dict) or "declsched" not in data:
         raise RecordError(
             (), f'this is not a declsched problem: it does not begin with {{"declsched": {VERSION}, ...'
@@ -51,12 +50,12 @@ def read_functions(data: object) -> tuple[list[Function], list[list[Path]]]:
     if "functions" not in data:
         raise RecordError((), 'the key "functions" is missing')
     readers = [
-        _Reader(_typed(record, dict, ("functions", index)), index)
+        FunctionReader(_typed(record, dict, ("functions", index)), index)
         for index, record in enumerate(_typed(data["functions"], list, ("functions",)))
     ]
     if readers:
         readers[0].strays[:0] = strays
-    return [reader.function for reader in readers], [reader.strays for reader in readers]
+    return readers
 
 
 def _typed(value: object, kind: type[_Value], path: Path) -> _Value:
@@ -98,7 +97,9 @@ def suggestion(name: str, known: Collection[str]) -> str:
     return f"; did you mean '{near[0]}'?" if near else ""
 
 
-class _Reader:
+class FunctionReader:
+    """`strays` are the keys that mean nothing to us."""
+
     def __init__(self, record: Record, index: int) -> None:
         self._path: Path = ("functions", index)
         self.strays = _unknown_keys(record, self._path, FUNCTION_KEYS)
@@ -121,10 +122,15 @@ class _Reader:
             function.schedule = Schedule(order, list(range(len(blocks))))
         homes = function.schedule.homes(len(nodes)) if function.schedule else [None] * len(nodes)
         function.nodes = [
-            self._node(node, path, home) for (node, path), home in zip(nodes, homes, strict=True)
+            self.read_node(node, path, home) for (node, path), home in zip(nodes, homes, strict=True)
         ]
 
         self._read_regions(self._items(record, "regions", REGION_KEYS))
+
+    def add_node(self, record: Record, block: str | None) -> None:
+        home = None if block is None else self._ref(block, "block", ("block",))
+        self.function.nodes.append(self.read_node(record, (), home))
+        self._ids["node"][record["id"]] = len(self.function.nodes) - 1
 
     def _read_regions(self, regions: list[tuple[Record, Path]]) -> None:
         function = self.function
@@ -213,7 +219,7 @@ class _Reader:
             )
         return None if merge is None else Merge(header, merge, target)
 
-    def _node(self, record: Record, path: Path, home: int | None) -> Node:
+    def read_node(self, record: Record, path: Path, home: int | None) -> Node:
         node = Node(record["id"], _typed(record.get("op", ""), str, (*path, "op")))
         node.inputs, node.after = (
             self._refs(record, "inputs", "node", path),

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from declsched.errors import InputError
-from declsched.formats.document import Document
-from declsched.formats.problem.export import meanings, record_of
+from declsched.formats.problem.document import ProblemDocument
+from declsched.formats.problem.export import record_of
 from declsched.formats.problem.records import VERSION, Path, Record, RecordError, read_functions
 from declsched.formats.problem.sched_lines import Line, spell_line
 from declsched.formats.source import Place, Source
-from declsched.model import Function, Meaning, Ref
+from declsched.model import Function, Ref
 
 
 @dataclass(slots=True)
@@ -29,11 +29,10 @@ class _Lines:
         return {"block": self.blocks, "node": self.nodes, "region": self.regions}[kind]
 
 
-class SchedDocument(Document):
+class SchedDocument(ProblemDocument):
     format = "sched"
 
     def __init__(self, source: Source) -> None:
-        self._source = source
         self._texts = [
             source.text[start:end] for start, end in pairwise([*source.line_starts, len(source.text)])
         ]
@@ -44,7 +43,7 @@ class SchedDocument(Document):
             raise InputError(f"a .sched file begins with the line 'declsched {VERSION}'", version.number)
         try:
             read_functions({**version.record, "functions": []})
-            self.functions, _ = read_functions({**version.record, "functions": self._records(lines)})
+            super().__init__(source, read_functions({**version.record, "functions": self._records(lines)}))
         except RecordError as error:
             raise InputError(error.cause, (self._line_at(error.path) or version).number) from None
 
@@ -100,12 +99,6 @@ class SchedDocument(Document):
     def locate(self, function: int, ref: Ref) -> Place | None:
         line = self._line(function, ref)
         return None if line is None else self._source.place(self._source.line_starts[line.number - 1])
-
-    def meanings(self, function: int, other: Document) -> list[Meaning]:
-        return meanings(self.functions[function])
-
-    def lines(self) -> list[str]:
-        return self._source.lines()
 
     def write(self, results: Mapping[int, Function]) -> bytes:
         written, done = [], 0

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from declsched.formats.document import Document
+from declsched.formats.document import Document, Expression
 from declsched.formats.source import Place, Source
 from declsched.formats.spirv.binary import Binary
+from declsched.formats.spirv.expressions import insert, read_expression
 from declsched.formats.spirv.functions import read_function
 from declsched.formats.spirv.instruction import Carrier
 from declsched.formats.spirv.meanings import Meanings
@@ -43,6 +44,12 @@ class SpirvDocument(Document):
         if is_alike not in self._meanings:
             self._meanings[is_alike] = Meanings(self._module, self._purity, is_alike)
         return self._meanings[is_alike].of(self._bodies[function])
+
+    def expression(self, function: int, text: str, used_in: Sequence[int]) -> Expression:
+        return read_expression(self._module, self._purity, self._bodies[function], text, used_in)
+
+    def insert(self, function: int, expression: Expression, block: int) -> bytes:
+        return insert(self._module, self._bodies[function], expression, block)
 
     def lines(self) -> list[str]:
         return self._carrier.lines()

@@ -23,6 +23,20 @@ _LEADING_IDS = {
 }
 
 
+def refuse_bad_operands(instruction: Instruction, carrier: Carrier) -> None:
+    if instruction.is_understood:
+        fewest, leading, operands = (
+            _FEWEST_OPERANDS[instruction.op],
+            _LEADING_IDS[instruction.op],
+            instruction.operands,
+        )
+        if len(operands) < fewest or operands[:leading] != instruction.ids[:leading]:
+            raise carrier.error(
+                f"{instruction.op} needs at least {fewest} operands, the first {leading} of them ids",
+                instruction,
+            )
+
+
 class Module:
     def __init__(self, carrier: Carrier) -> None:
         self.carrier = carrier
@@ -50,13 +64,7 @@ class Module:
         has_body = False
         for each in self.instructions:
             op, result = each.op, each.result
-            if each.is_understood:
-                leading = _LEADING_IDS[op]
-                if len(each.operands) < _FEWEST_OPERANDS[op] or each.operands[:leading] != each.ids[:leading]:
-                    raise error(
-                        f"{op} needs at least {_FEWEST_OPERANDS[op]} operands, the first {leading} of them ids",
-                        each,
-                    )
+            refuse_bad_operands(each, self.carrier)
             if result is not None:
                 if result in definitions:
                     line = self.carrier.place(definitions[result]).line

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from declsched.errors import InputError
-from declsched.formats.document import Document
+from declsched.formats.document import Document, Expression, ForeignName
 from declsched.formats.source import Place, Source, clipped
 from declsched.formats.v8 import bridge, listing
 from declsched.formats.v8.graph import Graph
 from declsched.formats.v8.scheduled import Scheduled
 from declsched.formats.v8.trace import Pair, Trace
 from declsched.formats.v8.unscheduled import Unscheduled
-from declsched.model import Dialect, Floating, Function, Meaning, Ref, Schedule, Violation
+from declsched.model import Dialect, Floating, Function, Meaning, Node, Ref, Schedule, Violation
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,9 +110,28 @@ class V8Document(Document):
             blocks = bridge.from_graph(result, each.unscheduled, each.scheduled)
         return "".join(listing.spell(blocks, with_ids=not each.scheduled or each.scheduled.listed[0].has_id))
 
-    def as_written(self, function: int, result: Function) -> Function:
-        graph = self._compilations[function].graph
-        return Scheduled(result.name, graph, listing.parse(self._listing(function, result), graph)).function
+    def expression(self, function: int, text: str, used_in: Sequence[int]) -> Expression:
+        """As a schedule spells a node: `Int32Add(12, 13)`."""
+        listed, inputs = re.search(r"\(([^()]*)\)\s*$", text), []
+        if listed is None:
+            raise InputError("expected an operator and its inputs, such as 'Int32Add(12, 13)'", 1, 1)
+        for found in re.finditer(r"[^\s,]+", listed[1]):
+            if not (nodes := self.functions[function].nodes_named(found[0])):
+                raise ForeignName(f"there is no node {found[0]}", 1, listed.start(1) + found.start() + 1)
+            inputs.append(nodes[0])
+        return Expression(text, Node("the expression", inputs=tuple(inputs)), True, (), tuple(used_in))
+
+    def insert(self, function: int, expression: Expression, block: int) -> bytes:
+        raise InputError(
+            "a trace cannot take a new node: nothing would use it, and V8 schedules only live nodes"
+        )
+
+    def as_written(self, results: Mapping[int, Function]) -> list[Function]:
+        graphs = {index: self._compilations[index].graph for index in results}
+        listings = {
+            index: listing.parse(self._listing(index, results[index]), graphs[index]) for index in results
+        }
+        return [Scheduled(results[index].name, graphs[index], listings[index]).function for index in results]
 
     def write(self, results: Mapping[int, Function]) -> bytes:
         text, parts, done = self._source.text, [], 0

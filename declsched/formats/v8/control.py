@@ -101,7 +101,7 @@ class Control:
         return [self.entry_of[head], *blocks[1:]] if head in self.entry_of else blocks
 
     def _link(self) -> None:
-        live, ended_by = self._graph.live, {block: id for id, block in self.terminators.items()}
+        ended_by = {block: id for id, block in self.terminators.items()}
         succs: dict[int, list[int]] = defaultdict(list)
         for head, preds in self.preds.items():
             for pred in preds:

@@ -64,10 +64,10 @@ class Unscheduled:
             return node
         edges = [
             (self.node_of.get(id), kind)
-            for each in run
+            for at, each in enumerate(run)
             for id, kind in zip(each.inputs, each.kinds, strict=True)
+            if id not in self.runs[index][:at]
         ]
-        edges = [(source, kind) for source, kind in edges if source != index or len(run) == 1]
         node.inputs = tuple(
             source for source, kind in edges if source is not None and kind not in ("effect", "control")
         )

@@ -1,0 +1,261 @@
+"""The Python interface, which the command line uses too. It never prints and never exits. See docs/api.md."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from declsched.analysis.flow import Flow
+from declsched.analysis.ranges import Ranges
+from declsched.errors import InputError, InternalError, InvalidSchedule
+from declsched.files import write_file
+from declsched.formats.document import Expression, ForeignName
+from declsched.model import DEFAULT_OBJECTIVES, Function, Objective, Outcome, Status
+from declsched.problem import Problem
+from declsched.program import Program, load
+from declsched.report.results import Exit, FileReport, FunctionReport
+from declsched.report.terminal import Terminal
+from declsched.tasks import verify as verifying
+from declsched.tasks import workers
+from declsched.tasks.where import Places, Question, refuse_cycles
+
+Source = Program | Problem | str | os.PathLike[str] | bytes
+Progress = Callable[[int], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    """What a call found, function by function. `str()` gives the diagnostics that the command line prints."""
+
+    _report: FileReport
+    _write: Callable[[], bytes] | None = field(default=None, repr=False)
+
+    @property
+    def functions(self) -> list[FunctionReport]:
+        return self._report.functions
+
+    @property
+    def ok(self) -> bool:
+        """Whether the command line would exit with 0."""
+        return self._report.exit(strict=False) is Exit.DONE
+
+    def to_bytes(self) -> bytes:
+        """The result of `solve` or `repair`, in the input's own form."""
+        if self._write is None or not self.ok:
+            raise InvalidSchedule(f"there is no schedule to write\n{self}")
+        return self._write()
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Replaces the file whole, or not at all."""
+        write_file(path, self.to_bytes())
+
+    def __str__(self) -> str:
+        terminal = Terminal()
+        return "\n".join([*terminal.diagnostics(self._report), *terminal.changes(self._report)])
+
+
+def _program(source: Source) -> Program:
+    return (
+        source
+        if isinstance(source, Program)
+        else load(source.to_json().encode() if isinstance(source, Problem) else source)
+    )
+
+
+def objectives_named(names: Sequence[str]) -> tuple[Objective, ...]:
+    listed = [name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names)]
+    for name in listed or [""]:
+        if name not in list(Objective) or listed.count(name) > 1:
+            raise InputError(f"list each objective once, from {', '.join(Objective)}; not '{name}'")
+    return tuple(map(Objective, listed))
+
+
+def solve(
+    source: Source,
+    *,
+    objectives: Sequence[str] = DEFAULT_OBJECTIVES,
+    time_limit: float | None = None,
+    jobs: int = 1,
+    _progress: Progress = workers.ignore,
+) -> Result:
+    """The best valid schedule of each function. `time_limit` is in seconds, for each."""
+    from declsched.tasks import solve as task
+
+    program = _program(source)
+    work = partial(task.solve, goal=task.Goal(objectives_named(objectives), time_limit))
+    return _rewritten(program, workers.run(work, program._functions, time_limit, jobs, _progress))
+
+
+def repair(
+    source: Source,
+    *,
+    strict: bool = False,
+    time_limit: float | None = 10,
+    jobs: int = 1,
+    _progress: Progress = workers.ignore,
+) -> Result:
+    """The nearest valid schedule of each function. `strict` also mends warnings."""
+    from declsched.tasks import repair as task
+
+    program = _program(source)
+    functions = list(map(verifying.as_given, program._functions))
+    outcomes = verifying.verify(functions)
+    faulty = [index for index, outcome in enumerate(outcomes) if task.needs_repair(outcome, strict)]
+    _progress(len(functions) - len(faulty))
+    work, cases = (
+        partial(task.repair, strict=strict, time_limit=time_limit),
+        [(functions[i], outcomes[i]) for i in faulty],
+    )
+    for index, outcome in zip(faulty, workers.run(work, cases, time_limit, jobs, _progress), strict=True):
+        outcomes[index] = outcome
+    return _rewritten(program, outcomes)
+
+
+def _rewritten(program: Program, outcomes: list[Outcome]) -> Result:
+    results = {
+        index: each.result for index, each in zip(program._chosen, outcomes, strict=True) if each.result
+    }
+
+    def write() -> bytes:
+        for verdict in verifying.verify(program._document.as_written(results)):
+            if verdict.violations:
+                raise InternalError(
+                    f"the rules reject the schedule as written: {verdict.violations[0].message}"
+                )
+        return program._document.write(results)
+
+    return Result(program._report(outcomes), write)
+
+
+def verify(source: Source, *, against: Source | None = None) -> Result:
+    """Every rule that each function's schedule breaks. With `against`, also each illegal move since then."""
+    program = _program(source)
+    outcomes = verifying.verify(list(map(verifying.as_given, program._functions)))
+    return Result(
+        program._report(outcomes if against is None else program._compared(_program(against), outcomes))
+    )
+
+
+def assert_valid(source: Source, *, against: Source | None = None) -> None:
+    """For a compiler's own tests. A function that was skipped fails too, as nothing is known of it."""
+    __tracebackhide__ = True
+    result = verify(source, against=against)
+    if any(function.status is not Status.VALID for function in result.functions):
+        raise InvalidSchedule(f"the schedule is not valid\n{result}")
+
+
+def where(
+    source: Source, *, node: str | None = None, expr: str | None = None, used_in: Sequence[str] = ()
+) -> Places:
+    """The blocks where an existing `node`, or a new expression, may stand. It is also needed in `used_in`."""
+    if (node is None) == (expr is None):
+        raise InputError("ask about either a node or an expression")
+    used_in = [used_in] if isinstance(used_in, str) else used_in
+    if isinstance(source, Problem):
+        return source._where(node, expr, used_in)
+    program = _program(source)
+    if expr is not None:
+        return _ask(program, expr, used_in)[2]
+    owners = [
+        function
+        for function in map(_with_fixed_control, program._functions)
+        if function.nodes_named(node or "")
+    ]
+    if len(owners) != 1:
+        raise InputError(
+            f"{len(owners)} functions have a node '{node}'; choose one"
+            if owners
+            else f"there is no node '{node}'"
+        )
+    index, blocks = owners[0].node_named(node or ""), list(map(owners[0].block_named, used_in))
+    return Question(_ranges(owners[0]), index, blocks).places()
+
+
+def insert(source: Source, expr: str, *, used_in: Sequence[str] = (), block: str | None = None) -> Program:
+    """The program with the expression in `block`, or in its best one. Its free inputs move along if need be."""
+    program = _program(source)
+    index, expression, places = _ask(program, expr, [used_in] if isinstance(used_in, str) else used_in)
+    function, name = program._document.functions[index], block or places.best
+    if name is None or places.why_not(name) is not None:
+        raise InvalidSchedule(
+            f"the expression may not stand in '{name}': {places.why_not(name)}"
+            if name
+            else "the expression has no legal block"
+        )
+    changed = program._with(program._document.insert(index, expression, function.block_named(name)))
+    if function.schedule is None:
+        return changed
+    mended = repair(changed, time_limit=None)
+    if mended.ok:
+        return program._with(mended.to_bytes())
+    # An unfinished program may stay unfinished, but must not get worse.
+    before, after = (
+        sum(len(each.violations) for each in verify(one).functions) for one in (program, changed)
+    )
+    if after > before:
+        raise InvalidSchedule(f"the expression does not fit\n{verify(changed)}")
+    return changed
+
+
+def _ask(program: Program, expr: str, used_in: Sequence[str]) -> tuple[int, Expression, Places]:
+    """The function is the one that has the expression's names; of several, the one that has the most of them."""
+    errors: list[InputError] = []
+
+    def readings() -> Iterator[tuple[int, Expression]]:
+        for index in program._chosen:
+            try:
+                blocks = list(map(program._document.functions[index].block_named, used_in))
+                yield index, program._document.expression(index, expr, blocks)
+            except InputError as error:
+                errors.append(error)
+
+    functions = program._document.functions
+    found = sorted(readings(), key=lambda each: _affinity(functions[each[0]], each[1]), reverse=True)
+    if not found:
+        error = max(
+            errors,
+            key=lambda each: (isinstance(each, ForeignName), each.line or 0, each.column or 0),
+            default=InputError("there is no function"),
+        )
+        raise InputError(error.cause, error.line, error.column, "--expr" if error.line else None)
+    if len(found) > 1 and _affinity(functions[found[0][0]], found[0][1]) == _affinity(
+        functions[found[1][0]], found[1][1]
+    ):
+        raise InputError("the expression fits several functions; choose one")
+    index, expression = found[0]
+    ranges = _ranges(_with_fixed_control(functions[index]))
+    return (
+        index,
+        expression,
+        Question(ranges, expression.node, expression.used_in, expression.users, expression.is_free).places(),
+    )
+
+
+def _affinity(function: Function, expression: Expression) -> tuple[int, int]:
+    """An expression of constants alone goes to the function that is still being built, or that is extern."""
+    facts = function.facts
+    return len(expression.node.inputs) + len(expression.users), sum(
+        bool(facts.get(name)) for name in ("hidden", "unbound", "extern")
+    )
+
+
+def _with_fixed_control(function: Function) -> Function:
+    """Until regions are placed there are no blocks to name, so the question is about the best schedule."""
+    from declsched.tasks import solve as task
+
+    if not function.regions:
+        return function
+    *_, (outcome,) = task.solve([function], task.Goal(DEFAULT_OBJECTIVES))
+    if outcome.result is None:
+        raise InputError(
+            f"the regions of function '{function.name}' have no place; `declsched solve` says why"
+        )
+    return outcome.result
+
+
+def _ranges(function: Function) -> Ranges:
+    ranges = Ranges(function, Flow(function), settles_unused=False)
+    refuse_cycles(ranges)
+    return ranges

@@ -1,0 +1,83 @@
+"""Thorin 2 and Mim programs. There is no type checking: only names and control flow are read."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from declsched.formats.document import Document, Expression
+from declsched.formats.mim.expressions import insert, read_expression
+from declsched.formats.mim.functions import Model, groups
+from declsched.formats.mim.parser import Program
+from declsched.formats.mim.syntax import Binding, Body, Let, Use
+from declsched.formats.mim.writer import rewrite
+from declsched.formats.source import Place, Source
+from declsched.model import Function, Meaning, Ref
+
+
+class MimDocument(Document):
+    format = "mim"
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._program = source, Program(source)
+        self._models = [Model(self._program, bodies) for bodies in groups(self._program)]
+        outside = Model(self._program, [self._program.top])
+        self._models += [outside] * bool(outside.function.nodes)
+        self.functions = [model.function for model in self._models]
+
+    def locate(self, function: int, ref: Ref) -> Place | None:
+        model = self._models[function]
+        source = (
+            model.sources[ref.number]
+            if ref.kind == "node"
+            else model.bodies[ref.number * (ref.kind == "block")]
+        )
+        if isinstance(source, Binding | Use):
+            token = source.token
+        else:
+            token = source.final.start if isinstance(source, Body) and ref.kind == "node" else source.start
+        return self._source.place(self._program.tokens[token].start)
+
+    def meanings(self, function: int, other: Document) -> list[Meaning]:
+        model = self._models[function]
+        local = {
+            use.token
+            for use in self._program.uses
+            if use.binding
+            and use.binding.root is not use.binding.owner
+            or (use.binding and use.binding.is_parameter)
+        }
+
+        def words(span: range) -> tuple[str, ...]:
+            return tuple("" if index in local else self._program.tokens[index].text for index in span)
+
+        return [
+            Meaning(
+                words(range(each.value, each.end))
+                if isinstance(each, Let)
+                else words(
+                    each.final[: min([len(each.final), *(b.start - each.final.start for b in each.inline)])]
+                )
+                if isinstance(each, Body)
+                else each.name
+            )
+            for each in model.sources
+        ]
+
+    def lines(self) -> list[str]:
+        return self._source.lines()
+
+    def expression(self, function: int, text: str, used_in: Sequence[int]) -> Expression:
+        return read_expression(self._program, self._models[function], text, used_in)
+
+    def insert(self, function: int, expression: Expression, block: int) -> bytes:
+        return self._source.encode(insert(self._program, self._models[function], expression, block))
+
+    def as_written(self, results: Mapping[int, Function]) -> list[Function]:
+        written = MimDocument(Source(self.write(results))).functions if results else []
+        return [
+            function for function in written if function.name in {result.name for result in results.values()}
+        ]
+
+    def write(self, results: Mapping[int, Function]) -> bytes:
+        changes = [(self._models[index], result) for index, result in results.items()]
+        return self._source.encode(rewrite(self._program, changes) if changes else self._source.text)

@@ -1,0 +1,302 @@
+"""Prints a program with its lets and bodies where a schedule has them.
+
+The text is read back to see that each name still means what it did. Where one is captured, its binder is
+renamed. Where one is out of sight, the function is nested like its dominator tree, which always works.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from declsched.analysis.flow import Flow
+from declsched.analysis.graph import depth_first, strong_components
+from declsched.errors import InternalError
+from declsched.formats.mim.functions import Model
+from declsched.formats.mim.parser import Program
+from declsched.formats.mim.syntax import Binding, Body, Let, Step, run
+from declsched.formats.source import Source
+from declsched.model import Function
+
+Item = Let | Body
+_INDENT = 4
+_MOST_ROUNDS = 8
+
+
+def rewrite(program: Program, changes: Sequence[tuple[Model, Function]]) -> str:
+    renested = {model for model, result in changes if result.blocks != model.function.blocks}
+    names: dict[Binding, str] = {}
+    owner = {body: model for model, _ in changes for body in model.bodies}
+    for _ in range(_MOST_ROUNDS * (len(changes) + 1)):
+        printer = _Printer(program, changes, renested, names)
+        captured, hidden = printer.misread()
+        if not captured and not hidden:
+            return printer.text
+        stuck = {owner[body] for body in hidden if body in owner} - renested
+        if stuck:
+            renested |= stuck
+            names = {}
+        elif not captured:
+            return printer.text  # the input was out of scope there too, and the rules will say so
+        for binding in () if stuck else captured:
+            stem, taken = binding.name, {*program.bindings, *names.values()}
+            names[binding] = next(
+                name for number in range(1, len(taken) + 2) if (name := f"{stem}_{number}") not in taken
+            )
+    raise InternalError("no nesting and no renaming gives each name its binder")
+
+
+class _Printer:
+    def __init__(
+        self,
+        program: Program,
+        changes: Sequence[tuple[Model, Function]],
+        renested: set[Model],
+        names: Mapping[Binding, str],
+    ) -> None:
+        self._program, self._tokens = program, program.tokens
+        self._spelling = {
+            use.token: names[use.binding] for use in program.uses if use.binding in names and use.binding
+        }
+        self._spelling |= {binding.token: name for binding, name in names.items()}
+        self._items: dict[Body, list[Item]] = {}
+        self._final: dict[Body, Body] = {}  # whose final expression each block now has
+        self._parent: dict[Item, Body] = {}
+        for model, result in changes:
+            self._arrange(model, result, model in renested)
+        self._waits = self._dependencies()
+        self._parts: list[str] = []
+        self._length = 0
+        self._origin: dict[int, int] = {}  # for an offset in the new text, the token that stands there
+        holes = [item for item in program.top.items if isinstance(item, Body)]
+        run(self._with_holes(range(len(self._tokens)), holes, 0, at_top=True))
+        self.text = "".join(self._parts)
+
+    def _arrange(self, model: Model, result: Function, like_dominators: bool) -> None:
+        assert result.schedule is not None
+        tree = Flow(result).dominators
+        for block, body in enumerate(model.bodies):
+            for source in (model.sources[node] for node in result.schedule.order[block]):
+                if isinstance(source, Let):
+                    self._parent[source] = body
+                elif isinstance(source, Body):
+                    self._final[body] = source
+                    self._parent.update(dict.fromkeys(source.inline, body))
+            if body.name and body.parent:
+                follows = like_dominators and tree.parent[block] >= 0 and body.opening and not body.is_extern
+                self._parent[body] = model.bodies[tree.parent[block]] if follows else body.parent
+        arrived: dict[Body, list[Item]] = defaultdict(list)
+        declared: list[Item] = [source for source in model.sources if isinstance(source, Let)]
+        for item in declared + [body for body in model.bodies if body.name]:
+            if self._parent[item] is not item.parent:
+                arrived[self._parent[item]].append(item)
+        for body in model.bodies:
+            self._items[body] = [item for item in body.items if self._parent[item] is body] + arrived[body]
+
+    def _dependencies(self) -> dict[Item, list[Item]]:
+        """For each declaration, those of its own block that it or anything inside it uses."""
+        waits: dict[Item, list[Item]] = defaultdict(list)
+        holder = {source: body for body, source in self._final.items()}
+        for use in self._program.uses:
+            wanted = use.binding.owner if use.binding and not use.binding.is_parameter else None
+            if wanted is not None and wanted in self._parent:
+                item: Item | None = (
+                    holder.get(use.user, use.user)
+                    if isinstance(use.user, Body) and not use.in_head
+                    else use.user
+                )
+                while item is not None and self._parent.get(item) is not self._parent[wanted]:
+                    item = self._parent.get(item)
+                if item is not None and item is not wanted:
+                    waits[item].append(wanted)
+        return waits
+
+    def _groups(self, body: Body) -> list[list[Item]]:
+        """In an order in which each sees what it needs. Functions that need one another are one group."""
+        items = self._items[body]
+        number = {item: index for index, item in enumerate(items)}
+        needs = [sorted(number[other] for other in self._waits[item] if other in number) for item in items]
+        ring = {
+            index: sorted(each)
+            for each in strong_components(range(len(items)), needs.__getitem__)
+            for index in each
+        }
+        wide = [
+            [ring[need][0] for member in ring[index] for need in needs[member]] for index in range(len(items))
+        ]
+        order = depth_first(wide, (ring[index][0] for index in range(len(items)))).postorder
+        return [[items[member] for member in ring[index]] for index in order]
+
+    # ---- Text ----
+
+    def _write(self, text: str) -> None:
+        self._parts.append(text)
+        self._length += len(text)
+
+    def _copy(self, span: range, shift: int, line: int | None = None) -> None:
+        """With `line`, the first token begins a line that is indented so far."""
+        text = self._program.source.text
+        for index in span:
+            token = self._tokens[index]
+            gap = text[token.cut : token.start]
+            if shift:
+                gap = re.sub(
+                    r"(?<=[\r\n])[ \t]*(?![\r\n \t])",
+                    lambda found: " " * max(len(found[0].expandtabs(_INDENT)) + shift, 0),
+                    gap,
+                )
+            after_comment = "//" in self._parts[-1] if self._parts else False
+            if (
+                "\n" not in gap
+                and "\r" not in gap
+                and (
+                    (line is not None and index == span.start)
+                    or (after_comment and self._parts[-1][0] in " \t/")
+                )
+            ):
+                gap = self._program.source.newline + " " * (line or 0) + gap.lstrip()
+            self._write(gap)
+            self._origin[self._length] = index
+            self._write(self._spelling.get(index, token.text))
+            if index + 1 < len(self._tokens) and (
+                rest := text[token.start + len(token.text) : self._tokens[index + 1].cut]
+            ):
+                self._write(rest)
+
+    def _column(self, token: int) -> int:
+        """The indentation of the line that the token stands on."""
+        source = self._program.source
+        line = source.text[
+            source.line_starts[source.line_of(self._tokens[token].start) - 1] : self._tokens[token].start
+        ]
+        return len(line.expandtabs(_INDENT)) - len(line.expandtabs(_INDENT).lstrip())
+
+    def _with_holes(
+        self, span: range, holes: Sequence[Body], shift: int, line: int | None = None, at_top: bool = False
+    ) -> Step:
+        done = span.start
+        for hole in sorted(holes, key=lambda body: body.start):
+            self._copy(range(done, hole.start), shift, line if done == span.start else None)
+            done = hole.end
+            if at_top and self._parent.get(hole, hole.parent) is not hole.parent:
+                done += self._tokens[done].kind == ";"
+            else:
+                yield self._block(hole, shift, line if hole.start == span.start else None)
+        self._copy(range(done, span.stop), shift, line if done == span.start else None)
+
+    def _block(self, body: Body, shift: int, line: int | None) -> Step:
+        groups = self._groups(body) if body in self._items else []
+        final = self._final.get(body, body)
+        if body not in self._items or (final is body and self._stands(body)):
+            holes = [item for item in [*body.items, *body.inline] if isinstance(item, Body)]
+            yield self._with_holes(range(body.start, body.end), holes, shift, line)
+            return
+        self._copy(range(body.start, body.opening), shift, line)
+        has_own_line = self._column(body.opening) > self._column(body.start) or body.keyword == "ret"
+        indent = (self._column(body.opening) if has_own_line else self._column(body.start) + _INDENT) + shift
+        ahead = set(body.items[: body.where_from])
+        trailing = set(body.items[body.where_from :]) if final is body else set()
+        split = max((at + 1 for at, group in enumerate(groups) if not ahead.isdisjoint(group)), default=0)
+        split = next(
+            (at for at in range(split, len(groups)) if not trailing.isdisjoint(groups[at])), len(groups)
+        )
+        for group in groups[:split]:
+            yield self._group(group, indent)
+        yield self._with_holes(
+            final.final,
+            final.inline,
+            indent - self._column(final.final.start),
+            indent if groups or has_own_line else None,
+        )
+        if groups[split:]:
+            self._copy(range(body.final.stop, body.final.stop + 1), shift)
+            for group in reversed(groups[split:]):
+                yield self._group(group, self._column(body.final.stop + 1) + shift)
+            self._copy(range(body.closing - 1, body.closing), shift)
+        elif (
+            body.closing == body.end
+            and body.closing > body.final.stop
+            and self._tokens[body.end].kind != ";"
+            and body.name
+        ):
+            self._punctuate(";")  # only after `end` was it optional
+        self._copy(range(body.closing, body.end), shift)
+
+    def _stands(self, body: Body) -> bool:
+        place = {item: index for index, item in enumerate(body.items)}
+        if self._items[body] != body.items:
+            return False
+        is_joined = [self._tokens[item.start - 1].kind == "and" for item in body.items]
+        return all(
+            place[other] < index or all(is_joined[index + 1 : place[other] + 1])
+            for item, index in place.items()
+            for other in self._waits[item]
+            if other in place
+        )
+
+    def _punctuate(self, sign: str) -> None:
+        """Ahead of a comment that ends the line."""
+        comment = self._parts.pop() if "//" in self._parts[-1] and self._parts[-1][0] in " \t/" else ""
+        self._length -= len(comment)
+        self._write(sign)
+        self._write(comment) if comment else None
+
+    def _group(self, group: list[Item], indent: int) -> Step:
+        for item in group:
+            shift = indent - self._column(item.start)
+            if item is not group[0]:
+                self._write(f"{self._program.source.newline}{' ' * indent}{'.' * self._tokens.is_old}and")
+            if isinstance(item, Body):
+                yield self._block(item, shift, indent if item is group[0] else None)
+            else:
+                self._copy(range(item.start, item.end), shift, indent)
+        if self._tokens[group[-1].end].kind == ";":
+            self._copy(range(group[-1].end, group[-1].end + 1), 0)
+        elif self._parts[-1] != ";":
+            self._punctuate(";")
+
+    def misread(self) -> tuple[set[Binding], set[Body]]:
+        """The bindings that another has captured a use from, and the blocks with a use that is out of sight."""
+        reread = Program(Source(self.text.encode("utf-8", "surrogatepass")))
+        uses = {use.token: use for use in self._program.uses}
+        bindings = {binding.token: binding for same in self._program.bindings.values() for binding in same}
+
+        def origin(token: int) -> int:
+            return self._origin.get(reread.tokens[token].start, -1)
+
+        captured = {
+            bindings[origin(again.token)] for again, _ in reread.redeclared if not self._program.redeclared
+        }
+        hidden: set[Body] = set()
+        for new in reread.uses:
+            old = uses.get(origin(new.token))
+            if old is None or old.binding is None:
+                captured |= (
+                    {bindings[origin(new.binding.token)]}
+                    if old and new.is_visible and new.binding and origin(new.binding.token) in bindings
+                    else set()
+                )
+            elif not new.is_visible or new.binding is None:
+                hidden.add(old.user if isinstance(old.user, Body) else old.user.parent or self._program.top)
+            elif origin(new.binding.token) != old.binding.token:
+                # The hidden `return` of a function has no name to change.
+                captured.add(
+                    old.binding
+                    if old.binding.token in bindings
+                    else bindings.get(origin(new.binding.token), old.binding)
+                )
+        if self._tokens.is_old:  # where a scope could not bind one name twice
+            for body, items in self._items.items():
+                lets = [item for item in items if isinstance(item, Let)]
+                bound = [
+                    self._spelling.get(name.token, name.name)
+                    for name in [*body.parameters, *(name for let in lets for name in let.names)]
+                ]
+                moved = (name for let in lets if let.parent is not body for name in let.names)
+                captured |= {
+                    name
+                    for name in moved
+                    if name.name != "_" and bound.count(self._spelling.get(name.token, name.name)) > 1
+                }
+        return captured, hidden

@@ -1,0 +1,50 @@
+"""A new node for a problem, written as in a .sched file: `mul(a, b) cost=3`, with or without `name =`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from declsched.errors import InputError
+from declsched.formats.document import Expression, ForeignName
+from declsched.formats.problem.records import FunctionReader, RecordError
+from declsched.formats.problem.sched_lines import Line
+from declsched.model import Function, Role, Schedule
+
+_NAMELESS = '"" = '
+
+
+def read_expression(reader: FunctionReader, text: str, used_in: Sequence[int]) -> Expression:
+    prefix = _NAMELESS * ("=" not in text.partition("(")[0])
+    try:
+        record = Line(prefix + text, 1).record
+        node = reader.read_node(record, (), None)
+    except InputError as error:
+        raise InputError(error.cause, 1, max((error.column or 0) - len(prefix), 1)) from None
+    except RecordError as error:
+        name = (
+            record[str(error.path[0])][error.path[1]]
+            if len(error.path) == 2 and isinstance(error.path[1], int)
+            else ""
+        )
+        raise ForeignName(error.cause, 1, text.find(str(name), text.find("(") + 1) + 1) from None
+    if node.role is not Role.ORDINARY:
+        raise InputError("a phi or a terminator has its place already", 1, 1)
+    return Expression(text, node, not node.effects, (), tuple(used_in))
+
+
+def with_node(function: Function, expression: Expression, block: int) -> Function:
+    """In a function with no schedule, the node is left for `solve` to place."""
+    taken = {node.name for node in function.nodes}
+    if expression.node.name in taken:
+        raise InputError(f"there is already a node '{expression.node.name}'")
+    name = expression.node.name or next(
+        name for number in range(1, len(taken) + 2) if (name := f"new{number}") not in taken
+    )
+    result = replace(function, nodes=[*function.nodes, replace(expression.node, name=name)])
+    if function.schedule is not None:
+        order = [nodes.copy() for nodes in function.schedule.order]
+        ends = bool(order[block]) and function.nodes[order[block][-1]].role is Role.TERMINATOR
+        order[block].insert(len(order[block]) - ends, len(function.nodes))
+        result.schedule = Schedule(order, function.schedule.layout)
+    return result

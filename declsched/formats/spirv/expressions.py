@@ -1,0 +1,66 @@
+"""A new instruction, written as assembly text, with or without `%result =`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from declsched.errors import InputError
+from declsched.formats.document import Expression, ForeignName
+from declsched.formats.source import Source
+from declsched.formats.spirv.functions import ROLES, Body
+from declsched.formats.spirv.instruction import Instruction
+from declsched.formats.spirv.module import Module, refuse_bad_operands
+from declsched.formats.spirv.purity import Purity
+from declsched.formats.spirv.text import Text
+from declsched.model import Node, Role
+
+
+def _instruction(module: Module, body: Body, text: str) -> Instruction:
+    prefix = "" if text.lstrip().startswith("%") else f"%{module.carrier.bound} = "
+    carrier = Text(Source((prefix + text).encode()))
+    if (
+        len(carrier.instructions) != 1
+        or not (new := carrier.instructions[0]).is_understood
+        or new.op in (*ROLES, "OpLabel")
+    ):
+        raise InputError("expected one instruction with a result, such as 'OpIAdd %uint %a %b'", 1, 1)
+    refuse_bad_operands(new, carrier)
+    for name in new.ids:
+        if name not in module.definitions or module.owner.get(name, body.span.start) != body.span.start:
+            raise ForeignName(
+                f"{name} is not an id in function '{body.function.name}'", 1, text.find(name) + 1
+            )
+    if new.result in module.definitions:
+        raise InputError(f"{new.result} is already defined", 1, 1)
+    return new
+
+
+def read_expression(
+    module: Module, purity: Purity, body: Body, text: str, used_in: Sequence[int]
+) -> Expression:
+    new = _instruction(module, body, text)
+    values = {each.result: index for index, each in enumerate(body.instructions)}
+    node = Node(str(new.result), new.op, inputs=tuple(values[name] for name in new.ids if name in values))
+    return Expression(text, node, purity.of(new).is_free, (), tuple(used_in))
+
+
+def insert(module: Module, body: Body, expression: Expression, block: int) -> bytes:
+    new, function = _instruction(module, body, expression.text), body.function
+    assert function.schedule is not None
+    frame = (
+        node
+        for node in function.schedule.order[block]
+        if function.nodes[node].role in (Role.MERGE, Role.TERMINATOR)
+    )
+    anchor, operands = body.instructions[next(frame)], list(new.operands)
+    if not isinstance(module.carrier, Text):
+        if not all(
+            str(word).lstrip("%").isdecimal() and int(str(word).lstrip("%")) < 2**32
+            for word in [new.result, *operands]
+        ):
+            raise InputError("for a binary, write every id and operand of the instruction as a number")
+        operands = [word if word in new.ids else int(word) for word in operands]
+    added = anchor.changed(operands, new.result, new.op)
+    return module.carrier.assemble(
+        [*module.instructions[: anchor.index], added, *module.instructions[anchor.index :]]
+    )

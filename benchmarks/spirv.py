@@ -63,6 +63,7 @@ def repairs(folder):
     )
     figure("  per cent proved least", 100 * tally["proved least"] / tally["broken"])
     figure("  refused, with only merges moved or dropped", tally["refused, of merges alone"], at_most=0)
+    figure("  valid, but lavapipe refuses it", tally["valid, but lavapipe refuses it"])
     figure("  repaired wrongly", tally["wrong"], at_most=0)
 
 

@@ -187,6 +187,9 @@ def insert(source: Source, expr: str, *, used_in: Sequence[str] = (), block: str
     changed = program._with(program._document.insert(index, expression, function.block_named(name)))
     if function.schedule is None:
         return changed
+    known, grown = {node.name for node in function.nodes}, changed._document.functions[index]
+    for node in (node for node in grown.nodes if node.name not in known and node.pin is None):
+        node.pin = grown.block_named(name)  # so that its inputs give way, and not the node itself
     mended = repair(changed, time_limit=None)
     if mended.ok:
         return program._with(mended.to_bytes())
@@ -196,7 +199,7 @@ def insert(source: Source, expr: str, *, used_in: Sequence[str] = (), block: str
     )
     if after > before:
         raise InvalidSchedule(f"the expression does not fit\n{verify(changed)}")
-    return changed
+    return program._with(changed.to_bytes())
 
 
 def _ask(program: Program, expr: str, used_in: Sequence[str]) -> tuple[int, Expression, Places]:

@@ -11,7 +11,7 @@ from hypothesis import assume, given
 
 from tests.support.command import declsched, rewrite, sched, verify
 from tests.support.oracle import Oracle
-from tests.support.outside import ROOT, assemble, buffers, compile_glsl, disassemble, spirv_val
+from tests.support.outside import ROOT, assemble, compile_glsl, disassemble, run_alike, spirv_val
 from tests.support.problems import random_problem, rngs, with_schedule
 from tests.support.spirv_mutants import module, random_control_flow, shorthand
 from tests.test_rules import COMBINE, HANDLES, LOADS, MODULES, PROBLEMS, SAMPLE, diamond
@@ -157,7 +157,7 @@ def test_a_guessed_merge_is_named_if_a_subgroup_operation_could_tell(operation, 
     text = disassemble(compile_glsl(SUBGROUP_LOOP.replace("SUM(1u)", f"{operation}(me)"), tmp_path))
     broken = re.sub(r"Op(Loop|Selection)Merge.*\n", "", text)
     report, result = repair(broken)
-    assert len(set(buffers([text, result], tmp_path))) == 1
+    assert run_alike([text, result], tmp_path)
     assert [each["rule"] for each in report["warnings"]] == ["ambiguous-merge"] * (operation == "subgroupAdd")
 
 

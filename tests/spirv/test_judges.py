@@ -7,9 +7,9 @@ import pytest
 from tests.support.command import declsched, rewrite, solve, verify
 from tests.support.outside import (
     assemble,
-    buffers,
     disassemble,
     random_shader,
+    run_alike,
     shared,
     spirv_opt,
     spirv_val,
@@ -72,7 +72,7 @@ def test_a_random_shader_gets_cheaper_and_writes_the_same_buffer(seed, tmp_path)
     for ran, result in runs:
         assert ran.functions[0]["cost"]["work"]["after"] < ran.functions[0]["cost"]["work"]["before"]
         assert spirv_val(result) == ""
-    assert len(set(buffers([given, *(result for _, result in runs)], tmp_path))) == 1
+    assert run_alike([given, *(result for _, result in runs)], tmp_path)
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -132,10 +132,7 @@ def test_the_seed_is_diagnosed_and_repaired_in_one_edit():
 def test_the_loops_of_one_block_are_repaired_and_run_right(name, reference, tmp_path):
     result = rewrite("repair", shared(f"spirv/cases/{name}.spvasm").read_bytes())[1]
     assert spirv_val(result) == ""
-    assert (
-        len(set(buffers([result, shared(f"spirv/cases/{name}.{reference}.spvasm").read_bytes()], tmp_path)))
-        == 1
-    )
+    assert run_alike([result, shared(f"spirv/cases/{name}.{reference}.spvasm").read_bytes()], tmp_path)
 
 
 @pytest.mark.parametrize(

@@ -87,16 +87,23 @@ def random_shader(seed, folder, size=30, flags=()):
 
 
 def buffers(modules, folder):
-    """A digest of the buffer that each compute module writes on lavapipe."""
+    """A digest of the buffer that each compute module writes on lavapipe; None if lavapipe refuses it."""
     if not list(Path("/usr/share/vulkan/icd.d").glob("lvp_icd*.json")):
         missing("lavapipe (mesa-vulkan-drivers) is not installed")
     paths = [folder / f"run{index}.spv" for index in range(len(modules))]
     for path, module in zip(paths, modules, strict=True):
         path.write_bytes(assemble(module, "spv1.3"))
     done = call(sys.executable, shared("tools/run_compute.py"), *paths, check=False)
-    digests = [re.search("[0-9a-f]{64}", line)[0] for line in done.stdout.decode().splitlines()[: len(paths)]]
+    if b"vkCreateComputePipelines" in done.stderr:  # Mesa refuses some valid modules, and ends the run
+        return [None] if len(modules) == 1 else [buffers([module], folder)[0] for module in modules]
+    digests = re.findall("[0-9a-f]{64}", done.stdout.decode())
     assert done.returncode in (0, 1) and len(digests) == len(paths), done.stderr.decode()
     return digests
+
+
+def run_alike(modules, folder):
+    digests = set(buffers(modules, folder))
+    return len(digests) == 1 and None not in digests
 
 
 def verdicts(folder):

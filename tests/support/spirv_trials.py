@@ -47,5 +47,8 @@ def repair_trial(text, seeds, folder):
             results.append(result)
             tally["proved least"] += ran.functions[0]["status"] == "optimal"
     original, *digests = buffers([text, *results], folder)
-    tally.update("repaired" if digest == original else "wrong" for digest in digests)
+    assert original is not None
+    tally.update(
+        {original: "repaired", None: "valid, but lavapipe refuses it"}.get(each, "wrong") for each in digests
+    )
     return tally

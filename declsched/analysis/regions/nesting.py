@@ -178,6 +178,13 @@ class Nesting:
                 items.regions[holder].exit if is_outside else use.at if use.at >= 0 else self.late[use.user]
             )
             late = block if late < 0 else self._common_ancestor(late, block)
+        # A region's entry runs with its host. Left there, a chain of regions would be one deep nest.
+        while (
+            late >= 0
+            and (region := items.owner[late]) not in (FIXED, holder)
+            and late == items.regions[region].entry
+        ):
+            late = self.late[region]
         self.holder[item], self.late[item] = holder, max(late, ENTRY)
         if guards := {
             guard for member in members if (guard := self._guard(member, members, holder)) is not None

@@ -42,8 +42,7 @@ class MimDocument(Document):
         local = {
             use.token
             for use in self._program.uses
-            if use.binding
-            and use.binding.root is not use.binding.owner
+            if (use.binding and use.binding.root is not use.binding.owner)
             or (use.binding and use.binding.is_parameter)
         }
 

@@ -51,6 +51,13 @@ def groups(program: Program) -> list[list[Body]]:
         home = _home(use.binding) if use.binding and not use.is_visible else None
         if home in number and (block := block_of(use.user)) in number:
             partition.join(number[block], number[home])
+    # In an unfinished program, a continuation with no body that nothing mentions is waiting for its call.
+    mentioned = {use.binding.owner for use in program.uses if use.binding and not use.binding.is_parameter}
+    waiting = [number[body] for body in roots if not body.opening and body not in mentioned]
+    defined = {partition.find(number[body]) for body in roots if body.opening}
+    unfinished = [root for root in waiting if partition.find(root) in defined]
+    for root in waiting if unfinished else ():
+        partition.join(root, root if root in unfinished else unfinished[0])
     found: dict[int, list[Body]] = defaultdict(list)
     for body in program.bodies:
         found[partition.find(number[body])].append(body)

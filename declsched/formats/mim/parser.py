@@ -93,7 +93,7 @@ class Program:
         """`bounds` gets the index of each declaration's first event, and the number of items before it."""
         group = 0
         while self._begins_declaration() or self._kind() in (";", "and"):
-            if self._kind() == ";" and block is not self.top and bounds is None:
+            if self._kind() == ";" and self.tokens[self._at - 1].kind == "=":
                 break
             if self._accept(";"):
                 continue
@@ -215,6 +215,8 @@ class Program:
         yield self._declarations(body)
         body.where_from, start, first_event = len(body.items), self._at, len(self._events)
         yield self._ret(body) if self._kind() == "ret" else self._tree(host=body)
+        while is_braced and self._accept(","):  # the first printer put a filter ahead of the body
+            yield self._tree(host=body)
         body.final = range(start, self._at)
         if not body.final:
             raise self._error("an expression")

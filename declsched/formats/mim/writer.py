@@ -67,7 +67,7 @@ class _Printer:
             self._arrange(model, result, model in renested)
         self._waits = self._dependencies()
         self._parts: list[str] = []
-        self._length = 0
+        self._length, self._has_tabs = 0, re.search(r"[\r\n]\t", program.source.text) is not None
         self._origin: dict[int, int] = {}  # for an offset in the new text, the token that stands there
         holes = [item for item in program.top.items if isinstance(item, Body)]
         run(self._with_holes(range(len(self._tokens)), holes, 0, at_top=True))
@@ -143,7 +143,7 @@ class _Printer:
             if shift:
                 gap = re.sub(
                     r"(?<=[\r\n])[ \t]*(?![\r\n \t])",
-                    lambda found: " " * max(len(found[0].expandtabs(_INDENT)) + shift, 0),
+                    lambda found: self._margin(len(found[0].expandtabs(_INDENT)) + shift),
                     gap,
                 )
             after_comment = "//" in self._parts[-1] if self._parts else False
@@ -155,7 +155,7 @@ class _Printer:
                     or (after_comment and self._parts[-1][0] in " \t/")
                 )
             ):
-                gap = self._program.source.newline + " " * (line or 0) + gap.lstrip()
+                gap = self._program.source.newline + self._margin(line or 0) + gap.lstrip()
             self._write(gap)
             self._origin[self._length] = index
             self._write(self._spelling.get(index, token.text))
@@ -163,6 +163,9 @@ class _Printer:
                 rest := text[token.start + len(token.text) : self._tokens[index + 1].cut]
             ):
                 self._write(rest)
+
+    def _margin(self, column: int) -> str:
+        return "\t" * (column // _INDENT) if self._has_tabs else " " * column
 
     def _column(self, token: int) -> int:
         """The indentation of the line that the token stands on."""
@@ -246,7 +249,9 @@ class _Printer:
         for item in group:
             shift = indent - self._column(item.start)
             if item is not group[0]:
-                self._write(f"{self._program.source.newline}{' ' * indent}{'.' * self._tokens.is_old}and")
+                self._write(
+                    f"{self._program.source.newline}{self._margin(indent)}{'.' * self._tokens.is_old}and"
+                )
             if isinstance(item, Body):
                 yield self._block(item, shift, indent if item is group[0] else None)
             else:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from declsched.errors import DeclschedError, InputError, InternalError, InvalidSchedule
 
 if TYPE_CHECKING:
-    from declsched.api import Result, assert_valid, insert, repair, solve, verify, where
+    from declsched.api import Result, assert_valid, insert, repair, solve, solve_all, verify, where
     from declsched.problem import Problem
     from declsched.program import Program, load
     from declsched.tasks.where import Places
@@ -30,6 +30,7 @@ __all__ = [
     "load",
     "repair",
     "solve",
+    "solve_all",
     "verify",
     "where",
 ]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from declsched.analysis.flow import Flow
@@ -17,11 +17,14 @@ from declsched.problem import Problem
 from declsched.program import Program, load
 from declsched.report.results import Exit, FileReport, FunctionReport
 from declsched.report.terminal import Terminal
+from declsched.solvers.user_rules import UserRules, load_rules
+from declsched.tasks import solve as solving
 from declsched.tasks import verify as verifying
 from declsched.tasks import workers
 from declsched.tasks.where import Places, Question, refuse_cycles
 
 Source = Program | Problem | str | os.PathLike[str] | bytes
+Paths = Sequence[str | os.PathLike[str]]
 Progress = Callable[[int], None]
 
 
@@ -76,21 +79,75 @@ def solve(
     source: Source,
     *,
     objectives: Sequence[str] = DEFAULT_OBJECTIVES,
+    solver: str = "clingo",
+    rules: Paths = (),
+    cross_check: bool = False,
     time_limit: float | None = None,
     jobs: int = 1,
     _progress: Progress = workers.ignore,
 ) -> Result:
     """The best valid schedule of each function. `time_limit` is in seconds, for each."""
-    from declsched.tasks import solve as task
+    program, goal = _program(source), _goal(objectives, solver, rules, cross_check, time_limit)
+    return _rewritten(
+        program,
+        workers.run(partial(solving.solve, goal=goal), program._functions, time_limit, jobs, _progress),
+    )
 
-    program = _program(source)
-    work = partial(task.solve, goal=task.Goal(objectives_named(objectives), time_limit))
-    return _rewritten(program, workers.run(work, program._functions, time_limit, jobs, _progress))
+
+def solve_all(
+    source: Source,
+    count: int,
+    *,
+    objectives: Sequence[str] = DEFAULT_OBJECTIVES,
+    solver: str = "clingo",
+    rules: Paths = (),
+    cross_check: bool = False,
+    time_limit: float | None = None,
+) -> list[Result]:
+    """Up to `count` distinct valid placements of one function, best first. If there is none, one result says why."""
+    program, goal = (
+        _program(source),
+        replace(_goal(objectives, solver, rules, cross_check, time_limit), count=count),
+    )
+    if len(program._functions) != 1 or count < 1:
+        raise InputError(
+            f"placements are listed for one function, and at least one; choose from {', '.join(program.function_names[:9])}"
+        )
+    (best,) = workers.run(partial(solving.solve, goal=goal), program._functions, time_limit)
+    for other in best.others:  # it is the next best, not the best
+        other.status, other.cost = (
+            Status.FEASIBLE,
+            {
+                name: cost._replace(bound=min(cost.after, best.cost[name].bound))
+                for name, cost in other.cost.items()
+            },
+        )
+    return [
+        _rewritten(program, [outcome]) for outcome in [best, *best.others] if outcome.cost or outcome is best
+    ]
+
+
+def _goal(
+    objectives: Sequence[str], solver: str, paths: Paths, cross_check: bool, time_limit: float | None
+) -> solving.Goal:
+    rules = _rules(paths)
+    if solver not in ("clingo", "z3"):
+        raise InputError(f"there is no solver '{solver}'; there are clingo and z3")
+    if (rules.asp and solver == "z3") or (rules.smt and solver == "clingo"):
+        raise InputError("rules in .lp files are for the solver clingo, and those in .smt2 files for z3")
+    if rules and cross_check:
+        raise InputError("a cross-check needs both solvers, and your rules are for one of them")
+    return solving.Goal(objectives_named(objectives), time_limit, solver, cross_check, rules)
+
+
+def _rules(paths: Paths) -> UserRules:
+    return load_rules([paths] if isinstance(paths, str) else paths)
 
 
 def repair(
     source: Source,
     *,
+    rules: Paths = (),
     strict: bool = False,
     time_limit: float | None = 10,
     jobs: int = 1,
@@ -99,13 +156,15 @@ def repair(
     """The nearest valid schedule of each function. `strict` also mends warnings."""
     from declsched.tasks import repair as task
 
-    program = _program(source)
+    program, own = _program(source), _rules(rules)
+    if own.smt:
+        raise InputError("repair runs on clingo alone, so its rules have to be in .lp files")
     functions = list(map(verifying.as_given, program._functions))
-    outcomes = verifying.verify(functions)
+    outcomes = verifying.verify(functions, rules=own)
     faulty = [index for index, outcome in enumerate(outcomes) if task.needs_repair(outcome, strict)]
     _progress(len(functions) - len(faulty))
     work, cases = (
-        partial(task.repair, strict=strict, time_limit=time_limit),
+        partial(task.repair, strict=strict, time_limit=time_limit, rules=own),
         [(functions[i], outcomes[i]) for i in faulty],
     )
     for index, outcome in zip(faulty, workers.run(work, cases, time_limit, jobs, _progress), strict=True):
@@ -129,35 +188,40 @@ def _rewritten(program: Program, outcomes: list[Outcome]) -> Result:
     return Result(program._report(outcomes), write)
 
 
-def verify(source: Source, *, against: Source | None = None) -> Result:
+def verify(source: Source, *, against: Source | None = None, rules: Paths = ()) -> Result:
     """Every rule that each function's schedule breaks. With `against`, also each illegal move since then."""
     program = _program(source)
-    outcomes = verifying.verify(list(map(verifying.as_given, program._functions)))
+    outcomes = verifying.verify(list(map(verifying.as_given, program._functions)), rules=_rules(rules))
     return Result(
         program._report(outcomes if against is None else program._compared(_program(against), outcomes))
     )
 
 
-def assert_valid(source: Source, *, against: Source | None = None) -> None:
+def assert_valid(source: Source, *, against: Source | None = None, rules: Paths = ()) -> None:
     """For a compiler's own tests. A function that was skipped fails too, as nothing is known of it."""
     __tracebackhide__ = True
-    result = verify(source, against=against)
+    result = verify(source, against=against, rules=rules)
     if any(function.status is not Status.VALID for function in result.functions):
         raise InvalidSchedule(f"the schedule is not valid\n{result}")
 
 
 def where(
-    source: Source, *, node: str | None = None, expr: str | None = None, used_in: Sequence[str] = ()
+    source: Source,
+    *,
+    node: str | None = None,
+    expr: str | None = None,
+    used_in: Sequence[str] = (),
+    rules: Paths = (),
 ) -> Places:
     """The blocks where an existing `node`, or a new expression, may stand. It is also needed in `used_in`."""
     if (node is None) == (expr is None):
         raise InputError("ask about either a node or an expression")
     used_in = [used_in] if isinstance(used_in, str) else used_in
-    if isinstance(source, Problem):
+    if isinstance(source, Problem) and not rules:
         return source._where(node, expr, used_in)
     program = _program(source)
     if expr is not None:
-        return _ask(program, expr, used_in)[2]
+        return _ask(program, expr, used_in, _rules(rules))[2]
     owners = [
         function
         for function in map(_with_fixed_control, program._functions)
@@ -170,13 +234,17 @@ def where(
             else f"there is no node '{node}'"
         )
     index, blocks = owners[0].node_named(node or ""), list(map(owners[0].block_named, used_in))
-    return Question(_ranges(owners[0]), index, blocks).places()
+    return Question(_ranges(owners[0]), index, blocks, rules=_rules(rules)).places()
 
 
-def insert(source: Source, expr: str, *, used_in: Sequence[str] = (), block: str | None = None) -> Program:
+def insert(
+    source: Source, expr: str, *, used_in: Sequence[str] = (), block: str | None = None, rules: Paths = ()
+) -> Program:
     """The program with the expression in `block`, or in its best one. Its free inputs move along if need be."""
     program = _program(source)
-    index, expression, places = _ask(program, expr, [used_in] if isinstance(used_in, str) else used_in)
+    index, expression, places = _ask(
+        program, expr, [used_in] if isinstance(used_in, str) else used_in, _rules(rules)
+    )
     function, name = program._document.functions[index], block or places.best
     if name is None or places.why_not(name) is not None:
         raise InvalidSchedule(
@@ -190,7 +258,7 @@ def insert(source: Source, expr: str, *, used_in: Sequence[str] = (), block: str
     known, grown = {node.name for node in function.nodes}, changed._document.functions[index]
     for node in (node for node in grown.nodes if node.name not in known and node.pin is None):
         node.pin = grown.block_named(name)  # so that its inputs give way, and not the node itself
-    mended = repair(changed, time_limit=None)
+    mended = repair(changed, rules=rules, time_limit=None)
     if mended.ok:
         return program._with(mended.to_bytes())
     # An unfinished program may stay unfinished, but must not get worse.
@@ -202,7 +270,9 @@ def insert(source: Source, expr: str, *, used_in: Sequence[str] = (), block: str
     return program._with(changed.to_bytes())
 
 
-def _ask(program: Program, expr: str, used_in: Sequence[str]) -> tuple[int, Expression, Places]:
+def _ask(
+    program: Program, expr: str, used_in: Sequence[str], rules: UserRules
+) -> tuple[int, Expression, Places]:
     """The function is the one that has the expression's names; of several, the one that has the most of them."""
     errors: list[InputError] = []
 
@@ -232,7 +302,9 @@ def _ask(program: Program, expr: str, used_in: Sequence[str]) -> tuple[int, Expr
     return (
         index,
         expression,
-        Question(ranges, expression.node, expression.used_in, expression.users, expression.is_free).places(),
+        Question(
+            ranges, expression.node, expression.used_in, expression.users, expression.is_free, rules
+        ).places(),
     )
 
 
@@ -246,11 +318,9 @@ def _affinity(function: Function, expression: Expression) -> tuple[int, int]:
 
 def _with_fixed_control(function: Function) -> Function:
     """Until regions are placed there are no blocks to name, so the question is about the best schedule."""
-    from declsched.tasks import solve as task
-
     if not function.regions:
         return function
-    *_, (outcome,) = task.solve([function], task.Goal(DEFAULT_OBJECTIVES))
+    *_, (outcome,) = solving.solve([function], solving.Goal(DEFAULT_OBJECTIVES))
     if outcome.result is None:
         raise InputError(
             f"the regions of function '{function.name}' have no place; `declsched solve` says why"

@@ -269,3 +269,4 @@ class Outcome:
     edits: list[Edit] = field(default_factory=list)
     result: Function | None = None  # the function to write, if it differs from the input
     advice: str | None = None
+    others: list[Outcome] = field(default_factory=list)  # further placements, where they were asked for

@@ -166,6 +166,10 @@ def test_the_readme_shows_what_the_commands_print(tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     pages = [(ROOT / name).read_text() for name in ("README.md", *map(str, (ROOT / "docs").glob("*.md")))]
+    for name, text in (
+        file for page in pages for file in re.findall(r"```lp (\S+)\n(.*?)```", page, re.DOTALL)
+    ):
+        (tmp_path / name).write_text(text)
     transcripts = [text for page in pages for text in re.findall(r"```console\n(.*?)```", page, re.DOTALL)]
     runs = [run for text in transcripts for run in re.findall(r"\$ declsched (.*)\n([^$]*)", text)]
     assert len(runs) >= 2

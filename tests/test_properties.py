@@ -32,14 +32,15 @@ def test_verdicts_equal_the_oracles():
 
 
 @pytest.mark.parametrize("sloppiness", [None, 0, 0.3], ids=["no schedule", "valid schedule", "any schedule"])
+@pytest.mark.parametrize("solver", ["clingo", "z3"])
 @given(rng=rngs, objectives=strategies.just(OBJECTIVES) | objective_lists)
-def test_costs_equal_brute_force(sloppiness, rng, objectives):
+def test_costs_equal_brute_force(sloppiness, solver, rng, objectives):
     function = random_problem(rng)
     if sloppiness is not None:
         function = with_schedule(function, rng, sloppiness)
     oracle = Oracle(function)
     best = oracle.best(objectives)
-    report, result = solved(function, "--objective", ",".join(objectives))
+    report, result = solved(function, "--objective", ",".join(objectives), "--solver", solver)
     if best is None:
         assert report["status"] in ("infeasible", "invalid") and report["violations"] and result is None
         return

@@ -24,12 +24,15 @@ def test_a_spliced_nest_is_valid_and_computes_what_its_graph_does(rng):
     assert report["cost"]["work"]["after"] == pytest.approx(Oracle(result).work(Oracle(result).homes))
 
 
+@pytest.mark.parametrize("solver", ["clingo", "z3"])
 @given(rng=rngs)
-def test_a_small_nest_costs_what_brute_force_finds(rng):
+def test_a_small_nest_costs_what_brute_force_finds(solver, rng):
     function = floating.random_nest(rng, rng.randint(1, 3))
     items = len(function["regions"]) + sum("pin" not in node for node in function["nodes"])
     assume(len(function["blocks"]) ** items < 4000)
-    assert solved(function)[0]["cost"]["work"]["after"] == pytest.approx(floating.least_work(function))
+    assert solved(function, "--solver", solver)[0]["cost"]["work"]["after"] == pytest.approx(
+        floating.least_work(function)
+    )
 
 
 DIAMOND = """p = param() pin=a

@@ -93,12 +93,13 @@ def test_a_use_that_no_placement_serves_is_infeasible():
     ran, written = solve(
         loop({"id": "x", "pin": "body"}, {"id": "k", "inputs": ["x"]}, {**INVARIANT[1], "pin": "exit"})
     )
-    assert (ran.status, ran.functions[0]["status"], ran.rules, written) == (
-        1,
-        "infeasible",
-        {"use-before-def"},
-        None,
-    )
+    assert (ran.status, ran.functions[0]["status"], written) == (1, "infeasible", None)
+    assert [each["message"] for each in ran.functions[0]["violations"]] == [
+        "'x' is pinned to 'body'",
+        "'k' uses 'x'",
+        "'use' is pinned to 'exit'",
+        "'use' uses 'k'",
+    ]
 
 
 def test_a_structured_layout_keeps_constructs_together():

@@ -30,6 +30,8 @@ class Target(StrEnum):
     JSON = "json"
     SCHED = "sched"
     FACTS = "facts"
+    ASP = "asp"
+    SMT2 = "smt2"
 
 
 def _print_version(asked: bool) -> None:
@@ -53,6 +55,14 @@ def solve(
     path: options.Input,
     output: options.Output = None,
     objective: options.Objectives = _DEFAULT_OBJECTIVES,
+    rules: options.Rules = None,
+    solver: options.Solver = options.SolverName.CLINGO,
+    cross_check: Annotated[
+        bool, typer.Option("--cross-check", help="Have the other solver confirm each answer.")
+    ] = False,
+    count: Annotated[
+        int | None, typer.Option("--all", metavar="N", min=1, help="List up to N placements, best first.")
+    ] = None,
     time_limit: options.TimeLimit = None,
     function: options.FunctionName = None,
     jobs: options.Jobs = None,
@@ -66,8 +76,10 @@ def solve(
     from declsched.cli.inputs import Selection
 
     objectives = options.parse_objectives(objective)
-    run = rewriting.Run(path, Selection(format, function, phase), output, time_limit, jobs, strict, json)
-    raise typer.Exit(rewriting.solve(run, objectives))
+    run = rewriting.Run(
+        path, Selection(format, function, phase), output, time_limit, jobs, strict, json, rules or []
+    )
+    raise typer.Exit(rewriting.solve(run, objectives, solver, cross_check, count))
 
 
 @app.command()
@@ -83,6 +95,7 @@ def verify(
         bool, typer.Option("--gap", help="Set each valid schedule's cost beside the optimum.")
     ] = False,
     objective: options.Objectives = _DEFAULT_OBJECTIVES,
+    rules: options.Rules = None,
     time_limit: options.TimeLimit = None,
     function: options.FunctionName = None,
     jobs: options.Jobs = None,
@@ -113,6 +126,8 @@ def repair(
     diff: Annotated[
         bool, typer.Option("--diff", help="Print a diff. The result is then written only with -o.")
     ] = False,
+    rules: options.Rules = None,
+    solver: options.Solver = options.SolverName.CLINGO,
     time_limit: options.TimeLimit = 10,
     function: options.FunctionName = None,
     jobs: options.Jobs = None,
@@ -127,6 +142,8 @@ def repair(
     from declsched.cli import rewriting
     from declsched.cli.inputs import Selection
 
+    if solver is not options.SolverName.CLINGO:
+        raise typer.BadParameter("repair runs on clingo alone, as its search is over the rules themselves")
     run = rewriting.Run(
         path, Selection(format, function, phase), output, time_limit, jobs, strict, json, diff
     )
@@ -149,6 +166,7 @@ def where(
     insert: Annotated[
         bool, typer.Option("--insert", help="Write the input with the expression in its best block.")
     ] = False,
+    rules: options.Rules = None,
     output: options.Output = None,
     function: options.FunctionName = None,
     phase: options.Phase = None,
@@ -165,7 +183,7 @@ def where(
         raise typer.BadParameter(
             "--insert goes with --expr, and -o with --insert; with --json, -o has to name a file"
         )
-    run = asking.Run(node, expr, used_in or [], why or [], insert, output, json)
+    run = asking.Run(node, expr, used_in or [], why or [], insert, output, json, rules or [])
     raise typer.Exit(asking.where(path, Selection(format, function, phase), run))
 
 
@@ -173,7 +191,7 @@ def where(
 def export(
     path: options.Input,
     to: Annotated[
-        Target, typer.Option(help="The problem format as json or sched, or the facts that the rules read.")
+        Target, typer.Option(help="The problem format, the rules' facts, or a file for stock clingo or z3.")
     ],
     output: options.Output = None,
     function: options.FunctionName = None,
@@ -187,8 +205,8 @@ def export(
     raise typer.Exit(exporting.export(path, Selection(format, function, phase), to, output))
 
 
-@app.command()
-def rules(
+@app.command("rules")
+def explain(
     name: Annotated[str | None, typer.Argument(metavar="[NAME]", help="The rule to explain.")] = None,
 ) -> None:
     """List the rules, or explain one and show its clauses."""

@@ -28,16 +28,17 @@ class Run:
     insert: bool
     output: str | None
     json: bool
+    rules: Sequence[str]
 
 
 def where(path: str, selection: Selection, run: Run) -> Exit:
     try:
         program = load(path, selection)
-        places = api.where(program, node=run.node, expr=run.expr, used_in=run.used_in)
+        places = api.where(program, node=run.node, expr=run.expr, used_in=run.used_in, rules=run.rules)
         others = run.why or places.illegal[: None if run.json else _MOST_REASONS]
         reasons = {block: places.why_not(block) for block in others}
         if run.insert and places.legal:
-            changed = api.insert(program, run.expr or "", used_in=run.used_in)
+            changed = api.insert(program, run.expr or "", used_in=run.used_in, rules=run.rules)
             if run.output or not run.json:
                 streams.write_bytes(run.output or streams.STANDARD, changed.to_bytes())
     except InputError as error:

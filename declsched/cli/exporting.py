@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 from declsched.analysis.flow import Flow
 from declsched.cli import streams
@@ -14,6 +15,7 @@ from declsched.model import Function, Outcome, Status
 from declsched.report.results import Exit
 from declsched.solvers.facts import Facts, quoted
 from declsched.solvers.vocabulary import Numbering, state_function, state_names
+from declsched.tasks.standalone import standalone
 
 
 def export(path: str, selection: Selection, target: str, output: str | None) -> Exit:
@@ -22,7 +24,14 @@ def export(path: str, selection: Selection, target: str, output: str | None) -> 
         functions = [function for function in given._functions if not function.skipped]
         if target != "facts":  # the problem format has no rules on a schedule's own control flow
             functions = [each.floating.function if each.floating else each for each in functions]
-        text = {"json": json_form.dump, "sched": sched_form.dump, "facts": _facts}[target](functions)
+        writers: dict[str, Callable[[Sequence[Function]], str]] = {
+            "json": json_form.dump,
+            "sched": sched_form.dump,
+            "facts": _facts,
+            "asp": partial(standalone, for_z3=False),
+            "smt2": partial(standalone, for_z3=True),
+        }
+        text = writers[target](functions)
         streams.write_bytes(output or streams.STANDARD, text.encode())
     except InputError as error:
         streams.complain(error.describe(display_name(path)))

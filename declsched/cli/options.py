@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from enum import StrEnum
 from typing import Annotated
 
 import typer
@@ -10,6 +11,11 @@ import typer
 from declsched.errors import InputError
 from declsched.formats import Format
 from declsched.model import Objective
+
+
+class SolverName(StrEnum):
+    CLINGO = "clingo"
+    Z3 = "z3"
 
 
 def _seconds(value: float | None) -> float | None:
@@ -40,6 +46,11 @@ FunctionName = Annotated[
 Phase = Annotated[
     str | None, typer.Option("--phase", metavar="NAME", help="In a V8 trace, this graph or schedule alone.")
 ]
+Rules = Annotated[
+    list[str] | None,
+    typer.Option("--rules", metavar="FILE", help="Your own rules: .lp or .smt2. Repeatable."),
+]
+Solver = Annotated[SolverName, typer.Option("--solver", help="Which solver searches.")]
 Json = Annotated[
     bool, typer.Option("--json", help="Print the report as JSON, and nothing else, on standard output.")
 ]

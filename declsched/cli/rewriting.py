@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import difflib
+import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from declsched import api
 from declsched.cli import streams
@@ -28,17 +30,49 @@ class Run:
     jobs: int | None
     strict: bool
     json: bool
+    rules: list[str]
     diff: bool = False
 
 
-def solve(run: Run, objectives: tuple[Objective, ...]) -> Exit:
-    work = partial(api.solve, objectives=objectives, time_limit=run.time_limit, jobs=run.jobs or cores())
-    return _report(run, _rewrite(run, "solving", work))
+def solve(
+    run: Run, objectives: tuple[Objective, ...], solver: str, cross_check: bool, count: int | None
+) -> Exit:
+    options: dict[str, Any] = {
+        "objectives": objectives,
+        "solver": solver,
+        "rules": run.rules,
+        "cross_check": cross_check,
+        "time_limit": run.time_limit,
+    }
+    if count is not None:
+        return _solve_all(run, partial(api.solve_all, count=count, **options))
+    return _report(run, [_rewrite(run, "solving", partial(api.solve, jobs=run.jobs or cores(), **options))])
+
+
+def _solve_all(run: Run, work: Callable[[Program], list[api.Result]]) -> Exit:
+    """The best placement goes to OUT, and the others to OUT's name with .2, .3 and so on before the extension."""
+    try:
+        if run.output == streams.STANDARD or (run.output is None and not run.json):
+            raise InputError(
+                "--all writes one file for each placement, so it needs -o with a file name, or --json"
+            )
+        results = work(load(run.path, run.selection))
+        for number, result in (
+            enumerate(results, 1) if run.output and results[0]._report.exit(run.strict) is Exit.DONE else ()
+        ):
+            stem, extension = os.path.splitext(run.output or "")
+            result._report.path = f"{stem}{f'.{number}' * (number > 1)}{extension}"
+            result.write(result._report.path)
+    except InputError as error:
+        return _report(run, [failure(run.path, error)])
+    return _report(run, [result._report for result in results])
 
 
 def repair(run: Run) -> Exit:
-    work = partial(api.repair, strict=run.strict, time_limit=run.time_limit, jobs=run.jobs or cores())
-    return _report(run, _rewrite(run, "repairing", work), all_edits=True)
+    work = partial(
+        api.repair, rules=run.rules, strict=run.strict, time_limit=run.time_limit, jobs=run.jobs or cores()
+    )
+    return _report(run, [_rewrite(run, "repairing", work)], all_edits=True)
 
 
 def _rewrite(run: Run, doing: str, work: Callable[..., api.Result]) -> FileReport:
@@ -71,13 +105,19 @@ def _diff(before: Program, after: Program, name: str) -> Iterator[str]:
     return ("\t".join(map(harmless, line.split("\t"))) for line in lines)
 
 
-def _report(run: Run, report: FileReport, all_edits: bool = False) -> Exit:
-    status = report.exit(run.strict)
+def _report(run: Run, reports: list[FileReport], all_edits: bool = False) -> Exit:
+    report, status = reports[0], reports[0].exit(run.strict)
     if run.json:
-        streams.say(sys.stdout, [as_json.dump([report])])
+        streams.say(sys.stdout, [as_json.dump(reports)])
     else:
         terminal = streams.terminal_for(sys.stderr)
-        streams.say(sys.stderr, [*terminal.diagnostics(report), *terminal.changes(report, all_edits)])
+        streams.say(
+            sys.stderr,
+            [
+                *terminal.diagnostics(report),
+                *(line for each in reports for line in terminal.changes(each, all_edits)),
+            ],
+        )
         if report.error is None and (status is not Exit.DONE or len(report.functions) != 1):
             streams.say(
                 sys.stderr,

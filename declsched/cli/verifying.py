@@ -16,6 +16,7 @@ from declsched.model import Function, Objective, Outcome, Status
 from declsched.program import Program
 from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
+from declsched.solvers.user_rules import UserRules, load_rules
 from declsched.tasks import verify as task
 from declsched.tasks import workers
 
@@ -33,6 +34,7 @@ class Run:
     jobs: int | None
     strict: bool
     style: Literal["terminal", "json", "sarif"]
+    rule_paths: Sequence[str]
 
 
 def verify(paths: Sequence[str], run: Run) -> Exit:
@@ -42,13 +44,17 @@ def verify(paths: Sequence[str], run: Run) -> Exit:
         for file in (list(files_under(path)) or [path] if os.path.isdir(path) else [path])
     ]
     try:
+        rules = load_rules(run.rule_paths)
         earlier = None if run.against is None else load(run.against, replace(run.selection, function=None))
     except InputError as error:
-        return _report([failure(run.against or "", error)], run)
+        return _report([failure(error.path or "", error)], run)
     reports: list[FileReport] = []
     with streams.progress("verifying", len(files)) as advance:
         for group in _groups(files, run.selection):
-            reports += _check(group, earlier, run)
+            try:
+                reports += _check(group, earlier, run, rules)
+            except InputError as error:  # in the rules, or in what they ask of a function
+                reports.append(failure(paths[0], error))
             advance(len(group))
     return _report(reports, run)
 
@@ -70,11 +76,11 @@ def _groups(files: Sequence[str], selection: Selection) -> Iterator[list[Loaded]
     yield group
 
 
-def _check(group: list[Loaded], earlier: Program | None, run: Run) -> Iterator[FileReport]:
+def _check(group: list[Loaded], earlier: Program | None, run: Run, rules: UserRules) -> Iterator[FileReport]:
     functions = [function for item in group if isinstance(item, tuple) for function in item[1]]
-    verdicts = workers.run(_once, functions, jobs=run.jobs or cores())
+    verdicts = workers.run(partial(_once, rules=rules), functions, jobs=run.jobs or cores())
     if run.gap:
-        verdicts = _with_gaps(functions, verdicts, run)
+        verdicts = _with_gaps(functions, verdicts, run, rules)
     rest = iter(verdicts)
     for item in group:
         if isinstance(item, FileReport):
@@ -87,15 +93,19 @@ def _check(group: list[Loaded], earlier: Program | None, run: Run) -> Iterator[F
             yield FileReport(given._name, given.format, error.describe(given._name))
 
 
-def _once(functions: Sequence[Function]) -> Iterator[list[Outcome]]:
-    yield task.verify(functions)
+def _once(functions: Sequence[Function], rules: UserRules) -> Iterator[list[Outcome]]:
+    yield task.verify(functions, rules=rules)
 
 
-def _with_gaps(functions: list[Function], verdicts: list[Outcome], run: Run) -> list[Outcome]:
+def _with_gaps(
+    functions: list[Function], verdicts: list[Outcome], run: Run, rules: UserRules
+) -> list[Outcome]:
     from declsched.tasks import solve
 
     valid = [index for index, verdict in enumerate(verdicts) if verdict.status is Status.VALID]
-    solving = partial(solve.solve, goal=solve.Goal(run.gap, run.time_limit))
+    solving = partial(
+        solve.solve, goal=solve.Goal(run.gap, run.time_limit, "z3" if rules.smt else "clingo", rules=rules)
+    )
     optima = workers.run(solving, [functions[index] for index in valid], run.time_limit, run.jobs or cores())
     for index, optimum in zip(valid, optima, strict=True):
         verdicts[index].cost, verdicts[index].edits = optimum.cost, optimum.edits

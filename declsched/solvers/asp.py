@@ -7,7 +7,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import clingo
 
@@ -15,6 +15,9 @@ from declsched import resources
 from declsched.errors import InternalError, OutOfTime
 from declsched.solvers.backend import Answer, Atoms, Deadline
 from declsched.solvers.facts import Facts
+
+if TYPE_CHECKING:
+    from declsched.solvers.user_rules import UserRules
 
 _Result = TypeVar("_Result")
 _ATOM = re.compile(r"(\w+)\(([-\d,]+)\)")
@@ -25,8 +28,22 @@ class Clingo:
     def __init__(self, deadline: Deadline) -> None:
         self.deadline = deadline
 
-    def optimise(self, encodings: tuple[str, ...], facts: Facts) -> Answer | None:
-        program = "".join(program_text(f"encodings/asp/{name}.lp") for name in encodings)
+    def optimise(
+        self,
+        encodings: tuple[str, ...],
+        facts: Facts,
+        rules: UserRules | None = None,
+        fixed: Atoms | None = None,
+    ) -> Answer | None:
+        program = encoding_text(encodings) + (f"{rules.program()}:- violation(_, _).\n" if rules else "")
+        for name, arity in (
+            re.findall(r"^#show (\w+)/(\d)", program, re.MULTILINE) if fixed is not None else ()
+        ):
+            terms = ",".join("XYZ"[: int(arity)])
+            program += "".join(
+                f"fixed_{name}({','.join(map(str, row))}).\n" for row in (fixed or {}).get(name, ())
+            )
+            program += f":- {name}({terms}), not fixed_{name}({terms}).\n:- fixed_{name}({terms}), not {name}({terms}).\n"
         return self.solve(program, facts)
 
     def solve_by_rules(self, rules: str, encoding: str, facts: Facts) -> Answer | None:
@@ -34,20 +51,31 @@ class Clingo:
         return self.solve(rules + program_text(f"encodings/asp/{encoding}.lp"), facts)
 
     def solve(self, program: str, facts: Facts) -> Answer | None:
+        found = self.best_symbols(program, facts)
+        return None if found is None else Answer(read_atoms(found[0]), *found[1:])
+
+    def best_symbols(
+        self, program: str, facts: Facts
+    ) -> tuple[Sequence[clingo.Symbol], bool, dict[int, int]] | None:
         control = ground(program, facts, self.deadline, ["--opt-strategy=usc"])
         best: Sequence[clingo.Symbol] | None = None
-        has_costs = False
+        costs: dict[int, int] = {}
 
         def keep(model: clingo.Model) -> None:
-            nonlocal best, has_costs
-            best, has_costs = model.symbols(shown=True), bool(model.cost)
+            nonlocal best, costs
+            best, costs = model.symbols(shown=True), dict(zip(model.priority, model.cost, strict=True))
 
         result = _interruptibly(lambda: control.solve(on_model=keep), control, self.deadline)
         if best is not None:
-            return Answer(read_atoms(best), proved=result.exhausted or not has_costs)
+            is_proved = not costs or (result.exhausted and not result.interrupted)
+            return best, is_proved, {level: cost for level, cost in costs.items() if cost}
         if result.unsatisfiable and not result.interrupted:
             return None
         raise OutOfTime
+
+
+def encoding_text(names: Iterable[str]) -> str:
+    return "".join(program_text(f"encodings/asp/{name}.lp") for name in names)
 
 
 @cache

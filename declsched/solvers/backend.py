@@ -5,10 +5,13 @@ from __future__ import annotations
 import math
 import time
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from declsched.errors import OutOfTime
 from declsched.solvers.facts import Facts
+
+if TYPE_CHECKING:
+    from declsched.solvers.user_rules import UserRules
 
 Atoms = dict[str, list[tuple[int, ...]]]
 
@@ -33,13 +36,20 @@ class Deadline:
 class Answer(NamedTuple):
     atoms: Atoms  # what the encoding shows, by predicate
     proved: bool  # False if the deadline came before the proof that nothing is better
+    costs: dict[int, int]  # by level, leaving out those that cost nothing
 
 
 class Backend(Protocol):
     deadline: Deadline
 
-    def optimise(self, encodings: tuple[str, ...], facts: Facts) -> Answer | None:
-        """The best model of the named encodings, or None if there is none.
+    def optimise(
+        self,
+        encodings: tuple[str, ...],
+        facts: Facts,
+        rules: UserRules | None = None,
+        fixed: Atoms | None = None,
+    ) -> Answer | None:
+        """The best model of the named encodings, or None if there is none. `fixed` dictates the atoms shown.
 
         Raises OutOfTime if the deadline comes before any model.
         """

@@ -30,6 +30,7 @@ def reorder_edit(function: Function, node: int, block: int) -> Edit:
 
 def suspect_blocks(violations: list[Violation], given: list[int | None], homes: list[int]) -> set[int]:
     """Where the given order may have to yield: around a fault, and wherever one sends a node."""
+    violations = [violation for violation in violations if violation.kind != "user"]
     if not violations:
         return set()
     faulty = {ref.number for violation in violations for ref in violation.witness if ref.kind == "node"}

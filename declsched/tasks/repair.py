@@ -35,8 +35,11 @@ from declsched.solvers.repair.blocks import mend_layout
 from declsched.solvers.repair.calls import reorder_calls
 from declsched.solvers.repair.handles import localise_handles
 from declsched.solvers.repair.moves import fewest_moves
+from declsched.solvers.user_check import user_violations
+from declsched.solvers.user_rules import UserRules
 from declsched.tasks.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
 from declsched.tasks.floating_search import FloatingSearch
+from declsched.tasks.solve import Goal, solve
 
 _HANDLE_KINDS = ("parted_handle", "parted_load")
 _NO_MOVES = "no placement mends this without running an effect on other paths, or changing a branch or a phi"
@@ -60,6 +63,35 @@ def needs_repair(verdict: Outcome, strict: bool) -> bool:
 
 
 def repair(
+    cases: Sequence[tuple[Function, Outcome]],
+    strict: bool,
+    time_limit: float | None,
+    rules: UserRules | None = None,
+) -> Iterator[list[Outcome]]:
+    """Takes one function with its verdict. A user's rules are met afterwards, by moving as few nodes as it takes."""
+    if not rules:
+        yield from _by_common_rules(cases, strict, time_limit)
+        return
+    ((function, verdict),) = cases
+    common = replace(verdict, violations=[fault for fault in verdict.violations if fault.kind != "user"])
+    common.status, mended = (
+        Status.INVALID if common.violations else Status.VALID,
+        Outcome(Status.OPTIMAL, result=function),
+    )
+    yield [Outcome(Status.UNKNOWN, verdict.violations, verdict.warnings)]
+    if needs_repair(common, strict):
+        *_, (mended,) = _by_common_rules([(function, common)], strict, time_limit and time_limit / 2)
+    if mended.result is None or not user_violations(rules, mended.result, mended.result, Flow(mended.result)):
+        yield [mended]
+        return
+    goal = Goal((Objective.MOVES,), time_limit and time_limit / 2, rules=rules)
+    *_, (moved,) = solve([replace(mended.result, floating=None)], goal)
+    warnings = [warning for warning in moved.warnings if warning.kind != "user"]
+    status = _status(moved, mended.edits)
+    yield [replace(moved, status=status, warnings=warnings, cost={}, edits=mended.edits + moved.edits)]
+
+
+def _by_common_rules(
     cases: Sequence[tuple[Function, Outcome]], strict: bool, time_limit: float | None
 ) -> Iterator[list[Outcome]]:
     """Takes one function with its verdict. Yields ever better outcomes."""

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 
@@ -11,7 +12,7 @@ from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
 from declsched.analysis.slots import Slots
-from declsched.errors import InternalError
+from declsched.errors import InternalError, OutOfTime
 from declsched.model import (
     Cost,
     Dialect,
@@ -25,11 +26,15 @@ from declsched.model import (
     Status,
     Violation,
 )
+from declsched.solvers.anywhere import Anywhere
 from declsched.solvers.backend import Backend
 from declsched.solvers.checker import find_cycles
 from declsched.solvers.layout import lay_out
 from declsched.solvers.order import in_dependency_order, order_blocks
 from declsched.solvers.placement import place
+from declsched.solvers.user_check import user_violations
+from declsched.solvers.user_rules import UserRules
+from declsched.tasks import explain
 from declsched.tasks.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
 
 TIE_BREAKS = (Objective.MOVES, Objective.WORK, Objective.FALLTHROUGH, Objective.LATE)
@@ -46,6 +51,8 @@ class Search:
         given: Outcome,
         objectives: Sequence[Objective],
         backend: Backend,
+        rules: UserRules,
+        lists_all: bool,
     ) -> None:
         self._function, self._flow, self._given, self._backend = function, flow, given, backend
         self._listed = objectives
@@ -54,6 +61,9 @@ class Search:
         self._ranges = Ranges(function, flow)
         self._is_placeable = not any(map(self._ranges.is_empty, self._ranges.free))
         self._proved = True
+        self._rules, self._lists_all = rules, lists_all
+        self._placements: Iterator[tuple[list[int], bool]] | None = None
+        self._next: tuple[list[int], bool] | None = None
         self._displaced: set[int] = set()
 
     def fallback(self) -> Outcome:
@@ -69,10 +79,21 @@ class Search:
             return self._refused(Status.INFEASIBLE, find_cycles(function, self._flow, suspects))
         if any(violation.kind == "left_pin" for violation in self._given.violations):
             return self._refused(Status.INVALID, self._given.violations)
-        if not self._is_placeable:
+        if self._rules or self._lists_all:
+            if self._placements is None:
+                space = Anywhere(function, self._flow)
+                self._placements = space.placements(
+                    self._objectives, self._rules, self._backend, settles_unused=not self._lists_all
+                )
+                self._next = next(self._placements, None)
+            if self._next is None:
+                return self._explained(self._given.violations, range(len(function.nodes)))
+            (homes, self._proved), self._is_placeable = self._next, True
+        elif not self._is_placeable:
             return self._evidence(ranges.early), self._flow
-        slots = Slots(ranges, self._objectives, self._valid is not None)
-        homes, self._proved = place(ranges, slots, self._objectives, self._backend)
+        else:
+            slots = Slots(ranges, self._objectives, self._valid is not None)
+            homes, self._proved = place(ranges, slots, self._objectives, self._backend)
         order = self._valid.order if self._valid else []
         if self._valid is None or homes != ranges.given:
             anchored = {index for index, node in enumerate(function.nodes) if node.pin is not None}
@@ -86,13 +107,40 @@ class Search:
             return self._priced(self._valid, self._proved)
         return replace(with_effect_order(function), schedule=schedule), self._flow
 
+    def advance(self) -> bool:
+        """Goes on to the next best placement, if there is one and there is time."""
+        self._next = None
+        with suppress(OutOfTime):
+            self._next = next(self._placements or iter(()), None)
+        return self._next is not None
+
+    def _explained(self, violations: list[Violation], suspects: Sequence[int]) -> Outcome:
+        """Where a given schedule shows the fault between pinned nodes, its own messages say it best."""
+        nodes = self._function.nodes
+        if (
+            self._rules
+            or self._function.schedule is None
+            or any(nodes[node].pin is None for node in suspects)
+        ):
+            with suppress(OutOfTime):
+                if found := explain.conflict(
+                    self._function, self._flow, suspects, self._rules, self._backend
+                ):
+                    return Outcome(Status.INFEASIBLE, found, self._warnings(), advice=explain.ADVICE)
+        return self._refused(Status.INFEASIBLE, violations)
+
     def conclude(self, proposal: Function, violations: list[Violation]) -> Outcome:
         assert proposal.schedule is not None
+        broken = user_violations(self._rules, self._function, proposal, self._flow)
+        if broken:
+            raise InternalError(f"your rules reject the solver's schedule: {broken[0].message}")
         if not violations:
             return self._priced(proposal.schedule, self._proved and self._is_placeable)
         if self._valid is not None:
             raise InternalError(f"the rules reject the solver's schedule: {violations[0].message}")
-        return self._refused(Status.INFEASIBLE, violations)
+        return self._explained(
+            violations, [ref.number for ref in violations[0].witness if ref.kind == "node"]
+        )
 
     def _layout(self, order: list[list[int]]) -> list[int]:
         function, objectives = self._function, self._objectives
@@ -129,7 +177,7 @@ class Search:
         return replace(function, schedule=Schedule(order, self._flow.rpo + dead))
 
     def _is_worse(self, schedule: Schedule, than: Schedule) -> bool:
-        if self._proved:
+        if self._proved or self._lists_all:
             return False
         costs = [
             [cost_of(each, option, self._ranges) for each in self._objectives] for option in (schedule, than)

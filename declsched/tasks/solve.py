@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from declsched.analysis.flow import Flow
-from declsched.errors import OutOfTime
+from declsched.errors import InputError, OutOfTime
 from declsched.model import (
     Function,
     Objective,
@@ -14,28 +14,44 @@ from declsched.model import (
     Status,
 )
 from declsched.solvers.asp import Clingo
-from declsched.solvers.backend import Deadline
+from declsched.solvers.backend import Backend, Deadline
 from declsched.solvers.checker import check
+from declsched.solvers.user_rules import UserRules
 from declsched.tasks.floating_search import FloatingSearch
 from declsched.tasks.search import Search
 from declsched.tasks.verify import verify
+
+_SOLVED = (Status.OPTIMAL, Status.FEASIBLE)
 
 
 @dataclass(frozen=True, slots=True)
 class Goal:
     objectives: tuple[Objective, ...]
     time_limit: float | None = None
+    solver: str = "clingo"
+    cross_check: bool = False
+    rules: UserRules = field(default_factory=UserRules)
+    count: int = 0  # of placements to list; 0 for just the best
+
+    def backend(self) -> Backend:
+        deadline = Deadline.after(self.time_limit)
+        if self.cross_check:
+            from declsched.solvers.cross_check import CrossChecked
+
+            return CrossChecked(deadline, z3_leads=self.solver == "z3")
+        if self.solver == "z3":
+            from declsched.solvers.smt.driver import Z3
+
+            return Z3(deadline)
+        return Clingo(deadline)
 
 
 def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
     """Yields what to report if time ran out now, and last the final outcomes."""
-    backend = Clingo(Deadline.after(goal.time_limit))
-    flows = [Flow(function) for function in functions]
-    outcomes = verify(functions, flows)
+    backend, flows = goal.backend(), [Flow(function) for function in functions]
+    outcomes = verify(functions, flows, goal.rules)
     searches = {
-        index: _search_for(functions[index])(
-            functions[index], flows[index], outcome, goal.objectives, backend
-        )
+        index: _search(functions[index], flows[index], outcome, goal, backend)
         for index, outcome in enumerate(outcomes)
         if outcome.status is not Status.SKIPPED
     }
@@ -43,6 +59,27 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
         yield [
             searches[index].fallback() if index in searches else skip for index, skip in enumerate(outcomes)
         ]
+    for index, outcome in _next_outcomes(searches).items():
+        outcomes[index] = outcome
+    for index, search in searches.items() if goal.count > 1 else ():
+        best = outcomes[index]
+        while (
+            best.status in _SOLVED
+            and len(best.others) + 1 < goal.count
+            and isinstance(search, Search)
+            and search.advance()
+        ):
+            best.others += _next_outcomes({index: search}).values()
+            if goal.time_limit is not None:
+                yield outcomes
+        if backend.deadline.seconds_left <= 0:
+            best.advice = "the time limit ended the list of placements; there may be more"
+    yield outcomes
+
+
+def _next_outcomes(searches: Mapping[int, Search | FloatingSearch]) -> dict[int, Outcome]:
+    """The proposals are checked together, as the rules cost as much to load as to run."""
+    outcomes: dict[int, Outcome] = {}
     proposals: dict[int, tuple[Function, Flow]] = {}
     for index, search in searches.items():
         try:
@@ -53,11 +90,20 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
             outcomes[index] = found
         else:
             proposals[index] = found
-    verdicts = check(list(proposals.values()))
-    for (index, (proposal, _)), verdict in zip(proposals.items(), verdicts, strict=True):
+    for (index, (proposal, _)), verdict in zip(
+        proposals.items(), check(list(proposals.values())), strict=True
+    ):
         outcomes[index] = searches[index].conclude(proposal, verdict.violations)
-    yield outcomes
+    return outcomes
 
 
-def _search_for(function: Function) -> type[Search | FloatingSearch]:
-    return FloatingSearch if function.regions or function.floating else Search
+def _search(
+    function: Function, flow: Flow, given: Outcome, goal: Goal, backend: Backend
+) -> Search | FloatingSearch:
+    if not (function.regions or function.floating):
+        return Search(function, flow, given, goal.objectives, backend, goal.rules, lists_all=goal.count > 0)
+    if goal.rules or goal.count:
+        raise InputError(
+            f"function '{function.name}' has floating control, which cannot be placed under your own rules or enumerated"
+        )
+    return FloatingSearch(function, flow, given, goal.objectives, backend)

@@ -9,6 +9,8 @@ from declsched.analysis.flow import Flow
 from declsched.errors import InputError
 from declsched.model import Function, Outcome, Schedule, Status
 from declsched.solvers.checker import check
+from declsched.solvers.user_check import user_violations
+from declsched.solvers.user_rules import UserRules
 
 
 def as_given(function: Function) -> Function:
@@ -22,18 +24,23 @@ def as_given(function: Function) -> Function:
     )
 
 
-def verify(functions: Sequence[Function], flows: Sequence[Flow] = ()) -> list[Outcome]:
+def verify(
+    functions: Sequence[Function], flows: Sequence[Flow] = (), rules: UserRules | None = None
+) -> list[Outcome]:
     """A function with no schedule has nothing wrong with it yet: its outcome is `unknown`."""
-    pairs = zip(functions, flows or map(Flow, functions), strict=True)
+    pairs = list(zip(functions, flows or map(Flow, functions), strict=True))
     verdicts = iter(check([(function, flow) for function, flow in pairs if function.schedule is not None]))
     outcomes = []
-    for function in functions:
+    for function, flow in pairs:
         if function.skipped:
             outcomes.append(Outcome(Status.SKIPPED, warnings=[function.skipped]))
         elif function.schedule is None:
             outcomes.append(Outcome(Status.UNKNOWN))
         else:
             verdict = next(verdicts)
+            verdict.violations += user_violations(rules, function, function, flow) if rules else []
             status = Status.INVALID if verdict.violations else Status.VALID
             outcomes.append(Outcome(status, verdict.violations, verdict.warnings))
+    for outcome in outcomes[:1]:
+        outcome.warnings += rules.warnings if rules else []
     return outcomes

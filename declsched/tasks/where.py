@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from declsched.analysis.ranges import Ranges
 from declsched.errors import InputError
 from declsched.model import ENTRY, Node, Role
+from declsched.solvers.anywhere import Anywhere
+from declsched.solvers.user_rules import UserRules
+from declsched.tasks.solve import Goal
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +44,7 @@ class Question:
         used_in: Sequence[int] = (),
         users: Sequence[int] = (),
         is_free: bool = True,
+        rules: UserRules | None = None,
     ) -> None:
         self._ranges, self._function, self._tree, self._is_free = (
             ranges,
@@ -58,6 +62,7 @@ class Question:
         if isinstance(node, int) and node not in ranges.loose and self._pin is None:
             self._uses.append((ranges.late[node], "each of its uses, which have the common dominator"))
         self._needs = self._node.inputs + self._node.after
+        self._rules = rules
 
     def block_names(self) -> list[str]:
         return [block.name for block in self._function.blocks]
@@ -129,7 +134,35 @@ class Question:
                 )
         if not ranges.fits(self._node, block):
             return f"it writes, and would repeat in the loop around {spell(block)}"
+        if self._rules and not self._suits(self._rules, block):
+            return (
+                "" if briefly else f"with it there, no placement obeys {self._culprits(self._rules, block)}"
+            )
         return None
+
+    def _suits(self, rules: UserRules, block: int) -> bool:
+        if rules.asp and rules.smt:
+            raise InputError(
+                "one solver has to read all of the rules, so they have to be all .lp or all .smt2"
+            )
+        given = (
+            self._function
+            if self._index is not None
+            else replace(self._function, nodes=[*self._function.nodes, self._node])
+        )
+        nodes = given.nodes.copy()
+        nodes[-1 if self._index is None else self._index] = replace(self._node, pin=block)
+        backend = Goal((), solver="z3" if rules.smt else "clingo").backend()
+        return any(
+            Anywhere(replace(given, nodes=nodes), self._ranges.flow).placements((), rules, backend, given)
+        )
+
+    def _culprits(self, rules: UserRules, block: int) -> str:
+        needed = rules.names()
+        for name in rules.names():
+            rest = [other for other in needed if other != name]
+            needed = needed if self._suits(rules.only(rest), block) else rest
+        return " and ".join(needed)
 
     def _blame(self, need: int, block: int) -> str:
         """Follows the free inputs down to the node that cannot come along."""

@@ -29,8 +29,7 @@ class _Builder:
         if self.budget <= 0 or rng.random() < 0.2:
             return rng.choice(scope[-3:])
         self.budget -= 1
-        found = rng.choice([self.sum, self.sum, self.choice, self.choice, self.loop])(scope)
-        return found
+        return rng.choice([self.sum, self.sum, self.choice, self.choice, self.loop])(scope)
 
     def sum(self, scope):
         first = self.value(scope)

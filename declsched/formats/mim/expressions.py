@@ -125,7 +125,7 @@ def insert(program: Program, model: Model, expression: Expression, block: int) -
         for at, item in enumerate(body.items[: body.where_from])
         if any(each.owner is item for each in bindings)
     ]
-    rest = [item for item in body.items[needed[-1] + 1 if needed else 0 : body.where_from]]
+    rest = body.items[needed[-1] + 1 if needed else 0 : body.where_from]
     start, stop = tokens[rest[0].start if rest else body.final.start].start, tokens[body.closing].cut
     declaration = range(tokens[pending.start].cut, tokens[pending.end + 1].cut)
     old = text[start:stop]

@@ -35,7 +35,7 @@ def is_pure(tokens: Tokens, span: range, uses: list[Use]) -> bool:
             return False
     is_applied = (use for use in uses if use.token in span and "." not in tokens[use.token].text)
     return not any(
-        tokens[use.token + 1].kind in _OPERANDS and tokens[use.token - 1].kind not in _OPERANDS + (")",)
+        tokens[use.token + 1].kind in _OPERANDS and tokens[use.token - 1].kind not in (*_OPERANDS, ")")
         for use in is_applied
     )
 

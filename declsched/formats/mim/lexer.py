@@ -17,58 +17,9 @@ _TOKEN = re.compile(
 )
 _IS_OLD = re.compile(r"(?<![\w.%])\.(?:con|cn|lam|let|fun|import|plugin|ax)\b")
 _RESERVED = frozenset(
-    [
-        "Bool",
-        "Cn",
-        "Fn",
-        "I1",
-        "I8",
-        "I16",
-        "I32",
-        "I64",
-        "Idx",
-        "Nat",
-        "Rule",
-        "Type",
-        "Univ",
-        "and",
-        "as",
-        "axm",
-        "bot",
-        "ccon",
-        "cfun",
-        "cn",
-        "con",
-        "end",
-        "extern",
-        "ff",
-        "fn",
-        "fun",
-        "i1",
-        "i8",
-        "i16",
-        "i32",
-        "i64",
-        "import",
-        "inj",
-        "ins",
-        "insert",
-        "lam",
-        "let",
-        "lm",
-        "match",
-        "module",
-        "norm",
-        "plugin",
-        "rec",
-        "ret",
-        "rule",
-        "top",
-        "tt",
-        "when",
-        "where",
-        "with",
-    ]
+    """Bool Cn Fn I1 I8 I16 I32 I64 Idx Nat Rule Type Univ and as axm bot ccon cfun cn con end extern ff fn
+    fun i1 i8 i16 i32 i64 import inj ins insert lam let lm match module norm plugin rec ret rule top tt when
+    where with""".split()
 )
 _MODULE_WORDS = frozenset({"use", "mod", "pub", "priv", "anx"})
 _SYNONYMS = {
@@ -83,7 +34,7 @@ _SYNONYMS = {
     "<": "‹",
     ">": "›",
 }
-CLOSERS = {"(": ")", "[": "]", "{": "}", "«": "»", "‹": "›", "⦃": "⦄", "where": "end"}  # noqa: RUF001
+CLOSERS = {"(": ")", "[": "]", "{": "}", "«": "»", "‹": "›", "⦃": "⦄", "where": "end"}
 
 
 class Token(NamedTuple):

@@ -181,4 +181,5 @@ def _plain_ranks(function: Function, flow: Flow) -> tuple[list[int], list[int]]:
     for block in walk.preorder:
         root[block] = block if walk.parent[block] < 0 else root[walk.parent[block]]
     found = ranks(walk.preorder, len(layout))
-    return ranks(sorted(walk.postorder[::-1], key=lambda block: found[root[block]]), len(layout)), root
+    order = walk.postorder[::-1]
+    return ranks(sorted(order, key=lambda block: found[root[block]]), len(layout)), root

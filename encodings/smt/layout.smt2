@@ -1,0 +1,41 @@
+; Chooses which block directly follows which, so that the chains can be put in an order that respects
+; `precedes`. ../asp/layout.lp documents the facts.
+(declare-fact may_follow (Block Block))
+(declare-fact precedes (Block Block))
+(declare-fact neighbour (Block Block))
+(declare-fact open_end (Block Int))
+(declare-fact open_start (Block Int))
+(declare-fact shortfall (Block Block Int))
+(declare-fact priority (Objective Int))
+
+(declare-fun follows (Block Block) Bool)
+(declare-fun chain (Block) Int)  ; the place of the block's chain among the chains
+(declare-fun step (Block) Int)   ; its place in that chain
+(declare-fun head (Block) Int)   ; the first block of that chain
+
+(define-fun is_followed ((b Block)) Bool (exists ((n Block)) (and (may_follow b n) (follows b n))))
+(define-fun is_led_to ((n Block)) Bool (exists ((b Block)) (and (may_follow b n) (follows b n))))
+
+(assert (forall ((b Block)) (=> (may_follow b _) (at-most-one ((n Block)) (may_follow b n) (follows b n)))))
+(assert (forall ((n Block)) (=> (may_follow _ n) (at-most-one ((b Block)) (may_follow b n) (follows b n)))))
+
+(assert (forall ((b Block) (n Block)) (=> (and (may_follow b n) (follows b n))
+  (and (= (chain n) (chain b)) (= (head n) (head b)) (< (step b) (step n))))))
+(define-fun heads_its_chain ((b Block)) Bool (or (is_led_to b) (= (head b) b)))
+
+; What has to come earlier is in an earlier chain, or earlier in the same one.
+(assert (forall ((b Block) (n Block)) (=> (may_follow b n) (heads_its_chain b))))
+(assert (forall ((earlier Block) (later Block)) (=> (precedes earlier later) (and
+  (heads_its_chain earlier) (heads_its_chain later)
+  (or (< (chain earlier) (chain later)) (and (= (head earlier) (head later)) (< (step earlier) (step later))))))))
+
+(assert-soft (forall ((level Int) (b Block) (w Int))
+  (=> (and (priority fallthrough level) (open_end b w)) (is_followed b))) :weight w :id level)
+(assert-soft (forall ((level Int) (n Block) (w Int))
+  (=> (and (priority fallthrough level) (open_start n w)) (is_led_to n))) :weight w :id level)
+(assert-soft (forall ((level Int) (b Block) (n Block) (w Int))
+  (=> (and (priority fallthrough level) (shortfall b n w)) (not (follows b n)))) :weight w :id level)
+(assert-soft (forall ((level Int) (b Block) (n Block))
+  (=> (and (priority moves level) (neighbour b n)) (follows b n))) :id level)
+
+(get-value (follows))

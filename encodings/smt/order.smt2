@@ -1,0 +1,25 @@
+; What comes before what inside a block. ../asp/order.lp documents the facts.
+(declare-fact seams (Block Int Int))
+(declare-fact at (Node Block))
+(declare-fact needs (Node Node))
+(declare-fact phi (Node))
+(declare-fact variable (Node))
+(declare-fact marker (Node))
+(declare-fact merge_instruction (Node))
+(declare-fact terminator (Node))
+
+(define-fun opens ((n Node)) Bool (or (phi n) (variable n)))
+(define-fun closes ((n Node)) Bool (or (merge_instruction n) (terminator n)))
+
+(derive before ((input Node) (user Node)) (needs user input))
+(derive before ((top Int) (bottom Int)) (seams _ top bottom))
+(derive before ((n Node) (top Int) (b Block)) (and (at n b) (seams b top _) (opens n)))
+(derive before ((top Int) (n Node) (b Block))
+  (and (at n b) (seams b top _) (not (opens n)) (not (closes n)) (not (marker n))))
+(derive before ((n Node) (bottom Int) (b Block)) (and (at n b) (seams b _ bottom) (not (opens n)) (not (closes n))))
+(derive before ((bottom Int) (n Node) (b Block)) (and (at n b) (seams b _ bottom) (closes n)))
+(derive before ((n Node) (branch Node) (b Block))
+  (and (terminator branch) (at branch b) (at n b) (closes n) (distinct n branch)))
+
+(declare-fact before (Int Int))
+(get-value (before))

@@ -114,7 +114,7 @@ def verify(
     objectives = options.parse_objectives(objective) if gap else ()
     style: Literal["terminal", "json", "sarif"] = "json" if json else "sarif" if sarif else "terminal"
     run = verifying.Run(
-        Selection(format, function, phase), against, objectives, time_limit, jobs, strict, style
+        Selection(format, function, phase), against, objectives, time_limit, jobs, strict, style, rules or []
     )
     raise typer.Exit(verifying.verify(paths, run))
 
@@ -145,7 +145,7 @@ def repair(
     if solver is not options.SolverName.CLINGO:
         raise typer.BadParameter("repair runs on clingo alone, as its search is over the rules themselves")
     run = rewriting.Run(
-        path, Selection(format, function, phase), output, time_limit, jobs, strict, json, diff
+        path, Selection(format, function, phase), output, time_limit, jobs, strict, json, rules or [], diff
     )
     raise typer.Exit(rewriting.repair(run))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from declsched.errors import InternalError
 from declsched.solvers import asp
-from declsched.solvers.backend import Answer, Atoms, Deadline
+from declsched.solvers.backend import Answer, Atoms, Backend, Deadline
 from declsched.solvers.facts import Facts
 from declsched.solvers.smt.driver import Z3, fill_in
 from declsched.solvers.user_rules import UserRules
@@ -17,7 +17,8 @@ class Disagreement(InternalError):
 class CrossChecked:
     def __init__(self, deadline: Deadline, z3_leads: bool) -> None:
         self.deadline, z3 = deadline, Z3(deadline, reports_costs=True)
-        self._first, self._second = (z3, asp.Clingo(deadline)) if z3_leads else (asp.Clingo(deadline), z3)
+        both: list[Backend] = [asp.Clingo(deadline), z3]
+        self._first, self._second = reversed(both) if z3_leads else both
 
     def optimise(
         self,

@@ -79,7 +79,7 @@ class UserRules:
 def load_rules(paths: Sequence[str | os.PathLike[str]]) -> UserRules:
     asp: list[tuple[str, Any]] = []
     smt: list[Statement] = []
-    for path in map(os.fspath, paths):
+    for path in (os.fspath(each) for each in paths):
         try:
             text = "\n".join(Source(read_file(path)).lines())
             if PurePath(path).suffix.lower() == ".smt2":
@@ -203,10 +203,11 @@ def _misspellings(statements: list[tuple[str, Any]]) -> Iterator[Violation]:
     known = {
         f"{name}/{arity}" for name, arity in [*VOCABULARY.items(), *(found[:2] for found in heads.found)]
     }
-    read_somewhere, places = {f"{name}/{arity}" for name, arity in _DERIVED.items()}, {}
+    read_somewhere, places = {f"{name}/{arity}" for name, arity in _DERIVED.items()}, dict[str, str]()
     for path, statement in statements:
         atoms = _Atoms()
-        atoms.visit_sequence(getattr(statement, "body", []))
+        for literal in getattr(statement, "body", ()):
+            atoms(literal)
         read_somewhere |= {f"{name}/{arity}" for name, arity, _ in atoms.found}
         atoms(statement)
         places |= {f"{name}/{arity}": f"{path}:{line}" for name, arity, line in atoms.found}

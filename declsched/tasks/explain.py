@@ -28,22 +28,24 @@ def conflict(
     function: Function, flow: Flow, suspects: Sequence[int], rules: UserRules, backend: Backend
 ) -> list[Violation]:
     """Empty if the nodes can be placed after all, so that the fault is in their order or in the graph."""
-    nodes = _cone(function, suspects)
+    nodes, with_rules = _cone(function, suspects), False
+
+    def holds(kept: list[Demand]) -> bool:
+        relaxed, names = (
+            _with_only(function, nodes, kept),
+            {demand.rule for demand in kept if demand.node < 0},
+        )
+        if not _has_places(relaxed, flow):
+            return False
+        return not with_rules or any(
+            Anywhere(relaxed, flow).placements((), rules.only(names), backend, function)
+        )
+
     demands = _demands(function, nodes)
-    holds: Callable[[list[Demand]], bool] = lambda kept: _has_places(_with_only(function, nodes, kept), flow)  # noqa: E731
-    if holds(demands) and rules:
-        nodes = list(range(len(function.nodes)))
+    if rules and holds(demands):
+        # A rule may count any node, so all of them stay.
+        nodes, with_rules = list(range(len(function.nodes))), True
         demands = [*map(Demand, rules.names()), *_demands(function, nodes)]
-
-        def holds(kept: list[Demand]) -> bool:
-            relaxed, names = (
-                _with_only(function, nodes, kept),
-                {demand.rule for demand in kept if demand.node < 0},
-            )
-            return _has_places(relaxed, flow) and any(
-                Anywhere(relaxed, flow).placements((), rules.only(names), backend, function)
-            )
-
     return [] if holds(demands) else [_worded(function, demand) for demand in _minimal(demands, holds)]
 
 
@@ -54,15 +56,11 @@ def _cone(function: Function, suspects: Sequence[int]) -> list[int]:
         (*node.inputs, *node.after, *(value for _, value in node.incoming if isinstance(value, int)))
         for node in nodes
     ]
-    found: set[int] = set()
-    for edges in (needs, reverse(needs)):
-        found.update(
-            node
-            for node, _ in nearest(
-                lambda at, edges=edges: edges[at] if nodes[at].pin is None else (), suspects
-            )
-        )  # type: ignore[misc]
-    return sorted(found)
+    onwards = [
+        [edges if node.pin is None else () for node, edges in zip(nodes, graph, strict=True)]
+        for graph in (needs, reverse(needs))
+    ]
+    return sorted({node for graph in onwards for node, _ in nearest(graph.__getitem__, suspects)})
 
 
 def _demands(function: Function, nodes: list[int]) -> list[Demand]:

@@ -138,7 +138,11 @@ class Template:
         """Joins the facts among the guards. A variable that they leave open runs over its sort."""
         names = {each[0] for each in variables}
         unbound, scopes = set(names), [{name: value for name, value in scope.items() if name not in names}]
-        for atom in [*self._fact_atoms(guards), *([_DOMAINS.get(sort), name] for name, sort in variables)]:
+        atoms: list[Any] = [
+            *self._fact_atoms(guards),
+            *([_DOMAINS.get(sort), name] for name, sort in variables),
+        ]
+        for atom in atoms:
             fresh = {
                 term: at for at, term in enumerate(atom[1:]) if isinstance(term, str) and term in unbound
             }

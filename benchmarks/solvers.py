@@ -1,0 +1,71 @@
+"""clingo beside z3, and the cost of an explanation: python -m benchmarks.solvers
+
+Needs ../shared. Solving time is the time inside the back end: filling in or grounding, and the search.
+"""
+
+import json
+import tempfile
+import time
+from collections import Counter
+from pathlib import Path
+from unittest import mock
+
+import declsched
+from benchmarks.measure import DECLSCHED, fastest, figure
+from benchmarks.scale import loops_in_a_row
+from declsched.solvers.asp import Clingo
+from declsched.solvers.smt.driver import Z3
+from tests.support.outside import shared, verdicts
+
+
+def seconds_by_stage(backend, solver, paths):
+    seconds, optimise = Counter(), backend.optimise
+
+    def timed(self, encodings, *arguments):
+        start = time.perf_counter()
+        answer = optimise(self, encodings, *arguments)
+        seconds[encodings[0]] += time.perf_counter() - start
+        return answer
+
+    with mock.patch.object(backend, "optimise", timed):
+        for path in paths:
+            declsched.solve(path, solver=solver)
+    return seconds
+
+
+def solvers():
+    plain = [row["path"] for row in verdicts("spirv/corpus") if row["verdict"] == "valid"]
+    plain += shared("mim/cases").rglob("*.*i[mn]")
+    floating = list(shared("v8/cases").glob("*.json"))
+    clingo, z3 = (seconds_by_stage(*each, plain + floating) for each in ((Clingo, "clingo"), (Z3, "z3")))
+    figure("z3 over clingo: placement", z3["placement"] / clingo["placement"], at_most=3)
+    clingo, z3 = (seconds_by_stage(*each, floating) for each in ((Clingo, "clingo"), (Z3, "z3")))
+    figure("z3 over clingo: regions, order and layout", z3.total() / clingo.total(), at_most=10)
+
+
+def explanation(folder):
+    problem = loops_in_a_row(500, scheduled=False)
+    (folder / "fine.json").write_text(json.dumps(problem))
+    problem["functions"][0]["nodes"] += [
+        {"id": "one", "pin": "body7"},
+        {"id": "two", "inputs": ["one", "k3.1"]},
+        {"id": "three", "inputs": ["two"], "pin": "body400"},
+    ]
+    (folder / "not.json").write_text(json.dumps(problem))
+    fine, conflict = fastest(
+        [(*DECLSCHED, "solve", folder / name, "--json") for name in ("fine.json", "not.json")],
+        statuses=(0, 1),
+    )
+    (function,) = json.loads(conflict.output)["files"][0]["functions"]
+    assert {each["message"].split("'")[1] for each in function["violations"]} == {"one", "two", "three"}
+    figure(
+        "10,000 nodes: explaining a conflict of three over solving",
+        conflict.seconds / fine.seconds,
+        at_most=3,
+    )
+
+
+if __name__ == "__main__":
+    solvers()
+    with tempfile.TemporaryDirectory() as name:
+        explanation(Path(name))

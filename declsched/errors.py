@@ -33,5 +33,16 @@ class InternalError(DeclschedError):
     """declsched contradicted itself. Nothing that it computed may be used."""
 
 
+class Disagreement(InternalError):
+    """The two solvers differ. `reproducer` is a file for stock clingo, with z3's version in its comments."""
+
+    def __init__(self, complaint: str, reproducer: str) -> None:
+        super().__init__(complaint, reproducer)
+        self.reproducer = reproducer
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
 class OutOfTime(Exception):
     """The time limit came before the solver had an answer. It never leaves a task."""

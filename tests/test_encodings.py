@@ -58,6 +58,7 @@ CASES = [
     ("sequence", "stood(1,0,0) anchored(1)", "displaced(1)", None),
     ("layout", FORK, "follows(0,1) follows(0,2)", None),
     ("layout", DIAMOND, "follows(1,3) follows(2,3)", None),
+    ("layout", "may_follow(1,3) may_follow(2,3)", "follows(1,3) follows(2,3)", None),
     ("layout", f"{DIAMOND} precedes(2,3)", "follows(0,1) follows(1,3)", None),
     ("layout", "may_follow(0,1) may_follow(1,0)", "follows(0,1) follows(1,0)", None),
     (

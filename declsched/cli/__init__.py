@@ -34,18 +34,23 @@ def run(arguments: Sequence[str]) -> int:
     except Exception as error:
         if os.environ.get("DECLSCHED_TRACEBACK"):
             raise
-        from declsched.cli.streams import complain
-        from declsched.report.results import Exit
-
-        if type(error).__name__ == "Disagreement":
-            import tempfile
-
-            with tempfile.NamedTemporaryFile(
-                "w", prefix="declsched-", suffix=".lp", delete=False, encoding="utf-8"
-            ) as file:
-                file.write(error.args[1])
-            error = type(error)(f"{error.args[0]}; {file.name} reproduces it")
-        complain(f"a fault in declsched, not in the input: {type(error).__name__}: {error}")
-        complain("nothing was written; set DECLSCHED_TRACEBACK=1 to get details for a bug report")
-        return Exit.OUR_FAULT
+        return _own_up(error)
     return 0
+
+
+def _own_up(error: Exception) -> int:
+    import tempfile
+
+    from declsched.cli.streams import complain
+    from declsched.errors import Disagreement
+    from declsched.report.results import Exit
+
+    complain(f"a fault in declsched, not in the input: {type(error).__name__}: {error}")
+    if isinstance(error, Disagreement):
+        with tempfile.NamedTemporaryFile(
+            "w", prefix="declsched-", suffix=".lp", delete=False, encoding="utf-8"
+        ) as file:
+            file.write(error.reproducer)
+        complain(f"{file.name} reproduces it")
+    complain("nothing was written; set DECLSCHED_TRACEBACK=1 to get details for a bug report")
+    return Exit.OUR_FAULT

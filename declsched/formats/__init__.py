@@ -102,7 +102,8 @@ def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase
 def _enforce_limits(function: Function) -> None:
     if len(function.nodes) > MAX_NODES or len(function.blocks) > MAX_BLOCKS:
         raise InputError(f"it is beyond the limit of {MAX_NODES:,} nodes and {MAX_BLOCKS:,} blocks")
-    if len(function.blocks) > MAX_NESTING:
-        # These analyses refuse what is nested too deep. Here that can still be blamed on its file.
-        flow = Flow(function)
-        _ = flow.loops, Dialect.STRUCTURED in function.dialect and flow.structural_dominators
+    # These analyses refuse what is nested too deep. Here that can still be blamed on its file.
+    if Dialect.STRUCTURED not in function.dialect and len(function.blocks) > MAX_NESTING:
+        _ = Flow(function).loops
+    elif len(function.merges) > MAX_NESTING:
+        _ = Flow(function).structural_dominators

@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from declsched.errors import InternalError
+from declsched.errors import Disagreement
 from declsched.solvers import asp
 from declsched.solvers.backend import Answer, Atoms, Backend, Deadline
 from declsched.solvers.facts import Facts
 from declsched.solvers.smt.driver import Z3, fill_in
 from declsched.solvers.user_rules import UserRules
-
-
-class Disagreement(InternalError):
-    """Its second argument is a file that stock clingo runs, with z3's version of it in the comments."""
 
 
 class CrossChecked:

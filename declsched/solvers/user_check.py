@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import clingo
 
@@ -53,19 +53,20 @@ def vocabulary(numbering: Numbering, rules: UserRules) -> Facts:
     return facts
 
 
-def user_violations(rules: UserRules, given: Function, result: Function, flow: Flow) -> list[Violation]:
-    """`result` has the schedule to judge. `given` is the same function as it was read."""
-    if not rules or result.schedule is None:
+def user_violations(
+    rules: UserRules, function: Function, homes: Sequence[int | None] | None, flow: Flow
+) -> list[Violation]:
+    """Of the nodes in `homes`, or for None where the function's own schedule has them."""
+    if not rules:
         return []
-    numbering = Numbering(given, flow)
+    numbering = Numbering(function, flow)
     facts = vocabulary(numbering, rules)
+    placed = enumerate(homes or (), numbering.first_node)
     facts.extend(
         "at",
-        [
-            (numbering.first_node + node, block)
-            for block, nodes in enumerate(result.schedule.order)
-            for node in nodes
-        ],
+        facts.tables["given"]
+        if homes is None
+        else [(node, home) for node, home in placed if home is not None],
     )
     return [
         *(_by_clingo(rules, facts, numbering) if rules.asp else ()),

@@ -56,6 +56,13 @@ class UserRules:
     def __bool__(self) -> bool:
         return bool(self.asp or self.smt)
 
+    @property
+    def has_objectives(self) -> bool:
+        return any(
+            str(each.text).startswith(":~") or each.text[:1] == ["assert-soft"]
+            for each in self.asp + self.smt
+        )
+
     def program(self) -> str:
         return "".join(f"{each.text}\n" for each in self.asp)
 

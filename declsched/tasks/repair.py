@@ -81,7 +81,7 @@ def repair(
     yield [Outcome(Status.UNKNOWN, verdict.violations, verdict.warnings)]
     if needs_repair(common, strict):
         *_, (mended,) = _by_common_rules([(function, common)], strict, time_limit and time_limit / 2)
-    if mended.result is None or not user_violations(rules, mended.result, mended.result, Flow(mended.result)):
+    if mended.result is None or not user_violations(rules, mended.result, None, Flow(mended.result)):
         yield [mended]
         return
     goal = Goal((Objective.MOVES,), time_limit and time_limit / 2, rules=rules)

@@ -79,21 +79,21 @@ class Search:
             return self._refused(Status.INFEASIBLE, find_cycles(function, self._flow, suspects))
         if any(violation.kind == "left_pin" for violation in self._given.violations):
             return self._refused(Status.INVALID, self._given.violations)
-        if self._rules or self._lists_all:
-            if self._placements is None:
-                space = Anywhere(function, self._flow)
-                self._placements = space.placements(
-                    self._objectives, self._rules, self._backend, settles_unused=not self._lists_all
-                )
-                self._next = next(self._placements, None)
+        if self._is_placeable and not self._lists_all and not self._rules.has_objectives:
+            slots = Slots(ranges, self._objectives, self._valid is not None)
+            self._next = place(ranges, slots, self._objectives, self._backend)
+        # The best of all placements is the best under a user's rules too, if it happens to obey them.
+        if self._placements is None and (self._lists_all or (self._rules and not self._is_obeyed())):
+            space = Anywhere(function, self._flow)
+            self._placements = space.placements(
+                self._objectives, self._rules, self._backend, settles_unused=not self._lists_all
+            )
+            self._next, self._is_placeable = next(self._placements, None), True
             if self._next is None:
                 return self._explained(self._given.violations, range(len(function.nodes)))
-            (homes, self._proved), self._is_placeable = self._next, True
-        elif not self._is_placeable:
+        if self._next is None:
             return self._evidence(ranges.early), self._flow
-        else:
-            slots = Slots(ranges, self._objectives, self._valid is not None)
-            homes, self._proved = place(ranges, slots, self._objectives, self._backend)
+        homes, self._proved = self._next
         order = self._valid.order if self._valid else []
         if self._valid is None or homes != ranges.given:
             anchored = {index for index, node in enumerate(function.nodes) if node.pin is not None}
@@ -106,6 +106,11 @@ class Search:
         if self._valid is not None and (schedule == self._valid or self._is_worse(schedule, self._valid)):
             return self._priced(self._valid, self._proved)
         return replace(with_effect_order(function), schedule=schedule), self._flow
+
+    def _is_obeyed(self) -> bool:
+        return self._next is not None and not user_violations(
+            self._rules, self._function, self._next[0], self._flow
+        )
 
     def advance(self) -> bool:
         """Goes on to the next best placement, if there is one and there is time."""
@@ -131,7 +136,9 @@ class Search:
 
     def conclude(self, proposal: Function, violations: list[Violation]) -> Outcome:
         assert proposal.schedule is not None
-        broken = user_violations(self._rules, self._function, proposal, self._flow)
+        broken = user_violations(
+            self._rules, self._function, proposal.schedule.homes(len(proposal.nodes)), self._flow
+        )
         if broken:
             raise InternalError(f"your rules reject the solver's schedule: {broken[0].message}")
         if not violations:

@@ -60,7 +60,7 @@ class Question:
             (ranges.late[user], self._function.spell_node(user)) for user in users if user not in ranges.loose
         ]
         if isinstance(node, int) and node not in ranges.loose and self._pin is None:
-            self._uses.append((ranges.late[node], "each of its uses, which have the common dominator"))
+            self._uses.append((ranges.late[node], ""))
         self._needs = self._node.inputs + self._node.after
         self._rules = rules
 
@@ -127,11 +127,12 @@ class Question:
             return f"it has to stay below {spell(self._node.below)}, which does not dominate {spell(block)}"
         for use, user in self._uses:
             if use in tree and not tree.is_ancestor(block, use):
-                return (
-                    ""
-                    if briefly
-                    else f"{spell(block)} does not dominate {user}{'' if user.endswith('dominator') else ' in'} {spell(use)}"
+                what = (
+                    f"{user} in {spell(use)}"
+                    if user
+                    else f"{spell(use)}, the latest block that serves all of its uses"
                 )
+                return f"{spell(block)} does not dominate {what}"
         if not ranges.fits(self._node, block):
             return f"it writes, and would repeat in the loop around {spell(block)}"
         if self._rules and not self._suits(self._rules, block):

@@ -17,8 +17,8 @@
 (define-fun is_led_to ((n Block)) Bool (exists ((b Block)) (and (may_follow b n) (follows b n))))
 
 (assert (forall ((b Block)) (=> (may_follow b _) (at-most-one ((n Block)) (may_follow b n) (follows b n)))))
-(assert (forall ((n Block)) (=> (may_follow _ n) (at-most-one ((b Block)) (may_follow b n) (follows b n)))))
 
+; A block has the head of the one that it follows, so it cannot follow two.
 (assert (forall ((b Block) (n Block)) (=> (and (may_follow b n) (follows b n))
   (and (= (chain n) (chain b)) (= (head n) (head b)) (< (step b) (step n))))))
 (define-fun heads_its_chain ((b Block)) Bool (or (is_led_to b) (= (head b) b)))

@@ -128,6 +128,7 @@ class Dialect(StrEnum):
     DISTINCT_TARGETS = "distinct_targets"
     CONTIGUOUS_LOOPS = "contiguous_loops"
     TURBOFAN = "turbofan"
+    LLVM = "llvm"
     NESTED_SCOPES = "nested_scopes"  # and no layout: the text nests its blocks instead
     MAXIMAL_RECONVERGENCE = "maximal_reconvergence"
 

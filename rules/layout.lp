@@ -6,12 +6,14 @@
 % Each reachable block comes after its dominators, so that one pass through the file meets each
 % definition before its uses. The first block is the entry.
 
+#defined any_layout/0. % the IR does not ask for this, though a layout that declsched chooses keeps to it
+
 precedes(Above, Block) :- immediately_dominates(Above, Block).
 
 message(before_dominator(block, dominator), "{block} is laid out before {dominator}, which dominates it").
 note(before_dominator, dominator, "{dominator} is here").
 violation("block-order", before_dominator(Block, Above)) :-
-    immediately_dominates(Above, Block),
+    not any_layout, immediately_dominates(Above, Block),
     laid_out(Block, Index), laid_out(Above, Other), Index < Other.
 
 % Dead code has no dominators, so where the IR wants definitions first, that is a rule of its own.

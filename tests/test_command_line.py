@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import zipfile
+from functools import partial
 
 import pytest
 
@@ -119,7 +120,10 @@ def test_a_terminal_shows_progress_and_ctrl_c_stops_the_run(options, tmp_path):
     (tmp_path / "in.json").write_text(json.dumps(loops_in_a_row(1000, scheduled=False)))
     ours, theirs = pty.openpty()
     command = [*DECLSCHED, "solve", tmp_path / "in.json", "-o", tmp_path / "out", *options]
-    with subprocess.Popen(command, stderr=theirs, cwd=ROOT, env={**os.environ, "TERM": "xterm"}) as process:
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a job in the background ignores it
+    with subprocess.Popen(
+        command, preexec_fn=listen, stderr=theirs, cwd=ROOT, env={**os.environ, "TERM": "xterm"}
+    ) as process:
         os.close(theirs)
         shown = b""
         while shown.count(b"solving") < 3:

@@ -34,7 +34,9 @@ def exported(content, form):
 
 
 @pytest.mark.parametrize("saving", SAVINGS)
-@pytest.mark.parametrize("name", ["dot-product.sched", "dot-product.json", "blur.spvasm", "power.mim"])
+@pytest.mark.parametrize(
+    "name", ["dot-product.sched", "dot-product.json", "blur.spvasm", "power.mim", "checksum.ll"]
+)
 def test_a_file_reads_and_is_written_as_it_was_saved(name, saving):
     text, save = (ROOT / "examples" / name).read_text(), SAVINGS[saving]
     clean, clean_result = solve(text)

@@ -241,7 +241,7 @@ def test_a_damaged_trace_gives_its_complete_phases_and_a_warning(damage):
         ),
         (trace()[:300], "cut short"),
         (trace(graph={**GRAPH, 5: ("Int32Add", [4, 77], [], [])}), "#77"),
-        (trace(graph={**GRAPH, 12: ("Merge", [], [], [10, 0])}), "no region with one entry"),
+        (trace(graph={**GRAPH, 12: ("Merge", [], [], [10, 0])}), "not to IfTrue, IfFalse"),
         (trace("nonsense"), "not understood"),
         (trace(edited(("Goto -> B4", "Goto -> B44"))), "no such block"),
     ],

@@ -20,6 +20,7 @@ class Format(StrEnum):
     SPIRV = "spirv"
     V8 = "v8"
     MIM = "mim"
+    LLVM = "llvm"
 
 
 EXTENSIONS = {
@@ -29,8 +30,10 @@ EXTENSIONS = {
     ".spvasm": Format.SPIRV,
     ".mim": Format.MIM,
     ".thorin": Format.MIM,
+    ".ll": Format.LLVM,
 }
 _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
+_BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _FIRST_WORDS = {
     Format.V8: re.compile(
         r'(?!.{0,4000}"declsched"\s*:)\s*\{(?:\s*"function"\s*:|.{0,4000}"phases"\s*:)', re.DOTALL
@@ -39,6 +42,9 @@ _FIRST_WORDS = {
     Format.MIM: re.compile(
         r"(?:\s|//[^\r\n]*|/\*.*?\*/)*+\.?(?:import|plugin|con|cn|fun|lam|let|axm?|extern|use|pub)\s",
         re.DOTALL,
+    ),
+    Format.LLVM: re.compile(
+        r"(?:\s|;[^\r\n]*)*+(?:(?:source_filename|target|define|declare)\s|[@$]\S+\s*=|%\S+\s*=\s*type\s)"
     ),
     Format.SCHED: re.compile(r"(?:\s|#[^\r\n]*)*+declsched\s"),
     Format.SPIRV: re.compile(r"(?:\s|;[^\r\n]*)*+(?:%\w+\s+=\s+)?Op[A-Z]"),
@@ -64,6 +70,8 @@ def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase
         from declsched.formats.spirv import read_binary
 
         return read_binary(data)
+    if data[:4] in _BITCODE_MAGIC:
+        raise InputError("this is LLVM bitcode; turn it into text with llvm-dis first", 1)
     try:
         source = Source(data)
     except InputError:
@@ -88,6 +96,10 @@ def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase
             from declsched.formats.spirv import read_text
 
             return read_text(source)
+        case Format.LLVM:
+            from declsched.formats.llvm import LlvmDocument
+
+            return LlvmDocument(source)
         case Format.MIM:
             from declsched.formats.mim import MimDocument
 

@@ -14,6 +14,7 @@ STRUCTURE_FILES = ("constructs", "structure", "switches")
 DIALECT_FILES = {
     Dialect.STRUCTURED: STRUCTURE_FILES,
     Dialect.TURBOFAN: ("turbofan",),
+    Dialect.LLVM: ("llvm",),
     Dialect.NESTED_SCOPES: ("scopes",),
 }
 

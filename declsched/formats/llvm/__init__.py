@@ -1,0 +1,114 @@
+"""Textual LLVM IR, from LLVM 14 on. It needs no LLVM, and keeps the text of each instruction."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping, Sequence
+
+from declsched.errors import InputError
+from declsched.formats.document import Document, Expression, ForeignName
+from declsched.formats.llvm.functions import BLOCK_ADDRESS, TERMINATORS, Model
+from declsched.formats.llvm.purity import effects_of, is_debug
+from declsched.formats.llvm.text import NAME, Item, is_number, locals_in, parse_instruction, respelled, split
+from declsched.formats.llvm.writer import rewrite
+from declsched.formats.source import Place, Source
+from declsched.model import Function, Meaning, Node, Ref
+
+_TYPE = re.compile(rf"(?:^|(?<=\r))\s*(%{NAME})\s*=\s*type\b", re.MULTILINE)
+_WEIGHTS = re.compile(r'(!\d+)\s*=\s*!\{\s*!"branch_weights"([^}]*)\}')
+_ATTACHMENTS = re.compile(r",\s*![\w.]+\s+!\d+|\s#\d+")
+_POINTER = re.compile(rf"([%@]{NAME})(?:,\s*align\s+\d+)?$")
+
+
+class LlvmDocument(Document):
+    format = "llvm"
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._types = source, set(_TYPE.findall(source.text))
+        profiles = {
+            name: [int(each) % 2**32 for each in re.findall(r"i\d+\s+(-?\d{1,20})", listed)]
+            for name, listed in _WEIGHTS.findall(source.text)
+        }
+        self._models = [Model(source, text, self._types, profiles) for text in split(source)]
+        self.functions = [model.function for model in self._models]
+
+    def locate(self, function: int, ref: Ref) -> Place | None:
+        model = self._models[function]
+        item = model.text.blocks[ref.number].label if ref.kind == "block" else None
+        if ref.kind == "node" and ref.number < len(model.items):
+            item = model.items[ref.number]
+        elif ref.kind == "node":
+            item = next(
+                (each for each in model.items if each.result == model.function.nodes[ref.number].name), None
+            )
+        return self._source.place(item.code_start if item else model.text.start)
+
+    def meanings(self, function: int, other: Document) -> list[Meaning]:
+        model = self._models[function]
+        blank = dict.fromkeys([*model.values, *(block.name for block in model.text.blocks)], "%")
+        stack = {item.result for item in model.items if item.op == "alloca"}
+        meanings = []
+        for index, node in enumerate(model.function.nodes):
+            item = model.items[index] if index < len(model.items) else None
+            code = (
+                ""
+                if item is None
+                else item.op
+                if is_debug(item)
+                else " ".join(_ATTACHMENTS.sub("", item.code).split())
+            )
+            pointer = (
+                _POINTER.search(code) if node.op in ("load", "store") and len(node.effects) == 2 else None
+            )
+            memory = pointer and (
+                pointer[1] if pointer[1] in stack or pointer[1][0] == "@" else f"?{pointer[1]}",
+            )
+            signature = respelled(code.partition("[")[0] if node.incoming else code, blank)
+            signature = node.name if node.op == "argument" else signature
+            meanings.append(Meaning(signature, memory, constants=tuple(value for _, value in node.incoming)))
+        return meanings
+
+    def lines(self) -> list[str]:
+        return self._source.lines()
+
+    def expression(self, function: int, text: str, used_in: Sequence[int]) -> Expression:
+        model, item = self._models[function], Item(0, 0, len(text), text)
+        if not parse_instruction(item) or item.op in (*TERMINATORS, "phi") or len(text.splitlines()) > 1:
+            raise InputError("expected one instruction, such as 'add i32 %a, %b'", 1, 1)
+        taken = {*model.values, *(block.name for block in model.text.blocks)}
+        if item.result in taken or is_number(item.result):
+            raise InputError(f"the result needs a name of its own, not {item.result}", 1, 1)
+        for name in set(locals_in(text)) - {item.result, *taken, *self._types}:
+            raise ForeignName(f"{name} is not a value in @{model.text.name}", 1, text.find(name) + 1)
+        name = item.result or next(
+            name for number in range(1, len(taken) + 2) if (name := f"%new{number}") not in taken
+        )
+        node = Node(
+            name,
+            item.op,
+            inputs=tuple(model.values[each] for each in locals_in(text) if each in model.values),
+        )
+        line = (
+            text.strip()
+            if item.result or item.op == "store" or " void " in text
+            else f"{name} = {text.strip()}"
+        )
+        return Expression(line, node, effects_of(item) is None, (), tuple(used_in))
+
+    def insert(self, function: int, expression: Expression, block: int) -> bytes:
+        text, at = self._source.text, self._models[function].text.blocks[block].instructions[-1].start
+        return self._source.encode(f"{text[:at]}  {expression.text}{self._source.newline}{text[at:]}")
+
+    def write(self, results: Mapping[int, Function]) -> bytes:
+        text, parts, done = self._source.text, [], 0
+        numbers: dict[str, dict[str, str]] = {}
+        for index in sorted(results):
+            model = self._models[index]
+            body, numbers[model.text.name] = rewrite(self._source, model, results[index])
+            parts += [text[done : model.text.blocks[0].label.start], body]
+            done = model.items[-1].end
+
+        def renumbered(address: re.Match[str]) -> str:
+            return address[1] + numbers.get(address[2].strip('"'), {}).get(address[3], address[3])
+
+        return self._source.encode(BLOCK_ADDRESS.sub(renumbered, "".join(parts) + text[done:]))

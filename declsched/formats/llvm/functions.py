@@ -1,0 +1,169 @@
+"""Models an LLVM function."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from declsched.analysis.graph import depth_first, reverse
+from declsched.formats.llvm.purity import PADS, effects_of, is_debug
+from declsched.formats.llvm.text import NAME, Item, TextFunction, locals_in
+from declsched.formats.source import Source
+from declsched.model import ENTRY, Block, Dialect, Function, Node, Ref, Role, Schedule, Violation
+
+TERMINATORS = frozenset(
+    "ret br switch indirectbr invoke callbr resume catchswitch catchret cleanupret unreachable".split()
+)
+_TARGET = re.compile(rf"\blabel\s+(%{NAME})")
+_INCOMING = re.compile(rf",\s*(%{NAME})\s*\]")
+_PROFILE = re.compile(r"!prof\s+(!\d+)")
+BLOCK_ADDRESS = re.compile(rf"(blockaddress\s*\(\s*@({NAME})\s*,\s*)(%{NAME})")
+_DIALECT = frozenset({Dialect.CLOSED_ENTRY, Dialect.LLVM})
+
+
+class Model:
+    """The nodes are the instructions in order, then the arguments, then each invoke's result on its normal edge."""
+
+    def __init__(
+        self, source: Source, text: TextFunction, types: set[str], profiles: Mapping[str, list[int]]
+    ) -> None:
+        self.text, self._source, self._types = text, source, types
+        self.items = [item for block in text.blocks for item in block.instructions]
+        self.function = Function(text.name, [], [], dialect=_DIALECT, aliases=(f"@{text.name}",))
+        self._facts: dict[str, list[tuple[Ref | int | str, ...]]] = defaultdict(list)
+        self._blocks = {block.name: index for index, block in enumerate(text.blocks)}
+        self.values = {item.result: index for index, item in enumerate(self.items) if item.result}
+        self._refuse_duplicates()
+        if (obstacle := self._obstacle()) is not None:
+            self.function.skipped = Violation(
+                "skipped", f"{obstacle}, so this function is left alone, unchecked"
+            )
+            return
+        self.function.blocks = [
+            self._block(block.name, block.label, block.instructions, profiles) for block in text.blocks
+        ]
+        self._read_nodes()
+
+    def _refuse_duplicates(self) -> None:
+        seen = set(self.text.parameters)
+        for name, item in [
+            *((block.name, block.label) for block in self.text.blocks),
+            *((item.result, item) for item in self.items),
+        ]:
+            if name in seen:
+                raise self._source.error(f"{name} is defined twice in @{self.text.name}", item.code_start)
+            seen.update([name] if name else [])
+
+    def _obstacle(self) -> str | None:
+        clash = sorted(self._types & {*self.values, *self._blocks})
+        odd = [item.op for item in self.items if item.op in ("catchswitch", "uselistorder")]
+        return (
+            f"{clash[0]} is both a type and a local name"
+            if clash
+            else f"declsched does not model {odd[0]}"
+            if odd
+            else None
+        )
+
+    def _block_named(self, name: str, item: Item) -> int:
+        if name not in self._blocks:
+            raise self._source.error(f"{name} is not a block of @{self.text.name}", item.code_start)
+        return self._blocks[name]
+
+    def _block(self, name: str, label: Item, items: list[Item], profiles: Mapping[str, list[int]]) -> Block:
+        end = next((item for item in items if item.op in TERMINATORS), None)
+        if end is None:
+            raise self._source.error(
+                f"the block {name} has no terminator, such as br or ret", label.code_start
+            )
+        block = Block(
+            name,
+            tuple(self._block_named(target, end) for target in _TARGET.findall(end.code)),
+            switch=end.op == "switch",
+        )
+        profile = _PROFILE.search(end.code)
+        if profile and len(weights := profiles.get(profile[1], ())) == len(block.succs):
+            block.weights = tuple(weights)
+        elif end.op == "invoke" and len(block.succs) == 2:
+            block.weights = (2**20 - 1, 1)  # LLVM's own guess at how seldom a call unwinds
+        return block
+
+    def _read_nodes(self) -> None:
+        function, order, start = self.function, list[list[int]](), 0
+        for size in (len(each.instructions) for each in self.text.blocks):
+            order.append(list(range(start, start := start + size)))
+        succs = [block.succs for block in function.blocks]
+        self._preds, live = reverse(succs), set(depth_first(succs, [ENTRY]).preorder)
+        self._invokes: dict[
+            int, tuple[int, int, int]
+        ] = {}  # for a result's node: the invoke, its block, the normal way
+        results = [Node(name, "argument", pin=ENTRY, cost=0) for name in self.text.parameters]
+        self.values.update((node.name, index) for index, node in enumerate(results, len(self.items)))
+        for block, nodes in enumerate(order):
+            for index in (
+                index for index in nodes[-1:] if self.items[index].op == "invoke" and self.items[index].result
+            ):
+                results.append(self._result_on_edge(index, block, len(self.items) + len(results)))
+        for block, nodes in enumerate(order):
+            function.nodes += [self._node(index, block, block in live) for index in nodes]
+        for node in results:
+            order[node.pin or ENTRY].insert(0, len(function.nodes))
+            function.nodes.append(node)
+        function.schedule, function.facts = Schedule(order, list(range(len(order)))), dict(self._facts)
+
+    def _result_on_edge(self, invoke: int, block: int, index: int) -> Node:
+        name, normal = str(self.items[invoke].result), (*self.function.blocks[block].succs, ENTRY)[0]
+        self.values[name], self._invokes[index] = index, (invoke, block, normal)
+        self._facts["invoke_result"].append((Ref("node", index), Ref("block", block)))
+        return Node(
+            name,
+            "result",
+            Role.PHI,
+            incoming=tuple((pred, "poison") for pred in self._preds[normal]),
+            pin=normal,
+            cost=0,
+        )
+
+    def inputs_of(self, code: str, offset: int) -> tuple[int, ...]:
+        names = locals_in(BLOCK_ADDRESS.sub("", code) if "blockaddress" in code else code)
+        for name in names:
+            if name not in self.values and name not in self._types and name not in self._blocks:
+                raise self._source.error(f"{name} is used, but defined nowhere in @{self.text.name}", offset)
+        return tuple([self.values[name] for name in names if name in self.values])
+
+    def _node(self, index: int, block: int, is_live: bool) -> Node:
+        item = self.items[index]
+        node = Node(item.result or item.op, item.op, pin=block)
+        code = item.code.partition(item.result)[2] if item.result else item.code
+        if item.op == "phi":
+            node.role, node.incoming = Role.PHI, self._incoming(index, code, block)
+            return node
+        # Debug records are no uses, and in dead code LLVM lets a value be used anywhere.
+        node.inputs = () if is_debug(item) else self.inputs_of(code, item.code_start) if is_live else ()
+        node.cost = int(not is_debug(item) and item.op != "alloca")
+        if item.op in TERMINATORS:
+            node.role = Role.TERMINATOR
+        elif (effects := effects_of(item)) is not None:
+            node.effects = effects
+        elif is_live:
+            node.pin = None
+        self._facts["pad"] += [(Ref("node", index),)] * (item.op in PADS)
+        return node
+
+    def _incoming(self, index: int, code: str, block: int) -> tuple[tuple[int, int | str], ...]:
+        item, pairs, done = self.items[index], list[tuple[int, int | str]](), 0
+        for found in _INCOMING.finditer(code):
+            value, pred = code[done : found.start()], self._block_named(found[1], item)
+            inputs, done = self.inputs_of(value, item.code_start), found.end()
+            source: int | str = inputs[-1] if inputs else value.rpartition("[")[2].strip()
+            if isinstance(source, int) and self._invokes.get(source, (0,))[1:] == (pred, block):
+                source = self._invokes[source][0]
+            pairs.append((pred, source))
+        # A predecessor is listed once for each of its edges.
+        for pred, count in Counter(pred for pred, _ in pairs).items():
+            edges = self.function.blocks[pred].succs.count(block)
+            self._facts["phi_entries"] += [(Ref("node", index), Ref("block", pred), count, edges)] * (
+                max(count, edges) > 1
+            )
+        return tuple(dict.fromkeys(pairs))

@@ -24,6 +24,7 @@ from declsched.tasks import workers
 from declsched.tasks.where import Places, Question, refuse_cycles
 
 Source = Program | Problem | str | os.PathLike[str] | bytes
+_SECONDS_WITH_REGISTERS = 10
 Paths = Sequence[str | os.PathLike[str]]
 Progress = Callable[[int], None]
 
@@ -82,12 +83,23 @@ def solve(
     solver: str = "clingo",
     rules: Paths = (),
     cross_check: bool = False,
+    registers: int | None = None,
     time_limit: float | None = None,
     jobs: int = 1,
     _progress: Progress = workers.ignore,
 ) -> Result:
     """The best valid schedule of each function. `time_limit` is in seconds, for each."""
-    program, goal = _program(source), _goal(objectives, solver, rules, cross_check, time_limit)
+    if registers is not None:
+        # `spill` is part of `work`, so naming it is naming that.
+        names = objectives.split(",") if isinstance(objectives, str) else objectives
+        objectives = list(dict.fromkeys("work" if name.strip() == "spill" else name for name in names))
+        time_limit = time_limit or _SECONDS_WITH_REGISTERS
+        if registers < 0 or rules:
+            raise InputError(
+                "the number of registers cannot be negative, and cannot be weighed under your own rules"
+            )
+    program = _program(source)
+    goal = replace(_goal(objectives, solver, rules, cross_check, time_limit), registers=registers)
     return _rewritten(
         program,
         workers.run(partial(solving.solve, goal=goal), program._functions, time_limit, jobs, _progress),

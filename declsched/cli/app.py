@@ -56,6 +56,10 @@ def solve(
     output: options.Output = None,
     objective: options.Objectives = _DEFAULT_OBJECTIVES,
     rules: options.Rules = None,
+    registers: Annotated[
+        int | None,
+        typer.Option(metavar="K", min=0, help="Add the cost of spills to work, with this many registers."),
+    ] = None,
     solver: options.Solver = options.SolverName.CLINGO,
     cross_check: Annotated[
         bool, typer.Option("--cross-check", help="Have the other solver confirm each answer.")
@@ -75,11 +79,12 @@ def solve(
     from declsched.cli import rewriting
     from declsched.cli.inputs import Selection
 
-    objectives = options.parse_objectives(objective)
+    if registers is not None and count is not None:
+        raise typer.BadParameter("--all cannot weigh registers")
     run = rewriting.Run(
         path, Selection(format, function, phase), output, time_limit, jobs, strict, json, rules or []
     )
-    raise typer.Exit(rewriting.solve(run, objectives, solver, cross_check, count))
+    raise typer.Exit(rewriting.solve(run, objective.split(","), solver, cross_check, count, registers))
 
 
 @app.command()

@@ -14,7 +14,6 @@ from declsched import api
 from declsched.cli import streams
 from declsched.cli.inputs import Selection, cores, failure, load
 from declsched.errors import InputError
-from declsched.model import Objective
 from declsched.program import Program
 from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
@@ -35,7 +34,7 @@ class Run:
 
 
 def solve(
-    run: Run, objectives: tuple[Objective, ...], solver: str, cross_check: bool, count: int | None
+    run: Run, objectives: list[str], solver: str, cross_check: bool, count: int | None, registers: int | None
 ) -> Exit:
     options: dict[str, Any] = {
         "objectives": objectives,
@@ -46,7 +45,14 @@ def solve(
     }
     if count is not None:
         return _solve_all(run, partial(api.solve_all, count=count, **options))
-    return _report(run, [_rewrite(run, "solving", partial(api.solve, jobs=run.jobs or cores(), **options))])
+    return _report(
+        run,
+        [
+            _rewrite(
+                run, "solving", partial(api.solve, registers=registers, jobs=run.jobs or cores(), **options)
+            )
+        ],
+    )
 
 
 def _solve_all(run: Run, work: Callable[[Program], list[api.Result]]) -> Exit:

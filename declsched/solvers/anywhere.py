@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from fractions import Fraction
 from math import lcm
 
@@ -28,6 +28,12 @@ class Anywhere:
             self._blocks_of(node) if pin is None else [pin] for node, pin in enumerate(ranges.fixed)
         ]
 
+        self._stated: Sequence[int] = range(len(self.blocks))
+
+    def keep_only(self, nodes: Collection[int]) -> None:
+        """Leaves the others out of the facts. They have to be pinned, and no neighbours of a free node."""
+        self._stated = sorted(nodes)
+
     def _blocks_of(self, node: int) -> list[int]:
         ranges, tree = self._ranges, self._ranges.tree
         if node in ranges.loose:
@@ -52,7 +58,7 @@ class Anywhere:
     def facts(self) -> Facts:
         facts, ranges, tree = Facts(), self._ranges, self._ranges.tree
         base, first = self._numbering.first_node, self._numbering.first_block
-        for node, blocks in enumerate(self.blocks):
+        for node, blocks in ((node, self.blocks[node]) for node in self._stated):
             facts.extend("slot", [(base + node, first + block) for block in blocks])
             if blocks[0] not in tree:
                 continue
@@ -87,11 +93,10 @@ class Anywhere:
                 return abs(depth[settled.late[node]] - depth[block])
             return int(settled.fixed[node] not in (None, block))
 
-        placed = (objective for objective in objectives if objective is not Objective.FALLTHROUGH)
         levels: dict[int, Objective | None] = {
-            _FIRST_LEVEL - rank: objective for rank, objective in enumerate(placed)
+            level: objective for objective, level in _levels(objectives).items()
         }
-        slots = [(node, block) for node, blocks in enumerate(self.blocks) for block in blocks]
+        slots = [(node, block) for node in self._stated for block in self.blocks[node]]
         return {
             level: {(base + node, first + block): price(objective, node, block) for node, block in slots}
             for level, objective in (levels | ({_UNUSED_LEVEL: None} if settles_unused else {})).items()
@@ -104,6 +109,7 @@ class Anywhere:
         backend: Backend,
         given: Function | None = None,
         settles_unused: bool = True,
+        pressure: tuple[Facts, dict[int, int]] | None = None,
     ) -> Iterator[tuple[list[int], bool]]:
         """Each valid placement, best first, and whether that is proved. The rules read `given` for their facts."""
         if not all(self.blocks):
@@ -111,26 +117,35 @@ class Anywhere:
         facts, base = self.facts(), self._numbering.first_node
         for level, prices in self.prices(objectives, settles_unused).items() if objectives else ():
             least = {
-                node: min(prices[node, block] for block in blocks)
-                for node, blocks in enumerate(self.blocks, base)
+                base + node: min(prices[base + node, block] for block in self.blocks[node])
+                for node in self._stated
             }
             excess = {
                 slot: price - least[slot[0]] for slot, price in prices.items() if price != least[slot[0]]
             }
+            # Spills add to work, so the two share one scale.
+            rooms = pressure[1] if pressure and level == _levels(objectives)[Objective.WORK] else {}
+            weights = integer_weights([*excess.values(), *(self._ranges.frequency[block] for block in rooms)])
             facts.extend(
-                "price",
+                "price", [(*slot, level, weight) for slot, weight in zip(excess, weights, strict=False)]
+            )
+            facts.extend(
+                "room",
                 [
-                    (*slot, level, weight)
-                    for slot, weight in zip(excess, integer_weights(list(excess.values())), strict=True)
+                    (*room, level, weight)
+                    for room, weight in zip(rooms.items(), weights[len(excess) :], strict=True)
                 ],
             )
+        if pressure:
+            facts.update(pressure[0])
         if rules:
             facts.update(
                 vocabulary(Numbering(given or self._numbering.function, self._numbering.flow), rules)
             )
         number = 0
-        while answer := backend.optimise(("anywhere",), facts, rules):
-            yield [block for _, block in sorted(answer.atoms["at"])], answer.proved
+        while answer := backend.optimise(("spill", "anywhere") if pressure else ("anywhere",), facts, rules):
+            chosen = {row[0] - base: row[1] for row in answer.atoms["at"]}
+            yield [chosen.get(node, blocks[0]) for node, blocks in enumerate(self.blocks)], answer.proved
             facts.add("found", number := number + 1)
             facts.extend(
                 "seen",
@@ -140,6 +155,11 @@ class Anywhere:
                     if len(self.blocks[node - base]) > 1
                 ],
             )
+
+
+def _levels(objectives: Sequence[Objective]) -> dict[Objective, int]:
+    placed = (objective for objective in objectives if objective is not Objective.FALLTHROUGH)
+    return {objective: _FIRST_LEVEL - rank for rank, objective in enumerate(placed)}
 
 
 def whole_prices(prices: dict[tuple[int, int], Number]) -> tuple[Number, list[tuple[int, int, int]]]:

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 _Result = TypeVar("_Result")
 _ATOM = re.compile(r"(\w+)\(([-\d,]+)\)")
+_GOES_WITH = {"spill": ["rules/liveness.lp"]}
 _POLL_SECONDS = 0.05
 
 
@@ -57,7 +58,13 @@ class Clingo:
     def best_symbols(
         self, program: str, facts: Facts
     ) -> tuple[Sequence[clingo.Symbol], bool, dict[int, int]] | None:
-        control = ground(program, facts, self.deadline, ["--opt-strategy=usc"])
+        # With spills the weights vary widely, and taking the heavy ones first gives models on the way.
+        control = ground(
+            program,
+            facts,
+            self.deadline,
+            ["--opt-strategy=usc" + ",oll,stratify,disjoint" * bool(facts.tables.get("room"))],
+        )
         best: Sequence[clingo.Symbol] | None = None
         costs: dict[int, int] = {}
 
@@ -75,7 +82,8 @@ class Clingo:
 
 
 def encoding_text(names: Iterable[str]) -> str:
-    return "".join(program_text(f"encodings/asp/{name}.lp") for name in names)
+    paths = (path for name in names for path in (*_GOES_WITH.get(name, ()), f"encodings/asp/{name}.lp"))
+    return "".join(map(program_text, paths))
 
 
 @cache

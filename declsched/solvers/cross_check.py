@@ -23,6 +23,7 @@ class CrossChecked:
         rules: UserRules | None = None,
         fixed: Atoms | None = None,
     ) -> Answer | None:
+        self._first.deadline = self._second.deadline = self.deadline
         answer, optimum = self._first.optimise(encodings, facts), self._second.optimise(encodings, facts)
         if answer is None or optimum is None:
             complaint = None if answer is optimum else "only one of them finds a model"

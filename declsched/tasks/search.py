@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -27,17 +28,19 @@ from declsched.model import (
     Violation,
 )
 from declsched.solvers.anywhere import Anywhere
-from declsched.solvers.backend import Backend
+from declsched.solvers.backend import Backend, Deadline
 from declsched.solvers.checker import find_cycles
 from declsched.solvers.layout import lay_out
 from declsched.solvers.order import in_dependency_order, order_blocks
 from declsched.solvers.placement import place
+from declsched.solvers.spill import Spilling
 from declsched.solvers.user_check import user_violations
 from declsched.solvers.user_rules import UserRules
 from declsched.tasks import explain
 from declsched.tasks.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
 
 TIE_BREAKS = (Objective.MOVES, Objective.WORK, Objective.FALLTHROUGH, Objective.LATE)
+_SECONDS_TO_FINISH = 0.3  # a search that used up its time has yet to be put in order
 _REPAIR = "moving free nodes and blocks is not enough; try `declsched repair`"
 
 
@@ -53,6 +56,7 @@ class Search:
         backend: Backend,
         rules: UserRules,
         lists_all: bool,
+        registers: int | None,
     ) -> None:
         self._function, self._flow, self._given, self._backend = function, flow, given, backend
         self._listed = objectives
@@ -61,6 +65,7 @@ class Search:
         self._ranges = Ranges(function, flow)
         self._is_placeable = not any(map(self._ranges.is_empty, self._ranges.free))
         self._proved = True
+        self._spilling = None if registers is None else Spilling(self._ranges, self._objectives, registers)
         self._rules, self._lists_all = rules, lists_all
         self._placements: Iterator[tuple[list[int], bool]] | None = None
         self._next: tuple[list[int], bool] | None = None
@@ -94,6 +99,13 @@ class Search:
         if self._next is None:
             return self._evidence(ranges.early), self._flow
         homes, self._proved = self._next
+        if self._spilling is not None:
+            given = [[home or 0 for home in ranges.given]] if self._valid else []
+            homes, is_least = self._spilling.improve([homes, *given], self._backend)
+            self._proved &= is_least
+            self._backend.deadline = Deadline(
+                max(self._backend.deadline.moment, time.monotonic() + _SECONDS_TO_FINISH)
+            )
         order = self._valid.order if self._valid else []
         if self._valid is None or homes != ranges.given:
             anchored = {index for index, node in enumerate(function.nodes) if node.pin is not None}
@@ -184,7 +196,7 @@ class Search:
         return replace(function, schedule=Schedule(order, self._flow.rpo + dead))
 
     def _is_worse(self, schedule: Schedule, than: Schedule) -> bool:
-        if self._proved or self._lists_all:
+        if self._proved or self._lists_all or self._spilling:
             return False
         costs = [
             [cost_of(each, option, self._ranges) for each in self._objectives] for option in (schedule, than)
@@ -206,11 +218,26 @@ class Search:
             if self._valid is not None:
                 before = after if schedule is self._valid else cost_of(objective, self._valid, self._ranges)
             cost[str(objective)] = Cost(before, after, after if proved else self._bound(objective))
+        cost |= self._pressure_costs(self._spilling, schedule, proved) if self._spilling else {}
         outcome = Outcome(Status.OPTIMAL if proved else Status.FEASIBLE, [], self._warnings(), cost)
         if schedule is not self._valid:
             outcome.result = replace(self._function, schedule=schedule)
             outcome.edits = self._edits(schedule)
         return outcome
+
+    def _pressure_costs(self, spilling: Spilling, schedule: Schedule, proved: bool) -> dict[str, Cost]:
+        """`pressure` is the most values that are live out of any block. It is reported, not minimised."""
+        homes, pressure = schedule.homes(len(self._function.nodes)), spilling.liveness.pressure
+        spill, peak = spilling.spill(homes), max(pressure(homes))
+        before = (
+            (spilling.spill(self._ranges.given), max(pressure(self._ranges.given)))
+            if self._valid
+            else (None, None)
+        )
+        return {
+            "spill": Cost(before[0], spill, spill if proved else spilling.least_spill()),
+            "pressure": Cost(before[1], peak, peak),
+        }
 
     def _bound(self, objective: Objective) -> Number:
         if objective is Objective.WORK:

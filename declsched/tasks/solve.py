@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from declsched.analysis.flow import Flow
 from declsched.errors import InputError, OutOfTime
 from declsched.model import (
+    Cost,
     Function,
     Objective,
     Outcome,
@@ -31,6 +32,7 @@ class Goal:
     solver: str = "clingo"
     cross_check: bool = False
     rules: UserRules = field(default_factory=UserRules)
+    registers: int | None = None
     count: int = 0  # of placements to list; 0 for just the best
 
     def backend(self) -> Backend:
@@ -61,6 +63,12 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
         ]
     for index, outcome in _next_outcomes(searches).items():
         outcomes[index] = outcome
+    for index, outcome in enumerate(outcomes if goal.registers is not None else ()):
+        if outcome.result is not None and isinstance(searches[index], FloatingSearch):
+            yield outcomes
+            floating = functions[index].floating
+            has_regions = bool((floating.function if floating else functions[index]).regions)
+            outcomes[index] = _with_registers(outcome, outcome.result, has_regions, goal, backend)
     for index, search in searches.items() if goal.count > 1 else ():
         best = outcomes[index]
         while (
@@ -75,6 +83,31 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
         if backend.deadline.seconds_left <= 0:
             best.advice = "the time limit ended the list of placements; there may be more"
     yield outcomes
+
+
+def _with_registers(
+    placed: Outcome, spliced: Function, has_regions: bool, goal: Goal, backend: Backend
+) -> Outcome:
+    """Regions stay where `work` alone put them. That is proved best only if it spills nothing."""
+    spliced, flow = replace(spliced, floating=None), Flow(spliced)
+    (outcome,) = _next_outcomes({0: _search(spliced, flow, Outcome(Status.VALID), goal, backend)}).values()
+    is_proved = placed.status is outcome.status is Status.OPTIMAL and not (
+        has_regions and outcome.cost["spill"].before
+    )
+    cost = {}
+    for name, each in outcome.cost.items():
+        first = placed.cost.get(name, Cost(None, 0, 0))
+        cost[name] = Cost(
+            first.before,
+            each.after,
+            each.after if is_proved or name == "pressure" else first.bound * (name == "work"),
+        )
+    return replace(
+        placed,
+        status=Status.OPTIMAL if is_proved else Status.FEASIBLE,
+        cost=cost,
+        result=outcome.result or spliced,
+    )
 
 
 def _next_outcomes(searches: Mapping[int, Search | FloatingSearch]) -> dict[int, Outcome]:
@@ -101,7 +134,9 @@ def _search(
     function: Function, flow: Flow, given: Outcome, goal: Goal, backend: Backend
 ) -> Search | FloatingSearch:
     if not (function.regions or function.floating):
-        return Search(function, flow, given, goal.objectives, backend, goal.rules, lists_all=goal.count > 0)
+        return Search(
+            function, flow, given, goal.objectives, backend, goal.rules, goal.count > 0, goal.registers
+        )
     if goal.rules or goal.count:
         raise InputError(
             f"function '{function.name}' has floating control, which cannot be placed under your own rules or enumerated"

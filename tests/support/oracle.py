@@ -105,6 +105,24 @@ class Oracle:
             for name, node in self.nodes.items()
         )
 
+    def spill(self, homes, registers):
+        """A value is live out of a block if a use lies ahead, on a path that does not pass its definition."""
+        live = dict.fromkeys(self.live, 0)
+        for value, block in itertools.product(self.nodes, self.live):
+            ahead = set().union(*(self.reached(succ, without=homes[value]) for succ in self.succs(block)))
+            uses = {homes[name] for name, node in self.nodes.items() if value in node.get("inputs", ())}
+            handed = {
+                pred
+                for node in self.nodes.values()
+                for pred, each in node.get("phi", {}).items()
+                if each == value
+            }
+            live[block] += block in handed or bool(ahead & (uses | handed))
+        return sum(
+            Fraction(str(self.blocks[block]["freq"])) * max(count - registers, 0)
+            for block, count in live.items()
+        )
+
     def fallthrough(self, layout):
         following, cost = dict(itertools.pairwise(layout)), 0
         for name, block in self.blocks.items():

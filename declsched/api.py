@@ -12,7 +12,7 @@ from declsched.analysis.ranges import Ranges
 from declsched.errors import InputError, InternalError, InvalidSchedule
 from declsched.files import write_file
 from declsched.formats.document import Expression, ForeignName
-from declsched.model import DEFAULT_OBJECTIVES, Function, Objective, Outcome, Status
+from declsched.model import DEFAULT_OBJECTIVES, Function, Outcome, Status
 from declsched.problem import Problem
 from declsched.program import Program, load
 from declsched.report.results import Exit, FileReport, FunctionReport
@@ -21,10 +21,10 @@ from declsched.solvers.user_rules import UserRules, load_rules
 from declsched.tasks import solve as solving
 from declsched.tasks import verify as verifying
 from declsched.tasks import workers
+from declsched.tasks.goal import Goal, goal_from
 from declsched.tasks.where import Places, Question, refuse_cycles
 
 Source = Program | Problem | str | os.PathLike[str] | bytes
-_SECONDS_WITH_REGISTERS = 10
 Paths = Sequence[str | os.PathLike[str]]
 Progress = Callable[[int], None]
 
@@ -68,14 +68,6 @@ def _program(source: Source) -> Program:
     )
 
 
-def objectives_named(names: Sequence[str]) -> tuple[Objective, ...]:
-    listed = [name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names)]
-    for name in listed or [""]:
-        if name not in list(Objective) or listed.count(name) > 1:
-            raise InputError(f"list each objective once, from {', '.join(Objective)}; not '{name}'")
-    return tuple(map(Objective, listed))
-
-
 def solve(
     source: Source,
     *,
@@ -89,17 +81,8 @@ def solve(
     _progress: Progress = workers.ignore,
 ) -> Result:
     """The best valid schedule of each function. `time_limit` is in seconds, for each."""
-    if registers is not None:
-        # `spill` is part of `work`, so naming it is naming that.
-        names = objectives.split(",") if isinstance(objectives, str) else objectives
-        objectives = list(dict.fromkeys("work" if name.strip() == "spill" else name for name in names))
-        time_limit = time_limit or _SECONDS_WITH_REGISTERS
-        if registers < 0 or rules:
-            raise InputError(
-                "the number of registers cannot be negative, and cannot be weighed under your own rules"
-            )
-    program = _program(source)
-    goal = replace(_goal(objectives, solver, rules, cross_check, time_limit), registers=registers)
+    goal = _goal(objectives, solver, rules, cross_check, time_limit, registers)
+    program, time_limit = _program(source), goal.time_limit
     return _rewritten(
         program,
         workers.run(partial(solving.solve, goal=goal), program._functions, time_limit, jobs, _progress),
@@ -125,7 +108,7 @@ def solve_all(
         raise InputError(
             f"placements are listed for one function, and at least one; choose from {', '.join(program.function_names[:9])}"
         )
-    (best,) = workers.run(partial(solving.solve, goal=goal), program._functions, time_limit)
+    (best,) = workers.run(partial(solving.solve, goal=goal), program._functions, goal.time_limit)
     for other in best.others:  # it is the next best, not the best
         other.status, other.cost = (
             Status.FEASIBLE,
@@ -140,16 +123,14 @@ def solve_all(
 
 
 def _goal(
-    objectives: Sequence[str], solver: str, paths: Paths, cross_check: bool, time_limit: float | None
-) -> solving.Goal:
-    rules = _rules(paths)
-    if solver not in ("clingo", "z3"):
-        raise InputError(f"there is no solver '{solver}'; there are clingo and z3")
-    if (rules.asp and solver == "z3") or (rules.smt and solver == "clingo"):
-        raise InputError("rules in .lp files are for the solver clingo, and those in .smt2 files for z3")
-    if rules and cross_check:
-        raise InputError("a cross-check needs both solvers, and your rules are for one of them")
-    return solving.Goal(objectives_named(objectives), time_limit, solver, cross_check, rules)
+    objectives: Sequence[str],
+    solver: str,
+    rules: Paths,
+    cross_check: bool,
+    time_limit: float | None,
+    registers: int | None = None,
+) -> Goal:
+    return goal_from(objectives, time_limit, solver, cross_check, _rules(rules), registers)
 
 
 def _rules(paths: Paths) -> UserRules:
@@ -332,7 +313,7 @@ def _with_fixed_control(function: Function) -> Function:
     """Until regions are placed there are no blocks to name, so the question is about the best schedule."""
     if not function.regions:
         return function
-    *_, (outcome,) = solving.solve([function], solving.Goal(DEFAULT_OBJECTIVES))
+    *_, (outcome,) = solving.solve([function], Goal(DEFAULT_OBJECTIVES))
     if outcome.result is None:
         raise InputError(
             f"the regions of function '{function.name}' have no place; `declsched solve` says why"

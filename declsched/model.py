@@ -42,9 +42,10 @@ class Objective(StrEnum):
     MOVES = "moves"
     FALLTHROUGH = "fallthrough"
     LATE = "late"
+    PEAK = "peak"
 
 
-DEFAULT_OBJECTIVES = tuple(Objective)
+DEFAULT_OBJECTIVES = (Objective.WORK, Objective.MOVES, Objective.FALLTHROUGH, Objective.LATE)
 
 
 @dataclass(slots=True)
@@ -65,6 +66,7 @@ class Node:
     # For a node that a repair added: the node that it duplicates, or the phi that it feeds.
     origin: int | None = None
     glued_to: int | None = None  # the node that it directly follows
+    is_fence: bool = False  # reordering its block takes nothing past it
     alias: str | None = None  # the user's own name, where the IR keeps that apart from the id
 
     def with_after(self, earlier: tuple[int, ...]) -> Node:
@@ -79,6 +81,7 @@ class Block:
     freq: Number | None = None
     # A switch lists its default first, then its cases.
     switch: bool = False
+    is_closed: bool = False  # it holds pinned nodes only
     # After a repair has reordered a switch: where each of `succs` stood in the input.
     case_order: tuple[int, ...] | None = None
     alias: str | None = None

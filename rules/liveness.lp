@@ -1,14 +1,17 @@
 % Which values need a register at the end of each block. This is no rule of validity: the `spill` objective reads it.
+%
+% A definition dominates its uses. So a value is live into each block on the way down the dominator tree from its
+% definition to a use. Call such a block a gate. The value is then live out of every block that leads to the gate
+% from the gate's immediate dominator. Said this way liveness has no recursion, which is what lets a solver prove.
 
-#defined reads/2.    % reads(User, Value): an input; an `after` edge is no value
-#defined hands_on/2. % hands_on(Pred, Value): a phi takes Value from Pred
-#defined edge/2.     % edge(From, To), between reachable blocks
-#defined earliest/2. % earliest(Value, Block): it is defined there or below, so it is never live into Block
+#defined under/2.         % under(Node, Gate): Node stands in Gate, or in a block that Gate dominates
+#defined may_need/3.      % may_need(User, Value, Gate): User reads Value, and may or may not stand under Gate
+#defined always_needed/2. % always_needed(Value, Gate): some reader stands under Gate, whatever is chosen
+#defined on_the_way/3.    % on_the_way(Value, Block, Gate): Block leads to this gate of Value
 
-needed(Value, Block) :- reads(User, Value), at(User, Block).
-needed(Value, Block) :- live_out(Value, Block).
+needed_under(Value, Gate) :- always_needed(Value, Gate).
+needed_under(Value, Gate) :- may_need(User, Value, Gate), under(User, Gate).
 
-live_in(Value, Block) :- needed(Value, Block), not at(Value, Block), not earliest(Value, Block).
+live_in(Value, Gate) :- needed_under(Value, Gate), not under(Value, Gate).
 
-live_out(Value, Pred) :- hands_on(Pred, Value).
-live_out(Value, Pred) :- live_in(Value, Block), edge(Pred, Block).
+live_out(Value, Block) :- live_in(Value, Gate), on_the_way(Value, Block, Gate).

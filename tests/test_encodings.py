@@ -38,6 +38,10 @@ LEVELS = "priority(work,3) priority(moves,2) priority(late,1) priority(fallthrou
 FORK = "may_follow(0,1) may_follow(0,2) precedes(0,1) precedes(0,2) fence(1,0) fence(2,0)"
 DIAMOND = f"{FORK} may_follow(1,3) may_follow(2,3) precedes(0,3) fence(3,0)"
 TREE = "slot(5,0) slot(5,1) slot(5,2) slot_above(5,1,0) slot_above(5,2,1) slot(6,1) binds(6,1,5)"
+# Value 1 may sink past gate 2, where user 2 may follow it. Value 5 is needed there in any case.
+GATE = f"{TWO} {LEVELS} passes(1,2,2) passes(2,2,2) may_need(2,1,2) always_needed(5,2)"
+COUNTED = f"{GATE} counts(1,0) counts(5,0) on_the_way(1,0,2) on_the_way(5,0,2)"
+STEPS = "may_run(1,0) may_run(1,1) may_run(2,0) may_run(2,1) gap(0) value(1) value(9) outside(9) limit(1) limit(2)"
 # The encoding, its facts, an answer, and that answer's costs by level; None if it is no model.
 CASES = [
     ("placement", path(1, 0, 2, 4), "at(1,2)", {}),
@@ -56,6 +60,15 @@ CASES = [
     ("sequence", "stood(1,0,0) stood(2,0,1) before(2,1)", "", None),
     ("sequence", "stood(1,0,0) stood(2,0,1) stood(3,0,2) before(3,1)", "displaced(2)", None),
     ("sequence", "stood(1,0,0) anchored(1)", "displaced(1)", None),
+    ("spill placement", f"{GATE} toll(1,2,7) toll(5,2,100)", "at(1,0) at(2,2)", {3: 114, 1: 2}),
+    ("spill placement", f"{COUNTED} detour(1,0,9,7)", "at(1,0) at(2,2)", {3: 7, 1: 2}),
+    ("spill placement", f"{COUNTED} beyond(0,2,7) spare(0,2,100)", "at(1,0) at(2,2)", {3: 7, 1: 2}),
+    ("spill placement", f"{COUNTED} beyond(0,2,7) spare(0,2,100)", "at(1,2) at(2,2)", {3: 100}),
+    ("peak", f"{STEPS} lasting(1) reads(2,9)", "runs(1,0) runs(2,1)", {1: 2}),
+    ("peak", f"{STEPS} lasting(1) reads(2,9)", "runs(2,0) runs(1,1)", {}),
+    ("peak", f"{STEPS} before(1,2)", "runs(2,0) runs(1,1)", None),
+    ("peak", STEPS, "runs(1,0) runs(2,0)", None),
+    ("peak", STEPS, "runs(1,0) runs(1,1)", None),
     ("layout", FORK, "follows(0,1) follows(0,2)", None),
     ("layout", DIAMOND, "follows(1,3) follows(2,3)", None),
     ("layout", "may_follow(1,3) may_follow(2,3)", "follows(1,3) follows(2,3)", None),
@@ -72,7 +85,7 @@ CASES = [
 
 @pytest.mark.parametrize(("encoding", "facts", "answer", "costs"), CASES)
 def test_an_answer_is_a_model_at_its_cost_or_none(backend, encoding, facts, answer, costs):
-    found = backend.optimise((encoding,), facts_of(facts), fixed=atoms_of(answer))
+    found = backend.optimise(tuple(encoding.split()), facts_of(facts), fixed=atoms_of(answer))
     assert (found and found.costs) == costs
 
 

@@ -1,71 +1,33 @@
 """LLVM IR, judged by LLVM's verifier and by running it."""
 
-import random
 import re
 
 import pytest
 
 import declsched
+from tests.support.command import declsched as run
 from tests.support.command import rewrite, solve, verify
-from tests.support.outside import ROOT, call
+from tests.support.llvm_trials import (
+    PROGRAMS,
+    UNSCHEDULED,
+    compiled,
+    complaint,
+    mutants,
+    printed,
+    verdict_trial,
+)
+from tests.support.outside import ROOT
 
 CHECKSUM = (ROOT / "examples/checksum.ll").read_text()
-C_PROGRAM = r"""
-#include <stdio.h>
-#define STB_SPRINTF_IMPLEMENTATION
-#include <stb/stb_sprintf.h>
-static int run(int at, int *table, int parts) {
-    static void *ways[] = {&&even, &&odd};
-    int sum = 0;
-    for (int i = 0; i < 9; i++) { if (parts) sum += at / parts; if (table) sum += table[at]; sum += at * 7; }
-    goto *ways[sum & 1];
-    even: return sum;
-    odd: return -sum;
-}
-int main(int count, char **words) {
-    char line[200];
-    stbsp_sprintf(line, "%d %5.3f %e %s %#x %'d", run(count + 4, 0, count - 1), 3.14159 * count, 1e-7, "x", 255, 1234567);
-    return puts(line) < 0;
-}"""
-CPP_PROGRAM = r"""
-#include <cstdio>
-#include <stdexcept>
-#include <vector>
-__attribute__((noinline)) int risky(int x) { if (x % 3 == 0) throw std::runtime_error("three"); return x * 2; }
-int main(int count, char **) {
-    std::vector<int> all; int sum = 0;
-    for (int i = 0; i < 20; i++) {
-        try { switch (i % 5) { case 1: case 2: sum += risky(i + count * count); break; default: all.push_back(i / count); } }
-        catch (std::exception &) { sum -= count * 11; }
-    }
-    std::printf("%d %zu\n", sum, all.size());
-}"""
-UNSCHEDULED = ["-O1", "-Xclang", "-disable-llvm-passes"]
 BUILDS = [
-    ("c", ["-O2"]),
-    ("c", ["-O2", "-g"]),
-    ("c", UNSCHEDULED),
-    ("c++", ["-O2", "-g"]),
-    ("c++", UNSCHEDULED),
+    ("guards.c", "-O2"),
+    ("guards.c", "-O2 -g"),
+    ("guards.c", UNSCHEDULED),
+    ("hash.c", "-O2"),
+    ("throws.cpp", "-O2 -g"),
+    ("throws.cpp", UNSCHEDULED),
+    ("tally.rs", "-O"),
 ]
-
-
-def compiled(language, flags):
-    source = (C_PROGRAM if language == "c" else CPP_PROGRAM).encode()
-    module = call(
-        "clang-19", "-x", language, "-w", *flags, "-S", "-emit-llvm", "-", "-o", "-", data=source
-    ).stdout
-    passes = "-passes=sroa,early-cse,simplifycfg,loop-simplify"
-    return call("opt-19", "-S", passes, data=module).stdout if flags == UNSCHEDULED else module
-
-
-def complaint(module):
-    return call("opt-19", "-passes=verify", "-disable-output", data=module, check=False).stderr.decode()
-
-
-def printed(module, folder):
-    call("clang++-19", "-w", "-x", "ir", "-", "-o", folder / "program", data=module)
-    return call(str(folder / "program")).stdout
 
 
 def test_an_invariant_leaves_its_loop_and_a_guarded_division_stays():
@@ -82,12 +44,22 @@ def test_an_invariant_leaves_its_loop_and_a_guarded_division_stays():
         ("sdiv i32 %key, -1", 0),
         ("urem i32 %key, 0", 0),
         ("load i32, ptr @g", 0),
+        ("add i32 %key, udiv (i32 1, i32 ptrtoint (i32* @g to i32))", 0),
+        ("call i32 @llvm.ctpop.i32(i32 %key)", 1),
+        ('call i32 @llvm.ctpop.i32(i32 %key) [ "tag"() ]', 0),
         ("freeze i32 %key", 0),
         ("frobnicate i32 %key", 0),
     ],
 )
 def test_only_what_is_safe_moves(instruction, moves):
-    assert len(solve(CHECKSUM.replace("mul i32 %key, 31", instruction))[0].functions[0]["edits"]) == moves
+    assert (
+        len(
+            solve(CHECKSUM.replace("mul i32 %key, 31", instruction) + "@g = global i32 0")[0].functions[0][
+                "edits"
+            ]
+        )
+        == moves
+    )
 
 
 def test_an_unknown_instructions_operands_are_uses():
@@ -96,39 +68,40 @@ def test_an_unknown_instructions_operands_are_uses():
     }
 
 
-@pytest.mark.parametrize(("language", "flags"), BUILDS)
-def test_real_programs_are_solved_and_print_the_same(language, flags, tmp_path):
-    module = compiled(language, flags)
+@pytest.mark.parametrize(("name", "flags"), BUILDS)
+def test_real_programs_are_solved_and_print_the_same(name, flags, tmp_path):
+    module, is_rust = compiled(PROGRAMS / name, flags), name.endswith(".rs")
     (tmp_path / "before.ll").write_bytes(module)
-    for objective in ("work,late", "work,fallthrough"):
-        ran, result = solve(module, "--objective", objective)
-        assert {function["status"] for function in ran.functions} == {"optimal"} and result != module
-        assert complaint(result) == "" and printed(result, tmp_path) == printed(module, tmp_path)
+    expected = printed(module, tmp_path, is_rust)
+    for options in (
+        "--objective work,fallthrough,late",
+        "--objective work,peak --registers 8 --time-limit 1",
+    ):
+        ran, result = solve(module, *options.split())
+        assert "--registers" in options or {function["status"] for function in ran.functions} == {"optimal"}
+        assert result != module and complaint(result) == "" and printed(result, tmp_path, is_rust) == expected
         assert verify(result, "--against", tmp_path / "before.ll").status == 0
 
 
-def mutants(module, count):
-    """One named instruction goes a few lines up or down, perhaps into another block."""
-    lines, rng = (
-        call("opt-19", "-S", "-passes=instnamer", data=module).stdout.decode().splitlines(),
-        random.Random(1),
-    )
-    simple = [at for at, line in enumerate(lines) if re.match(r"  %\S+ = (?!invoke|landingpad)", line)]
-    for _ in range(count):
-        at = rng.randrange(len(simple))
-        source, target = simple[at], simple[min(max(at + rng.randint(-8, 8), 0), len(simple) - 1)]
-        if "}" not in lines[min(source, target) : max(source, target)]:
-            mutant = lines.copy()
-            mutant.insert(target - (target > source), mutant.pop(source))
-            yield "\n".join(mutant).encode()
+def test_llvm_14_reads_the_result_which_needs_numbers_without_gaps():
+    module = compiled(PROGRAMS / "throws.cpp", "-O2 -g", "clang-14")
+    _, result = solve(module, "--objective", "late,fallthrough")
+    assert result != module and complaint(result, "opt-14") == ""
 
 
-def test_mutants_get_the_verifiers_verdict():
-    verdicts = [
-        (complaint(mutant) == "", verify(mutant).status == 0)
-        for mutant in mutants(compiled("c++", ["-O2"]), 80)
-    ]
-    assert set(verdicts) == {(True, True), (False, False)}
+@pytest.mark.parametrize("options", ["--objective late", "--objective work,peak --registers 1"])
+def test_nothing_joins_a_catchswitch(options):
+    module = compiled(PROGRAMS / "funclets.cpp", f"{UNSCHEDULED} --target=x86_64-windows-msvc")
+    ran, result = solve(module, *options.split())
+    assert b"catchswitch" in module and ran.functions[0]["status"] == "optimal" and complaint(result) == ""
+    crowded = re.sub(rb"(  %\d+ = catchswitch)", rb"  %one = add i32 1, 1\n\1", module)
+    assert complaint(crowded) and verify(crowded).rules == {"pad-first"}
+
+
+@pytest.mark.parametrize(("name", "flags"), [("throws.cpp", "-O2 -g"), ("hash.c", "-O2")])
+def test_mutants_get_the_verifiers_verdict(name, flags):
+    tally = verdict_trial(mutants(compiled(PROGRAMS / name, flags), range(90)))
+    assert set(tally) == {"valid", "invalid"}
 
 
 INVOKE = """define i32 @f(i1 %c) personality ptr null {
@@ -153,11 +126,50 @@ join:
         ("ret i32 0", "ret i32 %r", {"use-before-def"}),
         ("  %p = ", "  %q = add i32 1, 1\n  %p = ", {"pad-first"}),
         ("[ 0, %0 ]", "[ 0, %0 ], [ 0, %0 ]", {"phi-parents"}),
+        ("pad\npad:", "cleanup.i\ncleanup.i:", set()),
+        ("[ %r, %call ], ", '[ %"r", %"call" ],\n    ', set()),
+        ("ret i32 %v", "%t = musttail call i32 @f(i1 %c)\n  ret i32 %t", set()),
+        (
+            "ret i32 %v",
+            "%t = musttail call i32 @f(i1 %c)\n  %u = add i32 1, 1\n  ret i32 %t",
+            {"musttail-last"},
+        ),
     ],
 )
 def test_llvms_own_rules(old, new, rules):
     assert verify(INVOKE.replace(old, new)).rules == rules
     assert bool(complaint(INVOKE.replace(old, new).encode())) == bool(rules)
+
+
+def test_a_value_that_shows_no_name_still_takes_a_number():
+    module = """define i32 @f(i32) {
+  br label %2
+2:
+  call i32 @f(i32 %0)
+  %4 = mul i32 %0, %0
+  %5 = icmp eq i32 %3, %4
+  br i1 %5, label %2, label %6
+6:
+  ret i32 %3
+}
+"""
+    result = solve(module)[1]
+    assert b"%2 = mul" in result and b"icmp eq i32 %4, %2" in result and complaint(result) == ""
+
+
+def test_profile_weights_decide_where_a_value_is_cheapest():
+    seldom = (
+        CHECKSUM.replace("label %done", "label %done, !prof !0")
+        + '!0 = !{!"branch_weights", i32 1, i32 99}\n'
+    )
+    assert solve(seldom)[1].decode() == seldom != solve(CHECKSUM)[1].decode()
+
+
+def test_the_export_and_the_gap_have_the_same_optimum():
+    exported = run("export", "-", "--to", "json", stdin=CHECKSUM).output
+    gap = verify(CHECKSUM, "--gap", "--registers", 3).functions[0]
+    assert gap["status"] == "valid" and gap["cost"]["pressure"] == {"before": 5, "after": 5, "bound": 5}
+    assert gap["cost"]["work"] == solve(exported)[0].functions[0]["cost"]["work"]
 
 
 def test_repair_and_where():
@@ -177,6 +189,17 @@ def test_repair_and_where():
         (CHECKSUM.replace("%total =", "%mix ="), "defined twice"),
         (CHECKSUM.replace("  ret i32 %sum\n", ""), "no terminator"),
         (CHECKSUM.replace("label %done", "label %gone"), "not a block"),
+        (CHECKSUM.replace("i32 %key, 31", "i32 %key, (31"), ":13:1: this instruction is unfinished"),
+        (
+            CHECKSUM.replace("%key, 31", "%key, 31, !dbg !7") + "!6 = !{}",
+            ":13:33: !7 is used, but defined nowhere",
+        ),
+        (CHECKSUM.replace("mul i32 %key, 31", "call i32 @lost()"), "@lost is used, but defined nowhere"),
+        (CHECKSUM + "attributes #0 = { nounw", "cut short"),
+        (CHECKSUM + '!0 = !{!"cla', "no closing quote"),
+        (CHECKSUM + "ret i32 0\n}", ":22:1: 'ret i32 0' stands outside any function"),
+        ("define i32 @one() { ret i32 1 }\n" + CHECKSUM, ":1:1: declsched needs each label"),
+        (CHECKSUM.replace("done:\n", "done:"), "on a line of its own"),
         (b"BC\xc0\xde\x35\x14\x00\x00", "llvm-dis"),
     ],
 )

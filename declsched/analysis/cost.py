@@ -7,13 +7,19 @@ from itertools import pairwise
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
-from declsched.analysis.slots import Slots
 from declsched.model import ENTRY, Function, Number, Objective, Schedule
 
 
 def work_of(function: Function, schedule: Schedule, flow: Flow) -> Number:
     costs = (sum(function.nodes[node].cost for node in nodes) for nodes in schedule.order)
     return sum(cost * frequency for cost, frequency in zip(costs, flow.frequency, strict=True) if cost)
+
+
+def work_at(homes: Sequence[int], ranges: Ranges) -> Number:
+    costs: list[Number] = [0] * len(ranges.frequency)
+    for cost, home in zip(ranges.costs, homes, strict=True):
+        costs[home] += cost
+    return sum(cost * often for cost, often in zip(costs, ranges.frequency, strict=True) if cost)
 
 
 def fallthrough_of(layout: list[int], flow: Flow) -> Number:
@@ -48,10 +54,10 @@ def layout_cost(objective: Objective, layout: list[int], ranges: Ranges) -> Numb
     return fallthrough_of(layout, ranges.flow) if objective is Objective.FALLTHROUGH else 0
 
 
-def least_work(ranges: Ranges, slots: Slots) -> Number:
+def least_work(ranges: Ranges) -> Number:
     """What `work` would be if no node stood in another's way."""
     pins = ranges.fixed[: len(ranges.function.nodes)]
-    homes = (slots.cheapest(node) if pin is None else pin for node, pin in enumerate(pins))
+    homes = (ranges.cheapest(node) if pin is None else pin for node, pin in enumerate(pins))
     return sum(cost * ranges.frequency[home] for cost, home in zip(ranges.costs, homes, strict=False) if cost)
 
 

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from declsched.analysis.graph import Graph, depth_first, ranks, reverse
+from declsched.model import Number
 
 
 class Tree:
@@ -54,6 +55,23 @@ class Tree:
         if self.is_ancestor(other, one):
             return other
         return self.parent[self.climb(one, lambda above: not self.is_ancestor(above, other))]
+
+    def path(self, depth: int, vertex: int) -> list[int]:
+        """Its ancestors from that depth on, top down."""
+        path = [vertex]
+        while self.depth[path[-1]] > depth:
+            path.append(self.parent[path[-1]])
+        return path[::-1]
+
+    def falls(self, price: Sequence[Number]) -> Tree:
+        """Hangs each vertex below its nearest ancestor of a lower price."""
+        cheaper = [-1] * len(price)
+        for vertex in self.preorder:
+            above = self.parent[vertex]
+            while above >= 0 and price[above] >= price[vertex]:
+                above = cheaper[above]
+            cheaper[vertex] = above
+        return Tree(cheaper, [vertex for vertex in self.preorder if cheaper[vertex] < 0])
 
     @cached_property
     def _jump(self) -> list[int]:

@@ -1,53 +1,88 @@
-"""Register pressure, to price a schedule and to bound a search. rules/liveness.lp says the same for the solver."""
+"""Register pressure, to price a schedule and to prune a search. rules/liveness.lp says the same for the solver."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
 from declsched.model import Function, Number
 
 
+class Prospect(NamedTuple):
+    """Where a value could be live, while it and its users have yet to be placed."""
+
+    certain: set[int]  # the blocks that it is live out of in any case
+    gates: dict[int, list[int]]  # for each other block, the gates that could keep it live there, top down
+    users: dict[int, list[int]]  # for each gate, the users that might stand under it; none if one always does
+
+
 class Liveness:
     def __init__(self, function: Function, flow: Flow) -> None:
-        self._flow = flow
-        self.preds = [[pred for pred in preds if pred in flow.dominators] for preds in flow.preds]
-        self.users: list[list[int]] = [[] for _ in function.nodes]
-        self.handed_on: list[list[int]] = [[] for _ in function.nodes]  # the blocks that a phi takes it from
+        self._flow, self._tree = flow, flow.dominators
+        self._ways: dict[int, set[int]] = {}
+        self._users: list[list[int]] = [[] for _ in function.nodes]
+        self._handed_on: list[list[int]] = [[] for _ in function.nodes]  # the blocks that a phi takes it from
         for index, node in enumerate(function.nodes):
             for value in dict.fromkeys(node.inputs):
-                self.users[value].append(index)
+                self._users[value].append(index)
             for pred, source in node.incoming:
-                if isinstance(source, int) and pred in flow.dominators:
-                    self.handed_on[source].append(pred)
+                if isinstance(source, int) and pred in self._tree:
+                    self._handed_on[source].append(pred)
 
-    def live_out(self, value: int, home: int, used_in: Iterable[int]) -> set[int]:
-        """The blocks that a value is live out of."""
-        blocks = set(self.handed_on[value])
-        entered = {*blocks, *used_in} - {home}
-        pending = list(entered)
-        while pending:
-            for pred in self.preds[pending.pop()]:
-                blocks.add(pred)
-                if pred != home and pred not in entered:
-                    entered.add(pred)
-                    pending.append(pred)
+    def _way_to(self, gate: int) -> set[int]:
+        """The blocks that lead to `gate` from its immediate dominator."""
+        if gate not in self._ways:
+            above = self._tree.parent[gate]
+            self._ways[gate] = self._flow.between(above, gate) | {above}
+        return self._ways[gate]
+
+    def live_out(self, value: int, homes: Sequence[int | None]) -> set[int]:
+        """The blocks that a value is live out of. A node with no home neither counts nor uses."""
+        home, depth, parent = homes[value], self._tree.depth, self._tree.parent
+        if home is None:
+            return set()
+        blocks, passed = set(self._handed_on[value]), set[int]()
+        for gate in (*self._handed_on[value], *(homes[user] for user in self._users[value])):
+            while gate is not None and depth[gate] > depth[home] and gate not in passed:
+                passed.add(gate)
+                blocks |= self._way_to(gate)
+                gate = parent[gate]
         return blocks
 
     def pressure(self, homes: Sequence[int | None], values: Iterable[int] | None = None) -> list[int]:
-        """How many values are live out of each block. A node with no home neither counts nor uses."""
-        counts = [0] * len(self.preds)
+        """How many values are live out of each block."""
+        counts = [0] * len(self._flow.succs)
         for value in range(len(homes)) if values is None else values:
-            if (home := homes[value]) is not None:
-                for block in self.live_out(
-                    value, home, (b for user in self.users[value] if (b := homes[user]) is not None)
-                ):
-                    counts[block] += 1
+            for block in self.live_out(value, homes):
+                counts[block] += 1
         return counts
 
-    def spill(self, pressure: list[int], registers: int) -> Number:
-        return sum(
-            often * (count - registers)
-            for often, count in zip(self._flow.frequency, pressure, strict=True)
-            if count > registers
-        )
+    def spill(self, pressure: Sequence[int], registers: int) -> Number:
+        pairs = zip(self._flow.frequency, pressure, strict=True)
+        return sum(often * (count - registers) for often, count in pairs if count > registers)
+
+    def prospect(self, value: int, homes: Sequence[int], paths: Mapping[int, list[int]]) -> Prospect:
+        """The nodes in `paths` may take any block of theirs, listed top down. The others stay in their homes."""
+        tree, own = self._tree, paths.get(value, [homes[value]])
+        may_pass, top = set(own), tree.depth[own[0]]
+        users: dict[int, list[int]] = defaultdict(list)
+        starts = [paths[user][0] if user in paths else homes[user] for user in self._users[value]]
+        for gate in (*self._handed_on[value], *starts):
+            while tree.depth[gate] > top and gate not in users:
+                users[gate], gate = [], tree.parent[gate]
+        always = set(users)
+        for user in self._users[value]:
+            for gate in paths.get(user, ())[1:]:
+                if tree.depth[gate] > top and gate not in always:
+                    users[gate].append(user)
+        certain = set(self._handed_on[value]).union(*map(self._way_to, always - may_pass))
+        gates: dict[int, list[int]] = defaultdict(list)
+        for gate in sorted(users.keys() - (always - may_pass), key=tree.first.__getitem__):
+            for block in self._way_to(gate) - certain:
+                # A gate is left out where the value is live into another whenever it is live into that one.
+                above = [other for other in gates[block] if tree.is_ancestor(other, gate)]
+                if may_pass.issuperset(above):
+                    gates[block] = [*(g for g in gates[block] if gate not in always or g not in above), gate]
+        return Prospect(certain, gates, users)

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property
 
+from declsched.analysis.dominators import Tree
 from declsched.analysis.flow import Flow
 from declsched.analysis.graph import depth_first, ranks, reverse
 from declsched.model import ENTRY, Dialect, Effect, Function, Node, Number, Role, Schedule
@@ -18,6 +19,8 @@ _OPENS_BLOCK = (Role.PHI, Role.VARIABLE)
 
 class Ranges:
     """Node N may stand in `late[N]`, and in its dominators of depth `floor[N]` or more."""
+
+    _has_closed_blocks = False
 
     def __init__(
         self,
@@ -29,6 +32,7 @@ class Ranges:
         """Unless it is settled, a node that no pinned node depends on is `loose`: it has no latest block."""
         self.function, self.flow, self._settles_unused = function, flow, settles_unused
         self.loose: set[int] = set()
+        self._has_closed_blocks = any(block.is_closed for block in function.blocks)
         nodes = function.nodes
         self.tree = flow.dominators
         self.costs = [node.cost for node in nodes]
@@ -62,6 +66,15 @@ class Ranges:
         """The nodes that the solver places, inputs first."""
         return [node for node in self.order if self.fixed[node] is None]
 
+    @cached_property
+    def falls(self) -> Tree:
+        return self.tree.falls(self.frequency)
+
+    def cheapest(self, node: int) -> int:
+        """The deepest block of least frequency in a free node's whole range."""
+        depth, floor = self.tree.depth, self.floor[node]
+        return self.falls.climb(self.late[node], lambda block: depth[block] >= floor)
+
     def take_in_last_node(self, given: int | None) -> None:
         """For a node that was just added to the function. What is earliest for the others does not change."""
         node, index = self.function.nodes[-1], len(self.early)
@@ -76,7 +89,9 @@ class Ranges:
         self.is_stale = True
 
     def fits(self, node: Node, block: int) -> bool:
-        """Only a write has holes in its range: the loops that would repeat it."""
+        """A range may have holes: closed blocks, and for a write the loops that would repeat it."""
+        if self._has_closed_blocks and node.pin is None and self.function.blocks[block].is_closed:
+            return False
         is_tied = node.below is not None and node.pin is None and Effect.WRITES in node.effects
         return not is_tied or not self.flow.loops.repeats_without(block, node.below or ENTRY)
 
@@ -93,7 +108,7 @@ class Ranges:
         return self.fixed[node] is None and Effect.WRITES in self.function.nodes[node].effects
 
     def has_holes(self, node: int) -> bool:
-        block = self.late[node] if self.is_tied_write(node) else -1
+        block = self.late[node] if self._has_closed_blocks or self.is_tied_write(node) else -1
         while block >= 0 and self.tree.depth[block] >= self.floor[node]:
             if not self.allows(node, block):
                 return True
@@ -164,7 +179,7 @@ class Ranges:
                 continue
             if late is None:
                 late = self.fixed[index] = self._home_of_unused(index)
-            elif nodes[index].effects:
+            elif nodes[index].effects or self._has_closed_blocks:
                 while not self.allows(index, late) and tree.depth[late] > self.floor[index]:
                     late = tree.parent[late]
             self.late[index] = late

@@ -10,7 +10,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from declsched.analysis.dominators import Tree
 from declsched.analysis.graph import Partition
 from declsched.analysis.ranges import Ranges
 from declsched.model import Objective
@@ -24,7 +23,7 @@ class Slots:
         """`objectives` includes the tie-breaks, so it has both `moves` and `late`."""
         self._ranges = ranges
         self._tree = ranges.tree
-        self._falls = _frequency_falls(ranges)
+        self._falls = ranges.falls
         order = [objective for objective in objectives if objective is not Objective.FALLTHROUGH]
         self._holed = set(filter(ranges.has_holes, ranges.free))
         has_holes = bool(self._holed)
@@ -37,11 +36,6 @@ class Slots:
             if node not in self.blocks:
                 self.blocks[node] = self._slots_of(node)
         self._drop_slots_above_inputs()
-
-    def cheapest(self, node: int) -> int:
-        """The deepest block of least frequency in a free node's whole range."""
-        depth, floor = self._tree.depth, self._ranges.floor[node]
-        return self._falls.climb(self._ranges.late[node], lambda block: depth[block] >= floor)
 
     def components(self) -> list[list[int]]:
         """The nodes that have a choice, in groups that do not constrain one another."""
@@ -63,7 +57,7 @@ class Slots:
         for node in ranges.free:
             given = ranges.given[node]
             assert given is not None
-            if not work_counts or frequency[given] == frequency[self.cheapest(node)]:
+            if not work_counts or frequency[given] == frequency[ranges.cheapest(node)]:
                 self.blocks[node] = [given]
                 self._floor[node], self._late[node] = tree.depth[given], given
             else:
@@ -121,15 +115,3 @@ class Slots:
                 block = self._falls.climb(block, lambda above: depth[above] >= floor)
             yield block
             block, steps = self._falls.parent[block], steps + 1
-
-
-def _frequency_falls(ranges: Ranges) -> Tree:
-    """Hangs each block below its nearest dominator that runs less often."""
-    tree, frequency = ranges.tree, ranges.frequency
-    cheaper = [-1] * len(frequency)
-    for block in tree.preorder:
-        above = tree.parent[block]
-        while above >= 0 and frequency[above] >= frequency[block]:
-            above = cheaper[above]
-        cheaper[block] = above
-    return Tree(cheaper, [block for block in tree.preorder if cheaper[block] < 0])

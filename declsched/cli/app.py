@@ -56,10 +56,7 @@ def solve(
     output: options.Output = None,
     objective: options.Objectives = _DEFAULT_OBJECTIVES,
     rules: options.Rules = None,
-    registers: Annotated[
-        int | None,
-        typer.Option(metavar="K", min=0, help="Add the cost of spills to work, with this many registers."),
-    ] = None,
+    registers: options.Registers = None,
     solver: options.Solver = options.SolverName.CLINGO,
     cross_check: Annotated[
         bool, typer.Option("--cross-check", help="Have the other solver confirm each answer.")
@@ -100,6 +97,7 @@ def verify(
         bool, typer.Option("--gap", help="Set each valid schedule's cost beside the optimum.")
     ] = False,
     objective: options.Objectives = _DEFAULT_OBJECTIVES,
+    registers: options.Registers = None,
     rules: options.Rules = None,
     time_limit: options.TimeLimit = None,
     function: options.FunctionName = None,
@@ -116,10 +114,18 @@ def verify(
 
     if json and sarif:
         raise typer.BadParameter("choose one of --json and --sarif")
-    objectives = options.parse_objectives(objective) if gap else ()
+    objectives = objective.split(",") if gap else []
     style: Literal["terminal", "json", "sarif"] = "json" if json else "sarif" if sarif else "terminal"
     run = verifying.Run(
-        Selection(format, function, phase), against, objectives, time_limit, jobs, strict, style, rules or []
+        Selection(format, function, phase),
+        against,
+        objectives,
+        registers,
+        time_limit,
+        jobs,
+        strict,
+        style,
+        rules or [],
     )
     raise typer.Exit(verifying.verify(paths, run))
 

@@ -8,9 +8,7 @@ from typing import Annotated
 
 import typer
 
-from declsched.errors import InputError
 from declsched.formats import Format
-from declsched.model import Objective
 
 
 class SolverName(StrEnum):
@@ -22,15 +20,6 @@ def _seconds(value: float | None) -> float | None:
     if value is not None and not (value > 0 and math.isfinite(value)):
         raise typer.BadParameter("it has to be a number of seconds above 0")
     return value
-
-
-def parse_objectives(text: str) -> tuple[Objective, ...]:
-    from declsched.api import objectives_named
-
-    try:
-        return objectives_named(text)
-    except InputError as error:
-        raise typer.BadParameter(error.cause, param_hint="--objective") from None
 
 
 Input = Annotated[str, typer.Argument(metavar="INPUT", help="The file to read, or - for standard input.")]
@@ -66,5 +55,11 @@ Jobs = Annotated[
     int | None,
     typer.Option(
         "--jobs", "-j", metavar="N", min=1, help="How many processes to use. Default: one for each core."
+    ),
+]
+Registers = Annotated[
+    int | None,
+    typer.Option(
+        "--registers", metavar="K", min=0, help="Add the cost of spills to work, with this many registers."
     ),
 ]

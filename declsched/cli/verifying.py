@@ -12,7 +12,7 @@ from typing import Literal
 from declsched.cli import streams
 from declsched.cli.inputs import Selection, cores, failure, files_under, load
 from declsched.errors import InputError
-from declsched.model import Function, Objective, Outcome, Status
+from declsched.model import Function, Outcome, Status
 from declsched.program import Program
 from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
@@ -29,7 +29,8 @@ Loaded = tuple[Program, list[Function]] | FileReport
 class Run:
     selection: Selection
     against: str | None
-    gap: tuple[Objective, ...]  # empty unless the gap is asked for
+    gap: list[str]  # the objectives; none unless the gap is asked for
+    registers: int | None
     time_limit: float | None
     jobs: int | None
     strict: bool
@@ -100,13 +101,13 @@ def _once(functions: Sequence[Function], rules: UserRules) -> Iterator[list[Outc
 def _with_gaps(
     functions: list[Function], verdicts: list[Outcome], run: Run, rules: UserRules
 ) -> list[Outcome]:
-    from declsched.tasks import solve
+    from declsched.tasks.goal import goal_from
+    from declsched.tasks.solve import solve
 
     valid = [index for index, verdict in enumerate(verdicts) if verdict.status is Status.VALID]
-    solving = partial(
-        solve.solve, goal=solve.Goal(run.gap, run.time_limit, "z3" if rules.smt else "clingo", rules=rules)
-    )
-    optima = workers.run(solving, [functions[index] for index in valid], run.time_limit, run.jobs or cores())
+    goal = goal_from(run.gap, run.time_limit, "z3" if rules.smt else "clingo", False, rules, run.registers)
+    chosen = [functions[index] for index in valid]
+    optima = workers.run(partial(solve, goal=goal), chosen, goal.time_limit, run.jobs or cores())
     for index, optimum in zip(valid, optima, strict=True):
         verdicts[index].cost, verdicts[index].edits = optimum.cost, optimum.edits
         verdicts[index].advice = optimum.advice

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from math import lcm
 
@@ -28,12 +28,6 @@ class Anywhere:
             self._blocks_of(node) if pin is None else [pin] for node, pin in enumerate(ranges.fixed)
         ]
 
-        self._stated: Sequence[int] = range(len(self.blocks))
-
-    def keep_only(self, nodes: Collection[int]) -> None:
-        """Leaves the others out of the facts. They have to be pinned, and no neighbours of a free node."""
-        self._stated = sorted(nodes)
-
     def _blocks_of(self, node: int) -> list[int]:
         ranges, tree = self._ranges, self._ranges.tree
         if node in ranges.loose:
@@ -45,10 +39,11 @@ class Anywhere:
                 for b in tree.preorder[tree.first[early] : tree.last[early] + 1]
                 if early in tree and ranges.contains(node, b)
             ] or [early] * (early not in tree)
-        path = [ranges.late[node]]
-        while tree.depth[path[-1]] > ranges.floor[node]:
-            path.append(tree.parent[path[-1]])
-        return [block for block in reversed(path) if ranges.contains(node, block)]
+        return [
+            block
+            for block in tree.path(ranges.floor[node], ranges.late[node])
+            if ranges.contains(node, block)
+        ]
 
     def settle_unused(self) -> None:
         """Leaves a node that nothing uses the one block that it has when no rule says otherwise."""
@@ -58,7 +53,7 @@ class Anywhere:
     def facts(self) -> Facts:
         facts, ranges, tree = Facts(), self._ranges, self._ranges.tree
         base, first = self._numbering.first_node, self._numbering.first_block
-        for node, blocks in ((node, self.blocks[node]) for node in self._stated):
+        for node, blocks in enumerate(self.blocks):
             facts.extend("slot", [(base + node, first + block) for block in blocks])
             if blocks[0] not in tree:
                 continue
@@ -96,7 +91,7 @@ class Anywhere:
         levels: dict[int, Objective | None] = {
             level: objective for objective, level in _levels(objectives).items()
         }
-        slots = [(node, block) for node in self._stated for block in self.blocks[node]]
+        slots = [(node, block) for node, blocks in enumerate(self.blocks) for block in blocks]
         return {
             level: {(base + node, first + block): price(objective, node, block) for node, block in slots}
             for level, objective in (levels | ({_UNUSED_LEVEL: None} if settles_unused else {})).items()
@@ -109,7 +104,6 @@ class Anywhere:
         backend: Backend,
         given: Function | None = None,
         settles_unused: bool = True,
-        pressure: tuple[Facts, dict[int, int]] | None = None,
     ) -> Iterator[tuple[list[int], bool]]:
         """Each valid placement, best first, and whether that is proved. The rules read `given` for their facts."""
         if not all(self.blocks):
@@ -117,35 +111,24 @@ class Anywhere:
         facts, base = self.facts(), self._numbering.first_node
         for level, prices in self.prices(objectives, settles_unused).items() if objectives else ():
             least = {
-                base + node: min(prices[base + node, block] for block in self.blocks[node])
-                for node in self._stated
+                base + node: min(prices[base + node, block] for block in blocks)
+                for node, blocks in enumerate(self.blocks)
             }
             excess = {
                 slot: price - least[slot[0]] for slot, price in prices.items() if price != least[slot[0]]
             }
-            # Spills add to work, so the two share one scale.
-            rooms = pressure[1] if pressure and level == _levels(objectives)[Objective.WORK] else {}
-            weights = integer_weights([*excess.values(), *(self._ranges.frequency[block] for block in rooms)])
+            weights = integer_weights(list(excess.values()))
             facts.extend(
-                "price", [(*slot, level, weight) for slot, weight in zip(excess, weights, strict=False)]
+                "price", [(*slot, level, weight) for slot, weight in zip(excess, weights, strict=True)]
             )
-            facts.extend(
-                "room",
-                [
-                    (*room, level, weight)
-                    for room, weight in zip(rooms.items(), weights[len(excess) :], strict=True)
-                ],
-            )
-        if pressure:
-            facts.update(pressure[0])
         if rules:
             facts.update(
                 vocabulary(Numbering(given or self._numbering.function, self._numbering.flow), rules)
             )
         number = 0
-        while answer := backend.optimise(("spill", "anywhere") if pressure else ("anywhere",), facts, rules):
+        while answer := backend.optimise(("anywhere",), facts, rules):
             chosen = {row[0] - base: row[1] for row in answer.atoms["at"]}
-            yield [chosen.get(node, blocks[0]) for node, blocks in enumerate(self.blocks)], answer.proved
+            yield [chosen[node] for node in range(len(self.blocks))], answer.proved
             facts.add("found", number := number + 1)
             facts.extend(
                 "seen",

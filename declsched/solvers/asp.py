@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 import threading
 from collections import defaultdict
@@ -22,7 +23,13 @@ if TYPE_CHECKING:
 _Result = TypeVar("_Result")
 _ATOM = re.compile(r"(\w+)\(([-\d,]+)\)")
 _GOES_WITH = {"spill": ["rules/liveness.lp"]}
-_POLL_SECONDS = 0.05
+_CORES = "--opt-strategy=usc"
+_STRATEGIES = {
+    # The weights vary widely, and taking the heavy ones first gives models on the way.
+    "spill": f"{_CORES},one,stratify,disjoint",
+    "peak": "--opt-strategy=bb",  # a better order is worth having even where the proof never comes
+}
+_POLL_SECONDS = 0.02
 
 
 class Clingo:
@@ -45,26 +52,20 @@ class Clingo:
                 f"fixed_{name}({','.join(map(str, row))}).\n" for row in (fixed or {}).get(name, ())
             )
             program += f":- {name}({terms}), not fixed_{name}({terms}).\n:- fixed_{name}({terms}), not {name}({terms}).\n"
-        return self.solve(program, facts)
+        return self.solve(program, facts, [_STRATEGIES.get(encodings[0], _CORES)])
 
     def solve_by_rules(self, rules: str, encoding: str, facts: Facts) -> Answer | None:
         """For an encoding that guesses the facts which the rules read, and forbids every violation."""
         return self.solve(rules + program_text(f"encodings/asp/{encoding}.lp"), facts)
 
-    def solve(self, program: str, facts: Facts) -> Answer | None:
-        found = self.best_symbols(program, facts)
-        return None if found is None else Answer(read_atoms(found[0]), *found[1:])
+    def solve(self, program: str, facts: Facts, options: Sequence[str] = (_CORES,)) -> Answer | None:
+        found = self.best_symbols(program, facts, options)
+        return None if found is None else found[1]._replace(atoms=read_atoms(found[0]))
 
     def best_symbols(
-        self, program: str, facts: Facts
-    ) -> tuple[Sequence[clingo.Symbol], bool, dict[int, int]] | None:
-        # With spills the weights vary widely, and taking the heavy ones first gives models on the way.
-        control = ground(
-            program,
-            facts,
-            self.deadline,
-            ["--opt-strategy=usc" + ",oll,stratify,disjoint" * bool(facts.tables.get("room"))],
-        )
+        self, program: str, facts: Facts, options: Sequence[str] = (_CORES,)
+    ) -> tuple[Sequence[clingo.Symbol], Answer] | None:
+        control = ground(program, facts, self.deadline, options)
         best: Sequence[clingo.Symbol] | None = None
         costs: dict[int, int] = {}
 
@@ -73,12 +74,18 @@ class Clingo:
             best, costs = model.symbols(shown=True), dict(zip(model.priority, model.cost, strict=True))
 
         result = _interruptibly(lambda: control.solve(on_model=keep), control, self.deadline)
-        if best is not None:
-            is_proved = not costs or (result.exhausted and not result.interrupted)
-            return best, is_proved, {level: cost for level, cost in costs.items() if cost}
-        if result.unsatisfiable and not result.interrupted:
-            return None
-        raise OutOfTime
+        if best is None:
+            if result.unsatisfiable and not result.interrupted:
+                return None
+            raise OutOfTime
+        is_proved = not costs or (result.exhausted and not result.interrupted)
+        lower = [] if is_proved else control.statistics["summary"].get("lower", [])[:1]
+        slack = {
+            level: max(costs[level] - int(least), 0)
+            for level, least in zip(costs, lower, strict=False)
+            if math.isfinite(least)
+        }
+        return best, Answer({}, is_proved, {level: cost for level, cost in costs.items() if cost}, slack)
 
 
 def encoding_text(names: Iterable[str]) -> str:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
@@ -37,6 +39,9 @@ class Answer(NamedTuple):
     atoms: Atoms  # what the encoding shows, by predicate
     proved: bool  # False if the deadline came before the proof that nothing is better
     costs: dict[int, int]  # by level, leaving out those that cost nothing
+    slack: Mapping[
+        int, int
+    ] = {}  # without a proof: by how much the first level could still fall, where that is known
 
 
 class Backend(Protocol):
@@ -53,3 +58,14 @@ class Backend(Protocol):
 
         Raises OutOfTime if the deadline comes before any model.
         """
+
+
+@contextmanager
+def within(backend: Backend, seconds: float) -> Iterator[None]:
+    """Brings the deadline forward for a while."""
+    whole = backend.deadline
+    backend.deadline = Deadline(min(whole.moment, time.monotonic() + seconds))
+    try:
+        yield
+    finally:
+        backend.deadline = whole

@@ -1,4 +1,4 @@
-"""Placement under register pressure (encodings/*/spill), where no node can be placed by itself.
+"""Placement under register pressure, where no node can be placed by itself.
 
 The search starts from the best known placement, tries for a proof, and then re-solves neighbourhoods.
 """
@@ -6,147 +6,120 @@ The search starts from the best known placement, tries for a proof, and then re-
 from __future__ import annotations
 
 import random
-import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 
-from declsched.analysis.cost import lateness_of
+from declsched.analysis import greedy
+from declsched.analysis.cost import lateness_of, least_work, work_at
 from declsched.analysis.graph import nearest
 from declsched.analysis.liveness import Liveness
 from declsched.analysis.ranges import Ranges
 from declsched.errors import OutOfTime
 from declsched.model import Number, Objective
-from declsched.solvers.anywhere import Anywhere
-from declsched.solvers.backend import Backend, Deadline
-from declsched.solvers.facts import Facts
-from declsched.solvers.user_rules import UserRules
+from declsched.solvers.backend import Backend, within
+from declsched.solvers.spill_round import Placement, Round
 
-_SHARE_FOR_A_PROOF = 0.7
-_MOST_SLOTS_FOR_A_PROOF = 20_000  # grounding cannot be stopped, so it has to be short
-_NEIGHBOURHOOD = 25
-_SECONDS_FOR_A_NEIGHBOURHOOD = 0.25
+_SHARE_FOR_A_PROOF = 0.75
+_SLOTS_IN_A_SECOND = (
+    10_000  # grounding cannot be stopped, so a proof is not tried where it would take all the time
+)
+_NEIGHBOURHOOD = 40
+_SECONDS_FOR_A_NEIGHBOURHOOD = 0.2
+_LONGEST_MOVE = 16  # in one neighbourhood, in steps of the dominator tree
 
 
 class Spilling:
-    def __init__(self, ranges: Ranges, objectives: Sequence[Objective], registers: int) -> None:
-        self._ranges, self._objectives, self._registers = ranges, objectives, registers
-        self.liveness = Liveness(ranges.function, ranges.flow)
-
-    def spill(self, homes: Sequence[int | None]) -> Number:
-        return self.liveness.spill(self.liveness.pressure(homes), self._registers)
-
-    def least_spill(self) -> Number:
-        """Of the pinned values and their pinned uses, which no placement changes."""
-        return self.spill(self._ranges.fixed)
-
-    def costs(self, homes: list[int]) -> list[Number]:
-        ranges = self._ranges
-        work = sum(
-            cost * ranges.frequency[home] for cost, home in zip(ranges.costs, homes, strict=True) if cost
+    def __init__(
+        self, ranges: Ranges, liveness: Liveness, objectives: Sequence[Objective], registers: int
+    ) -> None:
+        self._ranges, self._liveness, self._objectives, self._registers = (
+            ranges,
+            liveness,
+            objectives,
+            registers,
         )
-        moves = sum(given not in (None, home) for given, home in zip(ranges.given, homes, strict=True))
+        self.bound: Number = 0  # on work plus spill
+
+    def _spill(self, homes: Sequence[int | None]) -> Number:
+        return self._liveness.spill(self._liveness.pressure(homes), self._registers)
+
+    def _costs(self, placement: Placement) -> list[Number]:
+        ranges, (homes, pressure) = self._ranges, placement
         known = {
-            Objective.WORK: work + self.spill(homes),
-            Objective.MOVES: moves,
+            Objective.WORK: work_at(homes, ranges) + self._liveness.spill(pressure, self._registers),
+            Objective.MOVES: sum(
+                old not in (None, new) for old, new in zip(ranges.given, homes, strict=True)
+            ),
             Objective.LATE: lateness_of(homes, ranges),
         }
         return [known.get(objective, 0) for objective in self._objectives]
 
-    def improve(self, starts: list[list[int]], backend: Backend) -> tuple[list[int], bool]:
-        """The first of `starts` is the optimum where registers do not count."""
-        ranges, deadline = self._ranges, backend.deadline
-        if self.spill(starts[0]) == self.least_spill():
-            return starts[0], True
-        best = min(starts, key=self.costs)
-        movable = [node for node in ranges.free if ranges.tree.depth[ranges.late[node]] > ranges.floor[node]]
-        slots = sum(ranges.tree.depth[ranges.late[node]] - ranges.floor[node] + 1 for node in movable)
-        if slots <= _MOST_SLOTS_FOR_A_PROOF or deadline == Deadline():
-            best, proved = self._solve(best, movable, backend, deadline.seconds_left * _SHARE_FOR_A_PROOF)
-            if proved:
-                return best, True
-        rng, is_movable = random.Random(0), set(movable)
+    def improve(
+        self, optimum: list[int], given: list[int] | None, backend: Backend
+    ) -> tuple[list[int], bool]:
+        """`optimum` is the best where registers do not count. Also returns whether the result is proved best."""
+        ranges, depth = self._ranges, self._ranges.tree.depth
+        unavoidable = self._spill(ranges.fixed)  # of the pinned values and their pinned uses
+        self.bound = unavoidable + least_work(ranges)
+        if self._spill(optimum) == unavoidable:
+            return optimum, True
+        starts = [
+            given or optimum,
+            optimum,
+            greedy.click_by_loop_depth(ranges),
+            greedy.click_by_frequency(ranges),
+        ]
+        placements = (Placement(homes, self._liveness.pressure(homes)) for homes in starts)
+        self._best = min(placements, key=self._costs)
+        lengths = {node: depth[ranges.late[node]] - ranges.floor[node] for node in ranges.free}
+        movable = [node for node in ranges.free if lengths[node]]
+        seconds = backend.deadline.seconds_left * _SHARE_FOR_A_PROOF
+        if not movable:
+            return optimum, True
+        if sum(lengths.values()) <= _SLOTS_IN_A_SECOND * seconds and self._solve(movable, backend, seconds):
+            return self._best.homes, True
+        rng = random.Random(0)
 
         def linked(node: int) -> list[int]:
             siblings = (user for need in ranges.needs[node] for user in ranges.users[need][:8])
             return [
-                other
-                for other in (*ranges.needs[node], *ranges.users[node], *siblings)
-                if other in is_movable
+                other for other in (*ranges.needs[node], *ranges.users[node], *siblings) if lengths.get(other)
             ]
 
-        while deadline.seconds_left > 0:
+        while backend.deadline.seconds_left > 0:
             around = (node for _ in movable for node, _ in nearest(linked, [rng.choice(movable)]))
-            chosen = sorted(set(islice(around, _NEIGHBOURHOOD)))
-            best, _ = self._solve(
-                best, chosen, backend, min(deadline.seconds_left, _SECONDS_FOR_A_NEIGHBOURHOOD)
-            )
-        return best, False
+            chosen = set(islice(around, _NEIGHBOURHOOD))
+            part = [node for node in movable if node in chosen]
+            self._solve(part, backend, _SECONDS_FOR_A_NEIGHBOURHOOD, is_whole=False)
+        return self._best.homes, False
 
-    def _solve(
-        self, best: list[int], movable: list[int], backend: Backend, seconds: float
-    ) -> tuple[list[int], bool]:
-        function, moving = self._ranges.function, set(movable)
-        nodes = [
-            node if index in moving or node.pin is not None else replace(node, pin=best[index])
-            for index, node in enumerate(function.nodes)
-        ]
-        space = Anywhere(replace(function, nodes=nodes), self._ranges.flow)
-        affected = moving.union(*(function.nodes[node].inputs for node in movable))
-        space.keep_only(
-            affected.union(
-                *(self.liveness.users[value] for value in affected),
-                *(self._ranges.needs[node] + tuple(self._ranges.users[node]) for node in movable),
-            )
-        )
-        whole, backend.deadline = backend.deadline, Deadline(time.monotonic() + seconds)
-        try:
-            with suppress(OutOfTime):
-                homes, proved = next(
-                    space.placements(
-                        self._objectives, UserRules(), backend, pressure=self._facts(space, best, affected)
-                    )
-                )
-                return min(homes, best, key=self.costs), proved
-            return best, False
-        finally:
-            backend.deadline = whole
+    def _solve(self, movable: list[int], backend: Backend, seconds: float, is_whole: bool = True) -> bool:
+        with within(backend, seconds), suppress(OutOfTime):
+            paths = self._paths(movable, len(self._best.pressure) if is_whole else _LONGEST_MOVE)
+            question = Round(self._ranges, self._liveness, self._registers, self._best, paths)
+            for placement, bound, is_best in question.proposals(self._objectives, backend):
+                self._best = min(self._best, placement, key=self._costs)
+                if is_whole and self._objectives[0] is Objective.WORK:
+                    self.bound = max(self.bound, bound)
+                if is_best:
+                    return True
+        return False
 
-    def _facts(self, space: Anywhere, best: list[int], affected: set[int]) -> tuple[Facts, dict[int, int]]:
-        """Also returns the registers that are left in each block that could run out of them."""
-        facts, liveness, base = Facts(), self.liveness, len(self.liveness.preds)
-        taken = liveness.pressure(best, (value for value in range(len(best)) if value not in affected))
-        spans = {
-            value: liveness.live_out(
-                value,
-                space.blocks[value][0],
-                (block for user in liveness.users[value] for block in space.blocks[user]),
-            )
-            for value in sorted(affected)
-        }
-        most = taken.copy()
-        for block in (block for span in spans.values() for block in span):
-            most[block] += 1
-        rooms = {
-            block: max(self._registers - taken[block], 0)
-            for block in range(base)
-            if most[block] > max(self._registers, taken[block])
-        }
-        for value, span in spans.items():
-            if not span.isdisjoint(rooms):
-                facts.add("earliest", base + value, space.blocks[value][0])
-                facts.extend("reads", [(base + user, base + value) for user in liveness.users[value]])
-                facts.extend("hands_on", [(pred, base + value) for pred in liveness.handed_on[value]])
-                facts.extend("may_live", [(base + value, block) for block in span])
-        facts.extend("edge", [(pred, block) for block, preds in enumerate(liveness.preds) for pred in preds])
-        facts.extend(
-            "beyond",
-            [
-                (block, count + 1)
-                for block, room in rooms.items()
-                if room
-                for count in range(room, most[block] - taken[block])
-            ],
-        )
-        return facts, rooms
+    def _paths(self, movable: list[int], reach: int) -> dict[int, list[int]]:
+        """What is left of each range while all other nodes stay. `movable` lists inputs first."""
+        ranges, tree, homes = self._ranges, self._ranges.tree, self._best.homes
+        floors, paths = dict[int, int](), dict[int, list[int]]()
+        for node in movable:
+            theirs = (floors.get(need, tree.depth[homes[need]]) for need in ranges.needs[node])
+            floors[node] = max(ranges.floor[node], tree.depth[homes[node]] - reach, *theirs)
+        for node in reversed(movable):
+            late, deepest = ranges.late[node], tree.depth[homes[node]] + reach
+            for user in ranges.users[node]:
+                late = tree.common_ancestor(late, paths[user][-1] if user in paths else homes[user])
+            if tree.depth[late] > deepest:
+                late = tree.climb(late, lambda block: tree.depth[block] >= deepest)  # noqa: B023
+            path = tree.path(floors[node], late)
+            allowed = [at for at, block in enumerate(path) if ranges.allows(node, block)]
+            paths[node] = path[allowed[0] : allowed[-1] + 1]
+        return paths

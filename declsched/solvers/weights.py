@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from fractions import Fraction
 from math import gcd, lcm
 
 from declsched.model import Number, Objective
@@ -23,18 +24,32 @@ def integer_weights(costs: Sequence[Number]) -> list[int]:
     return [-(-weight // unit) for weight in whole]
 
 
+def unit_for(costs: Sequence[tuple[Number, int]]) -> Fraction:
+    """For costs that each occur so many times: their greatest common divisor, or a power of two if that is too fine."""
+    denominator = lcm(*(cost.denominator for cost, _ in costs))
+    whole = [cost.numerator * (denominator // cost.denominator) for cost, _ in costs]
+    total = sum(cost * times for cost, (_, times) in zip(whole, costs, strict=True))
+    if total <= WEIGHT_BUDGET * gcd(*whole):
+        return Fraction(gcd(*whole) or 1, denominator)
+    return Fraction(2) ** (total.bit_length() - denominator.bit_length() + 1) / WEIGHT_BUDGET
+
+
+def level_of(objective: Objective, objectives: Sequence[Objective]) -> int:
+    return len(objectives) - 1 - objectives.index(objective)
+
+
 def batches(parts: Iterable[Facts], objectives: Sequence[Objective]) -> Iterator[Facts]:
     """Joins independent problems: alone each pays for the solver's start, and together they slow it down."""
     batch = Facts()
     for part in parts:
         batch.update(part)
         if len(batch) >= _FACTS_IN_A_BATCH:
-            yield _with_priorities(batch, objectives)
+            yield with_priorities(batch, objectives)
             batch = Facts()
     if len(batch):
-        yield _with_priorities(batch, objectives)
+        yield with_priorities(batch, objectives)
 
 
-def _with_priorities(facts: Facts, objectives: Sequence[Objective]) -> Facts:
-    facts.extend("priority", [(objective, level) for level, objective in enumerate(reversed(objectives))])
+def with_priorities(facts: Facts, objectives: Sequence[Objective]) -> Facts:
+    facts.extend("priority", [(objective, level_of(objective, objectives)) for objective in objectives])
     return facts

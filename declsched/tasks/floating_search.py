@@ -19,7 +19,7 @@ from declsched.solvers.checker import find_cycles
 from declsched.solvers.layout import lay_out
 from declsched.solvers.order import order_blocks
 from declsched.solvers.placement import place
-from declsched.tasks.search import TIE_BREAKS
+from declsched.tasks.search import with_tie_breaks
 
 _MOST_NESTINGS = 32
 
@@ -37,8 +37,8 @@ class FloatingSearch:
         stays_near: bool = False,
     ) -> None:
         self._function, self._flow, self._given, self._backend = function, flow, given, backend
-        self._listed = objectives
-        self._objectives = list(dict.fromkeys([*objectives, *TIE_BREAKS]))
+        self._listed = [each for each in objectives if each is not Objective.PEAK]
+        self._objectives = with_tie_breaks(objectives)
         self._valid = function.schedule if given.status is Status.VALID else None
         self._items = Items(function.floating.function if function.floating else function)
         self._hint = function.floating.hint if function.floating and stays_near else None
@@ -105,7 +105,7 @@ class FloatingSearch:
             [costs.get(objective, 0) for objective in self._objectives],
             homes,
             ranges,
-            least_work(ranges, slots),
+            least_work(ranges),
         )
 
     def _weights_held(self, ranges: FloatingRanges, homes: list[int], frequency: list[Number]) -> bool:

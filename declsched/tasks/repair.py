@@ -39,7 +39,8 @@ from declsched.solvers.user_check import user_violations
 from declsched.solvers.user_rules import UserRules
 from declsched.tasks.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
 from declsched.tasks.floating_search import FloatingSearch
-from declsched.tasks.solve import Goal, solve
+from declsched.tasks.goal import Goal
+from declsched.tasks.solve import solve
 
 _HANDLE_KINDS = ("parted_handle", "parted_load")
 _NO_MOVES = "no placement mends this without running an effect on other paths, or changing a branch or a phi"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -28,20 +27,24 @@ from declsched.model import (
     Violation,
 )
 from declsched.solvers.anywhere import Anywhere
-from declsched.solvers.backend import Backend, Deadline
+from declsched.solvers.backend import Backend
 from declsched.solvers.checker import find_cycles
 from declsched.solvers.layout import lay_out
 from declsched.solvers.order import in_dependency_order, order_blocks
 from declsched.solvers.placement import place
-from declsched.solvers.spill import Spilling
 from declsched.solvers.user_check import user_violations
 from declsched.solvers.user_rules import UserRules
 from declsched.tasks import explain
 from declsched.tasks.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
+from declsched.tasks.registers import Registers
 
 TIE_BREAKS = (Objective.MOVES, Objective.WORK, Objective.FALLTHROUGH, Objective.LATE)
-_SECONDS_TO_FINISH = 0.3  # a search that used up its time has yet to be put in order
 _REPAIR = "moving free nodes and blocks is not enough; try `declsched repair`"
+
+
+def with_tie_breaks(objectives: Sequence[Objective]) -> list[Objective]:
+    """What places nodes and blocks. `peak` only orders each block afterwards."""
+    return [each for each in dict.fromkeys([*objectives, *TIE_BREAKS]) if each is not Objective.PEAK]
 
 
 class Search:
@@ -60,12 +63,12 @@ class Search:
     ) -> None:
         self._function, self._flow, self._given, self._backend = function, flow, given, backend
         self._listed = objectives
-        self._objectives = list(dict.fromkeys([*objectives, *TIE_BREAKS]))
+        self._objectives = with_tie_breaks(objectives)
         self._valid = function.schedule if given.status is Status.VALID else None
         self._ranges = Ranges(function, flow)
         self._is_placeable = not any(map(self._ranges.is_empty, self._ranges.free))
         self._proved = True
-        self._spilling = None if registers is None else Spilling(self._ranges, self._objectives, registers)
+        self._registers = Registers(self._ranges, self._objectives, registers, Objective.PEAK in objectives)
         self._rules, self._lists_all = rules, lists_all
         self._placements: Iterator[tuple[list[int], bool]] | None = None
         self._next: tuple[list[int], bool] | None = None
@@ -99,13 +102,8 @@ class Search:
         if self._next is None:
             return self._evidence(ranges.early), self._flow
         homes, self._proved = self._next
-        if self._spilling is not None:
-            given = [[home or 0 for home in ranges.given]] if self._valid else []
-            homes, is_least = self._spilling.improve([homes, *given], self._backend)
-            self._proved &= is_least
-            self._backend.deadline = Deadline(
-                max(self._backend.deadline.moment, time.monotonic() + _SECONDS_TO_FINISH)
-            )
+        homes, is_least = self._registers.place(homes, self._valid is not None, self._backend)
+        self._proved &= is_least
         order = self._valid.order if self._valid else []
         if self._valid is None or homes != ranges.given:
             anchored = {index for index, node in enumerate(function.nodes) if node.pin is not None}
@@ -115,7 +113,11 @@ class Search:
                 return self._refused(Status.INVALID, self._given.violations)
             order, self._displaced = found
         schedule = Schedule(order, self._layout(order))
-        if self._valid is not None and (schedule == self._valid or self._is_worse(schedule, self._valid)):
+        if self._valid is not None and self._is_worse(schedule, self._valid):
+            schedule = self._valid
+        schedule, displaced = self._registers.reorder(schedule, self._backend)
+        self._displaced |= displaced
+        if self._valid is not None and schedule == self._valid:
             return self._priced(self._valid, self._proved)
         return replace(with_effect_order(function), schedule=schedule), self._flow
 
@@ -196,7 +198,7 @@ class Search:
         return replace(function, schedule=Schedule(order, self._flow.rpo + dead))
 
     def _is_worse(self, schedule: Schedule, than: Schedule) -> bool:
-        if self._proved or self._lists_all or self._spilling:
+        if self._proved or self._lists_all or self._registers.are_counted:
             return False
         costs = [
             [cost_of(each, option, self._ranges) for each in self._objectives] for option in (schedule, than)
@@ -212,36 +214,23 @@ class Search:
 
     def _priced(self, schedule: Schedule, proved: bool) -> Outcome:
         cost = {}
-        for objective in self._listed:
+        for objective in (each for each in self._listed if each is not Objective.PEAK):
             after = cost_of(objective, schedule, self._ranges)
             before = None
             if self._valid is not None:
                 before = after if schedule is self._valid else cost_of(objective, self._valid, self._ranges)
             cost[str(objective)] = Cost(before, after, after if proved else self._bound(objective))
-        cost |= self._pressure_costs(self._spilling, schedule, proved) if self._spilling else {}
+        cost |= self._registers.costs(self._valid, schedule, proved)
+        proved &= all(each.after == each.bound for each in cost.values())
         outcome = Outcome(Status.OPTIMAL if proved else Status.FEASIBLE, [], self._warnings(), cost)
         if schedule is not self._valid:
             outcome.result = replace(self._function, schedule=schedule)
             outcome.edits = self._edits(schedule)
         return outcome
 
-    def _pressure_costs(self, spilling: Spilling, schedule: Schedule, proved: bool) -> dict[str, Cost]:
-        """`pressure` is the most values that are live out of any block. It is reported, not minimised."""
-        homes, pressure = schedule.homes(len(self._function.nodes)), spilling.liveness.pressure
-        spill, peak = spilling.spill(homes), max(pressure(homes))
-        before = (
-            (spilling.spill(self._ranges.given), max(pressure(self._ranges.given)))
-            if self._valid
-            else (None, None)
-        )
-        return {
-            "spill": Cost(before[0], spill, spill if proved else spilling.least_spill()),
-            "pressure": Cost(before[1], peak, peak),
-        }
-
     def _bound(self, objective: Objective) -> Number:
         if objective is Objective.WORK:
-            return least_work(self._ranges, Slots(self._ranges, TIE_BREAKS, given_is_valid=False))
+            return least_work(self._ranges)
         return least_fallthrough(self._flow) if objective is Objective.FALLTHROUGH else 0
 
     def _edits(self, schedule: Schedule) -> list[Edit]:

@@ -3,49 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.errors import InputError, OutOfTime
 from declsched.model import (
     Cost,
     Function,
-    Objective,
     Outcome,
     Status,
 )
-from declsched.solvers.asp import Clingo
-from declsched.solvers.backend import Backend, Deadline
+from declsched.solvers.backend import Backend
 from declsched.solvers.checker import check
-from declsched.solvers.user_rules import UserRules
 from declsched.tasks.floating_search import FloatingSearch
+from declsched.tasks.goal import Goal
 from declsched.tasks.search import Search
 from declsched.tasks.verify import verify
 
 _SOLVED = (Status.OPTIMAL, Status.FEASIBLE)
-
-
-@dataclass(frozen=True, slots=True)
-class Goal:
-    objectives: tuple[Objective, ...]
-    time_limit: float | None = None
-    solver: str = "clingo"
-    cross_check: bool = False
-    rules: UserRules = field(default_factory=UserRules)
-    registers: int | None = None
-    count: int = 0  # of placements to list; 0 for just the best
-
-    def backend(self) -> Backend:
-        deadline = Deadline.after(self.time_limit)
-        if self.cross_check:
-            from declsched.solvers.cross_check import CrossChecked
-
-            return CrossChecked(deadline, z3_leads=self.solver == "z3")
-        if self.solver == "z3":
-            from declsched.solvers.smt.driver import Z3
-
-            return Z3(deadline)
-        return Clingo(deadline)
 
 
 def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
@@ -63,7 +38,7 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
         ]
     for index, outcome in _next_outcomes(searches).items():
         outcomes[index] = outcome
-    for index, outcome in enumerate(outcomes if goal.registers is not None else ()):
+    for index, outcome in enumerate(outcomes if goal.counts_live_values else ()):
         if outcome.result is not None and isinstance(searches[index], FloatingSearch):
             yield outcomes
             floating = functions[index].floating
@@ -92,15 +67,16 @@ def _with_registers(
     spliced, flow = replace(spliced, floating=None), Flow(spliced)
     (outcome,) = _next_outcomes({0: _search(spliced, flow, Outcome(Status.VALID), goal, backend)}).values()
     is_proved = placed.status is outcome.status is Status.OPTIMAL and not (
-        has_regions and outcome.cost["spill"].before
+        has_regions and "spill" in outcome.cost and outcome.cost["spill"].before
     )
-    cost = {}
+    cost, work = {}, placed.cost.get("work", Cost(None, 0, 0)).bound
+    least = {"work": work, "work+spill": work}
     for name, each in outcome.cost.items():
         first = placed.cost.get(name, Cost(None, 0, 0))
         cost[name] = Cost(
             first.before,
             each.after,
-            each.after if is_proved or name == "pressure" else first.bound * (name == "work"),
+            each.after if is_proved or name == "pressure" else least.get(name, 0),
         )
     return replace(
         placed,

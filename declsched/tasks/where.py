@@ -10,7 +10,7 @@ from declsched.errors import InputError
 from declsched.model import ENTRY, Node, Role
 from declsched.solvers.anywhere import Anywhere
 from declsched.solvers.user_rules import UserRules
-from declsched.tasks.solve import Goal
+from declsched.tasks.goal import Goal
 
 
 @dataclass(frozen=True, slots=True)

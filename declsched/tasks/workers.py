@@ -61,7 +61,10 @@ def run(
                     outcomes[worker.job] = found
                 elif pipe in ready or time.monotonic() >= worker.overdue_at:
                     del busy[pipe]
-                    idle.append(worker) if pipe in ready else worker.kill()
+                    if pipe in ready:
+                        idle.append(worker)
+                    else:
+                        worker.kill()
                     on_done(worker.job.stop - worker.job.start)
     finally:
         for worker in [*idle, *busy.values()]:

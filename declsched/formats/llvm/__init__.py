@@ -9,6 +9,7 @@ from declsched.errors import InputError
 from declsched.formats.document import Document, Expression, ForeignName
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, TERMINATORS, Model
 from declsched.formats.llvm.purity import effects_of, is_debug
+from declsched.formats.llvm.references import refuse_dangling
 from declsched.formats.llvm.text import NAME, Item, is_number, locals_in, parse_instruction, respelled, split
 from declsched.formats.llvm.writer import rewrite
 from declsched.formats.source import Place, Source
@@ -30,6 +31,7 @@ class LlvmDocument(Document):
             for name, listed in _WEIGHTS.findall(source.text)
         }
         self._models = [Model(source, text, self._types, profiles) for text in split(source)]
+        refuse_dangling(source)
         self.functions = [model.function for model in self._models]
 
     def locate(self, function: int, ref: Ref) -> Place | None:

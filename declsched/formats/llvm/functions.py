@@ -17,6 +17,7 @@ TERMINATORS = frozenset(
 )
 _TARGET = re.compile(rf"\blabel\s+(%{NAME})")
 _INCOMING = re.compile(rf",\s*(%{NAME})\s*\]")
+_LAST_CALL = re.compile(r"\bmusttail\s+call\s|@llvm\.experimental\.deoptimize\b")
 _PROFILE = re.compile(r"!prof\s+(!\d+)")
 BLOCK_ADDRESS = re.compile(rf"(blockaddress\s*\(\s*@({NAME})\s*,\s*)(%{NAME})")
 _DIALECT = frozenset({Dialect.CLOSED_ENTRY, Dialect.LLVM})
@@ -56,15 +57,11 @@ class Model:
             seen.update([name] if name else [])
 
     def _obstacle(self) -> str | None:
-        clash = sorted(self._types & {*self.values, *self._blocks})
-        odd = [item.op for item in self.items if item.op in ("catchswitch", "uselistorder")]
-        return (
-            f"{clash[0]} is both a type and a local name"
-            if clash
-            else f"declsched does not model {odd[0]}"
-            if odd
-            else None
-        )
+        if clash := self._types & {*self.values, *self._blocks}:
+            return f"{min(clash)} is both a type and a local name"
+        if any(item.op == "uselistorder" for item in self.items):
+            return "declsched does not model uselistorder"
+        return None
 
     def _block_named(self, name: str, item: Item) -> int:
         if name not in self._blocks:
@@ -81,6 +78,7 @@ class Model:
             name,
             tuple(self._block_named(target, end) for target in _TARGET.findall(end.code)),
             switch=end.op == "switch",
+            is_closed=end.op == "catchswitch",
         )
         profile = _PROFILE.search(end.code)
         if profile and len(weights := profiles.get(profile[1], ())) == len(block.succs):
@@ -135,12 +133,13 @@ class Model:
     def _node(self, index: int, block: int, is_live: bool) -> Node:
         item = self.items[index]
         node = Node(item.result or item.op, item.op, pin=block)
-        code = item.code.partition(item.result)[2] if item.result else item.code
+        code = item.code[item.operands_start :]
         if item.op == "phi":
             node.role, node.incoming = Role.PHI, self._incoming(index, code, block)
             return node
         # Debug records are no uses, and in dead code LLVM lets a value be used anywhere.
-        node.inputs = () if is_debug(item) else self.inputs_of(code, item.code_start) if is_live else ()
+        inputs = () if is_debug(item) else self.inputs_of(code, item.code_start)
+        node.inputs = inputs if is_live else ()
         node.cost = int(not is_debug(item) and item.op != "alloca")
         if item.op in TERMINATORS:
             node.role = Role.TERMINATOR
@@ -148,7 +147,14 @@ class Model:
             node.effects = effects
         elif is_live:
             node.pin = None
-        self._facts["pad"] += [(Ref("node", index),)] * (item.op in PADS)
+        if item.op in PADS:
+            self._facts["pad"].append((Ref("node", index),))
+            node.is_fence = True
+        elif item.op == "bitcast":
+            self._facts["cast"].append((Ref("node", index),))
+        elif item.op == "call" and _LAST_CALL.search(item.code):
+            self._facts["last_call"].append((Ref("node", index),))
+            node.is_fence = True
         return node
 
     def _incoming(self, index: int, code: str, block: int) -> tuple[tuple[int, int | str], ...]:

@@ -17,8 +17,10 @@ _PURE_CALL = re.compile(
     r"@llvm\.([su](min|max)|abs|ctpop|ctlz|cttz|bswap|bitreverse|fsh[lr]|fabs|fmuladd|[su](add|sub|mul)\.(sat|with))\."
 )
 _DIVISOR = re.compile(r"\bi(\d+) [^,]+, (-?\d+)\s*(?:,|$)")
+_BINDS_A_CALL = re.compile(r'noundef|strictfp|\[\s*"')  # the last is an operand bundle
+_CONSTANT_DIVISION = re.compile(r"\b[su](?:div|rem) (?:exact )?\(")  # up to LLVM 14
 _DIVISIONS = ("udiv", "urem", "sdiv", "srem")
-PADS = ("landingpad", "catchpad", "cleanuppad")
+PADS = ("landingpad", "catchpad", "cleanuppad", "catchswitch")
 
 
 def is_debug(item: Item) -> bool:
@@ -28,8 +30,8 @@ def is_debug(item: Item) -> bool:
 def effects_of(item: Item) -> frozenset[Effect] | None:
     """None if it is free."""
     op, code = item.op, item.code
-    if op in _PURE or (op == "call" and _PURE_CALL.search(code) and "noundef" not in code):
-        return None
+    if op in _PURE or (op == "call" and _PURE_CALL.search(code) and not _BINDS_A_CALL.search(code)):
+        return frozenset({Effect.TRAPS}) if "(" in code and _CONSTANT_DIVISION.search(code) else None
     if op in _DIVISIONS:
         found = _DIVISOR.search(code)
         modulus = 2 ** min(int(found[1][:4]), 1024) if found else 1

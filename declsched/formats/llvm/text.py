@@ -11,10 +11,20 @@ from declsched.formats.source import Source, clipped
 NAME = r'(?:[-\w$.]++|"[^"]*+")'
 _LOCAL = re.compile(rf'(%{NAME})|"[^"]*+"')
 _COMMENT = re.compile(r'("[^"]*+")|;.*')
-_LABEL = re.compile(rf"\s*({NAME}):\s*$")
+_LABEL = re.compile(rf"\s*({NAME}):")
 _INSTRUCTION = re.compile(rf"\s*(?:(%{NAME})\s*=\s*)?(?:(?:tail|musttail|notail)\s+)?(#?[a-z_]\w*)")
-_GOES_ON = re.compile(r"\s*(?:to\s+label|cleanup\b(?!pad|ret)|catch\s|filter\s|\])")
+_GOES_ON = re.compile(r"\s*(?:to\s+label|cleanup\b|catch\s|filter\s|\[)")
 _HEADER = re.compile(rf"@({NAME})\s*\(")
+_STRING = re.compile(r'"[^"]*+"')
+_NEEDLESS_QUOTES = re.compile(r'%"([-a-zA-Z$._][-\w$.]*+)"|^\s*"([-a-zA-Z$._][-\w$.]*+)"(?=:)|("[^"]*+")')
+_TOP_LEVEL = re.compile(r"\s|[@%$!^]|(?:source_filename|target|module|declare|attributes|uselistorder\w*)\b")
+_DEFINE = re.compile(r"\s*define\s")
+_RETURNS_VOID = re.compile(r"[^@%{<\[]*?\bvoid\b(?!\s*\([^()]*\)\*)")
+_CALLS = ("call", "invoke", "callbr")
+_VALUES = frozenset("load alloca atomicrmw cmpxchg va_arg landingpad".split())
+_ONE_A_LINE = (
+    "declsched needs each label, instruction and closing '}' on a line of its own, as `opt -S` prints them"
+)
 
 
 @dataclass(slots=True)
@@ -27,6 +37,8 @@ class Item:
     code: str  # without comments
     result: str | None = None
     op: str = ""
+    operands_start: int = 0  # in `code`
+    open_brackets: int = 0
 
 
 @dataclass(slots=True)
@@ -56,33 +68,97 @@ def respelled(text: str, names: dict[str, str]) -> str:
 def parse_instruction(item: Item) -> bool:
     found = _INSTRUCTION.match(item.code)
     item.result, item.op = found.groups() if found else (None, "")
+    item.operands_start = found.end() if found else 0
     return found is not None
 
 
 def split(source: Source) -> list[TextFunction]:
     functions: list[TextFunction] = []
     opened: TextFunction | None = None
-    header, owned_from, starts = "", 0, [*source.line_starts, len(source.text)]
+    outer = Item(0, 0, 0, "")  # the last thing outside of any function's body
+    owned_from, starts = 0, [*source.line_starts, len(source.text)]
     for start, end in pairwise(starts):
-        line = source.text[start:end]
-        code = (_COMMENT.sub(lambda found: found[1] or "", line) if ";" in line else line).rstrip()
+        if (item := _line(source, owned_from, start, end)) is None:
+            continue
+        owned_from = end
         if opened is None:
-            header = f"{header} {code}" if header or re.match(r"\s*define\s", code) else ""
-            if header.endswith("{"):
-                opened, header, owned_from = _function(source, header, start), "", end
-        elif code.strip() == "}":
-            if not opened.blocks:
-                raise source.error(f"the function @{opened.name} has no blocks", start)
-            functions.append(opened)
+            outer = _outer_item(source, outer, item)
+            if _DEFINE.match(outer.code) and outer.code.endswith("{") and outer.open_brackets == 1:
+                opened, outer = _function(source, outer.code, outer.code_start), Item(0, 0, 0, "")
+        elif item.code.strip() == "}":
+            functions.append(_closed(source, opened))
             opened = None
-        elif code:
-            _add(source, opened, Item(owned_from, start, end, code))
-            owned_from = end
-    if opened is not None or header:
-        raise source.error(
-            "the file is cut short: its last function has no closing '}'", len(source.text.rstrip())
-        )
+        else:
+            _add(source, opened, item)
+    if opened is not None or _DEFINE.match(outer.code) or _is_unfinished(outer):
+        lack = "last function has no closing '}'" if opened else "last definition is unfinished"
+        raise source.error(f"the file is cut short: its {lack}", len(source.text.rstrip()))
     return functions
+
+
+def _line(source: Source, owned_from: int, start: int, end: int) -> Item | None:
+    line = source.text[start:end]
+    code = bare = (_COMMENT.sub(lambda found: found[1] or "", line) if ";" in line else line).rstrip()
+    if '"' in code:
+        bare = _STRING.sub("", code)
+        if '"' in bare:
+            raise source.error("this line has a string with no closing quote", start + code.rfind('"'))
+        code = _NEEDLESS_QUOTES.sub(lambda found: f"%{found[1]}" if found[1] else found[2] or found[3], code)
+    count = bare.count
+    brackets = count("(") + count("[") + count("{") - count(")") - count("]") - count("}")
+    return Item(owned_from, start, end, code, open_brackets=brackets) if code else None
+
+
+def _is_unfinished(item: Item) -> bool:
+    return item.open_brackets > 0 or item.code.endswith((",", "="))
+
+
+def _extend(item: Item, line: Item) -> None:
+    item.end, item.code = line.end, f"{item.code} {line.code.strip()}"
+    item.open_brackets += line.open_brackets
+
+
+def _outer_item(source: Source, last: Item, line: Item) -> Item:
+    begins_function = _DEFINE.match(line.code)
+    if _is_unfinished(last) or _DEFINE.match(last.code):
+        if begins_function:
+            raise source.error(
+                "this definition is unfinished where the next function begins", last.code_start
+            )
+        _extend(last, line)
+        line = last
+    elif not begins_function and (line.open_brackets < 0 or not _TOP_LEVEL.match(line.code)):
+        raise source.error(f"'{clipped(line.code.strip())}' stands outside any function", line.code_start)
+    if (
+        _DEFINE.match(line.code)
+        and re.search(r"\)[^()]*\{\s*[\w%]", line.code[-2000:])
+        and "prefix" not in line.code
+    ):
+        raise source.error(_ONE_A_LINE, line.code_start)
+    return line
+
+
+def _closed(source: Source, function: TextFunction) -> TextFunction:
+    """A value that shows no name still takes the next number."""
+    if not function.blocks:
+        raise source.error(f"the function @{function.name} has no blocks", function.start)
+    numbered = list(filter(is_number, function.parameters))
+    for block in function.blocks:
+        numbered += [block.name] * is_number(block.name)
+        for item in block.instructions:
+            if item.open_brackets or item.code.endswith(","):
+                raise source.error(
+                    "this instruction is unfinished, or its brackets do not match", item.code_start
+                )
+            if item.result is None and _gives_a_value(item):
+                item.result = _next_number(numbered[-1:])
+            if item.result and is_number(item.result):
+                numbered.append(item.result)
+    return function
+
+
+def _gives_a_value(item: Item) -> bool:
+    return item.op in _VALUES or (item.op in _CALLS and not _RETURNS_VOID.match(item.code))
 
 
 def _function(source: Source, header: str, start: int) -> TextFunction:
@@ -114,13 +190,12 @@ def is_number(name: str | None) -> bool:
 def _add(source: Source, function: TextFunction, item: Item) -> None:
     blocks = function.blocks
     last = blocks[-1].instructions[-1] if blocks and blocks[-1].instructions else None
-    if last is not None and (
-        _GOES_ON.match(item.code)
-        or (last.op in ("switch", "indirectbr") and last.code.count("[") > last.code.count("]"))
-    ):
-        last.end, last.code = item.end, f"{last.code} {item.code.strip()}"
-    elif label := _LABEL.match(item.code):
+    if label := _LABEL.match(item.code):
+        if label.end() < len(item.code):
+            raise source.error(_ONE_A_LINE, item.code_start)
         blocks.append(TextBlock(f"%{label[1]}", item))
+    elif last is not None and (_is_unfinished(last) or _GOES_ON.match(item.code)):
+        _extend(last, item)
     elif parse_instruction(item) and item.op != "define":
         if not blocks:
             blocks.append(

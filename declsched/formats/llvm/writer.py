@@ -26,7 +26,8 @@ def rewrite(source: Source, model: Model, result: Function) -> tuple[str, dict[s
         for name in [block.name, *(items[node].result for node in nodes)]
         if name and is_number(name)
     ]
-    numbers = dict(zip(unnamed, sorted(unnamed, key=lambda name: int(name[1:])), strict=True))
+    first = min((int(name[1:]) for name in unnamed), default=0)
+    numbers = {name: f"%{number}" for number, name in enumerate(unnamed, first)}
     lost, parts = _lost_values(model, result), []
     for block, nodes in listed:
         label = text[block.label.start : block.label.end]

@@ -1,0 +1,66 @@
+"""Is the cost model worth trusting? python -m benchmarks.machine_code
+
+Compiles LLVM's own schedule of the stb libraries and ours with llc-19, counts the spills and reloads in the
+assembly, and counts the instructions that seven workloads execute. Needs valgrind and fonts-dejavu-core too.
+"""
+
+import re
+import tempfile
+from pathlib import Path
+from statistics import geometric_mean
+
+import declsched
+from benchmarks.measure import figure
+from benchmarks.suites import PROGRAMS, stb_module
+from tests.support.outside import call
+
+WORKLOADS = ("png", "jpeg", "tga", "hdr", "raster", "sdf", "sprintf")
+FONT = "/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf"
+SCHEDULES = {
+    "default objectives": {},
+    "--registers 12": {"registers": 12, "time_limit": 2},
+    "--registers 12, peak": {"registers": 12, "time_limit": 2, "objectives": ["work", "peak"]},
+}
+
+
+def measured(module, folder):
+    """The spills and reloads, and for each workload its output and the instructions that it executes."""
+    assembly = call("llc-19", "-O2", "-relocation-model=pic", data=module).stdout
+    (folder / "stb.s").write_bytes(assembly)
+    call(
+        "clang-19",
+        "-O2",
+        "-gdwarf-4",
+        folder / "stb.s",
+        PROGRAMS / "workloads.c",
+        "-lm",
+        "-o",
+        folder / "run",
+    )
+    counting = ("--tool=callgrind", f"--callgrind-out-file={folder / 'counts'}", "--toggle-collect=main")
+    runs = [call("valgrind", *counting, folder / "run", name, FONT) for name in WORKLOADS]
+    counts = [int(re.search(rb"Collected : (\d+)", each.stderr)[1]) for each in runs]
+    return (
+        len(re.findall(rb"-byte (?:Folded )?(?:Spill|Reload)", assembly)),
+        [each.stdout for each in runs],
+        counts,
+    )
+
+
+def main(folder):
+    module = stb_module("O2")
+    spills, outputs, counts = measured(module, folder)
+    figure("LLVM's schedule: spills and reloads in the assembly", spills)
+    for name, options in SCHEDULES.items():
+        ours, printed, executed = measured(declsched.solve(module, jobs=2, **options).to_bytes(), folder)
+        assert printed == outputs
+        ratios = [after / before for before, after in zip(counts, executed, strict=True)]
+        figure(f"{name}: spills and reloads, per cent more", 100 * (ours / spills - 1))
+        figure(f"{name}: executed instructions, per cent more", 100 * (geometric_mean(ratios) - 1))
+        figure("  in the best workload", 100 * (min(ratios) - 1))
+        figure("  in the worst", 100 * (max(ratios) - 1))
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        main(Path(name))

@@ -1,0 +1,75 @@
+"""The values that are live inside one block, and what its order has to respect."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+
+from declsched.analysis.liveness import Liveness
+from declsched.model import Effect, Function, Role, Schedule
+
+
+class Interior:
+    """One block of a schedule. `order` may be changed."""
+
+    def __init__(self, function: Function, order: list[int], live_out: set[int]) -> None:
+        self._function, self.order, self.live_out = function, order.copy(), live_out
+        self.reads = {node: set(function.nodes[node].inputs) for node in order}
+
+    def is_in_order(self) -> bool:
+        """If not, there is nothing to count, and the rules will say what is wrong."""
+        return all(first <= last for first, last in self.lives().values())
+
+    def lives(self) -> dict[int, tuple[int, int]]:
+        """For each value, the first and the last point where it is live. Point P is just before node P."""
+        defined = {node: at + 1 for at, node in enumerate(self.order)}
+        needed = {value: at for at, node in enumerate(self.order) for value in self.reads[node]}
+        needed |= dict.fromkeys(self.live_out, len(self.order))
+        return {value: (defined.get(value, 0), last) for value, last in needed.items()}
+
+    def counts(self) -> list[int]:
+        """How many values are live at each point, from the top of the block to its end."""
+        changes = [0] * (len(self.order) + 2)
+        for first, last in self.lives().values():
+            changes[first] += 1
+            changes[last + 1] -= 1
+        return list(accumulate(changes[:-1]))
+
+    def stretches(self) -> Iterator[range]:
+        """The runs of positions between the nodes that nothing may pass."""
+        nodes, start = self._function.nodes, 0
+        followed = {nodes[node].glued_to for node in self.order}
+        for at, index in enumerate([*self.order, None]):
+            node = None if index is None else nodes[index]
+            is_glued = node is not None and (node.glued_to is not None or index in followed)
+            if node is None or node.role not in (Role.ORDINARY, Role.MARKER) or node.is_fence or is_glued:
+                if at - start > 1:
+                    yield range(start, at)
+                start = at + 1
+
+    def earlier(self, members: Sequence[int]) -> dict[int, list[int]]:
+        """For each node of a stretch, those of it that have to come first."""
+        function, earlier = self._function, dict[int, list[int]]()
+        last_write, since = list[int](), list[int]()
+        for index in members:
+            node = function.nodes[index]
+            earlier[index] = [need for need in node.inputs + node.after if need in earlier]
+            # A reader that pins a node without naming an effect is being cautious, so this is too.
+            is_opaque = node.pin is not None and not node.effects and not function.has_stated_pins
+            if is_opaque or Effect.WRITES in node.effects:
+                earlier[index] += since or last_write
+                last_write, since = [index], []
+            elif node.effects:
+                earlier[index] += last_write
+                since.append(index)
+        return earlier
+
+
+def interiors(
+    function: Function, schedule: Schedule, liveness: Liveness, blocks: Sequence[int]
+) -> dict[int, Interior]:
+    homes, live_out = schedule.homes(len(function.nodes)), {block: set[int]() for block in blocks}
+    for value in range(len(homes)):
+        for block in liveness.live_out(value, homes):
+            live_out[block].add(value)
+    return {block: Interior(function, schedule.order[block], live_out[block]) for block in blocks}

@@ -4,44 +4,8 @@ import json
 import tempfile
 from pathlib import Path
 
+from benchmarks.families import loops_in_a_row
 from benchmarks.measure import DECLSCHED, fastest, figure
-
-
-def loops_in_a_row(count, scheduled):
-    """Twenty nodes a loop. Twelve are invariants that depend on the entry alone, so their ranges are long."""
-    blocks = [{"id": "entry", "succs": ["head0"], "nodes": ["n"]}]
-    nodes = [{"id": "n", "op": "param", "pin": "entry"}]
-    for loop in range(count):
-        head, body, previous = f"head{loop}", f"body{loop}", f"head{loop - 1}" if loop else "entry"
-        start = f"i{loop - 1}" if loop else "n"
-        header = [
-            {"id": f"i{loop}", "op": "phi", "pin": head, "phi": {previous: start, body: f"v{loop}.3"}},
-            {"id": f"test{loop}", "op": "less", "inputs": [f"i{loop}", "n"]},
-            {"id": f"br{loop}", "op": "branch", "inputs": [f"test{loop}"], "pin": head, "terminator": True},
-        ]
-        inner = [
-            {"id": f"k{loop}.{k}", "op": "mul", "inputs": [f"k{loop}.{k - 1}" if k % 3 else "n", "n"]}
-            for k in range(12)
-        ]
-        inner += [
-            {
-                "id": f"v{loop}.{v}",
-                "op": "add",
-                "inputs": [f"v{loop}.{v - 1}" if v else f"i{loop}", f"k{loop}.{3 * v + 2}"],
-            }
-            for v in range(4)
-        ]
-        inner.append(
-            {"id": f"st{loop}", "op": "store", "inputs": [f"v{loop}.3"], "pin": body, "effects": ["writes"]}
-        )
-        following = f"head{loop + 1}" if loop + 1 < count else "exit"
-        blocks.append({"id": head, "succs": [body, following], "nodes": [node["id"] for node in header]})
-        blocks.append({"id": body, "succs": [head], "nodes": [node["id"] for node in inner]})
-        nodes += header + inner
-    blocks.append({"id": "exit", "nodes": []})
-    if not scheduled:
-        blocks = [{key: value for key, value in block.items() if key != "nodes"} for block in blocks]
-    return {"declsched": 1, "functions": [{"name": "loops", "blocks": blocks, "nodes": nodes}]}
 
 
 def main():

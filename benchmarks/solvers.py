@@ -11,8 +11,8 @@ from pathlib import Path
 from unittest import mock
 
 import declsched
+from benchmarks.families import loops_in_a_row
 from benchmarks.measure import DECLSCHED, fastest, figure
-from benchmarks.scale import loops_in_a_row
 from declsched.solvers.asp import Clingo
 from declsched.solvers.smt.driver import Z3
 from tests.support.outside import shared, verdicts

@@ -35,6 +35,7 @@ class Result:
 
     _report: FileReport
     _write: Callable[[], bytes] | None = field(default=None, repr=False)
+    _outcomes: Sequence[Outcome] = field(default=(), repr=False)
 
     @property
     def functions(self) -> list[FunctionReport]:
@@ -178,7 +179,7 @@ def _rewritten(program: Program, outcomes: list[Outcome]) -> Result:
                 )
         return program._document.write(results)
 
-    return Result(program._report(outcomes), write)
+    return Result(program._report(outcomes), write, outcomes)
 
 
 def verify(source: Source, *, against: Source | None = None, rules: Paths = ()) -> Result:

@@ -7,3 +7,4 @@ MAX_NESTING = 1023  # loops or constructs; SPIR-V's own limit
 MAX_JSON_NESTING = 100
 MAX_DIGITS = 300  # of a cost, weight or frequency, and of its exponent
 MAX_TEXT_NESTING = 10_000  # brackets and continuations in Thorin and Mim
+MAX_DRAWN_BLOCKS = 1_000  # in an SVG or HTML picture

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
+from functools import cached_property
 
 from declsched import formats
 from declsched.errors import InputError
@@ -60,6 +62,19 @@ class Program:
         ]
         return FileReport(self._name, self.format, None, reports)
 
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        indices = defaultdict(list)
+        for index, function in enumerate(self._document.functions):
+            indices[function.name].append(index)
+        return indices
+
+    def _counterpart(self, earlier: Program, index: int) -> int:
+        """A function with no name of its own goes by its id, which a tool may have renumbered."""
+        name = self._document.functions[index].name
+        namesakes = earlier._by_name.get(name, [])
+        return namesakes[0] if len(namesakes) == 1 and name[:1] != "%" else index
+
     def _compared(self, earlier: Program, verdicts: list[Outcome]) -> list[Outcome]:
         from declsched.analysis.compare.stations import Mismatch
         from declsched.tasks.against import against
@@ -72,11 +87,9 @@ class Program:
                 f"{prefix}: one has {len(new.functions)} functions, the other {len(old.functions)}",
                 path=self._name,
             )
-        names, outcomes = [function.name for function in old.functions], []
+        outcomes = []
         for index, verdict in zip(self._chosen, verdicts, strict=True):
-            name = new.functions[index].name
-            # A function with no name of its own goes by its id, which a tool may have renumbered.
-            other = names.index(name) if names.count(name) == 1 and name[:1] != "%" else index
+            name, other = new.functions[index].name, self._counterpart(earlier, index)
             try:
                 if other >= len(old.functions):
                     raise Mismatch("the earlier file lacks it")

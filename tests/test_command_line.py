@@ -13,7 +13,7 @@ from functools import partial
 
 import pytest
 
-from benchmarks.scale import loops_in_a_row
+from benchmarks.families import loops_in_a_row
 from declsched import limits
 from declsched.solvers import order
 from tests.support.command import declsched, sched, solve

@@ -6,7 +6,7 @@ import json
 import pytest
 from hypothesis import assume, given
 
-from benchmarks.scale import loops_in_a_row
+from benchmarks.families import loops_in_a_row
 from declsched import formats
 from declsched.analysis.flow import Flow
 from declsched.analysis.liveness import Liveness

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from benchmarks.scale import loops_in_a_row
+from benchmarks.families import loops_in_a_row
 from tests.support.command import declsched, sched, solve, solved, verify
 from tests.support.oracle import Oracle
 

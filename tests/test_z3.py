@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 
-from benchmarks.scale import loops_in_a_row
+from benchmarks.families import loops_in_a_row
 from declsched.solvers import asp
 from tests.support import floating
 from tests.support.command import solve

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from enum import StrEnum
+from functools import partial
 from typing import Annotated, Literal
 
 import typer
@@ -214,6 +216,120 @@ def export(
     from declsched.cli.inputs import Selection
 
     raise typer.Exit(exporting.export(path, Selection(format, function, phase), to, output))
+
+
+@app.command()
+def show(
+    path: options.Input,
+    output: Annotated[
+        str,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A .svg, .html or .dot file. Default: DOT on standard output.",
+            show_default=False,
+        ),
+    ] = "-",
+    solved: Annotated[bool, typer.Option("--solve", help="Draw the best schedule beside it.")] = False,
+    repaired: Annotated[bool, typer.Option("--repair", help="Draw its repair beside it.")] = False,
+    against: Annotated[
+        str | None, typer.Option(metavar="BEFORE", help="Draw this earlier version beside it.")
+    ] = None,
+    dominators: Annotated[
+        bool, typer.Option("--dominators", help="Add the edges of the dominator tree.")
+    ] = False,
+    objective: options.Objectives = _DEFAULT_OBJECTIVES,
+    registers: options.Registers = None,
+    time_limit: options.TimeLimit = None,
+    function: options.FunctionName = None,
+    phase: options.Phase = None,
+    format: options.InputFormat = None,
+) -> None:
+    """Draw the blocks, their nodes, what is wrong, and what would move."""
+    from declsched import api
+    from declsched.cli import showing
+    from declsched.cli.inputs import Selection
+
+    if solved + repaired + (against is not None) > 1:
+        raise typer.BadParameter("choose one of --solve, --repair and --against")
+    solving = partial(api.solve, objectives=objective, registers=registers, time_limit=time_limit)
+    repairing = partial(api.repair, time_limit=time_limit) if time_limit else api.repair
+    run = showing.Run(output, solving if solved else repairing if repaired else None, against, dominators)
+    raise typer.Exit(showing.show(path, Selection(format, function, phase), run))
+
+
+@app.command()
+def bench(
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="DIR", help="The folder of results. A run in it resumes.")
+    ],
+    paths: Annotated[list[str] | None, typer.Argument(metavar="PATH...", help="Files or folders.")] = None,
+    solver: Annotated[
+        list[str] | None, typer.Option(metavar="LIST", help="clingo (the default), z3, all or none.")
+    ] = None,
+    baseline: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LIST",
+            help="given, early, late, click-depth, click-frequency, rpo, chains, all (the default) or none.",
+        ),
+    ] = None,
+    scheduler: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=COMMAND", help="Your own: it reads and writes the JSON format. Repeatable."
+        ),
+    ] = None,
+    objective: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LIST", help="What to minimise. Repeatable. Default: work,fallthrough."),
+    ] = None,
+    registers: options.Registers = None,
+    family: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LIST",
+            help="Also generate nested-diamonds, loop-nests, call-chains, irreducible, high-pressure or all.",
+        ),
+    ] = None,
+    sizes: Annotated[
+        str, typer.Option(metavar="LIST", help="Of each family, in nodes.")
+    ] = "100,300,1000,3000",
+    seed: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="Of each family. Repeatable. Default: 0.")
+    ] = None,
+    time_limit: options.TimeLimit = 10,
+    memory_limit: Annotated[int, typer.Option(metavar="MIB", min=1, help="For each run.")] = 4096,
+    jobs: options.Jobs = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    function: options.FunctionName = None,
+    phase: options.Phase = None,
+    format: options.InputFormat = None,
+) -> None:
+    """Compare solvers, textbook schedulers and your own on every function."""
+    if not hasattr(os, "fork"):
+        raise typer.BadParameter("bench isolates its runs by forking, which this system cannot do")
+    from declsched.cli import benching
+    from declsched.cli.inputs import Selection
+
+    run = benching.Run(
+        folder=output,
+        solvers=solver or ["clingo"],
+        baselines=baseline or ["all"],
+        schedulers=scheduler or [],
+        objectives=objective or ["work,fallthrough"],
+        registers=registers,
+        families=family or [],
+        sizes=sizes,
+        seeds=seed or [0],
+        time_limit=time_limit or 0,
+        memory_limit=memory_limit,
+        jobs=jobs,
+        cluster=cluster,
+        selection=Selection(format, function, phase),
+    )
+    raise typer.Exit(benching.bench(paths or [], run))
 
 
 @app.command("rules")

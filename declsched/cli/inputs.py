@@ -11,7 +11,7 @@ from pathlib import PurePath
 from declsched import formats, program
 from declsched.cli.streams import STANDARD
 from declsched.errors import InputError
-from declsched.files import read_stream
+from declsched.files import read_file, read_stream
 from declsched.program import Program
 from declsched.report.results import FileReport
 
@@ -31,10 +31,18 @@ def failure(path: str, error: InputError) -> FileReport:
     return FileReport(display_name(path), error=error.describe(display_name(path)))
 
 
+def content_of(path: str) -> bytes:
+    if os.path.isdir(path) and not any(files_under(path)):
+        raise InputError("this folder holds no file of a format that declsched reads", path=path)
+    try:
+        return read_stream(sys.stdin.buffer) if path == STANDARD else read_file(path)
+    except InputError as error:
+        raise InputError(error.cause, path=display_name(path)) from None
+
+
 def load(path: str, selection: Selection) -> Program:
-    source = read_stream(sys.stdin.buffer) if path == STANDARD else path
     return program.load(
-        source,
+        content_of(path),
         format=selection.format,
         function=selection.function,
         phase=selection.phase,

@@ -51,10 +51,10 @@ def complain(message: str) -> None:
 
 
 @contextlib.contextmanager
-def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
-    """A bar on a terminal, which vanishes when the work is done. Yields the function that advances it."""
+def progress(description: str, total: int) -> Iterator[Callable[..., None]]:
+    """A bar on a terminal, which vanishes when the work is done. Yields a function of the steps done and those newly found."""
     if not sys.stderr.isatty():
-        yield lambda count: None
+        yield lambda count, more=0: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
@@ -62,4 +62,4 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
     columns = SpinnerColumn(), description, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(description, total=total)
-        yield lambda count: bar.advance(task, count)
+        yield lambda count, more=0: bar.update(task, advance=count, total=(bar.tasks[0].total or 0) + more)

@@ -64,8 +64,6 @@ def _groups(files: Sequence[str], selection: Selection) -> Iterator[list[Loaded]
     group, size = list[Loaded](), 0
     for path in files:
         try:
-            if os.path.isdir(path):
-                raise InputError("this folder holds no file of a format that declsched reads")
             given = load(path, selection)
             group.append((given, [task.as_given(function) for function in given._functions]))
             size += sum(len(function.nodes) for function in given._functions)

@@ -31,7 +31,7 @@ def _function(function: FunctionReport) -> dict[str, object]:
         "violations": list(map(_violation, function.violations)),
         "warnings": list(map(_violation, function.warnings)),
         "cost": {
-            name: dict(zip(cost._fields, map(_number, cost), strict=True))
+            name: dict(zip(cost._fields, map(plain, cost), strict=True))
             for name, cost in function.cost.items()
         },
         "edits": [{"kind": edit.name, "message": edit.message, "line": edit.line} for edit in function.edits],
@@ -44,7 +44,7 @@ def _violation(violation: Remark) -> dict[str, object]:
     return {"rule": violation.name, "message": violation.message, "line": violation.line, "notes": notes}
 
 
-def _number(number: Number | None) -> int | float | None:
+def plain(number: Number | None) -> int | float | None:
     if number is None:
         return None
     # Beyond this a float has no fraction, and may overflow.

@@ -125,17 +125,17 @@ def _aside(function: FunctionReport) -> str:
 
 
 def _cost(cost: Cost) -> str:
-    text = _number(cost.after)
+    text = spell_number(cost.after)
     if cost.before is not None and cost.before != cost.after:
         change = (
             f" ({Decimal(round(1000 * (cost.after - cost.before) / cost.before)) / 10:+.1f} %)"
             if cost.before
             else ""
         )
-        text = f"{_number(cost.before)} -> {text}{change}"
-    return text if cost.bound == cost.after else f"{text}, at best {_number(cost.bound)}"
+        text = f"{spell_number(cost.before)} -> {text}{change}"
+    return text if cost.bound == cost.after else f"{text}, at best {spell_number(cost.bound)}"
 
 
-def _number(number: Number) -> str:
+def spell_number(number: Number) -> str:
     value = Decimal(number.numerator) / number.denominator
     return f"{value:,.2f}".rstrip("0").rstrip(".") if 1 <= value < 10**15 else f"{value:.4g}"

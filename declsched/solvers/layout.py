@@ -6,11 +6,13 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 from declsched.analysis.dominators import dominator_tree
 from declsched.analysis.flow import Flow
 from declsched.analysis.graph import Partition, depth_first, edges_on_common_cycles, ranks
 from declsched.analysis.loops import Loops
+from declsched.errors import OutOfTime
 from declsched.model import ENTRY, Dialect, Function, Objective
 from declsched.solvers import asp
 from declsched.solvers.backend import Backend, Deadline
@@ -42,30 +44,48 @@ def precedences(function: Function, flow: Flow, conventional: bool) -> list[Edge
     return sorted(pairs)
 
 
+class Frame(NamedTuple):
+    """What any layout of a function has to keep to."""
+
+    precedes: list[Edge]
+    loops: Loops | None  # if each has to be one run of blocks
+
+    def may_follow(self, pair: Edge) -> bool:
+        # A chain that left a loop could have to wait for a block outside, with the loop unfinished.
+        return self.loops is None or self.loops.innermost[pair[0]] == self.loops.forest.parent[pair[1]]
+
+    def join(self, follows: dict[int, int], preference: Sequence[int]) -> list[int]:
+        return _join_chains(follows, self.precedes, ranks(preference, len(preference)), self.loops)
+
+
+def frame_of(function: Function, flow: Flow) -> Frame | None:
+    """A conventional one if that can be had, and None if the function has no layout at all."""
+    for conventional in (True, False):
+        if _is_acyclic(precedes := precedences(function, flow, conventional), len(function.blocks)):
+            return Frame(precedes, flow.loops if Dialect.CONTIGUOUS_LOOPS in function.dialect else None)
+    return None
+
+
 def lay_out(
     function: Function, flow: Flow, objectives: Sequence[Objective], neighbours: list[Edge], backend: Backend
 ) -> tuple[list[int], bool] | None:
     """The best layout, and whether that is proved. It tries to keep `neighbours` together."""
-    loops = flow.loops if Dialect.CONTIGUOUS_LOOPS in function.dialect else None
-
-    def keeps_loops_whole(pair: Edge) -> bool:
-        # A chain that left a loop could have to wait for a block outside, with the loop unfinished.
-        return loops is None or loops.innermost[pair[0]] == loops.forest.parent[pair[1]]
-
-    for conventional in (True, False):
-        precedes = precedences(function, flow, conventional)
-        if not _is_acyclic(precedes, len(function.blocks)):
-            continue
-        follows: dict[int, int] = {}
-        proved = True
-        for facts in batches(_parts(flow, precedes, set(filter(keeps_loops_whole, neighbours))), objectives):
+    if (frame := frame_of(function, flow)) is None:
+        return None
+    follows: dict[int, int] = {}
+    proved = True
+    for facts in batches(_parts(flow, frame.precedes, set(filter(frame.may_follow, neighbours))), objectives):
+        try:
             answer = backend.optimise(("layout",), facts)
-            assert answer is not None, "chains of one block each are always a model"
-            follows.update((block, successor) for block, successor in answer.atoms["follows"])
-            proved &= answer.proved
-        preference = function.schedule.layout if function.schedule else range(len(function.blocks))
-        return _join_chains(follows, precedes, ranks(preference, len(function.blocks)), loops), proved
-    return None
+        except OutOfTime:  # the placement is worth keeping, and the other blocks can stand alone
+            proved = False
+            break
+        assert answer is not None, "chains of one block each are always a model"
+        follows.update((block, successor) for block, successor in answer.atoms["follows"])
+        proved &= answer.proved
+    return frame.join(
+        follows, function.schedule.layout if function.schedule else range(len(function.blocks))
+    ), proved
 
 
 def _successors(edges: list[Edge], size: int) -> list[list[int]]:

@@ -78,14 +78,14 @@ class Registers:
         return interiors(self._ranges.function, schedule, self._liveness, self._ranges.flow.rpo)
 
     def costs(self, given: Schedule | None, schedule: Schedule, is_placed_best: bool) -> dict[str, Cost]:
-        before, after = self._measures(given) if given else {}, self._measures(schedule)
+        before, after = self.measures(given) if given else {}, self.measures(schedule)
         bounds = after | {"peak": self._least_peak} if is_placed_best else after | {"peak": 0}
         if self._count is not None and not is_placed_best:
             bounds["spill"] = self._liveness.spill(self._liveness.pressure(self._ranges.fixed), self._count)
             bounds["work+spill"] = max(self._least_total, bounds["spill"])
         return {name: Cost(before.get(name), cost, bounds[name]) for name, cost in after.items()}
 
-    def _measures(self, schedule: Schedule) -> dict[str, Number]:
+    def measures(self, schedule: Schedule) -> dict[str, Number]:
         """`pressure` is the most values that are live out of any block. It is reported, not minimised."""
         function, measures = self._ranges.function, dict[str, Number]()
         if self._count is not None:

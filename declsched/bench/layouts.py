@@ -1,0 +1,50 @@
+"""The block layouts that compilers write by hand, under the same precedences as the solver's."""
+
+from __future__ import annotations
+
+from declsched.analysis.flow import Flow
+from declsched.analysis.graph import Partition
+from declsched.solvers.layout import Frame
+
+
+def reverse_post_order(flow: Flow, frame: Frame) -> list[int]:
+    return frame.join({}, _rpo_and_rest(flow))
+
+
+def greedy_chains(flow: Flow, frame: Frame) -> list[int]:
+    """Heaviest edge first, joins the chain that ends at its source to the one that begins at its target.
+
+    After Pettis and Hansen (PLDI 1990).
+    """
+    size, follows, followers = len(flow.succs), dict[int, int](), set[int]()
+    chains, earlier = Partition(size), [set[int]() for _ in flow.succs]
+    for first, second in frame.precedes:
+        earlier[second].add(first)
+
+    def waits_for(starts: set[int], goal: int) -> bool:
+        seen, pending = set(starts), list(starts)
+        while pending and goal not in seen:
+            fresh = {chains.find(block) for block in earlier[pending.pop()]} - seen
+            seen |= fresh
+            pending += fresh
+        return goal in seen
+
+    edges = ((block, succ) for block in flow.rpo for succ in flow.chances[block])
+    for block, succ in sorted(
+        edges, key=lambda edge: -flow.frequency[edge[0]] * flow.chances[edge[0]][edge[1]]
+    ):
+        upper, lower = chains.find(block), chains.find(succ)
+        if block in follows or succ in followers or upper == lower or not frame.may_follow((block, succ)):
+            continue
+        between = {chains.find(each) for each in earlier[lower]} - {upper, lower}
+        if waits_for({upper}, lower) or waits_for(between, upper):
+            continue
+        follows[block] = succ
+        followers.add(succ)
+        chains.join(lower, upper)
+        earlier[upper] = {chains.find(each) for each in earlier[upper] | earlier[lower]} - {upper}
+    return frame.join(follows, _rpo_and_rest(flow))
+
+
+def _rpo_and_rest(flow: Flow) -> list[int]:
+    return [*flow.rpo, *(block for block in range(len(flow.succs)) if block not in flow.dominators)]

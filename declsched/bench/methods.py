@@ -1,0 +1,154 @@
+"""Runs one scheduler on one function, has the rules check the result, and prices it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from declsched.analysis import greedy
+from declsched.analysis.cost import cost_of
+from declsched.analysis.effects import with_effect_order
+from declsched.analysis.flow import Flow
+from declsched.analysis.ranges import Ranges
+from declsched.bench import external, layouts
+from declsched.bench.rows import Row, Verdict
+from declsched.model import Dialect, Function, Number, Objective, Outcome, Schedule, Status, Violation
+from declsched.report.as_json import plain
+from declsched.solvers.asp import Clingo
+from declsched.solvers.backend import Deadline
+from declsched.solvers.layout import Frame, frame_of
+from declsched.solvers.order import order_blocks
+from declsched.tasks.goal import Goal
+from declsched.tasks.registers import Registers
+from declsched.tasks.solve import solve
+from declsched.tasks.verify import verify
+
+PLACEMENTS: dict[str, Callable[[Ranges], list[int]]] = {
+    "early": greedy.early,
+    "late": greedy.late,
+    "click-depth": greedy.click_by_loop_depth,
+    "click-frequency": greedy.click_by_frequency,
+}
+LAYOUTS: dict[str, Callable[[Flow, Frame], list[int]]] = {
+    "rpo": layouts.reverse_post_order,
+    "chains": layouts.greedy_chains,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    function: Function
+    method: str
+    goal: Goal
+    command: tuple[str, ...] = ()  # of a scheduler that is not ours
+
+
+def run(trial: Trial) -> Iterator[Row]:
+    """What to report if the run were killed now, and last the result."""
+    function = trial.function
+    if function.skipped:
+        yield _verdict(Verdict.SKIPPED, function.skipped.message)
+    elif trial.method == trial.goal.solver:
+        yield from _by_solver(trial)
+    elif trial.method == "given" and function.schedule is None:
+        yield _verdict(Verdict.NOT_APPLICABLE, "the input has no schedule")
+    elif trial.method == "given":
+        yield _judged(function, function, trial)
+    elif (fixed := _with_fixed_control(function)) is None:
+        yield _verdict(Verdict.NOT_APPLICABLE, "its regions have no place")
+    else:
+        yield _by_command(fixed, trial) if trial.command else _by_baseline(fixed, trial)
+
+
+def _verdict(status: str, message: str | None = None) -> Row:
+    return {"status": str(status), "message": message}
+
+
+def _first_of(violations: list[Violation]) -> str:
+    more = f", and {len(violations) - 1} more" * (len(violations) > 1)
+    return f"{violations[0].message} [{violations[0].rule}]{more}"
+
+
+def _by_solver(trial: Trial) -> Iterator[Row]:
+    start = time.perf_counter()
+    for (outcome,) in solve([trial.function], trial.goal):
+        status = Verdict.TIMEOUT if outcome.status is Status.UNKNOWN else outcome.status
+        yield _verdict(status, _first_of(outcome.violations) if outcome.violations else None) | {
+            "seconds": time.perf_counter() - start,
+            "cost": _plain({name: cost.after for name, cost in outcome.cost.items()}),
+            "bound": _plain({name: cost.bound for name, cost in outcome.cost.items()}),
+        }
+
+
+def _plain(costs: Mapping[str, Number]) -> Row:
+    return {str(name): plain(cost) for name, cost in costs.items()}
+
+
+def _with_fixed_control(function: Function) -> Function | None:
+    """Only the solvers place regions. For the others, each goes to its latest host first."""
+    if not (function.regions or function.floating):
+        return function
+    *_, (outcome,) = solve([function], Goal((Objective.LATE,)))
+    return outcome.result and replace(outcome.result, floating=None)
+
+
+def _by_baseline(function: Function, trial: Trial) -> Row:
+    """What a baseline does not decide stays as given, or failing that is Click's and reverse post-order."""
+    flow = Flow(function)
+    (given,), has_layout = verify([function], [flow]), Dialect.NESTED_SCOPES not in function.dialect
+    valid = function.schedule if given.status is Status.VALID else None
+    start, ranges = time.perf_counter(), Ranges(function, flow)
+    if ranges.nodes_that_close_cycles() or any(map(ranges.is_empty, ranges.free)):
+        return _verdict(Verdict.NOT_APPLICABLE, "some node has no legal block")
+    if trial.method in LAYOUTS and not has_layout:
+        return _verdict(Verdict.NOT_APPLICABLE, "this IR has no layout")
+    if valid and trial.method not in PLACEMENTS:
+        homes = [home or 0 for home in ranges.given]
+    else:
+        homes = PLACEMENTS.get(trial.method, greedy.click_by_frequency)(ranges)
+    seconds = time.perf_counter() - start
+    layout = function.schedule.layout if function.schedule else list(range(len(function.blocks)))
+    schedule = Schedule(_ordered(function, homes, given), layout)
+    if has_layout and (trial.method in LAYOUTS or not valid):
+        frame, start = frame_of(replace(function, schedule=schedule), flow), time.perf_counter()
+        if frame is not None:
+            schedule = replace(
+                schedule, layout=LAYOUTS.get(trial.method, layouts.reverse_post_order)(flow, frame)
+            )
+        seconds = time.perf_counter() - start if trial.method in LAYOUTS else seconds
+    return _judged(replace(with_effect_order(function), schedule=schedule), function, trial) | {
+        "seconds": seconds
+    }
+
+
+def _ordered(function: Function, homes: list[int], given: Outcome) -> list[list[int]]:
+    """Where the given order is at fault, each block is ordered anew."""
+    found = order_blocks(
+        replace(function, schedule=None) if given.violations else function, homes, Clingo(Deadline())
+    )
+    assert found is not None, "only a suspect block can refuse"
+    return found.blocks
+
+
+def _by_command(function: Function, trial: Trial) -> Row:
+    try:
+        reply = external.ask(trial.command, function, trial.goal.time_limit)
+    except external.Failure as failure:
+        return _verdict(failure.verdict, failure.cause)
+    return _judged(reply.as_posed, function, trial, reply.schedule) | {"seconds": reply.seconds}
+
+
+def _judged(proposal: Function, function: Function, trial: Trial, schedule: Schedule | None = None) -> Row:
+    """`schedule` is the proposal's, in the numbering of `function`."""
+    (outcome,), goal = verify([proposal]), trial.goal
+    if outcome.violations:
+        return _verdict(Verdict.INVALID, _first_of(outcome.violations))
+    schedule, ranges = schedule or proposal.schedule, Ranges(function, Flow(function))
+    assert schedule is not None
+    # With floating control, each result has blocks of its own to count moves and steps by.
+    is_floating = trial.function.regions or trial.function.floating
+    left_out = (Objective.PEAK, Objective.MOVES, Objective.LATE) if is_floating else (Objective.PEAK,)
+    costs = {str(each): cost_of(each, schedule, ranges) for each in goal.objectives if each not in left_out}
+    costs |= Registers(ranges, (), goal.registers, Objective.PEAK in goal.objectives).measures(schedule)
+    return _verdict(Verdict.VALID) | {"cost": _plain(costs)}

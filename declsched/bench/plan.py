@@ -1,0 +1,143 @@
+"""Turns inputs into jobs, and the jobs' endings into rows."""
+
+from __future__ import annotations
+
+import hashlib
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from declsched.bench import methods
+from declsched.bench.isolation import Ending, Job, isolated
+from declsched.bench.pools import Pool
+from declsched.bench.rows import SOLVERS, Row, Verdict, key_of, new_row
+from declsched.bench.store import Store
+from declsched.errors import DeclschedError, InputError
+from declsched.program import Program
+from declsched.tasks.goal import Goal
+
+_SECONDS_TO_READ = 120
+# Beyond the limit, for checking and pricing the result.
+_SECONDS_OF_GRACE, _SECONDS_OF_GRACE_A_NODE = 1, 3e-4
+
+
+class Input(NamedTuple):
+    suite: str
+    path: str
+    content: Callable[[], bytes]
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    methods: dict[str, tuple[str, ...]]  # each with its command, if it has one
+    goals: Sequence[Goal]
+    time_limit: float
+    memory_limit: int
+    selection: tuple[str | None, str | None, str | None]  # format, function and phase
+
+
+class _Pickled(NamedTuple):
+    fields: Row
+    function: bytes
+
+
+def carry_out(
+    plan: Plan, inputs: Sequence[Input], pool: Pool, store: Store, advance: Callable[[int, int], None]
+) -> None:
+    """Reads the next file only when the pool is about to run dry, so that few are held at once."""
+    files, trials = deque(inputs), deque[tuple[Row, Job]]()
+    running: dict[Future[Ending], Row] = {}
+    while files or trials or running:
+        while (files or trials) and len(running) < 2 * pool.slots:
+            row, job = trials.popleft() if trials else _reading(plan, files.popleft())
+            if job is None:
+                store.add(row)
+                advance(1, 0)
+            else:
+                running[pool.executor.submit(isolated, job)] = row
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            row, ending = running.pop(future), _ending_of(future)
+            more = []
+            if row["method"] is not None:
+                store.add(row | _measured(ending))
+            elif ending.failure or isinstance(ending.result, str):
+                store.add(
+                    row
+                    | {
+                        "status": ending.failure or Verdict.BAD_INPUT,
+                        "message": ending.cause or ending.result,
+                    }
+                )
+            else:
+                store.withdraw(row)
+                more = [each for function in ending.result for each in _trials(plan, row, function, store)]
+                trials += more
+            advance(1, len(more))
+
+
+def _ending_of(future: Future[Ending]) -> Ending:
+    """A failure of the pool is no finding about a scheduler, so it is not a row."""
+    try:
+        return future.result()
+    except DeclschedError:
+        raise
+    except Exception as error:
+        raise InputError(f"the workers failed, and the same command will resume the run: {error!r}") from None
+
+
+def _reading(plan: Plan, given: Input) -> tuple[Row, Job | None]:
+    row = new_row(suite=given.suite, path=given.path)
+    try:
+        data = given.content()
+    except InputError as error:
+        return row | {"status": Verdict.BAD_INPUT, "message": error.describe(given.path)}, None
+    argument = pickle.dumps((data, given.path, *plan.selection))
+    job = Job(_read, argument, max(plan.time_limit, _SECONDS_TO_READ), plan.memory_limit)
+    return row | {"sha256": hashlib.sha256(data).hexdigest()}, job
+
+
+def _read(source: tuple[bytes, str, str | None, str | None, str | None]) -> Iterator[list[_Pickled] | str]:
+    try:
+        program = Program(*source)
+    except InputError as error:
+        yield error.describe(source[1])
+        return
+    yield [
+        _Pickled(
+            {"format": program.format, "index": index, "function": each.name}
+            | {"nodes": len(each.nodes), "blocks": len(each.blocks)},
+            pickle.dumps(each),
+        )
+        for index, each in zip(program._chosen, program._functions, strict=True)
+    ]
+
+
+def _trials(plan: Plan, file: Row, function: _Pickled, store: Store) -> Iterator[tuple[Row, Job]]:
+    seconds = plan.time_limit + _SECONDS_OF_GRACE + _SECONDS_OF_GRACE_A_NODE * function.fields["nodes"]
+    for goal in plan.goals:
+        for method, command in plan.methods.items():
+            row = file | function.fields
+            row |= {"objective": ",".join(goal.objectives), "registers": goal.registers, "method": method}
+            if key_of(row) not in store:
+                own = replace(goal, solver=method if method in SOLVERS else SOLVERS[0])
+                argument = pickle.dumps((function.function, method, own, command))
+                imports = ("declsched.solvers.smt.driver",) * (method == "z3")
+                yield row, Job(_try, argument, seconds, plan.memory_limit, imports)
+
+
+def _try(trial: tuple[bytes, str, Goal, tuple[str, ...]]) -> Iterator[Row]:
+    return methods.run(methods.Trial(pickle.loads(trial[0]), *trial[1:]))
+
+
+def _measured(ending: Ending) -> Row:
+    """A solver that is stopped keeps the schedule that it had by then."""
+    row: Row = ending.result or {}
+    if ending.failure is Verdict.TIMEOUT and row.get("cost"):
+        row |= {"seconds": ending.seconds}
+    elif ending.failure:
+        row = {"status": ending.failure, "message": ending.cause, "seconds": ending.seconds}
+    seconds = row.get("seconds")
+    return row | {"seconds": seconds and round(seconds, 6), "mebibytes": round(ending.mebibytes, 1)}

@@ -1,0 +1,139 @@
+"""The report's plots, as SVG."""
+
+from __future__ import annotations
+
+import io
+import math
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import cycle
+from statistics import median
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+
+from declsched.bench.rows import BASELINES, SOLVERS, Row, gauges
+from declsched.bench.tables import by_method, grouped, ratios
+from declsched.report.terminal import harmless
+
+Curve = Sequence[tuple[float, float]]
+_COLOURS = (
+    "#0072b2",
+    "#d55e00",
+    "#000000",
+    "#cc79a7",
+    "#e69f00",
+    "#009e73",
+    "#56b4e9",
+    "#8c564b",
+    "#7b4fc9",
+    "#7f7f7f",
+)
+_MOST_SUITES = 10
+_LONGEST_LABEL = 20
+_STYLE: dict[Any, object] = {
+    "svg.fonttype": "none",
+    "svg.hashsalt": "declsched",
+    "text.parse_math": False,
+    "font.size": 9,
+}
+
+
+def plots(rows: list[Row]) -> Iterator[str]:
+    methods = by_method(rows)
+    done = {
+        name: [row for row in own if row["status"] in ("optimal", "valid") and row["seconds"]]
+        for name, own in methods.items()
+    }
+    cactus = {
+        name: list(enumerate(sorted(row["seconds"] for row in own), 1))
+        for name, own in done.items()
+        if name not in BASELINES
+    }
+    yield _plot(
+        "Cactus plot", "functions proved, or for a command scheduled", "seconds for each", cactus, log="y"
+    )
+    yield _plot(
+        "Growth, by method",
+        "nodes",
+        "median seconds",
+        {name: _growth(own) for name, own in done.items()},
+        log="xy",
+    )
+    for solver in (name for name in SOLVERS if name in done):
+        suites = grouped(done[solver], lambda row: row["suite"])
+        if 1 < len(suites) <= _MOST_SUITES:
+            curves = {name: _growth(own) for name, own in suites.items()}
+            yield _plot(f"Growth of {solver}, by suite", "nodes", "median seconds", curves, log="xy")
+    for cost in gauges(rows[0]):
+        found = {
+            name: sorted(filter(math.isfinite, ratios(own, cost)))
+            for name, own in methods.items()
+            if name not in SOLVERS
+        }
+        curves = {
+            name: [(100 * at / len(own), each) for at, each in enumerate(own, 1) if each > 0]
+            for name, own in found.items()
+        }
+        yield _plot(
+            f"Gaps in {cost}",
+            "per cent of the functions, best first",
+            "cost over the optimum",
+            curves,
+            log="y",
+        )
+
+
+def _growth(rows: list[Row]) -> Curve:
+    """One point for each doubling of the size."""
+    octaves = grouped((row for row in rows if row["nodes"]), lambda row: str(row["nodes"].bit_length()))
+    return sorted(
+        (median(r["nodes"] for r in own), median(r["seconds"] for r in own)) for own in octaves.values()
+    )
+
+
+def _plot(title: str, across: str, up: str, curves: Mapping[str, Curve], log: str) -> str:
+    curves = {name: points for name, points in curves.items() if points}
+    if not curves:
+        return ""
+    known = dict(zip((*SOLVERS, *BASELINES), _COLOURS, strict=False))
+    spare = cycle(_COLOURS[::-1] if known.keys() & curves else _COLOURS)
+    with (
+        matplotlib.rc_context(_STYLE),
+        warnings.catch_warnings(action="ignore"),
+    ):  # of glyphs that only the browser needs
+        figure = Figure(figsize=(5.7, 3.3), layout="constrained")
+        axes = figure.subplots()
+        axes.set(title=title, xlabel=across, ylabel=up)
+        lines = [
+            axes.plot(
+                *zip(*points, strict=True),
+                color=known.get(name) or next(spare),
+                linestyle="-" if name in known or not known.keys() & curves else "--",
+                marker="." if len(points) < 60 else "",
+            )[0]
+            for name, points in curves.items()
+        ]
+        for letter, axis, set_scale in (
+            ("x", axes.xaxis, axes.set_xscale),
+            ("y", axes.yaxis, axes.set_yscale),
+        ):
+            low, high = axis.get_data_interval()
+            if letter in log and high > 10 * low:
+                set_scale("log")
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+                axis.set_minor_formatter(NullFormatter())
+            elif letter == "x":
+                axis.set_major_locator(MaxNLocator(integer=True))
+            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+        axes.grid(alpha=0.25)
+        labels = [
+            f" {harmless(name if len(name) <= _LONGEST_LABEL else '...' + name[-_LONGEST_LABEL:])}"
+            for name in curves
+        ]
+        figure.legend(lines, labels, loc="outside right center", fontsize=8, frameon=False)
+        text = io.StringIO()
+        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
+    return text.getvalue()[text.getvalue().index("<svg") :]

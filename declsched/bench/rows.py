@@ -1,0 +1,101 @@
+"""A row of results: one scheduler on one function. Its fields are a promise; docs/bench.md lists them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Any
+
+VERSION = 1
+SOLVERS = ("clingo", "z3")
+BASELINES = ("given", "early", "late", "click-depth", "click-frequency", "rpo", "chains")
+_SAME_COST = 1e-9  # relative. Estimated frequencies keep 12 digits, and rows hold floats.
+
+Row = dict[str, Any]
+
+
+class Verdict(StrEnum):
+    """A row's status, where it is not a solver's."""
+
+    VALID = "valid"
+    INVALID = "invalid"
+    SKIPPED = "skipped"
+    NOT_APPLICABLE = "not-applicable"
+    TIMEOUT = "timeout"
+    MEMORY = "out-of-memory"
+    CRASH = "crash"
+    BAD_INPUT = "bad-input"
+
+
+def new_row(**fields: object) -> Row:
+    names = "suite path sha256 format index function nodes blocks objective registers method status message seconds mebibytes"
+    return {
+        "declsched": VERSION,
+        **dict.fromkeys(names.split()),
+        "cost": {},
+        "bound": {},
+        "gap": {},
+        **fields,
+    }
+
+
+def problem_of(row: Row) -> tuple[object, ...]:
+    return row["path"], row["sha256"], row["index"], row["objective"], row["registers"]
+
+
+def key_of(row: Row) -> tuple[object, ...]:
+    return *problem_of(row), row["method"]
+
+
+def in_order(rows: Iterable[Row]) -> list[Row]:
+    """The same order however the runs happened to end."""
+    rank = {name: at for at, name in enumerate((*SOLVERS, *BASELINES))}
+
+    def place(row: Row) -> tuple[object, ...]:
+        method = rank.get(row["method"], len(rank)), row["method"] or ""
+        return (
+            row["path"],
+            row["sha256"] or "",
+            row["index"] or 0,
+            row["objective"] or "",
+            str(row["registers"]),
+            method,
+        )
+
+    return sorted(rows, key=place)
+
+
+def gauges(row: Row) -> list[str]:
+    """The costs that a solver minimises in their own right: the first for the nodes, and the first for the layout."""
+    listed = (row["objective"] or "").split(",")
+    if listed[0] in ("moves", "peak"):
+        return listed[:1]
+    free = listed[: listed.index("moves")] if "moves" in listed else listed  # moves ties both to the input
+    names = [name for name in free if name in ("work", "late")][:1] + ["fallthrough"] * (
+        "fallthrough" in free
+    )
+    return ["work+spill" if name == "work" and row["registers"] is not None else name for name in names]
+
+
+def fill_in_gaps(rows: Iterable[Row]) -> None:
+    """A gap is the cost over the proved optimum, less 1. Without a proof there is none."""
+    problems: dict[tuple[object, ...], list[Row]] = defaultdict(list)
+    for row in rows:
+        problems[problem_of(row)].append(row)
+    for rivals in problems.values():
+        optimum: Row = next((row["cost"] for row in rivals if row["status"] == "optimal"), {})
+        for row in rivals:
+            names = (name for name in gauges(row) if name in optimum and name in row["cost"])
+            row["gap"] = {name: _gap(row["cost"][name], optimum[name]) for name in names}
+
+
+def _gap(cost: float, optimum: float) -> float | None:
+    """None stands for infinity, which JSON lacks."""
+    if not optimum:
+        return None if cost else 0
+    try:
+        gap = cost / optimum - 1
+    except OverflowError:
+        return None
+    return 0 if abs(gap) < _SAME_COST else gap

@@ -1,0 +1,142 @@
+"""Sums the rows up, for the terminal, the page and the CSV."""
+
+from __future__ import annotations
+
+import csv
+import io
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from statistics import geometric_mean, median
+from typing import NamedTuple
+
+from declsched.bench.methods import LAYOUTS, PLACEMENTS
+from declsched.bench.rows import BASELINES, SOLVERS, Row, Verdict, gauges, new_row
+from declsched.report.terminal import harmless
+
+SETBACKS = ("invalid", "infeasible", Verdict.TIMEOUT, Verdict.MEMORY, Verdict.CRASH, Verdict.BAD_INPUT)
+_SIZES = (100, 300, 1000, 3000, 10_000)
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+class Table(NamedTuple):
+    title: str
+    header: Sequence[str]
+    lines: list[list[str]]
+    text_columns: int = 1  # the others are numbers
+
+
+def grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        groups[key(row)].append(row)
+    return groups
+
+
+def by_goal(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    def goal(row: Row) -> str:
+        return f"{row['objective']}" + (
+            f" with {row['registers']} registers" * (row["registers"] is not None)
+        )
+
+    return grouped((row for row in rows if row["method"]), goal)
+
+
+def by_method(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    groups = grouped(rows, lambda row: row["method"])
+    return {name: groups[name] for name in (*SOLVERS, *BASELINES, *sorted(groups)) if name in groups}
+
+
+def statuses(rows: list[Row]) -> Table:
+    seen = {row["status"] for row in rows}
+    names = [
+        name
+        for name in dict.fromkeys(("optimal", "feasible", "valid", *SETBACKS, *sorted(seen)))
+        if name in seen
+    ]
+    lines = []
+    for method, own in by_method(rows).items():
+        counts, seconds = (
+            Counter(row["status"] for row in own),
+            [row["seconds"] for row in own if row["seconds"]],
+        )
+        times = [f"{1000 * median(seconds):,.1f}", f"{sum(seconds):,.2f}"] if seconds else ["", ""]
+        lines.append([method, *(f"{counts[name]:,}" if counts[name] else "" for name in names), *times])
+    return Table("Outcomes", ["method", *names, "median ms", "total s"], lines)
+
+
+def ratios(rows: Iterable[Row], cost: str) -> list[float]:
+    """Each cost over its optimum. A baseline is not blamed for the half of a schedule that it leaves alone."""
+    blameless = {"fallthrough": PLACEMENTS, "moves": {}}.get(cost, LAYOUTS)
+    gaps = (row["gap"][cost] for row in rows if cost in row["gap"] and row["method"] not in blameless)
+    return [math.inf if gap is None else 1 + gap for gap in gaps]
+
+
+def gap_tables(rows: list[Row]) -> list[Table]:
+    tables = []
+    for cost in gauges(rows[0]):
+        lines = []
+        for method, own in by_method(rows).items():
+            if found := ratios(own, cost):
+                finite = [ratio for ratio in found if 0 < ratio < math.inf] or [1]
+                share = sum(ratio <= 1 for ratio in found) / len(found)
+                gaps = [f"{100 * (ratio - 1):+,.2f} %" for ratio in (geometric_mean(finite), max(found))]
+                lines.append([method, f"{len(found):,}", f"{100 * share:.1f} %", *gaps])
+        header = ["method", "functions", "at the optimum", "mean gap", "worst gap"]
+        tables += [Table(f"Gap to the optimum: {cost}", header, lines)] * bool(lines)
+    return tables
+
+
+def proofs_by_size(rows: list[Row]) -> Table:
+    """Of the functions that may have a schedule."""
+    solvable = (row for row in rows if row["status"] not in ("infeasible", "invalid", "skipped"))
+    solvers = by_method(row for row in solvable if row["method"] in SOLVERS)
+    lines = []
+    for low, high in zip((0, *_SIZES), (*_SIZES, math.inf), strict=True):
+        parts = [[row for row in own if low <= (row["nodes"] or 0) < high] for own in solvers.values()]
+        if any(parts):
+            shares = (
+                f"{100 * sum(r['status'] == 'optimal' for r in part) / len(part):.1f} %" if part else ""
+                for part in parts
+            )
+            sizes = f"{low:,} to {high - 1:,}" if high < math.inf else f"{low:,} or more"
+            lines.append([sizes, f"{max(map(len, parts)):,}", *shares])
+    return Table("Proved optimal, by size", ["nodes", "functions", *solvers], lines)
+
+
+def as_text(table: Table) -> list[str]:
+    cells = [list(map(harmless, line)) for line in (table.header, *table.lines)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    aligned = (
+        [
+            cell.ljust(width) if at < table.text_columns else cell.rjust(width)
+            for at, (cell, width) in enumerate(zip(line, widths, strict=True))
+        ]
+        for line in cells
+    )
+    return [table.title, *("  " + "  ".join(line).rstrip() for line in aligned), ""]
+
+
+def as_csv(rows: list[Row]) -> bytes:
+    nested = ("cost", "bound", "gap")
+    plain = [name for name in new_row() if name not in nested]
+    costs = [
+        (field, name) for field in nested for name in sorted({name for row in rows for name in row[field]})
+    ]
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow([*plain, *(f"{field}_{name}" for field, name in costs)])
+    for row in rows:
+        amounts = (row[field].get(name, "") for field, name in costs)
+        writer.writerow(
+            [*(_inert(row[name]) for name in plain), *("inf" if each is None else each for each in amounts)]
+        )
+    return text.getvalue().encode()
+
+
+def _inert(value: object) -> object:
+    """A spreadsheet runs a cell that looks like a formula, unless an apostrophe leads it."""
+    if not isinstance(value, str):
+        return value
+    text = harmless(value)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text

@@ -1,0 +1,87 @@
+"""What a picture shows: one version of a function, with what is wrong in it and what moved."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from declsched.model import Function, Outcome, Ref, Violation
+from declsched.report.terminal import spell_number
+
+
+class Mark(StrEnum):
+    """As it stands at the start of a line."""
+
+    PLAIN = " "
+    FREE = "\N{MIDDLE DOT}"
+    FAULT = "!"
+    WARNING = "?"
+    LEFT = "-"
+    ARRIVED = "+"
+
+
+@dataclass(slots=True)
+class Panel:
+    title: list[str]
+    function: Function
+    violations: list[Violation]
+    shows_dominators: bool
+    marks: dict[Ref, Mark] = field(default_factory=dict)
+
+
+def panel(function: Function, verdict: Outcome, shows_dominators: bool) -> Panel:
+    status = verdict.status if function.schedule or function.skipped else "no schedule yet"
+    shown = Panel([f"{function.name}: {status}"], function, verdict.violations, shows_dominators)
+    for mark, found in ((Mark.WARNING, verdict.warnings), (Mark.FAULT, verdict.violations)):
+        places = (ref for each in found for ref in (each.subject, *(note.subject for note in each.notes)))
+        shown.marks |= {ref: mark for ref in places if ref is not None}
+    return shown
+
+
+def pair(before: Panel, after: Panel, change: Outcome | None = None) -> list[Panel]:
+    """`change` is the solve or repair that led from the one to the other."""
+    if change is not None:
+        after.title = [f"{after.function.name}: {change.status}"]
+        for shown, when in ((before, 0), (after, 1)):
+            costs = (
+                (name, cost[when]) for name, cost in change.cost.items() if name not in ("moves", "late")
+            )
+            shown.title += filter(
+                None, [", ".join(f"{name} {spell_number(cost)}" for name, cost in costs if cost is not None)]
+            )
+    before.title[0], after.title[0] = f"before: {before.title[0]}", f"after: {after.title[0]}"
+    if before.function.schedule is not None:
+        for old, new in _moves(before.function, after.function, change):
+            for shown, ref, mark in ((before, old, Mark.LEFT), (after, new, Mark.ARRIVED)):
+                if ref is not None:
+                    shown.marks.setdefault(ref, mark)
+    return [before, after]
+
+
+def _moves(old: Function, new: Function, change: Outcome | None) -> Iterator[tuple[Ref | None, Ref]]:
+    assert old.schedule is not None
+    if new.schedule is None:
+        return
+    edited = {edit.subject for edit in change.edits} if change else set()
+    # Only a solve or a repair of fixed control keeps the numbers. Otherwise a node is known by its name, if it has one.
+    keeps_numbers = change is not None and old.floating is None
+    named = {node.name: index for index, node in enumerate(old.nodes) if node.name != node.op}
+    blocks = {block.name: index for index, block in enumerate(old.blocks)}
+    has_same_blocks = new.blocks[0].name in blocks
+    old_homes, new_homes = old.schedule.homes(len(old.nodes)), new.schedule.homes(len(new.nodes))
+    for index, (node, home) in enumerate(zip(new.nodes, new_homes, strict=True)):
+        was = index if keeps_numbers else named.get(node.name)
+        if was is not None and was >= len(old.nodes):
+            yield None, Ref("node", index)
+        elif was is not None and home is not None:
+            has_moved = has_same_blocks and blocks.get(new.blocks[home].name) != old_homes[was]
+            if has_moved or Ref("node", was) in edited:
+                yield Ref("node", was), Ref("node", index)
+    follows = dict(zip(old.schedule.layout[1:], old.schedule.layout, strict=False))
+    for previous, block in (
+        zip(new.schedule.layout, new.schedule.layout[1:], strict=False) if has_same_blocks else ()
+    ):
+        was, neighbour = blocks.get(new.blocks[block].name), blocks.get(new.blocks[previous].name)
+        if was is None or neighbour not in (None, follows.get(was)):
+            yield None if was is None else Ref("block", was), Ref("block", block)

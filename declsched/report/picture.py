@@ -1,0 +1,197 @@
+"""Draws functions in Graphviz's DOT language. Text from the input only ever stands inside a label, escaped.
+
+The labels are plain, since the Graphviz that pip installs reads no other kind. Each line begins with its mark.
+"""
+
+from __future__ import annotations
+
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from declsched.analysis.flow import Flow
+from declsched.analysis.regions.shape import FIXED, owners
+from declsched.model import Function, Ref, Role
+from declsched.report.panels import Mark, Panel
+from declsched.report.terminal import harmless, spell_number
+
+_GROUPS = {
+    "loop": ("#5b8fd6", "#f1f6fe"),
+    "selection": ("#8f8468", "#fcfaf3"),
+    "region": ("#9a7bd0", "#f8f4ff"),
+}
+_DECLARED = 'style=dashed, color="#8c959f", fontcolor="#6e7781"'
+_DOMINATES = 'style=dotted, color="#8250df", arrowhead=empty, tooltip="dominates"'
+_FAULTY = 'color="#cf222e", penwidth=2'
+_MESSAGE = 'class=message, shape=note, color="#cf222e", fontcolor="#cf222e", margin="0.15,0.08"'
+_MOST_LINES = 30  # of a block; what is marked is shown in any case
+_MOST_MESSAGES = 12
+_LONGEST_LINE = 72
+_DEEPEST_GROUP = 12
+_PREAMBLE = """digraph declsched {
+graph [fontname="Helvetica", fontsize=12, labeljust=l, nodesep=0.35, ranksep=0.25, newrank=true];
+node [shape=box, style=filled, fillcolor=white, color="#6e7781", fontname="Courier", fontsize=10, height=0.2, margin="0.06,0.03"];
+edge [fontname="Helvetica", fontsize=9, color="#424a53", arrowsize=0.7];"""
+
+
+def dot(panels: Sequence[Panel]) -> str:
+    lines = (line for number, panel in enumerate(panels) for line in _Drawing(panel, f"p{number}").lines())
+    return "\n".join([_PREAMBLE, *lines, "}\n"])
+
+
+def _label(lines: Iterable[str]) -> str:
+    short = (line if len(line) <= _LONGEST_LINE else line[: _LONGEST_LINE - 3] + "..." for line in lines)
+    escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
+    # Older Graphviz limits the length of one string, but joins several.
+    return "label=" + " + ".join(f'"{harmless(line).translate(escapes)}\\l"' for line in short)
+
+
+class _Drawing:
+    def __init__(self, panel: Panel, prefix: str) -> None:
+        self._panel, self._prefix, self._function = panel, prefix, panel.function
+        self._flow, schedule = Flow(panel.function), panel.function.schedule
+        nodes, blocks = panel.function.nodes, panel.function.blocks
+        self._layout = schedule.layout if schedule else range(len(blocks))
+        self._members = [listed.copy() for listed in schedule.order] if schedule else [[] for _ in blocks]
+        self._homes = schedule.homes(len(nodes)) if schedule else [node.pin for node in nodes]
+        for node, home in enumerate([] if schedule else self._homes):
+            if home is not None:
+                self._members[home].append(node)
+        self._merges = {merge.node: merge for merge in panel.function.merges}
+
+    def lines(self) -> Iterator[str]:
+        yield f'subgraph cluster_{self._prefix} {{ {_label(self._panel.title)}; color="#d0d7de"; margin=14;'
+        yield from self._grouped_blocks()
+        if loose := [node for node, home in enumerate(self._homes) if home is None]:
+            label = _label([f"{Mark.PLAIN} in no block yet", *self._listed(loose)])
+            yield f'{self._id(None)} [class=block, style="filled,dashed", {label}];'
+        yield from self._edges()
+        yield from self._messages()
+        yield "}"
+
+    def _id(self, block: int | None) -> str:
+        return f"{self._prefix}loose" if block is None else f"{self._prefix}b{block}"
+
+    # ---- Blocks, inside their loops, constructs or regions ----
+
+    def _grouped_blocks(self) -> Iterator[str]:
+        kinds, around = _groups(self._function, self._flow, is_sound=not self._panel.violations)
+        inner: dict[int, list[int]] = defaultdict(list)
+        for block in self._layout:
+            inner[around[block]].append(block)
+        positions = {block: at for at, block in enumerate(self._layout, 1)}
+        stack = [iter(inner[-1])]
+        while stack:
+            block = next(stack[-1], -1)
+            if block < 0:
+                stack.pop()
+                yield from ["}"] * (0 < len(stack) <= _DEEPEST_GROUP)
+                continue
+            if block in kinds:
+                if len(stack) <= _DEEPEST_GROUP:
+                    line, fill = _GROUPS[kinds[block]]
+                    style = f'style="rounded,filled"; color="{line}"; fillcolor="{fill}"; fontcolor="{line}"; fontsize=10; margin=8'
+                    yield f'subgraph cluster_{self._id(block)} {{ label="{kinds[block]}"; {style};'
+                stack.append(iter(inner[block]))
+            yield self._block(block, positions[block])
+
+    def _block(self, index: int, position: int) -> str:
+        block, mark = self._function.blocks[index], self._panel.marks.get(Ref("block", index))
+        name = block.name if block.alias is None else f"{block.name} ({block.alias})"
+        often = self._flow.frequency[index] if index in self._flow.dominators else block.freq
+        runs = "" if often is None else f", runs {spell_number(often)}x"
+        lines = [f"{mark or Mark.PLAIN} {name} [{position}{runs}]", *self._listed(self._members[index])]
+        border = f", {_FAULTY}" * any(line.startswith(Mark.FAULT) for line in lines)
+        return f"{self._id(index)} [class=block, {_label(lines)}{border}];"
+
+    def _listed(self, nodes: list[int]) -> Iterator[str]:
+        marks, ends = self._panel.marks, {*nodes[: _MOST_LINES // 2], *nodes[-_MOST_LINES // 2 :]}
+        for is_shown, group in groupby(nodes, lambda node: node in ends or Ref("node", node) in marks):
+            run = list(group)
+            if not is_shown:
+                yield f"{Mark.PLAIN} ... {len(run):,} more"
+            for node in run if is_shown else ():
+                otherwise = Mark.FREE if self._function.nodes[node].pin is None else Mark.PLAIN
+                yield f"{marks.get(Ref('node', node), otherwise)} {self._spelled(node)}"
+
+    def _spelled(self, index: int) -> str:
+        nodes, blocks = self._function.nodes, self._function.blocks
+        node = nodes[index]
+        if node.role is Role.MERGE and index in self._merges:
+            return " ".join(
+                [node.op or node.name, *(blocks[block].name for block in self._merges[index].operands)]
+            )
+        values = [*node.inputs, *(value for _, value in node.incoming)]
+        operands = ", ".join(value if isinstance(value, str) else nodes[value].name for value in values)
+        name = node.name if node.alias is None else f"{node.name} ({node.alias})"
+        has_own_name = node.op and node.name.rpartition(":")[2] != node.op
+        return (f"{name} = {node.op}" if has_own_name else name) + f"({operands})" * bool(values)
+
+    # ---- Edges and messages ----
+
+    def _edges(self) -> Iterator[str]:
+        flow, tree = self._flow, self._flow.dominators
+        blamed = {
+            (found.witness[0].number, found.witness[1].number)
+            for found in self._panel.violations
+            if [ref.kind for ref in found.witness[:2]] == ["block", "block"]
+        }
+        for block, succs in enumerate(flow.succs):
+            for succ in dict.fromkeys(succs):
+                keys = [_FAULTY] * ((block, succ) in blamed)
+                if (
+                    tree.is_ancestor(succ, block) and succ != block
+                ):  # drawn backwards, so that the header stays on top
+                    yield f"{self._id(succ)} -> {self._id(block)} [{', '.join(['dir=back', *keys])}];"
+                else:
+                    yield f"{self._id(block)} -> {self._id(succ)} [{', '.join(keys)}];"
+        for merge in self._function.merges:
+            for label, target in zip(("merge", "continue"), merge.operands, strict=False):
+                yield f'{self._id(merge.header)} -> {self._id(target)} [{_DECLARED}, label=" {label}"];'
+        for block in tree.preorder[1:] if self._panel.shows_dominators else ():
+            yield f"{self._id(tree.parent[block])} -> {self._id(block)} [{_DOMINATES}];"
+
+    def _messages(self) -> Iterator[str]:
+        violations = self._panel.violations
+        for number, found in enumerate(violations[:_MOST_MESSAGES]):
+            lines = textwrap.wrap(
+                f"{harmless(found.message)} [{found.rule}]", 40, max_lines=9, break_on_hyphens=False
+            )
+            if number == _MOST_MESSAGES - 1 and len(violations) > _MOST_MESSAGES:
+                lines.append(f"... and {len(violations) - _MOST_MESSAGES:,} more violations")
+            yield f"{self._prefix}m{number} [{_MESSAGE}, {_label(lines)}];"
+            if found.subject is not None and found.subject.kind in ("node", "block"):
+                block = (
+                    self._homes[found.subject.number]
+                    if found.subject.kind == "node"
+                    else found.subject.number
+                )
+                yield f"{self._id(block)} -> {self._prefix}m{number} [{_FAULTY}, style=dotted, arrowhead=none];"
+
+
+def _groups(function: Function, flow: Flow, is_sound: bool) -> tuple[dict[int, str], list[int]]:
+    """The kind of group that each header heads, and for each block the header of the group around it, or -1.
+
+    Faulty constructs need not nest, so then the real loops are drawn.
+    """
+    if function.regions:
+        entries = [region.entry for region in function.regions]
+        around = [
+            -1 if owner == FIXED or entries[owner] == block else entries[owner]
+            for block, owner in enumerate(owners(function))
+        ]
+        return dict.fromkeys(entries, "region"), around
+    if not (function.merges and is_sound):
+        return dict.fromkeys(flow.loops.headers, "loop"), flow.loops.forest.parent
+    tree, merges, around = (
+        flow.structural_dominators,
+        {merge.header: merge for merge in function.merges},
+        [-1] * len(flow.succs),
+    )
+    for block in tree.preorder[1:]:
+        above = tree.parent[block]
+        around[block] = above if above in merges and merges[above].block != block else around[above]
+    return {
+        header: "selection" if merge.continue_target is None else "loop" for header, merge in merges.items()
+    }, around

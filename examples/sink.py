@@ -10,19 +10,24 @@ problem = json.load(sys.stdin)
 (function,) = problem["functions"]
 blocks = {block["id"]: block for block in function["blocks"]}
 home = {name: block["id"] for block in blocks.values() for name in block.get("nodes", [])}
-users = {node["id"]: [] for node in function["nodes"]}
+readers = {node["id"]: [] for node in function["nodes"]}
+handed_on = {node["id"]: set() for node in function["nodes"]}  # a phi needs its input in the predecessor
 for node in function["nodes"]:
-    for value in [*node.get("inputs", []), *node.get("after", []), *node.get("phi", {}).values()]:
-        users[value].append(node)
+    for value in node.get("inputs", []) + node.get("after", []):
+        readers[value].append(node["id"])
+    for predecessor, value in node.get("phi", {}).items():
+        handed_on[value].add(predecessor)
+endings = [node["id"] for node in function["nodes"] if node.get("terminator")]
 
-for node in reversed(function["nodes"]):
-    name = node["id"]
-    wanted_in = {home.get(user["id"]) for user in users[name]}
-    is_free = "pin" not in node and "effects" not in node and not any("phi" in user for user in users[name])
-    if is_free and len(wanted_in) == 1 and name in home and (target := wanted_in.pop()) != home[name]:
-        listed = blocks[target]["nodes"]
+for name in reversed(
+    [node["id"] for node in function["nodes"] if "pin" not in node and "effects" not in node]
+):
+    wanted_in = {home.get(reader) for reader in readers[name]} | handed_on[name]
+    if name in home and len(wanted_in) == 1 and home[name] not in wanted_in:
         blocks[home[name]]["nodes"].remove(name)
-        listed.insert(min(listed.index(user["id"]) for user in users[name]), name)
-        home[name] = target
+        home[name] = wanted_in.pop()
+        listed = blocks[home[name]]["nodes"]
+        stops = [at for at, other in enumerate(listed) if other in readers[name] or other in endings]
+        listed.insert(min(stops, default=len(listed)), name)
 
 json.dump(problem, sys.stdout)

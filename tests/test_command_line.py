@@ -153,7 +153,7 @@ def test_the_encodings_folder_cannot_shadow_the_standard_library():
 
 
 def test_the_manual_names_every_option():
-    manual = (ROOT / "docs/commands.md").read_text()
+    manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/bench.md").read_text()
     commands = re.findall(r"^  (\w+)  ", declsched("--help").text.partition("Commands:")[2], re.MULTILINE)
     options = {
         option

@@ -1,10 +1,15 @@
 """Times whole processes, as a user meets them, and prints figures beside their targets."""
 
+import compileall
 import os
 import subprocess
 import sys
+import tempfile
 import time
+from pathlib import Path
 from typing import NamedTuple
+
+import declsched
 
 DECLSCHED = (sys.executable, "-m", "declsched")
 
@@ -32,13 +37,19 @@ def fastest(commands, rounds=3, statuses=(0,)):
     return [min(column) for column in zip(*runs, strict=True)]
 
 
+def in_temporary_folder(*parts):
+    # An installed package has its bytecode; a checkout may not.
+    compileall.compile_dir(Path(declsched.__file__).parent, quiet=1)
+    for part in parts:
+        with tempfile.TemporaryDirectory() as name:
+            part(Path(name))
+
+
 def figure(name, value, at_most=None, at_least=None):
-    target = (
-        f"at most {at_most:g}"
-        if at_most is not None
-        else f"at least {at_least:g}"
-        if at_least is not None
-        else ""
+    target = " and ".join(
+        f"{words} {limit:g}"
+        for words, limit in (("at most", at_most), ("at least", at_least))
+        if limit is not None
     )
     missed = (at_most is not None and value > at_most) or (at_least is not None and value < at_least)
     print(

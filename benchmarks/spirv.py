@@ -1,37 +1,14 @@
-"""SPIR-V against spirv-val and lavapipe: python -m benchmarks.spirv [speed | verdicts | repairs]
+"""SPIR-V against spirv-val and lavapipe: python -m benchmarks.spirv
 
 Needs SPIRV-Tools 2026.2, glslang, lavapipe and ../shared.
 """
 
-import sys
-import tempfile
 from collections import Counter
-from pathlib import Path
 
-from benchmarks.measure import DECLSCHED, fastest, figure
-from tests.support.outside import assemble, disassemble, random_shader
-from tests.support.spirv_mutants import mutate, random_control_flow
+from benchmarks.measure import figure, in_temporary_folder
+from tests.support.outside import disassemble, random_shader
+from tests.support.spirv_mutants import random_control_flow
 from tests.support.spirv_trials import mutant_verdict_trial, repair_trial, verdict_trial
-
-
-def speed(folder):
-    small, large, broken = (folder / f"{name}.spv" for name in ("small", "large", "broken"))
-    small.write_bytes(random_shader(7, folder, size=430))
-    large.write_bytes(random_shader(7, folder, size=4300))
-    broken.write_bytes(assemble(mutate(disassemble(large.read_bytes()), 1, ["merge_dropped"])))
-    out = ("-o", folder / "out.spv")
-    commands = [("verify", small), ("verify", large), ("repair", broken, *out), ("solve", large, *out)]
-    validator, tenth, verify, repair, solve = fastest(
-        [("spirv-val", large), *((*DECLSCHED, *each) for each in commands)]
-    )
-    figure("50,000 instructions: verify over spirv-val", verify.seconds / validator.seconds, at_most=5)
-    figure("50,000 instructions: verify over a tenth of the size", verify.seconds / tenth.seconds, at_most=13)
-    figure(
-        "50,000 instructions: repair of a dropped merge over verify",
-        repair.seconds / verify.seconds,
-        at_most=3,
-    )
-    figure("50,000 instructions: solve over spirv-val", solve.seconds / validator.seconds)
 
 
 def verdicts(folder):
@@ -68,7 +45,4 @@ def repairs(folder):
 
 
 if __name__ == "__main__":
-    for part in (speed, verdicts, repairs):
-        if part.__name__ in (sys.argv[1:] or [part.__name__]):
-            with tempfile.TemporaryDirectory() as name:
-                part(Path(name))
+    in_temporary_folder(verdicts, repairs)

@@ -154,7 +154,7 @@ def repair(
     if own.smt:
         raise InputError("repair runs on clingo alone, so its rules have to be in .lp files")
     functions = list(map(verifying.as_given, program._functions))
-    outcomes = verifying.verify(functions, rules=own)
+    outcomes = workers.run(partial(verifying.once, rules=own), functions, jobs=jobs)
     faulty = [index for index, outcome in enumerate(outcomes) if task.needs_repair(outcome, strict)]
     _progress(len(functions) - len(faulty))
     work, cases = (

@@ -1,11 +1,13 @@
 """Every clause of every rule is tripped here, and spirv-val agrees wherever it has an opinion."""
 
 import re
+import sys
+from unittest import mock
 
 import pytest
 
 from declsched import formats, resources
-from declsched.solvers import rulebook
+from declsched.solvers import aside, checker, rulebook
 from declsched.tasks.verify import verify as verify_functions
 from tests.support.command import as_bytes, declsched, sched, solve, verify
 from tests.support.outside import spirv_val
@@ -123,6 +125,30 @@ def test_no_clause_is_without_a_case():
     text = "".join(resources.read(f"rules/{stem}.lp") for stem in stems)
     elsewhere = {"parted_load", "backward_edge", "broken_loop"}  # below, and in test_v8.py
     assert set(re.findall(r"^message\((\w+)", text, re.MULTILINE)) == {*PROBLEMS, *MODULES, *elsewhere}
+
+
+@pytest.mark.parametrize("flag", [each for each in rulebook.DIALECT_FILES if rulebook.halves({each})])
+def test_no_half_of_the_rules_reads_what_only_the_other_derives(flag):
+    def heads(text):
+        return set(re.findall(r"^(\w+)\(", text, re.MULTILINE))
+
+    one, other = (
+        re.sub(r'"[^"]*"|%.*|#defined.*', "", checker.rule_text(stems)) for stems in rulebook.halves({flag})
+    )
+    base = checker.rule_text(["facts", "dominator_tree"])
+    for ours, theirs in ((one, other), (other, one)):
+        derived = heads(theirs) - heads(base) - {"violation", "warning", "message", "note", "detour"}
+        assert derived and not derived & set(re.findall(r"(\w+)\(", ours))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux checks on two cores")
+def test_two_cores_find_what_one_finds(monkeypatch):
+    functions = [formats.read(as_bytes(each)).functions[0] for each in (PROBLEMS | MODULES).values()]
+    alone = verify_functions(functions)
+    monkeypatch.setattr(checker, "_WORTH_TWO_CORES", 0)
+    with mock.patch.object(aside, "both", wraps=aside.both) as both, aside.with_cores(2):
+        assert verify_functions(functions) == alone
+    assert both.called
 
 
 def test_a_parted_load_is_only_a_warning():

@@ -77,7 +77,7 @@ def _groups(files: Sequence[str], selection: Selection) -> Iterator[list[Loaded]
 
 def _check(group: list[Loaded], earlier: Program | None, run: Run, rules: UserRules) -> Iterator[FileReport]:
     functions = [function for item in group if isinstance(item, tuple) for function in item[1]]
-    verdicts = workers.run(partial(_once, rules=rules), functions, jobs=run.jobs or cores())
+    verdicts = workers.run(partial(task.once, rules=rules), functions, jobs=run.jobs or cores())
     if run.gap:
         verdicts = _with_gaps(functions, verdicts, run, rules)
     rest = iter(verdicts)
@@ -90,10 +90,6 @@ def _check(group: list[Loaded], earlier: Program | None, run: Run, rules: UserRu
             yield given._report(outcomes if earlier is None else given._compared(earlier, outcomes))
         except InputError as error:
             yield FileReport(given._name, given.format, error.describe(given._name))
-
-
-def _once(functions: Sequence[Function], rules: UserRules) -> Iterator[list[Outcome]]:
-    yield task.verify(functions, rules=rules)
 
 
 def _with_gaps(

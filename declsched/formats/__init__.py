@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import PurePath
 
@@ -53,7 +56,8 @@ _FIRST_WORDS = {
 
 def read(data: bytes, name: str = "", format: Format | None = None, phase: str | None = None) -> Document:
     """Tells the format by the content, and failing that by the extension of `name`."""
-    document = _read(data, EXTENSIONS.get(PurePath(name).suffix.lower()), format, phase)
+    with _collector_paused():
+        document = _read(data, EXTENSIONS.get(PurePath(name).suffix.lower()), format, phase)
     if phase is not None and document.format != Format.V8:
         raise InputError("only a V8 trace has phases to choose from")
     for index, function in enumerate(document.functions):
@@ -63,6 +67,18 @@ def read(data: bytes, name: str = "", format: Format | None = None, phase: str |
             place = document.locate(index, Ref("function", index))
             raise InputError(f"function '{function.name}': {error.cause}", place and place.line) from None
     return document
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A reader makes many objects and frees next to none, so each collection would scan them all for nothing."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase: str | None) -> Document:

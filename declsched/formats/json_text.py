@@ -81,8 +81,10 @@ class JsonText:
     def _repeated_key(self) -> Exception:
         open_objects: list[set[str]] = []
         for found in re.finditer(rf"({_STRING})(\s*:)?|[{{}}]", self._bare):
-            if found[0] in ("{", "}"):
-                open_objects.append(set()) if found[0] == "{" else open_objects.pop()
+            if found[0] == "{":
+                open_objects.append(set())
+            elif found[0] == "}":
+                open_objects.pop()
             elif found[2]:
                 key = json.loads(found[1])
                 if key in open_objects[-1]:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import clingo
 
@@ -13,15 +14,15 @@ from declsched.analysis.flow import Flow
 from declsched.analysis.graph import shortest_path
 from declsched.errors import InternalError
 from declsched.model import ENTRY, Dialect, Function, Note, Ref, Role, Violation
-from declsched.solvers import asp
+from declsched.solvers import aside, asp, rulebook
 from declsched.solvers.backend import Deadline
 from declsched.solvers.facts import Facts
-from declsched.solvers.rulebook import COMMON_FILES, DIALECT_FILES
 from declsched.solvers.vocabulary import Numbering, state_function, state_nodes
 
 # Parsing the rules costs as much as checking 500 nodes, so small functions share a grounding.
 _BATCH_SIZE = 20_000
-_MOST_DETOURS = 50  # each is a search of the whole graph
+_WORTH_TWO_CORES = 8_000  # nodes and blocks
+_MOST_DETOURS = 50  # of one kind; each is a search of the whole graph
 _MOST_CYCLES = 20  # likewise
 _LONGEST_DETOUR = 12
 _PARTS = {"branch_of": Role.TERMINATOR, "merge_of": Role.MERGE}
@@ -38,9 +39,7 @@ def rule_text(stems: Iterable[str]) -> str:
 
 
 def rules_for(dialect: frozenset[Dialect]) -> str:
-    return rule_text(
-        [*COMMON_FILES, *(stem for flag in sorted(dialect) for stem in DIALECT_FILES.get(flag, ()))]
-    )
+    return rule_text(rulebook.files_for(dialect))
 
 
 def check(functions: Sequence[tuple[Function, Flow]]) -> list[Verdict]:
@@ -51,9 +50,25 @@ def check(functions: Sequence[tuple[Function, Flow]]) -> list[Verdict]:
         for index in batch:
             numberings.append(Numbering(*functions[index], numberings[-1].end if numberings else 0))
             state_function(facts, numberings[-1])
-        found = judge(rules_for(numberings[0].function.dialect), facts, numberings)
+        found = _judged(numberings[0].function.dialect, facts, numberings)
         verdicts.update(zip(batch, found, strict=True))
     return [verdicts[index] for index in range(len(functions))]
+
+
+def _judged(dialect: frozenset[Dialect], facts: Facts, numberings: list[Numbering]) -> list[Verdict]:
+    is_worth_it = aside.has_spare_core() and numberings[-1].end > _WORTH_TWO_CORES
+    halves = rulebook.halves(dialect) if is_worth_it else None
+    if halves is None:
+        return judge(rules_for(dialect), facts, numberings)
+    one, other = (partial(judge, rule_text(stems), facts, numberings) for stems in halves)
+    return [
+        Verdict(_in_order(first.violations + second.violations), _in_order(first.warnings + second.warnings))
+        for first, second in zip(*aside.both(one, other), strict=True)
+    ]
+
+
+def _in_order(found: list[Violation]) -> list[Violation]:
+    return sorted(found, key=lambda each: (each.witness, each.kind))
 
 
 def find_cycles(function: Function, flow: Flow, suspects: list[int]) -> list[Violation]:
@@ -64,7 +79,7 @@ def find_cycles(function: Function, flow: Flow, suspects: list[int]) -> list[Vio
 
 
 def judge(program: str, facts: Facts, numberings: list[Numbering]) -> list[Verdict]:
-    control = asp.ground(program, facts, Deadline())
+    control = asp.ground(program, facts.read_by(program), Deadline())
     if faults := asp.derived(control, "fault", 1):
         raise InternalError(f"the rules reject an analysis: {faults[0]}")
     verdicts = [Verdict() for _ in numberings]
@@ -73,13 +88,21 @@ def judge(program: str, facts: Facts, numberings: list[Numbering]) -> list[Verdi
         wording = _Wording(control)
         renamed = {atom.arguments[1]: atom.arguments[0] for atom in asp.derived(control, "reported_as", 2)}
         starts = [numbering.first_block for numbering in numberings]
-        for finding in sorted(findings, key=lambda finding: finding.arguments[1].arguments):
+        told: Counter[tuple[int, str]] = Counter()
+        for finding in sorted(findings, key=_witness_order):
             rule, witness = finding.arguments
             rule = renamed.get(witness, rule)
             owner = bisect_right(starts, witness.arguments[0].number) - 1
             listed = verdicts[owner].violations if finding.name == "violation" else verdicts[owner].warnings
-            listed.append(wording.of(rule.string, witness, numberings[owner], len(listed) < _MOST_DETOURS))
+            told[owner, witness.name] += 1
+            with_detour = told[owner, witness.name] <= _MOST_DETOURS
+            listed.append(wording.of(rule.string, witness, numberings[owner], with_detour))
     return verdicts
+
+
+def _witness_order(finding: clingo.Symbol) -> tuple[list[clingo.Symbol], str]:
+    witness = finding.arguments[1]
+    return witness.arguments, witness.name
 
 
 def _batches(functions: list[Function]) -> Iterator[list[int]]:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from functools import lru_cache
+from itertools import chain, compress, count, pairwise
+from operator import ne, sub
 
 Term = int | str  # a string is a term as clingo spells it; see `quoted`
 Row = tuple[Term, ...]
@@ -30,6 +33,12 @@ class Facts:
     def __len__(self) -> int:
         return sum(map(len, self.tables.values()))
 
+    def read_by(self, program: str) -> Facts:
+        """Without the tables that the rules never mention."""
+        facts, words = Facts(), _words(program)
+        facts.tables = {predicate: rows for predicate, rows in self.tables.items() if predicate in words}
+        return facts
+
     def text(self) -> str:
         """One fact a line, for people."""
         return "".join(_lines(predicate, rows) for predicate, rows in self.tables.items() if rows)
@@ -39,6 +48,11 @@ class Facts:
         return "".join(
             part for predicate, rows in self.tables.items() if rows for part in _packs(predicate, rows)
         )
+
+
+@lru_cache(maxsize=16)
+def _words(program: str) -> set[str]:
+    return set(re.findall(r"\w+", re.sub(r'"[^"]*"|%.*|#defined \w+', "", program)))
 
 
 def quoted(text: str) -> str:
@@ -53,14 +67,22 @@ def _lines(predicate: str, rows: list[Row], rows_in_a_line: int = 1) -> str:
     return line * (len(rows) // rows_in_a_line) % tuple(chain.from_iterable(rows))
 
 
+def _runs(rows: list[Row]) -> list[Row]:
+    """Of `position` facts: the first node, the block, the first index and the number of further nodes."""
+    nodes, blocks, indices = zip(*rows, strict=True)
+    marks = list(zip(blocks, map(sub, nodes, indices), map(sub, nodes, count()), strict=True))
+    starts = [0, *compress(count(1), map(ne, marks, marks[1:]))]
+    return [(*rows[start], end - start - 1) for start, end in pairwise([*starts, len(rows)])]
+
+
 def _packs(predicate: str, rows: list[Row]) -> Iterator[str]:
     arity, first = len(rows[0]), rows[0][0] if rows[0] else None
-    if (
-        arity == 1
-        and isinstance(first, int)
-        and rows == [(each,) for each in range(first, first + len(rows))]
-    ):
+    if arity == 1 and isinstance(first, int) and rows == list(zip(range(first, first + len(rows)))):
         yield f"{predicate}({first}..{first + len(rows) - 1}).\n"
+        return
+    if predicate == "position" and len(rows) >= _WORTH_PACKING and 2 * len(runs := _runs(rows)) < len(rows):
+        yield from _packs("_run", runs)
+        yield "position(Node + More, Block, Index + More) :- _run(Node, Block, Index, Last), More = 0..Last.\n"
         return
     packed = len(rows) - len(rows) % _ROWS_IN_A_PACK if arity and len(rows) >= _WORTH_PACKING else 0
     if packed:

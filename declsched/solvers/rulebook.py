@@ -17,9 +17,25 @@ DIALECT_FILES = {
     Dialect.LLVM: ("llvm",),
     Dialect.NESTED_SCOPES: ("scopes",),
 }
+# These read nothing that the other files derive, apart from _BASE_FILES, and no other file reads theirs.
+_BASE_FILES = ("facts", "dominator_tree")
+_GRAPH_FILES = ("phis", "merges", *STRUCTURE_FILES)
 
 _EXPLANATION = re.compile(r"^%! (\S+)\n((?:% .*\n)+)", re.MULTILINE)
 _STATEMENT = re.compile(r'^(violation|warning|reported_as)\("([^"]+)".*(?:\n[ ].*)*', re.MULTILINE)
+
+
+def files_for(dialect: frozenset[Dialect]) -> list[str]:
+    return [*COMMON_FILES, *(stem for flag in sorted(dialect) for stem in DIALECT_FILES.get(flag, ()))]
+
+
+def halves(dialect: frozenset[Dialect]) -> tuple[list[str], list[str]] | None:
+    """The files in two sets that can be grounded apart. V8's rules rename those of both."""
+    if Dialect.TURBOFAN in dialect:
+        return None
+    stems = files_for(dialect)
+    on_graph = [stem for stem in stems if stem in _GRAPH_FILES]
+    return [stem for stem in stems if stem not in on_graph], [*_BASE_FILES, *on_graph]
 
 
 class Rule(NamedTuple):

@@ -188,10 +188,16 @@ class _Atoms(ast.Transformer):
         )
 
 
+def _heads(statement: Any) -> list[tuple[str, int]]:
+    atoms = _Atoms()
+    if statement.ast_type == ast.ASTType.Rule:
+        atoms(statement.head)
+    return [(name, arity) for name, arity, _ in atoms.found]
+
+
 def _asp_statement(path: str, statement: Any) -> Statement:
-    line, heads = statement.location.begin.line, _Atoms()
-    heads(statement.head) if statement.ast_type == ast.ASTType.Rule else None
-    for name, arity, _ in heads.found:
+    line = statement.location.begin.line
+    for name, arity in _heads(statement):
         if VOCABULARY.get(name) == arity:
             raise InputError(
                 f"{name}/{arity} is a fact about the schedule, so a rule cannot derive it", line, path=path
@@ -204,12 +210,8 @@ def _asp_statement(path: str, statement: Any) -> Statement:
 
 
 def _misspellings(statements: list[tuple[str, Any]]) -> Iterator[Violation]:
-    heads = _Atoms()
-    for _, statement in statements:
-        heads(statement.head) if statement.ast_type == ast.ASTType.Rule else None
-    known = {
-        f"{name}/{arity}" for name, arity in [*VOCABULARY.items(), *(found[:2] for found in heads.found)]
-    }
+    derived = (head for _, statement in statements for head in _heads(statement))
+    known = {f"{name}/{arity}" for name, arity in (*VOCABULARY.items(), *derived)}
     read_somewhere, places = {f"{name}/{arity}" for name, arity in _DERIVED.items()}, dict[str, str]()
     for path, statement in statements:
         atoms = _Atoms()

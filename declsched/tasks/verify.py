@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from declsched.analysis.flow import Flow
@@ -44,3 +44,8 @@ def verify(
     for outcome in outcomes[:1]:
         outcome.warnings += rules.warnings if rules else []
     return outcomes
+
+
+def once(functions: Sequence[Function], rules: UserRules) -> Iterator[list[Outcome]]:
+    """As a task for the workers."""
+    yield verify(functions, rules=rules)

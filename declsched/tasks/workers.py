@@ -19,6 +19,7 @@ from typing import TypeVar
 
 from declsched.errors import InputError, InternalError
 from declsched.model import Function, Outcome, Status
+from declsched.solvers.aside import with_cores
 
 # A task yields ever better outcomes, one for each function that it was given.
 Case = TypeVar("Case", bound=Function | tuple[Function, Outcome])
@@ -40,6 +41,18 @@ def run(
     on_done: Callable[[int], None] = ignore,
 ) -> list[Outcome]:
     queue = deque(_jobs(functions, alone=time_limit is not None))
+    with with_cores(jobs // max(len(queue), 1)):
+        return _run(task, functions, queue, time_limit, jobs, on_done)
+
+
+def _run(
+    task: Task[Case],
+    functions: Sequence[Case],
+    queue: deque[slice],
+    time_limit: float | None,
+    jobs: int,
+    on_done: Callable[[int], None],
+) -> list[Outcome]:
     outcomes = [Outcome(Status.UNKNOWN) for _ in functions]
     if time_limit is None and min(jobs, len(queue)) <= 1:
         for job in queue:

@@ -243,7 +243,8 @@ class _Printer:
         comment = self._parts.pop() if "//" in self._parts[-1] and self._parts[-1][0] in " \t/" else ""
         self._length -= len(comment)
         self._write(sign)
-        self._write(comment) if comment else None
+        if comment:
+            self._write(comment)
 
     def _group(self, group: list[Item], indent: int) -> Step:
         for item in group:

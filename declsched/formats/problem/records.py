@@ -144,7 +144,8 @@ class FunctionReader:
                 )
             function.regions.append(Region(entry, exit))
         try:
-            owners(function) if regions else None
+            if regions:
+                owners(function)
         except MalformedRegion as error:
             raise RecordError(regions[error.region][1], f"this region is malformed: {error.cause}") from None
 

@@ -25,6 +25,7 @@ class _Shape(NamedTuple):
     pattern: list[str]  # without the result
     fewest_words: int
     only_ids: bool
+    is_known: bool
 
 
 class _Spellings(dict[int, str]):
@@ -63,35 +64,34 @@ class Binary:
         self._read()
 
     def _read(self) -> None:
-        words, starts, instructions, spell = (
-            self._words.tolist(),
-            self._starts,
-            self.instructions,
-            self._ids.__getitem__,
-        )
-        while (start := starts[-1]) < len(words):
-            length, opcode = words[start] >> 16, words[start] & 0xFFFF
-            shape, rest = _shape(opcode), words[start + 1 : start + length]
-            if length < shape.fewest_words or start + length > len(words):
-                raise InputError(_bad_length(shape, length, len(words) - start, start), len(instructions) + 1)
-            instruction = Instruction(
-                shape.op, None, [], [], len(instructions), is_understood=opcode in grammar.INSTRUCTIONS
-            )
-            if shape.result_at is not None:
-                number = rest.pop(shape.result_at)
-                if not 0 < number < self.bound:
-                    raise self.error(
-                        f"the id {number} is not between 1 and the header's bound, {self.bound}", instruction
+        """Most of the time that reading takes is spent in this loop, hence the local names."""
+        words, starts, instructions = self._words.tolist(), self._starts, self.instructions
+        spell, defined, bound = self._ids.__getitem__, self._defined, self.bound
+        start, size = _HEADER_WORDS, len(words)
+        while start < size:
+            length, shape = words[start] >> 16, _shape(words[start] & 0xFFFF)
+            op, result_at, _, fewest_words, only_ids, is_known = shape
+            end, index, result = start + length, len(instructions), None
+            if length < fewest_words or end > size:
+                raise InputError(_bad_length(shape, length, size - start, start), index + 1)
+            rest = words[start + 1 : end]
+            if result_at is not None:
+                number = rest.pop(result_at)
+                if not 0 < number < bound:
+                    raise InputError(
+                        f"the id {number} is not between 1 and the header's bound, {bound}", index + 1
                     )
-                instruction.result = spell(number)
-                self._defined[instruction.result] = instruction
-            if shape.only_ids:
-                instruction.ids = list(map(spell, rest))
-                instruction.operands = list(instruction.ids)
+                result = spell(number)
+            if only_ids:
+                ids = [*map(spell, rest)]
+                instruction = Instruction(op, result, ids, ids, index)
             else:
+                instruction = Instruction(op, result, [], [], index, True, is_known)
                 self._classify(instruction, rest, self._pattern(shape, rest))
+            if result is not None:
+                defined[result] = instruction
             instructions.append(instruction)
-            starts.append(start + length)
+            starts.append(start := end)
 
     def _pattern(self, shape: _Shape, words: list[int]) -> list[str]:
         """Three instructions mean what their first operands say."""
@@ -114,7 +114,8 @@ class Binary:
         return shape.pattern
 
     def _classify(self, instruction: Instruction, words: list[int], pattern: list[str]) -> None:
-        operands = instruction.operands = list(words)
+        operands: list[Operand] = list(words)
+        instruction.operands = operands
         pending, position = pattern[::-1], 0
         while pending and position < len(words):
             kind = pending[-1].rstrip("*") if pending[-1][-1] == "*" else pending.pop().rstrip("?")
@@ -184,7 +185,14 @@ def _shape(opcode: int) -> _Shape:
     fewest = 1 + sum(kind[-1] not in "?*" for kind in pattern)
     only_ids = re.fullmatch(r"(?:[tri][?*]? ?)*", text) is not None
     result_at = pattern.index("r") if "r" in pattern else None
-    return _Shape(op, result_at, [kind for kind in pattern if kind != "r"], fewest, only_ids)
+    return _Shape(
+        op,
+        result_at,
+        [kind for kind in pattern if kind != "r"],
+        fewest,
+        only_ids,
+        opcode in grammar.INSTRUCTIONS,
+    )
 
 
 def _bad_length(shape: _Shape, length: int, left: int, start: int) -> str:

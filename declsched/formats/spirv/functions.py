@@ -15,15 +15,17 @@ _EXITS = (
     *("OpReturn", "OpReturnValue", "OpUnreachable", "OpKill", "OpTerminateInvocation", "OpAbortKHR"),
     *("OpIgnoreIntersectionKHR", "OpTerminateRayKHR", "OpEmitMeshTasksEXT"),
 )
+_TERMINATORS = frozenset(_BRANCHES + _EXITS)
+_MERGES = ("OpLoopMerge", "OpSelectionMerge")
+_FRAME_OPS = _TERMINATORS.union(_MERGES)
 ROLES = {
     "OpPhi": Role.PHI,
     "OpVariable": Role.VARIABLE,
     "OpUntypedVariableKHR": Role.VARIABLE,
     "OpLine": Role.MARKER,
     "OpNoLine": Role.MARKER,
-    "OpLoopMerge": Role.MERGE,
-    "OpSelectionMerge": Role.MERGE,
-    **dict.fromkeys(_BRANCHES + _EXITS, Role.TERMINATOR),
+    **dict.fromkeys(_MERGES, Role.MERGE),
+    **dict.fromkeys(_TERMINATORS, Role.TERMINATOR),
 }
 _COSTLESS_ROLES = (Role.VARIABLE, Role.MARKER, Role.MERGE)
 
@@ -80,35 +82,33 @@ class _Reader:
             body.labels.append(label)
             body.lead_ins.append(trailing[::-1])
             trailing = []
-            while members and markers.channel(module, members[-1]) is not None:
-                trailing.append(members.pop())
-            if not any(ROLES.get(each.op) is Role.TERMINATOR for each in reversed(members)):
-                raise self._error(
-                    f"the block {label.result} has no terminator, such as OpBranch or OpReturn", label
-                )
+            if not members or members[-1].op not in _TERMINATORS:
+                while members and markers.channel(module, members[-1]) is not None:
+                    trailing.append(members.pop())
+                if _TERMINATORS.isdisjoint(each.op for each in members):
+                    cause = f"the block {label.result} has no terminator, such as OpBranch or OpReturn"
+                    raise self._error(cause, label)
             order.append(list(range(len(body.instructions), len(body.instructions) + len(members))))
             body.instructions += members
         body.end = body.instructions[-1].index + 1
         return order
 
     def read(self) -> None:
-        function, instructions, names = self._body.function, self._body.instructions, self._module.names
+        body, names = self._body, self._module.names
+        function, instructions, nodes = body.function, body.instructions, body.function.nodes
         self._refuse_foreign_ids()
-        for block, (label, members) in enumerate(zip(self._body.labels, self._order, strict=True)):
-            function.nodes += [self._node(instructions[index], block) for index in members]
-            frame = [
-                index for index in members if function.nodes[index].role in (Role.MERGE, Role.TERMINATOR)
-            ]
-            terminator = next(
-                instructions[index] for index in frame if function.nodes[index].role is Role.TERMINATOR
+        for block, (label, members) in enumerate(zip(body.labels, self._order, strict=True)):
+            nodes += [self._node(instructions[index], block) for index in members]
+            frame = {index: instructions[index] for index in members if instructions[index].op in _FRAME_OPS}
+            name, terminator = (
+                str(label.result),
+                next(each for each in frame.values() if each.op in _TERMINATORS),
             )
-            function.blocks.append(self._block(str(label.result), terminator))
-            function.blocks[-1].alias = (
-                names.get(str(label.result)) if str(label.result)[1:].isdigit() else None
-            )
-            for index in frame:
-                if function.nodes[index].role is Role.MERGE:
-                    merge = instructions[index]
+            function.blocks.append(self._block(name, terminator))
+            if name in names and name[1:].isdigit():
+                function.blocks[-1].alias = names[name]
+            for index, merge in frame.items():
+                if merge.op in _MERGES:
                     targets = self._labels(merge, merge.ids[: 2 if merge.op == "OpLoopMerge" else 1])
                     function.merges.append(
                         Merge(block, targets[0], targets[1] if targets[1:] else None, index)
@@ -123,12 +123,11 @@ class _Reader:
                     raise self._error(f"{name} belongs to another function", each)
 
     def _labels(self, instruction: Instruction, names: list[str]) -> list[int]:
-        for name in names:
-            if name not in self._blocks:
-                raise self._error(
-                    f"{instruction.op} names {name} as a block, but that is not an OpLabel", instruction
-                )
-        return [self._blocks[name] for name in names]
+        try:
+            return [*map(self._blocks.__getitem__, names)]
+        except KeyError as missing:
+            cause = f"{instruction.op} names {missing.args[0]} as a block, but that is not an OpLabel"
+            raise self._error(cause, instruction) from None
 
     def _block(self, name: str, terminator: Instruction) -> Block:
         block = Block(
@@ -150,26 +149,32 @@ class _Reader:
         return block
 
     def _node(self, instruction: Instruction, block: int) -> Node:
-        op, result, values, module = instruction.op, instruction.result, self._values, self._module
-        role = ROLES.get(op, Role.ORDINARY)
+        op, result, ids, values, module = (
+            instruction.op,
+            instruction.result,
+            instruction.ids,
+            self._values,
+            self._module,
+        )
+        role = ROLES.get(op)
         if op in EXTENDED and markers.may_stand_among_phis(module, instruction):
             role = Role.MARKER
-        behaviour = self._purity.of(instruction) if role is Role.ORDINARY else INERT
-        node = Node(
-            result or op, op, role, pin=None if behaviour.is_free else block, effects=behaviour.effects
-        )
-        node.local = behaviour.local
-        if role in _COSTLESS_ROLES or op == "OpUndef" or (role is Role.ORDINARY and behaviour is INERT):
-            node.cost = 0
+        if role is None:
+            node = Node(result or op, op)
+            is_free, node.effects, node.local = behaviour = self._purity.of(instruction)
+            node.pin = None if is_free else block
+            node.cost = int(behaviour is not INERT and op != "OpUndef")
+        else:
+            node = Node(result or op, op, role, pin=block, cost=int(role not in _COSTLESS_ROLES))
         if result in module.names and result[1:].isdigit():
             node.alias = module.names[result] or None
-        if role is Role.PHI:
-            if len(instruction.ids) % 2 == 0:
-                raise self._error("OpPhi needs pairs of a value and a block", instruction)
-            inputs = [values.get(name, name) for name in instruction.ids[1::2]]
-            node.incoming = tuple(zip(self._labels(instruction, instruction.ids[2::2]), inputs, strict=True))
+        if op != "OpPhi":
+            node.inputs = tuple([values[name] for name in ids if name in values])
+        elif len(ids) % 2:
+            inputs = map(values.get, ids[1::2], ids[1::2])
+            node.incoming = tuple(zip(self._labels(instruction, ids[2::2]), inputs, strict=True))
         else:
-            node.inputs = tuple([values[name] for name in instruction.ids if name in values])
+            raise self._error("OpPhi needs pairs of a value and a block", instruction)
         return node
 
 

@@ -20,7 +20,7 @@ OLD_DEBUG_SETS = ("DebugInfo", "OpenCL.DebugInfo.100")
 class Instruction:
     op: str
     result: str | None
-    operands: list[Operand]  # the result type first, where there is one
+    operands: Sequence[Operand]  # the result type first, where there is one
     ids: list[str]  # the operands that are ids
     index: int = -1  # in the file; for a changed or new instruction, that of the one whose style it takes
     is_original: bool = True

@@ -64,7 +64,8 @@ class Module:
         has_body = False
         for each in self.instructions:
             op, result = each.op, each.result
-            refuse_bad_operands(each, self.carrier)
+            if each.operands is not each.ids:  # a binary's reader has counted these
+                refuse_bad_operands(each, self.carrier)
             if result is not None:
                 if result in definitions:
                     line = self.carrier.place(definitions[result]).line

@@ -112,7 +112,7 @@ class _FunctionWriter:
             for value in node.inputs
             if value >= len(self._body.instructions)
         }
-        return [renamed.get(operand, operand) for operand in model.operands] if renamed else model.operands
+        return [renamed.get(operand, operand) for operand in model.operands]
 
     def _with_targets(self, model: Instruction, operands: list[Operand], block: Block) -> list[Operand]:
         targets = [self._labels[succ] for succ in block.succs]

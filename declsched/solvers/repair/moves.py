@@ -196,9 +196,10 @@ class _Search:
         for index in sorted(users.union(*map(self._neighbours, blocks))):
             given = self._given[index]
             if given is not None:
-                facts.add("given", base + index, given) if index in blocks else facts.add(
-                    "position", base + index, given, 0
-                )
+                if index in blocks:
+                    facts.add("given", base + index, given)
+                else:
+                    facts.add("position", base + index, given, 0)
                 named.add(given)
             facts.extend(
                 "may_stand", [(base + index, block, rank) for rank, block in enumerate(blocks.get(index, ()))]

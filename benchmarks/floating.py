@@ -4,13 +4,11 @@ Needs node and npm. The traces (0.6 GB) are made in a temporary folder.
 """
 
 import json
-import subprocess
-import tempfile
 from collections import Counter
-from pathlib import Path
 
 from benchmarks.families import floating_diamonds
-from benchmarks.measure import DECLSCHED, fastest, figure, run
+from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder, run
+from benchmarks.suites import built
 from tests.support.v8_trials import trace_trial
 
 
@@ -23,13 +21,7 @@ def diamonds(folder):
 
 
 def acorn(folder):
-    subprocess.run(
-        ["npm", "install", "--silent", "--prefix", ".", "acorn@8", "typescript@4.9.5"], cwd=folder, check=True
-    )
-    flags = ["--trace-turbo", "--no-concurrent-recompilation", "--trace-turbo-cfg-file=/dev/null"]
-    parse = ["node_modules/acorn/bin/acorn", "--ecma2022", "--silent", "node_modules/typescript/lib/tsc.js"]
-    subprocess.run(["node", *flags, *parse], cwd=folder, check=True, stdout=subprocess.DEVNULL)
-    paths = sorted(folder.glob("turbo-*.json"), key=lambda path: path.stat().st_size)
+    paths = sorted(built("v8", folder).glob("turbo-*.json"), key=lambda path: path.stat().st_size)
     memory(paths[-1], folder)
     tally = Counter()
     for path in paths:
@@ -53,6 +45,4 @@ def memory(path, folder):
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        diamonds(Path(name))
-        acorn(Path(name))
+    in_temporary_folder(diamonds, acorn)

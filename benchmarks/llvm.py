@@ -1,51 +1,72 @@
-"""Real C from libstb-dev, with clang 19: python -m benchmarks.llvm"""
+"""Real C from libstb-dev, against clang and LLVM 19: python -m benchmarks.llvm"""
 
 import json
-import tempfile
-from pathlib import Path
+from collections import Counter
 
-from benchmarks.measure import DECLSCHED, figure, run
+from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder, run
+from benchmarks.suites import PROGRAMS, STB_FLAGS, stb_module
+from tests.support import llvm_trials
+from tests.support.llvm_trials import compiled, complaint, mutants, verdict_trial
 
-LIBRARIES = ("image", "truetype", "image_write", "sprintf")
 
-
-def main(folder):
-    source, module, result = folder / "stb.c", folder / "stb.ll", folder / "out.ll"
-    source.write_text(
-        "".join(
-            f"#define STB_{name.upper()}_IMPLEMENTATION\n#include <stb/stb_{name}.h>\n" for name in LIBRARIES
+def default_objectives(folder):
+    module, result = folder / "stb.ll", folder / "out.ll"
+    solve = (*DECLSCHED, "solve", module, "--json", "-o", result)
+    for form, flags in STB_FLAGS.items():
+        module.write_bytes(stb_module(form))
+        clang = (
+            "clang-19",
+            *flags.split(),
+            "-S",
+            "-emit-llvm",
+            PROGRAMS / "stb.c",
+            "-o",
+            folder / "again.ll",
         )
+        theirs, ours = fastest([clang, solve], rounds=2)
+        assert not complaint(result.read_bytes())
+        statuses = [each["status"] for each in json.loads(ours.output)["files"][0]["functions"]]
+        proved = 100 * statuses.count("optimal") / len(statuses)
+        figure(f"{form}: per cent of {len(statuses)} functions proved", proved, at_least=100)
+        if flags.startswith("-O2"):
+            figure(f"{form}: solve over clang", ours.seconds / theirs.seconds, at_most=2)
+
+
+def registers(folder):
+    (folder / "stb.ll").write_bytes(stb_module("O2"))
+    options = (
+        "--objective",
+        "work",
+        "--registers",
+        12,
+        "--time-limit",
+        2,
+        "--baseline",
+        "given,click-depth,click-frequency",
     )
-    clang = run(
-        "clang-19", "-O2", "-fno-vectorize", "-fno-slp-vectorize", "-S", "-emit-llvm", source, "-o", module
-    )
-    for options in ((), ("--registers", 12, "--time-limit", 2)):
-        solve = run(*DECLSCHED, "solve", module, "--json", "-o", result, *options)
-        run("opt-19", "-passes=verify", "-disable-output", result)
-        functions = json.loads(solve.output)["files"][0]["functions"]
-        totals = [
-            [
-                sum(each["cost"][name][when] for name in ("work", "spill") if name in each["cost"])
-                for when in ("before", "after")
-            ]
-            for each in functions
-        ]
-        label = "12 registers, 2 s each" if options else "default objectives"
-        proved = sum(each["status"] == "optimal" for each in functions)
-        figure(
-            f"{label}: per cent of {len(functions)} functions proved",
-            100 * proved / len(functions),
-            at_least=97 if options else 100,
-        )
-        figure(
-            f"{label}: functions that cost more than LLVM's",
-            sum(after > before for before, after in totals),
-            at_most=0,
-        )
-        if not options:
-            figure(f"{label}: solve over clang -O2", solve.seconds / clang.seconds, at_most=2)
+    run(*DECLSCHED, "bench", folder / "stb.ll", *options, "-o", folder / "results")
+    rows = list(map(json.loads, (folder / "results/results.jsonl").read_text().splitlines()))
+    ours = {row["index"]: row for row in rows if row["method"] == "clingo"}
+    proved = [row["nodes"] for row in ours.values() if row["status"] == "optimal"]
+    beaten = [
+        row
+        for row in rows
+        if row["cost"]["work+spill"] < ours[row["index"]]["cost"]["work+spill"] * (1 - 1e-9)
+    ]
+    figure("12 registers, 2 s each: per cent proved", 100 * len(proved) / len(ours), at_least=97)
+    figure("  instructions in the largest of them", max(proved), at_least=1000)
+    figure("  times that LLVM's or Click's schedule costs less", len(beaten), at_most=0)
+    figure("  seconds for the slowest", max(row["seconds"] for row in ours.values()), at_most=3)
+
+
+def verdicts(_):
+    tally = Counter(verdict_trial(mutants(stb_module("O2"), range(1000))))
+    throws = compiled(llvm_trials.PROGRAMS / "throws.cpp", "-O2", "clang++-19")
+    tally.update(verdict_trial(mutants(throws, range(400))))
+    figure("mutants of C, and of C++ with exceptions", tally.total(), at_least=1000)
+    figure("  of which LLVM's verifier accepts", tally["valid"])
+    figure("  verdicts that differ from the verifier's", tally["disagreed"], at_most=0)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        main(Path(name))
+    in_temporary_folder(default_objectives, registers, verdicts)

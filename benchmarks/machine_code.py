@@ -5,21 +5,31 @@ assembly, and counts the instructions that seven workloads execute. Needs valgri
 """
 
 import re
-import tempfile
-from pathlib import Path
 from statistics import geometric_mean
 
 import declsched
-from benchmarks.measure import figure
+from benchmarks.measure import figure, in_temporary_folder
 from benchmarks.suites import PROGRAMS, stb_module
 from tests.support.outside import call
 
 WORKLOADS = ("png", "jpeg", "tga", "hdr", "raster", "sdf", "sprintf")
 FONT = "/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf"
+_REGISTERS = {"registers": 12, "time_limit": 2}
+# What the back end often folds into another instruction, and what takes several cycles.
+_FOLDED = dict.fromkeys(
+    "getelementptr bitcast trunc ptrtoint inttoptr extractvalue icmp fcmp zext sext".split(), 0
+)
+_SLOW = {"select": 2, "udiv": 4, "sdiv": 5, "urem": 6, "srem": 7, "fdiv": 12}
+_SLOW |= dict.fromkeys("mul fmul fadd fsub".split(), 3) | dict.fromkeys(
+    "sitofp uitofp fptosi fptoui".split(), 4
+)
 SCHEDULES = {
-    "default objectives": {},
-    "--registers 12": {"registers": 12, "time_limit": 2},
-    "--registers 12, peak": {"registers": 12, "time_limit": 2, "objectives": ["work", "peak"]},
+    "default objectives": ({}, {}),
+    "12 registers": (_REGISTERS, {}),
+    "12 registers, peak": (_REGISTERS | {"objectives": ["work", "peak"]}, {}),
+    "folded ones free": ({}, _FOLDED),
+    "12 registers, folded ones free": (_REGISTERS, _FOLDED),
+    "12 registers, latencies": (_REGISTERS, _SLOW),
 }
 
 
@@ -47,20 +57,27 @@ def measured(module, folder):
     )
 
 
+def priced(module, costs):
+    program = declsched.load(module)
+    for node in (node for function in program._functions for node in function.nodes if node.cost):
+        node.cost = costs.get(node.op, 1)
+    return program
+
+
 def main(folder):
     module = stb_module("O2")
     spills, outputs, counts = measured(module, folder)
     figure("LLVM's schedule: spills and reloads in the assembly", spills)
-    for name, options in SCHEDULES.items():
-        ours, printed, executed = measured(declsched.solve(module, jobs=2, **options).to_bytes(), folder)
+    for name, (options, costs) in SCHEDULES.items():
+        result = declsched.solve(priced(module, costs), jobs=2, **options)
+        ours, printed, executed = measured(result.to_bytes(), folder)
         assert printed == outputs
         ratios = [after / before for before, after in zip(counts, executed, strict=True)]
         figure(f"{name}: spills and reloads, per cent more", 100 * (ours / spills - 1))
-        figure(f"{name}: executed instructions, per cent more", 100 * (geometric_mean(ratios) - 1))
+        figure("  executed instructions, per cent more", 100 * (geometric_mean(ratios) - 1))
         figure("  in the best workload", 100 * (min(ratios) - 1))
         figure("  in the worst", 100 * (max(ratios) - 1))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        main(Path(name))
+    in_temporary_folder(main)

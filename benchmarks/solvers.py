@@ -4,15 +4,13 @@ Needs ../shared. Solving time is the time inside the back end: filling in or gro
 """
 
 import json
-import tempfile
 import time
 from collections import Counter
-from pathlib import Path
 from unittest import mock
 
 import declsched
 from benchmarks.families import loops_in_a_row
-from benchmarks.measure import DECLSCHED, fastest, figure
+from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder
 from declsched.solvers.asp import Clingo
 from declsched.solvers.smt.driver import Z3
 from tests.support.outside import shared, verdicts
@@ -67,5 +65,4 @@ def explanation(folder):
 
 if __name__ == "__main__":
     solvers()
-    with tempfile.TemporaryDirectory() as name:
-        explanation(Path(name))
+    in_temporary_folder(explanation)

@@ -1,0 +1,24 @@
+"""Reproduces every figure in docs/figures.md, in about half an hour: python -m benchmarks [PART...]
+
+Needs what .ci/run installs, and npm, valgrind, fonts-dejavu-core and ../shared.
+"""
+
+import subprocess
+import sys
+
+PARTS = "speed readers scale spirv floating llvm machine_code gaps solvers open_problem".split()
+
+
+def main(names):
+    if not set(names) <= set(PARTS):
+        sys.exit(f"{__doc__}\nThe parts are {', '.join(PARTS)}.")
+    failed = []
+    for name in names or PARTS:
+        print(f"\n# {name}", flush=True)
+        if subprocess.run([sys.executable, "-m", f"benchmarks.{name}"]).returncode:
+            failed.append(name)
+    sys.exit(f"These did not finish: {', '.join(failed)}" if failed else 0)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

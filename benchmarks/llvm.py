@@ -60,7 +60,7 @@ def registers(folder):
 
 
 def verdicts(_):
-    tally = Counter(verdict_trial(mutants(stb_module("O2"), range(1000))))
+    tally = Counter(verdict_trial(mutants(stb_module("O2"), range(1200))))
     throws = compiled(llvm_trials.PROGRAMS / "throws.cpp", "-O2", "clang++-19")
     tally.update(verdict_trial(mutants(throws, range(400))))
     figure("mutants of C, and of C++ with exceptions", tally.total(), at_least=1000)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from tests.support import llvm_trials
 from tests.support.llvm_trials import UNSCHEDULED, compiled
-from tests.support.outside import SHARED, assemble, spirv_opt, verdicts
+from tests.support.outside import SHARED, assemble, call, verdicts
 
 PROGRAMS = Path(__file__).parent / "programs"
 _O2 = "-O2 -fno-vectorize -fno-slp-vectorize"
@@ -48,9 +48,12 @@ def shaders(folder):
             modules[row["path"].stem] = assemble(row["path"].read_bytes())
     for name, module in modules.items():
         # Mesa's need flags of their own to be valid, for reasons that are no matter of scheduling.
-        (folder / f"{name}.spv").write_bytes(
-            spirv_opt(module, "--skip-validation", "-O", "--loop-invariant-code-motion")
-        )
+        passes = ("--skip-validation", "-O", "--loop-invariant-code-motion")
+        done = call("spirv-opt", *passes, "-", "-o", "-", data=module, check=False)
+        if done.returncode:
+            print(f"spirv-opt fails on {name}, which is left out", file=sys.stderr)
+        else:
+            (folder / f"{name}.spv").write_bytes(done.stdout)
 
 
 def v8(folder):

@@ -6,6 +6,8 @@ import sys
 import pytest
 
 from benchmarks.families import loops_in_a_row
+from declsched.bench import families
+from declsched.solvers import asp
 from tests.support.command import declsched, sched, solve, solved, verify
 from tests.support.oracle import Oracle
 
@@ -152,3 +154,11 @@ def test_the_gap_is_the_cost_beside_the_optimum():
     (report,) = ran.functions
     assert (ran.status, report["status"], len(report["edits"])) == (0, "valid", 1)
     assert report["cost"]["work"] == {"before": 36, "after": 12, "bound": 12}
+
+
+def test_a_layout_that_the_quick_try_cannot_prove_gets_the_same_optimum(monkeypatch):
+    problem = families.generate("irreducible", 300, 0)
+    (quick,) = solve(problem, "--objective", "fallthrough")[0].functions
+    monkeypatch.setattr(asp, "_CONFLICTS_IN_A_QUICK_TRY", 0)
+    (thorough,) = solve(problem, "--objective", "fallthrough")[0].functions
+    assert (thorough["status"], thorough["cost"]["fallthrough"]) == ("optimal", quick["cost"]["fallthrough"])

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from declsched.analysis.flow import Flow
-from declsched.analysis.graph import Partition
-from declsched.solvers.layout import Frame
+from declsched.analysis.graph import Partition, ranks
+from declsched.model import Number
+from declsched.solvers.layout import Edge, Frame
 
 
 def reverse_post_order(flow: Flow, frame: Frame) -> list[int]:
@@ -17,6 +18,7 @@ def greedy_chains(flow: Flow, frame: Frame) -> list[int]:
     After Pettis and Hansen (PLDI 1990).
     """
     size, follows, followers = len(flow.succs), dict[int, int](), set[int]()
+    rank = ranks(flow.rpo, size)
     chains, earlier = Partition(size), [set[int]() for _ in flow.succs]
     for first, second in frame.precedes:
         earlier[second].add(first)
@@ -29,9 +31,13 @@ def greedy_chains(flow: Flow, frame: Frame) -> list[int]:
             pending += fresh
         return goal in seen
 
-    edges = ((block, succ) for block in flow.rpo for succ in flow.chances[block])
+    def urgency(edge: Edge) -> tuple[Number, int]:
+        """Of equal ways the nearer wins, or an `if` without an `else` would skip its body."""
+        block, succ = edge
+        return -flow.frequency[block] * flow.chances[block][succ], rank[succ]
+
     for block, succ in sorted(
-        edges, key=lambda edge: -flow.frequency[edge[0]] * flow.chances[edge[0]][edge[1]]
+        ((block, succ) for block in flow.rpo for succ in flow.chances[block]), key=urgency
     ):
         upper, lower = chains.find(block), chains.find(succ)
         if block in follows or succ in followers or upper == lower or not frame.may_follow((block, succ)):

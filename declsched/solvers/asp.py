@@ -7,6 +7,7 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
@@ -27,8 +28,10 @@ _CORES = "--opt-strategy=usc"
 _STRATEGIES = {
     # The weights vary widely, and taking the heavy ones first gives models on the way.
     "spill": f"{_CORES},one,stratify,disjoint",
+    "layout": f"{_CORES},oll,stratify",
     "peak": "--opt-strategy=bb",  # a better order is worth having even where the proof never comes
 }
+_CONFLICTS_IN_A_QUICK_TRY = 3_000
 _POLL_SECONDS = 0.02
 
 
@@ -52,6 +55,12 @@ class Clingo:
                 f"fixed_{name}({','.join(map(str, row))}).\n" for row in (fixed or {}).get(name, ())
             )
             program += f":- {name}({terms}), not fixed_{name}({terms}).\n:- fixed_{name}({terms}), not {name}({terms}).\n"
+        if encodings[0] == "layout":
+            # Most layouts need no search, and then a round for each distinct weight would only cost time.
+            with suppress(OutOfTime):
+                answer = self.solve(program, facts, [_CORES, f"--solve-limit={_CONFLICTS_IN_A_QUICK_TRY}"])
+                if answer is None or answer.proved:
+                    return answer
         return self.solve(program, facts, [_STRATEGIES.get(encodings[0], _CORES)])
 
     def solve_by_rules(self, rules: str, encoding: str, facts: Facts) -> Answer | None:

@@ -1,6 +1,6 @@
 """Fuzzes one reader, and solves and repairs what it lets through: python -m benchmarks.fuzz FORMAT DIR [SECONDS]
 
-Needs `pip install atheris`, spirv-as and ../shared. FORMAT is a key of SEEDS. DIR keeps the corpus, and the shortest input
+Needs `pip install atheris`, the tools of .ci/run and ../shared. FORMAT is a key of SEEDS. DIR keeps the corpus, and the shortest input
 for each distinct fault: an exception other than InputError, or a written result that does not verify.
 """
 
@@ -12,8 +12,6 @@ from pathlib import Path
 
 import atheris
 
-from tests.support.outside import ROOT, assemble, shared
-
 with atheris.instrument_imports(include=["declsched"]):
     import declsched
     import declsched.formats.llvm
@@ -21,15 +19,45 @@ with atheris.instrument_imports(include=["declsched"]):
     import declsched.formats.problem.sched_form
     import declsched.formats.spirv
     import declsched.formats.v8
+    from declsched.bench import families
+    from tests.support import command
+    from tests.support.llvm_trials import PROGRAMS, compiled, mutants
+    from tests.support.outside import ROOT, assemble, shared
+
+
+def _files(pattern, *folders):
+    return [
+        path.read_bytes()
+        for folder in (ROOT / "examples", *folders)
+        for path in sorted(folder.rglob(pattern))
+    ]
+
+
+def _problems(form):
+    sources = [families.generate(name, 20, 0) for name in families.NAMES]
+    sources += [*_files("*.spvasm", shared("spirv/cases")), *_files("*.sched"), *_files("*.ll")]
+    return [command.declsched("export", "-", "--to", form, stdin=source).text.encode() for source in sources]
+
+
+def _llvm_functions():
+    builds = [
+        ("guards.c", "-O2 -g"),
+        ("throws.cpp", "-O2", "clang++-19"),
+        ("hash.c", "-O1"),
+        ("tally.rs", "-O"),
+    ]
+    modules = [compiled(PROGRAMS / name, *rest) for name, *rest in builds]
+    return [*_files("*.ll"), *(mutant for module in modules for mutant in mutants(module, range(30)))]
+
 
 SEEDS = {
-    "spirv": "*.spvasm",
-    "spirv-binary": "*.spvasm",
-    "json": "*.json",
-    "sched": "*.sched",
-    "llvm": "*.ll",
-    "mim": "*.*i[mn]",
-    "v8": "*.json",
+    "spirv": lambda: _files("*.spvasm", shared("spirv")),
+    "spirv-binary": lambda: map(assemble, _files("*.spvasm", shared("spirv/corpus"))),
+    "json": lambda: _problems("json"),
+    "sched": lambda: _problems("sched"),
+    "llvm": _llvm_functions,
+    "mim": lambda: _files("*.*i[mn]", shared("mim")),
+    "v8": lambda: _files("*.json", shared("v8")),
 }
 _LONGEST = 12_000
 _PIECES = (rb"(?s).{1,4}", rb"[^\n]*\n|[^\n]+", rb"[%@#]?[\w.-]+|\s+|[^\w\s]")  # words, lines, tokens
@@ -80,12 +108,9 @@ def exercise(data, form):
 def main(name, folder, seconds=180):
     corpus, form = Path(folder, name), name.partition("-")[0]
     corpus.mkdir(parents=True, exist_ok=True)
-    homes = [ROOT / "examples", *([shared(form)] if form in ("spirv", "mim", "v8") else [])]
-    for number, path in enumerate(path for home in homes for path in sorted(home.rglob(SEEDS[name]))):
-        if path.stat().st_size < _LONGEST and (name != "spirv-binary" or "corpus" in path.parts):
-            (corpus / f"seed{number}").write_bytes(
-                (assemble if name == "spirv-binary" else bytes)(path.read_bytes())
-            )
+    for number, seed in enumerate(SEEDS[name]()):
+        if len(seed) < _LONGEST:
+            (corpus / f"seed{number}").write_bytes(seed)
 
     def one_input(data):
         try:

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 
-from declsched.analysis.flow import Flow
-from declsched.analysis.ranges import Ranges
+from declsched import questions
 from declsched.errors import InputError, InternalError, InvalidSchedule
 from declsched.files import write_file
-from declsched.formats.document import Expression, ForeignName
-from declsched.model import DEFAULT_OBJECTIVES, Function, Outcome, Status
+from declsched.model import DEFAULT_OBJECTIVES, Outcome, Status
 from declsched.problem import Problem
 from declsched.program import Program, load
 from declsched.report.results import Exit, FileReport, FunctionReport
@@ -22,7 +20,7 @@ from declsched.tasks import solve as solving
 from declsched.tasks import verify as verifying
 from declsched.tasks import workers
 from declsched.tasks.goal import Goal, goal_from
-from declsched.tasks.where import Places, Question, refuse_cycles
+from declsched.tasks.where import Places
 
 Source = Program | Problem | str | os.PathLike[str] | bytes
 Paths = Sequence[str | os.PathLike[str]]
@@ -161,8 +159,18 @@ def repair(
         partial(task.repair, strict=strict, time_limit=time_limit, rules=own),
         [(functions[i], outcomes[i]) for i in faulty],
     )
-    for index, outcome in zip(faulty, workers.run(work, cases, time_limit, jobs, _progress), strict=True):
-        outcomes[index] = outcome
+    mended = dict(zip(faulty, workers.run(work, cases, time_limit, jobs, _progress), strict=True))
+    # Only the text shows whether its new nesting brings each name into scope.
+    renested = {
+        program._chosen[i]: each.result for i, each in mended.items() if each.result and task.renests(each)
+    }
+    written = program._document.as_written(renested)
+    stuck = {
+        each.name for each, found in zip(written, verifying.verify(written), strict=True) if found.violations
+    }
+    for index, outcome in mended.items():
+        is_stuck = outcome.result and functions[index].name in stuck
+        outcomes[index] = task.out_of_reach(outcomes[index]) if is_stuck else outcome
     return _rewritten(program, outcomes)
 
 
@@ -215,20 +223,8 @@ def where(
         return source._where(node, expr, used_in)
     program = _program(source)
     if expr is not None:
-        return _ask(program, expr, used_in, _rules(rules))[2]
-    owners = [
-        function
-        for function in map(_with_fixed_control, program._functions)
-        if function.nodes_named(node or "")
-    ]
-    if len(owners) != 1:
-        raise InputError(
-            f"{len(owners)} functions have a node '{node}'; choose one"
-            if owners
-            else f"there is no node '{node}'"
-        )
-    index, blocks = owners[0].node_named(node or ""), list(map(owners[0].block_named, used_in))
-    return Question(_ranges(owners[0]), index, blocks, rules=_rules(rules)).places()
+        return questions.about_expression(program, expr, used_in, _rules(rules))[2]
+    return questions.about_node(program, node or "", used_in, _rules(rules))
 
 
 def insert(
@@ -236,7 +232,7 @@ def insert(
 ) -> Program:
     """The program with the expression in `block`, or in its best one. Its free inputs move along if need be."""
     program = _program(source)
-    index, expression, places = _ask(
+    index, expression, places = questions.about_expression(
         program, expr, [used_in] if isinstance(used_in, str) else used_in, _rules(rules)
     )
     function, name = program._document.functions[index], block or places.best
@@ -262,67 +258,3 @@ def insert(
     if after > before:
         raise InvalidSchedule(f"the expression does not fit\n{verify(changed)}")
     return program._with(changed.to_bytes())
-
-
-def _ask(
-    program: Program, expr: str, used_in: Sequence[str], rules: UserRules
-) -> tuple[int, Expression, Places]:
-    """The function is the one that has the expression's names; of several, the one that has the most of them."""
-    errors: list[InputError] = []
-
-    def readings() -> Iterator[tuple[int, Expression]]:
-        for index in program._chosen:
-            try:
-                blocks = list(map(program._document.functions[index].block_named, used_in))
-                yield index, program._document.expression(index, expr, blocks)
-            except InputError as error:
-                errors.append(error)
-
-    functions = program._document.functions
-    found = sorted(readings(), key=lambda each: _affinity(functions[each[0]], each[1]), reverse=True)
-    if not found:
-        error = max(
-            errors,
-            key=lambda each: (isinstance(each, ForeignName), each.line or 0, each.column or 0),
-            default=InputError("there is no function"),
-        )
-        raise InputError(error.cause, error.line, error.column, "--expr" if error.line else None)
-    if len(found) > 1 and _affinity(functions[found[0][0]], found[0][1]) == _affinity(
-        functions[found[1][0]], found[1][1]
-    ):
-        raise InputError("the expression fits several functions; choose one")
-    index, expression = found[0]
-    ranges = _ranges(_with_fixed_control(functions[index]))
-    return (
-        index,
-        expression,
-        Question(
-            ranges, expression.node, expression.used_in, expression.users, expression.is_free, rules
-        ).places(),
-    )
-
-
-def _affinity(function: Function, expression: Expression) -> tuple[int, int]:
-    """An expression of constants alone goes to the function that is still being built, or that is extern."""
-    facts = function.facts
-    return len(expression.node.inputs) + len(expression.users), sum(
-        bool(facts.get(name)) for name in ("hidden", "unbound", "extern")
-    )
-
-
-def _with_fixed_control(function: Function) -> Function:
-    """Until regions are placed there are no blocks to name, so the question is about the best schedule."""
-    if not function.regions:
-        return function
-    *_, (outcome,) = solving.solve([function], Goal(DEFAULT_OBJECTIVES))
-    if outcome.result is None:
-        raise InputError(
-            f"the regions of function '{function.name}' have no place; `declsched solve` says why"
-        )
-    return outcome.result
-
-
-def _ranges(function: Function) -> Ranges:
-    ranges = Ranges(function, Flow(function), settles_unused=False)
-    refuse_cycles(ranges)
-    return ranges

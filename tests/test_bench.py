@@ -88,6 +88,13 @@ def test_baselines_are_valid_and_none_beats_brute_force(rng):
         assert rows["click-frequency"]["cost"]["work"] == best[0]
 
 
+def test_chains_run_through_the_body_of_an_even_if():
+    (function,) = formats.read(
+        sched("p = param() pin=a\nblock a -> c, b\nblock c\nblock b -> c").encode()
+    ).functions
+    assert tried(function, "chains")["cost"]["fallthrough"] == 0.5
+
+
 def test_loop_depth_hoists_out_of_a_cold_loop_and_chains_follow_the_hot_way():
     text = sched(
         "p = param() pin=top\nx = mul(p)\nu = use(x) pin=loop\nblock top -> end, loop weights=99,1\nblock end\nblock loop -> loop, end"

@@ -87,6 +87,12 @@ def test_ret_and_inline_continuations_are_blocks():
         ("a () where\n con b () = return x;\n con a () = b ();\nend", "outside-binder", True),
         ("con a (v: Nat) = return v;\ncon b (v: Nat) = return v;\nreturn v", "outside-binder", False),
         ("con a () = return x;\ncon a () = return y;\na ()", "redeclared", False),
+        (
+            "con a (v: Nat) = return v;\ncon dead () = return v1;\ncon b (v1: Nat) = a v1;\nb x",
+            "outside-binder",
+            False,
+        ),
+        ("con a (v: Nat) = return v;\na x;\nlet outside = v", "outside-binder", False),
         ("con extern g () = return x;\nreturn y", "open-extern", False),
         (
             "con j () = return v;\ncon a (v: Nat) = j ();\ncon b (w: Nat) = j ();\n(a, b)#c x",
@@ -97,7 +103,8 @@ def test_ret_and_inline_continuations_are_blocks():
 )
 def test_each_fault_of_scope_is_named(body, rule, is_repaired):
     assert verify(function(body)).rules == {rule}
-    result = rewrite("repair", function(body))[1]
+    ran, result = rewrite("repair", function(body))
+    assert ran.status == (0 if is_repaired else 1)
     assert (result is not None and verify(result).status == 0) == is_repaired
 
 

@@ -181,6 +181,12 @@ def test_each_fault_is_named_and_repaired(rule):
     assert verify(rewrite("repair", trace(FAULTS[rule]))[1]).status == 0
 
 
+def test_a_line_with_the_wrong_operator_is_written_as_the_graph_has_it():
+    faulty = trace(edited(("5: Int32Add", "5: Int32Mul")))
+    assert verify(faulty).rules == {"matches-graph"}
+    assert all(b"5: Int32Add(4, 13)" in rewrite(command, faulty)[1] for command in ("solve", "repair"))
+
+
 def test_no_clause_is_without_a_case():
     functions = [formats.read(trace(schedule)).functions[0] for schedule in FAULTS.values()]
     tripped = {violation.kind for outcome in verify_functions(functions) for violation in outcome.violations}
@@ -242,6 +248,7 @@ def test_a_damaged_trace_gives_its_complete_phases_and_a_warning(damage):
         (trace()[:300], "cut short"),
         (trace(graph={**GRAPH, 5: ("Int32Add", [4, 77], [], [])}), "#77"),
         (trace(graph={**GRAPH, 12: ("Merge", [], [], [10, 0])}), "not to IfTrue, IfFalse"),
+        (trace(graph={**GRAPH, 18: ("Return", [4, 17], [17], [])}), "back to its Start"),
         (trace("nonsense"), "not understood"),
         (trace(edited(("Goto -> B4", "Goto -> B44"))), "no such block"),
     ],

@@ -36,9 +36,8 @@ def greedy_chains(flow: Flow, frame: Frame) -> list[int]:
         block, succ = edge
         return -flow.frequency[block] * flow.chances[block][succ], rank[succ]
 
-    for block, succ in sorted(
-        ((block, succ) for block in flow.rpo for succ in flow.chances[block]), key=urgency
-    ):
+    edges = [(block, succ) for block in flow.rpo for succ in flow.chances[block]]
+    for block, succ in sorted(edges, key=urgency):
         upper, lower = chains.find(block), chains.find(succ)
         if block in follows or succ in followers or upper == lower or not frame.may_follow((block, succ)):
             continue

@@ -123,7 +123,8 @@ def _plot(title: str, across: str, up: str, curves: Mapping[str, Curve], log: st
             low, high = axis.get_data_interval()
             if letter in log and high > 10 * low:
                 set_scale("log")
-                axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 1000 * low else (1,)))
+                is_roomy = high < (30 if letter == "x" else 1000) * low  # labels are wider than they are high
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_roomy else (1,)))
                 axis.set_minor_formatter(NullFormatter())
             elif letter == "x":
                 axis.set_major_locator(MaxNLocator(integer=True))

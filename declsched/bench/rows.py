@@ -10,7 +10,7 @@ from typing import Any
 VERSION = 1
 SOLVERS = ("clingo", "z3")
 BASELINES = ("given", "early", "late", "click-depth", "click-frequency", "rpo", "chains")
-_SAME_COST = 1e-9  # relative. Estimated frequencies keep 12 digits, and rows hold floats.
+_SAME_COST = 1e-7  # relative. A solver's weights are rounded to 29 bits, and the errors of many add up.
 
 Row = dict[str, Any]
 

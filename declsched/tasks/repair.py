@@ -49,6 +49,7 @@ _NO_MERGES = (
     "no merges and no splits make these branches structured; it would take other branches, or copied code"
 )
 _IRREDUCIBLE = "a loop here has more than one entry, and only copied code could make it structured"
+_NO_NESTING = "repair nests only code that can run, and only within its function; that does not bring these names into scope"
 _NO_EDIT = "no edit that keeps the branches and the order of effects mends this"
 
 
@@ -61,6 +62,14 @@ def needs_repair(verdict: Outcome, strict: bool) -> bool:
     return verdict.status is Status.INVALID or (
         strict and any(w.kind in _HANDLE_KINDS for w in verdict.warnings)
     )
+
+
+def renests(outcome: Outcome) -> bool:
+    return any(edit.kind == "renest" for edit in outcome.edits)
+
+
+def out_of_reach(verdict: Outcome) -> Outcome:
+    return _Refusal(verdict.violations, _NO_NESTING).outcome
 
 
 def repair(

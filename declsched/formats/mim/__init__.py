@@ -79,4 +79,7 @@ class MimDocument(Document):
 
     def write(self, results: Mapping[int, Function]) -> bytes:
         changes = [(self._models[index], result) for index, result in results.items()]
+        changes = [
+            change for change in changes if change[0].bodies != [self._program.top]
+        ]  # nothing moves there
         return self._source.encode(rewrite(self._program, changes) if changes else self._source.text)

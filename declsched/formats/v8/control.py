@@ -25,6 +25,8 @@ class Control:
         starts = [id for id in heads if live[id].op == "Start"]
         if len(starts) != 1:
             raise InputError(f"this graph has {len(starts)} live Start nodes, and needs one")
+        if starts[0] not in graph.connected:
+            raise InputError("no chain of control inputs leads from this graph's End back to its Start")
         self._ways: dict[int, list[int]] = defaultdict(list)  # the projections of each branch
         for id in sorted(
             (id for id in heads if live[id].op in PROJECTIONS), key=lambda id: PROJECTIONS.index(live[id].op)

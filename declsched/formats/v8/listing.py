@@ -98,12 +98,10 @@ def _read_rest(block: ListedBlock, entry: Entry, count: int | None) -> None:
 
 
 def spell_entry(vertex: Vertex, given: Entry | None, is_terminator: bool) -> Entry:
-    """A node as the graph has it, in the words of the given schedule if there is one."""
-    operator = (
-        f"  {vertex.id}: {' '.join(vertex.title.splitlines())}"
-        if given is None
-        else given.text[: given.operator_end]
-    )
+    """A node as the graph has it, in the words of the given schedule if those agree."""
+    operator = f"  {vertex.id}: {' '.join(vertex.title.splitlines())}"
+    if given is not None and given.mnemonic == vertex.mnemonic:
+        operator = given.text[: given.operator_end]
     kind = f" : {' '.join(str(vertex.type).splitlines())}" if vertex.type and not is_terminator else ""
     text = operator + _spell_inputs(vertex.inputs) + kind
     return Entry(vertex.id, vertex.mnemonic, text, len(operator), vertex.inputs, vertex.id, is_terminator)

@@ -30,6 +30,8 @@ def about_expression(
     program: Program, expr: str, used_in: Sequence[str], rules: UserRules
 ) -> tuple[int, Expression, Places]:
     """The function is the one that has the expression's names; of several, the one that has the most of them."""
+    if expr.encode(errors="replace").decode() != expr:
+        raise InputError("the expression is not valid UTF-8")
     errors: list[InputError] = []
 
     def readings() -> Iterator[tuple[int, Expression]]:

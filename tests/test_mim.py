@@ -109,11 +109,25 @@ def test_each_fault_of_scope_is_named(body, rule, is_repaired):
 
 
 @pytest.mark.parametrize(
+    ("expression", "cause"), [("(n, \udc90)", "not valid UTF-8"), ("(n, /* → */ n)", "cannot hold")]
+)
+def test_an_expression_that_the_file_cannot_hold_is_refused(expression, cause):
+    ran = declsched("where", "-", "--insert", "--expr", expression, stdin=b"// caf\xe9\n" + POWER.encode())
+    assert ran.status == 2 and cause in ran.errors
+
+
+def test_a_byte_that_no_encoding_defines_stays_in_its_comment():
+    comment = b"// caf\xe9 \x90\n"
+    assert solve(comment + POWER.encode())[1] == comment + solve(POWER)[1]
+
+
+@pytest.mark.parametrize(
     ("text", "place", "cause"),
     [
         (function("return (x, y"), "3:8", "never closed"),
         (function("return (x]"), "3:10", "closes nothing"),
         (function("/* return x"), "3:1", "never closed"),
+        (function("return x") + "and", "4:4", "a declaration, not the end"),
         (function("let = x;\nreturn x"), "3:5", "a name or a pattern"),
         (function("return " + "(" * (limits.MAX_TEXT_NESTING + 1)), "3:10008", "limit"),
     ],

@@ -249,6 +249,7 @@ def test_a_damaged_trace_gives_its_complete_phases_and_a_warning(damage):
         (trace(graph={**GRAPH, 5: ("Int32Add", [4, 77], [], [])}), "#77"),
         (trace(graph={**GRAPH, 12: ("Merge", [], [], [10, 0])}), "not to IfTrue, IfFalse"),
         (trace(graph={**GRAPH, 18: ("Return", [4, 17], [17], [])}), "back to its Start"),
+        (trace().replace(b'"id": 20', b'"id": 1e999'), "not as V8 writes one"),
         (trace("nonsense"), "not understood"),
         (trace(edited(("Goto -> B4", "Goto -> B44"))), "no such block"),
     ],

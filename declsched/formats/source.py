@@ -48,7 +48,13 @@ class Source:
             raise self.error("this is not text: it holds a NUL byte", nul)
 
     def encode(self, text: str) -> bytes:
-        return self._mark + text.encode(self._encoding, "surrogateescape")
+        try:
+            return self._mark + text.encode(self._encoding, "surrogateescape")
+        except UnicodeEncodeError as error:
+            cause = (
+                f"its encoding, {self._encoding}, cannot hold {text[error.start]!r}; save it as UTF-8 first"
+            )
+            raise InputError(cause) from None
 
     def can_encode(self, text: str) -> bool:
         return self._encoding != "cp1252" or text.encode("cp1252", "replace").decode("cp1252") == text

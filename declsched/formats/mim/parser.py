@@ -104,6 +104,8 @@ class Program:
             start, outer = self._at, (self._user, self._in_head, self._root)
             while self._accept(*_MODIFIERS):
                 pass
+            if not self._kind():
+                raise self._error("a declaration")
             is_function = self._kind() in (*_FUNCTIONS, "cn")
             item = Body(start, block, self._kind()) if is_function else Let(start, block)
             self._root = item if block is self.top else self._root

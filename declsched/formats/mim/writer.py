@@ -264,7 +264,7 @@ class _Printer:
 
     def misread(self) -> tuple[set[Binding], set[Body]]:
         """The bindings that another has captured a use from, and the blocks with a use that is out of sight."""
-        reread = Program(Source(self.text.encode("utf-8", "surrogatepass")))
+        reread = Program(Source(self._program.source.encode(self.text)))
         uses = {use.token: use for use in self._program.uses}
         bindings = {binding.token: binding for same in self._program.bindings.values() for binding in same}
 

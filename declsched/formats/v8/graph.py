@@ -85,7 +85,7 @@ class Graph:
             ends = [
                 each["id"] for each in data["nodes"] if each["opcode"] == "End" and each.get("live", True)
             ]
-        except (KeyError, TypeError, ValueError, AttributeError) as error:
+        except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise InputError(
                 f"this graph is not as V8 writes one ({type(error).__name__}: {error})"
             ) from None

@@ -250,6 +250,10 @@ def test_a_damaged_trace_gives_its_complete_phases_and_a_warning(damage):
         (trace(graph={**GRAPH, 12: ("Merge", [], [], [10, 0])}), "not to IfTrue, IfFalse"),
         (trace(graph={**GRAPH, 18: ("Return", [4, 17], [17], [])}), "back to its Start"),
         (trace().replace(b'"id": 20', b'"id": 1e999'), "not as V8 writes one"),
+        (trace(graph={**GRAPH, 19: ("End", [18], [], [18])}), "not control inputs"),
+        (trace(graph={**GRAPH, 6: ("Branch[None]", [5], [], [3, 0])}), "too many control inputs"),
+        (trace(graph={**GRAPH, 15: ("Store", [], [0], [])}), "not to a BeginRegion"),
+        (trace(graph={**GRAPH, 18: ("Terminate", [], [17], [8])}), "without reaching End"),
         (trace("nonsense"), "not understood"),
         (trace(edited(("Goto -> B4", "Goto -> B44"))), "no such block"),
     ],
@@ -263,8 +267,9 @@ def test_bad_input_is_refused(content, cause):
 def test_a_rewired_graph_is_never_our_fault(rng):
     graph = {id: (title, *map(list, inputs)) for id, (title, *inputs) in GRAPH.items()}
     for _ in range(rng.randint(1, 2)):
-        inputs = rng.choice([inputs for vertex in graph.values() for inputs in vertex[1:] if inputs])
-        inputs[rng.randrange(len(inputs))] = rng.choice(list(graph))
+        inputs = rng.choice([inputs for vertex in graph.values() for inputs in vertex[1:]])
+        at = rng.randint(0, len(inputs))
+        inputs[at : at + rng.randint(0, 1)] = rng.sample(list(graph), rng.randint(0, 1))
     assert solve(trace(graph=graph))[0].status in (0, 1, 2)
 
 

@@ -8,7 +8,7 @@ from collections import defaultdict
 from declsched.analysis.dominators import dominator_tree
 from declsched.analysis.graph import depth_first, nearest
 from declsched.errors import InputError
-from declsched.formats.v8.graph import EXITS, HEADS, MERGES, PHIS, PROJECTIONS, Graph
+from declsched.formats.v8.graph import EXITS, HEADS, IN_START_BLOCK, MERGES, PHIS, PROJECTIONS, Graph
 from declsched.model import Block, Region
 
 _HOT = 1000  # how many times as often as a deferred way, which is all that a hint tells
@@ -54,7 +54,16 @@ class Control:
 
     def _refuse_odd_shapes(self) -> None:
         graph, live = self._graph, self._graph.live
+        for id in graph.glued().values():
+            if live[id].op in (*HEADS, *PHIS, *IN_START_BLOCK):
+                raise InputError(
+                    f"the effects before a FinishRegion lead to #{id}:{live[id].op}, not to a BeginRegion"
+                )
         for id, vertex in live.items():
+            if vertex.op in HEADS and vertex.inputs != self._controls[id]:
+                raise InputError(f"#{id}:{vertex.op} has inputs that are not control inputs")
+            if vertex.op not in (*MERGES, "End") and len(self._controls[id]) > (vertex.op != "Start"):
+                raise InputError(f"#{id}:{vertex.op} has too many control inputs")
             ways = [live[way].op for way in self._ways.get(id, ())]
             wanted = {
                 "Branch": ["IfTrue", "IfFalse"],
@@ -108,6 +117,9 @@ class Control:
         for head, preds in self.preds.items():
             for pred in preds:
                 succs[pred].append(head)
+        last = {self.block_of_head.get(self._graph.end), *(region.exit for region in self.regions)}
+        for block in sorted(set(range(len(self.blocks))) - succs.keys() - last):
+            raise InputError(f"control stops after {self.blocks[block].name} without reaching End")
         for block, heads in succs.items():
             end = ended_by.get(block)
             ways = self._ways.get(end, [self._graph.end]) if end is not None else heads[:1]

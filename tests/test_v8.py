@@ -187,6 +187,14 @@ def test_a_line_with_the_wrong_operator_is_written_as_the_graph_has_it():
     assert all(b"5: Int32Add(4, 13)" in rewrite(command, faulty)[1] for command in ("solve", "repair"))
 
 
+def test_what_cannot_be_read_back_is_not_written():
+    ran, written = solve(trace(graph={**GRAPH, 5: ("Int32 Add", [4, 13], [], [])}))
+    assert (ran.status, written) == (2, None)
+    headless = trace(edited(("  19: End(18)\n", "")), graph={**GRAPH, 18: ("Return", [4, 17], [17], [])})
+    ran = declsched("export", "-", "--to", "json", stdin=headless)
+    assert (ran.status, ran.output) == (2, b"") and "cannot hold" in ran.errors
+
+
 def test_no_clause_is_without_a_case():
     functions = [formats.read(trace(schedule)).functions[0] for schedule in FAULTS.values()]
     tripped = {violation.kind for outcome in verify_functions(functions) for violation in outcome.violations}

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from declsched import formats
 from declsched.analysis.flow import Flow
 from declsched.cli import streams
 from declsched.cli.inputs import Selection, display_name, load
@@ -31,8 +32,10 @@ def export(path: str, selection: Selection, target: str, output: str | None) -> 
             "asp": partial(standalone, for_z3=False),
             "smt2": partial(standalone, for_z3=True),
         }
-        text = writers[target](functions)
-        streams.write_bytes(output or streams.STANDARD, text.encode())
+        written = writers[target](functions).encode()
+        if target in ("json", "sched") and given.format not in ("json", "sched"):
+            _refuse_unreadable(written)
+        streams.write_bytes(output or streams.STANDARD, written)
     except InputError as error:
         streams.complain(error.describe(display_name(path)))
         return Exit.BAD_INPUT
@@ -41,6 +44,14 @@ def export(path: str, selection: Selection, target: str, output: str | None) -> 
     ]
     streams.say(sys.stderr, streams.terminal_for(sys.stderr).diagnostics(given._report(left_out)))
     return Exit.DONE
+
+
+def _refuse_unreadable(problem: bytes) -> None:
+    """An IR can be broken in ways that the problem format has no words for."""
+    try:
+        formats.read(problem)
+    except InputError as error:
+        raise InputError(f"the problem format cannot hold this: {error.cause}") from None
 
 
 def _facts(functions: Sequence[Function]) -> str:

@@ -92,12 +92,13 @@ def _rewrite(run: Run, doing: str, work: Callable[..., api.Result]) -> FileRepor
         return failure(run.path, error)
     report, output = result._report, run.output or (None if run.json or run.diff else streams.STANDARD)
     if (output is not None or run.diff) and report.exit(run.strict) is Exit.DONE:
-        written = result.to_bytes()
         try:
+            written = result.to_bytes()
             if output is not None:
                 streams.write_bytes(output, written)
         except InputError as error:
-            report.error = error.describe()
+            report.error = error.describe(report.path)
+            return report
         if run.diff:
             is_taken = run.json or output == streams.STANDARD
             streams.say(

@@ -62,6 +62,9 @@ class _Drawing:
 
     def lines(self) -> Iterator[str]:
         yield f'subgraph cluster_{self._prefix} {{ {_label(self._panel.title)}; color="#d0d7de"; margin=14;'
+        if self._function.skipped:
+            yield f"{self._id(None)} [{_label(textwrap.wrap(self._function.skipped.message, _LONGEST_LINE))}]; }}"
+            return
         yield from self._grouped_blocks()
         if loose := [node for node, home in enumerate(self._homes) if home is None]:
             label = _label([f"{Mark.PLAIN} in no block yet", *self._listed(loose)])

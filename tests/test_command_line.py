@@ -152,6 +152,12 @@ def test_the_encodings_folder_cannot_shadow_the_standard_library():
     assert not list((ROOT / "encodings").rglob("*.py"))
 
 
+def test_no_pattern_repeats_a_group_possessively():
+    """Before 3.11.5, and so on Debian 12, Python gets `(?:x)*+` wrong. `(?>(?:x)*)` means the same."""
+    sources = {path.name: path.read_text() for path in (ROOT / "declsched").rglob("*.py")}
+    assert [name for name, text in sources.items() if re.search(r"(?<!\\)[)}][*+?]\+", text)] == []
+
+
 def test_the_manual_names_every_option():
     manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/bench.md").read_text()
     commands = re.findall(r"^  (\w+)  ", declsched("--help").text.partition("Commands:")[2], re.MULTILINE)

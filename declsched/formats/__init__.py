@@ -41,16 +41,16 @@ _FIRST_WORDS = {
     Format.V8: re.compile(
         r'(?!.{0,4000}"declsched"\s*:)\s*\{(?:\s*"function"\s*:|.{0,4000}"phases"\s*:)', re.DOTALL
     ),
-    Format.JSON: re.compile(r"(?:\s|//[^\r\n]*|/\*.*?\*/)*+\{", re.DOTALL),
+    Format.JSON: re.compile(r"(?>(?:\s+|//[^\r\n]*|/\*.*?\*/)*)\{", re.DOTALL),
     Format.MIM: re.compile(
-        r"(?:\s|//[^\r\n]*|/\*.*?\*/)*+\.?(?:import|plugin|con|cn|fun|lam|let|axm?|extern|use|pub)\s",
+        r"(?>(?:\s+|//[^\r\n]*|/\*.*?\*/)*)\.?(?:import|plugin|con|cn|fun|lam|let|axm?|extern|use|pub)\s",
         re.DOTALL,
     ),
     Format.LLVM: re.compile(
-        r"(?:\s|;[^\r\n]*)*+(?:(?:source_filename|target|define|declare)\s|[@$]\S+\s*=|%\S+\s*=\s*type\s)"
+        r"(?>(?:\s+|;[^\r\n]*)*)(?:(?:source_filename|target|define|declare)\s|[@$]\S+\s*=|%\S+\s*=\s*type\s)"
     ),
-    Format.SCHED: re.compile(r"(?:\s|#[^\r\n]*)*+declsched\s"),
-    Format.SPIRV: re.compile(r"(?:\s|;[^\r\n]*)*+(?:%\w+\s+=\s+)?Op[A-Z]"),
+    Format.SCHED: re.compile(r"(?>(?:\s+|#[^\r\n]*)*)declsched\s"),
+    Format.SPIRV: re.compile(r"(?>(?:\s+|;[^\r\n]*)*)(?:%\w+\s+=\s+)?Op[A-Z]"),
 }
 
 

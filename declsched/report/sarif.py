@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from pathlib import PurePath
+from pathlib import Path
 from urllib.parse import quote
 
 from declsched import __version__
@@ -68,7 +68,7 @@ def _message(text: str) -> dict[str, str]:
 
 
 def _location(file: FileReport, remark: Remark) -> dict[str, object]:
-    path = PurePath(file.path)
+    path = Path(file.path)
     uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
     region = {} if remark.line is None else {"region": {"startLine": remark.line}}
     return {"physicalLocation": {"artifactLocation": {"uri": uri}, **region}}

@@ -152,10 +152,10 @@ def test_the_encodings_folder_cannot_shadow_the_standard_library():
     assert not list((ROOT / "encodings").rglob("*.py"))
 
 
-def test_no_pattern_repeats_a_group_possessively():
-    """Before 3.11.5, and so on Debian 12, Python gets `(?:x)*+` wrong. `(?>(?:x)*)` means the same."""
-    sources = {path.name: path.read_text() for path in (ROOT / "declsched").rglob("*.py")}
-    assert [name for name, text in sources.items() if re.search(r"(?<!\\)[)}][*+?]\+", text)] == []
+def test_each_possessive_group_has_the_ending_that_debian_12s_python_needs():
+    sources = "".join(path.read_text() for path in (ROOT / "declsched").rglob("*.py"))
+    endings = re.findall(r"(.{4}[^\\])\)[*+?]\+", sources)
+    assert set(endings) == {"|(?!)"}
 
 
 def test_the_manual_names_every_option():

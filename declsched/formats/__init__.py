@@ -37,20 +37,21 @@ EXTENSIONS = {
 }
 _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+# In every reader, a group that repeats possessively ends in |(?!), or Python before 3.11.5 loses its place.
 _FIRST_WORDS = {
     Format.V8: re.compile(
         r'(?!.{0,4000}"declsched"\s*:)\s*\{(?:\s*"function"\s*:|.{0,4000}"phases"\s*:)', re.DOTALL
     ),
-    Format.JSON: re.compile(r"(?>(?:\s+|//[^\r\n]*|/\*.*?\*/)*)\{", re.DOTALL),
+    Format.JSON: re.compile(r"(?:\s|//[^\r\n]*|/\*.*?\*/|(?!))*+\{", re.DOTALL),
     Format.MIM: re.compile(
-        r"(?>(?:\s+|//[^\r\n]*|/\*.*?\*/)*)\.?(?:import|plugin|con|cn|fun|lam|let|axm?|extern|use|pub)\s",
+        r"(?:\s|//[^\r\n]*|/\*.*?\*/|(?!))*+\.?(?:import|plugin|con|cn|fun|lam|let|axm?|extern|use|pub)\s",
         re.DOTALL,
     ),
     Format.LLVM: re.compile(
-        r"(?>(?:\s+|;[^\r\n]*)*)(?:(?:source_filename|target|define|declare)\s|[@$]\S+\s*=|%\S+\s*=\s*type\s)"
+        r"(?:\s|;[^\r\n]*|(?!))*+(?:(?:source_filename|target|define|declare)\s|[@$]\S+\s*=|%\S+\s*=\s*type\s)"
     ),
-    Format.SCHED: re.compile(r"(?>(?:\s+|#[^\r\n]*)*)declsched\s"),
-    Format.SPIRV: re.compile(r"(?>(?:\s+|;[^\r\n]*)*)(?:%\w+\s+=\s+)?Op[A-Z]"),
+    Format.SCHED: re.compile(r"(?:\s|#[^\r\n]*|(?!))*+declsched\s"),
+    Format.SPIRV: re.compile(r"(?:\s|;[^\r\n]*|(?!))*+(?:%\w+\s+=\s+)?Op[A-Z]"),
 }
 
 

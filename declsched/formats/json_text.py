@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from declsched.formats.source import Source, clipped
 from declsched.limits import MAX_DIGITS, MAX_JSON_NESTING
 
-_STRING = r'"(?>(?:[^"\\\n]++|\\.)*)"'
+_STRING = r'"(?:[^"\\\n]++|\\.|(?!))*+"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
-_BRACKET = re.compile(rf'(?>(?:[^"\[\]{{}}]++|{_STRING}|")*)([\[\]{{}}]|\Z)')
+_BRACKET = re.compile(rf'(?:[^"\[\]{{}}]++|{_STRING}|"|(?!))*+([\[\]{{}}]|\Z)')
 _PUNCTUATION = re.compile(r"[\s,:]*")
 _SKIPPER = json.JSONDecoder(parse_float=str, parse_int=str)
 

@@ -9,8 +9,8 @@ from declsched.formats.source import Source
 from declsched.limits import MAX_TEXT_NESTING
 
 _TOKEN = re.compile(
-    r"""(?P<gap>(?>(?:\s++|//[^\r\n]*+|/\*.*?\*/)*))
-    (?: (?P<literal>"(?>(?:[^"\\\n]++|\\.)*)"|'(?:[^'\\\n]|\\.)'|\d(?>(?:[eEpP][-+]\d|[\w.])*))
+    r"""(?P<gap>(?:\s++|//[^\r\n]*+|/\*.*?\*/|(?!))*+)
+    (?: (?P<literal>"(?:[^"\\\n]|\\.|(?!))*+"|'(?:[^'\\\n]|\\.)'|\d(?:[eEpP][-+]\d|[\w.]|(?!))*+)
       | (?P<name>[A-Za-z_][A-Za-z0-9_.]*+) | (?P<global>%[\w.]++) | (?P<keyword>\.[A-Za-z]\w*+)
       | (?P<unclosed>/\*|") | (?P<sign>->|=>|::|<<|>>|@@|\S) | \Z)""",
     re.VERBOSE | re.DOTALL,

@@ -10,8 +10,8 @@ from declsched.errors import InputError
 from declsched.formats.problem.records import Record, suggestion
 from declsched.formats.source import clipped
 
-_BARE = r'(?>(?:[^\s=(),:"#-]++|-(?!>))+)'
-_TOKEN = re.compile(rf'\s*+(?:("(?>(?:[^"\\]++|\\.)*)"|->|[=(),:]|{_BARE})|(#.*|\Z)|(.))', re.DOTALL)
+_BARE = r'(?:[^\s=(),:"#-]|-(?!>)|(?!))++'
+_TOKEN = re.compile(rf'\s*+(?:("(?:[^"\\]|\\.|(?!))*+"|->|[=(),:]|{_BARE})|(#.*|\Z)|(.))', re.DOTALL)
 _PUNCTUATION = ("->", "=", "(", ")", ",", ":", "")
 _NUMBERS = ("weights", "freq", "cost")
 _LISTS = ("weights", "after", "effects")

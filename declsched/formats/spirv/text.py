@@ -12,18 +12,18 @@ from declsched.formats.source import Place, Source, clipped
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.instruction import Instruction, Operand
 
-_GAP = r"(?>(?:\s++|;[^\r\n]*+)+)"
-_TOKEN = r'(?:"(?>(?:[^"\\]++|\\.)*)"|[^\s;"]++)'
+_GAP = r"(?:\s++|;[^\r\n]*+|(?!))"
+_TOKEN = r'(?:"(?:[^"\\]++|\\.|(?!))*+"|[^\s;"]++)'
 # An instruction owns the comments above it and the rest of its last line, so that they move with it.
 _INSTRUCTION = re.compile(
-    rf"""(?>{_GAP}?)
-    (?P<code>(?:(?P<result>%[^\s;"]++){_GAP}={_GAP})?(?P<op>Op[A-Z]\w*+|![^\s;"]++)
-      (?P<operands>(?>(?:{_GAP}(?!Op[A-Z]|%[^\s;"]++{_GAP}=(?!\S)){_TOKEN})*)))
+    rf"""{_GAP}*+
+    (?P<code>(?:(?P<result>%[^\s;"]++){_GAP}++={_GAP}++)?(?P<op>Op[A-Z]\w*+|![^\s;"]++)
+      (?P<operands>(?:{_GAP}++(?!Op[A-Z]|%[^\s;"]++{_GAP}++=(?!\S)){_TOKEN}|(?!))*+))
     (?=[\s;]|\Z)(?:[^\S\r\n]*+(?:;[^\r\n]*+)?(?:\r\n|\r|\n|\Z)|[^\S\r\n]*+)""",
     re.VERBOSE | re.DOTALL,
 )
-_OPERAND = re.compile(rf"(?>{_GAP}?)({_TOKEN})", re.DOTALL)
-_TRIVIA = re.compile(rf"(?>{_GAP}?)")
+_OPERAND = re.compile(rf"{_GAP}*+({_TOKEN})", re.DOTALL)
+_TRIVIA = re.compile(rf"{_GAP}*+")
 _VERSION = re.compile(r"^[^\S\r\n]*;\s*Version:\s*(\d{1,3})\.(\d{1,3})", re.MULTILINE)
 _BOUND = re.compile(r"(;\s*Bound:\s*)\d+")
 _ALIGNED_COLUMN = 15  # where spirv-dis puts each opcode

@@ -78,8 +78,8 @@ class MimDocument(Document):
         ]
 
     def write(self, results: Mapping[int, Function]) -> bytes:
-        changes = [(self._models[index], result) for index, result in results.items()]
+        outside = [self._program.top]  # nothing moves there
         changes = [
-            change for change in changes if change[0].bodies != [self._program.top]
-        ]  # nothing moves there
+            (self._models[at], result) for at, result in results.items() if self._models[at].bodies != outside
+        ]
         return self._source.encode(rewrite(self._program, changes) if changes else self._source.text)

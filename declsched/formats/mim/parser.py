@@ -6,6 +6,7 @@ from collections import defaultdict
 
 from declsched.errors import InputError
 from declsched.formats.mim.lexer import CLOSERS, Tokens
+from declsched.formats.mim.scopes import CLOSE, OPEN, guess_binders, resolve
 from declsched.formats.mim.syntax import Binding, Body, Let, Step, Use, run
 from declsched.formats.source import Source
 from declsched.limits import MAX_TEXT_NESTING
@@ -16,7 +17,6 @@ _MODIFIERS = ("extern", "pub", "priv", "anx")
 _KEPT = ("axm", "ax", "rec", "rule", "norm", "ccon", "cfun", "Pi", "Sigma", "Arr", "pack", "def", "mod")
 _IMPORTS = ("import", "plugin", "use", "module")
 _ENDS = frozenset({"", ",", ";", "=", "$", "|", "=>", "and", "with", "when", "where", *CLOSERS.values()})
-_OPEN, _CLOSE = "open", "close"
 
 
 class Program:
@@ -29,7 +29,6 @@ class Program:
         self.bodies: list[Body] = []
         self.uses: list[Use] = []
         self.bindings: dict[str, list[Binding]] = defaultdict(list)
-        self.redeclared: list[tuple[Binding, Binding]] = []
         self.imports: set[str] = set()
         self._at = self._depth = 0
         self._events: list[Binding | Use | str] = []
@@ -40,7 +39,8 @@ class Program:
         run(self._tree() if like else self._declarations(self.top))
         if self._kind():
             raise self._error("the end of the expression" if like else "a declaration")
-        self._resolve()
+        self.redeclared = resolve(self._events)
+        guess_binders(self.uses, self.bindings)
 
     def _kind(self, ahead: int = 0) -> str:
         return self.tokens[min(self._at + ahead, len(self.tokens) - 1)].kind
@@ -129,12 +129,12 @@ class Program:
                 self._at += 1
         elif keyword == "let":
             self._in_head = not was_opaque or self._in_head
-            self._events.append(_OPEN)
+            self._events.append(OPEN)
             if not self._accept("global"):
                 yield self._pattern(let.names, let, ("=",))
             elif self._accept(":"):
                 yield self._tree()
-            self._events.append(_CLOSE)
+            self._events.append(CLOSE)
             self._expect("=")
             let.value, self._in_head, self._is_opaque = self._at, False, True
             yield self._body(Body(0, None, ""))
@@ -161,13 +161,13 @@ class Program:
             while keyword != "mod" and self._kind() not in (";", ""):
                 self._at += 1
             return
-        self._events.append(_OPEN)
+        self._events.append(OPEN)
         while self._kind() in ("(", "[", "{") and keyword in ("rule", "norm", "ccon", "cfun"):
             yield self._pattern([], None, ())
         yield self._tree()
         while self._accept("=", "=>", "when", ","):
             yield self._tree()
-        self._events.append(_CLOSE)
+        self._events.append(CLOSE)
 
     def _function(self, body: Body, group: int | None) -> Step:
         """`group` is where its name comes into scope. An inline function has none."""
@@ -183,7 +183,7 @@ class Program:
         if not self._is_opaque:
             self.bodies.append(body)
             self._user, self._in_head = body, True
-        self._events.append(_OPEN)
+        self._events.append(OPEN)
         ends = ("@", "@@", *((":", "→") if body.keyword in ("fun", "lam", "fn", "lm") else ()))
         while self._kind() not in ("=", ";", "and"):
             if self._kind() in ("@", "@@"):
@@ -201,7 +201,7 @@ class Program:
         body.end, self._in_head = self._at, self._in_head and self._is_opaque
         if self._accept("="):
             yield self._body(body)
-        self._events.append(_CLOSE)
+        self._events.append(CLOSE)
         self._user, self._in_head = outer
 
     def _body(self, body: Body) -> Step:
@@ -213,7 +213,7 @@ class Program:
             )
         is_braced = self.tokens.is_old and self._accept("{")
         body.opening = self._at
-        self._events.append(_OPEN)
+        self._events.append(OPEN)
         yield self._declarations(body)
         body.where_from, start, first_event = len(body.items), self._at, len(self._events)
         yield self._ret(body) if self._kind() == "ret" else self._tree(host=body)
@@ -228,7 +228,7 @@ class Program:
             self._expect("end")
             self._bind_from_the_bottom_up(body, first_event, bounds)
         body.closing = self._at
-        self._events.append(_CLOSE)
+        self._events.append(CLOSE)
         if is_braced:
             self._accept(";")
             self._expect("}")
@@ -249,21 +249,21 @@ class Program:
     def _ret(self, host: Body) -> Step:
         rest, outer = Body(self._at, host, "ret"), self._user
         self._at += 1
-        self._events.append(_OPEN)
+        self._events.append(OPEN)
         yield self._pattern(rest.parameters, rest, ("=",))
-        self._events.append(_CLOSE)
+        self._events.append(CLOSE)
         for sign in "=$":
             self._expect(sign)
             yield self._tree(host=host)
         self._expect(";")
         rest.start = self._at
-        self._events += [_OPEN, *rest.parameters]
+        self._events += [OPEN, *rest.parameters]
         if not self._is_opaque:
             self.bodies.append(rest)
             host.inline.append(rest)
             self._user = rest
         yield self._body(rest)
-        self._events.append(_CLOSE)
+        self._events.append(CLOSE)
         self._user = outer
 
     # ---- Patterns and expressions ----
@@ -307,10 +307,10 @@ class Program:
 
     def _tree(self, ends: tuple[str, ...] = (), host: Body | None = None) -> Step:
         """An inline function is a block of `host`. Without one it is just part of the expression."""
-        self._events.append(_OPEN)
+        self._events.append(OPEN)
         while self._kind() not in _ENDS and self._kind() not in ends:
             yield self._atom(host, ":" not in ends)
-        self._events.append(_CLOSE)
+        self._events.append(CLOSE)
 
     def _atom(self, host: Body | None = None, may_bind: bool = True) -> Step:
         kind, previous = self._kind(), self.tokens[self._at - 1].kind
@@ -362,45 +362,11 @@ class Program:
             yield self._tree()
             self._expect("with")
             while self._accept("|") or self.tokens[self._at - 1].kind == "with":
-                self._events.append(_OPEN)
+                self._events.append(OPEN)
                 yield self._pattern([], None, ())
                 self._expect("=>")
                 yield self._body(inline)
-                self._events.append(_CLOSE)
+                self._events.append(CLOSE)
         else:  # declarations inside an expression leak into what follows, as they do upstream
             yield self._declarations(inline)
         self._is_opaque = was_opaque
-
-    def _resolve(self) -> None:
-        visible: dict[str, list[Binding]] = defaultdict(list)
-        scopes: list[dict[str, list[Binding]]] = [{}]
-        for event in self._events:
-            if isinstance(event, Use):
-                event.is_visible = bool(visible[event.name])
-                event.binding = visible[event.name][-1] if event.is_visible else None
-            elif isinstance(event, Binding):
-                same = scopes[-1].setdefault(event.name, [])
-                if same and all(
-                    isinstance(each.owner, Body) and each.owner.opening and not each.is_parameter
-                    for each in (same[-1], event)
-                ):
-                    self.redeclared.append((event, same[-1]))
-                same.append(event)
-                visible[event.name] += [event] * (event.name != "_")
-            elif event == _OPEN:
-                scopes.append({})
-            else:
-                for name, bound in scopes.pop().items():
-                    del visible[name][len(visible[name]) - len(bound) :]
-        for use in (use for use in self.uses if not use.is_visible and not use.is_label):
-            # Dumps list a graph, and need not be well scoped. Their numbered names are unique.
-            root = _root_of(use.user)
-            candidates = [each for each in self.bindings.get(use.name, ()) if each.owner is not None]
-            candidates = [each for each in candidates if each.root is root] or candidates
-            use.binding = candidates[0] if len(candidates) == 1 else None
-
-
-def _root_of(item: Let | Body) -> Let | Body:
-    while item.parent is not None and item.parent.parent is not None:
-        item = item.parent
-    return item

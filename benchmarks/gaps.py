@@ -3,18 +3,12 @@
 Runs `declsched bench` on the real suites and on the families. With DIR, the suites and the reports stay there.
 """
 
-import json
 import sys
 from pathlib import Path
 
-from benchmarks.measure import DECLSCHED, in_temporary_folder, run
+from benchmarks.measure import TWELVE_REGISTERS, bench, in_temporary_folder
 from benchmarks.suites import SUITES, built
 from declsched.bench import tables
-
-
-def bench(results, *arguments):
-    run(*DECLSCHED, "bench", *arguments, "-o", results)
-    return list(map(json.loads, (results / "results.jsonl").read_text().splitlines()))
 
 
 def show(title, *shown):
@@ -30,14 +24,7 @@ def main(root):
     show("the three suites", tables.proofs_by_size(real))
     rows = bench(root / "families.results", "--family", "all", "--solver", "all", "--baseline", "none")
     show("families", tables.statuses(rows), tables.proofs_by_size(rows))
-    spills = ("--objective", "work", "--registers", 12, "--time-limit", 2, "--solver", "all")
-    rows = bench(
-        root / "registers.results",
-        built("llvm", root),
-        *spills,
-        "--baseline",
-        "given,click-depth,click-frequency",
-    )
+    rows = bench(root / "registers.results", built("llvm", root), *TWELVE_REGISTERS, "--solver", "all")
     show(
         "llvm, with 12 registers",
         tables.statuses(rows),

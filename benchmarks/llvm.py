@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder, run
+from benchmarks.measure import DECLSCHED, TWELVE_REGISTERS, bench, fastest, figure, in_temporary_folder
 from benchmarks.suites import PROGRAMS, STB_FLAGS, stb_module
 from tests.support import llvm_trials
 from tests.support.llvm_trials import compiled, complaint, mutants, verdict_trial
@@ -34,18 +34,7 @@ def default_objectives(folder):
 
 def registers(folder):
     (folder / "stb.ll").write_bytes(stb_module("O2"))
-    options = (
-        "--objective",
-        "work",
-        "--registers",
-        12,
-        "--time-limit",
-        2,
-        "--baseline",
-        "given,click-depth,click-frequency",
-    )
-    run(*DECLSCHED, "bench", folder / "stb.ll", *options, "-o", folder / "results")
-    rows = list(map(json.loads, (folder / "results/results.jsonl").read_text().splitlines()))
+    rows = bench(folder / "results", folder / "stb.ll", *TWELVE_REGISTERS)
     ours = {row["index"]: row for row in rows if row["method"] == "clingo"}
     proved = [row["nodes"] for row in ours.values() if row["status"] == "optimal"]
     beaten = [

@@ -1,6 +1,7 @@
 """Times whole processes, as a user meets them, and prints figures beside their targets."""
 
 import compileall
+import json
 import os
 import subprocess
 import sys
@@ -12,6 +13,9 @@ from typing import NamedTuple
 import declsched
 
 DECLSCHED = (sys.executable, "-m", "declsched")
+TWELVE_REGISTERS = (
+    "--objective work --registers 12 --time-limit 2 --baseline given,click-depth,click-frequency".split()
+)
 
 
 class Run(NamedTuple):
@@ -35,6 +39,12 @@ def fastest(commands, rounds=3, statuses=(0,)):
     """The best run of each command. They take turns, so that a busy spell hits them alike."""
     runs = [[run(*command, statuses=statuses) for command in commands] for _ in range(rounds)]
     return [min(column) for column in zip(*runs, strict=True)]
+
+
+def bench(results, *arguments):
+    """The rows of a `declsched bench`."""
+    run(*DECLSCHED, "bench", *arguments, "-o", results)
+    return list(map(json.loads, (results / "results.jsonl").read_text().splitlines()))
 
 
 def in_temporary_folder(*parts):

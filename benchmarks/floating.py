@@ -6,10 +6,10 @@ Needs node and npm. The traces (0.6 GB) are made in a temporary folder.
 import json
 from collections import Counter
 
-from benchmarks.families import floating_diamonds
 from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder, run
 from benchmarks.suites import built
-from tests.support.v8_trials import trace_trial
+from tests.kit.families import floating_diamonds
+from tests.kit.v8_trials import trace_trial
 
 
 def diamonds(folder):

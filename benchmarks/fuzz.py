@@ -20,9 +20,9 @@ with atheris.instrument_imports(include=["declsched"]):
     import declsched.formats.spirv
     import declsched.formats.v8
     from declsched.bench import families
-    from tests.support import command
-    from tests.support.llvm_trials import PROGRAMS, compiled, mutants
-    from tests.support.outside import ROOT, assemble, shared
+    from tests.kit import command
+    from tests.kit.llvm_trials import PROGRAMS, compiled, mutants
+    from tests.kit.outside import ROOT, assemble, shared
 
 
 def _files(pattern, *folders):

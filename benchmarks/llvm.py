@@ -5,8 +5,8 @@ from collections import Counter
 
 from benchmarks.measure import DECLSCHED, TWELVE_REGISTERS, bench, fastest, figure, in_temporary_folder
 from benchmarks.suites import PROGRAMS, STB_FLAGS, stb_module
-from tests.support import llvm_trials
-from tests.support.llvm_trials import compiled, complaint, mutants, verdict_trial
+from tests.kit import llvm_trials
+from tests.kit.llvm_trials import compiled, complaint, mutants, verdict_trial
 
 
 def default_objectives(folder):

@@ -10,7 +10,7 @@ from statistics import geometric_mean
 import declsched
 from benchmarks.measure import figure, in_temporary_folder
 from benchmarks.suites import PROGRAMS, stb_module
-from tests.support.outside import call
+from tests.kit.outside import call
 
 WORKLOADS = ("png", "jpeg", "tga", "hdr", "raster", "sdf", "sprintf")
 FONT = "/usr/share/fonts/truetype/dejavu/DejaVuSans.ttf"

@@ -5,8 +5,8 @@ import statistics
 import time
 
 import declsched
-from benchmarks.families import loops_in_a_row
 from benchmarks.measure import figure
+from tests.kit.families import loops_in_a_row
 
 
 def main():

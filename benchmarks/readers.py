@@ -10,10 +10,10 @@ import time
 import tracemalloc
 
 import declsched
-from benchmarks.families import loops_in_a_row
 from benchmarks.measure import DECLSCHED, figure, in_temporary_folder, run
-from tests.support.llvm_trials import compiled
-from tests.support.outside import disassemble, random_shader
+from tests.kit.families import loops_in_a_row
+from tests.kit.llvm_trials import compiled
+from tests.kit.outside import disassemble, random_shader
 
 
 def spirv_binary(scale, folder):

@@ -4,8 +4,8 @@ import json
 import tempfile
 from pathlib import Path
 
-from benchmarks.families import loops_in_a_row
 from benchmarks.measure import DECLSCHED, fastest, figure
+from tests.kit.families import loops_in_a_row
 
 
 def main():

@@ -9,11 +9,11 @@ from collections import Counter
 from unittest import mock
 
 import declsched
-from benchmarks.families import loops_in_a_row
 from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder
-from declsched.solvers.asp import Clingo
-from declsched.solvers.smt.driver import Z3
-from tests.support.outside import shared, verdicts
+from declsched.engines.asp import Clingo
+from declsched.engines.smt.driver import Z3
+from tests.kit.families import loops_in_a_row
+from tests.kit.outside import shared, verdicts
 
 
 def seconds_by_stage(backend, solver, paths):

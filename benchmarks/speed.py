@@ -3,8 +3,8 @@
 import sys
 
 from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder, run
-from tests.support.outside import assemble, disassemble, random_shader, verdicts
-from tests.support.spirv_mutants import mutate
+from tests.kit.outside import assemble, disassemble, random_shader, verdicts
+from tests.kit.spirv_mutants import mutate
 
 
 def start_up():

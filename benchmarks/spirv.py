@@ -6,9 +6,9 @@ Needs SPIRV-Tools 2026.2, glslang, lavapipe and ../shared.
 from collections import Counter
 
 from benchmarks.measure import figure, in_temporary_folder
-from tests.support.outside import disassemble, random_shader
-from tests.support.spirv_mutants import random_control_flow
-from tests.support.spirv_trials import mutant_verdict_trial, repair_trial, verdict_trial
+from tests.kit.outside import disassemble, random_shader
+from tests.kit.spirv_mutants import random_control_flow
+from tests.kit.spirv_trials import mutant_verdict_trial, repair_trial, verdict_trial
 
 
 def verdicts(folder):

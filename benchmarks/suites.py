@@ -10,9 +10,9 @@ import sys
 from array import array
 from pathlib import Path
 
-from tests.support import llvm_trials
-from tests.support.llvm_trials import UNSCHEDULED, compiled
-from tests.support.outside import SHARED, assemble, call, verdicts
+from tests.kit import llvm_trials
+from tests.kit.llvm_trials import UNSCHEDULED, compiled
+from tests.kit.outside import SHARED, assemble, call, verdicts
 
 PROGRAMS = Path(__file__).parent / "programs"
 _O2 = "-O2 -fno-vectorize -fno-slp-vectorize"

@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.support.outside import ROOT
+from tests.kit.outside import ROOT
 
 SEARCHES = ("placement", "anywhere", "order", "sequence", "layout", "spill", "peak")
 STATEMENTS = {
@@ -30,7 +30,7 @@ def is_noticed(copy):
         "-q",
         "-p",
         "no:cacheprovider",
-        "tests/test_encodings.py",
+        "tests/search/test_encodings.py",
     ]
     return subprocess.run(command, cwd=copy, capture_output=True).returncode == 1
 

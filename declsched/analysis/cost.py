@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
-from declsched.model import ENTRY, Function, Number, Objective, Schedule
+from declsched.ir.model import ENTRY, Function, Number, Objective, Schedule
 
 
 def work_of(function: Function, schedule: Schedule, flow: Flow) -> Number:

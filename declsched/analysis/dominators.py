@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from declsched.analysis.graph import Graph, depth_first, ranks, reverse
-from declsched.model import Number
+from declsched.ir.model import Number
+from declsched.support.graphs import Graph, depth_first, ranks, reverse
 
 
 class Tree:

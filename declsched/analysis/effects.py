@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from declsched.model import Effect, Function, Role
+from declsched.ir.model import Effect, Function, Role
 
 
 def with_effect_order(function: Function) -> Function:

@@ -7,11 +7,11 @@ from functools import cached_property
 
 from declsched.analysis.dominators import Tree, dominator_tree
 from declsched.analysis.frequency import Chances, block_frequencies, branch_chances
-from declsched.analysis.graph import Walk, depth_first, ranks, reverse
 from declsched.analysis.loops import Loops
-from declsched.errors import InputError
-from declsched.limits import MAX_NESTING
-from declsched.model import ENTRY, Function, Number
+from declsched.ir.model import ENTRY, Function, Number
+from declsched.support.errors import InputError
+from declsched.support.graphs import Walk, depth_first, ranks, reverse
+from declsched.support.limits import MAX_NESTING
 
 
 class Flow:

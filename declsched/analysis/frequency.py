@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from decimal import Context, Decimal, localcontext
 from fractions import Fraction
 
-from declsched.analysis.graph import Graph, ranks
 from declsched.analysis.loops import Loops
-from declsched.model import Block, Number
+from declsched.ir.model import Block, Number
+from declsched.support.graphs import Graph, ranks
 
 EXIT_CHANCE = Fraction(1, 10)
 ENDLESS_TRIPS = 1000

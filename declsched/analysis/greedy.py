@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from declsched.analysis.ranges import Ranges
-from declsched.model import Number
+from declsched.ir.model import Number
 
 
 def early(ranges: Ranges) -> list[int]:

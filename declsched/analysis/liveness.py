@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
-from declsched.model import Function, Number
+from declsched.ir.model import Function, Number
 
 
 class Prospect(NamedTuple):

@@ -7,9 +7,9 @@ so the forest depends on the order of successors but not on the layout.
 from __future__ import annotations
 
 from declsched.analysis.dominators import Tree
-from declsched.analysis.graph import Graph, Partition, Walk
-from declsched.errors import InputError
-from declsched.limits import MAX_NESTING
+from declsched.support.errors import InputError
+from declsched.support.graphs import Graph, Partition, Walk
+from declsched.support.limits import MAX_NESTING
 
 
 class Loops:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
 from declsched.analysis.liveness import Liveness
-from declsched.model import Effect, Function, Role, Schedule
+from declsched.ir.model import Effect, Function, Role, Schedule
 
 
 class Interior:

@@ -11,8 +11,8 @@ from functools import cached_property
 
 from declsched.analysis.dominators import Tree
 from declsched.analysis.flow import Flow
-from declsched.analysis.graph import depth_first, ranks, reverse
-from declsched.model import ENTRY, Dialect, Effect, Function, Node, Number, Role, Schedule
+from declsched.ir.model import ENTRY, Dialect, Effect, Function, Node, Number, Role, Schedule
+from declsched.support.graphs import depth_first, ranks, reverse
 
 _OPENS_BLOCK = (Role.PHI, Role.VARIABLE)
 

@@ -10,9 +10,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from declsched.analysis.graph import Partition
 from declsched.analysis.ranges import Ranges
-from declsched.model import Objective
+from declsched.ir.model import Objective
+from declsched.support.graphs import Partition
 
 # When `work` leads, the optimum takes the cheapest block, so a longer descent is cut to its two ends.
 _MOST_FALLS = 8

@@ -14,12 +14,12 @@ from declsched import formats
 from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.bench.rows import Verdict
-from declsched.errors import InputError
-from declsched.files import read_stream
 from declsched.formats.problem import json_form
 from declsched.formats.problem.export import unique_names
-from declsched.formats.source import clipped
-from declsched.model import ENTRY, Dialect, Function, Schedule
+from declsched.ir.model import ENTRY, Dialect, Function, Schedule
+from declsched.support.errors import InputError
+from declsched.support.files import read_stream
+from declsched.support.text import clipped
 
 _LAST_WORDS = 300  # bytes of a failed command's standard error
 _WITHOUT_BLOCK_ORDER = {Dialect.LLVM, Dialect.NESTED_SCOPES}

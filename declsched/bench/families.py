@@ -8,8 +8,8 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from declsched.analysis.dominators import dominator_tree
-from declsched.analysis.graph import reverse
 from declsched.formats.problem.records import VERSION, Record
+from declsched.support.graphs import reverse
 
 Succs = list[list[int]]
 _COSTS = {"add": 1, "xor": 1, "shl": 1, "mul": 3, "sqrt": 8}

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple, NoReturn
 import psutil
 
 from declsched.bench.rows import Verdict
-from declsched.errors import InternalError
+from declsched.support.errors import InternalError
 
 _POLL_SECONDS = 0.05
 _MEBIBYTE = 2**20

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from declsched.analysis.flow import Flow
-from declsched.analysis.graph import Partition, ranks
-from declsched.model import Number
-from declsched.solvers.layout import Edge, Frame
+from declsched.ir.model import Number
+from declsched.search.layout import Edge, Frame
+from declsched.support.graphs import Partition, ranks
 
 
 def reverse_post_order(flow: Flow, frame: Frame) -> list[int]:

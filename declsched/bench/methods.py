@@ -13,16 +13,16 @@ from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
 from declsched.bench import external, layouts
 from declsched.bench.rows import Row, Verdict
-from declsched.model import Dialect, Function, Number, Objective, Outcome, Schedule, Status, Violation
+from declsched.checking.verify import verify
+from declsched.engines.asp import Clingo
+from declsched.engines.backend import Deadline
+from declsched.ir.model import Dialect, Function, Number, Objective, Outcome, Schedule, Status, Violation
 from declsched.report.as_json import plain
-from declsched.solvers.asp import Clingo
-from declsched.solvers.backend import Deadline
-from declsched.solvers.layout import Frame, frame_of
-from declsched.solvers.order import order_blocks
-from declsched.tasks.goal import Goal
-from declsched.tasks.registers import Registers
-from declsched.tasks.solve import solve
-from declsched.tasks.verify import verify
+from declsched.search.goal import Goal
+from declsched.search.layout import Frame, frame_of
+from declsched.search.order import order_blocks
+from declsched.search.registers import Registers
+from declsched.search.solve import solve
 
 PLACEMENTS: dict[str, Callable[[Ranges], list[int]]] = {
     "early": greedy.early,

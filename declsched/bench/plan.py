@@ -10,14 +10,14 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from declsched.api.program import Program
 from declsched.bench import methods
 from declsched.bench.isolation import Ending, Job, isolated
 from declsched.bench.pools import Pool
 from declsched.bench.rows import SOLVERS, Row, Verdict, key_of, new_row
 from declsched.bench.store import Store
-from declsched.errors import DeclschedError, InputError
-from declsched.program import Program
-from declsched.tasks.goal import Goal
+from declsched.search.goal import Goal
+from declsched.support.errors import DeclschedError, InputError
 
 _SECONDS_TO_READ = 120
 # Beyond the limit, for checking and pricing the result.
@@ -124,7 +124,7 @@ def _trials(plan: Plan, file: Row, function: _Pickled, store: Store) -> Iterator
             if key_of(row) not in store:
                 own = replace(goal, solver=method if method in SOLVERS else SOLVERS[0])
                 argument = pickle.dumps((function.function, method, own, command))
-                imports = ("declsched.solvers.smt.driver",) * (method == "z3")
+                imports = ("declsched.engines.smt.driver",) * (method == "z3")
                 yield row, Job(_try, argument, seconds, plan.memory_limit, imports)
 
 

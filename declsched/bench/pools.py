@@ -15,7 +15,7 @@ import psutil
 from declsched import __version__
 from declsched.bench.isolation import dismiss_wardens
 from declsched.bench.rows import Row
-from declsched.errors import InputError
+from declsched.support.errors import InputError
 
 _SECONDS_TO_CONNECT = 15
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from declsched.bench.rows import VERSION, Row, fill_in_gaps, in_order, key_of, new_row
-from declsched.errors import InputError
-from declsched.files import read_file, write_file
+from declsched.support.errors import InputError
+from declsched.support.files import read_file, write_file
 
 RESULTS, SETUP, TABLE, REPORT = "results.jsonl", "run.json", "results.csv", "report.html"
 _TYPES: dict[tuple[type, ...], str] = {

@@ -25,10 +25,10 @@ def main() -> None:
 
 
 def run(arguments: Sequence[str]) -> int:
-    from declsched.cli.app import app
+    from declsched.cli.app import app_for
 
     try:
-        app(list(arguments), prog_name="declsched")
+        app_for(arguments)(list(arguments), prog_name="declsched")
     except SystemExit as request:
         return request.code if isinstance(request.code, int) else 0
     except Exception as error:
@@ -42,8 +42,8 @@ def _own_up(error: Exception) -> int:
     import tempfile
 
     from declsched.cli.streams import complain
-    from declsched.errors import Disagreement
     from declsched.report.results import Exit
+    from declsched.support.errors import Disagreement
 
     complain(f"a fault in declsched, not in the input: {type(error).__name__}: {error}")
     if isinstance(error, Disagreement):

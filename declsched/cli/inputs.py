@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 
-from declsched import formats, program
+from declsched import formats
+from declsched.api import program
+from declsched.api.program import Program
 from declsched.cli.streams import STANDARD
-from declsched.errors import InputError
-from declsched.files import read_file, read_stream
-from declsched.program import Program
 from declsched.report.results import FileReport
+from declsched.support.errors import InputError
+from declsched.support.files import read_file, read_stream
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,6 +9,9 @@ from typing import Annotated
 import typer
 
 from declsched.formats import Format
+from declsched.ir import model
+
+DEFAULT_OBJECTIVES = ",".join(model.DEFAULT_OBJECTIVES)
 
 
 class SolverName(StrEnum):

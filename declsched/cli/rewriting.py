@@ -1,23 +1,20 @@
-"""The commands that read one file and write it back changed."""
+"""What `solve` and `repair` share: they read one file and write it back changed."""
 
 from __future__ import annotations
 
 import difflib
-import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
-from typing import Any
 
-from declsched import api
+import declsched
+from declsched.api.program import Program
 from declsched.cli import streams
-from declsched.cli.inputs import Selection, cores, failure, load
-from declsched.errors import InputError
-from declsched.program import Program
+from declsched.cli.inputs import Selection, failure, load
 from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
 from declsched.report.terminal import harmless
+from declsched.support.errors import InputError
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,55 +30,7 @@ class Run:
     diff: bool = False
 
 
-def solve(
-    run: Run, objectives: list[str], solver: str, cross_check: bool, count: int | None, registers: int | None
-) -> Exit:
-    options: dict[str, Any] = {
-        "objectives": objectives,
-        "solver": solver,
-        "rules": run.rules,
-        "cross_check": cross_check,
-        "time_limit": run.time_limit,
-    }
-    if count is not None:
-        return _solve_all(run, partial(api.solve_all, count=count, **options))
-    return _report(
-        run,
-        [
-            _rewrite(
-                run, "solving", partial(api.solve, registers=registers, jobs=run.jobs or cores(), **options)
-            )
-        ],
-    )
-
-
-def _solve_all(run: Run, work: Callable[[Program], list[api.Result]]) -> Exit:
-    """The best placement goes to OUT, and the others to OUT's name with .2, .3 and so on before the extension."""
-    try:
-        if run.output == streams.STANDARD or (run.output is None and not run.json):
-            raise InputError(
-                "--all writes one file for each placement, so it needs -o with a file name, or --json"
-            )
-        results = work(load(run.path, run.selection))
-        for number, result in (
-            enumerate(results, 1) if run.output and results[0]._report.exit(run.strict) is Exit.DONE else ()
-        ):
-            stem, extension = os.path.splitext(run.output or "")
-            result._report.path = f"{stem}{f'.{number}' * (number > 1)}{extension}"
-            result.write(result._report.path)
-    except InputError as error:
-        return _report(run, [failure(run.path, error)])
-    return _report(run, [result._report for result in results])
-
-
-def repair(run: Run) -> Exit:
-    work = partial(
-        api.repair, rules=run.rules, strict=run.strict, time_limit=run.time_limit, jobs=run.jobs or cores()
-    )
-    return _report(run, [_rewrite(run, "repairing", work)], all_edits=True)
-
-
-def _rewrite(run: Run, doing: str, work: Callable[..., api.Result]) -> FileReport:
+def rewrite(run: Run, doing: str, work: Callable[..., declsched.Result]) -> FileReport:
     try:
         if run.json and run.output == streams.STANDARD:
             raise InputError("--json needs standard output for the report, so -o has to name a file")
@@ -112,7 +61,7 @@ def _diff(before: Program, after: Program, name: str) -> Iterator[str]:
     return ("\t".join(map(harmless, line.split("\t"))) for line in lines)
 
 
-def _report(run: Run, reports: list[FileReport], all_edits: bool = False) -> Exit:
+def conclude(run: Run, reports: list[FileReport], all_edits: bool = False) -> Exit:
     report, status = reports[0], reports[0].exit(run.strict)
     if run.json:
         streams.say(sys.stdout, [as_json.dump(reports)])

@@ -8,9 +8,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from typing import TextIO
 
-from declsched.errors import InputError
-from declsched.files import write_file
 from declsched.report.terminal import Terminal
+from declsched.support.errors import InputError
+from declsched.support.files import write_file
 
 STANDARD = "-"
 

@@ -10,11 +10,11 @@ from enum import StrEnum
 from pathlib import PurePath
 
 from declsched.analysis.flow import Flow
-from declsched.errors import InputError
 from declsched.formats.document import Document
-from declsched.formats.source import Source
-from declsched.limits import MAX_BLOCKS, MAX_NESTING, MAX_NODES
-from declsched.model import Dialect, Function, Ref
+from declsched.ir.model import Dialect, Function, Ref
+from declsched.support.errors import InputError
+from declsched.support.limits import MAX_BLOCKS, MAX_NESTING, MAX_NODES
+from declsched.support.text import Source
 
 
 class Format(StrEnum):

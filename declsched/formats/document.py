@@ -6,9 +6,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from declsched.errors import InputError
-from declsched.formats.source import Place
-from declsched.model import Function, Meaning, Node, Ref, Violation
+from declsched.ir.model import Function, Meaning, Node, Ref, Violation
+from declsched.support.errors import InputError
+from declsched.support.text import Place
 
 
 class ForeignName(InputError):

@@ -9,8 +9,8 @@ from decimal import Decimal, InvalidOperation
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from declsched.formats.source import Source, clipped
-from declsched.limits import MAX_DIGITS, MAX_JSON_NESTING
+from declsched.support.limits import MAX_DIGITS, MAX_JSON_NESTING
+from declsched.support.text import Source, clipped
 
 _STRING = r'"(?:[^"\\\n]++|\\.|(?!))*+"'
 _COMMENT = re.compile(rf"({_STRING})|//[^\r\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)

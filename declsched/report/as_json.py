@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 
-from declsched.model import Number
+from declsched.ir.model import Number
 from declsched.report.results import FileReport, FunctionReport, Remark
 
 VERSION = 1

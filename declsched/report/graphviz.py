@@ -7,8 +7,8 @@ import subprocess
 from importlib import import_module
 from xml.etree import ElementTree
 
-from declsched.errors import InputError, InternalError
 from declsched.report.panels import Mark
+from declsched.support.errors import InputError, InternalError
 
 _SVG = "http://www.w3.org/2000/svg"
 _FILLS: dict[str, str] = {

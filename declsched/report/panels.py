@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from declsched.model import Function, Outcome, Ref, Violation
+from declsched.ir.model import Function, Outcome, Ref, Violation
 from declsched.report.terminal import spell_number
 
 

@@ -12,7 +12,7 @@ from itertools import groupby
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.regions.shape import FIXED, owners
-from declsched.model import Function, Ref, Role
+from declsched.ir.model import Function, Ref, Role
 from declsched.report.panels import Mark, Panel
 from declsched.report.terminal import harmless, spell_number
 

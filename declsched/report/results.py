@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 
 from declsched.formats.document import Document
-from declsched.model import Cost, Outcome, Ref, Status, Violation
+from declsched.ir.model import Cost, Outcome, Ref, Status, Violation
 
 
 class Exit(IntEnum):

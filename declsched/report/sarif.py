@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from declsched import __version__
+from declsched.checking import rulebook
 from declsched.report.results import FileReport, Remark
-from declsched.solvers import rulebook
 
 
 def dump(files: Sequence[FileReport]) -> str:

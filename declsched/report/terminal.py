@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 
-from declsched.model import Cost, Number, Status
+from declsched.ir.model import Cost, Number, Status
 from declsched.report.results import FileReport, FunctionReport, Remark
 
 _STYLES = {"error": "1;31", "warning": "1;35", "note": "1;36", "good": "1;32", "bold": "1", "faint": "2"}

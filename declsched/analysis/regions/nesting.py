@@ -11,9 +11,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from declsched.analysis.dominators import skew_jump
-from declsched.analysis.graph import strong_components
 from declsched.analysis.regions.shape import FIXED, flow_of_all, owners
-from declsched.model import ENTRY, Effect, Function, Role
+from declsched.ir.model import ENTRY, Effect, Function, Role
+from declsched.support.graphs import strong_components
 
 
 class Need(NamedTuple):

@@ -9,11 +9,11 @@ from __future__ import annotations
 from functools import cached_property
 
 from declsched.analysis.dominators import Tree
-from declsched.analysis.graph import reverse
 from declsched.analysis.ranges import Ranges
 from declsched.analysis.regions.nesting import Items, Need, Nesting
 from declsched.analysis.regions.shape import FIXED
-from declsched.model import ENTRY, Number, Role, Schedule
+from declsched.ir.model import ENTRY, Number, Role, Schedule
+from declsched.support.graphs import reverse
 
 
 class FloatingRanges(Ranges):

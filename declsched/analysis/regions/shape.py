@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from declsched.analysis.flow import Flow
-from declsched.analysis.graph import nearest, reverse
-from declsched.model import ENTRY, Block, Function, Role
+from declsched.ir.model import ENTRY, Block, Function, Role
+from declsched.support.graphs import nearest, reverse
 
 FIXED = -1
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from declsched.analysis.regions.nesting import Items
 from declsched.analysis.regions.shape import FIXED
-from declsched.model import Block, Function, Node, Number, Schedule
+from declsched.ir.model import Block, Function, Node, Number, Schedule
 
 
 def flattened(items: Items, homes: list[int], hint: Schedule | None) -> Function:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from declsched.errors import InputError
 from declsched.formats.document import Document, Expression, ForeignName
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, TERMINATORS, Model
 from declsched.formats.llvm.purity import effects_of, is_debug
 from declsched.formats.llvm.references import refuse_dangling
 from declsched.formats.llvm.text import NAME, Item, is_number, locals_in, parse_instruction, respelled, split
 from declsched.formats.llvm.writer import rewrite
-from declsched.formats.source import Place, Source
-from declsched.model import Function, Meaning, Node, Ref
+from declsched.ir.model import Function, Meaning, Node, Ref
+from declsched.support.errors import InputError
+from declsched.support.text import Place, Source
 
 _TYPE = re.compile(rf"(?:^|(?<=\r))\s*(%{NAME})\s*=\s*type\b", re.MULTILINE)
 _WEIGHTS = re.compile(r'(!\d+)\s*=\s*!\{\s*!"branch_weights"([^}]*)\}')

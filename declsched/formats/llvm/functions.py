@@ -6,11 +6,11 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from declsched.analysis.graph import depth_first, reverse
 from declsched.formats.llvm.purity import PADS, effects_of, is_debug
 from declsched.formats.llvm.text import NAME, Item, TextFunction, locals_in
-from declsched.formats.source import Source
-from declsched.model import ENTRY, Block, Dialect, Function, Node, Ref, Role, Schedule, Violation
+from declsched.ir.model import ENTRY, Block, Dialect, Function, Node, Ref, Role, Schedule, Violation
+from declsched.support.graphs import depth_first, reverse
+from declsched.support.text import Source
 
 TERMINATORS = frozenset(
     "ret br switch indirectbr invoke callbr resume catchswitch catchret cleanupret unreachable".split()

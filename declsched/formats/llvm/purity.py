@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from declsched.formats.llvm.text import Item
-from declsched.model import Effect
+from declsched.ir.model import Effect
 
 # With nsw, nuw, exact or inbounds these give poison, which harms nothing on a path that does not use it.
 _PURE = frozenset(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from declsched.formats.llvm.text import NAME
-from declsched.formats.source import Source
+from declsched.support.text import Source
 
 _MENTION = re.compile(rf'(@{NAME}|!\d++)(\s*=)?|\b(?:define|declare)\s[^@;]*+(@{NAME})|"[^"]*+"|;[^\r\n]*+')
 

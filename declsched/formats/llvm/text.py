@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from declsched.formats.source import Source, clipped
+from declsched.support.text import Source, clipped
 
 NAME = r'(?:[-\w$.]++|"[^"]*+")'
 _LOCAL = re.compile(rf'(%{NAME})|"[^"]*+"')

@@ -8,8 +8,8 @@ from declsched.analysis.flow import Flow
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
 from declsched.formats.llvm.purity import is_debug
 from declsched.formats.llvm.text import is_number, locals_in, respelled
-from declsched.formats.source import Source
-from declsched.model import ENTRY, Function
+from declsched.ir.model import ENTRY, Function
+from declsched.support.text import Source
 
 
 def rewrite(source: Source, model: Model, result: Function) -> tuple[str, dict[str, str]]:

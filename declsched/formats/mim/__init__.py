@@ -10,8 +10,8 @@ from declsched.formats.mim.functions import Model, groups
 from declsched.formats.mim.parser import Program
 from declsched.formats.mim.syntax import Binding, Body, Let, Use
 from declsched.formats.mim.writer import rewrite
-from declsched.formats.source import Place, Source
-from declsched.model import Function, Meaning, Ref
+from declsched.ir.model import Function, Meaning, Ref
+from declsched.support.text import Place, Source
 
 
 class MimDocument(Document):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from declsched.errors import InputError
 from declsched.formats.document import Expression, ForeignName
 from declsched.formats.mim.functions import Model, is_pure
 from declsched.formats.mim.parser import Program
 from declsched.formats.mim.syntax import Binding, Body, Let, Use
-from declsched.formats.source import Source
-from declsched.model import Node
+from declsched.ir.model import Node
+from declsched.support.errors import InputError
+from declsched.support.text import Source
 
 
 def read_expression(program: Program, model: Model, text: str, used_in: Sequence[int]) -> Expression:

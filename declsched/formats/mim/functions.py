@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 
-from declsched.analysis.graph import Partition, depth_first, reverse
 from declsched.formats.mim.lexer import Tokens
 from declsched.formats.mim.parser import Program
 from declsched.formats.mim.syntax import Binding, Body, Let, Use
 from declsched.formats.problem.export import unique_names
-from declsched.formats.source import clipped
-from declsched.model import ENTRY, Block, Dialect, Effect, Function, Node, Ref, Role, Schedule
+from declsched.ir.model import ENTRY, Block, Dialect, Effect, Function, Node, Ref, Role, Schedule
+from declsched.support.graphs import Partition, depth_first, reverse
+from declsched.support.text import clipped
 
 # These have no effect and cannot trap. Whatever else a let calls keeps it in its block.
 _PURE = re.compile(

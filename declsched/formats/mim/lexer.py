@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
-from declsched.formats.source import Source
-from declsched.limits import MAX_TEXT_NESTING
+from declsched.support.limits import MAX_TEXT_NESTING
+from declsched.support.text import Source
 
 _TOKEN = re.compile(
     r"""(?P<gap>(?:\s++|//[^\r\n]*+|/\*.*?\*/|(?!))*+)

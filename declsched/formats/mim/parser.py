@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from declsched.errors import InputError
 from declsched.formats.mim.lexer import CLOSERS, Tokens
 from declsched.formats.mim.scopes import CLOSE, OPEN, guess_binders, resolve
 from declsched.formats.mim.syntax import Binding, Body, Let, Step, Use, run
-from declsched.formats.source import Source
-from declsched.limits import MAX_TEXT_NESTING
+from declsched.support.errors import InputError
+from declsched.support.limits import MAX_TEXT_NESTING
+from declsched.support.text import Source
 
 _FUNCTIONS = ("con", "fun", "lam")
 _INLINE = ("cn", "fn", "lm")

@@ -11,13 +11,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from declsched.analysis.flow import Flow
-from declsched.analysis.graph import depth_first, strong_components
-from declsched.errors import InternalError
 from declsched.formats.mim.functions import Model
 from declsched.formats.mim.parser import Program
 from declsched.formats.mim.syntax import Binding, Body, Let, Step, run
-from declsched.formats.source import Source
-from declsched.model import Function
+from declsched.ir.model import Function
+from declsched.support.errors import InternalError
+from declsched.support.graphs import depth_first, strong_components
+from declsched.support.text import Source
 
 Item = Let | Body
 _INDENT = 4

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from declsched.formats.document import Document, Expression
 from declsched.formats.problem.expressions import read_expression, with_node
 from declsched.formats.problem.records import FunctionReader
-from declsched.formats.source import Source
-from declsched.model import Meaning
+from declsched.ir.model import Meaning
+from declsched.support.text import Source
 
 
 class ProblemDocument(Document):

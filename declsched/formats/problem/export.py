@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from declsched.formats.problem.records import Record
-from declsched.model import ENTRY, Dialect, Function, Node, Number, Role
+from declsched.ir.model import ENTRY, Dialect, Function, Node, Number, Role
 
 
 def plain_number(number: Number) -> int | float:

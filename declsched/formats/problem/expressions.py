@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from declsched.errors import InputError
 from declsched.formats.document import Expression, ForeignName
 from declsched.formats.problem.records import FunctionReader, RecordError
 from declsched.formats.problem.sched_lines import Line
-from declsched.model import Function, Role, Schedule
+from declsched.ir.model import Function, Role, Schedule
+from declsched.support.errors import InputError
 
 _NAMELESS = '"" = '
 

@@ -9,8 +9,8 @@ from declsched.formats.json_text import JsonText, Span
 from declsched.formats.problem.document import ProblemDocument
 from declsched.formats.problem.export import record_of
 from declsched.formats.problem.records import VERSION, Record, RecordError, read_functions
-from declsched.formats.source import Place, Source
-from declsched.model import Function, Ref, Violation
+from declsched.ir.model import Function, Ref, Violation
+from declsched.support.text import Place, Source
 
 
 class JsonDocument(ProblemDocument):

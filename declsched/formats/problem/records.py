@@ -9,9 +9,9 @@ from fractions import Fraction
 from typing import Any, TypeVar
 
 from declsched.analysis.regions.shape import MalformedRegion, owners
-from declsched.formats.source import clipped
-from declsched.limits import MAX_DIGITS
-from declsched.model import Block, Dialect, Effect, Function, Merge, Node, Number, Region, Role, Schedule
+from declsched.ir.model import Block, Dialect, Effect, Function, Merge, Node, Number, Region, Role, Schedule
+from declsched.support.limits import MAX_DIGITS
+from declsched.support.text import clipped
 
 VERSION = 1
 Record = dict[str, Any]

@@ -6,13 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from declsched.errors import InputError
 from declsched.formats.problem.document import ProblemDocument
 from declsched.formats.problem.export import record_of
 from declsched.formats.problem.records import VERSION, Path, Record, RecordError, read_functions
 from declsched.formats.problem.sched_lines import Line, spell_line
-from declsched.formats.source import Place, Source
-from declsched.model import Function, Ref
+from declsched.ir.model import Function, Ref
+from declsched.support.errors import InputError
+from declsched.support.text import Place, Source
 
 
 @dataclass(slots=True)

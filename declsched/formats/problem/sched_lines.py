@@ -6,9 +6,9 @@ import json
 import re
 from decimal import Decimal, InvalidOperation
 
-from declsched.errors import InputError
 from declsched.formats.problem.records import Record, suggestion
-from declsched.formats.source import clipped
+from declsched.support.errors import InputError
+from declsched.support.text import clipped
 
 _BARE = r'(?:[^\s=(),:"#-]|-(?!>)|(?!))++'
 _TOKEN = re.compile(rf'\s*+(?:("(?:[^"\\]|\\.|(?!))*+"|->|[=(),:]|{_BARE})|(#.*|\Z)|(.))', re.DOTALL)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from declsched.formats.document import Document, Expression
-from declsched.formats.source import Place, Source
 from declsched.formats.spirv.binary import Binary
 from declsched.formats.spirv.expressions import insert, read_expression
 from declsched.formats.spirv.functions import read_function
@@ -15,7 +14,8 @@ from declsched.formats.spirv.module import Module
 from declsched.formats.spirv.purity import Purity
 from declsched.formats.spirv.text import Text
 from declsched.formats.spirv.writer import rewrite
-from declsched.model import Function, Meaning, Ref
+from declsched.ir.model import Function, Meaning, Ref
+from declsched.support.text import Place, Source
 
 
 class SpirvDocument(Document):

@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from declsched.errors import InputError
-from declsched.formats.source import Place, clipped
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.instruction import EXTENDED, OLD_DEBUG_SETS, Instruction, Operand
+from declsched.support.errors import InputError
+from declsched.support.text import Place, clipped
 
 _HEADER_WORDS = 5
 _BOUND_WORD = 3

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from declsched.errors import InputError
 from declsched.formats.document import Expression, ForeignName
-from declsched.formats.source import Source
 from declsched.formats.spirv.functions import ROLES, Body
 from declsched.formats.spirv.instruction import Instruction
 from declsched.formats.spirv.module import Module, refuse_bad_operands
 from declsched.formats.spirv.purity import Purity
 from declsched.formats.spirv.text import Text
-from declsched.model import Node, Role
+from declsched.ir.model import Node, Role
+from declsched.support.errors import InputError
+from declsched.support.text import Source
 
 
 def _instruction(module: Module, body: Body, text: str) -> Instruction:

@@ -8,7 +8,7 @@ from declsched.formats.spirv import grammar, markers
 from declsched.formats.spirv.instruction import EXTENDED, Instruction
 from declsched.formats.spirv.module import Module
 from declsched.formats.spirv.purity import INERT, Purity
-from declsched.model import Block, Function, Merge, Node, Ref, Role, Schedule, Violation
+from declsched.ir.model import Block, Function, Merge, Node, Ref, Role, Schedule, Violation
 
 _BRANCHES = ("OpBranch", "OpBranchConditional", "OpSwitch")
 _EXITS = (

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from declsched.errors import InputError
-from declsched.formats.source import Place
+from declsched.support.errors import InputError
+from declsched.support.text import Place
 
 # An id is a string that begins with %. Anything else is a token of the text or a word of the binary.
 Operand = str | int

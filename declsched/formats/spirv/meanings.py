@@ -8,7 +8,7 @@ from declsched.formats.spirv.functions import Body
 from declsched.formats.spirv.instruction import EXTENDED, Instruction
 from declsched.formats.spirv.module import Module
 from declsched.formats.spirv.purity import CHAINS, DIVISIONS, Purity
-from declsched.model import Effect, Meaning, Role
+from declsched.ir.model import Effect, Meaning, Role
 
 _LONGEST_CHAIN = 64
 _ORDERING_BITS = 0x1E  # Acquire, Release, AcquireRelease, SequentiallyConsistent

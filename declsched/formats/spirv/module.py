@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from functools import cached_property
 
-from declsched.analysis.graph import depth_first
-from declsched.errors import InputError
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.instruction import EXTENDED, Carrier, Instruction
-from declsched.model import Dialect
+from declsched.ir.model import Dialect
+from declsched.support.errors import InputError
+from declsched.support.graphs import depth_first
 
 DECORATING = ("OpDecorate", "OpDecorateId", "OpDecorateString")
 _FEWEST_OPERANDS = {

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.instruction import Instruction
 from declsched.formats.spirv.module import Module
-from declsched.model import Effect
+from declsched.ir.model import Effect
 
 
 def _ops(names: str) -> frozenset[str]:

@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from typing import cast
 
-from declsched.errors import InputError
-from declsched.formats.source import Place, Source, clipped
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.instruction import Instruction, Operand
+from declsched.support.errors import InputError
+from declsched.support.text import Place, Source, clipped
 
 _GAP = r"(?:\s++|;[^\r\n]*+|(?!))"
 _TOKEN = r'(?:"(?:[^"\\]++|\\.|(?!))*+"|[^\s;"]++)'

@@ -9,7 +9,7 @@ from declsched.formats.spirv import markers
 from declsched.formats.spirv.functions import ROLES, Body, branch_targets
 from declsched.formats.spirv.instruction import Instruction, Operand
 from declsched.formats.spirv.module import DECORATING, Module
-from declsched.model import Block, Function, Merge, Node, Role
+from declsched.ir.model import Block, Function, Merge, Node, Role
 
 Marks = dict[str, Instruction]  # the marker in force, of each kind
 

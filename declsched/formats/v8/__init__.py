@@ -7,15 +7,15 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from declsched.errors import InputError
 from declsched.formats.document import Document, Expression, ForeignName
-from declsched.formats.source import Place, Source, clipped
 from declsched.formats.v8 import bridge, listing
 from declsched.formats.v8.graph import Graph
 from declsched.formats.v8.scheduled import Scheduled
 from declsched.formats.v8.trace import Pair, Trace
 from declsched.formats.v8.unscheduled import Unscheduled
-from declsched.model import Dialect, Floating, Function, Meaning, Node, Ref, Schedule, Violation
+from declsched.ir.model import Dialect, Floating, Function, Meaning, Node, Ref, Schedule, Violation
+from declsched.support.errors import InputError
+from declsched.support.text import Place, Source, clipped
 
 
 @dataclass(frozen=True, slots=True)

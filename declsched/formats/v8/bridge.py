@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from declsched.analysis.graph import depth_first, reverse
 from declsched.formats.v8.listing import Entry, ListedBlock, spell_entry
 from declsched.formats.v8.scheduled import Scheduled
 from declsched.formats.v8.unscheduled import Unscheduled
-from declsched.model import ENTRY, Floating, Function, Number, Role, Schedule
+from declsched.ir.model import ENTRY, Floating, Function, Number, Role, Schedule
+from declsched.support.graphs import depth_first, reverse
 
 
 def relate(scheduled: Scheduled, unscheduled: Unscheduled) -> None:

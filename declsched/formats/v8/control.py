@@ -6,10 +6,10 @@ import re
 from collections import defaultdict
 
 from declsched.analysis.dominators import dominator_tree
-from declsched.analysis.graph import depth_first, nearest
-from declsched.errors import InputError
 from declsched.formats.v8.graph import EXITS, HEADS, IN_START_BLOCK, MERGES, PHIS, PROJECTIONS, Graph
-from declsched.model import Block, Region
+from declsched.ir.model import Block, Region
+from declsched.support.errors import InputError
+from declsched.support.graphs import depth_first, nearest
 
 _HOT = 1000  # how many times as often as a deferred way, which is all that a hint tells
 

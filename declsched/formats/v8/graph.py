@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from declsched.analysis.graph import nearest
-from declsched.errors import InputError
-from declsched.model import Node, Role
+from declsched.ir.model import Node, Role
+from declsched.support.errors import InputError
+from declsched.support.graphs import nearest
 
 PHIS = ("Phi", "EffectPhi")
 MERGES = ("Merge", "Loop")

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from declsched.errors import InputError
-from declsched.formats.source import clipped
 from declsched.formats.v8.graph import Graph, Vertex
+from declsched.support.errors import InputError
+from declsched.support.text import clipped
 
 _HEADER = re.compile(r"--- BLOCK B(\d{1,9})( id-?\d+)?( \(deferred\))?(?: <- (B\d{1,9}(?:, B\d{1,9})*))? ---")
 _GOTO = re.compile(r"\s*Goto -> B(\d{1,9})")

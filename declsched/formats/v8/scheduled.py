@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from declsched.errors import InputError
 from declsched.formats.v8.graph import EXITS, HEADS, IN_START_BLOCK, Graph, Vertex
 from declsched.formats.v8.listing import Entry, ListedBlock, spell_entry
-from declsched.model import ENTRY, Block, Dialect, Function, Node, Ref, Role, Schedule
+from declsched.ir.model import ENTRY, Block, Dialect, Function, Node, Ref, Role, Schedule
+from declsched.support.errors import InputError
 
 _CONTROL = HEADS | {*EXITS, "Branch", "Switch"}
 

@@ -7,7 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from declsched.formats.source import Source
+from declsched.support.text import Source
 
 _DECODER = json.JSONDecoder(strict=False)
 _PHASES = re.compile(r'"phases"\s*:\s*\[')

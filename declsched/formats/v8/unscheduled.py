@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from declsched.analysis.graph import depth_first
 from declsched.analysis.regions.shape import FIXED, MalformedRegion, flow_of_all, owners
-from declsched.errors import InputError
 from declsched.formats.v8.control import Control
 from declsched.formats.v8.graph import IN_START_BLOCK, PHIS, Graph, Vertex
-from declsched.model import ENTRY, Dialect, Effect, Function, Node, Role
+from declsched.ir.model import ENTRY, Dialect, Effect, Function, Node, Role
+from declsched.support.errors import InputError
+from declsched.support.graphs import depth_first
 
 
 class Unscheduled:

@@ -1,0 +1,124 @@
+"""A file that was read, and the functions of it that were chosen."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+
+from declsched import formats
+from declsched.ir.model import Function, Outcome, Ref
+from declsched.report.results import FileReport, function_report
+from declsched.support.errors import InputError
+from declsched.support.files import read_file, write_file
+
+_MOST_NAMES = 12
+
+
+class Program:
+    """Made by `load`. It never changes: each call that edits it gives a new one."""
+
+    def __init__(
+        self, data: bytes, name: str, format: str | None, function: str | None, phase: str | None
+    ) -> None:
+        self._data, self._name, self._selection = data, name, (function, phase)
+        if format is not None and format not in list(formats.Format):
+            raise InputError(f"there is no format '{format}'; there are {', '.join(formats.Format)}")
+        self._document = formats.read(data, name, formats.Format(format) if format else None, phase)
+        functions = list(enumerate(self._document.functions))
+        self._chosen = [index for index, each in functions if function in (None, each.name)]
+        self._chosen = self._chosen or [index for index, each in functions if function in each.aliases]
+        if function is not None and not self._chosen:
+            names = [each.name for _, each in functions]
+            listed = ", ".join(names[:_MOST_NAMES]) + (", ..." if len(names) > _MOST_NAMES else "")
+            raise InputError(f"there is no function '{function}'; the file has {listed or 'none'}")
+
+    @property
+    def format(self) -> str:
+        return self._document.format
+
+    @property
+    def function_names(self) -> list[str]:
+        return [function.name for function in self._functions]
+
+    def to_bytes(self) -> bytes:
+        return self._data
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Replaces the file whole, or not at all."""
+        write_file(path, self._data)
+
+    @property
+    def _functions(self) -> list[Function]:
+        return [self._document.functions[index] for index in self._chosen]
+
+    def _with(self, data: bytes) -> Program:
+        return Program(data, self._name, self.format, *self._selection)
+
+    def _report(self, outcomes: Sequence[Outcome]) -> FileReport:
+        reports = [
+            function_report(self._document, *pair) for pair in zip(self._chosen, outcomes, strict=True)
+        ]
+        return FileReport(self._name, self.format, None, reports)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[int]]:
+        indices = defaultdict(list)
+        for index, function in enumerate(self._document.functions):
+            indices[function.name].append(index)
+        return indices
+
+    def _counterpart(self, earlier: Program, index: int) -> int:
+        """A function with no name of its own goes by its id, which a tool may have renumbered."""
+        name = self._document.functions[index].name
+        namesakes = earlier._by_name.get(name, [])
+        return namesakes[0] if len(namesakes) == 1 and name[:1] != "%" else index
+
+    def _compared(self, earlier: Program, verdicts: list[Outcome]) -> list[Outcome]:
+        from declsched.checking.verify import as_given
+        from declsched.comparison.against import against
+        from declsched.comparison.stations import Mismatch
+
+        old, new = earlier._document, self._document
+        prefix = f"this is not the same program as {earlier._name}"
+        if self._selection[0] is None and len(old.functions) != len(new.functions):
+            raise InputError(
+                f"{prefix}: one has {len(new.functions)} functions, the other {len(old.functions)}",
+                path=self._name,
+            )
+        outcomes = []
+        for index, verdict in zip(self._chosen, verdicts, strict=True):
+            name, other = new.functions[index].name, self._counterpart(earlier, index)
+            try:
+                if other >= len(old.functions):
+                    raise Mismatch("the earlier file lacks it")
+                before, after = (
+                    (as_given(one.functions[at]), one.meanings(at, two))
+                    for one, at, two in ((old, other, new), (new, index, old))
+                )
+                outcomes.append(against(before, after, verdict))
+            except Mismatch as mismatch:
+                place = new.locate(index, Ref("function", index))
+                raise InputError(
+                    f"{prefix}: in function '{name}', {mismatch.cause}", place and place.line, path=self._name
+                ) from None
+        return outcomes
+
+
+def load(
+    source: str | os.PathLike[str] | bytes,
+    *,
+    format: str | None = None,
+    function: str | None = None,
+    phase: str | None = None,
+    name: str | None = None,
+) -> Program:
+    """Reads a path, or the content itself as bytes. `name` is what messages call it."""
+    name = name or ("<bytes>" if isinstance(source, bytes) else os.fspath(source))
+    try:
+        return Program(
+            source if isinstance(source, bytes) else read_file(source), name, format, function, phase
+        )
+    except InputError as error:
+        raise InputError(error.cause, error.line, error.column, name) from None

@@ -1,0 +1,1 @@
+"""The catalogue of rules, users' rules, and the facts that they read."""

@@ -1,0 +1,255 @@
+"""The `bench` command."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from declsched.bench import families, pools, store, tables
+from declsched.bench.plan import Input, Plan, carry_out
+from declsched.bench.rows import BASELINES, SOLVERS, Row, Verdict
+from declsched.checking.user_rules import UserRules
+from declsched.cli import options, streams
+from declsched.cli.inputs import Selection, content_of, cores, display_name, files_under
+from declsched.report.results import Exit
+from declsched.report.terminal import counted, harmless
+from declsched.search.goal import goal_from
+from declsched.support.errors import InputError
+from declsched.support.files import write_file
+from declsched.support.limits import MAX_NODES
+
+_NAMED_COMMAND = re.compile(r"([\w.+-]+)=(.*)", re.DOTALL)
+_LARGEST_SIZE = MAX_NODES // 2
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    folder: str
+    solvers: Sequence[str]
+    baselines: Sequence[str]
+    schedulers: Sequence[str]
+    objectives: Sequence[str]
+    registers: int | None
+    families: Sequence[str]
+    sizes: str
+    seeds: Sequence[int]
+    time_limit: float
+    memory_limit: int
+    jobs: int | None
+    cluster: str | None
+    selection: Selection
+
+
+def bench(
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="DIR", help="The folder of results. A run in it resumes.")
+    ],
+    paths: Annotated[list[str] | None, typer.Argument(metavar="PATH...", help="Files or folders.")] = None,
+    solver: Annotated[
+        list[str] | None, typer.Option(metavar="LIST", help="clingo (the default), z3, all or none.")
+    ] = None,
+    baseline: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LIST",
+            help="given, early, late, click-depth, click-frequency, rpo, chains, all (the default) or none.",
+        ),
+    ] = None,
+    scheduler: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=COMMAND", help="Your own: it reads and writes the JSON format. Repeatable."
+        ),
+    ] = None,
+    objective: Annotated[
+        list[str] | None,
+        typer.Option(metavar="LIST", help="What to minimise. Repeatable. Default: work,fallthrough."),
+    ] = None,
+    registers: options.Registers = None,
+    family: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LIST",
+            help="Also generate nested-diamonds, loop-nests, call-chains, irreducible, high-pressure or all.",
+        ),
+    ] = None,
+    sizes: Annotated[
+        str, typer.Option(metavar="LIST", help="Of each family, in nodes.")
+    ] = "100,300,1000,3000",
+    seed: Annotated[
+        list[int] | None, typer.Option(metavar="N", help="Of each family. Repeatable. Default: 0.")
+    ] = None,
+    time_limit: options.TimeLimit = 10,
+    memory_limit: Annotated[int, typer.Option(metavar="MIB", min=1, help="For each run.")] = 4096,
+    jobs: options.Jobs = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    function: options.FunctionName = None,
+    phase: options.Phase = None,
+    format: options.InputFormat = None,
+) -> None:
+    if not hasattr(os, "fork"):
+        raise typer.BadParameter("bench isolates its runs by forking, which this system cannot do")
+
+    run = Run(
+        folder=output,
+        solvers=solver or ["clingo"],
+        baselines=baseline or ["all"],
+        schedulers=scheduler or [],
+        objectives=objective or ["work,fallthrough"],
+        registers=registers,
+        families=family or [],
+        sizes=sizes,
+        seeds=seed or [0],
+        time_limit=time_limit or 0,
+        memory_limit=memory_limit,
+        jobs=jobs,
+        cluster=cluster,
+        selection=Selection(format, function, phase),
+    )
+    raise typer.Exit(_run(paths or [], run))
+
+
+def _run(paths: Sequence[str], run: Run) -> Exit:
+    try:
+        plan, instances = _plan(run), _instances(run)
+        if not (paths or instances or Path(run.folder, store.SETUP).exists()):
+            raise InputError("there is nothing to run: name files, folders or a --family")
+        with store.opened(Path(run.folder)) as results:
+            if paths or instances:
+                inputs = [
+                    *_files(paths, results.folder),
+                    *(_generated(each, results.folder) for each in instances),
+                ]
+                _measure(plan, list({each.path: each for each in inputs}.values()), instances, results, run)
+            rows = results.finish()
+            _publish(rows, results)
+    except InputError as error:
+        streams.complain(error.describe())
+        return Exit.BAD_INPUT
+    return _conclude(rows, results)
+
+
+def _chosen(texts: Sequence[str], known: Sequence[str], kind: str) -> list[str]:
+    names = [name.strip().lower() for text in texts for name in text.split(",")]
+    for name in (name for name in names if name not in (*known, "all", "none")):
+        raise InputError(f"there is no {kind} '{name}'; there are {', '.join(known)}, all and none")
+    return [name for name in known if name in names or "all" in names]
+
+
+def _plan(run: Run) -> Plan:
+    names = [*_chosen(run.solvers, SOLVERS, "solver"), *_chosen(run.baselines, BASELINES, "baseline")]
+    methods = dict.fromkeys(names, tuple[str, ...]())
+    for text in run.schedulers:
+        name, command = named.groups() if (named := _NAMED_COMMAND.fullmatch(text)) else (text, text)
+        try:
+            words = tuple(shlex.split(command))
+        except ValueError as error:
+            raise InputError(f"the command of the scheduler '{name}' cannot be read: {error}") from None
+        if not words or not (run.cluster or shutil.which(words[0])):
+            raise InputError(f"the scheduler '{name}' names no program that can be run")
+        if name in (*SOLVERS, *BASELINES, *methods):
+            raise InputError(f"the name '{name}' is taken; give the scheduler another, as NAME=COMMAND")
+        methods[name] = words
+    goals = (
+        goal_from(text, run.time_limit, SOLVERS[0], False, UserRules(), run.registers)
+        for text in run.objectives
+    )
+    selection = run.selection.format, run.selection.function, run.selection.phase
+    return Plan(
+        methods,
+        list({goal.objectives: goal for goal in goals}.values()),
+        run.time_limit,
+        run.memory_limit,
+        selection,
+    )
+
+
+def _instances(run: Run) -> list[Row]:
+    sizes = [text.strip() for text in run.sizes.split(",")]
+    if not all(text.isdecimal() and len(text) < 10 and 0 < int(text) <= _LARGEST_SIZE for text in sizes):
+        raise InputError(f"--sizes takes whole numbers from 1 to {_LARGEST_SIZE:,}, with commas between them")
+    names = _chosen(run.families, families.NAMES, "family")
+    return [
+        {"family": name, "size": int(size), "seed": seed}
+        for name in names
+        for size in sizes
+        for seed in run.seeds
+    ]
+
+
+def _generated(instance: Row, folder: Path) -> Input:
+    """It is saved too, for other tools to read."""
+    name = "instances/{family}-{size}-{seed}.json".format_map(instance)
+
+    def content() -> bytes:
+        (folder / name).parent.mkdir(exist_ok=True)
+        write_file(folder / name, data := families.generate(**instance))
+        return data
+
+    return Input(instance["family"], name, content)
+
+
+def _files(paths: Sequence[str], results: Path) -> Iterator[Input]:
+    ours = {(results / name).resolve() for name in (store.SETUP, "instances")}
+    for suite in map(os.path.normpath, paths):
+        found = list(files_under(suite)) if os.path.isdir(suite) else []
+        # A run's own folder may lie among its inputs.
+        others = [
+            path for path in found if ours.isdisjoint((Path(path).resolve(), Path(path).resolve().parent))
+        ]
+        for path in (found if Path(suite).resolve() in ours else others) or [suite]:
+            yield Input(display_name(suite), display_name(os.path.normpath(path)), partial(content_of, path))
+
+
+def _measure(plan: Plan, inputs: list[Input], instances: list[Row], results: store.Store, run: Run) -> None:
+    limits = {"time_limit": plan.time_limit, "memory_limit": plan.memory_limit}
+    commands = {name: list(command) for name, command in plan.methods.items() if command}
+    with pools.cluster(run.cluster) if run.cluster else pools.local(run.jobs or cores()) as pool:
+        results.begin(limits, commands, instances, pool.machines)
+        with streams.progress("running", len(inputs)) as advance:
+            carry_out(plan, inputs, pool, results, advance)
+
+
+def _publish(rows: list[Row], results: store.Store) -> None:
+    from declsched.bench.page import report
+
+    write_file(results.folder / store.TABLE, tables.as_csv(rows))
+    write_file(results.folder / store.REPORT, report(rows, results.setup))
+
+
+def _conclude(rows: list[Row], results: store.Store) -> Exit:
+    """What a scheduler got wrong is a finding. Only a bad file, or a crash of ours, is an error."""
+    for goal, own in tables.by_goal(rows).items():
+        shown = [tables.statuses(own), *tables.gap_tables(own)]
+        streams.say(
+            sys.stdout,
+            [harmless(f"Minimising {goal}"), "", *(line for each in shown for line in tables.as_text(each))],
+        )
+    asked_for = [row for row in rows if row["path"] in results.digests]
+    unread = [row for row in asked_for if row["method"] is None]
+    crashed = [
+        row
+        for row in asked_for
+        if row["status"] == Verdict.CRASH and row["method"] not in results.setup["schedulers"]
+    ]
+    for row in unread:
+        is_placed = row["status"] == Verdict.BAD_INPUT
+        streams.complain(
+            f"{row['message']}" if is_placed else f"{row['path']}: it was not read: {row['message']}"
+        )
+    for row in (row for row in crashed if row["method"]):
+        streams.complain(f"a fault in declsched, on {row['function']} of {row['path']}: {row['message']}")
+    streams.say(
+        sys.stdout, [harmless(f"{counted(len(rows), 'row')}; the report is {results.folder / store.REPORT}")]
+    )
+    return Exit.OUR_FAULT if crashed else Exit.BAD_INPUT if unread else Exit.DONE

@@ -1,0 +1,51 @@
+"""The `repair` command."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+import declsched
+from declsched.cli import options
+from declsched.cli.inputs import Selection, cores
+from declsched.cli.rewriting import Run, conclude, rewrite
+from declsched.report.results import Exit
+
+
+def repair(
+    path: options.Input,
+    output: options.Output = None,
+    diff: Annotated[
+        bool, typer.Option("--diff", help="Print a diff. The result is then written only with -o.")
+    ] = False,
+    rules: options.Rules = None,
+    solver: options.Solver = options.SolverName.CLINGO,
+    time_limit: options.TimeLimit = 10,
+    function: options.FunctionName = None,
+    jobs: options.Jobs = None,
+    phase: options.Phase = None,
+    format: options.InputFormat = None,
+    strict: Annotated[
+        bool, typer.Option("--strict", help="Mend warnings too, and exit with 1 if any remain.")
+    ] = False,
+    json: options.Json = False,
+) -> None:
+    if solver is not options.SolverName.CLINGO:
+        raise typer.BadParameter("repair runs on clingo alone, as its search is over the rules themselves")
+    run = Run(
+        path, Selection(format, function, phase), output, time_limit, jobs, strict, json, rules or [], diff
+    )
+    raise typer.Exit(_run(run))
+
+
+def _run(run: Run) -> Exit:
+    work = partial(
+        declsched.repair,
+        rules=run.rules,
+        strict=run.strict,
+        time_limit=run.time_limit,
+        jobs=run.jobs or cores(),
+    )
+    return conclude(run, [rewrite(run, "repairing", work)], all_edits=True)

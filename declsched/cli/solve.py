@@ -1,0 +1,88 @@
+"""The `solve` command."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+import declsched
+from declsched.api.program import Program
+from declsched.cli import options, streams
+from declsched.cli.inputs import Selection, cores, failure, load
+from declsched.cli.rewriting import Run, conclude, rewrite
+from declsched.report.results import Exit
+from declsched.support.errors import InputError
+
+
+def solve(
+    path: options.Input,
+    output: options.Output = None,
+    objective: options.Objectives = options.DEFAULT_OBJECTIVES,
+    rules: options.Rules = None,
+    registers: options.Registers = None,
+    solver: options.Solver = options.SolverName.CLINGO,
+    cross_check: Annotated[
+        bool, typer.Option("--cross-check", help="Have the other solver confirm each answer.")
+    ] = False,
+    count: Annotated[
+        int | None, typer.Option("--all", metavar="N", min=1, help="List up to N placements, best first.")
+    ] = None,
+    time_limit: options.TimeLimit = None,
+    function: options.FunctionName = None,
+    jobs: options.Jobs = None,
+    phase: options.Phase = None,
+    format: options.InputFormat = None,
+    strict: options.Strict = False,
+    json: options.Json = False,
+) -> None:
+    if registers is not None and count is not None:
+        raise typer.BadParameter("--all cannot weigh registers")
+    run = Run(path, Selection(format, function, phase), output, time_limit, jobs, strict, json, rules or [])
+    raise typer.Exit(_run(run, objective.split(","), solver, cross_check, count, registers))
+
+
+def _run(
+    run: Run, objectives: list[str], solver: str, cross_check: bool, count: int | None, registers: int | None
+) -> Exit:
+    options: dict[str, Any] = {
+        "objectives": objectives,
+        "solver": solver,
+        "rules": run.rules,
+        "cross_check": cross_check,
+        "time_limit": run.time_limit,
+    }
+    if count is not None:
+        return _solve_all(run, partial(declsched.solve_all, count=count, **options))
+    return conclude(
+        run,
+        [
+            rewrite(
+                run,
+                "solving",
+                partial(declsched.solve, registers=registers, jobs=run.jobs or cores(), **options),
+            )
+        ],
+    )
+
+
+def _solve_all(run: Run, work: Callable[[Program], list[declsched.Result]]) -> Exit:
+    """The best placement goes to OUT, and the others to OUT's name with .2, .3 and so on before the extension."""
+    try:
+        if run.output == streams.STANDARD or (run.output is None and not run.json):
+            raise InputError(
+                "--all writes one file for each placement, so it needs -o with a file name, or --json"
+            )
+        results = work(load(run.path, run.selection))
+        for number, result in (
+            enumerate(results, 1) if run.output and results[0]._report.exit(run.strict) is Exit.DONE else ()
+        ):
+            stem, extension = os.path.splitext(run.output or "")
+            result._report.path = f"{stem}{f'.{number}' * (number > 1)}{extension}"
+            result.write(result._report.path)
+    except InputError as error:
+        return conclude(run, [failure(run.path, error)])
+    return conclude(run, [result._report for result in results])

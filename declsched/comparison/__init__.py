@@ -1,0 +1,1 @@
+"""Whether one version of a function does what another did. No IR is known here."""

@@ -1,0 +1,1 @@
+"""clingo and z3, which know no schedule."""

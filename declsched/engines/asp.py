@@ -1,0 +1,163 @@
+"""Drives clingo: grounds the rules to check a schedule, and solves the encodings to find one."""
+
+from __future__ import annotations
+
+import math
+import re
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import cache
+from typing import TYPE_CHECKING, TypeVar
+
+import clingo
+
+from declsched.engines.backend import Answer, Atoms, Deadline
+from declsched.engines.facts import Facts
+from declsched.support import resources
+from declsched.support.errors import InternalError, OutOfTime
+
+if TYPE_CHECKING:
+    from declsched.checking.user_rules import UserRules
+
+_Result = TypeVar("_Result")
+_ATOM = re.compile(r"(\w+)\(([-\d,]+)\)")
+_GOES_WITH = {"spill": ["rules/liveness.lp"]}
+_CORES = "--opt-strategy=usc"
+_STRATEGIES = {
+    # The weights vary widely, and taking the heavy ones first gives models on the way.
+    "spill": f"{_CORES},one,stratify,disjoint",
+    "layout": f"{_CORES},oll,stratify",
+    "peak": "--opt-strategy=bb",  # a better order is worth having even where the proof never comes
+}
+_CONFLICTS_IN_A_QUICK_TRY = 3_000
+_POLL_SECONDS = 0.02
+
+
+class Clingo:
+    def __init__(self, deadline: Deadline) -> None:
+        self.deadline = deadline
+
+    def optimise(
+        self,
+        encodings: tuple[str, ...],
+        facts: Facts,
+        rules: UserRules | None = None,
+        fixed: Atoms | None = None,
+    ) -> Answer | None:
+        program = encoding_text(encodings) + (f"{rules.program()}:- violation(_, _).\n" if rules else "")
+        for name, arity in (
+            re.findall(r"^#show (\w+)/(\d)", program, re.MULTILINE) if fixed is not None else ()
+        ):
+            terms = ",".join("XYZ"[: int(arity)])
+            program += "".join(
+                f"fixed_{name}({','.join(map(str, row))}).\n" for row in (fixed or {}).get(name, ())
+            )
+            program += f":- {name}({terms}), not fixed_{name}({terms}).\n:- fixed_{name}({terms}), not {name}({terms}).\n"
+        if encodings[0] == "layout":
+            # Most layouts need no search, and then a round for each distinct weight would only cost time.
+            with suppress(OutOfTime):
+                answer = self.solve(program, facts, [_CORES, f"--solve-limit={_CONFLICTS_IN_A_QUICK_TRY}"])
+                if answer is None or answer.proved:
+                    return answer
+        return self.solve(program, facts, [_STRATEGIES.get(encodings[0], _CORES)])
+
+    def solve_by_rules(self, rules: str, encoding: str, facts: Facts) -> Answer | None:
+        """For an encoding that guesses the facts which the rules read, and forbids every violation."""
+        return self.solve(rules + program_text(f"encodings/asp/{encoding}.lp"), facts)
+
+    def solve(self, program: str, facts: Facts, options: Sequence[str] = (_CORES,)) -> Answer | None:
+        found = self.best_symbols(program, facts, options)
+        return None if found is None else found[1]._replace(atoms=read_atoms(found[0]))
+
+    def best_symbols(
+        self, program: str, facts: Facts, options: Sequence[str] = (_CORES,)
+    ) -> tuple[Sequence[clingo.Symbol], Answer] | None:
+        control = ground(program, facts, self.deadline, options)
+        best: Sequence[clingo.Symbol] | None = None
+        costs: dict[int, int] = {}
+
+        def keep(model: clingo.Model) -> None:
+            nonlocal best, costs
+            best, costs = model.symbols(shown=True), dict(zip(model.priority, model.cost, strict=True))
+
+        result = _interruptibly(lambda: control.solve(on_model=keep), control, self.deadline)
+        if best is None:
+            if result.unsatisfiable and not result.interrupted:
+                return None
+            raise OutOfTime
+        is_proved = not costs or (result.exhausted and not result.interrupted)
+        lower = [] if is_proved else control.statistics["summary"].get("lower", [])[:1]
+        slack = {
+            level: max(costs[level] - int(least), 0)
+            for level, least in zip(costs, lower, strict=False)
+            if math.isfinite(least)
+        }
+        return best, Answer({}, is_proved, {level: cost for level, cost in costs.items() if cost}, slack)
+
+
+def encoding_text(names: Iterable[str]) -> str:
+    paths = (path for name in names for path in (*_GOES_WITH.get(name, ()), f"encodings/asp/{name}.lp"))
+    return "".join(map(program_text, paths))
+
+
+@cache
+def program_text(path: str) -> str:
+    return resources.read(path) + "\n"
+
+
+def ground(program: str, facts: Facts, deadline: Deadline, options: Sequence[str] = ()) -> clingo.Control:
+    deadline.enforce()
+    complaints: list[str] = []
+    control = clingo.Control(["--warn=none", *options], logger=lambda _, text: complaints.append(text))
+
+    def work() -> None:
+        control.add(program + facts.packed_text())
+        control.ground()
+
+    try:
+        _interruptibly(work, control, Deadline())
+    except RuntimeError as error:
+        raise InternalError(f"clingo refused the program: {' '.join(complaints) or error}") from error
+    deadline.enforce()
+    return control
+
+
+def derived(control: clingo.Control, predicate: str, arity: int) -> list[clingo.Symbol]:
+    """The atoms of a stratified program, which grounding alone decides."""
+    return [atom.symbol for atom in control.symbolic_atoms.by_signature(predicate, arity)]
+
+
+def read_atoms(symbols: Iterable[clingo.Symbol]) -> Atoms:
+    """Atoms over integers. One string and one regex are four times as fast as asking each symbol."""
+    atoms: Atoms = defaultdict(list)
+    for predicate, terms in _ATOM.findall(str(clingo.Function("", list(symbols)))):
+        atoms[predicate].append(tuple(map(int, terms.split(","))))
+    return atoms
+
+
+def _interruptibly(work: Callable[[], _Result], control: clingo.Control, deadline: Deadline) -> _Result:
+    """Runs clingo in another thread, because the thread that it runs in cannot see Ctrl-C."""
+    results: list[_Result] = []
+    errors: list[BaseException] = []
+
+    def run() -> None:
+        try:
+            results.append(work())
+        except BaseException as error:
+            errors.append(error)
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    try:
+        while thread.is_alive():
+            thread.join(_POLL_SECONDS)
+            if deadline.seconds_left <= 0:
+                control.interrupt()
+    except KeyboardInterrupt:
+        control.interrupt()
+        raise
+    if errors:
+        raise errors[0]
+    return results[0]

@@ -1,0 +1,289 @@
+"""Fills in a template: each quantifier runs over the facts, and what the facts decide is worked out here.
+
+What is left for z3 is a ground formula, as text. docs/rules.md describes the language.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Any
+
+from declsched.engines.facts import Facts, Row
+from declsched.engines.smt.reader import Expression, Form
+from declsched.support.errors import InputError
+
+
+class Open(str):
+    """A term that only the solver can decide."""
+
+    __slots__ = ()
+
+
+Value = Any  # a bool, a number, a fact's term, or Open
+Scope = dict[str, Value]
+_COMPARISONS = {"=": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_ARITHMETIC: dict[str, Callable[..., Value]] = {
+    "+": lambda *terms: sum(terms),
+    "*": lambda *terms: math.prod(terms),
+    "-": lambda first, *rest: first - sum(rest) if rest else -first,
+    "distinct": lambda *terms: len(set(terms)) == len(terms),
+}
+_DOMAINS = {"Node": "node", "Block": "block"}
+
+
+def spell(value: Value) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return f"(- {-value})" if isinstance(value, int) and value < 0 else str(value)
+
+
+@dataclass(slots=True)
+class Ground:
+    sorts: dict[str, str] = field(default_factory=dict)  # of each constant
+    hard: list[tuple[Form, Scope, Value]] = field(default_factory=list)  # with the command and the instance
+    soft: dict[int, list[tuple[int, Value]]] = field(default_factory=lambda: defaultdict(list))  # by level
+    shown: dict[str, list[tuple[Row, Value]]] = field(default_factory=lambda: defaultdict(list))
+
+    def declarations(self) -> str:
+        return "".join(f"(declare-const {name} {sort})\n" for name, sort in self.sorts.items())
+
+    def text(self) -> str:
+        lines = [f"(assert {spell(value)})\n" for _, _, value in self.hard]
+        for level in sorted(self.soft, reverse=True):
+            lines += [
+                f"(assert-soft {spell(value)} :weight {weight} :id level{level})\n"
+                for weight, value in self.soft[level]
+            ]
+        return self.declarations() + "".join(lines)
+
+
+class Template:
+    def __init__(self, commands: Sequence[Form], facts: Facts) -> None:
+        self._tables = {name: list(dict.fromkeys(rows)) for name, rows in facts.tables.items()}
+        self._indexes: dict[tuple[str, tuple[int, ...]], dict[Row, list[Row]]] = {}
+        self._arity: dict[str, int] = {}
+        self._unknowns: dict[str, str] = {}
+        self._macros: dict[str, tuple[list[str], Expression]] = {}
+        self._instances: dict[str, dict[Row, Open]] = defaultdict(dict)
+        self.ground = Ground()
+        # Declarations may stand anywhere, so they go first.
+        for command in sorted(
+            commands, key=lambda each: not (each and str(each[0]).startswith(("declare", "define")))
+        ):
+            try:
+                self._run(command)
+            except (ValueError, TypeError, IndexError, KeyError, RecursionError) as error:
+                raise InputError(f"this command is malformed: {error}", command.line) from None
+
+    def _run(self, command: Any) -> None:
+        match command:
+            case ["declare-fact", str(name), [*sorts]]:
+                self._arity[name] = len(sorts)
+            case ["declare-fun", str(name), [*_], "Bool" | "Int" | "Real" as sort] | [
+                "declare-const",
+                str(name),
+                "Bool" | "Int" | "Real" as sort,
+            ]:
+                self._unknowns[name] = sort
+            case ["define-fun", str(name), [*parameters], _, body]:
+                self._macros[name] = [each[0] for each in parameters], body
+            case ["derive", str(name), [*variables], guard]:
+                names = [each[0] for each in variables][: self._arity[name]]
+                holding = (
+                    scope for scope in self._each(variables, [guard], {}) if self._value(guard, scope) is True
+                )
+                self._tables.setdefault(name, []).extend(
+                    [tuple(scope[each] for each in names) for scope in holding]
+                )
+            case ["assert", formula]:
+                self.ground.hard += [(command, *pair) for pair in self._split(formula) if pair[1] is not True]
+            case ["assert-soft", formula, *options]:
+                given = dict(zip(options[::2], options[1::2], strict=True))
+                for scope, value in self._split(formula):
+                    weight, level = (
+                        self._value(given.get(key, default), scope)
+                        for key, default in ((":weight", 1), (":id", 0))
+                    )
+                    self.ground.soft[level if isinstance(level, int) else 0] += [(int(weight), value)] * (
+                        value is not True
+                    )
+            case ["get-value", [str(name)]]:
+                rows = [(row, True) for row in self._tables.get(name, ())] if name in self._arity else None
+                self.ground.shown[name] = rows if rows is not None else list(self._instances[name].items())
+            case ["set-logic" | "set-info" | "check-sat", *_]:
+                pass
+            case _:
+                raise ValueError(
+                    "expected declare-fun, declare-const, define-fun, assert or assert-soft, with its parts"
+                )
+
+    def _split(self, formula: Any) -> Iterator[tuple[Scope, Value]]:
+        """An outermost `forall` gives one formula for each instance."""
+        formula = formula[1] if isinstance(formula, Form) and formula[0] == "!" else formula
+        if isinstance(formula, Form) and formula[0] == "forall":
+            body: Any = formula[2]
+            guards = body[1:-1] if isinstance(body, Form) and body[0] == "=>" else []
+            yield from ((scope, self._value(body, scope)) for scope in self._each(formula[1], guards, {}))
+        else:
+            yield {}, self._value(formula, {})
+
+    # ---- Quantifiers ----
+
+    def _each(self, variables: Any, guards: Sequence[Any], scope: Scope) -> list[Scope]:
+        """Joins the facts among the guards. A variable that they leave open runs over its sort."""
+        names = {each[0] for each in variables}
+        unbound, scopes = set(names), [{name: value for name, value in scope.items() if name not in names}]
+        atoms: list[Any] = [
+            *self._fact_atoms(guards),
+            *([_DOMAINS.get(sort), name] for name, sort in variables),
+        ]
+        for atom in atoms:
+            fresh = {
+                term: at for at, term in enumerate(atom[1:]) if isinstance(term, str) and term in unbound
+            }
+            if not fresh or any(isinstance(term, Form) for term in atom[1:]):
+                continue
+            if atom[0] is None:
+                raise ValueError(f"no fact in the guard gives '{atom[1]}' its values")
+            bound = tuple(at for at, term in enumerate(atom[1:]) if term != "_" and term not in fresh)
+            index, terms, places = (
+                self._index(atom[0], bound),
+                [atom[at + 1] for at in bound],
+                list(fresh.values()),
+            )
+            scopes = [
+                {**each, **dict(zip(fresh, values, strict=True))}
+                for each in scopes
+                for values in dict.fromkeys(
+                    [
+                        tuple([row[at] for at in places])
+                        for row in index.get(tuple([each.get(t, t) for t in terms]), ())
+                    ]
+                )
+            ]
+            unbound -= fresh.keys()
+        return scopes
+
+    def _fact_atoms(self, guards: Sequence[Any]) -> Iterator[Any]:
+        for guard in (guard for guard in guards if isinstance(guard, Form) and guard):
+            if guard[0] == "and":
+                yield from self._fact_atoms(guard[1:])
+            elif guard[0] in self._arity:
+                yield guard
+            elif guard[0] == "at" and "at" in self._macros:
+                yield ["slot", *guard[1:]]
+
+    def _index(self, name: str, bound: tuple[int, ...]) -> dict[Row, list[Row]]:
+        if (name, bound) not in self._indexes:
+            index = self._indexes[name, bound] = {}
+            for row in self._tables.get(name, ()):
+                index.setdefault(tuple([row[at] for at in bound]), []).append(row)
+        return self._indexes[name, bound]
+
+    # ---- Terms ----
+
+    def _value(self, term: Any, scope: Scope) -> Value:
+        if not isinstance(term, Form):
+            if term in scope:
+                return scope[term]
+            return (
+                self._apply(term, [])
+                if term in self._unknowns or term in self._macros
+                else {"true": True, "false": False}.get(term, term)
+            )
+        head: Any = term[0]
+        if head in ("and", "or"):
+            return _junction(head, (self._value(part, scope) for part in term[1:]))
+        if head == "=>":
+            premise = _negation(_junction("and", (self._value(part, scope) for part in term[1:-1])))
+            return premise is True or _junction("or", iter([premise, self._value(term[-1], scope)]))
+        if head in ("forall", "exists", "sum", "at-most-one"):
+            return self._quantified(term, scope)
+        if head == "ite" and isinstance(condition := self._value(term[1], scope), bool):
+            return self._value(term[2 if condition else 3], scope)
+        return self._apply(head, [self._value(part, scope) for part in term[1:]])
+
+    def _quantified(self, term: Any, scope: Scope) -> Value:
+        head, variables, body = term[0], term[1], term[2]
+        guards = body[1:-1] if head == "forall" and body[0] == "=>" else [] if head == "forall" else [body]
+        scopes = self._each(variables, guards, scope)
+        if head in ("forall", "exists"):
+            return _junction(
+                "and" if head == "forall" else "or", (self._value(body, each) for each in scopes)
+            )
+        parts = [
+            (guard, self._value(term[3], each))
+            for each in scopes
+            if (guard := self._value(body, each)) is not False
+        ]
+        if head == "sum":
+            return self._apply(
+                "+",
+                [
+                    0,
+                    *(
+                        part if guard is True else self._apply("ite", [guard, part, 0])
+                        for guard, part in parts
+                    ),
+                ],
+            )
+        return len(parts) < 2 or Open(f"((_ at-most 1) {' '.join(spell(part) for _, part in parts)})")
+
+    def _apply(self, name: str, arguments: list[Value]) -> Value:
+        if name in self._arity:
+            if len(arguments) != self._arity[name]:
+                raise ValueError(f"'{name}' takes {self._arity[name]} arguments")
+            bound = tuple([at for at, each in enumerate(arguments) if each != "_"])
+            return tuple([arguments[at] for at in bound]) in self._index(name, bound)
+        if name in self._macros:
+            parameters, body = self._macros[name]
+            return self._value(body, dict(zip(parameters, arguments, strict=True)))
+        is_open = any(isinstance(each, Open) for each in arguments)
+        if name in self._unknowns:
+            if is_open:
+                raise ValueError(f"the arguments of '{name}' have to follow from the facts")
+            instances, row = self._instances[name], tuple(arguments)
+            if row not in instances:
+                # A string from the input must not become part of a symbol.
+                suffix = (
+                    "".join(f".{each}" for each in row)
+                    if all(isinstance(each, int) for each in row)
+                    else f".{len(instances)}"
+                )
+                instances[row] = Open(f"{name}{suffix}")
+                self.ground.sorts[instances[row]] = self._unknowns[name]
+            return instances[row]
+        if name == "not":
+            return _negation(*arguments)
+        if name in _COMPARISONS and not is_open:
+            return all(_COMPARISONS[name](*pair) for pair in pairwise(arguments))
+        if name in _ARITHMETIC and not is_open:
+            return _ARITHMETIC[name](*arguments)
+        if name not in (*_COMPARISONS, *_ARITHMETIC, "ite", "xor", "div", "mod", "abs"):
+            raise ValueError(f"'{name}' is not declared, and is not in the vocabulary")
+        if any(type(each) is str for each in arguments):
+            raise ValueError(
+                f"{next(each for each in arguments if type(each) is str)} is not a number or a formula"
+            )
+        return Open(f"({name} {' '.join(map(spell, arguments))})")
+
+
+def _negation(value: Value) -> Value:
+    return not value if isinstance(value, bool) else Open(f"(not {value})")
+
+
+def _junction(kind: str, values: Iterator[Value]) -> Value:
+    decisive, parts = kind == "or", []
+    for value in values:
+        if value is decisive:
+            return decisive
+        if isinstance(value, Open):
+            parts.append(value)
+        elif not isinstance(value, bool):
+            raise ValueError(f"{value} is not a formula")
+    return Open(f"({kind} {' '.join(parts)})") if len(parts) > 1 else parts[0] if parts else not decisive

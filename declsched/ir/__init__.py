@@ -1,0 +1,1 @@
+"""The model, its edits, and what an operation means. Plain data."""

@@ -1,0 +1,161 @@
+"""A function under edit. Its blocks and nodes keep their indices, and new ones follow them."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+
+from declsched.ir.model import Block, Dialect, Edit, Function, Merge, Node, Ref, Role, Schedule
+from declsched.support.graphs import reverse
+
+
+class Editor:
+    """`homes` says where each node is to stand. The schedule lists it there once the order stage has run."""
+
+    def __init__(self, function: Function, homes: list[int]) -> None:
+        given = function.schedule
+        self.order = [nodes.copy() for nodes in given.order] if given else [[] for _ in function.blocks]
+        self.layout = given.layout.copy() if given else list(range(len(function.blocks)))
+        self.function = replace(
+            function,
+            blocks=function.blocks.copy(),
+            nodes=function.nodes.copy(),
+            merges=function.merges.copy(),
+            schedule=Schedule(self.order, self.layout),
+        )
+        self.homes = homes.copy()
+        self.edits: list[Edit] = []
+
+    @cached_property
+    def _members(self) -> list[set[int]]:
+        members: list[set[int]] = [set() for _ in self.function.blocks]
+        for node, block in enumerate(self.homes):
+            members[block].add(node)
+        return members
+
+    @cached_property
+    def _preds(self) -> list[list[int]]:
+        return reverse([block.succs for block in self.function.blocks])
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return {block.name for block in self.function.blocks} | {node.name for node in self.function.nodes}
+
+    def note(self, kind: str, message: str, subject: Ref | None) -> None:
+        self.edits.append(Edit(kind, message, subject))
+
+    def fresh_name(self, name: str, suffix: str) -> str:
+        wanted, number = f"{name}_{suffix}", 1
+        while wanted in self._names:
+            number += 1
+            wanted = f"{name}_{suffix}{number}"
+        self._names.add(wanted)
+        return wanted
+
+    # ---- Nodes ----
+
+    def add_node(self, node: Node, block: int) -> int:
+        self._members[block].add(len(self.homes))
+        self.function.nodes.append(replace(node, pin=block))
+        self.homes.append(block)
+        return len(self.homes) - 1
+
+    def move(self, node: int, block: int) -> None:
+        self._members[self.homes[node]].discard(node)
+        self._members[block].add(node)
+        self.homes[node] = block
+        if self.function.nodes[node].pin is not None:
+            self.function.nodes[node] = replace(self.function.nodes[node], pin=block)
+
+    def _phis(self, block: int) -> list[int]:
+        return sorted(node for node in self._members[block] if self.function.nodes[node].role is Role.PHI)
+
+    def _set_incoming(self, phi: int, incoming: list[tuple[int, int | str]]) -> None:
+        self.function.nodes[phi] = replace(self.function.nodes[phi], incoming=tuple(incoming))
+
+    def set_merge(self, index: int | None, merge: Merge) -> None:
+        """Replaces a merge, or for None adds one. Its instruction follows."""
+        merges = self.function.merges
+        node = None if index is None else merges[index].node
+        if node is not None:
+            self.move(node, merge.header)
+        elif Dialect.EXPLICIT_CONTROL in self.function.dialect:
+            node = self.add_node(Node("merge", role=Role.MERGE, cost=0), merge.header)
+        merges[slice(len(merges), None) if index is None else slice(index, index + 1)] = [
+            merge._replace(node=node)
+        ]
+
+    # ---- Blocks ----
+
+    def add_block(self, block: Block, position: int) -> int:
+        index = len(self.order)
+        self._members.append(set())
+        self._preds.append([])
+        self.function.blocks.append(block)
+        self.order.append([])
+        self.layout.insert(position, index)
+        for succ in dict.fromkeys(block.succs):
+            self._preds[succ].append(index)
+        return index
+
+    def add_terminator(self, block: int) -> None:
+        if Dialect.EXPLICIT_CONTROL in self.function.dialect:
+            self.add_node(Node("branch", role=Role.TERMINATOR), block)
+
+    def takes_all_ways(self, target: int, sources: Collection[int]) -> bool:
+        return set(self._preds[target]) == set(sources)
+
+    def split(self, block: int, upper_nodes: Collection[int] | None = None) -> int:
+        """Returns the lower half, which takes the branch. The upper keeps the label, and by default the phis."""
+        whole = self.function.blocks[block]
+        upper_nodes = self._phis(block) if upper_nodes is None else upper_nodes
+        lower = self.add_block(
+            replace(whole, name=self.fresh_name(whole.name, "lower"), alias=None),
+            self.layout.index(block) + 1,
+        )
+        self.function.blocks[block] = Block(whole.name, (lower,), freq=whole.freq, alias=whole.alias)
+        for succ in dict.fromkeys(whole.succs):
+            self._preds[succ].remove(block)
+            for phi in self._phis(succ):
+                incoming = self.function.nodes[phi].incoming
+                self._set_incoming(
+                    phi, [(lower if pred == block else pred, value) for pred, value in incoming]
+                )
+        self._preds[lower].append(block)
+        for node in self._members[block].difference(upper_nodes):
+            self.move(node, lower)
+        self.order[lower] = [node for node in self.order[block] if self.homes[node] == lower]
+        self.add_terminator(block)
+        return lower
+
+    def land(
+        self, target: int, sources: Collection[int], is_latch: bool = False, way: int | None = None
+    ) -> int:
+        """Returns a new block that takes the branches from `sources` to `target`, or only their `way`."""
+        blocks = self.function.blocks
+        position = max(map(self.layout.index, sources)) + 1 if is_latch else max(self.layout.index(target), 1)
+        name = self.fresh_name(blocks[target].name, "latch" if is_latch else "landing")
+        landing = self.add_block(Block(name, (target,)), position)
+        self.add_terminator(landing)
+        for source in sources:
+            succs = (
+                landing if succ == target and way in (None, at) else succ
+                for at, succ in enumerate(blocks[source].succs)
+            )
+            blocks[source] = replace(blocks[source], succs=tuple(succs))
+            self._preds[landing].append(source)
+            if target not in blocks[source].succs:
+                self._preds[target].remove(source)
+        for phi in self._phis(target):
+            node = self.function.nodes[phi]
+            taken = tuple((pred, value) for pred, value in node.incoming if pred in sources)
+            values = [value for _, value in taken]
+            if len(set(values)) > 1:
+                joined = Node(
+                    self.fresh_name(node.name, "part"), node.op, Role.PHI, incoming=taken, origin=phi
+                )
+                values = [self.add_node(joined, landing)]
+            rest = [(pred, value) for pred, value in node.incoming if pred not in sources or way is not None]
+            self._set_incoming(phi, [*rest, *((landing, value) for value in values[:1])])
+        return landing

@@ -1,0 +1,1 @@
+"""The edits that make a schedule valid. No IR is known here."""

@@ -1,0 +1,185 @@
+"""States the edits that are open in a window, as the facts of encodings/asp/repair_structure.lp."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from declsched.analysis.flow import Flow
+from declsched.checking.vocabulary import state_merge
+from declsched.engines.facts import Facts
+from declsched.ir.model import ENTRY, Effect, Function
+from declsched.repairs.window import Window
+from declsched.support.graphs import depth_first, ranks
+
+
+class Choices:
+    """New blocks are numbered after the function's own."""
+
+    def __init__(self, function: Function, flow: Flow, window: Window, free: list[int], depth: int) -> None:
+        """Merges may change in the `free` blocks, and each may get up to `depth` landings."""
+        self._function, self._flow, self.window = function, flow, window
+        self._free = [block for block in free if block not in window.bridged]
+        self._preds: dict[int, list[int]] = {block: [] for block in window.succs}
+        for block, succs in window.succs.items():
+            for succ in succs:
+                self._preds[succ].append(block)
+        self._rank, self._root = _plain_ranks(function, flow)
+        self._prefers_late = any(Effect.CONVERGENT in node.effects for node in function.nodes)
+        self.landings: dict[int, int] = {}  # each new block, and the one that it stands in front of
+        self.has_every_landing = True
+        for block in self._free:
+            naming = sum(block in merge.operands for merge in window.merges.values())
+            useful = 0 if block == ENTRY else len(self._preds[block]) + naming + 1
+            self.has_every_landing &= useful <= depth
+            for _ in range(min(useful, depth)):
+                self.landings[len(function.blocks) + len(self.landings)] = block
+        self.spare = len(function.blocks) + len(self.landings) if depth else None
+
+    def facts(self) -> Facts:
+        facts = self.graph_facts()
+        hosts = {"selection": self._selection_hosts(), "loop": self._loop_hosts()}
+        movable = set(self._free) - self.window.members.keys()
+        operands: dict[int, set[int]] = {header: set() for headers in hosts.values() for header in headers}
+        for index, merge in self.window.merges.items():
+            kind = "selection" if merge.continue_target is None else "loop"
+            named = self._with_landings(merge.operands)
+            if merge.header in movable:
+                places = [merge.header, *hosts[kind]]
+            else:
+                places = [merge.header]
+                if len(named) == len(set(merge.operands)):
+                    state_merge(facts, merge)
+                    continue
+            facts.add("given", index, kind, merge.header, merge.block)
+            facts.extend("given_continue", [(index, target) for target in merge.operands[1:]])
+            facts.extend("may_host", [(header, index) for header in places])
+            for header in places:
+                operands.setdefault(header, set()).update(named)
+        for kind, headers in hosts.items():
+            facts.extend("may_add", [(header, kind) for header in headers])
+        anywhere = self._with_landings(self._free)
+        for header, named in operands.items():
+            is_open = self._behind(header) in movable or header in self.landings
+            self._offer(facts, header, named.union(anywhere) if is_open else named, with_spare=is_open)
+        return facts
+
+    def _offer(self, facts: Facts, header: int, blocks: Iterable[int], with_spare: bool = False) -> None:
+        """The blocks that `header` may name, ranked. It has to dominate them."""
+        options = sorted(
+            (block for block in blocks if block != header and self.may_name(header, block)),
+            key=self._preference,
+        )
+        spare = [self.spare] if with_spare and self.spare is not None else []
+        facts.extend("may_merge", [(header, block, rank) for rank, block in enumerate(options + spare)])
+        targets = [block for block in [header, *options] if self._may_continue(header, block)]
+        targets.sort(key=lambda block: -self._rank[self._behind(block)])
+        facts.extend("may_continue", [(header, block, rank) for rank, block in enumerate(targets)])
+
+    def _may_continue(self, header: int, block: int) -> bool:
+        """A continue target dominates a back-edge block, unless one of the two is dead."""
+        tree, start, real = self._flow.dominators, self._behind(header), self._behind(block)
+        latches = [pred for pred in self._preds[start] if self.goes_back(pred, start)]
+        if real == start or real not in tree:
+            return True
+        return any(latch not in tree or tree.is_ancestor(real, latch) for latch in latches)
+
+    def graph_facts(self) -> Facts:
+        facts, window, blocks = Facts(), self.window, self._function.blocks
+        live, spares = self._flow.dominators, [] if self.spare is None else [self.spare]
+        facts.tables.update({str(flag): [()] for flag in self._function.dialect})
+        facts.add("entry", ENTRY)
+        facts.extend("block", [(block,) for block in [*window.succs, *self.landings, *spares]])
+        facts.extend("spare", [(block,) for block in spares])
+        facts.extend("returns", [(block,) for block in sorted(window.returning)])
+        for block, succs in window.succs.items():
+            facts.add("kept", block)
+            facts.extend("live", [(block,)] if block in live else [])
+            facts.add("rank", block, 2 * self._rank[block] + 1)
+            for succ in succs:
+                facts.add("way", block, succ)
+                if self._direction(block, succ):
+                    facts.add(self._direction(block, succ), block, succ)
+            if block in window.members:
+                facts.add("two_way", block)
+            elif blocks[block].switch or len(blocks[block].succs) > 1:
+                facts.extend("listed_way", [(block, *way) for way in enumerate(blocks[block].succs)])
+                facts.extend("switch", [(block,)] * blocks[block].switch)
+                facts.extend("may_reorder", [(block,)] * (blocks[block].switch and block in self._free))
+        for landing, block in self.landings.items():
+            facts.add("landing", landing, block)
+            facts.add("way", landing, block)
+            facts.add("rank", landing, 2 * self._rank[block])
+            outer = [other for other, same in self.landings.items() if same == block and other > landing]
+            facts.extend("may_divert", [(source, block, landing) for source in self._preds[block] + outer])
+            in_view = {source for pred in self._preds[block] for source in window.sources(pred, block)}
+            facts.extend("may_split", [(block,)] * (in_view == set(self._flow.preds[block])))
+        return facts
+
+    def goes_back(self, source: int, target: int) -> bool:
+        return self._direction(source, target) != ""
+
+    def _direction(self, source: int, target: int) -> str:
+        if self._root[source] != self._root[target]:
+            return "may_go_back" if target != ENTRY else ""
+        return "backward" if self._rank[target] <= self._rank[source] else ""
+
+    def _behind(self, block: int) -> int:
+        return self.landings.get(block, block)
+
+    def _with_landings(self, blocks: Iterable[int]) -> set[int]:
+        wanted = set(blocks)
+        return wanted | {landing for landing, block in self.landings.items() if block in wanted}
+
+    def _selection_hosts(self) -> list[int]:
+        blocks = self._function.blocks
+        return [
+            b
+            for b in self._free
+            if b not in self.window.members and (blocks[b].switch or len(blocks[b].succs) > 1)
+        ]
+
+    def _loop_hosts(self) -> list[int]:
+        targets = [b for b in self._free if any(self.goes_back(pred, b) for pred in self._preds[b])]
+        return sorted(self._with_landings(targets) - self.window.members.keys())
+
+    def may_name(self, header: int, block: int) -> bool:
+        tree, above = self._flow.dominators, self._behind(header)
+        ends = self._preds[self.landings[block]] if block in self.landings else [block]
+        if block == above and header not in self.landings:
+            return False
+        if above not in tree:
+            # The rules pass over dead code, so they would not notice a merge that points backwards.
+            real = self._behind(block)
+            return real not in tree and (
+                self._root[real] != self._root[above] or self._rank[real] >= self._rank[above]
+            )
+        return block != ENTRY and any(end not in tree or tree.is_ancestor(above, end) for end in ends)
+
+    def _preference(self, block: int) -> tuple[int, ...]:
+        """A dead block was most likely put there as a merge block. After those, the latest merge keeps
+        invocations apart for longest; where nothing could tell, the nearest is the one that people write."""
+        tree, real = self._flow.dominators, self._behind(block)
+        if real not in tree:
+            return 0, self._rank[real]
+        size = tree.last[real] - tree.first[real]
+        return (
+            (1, -self._rank[real], block)
+            if self._prefers_late
+            else (1, tree.depth[real], -size, -self._rank[real], block)
+        )
+
+
+def _plain_ranks(function: Function, flow: Flow) -> tuple[list[int], list[int]]:
+    """Reverse post-order of the branches alone, as the given merges may be wrong. Dead code comes last.
+
+    Also returns the block that the walk began at when it found each block.
+    """
+    assert function.schedule is not None
+    layout = function.schedule.layout
+    walk = depth_first(flow.succs, [ENTRY, *(block for block in layout if not flow.preds[block]), *layout])
+    root = list(range(len(layout)))
+    for block in walk.preorder:
+        root[block] = block if walk.parent[block] < 0 else root[walk.parent[block]]
+    found = ranks(walk.preorder, len(layout))
+    order = walk.postorder[::-1]
+    return ranks(sorted(order, key=lambda block: found[root[block]]), len(layout)), root

@@ -1,0 +1,54 @@
+"""Brings each handle into the blocks that use it. The rule leaves no choice, so no solver is asked."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from declsched.ir.editor import Editor
+from declsched.ir.model import Effect, Ref, Role
+from declsched.support.graphs import reverse
+
+
+def localise_handles(editor: Editor, parted: list[tuple[int, int]]) -> None:
+    """`parted` pairs a user with a handle. A handle that follows its user takes its own handles along."""
+    function, nodes, homes = editor.function, editor.function.nodes, editor.homes
+    users = dict(enumerate(map(set, reverse([node.inputs for node in nodes])))) if parted else {}
+    copies: dict[tuple[int, int], int] = {}
+    pending = parted[::-1]
+    while pending:
+        user, handle = pending.pop()
+        block = homes[user]
+        # Memory that can be written might hold another handle by now.
+        if (
+            homes[handle] == block
+            or handle not in nodes[user].inputs
+            or Effect.READS in nodes[handle].effects
+        ):
+            continue
+        name, there = function.spell_node(handle), function.spell_block(block)
+        if (handle, block) in copies:
+            local = copies[handle, block]
+        elif all(homes[other] == block and nodes[other].role is not Role.PHI for other in users[handle]):
+            editor.note(
+                "move",
+                f"moved {name} from {function.spell_block(homes[handle])} to {there}",
+                Ref("node", handle),
+            )
+            editor.move(handle, block)
+            local = handle
+        else:
+            copy = replace(
+                nodes[handle], name=editor.fresh_name(nodes[handle].name, "copy"), origin=handle, alias=None
+            )
+            local = copies[handle, block] = editor.add_node(copy, block)
+            editor.note(
+                "duplicate", f"duplicated the handle {name} for its use in {there}", Ref("node", handle)
+            )
+            for value in copy.inputs:
+                users[value].add(local)
+        if local != handle:
+            users[handle].discard(user)
+            nodes[user] = replace(
+                nodes[user], inputs=tuple(local if v == handle else v for v in nodes[user].inputs)
+            )
+        pending += [(local, value) for value in nodes[local].inputs if nodes[value].local]

@@ -1,0 +1,185 @@
+"""Has the solver lay out the blocks (encodings/*/layout)."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from declsched.analysis.dominators import dominator_tree
+from declsched.analysis.flow import Flow
+from declsched.analysis.loops import Loops
+from declsched.checking.checker import rule_text
+from declsched.checking.vocabulary import Numbering, state_function, state_graph
+from declsched.engines import asp
+from declsched.engines.backend import Backend, Deadline
+from declsched.engines.facts import Facts
+from declsched.ir.model import ENTRY, Dialect, Function, Objective
+from declsched.search.weights import batches, integer_weights
+from declsched.support.errors import OutOfTime
+from declsched.support.graphs import Partition, depth_first, edges_on_common_cycles, ranks
+
+Edge = tuple[int, int]
+
+
+def precedences(function: Function, flow: Flow, conventional: bool) -> list[Edge]:
+    """The pairs of blocks whose order the rules fix, and in a `conventional` layout the encoding too."""
+    facts, numbering = Facts(), Numbering(function, flow)
+    has_dead_code = len(flow.rpo) < len(flow.succs)
+    (state_function if has_dead_code else state_graph)(facts, numbering)
+    program = rule_text(["facts", "dominator_tree", "dominance", "layout"])
+    structured = Dialect.STRUCTURED in function.dialect
+    if structured and conventional:
+        program += rule_text(["merges", "constructs"]) + asp.program_text("encodings/asp/construct_order.lp")
+    atoms = asp.read_atoms(asp.derived(asp.ground(program, facts, Deadline()), "precedes", 2))
+    pairs = {(earlier, later) for earlier, later in atoms["precedes"] if earlier != later}
+    pairs.update((ENTRY, block) for block in range(len(flow.succs)) if block not in flow.dominators)
+    if structured and function.schedule is not None:
+        # Which edge of a dead cycle counts as its back edge depends on the order of its blocks.
+        dead = (block for block in function.schedule.layout if block not in flow.structural_dominators)
+        with_dead = pairs.union(pairwise(dead))
+        pairs = with_dead if conventional or _is_acyclic(list(with_dead), len(flow.succs)) else pairs
+    return sorted(pairs)
+
+
+class Frame(NamedTuple):
+    """What any layout of a function has to keep to."""
+
+    precedes: list[Edge]
+    loops: Loops | None  # if each has to be one run of blocks
+
+    def may_follow(self, pair: Edge) -> bool:
+        # A chain that left a loop could have to wait for a block outside, with the loop unfinished.
+        return self.loops is None or self.loops.innermost[pair[0]] == self.loops.forest.parent[pair[1]]
+
+    def join(self, follows: dict[int, int], preference: Sequence[int]) -> list[int]:
+        return _join_chains(follows, self.precedes, ranks(preference, len(preference)), self.loops)
+
+
+def frame_of(function: Function, flow: Flow) -> Frame | None:
+    """A conventional one if that can be had, and None if the function has no layout at all."""
+    for conventional in (True, False):
+        if _is_acyclic(precedes := precedences(function, flow, conventional), len(function.blocks)):
+            return Frame(precedes, flow.loops if Dialect.CONTIGUOUS_LOOPS in function.dialect else None)
+    return None
+
+
+def lay_out(
+    function: Function, flow: Flow, objectives: Sequence[Objective], neighbours: list[Edge], backend: Backend
+) -> tuple[list[int], bool] | None:
+    """The best layout, and whether that is proved. It tries to keep `neighbours` together."""
+    if (frame := frame_of(function, flow)) is None:
+        return None
+    follows: dict[int, int] = {}
+    proved = True
+    for facts in batches(_parts(flow, frame.precedes, set(filter(frame.may_follow, neighbours))), objectives):
+        try:
+            answer = backend.optimise(("layout",), facts)
+        except OutOfTime:  # the placement is worth keeping, and the other blocks can stand alone
+            proved = False
+            break
+        assert answer is not None, "chains of one block each are always a model"
+        follows.update((block, successor) for block, successor in answer.atoms["follows"])
+        proved &= answer.proved
+    return frame.join(
+        follows, function.schedule.layout if function.schedule else range(len(function.blocks))
+    ), proved
+
+
+def _successors(edges: list[Edge], size: int) -> list[list[int]]:
+    succs: list[list[int]] = [[] for _ in range(size)]
+    for source, target in edges:
+        succs[source].append(target)
+    return succs
+
+
+def _is_acyclic(edges: list[Edge], size: int) -> bool:
+    finished = ranks(depth_first(_successors(edges, size), range(size)).postorder, size)
+    return all(finished[target] < finished[source] for source, target in edges)
+
+
+def _parts(flow: Flow, precedes: list[Edge], neighbours: set[Edge]) -> Iterator[Facts]:
+    """Two choices only interact on a common cycle, or when they compete for one end of a block."""
+    size = len(flow.succs)
+    fences = dominator_tree(_successors(precedes, size), ENTRY)
+    jumps = {
+        (block, succ): flow.frequency[block] * chance
+        for block, chances in enumerate(flow.chances)
+        for succ, chance in chances.items()
+        if chance and flow.frequency[block]
+    }
+    choices = [
+        (block, succ) for block, succ in sorted({*jumps, *neighbours}) if not fences.is_ancestor(succ, block)
+    ]
+    edges = choices + precedes
+    partition: Partition = edges_on_common_cycles(size, edges)
+    first_at_end: dict[tuple[int, int], int] = {}
+    for index, edge in enumerate(choices):
+        for end in enumerate(edge):
+            partition.join(index, first_at_end.setdefault(end, index))
+    for group in partition.groups(range(len(edges))):
+        open_edges = [edges[index] for index in group if index < len(choices)]
+        if not open_edges:
+            continue
+        fixed_edges = [edges[index] for index in group if index >= len(choices)]
+        weights = integer_weights([jumps.get(edge, 0) for edge in open_edges])
+        facts = _shared_out(dict(zip(open_edges, weights, strict=True)))
+        facts.extend("may_follow", open_edges)
+        facts.extend("precedes", fixed_edges)
+        facts.extend("fence", sorted({(later, fences.parent[later]) for _, later in fixed_edges}))
+        facts.extend("neighbour", [edge for edge in open_edges if edge in neighbours])
+        yield facts
+
+
+def _shared_out(weights: dict[Edge, int]) -> Facts:
+    """Any shares that cover each weight give the same optimum. Tight ones spare the solver its proof."""
+    ways = Counter(block for (block, _), weight in weights.items() if weight)
+    starts, ends = Counter[int](), Counter[int]()
+    for (block, succ), weight in weights.items():
+        starts[succ] = max(starts[succ], weight if ways[block] == 1 else 0)
+    for (block, succ), weight in weights.items():
+        ends[block] = max(ends[block], weight - starts[succ])
+    facts = Facts()
+    facts.extend("open_end", (+ends).items())
+    facts.extend("open_start", (+starts).items())
+    shortfalls = ((*edge, ends[edge[0]] + starts[edge[1]] - weight) for edge, weight in weights.items())
+    facts.extend("shortfall", [row for row in shortfalls if row[2]])
+    return facts
+
+
+def _join_chains(
+    follows: dict[int, int], precedes: list[Edge], preference: list[int], loops: Loops | None
+) -> list[int]:
+    """A stable topological sort of the chains. With `loops`, a loop that has begun is finished first."""
+    chains: dict[int, list[int]] = {}
+    head_of: dict[int, int] = {}
+    for head in set(range(len(preference))) - set(follows.values()):
+        chain = chains[head] = [head]
+        while chain[-1] in follows:
+            chain.append(follows[chain[-1]])
+        head_of.update(dict.fromkeys(chain, head))
+    between = [
+        (head_of[earlier], head_of[later])
+        for earlier, later in precedes
+        if head_of[earlier] != head_of[later]
+    ]
+    succs, waiting = _successors(between, len(preference)), [0] * len(preference)
+    for _, later in between:
+        waiting[later] += 1
+
+    def entry(head: int) -> tuple[int, int, int]:
+        # Of the chains that are ready, only those of the loops still open lie in any, so depth tells the innermost.
+        return -loops.forest.depth[head] if loops else 0, preference[head], head
+
+    ready = sorted(entry(head) for head in chains if not waiting[head])
+    layout: list[int] = []
+    while ready:
+        *_, head = heapq.heappop(ready)
+        layout += chains[head]
+        for later in succs[head]:
+            waiting[later] -= 1
+            if not waiting[later]:
+                heapq.heappush(ready, entry(later))
+    return layout

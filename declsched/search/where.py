@@ -1,0 +1,194 @@
+"""Where may this go? The answer comes from what a value uses and what uses it, so the program may be unfinished."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from declsched.analysis.ranges import Ranges
+from declsched.checking.user_rules import UserRules
+from declsched.ir.model import ENTRY, Node, Role
+from declsched.search.anywhere import Anywhere
+from declsched.search.goal import Goal
+from declsched.support.errors import InputError
+
+
+@dataclass(frozen=True, slots=True)
+class Places:
+    """The blocks where a value may stand, by name. `early`, `late` and `best` are None if there are none."""
+
+    legal: list[str]  # earliest first
+    early: str | None
+    late: str | None  # also None when nothing uses the value
+    best: str | None
+    _question: Question = field(repr=False, compare=False)
+
+    @property
+    def illegal(self) -> list[str]:
+        """The function's other blocks."""
+        legal = set(self.legal)
+        return [name for name in self._question.block_names() if name not in legal]
+
+    def why_not(self, block: str) -> str | None:
+        """Why the value may not stand in `block`. None if it may."""
+        return self._question.objection(self._question.block_named(block))
+
+
+class Question:
+    """A block is legal if the other free nodes can be placed to suit. `ranges` leaves unused nodes loose."""
+
+    def __init__(
+        self,
+        ranges: Ranges,
+        node: int | Node,
+        used_in: Sequence[int] = (),
+        users: Sequence[int] = (),
+        is_free: bool = True,
+        rules: UserRules | None = None,
+    ) -> None:
+        self._ranges, self._function, self._tree, self._is_free = (
+            ranges,
+            ranges.function,
+            ranges.tree,
+            is_free,
+        )
+        self._index = node if isinstance(node, int) else None
+        self._node = ranges.function.nodes[node] if isinstance(node, int) else node
+        self._pin = ranges.fixed[node] if isinstance(node, int) else node.pin
+        self._uses = [(block, "the use") for block in used_in]
+        self._uses += [
+            (ranges.late[user], self._function.spell_node(user)) for user in users if user not in ranges.loose
+        ]
+        if isinstance(node, int) and node not in ranges.loose and self._pin is None:
+            self._uses.append((ranges.late[node], ""))
+        self._needs = self._node.inputs + self._node.after
+        self._rules = rules
+
+    def block_names(self) -> list[str]:
+        return [block.name for block in self._function.blocks]
+
+    def block_named(self, name: str) -> int:
+        return self._function.block_named(name)
+
+    def places(self) -> Places:
+        tree, frequency, blocks = self._tree, self._ranges.frequency, self._function.blocks
+        self._top = max(
+            [self._node.below or ENTRY, *(self._ranges.early[need] for need in self._needs)],
+            key=tree.depth.__getitem__,
+        )
+        legal = (
+            [block for block in self._candidates() if self.objection(block, briefly=True) is None]
+            if self._is_rooted()
+            else []
+        )
+        if not legal:
+            return Places([], None, None, None, self)
+        is_used = bool(self._uses) or self._pin is not None
+        if not is_used:
+            given = None if self._index is None else self._ranges.given[self._index]
+            best = given if given in legal and given is not None else legal[0]
+        else:
+            best = min(reversed(legal), key=frequency.__getitem__) if self._is_free else legal[-1]
+        names = [blocks[block].name for block in legal]
+        return Places(names, names[0], names[-1] if is_used else None, blocks[best].name, self)
+
+    def _is_rooted(self) -> bool:
+        """Whether all that it needs lies on one path from the entry. Then the deepest of them speaks for all."""
+        tops = [self._node.below or ENTRY, *(self._ranges.early[need] for need in self._needs)]
+        return self._pin is not None or all(self._tree.is_ancestor(block, self._top) for block in tops)
+
+    def _candidates(self) -> list[int]:
+        tree = self._tree
+        if self._pin is not None:
+            return [self._pin]
+        if not self._uses:
+            return sorted(
+                tree.preorder[tree.first[self._top] : tree.last[self._top] + 1],
+                key=lambda block: (tree.depth[block], block),
+            )
+        path = [self._uses[0][0]]
+        while tree.parent[path[-1]] >= 0 and tree.depth[path[-1]] > tree.depth[self._top]:
+            path.append(tree.parent[path[-1]])
+        return path[::-1]
+
+    def objection(self, block: int, briefly: bool = False) -> str | None:
+        """With `briefly`, any objection is the empty string, as wording one takes a search."""
+        ranges, tree, spell = self._ranges, self._tree, self._function.spell_block
+        if self._pin is not None and block != self._pin:
+            return f"it is pinned to {spell(self._pin)}"
+        if block not in tree:
+            return None if block == self._pin else f"nothing leads to {spell(block)} yet"
+        for need in self._needs:
+            if not tree.is_ancestor(ranges.early[need], block) or tree.depth[block] < ranges.floor[need] + (
+                self._function.nodes[need].role is Role.TERMINATOR
+            ):
+                return "" if briefly else self._blame(need, block)
+        if self._node.below is not None and not tree.is_ancestor(self._node.below, block):
+            return f"it has to stay below {spell(self._node.below)}, which does not dominate {spell(block)}"
+        for use, user in self._uses:
+            if use in tree and not tree.is_ancestor(block, use):
+                what = (
+                    f"{user} in {spell(use)}"
+                    if user
+                    else f"{spell(use)}, the latest block that serves all of its uses"
+                )
+                return f"{spell(block)} does not dominate {what}"
+        if not ranges.fits(self._node, block):
+            return f"it writes, and would repeat in the loop around {spell(block)}"
+        if self._rules and not self._suits(self._rules, block):
+            return (
+                "" if briefly else f"with it there, no placement obeys {self._culprits(self._rules, block)}"
+            )
+        return None
+
+    def _suits(self, rules: UserRules, block: int) -> bool:
+        if rules.asp and rules.smt:
+            raise InputError(
+                "one solver has to read all of the rules, so they have to be all .lp or all .smt2"
+            )
+        given = (
+            self._function
+            if self._index is not None
+            else replace(self._function, nodes=[*self._function.nodes, self._node])
+        )
+        nodes = given.nodes.copy()
+        nodes[-1 if self._index is None else self._index] = replace(self._node, pin=block)
+        backend = Goal((), solver="z3" if rules.smt else "clingo").backend()
+        return any(
+            Anywhere(replace(given, nodes=nodes), self._ranges.flow).placements((), rules, backend, given)
+        )
+
+    def _culprits(self, rules: UserRules, block: int) -> str:
+        needed = rules.names()
+        for name in rules.names():
+            rest = [other for other in needed if other != name]
+            needed = needed if self._suits(rules.only(rest), block) else rest
+        return " and ".join(needed)
+
+    def _blame(self, need: int, block: int) -> str:
+        """Follows the free inputs down to the node that cannot come along."""
+        ranges, function, first, seen = self._ranges, self._function, need, {need}
+        while ranges.fixed[need] is None:
+            deeper = [
+                other
+                for other in ranges.needs[need]
+                if ranges.floor[other] >= ranges.floor[need] and other not in seen
+            ]
+            if not deeper:
+                break
+            need = max(deeper, key=lambda other: not self._tree.is_ancestor(ranges.early[other], block))
+            seen.add(need)
+        name, home = function.spell_node(need), function.spell_block(ranges.early[need])
+        through = "" if need == first else f", through {function.spell_node(first)}"
+        if ranges.early[need] not in self._tree:
+            return f"it needs {name}{through}, which belongs to {home}, and nothing leads there yet"
+        if ranges.early[need] == block:
+            return f"it needs {name}{through}, which ends {home}"
+        return f"it needs {name}{through}, which exists only from {home} on, and {home} does not dominate {function.spell_block(block)}"
+
+
+def refuse_cycles(ranges: Ranges) -> None:
+    for node in ranges.nodes_that_close_cycles()[:1]:
+        raise InputError(
+            f"{ranges.function.spell_node(node)} waits for itself, so nothing has a place; `declsched solve` shows the cycle"
+        )

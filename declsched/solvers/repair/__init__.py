@@ -1,1 +1,0 @@
-"""The searches that a repair is made of. Each guesses edits, and lets the rules judge them."""

@@ -1,0 +1,1 @@
+"""Files, text, graphs, limits and processes: what any program needs."""

@@ -1,0 +1,75 @@
+"""The second solver, and the cross-check of the two."""
+
+import random
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+
+from declsched.engines import asp
+from tests.kit import floating
+from tests.kit.command import solve
+from tests.kit.families import loops_in_a_row
+from tests.kit.outside import shared, spirv_val, verdicts
+from tests.kit.problems import random_problem, rngs, with_schedule
+from tests.kit.spirv_mutants import random_control_flow
+from tests.kit.v8_trials import outside_complaint
+
+
+def costs(ran):
+    return [(function["status"], function["cost"]) for function in ran.functions]
+
+
+@given(rng=rngs)
+def test_the_solvers_confirm_each_other(rng):
+    nest = floating.random_nest(rng, rng.randint(2, 8))
+    sloppy = with_schedule(random_problem(rng), rng, 0.4)
+    for function in (nest, sloppy):
+        solver, objective = (
+            rng.choice(["clingo", "z3"]),
+            rng.choice(["work,late", "moves,fallthrough", "late,work"]),
+        )
+        assert solve(function, "--cross-check", "--solver", solver, "--objective", objective)[0].status in (
+            0,
+            1,
+        )
+
+
+def test_structured_layouts_cost_the_same():
+    for seed in random.Random(0).sample(range(1000), 30):
+        text, objective = random_control_flow(seed, faults=0), ("--objective", "work,fallthrough")
+        assert costs(solve(text, *objective, "--cross-check")[0]) == costs(
+            solve(text, *objective, "--solver", "z3")[0]
+        )
+
+
+def test_a_disagreement_is_our_fault_and_leaves_a_file_that_reproduces_it(monkeypatch, tmp_path):
+    whole = asp.encoding_text
+    monkeypatch.setattr(asp, "encoding_text", lambda names: re.sub(r"#minimize \{ Work.*", "", whole(names)))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.delenv("DECLSCHED_TRACEBACK")
+    ran, written = solve(loops_in_a_row(1, scheduled=True), "--cross-check")
+    assert (ran.status, written) == (70, None)
+    assert "slot(" in Path(re.search(r"(\S+) reproduces it", ran.errors)[1]).read_text()
+
+
+@pytest.mark.parametrize("solver", ["clingo", "z3"])
+@pytest.mark.parametrize("seconds", ["0.000001", "0.02"])
+def test_a_time_limit_is_never_taken_for_an_answer(solver, seconds):
+    ran, _ = solve(loops_in_a_row(100, scheduled=False), "--solver", solver, "--time-limit", seconds)
+    assert (ran.status, ran.functions[0]["status"]) == (3, "unknown")
+
+
+def test_z3_solves_the_shared_cases_to_clingos_cost(tmp_path):
+    modules = [row for row in verdicts("spirv/corpus") if row["verdict"] == "valid"]
+    others = [*shared("v8/cases").glob("*.json"), *shared("mim/cases").rglob("*.*i[mn]")]
+    for path, row in [*((row["path"], row) for row in modules), *((path, None) for path in others)]:
+        (ours, _), (theirs, result) = solve(path.read_bytes()), solve(path.read_bytes(), "--solver", "z3")
+        assert costs(ours) == costs(theirs), path.name
+        if row and result != path.read_bytes():
+            assert (
+                spirv_val(result, row["assembled_as"] if row["assembled_as"].startswith("spv") else None)
+                == ""
+            )
+        assert path.suffix != ".json" or outside_complaint(result, tmp_path) == ""

@@ -1,0 +1,200 @@
+"""LLVM IR, judged by LLVM's verifier and by running it."""
+
+import re
+
+import pytest
+
+import declsched
+from tests.kit.command import declsched as run
+from tests.kit.command import rewrite, solve, verify
+from tests.kit.llvm_trials import PROGRAMS, UNSCHEDULED, compiled, complaint, mutants, printed, verdict_trial
+from tests.kit.outside import ROOT
+
+CHECKSUM = (ROOT / "examples/checksum.ll").read_text()
+BUILDS = [
+    ("guards.c", "-O2"),
+    ("guards.c", "-O2 -g"),
+    ("guards.c", UNSCHEDULED),
+    ("hash.c", "-O2"),
+    ("throws.cpp", "-O2 -g"),
+    ("throws.cpp", UNSCHEDULED),
+    ("tally.rs", "-O"),
+]
+
+
+def test_an_invariant_leaves_its_loop_and_a_guarded_division_stays():
+    assert solve(CHECKSUM)[1].decode() == CHECKSUM.replace("  %mix = mul i32 %key, 31\n", "").replace(
+        "entry:\n", "entry:\n  %mix = mul i32 %key, 31\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("instruction", "moves"),
+    [
+        ("sdiv i32 %key, 7", 1),
+        ("udiv i32 %key, -1", 1),
+        ("sdiv i32 %key, -1", 0),
+        ("urem i32 %key, 0", 0),
+        ("load i32, ptr @g", 0),
+        ("add i32 %key, udiv (i32 1, i32 ptrtoint (i32* @g to i32))", 0),
+        ("call i32 @llvm.ctpop.i32(i32 %key)", 1),
+        ('call i32 @llvm.ctpop.i32(i32 %key) [ "tag"() ]', 0),
+        ("freeze i32 %key", 0),
+        ("frobnicate i32 %key", 0),
+    ],
+)
+def test_only_what_is_safe_moves(instruction, moves):
+    assert (
+        len(
+            solve(CHECKSUM.replace("mul i32 %key, 31", instruction) + "@g = global i32 0")[0].functions[0][
+                "edits"
+            ]
+        )
+        == moves
+    )
+
+
+def test_an_unknown_instructions_operands_are_uses():
+    assert verify(CHECKSUM.replace("ret i32 %sum", "frobnicate i32 %mix\n  ret i32 %sum")).rules == {
+        "use-before-def"
+    }
+
+
+@pytest.mark.parametrize(("name", "flags"), BUILDS)
+def test_real_programs_are_solved_and_print_the_same(name, flags, tmp_path):
+    module, is_rust = compiled(PROGRAMS / name, flags), name.endswith(".rs")
+    (tmp_path / "before.ll").write_bytes(module)
+    expected = printed(module, tmp_path, is_rust)
+    for options in (
+        "--objective work,fallthrough,late",
+        "--objective work,peak --registers 8 --time-limit 1",
+    ):
+        ran, result = solve(module, *options.split())
+        assert "--registers" in options or {function["status"] for function in ran.functions} == {"optimal"}
+        assert result != module and complaint(result) == "" and printed(result, tmp_path, is_rust) == expected
+        assert verify(result, "--against", tmp_path / "before.ll").status == 0
+
+
+def test_llvm_14_reads_the_result_which_needs_numbers_without_gaps():
+    module = compiled(PROGRAMS / "throws.cpp", "-O2 -g", "clang-14")
+    _, result = solve(module, "--objective", "late,fallthrough")
+    assert result != module and complaint(result, "opt-14") == ""
+
+
+@pytest.mark.parametrize("options", ["--objective late", "--objective work,peak --registers 1"])
+def test_nothing_joins_a_catchswitch(options):
+    module = compiled(PROGRAMS / "funclets.cpp", f"{UNSCHEDULED} --target=x86_64-windows-msvc")
+    ran, result = solve(module, *options.split())
+    assert b"catchswitch" in module and ran.functions[0]["status"] == "optimal" and complaint(result) == ""
+    crowded = re.sub(rb"(  %\d+ = catchswitch)", rb"  %one = add i32 1, 1\n\1", module)
+    assert complaint(crowded) and verify(crowded).rules == {"pad-first"}
+
+
+@pytest.mark.parametrize(("name", "flags"), [("throws.cpp", "-O2 -g"), ("hash.c", "-O2")])
+def test_mutants_get_the_verifiers_verdict(name, flags):
+    tally = verdict_trial(mutants(compiled(PROGRAMS / name, flags), range(90)))
+    assert set(tally) == {"valid", "invalid"}
+
+
+INVOKE = """define i32 @f(i1 %c) personality ptr null {
+  br i1 %c, label %call, label %join
+call:
+  %r = invoke i32 @f(i1 %c) to label %join unwind label %pad
+pad:
+  %p = landingpad i32 cleanup
+  ret i32 0
+join:
+  %v = phi i32 [ %r, %call ], [ 0, %0 ]
+  ret i32 %v
+}
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rules"),
+    [
+        ("", "", set()),
+        ("ret i32 %v", "ret i32 %r", {"use-before-def"}),
+        ("ret i32 0", "ret i32 %r", {"use-before-def"}),
+        ("  %p = ", "  %q = add i32 1, 1\n  %p = ", {"pad-first"}),
+        ("[ 0, %0 ]", "[ 0, %0 ], [ 0, %0 ]", {"phi-parents"}),
+        ("pad\npad:", "cleanup.i\ncleanup.i:", set()),
+        ("[ %r, %call ], ", '[ %"r", %"call" ],\n    ', set()),
+        ("ret i32 %v", "%t = musttail call i32 @f(i1 %c)\n  ret i32 %t", set()),
+        (
+            "ret i32 %v",
+            "%t = musttail call i32 @f(i1 %c)\n  %u = add i32 1, 1\n  ret i32 %t",
+            {"musttail-last"},
+        ),
+    ],
+)
+def test_llvms_own_rules(old, new, rules):
+    assert verify(INVOKE.replace(old, new)).rules == rules
+    assert bool(complaint(INVOKE.replace(old, new).encode())) == bool(rules)
+
+
+def test_a_value_that_shows_no_name_still_takes_a_number():
+    module = """define i32 @f(i32) {
+  br label %2
+2:
+  call i32 @f(i32 %0)
+  %4 = mul i32 %0, %0
+  %5 = icmp eq i32 %3, %4
+  br i1 %5, label %2, label %6
+6:
+  ret i32 %3
+}
+"""
+    result = solve(module)[1]
+    assert b"%2 = mul" in result and b"icmp eq i32 %4, %2" in result and complaint(result) == ""
+
+
+def test_profile_weights_decide_where_a_value_is_cheapest():
+    seldom = (
+        CHECKSUM.replace("label %done", "label %done, !prof !0")
+        + '!0 = !{!"branch_weights", i32 1, i32 99}\n'
+    )
+    assert solve(seldom)[1].decode() == seldom != solve(CHECKSUM)[1].decode()
+
+
+def test_the_export_and_the_gap_have_the_same_optimum():
+    exported = run("export", "-", "--to", "json", stdin=CHECKSUM).output
+    gap = verify(CHECKSUM, "--gap", "--registers", 3).functions[0]
+    assert gap["status"] == "valid" and gap["cost"]["pressure"] == {"before": 5, "after": 5, "bound": 5}
+    assert gap["cost"]["work"] == solve(exported)[0].functions[0]["cost"]["work"]
+
+
+def test_repair_and_where():
+    broken = CHECKSUM.replace("  %more = icmp slt i32 %i, %n\n", "").replace(
+        "done:\n", "done:\n  %more = icmp slt i32 %i, %n\n"
+    )
+    assert rewrite("repair", broken)[1].decode() == CHECKSUM
+    assert declsched.where(CHECKSUM.encode(), expr="add i32 %i, %key").legal == ["%head", "%body", "%done"]
+    assert complaint(declsched.insert(CHECKSUM.encode(), "add i32 %mix, %n", block="head").to_bytes()) == ""
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (CHECKSUM[:-20], "cut short"),
+        (CHECKSUM.replace("%key, 31", "%lost, 31"), ":13:1: %lost is used, but defined nowhere"),
+        (CHECKSUM.replace("%total =", "%mix ="), "defined twice"),
+        (CHECKSUM.replace("  ret i32 %sum\n", ""), "no terminator"),
+        (CHECKSUM.replace("label %done", "label %gone"), "not a block"),
+        (CHECKSUM.replace("i32 %key, 31", "i32 %key, (31"), ":13:1: this instruction is unfinished"),
+        (
+            CHECKSUM.replace("%key, 31", "%key, 31, !dbg !7") + "!6 = !{}",
+            ":13:33: !7 is used, but defined nowhere",
+        ),
+        (CHECKSUM.replace("mul i32 %key, 31", "call i32 @lost()"), "@lost is used, but defined nowhere"),
+        (CHECKSUM + "attributes #0 = { nounw", "cut short"),
+        (CHECKSUM + '!0 = !{!"cla', "no closing quote"),
+        (CHECKSUM + "ret i32 0\n}", ":22:1: 'ret i32 0' stands outside any function"),
+        ("define i32 @one() { ret i32 1 }\n" + CHECKSUM, ":1:1: declsched needs each label"),
+        (CHECKSUM.replace("done:\n", "done:"), "on a line of its own"),
+        (b"BC\xc0\xde\x35\x14\x00\x00", "llvm-dis"),
+    ],
+)
+def test_bad_input_is_refused(content, cause):
+    ran = verify(content)
+    assert ran.status == 2 and cause in ran.errors

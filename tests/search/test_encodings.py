@@ -1,0 +1,109 @@
+"""Each encoding by itself, on facts that turn on one constraint each. benchmarks/weaken_encodings.py relies on these."""
+
+import re
+
+import pytest
+
+from declsched.engines.asp import Clingo
+from declsched.engines.backend import Deadline
+from declsched.engines.facts import Facts
+from declsched.engines.smt.driver import Z3
+
+pytestmark = pytest.mark.parametrize(
+    "backend", [Clingo(Deadline()), Z3(Deadline(), reports_costs=True)], ids=["clingo", "z3"]
+)
+
+
+def facts_of(text):
+    facts = Facts()
+    for predicate, terms in re.findall(r"(\w+)\((.*?)\)", text):
+        facts.add(predicate, *(int(term) if term.isdigit() else term for term in terms.split(",")))
+    return facts
+
+
+def atoms_of(text):
+    return {name: set(rows) for name, rows in facts_of(text).tables.items()}
+
+
+def path(node, *depths):
+    """A node's slots, where each block is numbered by its depth."""
+    return " ".join(
+        f"slot({node},{one},{one}) step({node},{one},{other})"
+        for one, other in zip(depths, [*depths[1:], 99], strict=True)
+    )
+
+
+TWO = f"{path(1, 0, 2)} {path(2, 0, 2)}"
+LEVELS = "priority(work,3) priority(moves,2) priority(late,1) priority(fallthrough,0)"
+FORK = "may_follow(0,1) may_follow(0,2) precedes(0,1) precedes(0,2) fence(1,0) fence(2,0)"
+DIAMOND = f"{FORK} may_follow(1,3) may_follow(2,3) precedes(0,3) fence(3,0)"
+TREE = "slot(5,0) slot(5,1) slot(5,2) slot_above(5,1,0) slot_above(5,2,1) slot(6,1) binds(6,1,5)"
+# Value 1 may sink past gate 2, where user 2 may follow it. Value 5 is needed there in any case.
+GATE = f"{TWO} {LEVELS} passes(1,2,2) passes(2,2,2) may_need(2,1,2) always_needed(5,2)"
+COUNTED = f"{GATE} counts(1,0) counts(5,0) on_the_way(1,0,2) on_the_way(5,0,2)"
+STEPS = "may_run(1,0) may_run(1,1) may_run(2,0) may_run(2,1) gap(0) value(1) value(9) outside(9) limit(1) limit(2)"
+# The encoding, its facts, an answer, and that answer's costs by level; None if it is no model.
+CASES = [
+    ("placement", path(1, 0, 2, 4), "at(1,2)", {}),
+    ("placement", path(1, 0, 2, 4), "", None),
+    ("placement", path(1, 0, 2, 4), "at(1,0) at(1,4)", None),
+    ("placement", f"{TWO} needs(2,1)", "at(1,2) at(2,0)", None),
+    ("placement", f"{TWO} may_hold(2,1,99)", "at(1,2) at(2,0)", None),
+    ("placement", f"{TWO} may_hold(2,1,2)", "at(1,2) at(2,0)", {}),
+    ("placement", f"{TWO} {LEVELS} excess(1,2,7) given(1,0)", "at(1,2) at(2,0)", {3: 7, 2: 1, 1: 2}),
+    ("anywhere", f"{TREE} price(5,2,3,7)", "at(5,2) at(6,1)", {3: 7}),
+    ("anywhere", TREE, "at(5,0) at(6,1)", None),
+    ("anywhere", TREE, "at(5,2)", None),
+    ("anywhere", TREE, "at(5,1) at(5,2) at(6,1)", None),
+    ("anywhere", f"{TREE} found(1) seen(1,5,2)", "at(5,2) at(6,1)", None),
+    ("sequence", "stood(1,0,0) stood(2,0,1) before(2,1) reluctant(1)", "displaced(1)", {1: 1, 0: 1}),
+    ("sequence", "stood(1,0,0) stood(2,0,1) before(2,1)", "", None),
+    ("sequence", "stood(1,0,0) stood(2,0,1) stood(3,0,2) before(3,1)", "displaced(2)", None),
+    ("sequence", "stood(1,0,0) anchored(1)", "displaced(1)", None),
+    ("spill placement", f"{GATE} toll(1,2,7) toll(5,2,100)", "at(1,0) at(2,2)", {3: 114, 1: 2}),
+    ("spill placement", f"{COUNTED} detour(1,0,9,7)", "at(1,0) at(2,2)", {3: 7, 1: 2}),
+    ("spill placement", f"{COUNTED} beyond(0,2,7) spare(0,2,100)", "at(1,0) at(2,2)", {3: 7, 1: 2}),
+    ("spill placement", f"{COUNTED} beyond(0,2,7) spare(0,2,100)", "at(1,2) at(2,2)", {3: 100}),
+    ("peak", f"{STEPS} lasting(1) reads(2,9)", "runs(1,0) runs(2,1)", {1: 2}),
+    ("peak", f"{STEPS} lasting(1) reads(2,9)", "runs(2,0) runs(1,1)", {}),
+    ("peak", f"{STEPS} before(1,2)", "runs(2,0) runs(1,1)", None),
+    ("peak", STEPS, "runs(1,0) runs(2,0)", None),
+    ("peak", STEPS, "runs(1,0) runs(1,1)", None),
+    ("layout", FORK, "follows(0,1) follows(0,2)", None),
+    ("layout", DIAMOND, "follows(1,3) follows(2,3)", None),
+    ("layout", "may_follow(1,3) may_follow(2,3)", "follows(1,3) follows(2,3)", None),
+    ("layout", f"{DIAMOND} precedes(2,3)", "follows(0,1) follows(1,3)", None),
+    ("layout", "may_follow(0,1) may_follow(1,0)", "follows(0,1) follows(1,0)", None),
+    (
+        "layout",
+        f"{DIAMOND} {LEVELS} open_end(2,1) open_start(2,10) shortfall(0,1,100) neighbour(0,2)",
+        "follows(0,1)",
+        {0: 111, 2: 1},
+    ),
+]
+
+
+@pytest.mark.parametrize(("encoding", "facts", "answer", "costs"), CASES)
+def test_an_answer_is_a_model_at_its_cost_or_none(backend, encoding, facts, answer, costs):
+    found = backend.optimise(tuple(encoding.split()), facts_of(facts), fixed=atoms_of(answer))
+    assert (found and found.costs) == costs
+
+
+def test_what_comes_before_what_in_a_block(backend):
+    block = "seams(0,8,9) at(1,0) at(2,0) at(3,0) at(4,0) at(5,0) at(6,0) needs(4,3)"
+    found = backend.optimise(
+        ("order",), facts_of(f"{block} phi(1) marker(2) merge_instruction(5) terminator(6)")
+    )
+    assert set(found.atoms["before"]) == {
+        (1, 8),
+        (8, 3),
+        (8, 4),
+        (8, 9),
+        (3, 4),
+        (2, 9),
+        (3, 9),
+        (4, 9),
+        (9, 5),
+        (9, 6),
+        (5, 6),
+    }

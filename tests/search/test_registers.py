@@ -1,0 +1,154 @@
+"""The objectives `spill` and `peak`."""
+
+import itertools
+import json
+
+import pytest
+from hypothesis import assume, given
+
+from declsched import formats
+from declsched.analysis.flow import Flow
+from declsched.analysis.liveness import Liveness
+from declsched.analysis.ranges import Ranges
+from declsched.engines.backend import Deadline
+from declsched.engines.cross_check import CrossChecked
+from declsched.ir.model import DEFAULT_OBJECTIVES
+from declsched.search import peak, spill
+from declsched.search.spill_round import Placement, Round
+from tests.kit import floating
+from tests.kit.command import as_bytes, sched, solve, solved
+from tests.kit.families import loops_in_a_row
+from tests.kit.oracle import Oracle
+from tests.kit.problems import random_problem, rngs, with_schedule
+
+
+def total(cost, when):
+    return cost["work"][when] + cost["spill"][when]
+
+
+@pytest.mark.parametrize("solver", ["clingo", "z3"])
+@given(rng=rngs)
+def test_the_cost_equals_brute_force(solver, rng):
+    function, registers = random_problem(rng, most_free=5), rng.randint(0, 3)
+    oracle = Oracle(function)
+    placements = list(oracle.placements())
+    assume(placements)
+    given_function = with_schedule(function, rng) if rng.random() < 0.5 else function
+    report, result = solved(given_function, "--registers", registers, "--solver", solver)
+    assert report["status"] == "optimal" and Oracle(result).is_valid()
+    assert report["cost"]["spill"]["after"] == pytest.approx(oracle.spill(Oracle(result).homes, registers))
+    assert total(report["cost"], "after") == pytest.approx(
+        min(oracle.work(each) + oracle.spill(each, registers) for each in placements)
+    )
+
+
+def test_neighbourhoods_improve_on_the_input_and_claim_no_proof(monkeypatch):
+    monkeypatch.setattr(spill, "_SLOTS_IN_A_SECOND", 0)
+    ran, result = solve(loops_in_a_row(4, scheduled=True), "--registers", 6, "--time-limit", 1)
+    cost = ran.functions[0]["cost"]
+    assert ran.functions[0]["status"] == "feasible" and Oracle(json.loads(result)["functions"][0]).is_valid()
+    assert cost["work+spill"]["bound"] <= total(cost, "after") < total(cost, "before")
+
+
+@given(rng=rngs)
+def test_floating_control_still_computes_the_same(rng):
+    function = floating.random_nest(rng, rng.randint(2, 6))
+    _, result = solved(function, "--registers", 1, "--objective", "work,peak")
+    assert Oracle(result).is_valid() and floating.run(result, 3) == floating.on_demand(function, 3)
+
+
+@given(rng=rngs)
+def test_each_round_bounds_the_optimum_and_each_neighbourhood_is_valid(rng):
+    function, registers = with_schedule(random_problem(rng, most_free=5), rng), rng.randint(0, 3)
+    oracle, (read,) = Oracle(function), formats.read(as_bytes(function)).functions
+    assume(oracle.is_valid())
+    ranges, costs = Ranges(read, flow := Flow(read)), {}
+    for homes in oracle.placements():
+        costs[tuple(map(read.block_named, homes.values()))] = oracle.work(homes) + oracle.spill(
+            homes, registers
+        )
+    search = spill.Spilling(ranges, liveness := Liveness(read, flow), DEFAULT_OBJECTIVES, registers)
+    search._best = start = Placement(ranges.given, liveness.pressure(ranges.given))
+    moving = [node for node in ranges.free if rng.random() < 0.8]
+    staying = [node for node in range(len(read.nodes)) if node not in moving]
+    least = min(
+        cost for homes, cost in costs.items() if all(homes[node] == start.homes[node] for node in staying)
+    )
+    question = Round(ranges, liveness, registers, start, search._paths(moving, 99))
+    for found, bound, is_best in question.proposals(
+        DEFAULT_OBJECTIVES, CrossChecked(Deadline(), z3_leads=False)
+    ):
+        assert bound <= least <= costs[tuple(found.homes)]
+        assert not is_best or least == costs[tuple(found.homes)]
+    assert is_best
+
+
+def random_block(rng, size):
+    nodes = [{"id": f"p{index}", "pin": "top"} for index in range(2)]
+    for index in range(size):
+        inputs = rng.sample([node["id"] for node in nodes], rng.choice([0, 1, 2, 2]))
+        effects = rng.choice([[], [], [], ["reads"], ["writes"]])
+        nodes.append({"id": f"x{index}", "inputs": inputs, "pin": "body", "effects": effects})
+    kept = rng.sample([node["id"] for node in nodes], 2)
+    blocks = [
+        {"id": "top", "succs": ["body"], "nodes": ["p0", "p1"]},
+        {"id": "body", "succs": ["end"], "nodes": [node["id"] for node in nodes[2:]]},
+        {"id": "end", "nodes": ["use"]},
+    ]
+    return {"blocks": blocks, "nodes": [*nodes, {"id": "use", "inputs": kept, "pin": "end"}]}
+
+
+def peak_of(oracle, order):
+    def live(done):
+        needed = {value for node in [*order[done:], "use"] for value in oracle.nodes[node]["inputs"]}
+        return len(needed - set(order[done:]))
+
+    return max(map(live, range(len(order) + 1)))
+
+
+def keeps_effects(oracle, order):
+    pairs = itertools.combinations(oracle.order["body"], 2)
+    effects = {name: oracle.nodes[name]["effects"] for name in order}
+    return all(
+        order.index(one) < order.index(other)
+        for one, other in pairs
+        if effects[one] and effects[other] and "writes" in effects[one] + effects[other]
+    )
+
+
+@pytest.mark.parametrize("options", [[], ["--solver", "z3", "--cross-check"]])
+@given(rng=rngs)
+def test_the_peak_equals_brute_force(options, rng):
+    oracle = Oracle(function := random_block(rng, 6))
+    orders = (list(each) for each in itertools.permutations(oracle.order["body"]))
+    least = min(
+        peak_of(oracle, each)
+        for each in orders
+        if oracle.order_is_valid(each) and keeps_effects(oracle, each)
+    )
+    report, result = solved(function, "--objective", "peak", *options)
+    order, cost = Oracle(result).order["body"], report["cost"]["peak"]
+    assert report["status"] == "optimal" and Oracle(result).is_valid() and keeps_effects(oracle, order)
+    assert peak_of(oracle, order) == least
+    assert cost["before"] - cost["after"] == peak_of(oracle, oracle.order["body"]) - least
+    assert (order != oracle.order["body"]) == (cost["after"] < cost["before"]) == bool(report["edits"])
+
+
+def test_a_long_block_is_improved_window_by_window(monkeypatch):
+    monkeypatch.setattr(peak, "_LONGEST_PROOF", 33)
+    groups = [
+        [f"c{4 * group + k} = const()" for k in range(4)]
+        + [f"s{4 * group + k + 1} = add(s{4 * group + k}, c{4 * group + k})" for k in range(4)]
+        for group in range(10)
+    ]
+    text = sched(
+        "\n".join(["block b", "s0 = const()", *itertools.chain(*groups), "end = ret(s40) terminator"])
+    )
+    cost = solve(text, "--objective", "peak")[0].functions[0]["cost"]["peak"]
+    assert cost == {"before": 5, "after": 2, "bound": 2}
+
+
+@pytest.mark.parametrize(("objective", "cause"), [("peak,work", "peak last"), ("spill", "--registers")])
+def test_objectives_that_cannot_be_met_are_refused(objective, cause):
+    ran, _ = solve(sched("block b"), "--objective", objective)
+    assert ran.status == 2 and cause in ran.errors

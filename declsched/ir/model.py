@@ -60,11 +60,15 @@ class Node:
     after: tuple[int, ...] = ()
     pin: int | None = None
     below: int | None = None
+    only_in: frozenset[int] | None = None  # the blocks where it may stand, if not all
+    # Nodes that it precedes, and nodes that it follows, but only where they share its block.
+    ahead_of: tuple[int, ...] = ()
+    behind: tuple[int, ...] = ()
     effects: frozenset[Effect] = frozenset()
     cost: Number = 1
     # The value has to (or should) be used in the block that defines it, as image handles do.
     local: Literal["must", "should"] | None = None
-    # For a node that a repair added: the node that it duplicates, or the phi that it feeds.
+    # For a node that a repair or a search added: the node that it duplicates, or the phi that it feeds.
     origin: int | None = None
     glued_to: int | None = None  # the node that it directly follows
     is_fence: bool = False  # reordering its block takes nothing past it

@@ -159,7 +159,7 @@ def test_each_possessive_group_has_the_ending_that_debian_12s_python_needs():
 
 
 def test_the_manual_names_every_option():
-    manual = (ROOT / "docs/commands.md").read_text() + (ROOT / "docs/bench.md").read_text()
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     commands = re.findall(r"^  (\w+)  ", declsched("--help").text.partition("Commands:")[2], re.MULTILINE)
     options = {
         option

@@ -14,6 +14,7 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = Path(os.environ.get("DECLSCHED_SHARED", ROOT.parent / "shared"))
 SPIRV_TOOLS_RELEASE = "2026.2"
+LLVM_RELEASES = (14, 19, 22)  # .ci/run installs each, as opt-14, clang-14 and so on
 
 
 def missing(reason):

@@ -15,6 +15,7 @@ def dump(files: Sequence[FileReport]) -> str:
     listed = [
         {
             "path": file.path,
+            **_if_known("pass", file.pass_name),
             "format": file.format,
             "error": file.error,
             "functions": list(map(_function, file.functions)),
@@ -28,6 +29,7 @@ def _function(function: FunctionReport) -> dict[str, object]:
     return {
         "name": function.name,
         "status": function.status,
+        **_if_known("verdict", function.verdict),
         "violations": list(map(_violation, function.violations)),
         "warnings": list(map(_violation, function.warnings)),
         "cost": {
@@ -42,6 +44,10 @@ def _function(function: FunctionReport) -> dict[str, object]:
 def _violation(violation: Remark) -> dict[str, object]:
     notes = [{"message": note.message, "line": note.line} for note in violation.notes]
     return {"rule": violation.name, "message": violation.message, "line": violation.line, "notes": notes}
+
+
+def _if_known(name: str, value: object) -> dict[str, object]:
+    return {} if value is None else {name: value}
 
 
 def plain(number: Number | None) -> int | float | None:

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 from declsched.formats.document import Document
-from declsched.ir.model import Cost, Outcome, Ref, Status, Violation
+from declsched.ir.model import Cost, Outcome, Ref, Relation, Status, Violation
 
 
 class Exit(IntEnum):
@@ -16,7 +16,7 @@ class Exit(IntEnum):
     DONE = 0
     FAULTS_FOUND = 1
     BAD_INPUT = 2
-    OUT_OF_TIME = 3
+    OUT_OF_TIME = 3  # or a comparison stayed undecided
     OUR_FAULT = 70
 
 
@@ -47,6 +47,7 @@ class FunctionReport:
     cost: dict[str, Cost]
     edits: list[Remark]
     advice: str | None
+    verdict: Relation | None = None  # where two versions were compared
 
 
 @dataclass(slots=True)
@@ -55,6 +56,7 @@ class FileReport:
     format: str | None = None
     error: str | None = None
     functions: list[FunctionReport] = field(default_factory=list)
+    pass_name: str | None = None  # in a log: the pass that made this version
 
     def exit(self, strict: bool) -> Exit:
         if self.error is not None:
@@ -62,6 +64,16 @@ class FileReport:
         exits = [_EXITS.get(function.status, Exit.DONE) for function in self.functions]
         warned = strict and any(function.warnings for function in self.functions)
         return max([*exits, Exit.FAULTS_FOUND if warned else Exit.DONE])
+
+
+def comparison_exit(files: Sequence[FileReport], allow_undecided: bool = False) -> Exit:
+    """A wrong function outweighs an undecided one, though its status is the smaller number."""
+    verdicts = {function.verdict for file in files for function in file.functions}
+    if any(file.error is not None for file in files):
+        return Exit.BAD_INPUT
+    if Relation.WRONG in verdicts:
+        return Exit.FAULTS_FOUND
+    return Exit.OUT_OF_TIME if Relation.UNDECIDED in verdicts and not allow_undecided else Exit.DONE
 
 
 def function_report(document: Document, index: int, outcome: Outcome) -> FunctionReport:
@@ -87,4 +99,5 @@ def function_report(document: Document, index: int, outcome: Outcome) -> Functio
         outcome.cost,
         [remark(*edit) for edit in outcome.edits],
         outcome.advice,
+        outcome.verdict,
     )

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from declsched import __version__
 from declsched.checking import rulebook
-from declsched.report.results import FileReport, Remark
+from declsched.report.results import FileReport, FunctionReport, Remark
 
 
 def dump(files: Sequence[FileReport]) -> str:
@@ -30,6 +30,7 @@ def dump(files: Sequence[FileReport]) -> str:
                 for index, note in enumerate(remark.notes)
                 if note.line is not None
             ],
+            **_properties(file, function),
         }
         for file in files
         for function in file.functions
@@ -60,6 +61,12 @@ def dump(files: Sequence[FileReport]) -> str:
     return json.dumps(
         {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
     )
+
+
+def _properties(file: FileReport, function: FunctionReport) -> dict[str, object]:
+    stated = {"verdict": function.verdict, "pass": file.pass_name}
+    known = {name: value for name, value in stated.items() if value is not None}
+    return {"properties": known} if known else {}
 
 
 def _message(text: str) -> dict[str, str]:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from decimal import Decimal
 
-from declsched.ir.model import Cost, Number, Status
+from declsched.ir.model import Cost, Number, Relation, Status
 from declsched.report.results import FileReport, FunctionReport, Remark
 
 _STYLES = {"error": "1;31", "warning": "1;35", "note": "1;36", "good": "1;32", "bold": "1", "faint": "2"}
@@ -15,6 +16,12 @@ _STATUS_STYLES = {
     Status.OPTIMAL: "good",
     Status.INVALID: "error",
     Status.INFEASIBLE: "error",
+}
+_VERDICT_STYLES = {
+    Relation.UNCHANGED: "faint",
+    Relation.PROVED: "good",
+    Relation.WRONG: "error",
+    Relation.UNDECIDED: "warning",
 }
 _MOST_EDITS = 20
 
@@ -68,6 +75,20 @@ class Terminal:
             yield f"{self._styled('bold', function.name + ':')} {status}{_aside(function)}"
             yield from self._details(function, all_edits)
 
+    def verdicts(self, file: FileReport, with_proved: bool = True) -> Iterator[str]:
+        """For each function that changed: its diagnostics, then how it stands to its earlier version."""
+        subject = file.path if file.pass_name is None else f"{file.path}: {file.pass_name}"
+        for function in file.functions:
+            yield from self.diagnostics(replace(file, functions=[function]))
+            verdict = function.verdict
+            if verdict is None or verdict is Relation.UNCHANGED:
+                continue
+            if verdict is Relation.PROVED and not with_proved:
+                continue
+            label = self._styled("bold", f"{subject}: {function.name}:")
+            yield f"{label} {self._styled(_VERDICT_STYLES[verdict], verdict)}"
+            yield from self._details(function, all_edits=False)
+
     def gaps(self, file: FileReport) -> Iterator[str]:
         for function in file.functions:
             if function.status is not Status.VALID:
@@ -101,14 +122,16 @@ class Terminal:
 
     def tally(self, files: Sequence[FileReport]) -> str:
         functions = [function for file in files for function in file.functions]
-        statuses = Counter(function.status for function in functions)
-        parts = [f"{statuses[status]:,} {status}" for status in Status if statuses[status]]
+        statuses = Counter(function.verdict or function.status for function in functions)
+        parts = [f"{statuses[status]:,} {status}" for status in (*Relation, *Status) if statuses[status]]
         counts = {
             "violation": sum(len(function.violations) for function in functions),
             "warning": sum(len(function.warnings) for function in functions),
             "unreadable file": sum(file.error is not None for file in files),
         }
         subject = harmless(files[0].path) if len(files) == 1 else counted(len(files), "file")
+        if any(file.pass_name is not None for file in files):
+            subject = counted(len(files), "run") + " of a pass"
         summary = counted(len(functions), "function") + (f" ({', '.join(parts)})" if parts else "")
         return ", ".join(
             [f"{subject}: {summary}", *(counted(number, noun) for noun, number in counts.items() if number)]

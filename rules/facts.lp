@@ -29,6 +29,10 @@
 #defined glued/2.             % glued(Node, Previous): Node directly follows Previous
 #defined pinned/2.            % pinned(Node, Block)
 #defined below/2.             % below(Node, Block): Block dominates Node
+#defined confined/1.          % confined(Node): it may stand only in the blocks that `allowed` lists
+#defined allowed/2.           % allowed(Node, Block)
+#defined ahead_of/2.          % ahead_of(Node, Later): if the two share a block, Node comes first
+#defined behind/2.            % behind(Node, Earlier): if the two share a block, Earlier comes first
 #defined effect/2.            % effect(Node, reads | writes | traps | convergent)
 #defined local/2.             % local(Value, must | should): used in its own block only
 #defined phi/1.               % phi(Node)

@@ -19,6 +19,23 @@ violation("effect-order", early_effect(Node, Earlier, Block)) :-
     after(Node, Earlier), position(Node, Block, Index), position(Earlier, Home, Other),
     Index <= Other, not follows_across(Node, Earlier, Home, Block).
 
+%! order-if-together
+% Two nodes may have to keep an order only when they share a block. A load that is free to move
+% can enter a block that overwrites its memory, for instance, as long as it stays ahead of the store.
+
+wants_ahead(Node, Block, Index, Later) :- ahead_of(Node, Later), position(Node, Block, Index).
+wants_behind(Node, Block, Index, Earlier) :- behind(Node, Earlier), position(Node, Block, Index).
+
+message(too_late(node, later, block), "{node} may stand in {block} only ahead of {later}").
+note(too_late, later, "{later} is here").
+violation("order-if-together", too_late(Node, Later, Block)) :-
+    wants_ahead(Node, Block, Index, Later), position(Later, Block, Other), Other < Index.
+
+message(too_early(node, earlier, block), "{node} may stand in {block} only behind {earlier}").
+note(too_early, earlier, "{earlier} is here").
+violation("order-if-together", too_early(Node, Earlier, Block)) :-
+    wants_behind(Node, Block, Index, Earlier), position(Earlier, Block, Other), Index < Other.
+
 % ---- The top of a block ----
 
 opener(Node) :- phi(Node).

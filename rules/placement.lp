@@ -31,6 +31,13 @@ violation("below-control", above_guard(Node, Guard, Block)) :-
     below(Node, Guard), at(Node, Block),
     reachable(Block), not dominates(Guard, Block).
 
+%! allowed-blocks
+% A node that comes with a list of blocks stands in one of them. This is how a load or a division is
+% set free: the list holds the blocks where it reads the same memory and cannot newly trap.
+
+message(outside_allowed(node, block), "{node} stands in {block}, where it might read other memory or newly trap").
+violation("allowed-blocks", outside_allowed(Node, Block)) :- confined(Node), at(Node, Block), not allowed(Node, Block).
+
 %! write-not-sunk-into-loop
 % A write that is tied below a block does not enter a loop that the block is outside of. Dominance
 % alone would allow that, and the write would be repeated.

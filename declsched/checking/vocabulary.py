@@ -106,6 +106,12 @@ def state_nodes(facts: Facts, numbering: Numbering) -> None:
         "glued", [(number, base + node.glued_to) for number, node in nodes if node.glued_to is not None]
     )
     facts.extend("local", [(number, node.local) for number, node in nodes if node.local])
+    for number, node in nodes:
+        if node.only_in is not None:
+            facts.add("confined", number)
+            facts.extend("allowed", [(number, blocks + block) for block in sorted(node.only_in)])
+    facts.extend("ahead_of", [(number, base + later) for number, node in nodes for later in node.ahead_of])
+    facts.extend("behind", [(number, base + earlier) for number, node in nodes for earlier in node.behind])
     incoming, ordinary = [], Role.ORDINARY
     for number, node in nodes:
         if node.role is not ordinary:

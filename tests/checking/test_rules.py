@@ -2,6 +2,7 @@
 
 import re
 import sys
+from dataclasses import replace
 from unittest import mock
 
 import pytest
@@ -121,11 +122,32 @@ def test_spirv_val_rejects_them_too(kind):
     assert spirv_val(MODULES[kind])
 
 
+CONFINED = {
+    "outside_allowed": ({"only_in": frozenset({1})}, {"only_in": frozenset({0, 1})}),
+    "too_late": ({"ahead_of": (0,)}, {"ahead_of": (2, 3)}),
+    "too_early": ({"behind": (2,)}, {"behind": (0, 3)}),
+}
+
+
+@pytest.mark.parametrize("kind", CONFINED)
+def test_a_freed_node_keeps_to_its_blocks_and_its_neighbours(kind):
+    (function,) = formats.read(diamond(a="w = f(); x = f(); y = f()", b="z = f()").encode()).functions
+    for fields, expected in zip(CONFINED[kind], ([kind], []), strict=True):
+        nodes = [replace(node, **fields) if node.name == "x" else node for node in function.nodes]
+        (outcome,) = verify_functions([replace(function, nodes=nodes)])
+        assert [found.kind for found in outcome.violations] == expected
+
+
 def test_no_clause_is_without_a_case():
     stems = rulebook.COMMON_FILES + rulebook.STRUCTURE_FILES
     text = "".join(resources.read(f"rules/{stem}.lp") for stem in stems)
     elsewhere = {"parted_load", "backward_edge", "broken_loop"}  # below, and in test_v8.py
-    assert set(re.findall(r"^message\((\w+)", text, re.MULTILINE)) == {*PROBLEMS, *MODULES, *elsewhere}
+    assert set(re.findall(r"^message\((\w+)", text, re.MULTILINE)) == {
+        *PROBLEMS,
+        *MODULES,
+        *CONFINED,
+        *elsewhere,
+    }
 
 
 @pytest.mark.parametrize("flag", [each for each in rulebook.DIALECT_FILES if rulebook.halves({each})])

@@ -11,6 +11,7 @@ from declsched.formats.llvm.purity import effects_of, is_debug
 from declsched.formats.llvm.references import refuse_dangling
 from declsched.formats.llvm.text import NAME, Item, is_number, locals_in, parse_instruction, respelled, split
 from declsched.formats.llvm.writer import rewrite
+from declsched.formats.sizes import refuse_large_text
 from declsched.ir.model import Function, Meaning, Node, Ref
 from declsched.support.errors import InputError
 from declsched.support.text import Place, Source
@@ -25,6 +26,7 @@ class LlvmDocument(Document):
     format = "llvm"
 
     def __init__(self, source: Source) -> None:
+        refuse_large_text(source, r"define\s", rf"{NAME}:", r"%\S++[ \t]*=")
         self._source, self._types = source, set(_TYPE.findall(source.text))
         profiles = {
             name: [int(each) % 2**32 for each in re.findall(r"i\d+\s+(-?\d{1,20})", listed)]

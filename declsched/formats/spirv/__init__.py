@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from declsched.formats.document import Document, Expression
+from declsched.formats.sizes import refuse_large_text
 from declsched.formats.spirv.binary import Binary
 from declsched.formats.spirv.expressions import insert, read_expression
 from declsched.formats.spirv.functions import read_function
@@ -60,6 +61,8 @@ class SpirvDocument(Document):
 
 
 def read_text(source: Source) -> SpirvDocument:
+    defines = r"%\S++[ \t]++=[ \t]++"
+    refuse_large_text(source, rf"{defines}OpFunction\s", rf"{defines}OpLabel", rf"{defines}Op(?!Label|Fun)")
     return SpirvDocument(Text(source))
 
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
+from declsched.formats.sizes import is_too_large, refuse_large
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.instruction import EXTENDED, OLD_DEBUG_SETS, Instruction, Operand
 from declsched.support.errors import InputError
@@ -61,7 +62,24 @@ class Binary:
         self._starts = [_HEADER_WORDS]
         self._defined: dict[str, Instruction] = {}
         self._ids = _Spellings()
+        self._refuse_large_functions()
         self._read()
+
+    def _refuse_large_functions(self) -> None:
+        words, start, line, opened, blocks, nodes = self._words, _HEADER_WORDS, 0, 0, 0, 0
+        if not is_too_large(len(words) // 3, len(words)):  # a block takes three words at the least
+            return
+        function, label = grammar.OPCODES["OpFunction"], grammar.OPCODES["OpLabel"]
+        while start < len(words) and words[start] >> 16:
+            opcode, start, line = words[start] & 0xFFFF, start + (words[start] >> 16), line + 1
+            if opcode == function:
+                refuse_large(blocks, nodes - 1, opened)  # OpFunctionEnd is no node
+                opened, blocks, nodes = line, 0, 0
+            elif opcode == label:
+                blocks += 1
+            elif blocks:
+                nodes += 1
+        refuse_large(blocks, nodes - 1, opened)
 
     def _read(self) -> None:
         """Most of the time that reading takes is spent in this loop, hence the local names."""

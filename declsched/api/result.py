@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from declsched.api.program import Program
 from declsched.checking import verify as verifying
-from declsched.ir.model import Outcome
+from declsched.ir.model import Function, Outcome
 from declsched.report.results import Exit, FileReport, FunctionReport
 from declsched.report.terminal import Terminal
 from declsched.support.errors import InternalError, InvalidSchedule
@@ -51,13 +52,11 @@ def rewritten(program: Program, outcomes: list[Outcome]) -> Result:
     results = {
         index: each.result for index, each in zip(program._chosen, outcomes, strict=True) if each.result
     }
+    return Result(program._report(outcomes), partial(_written, program, results), outcomes)
 
-    def write() -> bytes:
-        for verdict in verifying.verify(program._document.as_written(results)):
-            if verdict.violations:
-                raise InternalError(
-                    f"the rules reject the schedule as written: {verdict.violations[0].message}"
-                )
-        return program._document.write(results)
 
-    return Result(program._report(outcomes), write, outcomes)
+def _written(program: Program, results: dict[int, Function]) -> bytes:
+    for verdict in verifying.verify(program._document.as_written(results)):
+        if verdict.violations:
+            raise InternalError(f"the rules reject the schedule as written: {verdict.violations[0].message}")
+    return program._document.write(results)

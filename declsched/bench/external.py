@@ -3,9 +3,6 @@
 from __future__ import annotations
 
 import json
-import subprocess
-import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,11 +14,9 @@ from declsched.bench.rows import Verdict
 from declsched.formats.problem import json_form
 from declsched.formats.problem.export import unique_names
 from declsched.ir.model import ENTRY, Dialect, Function, Schedule
-from declsched.support.errors import InputError
-from declsched.support.files import read_stream
+from declsched.support import commands
 from declsched.support.text import clipped
 
-_LAST_WORDS = 300  # bytes of a failed command's standard error
 _WITHOUT_BLOCK_ORDER = {Dialect.LLVM, Dialect.NESTED_SCOPES}
 
 
@@ -46,9 +41,8 @@ def ask(command: Sequence[str], function: Function, time_limit: float | None) ->
     question = json_form.dump([replace(function, blocks=blocks)]).encode()
     (posed,) = formats.read(question).functions
     posed.dialect |= function.dialect & _WITHOUT_BLOCK_ORDER
-    start = time.perf_counter()
-    answer = _output_of(command, question, time_limit)
-    seconds, listed = time.perf_counter() - start, _listing(answer)
+    ran = _ran(command, question, time_limit)
+    seconds, listed = ran.seconds, _listing(ran.output)
     if sorted(name for name, _ in listed) != sorted(block.name for block in posed.blocks):
         raise Failure(Verdict.INVALID, "the answer does not list each block of the problem once")
     if listed[0][0] != posed.blocks[ENTRY].name:
@@ -65,27 +59,14 @@ def ask(command: Sequence[str], function: Function, time_limit: float | None) ->
     return Reply(as_posed, schedule, seconds)
 
 
-def _output_of(command: Sequence[str], question: bytes, time_limit: float | None) -> bytes:
-    # Files, not pipes: a process that the command left behind would hold a pipe open.
-    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
-        try:
-            status = subprocess.run(
-                command, input=question, stdout=output, stderr=errors, timeout=time_limit
-            ).returncode
-        except subprocess.TimeoutExpired:
-            raise Failure(Verdict.TIMEOUT, "the command was stopped at the time limit") from None
-        except OSError as error:
-            raise Failure(Verdict.CRASH, f"the command did not start: {error.strerror}") from None
-        if status:
-            errors.seek(max(errors.seek(0, 2) - _LAST_WORDS, 0))
-            words = errors.read().decode(errors="replace").strip().splitlines()[-1:]
-            ending = f"exit status {status}" if status > 0 else f"signal {-status}"
-            raise Failure(Verdict.CRASH, ": ".join([f"the command ended with {ending}", *words]))
-        output.seek(0)
-        try:
-            return read_stream(output)
-        except InputError as error:
-            raise Failure(Verdict.INVALID, f"the answer cannot be read: {error.cause}") from None
+def _ran(command: Sequence[str], question: bytes, time_limit: float | None) -> commands.Ran:
+    try:
+        ran = commands.run(command, question, time_limit, suffixes=(".json", ".json"))
+    except commands.CannotStart as error:
+        raise Failure(Verdict.CRASH, error.cause) from None
+    if not ran.ok:
+        raise Failure(Verdict(ran.stopped or Verdict.CRASH), f"the command {ran.ending}")
+    return ran
 
 
 def _listing(answer: bytes) -> list[tuple[str, list[str]]]:

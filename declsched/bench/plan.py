@@ -12,12 +12,12 @@ from typing import NamedTuple
 
 from declsched.api.program import Program
 from declsched.bench import methods
-from declsched.bench.isolation import Ending, Job, isolated
-from declsched.bench.pools import Pool
 from declsched.bench.rows import SOLVERS, Row, Verdict, key_of, new_row
 from declsched.bench.store import Store
 from declsched.search.goal import Goal
-from declsched.support.errors import DeclschedError, InputError
+from declsched.support.errors import InputError
+from declsched.support.pools import Pool, ending_of
+from declsched.support.processes import Ending, Job, Stop
 
 _SECONDS_TO_READ = 120
 # Beyond the limit, for checking and pricing the result.
@@ -57,9 +57,9 @@ def carry_out(
                 store.add(row)
                 advance(1, 0)
             else:
-                running[pool.executor.submit(isolated, job)] = row
+                running[pool.submit(job)] = row
         for future in wait(running, return_when=FIRST_COMPLETED).done:
-            row, ending = running.pop(future), _ending_of(future)
+            row, ending = running.pop(future), ending_of(future)
             more = []
             if row["method"] is not None:
                 store.add(row | _measured(ending))
@@ -76,16 +76,6 @@ def carry_out(
                 more = [each for function in ending.result for each in _trials(plan, row, function, store)]
                 trials += more
             advance(1, len(more))
-
-
-def _ending_of(future: Future[Ending]) -> Ending:
-    """A failure of the pool is no finding about a scheduler, so it is not a row."""
-    try:
-        return future.result()
-    except DeclschedError:
-        raise
-    except Exception as error:
-        raise InputError(f"the workers failed, and the same command will resume the run: {error!r}") from None
 
 
 def _reading(plan: Plan, given: Input) -> tuple[Row, Job | None]:
@@ -135,7 +125,7 @@ def _try(trial: tuple[bytes, str, Goal, tuple[str, ...]]) -> Iterator[Row]:
 def _measured(ending: Ending) -> Row:
     """A solver that is stopped keeps the schedule that it had by then."""
     row: Row = ending.result or {}
-    if ending.failure is Verdict.TIMEOUT and row.get("cost"):
+    if ending.failure is Stop.TIMEOUT and row.get("cost"):
         row |= {"seconds": ending.seconds}
     elif ending.failure:
         row = {"status": ending.failure, "message": ending.cause, "seconds": ending.seconds}

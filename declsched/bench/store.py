@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import fcntl
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,7 +10,7 @@ from typing import Any
 
 from declsched.bench.rows import VERSION, Row, fill_in_gaps, in_order, key_of, new_row
 from declsched.support.errors import InputError
-from declsched.support.files import read_file, write_file
+from declsched.support.files import locked_folder, read_file, write_file
 
 RESULTS, SETUP, TABLE, REPORT = "results.jsonl", "run.json", "results.csv", "report.html"
 _TYPES: dict[tuple[type, ...], str] = {
@@ -146,16 +144,5 @@ def _row(data: bytes, path: Path, line: int) -> Row:
 
 @contextmanager
 def opened(folder: Path) -> Iterator[Store]:
-    """For one run at a time."""
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            yield Store(folder)
-        finally:
-            os.close(descriptor)
-    except BlockingIOError:
-        raise InputError("another run is writing to it", path=str(folder)) from None
-    except OSError as error:
-        raise InputError(f"cannot keep results there: {error.strerror}", path=str(folder)) from None
+    with locked_folder(folder):
+        yield Store(folder)

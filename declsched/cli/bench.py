@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import shlex
-import shutil
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -15,15 +13,16 @@ from typing import Annotated
 
 import typer
 
-from declsched.bench import families, pools, store, tables
+from declsched.bench import families, store, tables
 from declsched.bench.plan import Input, Plan, carry_out
 from declsched.bench.rows import BASELINES, SOLVERS, Row, Verdict
 from declsched.checking.user_rules import UserRules
 from declsched.cli import options, streams
-from declsched.cli.inputs import Selection, content_of, cores, display_name, files_under
+from declsched.cli.inputs import Selection, content_of, display_name, files_under
 from declsched.report.results import Exit
 from declsched.report.terminal import counted, harmless
 from declsched.search.goal import goal_from
+from declsched.support import commands, pools
 from declsched.support.errors import InputError
 from declsched.support.files import write_file
 from declsched.support.limits import MAX_NODES
@@ -151,12 +150,7 @@ def _plan(run: Run) -> Plan:
     methods = dict.fromkeys(names, tuple[str, ...]())
     for text in run.schedulers:
         name, command = named.groups() if (named := _NAMED_COMMAND.fullmatch(text)) else (text, text)
-        try:
-            words = tuple(shlex.split(command))
-        except ValueError as error:
-            raise InputError(f"the command of the scheduler '{name}' cannot be read: {error}") from None
-        if not words or not (run.cluster or shutil.which(words[0])):
-            raise InputError(f"the scheduler '{name}' names no program that can be run")
+        words = commands.split(command, must_exist=not run.cluster)
         if name in (*SOLVERS, *BASELINES, *methods):
             raise InputError(f"the name '{name}' is taken; give the scheduler another, as NAME=COMMAND")
         methods[name] = words
@@ -213,9 +207,9 @@ def _files(paths: Sequence[str], results: Path) -> Iterator[Input]:
 
 def _measure(plan: Plan, inputs: list[Input], instances: list[Row], results: store.Store, run: Run) -> None:
     limits = {"time_limit": plan.time_limit, "memory_limit": plan.memory_limit}
-    commands = {name: list(command) for name, command in plan.methods.items() if command}
-    with pools.cluster(run.cluster) if run.cluster else pools.local(run.jobs or cores()) as pool:
-        results.begin(limits, commands, instances, pool.machines)
+    schedulers = {name: list(command) for name, command in plan.methods.items() if command}
+    with pools.opened(run.jobs, run.cluster) as pool:
+        results.begin(limits, schedulers, instances, pool.machines)
         with streams.progress("running", len(inputs)) as advance:
             carry_out(plan, inputs, pool, results, advance)
 

@@ -15,6 +15,7 @@ from declsched.cli.streams import STANDARD
 from declsched.report.results import FileReport
 from declsched.support.errors import InputError
 from declsched.support.files import read_file, read_stream
+from declsched.support.processes import cores as cores
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,7 +59,3 @@ def files_under(folder: str) -> Iterator[str]:
         for name in sorted(names):
             if not name.startswith(".") and PurePath(name).suffix.lower() in formats.EXTENSIONS:
                 yield os.path.join(parent, name)
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

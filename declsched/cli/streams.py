@@ -5,12 +5,14 @@ from __future__ import annotations
 import contextlib
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import TextIO
 
 from declsched.report.terminal import Terminal
 from declsched.support.errors import InputError
 from declsched.support.files import write_file
+from declsched.support.processes import HARMLESS_THREAD
 
 STANDARD = "-"
 
@@ -60,6 +62,9 @@ def progress(description: str, total: int) -> Iterator[Callable[..., None]]:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
     columns = SpinnerColumn(), description, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    earlier = set(threading.enumerate())
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+        for painter in set(threading.enumerate()) - earlier:
+            painter.name = HARMLESS_THREAD
         task = bar.add_task(description, total=total)
         yield lambda count, more=0: bar.update(task, advance=count, total=(bar.tasks[0].total or 0) + more)

@@ -4,29 +4,54 @@ from __future__ import annotations
 
 import os
 import platform
-from collections.abc import Iterator
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager
 from importlib import import_module, metadata
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import psutil
 
 from declsched import __version__
-from declsched.bench.isolation import dismiss_wardens
-from declsched.bench.rows import Row
-from declsched.support.errors import InputError
+from declsched.support.errors import DeclschedError, InputError
+from declsched.support.processes import POLL_SECONDS, Ending, Job, cores, dismiss_wardens, in_warden, isolated
 
+_Argument = TypeVar("_Argument")
+_Result = TypeVar("_Result")
 _SECONDS_TO_CONNECT = 15
 
 
 class Pool(NamedTuple):
     executor: Executor
     slots: int
-    machines: list[Row]
+    machines: list[dict[str, Any]]
+
+    def submit(self, job: Job) -> Future[Ending]:
+        """In a process of its own, under the job's limits."""
+        return self.executor.submit(isolated, job)
+
+    def call(self, function: Callable[[_Argument], _Result], argument: _Argument) -> Future[_Result]:
+        """In a process that stays for later calls, and so keeps its caches. There is no limit."""
+        return self.executor.submit(in_warden, function, argument)
 
 
-def this_machine() -> Row:
+def opened(jobs: int | None, address: str | None) -> AbstractContextManager[Pool]:
+    """The pool that `--jobs` and `--cluster` ask for."""
+    return cluster(address) if address else local(jobs or cores())
+
+
+def ending_of(future: Future[_Result]) -> _Result:
+    """A failure of the pool says nothing about the job, so it is an error and no ending."""
+    try:
+        return future.result()
+    except DeclschedError:
+        raise
+    except Exception as error:
+        raise InputError(f"the workers failed, and the same command will resume the run: {error!r}") from None
+
+
+def this_machine() -> dict[str, Any]:
     versions = {"declsched": __version__, "python": platform.python_version()}
     return {
         "system": platform.platform(),
@@ -47,11 +72,16 @@ def _processor() -> str:
 
 @contextmanager
 def local(jobs: int) -> Iterator[Pool]:
+    """Leaving it ends the jobs that still run."""
     executor = ThreadPoolExecutor(jobs)
     try:
         yield Pool(executor, jobs, [this_machine()])
     finally:
-        executor.shutdown(wait=False, cancel_futures=True)
+        closer = threading.Thread(target=executor.shutdown, kwargs={"cancel_futures": True}, daemon=True)
+        closer.start()
+        while closer.is_alive():  # a thread may have been about to begin a job
+            dismiss_wardens()
+            closer.join(POLL_SECONDS)
         dismiss_wardens()
 
 

@@ -48,7 +48,8 @@ _FIRST_WORDS = {
         re.DOTALL,
     ),
     Format.LLVM: re.compile(
-        r"(?:\s|;[^\r\n]*|(?!))*+(?:(?:source_filename|target|define|declare)\s|[@$]\S+\s*=|%\S+\s*=\s*type\s)"
+        r"(?:\s|;[^\r\n]*|/\*(?s:.*?)\*/|(?!))*+"
+        r"(?:(?:source_filename|target|define|declare)\s|[@$]\S+\s*=|%\S+\s*=\s*type\s)"
     ),
     Format.SCHED: re.compile(r"(?:\s|#[^\r\n]*|(?!))*+declsched\s"),
     Format.SPIRV: re.compile(r"(?:\s|;[^\r\n]*|(?!))*+(?:%\w+\s+=\s+)?Op[A-Z]"),

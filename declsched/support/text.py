@@ -21,9 +21,20 @@ NEWLINE = re.compile(r"\r\n|\r|\n")
 _LONGEST_EXCERPT = 160
 
 
+class SourceLine(NamedTuple):
+    """The line of the user's own program that an instruction was compiled from."""
+
+    file: str
+    line: int
+    column: int | None = None
+    text: str = ""  # where the IR embeds the source
+
+
 class Place(NamedTuple):
     line: int
-    excerpt: str  # the source line, or the part of a long one that matters
+    excerpt: str  # the line of the input, or the part of a long one that matters
+    source: SourceLine | None = None
+    bytes: range | None = None  # in a binary, where `line` counts instructions
 
 
 class Source:

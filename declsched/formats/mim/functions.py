@@ -9,7 +9,9 @@ from declsched.formats.mim.lexer import Tokens
 from declsched.formats.mim.parser import Program
 from declsched.formats.mim.syntax import Binding, Body, Let, Use
 from declsched.formats.problem.export import unique_names
+from declsched.formats.sizes import TOO_LARGE, is_too_large
 from declsched.ir.model import ENTRY, Block, Dialect, Effect, Function, Node, Ref, Role, Schedule
+from declsched.support.errors import InputError
 from declsched.support.graphs import Partition, depth_first, reverse
 from declsched.support.text import clipped
 
@@ -79,6 +81,8 @@ class Model:
     def __init__(self, program: Program, bodies: list[Body]) -> None:
         """With the top level as its only body, it holds just the faults that lie outside every function."""
         self._program, self._tokens = program, program.tokens
+        if is_too_large(len(bodies)):
+            raise InputError(TOO_LARGE, self._line(bodies[0].start))
         mentioned = (
             {
                 use.binding.owner

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
+from declsched.formats.sizes import refuse_large
 from declsched.formats.v8.graph import Graph, Vertex
 from declsched.support.errors import InputError
 from declsched.support.text import clipped
@@ -41,6 +42,7 @@ class ListedBlock:
 
 
 def parse(text: object, graph: Graph) -> list[ListedBlock]:
+    refuse_large(str(text).count("--- BLOCK B"))
     blocks: list[ListedBlock] = []
     for number, line in enumerate(str(text).replace("\r", "").split("\n"), 1):
         if header := _HEADER.fullmatch(line.strip()):

@@ -4,22 +4,42 @@ from __future__ import annotations
 
 import re
 
-from declsched.formats.llvm.text import Item
+from declsched.formats.llvm.attributes import Attributes, Call
+from declsched.formats.llvm.text import Item, TextFunction
 from declsched.ir.model import Effect
+
+_TRAPS = frozenset({Effect.TRAPS})
+_READS = _TRAPS | {Effect.READS}
+_ANYTHING = _READS | {Effect.WRITES}
 
 # With nsw, nuw, exact or inbounds these give poison, which harms nothing on a path that does not use it.
 _PURE = frozenset(
     """add sub mul shl lshr ashr and or xor fneg fadd fsub fmul fdiv frem icmp fcmp select trunc zext sext fptrunc
-    fpext fptoui fptosi uitofp sitofp ptrtoint inttoptr bitcast addrspacecast getelementptr extractelement
-    insertelement shufflevector extractvalue insertvalue""".split()
+    fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast addrspacecast getelementptr
+    extractelement insertelement shufflevector extractvalue insertvalue""".split()
 )
-_PURE_CALL = re.compile(
-    r"@llvm\.([su](min|max)|abs|ctpop|ctlz|cttz|bswap|bitreverse|fsh[lr]|fabs|fmuladd|[su](add|sub|mul)\.(sat|with))\."
+# LLVM gives an intrinsic its attributes whatever the file says, so a file that a person wrote may lack them.
+_SPECULATABLE_INTRINSIC = re.compile(
+    r"""llvm\.( [su](min|max|cmp) | abs | ctpop | ctlz | cttz | bswap | bitreverse | fsh[lr] | ptrmask
+    | [su](add|sub|shl)\.sat | [su](add|sub|mul)\.with\.overflow | fpto[su]i\.sat | is\.fpclass
+    | fabs | fma | fmuladd | copysign | canonicalize | (min|max)(num|imum|imumnum) | ldexp | frexp
+    | sqrt | powi? | exp(2|10)? | log(2|10)? | a?(sin|cos|tan) | (sin|cos|tan)h | atan2
+    | floor | ceil | trunc | nearbyint | l{0,2}(rint|round) | roundeven
+    | vector\.reduce\.(f?(add|mul)|and|x?or|[suf](min|max)|f(min|max)imum)
+    )(\.|$)""",
+    re.VERBOSE,
 )
-_DIVISOR = re.compile(r"\bi(\d+) [^,]+, (-?\d+)\s*(?:,|$)")
-_BINDS_A_CALL = re.compile(r'noundef|strictfp|\[\s*"')  # the last is an operand bundle
+_TIES_TO_ITS_PLACE = frozenset("convergent noduplicate returns_twice strictfp".split())
+_SPECIAL_VALUE = re.compile(r"(?<![%@\w.])(?:token|musttail|byval|inalloca|preallocated|swifterror)\b")
+_UNDEFINED_IF_BROKEN = re.compile(r"(?<![%@\w.])(?:noundef|dereferenceable)")
+_DIVISOR = re.compile(
+    r"[^,]*?\bi(\d{1,7})\b.*, (?:(-?\d{1,400})|splat \((i\d+ -?\d{1,400})\)|<((?:i\d+ -?\d{1,400}(?:, )?)+)>)(?:,\s*!.*)?"
+)
 _CONSTANT_DIVISION = re.compile(r"\b[su](?:div|rem) (?:exact )?\(")  # up to LLVM 14
 _DIVISIONS = ("udiv", "urem", "sdiv", "srem")
+_ADDRESS_CASTS = ("ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast")
+_MAY_HOLD_A_POINTER = re.compile(r"\bptr\b|\*|\b(?:extractvalue|insertvalue|select)\b.*%\S+ %")
+_UNSTABLE_SPACES = re.compile(r'^target datalayout\s*=\s*"[^"]*\bni((?::\d+)+)', re.MULTILINE)
 PADS = ("landingpad", "catchpad", "cleanuppad", "catchswitch")
 
 
@@ -27,20 +47,91 @@ def is_debug(item: Item) -> bool:
     return item.op.startswith("#dbg") or (item.op == "call" and "@llvm.dbg." in item.code)
 
 
-def effects_of(item: Item) -> frozenset[Effect] | None:
-    """None if it is free."""
-    op, code = item.op, item.code
-    if op in _PURE or (op == "call" and _PURE_CALL.search(code) and not _BINDS_A_CALL.search(code)):
-        return frozenset({Effect.TRAPS}) if "(" in code and _CONSTANT_DIVISION.search(code) else None
-    if op in _DIVISIONS:
-        found = _DIVISOR.search(code)
-        modulus = 2 ** min(int(found[1][:4]), 1024) if found else 1
-        divisor = int(found[2][:400]) % modulus if found else 0
-        return (
-            None if divisor and not (op[0] == "s" and divisor == modulus - 1) else frozenset({Effect.TRAPS})
+class ModulePurity:
+    def __init__(self, text: str) -> None:
+        self.attributes = Attributes(text)
+        layout = _UNSTABLE_SPACES.search(text)
+        self.unstable_spaces = layout[1].split(":")[1:] if layout else []
+
+
+class Purity:
+    """Of the instructions of one function."""
+
+    def __init__(self, module: ModulePurity, function: TextFunction) -> None:
+        self._attributes = module.attributes
+        own = module.attributes.of_function(function.name).attributes
+        items = [item for block in function.blocks for item in block.instructions]
+        # A collector may move an object, so the number that a pointer stands for depends on when one asks.
+        spaces = "|".join([r"\d+"] if "gc" in own else module.unstable_spaces)
+        self._unstable = re.compile(rf"addrspace\(({spaces})\)") if spaces else None
+        # Past a statepoint, only the relocated pointers are valid.
+        self._relocates = "gc" in own and any(
+            "@llvm.experimental.gc.statepoint" in each.code for each in items
         )
-    if op in ("alloca", "freeze", *PADS) or is_debug(item):
-        return frozenset()
-    if op in ("load", "store") and not re.search(r"\b(volatile|atomic)\b", code):
-        return frozenset({Effect.READS if op == "load" else Effect.WRITES, Effect.TRAPS})
-    return frozenset({Effect.READS, Effect.WRITES, Effect.TRAPS})
+        # A call in a funclet has to name it. A coroutine may wake on another thread, with other thread-locals.
+        self._ties_calls = any(each.op in PADS[1:] for each in items) or any(
+            "@llvm.coro.suspend" in each.code for each in items if each.op == "call"
+        )
+
+    def effects_of(self, item: Item) -> frozenset[Effect] | None:
+        """None if it is free. What only reads, or only may trap, is what `--unpin` frees."""
+        op, code = item.op, item.code
+        if op in ("alloca", "freeze", *PADS) or is_debug(item):
+            return frozenset()
+        if self._relocates and _MAY_HOLD_A_POINTER.search(code):
+            return _ANYTHING
+        if self._unstable and op in _ADDRESS_CASTS and self._unstable.search(code):
+            return _ANYTHING
+        if op in _PURE:
+            effects = None
+        elif op in _DIVISIONS:
+            effects = None if _has_safe_divisor(code[item.operands_start :], op[0] == "s") else _TRAPS
+        elif op in ("load", "store") and not re.search(r"(?<![%@!\w.])(volatile|atomic)\b", code):
+            effects = _READS if op == "load" else _TRAPS | {Effect.WRITES}
+        elif op == "call" and (call := self._attributes.of_call(code)):
+            effects = self._of_call(call)
+        else:
+            effects = _ANYTHING
+        return _TRAPS if effects is None and "(" in code and _CONSTANT_DIVISION.search(code) else effects
+
+    def _of_call(self, call: Call) -> frozenset[Effect] | None:
+        attributes = call.attributes
+        if (
+            call.has_bundles
+            or not attributes.isdisjoint(_TIES_TO_ITS_PLACE)
+            or _SPECIAL_VALUE.search(call.site.values + call.declared.values)
+        ):
+            return _ANYTHING
+        if _SPECULATABLE_INTRINSIC.match(call.callee):
+            return None
+        if self._ties_calls:
+            return _ANYTHING
+        touches_nothing = not attributes.isdisjoint(("readnone", "memory(none)"))
+        # The writer can drop a promise from a call, but not from its callee.
+        if touches_nothing and "speculatable" in call.declared.attributes:
+            return _TRAPS if _UNDEFINED_IF_BROKEN.search(call.declared.values) else None
+        if not attributes.issuperset(("nounwind", "willreturn")) or _has_local_meaning(call):
+            return _ANYTHING
+        only_reads = any(
+            each == "readonly" or (each.startswith("memory(") and "write" not in each) for each in attributes
+        )
+        return _TRAPS if touches_nothing else _READS if only_reads else _ANYTHING
+
+
+def _has_local_meaning(call: Call) -> bool:
+    """Many intrinsics mark a place though they touch no memory. Those that LLVM's passes move only read."""
+    return call.callee.startswith("llvm.") and not call.callee.startswith(("llvm.masked.", "llvm.expect."))
+
+
+def _has_safe_divisor(operands: str, is_signed: bool) -> bool:
+    """Each lane is a constant other than 0, and other than -1 if signed."""
+    found = _DIVISOR.fullmatch(operands)
+    if found is None:
+        return False
+    modulus = 2 ** min(int(found[1]), 2048)
+    lanes = re.findall(r"(?<![i\d])-?\d+", found[2] or found[3] or found[4])
+    return all(int(lane) % modulus not in ((0, modulus - 1) if is_signed else (0,)) for lane in lanes)
+
+
+def effects_of(item: Item) -> frozenset[Effect] | None:
+    return Purity(ModulePurity(""), TextFunction("", 0, [])).effects_of(item)

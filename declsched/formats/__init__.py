@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import PurePath
+from pkgutil import resolve_name
+from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
 from declsched.formats.document import Document
@@ -26,41 +28,66 @@ class Format(StrEnum):
     LLVM = "llvm"
 
 
-EXTENSIONS = {
-    ".json": Format.JSON,
-    ".sched": Format.SCHED,
-    ".spv": Format.SPIRV,
-    ".spvasm": Format.SPIRV,
-    ".mim": Format.MIM,
-    ".thorin": Format.MIM,
-    ".ll": Format.LLVM,
+class _Entry(NamedTuple):
+    reader: str  # of text, as module:name under this package. It is imported when a file needs it.
+    extensions: tuple[str, ...]
+    first_words: re.Pattern[str]
+    has_phases: bool = False  # its reader also takes the name of one
+
+
+# A file has the first format whose first words it begins with.
+# In every reader, a group that repeats possessively ends in |(?!), or Python before 3.11.5 loses its place.
+_FORMATS = {
+    Format.V8: _Entry(
+        "v8:V8Document",
+        (),
+        re.compile(
+            r'(?!.{0,4000}"declsched"\s*:)\s*\{(?:\s*"function"\s*:|.{0,4000}"phases"\s*:)', re.DOTALL
+        ),
+        has_phases=True,
+    ),
+    Format.JSON: _Entry(
+        "problem.json_form:JsonDocument",
+        (".json",),
+        re.compile(r"(?:\s|//[^\r\n]*|/\*.*?\*/|(?!))*+\{", re.DOTALL),
+    ),
+    Format.MIM: _Entry(
+        "mim:MimDocument",
+        (".mim", ".thorin"),
+        re.compile(
+            r"(?:\s|//[^\r\n]*|/\*.*?\*/|(?!))*+\.?(?:import|plugin|con|cn|fun|lam|let|axm?|extern|use|pub)\s",
+            re.DOTALL,
+        ),
+    ),
+    Format.LLVM: _Entry(
+        "llvm:LlvmDocument",
+        (".ll",),
+        re.compile(
+            r"(?:\s|;[^\r\n]*|/\*(?s:.*?)\*/|(?!))*+"
+            r"(?:(?:source_filename|target|define|declare)\s|[@$]\S+\s*=|%\S+\s*=\s*type\s)"
+        ),
+    ),
+    Format.SCHED: _Entry(
+        "problem.sched_form:SchedDocument",
+        (".sched",),
+        re.compile(r"(?:\s|#[^\r\n]*|(?!))*+declsched\s"),
+    ),
+    Format.SPIRV: _Entry(
+        "spirv:read_text",
+        (".spv", ".spvasm"),
+        re.compile(r"(?:\s|;[^\r\n]*|(?!))*+(?:%\w+\s+=\s+)?Op[A-Z]"),
+    ),
 }
+EXTENSIONS = {extension: format for format, entry in _FORMATS.items() for extension in entry.extensions}
 _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
-# In every reader, a group that repeats possessively ends in |(?!), or Python before 3.11.5 loses its place.
-_FIRST_WORDS = {
-    Format.V8: re.compile(
-        r'(?!.{0,4000}"declsched"\s*:)\s*\{(?:\s*"function"\s*:|.{0,4000}"phases"\s*:)', re.DOTALL
-    ),
-    Format.JSON: re.compile(r"(?:\s|//[^\r\n]*|/\*.*?\*/|(?!))*+\{", re.DOTALL),
-    Format.MIM: re.compile(
-        r"(?:\s|//[^\r\n]*|/\*.*?\*/|(?!))*+\.?(?:import|plugin|con|cn|fun|lam|let|axm?|extern|use|pub)\s",
-        re.DOTALL,
-    ),
-    Format.LLVM: re.compile(
-        r"(?:\s|;[^\r\n]*|/\*(?s:.*?)\*/|(?!))*+"
-        r"(?:(?:source_filename|target|define|declare)\s|[@$]\S+\s*=|%\S+\s*=\s*type\s)"
-    ),
-    Format.SCHED: re.compile(r"(?:\s|#[^\r\n]*|(?!))*+declsched\s"),
-    Format.SPIRV: re.compile(r"(?:\s|;[^\r\n]*|(?!))*+(?:%\w+\s+=\s+)?Op[A-Z]"),
-}
 
 
 def read(data: bytes, name: str = "", format: Format | None = None, phase: str | None = None) -> Document:
     """Tells the format by the content, and failing that by the extension of `name`."""
     with _collector_paused():
         document = _read(data, EXTENSIONS.get(PurePath(name).suffix.lower()), format, phase)
-    if phase is not None and document.format != Format.V8:
+    if phase is not None and not _FORMATS[Format(document.format)].has_phases:
         raise InputError("only a V8 trace has phases to choose from")
     for index, function in enumerate(document.functions):
         try:
@@ -74,8 +101,8 @@ def read(data: bytes, name: str = "", format: Format | None = None, phase: str |
 @contextmanager
 def _collector_paused() -> Iterator[None]:
     """A reader makes many objects and frees next to none, so each collection would scan them all for nothing."""
-    was_running = gc.isenabled()
-    gc.disable()
+    if was_running := gc.isenabled():  # if not, another thread may be about to start it again
+        gc.disable()
     try:
         yield
     finally:
@@ -100,33 +127,13 @@ def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase
         raise
     if not source.text.strip():
         raise InputError("the file is empty", 1)
-    by_content = next((each for each, start in _FIRST_WORDS.items() if start.match(source.text)), None)
-    match forced or by_content or by_extension:
-        case Format.JSON:
-            from declsched.formats.problem.json_form import JsonDocument
-
-            return JsonDocument(source)
-        case Format.SCHED:
-            from declsched.formats.problem.sched_form import SchedDocument
-
-            return SchedDocument(source)
-        case Format.SPIRV:
-            from declsched.formats.spirv import read_text
-
-            return read_text(source)
-        case Format.LLVM:
-            from declsched.formats.llvm import LlvmDocument
-
-            return LlvmDocument(source)
-        case Format.MIM:
-            from declsched.formats.mim import MimDocument
-
-            return MimDocument(source)
-        case Format.V8:
-            from declsched.formats.v8 import V8Document
-
-            return V8Document(source, phase)
-    raise InputError(f"cannot tell what format this is; name one with --format ({', '.join(Format)})", 1)
+    by_content = (each for each, entry in _FORMATS.items() if entry.first_words.match(source.text))
+    if (format := forced or next(by_content, by_extension)) is None:
+        raise InputError(f"cannot tell what format this is; name one with --format ({', '.join(Format)})", 1)
+    entry = _FORMATS[format]
+    reader = resolve_name(f"{__name__}.{entry.reader}")
+    document: Document = reader(source, phase) if entry.has_phases else reader(source)
+    return document
 
 
 def _enforce_limits(function: Function) -> None:

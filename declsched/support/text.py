@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import re
 from bisect import bisect_right
 from functools import cached_property
@@ -10,13 +10,6 @@ from typing import NamedTuple
 
 from declsched.support.errors import InputError
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
 NEWLINE = re.compile(r"\r\n|\r|\n")
 _LONGEST_EXCERPT = 160
 
@@ -38,13 +31,16 @@ class Place(NamedTuple):
 
 
 class Source:
-    """Decoded text that encodes back to the same bytes."""
+    """Decoded text that encodes back to the same bytes. What is not Unicode is Windows-1252.
+
+    Detectors that go by statistics do not serve: they take some valid UTF-8 for another encoding, or for binary.
+    """
 
     def __init__(self, data: bytes) -> None:
-        self._mark, self._encoding = next(
-            ((m, e) for m, e in _MARKS if data.startswith(m)), (b"", _guess(data))
-        )
+        # JSON's way to tell Unicode's encodings apart serves every format, as each begins in ASCII.
+        self._mark = data[: len("".encode(json.detect_encoding(data)))]
         body = data[len(self._mark) :]
+        self._encoding: str = json.detect_encoding(body.removeprefix(self._mark))
         try:
             self.text = body.decode(self._encoding)
         except UnicodeDecodeError as error:
@@ -96,16 +92,6 @@ class Source:
     def error(self, cause: str, offset: int) -> InputError:
         line = self.line_of(offset)
         return InputError(cause, line, offset - self.line_starts[line - 1] + 1)
-
-
-def _guess(data: bytes) -> str:
-    """UTF-16 without a mark gives itself away, because every format begins in ASCII."""
-    if len(data) >= 4 and len(data) % 2 == 0:
-        if data[0] and data[2] and not data[1] and not data[3]:
-            return "utf-16-le"
-        if data[1] and data[3] and not data[0] and not data[2]:
-            return "utf-16-be"
-    return "utf-8"
 
 
 def clipped(text: str) -> str:

@@ -37,9 +37,18 @@ def content_of(path: str) -> bytes:
     if os.path.isdir(path) and not any(files_under(path)):
         raise InputError("this folder holds no file of a format that declsched reads", path=path)
     try:
-        return read_stream(sys.stdin.buffer) if path == STANDARD else read_file(path)
+        return _standard_input() if path == STANDARD else read_file(path)
     except InputError as error:
         raise InputError(error.cause, path=display_name(path)) from None
+
+
+def _standard_input() -> bytes:
+    if sys.stdin is None:
+        raise InputError("cannot read it: it is closed")
+    try:
+        return read_stream(sys.stdin.buffer)
+    except OSError as error:
+        raise InputError(f"cannot read it: {error.strerror}") from None
 
 
 def load(path: str, selection: Selection) -> Program:

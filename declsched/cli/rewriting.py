@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
 from declsched.report.terminal import harmless
 from declsched.support.errors import InputError
+from declsched.support.files import is_stream, write_file
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +56,21 @@ def rewrite(run: Run, doing: str, work: Callable[..., declsched.Result]) -> File
                 sys.stderr if is_taken else sys.stdout, _diff(given, given._with(written), report.path)
             )
     return report
+
+
+def write_numbered(output: str, results: list[declsched.Result]) -> None:
+    """The first goes to OUT, and the others to OUT's name with .2, .3 and so on before the extension.
+
+    A device or a pipe has no neighbours to number, so it gets them all, one after another.
+    """
+    contents = [result.to_bytes() for result in results]
+    if is_stream(output):
+        write_file(output, b"".join(contents))
+        return
+    stem, extension = os.path.splitext(output)
+    for number, (result, content) in enumerate(zip(results, contents, strict=True), 1):
+        result._report.path = output if number == 1 else f"{stem}.{number}{extension}"
+        write_file(result._report.path, content)
 
 
 def _diff(before: Program, after: Program, name: str) -> Iterator[str]:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TextIO
 
 from declsched.report.terminal import Terminal
-from declsched.support.errors import InputError
 from declsched.support.files import write_file
 from declsched.support.processes import HARMLESS_THREAD
 
@@ -18,23 +17,16 @@ STANDARD = "-"
 
 
 def write_bytes(path: str, data: bytes) -> None:
-    if path != STANDARD:
-        write_file(path, data)
-        return
-    try:
+    if path == STANDARD:
         _write_stream(sys.stdout, data)
-    except OSError as error:
-        raise InputError(f"cannot write it: {error.strerror}", path="<stdout>") from None
+    else:
+        write_file(path, data)
 
 
 def _write_stream(stream: TextIO, data: bytes) -> None:
-    try:
-        stream.flush()
-        stream.buffer.write(data)
-        stream.buffer.flush()
-    except BrokenPipeError:
-        # The reader has seen enough, as `head` has. The exit status still tells the verdict.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    stream.flush()
+    stream.buffer.write(data)
+    stream.buffer.flush()
 
 
 def terminal_for(stream: TextIO) -> Terminal:

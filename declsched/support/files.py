@@ -6,7 +6,7 @@ import os
 import secrets
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -29,18 +29,29 @@ def read_file(path: str | os.PathLike[str]) -> bytes:
         raise InputError(f"cannot read it: {getattr(error, 'strerror', error)}") from None
 
 
+def is_stream(path: str | os.PathLike[str]) -> bool:
+    """Whether it is a device, a pipe or a name such as /dev/stdout, which takes bytes and cannot be replaced."""
+    folder = os.path.realpath(os.path.dirname(path))
+    is_descriptor = folder in ("/dev", os.path.realpath("/dev/fd"))
+    return os.path.exists(path) and (is_descriptor or not os.path.isfile(path))
+
+
 def write_file(path: str | os.PathLike[str], data: bytes) -> None:
     try:
-        if os.path.exists(path) and not os.path.isfile(path):
-            Path(path).write_bytes(data)  # a device or a pipe must not be replaced
+        with suppress(FileNotFoundError):
+            os.stat(path)  # it fails on a loop of links, where there is no file to replace
+        if is_stream(path):
+            with open(path, "ab") as stream:
+                stream.write(data)
         else:
-            _replace(Path(path).resolve(), data)
-    except OSError as error:
-        raise InputError(f"cannot write it: {error.strerror}", path=os.fspath(path)) from None
+            _replace(Path(os.path.realpath(path)), data)
+    except (OSError, ValueError) as error:
+        cause = f"cannot write it: {getattr(error, 'strerror', error)}"
+        raise InputError(cause, path=os.fspath(path)) from None
 
 
 def _replace(target: Path, data: bytes) -> None:
-    temporary = target.with_name(f".declsched-{secrets.token_hex(8)}")
+    temporary = target.parent / f".declsched-{secrets.token_hex(8)}"
     try:
         with temporary.open("xb") as file:
             if target.exists():
@@ -59,8 +70,9 @@ def locked_folder(folder: Path) -> Iterator[None]:
     import fcntl
 
     try:
-        folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder, os.O_RDONLY)
+        with suppress(FileExistsError):  # opening it tells better what is in the way
+            folder.mkdir(parents=True)
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             yield

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import IntFlag, StrEnum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from declsched.ir.meaning_types import VOID, Type
 from declsched.ir.model import Function
@@ -187,7 +187,7 @@ class Operation(NamedTuple):
     op: Op
     type: Type = VOID
     operands: tuple[Operand, ...] = ()
-    detail: Hashable = None
+    detail: Any = None  # hashable
     # A later version may drop claims, but not add them.
     promises: Claims = NO_CLAIMS  # the result is poison where one is broken
     demands: Claims = NO_CLAIMS  # the program is undefined where one is broken

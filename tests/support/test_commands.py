@@ -2,26 +2,17 @@
 
 import os
 import sys
-from contextlib import suppress
 
-import psutil
 import pytest
 
 from declsched import InputError
 from declsched.support import commands
 from declsched.support.processes import Stop
+from tests.kit.waiting import wait_for_the_end_of
 
 
 def sh(script, *arguments, **limits):
     return commands.run(["sh", "-c", script, "sh", *map(str, arguments)], b"data", **limits)
-
-
-def has_ended(pid):
-    with suppress(psutil.NoSuchProcess):
-        while psutil.Process(pid).status() == psutil.STATUS_RUNNING:  # a signal is on its way
-            pass
-        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
-    return True
 
 
 @pytest.mark.parametrize(
@@ -46,7 +37,8 @@ def test_an_exit_status_is_told_from_a_signal():
 @pytest.mark.parametrize(("rest", "stopped"), [("", None), ("sleep 99", Stop.TIMEOUT)])
 def test_nothing_is_left_running(rest, stopped):
     ran = sh(f"(sleep 99 & echo $! >&2); {rest}", seconds=1 if rest else 60)
-    assert ran.stopped is stopped and all(has_ended(int(pid)) for pid in ran.errors.split())
+    assert ran.stopped is stopped
+    wait_for_the_end_of(ran.errors)
 
 
 def test_memory_and_output_have_limits(monkeypatch):

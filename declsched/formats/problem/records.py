@@ -9,6 +9,7 @@ from fractions import Fraction
 from typing import Any, TypeVar
 
 from declsched.analysis.regions.shape import MalformedRegion, owners
+from declsched.formats.sizes import TOO_LARGE, is_too_large
 from declsched.ir.model import Block, Dialect, Effect, Function, Merge, Node, Number, Region, Role, Schedule
 from declsched.support.limits import MAX_DIGITS
 from declsched.support.text import clipped
@@ -105,6 +106,9 @@ class FunctionReader:
         self.strays = _unknown_keys(record, self._path, FUNCTION_KEYS)
         self._stray_keys: set[str | int] = set()
         name = _typed(record.get("name", f"function{index + 1}"), str, (*self._path, "name"))
+        listed = (record.get(key) for key in ("blocks", "nodes"))
+        if is_too_large(*(len(items) if isinstance(items, list) else 0 for items in listed)):
+            raise RecordError(self._path, TOO_LARGE)
         blocks, nodes = self._items(record, "blocks", BLOCK_KEYS), self._items(record, "nodes", NODE_KEYS)
         if not blocks:
             raise RecordError(

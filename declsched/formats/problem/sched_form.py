@@ -10,6 +10,7 @@ from declsched.formats.problem.document import ProblemDocument
 from declsched.formats.problem.export import record_of
 from declsched.formats.problem.records import VERSION, Path, Record, RecordError, read_functions
 from declsched.formats.problem.sched_lines import Line, spell_line
+from declsched.formats.sizes import refuse_large_text
 from declsched.ir.model import Function, Ref
 from declsched.support.errors import InputError
 from declsched.support.text import Place, Source
@@ -33,6 +34,7 @@ class SchedDocument(ProblemDocument):
     format = "sched"
 
     def __init__(self, source: Source) -> None:
+        refuse_large_text(source, r"function\s++[^=\s]", r"block\s++[^=\s]", r"[^\s#=]++[ \t]*=")
         self._texts = [
             source.text[start:end] for start, end in pairwise([*source.line_starts, len(source.text)])
         ]

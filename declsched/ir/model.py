@@ -73,6 +73,7 @@ class Node:
     glued_to: int | None = None  # the node that it directly follows
     is_fence: bool = False  # reordering its block takes nothing past it
     alias: str | None = None  # the user's own name, where the IR keeps that apart from the id
+    description: str | None = None  # for messages, if it has no result to go by: "the store to %p"
 
     def with_after(self, earlier: tuple[int, ...]) -> Node:
         return replace(self, after=self.after + earlier)
@@ -165,6 +166,8 @@ class Function:
     def spell(self, ref: Ref) -> str:
         """How a message names a block or a node."""
         item = self.blocks[ref.number] if ref.kind == "block" else self.nodes[ref.number]
+        if isinstance(item, Node) and item.description is not None:
+            return item.description
         name = item.name if _SELF_EVIDENT.fullmatch(item.name) else f"'{item.name}'"
         return name if item.alias is None else f"{name} ({item.alias})"
 

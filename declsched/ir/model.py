@@ -227,7 +227,7 @@ class Meaning(NamedTuple):
 class Ref(NamedTuple):
     """Something in a function that a message can point at."""
 
-    kind: Literal["block", "node", "function", "line"]
+    kind: Literal["block", "node", "function", "line", "earlier"]  # the last: a node of the earlier version
     number: int
 
 

@@ -71,6 +71,7 @@ class Node:
     # For a node that a repair or a search added: the node that it duplicates, or the phi that it feeds.
     origin: int | None = None
     glued_to: int | None = None  # the node that it directly follows
+    is_single: bool = False  # it may not be copied
     is_fence: bool = False  # reordering its block takes nothing past it
     alias: str | None = None  # the user's own name, where the IR keeps that apart from the id
     description: str | None = None  # for messages, if it has no result to go by: "the store to %p"
@@ -88,6 +89,7 @@ class Block:
     # A switch lists its default first, then its cases.
     switch: bool = False
     is_closed: bool = False  # it holds pinned nodes only
+    has_fixed_targets: bool = False  # no block can be put on its edges
     # After a repair has reordered a switch: where each of `succs` stood in the input.
     case_order: tuple[int, ...] | None = None
     alias: str | None = None
@@ -209,6 +211,7 @@ class Floating(NamedTuple):
     # Where the given schedule has things. Region number R counts as node len(nodes) + R.
     hint: Schedule
     advice: str | None  # on how far the two can be compared
+    with_copies: Floating | None = None  # the same, with the copies that the given schedule made
 
 
 class Meaning(NamedTuple):

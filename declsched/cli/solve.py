@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from functools import partial
 from typing import Annotated, Any
@@ -12,10 +11,11 @@ import typer
 import declsched
 from declsched.api.program import Program
 from declsched.cli import options, streams
-from declsched.cli.inputs import Selection, cores, failure, load
-from declsched.cli.rewriting import Run, conclude, rewrite
+from declsched.cli.inputs import Selection, failure, load
+from declsched.cli.rewriting import Run, conclude, rewrite, write_numbered
 from declsched.report.results import Exit
 from declsched.support.errors import InputError
+from declsched.support.processes import cores
 
 
 def solve(
@@ -70,19 +70,14 @@ def _run(
 
 
 def _solve_all(run: Run, work: Callable[[Program], list[declsched.Result]]) -> Exit:
-    """The best placement goes to OUT, and the others to OUT's name with .2, .3 and so on before the extension."""
     try:
         if run.output == streams.STANDARD or (run.output is None and not run.json):
             raise InputError(
                 "--all writes one file for each placement, so it needs -o with a file name, or --json"
             )
         results = work(load(run.path, run.selection))
-        for number, result in (
-            enumerate(results, 1) if run.output and results[0]._report.exit(run.strict) is Exit.DONE else ()
-        ):
-            stem, extension = os.path.splitext(run.output or "")
-            result._report.path = f"{stem}{f'.{number}' * (number > 1)}{extension}"
-            result.write(result._report.path)
+        if run.output and results[0]._report.exit(run.strict) is Exit.DONE:
+            write_numbered(run.output, results)
     except InputError as error:
         return conclude(run, [failure(run.path, error)])
     return conclude(run, [result._report for result in results])

@@ -1,6 +1,8 @@
 """A scheduler for `declsched bench`: it sinks a free node into the block of its users, if they all share one.
 
-declsched bench examples -o results --scheduler 'sink=python3 examples/sink.py'
+It starts from the given schedule, so its answer is invalid where the input has none.
+
+declsched bench examples/blur.spvasm -o results --scheduler 'sink=python3 examples/sink.py'
 """
 
 import json

@@ -13,8 +13,11 @@ from declsched.analysis.flow import Flow
 from declsched.bench.rows import Verdict
 from declsched.formats.problem import json_form
 from declsched.formats.problem.export import unique_names
-from declsched.ir.model import ENTRY, Dialect, Function, Schedule
+from declsched.ir.model import ENTRY, Dialect, Function, Objective, Schedule
+from declsched.search.goal import Goal
+from declsched.search.solve import solve
 from declsched.support import commands
+from declsched.support.errors import InputError
 from declsched.support.text import clipped
 
 _WITHOUT_BLOCK_ORDER = {Dialect.LLVM, Dialect.NESTED_SCOPES}
@@ -29,44 +32,58 @@ class Failure(Exception):
 class Reply(NamedTuple):
     as_posed: Function  # the problem that the command was given, with its schedule
     schedule: Schedule  # the same, for the function that the problem was made from
-    seconds: float
 
 
-def ask(command: Sequence[str], function: Function, time_limit: float | None) -> Reply:
+def with_fixed_control(function: Function) -> Function | None:
+    """Only the solvers place regions. For other methods each goes to its latest host first; None if one has no host."""
+    if not (function.regions or function.floating):
+        return function
+    *_, (outcome,) = solve([function], Goal((Objective.LATE,)))
+    return outcome.result and replace(outcome.result, floating=None)
+
+
+def with_frequencies(function: Function) -> Function:
+    frequencies = Flow(function).frequency
+    blocks = [replace(block, freq=freq) for block, freq in zip(function.blocks, frequencies, strict=True)]
+    return replace(function, blocks=blocks)
+
+
+def as_sent(functions: Sequence[Function]) -> str:
+    """For one function, exactly what a command gets."""
+    sent = []
+    for function in functions:
+        if (fixed := with_fixed_control(function)) is None:
+            raise InputError(
+                f"the regions of function '{function.name}' have no place, so bench would not send it"
+            )
+        sent.append(with_frequencies(fixed))
+    return json_form.dump(sent)
+
+
+def ask(command: Sequence[str], question: bytes, time_limit: float | None) -> commands.Ran:
+    try:
+        return commands.run(command, question, time_limit, suffixes=(".json", ".json"))
+    except commands.CannotStart as error:
+        raise Failure(Verdict.CRASH, error.cause) from None
+
+
+def reply(function: Function, question: bytes, ran: commands.Ran) -> Reply:
     """Only the order of the blocks and their lists of nodes are taken from the answer, so it cannot change the problem."""
-    blocks = [
-        replace(block, freq=freq)
-        for block, freq in zip(function.blocks, Flow(function).frequency, strict=True)
-    ]
-    question = json_form.dump([replace(function, blocks=blocks)]).encode()
-    (posed,) = formats.read(question).functions
+    if not ran.ok:
+        raise Failure(Verdict(ran.stopped or Verdict.CRASH), f"the command {ran.ending}")
+    (posed,), listed = formats.read(question).functions, _listing(ran.output)
     posed.dialect |= function.dialect & _WITHOUT_BLOCK_ORDER
-    ran = _ran(command, question, time_limit)
-    seconds, listed = ran.seconds, _listing(ran.output)
     if sorted(name for name, _ in listed) != sorted(block.name for block in posed.blocks):
         raise Failure(Verdict.INVALID, "the answer does not list each block of the problem once")
     if listed[0][0] != posed.blocks[ENTRY].name:
         raise Failure(Verdict.INVALID, "the answer's first block is not the entry")
-    for name in {name for _, names in listed for name in names} - {node.name for node in posed.nodes}:
+    for name in sorted({name for _, names in listed for name in names} - {node.name for node in posed.nodes}):
         raise Failure(Verdict.INVALID, f"the answer lists '{clipped(name)}', which is no node of the problem")
-    as_posed, schedule = (
-        replace(with_effect_order(posed), schedule=_numbered(listed, posed)),
-        _numbered(listed, function),
-    )
+    schedule = _numbered(listed, function)
     for node, home in enumerate(schedule.homes(len(function.nodes))):
         if home is None:  # a marker or a merge instruction, which the format leaves out
             schedule.order[function.nodes[node].pin or ENTRY].append(node)
-    return Reply(as_posed, schedule, seconds)
-
-
-def _ran(command: Sequence[str], question: bytes, time_limit: float | None) -> commands.Ran:
-    try:
-        ran = commands.run(command, question, time_limit, suffixes=(".json", ".json"))
-    except commands.CannotStart as error:
-        raise Failure(Verdict.CRASH, error.cause) from None
-    if not ran.ok:
-        raise Failure(Verdict(ran.stopped or Verdict.CRASH), f"the command {ran.ending}")
-    return ran
+    return Reply(replace(with_effect_order(posed), schedule=_numbered(listed, posed)), schedule)
 
 
 def _listing(answer: bytes) -> list[tuple[str, list[str]]]:

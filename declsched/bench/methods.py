@@ -12,7 +12,8 @@ from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
 from declsched.bench import external, layouts
-from declsched.bench.rows import Row, Verdict
+from declsched.bench.rows import EVIDENCE, Row, Verdict
+from declsched.checking.user_check import user_violations
 from declsched.checking.verify import verify
 from declsched.engines.asp import Clingo
 from declsched.engines.backend import Deadline
@@ -55,7 +56,7 @@ def run(trial: Trial) -> Iterator[Row]:
         yield _verdict(Verdict.NOT_APPLICABLE, "the input has no schedule")
     elif trial.method == "given":
         yield _judged(function, function, trial)
-    elif (fixed := _with_fixed_control(function)) is None:
+    elif (fixed := external.with_fixed_control(function)) is None:
         yield _verdict(Verdict.NOT_APPLICABLE, "its regions have no place")
     else:
         yield _by_command(fixed, trial) if trial.command else _by_baseline(fixed, trial)
@@ -83,14 +84,6 @@ def _by_solver(trial: Trial) -> Iterator[Row]:
 
 def _plain(costs: Mapping[str, Number]) -> Row:
     return {str(name): plain(cost) for name, cost in costs.items()}
-
-
-def _with_fixed_control(function: Function) -> Function | None:
-    """Only the solvers place regions. For the others, each goes to its latest host first."""
-    if not (function.regions or function.floating):
-        return function
-    *_, (outcome,) = solve([function], Goal((Objective.LATE,)))
-    return outcome.result and replace(outcome.result, floating=None)
 
 
 def _by_baseline(function: Function, trial: Trial) -> Row:
@@ -132,20 +125,32 @@ def _ordered(function: Function, homes: list[int], given: Outcome) -> list[list[
 
 
 def _by_command(function: Function, trial: Trial) -> Row:
+    question = external.as_sent([function]).encode()
+    files = {"input.json": question}
     try:
-        reply = external.ask(trial.command, function, trial.goal.time_limit)
+        ran = external.ask(trial.command, question, trial.goal.time_limit)
+        files |= {"output.json": ran.output, "stderr.txt": ran.errors.encode()}
+        reply = external.reply(function, question, ran)
     except external.Failure as failure:
-        return _verdict(failure.verdict, failure.cause)
-    return _judged(reply.as_posed, function, trial, reply.schedule) | {"seconds": reply.seconds}
+        return _verdict(failure.verdict, failure.cause) | {EVIDENCE: files}
+    row = _judged(reply.as_posed, function, trial, reply.schedule) | {"seconds": ran.seconds}
+    return row | {EVIDENCE: files} if row["status"] == Verdict.INVALID else row
 
 
 def _judged(proposal: Function, function: Function, trial: Trial, schedule: Schedule | None = None) -> Row:
     """`schedule` is the proposal's, in the numbering of `function`."""
-    (outcome,), goal = verify([proposal]), trial.goal
-    if outcome.violations:
-        return _verdict(Verdict.INVALID, _first_of(outcome.violations))
-    schedule, ranges = schedule or proposal.schedule, Ranges(function, Flow(function))
+    (outcome,), goal, flow = verify([proposal]), trial.goal, Flow(function)
+    schedule = schedule or proposal.schedule
     assert schedule is not None
+    # A user's rule may compare the schedule with the given one, which only `function` has.
+    homes = schedule.homes(len(function.nodes))
+    if violations := outcome.violations or user_violations(goal.rules, function, homes, flow):
+        pair = {} if trial.command else {"input.json": function, "output.json": proposal}
+        files = {
+            name: external.as_sent([replace(each, floating=None)]).encode() for name, each in pair.items()
+        }
+        return _verdict(Verdict.INVALID, _first_of(violations)) | {EVIDENCE: files}
+    ranges = Ranges(function, flow)
     # With floating control, each result has blocks of its own to count moves and steps by.
     is_floating = trial.function.regions or trial.function.floating
     left_out = (Objective.PEAK, Objective.MOVES, Objective.LATE) if is_floating else (Objective.PEAK,)

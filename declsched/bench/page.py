@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 
 from declsched.bench import tables
-from declsched.bench.plots import plots
+from declsched.bench.plots import colours_of, plots
 from declsched.bench.rows import Row
 from declsched.bench.tables import Table
 from declsched.report.page import page, preformatted, tag
@@ -15,7 +15,8 @@ from declsched.report.terminal import counted
 _MOST_LINES = 1000
 _GAPS = (
     "A gap is a valid schedule's cost over the proved optimum, less one; the mean is geometric. Functions that no "
-    "solver proved are left out. Costs come from a model, and are not run times."
+    "solver proved are left out. A method that gave no valid schedule for one of the others has no mean. "
+    "Costs come from a model, and are not run times."
 )
 
 
@@ -32,11 +33,12 @@ def _body(rows: list[Row], setup: Row) -> Iterator[str]:
         "p",
         f"{counted(len(functions), 'function')} in {counted(len(files), 'file')}. The rules checked every schedule. {_GAPS}",
     )
+    colours = colours_of(tables.by_method(row for row in rows if row["method"]))
     for goal, own in tables.by_goal(rows).items():
         yield tag("h2", f"Minimising {goal}")
         yield _row_of([_table(each) for each in (tables.statuses(own), tables.proofs_by_size(own))])
         yield _row_of(list(map(_table, tables.gap_tables(own))))
-        yield _row_of([f"<figure>{svg}</figure>" for svg in plots(own) if svg])
+        yield _row_of([f"<figure>{svg}</figure>" for svg in plots(own, colours) if svg])
         suites = tables.grouped(own, lambda row: row["suite"])
         for suite, part in list(suites.items())[:_MOST_LINES] if len(suites) > 1 else ():
             yield _folded(
@@ -45,10 +47,10 @@ def _body(rows: list[Row], setup: Row) -> Iterator[str]:
         yield _folded("Each function", _table(_functions(own)))
     setbacks = [row for row in rows if row["status"] in tables.SETBACKS]
     if setbacks:
-        header = ("path", "function", "method", "status", "message")
+        header = ("path", "function", "method", "status", "message", "kept")
         yield tag("h2", "Runs without a valid schedule")
         yield _table(
-            Table("", header, [[row[name] or "" for name in header] for row in setbacks], len(header))
+            Table("", header, [[row.get(name) or "" for name in header] for row in setbacks], len(header))
         )
     yield tag("h2", "Setup") + _folded(
         "Limits, commands, seeds, machines and versions",

@@ -37,6 +37,7 @@ class Plan:
     time_limit: float
     memory_limit: int
     selection: tuple[str | None, str | None, str | None]  # format, function and phase
+    options: Row  # those of GOAL_OPTIONS that were given, as a row records them
 
 
 class _Pickled(NamedTuple):
@@ -109,8 +110,9 @@ def _trials(plan: Plan, file: Row, function: _Pickled, store: Store) -> Iterator
     seconds = plan.time_limit + _SECONDS_OF_GRACE + _SECONDS_OF_GRACE_A_NODE * function.fields["nodes"]
     for goal in plan.goals:
         for method, command in plan.methods.items():
-            row = file | function.fields
+            row = file | function.fields | plan.options
             row |= {"objective": ",".join(goal.objectives), "registers": goal.registers, "method": method}
+            store.asked.add(key_of(row))
             if key_of(row) not in store:
                 own = replace(goal, solver=method if method in SOLVERS else SOLVERS[0])
                 argument = pickle.dumps((function.function, method, own, command))

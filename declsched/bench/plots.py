@@ -5,8 +5,8 @@ from __future__ import annotations
 import io
 import math
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import cycle
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
 from statistics import median
 from typing import Any
 
@@ -15,22 +15,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from declsched.bench.rows import BASELINES, SOLVERS, Row, gauges
-from declsched.bench.tables import by_method, grouped, ratios
+from declsched.bench.tables import Standing, by_method, grouped, standings
 from declsched.report.terminal import harmless
 
 Curve = Sequence[tuple[float, float]]
-_COLOURS = (
-    "#0072b2",
-    "#d55e00",
-    "#000000",
-    "#cc79a7",
-    "#e69f00",
-    "#009e73",
-    "#56b4e9",
-    "#8c564b",
-    "#7b4fc9",
-    "#7f7f7f",
-)
+_COLOURS = "#0072b2 #d55e00 #000000 #cc79a7 #e69f00 #009e73 #56b4e9 #8c564b #7b4fc9".split()
+_SHADES = range(0, 256, 51)
+_BRIGHTEST = 480  # of red, green and blue together: a paler line is lost on white
 _MOST_SUITES = 10
 _LONGEST_LABEL = 20
 _STYLE: dict[Any, object] = {
@@ -41,7 +32,19 @@ _STYLE: dict[Any, object] = {
 }
 
 
-def plots(rows: list[Row]) -> Iterator[str]:
+def colours_of(names: Iterable[str]) -> dict[str, str]:
+    """Our own methods have fixed colours. Each other name gets the colour that is furthest from those taken."""
+    colours = dict(zip((*SOLVERS, *BASELINES), _COLOURS, strict=True))
+    spare = [shades for shades in product(_SHADES, repeat=3) if sum(shades) <= _BRIGHTEST]
+    for name in names:
+        if name not in colours:
+            taken = [tuple(bytes.fromhex(colour[1:])) for colour in colours.values()]
+            best = max(spare, key=lambda shades: min(math.dist(shades, other) for other in taken))
+            colours[name] = f"#{bytes(best).hex()}"
+    return colours
+
+
+def plots(rows: list[Row], colours: Mapping[str, str]) -> Iterator[str]:
     methods = by_method(rows)
     done = {
         name: [row for row in own if row["status"] in ("optimal", "valid") and row["seconds"]]
@@ -53,37 +56,45 @@ def plots(rows: list[Row]) -> Iterator[str]:
         if name not in BASELINES
     }
     yield _plot(
-        "Cactus plot", "functions proved, or for a command scheduled", "seconds for each", cactus, log="y"
+        "Cactus plot",
+        "functions proved, or for a command scheduled",
+        "seconds for each",
+        cactus,
+        colours,
+        log="y",
     )
     yield _plot(
         "Growth, by method",
         "nodes",
         "median seconds",
         {name: _growth(own) for name, own in done.items()},
+        colours,
         log="xy",
     )
     for solver in (name for name in SOLVERS if name in done):
         suites = grouped(done[solver], lambda row: row["suite"])
         if 1 < len(suites) <= _MOST_SUITES:
             curves = {name: _growth(own) for name, own in suites.items()}
-            yield _plot(f"Growth of {solver}, by suite", "nodes", "median seconds", curves, log="xy")
+            by_suite = colours_of(suites)
+            yield _plot(
+                f"Growth of {solver}, by suite", "nodes", "median seconds", curves, by_suite, log="xy"
+            )
     for cost in gauges(rows[0]):
-        found = {
-            name: sorted(filter(math.isfinite, ratios(own, cost)))
-            for name, own in methods.items()
-            if name not in SOLVERS
-        }
-        curves = {
-            name: [(100 * at / len(own), each) for at, each in enumerate(own, 1) if each > 0]
-            for name, own in found.items()
-        }
+        curves = {name: _profile(each) for name, each in standings(rows, cost).items() if name not in SOLVERS}
         yield _plot(
             f"Gaps in {cost}",
             "per cent of the functions, best first",
             "cost over the optimum",
             curves,
+            colours,
             log="y",
         )
+
+
+def _profile(standing: Standing) -> Curve:
+    """It ends short of 100 per cent by the share of the functions that got no valid schedule."""
+    ratios = sorted(filter(math.isfinite, standing.ratios))
+    return [(100 * at / standing.functions, ratio) for at, ratio in enumerate(ratios, 1) if ratio > 0]
 
 
 def _growth(rows: list[Row]) -> Curve:
@@ -94,12 +105,12 @@ def _growth(rows: list[Row]) -> Curve:
     )
 
 
-def _plot(title: str, across: str, up: str, curves: Mapping[str, Curve], log: str) -> str:
+def _plot(
+    title: str, across: str, up: str, curves: Mapping[str, Curve], colours: Mapping[str, str], log: str
+) -> str:
     curves = {name: points for name, points in curves.items() if points}
     if not curves:
         return ""
-    known = dict(zip((*SOLVERS, *BASELINES), _COLOURS, strict=False))
-    spare = cycle(_COLOURS[::-1] if known.keys() & curves else _COLOURS)
     with (
         matplotlib.rc_context(_STYLE),
         warnings.catch_warnings(action="ignore"),
@@ -110,8 +121,7 @@ def _plot(title: str, across: str, up: str, curves: Mapping[str, Curve], log: st
         lines = [
             axes.plot(
                 *zip(*points, strict=True),
-                color=known.get(name) or next(spare),
-                linestyle="-" if name in known or not known.keys() & curves else "--",
+                color=colours[name],
                 marker="." if len(points) < 60 else "",
             )[0]
             for name, points in curves.items()

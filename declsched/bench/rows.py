@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any
 
@@ -13,6 +12,12 @@ BASELINES = ("given", "early", "late", "click-depth", "click-frequency", "rpo", 
 _SAME_COST = 1e-7  # relative. A solver's weights are rounded to 29 bits, and the errors of many add up.
 
 Row = dict[str, Any]
+EVIDENCE = (
+    "evidence"  # a failed run's files by name, on their way to the store; never a field of a stored row
+)
+# Only a row that has a use for one of these has it, so older rows stay as they were stored.
+GOAL_OPTIONS = ("rules", "unpin", "clone")
+OPTIONAL_FIELDS = (*GOAL_OPTIONS, "kept")
 
 
 class Verdict(StrEnum):
@@ -28,6 +33,9 @@ class Verdict(StrEnum):
     BAD_INPUT = "bad-input"
 
 
+FAILURES = (Verdict.INVALID, Verdict.CRASH, Verdict.TIMEOUT, Verdict.MEMORY)
+
+
 def new_row(**fields: object) -> Row:
     names = "suite path sha256 format index function nodes blocks objective registers method status message seconds mebibytes"
     return {
@@ -40,8 +48,19 @@ def new_row(**fields: object) -> Row:
     }
 
 
+def goal_of(row: Row) -> str:
+    """In words. Rows compare only if it is the same."""
+    parts = [
+        row["objective"] or "",
+        f"with {row['registers']} registers" * (row["registers"] is not None),
+        f"under {row.get('rules')}" * bool(row.get("rules")),
+        *(f"--{name}" for name in ("unpin", "clone") if row.get(name)),
+    ]
+    return " ".join(filter(None, parts))
+
+
 def problem_of(row: Row) -> tuple[object, ...]:
-    return row["path"], row["sha256"], row["index"], row["objective"], row["registers"]
+    return row["path"], row["sha256"], row["index"], goal_of(row)
 
 
 def key_of(row: Row) -> tuple[object, ...]:
@@ -58,8 +77,7 @@ def in_order(rows: Iterable[Row]) -> list[Row]:
             row["path"],
             row["sha256"] or "",
             row["index"] or 0,
-            row["objective"] or "",
-            str(row["registers"]),
+            goal_of(row),
             method,
         )
 
@@ -78,16 +96,18 @@ def gauges(row: Row) -> list[str]:
     return ["work+spill" if name == "work" and row["registers"] is not None else name for name in names]
 
 
-def fill_in_gaps(rows: Iterable[Row]) -> None:
+def optima(rows: Sequence[Row]) -> dict[tuple[object, ...], Row]:
+    """The costs that a solver proved, by problem."""
+    return {problem_of(row): row["cost"] for row in reversed(rows) if row["status"] == "optimal"}
+
+
+def fill_in_gaps(rows: Sequence[Row]) -> None:
     """A gap is the cost over the proved optimum, less 1. Without a proof there is none."""
-    problems: dict[tuple[object, ...], list[Row]] = defaultdict(list)
+    proved = optima(rows)
     for row in rows:
-        problems[problem_of(row)].append(row)
-    for rivals in problems.values():
-        optimum: Row = next((row["cost"] for row in rivals if row["status"] == "optimal"), {})
-        for row in rivals:
-            names = (name for name in gauges(row) if name in optimum and name in row["cost"])
-            row["gap"] = {name: _gap(row["cost"][name], optimum[name]) for name in names}
+        optimum = proved.get(problem_of(row), {})
+        names = (name for name in gauges(row) if name in optimum and name in row["cost"])
+        row["gap"] = {name: _gap(row["cost"][name], optimum[name]) for name in names}
 
 
 def _gap(cost: float, optimum: float) -> float | None:

@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from declsched.bench.rows import VERSION, Row, fill_in_gaps, in_order, key_of, new_row
+from declsched.bench.rows import EVIDENCE, VERSION, Row, fill_in_gaps, in_order, key_of, new_row
 from declsched.support.errors import InputError
 from declsched.support.files import locked_folder, read_file, write_file
 
 RESULTS, SETUP, TABLE, REPORT = "results.jsonl", "run.json", "results.csv", "report.html"
+FAILED = "failed"
 _TYPES: dict[tuple[type, ...], str] = {
     (str,): "suite path status",
-    (str, type(None)): "sha256 format function objective method message",
+    (str, type(None)): "sha256 format function objective method message rules kept",
     (int, type(None)): "index nodes blocks registers",
     (int, float, type(None)): "seconds mebibytes",
+    (bool, type(None)): "unpin clone",
     (dict,): "cost bound gap",
 }
 
@@ -27,6 +31,7 @@ class Store:
         self.folder, self._rows = folder, dict[tuple[object, ...], Row]()
         self.setup: Row = {"declsched": VERSION, "schedulers": {}, "families": [], "machines": []}
         self.digests: dict[str, str | None] = {}  # of the files that this run has read
+        self.asked: set[tuple[object, ...]] = set()  # the keys of this run's rows, old and new
         if (folder / SETUP).exists():
             stored = _parsed(read_file(folder / SETUP), folder / SETUP, 1)
             if not all(isinstance(stored.get(key), type(value)) for key, value in self.setup.items()):
@@ -83,9 +88,21 @@ class Store:
     def add(self, row: Row) -> None:
         if row["method"] is None:
             self.withdraw(row)
+        if files := row.pop(EVIDENCE, None):
+            row["kept"] = self._file_away(row, files)
         self._keep(row)
         with (self.folder / RESULTS).open("a", encoding="ascii") as file:
             file.write(json.dumps(row) + "\n")
+
+    def _file_away(self, row: Row, files: dict[str, bytes]) -> str:
+        words = (row["method"], Path(row["path"]).name, row["function"])
+        digest = hashlib.sha256(json.dumps(key_of(row)).encode()).hexdigest()[:10]
+        name = "-".join([*(re.sub("[^A-Za-z0-9]+", "_", word)[:40] for word in words), digest])
+        (self.folder / FAILED / name).mkdir(parents=True, exist_ok=True)
+        for file, content in files.items():
+            if content or file != "stderr.txt":
+                write_file(self.folder / FAILED / name / file, content)
+        return f"{FAILED}/{name}"
 
     def withdraw(self, file: Row) -> None:
         """A file was read again, so an earlier failure to read it no longer stands."""
@@ -98,7 +115,7 @@ class Store:
             if digest := self.digests.get(row["path"]):
                 row.pop("outdated", None)
                 row |= {"outdated": True} if digest != row["sha256"] else {}
-        fill_in_gaps(self._rows.values())
+        fill_in_gaps(list(self._rows.values()))
         self._write_rows()
         return [row for row in in_order(self._rows.values()) if not row.get("outdated")]
 
@@ -133,7 +150,7 @@ def _row(data: bytes, path: Path, line: int) -> Row:
     row = new_row() | _parsed(data, path, line)
     for types, names in _TYPES.items():
         for name in names.split():
-            value = row[name]
+            value = row.get(name)
             amounts = value.values() if name in ("cost", "bound") and isinstance(value, dict) else ()
             if not isinstance(value, types) or not all(isinstance(each, int | float) for each in amounts):
                 raise InputError(

@@ -11,7 +11,19 @@ from statistics import geometric_mean, median
 from typing import NamedTuple
 
 from declsched.bench.methods import LAYOUTS, PLACEMENTS
-from declsched.bench.rows import BASELINES, SOLVERS, Row, Verdict, gauges, new_row
+from declsched.bench.rows import (
+    BASELINES,
+    FAILURES,
+    OPTIONAL_FIELDS,
+    SOLVERS,
+    Row,
+    Verdict,
+    gauges,
+    goal_of,
+    new_row,
+    optima,
+    problem_of,
+)
 from declsched.report.terminal import harmless
 
 SETBACKS = ("invalid", "infeasible", Verdict.TIMEOUT, Verdict.MEMORY, Verdict.CRASH, Verdict.BAD_INPUT)
@@ -34,12 +46,7 @@ def grouped(rows: Iterable[Row], key: Callable[[Row], str]) -> dict[str, list[Ro
 
 
 def by_goal(rows: Iterable[Row]) -> dict[str, list[Row]]:
-    def goal(row: Row) -> str:
-        return f"{row['objective']}" + (
-            f" with {row['registers']} registers" * (row["registers"] is not None)
-        )
-
-    return grouped((row for row in rows if row["method"]), goal)
+    return grouped((row for row in rows if row["method"]), goal_of)
 
 
 def by_method(rows: Iterable[Row]) -> dict[str, list[Row]]:
@@ -65,26 +72,54 @@ def statuses(rows: list[Row]) -> Table:
     return Table("Outcomes", ["method", *names, "median ms", "total s"], lines)
 
 
-def ratios(rows: Iterable[Row], cost: str) -> list[float]:
-    """Each cost over its optimum. A baseline is not blamed for the half of a schedule that it leaves alone."""
+class Standing(NamedTuple):
+    """How one method did in one cost, on the functions whose optimum is proved."""
+
+    ratios: list[float]  # each valid schedule's cost over the optimum
+    invalid: int
+    failed: int  # it crashed, or met a limit
+
+    @property
+    def functions(self) -> int:
+        return len(self.ratios) + self.invalid + self.failed
+
+
+def standings(rows: list[Row], cost: str) -> dict[str, Standing]:
+    """A baseline is not blamed for the half of a schedule that it leaves alone."""
     blameless = {"fallthrough": PLACEMENTS, "moves": {}}.get(cost, LAYOUTS)
-    gaps = (row["gap"][cost] for row in rows if cost in row["gap"] and row["method"] not in blameless)
-    return [math.inf if gap is None else 1 + gap for gap in gaps]
+    proved = {problem for problem, costs in optima(rows).items() if cost in costs}
+    found = {}
+    for method, own in by_method(row for row in rows if row["method"] not in blameless).items():
+        gaps = (row["gap"][cost] for row in own if cost in row["gap"])
+        lost = [row["status"] for row in own if row["status"] in FAILURES and problem_of(row) in proved]
+        invalid = lost.count(Verdict.INVALID)
+        found[method] = Standing(
+            [math.inf if gap is None else 1 + gap for gap in gaps], invalid, len(lost) - invalid
+        )
+    return {method: standing for method, standing in found.items() if standing.functions}
 
 
 def gap_tables(rows: list[Row]) -> list[Table]:
+    header = ["method", "functions", "invalid", "failed", "at the optimum", "mean gap", "worst gap"]
     tables = []
     for cost in gauges(rows[0]):
-        lines = []
-        for method, own in by_method(rows).items():
-            if found := ratios(own, cost):
-                finite = [ratio for ratio in found if 0 < ratio < math.inf] or [1]
-                share = sum(ratio <= 1 for ratio in found) / len(found)
-                gaps = [f"{100 * (ratio - 1):+,.2f} %" for ratio in (geometric_mean(finite), max(found))]
-                lines.append([method, f"{len(found):,}", f"{100 * share:.1f} %", *gaps])
-        header = ["method", "functions", "at the optimum", "mean gap", "worst gap"]
-        tables += [Table(f"Gap to the optimum: {cost}", header, lines)] * bool(lines)
+        lines = [[method, *_cells(standing)] for method, standing in standings(rows, cost).items()]
+        used = [at for at in range(len(header)) if any(line[at] for line in lines)]
+        shown = [[line[at] for at in used] for line in (header, *lines)]
+        tables += [Table(f"Gap to the optimum: {cost}", shown[0], shown[1:])] * bool(lines)
     return tables
+
+
+def _cells(standing: Standing) -> list[str]:
+    """A mean of the valid schedules alone would reward a method for failing on the hard functions."""
+    counts = [
+        f"{count:,}" if count else "" for count in (standing.functions, standing.invalid, standing.failed)
+    ]
+    share = f"{100 * sum(ratio <= 1 for ratio in standing.ratios) / standing.functions:.1f} %"
+    if standing.invalid or standing.failed:
+        return [*counts, share, "-", "invalid" if standing.invalid else "failed"]
+    mean = geometric_mean([ratio for ratio in standing.ratios if 0 < ratio < math.inf] or [1])
+    return [*counts, share, *(f"{100 * (ratio - 1):+,.2f} %" for ratio in (mean, max(standing.ratios)))]
 
 
 def proofs_by_size(rows: list[Row]) -> Table:
@@ -125,12 +160,12 @@ def as_csv(rows: list[Row]) -> bytes:
     ]
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow([*plain, *(f"{field}_{name}" for field, name in costs)])
+    optional = [name for name in OPTIONAL_FIELDS if any(name in row for row in rows)]
+    writer.writerow([*plain, *(f"{field}_{name}" for field, name in costs), *optional])
     for row in rows:
         amounts = (row[field].get(name, "") for field, name in costs)
-        writer.writerow(
-            [*(_inert(row[name]) for name in plain), *("inf" if each is None else each for each in amounts)]
-        )
+        first, last = ([_inert(row.get(name)) for name in names] for names in (plain, optional))
+        writer.writerow([*first, *("inf" if each is None else each for each in amounts), *last])
     return text.getvalue().encode()
 
 

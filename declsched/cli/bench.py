@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import sys
@@ -15,8 +16,8 @@ import typer
 
 from declsched.bench import families, store, tables
 from declsched.bench.plan import Input, Plan, carry_out
-from declsched.bench.rows import BASELINES, SOLVERS, Row, Verdict
-from declsched.checking.user_rules import UserRules
+from declsched.bench.rows import BASELINES, FAILURES, SOLVERS, Row, Verdict, key_of
+from declsched.checking.user_rules import UserRules, load_rules
 from declsched.cli import options, streams
 from declsched.cli.inputs import Selection, content_of, display_name, files_under
 from declsched.report.results import Exit
@@ -28,6 +29,7 @@ from declsched.support.files import write_file
 from declsched.support.limits import MAX_NODES
 
 _NAMED_COMMAND = re.compile(r"([\w.+-]+)=(.*)", re.DOTALL)
+_MOST_COMPLAINTS = 10
 _LARGEST_SIZE = MAX_NODES // 2
 
 
@@ -47,6 +49,8 @@ class Run:
     jobs: int | None
     cluster: str | None
     selection: Selection
+    rules: Sequence[str]
+    fail_on: Sequence[str]
 
 
 def bench(
@@ -75,6 +79,7 @@ def bench(
         typer.Option(metavar="LIST", help="What to minimise. Repeatable. Default: work,fallthrough."),
     ] = None,
     registers: options.Registers = None,
+    rules: options.Rules = None,
     family: Annotated[
         list[str] | None,
         typer.Option(
@@ -90,6 +95,13 @@ def bench(
     ] = None,
     time_limit: options.TimeLimit = 10,
     memory_limit: Annotated[int, typer.Option(metavar="MIB", min=1, help="For each run.")] = 4096,
+    fail_on: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="LIST",
+            help="Exit with 1 if your scheduler, or `given`, ends in invalid, crash, timeout, out-of-memory or all.",
+        ),
+    ] = None,
     jobs: options.Jobs = None,
     cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     function: options.FunctionName = None,
@@ -101,7 +113,7 @@ def bench(
 
     run = Run(
         folder=output,
-        solvers=solver or ["clingo"],
+        solvers=solver or [],
         baselines=baseline or ["all"],
         schedulers=scheduler or [],
         objectives=objective or ["work,fallthrough"],
@@ -114,6 +126,8 @@ def bench(
         jobs=jobs,
         cluster=cluster,
         selection=Selection(format, function, phase),
+        rules=rules or [],
+        fail_on=fail_on or [],
     )
     raise typer.Exit(_run(paths or [], run))
 
@@ -121,6 +135,7 @@ def bench(
 def _run(paths: Sequence[str], run: Run) -> Exit:
     try:
         plan, instances = _plan(run), _instances(run)
+        fatal = _chosen(run.fail_on, FAILURES, "failure")
         if not (paths or instances or Path(run.folder, store.SETUP).exists()):
             raise InputError("there is nothing to run: name files, folders or a --family")
         with store.opened(Path(run.folder)) as results:
@@ -135,7 +150,7 @@ def _run(paths: Sequence[str], run: Run) -> Exit:
     except InputError as error:
         streams.complain(error.describe())
         return Exit.BAD_INPUT
-    return _conclude(rows, results)
+    return max(_conclude(rows, results), _gate(rows, results, fatal))
 
 
 def _chosen(texts: Sequence[str], known: Sequence[str], kind: str) -> list[str]:
@@ -146,7 +161,12 @@ def _chosen(texts: Sequence[str], known: Sequence[str], kind: str) -> list[str]:
 
 
 def _plan(run: Run) -> Plan:
-    names = [*_chosen(run.solvers, SOLVERS, "solver"), *_chosen(run.baselines, BASELINES, "baseline")]
+    rules = load_rules(run.rules)
+    usual = "z3" if rules.smt else "clingo"
+    names = [
+        *_chosen(run.solvers or [usual], SOLVERS, "solver"),
+        *_chosen(run.baselines, BASELINES, "baseline"),
+    ]
     methods = dict.fromkeys(names, tuple[str, ...]())
     for text in run.schedulers:
         name, command = named.groups() if (named := _NAMED_COMMAND.fullmatch(text)) else (text, text)
@@ -154,9 +174,13 @@ def _plan(run: Run) -> Plan:
         if name in (*SOLVERS, *BASELINES, *methods):
             raise InputError(f"the name '{name}' is taken; give the scheduler another, as NAME=COMMAND")
         methods[name] = words
+    streams.say(sys.stderr, (harmless(f"warning: {each.message}") for each in rules.warnings))
+    # Each solver that is to run has to accept the goal; the other methods only read it.
+    solvers = [name for name in names if name in SOLVERS] or [usual]
     goals = (
-        goal_from(text, run.time_limit, SOLVERS[0], False, UserRules(), run.registers)
+        goal_from(text, run.time_limit, solver, False, rules, run.registers)
         for text in run.objectives
+        for solver in solvers
     )
     selection = run.selection.format, run.selection.function, run.selection.phase
     return Plan(
@@ -165,7 +189,14 @@ def _plan(run: Run) -> Plan:
         run.time_limit,
         run.memory_limit,
         selection,
+        {"rules": _name_of(run.rules, rules)} if rules else {},
     )
+
+
+def _name_of(paths: Sequence[str], rules: UserRules) -> str:
+    """It changes when the rules do, so that rows which were made under other rules are never compared."""
+    digest = hashlib.sha256(repr([each.text for each in (*rules.asp, *rules.smt)]).encode()).hexdigest()
+    return f"{','.join(Path(path).name for path in paths)}@{digest[:8]}"
 
 
 def _instances(run: Run) -> list[Row]:
@@ -194,14 +225,15 @@ def _generated(instance: Row, folder: Path) -> Input:
 
 
 def _files(paths: Sequence[str], results: Path) -> Iterator[Input]:
-    ours = {(results / name).resolve() for name in (store.SETUP, "instances")}
+    ours = [Path(os.path.realpath(results / name)) for name in (store.SETUP, store.FAILED, "instances")]
+
+    def is_ours(path: str) -> bool:
+        return any(Path(os.path.realpath(path)).is_relative_to(each) for each in ours)
+
     for suite in map(os.path.normpath, paths):
-        found = list(files_under(suite)) if os.path.isdir(suite) else []
+        found = files_under(suite) if os.path.isdir(suite) else ()
         # A run's own folder may lie among its inputs.
-        others = [
-            path for path in found if ours.isdisjoint((Path(path).resolve(), Path(path).resolve().parent))
-        ]
-        for path in (found if Path(suite).resolve() in ours else others) or [suite]:
+        for path in [path for path in found if is_ours(suite) or not is_ours(path)] or [suite]:
             yield Input(display_name(suite), display_name(os.path.normpath(path)), partial(content_of, path))
 
 
@@ -247,3 +279,18 @@ def _conclude(rows: list[Row], results: store.Store) -> Exit:
         sys.stdout, [harmless(f"{counted(len(rows), 'row')}; the report is {results.folder / store.REPORT}")]
     )
     return Exit.OUR_FAULT if crashed else Exit.BAD_INPUT if unread else Exit.DONE
+
+
+def _gate(rows: list[Row], results: store.Store, fatal: Sequence[str]) -> Exit:
+    """The runs that this command asked for count, though an earlier one made them. With no inputs, all do."""
+    theirs = ("given", *results.setup["schedulers"])
+    asked = (row for row in rows if key_of(row) in results.asked or not results.digests)
+    failed = [row for row in asked if row["method"] in theirs and row["status"] in fatal]
+    for row in failed[:_MOST_COMPLAINTS]:
+        kept = f"; see {results.folder / row['kept']}" if row.get("kept") else ""
+        streams.complain(
+            f"{row['path']}: {row['method']} on {row['function']}: {row['status']}: {row['message']}{kept}"
+        )
+    if len(failed) > _MOST_COMPLAINTS:
+        streams.complain(f"{len(failed):,} runs failed in all; the report lists them")
+    return Exit.FAULTS_FOUND if failed else Exit.DONE

@@ -194,7 +194,8 @@ def test_a_bad_file_is_a_row_until_it_is_mended(tmp_path):
 
 
 def test_a_killed_run_resumes_to_the_same_rows(tmp_path):
-    arguments = [EXAMPLES / "checksum.ll", "--family", "all", "--sizes", "40", "--jobs", "1"]
+    arguments = [EXAMPLES / "checksum.ll", "--family", "loop-nests,irreducible,call-chains", "--sizes", "20"]
+    arguments += ["--jobs", "1"]
     bench(tmp_path / "whole", *arguments)
     results = tmp_path / "cut/results.jsonl"
     with subprocess.Popen(

@@ -9,6 +9,15 @@ from functools import cached_property
 from declsched.ir.model import Block, Dialect, Edit, Function, Merge, Node, Ref, Role, Schedule
 from declsched.support.graphs import reverse
 
+# What a writer has to know of the nodes that an edit makes from nothing.
+FLAG, NUMBER = "flag", "number"  # the types of the phis that say where control is bound
+TRUE, FALSE, UNDEFINED = "true", "false", "undef"  # the ops of constants; a number's op is its digits
+DROPPED = "dropped"  # the op of the marker that keeps a deleted node's index
+
+
+def is_constant(node: Node) -> bool:
+    return node.op in (TRUE, FALSE, UNDEFINED) or node.op.isdecimal()
+
 
 class Editor:
     """`homes` says where each node is to stand. The schedule lists it there once the order stage has run."""

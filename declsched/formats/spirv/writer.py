@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import count
 
-from declsched.formats.spirv import markers
+from declsched.formats.spirv import grammar, markers
+from declsched.formats.spirv.declarations import CARRIED_DECORATIONS, Declarations
 from declsched.formats.spirv.functions import ROLES, Body, branch_targets
 from declsched.formats.spirv.instruction import Instruction, Operand
 from declsched.formats.spirv.module import DECORATING, Module
+from declsched.ir.editor import DROPPED, FLAG, is_constant
 from declsched.ir.model import Block, Function, Merge, Node, Role
 
 Marks = dict[str, Instruction]  # the marker in force, of each kind
@@ -16,49 +18,57 @@ Marks = dict[str, Instruction]  # the marker in force, of each kind
 
 def rewrite(module: Module, changes: Sequence[tuple[Body, Function]]) -> list[Instruction]:
     fresh_ids = (f"%{number}" for number in count(module.carrier.bound if changes else 0))
-    originals: dict[str, list[str]] = {}
+    declarations = Declarations(module, fresh_ids)
+    heirs: dict[str, list[Instruction]] = {}
     written: list[Instruction] = []
     done = 0
     for body, result in changes:
         written += module.instructions[done : body.labels[0].index]
-        writer = _FunctionWriter(module, body, result, fresh_ids)
-        written += writer.instructions()
-        for copy, original in writer.copies():
-            originals.setdefault(original, []).append(copy)
+        own = _FunctionWriter(module, body, result, fresh_ids, declarations).instructions()
+        for each in own:
+            original = module.instructions[each.index].result
+            if original not in (None, each.result) and each.result and each.op != "OpLabel":
+                heirs.setdefault(str(original), []).append(each)
+        written += own
         done = body.end
     written += module.instructions[done:]
-    return list(_with_copied_decorations(written, originals)) if originals else written
+    written[declarations.place : declarations.place] = declarations.added
+    return list(_with_copied_decorations(written, heirs)) if heirs else written
 
 
 def _with_copied_decorations(
-    instructions: list[Instruction], copies: dict[str, list[str]]
+    instructions: list[Instruction], heirs: dict[str, list[Instruction]]
 ) -> Iterator[Instruction]:
-    """NonUniform and the like belong to an id, so a duplicate needs its own."""
+    """NonUniform and the like belong to an id, so a copy needs its own, and so does a phi that carries it."""
     for each in instructions:
-        if each.op == "OpGroupDecorate" and (
-            more := [copy for name in each.ids[1:] for copy in copies.get(name, ())]
-        ):
-            each = each.changed([*each.operands, *more])
+        if each.op == "OpGroupDecorate":
+            more = [heir for name in each.ids[1:] for heir in heirs.get(name, ()) if heir.op != "OpPhi"]
+            each = each.changed([*each.operands, *(str(heir.result) for heir in more)]) if more else each
         yield each
-        if each.op in DECORATING and each.ids:
-            yield from (each.changed([copy, *each.operands[1:]]) for copy in copies.get(each.ids[0], ()))
+        if each.op in DECORATING and each.ids and len(each.operands) > 1:
+            is_of_the_value = grammar.enumerant("Decoration", each.operands[1]) in CARRIED_DECORATIONS
+            for heir in heirs.get(each.ids[0], ()):
+                if is_of_the_value or heir.op != "OpPhi":
+                    yield each.changed([str(heir.result), *each.operands[1:]])
 
 
 class _FunctionWriter:
-    def __init__(self, module: Module, body: Body, result: Function, fresh_ids: Iterator[str]) -> None:
+    def __init__(
+        self,
+        module: Module,
+        body: Body,
+        result: Function,
+        fresh_ids: Iterator[str],
+        declarations: Declarations,
+    ) -> None:
         self._module, self._body, self._result, self._fresh_ids = module, body, result, fresh_ids
+        self._declarations = declarations
         self._labels = [str(label.result) for label in body.labels]
         self._labels += [next(fresh_ids) for _ in result.blocks[len(body.labels) :]]
         self._results = [each.result for each in body.instructions]
-        self._results += [
-            None if new.origin is None else next(fresh_ids) for new in result.nodes[len(body.instructions) :]
-        ]
+        for index in range(len(self._results), len(result.nodes)):
+            self._results.append(next(fresh_ids) if self._has_result(index) else None)
         self._merges = {merge.node: merge for merge in result.merges}
-
-    def copies(self) -> Iterator[tuple[str, str]]:
-        for index in range(len(self._body.instructions), len(self._results)):
-            if self._result.nodes[index].origin is not None:
-                yield str(self._results[index]), str(self._model(index).result)
 
     def instructions(self) -> list[Instruction]:
         schedule, body = self._result.schedule, self._body
@@ -69,48 +79,72 @@ class _FunctionWriter:
                 written += [*body.lead_ins[block], body.labels[block]]
             else:
                 written.append(body.labels[0].changed([], self._labels[block]))
-            written += [self._instruction(node, self._result.blocks[block]) for node in schedule.order[block]]
+            written += [
+                self._instruction(node, self._result.blocks[block])
+                for node in schedule.order[block]
+                if self._result.nodes[node].op != DROPPED and not self._is_constant(node)
+            ]
         return self._with_markers(written)
 
-    def _model(self, index: int) -> Instruction:
-        """The instruction that a node was read from, or derives from."""
-        while index >= len(self._body.instructions):
-            origin = self._result.nodes[index].origin
-            if origin is None:
-                return self._body.instructions[-1]
-            index = origin
-        return self._body.instructions[index]
+    def _source(self, index: int) -> int | None:
+        """The node of the input that a node is, or derives from."""
+        source: int | None = index
+        while source is not None and source >= len(self._body.instructions):
+            source = self._result.nodes[source].origin
+        return source
+
+    def _is_constant(self, index: int) -> bool:
+        return self._source(index) is None and is_constant(self._result.nodes[index])
+
+    def _has_result(self, index: int) -> bool:
+        if (source := self._source(index)) is not None:
+            return self._results[source] is not None
+        return self._result.nodes[index].role in (Role.PHI, Role.ORDINARY) and not self._is_constant(index)
+
+    def _id(self, value: int | str, type_id: Operand = "") -> str:
+        if isinstance(value, str):
+            return value
+        return self._results[value] or self._declarations.constant(self._result.nodes[value].op, str(type_id))
 
     def _instruction(self, index: int, block: Block) -> Instruction:
-        node, model = self._result.nodes[index], self._model(index)
-        is_new = index >= len(self._body.instructions)
+        node, source = self._result.nodes[index], self._source(index)
+        model = self._body.instructions[-1 if source is None else source]
         op, operands = model.op, model.operands
         if node.role is Role.PHI:
-            pairs = [
-                (v if isinstance(v, str) else str(self._results[v]), self._labels[p])
-                for p, v in node.incoming
-            ]
-            operands = [model.operands[0], *(name for pair in pairs for name in pair)]
+            type_id = self._declarations.type(FLAG) if source is None else operands[0]
+            pairs = [(self._id(value, type_id), self._labels[pred]) for pred, value in node.incoming]
+            op, operands = "OpPhi", [type_id, *(name for pair in pairs for name in pair)]
         elif node.role is Role.MERGE:
-            op, operands = self._merge(self._merges[index], None if is_new else model)
-        elif node.role is Role.TERMINATOR and is_new:
-            op, operands = (
-                "OpBranch" if block.succs else "OpUnreachable",
-                [self._labels[b] for b in block.succs],
-            )
+            op, operands = self._merge(self._merges[index], None if source is None else model)
+        elif source is None:
+            op, operands = self._steering(node, block)
         else:
-            operands = self._with_inputs(node, model)
+            operands = self._with_inputs(node, source)
             if node.role is Role.TERMINATOR and branch_targets(model):
                 operands = self._with_targets(model, operands, block)
-        if not is_new and (op, operands) == (model.op, model.operands):
+        if source == index and (op, operands) == (model.op, model.operands):
             return model
         return model.changed(operands, self._results[index], op)
 
-    def _with_inputs(self, node: Node, model: Instruction) -> list[Operand]:
+    def _steering(self, node: Node, block: Block) -> tuple[str, list[Operand]]:
+        """A branch that the input did not have, or the comparison that it goes by."""
+        inputs: list[Operand] = [self._id(value) for value in node.inputs]
+        if node.role is not Role.TERMINATOR:
+            return "OpIEqual", [self._declarations.type(FLAG), *inputs]
+        op = (
+            "OpSwitch"
+            if block.switch
+            else ("OpUnreachable", "OpBranch", "OpBranchConditional")[len(block.succs)]
+        )
+        return op, [*inputs, *(self._labels[succ] for succ in block.succs)]
+
+    def _with_inputs(self, node: Node, source: int) -> list[Operand]:
+        """A node's inputs keep their number and their order, so each stands for the one that was there."""
+        model, given = self._body.instructions[source], self._body.function.nodes[source].inputs
         renamed: dict[Operand, Operand] = {
-            str(self._model(value).result): str(self._results[value])
-            for value in node.inputs
-            if value >= len(self._body.instructions)
+            self._id(old): self._id(new, self._body.instructions[old].operands[0])
+            for old, new in zip(given, node.inputs, strict=True)
+            if old != new
         }
         return [renamed.get(operand, operand) for operand in model.operands]
 

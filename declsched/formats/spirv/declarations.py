@@ -1,0 +1,65 @@
+"""The types and constants that a rewritten function needs: the module's own, or else new ones."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from declsched.formats.spirv.binary import Binary
+from declsched.formats.spirv.instruction import Instruction, Operand
+from declsched.formats.spirv.module import Module
+from declsched.ir.editor import FALSE, FLAG, NUMBER, TRUE, UNDEFINED
+
+# These describe a value rather than the operation that made it, so a phi that carries it has them too.
+CARRIED_DECORATIONS = frozenset({"RelaxedPrecision", "NonUniform", "RestrictPointer", "AliasedPointer"})
+_TRUTHS = {TRUE: "OpConstantTrue", FALSE: "OpConstantFalse"}
+
+
+class Declarations:
+    """`added` goes in at `place`, ahead of the first function."""
+
+    def __init__(self, module: Module, fresh_ids: Iterator[str]) -> None:
+        self._module, self._fresh_ids = module, fresh_ids
+        self._known: dict[str, dict[tuple[Operand, ...], str]] = {}
+        self.added: list[Instruction] = []
+        self.place = next((each.index for each in module.instructions if each.op == "OpFunction"), 0)
+
+    def type(self, kind: str) -> str:
+        if kind == FLAG:
+            return self._declared("OpTypeBool")
+        return self._declared("OpTypeInt", self._literal(32), self._literal(0))
+
+    def constant(self, op: str, type_id: str) -> str:
+        """Only an undefined value takes its type from its user."""
+        if op == UNDEFINED:
+            return self._declared("OpUndef", type_id)
+        if op in _TRUTHS:
+            return self._declared(_TRUTHS[op], self.type(FLAG))
+        return self._declared("OpConstant", self.type(NUMBER), self._literal(int(op)))
+
+    def _literal(self, number: int) -> Operand:
+        return number if isinstance(self._module.carrier, Binary) else str(number)
+
+    def _declared(self, op: str, *operands: Operand) -> str:
+        if op not in self._known:
+            self._known[op] = {
+                self._plain(each): str(each.result)
+                for each in self._module.globals.get(op, ())
+                if each.result not in self._module.decorations
+            }
+        known = self._known[op]
+        if operands not in known:
+            known[operands] = next(self._fresh_ids)
+            model = self._module.instructions[max(self.place - 1, 0)]
+            self.added.append(model.changed(operands, known[operands], op))
+        return known[operands]
+
+    def _plain(self, instruction: Instruction) -> tuple[Operand, ...]:
+        """Text may spell 32 as 0x20, and a type may be declared only once."""
+        numbers = (
+            self._module.carrier.integer([each]) if each not in instruction.ids else None
+            for each in instruction.operands
+        )
+        return tuple(
+            operand if number is None else self._literal(number)
+            for operand, number in zip(instruction.operands, numbers, strict=True)
+        )

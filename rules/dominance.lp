@@ -44,6 +44,10 @@ note(parted_handle, value, "{value} is made here").
 violation("sampled-image-same-block", parted_handle(User, Value, Home, Block)) :-
     local(Value, must), crosses(User, Value, Home, Block).
 
+message(merged_handle(phi, value), "the phi {phi} carries the sampled image {value} out of the block that makes it").
+note(merged_handle, value, "{value} is made here").
+violation("sampled-image-same-block", merged_handle(Phi, Value)) :- local(Value, must), incoming(Phi, _, _, Value).
+
 %! image-load-same-block
 % A loaded image or sampler is used only in the block that loads it. The SPIR-V specification asks
 % for this, but spirv-val does not check it and real compilers break it, so it is a warning.

@@ -29,6 +29,8 @@
 #defined glued/2.             % glued(Node, Previous): Node directly follows Previous
 #defined pinned/2.            % pinned(Node, Block)
 #defined below/2.             % below(Node, Block): Block dominates Node
+#defined entry_only/1.        % entry_only(Node): the IR takes it in the entry block only
+#defined module_level/1.      % module_level(Node): the IR takes it outside functions only
 #defined confined/1.          % confined(Node): it may stand only in the blocks that `allowed` lists
 #defined allowed/2.           % allowed(Node, Block)
 #defined ahead_of/2.          % ahead_of(Node, Later): if the two share a block, Node comes first

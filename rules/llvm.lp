@@ -1,32 +1,59 @@
-% What LLVM's verifier asks of a schedule beyond the common rules. It lets blocks stand in any order.
+% What LLVM's verifier asks of a schedule beyond the common rules. Exception pads are in exceptions.lp, and
+% convergence tokens in convergence.lp. A debug record is a marker, and counts for nothing in any of these.
 
-#defined pad/1.           % pad(Node): a landingpad, catchswitch, catchpad or cleanuppad
-#defined last_call/1.     % last_call(Node): a musttail call, or one that deoptimises
-#defined cast/1.          % cast(Node): a bitcast
-#defined invoke_result/2. % invoke_result(Node, Block): Node opens the normal way out of the invoke that ends Block
+#defined opcode/2.        % opcode(Node, "ret"): for the instructions that these rules ask about
+#defined last_call/2.     % last_call(Call, "ret" | "unreachable"): nothing but that exit may follow the call
+#defined escorts/2.       % escorts(Node, Call): Node may come between them all the same, as one bitcast may
+#defined call_result/2.   % call_result(Call, Value): the call itself, or its bitcast
+#defined returns/2.       % returns(Return, Value): a constant is -1; void, undef and poison are not listed
+#defined invoke_result/2. % invoke_result(Node, Block): Node stands for the result of the invoke that ends Block
 #defined phi_entries/4.   % phi_entries(Phi, Pred, Entries, Edges): where either is more than one
+#defined asm_landing/2.   % asm_landing(Node, Callbr): a call of llvm.callbr.landingpad
+#defined kills_for/2.     % kills_for(Callbr, Block): where a callbr of llvm.amdgcn.kill sends the lanes that end
+#defined address_taken/1. % address_taken(Block): a blockaddress names this entry block
 
+% LLVM lets blocks stand in any order.
 any_layout.
 
-%! pad-first
-% A landing pad comes first in its block, after the phis.
-
-message(late_pad(pad, block), "{pad} has to come first in {block}, after its phis").
-violation("pad-first", late_pad(Pad, Block)) :- pad(Pad), position(Pad, Block, Index), not open_at(Block, Index).
-
 %! musttail-last
-% A musttail call stands directly before its return, with at most a cast of its result between them.
+% A musttail call stands directly before the return of its result, with at most one bitcast between
+% them. Likewise a return follows llvm.experimental.deoptimize, and `unreachable` follows llvm.amdgcn.cs.chain.
 
-after_last_call(Call, Next) :- last_call(Call), position(Call, Block, Index), position(Next, Block, Index + 1).
+% Only what may follow the call stands between it and this index.
+clear_until(Call, Block, Index + 1) :- last_call(Call, _), position(Call, Block, Index).
+clear_until(Call, Block, Index + 1) :- next_to(Call, Node, Block, Index), marker(Node).
+clear_until(Call, Block, Index + 1) :- next_to(Call, Node, Block, Index), escorts(Node, Call).
 
-message(after_musttail(next, call), "{next} stands between the musttail call {call} and its return").
+next_to(Call, Node, Block, Index) :- clear_until(Call, Block, Index), position(Node, Block, Index).
+
+message(after_musttail(next, call), "{next} stands after {call}, which has to be the last thing that the function does").
+note(after_musttail, call, "{call} is here").
 violation("musttail-last", after_musttail(Next, Call)) :-
-    after_last_call(Call, Next), not terminator(Next), not casts_result(Next, Call).
-violation("musttail-last", after_musttail(Next, Call)) :-
-    after_last_call(Call, Cast), casts_result(Cast, Call),
-    position(Cast, Block, Index), position(Next, Block, Index + 1), not terminator(Next).
+    next_to(Call, Next, _, _), not terminator(Next), not marker(Next), not escorts(Next, Call).
 
-casts_result(Cast, Call) :- last_call(Call), uses(Cast, Call), cast(Cast).
+message(musttail_goes_on(exit, call), "{call} has to be the last thing that the function does, but its block ends in {exit}").
+note(musttail_goes_on, call, "{call} is here").
+violation("musttail-last", musttail_goes_on(Exit, Call)) :-
+    next_to(Call, Exit, _, _), terminator(Exit), last_call(Call, Opcode), not opcode(Exit, Opcode).
+
+message(musttail_result_lost(return, call), "{return} follows the tail call {call}, and so has to return its result").
+note(musttail_result_lost, call, "{call} is here").
+violation("musttail-last", musttail_result_lost(Return, Call)) :-
+    next_to(Call, Return, _, _), call_result(Call, Result), returns(Return, Value), Value != Result.
+
+% ---- Debug records ----
+
+%! debug-record-among-phis
+% A debug record stands after the phis of its block. LLVM accepts a module where it does not, but then
+% drops all of its debug information, so this is a warning.
+
+before_record(Record, Block, Index + 1) :- marker(Record), position(Record, Block, Index), open_at(Block, Index).
+
+message(record_before_phi(record, phi), "{record} stands before the phi {phi}, so LLVM drops the module's debug information").
+warning("debug-record-among-phis", record_before_phi(Record, Phi)) :-
+    before_record(Record, Block, Index), position(Phi, Block, Index), phi(Phi).
+
+% ---- Results that exist on one edge only ----
 
 % The result of an invoke exists only on its normal edge. If other paths join there, only a phi can take it.
 other_way_in(Result, Block, Pred) :- invoke_result(Result, From), at(Result, Block), branch(Pred, Block), Pred != From.
@@ -39,5 +66,39 @@ message(off_the_edge(user, result, pred), "{user} uses {result}, but the way thr
 violation("use-before-def", off_the_edge(User, Result, Pred)) :-
     takes_result(User, Result), other_way_in(Result, Block, Pred), reachable(Pred), not dominates(Block, Pred).
 
+%! callbr-targets
+% llvm.callbr.landingpad is the very first instruction of a block that only its callbr leads to, by an
+% indirect edge. The indirect target of llvm.amdgcn.kill holds nothing but `unreachable`.
+
+callbr_block(Block) :- asm_landing(Node, _), at(Node, Block).
+callbr_block(Block) :- kills_for(_, Block).
+
+only_markers_before(Block, 0) :- callbr_block(Block).
+only_markers_before(Block, Index + 1) :- only_markers_before(Block, Index), position(Node, Block, Index), marker(Node).
+first_instruction(Block, Node) :- only_markers_before(Block, Index), position(Node, Block, Index), not marker(Node).
+
+message(late_asm_landing(node, first, block), "{node} has to be the first instruction of {block}, but {first} is").
+violation("callbr-targets", late_asm_landing(Node, First, Block)) :-
+    asm_landing(Node, _), at(Node, Block), first_instruction(Block, First), First != Node.
+
+lands_from(Node, From, Block) :- asm_landing(Node, Callbr), at(Callbr, From), at(Node, Block).
+lands_well(Node) :- lands_from(Node, From, Block), target(From, Index, Block), Index > 0, not shared_landing(Node).
+shared_landing(Node) :- lands_from(Node, From, Block), branch(Other, Block), Other != From.
+
+message(stray_asm_landing(node, callbr, block),
+    "{node} stands in {block}, which has to be an indirect target of {callbr} and of nothing else").
+note(stray_asm_landing, callbr, "{callbr} is here").
+violation("callbr-targets", stray_asm_landing(Node, Callbr, Block)) :-
+    asm_landing(Node, Callbr), at(Node, Block), not lands_well(Node).
+
+message(after_kill(node, block, callbr), "{node} stands in {block}, which only the lanes that {callbr} ends can reach").
+violation("callbr-targets", after_kill(Node, Block, Callbr)) :-
+    kills_for(Callbr, Block), first_instruction(Block, Node), not opcode(Node, "unreachable").
+
+% ---- Edges ----
+
 message(miscounted_edges(phi, pred), "{phi} has to list {pred} once for each edge from there").
 violation("phi-parents", miscounted_edges(Phi, Pred)) :- phi_entries(Phi, Pred, Entries, Edges), Entries != Edges.
+
+message(addressed_entry(block), "a blockaddress names the entry block {block}, which nothing may branch to").
+violation("entry-not-targeted", addressed_entry(Block)) :- address_taken(Block), entry(Block).

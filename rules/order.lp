@@ -36,6 +36,15 @@ note(too_early, earlier, "{earlier} is here").
 violation("order-if-together", too_early(Node, Earlier, Block)) :-
     wants_behind(Node, Block, Index, Earlier), position(Earlier, Block, Other), Index < Other.
 
+%! glued
+% Some nodes have to follow one another directly, such as a musttail call and its return. No other
+% node is placed between them.
+
+message(interrupted(node, previous), "{node} has to stand directly after {previous}").
+note(interrupted, previous, "{previous} is here").
+violation("glued", interrupted(Node, Previous)) :-
+    glued(Node, Previous), position(Node, Block, Index), not position(Previous, Block, Index - 1).
+
 % ---- The top of a block ----
 
 opener(Node) :- phi(Node).
@@ -96,3 +105,14 @@ note(early_merge, next, "{next} is here").
 violation("merge-before-branch", early_merge(Merge, Next, Block)) :-
     merge_instruction(Merge), position(Merge, Block, Index), position(Next, Block, Index + 1),
     not terminator(Next).
+
+%! loop-control-last
+% OpLoopControlINTEL stands directly before its block's branch, as a merge instruction would. Its
+% extension asks for this, but spirv-val does not check it, so it is a warning.
+
+#defined loop_control/1. % loop_control(Node)
+
+message(early_loop_control(control, next, block),
+    "{control} should stand directly before the branch that ends {block}, but {next} follows it").
+warning("loop-control-last", early_loop_control(Control, Next, Block)) :-
+    loop_control(Control), position(Control, Block, Index), position(Next, Block, Index + 1), not terminator(Next).

@@ -19,6 +19,21 @@ violation("placed-once", repeated(Node, Block, Other)) :-
 message(left_pin(node, pin, block), "{node} is pinned to {pin}, but stands in {block}").
 violation("pinned", left_pin(Node, Pin, Block)) :- pinned(Node, Pin), at(Node, Block), Block != Pin.
 
+%! entry-block-only
+% Some instructions speak of the function as a whole, and belong in its entry block. In SPIR-V that is
+% DebugFunctionDefinition. In LLVM it is the entry token of convergence control, and llvm.localescape
+% with the allocas that it names.
+
+message(outside_entry(node, block), "{node} has to stand in the entry block, but stands in {block}").
+violation("entry-block-only", outside_entry(Node, Block)) :- entry_only(Node), at(Node, Block), not entry(Block).
+
+%! module-level-only
+% In SPIR-V, types, constants, decorations, global variables and the debug descriptions of all these
+% stand ahead of the functions, never in a block.
+
+message(inside_function(node, block), "{node} belongs ahead of the module's functions, but stands in {block}").
+violation("module-level-only", inside_function(Node, Block)) :- module_level(Node), at(Node, Block).
+
 %! below-control
 % A node that is tied below a block runs only after control has passed through that block.
 % This is how a division stays under the test of its divisor and can still move.

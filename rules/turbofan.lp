@@ -232,6 +232,4 @@ violation("write-not-sunk-into-loop", write_repeats(Write, Input, Header)) :-
 % Nothing comes between the nodes of an allocation, from BeginRegion to FinishRegion, because nothing may
 % see the object half made.
 
-message(interrupted(node, previous), "{node} has to stand directly after {previous}, inside one allocation").
-violation("region-contiguous", interrupted(Node, Previous)) :-
-    glued(Node, Previous), position(Node, Block, Index), not position(Previous, Block, Index - 1).
+reported_as("region-contiguous", Witness) :- violation("glued", Witness).

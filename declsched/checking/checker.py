@@ -17,7 +17,7 @@ from declsched.engines import asp
 from declsched.engines.backend import Deadline
 from declsched.engines.facts import Facts
 from declsched.ir.model import ENTRY, Dialect, Function, Note, Ref, Role, Violation
-from declsched.support import aside
+from declsched.support import processes
 from declsched.support.errors import InternalError
 from declsched.support.graphs import shortest_path
 
@@ -58,14 +58,14 @@ def check(functions: Sequence[tuple[Function, Flow]]) -> list[Verdict]:
 
 
 def _judged(dialect: frozenset[Dialect], facts: Facts, numberings: list[Numbering]) -> list[Verdict]:
-    is_worth_it = aside.has_spare_core() and numberings[-1].end > _WORTH_TWO_CORES
+    is_worth_it = processes.has_spare_core() and numberings[-1].end > _WORTH_TWO_CORES
     halves = rulebook.halves(dialect) if is_worth_it else None
     if halves is None:
         return judge(rules_for(dialect), facts, numberings)
     one, other = (partial(judge, rule_text(stems), facts, numberings) for stems in halves)
     return [
         Verdict(_in_order(first.violations + second.violations), _in_order(first.warnings + second.warnings))
-        for first, second in zip(*aside.both(one, other), strict=True)
+        for first, second in zip(*processes.both(one, other), strict=True)
     ]
 
 

@@ -14,7 +14,7 @@ STRUCTURE_FILES = ("constructs", "structure", "switches")
 DIALECT_FILES = {
     Dialect.STRUCTURED: STRUCTURE_FILES,
     Dialect.TURBOFAN: ("turbofan",),
-    Dialect.LLVM: ("llvm",),
+    Dialect.LLVM: ("llvm", "exceptions", "convergence"),
     Dialect.NESTED_SCOPES: ("scopes",),
 }
 # These read nothing that the other files derive, apart from _BASE_FILES, and no other file reads theirs.

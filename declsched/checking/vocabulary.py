@@ -48,6 +48,8 @@ def state_function(facts: Facts, numbering: Numbering) -> None:
     state_graph(facts, numbering)
     state_nodes(facts, numbering)
     state_schedule(facts, numbering)
+    if "token_use" in numbering.function.facts:
+        state_loops(facts, numbering)
     for predicate, rows in numbering.function.facts.items():
         facts.extend(predicate, [tuple(map(numbering.term, row)) for row in rows])
 

@@ -32,5 +32,5 @@ def refuse_large_text(source: Source, function: str, block: str, node: str) -> N
     for start, end in pairwise([*starts, len(text)]):
         if not is_too_large(text.count("\n", start, end)):
             continue
-        counts = (sum(1 for _ in pattern.finditer(text, start, end)) for pattern in (blocks, nodes))
-        refuse_large(*counts, line=text.count("\n", 0, start + 1))
+        if is_too_large(*(sum(1 for _ in pattern.finditer(text, start, end)) for pattern in (blocks, nodes))):
+            raise InputError(TOO_LARGE, text.count("\n", 0, start + 1))

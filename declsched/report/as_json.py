@@ -36,14 +36,24 @@ def _function(function: FunctionReport) -> dict[str, object]:
             name: dict(zip(cost._fields, map(plain, cost), strict=True))
             for name, cost in function.cost.items()
         },
-        "edits": [{"kind": edit.name, "message": edit.message, "line": edit.line} for edit in function.edits],
+        "edits": [{"kind": edit.name, **_said(edit)} for edit in function.edits],
         "advice": function.advice,
     }
 
 
 def _violation(violation: Remark) -> dict[str, object]:
-    notes = [{"message": note.message, "line": note.line} for note in violation.notes]
-    return {"rule": violation.name, "message": violation.message, "line": violation.line, "notes": notes}
+    return {"rule": violation.name, **_said(violation), "notes": list(map(_said, violation.notes))}
+
+
+def _said(remark: Remark) -> dict[str, object]:
+    origin = remark.source
+    source = origin and {"file": origin.file, "line": origin.line, "column": origin.column}
+    return {
+        "message": remark.message,
+        "line": remark.line,
+        **_if_known("path", remark.path),
+        **_if_known("source", source),
+    }
 
 
 def _if_known(name: str, value: object) -> dict[str, object]:

@@ -8,6 +8,7 @@ from enum import IntEnum
 
 from declsched.formats.document import Document
 from declsched.ir.model import Cost, Outcome, Ref, Relation, Status, Violation
+from declsched.support.text import SourceLine
 
 
 class Exit(IntEnum):
@@ -36,6 +37,9 @@ class Remark:
     line: int | None = None
     excerpt: str = ""
     notes: tuple[Remark, ...] = ()
+    source: SourceLine | None = None  # where the IR's debug information names one
+    bytes: range | None = None  # in a binary
+    path: str | None = None  # for a note that points into the earlier of two files
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,12 +80,20 @@ def comparison_exit(files: Sequence[FileReport], allow_undecided: bool = False) 
     return Exit.OUT_OF_TIME if Relation.UNDECIDED in verdicts and not allow_undecided else Exit.DONE
 
 
-def function_report(document: Document, index: int, outcome: Outcome) -> FunctionReport:
+def function_report(
+    document: Document, index: int, outcome: Outcome, earlier: tuple[Document, int, str] | None = None
+) -> FunctionReport:
+    """`earlier` is the version that it was compared with: the document, the function's index there, the path."""
+
     def remark(name: str, message: str, subject: Ref | None, notes: Iterable[Remark] = ()) -> Remark:
-        place = None if subject is None else document.locate(index, subject)
-        return Remark(
-            name, message, place.line if place else None, place.excerpt if place else "", tuple(notes)
-        )
+        place, path = None, None
+        if subject is not None and str(subject.kind) != "earlier":
+            place = document.locate(index, subject)
+        elif subject is not None and earlier is not None:
+            place, path = earlier[0].locate(earlier[1], Ref("node", subject.number)), earlier[2]
+        if place is None:
+            return Remark(name, message, notes=tuple(notes))
+        return Remark(name, message, place.line, place.excerpt, tuple(notes), place.source, place.bytes, path)
 
     def remarks(violations: list[Violation]) -> list[Remark]:
         whole = Ref("function", index)

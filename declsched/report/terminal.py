@@ -9,6 +9,7 @@ from decimal import Decimal
 
 from declsched.ir.model import Cost, Number, Relation, Status
 from declsched.report.results import FileReport, FunctionReport, Remark
+from declsched.support.text import SourceLine
 
 _STYLES = {"error": "1;31", "warning": "1;35", "note": "1;36", "good": "1;32", "bold": "1", "faint": "2"}
 _STATUS_STYLES = {
@@ -24,6 +25,7 @@ _VERDICT_STYLES = {
     Relation.UNDECIDED: "warning",
 }
 _MOST_EDITS = 20
+_LONGEST_SOURCE_LINE = 160
 
 
 def harmless(text: str) -> str:
@@ -55,7 +57,7 @@ class Terminal:
                 for remark in remarks:
                     yield from self._remark(file.path, severity, remark)
                     for note in remark.notes:
-                        yield from self._remark(file.path, "note", note)
+                        yield from self._remark(note.path or file.path, "note", note)
 
     def _remark(self, path: str, severity: str, remark: Remark) -> Iterator[str]:
         if remark.line is None and severity == "note":
@@ -67,6 +69,14 @@ class Terminal:
         yield f"{label} {harmless(remark.message)}{rule}"
         if remark.excerpt:
             yield f"{self._styled('faint', f'{remark.line:>6} |')} {harmless(remark.excerpt)}"
+        if remark.source is not None:
+            text = remark.source.text
+            text = (
+                f": {text[:_LONGEST_SOURCE_LINE]}{' ...' * (len(text) > _LONGEST_SOURCE_LINE)}"
+                if text
+                else ""
+            )
+            yield f"{'':>6} {self._styled('note', '=')} from {self._styled('bold', _spelled(remark.source))}{harmless(text)}"
 
     def changes(self, file: FileReport, all_edits: bool = False) -> Iterator[str]:
         """For each function: its status, its costs, and what moved."""
@@ -112,9 +122,8 @@ class Terminal:
             yield f"  {name:<12}{_cost(cost)}"
         shown = function.edits if all_edits else function.edits[:_MOST_EDITS]
         for edit in shown:
-            yield f"  {harmless(edit.message)}" + (
-                self._styled("faint", f" (line {edit.line})") if edit.line else ""
-            )
+            place = f" (line {edit.line}{f', from {_spelled(edit.source)}' if edit.source else ''})"
+            yield f"  {harmless(edit.message)}{self._styled('faint', place) if edit.line else ''}"
         if len(shown) < len(function.edits):
             yield f"  ... and {len(function.edits) - len(shown):,} more; --json lists them all"
         if function.advice:
@@ -136,6 +145,10 @@ class Terminal:
         return ", ".join(
             [f"{subject}: {summary}", *(counted(number, noun) for noun, number in counts.items() if number)]
         )
+
+
+def _spelled(source: SourceLine) -> str:
+    return f"{source.file}:{source.line}" + (f":{source.column}" if source.column else "")
 
 
 def _aside(function: FunctionReport) -> str:

@@ -10,7 +10,7 @@ import pytest
 from declsched import formats
 from declsched.checking import checker, rulebook
 from declsched.checking.verify import verify as verify_functions
-from declsched.support import aside, resources
+from declsched.support import processes, resources
 from tests.kit.command import as_bytes, declsched, sched, solve, verify
 from tests.kit.outside import spirv_val
 from tests.kit.spirv_mutants import module, shorthand
@@ -44,6 +44,7 @@ LOOP = "a: br h | h: loop m c; if b m | "
 SWITCH = "a: sel m; switch m x y z | "
 SHADERS = {
     "repeated_parent": "a: br b | b: %p = OpPhi %uint %one %a %one %a; ret",
+    "inside_function": "a: %two = OpConstant %uint 2; ret",
     "entry_phi": "a: %p = OpPhi %uint; ret",
     "late_variable": "a: %x = OpIAdd %uint %one %one; %v = OpVariable %ptr Function; ret",
     "inner_variable": "a: br b | b: %v = OpVariable %ptr Function; ret",
@@ -100,6 +101,9 @@ MAXIMAL = 'OpExtension "SPV_KHR_maximal_reconvergence"\nOpMemoryModel'
 MODULES = {kind: module(shorthand(text), POINTER) for kind, text in SHADERS.items()} | {
     "same_targets": module(shorthand("a: sel m; if m m | m: ret")).replace("1.3", "1.6"),
     "parted_handle": module(shorthand(f"a: {LOADS}; {COMBINE}; br b | b: {SAMPLE}; ret"), HANDLES),
+    "merged_handle": module(
+        shorthand(f"a: {LOADS}; {COMBINE}; br b | b: %q = OpPhi %pair %p %a; ret"), HANDLES
+    ),
     "joins_undeclared": module(shorthand("a: sel m; if b c | b: br j | c: br j | j: br m | m: ret"))
     .replace("OpMemoryModel", MAXIMAL)
     .replace("%void = ", "OpExecutionMode %main MaximallyReconvergesKHR\n%void = "),
@@ -141,7 +145,14 @@ def test_a_freed_node_keeps_to_its_blocks_and_its_neighbours(kind):
 def test_no_clause_is_without_a_case():
     stems = rulebook.COMMON_FILES + rulebook.STRUCTURE_FILES
     text = "".join(resources.read(f"rules/{stem}.lp") for stem in stems)
-    elsewhere = {"parted_load", "backward_edge", "broken_loop"}  # below, and in test_v8.py
+    elsewhere = {
+        "parted_load",
+        "backward_edge",
+        "broken_loop",
+        "interrupted",
+        "outside_entry",
+        "early_loop_control",
+    }  # below, and in test_v8.py
     assert set(re.findall(r"^message\((\w+)", text, re.MULTILINE)) == {
         *PROBLEMS,
         *MODULES,
@@ -169,7 +180,7 @@ def test_two_cores_find_what_one_finds(monkeypatch):
     functions = [formats.read(as_bytes(each)).functions[0] for each in (PROBLEMS | MODULES).values()]
     alone = verify_functions(functions)
     monkeypatch.setattr(checker, "_WORTH_TWO_CORES", 0)
-    with mock.patch.object(aside, "both", wraps=aside.both) as both, aside.with_cores(2):
+    with mock.patch.object(processes, "both", wraps=processes.both) as both, processes.with_cores(2):
         assert verify_functions(functions) == alone
     assert both.called
 

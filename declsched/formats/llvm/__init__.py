@@ -6,19 +6,31 @@ import re
 from collections.abc import Mapping, Sequence
 
 from declsched.formats.document import Document, Expression, ForeignName
-from declsched.formats.llvm.functions import BLOCK_ADDRESS, TERMINATORS, Model
-from declsched.formats.llvm.purity import effects_of, is_debug
+from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
+from declsched.formats.llvm.origins import Origins
+from declsched.formats.llvm.purity import ModulePurity, is_debug
 from declsched.formats.llvm.references import refuse_dangling
-from declsched.formats.llvm.text import NAME, Item, is_number, locals_in, parse_instruction, respelled, split
+from declsched.formats.llvm.text import (
+    NAME,
+    TERMINATORS,
+    Item,
+    is_number,
+    locals_in,
+    parse_instruction,
+    respelled,
+    split,
+    without_block_comments,
+)
 from declsched.formats.llvm.writer import rewrite
 from declsched.formats.sizes import refuse_large_text
-from declsched.ir.model import Function, Meaning, Node, Ref
+from declsched.ir.model import ENTRY, Function, Meaning, Node, Ref
 from declsched.support.errors import InputError
 from declsched.support.text import Place, Source
 
 _TYPE = re.compile(rf"(?:^|(?<=\r))\s*(%{NAME})\s*=\s*type\b", re.MULTILINE)
 _WEIGHTS = re.compile(r'(!\d+)\s*=\s*!\{\s*!"branch_weights"([^}]*)\}')
 _ATTACHMENTS = re.compile(r",\s*![\w.]+\s+!\d+|\s#\d+")
+_ADDRESS_TAKEN = re.compile(rf'"[^"]*+"|;[^\r\n]*+|{BLOCK_ADDRESS.pattern}')
 _POINTER = re.compile(rf"([%@]{NAME})(?:,\s*align\s+\d+)?$")
 
 
@@ -27,14 +39,24 @@ class LlvmDocument(Document):
 
     def __init__(self, source: Source) -> None:
         refuse_large_text(source, r"define\s", rf"{NAME}:", r"%\S++[ \t]*=")
-        self._source, self._types = source, set(_TYPE.findall(source.text))
+        text = without_block_comments(source)
+        self._source, self._types, self._origins = source, set(_TYPE.findall(text)), Origins(text)
         profiles = {
             name: [int(each) % 2**32 for each in re.findall(r"i\d+\s+(-?\d{1,20})", listed)]
-            for name, listed in _WEIGHTS.findall(source.text)
+            for name, listed in _WEIGHTS.findall(text)
         }
-        self._models = [Model(source, text, self._types, profiles) for text in split(source)]
-        refuse_dangling(source)
+        purity = ModulePurity(text)
+        self._models = [Model(source, each, self._types, profiles, purity) for each in split(source)]
+        refuse_dangling(source, text)
         self.functions = [model.function for model in self._models]
+        taken = (
+            {(name.strip('"'), block) for _, name, block in _ADDRESS_TAKEN.findall(text)}
+            if "blockaddress" in text
+            else set()
+        )
+        for function in self.functions:
+            if function.blocks and (function.name, function.blocks[ENTRY].name) in taken:
+                function.facts["address_taken"] = [(Ref("block", ENTRY),)]
 
     def locate(self, function: int, ref: Ref) -> Place | None:
         model = self._models[function]
@@ -45,7 +67,13 @@ class LlvmDocument(Document):
             item = next(
                 (each for each in model.items if each.result == model.function.nodes[ref.number].name), None
             )
-        return self._source.place(item.code_start if item else model.text.start)
+        # A block has the source line of the first instruction in it that has one.
+        described = (
+            model.text.blocks[ref.number].instructions if ref.kind == "block" else [item] if item else []
+        )
+        codes = [model.text.header] if ref.kind == "function" else (each.code for each in described)
+        origin = next(filter(None, map(self._origins.of, codes)), None)
+        return self._source.place(item.code_start if item else model.text.start)._replace(source=origin)
 
     def meanings(self, function: int, other: Document) -> list[Meaning]:
         model = self._models[function]
@@ -97,10 +125,15 @@ class LlvmDocument(Document):
             if item.result or item.op == "store" or " void " in text
             else f"{name} = {text.strip()}"
         )
-        return Expression(line, node, effects_of(item) is None, (), tuple(used_in))
+        return Expression(line, node, model.purity.effects_of(item) is None, (), tuple(used_in))
 
     def insert(self, function: int, expression: Expression, block: int) -> bytes:
-        text, at = self._source.text, self._models[function].text.blocks[block].instructions[-1].start
+        model = self._models[function]
+        assert model.function.schedule is not None
+        last = model.function.schedule.order[block][-1]
+        while (previous := model.function.nodes[last].glued_to) is not None:
+            last = previous
+        text, at = self._source.text, model.items[last].start
         return self._source.encode(f"{text[:at]}  {expression.text}{self._source.newline}{text[at:]}")
 
     def write(self, results: Mapping[int, Function]) -> bytes:

@@ -6,18 +6,16 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 
-from declsched.formats.llvm.purity import PADS, effects_of, is_debug
-from declsched.formats.llvm.text import NAME, Item, TextFunction, locals_in
+from declsched.formats.llvm.descriptions import describe
+from declsched.formats.llvm.placement import Placement
+from declsched.formats.llvm.purity import ModulePurity, Purity, is_debug
+from declsched.formats.llvm.text import NAME, TERMINATORS, Item, TextFunction, locals_in
 from declsched.ir.model import ENTRY, Block, Dialect, Function, Node, Ref, Role, Schedule, Violation
 from declsched.support.graphs import depth_first, reverse
 from declsched.support.text import Source
 
-TERMINATORS = frozenset(
-    "ret br switch indirectbr invoke callbr resume catchswitch catchret cleanupret unreachable".split()
-)
 _TARGET = re.compile(rf"\blabel\s+(%{NAME})")
 _INCOMING = re.compile(rf",\s*(%{NAME})\s*\]")
-_LAST_CALL = re.compile(r"\bmusttail\s+call\s|@llvm\.experimental\.deoptimize\b")
 _PROFILE = re.compile(r"!prof\s+(!\d+)")
 BLOCK_ADDRESS = re.compile(rf"(blockaddress\s*\(\s*@({NAME})\s*,\s*)(%{NAME})")
 _DIALECT = frozenset({Dialect.CLOSED_ENTRY, Dialect.LLVM})
@@ -27,8 +25,14 @@ class Model:
     """The nodes are the instructions in order, then the arguments, then each invoke's result on its normal edge."""
 
     def __init__(
-        self, source: Source, text: TextFunction, types: set[str], profiles: Mapping[str, list[int]]
+        self,
+        source: Source,
+        text: TextFunction,
+        types: set[str],
+        profiles: Mapping[str, list[int]],
+        purity: ModulePurity,
     ) -> None:
+        self.purity = Purity(purity, text)
         self.text, self._source, self._types = text, source, types
         self.items = [item for block in text.blocks for item in block.instructions]
         self.function = Function(text.name, [], [], dialect=_DIALECT, aliases=(f"@{text.name}",))
@@ -105,10 +109,13 @@ class Model:
                 results.append(self._result_on_edge(index, block, len(self.items) + len(results)))
         for block, nodes in enumerate(order):
             function.nodes += [self._node(index, block, block in live) for index in nodes]
+        function.facts = Placement(self.items, function.nodes, self.values, self._blocks, self._facts).facts(
+            order
+        )
         for node in results:
             order[node.pin or ENTRY].insert(0, len(function.nodes))
             function.nodes.append(node)
-        function.schedule, function.facts = Schedule(order, list(range(len(order)))), dict(self._facts)
+        function.schedule = Schedule(order, list(range(len(order))))
 
     def _result_on_edge(self, invoke: int, block: int, index: int) -> Node:
         name, normal = str(self.items[invoke].result), (*self.function.blocks[block].succs, ENTRY)[0]
@@ -133,6 +140,7 @@ class Model:
     def _node(self, index: int, block: int, is_live: bool) -> Node:
         item = self.items[index]
         node = Node(item.result or item.op, item.op, pin=block)
+        node.description = None if item.result else describe(item, self._types)
         code = item.code[item.operands_start :]
         if item.op == "phi":
             node.role, node.incoming = Role.PHI, self._incoming(index, code, block)
@@ -143,18 +151,10 @@ class Model:
         node.cost = int(not is_debug(item) and item.op != "alloca")
         if item.op in TERMINATORS:
             node.role = Role.TERMINATOR
-        elif (effects := effects_of(item)) is not None:
+        elif (effects := self.purity.effects_of(item)) is not None:
             node.effects = effects
         elif is_live:
             node.pin = None
-        if item.op in PADS:
-            self._facts["pad"].append((Ref("node", index),))
-            node.is_fence = True
-        elif item.op == "bitcast":
-            self._facts["cast"].append((Ref("node", index),))
-        elif item.op == "call" and _LAST_CALL.search(item.code):
-            self._facts["last_call"].append((Ref("node", index),))
-            node.is_fence = True
         return node
 
     def _incoming(self, index: int, code: str, block: int) -> tuple[tuple[int, int | str], ...]:
@@ -169,7 +169,6 @@ class Model:
         # A predecessor is listed once for each of its edges.
         for pred, count in Counter(pred for pred, _ in pairs).items():
             edges = self.function.blocks[pred].succs.count(block)
-            self._facts["phi_entries"] += [(Ref("node", index), Ref("block", pred), count, edges)] * (
-                max(count, edges) > 1
-            )
+            if max(count, edges) > 1:
+                self._facts["phi_entries"].append((Ref("node", index), Ref("block", pred), count, edges))
         return tuple(dict.fromkeys(pairs))

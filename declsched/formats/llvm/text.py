@@ -11,6 +11,7 @@ from declsched.support.text import Source, clipped
 NAME = r'(?:[-\w$.]++|"[^"]*+")'
 _LOCAL = re.compile(rf'(%{NAME})|"[^"]*+"')
 _COMMENT = re.compile(r'("[^"]*+")|;.*')
+_BLOCK_COMMENT = re.compile(r'"[^"\r\n]*+"|;[^\r\n]*+|(/\*.*?(?:\*/|\Z))', re.DOTALL)
 _LABEL = re.compile(rf"\s*({NAME}):")
 _INSTRUCTION = re.compile(rf"\s*(?:(%{NAME})\s*=\s*)?(?:(?:tail|musttail|notail)\s+)?(#?[a-z_]\w*)")
 _GOES_ON = re.compile(r"\s*(?:to\s+label|cleanup\b|catch\s|filter\s|\[)")
@@ -21,7 +22,15 @@ _TOP_LEVEL = re.compile(r"\s|[@%$!^]|(?:source_filename|target|module|declare|at
 _DEFINE = re.compile(r"\s*define\s")
 _RETURNS_VOID = re.compile(r"[^@%{<\[]*?\bvoid\b(?!\s*\([^()]*\)\*)")
 _CALLS = ("call", "invoke", "callbr")
-_VALUES = frozenset("load alloca atomicrmw cmpxchg va_arg landingpad".split())
+TERMINATORS = frozenset(
+    "ret br switch indirectbr invoke callbr resume catchswitch catchret cleanupret unreachable".split()
+)
+_VALUES = frozenset(
+    """add sub mul udiv sdiv urem srem shl lshr ashr and or xor fneg fadd fsub fmul fdiv frem icmp fcmp select
+    trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast addrspacecast
+    getelementptr extractelement insertelement shufflevector extractvalue insertvalue phi freeze load alloca
+    atomicrmw cmpxchg va_arg landingpad catchswitch catchpad cleanuppad""".split()
+)
 _ONE_A_LINE = (
     "declsched needs each label, instruction and closing '}' on a line of its own, as `opt -S` prints them"
 )
@@ -44,7 +53,7 @@ class Item:
 @dataclass(slots=True)
 class TextBlock:
     name: str
-    label: Item  # empty for an entry block that shows none
+    label: Item  # empty for a block that shows none
     instructions: list[Item] = field(default_factory=list)
 
 
@@ -53,6 +62,7 @@ class TextFunction:
     name: str
     start: int
     parameters: list[str]
+    header: str = ""
     blocks: list[TextBlock] = field(default_factory=list)
 
 
@@ -72,13 +82,28 @@ def parse_instruction(item: Item) -> bool:
     return found is not None
 
 
+def without_block_comments(source: Source) -> str:
+    """The text with each /* */ turned into as many spaces, its line breaks included."""
+
+    def blanked(found: re.Match[str]) -> str:
+        if found[1] and (len(found[1]) < 4 or not found[1].endswith("*/")):
+            raise source.error("this comment is never closed", found.start())
+        return " " * len(found[0]) if found[1] else found[0]
+
+    return _BLOCK_COMMENT.sub(blanked, source.text) if "/*" in source.text else source.text
+
+
 def split(source: Source) -> list[TextFunction]:
     functions: list[TextFunction] = []
     opened: TextFunction | None = None
     outer = Item(0, 0, 0, "")  # the last thing outside of any function's body
-    owned_from, starts = 0, [*source.line_starts, len(source.text)]
-    for start, end in pairwise(starts):
-        if (item := _line(source, owned_from, start, end)) is None:
+    owned_from, text = 0, without_block_comments(source)
+    starts = [start for start in source.line_starts if not start or text[start - 1] != " "]
+    for start, end in pairwise([*starts, len(text)]):
+        line = text[start:end]
+        if text is not source.text and not source.text.startswith(line, start):
+            start, line = end - len(line.lstrip()), line.lstrip()
+        if (item := _line(source, line, owned_from, start)) is None:
             continue
         owned_from = end
         if opened is None:
@@ -96,8 +121,7 @@ def split(source: Source) -> list[TextFunction]:
     return functions
 
 
-def _line(source: Source, owned_from: int, start: int, end: int) -> Item | None:
-    line = source.text[start:end]
+def _line(source: Source, line: str, owned_from: int, start: int) -> Item | None:
     code = bare = (_COMMENT.sub(lambda found: found[1] or "", line) if ";" in line else line).rstrip()
     if '"' in code:
         bare = _STRING.sub("", code)
@@ -106,7 +130,7 @@ def _line(source: Source, owned_from: int, start: int, end: int) -> Item | None:
         code = _NEEDLESS_QUOTES.sub(lambda found: f"%{found[1]}" if found[1] else found[2] or found[3], code)
     count = bare.count
     brackets = count("(") + count("[") + count("{") - count(")") - count("]") - count("}")
-    return Item(owned_from, start, end, code, open_brackets=brackets) if code else None
+    return Item(owned_from, start, start + len(line), code, open_brackets=brackets) if code else None
 
 
 def _is_unfinished(item: Item) -> bool:
@@ -139,11 +163,13 @@ def _outer_item(source: Source, last: Item, line: Item) -> Item:
 
 
 def _closed(source: Source, function: TextFunction) -> TextFunction:
-    """A value that shows no name still takes the next number."""
+    """A value or a block that shows no name still takes the next number."""
     if not function.blocks:
         raise source.error(f"the function @{function.name} has no blocks", function.start)
     numbered = list(filter(is_number, function.parameters))
+    function.blocks = [part for block in function.blocks for part in _cut_at_terminators(block)]
     for block in function.blocks:
+        block.name = block.name or _next_number(numbered[-1:])
         numbered += [block.name] * is_number(block.name)
         for item in block.instructions:
             if item.open_brackets or item.code.endswith(","):
@@ -155,6 +181,20 @@ def _closed(source: Source, function: TextFunction) -> TextFunction:
             if item.result and is_number(item.result):
                 numbered.append(item.result)
     return function
+
+
+def _cut_at_terminators(block: TextBlock) -> list[TextBlock]:
+    """What follows a terminator is a new block, label or not, provided that it has a terminator of its own."""
+    items = block.instructions
+    cuts = [at for at, item in enumerate(items, 1) if item.op in TERMINATORS][:-1]
+    if not cuts:
+        return [block]
+    block.instructions = items[: cuts[0]]
+    rest = (items[start:end] for start, end in pairwise([*cuts, len(items)]))
+    return [
+        block,
+        *(TextBlock("", Item(run[0].start, run[0].code_start, run[0].start, ""), run) for run in rest),
+    ]
 
 
 def _gives_a_value(item: Item) -> bool:
@@ -176,7 +216,7 @@ def _function(source: Source, header: str, start: int) -> TextFunction:
     for parameter in (each.strip(", \t") for each in listed if each.strip(", \t") not in ("", "...")):
         named = re.search(rf"[\s*](%{NAME})$", parameter)
         names.append(named[1] if named else _next_number(names))
-    return TextFunction(found[1].strip('"'), start, names)
+    return TextFunction(found[1].strip('"'), start, names, header)
 
 
 def _next_number(names: list[str]) -> str:

@@ -12,6 +12,8 @@ from declsched.formats.spirv.functions import read_function
 from declsched.formats.spirv.instruction import Carrier
 from declsched.formats.spirv.meanings import Meanings
 from declsched.formats.spirv.module import Module
+from declsched.formats.spirv.origins import Origins
+from declsched.formats.spirv.placement import refuse_stray_code
 from declsched.formats.spirv.purity import Purity
 from declsched.formats.spirv.text import Text
 from declsched.formats.spirv.writer import rewrite
@@ -25,6 +27,8 @@ class SpirvDocument(Document):
     def __init__(self, carrier: Carrier) -> None:
         self._carrier = carrier
         self._module = Module(carrier)
+        refuse_stray_code(self._module)
+        self._origins = Origins(self._module)
         self._purity = purity = Purity(self._module)
         self._meanings: dict[bool, Meanings] = {}
         self._bodies = [read_function(self._module, purity, span) for span in self._module.function_spans]
@@ -33,11 +37,17 @@ class SpirvDocument(Document):
     def locate(self, function: int, ref: Ref) -> Place | None:
         body = self._bodies[function]
         known = {"block": body.labels, "node": body.instructions}.get(ref.kind)
-        if known is not None:
-            return self._carrier.place(known[ref.number]) if ref.number < len(known) else None
-        return self._carrier.place(
-            self._carrier.instructions[ref.number if ref.kind == "line" else body.span.start]
-        )
+        if known is None:
+            instruction = self._carrier.instructions[ref.number if ref.kind == "line" else body.span.start]
+        elif ref.number < len(known):
+            instruction = known[ref.number]
+        else:
+            return None
+        described = [instruction]
+        if ref.kind == "block" and body.function.schedule:  # it has the first source line that is in it
+            described = [body.instructions[node] for node in body.function.schedule.order[ref.number]]
+        origin = next(filter(None, map(self._origins.of, described)), None)
+        return self._carrier.place(instruction)._replace(source=origin)
 
     def meanings(self, function: int, other: Document) -> list[Meaning]:
         # Text spells enumerants and floats that a binary numbers, so across forms only the integers count.

@@ -167,6 +167,7 @@ class Binary:
         return Place(
             instruction.index + 1,
             result + clipped(" ".join([instruction.op, *map(str, instruction.operands)])),
+            bytes=range(*(4 * start for start in self._starts[instruction.index : instruction.index + 2])),
         )
 
     def error(self, cause: str, instruction: Instruction) -> InputError:

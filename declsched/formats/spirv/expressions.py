@@ -52,7 +52,9 @@ def insert(module: Module, body: Body, expression: Expression, block: int) -> by
         for node in function.schedule.order[block]
         if function.nodes[node].role in (Role.MERGE, Role.TERMINATOR)
     )
-    anchor, operands = body.instructions[next(frame)], list(new.operands)
+    last = next(frame)
+    glued_to = function.nodes[last].glued_to
+    anchor, operands = body.instructions[last if glued_to is None else glued_to], list(new.operands)
     if not isinstance(module.carrier, Text):
         if not all(
             str(word).lstrip("%").isdecimal() and int(str(word).lstrip("%")) < 2**32

@@ -5,8 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from declsched.formats.spirv import grammar, markers
+from declsched.formats.spirv.descriptions import describe
 from declsched.formats.spirv.instruction import EXTENDED, Instruction
 from declsched.formats.spirv.module import Module
+from declsched.formats.spirv.placement import state_placement
 from declsched.formats.spirv.purity import INERT, Purity
 from declsched.ir.model import Block, Function, Merge, Node, Ref, Role, Schedule, Violation
 
@@ -114,6 +116,7 @@ class _Reader:
                         Merge(block, targets[0], targets[1] if targets[1:] else None, index)
                     )
         function.schedule = Schedule(self._order, list(range(len(self._order))))
+        state_placement(self._module, function, instructions)
 
     def _refuse_foreign_ids(self) -> None:
         owner, own = self._module.owner, self._body.span.start
@@ -166,7 +169,9 @@ class _Reader:
             node.cost = int(behaviour is not INERT and op != "OpUndef")
         else:
             node = Node(result or op, op, role, pin=block, cost=int(role not in _COSTLESS_ROLES))
-        if result in module.names and result[1:].isdigit():
+        if result is None:
+            node.description = describe(module, instruction)
+        elif result in module.names and result[1:].isdigit():
             node.alias = module.names[result] or None
         if op != "OpPhi":
             node.inputs = tuple([values[name] for name in ids if name in values])

@@ -1,0 +1,82 @@
+"""The instructions that SPIR-V ties to one place: the module's top, the entry block, or the end of a block."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from declsched.formats.spirv import grammar
+from declsched.formats.spirv.instruction import EXTENDED, OLD_DEBUG_SETS, Instruction
+from declsched.formats.spirv.module import Module
+from declsched.ir.model import Function, Ref, Role
+
+LOOP_CONTROL = "OpLoopControlINTEL"
+_VARIABLES = ("OpVariable", "OpUntypedVariableKHR")
+_DECLARING = (
+    *(
+        "OpType",
+        "OpConstant",
+        "OpSpecConstant",
+        "OpDecorat",
+        "OpMemberDecorate",
+        "OpSource",
+        "OpExecutionMode",
+    ),
+    *("OpAliasDomainDecl", "OpAliasScope"),
+)
+_MODULE_LEVEL = frozenset(
+    [
+        *(op for op in grammar.OPCODES if op.startswith(_DECLARING)),
+        *"""OpCapability OpConditionalCapabilityINTEL OpExtension OpConditionalExtensionINTEL OpExtInstImport
+        OpMemoryModel OpEntryPoint OpConditionalEntryPointINTEL OpString OpName OpMemberName OpModuleProcessed
+        OpGroupDecorate OpGroupMemberDecorate OpSamplerImageAddressingModeNV OpAsmTargetINTEL OpAsmINTEL
+        OpGraphConstantARM""".split(),
+    ]
+)
+_ANYWHERE = frozenset([*_VARIABLES, *EXTENDED, "OpLine", "OpNoLine", "OpUndef", "OpPoisonKHR"])
+_LOCAL_DEBUG = (
+    *("DebugScope", "DebugNoScope", "DebugDeclare", "DebugValue"),
+    *("DebugLine", "DebugNoLine", "DebugFunctionDefinition"),
+)
+_TIED = _MODULE_LEVEL.union(_VARIABLES, EXTENDED, [LOOP_CONTROL, "OpFunctionParameter"])
+
+
+def refuse_stray_code(module: Module) -> None:
+    """An instruction outside every function has no block that a rule could speak of."""
+    if module.globals["OpGraphARM"]:  # a graph has a body of its own kind
+        return
+    stray = [
+        each
+        for op, listed in module.globals.items()
+        if op not in _MODULE_LEVEL and op not in _ANYWHERE and not op.endswith(("ContinuedINTEL", "ARM"))
+        for each in listed
+        if each.is_understood
+    ]
+    if first := min(stray, key=lambda each: each.index, default=None):
+        raise module.carrier.error(f"{first.op} stands outside any function", first)
+
+
+def state_placement(module: Module, function: Function, instructions: Sequence[Instruction]) -> None:
+    nodes = function.nodes
+    for index, each in enumerate(instructions):
+        if each.op not in _TIED:
+            continue
+        if each.op == "OpFunctionParameter":
+            raise module.carrier.error("OpFunctionParameter stands after the function's first OpLabel", each)
+        if predicate := _predicate(module, each):
+            function.facts.setdefault(predicate, []).append((Ref("node", index),))
+        if each.op == LOOP_CONTROL and index + 1 < len(nodes) and nodes[index + 1].role is Role.TERMINATOR:
+            nodes[index + 1].glued_to = index
+
+
+def _predicate(module: Module, instruction: Instruction) -> str | None:
+    if instruction.op in _VARIABLES:
+        is_local = grammar.enumerant("StorageClass", instruction.operands[1]) == "Function"
+        return None if is_local else "module_level"
+    if instruction.op not in EXTENDED:
+        return "loop_control" if instruction.op == LOOP_CONTROL else "module_level"
+    set_name, name = module.extended_name(instruction)
+    if set_name not in OLD_DEBUG_SETS and not set_name.startswith(grammar.SHADER_DEBUG_INFO):
+        return None
+    if name == "DebugFunctionDefinition":
+        return "entry_only"
+    return "module_level" if name.startswith("Debug") and name not in _LOCAL_DEBUG else None

@@ -131,7 +131,3 @@ def _has_safe_divisor(operands: str, is_signed: bool) -> bool:
     modulus = 2 ** min(int(found[1]), 2048)
     lanes = re.findall(r"(?<![i\d])-?\d+", found[2] or found[3] or found[4])
     return all(int(lane) % modulus not in ((0, modulus - 1) if is_signed else (0,)) for lane in lanes)
-
-
-def effects_of(item: Item) -> frozenset[Effect] | None:
-    return Purity(ModulePurity(""), TextFunction("", 0, [])).effects_of(item)

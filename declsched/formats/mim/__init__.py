@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from declsched.formats.document import Document, Expression
+from declsched.formats.mim.copies import with_copies
 from declsched.formats.mim.expressions import insert, read_expression
 from declsched.formats.mim.functions import Model, groups
 from declsched.formats.mim.parser import Program
@@ -26,6 +27,8 @@ class MimDocument(Document):
 
     def locate(self, function: int, ref: Ref) -> Place | None:
         model = self._models[function]
+        if ref.kind == "node" and ref.number >= len(model.sources):
+            return None
         source = (
             model.sources[ref.number]
             if ref.kind == "node"
@@ -82,4 +85,6 @@ class MimDocument(Document):
         changes = [
             (self._models[at], result) for at, result in results.items() if self._models[at].bodies != outside
         ]
-        return self._source.encode(rewrite(self._program, changes) if changes else self._source.text)
+        return self._source.encode(
+            rewrite(*with_copies(self._program, changes)) if changes else self._source.text
+        )

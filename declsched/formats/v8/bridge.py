@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from declsched.formats.v8 import clones
 from declsched.formats.v8.listing import Entry, ListedBlock, spell_entry
 from declsched.formats.v8.scheduled import Scheduled
 from declsched.formats.v8.unscheduled import Unscheduled
@@ -15,6 +16,7 @@ def relate(scheduled: Scheduled, unscheduled: Unscheduled) -> None:
     assert function.schedule is not None
     relative, preds = unscheduled.flow.frequency, reverse([block.succs for block in function.blocks])
     exits = {region.exit: index for index, region in enumerate(graph.regions)}
+    cloned, node_of = clones.with_clones(unscheduled, scheduled)
     hint: list[list[int]] = [[] for _ in graph.blocks]
     place: dict[int, int] = {}  # for each of the schedule's blocks, the graph's block that it is part of
     host: dict[int, int] = {}
@@ -26,7 +28,7 @@ def relate(scheduled: Scheduled, unscheduled: Unscheduled) -> None:
         if region not in scale:
             above = next((pred for pred in preds[block] if pred in place), ENTRY)
             host[region], scale[region] = place.get(above, ENTRY), function.blocks[above].freq or 0
-            hint[host[region]].append(len(graph.nodes) + region)
+            hint[host[region]].append(len(cloned.nodes) + region)
         place[block] = host[region] if own in exits else own
         function.blocks[block].freq = relative[own] * scale[region]
         ending = control.terminators.get(entries[-1].id) if entries else None
@@ -35,18 +37,29 @@ def relate(scheduled: Scheduled, unscheduled: Unscheduled) -> None:
         ):
             function.blocks[block].weights = tuple(chances.values())
         for entry in entries:
-            node = unscheduled.node_of.get(entry.id)
-            if node is not None and unscheduled.runs[node][-1] == entry.id:
-                hint[place[block] if (pin := graph.nodes[node].pin) is None else pin].append(node)
-    clones = len(function.facts.get("clone", ()))
-    advice = f"V8 has cloned {clones} nodes into the branches that need them; declsched places each node once, so V8 may do better"
-    function.floating = Floating(graph, Schedule(hint, list(range(len(hint)))), advice if clones else None)
+            if (node := node_of.get(entry.id)) is not None:
+                hint[place[block] if (pin := cloned.nodes[node].pin) is None else pin].append(node)
+    function.floating = _floating(graph, cloned, hint, len(function.facts.get("clone", ())))
+
+
+def _floating(graph: Function, cloned: Function, hint: list[list[int]], clone_count: int) -> Floating:
+    layout, kept = list(range(len(hint))), len(cloned.nodes) - len(graph.nodes)
+    if not clone_count:
+        return Floating(graph, Schedule(hint, layout), None)
+    advice = (
+        f"V8 has cloned {clone_count} nodes into the branches that need them; "
+        "without --clone, declsched places each node once, so V8 may do better"
+    )
+    added = range(len(graph.nodes), len(cloned.nodes))
+    plain = [[item - kept * (item >= added.stop) for item in items if item not in added] for items in hint]
+    with_copies = Floating(cloned, Schedule(hint, layout), advice if kept < clone_count else None)
+    return Floating(graph, Schedule(plain, layout), advice, with_copies)
 
 
 def from_graph(result: Function, unscheduled: Unscheduled, given: Scheduled | None) -> list[ListedBlock]:
     """V8 begins a block only at a head node, so the pieces that splicing leaves are joined up again."""
     assert result.schedule is not None
-    order, live = result.schedule.order, unscheduled.graph.live
+    order, vertices = result.schedule.order, clones.vertices(result, unscheduled)
     words = {entry.id: entry for entry in given.entries if entry.text} if given else {}
     headed = set(unscheduled.control.block_of_head.values())
     listed: dict[int, ListedBlock] = {}
@@ -57,10 +70,10 @@ def from_graph(result: Function, unscheduled: Unscheduled, given: Scheduled | No
             pieces.append(succs[0])
         joined_to.update(dict.fromkeys(pieces, head))
         entries: list[Entry] = [
-            spell_entry(live[id], words.get(id), result.nodes[node].role is Role.TERMINATOR)
+            spell_entry(vertex, words.get(origin), result.nodes[node].role is Role.TERMINATOR)
             for piece in pieces
             for node in order[piece]
-            for id in unscheduled.runs[node]
+            for origin, vertex in vertices[node]
         ]
         listed[head] = ListedBlock(head, "", False, [], list(succs), entries)
     for head, block in listed.items():
@@ -75,6 +88,7 @@ def from_graph(result: Function, unscheduled: Unscheduled, given: Scheduled | No
 def from_schedule(result: Function, given: Scheduled) -> list[ListedBlock]:
     """The given lines, in their new places."""
     assert result.schedule is not None
+    entries = clones.entries(result, given)
     blocks = ((given.listed[block], result.schedule.order[block]) for block in result.schedule.layout)
     return [
         ListedBlock(
@@ -83,7 +97,7 @@ def from_schedule(result: Function, given: Scheduled) -> list[ListedBlock]:
             old.is_deferred,
             old.preds,
             old.succs,
-            [given.entries[node] for node in nodes],
+            [entries[node] for node in nodes],
         )
         for old, nodes in blocks
     ]

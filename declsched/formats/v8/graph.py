@@ -46,6 +46,11 @@ class Vertex:
         return all(word in self.properties for word in _PURE)
 
     @property
+    def may_be_cloned(self) -> bool:
+        """V8 finds a result of an operation by its one Projection, so that has no clones."""
+        return self.is_pure and self.op != "Projection" and "effect" not in self.kinds
+
+    @property
     def writes(self) -> bool:
         return "NoWrite" not in self.properties and self.op not in PHIS
 
@@ -55,9 +60,8 @@ class Vertex:
     def node(self, id: int | None = None) -> Node:
         """Block heads count as phis: each takes its inputs at the ends of its block's predecessors."""
         role = Role.PHI if self.op in HEADS or self.op in PHIS else Role.ORDINARY
-        return Node(
-            f"#{self.id if id is None else id}:{self.op}", self.op, role, cost=int(self.op not in _COSTLESS)
-        )
+        name, cost = f"#{self.id if id is None else id}:{self.op}", int(self.op not in _COSTLESS)
+        return Node(name, self.op, role, cost=cost, is_single=not self.may_be_cloned)
 
 
 class Graph:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from declsched.formats.sizes import refuse_large
 from declsched.formats.v8.graph import Graph, Vertex
@@ -101,12 +101,23 @@ def _read_rest(block: ListedBlock, entry: Entry, count: int | None) -> None:
 
 def spell_entry(vertex: Vertex, given: Entry | None, is_terminator: bool) -> Entry:
     """A node as the graph has it, in the words of the given schedule if those agree."""
-    operator = f"  {vertex.id}: {' '.join(vertex.title.splitlines())}"
+    words = " ".join(vertex.title.splitlines())
     if given is not None and given.mnemonic == vertex.mnemonic:
-        operator = given.text[: given.operator_end]
+        words = given.text[: given.operator_end].partition(": ")[2]
+    operator = f"  {vertex.id}: {words}"
     kind = f" : {' '.join(str(vertex.type).splitlines())}" if vertex.type and not is_terminator else ""
     text = operator + _spell_inputs(vertex.inputs) + kind
     return Entry(vertex.id, vertex.mnemonic, text, len(operator), vertex.inputs, vertex.id, is_terminator)
+
+
+def respelled(entry: Entry, id: int, inputs: list[int]) -> Entry:
+    """The same line, under another id or with other inputs."""
+    if (id, inputs) == (entry.id, entry.inputs):
+        return entry
+    operator = f"  {id}: {entry.text[: entry.operator_end].partition(': ')[2]}"
+    rest = entry.text[entry.operator_end + len(_spell_inputs(entry.inputs)) :]
+    text = operator + _spell_inputs(inputs) + rest
+    return replace(entry, id=id, text=text, operator_end=len(operator), inputs=inputs)
 
 
 def _spell_inputs(inputs: list[int]) -> str:

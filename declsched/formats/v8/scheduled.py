@@ -14,7 +14,7 @@ _CONTROL = HEADS | {*EXITS, "Branch", "Switch"}
 
 class Scheduled:
     def __init__(self, name: str, graph: Graph, listed: list[ListedBlock]) -> None:
-        self._graph, self.listed = graph, listed
+        self.graph, self.listed = graph, listed
         self._facts: dict[str, list[tuple[Ref | int | str, ...]]] = defaultdict(list)
         self._block_at = {block.number: index for index, block in enumerate(listed)}
         if len(self._block_at) < len(listed):
@@ -39,7 +39,7 @@ class Scheduled:
         self.function = Function(name, blocks, nodes, schedule, dialect=dialect, facts=dict(self._facts))
 
     def _unplaced(self, id: int) -> Entry:
-        vertex = self._graph.live.get(id)
+        vertex = self.graph.live.get(id)
         return spell_entry(vertex, None, False) if vertex else Entry(id, "Clone", "")
 
     def _blocks(self, numbers: list[int]) -> list[int]:
@@ -58,7 +58,7 @@ class Scheduled:
         return Block(f"B{listed.number}", tuple(self._blocks(listed.succs)), alias=head)
 
     def _node(self, index: int, entry: Entry) -> Node:
-        graph, home = self._graph, self._homes[index]
+        graph, home = self.graph, self._homes[index]
         vertex = graph.live.get(entry.origin) if entry.origin is not None else None
         self._compare(index, entry, vertex)
         vertex = vertex or Vertex(entry.id, entry.mnemonic, "", "NoWrite", None)
@@ -118,7 +118,7 @@ class Scheduled:
             facts["graph_has"] += [(ref, at, part) for at, part in enumerate(parts)]
 
     def _describe(self, index: int, vertex: Vertex, edges: list[tuple[int, str]]) -> None:
-        graph, ref, facts = self._graph, Ref("node", index), self._facts
+        graph, ref, facts = self.graph, Ref("node", index), self._facts
         facts["control_input"] += [(ref, Ref("node", source)) for source, kind in edges if kind == "control"]
         facts["writes_after"] += [
             (ref, Ref("node", source)) for source, kind in edges if kind == "effect" and vertex.writes

@@ -1,0 +1,84 @@
+"""The steps before and after a search that let nodes with effects move, as far as rules/motion.lp allows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+from declsched.analysis.flow import Flow
+from declsched.checking.checker import check
+from declsched.ir.meaning import Meaning
+from declsched.ir.model import Edit, Function, Outcome, Ref, Violation
+from declsched.search.unpin.freedom import with_freed_nodes
+from declsched.search.unpin.hazards import Hazards, Ways
+from declsched.search.unpin.moves import Moves
+from declsched.search.unpin.preheaders import Pruned, with_preheaders
+from declsched.support.errors import InternalError
+
+
+@dataclass(frozen=True, slots=True)
+class Unpinned:
+    """`function` is the one to search. Its nodes and blocks keep their numbers, and preheaders follow them."""
+
+    function: Function
+    flow: Flow
+    given: Function
+    hazards: Hazards
+    ways: Ways
+
+
+def unpin(function: Function, flow: Flow, meaning: Meaning | None) -> Unpinned | None:
+    """For a function with a valid schedule; None if there is nothing to change.
+
+    Nodes that the input ties `below` a block keep their order against the effects of that schedule. With a meaning,
+    reads and what may trap lose their pins too, and loops are offered preheaders.
+    """
+    if function.floating is not None:
+        return None
+    hazards = Hazards(function, meaning)
+    offered = function if meaning is None else with_preheaders(function, flow, hazards.freeable)
+    if offered is function and not hazards.freeable and not hazards.tied:
+        return None
+    flow = flow if offered is function else Flow(offered)
+    ways = Ways(offered, flow, hazards)
+    return Unpinned(with_freed_nodes(offered, ways, hazards), flow, function, hazards, ways)
+
+
+def repin(unpinned: Unpinned, outcome: Outcome) -> Outcome:
+    """Has the rules judge the moves, and gives the result the input's form again, with the preheaders in use."""
+    if outcome.result is None:
+        return outcome
+    given, moves = unpinned.given, Moves(unpinned.function, outcome.result, unpinned.ways, unpinned.hazards)
+    _refuse(moves.violations())
+    pruned = Pruned(_pinned_again(outcome.result, given, moves.roots), given)
+    result = pruned.function
+    if len(result.blocks) < len(outcome.result.blocks):
+        _refuse(check([(result, Flow(result))])[0].violations)
+    sure = [(Ref("node", pruned.nodes[node]),) for node in moves.moved if moves.is_sure_to_run(node)]
+    result = replace(result, facts={**result.facts, "sure_to_run": list(sure)})
+    edits = [_preheader_edit(result, block) for block in range(len(given.blocks), len(result.blocks))]
+    edits += [edit._replace(subject=pruned.renumbered(edit.subject)) for edit in outcome.edits]
+    return replace(outcome, result=result, edits=edits)
+
+
+def _refuse(violations: list[Violation]) -> None:
+    if violations:
+        raise InternalError(f"the rules reject the solver's schedule: {violations[0].message}")
+
+
+def _pinned_again(result: Function, given: Function, roots: list[int]) -> Function:
+    assert result.schedule is not None
+    nodes, homes = result.nodes.copy(), result.schedule.homes(len(result.nodes))
+    for index, node in enumerate(nodes):
+        if node.only_in is not None:
+            old = given.nodes[roots[index]]
+            pin = None if old.pin is None else homes[index]
+            nodes[index] = replace(
+                node, pin=pin, only_in=old.only_in, ahead_of=old.ahead_of, behind=old.behind
+            )
+    return replace(result, nodes=nodes)
+
+
+def _preheader_edit(result: Function, block: int) -> Edit:
+    (header,) = result.blocks[block].succs
+    message = f"gave the loop at {result.spell_block(header)} the preheader {result.spell_block(block)}"
+    return Edit("add-preheader", message, Ref("block", header))

@@ -1,0 +1,141 @@
+"""Where each read, and each node that may trap, can stand. It is the fast form of rules/motion.lp."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from declsched.analysis.flow import Flow
+from declsched.ir.model import Effect, Function, Node, Role
+from declsched.search.unpin.hazards import Hazards, Ways
+
+
+def with_freed_nodes(function: Function, ways: Ways, hazards: Hazards) -> Function:
+    """A freeable node that can stand in another block loses its pin, and a tied one gets its limits."""
+    assert function.schedule is not None
+    nodes, tree = function.nodes.copy(), ways.flow.dominators
+    listed = [(node, block) for block in ways.flow.rpo for node in function.schedule.order[block]]
+    wandering = [landmark for landmark in hazards.landmarks if nodes[landmark].pin is None]
+    uses = _spans_of_uses(function, listed, hazards.freeable, ways.flow)
+    least_depth, rooms = [0] * len(nodes), dict[int, _Room]()
+    passed = [0] * len(function.blocks)  # how many landmarks of each block are listed so far
+    for index, home in listed:
+        node = nodes[index]
+        passed[home] += index in hazards.landmarks
+        least_depth[index] = max((least_depth[need] for need in node.inputs + node.after), default=0)
+        if index in hazards.tied or (
+            index in hazards.freeable and not any(hazards.bars_rising(index, each) for each in wandering)
+        ):
+            rooms[index] = room = _Room(function, ways, hazards, index, home)
+            least_depth[index] = tree.depth[room.rise(passed[home], least_depth[index])]
+            room.sink(passed[home], uses[index])
+        elif node.pin is not None:
+            least_depth[index] = tree.depth[home]
+    _keep_tied_nodes_apart({node: rooms[node] for node in hazards.tied if node in rooms}, nodes)
+    for index, room in rooms.items():
+        nodes[index] = room.limited(nodes[index])
+    return replace(function, nodes=nodes)
+
+
+def _spans_of_uses(
+    function: Function, listed: list[tuple[int, int]], freeable: set[int], flow: Flow
+) -> list[tuple[int, int]]:
+    """For each node, the least and greatest preorder number of the blocks where it is needed in the end."""
+    tree, nodes = flow.dominators, function.nodes
+    spans = [(len(flow.succs), -1)] * len(nodes)
+
+    def widen(node: int, first: int, last: int) -> None:
+        spans[node] = min(spans[node][0], first), max(spans[node][1], last)
+
+    for pred, value in (pair for node in nodes for pair in node.incoming):
+        if isinstance(value, int) and pred in tree:
+            widen(value, tree.first[pred], tree.first[pred])
+    for index, home in reversed(listed):
+        node = nodes[index]
+        if node.pin is not None and index not in freeable:
+            spans[index] = tree.first[home], tree.first[home]
+        elif spans[index][1] < 0:
+            spans[index] = tree.first[home], tree.last[home]
+        for need in node.inputs + node.after:
+            widen(need, *spans[index])
+    return spans
+
+
+def _keep_tied_nodes_apart(rooms: dict[int, _Room], nodes: list[Node]) -> None:
+    """Each room takes the other nodes to stay where they are. So a write stays if a read could meet it."""
+    writes = {node for node in rooms if Effect.WRITES in nodes[node].effects}
+    reads = [node for node in rooms if Effect.READS in nodes[node].effects and node not in writes]
+    read_in = {block for node in reads for block in rooms[node].travelled()} if writes else set()
+    for node, room in rooms.items():
+        if Effect.CHECKS in nodes[node].effects or (
+            node in writes and not read_in.isdisjoint(room.travelled())
+        ):
+            del room.blocks[1:]
+
+
+class _Room:
+    """The blocks of one node, its own first, and the landmarks in them that it stays behind or ahead of."""
+
+    def __init__(self, function: Function, ways: Ways, hazards: Hazards, node: int, home: int) -> None:
+        self._function, self._ways, self._hazards, self._node = function, ways, hazards, node
+        self._tree = ways.flow.dominators
+        self.blocks = [home]
+        self._behind: list[int] = []
+        self._ahead_of: list[int] = []
+
+    def _nearest(self, landmarks: Iterable[int], bars: Callable[[int, int], bool]) -> list[int]:
+        """Those that bar it, up to the first that keeps its order against all beyond."""
+        found = []
+        for landmark in landmarks:
+            if bars(self._node, landmark):
+                found.append(landmark)
+                if self._hazards.is_in_order(landmark):
+                    break
+        return found
+
+    def rise(self, passed: int, least_depth: int) -> int:
+        """Returns the highest block."""
+        ways, hazards, block = self._ways, self._hazards, self.blocks[0]
+        self._behind = self._nearest(reversed(ways.landmarks[block][:passed]), hazards.bars_rising)
+        while not self._behind and self._tree.depth[block] > least_depth:
+            if not (ways.is_sure(block) or hazards.cannot_trap(self._node)):
+                break
+            if any(hazards.clobbers(self._node, landmark) for landmark in ways.above(block)):
+                break
+            above = self._tree.parent[block]
+            bars = self._nearest(reversed(ways.landmarks[above]), hazards.bars_rising)
+            if any(self._function.nodes[each].role is Role.TERMINATOR for each in bars):
+                break
+            self.blocks.append(block := above)
+            self._behind = bars
+        return block
+
+    def sink(self, passed: int, uses: tuple[int, int]) -> None:
+        ways, hazards, tree, nodes = self._ways, self._hazards, self._tree, self._function.nodes
+        self._ahead_of = self._nearest(ways.landmarks[self.blocks[0]][passed:], hazards.bars_sinking)
+        pending = [] if self._ahead_of else tree.children[self.blocks[0]].copy()
+        while pending:
+            block = pending.pop()
+            if tree.first[block] > uses[1] or tree.last[block] < uses[0]:
+                continue
+            if any(hazards.bars_sinking(self._node, landmark) for landmark in ways.above(block)):
+                continue
+            bars = self._nearest(ways.landmarks[block], hazards.bars_sinking)
+            # Nothing can be put ahead of a landing pad.
+            if not any(nodes[each].is_fence or nodes[each].role is Role.PHI for each in bars):
+                self.blocks.append(block)
+                self._ahead_of += bars
+                pending += [] if bars else tree.children[block]
+
+    def travelled(self) -> set[int]:
+        """With the blocks on the ways between them."""
+        own = set(self.blocks)
+        steps = (block for block in own if self._tree.parent[block] in own)
+        return own.union(*map(self._ways.blocks_above, steps))
+
+    def limited(self, node: Node) -> Node:
+        blocks = frozenset(block for block in self.blocks if not self._function.blocks[block].is_closed)
+        if node.pin is not None and len(blocks) < 2:
+            return node
+        behind, ahead_of = (*node.behind, *self._behind), (*node.ahead_of, *self._ahead_of)
+        return replace(node, pin=None, only_in=blocks, behind=behind, ahead_of=ahead_of)

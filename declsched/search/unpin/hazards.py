@@ -1,0 +1,125 @@
+"""Which nodes a read, a write or a trap may not pass, and what lies on the way from block to block."""
+
+from __future__ import annotations
+
+from functools import cache
+
+from declsched.analysis.flow import Flow
+from declsched.analysis.memory import Memory
+from declsched.ir.meaning import Meaning, Op, Trait
+from declsched.ir.model import Effect, Function, Role
+from declsched.support.graphs import ranks
+
+_FREEABLE = frozenset({Effect.READS, Effect.TRAPS})
+
+
+class Hazards:
+    """Of one function as it was read. Without a meaning, no pinned node is freed.
+
+    `freeable` nodes are pinned, and only read or may trap. `tied` nodes have effects, and the input itself lets them
+    move; it vouches for the paths that they run on, but they still keep their order.
+    """
+
+    def __init__(self, function: Function, meaning: Meaning | None) -> None:
+        self._nodes = nodes = function.nodes
+        self.stops, self.frees, self._writes, self.freeable = set[int](), set[int](), set[int](), set[int]()
+        effectful = [index for index, node in enumerate(nodes) if node.effects]
+        loose = [index for index in effectful if nodes[index].pin is None]
+        kinds = {(nodes[index].effects, nodes[index].pin is None): index for index in effectful}.values()
+        self.tied = {node for node in loose if any(self._conflict(node, other) for other in kinds)}
+        tied_kinds = {nodes[index].effects: index for index in self.tied}.values()
+        self.landmarks = {other for other in effectful if any(self._conflict(n, other) for n in tied_kinds)}
+        if meaning is not None and meaning.obstacle is None:
+            self._memory = Memory(meaning)
+            self._ask_memory()
+        self.cannot_trap = cache(self._cannot_trap)
+
+    def _ask_memory(self) -> None:
+        memory, nodes = self._memory, self._nodes
+        self.stops = set(filter(memory.may_stop, range(len(nodes))))
+        self.frees = set(filter(memory.may_free, range(len(nodes))))
+        self._writes = set(filter(memory.writes, range(len(nodes))))
+        self.landmarks |= self.stops | self.frees | self._writes
+        held = {*self.landmarks, *(node.glued_to for node in nodes)}
+        self.freeable = {
+            index
+            for index, node in enumerate(nodes)
+            if node.pin is not None and node.effects and node.effects <= _FREEABLE and index not in held
+            if node.role is Role.ORDINARY and not node.is_fence and node.glued_to is None
+            if not node.local and not any(nodes[value].local for value in node.inputs)
+            if not memory.operation(index).traits & Trait.CONVERGENT
+        }
+
+    def _conflict(self, tied: int, other: int) -> bool:
+        """By their effects alone. Two writes that the input lets move are ordered by its `after` or not at all."""
+        own, theirs = self._nodes[tied].effects, self._nodes[other].effects
+        if Effect.CHECKS in own | theirs:
+            return True
+        if Effect.WRITES in own:
+            return self._nodes[other].pin is not None if Effect.WRITES in theirs else Effect.READS in theirs
+        return Effect.READS in own and Effect.WRITES in theirs
+
+    def is_in_order(self, node: int) -> bool:
+        """Whether it is pinned, and keeps its order against every other pinned effect of its block."""
+        return self._nodes[node].pin is not None and Effect.WRITES in self._nodes[node].effects
+
+    def touches_memory(self, node: int) -> bool:
+        return node in self.tied or bool(self._memory.reads(node))
+
+    def clobbers(self, node: int, landmark: int) -> bool:
+        if node in self.tied:
+            return node != landmark and bool(self._nodes[landmark].effects) and self._conflict(node, landmark)
+        return landmark in self._writes and self._memory.may_clobber(landmark, node)
+
+    def bars_rising(self, node: int, landmark: int) -> bool:
+        return (landmark in self.stops and not self.cannot_trap(node)) or self.clobbers(node, landmark)
+
+    def bars_sinking(self, node: int, landmark: int) -> bool:
+        may_dangle = landmark in self.frees and self.touches_memory(node) and not self.cannot_trap(node)
+        return may_dangle or self.clobbers(node, landmark)
+
+    def _cannot_trap(self, node: int) -> bool:
+        """What a load or a call promises of the pointer that it gives is of no use if it can move too."""
+        if node in self.tied or not self._memory.is_safe_to_load(node):
+            return node in self.tied
+        base = self._memory.operation(node).operands[0]
+        while self._memory.operation(base).op is Op.OFFSET:
+            base = self._memory.operation(base).operands[0]
+        return not isinstance(base, int) or (self._nodes[base].pin is not None and base not in self.freeable)
+
+
+class Ways:
+    """What lies between each block and its immediate dominator. A longer way is a chain of these steps."""
+
+    def __init__(self, function: Function, flow: Flow, hazards: Hazards) -> None:
+        assert function.schedule is not None
+        self.flow, self._hazards = flow, hazards
+        self.landmarks = [[n for n in nodes if n in hazards.landmarks] for nodes in function.schedule.order]
+        self._rank = ranks(flow.rpo, len(flow.succs))
+        self.blocks_above, self.above = cache(self._blocks_above), cache(self._above)
+        self.is_sure = cache(self._is_sure)
+
+    def retreats(self, block: int, succ: int) -> bool:
+        return self._rank[succ] <= self._rank[block]
+
+    def _blocks_above(self, block: int) -> list[int]:
+        """Those that can run after its immediate dominator, and before a run of the block."""
+        return sorted(self.flow.between(self.flow.dominators.parent[block], block))
+
+    def _above(self, block: int) -> list[int]:
+        return [landmark for each in self.blocks_above(block) for landmark in self.landmarks[each]]
+
+    def _is_sure(self, block: int) -> bool:
+        """Whether control that leaves its immediate dominator always arrives."""
+        upper = self.flow.dominators.parent[block]
+        seen, pending = {block}, [upper]
+        while pending:
+            here = pending.pop()
+            succs = self.flow.succs[here]
+            if not succs or any(self.retreats(here, succ) for succ in succs):
+                return False
+            if here != upper and not self._hazards.stops.isdisjoint(self.landmarks[here]):
+                return False
+            pending += set(succs) - seen
+            seen.update(succs)
+        return True

@@ -1,0 +1,155 @@
+"""Gives loops a block of their own to hoist into, and takes away those that stay empty."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+from declsched.analysis.flow import Flow
+from declsched.checking.checker import check
+from declsched.ir.editor import Editor
+from declsched.ir.model import ENTRY, Dialect, Function, Merge, Node, Ref, Role, Schedule
+
+
+def with_preheaders(function: Function, flow: Flow, freeable: Collection[int]) -> Function:
+    """For each loop that lacks one and holds an invariant. They follow the function's own blocks."""
+    assert function.schedule is not None
+    homes = [home or ENTRY for home in function.schedule.homes(len(function.nodes))]
+    wanted = {
+        header: sources
+        for header in _loops_with_invariants(function, flow, homes, freeable)
+        if (sources := _ways_in(function, flow, header))
+    }
+    if not wanted:
+        return function
+    editor = Editor(function, homes)
+    for header, sources in wanted.items():
+        first_new = len(editor.homes)
+        preheader = editor.land(header, sources)
+        editor.function.blocks[preheader].name = editor.fresh_name(function.blocks[header].name, "preheader")
+        added = range(first_new, len(editor.homes))
+        editor.order[preheader] = sorted(added, key=lambda n: editor.function.nodes[n].role is not Role.PHI)
+        editor.function.merges = [_retargeted(merge, {header: preheader}) for merge in editor.function.merges]
+    offered = editor.function
+    if Dialect.STRUCTURED in function.dialect and check([(offered, Flow(offered))])[0].violations:
+        return function
+    return offered
+
+
+def _loops_with_invariants(
+    function: Function, flow: Flow, homes: list[int], freeable: Collection[int]
+) -> list[int]:
+    loops, found = flow.loops, set[int]()
+    for index, node in enumerate(function.nodes):
+        if node.pin is None or index in freeable:
+            header, needs = loops.innermost[homes[index]], node.inputs + node.after
+            while header >= 0 and not any(loops.contains(header, homes[need]) for need in needs):
+                found.add(header)
+                header = loops.forest.parent[header]
+    return sorted(found)
+
+
+def _ways_in(function: Function, flow: Flow, header: int) -> list[int]:
+    """None if the loop has a preheader, or can have none."""
+    tree, loops = flow.dominators, flow.loops
+    sources = [pred for pred in flow.preds[header] if not loops.contains(header, pred)]
+    is_natural = all(tree.is_ancestor(header, pred) for pred in flow.preds[header] if pred not in sources)
+    if header == ENTRY or not is_natural or (len(sources) == 1 and len(flow.succs[sources[0]]) == 1):
+        return []
+    assert function.schedule is not None
+    is_pad = any(function.nodes[node].is_fence for node in function.schedule.order[header])
+    return [] if is_pad or any(function.blocks[each].has_fixed_targets for each in sources) else sources
+
+
+def _retargeted(merge: Merge, targets: dict[int, int]) -> Merge:
+    """A construct that ends at a loop's header ends at its preheader instead."""
+    target = merge.continue_target
+    if target is not None and target != merge.header:
+        target = targets.get(target, target)
+    return merge._replace(block=targets.get(merge.block, merge.block), continue_target=target)
+
+
+class Pruned:
+    """A result without its empty preheaders. `nodes` has the new number of each node that is left."""
+
+    def __init__(self, result: Function, given: Function) -> None:
+        assert result.schedule is not None
+        self._result, self._given, order = result, given, result.schedule.order
+        self._headers = {
+            block: result.blocks[block].succs[0]
+            for block in range(len(given.blocks), len(result.blocks))
+            if all(result.nodes[node].role is not Role.ORDINARY for node in order[block])
+        }
+        self._gone = {node for block in self._headers for node in order[block]}
+        self.blocks = _renumbered(len(result.blocks), self._headers)
+        self.nodes = _renumbered(len(result.nodes), self._gone)
+        self.function = self._function(result.schedule) if self._headers else result
+
+    def _function(self, schedule: Schedule) -> Function:
+        result, blocks = self._result, self.blocks
+        targets = blocks | {block: blocks[header] for block, header in self._headers.items()}
+        self._preds = Flow(result).preds
+        merges = [
+            Merge(
+                blocks[merge.header],
+                targets[merge.block],
+                None if merge.continue_target is None else targets[merge.continue_target],
+                merge.node,
+            )
+            for merge in result.merges
+        ]
+        return replace(
+            result,
+            blocks=[
+                replace(block, succs=tuple(targets[succ] for succ in block.succs))
+                for block in map(result.blocks.__getitem__, blocks)
+            ],
+            nodes=[self._node(node) for node in self.nodes],
+            merges=merges,
+            schedule=Schedule(
+                [list(self._numbers(schedule.order[block])) for block in blocks],
+                [blocks[block] for block in schedule.layout if block in blocks],
+            ),
+        )
+
+    def renumbered(self, ref: Ref | None) -> Ref | None:
+        if ref is None or ref.kind not in ("block", "node"):
+            return ref
+        number = (self.blocks if ref.kind == "block" else self.nodes).get(ref.number)
+        return None if number is None else Ref(ref.kind, number)
+
+    def _numbers(self, nodes: Iterable[int]) -> tuple[int, ...]:
+        return tuple(self.nodes[node] for node in nodes)
+
+    def _node(self, index: int) -> Node:
+        node = self._result.nodes[index]
+        return replace(
+            node,
+            inputs=self._numbers(node.inputs),
+            incoming=self._incoming(index) if node.incoming else (),
+            after=self._numbers(node.after),
+            pin=None if node.pin is None else self.blocks[node.pin],
+            origin=None if node.origin is None else self.nodes[node.origin],
+        )
+
+    def _incoming(self, phi: int) -> tuple[tuple[int, int | str], ...]:
+        """What came through an empty preheader comes straight from its predecessors again, in the old order."""
+        pairs: list[tuple[int, int | str]] = []
+        for pred, value in self._result.nodes[phi].incoming:
+            if pred not in self._headers:
+                pairs.append((pred, value))
+            elif isinstance(value, int) and value in self._gone:
+                pairs += self._result.nodes[value].incoming
+            else:
+                pairs += [(source, value) for source in self._preds[pred]]
+        if phi < len(self._given.nodes):
+            place = {pred: at for at, (pred, _) in enumerate(self._given.nodes[phi].incoming)}
+            pairs.sort(key=lambda pair: place.get(pair[0], len(place)))
+        return tuple(
+            (self.blocks[pred], value if isinstance(value, str) else self.nodes[value])
+            for pred, value in pairs
+        )
+
+
+def _renumbered(count: int, gone: Collection[int]) -> dict[int, int]:
+    return {old: new for new, old in enumerate(each for each in range(count) if each not in gone)}

@@ -83,6 +83,7 @@ class Model:
             tuple(self._block_named(target, end) for target in _TARGET.findall(end.code)),
             switch=end.op == "switch",
             is_closed=end.op == "catchswitch",
+            has_fixed_targets=end.op not in ("br", "switch", "invoke") or end.result is not None,
         )
         profile = _PROFILE.search(end.code)
         if profile and len(weights := profiles.get(profile[1], ())) == len(block.succs):
@@ -162,7 +163,8 @@ class Model:
         for found in _INCOMING.finditer(code):
             value, pred = code[done : found.start()], self._block_named(found[1], item)
             inputs, done = self.inputs_of(value, item.code_start), found.end()
-            source: int | str = inputs[-1] if inputs else value.rpartition("[")[2].strip()
+            constant = value if "]" in value else value.rpartition("[")[2]  # an array has brackets of its own
+            source: int | str = inputs[-1] if inputs else constant.strip()
             if isinstance(source, int) and self._invokes.get(source, (0,))[1:] == (pred, block):
                 source = self._invokes[source][0]
             pairs.append((pred, source))

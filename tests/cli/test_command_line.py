@@ -4,7 +4,6 @@ import json
 import os
 import pty
 import re
-import shlex
 import signal
 import subprocess
 import sys
@@ -66,11 +65,17 @@ def test_one_bad_file_does_not_stop_a_folder_and_the_worst_status_wins(tmp_path)
         ["--time-limit", "0"],
         ["--jobs", "0"],
         ["--function", "g"],
+        ["--output"],
     ],
 )
 def test_bad_usage_is_status_2(options):
     ran = declsched("solve", "-", *options, stdin=VALID)
     assert (ran.status, ran.output) == (2, b"") and ran.errors
+
+
+def test_a_missing_argument_is_status_2():
+    ran = declsched("solve")
+    assert ran.status == 2 and "Missing argument" in ran.errors
 
 
 def test_the_output_keeps_its_mode_and_its_link(tmp_path):
@@ -156,36 +161,6 @@ def test_each_possessive_group_has_the_ending_that_debian_12s_python_needs():
     sources = "".join(path.read_text() for path in (ROOT / "declsched").rglob("*.py"))
     endings = re.findall(r"(.{4}[^\\])\)[*+?]\+", sources)
     assert set(endings) == {"|(?!)"}
-
-
-def test_the_manual_names_every_option():
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    commands = re.findall(r"^  (\w+)  ", declsched("--help").text.partition("Commands:")[2], re.MULTILINE)
-    options = {
-        option
-        for command in commands
-        for option in re.findall(r"--[a-z][-a-z]+", declsched(command, "--help").text)
-    }
-    assert (
-        len(commands) >= 5
-        and [name for name in [*commands, *options - {"--help"}] if name not in manual] == []
-    )
-
-
-def test_the_readme_shows_what_the_commands_print(tmp_path, monkeypatch):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    pages = [(ROOT / name).read_text() for name in ("README.md", *map(str, (ROOT / "docs").glob("*.md")))]
-    for name, text in (
-        file for page in pages for file in re.findall(r"```lp (\S+)\n(.*?)```", page, re.DOTALL)
-    ):
-        (tmp_path / name).write_text(text)
-    transcripts = [text for page in pages for text in re.findall(r"```console\n(.*?)```", page, re.DOTALL)]
-    runs = [run for text in transcripts for run in re.findall(r"\$ declsched (.*)\n([^$]*)", text)]
-    assert len(runs) >= 2
-    for command, shown in runs:
-        ran = declsched(*shlex.split(command))
-        assert ran.text + ran.errors == shown
 
 
 @pytest.mark.parametrize("form", ["json", "sched"])

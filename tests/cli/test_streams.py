@@ -59,3 +59,9 @@ def test_a_descriptor_as_output_keeps_what_its_file_holds(tmp_path):
     with log.open("a") as file:
         ran = declsched("solve", "-", "-o", f"/dev/fd/{file.fileno()}", stdin=TWO_PLACEMENTS)
     assert ran.status == 0 and log.read_text().startswith("earlier\ndeclsched 1")
+
+
+def test_all_makes_no_numbered_files_beside_a_device(tmp_path):
+    (device := tmp_path / "null.sched").symlink_to(os.devnull)
+    ran = declsched("solve", "-", "--all", 2, "--json", "-o", device, stdin=TWO_PLACEMENTS)
+    assert (ran.status, len(ran.functions), os.listdir(tmp_path)) == (0, 2, ["null.sched"])

@@ -33,13 +33,17 @@ def _is_the_judge(program):
     return SPIRV_TOOLS_RELEASE in done.stdout + done.stderr
 
 
-def call(name, *arguments, data=b"", check=True):
+def require(name):
     program = shutil.which(name)
     if program is None:
         missing(f"{name} is not installed")
     if name.startswith("spirv-") and not _is_the_judge(program):
         missing(f"{name} is not from SPIRV-Tools {SPIRV_TOOLS_RELEASE}, and other releases judge differently")
-    done = subprocess.run([program, *map(str, arguments)], input=data, capture_output=True, timeout=120)
+    return program
+
+
+def call(name, *arguments, data=b"", check=True):
+    done = subprocess.run([require(name), *map(str, arguments)], input=data, capture_output=True, timeout=120)
     assert not check or done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
     return done
 

@@ -1,0 +1,7 @@
+(declare-const budget Int)
+(declare-fun weight (Node) Int)
+(define-fun is_product ((n Node)) Bool (op n "mul"))
+(assert (= budget 2))
+(assert (forall ((n Node)) (= (weight n) 1)))
+(assert (! (forall ((b Block)) (=> (entry b) (<= (sum ((n Node)) (at n b) (weight n)) budget))) :named small_entry))
+(assert-soft (forall ((n Node) (b Block)) (=> (and (is_product n) (entry b)) (not (at n b)))) :weight 2 :id 1)

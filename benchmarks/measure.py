@@ -22,6 +22,7 @@ class Run(NamedTuple):
     seconds: float
     mebibytes: float
     output: bytes
+    cpu_seconds: float
 
 
 def run(*command, statuses=(0,)):
@@ -32,7 +33,7 @@ def run(*command, statuses=(0,)):
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode not in statuses:
         raise SystemExit(f"exit status {process.returncode} from {command}")
-    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024, output)
+    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024, output, usage.ru_utime + usage.ru_stime)
 
 
 def fastest(commands, rounds=3, statuses=(0,)):

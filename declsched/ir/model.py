@@ -72,6 +72,8 @@ class Node:
     origin: int | None = None
     glued_to: int | None = None  # the node that it directly follows
     is_single: bool = False  # it may not be copied
+    type: str | None = None  # where the reader knows it: one phi may carry values that agree in this
+    is_opaque: bool = False  # no phi may carry it, as with a pointer in a shader
     is_fence: bool = False  # reordering its block takes nothing past it
     alias: str | None = None  # the user's own name, where the IR keeps that apart from the id
     description: str | None = None  # for messages, if it has no result to go by: "the store to %p"

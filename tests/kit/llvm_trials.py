@@ -12,8 +12,8 @@ from tests.kit.outside import ROOT, call, missing
 
 PROGRAMS = ROOT / "tests/programs"
 UNSCHEDULED = "-O1 -Xclang -disable-llvm-passes"
-# The LLVM of Debian's rustc is older than the judge, which cannot read a newer one's output.
-_RUSTC = "/usr/bin/rustc"
+# No judge reads the output of a newer LLVM than its own, and Debian's rustc is sure to have an older one.
+_RUSTC = "/usr/bin/rustc" if Path("/usr/bin/rustc").exists() else "rustc"
 _VALUE = r"%[\w.]+"
 
 
@@ -28,8 +28,12 @@ def compiled(path, flags, compiler="clang-19"):
     return call("opt-19", "-S", passes, data=module).stdout if UNSCHEDULED in flags else module
 
 
-def complaint(module, judge="opt-19"):
-    done = call(judge, "-passes=verify", "-disable-output", data=module, check=False)
+def _version(module):
+    return 22 if b"rustc version" in module else 19
+
+
+def complaint(module, judge=None):
+    done = call(judge or f"opt-{_version(module)}", "-passes=verify", "-disable-output", data=module, check=False)
     return done.stderr.decode() or "it crashed" * bool(done.returncode)
 
 
@@ -37,9 +41,11 @@ def linked(module, program, is_rust=False):
     """Through llc, so that no pass of the middle end undoes the schedule."""
     libraries = ["-lm"]
     if is_rust:
-        found = sorted(Path("/usr/lib").glob("*/libstd-*.so"))
+        folder = Path(call(_RUSTC, "--print", "target-libdir").stdout.decode().strip())
+        found = [*folder.glob("libstd-*.so"), *Path("/usr/lib").glob("*/libstd-*.so")]
         libraries += found[:1] or [missing("Rust's standard library is not installed")]
-    call("llc-19", "-O2", "-relocation-model=pic", "-filetype=obj", "-o", f"{program}.o", data=module)
+        libraries.append(f"-Wl,-rpath,{folder}")
+    call(f"llc-{_version(module)}", "-O2", "-relocation-model=pic", "-filetype=obj", "-o", f"{program}.o", data=module)
     call("clang++-19", f"{program}.o", *libraries, "-o", program)
     return str(program)
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 from declsched.formats.llvm.text import NAME
 
 _GROUP = re.compile(
-    r"(?:^|(?<=\r))[ \t]*attributes\s+(#\d+)\s*=\s*\{((?:\"[^\"]*+\"|[^\"}])*+)\}", re.MULTILINE
+    r"(?:^|(?<=\r))[ \t]*attributes\s+(#\d+)\s*=\s*\{((?:\"[^\"]*+\"|[^\"}]|(?!))*+)\}", re.MULTILINE
 )
 _FUNCTION = re.compile(rf"(?:^|(?<=\r))[ \t]*(?:declare|define)\s([^@;]*+)@({NAME})\s*(?=\()", re.MULTILINE)
 _CALLEE = re.compile(rf'([%@]{NAME})(?=\()|"[^"]*+"')
 _PARENTHESIS = re.compile(r'"[^"]*+"|;[^\r\n]*+|[()]')
-_TAIL = re.compile(r'(?:"[^"]*+"|\([^()]*+\)|[^"\r\n;{\[,])*+')
+_TAIL = re.compile(r'(?:"[^"]*+"|\([^()]*+\)|[^"\r\n;{\[,]|(?!))*+')
 _WORD = re.compile(rf'"[^"]*+"|[%@!]{NAME}|(#\d+|[a-z_]+(?:\([^()]*\))?)')
 
 

@@ -11,7 +11,7 @@ _TRUE_ANYWHERE = frozenset("dbg fpmath annotation nontemporal srcloc".split())
 _TRUE_OF_THE_VALUE = frozenset("range nonnull align noundef nofpclass tbaa invariant.load".split())
 _PROMISE = re.compile(
     rf"""[%@]{NAME} | "[^"]*" | ;[^\r\n]*
-    | ,\s*!(?P<metadata>[-\w$.\\]+)\s+(?:!\d+ | !\{{(?:[^{{}}]|\{{[^{{}}]*\}})*+\}})
+    | ,\s*!(?P<metadata>[-\w$.\\]+)\s+(?:!\d+ | !\{{(?:[^{{}}]|\{{[^{{}}]*\}}|(?!))*+\}})
     | (?P<memory>\sdereferenceable(?:_or_null)?\(\d+\))
     | (?P<value>\snoundef\b)""",
     re.VERBOSE,

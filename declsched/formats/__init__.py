@@ -80,6 +80,7 @@ _FORMATS = {
 }
 EXTENSIONS = {extension: format for format, entry in _FORMATS.items() for extension in entry.extensions}
 _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
+_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
@@ -127,6 +128,18 @@ def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase
         raise
     if not source.text.strip():
         raise InputError("the file is empty", 1)
+    try:
+        return _read_text(source, by_extension, forced, phase)
+    except InputError as error:
+        if not _COLOUR_CODE.search(source.text):
+            raise
+        cause = f"{error.cause}; the file holds a terminal's colour codes, so save it without colours"
+        raise InputError(cause, error.line, error.column, error.path) from None
+
+
+def _read_text(
+    source: Source, by_extension: Format | None, forced: Format | None, phase: str | None
+) -> Document:
     by_content = (each for each, entry in _FORMATS.items() if entry.first_words.match(source.text))
     if (format := forced or next(by_content, by_extension)) is None:
         raise InputError(f"cannot tell what format this is; name one with --format ({', '.join(Format)})", 1)

@@ -1,0 +1,38 @@
+"""Bytes to text, and back."""
+
+import codecs
+
+import pytest
+
+from declsched import InputError, load
+from declsched.support.text import Source
+from tests.kit.outside import ROOT
+
+SAVINGS = [
+    (b"", "utf-8"),
+    (codecs.BOM_UTF8, "utf-8"),
+    *((mark, f"utf-{bits}-{end}") for bits in (16, 32) for end in ("le", "be") for mark in (b"", "\ufeff".encode(f"utf-{bits}-{end}"))),
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("text", ["a", "# λ→⊥ «2; T»\r\n", "x = \x1b 😀"])
+@pytest.mark.parametrize(("mark", "encoding"), SAVINGS)
+def test_unicode_is_read_and_written_back_byte_for_byte(mark, encoding, text):
+    source = Source(data := mark + text.encode(encoding))
+    assert (source.text, source.encode(source.text)) == (text, data)
+
+
+def test_any_other_bytes_are_windows_1252():
+    source = Source(data := b"# gr\xf6\xdfe \x80 \x81")
+    assert source.text.startswith("# größe €") and source.encode(source.text) == data
+
+
+def test_broken_unicode_is_refused_with_its_line():
+    with pytest.raises(InputError, match="2: this is not valid UTF-16"):
+        Source("a\nb".encode("utf-16") + b"\0")
+
+
+@pytest.mark.parametrize("name", ["blur.spvasm", "checksum.ll", "power.mim"])
+def test_colour_codes_are_named_as_the_cause(name):
+    with pytest.raises(InputError, match="colour codes"):
+        load(b"\x1b[32m" + (ROOT / "examples" / name).read_bytes(), name=name)

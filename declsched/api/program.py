@@ -34,6 +34,10 @@ class Program:
             listed = ", ".join(names[:_MOST_NAMES]) + (", ..." if len(names) > _MOST_NAMES else "")
             raise InputError(f"there is no function '{function}'; the file has {listed or 'none'}")
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """It is pickled as its file, since a reader's trees may nest deeper than pickle can follow."""
+        return Program, (self._data, self._name, self.format, *self._selection)
+
     @property
     def format(self) -> str:
         return self._document.format

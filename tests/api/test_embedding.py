@@ -66,6 +66,12 @@ def test_a_result_and_a_program_can_be_pickled(name):
     assert told(declsched.solve(pickle.loads(pickle.dumps(program)))) == told(result)
 
 
+def test_a_deeply_nested_program_can_be_pickled():
+    text = "con f(n: Nat, ret: Cn Nat) = ret " + "(" * 1000 + "n" + ", n)#0_2" * 1000 + ";"
+    result = declsched.solve(text.encode())
+    assert told(pickle.loads(pickle.dumps(result))) == told(result)
+
+
 def test_an_error_keeps_its_place_when_pickled():
     with pytest.raises(declsched.InputError) as caught:
         declsched.load(b"declsched 1\nwhat", name="in.sched")

@@ -158,7 +158,7 @@ class Model:
         for let in (item for item in body.items if isinstance(item, Let) and body.keyword):
             node = Node(", ".join(name.name for name in let.names), self._tokens[let.value or let.start].text)
             if not let.value or not is_pure(self._tokens, range(let.value, let.end), let.uses):
-                node.pin, node.effects = block, frozenset({Effect.TRAPS})
+                node.pin, node.effects, node.is_single = block, frozenset({Effect.TRAPS}), True
             self.node_of.update(dict.fromkeys(let.names, self._add(let, node)))
         for use in self.uses_in(body):
             self._note_fault(use, block)

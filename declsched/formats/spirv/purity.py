@@ -55,6 +55,8 @@ _HARMLESS_DECORATIONS = {
     "FPRoundingMode",
     "SaturatedConversion",
 }
+_UNIFORM = frozenset({"Uniform", "UniformId"})
+_PLAIN_ACCESS = {"None": 0, "Aligned": 2, "Nontemporal": 4}
 _PLAIN_TYPES = _ops("TypeBool TypeInt TypeFloat TypeVector TypeMatrix TypeArray TypeStruct TypePointer")
 _HANDLE_TYPES = _ops("TypeImage TypeSampler TypeSampledImage")
 _READ_ONLY = ("Input", "PushConstant", "UniformConstant")
@@ -73,7 +75,7 @@ TRAPS = Behaviour(effects=frozenset({Effect.TRAPS}))
 READS = Behaviour(effects=frozenset({Effect.READS, Effect.TRAPS}))
 WRITES = Behaviour(effects=frozenset({Effect.READS, Effect.WRITES, Effect.TRAPS}))
 CONVERGENT = Behaviour(effects=frozenset({Effect.CONVERGENT}))
-ANYTHING = Behaviour(effects=frozenset(Effect))
+ANYTHING = Behaviour(effects=WRITES.effects | CONVERGENT.effects)
 
 
 class Purity:
@@ -98,6 +100,16 @@ class Purity:
         }
 
     def of(self, instruction: Instruction) -> Behaviour:
+        found = self._by_opcode(instruction)
+        # Uniform is a promise about the invocations that are active at one place.
+        if (
+            _UNIFORM.isdisjoint(self._module.decorations.get(instruction.result or "", ()))
+            or not found.effects
+        ):
+            return found
+        return found._replace(effects=found.effects | CONVERGENT.effects)
+
+    def _by_opcode(self, instruction: Instruction) -> Behaviour:
         op = instruction.op
         if op in _PURE or self._is_pure_here(instruction):
             return self._of_pure(instruction)
@@ -133,8 +145,8 @@ class Purity:
     def _of_pure(self, instruction: Instruction) -> Behaviour:
         decorations = self._module.decorations.get(instruction.result or "")
         if decorations and decorations - _HARMLESS_DECORATIONS:
-            # Uniform describes a place. NoSignedWrap and fast-math flags are promises made under a guard.
-            return CONVERGENT if decorations & {"Uniform", "UniformId"} else TRAPS
+            # NoSignedWrap and fast-math flags are promises made under a guard.
+            return CONVERGENT if decorations & _UNIFORM else TRAPS
         if instruction.result in self._odd_values or not self._odd_values.isdisjoint(instruction.ids):
             return TRAPS
         if self._fast_math and any(map(self._is_float, [instruction.result or "", *instruction.ids[1:]])):
@@ -147,14 +159,24 @@ class Purity:
             return WRITES
         access = load.operands[2] if len(load.operands) > 2 else 0
         decorations = self._module.decorations.get(self._root(load.ids[1]), set())
-        if access & 1 if isinstance(access, int) else "Volatile" in access:
+        # Another invocation may write what these read, as when a loop waits for a flag.
+        if (
+            access & ~sum(_PLAIN_ACCESS.values())
+            if isinstance(access, int)
+            else set(access.split("|")) - _PLAIN_ACCESS.keys()
+        ):
             return WRITES
-        if decorations & {"Volatile", "HelperInvocation"}:
+        if (decorations | self._struct_decorations(load.ids[1])) & {
+            "Volatile",
+            "Coherent",
+            "HelperInvocation",
+        }:
             return WRITES
         storage = grammar.enumerant("StorageClass", pointer_type.operands[0])
-        behaviour = (
+        behaviour = (  # Uniform memory is read-only, unless its struct is a BufferBlock
             TRAPS
-            if storage in _READ_ONLY or (storage == "Uniform" and self._is_block(load.ids[1]))
+            if storage in _READ_ONLY
+            or (storage == "Uniform" and "Block" in self._struct_decorations(load.ids[1]))
             else READS
         )
         loaded = self._definitions.get(load.ids[0])
@@ -172,14 +194,14 @@ class Purity:
             pointer = defined.ids[1]
         return pointer
 
-    def _is_block(self, pointer: str) -> bool:
-        """Uniform memory is read-only, unless its struct is a BufferBlock."""
+    def _struct_decorations(self, pointer: str) -> set[str]:
+        """Of the outermost struct that it points into, and of that struct's members."""
         pointee = self._module.type_of(self._root(pointer))
         for _ in range(8):
             if pointee is None or pointee.op == "OpTypeStruct" or not pointee.ids:
                 break
             pointee = self._definitions.get(pointee.ids[0])
-        return pointee is not None and "Block" in self._module.decorations.get(pointee.result or "", ())
+        return set() if pointee is None else self._module.decorations.get(pointee.result or "", set())
 
     def is_safe_pointer(self, value: str) -> bool:
         return value in self._safe_pointers

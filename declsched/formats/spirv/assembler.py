@@ -160,6 +160,10 @@ class Assembled(NamedTuple):
     names: dict[tuple[int, str], str]  # how the text spelled each id, by its number and its opcode
 
 
+def is_binary(data: bytes) -> bool:
+    return _MAGIC in (int.from_bytes(data[:4], "little"), int.from_bytes(data[:4], "big"))
+
+
 def assemble(data: bytes) -> Assembled:
     """Ids that are numbers keep them, as under spirv-as --preserve-numeric-ids."""
     text = Text(Source(data))

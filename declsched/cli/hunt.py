@@ -1,0 +1,130 @@
+"""The `hunt` command."""
+
+from __future__ import annotations
+
+import json as json_module
+import math
+import sys
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from declsched.cli import options, streams, tools
+from declsched.generators import programs as generator
+from declsched.hunting import folder as folders
+from declsched.hunting.campaign import Budget, Campaign, Unusable
+from declsched.hunting.folder import Finding, Folder
+from declsched.hunting.page import summary
+from declsched.hunting.trials import Command, Fate
+from declsched.report.results import Exit
+from declsched.report.terminal import counted, harmless
+from declsched.support import pools
+from declsched.support.errors import InputError
+from declsched.support.files import locked_folder
+
+_SECONDS = 60
+_INTERRUPTED = 130
+
+
+class ProgramFormat(StrEnum):
+    SPIRV = "spirv"
+    LLVM = "llvm"
+    JSON = "json"
+
+
+def hunt(
+    run: Annotated[list[str], typer.Option(metavar="COMMAND", help=f"{tools.RUN_HELP} Repeatable.")],
+    format: Annotated[
+        ProgramFormat, typer.Option(help="What the commands read. SPIR-V is sent as a binary.")
+    ],
+    output: Annotated[
+        str,
+        typer.Option("--output", "-o", metavar="DIR", help="The folder of findings. A hunt in it resumes."),
+    ],
+    more: Annotated[
+        list[str] | None, typer.Argument(metavar="[COMMAND]...", help="More commands to run.")
+    ] = None,
+    seconds: Annotated[
+        float | None,
+        typer.Option(
+            metavar="N", callback=options._seconds, help=f"Search for this long. Default: {_SECONDS}."
+        ),
+    ] = None,
+    programs: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Search until this many programs have been tried.")
+    ] = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="The same seed gives the same programs.")] = 0,
+    goal: Annotated[
+        str | None, typer.Option(metavar="FILE.lp", help="Rules for a shape that every program is to have.")
+    ] = None,
+    unscheduled: Annotated[
+        bool,
+        typer.Option("--unscheduled", help="Send JSON with no given schedule, and with floating regions."),
+    ] = False,
+    time_limit: tools.TimeLimit = tools.SECONDS,
+    memory_limit: tools.MemoryLimit = tools.MEBIBYTES,
+    jobs: options.Jobs = None,
+    cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    json: options.Json = False,
+) -> None:
+    if seconds and programs:
+        raise typer.BadParameter("choose one of --seconds and --programs")
+    budget = Budget(programs or math.inf, seconds or (math.inf if programs else _SECONDS))
+    try:
+        texts = list(dict.fromkeys([*run, *(more or ())]))
+        commands = [tools.command(text, time_limit, memory_limit, cluster is None) for text in texts]
+        series = generator.series(format, seed, goal, unscheduled)
+        setup = folders.Setup(format.value, seed, series.goal and series.goal.text, unscheduled)
+        with locked_folder(Path(output)):
+            folder = folders.opened(Path(output), setup, texts)
+            is_done = _hunted(folder, series, commands, budget, jobs, cluster)
+    except InputError as error:
+        streams.complain(error.describe())
+        streams.say(sys.stderr, error.errors if isinstance(error, Unusable) else ())
+        raise typer.Exit(Exit.BAD_INPUT) from None
+    lines = [json_module.dumps(folder.report(), indent=2)] if json else map(harmless, _conclusion(folder))
+    streams.say(sys.stdout, lines)
+    streams.say(sys.stderr, [] if is_done else ["interrupted; the same command goes on from here"])
+    raise typer.Exit(_INTERRUPTED if not is_done else Exit.FAULTS_FOUND if folder.findings else Exit.DONE)
+
+
+def _hunted(
+    folder: Folder,
+    series: generator.Series,
+    commands: Sequence[Command],
+    budget: Budget,
+    jobs: int | None,
+    cluster: str | None,
+) -> bool:
+    """False after Ctrl-C."""
+    try:
+        with pools.opened(jobs, cluster) as pool, tools.status("trying the commands") as show:
+
+            def on_change(finding: Finding | None) -> None:
+                waiting = sum(not each.shrunk and each.repeats for each in folder.findings)
+                above = [f"found {finding.signature}: {finding.command}"] if finding else []
+                show(summary(folder) + f", {waiting} to shrink" * bool(waiting), above)
+
+            Campaign(folder, series, commands, on_change).run(pool, budget)
+    except KeyboardInterrupt:
+        return False
+    return True
+
+
+def _conclusion(folder: Folder) -> Iterator[str]:
+    for tally in folder.commands:
+        yield f"{tally.command}: " + (
+            ", ".join(f"{count:,} {fate}" for fate in Fate if (count := getattr(tally, fate)))
+            or "not run yet"
+        )
+        if tally.first_refusal:
+            yield f"  its first refusal {tally.first_refusal}"
+        for each in (each for each in folder.findings if each.command == tally.command):
+            state = "" if each.shrunk else ", not shrunk" if each.repeats else ", did not fail again"
+            yield f"  {each.signature}: {counted(each.count, 'program')}"
+            yield f"    {folder.path / each.input} ({counted(each.blocks, 'block')}{state})"
+    page = folder.path / folders.PAGE
+    yield summary(folder) + f"; the page is {page}" * page.exists()

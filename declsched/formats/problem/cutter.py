@@ -1,0 +1,102 @@
+"""Cuts nodes, blocks and functions out of a problem. What is left keeps its text, and the keys of other compilers."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import replace
+
+from declsched.formats.cutter import Cutter
+from declsched.formats.problem import json_form, sched_form
+from declsched.formats.problem.document import ProblemDocument
+from declsched.ir.cut import Cut, Value
+from declsched.ir.model import ENTRY, Block, Function, Merge, Node, Region, Role, Schedule
+
+
+class ProblemCutter(Cutter):
+    def __init__(self, document: ProblemDocument) -> None:
+        self._document = document
+
+    def type_of(self, function: int, node: int) -> Hashable:
+        return "any"
+
+    def has_constants(self, function: int, node: int) -> bool:
+        return True
+
+    def write(self, cuts: Mapping[int, Cut]) -> bytes:
+        functions = self._document.functions
+        return self._document.write(
+            {index: _Rest(functions[index], cut).function() for index, cut in cuts.items()}
+        )
+
+    def spares(self) -> list[Hashable]:
+        count = len(self._document.functions)
+        return list(range(count if count > 1 else 0))
+
+    def without(self, spares: Collection[Hashable]) -> bytes:
+        dump = json_form.dump if self._document.format == "json" else sched_form.dump
+        return dump(
+            [each for index, each in enumerate(self._document.functions) if index not in spares]
+        ).encode()
+
+
+class _Rest:
+    def __init__(self, given: Function, cut: Cut) -> None:
+        self._given, self._cut = given, cut
+        self._blocks = {block: at for at, block in enumerate(cut.layout)}
+        self._nodes = {
+            node: at
+            for at, node in enumerate(each for each in range(len(given.nodes)) if each not in cut.gone)
+        }
+        self._homes = {node: block for block in cut.layout for node in cut.order[block]}
+        # The format has no constants. A node that opens the entry and needs nothing is as good.
+        first = [given.nodes[each] for each in cut.order[ENTRY][:1]]
+        is_leaf = [
+            not (each.inputs or each.after or each.effects) and each.role is Role.ORDINARY for each in first
+        ]
+        self._leaf = self._nodes[cut.order[ENTRY][0]] if any(is_leaf) else None
+
+    def function(self) -> Function:
+        cut, blocks = self._cut, self._blocks
+        order = [[self._nodes[node] for node in cut.order[block]] for block in cut.layout]
+        return replace(
+            self._given,
+            blocks=[self._block(block) for block in cut.layout],
+            nodes=[self._node(node) for node in self._nodes],
+            schedule=self._given.schedule and Schedule(order, list(range(len(order)))),
+            merges=[
+                Merge(blocks[each.header], *(blocks[block] for block in each.operands)) for each in cut.merges
+            ],
+            regions=[Region(blocks[entry], blocks[exit]) for entry, exit in cut.regions],
+        )
+
+    def _block(self, index: int) -> Block:
+        ending, ways = self._given.blocks[self._cut.endings[index]], self._cut.ways[index]
+        weights = ending.weights if len(ways) > 1 else None
+        return replace(
+            self._given.blocks[index],
+            succs=tuple(self._blocks[way.target] for way in ways),
+            weights=weights and tuple(weights[way.position] for way in ways),
+            switch=ending.switch
+            and (
+                len(ways) > 1
+                or any(each.header == index and not each.continue_target for each in self._cut.merges)
+            ),
+        )
+
+    def _value(self, value: Value) -> int | None:
+        return self._nodes[value] if isinstance(value, int) else self._leaf
+
+    def _node(self, index: int) -> Node:
+        node, cut = self._given.nodes[index], self._cut
+        inputs = (self._value(cut.gone.get(value, value)) for value in node.inputs)
+        incoming = ((pred, self._value(value)) for pred, value in cut.incoming.get(index, {}).items())
+        return replace(
+            node,
+            inputs=tuple(value for value in inputs if value is not None),
+            incoming=tuple(
+                (self._blocks[pred], "any" if value is None else value) for pred, value in incoming
+            ),
+            after=tuple(self._nodes[earlier] for earlier in node.after if earlier in self._nodes),
+            pin=None if node.pin is None else self._blocks[self._homes[index]],
+            below=None if node.below is None else self._blocks.get(node.below, ENTRY),
+        )

@@ -1,0 +1,186 @@
+"""Cuts instructions, blocks and declarations out of a SPIR-V module."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from functools import cached_property
+
+from declsched.formats.cutter import Cutter
+from declsched.formats.spirv import SpirvDocument
+from declsched.formats.spirv.functions import Body
+from declsched.formats.spirv.instruction import Instruction, Operand
+from declsched.formats.spirv.module import DECORATING
+from declsched.ir.cut import Cut, Value, Way
+from declsched.ir.model import Role
+
+# These say something about their first id, which is no use of it.
+_ANNOTATIONS = (*DECORATING, "OpName", "OpMemberName", "OpMemberDecorate", "OpMemberDecorateString")
+_MODES = ("OpExecutionMode", "OpExecutionModeId")
+_LISTS = ("OpEntryPoint", "OpGroupDecorate")  # the ids after their first are no uses either
+_REMARKS = ("OpSource", "OpSourceContinued", "OpSourceExtension", "OpModuleProcessed", "OpLine", "OpNoLine")
+_COMPOSITES = ("OpTypeVector", "OpTypeMatrix", "OpTypeArray", "OpTypeStruct")
+
+
+class SpirvCutter(Cutter):
+    def __init__(self, document: SpirvDocument) -> None:
+        self._module, self._bodies = document._module, document._bodies
+        self._instructions, self._carrier = self._module.instructions, self._module.carrier
+        self._code_start = next((each.index for each in self._instructions if each.op == "OpFunction"), 0)
+        self._constants: dict[str, Instruction] = {}  # by type, for the cuts that are being written
+
+    def type_of(self, function: int, node: int) -> str | None:
+        instruction = self._bodies[function].instructions[node]
+        return instruction.ids[0] if instruction.result else None
+
+    def has_constants(self, function: int, node: int) -> bool:
+        return self.type_of(function, node) in self._plain_types
+
+    @cached_property
+    def _plain_types(self) -> set[str | None]:
+        """A narrow number may be allowed in memory only, where no constant of it is."""
+        plain: set[str | None] = set()
+        for each in self._instructions[: self._code_start]:
+            parts = each.ids if each.op == "OpTypeStruct" else each.ids[:1]
+            is_wide = each.op in ("OpTypeInt", "OpTypeFloat") and self._width(each) >= 32
+            if is_wide or each.op == "OpTypeBool" or (each.op in _COMPOSITES and plain.issuperset(parts)):
+                plain.add(each.result)
+        return plain
+
+    def _width(self, declared: Instruction) -> int:
+        return self._carrier.integer(declared.operands[:1]) or 0
+
+    # ---- Functions ----
+
+    def write(self, cuts: Mapping[int, Cut]) -> bytes:
+        self._constants, written, done = {}, [], 0
+        for index in sorted(cuts):
+            body = self._bodies[index]
+            written += [*self._instructions[done : body.labels[0].index], *self._body(body, cuts[index])]
+            done = body.end
+        written += self._instructions[done:]
+        written[self._code_start : self._code_start] = [
+            each for each in self._constants.values() if not each.is_original
+        ]
+        return self._assembled(written)
+
+    def _constant(self, type: str) -> str:
+        """1 can be divided by, and is the smallest number that is no special case."""
+        if type not in self._constants:
+            declared = self._module.definitions[type]
+            op = "OpConstantTrue" if declared.op == "OpTypeBool" else "OpConstantNull"
+            operands: list[Operand] = [type]
+            if declared.op == "OpTypeInt" and self._width(declared) == 32:
+                op, operands = "OpConstant", [type, 1]
+            alike = (
+                each
+                for each in self._module.globals[op]
+                if [*map(str, each.operands)] == [*map(str, operands)]
+            )
+            fresh = f"%{self._carrier.bound + len(self._constants)}"
+            self._constants[type] = next(alike, declared.changed(operands, fresh, op))
+        return str(self._constants[type].result)
+
+    def _spelled(self, body: Body, value: Value, type: str) -> str:
+        if isinstance(value, int):
+            return str(body.instructions[value].result)
+        return self._constant(type) if value is None else value
+
+    def _body(self, body: Body, cut: Cut) -> Iterator[Instruction]:
+        labels, nodes = [str(label.result) for label in body.labels], body.function.nodes
+        merges = {merge.node: [labels[block] for block in merge.operands] for merge in cut.merges}
+        for block in cut.layout:
+            yield body.labels[block]
+            for index in cut.order[block]:
+                given, role = body.instructions[index], nodes[index].role
+                lost = {
+                    body.instructions[each].result: each for each in nodes[index].inputs if each in cut.gone
+                }
+                operands = [
+                    self._spelled(body, cut.gone[lost[each]], body.instructions[lost[each]].ids[0])
+                    if isinstance(each, str) and each in lost
+                    else each
+                    for each in given.operands
+                ]
+                if role is Role.PHI:
+                    pairs = cut.incoming[index].items()
+                    operands[1:] = [
+                        each for p, v in pairs for each in (self._spelled(body, v, given.ids[0]), labels[p])
+                    ]
+                elif role is Role.MERGE:
+                    operands[: len(merges[index])] = merges[index]
+                elif role is Role.TERMINATOR:
+                    operands = _retargeted(given, operands, cut.ways[block], labels)
+                yield given if operands == list(given.operands) else given.changed(operands, given.result)
+            if not cut.order[block] or nodes[cut.order[block][-1]].role is not Role.TERMINATOR:
+                yield self._plain_ending(body, [labels[way.target] for way in cut.ways[block]])
+
+    def _plain_ending(self, body: Body, targets: list[str]) -> Instruction:
+        style, returned = body.labels[0], self._instructions[body.span.start].ids[0]
+        if targets:
+            return style.changed(targets, op="OpBranch")
+        if returned in self._plain_types:
+            return style.changed([self._constant(returned)], op="OpReturnValue")
+        is_void = self._module.definitions[returned].op == "OpTypeVoid"
+        return style.changed([], op="OpReturn" if is_void else "OpUnreachable")
+
+    def _assembled(self, instructions: list[Instruction]) -> bytes:
+        """Without what was said about the ids that are gone."""
+        gone = self._module.definitions.keys() - {each.result for each in instructions}
+        entries = {each.ids[0] for each in instructions if each.op == "OpEntryPoint"}
+        kept = []
+        for each in instructions:
+            if each.op in _LISTS and not gone.isdisjoint(each.ids):
+                kept.append(each.changed([operand for operand in each.operands if operand not in gone]))
+            elif (
+                each.ids[0] in entries
+                if each.op in _MODES
+                else each.op not in _ANNOTATIONS or each.ids[0] not in gone
+            ):
+                kept.append(each)
+        return self._carrier.assemble(kept)
+
+    # ---- Declarations ----
+
+    def spares(self) -> list[Hashable]:
+        """Each is a range of instructions."""
+        used = {name for each in self._instructions for name in _uses(each)}
+        used |= {
+            name for name, decorations in self._module.decorations.items() if "WorkgroupSize" in decorations
+        }
+        entries = self._module.globals["OpEntryPoint"]
+        spares: list[Hashable] = [range(each.index, each.index + 1) for each in entries if len(entries) > 1]
+        start = None
+        for each in self._instructions[1:]:  # the first holds the header of a text
+            start = each.index if each.op == "OpFunction" else start
+            if start is None and (each.op in _REMARKS or (each.result and each.result not in used)):
+                spares.append(range(each.index, each.index + 1))
+            elif start is not None and each.op == "OpFunctionEnd":
+                spares += [range(start, each.index + 1)] * (self._instructions[start].result not in used)
+                start = None
+        return spares
+
+    def without(self, spares: Collection[Hashable]) -> bytes:
+        dropped = {index for spare in spares if isinstance(spare, range) for index in spare}
+        entries = [each.index for each in self._module.globals["OpEntryPoint"]]
+        if dropped.issuperset(entries):
+            dropped.difference_update(entries[:1])
+        return self._assembled([each for each in self._instructions if each.index not in dropped])
+
+
+def _uses(instruction: Instruction) -> list[str]:
+    if instruction.op in _LISTS:
+        return instruction.ids[:1]
+    return instruction.ids[instruction.op in _ANNOTATIONS :]
+
+
+def _retargeted(
+    given: Instruction, operands: list[Operand], ways: list[Way], labels: list[str]
+) -> list[Operand]:
+    targets = [labels[way.target] for way in ways]
+    if given.op != "OpSwitch":
+        first = int(given.op == "OpBranchConditional")
+        return [*operands[:first], *targets, *operands[first + len(targets) :]]
+    width, written = (len(operands) - 2) // max(len(given.ids) - 2, 1), [operands[0], targets[0]]
+    for way, target in zip(ways[1:], targets[1:], strict=True):
+        written += [*operands[2 + (way.position - 1) * width : 1 + way.position * width], target]
+    return written

@@ -1,0 +1,147 @@
+"""Prints a generated program as a compute shader. Its memory is one buffer, at set 0 and binding 0."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from declsched.ir.model import Function, Node
+from declsched.ir.sketch import COMPARISONS, SLOTS, Op, Sketch, literal
+
+_OPCODES: dict[str, str] = {
+    Op.ADD: "OpIAdd",
+    Op.SUB: "OpISub",
+    Op.MUL: "OpIMul",
+    Op.XOR: "OpBitwiseXor",
+    Op.AND: "OpBitwiseAnd",
+    Op.DIV: "Op{}Div",
+    Op.LESS: "Op{}LessThan",
+    Op.EQUAL: "OpIEqual",
+    Op.UNEQUAL: "OpINotEqual",
+    Op.SELECT: "OpSelect",
+    Op.LOAD: "OpLoad",
+}
+_SUBGROUP = 3  # the scope
+_HEAD = """; SPIR-V
+; Version: 1.3
+OpCapability Shader
+{capabilities}OpMemoryModel Logical GLSL450
+OpEntryPoint GLCompute %main "main"
+OpExecutionMode %main LocalSize 1 1 1
+OpDecorate %words ArrayStride 4
+OpMemberDecorate %block 0 Offset 0
+OpDecorate %block {decoration}
+OpDecorate %buffer DescriptorSet 0
+OpDecorate %buffer Binding 0
+%void = OpTypeVoid
+%bool = OpTypeBool
+%int = OpTypeInt 32 {signedness}
+%true = OpConstantTrue %bool
+%false = OpConstantFalse %bool
+{constants}%words = OpTypeArray %int %c{slots}
+%block = OpTypeStruct %words
+%block_pointer = OpTypePointer {storage} %block
+%word_pointer = OpTypePointer {storage} %int
+%local_pointer = OpTypePointer Function %int
+%buffer = OpVariable %block_pointer {storage}
+%main_type = OpTypeFunction %void
+%helper_type = OpTypeFunction %int %int %int"""
+
+
+def printed(sketch: Sketch) -> bytes:
+    nodes = [node for function in sketch.functions for node in function.nodes]
+    constants = {
+        0,
+        _SUBGROUP,
+        SLOTS - 1,
+        SLOTS,
+        *(literal(each) for each in nodes if each.op in (Op.CONST, Op.PARAM)),
+    }
+    storage, decoration = (("Uniform", "BufferBlock"), ("StorageBuffer", "Block"))[sketch.variant % 2]
+    head = _HEAD.format(
+        capabilities="OpCapability GroupNonUniformArithmetic\n" * any(each.op == Op.SHARE for each in nodes),
+        constants="".join(f"%c{value} = OpConstant %int {value}\n" for value in sorted(constants)),
+        signedness=int(sketch.is_signed),
+        storage=storage,
+        decoration=decoration,
+        slots=SLOTS,
+    )
+    lines = [
+        *head.splitlines(),
+        *(line for each in sketch.functions for line in _Printer(sketch, each).lines()),
+    ]
+    return "".join(f"{_aligned(line)}\n" for line in lines).encode()
+
+
+def _aligned(line: str) -> str:
+    result, equals, rest = line.rpartition(" = ")
+    return line if line[0] == ";" else f"{result + equals:>15}{rest}"
+
+
+class _Printer:
+    def __init__(self, sketch: Sketch, function: Function) -> None:
+        self._sketch, self._function, self._is_main = sketch, function, function is sketch.functions[-1]
+        prefix = "%" if self._is_main else "%h_"
+        self._labels = [prefix + block.name for block in function.blocks]
+        self._ids = [
+            ("%" if node.op in (Op.CONST, Op.TRUE, Op.FALSE) else prefix) + node.name
+            for node in function.nodes
+        ]
+
+    def lines(self) -> Iterator[str]:
+        function = self._function
+        assert function.schedule is not None
+        if self._is_main:
+            yield "%main = OpFunction %void None %main_type"
+        else:
+            yield "%helper = OpFunction %int None %helper_type"
+            yield from (f"%h_p{position} = OpFunctionParameter %int" for position in range(2))
+        for block in function.schedule.layout:
+            yield f"{self._labels[block]} = OpLabel"
+            members = function.schedule.order[block]
+            for index in sorted(members, key=lambda index: function.nodes[index].op != Op.LOCAL):
+                yield from self._instructions(function.nodes[index], self._ids[index])
+            yield from self._ending(block, function.nodes[members[-1]] if members else None)
+        yield "OpFunctionEnd"
+
+    def _instructions(self, node: Node, result: str) -> Iterator[str]:
+        inputs = " ".join(self._ids[value] for value in node.inputs)
+        match node.op:
+            case Op.PARAM if self._is_main:
+                yield f"{result}_at = OpAccessChain %word_pointer %buffer %c0 %c{literal(node)}"
+                yield f"{result} = OpLoad %int {result}_at"
+            case Op.RETURN if self._is_main:
+                yield f"{result}_at = OpAccessChain %word_pointer %buffer %c0 %c{SLOTS - 1}"
+                yield f"OpStore {result}_at {inputs}"
+            case Op.ADDRESS:
+                yield f"{result} = OpAccessChain %word_pointer %buffer %c0 {inputs}"
+            case Op.LOCAL:
+                yield f"{result} = OpVariable %local_pointer Function"
+            case Op.STORE:
+                yield f"OpStore {inputs}"
+            case Op.CALL:
+                yield f"{result} = OpFunctionCall %int %helper {inputs}"
+            case Op.SHARE:
+                yield f"{result} = OpGroupNonUniformIAdd %int %c{_SUBGROUP} Reduce {inputs}"
+            case Op.PHI:
+                pairs = (f"{self._ids[int(value)]} {self._labels[pred]}" for pred, value in node.incoming)
+                yield f"{result} = OpPhi %int {' '.join(pairs)}"
+            case op if op in _OPCODES:
+                opcode = _OPCODES[op].format("US"[self._sketch.is_signed])
+                yield f"{result} = {opcode} {'%bool' if op in COMPARISONS else '%int'} {inputs}"
+
+    def _ending(self, index: int, last: Node | None) -> Iterator[str]:
+        block, labels = self._function.blocks[index], self._labels
+        for merge in (merge for merge in self._function.merges if merge.header == index):
+            control = "Unroll" if self._is_main and index in self._sketch.unrolled else "None"
+            opcode = "OpSelectionMerge" if merge.continue_target is None else "OpLoopMerge"
+            yield " ".join([opcode, *(labels[each] for each in merge.operands), control])
+        targets = [labels[succ] for succ in block.succs]
+        if last is None or last.op not in (Op.BRANCH, Op.RETURN):
+            yield f"OpBranch {targets[0]}" if targets else "OpUnreachable"
+        elif last.op == Op.RETURN:
+            yield "OpReturn" if self._is_main else f"OpReturnValue {self._ids[last.inputs[0]]}"
+        elif block.switch:
+            cases = (f"{value} {target}" for value, target in enumerate(targets[1:], 1))
+            yield " ".join(["OpSwitch", self._ids[last.inputs[0]], targets[0], *cases])
+        else:
+            yield " ".join(["OpBranchConditional", self._ids[last.inputs[0]], *targets])

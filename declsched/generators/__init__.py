@@ -1,0 +1,1 @@
+"""Seeded programs: for hunts, for benchmarks, and for other compilers' tests."""

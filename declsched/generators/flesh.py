@@ -1,0 +1,256 @@
+"""Fills a graph with what tempts an optimiser: invariants, guarded divisions, loads that stores may spoil, calls.
+
+Every value ends up in one of two running sums, and those in memory or in the result, so a wrong one shows.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from random import Random
+
+from declsched.analysis.flow import Flow
+from declsched.ir.model import ENTRY, Block, Effect, Function, Node, Role, Schedule
+from declsched.ir.sketch import Op
+
+_ARITHMETIC = (Op.ADD, Op.ADD, Op.SUB, Op.MUL, Op.XOR)
+_EFFECTS = {
+    Op.LOAD: frozenset({Effect.READS}),
+    Op.STORE: frozenset({Effect.WRITES}),
+    Op.CALL: frozenset({Effect.READS, Effect.WRITES}),
+    Op.DIV: frozenset({Effect.TRAPS}),
+    Op.SHARE: frozenset({Effect.CONVERGENT}),
+}
+_ROLES = {Op.PHI: Role.PHI, Op.BRANCH: Role.TERMINATOR, Op.RETURN: Role.TERMINATOR}
+_COSTS = {Op.CONST: 0, Op.TRUE: 0, Op.FALSE: 0, Op.PARAM: 0, Op.LOCAL: 0, Op.MUL: 3, Op.DIV: 20}
+_FIXED_SLOTS = (4, 4, 5)  # few, so that loads and stores meet
+_ANY_SLOT = 7  # the mask of a computed index
+
+
+@dataclass(slots=True)
+class _Scope:
+    """What a block can use."""
+
+    values: list[int]
+    sums: list[int]
+
+
+class Flesher:
+    def __init__(
+        self, graph: Function, rng: Random, is_helper: bool = False, has_helper: bool = False
+    ) -> None:
+        """The graph's blocks are in their layout."""
+        self.rng, self._flow, self._is_helper = rng, Flow(graph), is_helper
+        self.function = replace(graph, blocks=[replace(block) for block in graph.blocks], nodes=[])
+        self.order: list[list[int]] = [[] for _ in graph.blocks]
+        self.block, self._constants = ENTRY, dict[str, int]()
+        self._parameters = [self.add(Op.PARAM, name=f"p{at}") for at in range(2 if is_helper else 3)]
+        self._scope = _Scope(self._parameters.copy(), self._parameters[:2])
+        self._ends: dict[int, _Scope] = {}
+        self._phis: list[tuple[int, int]] = []  # each with the sum that it carries
+        self._deferred: dict[int, list[int]] = defaultdict(list)  # values that only that block uses
+        self._divisors: dict[int, int] = {}  # known not to be zero in that block
+        self._counters: dict[int, int] = {}  # by header
+        self._tests = self._counted_loops()
+        self._local = self.add(Op.LOCAL) if rng.random() < 0.25 else None
+        if self._local is not None:
+            self.add(Op.STORE, self._local, self._parameters[0])
+        self._statements = [self._accumulate] * 3 + [self._invariant, self._choose, self._late_value]
+        self._statements += [self._load, self._store, self._spoilt_load] * (not is_helper)
+        self._statements += [self._call] * (3 * has_helper) + [self._share] * (rng.random() < 0.2)
+
+    def fleshed(self) -> Function:
+        most = self.rng.choice([1, 2, 2])
+        for block in range(len(self.order)):
+            self.block = block
+            self._begin()
+            for _ in range(self.rng.randint(0, most)):
+                self.rng.choice(self._statements)()
+            self._end()
+        self._close_phis()
+        self.order[ENTRY][:0] = self._constants.values()
+        return replace(self.function, schedule=Schedule(self.order, list(range(len(self.order)))))
+
+    # ---- Nodes ----
+
+    def add(self, op: Op, *inputs: int, name: str = "") -> int:
+        nodes = self.function.nodes
+        node = Node(name or f"v{len(nodes)}", op.value, _ROLES.get(op, Role.ORDINARY), inputs)
+        node.effects, node.cost = _EFFECTS.get(op, frozenset()), _COSTS.get(op, 1)
+        if node.effects or op in (*_ROLES, Op.PARAM, Op.LOCAL):
+            node.pin = self.block
+        self.order[self.block].append(len(nodes))
+        nodes.append(node)
+        return len(nodes) - 1
+
+    def constant(self, value: int) -> int:
+        op = (Op.FALSE, Op.TRUE)[value] if isinstance(value, bool) else Op.CONST
+        name = f"c{value}" if op is Op.CONST else op.value
+        if name not in self._constants:
+            self._constants[name] = self.add(op, name=name)
+            self.order[self.block].pop()
+        return self._constants[name]
+
+    def _operand(self) -> int:
+        fate, scope = self.rng.random(), self._scope
+        if fate < 0.15:
+            return self.constant(self.rng.choice([1, 2, 3, 5]))
+        return self.rng.choice(scope.sums if fate < 0.4 else scope.values[-6:])
+
+    def value(self, operands: list[int]) -> int:
+        """A new value from some of these."""
+        return self.add(self.rng.choice(_ARITHMETIC), *self.rng.sample(operands, 2))
+
+    def _use(self, value: int) -> None:
+        sums, which = self._scope.sums, self.rng.random() < 0.3
+        sums[which] = self.add(self.rng.choice((Op.ADD, Op.ADD, Op.XOR)), sums[which], value)
+        self._scope.values.append(value)
+
+    def _defer(self, value: int) -> None:
+        """To a block further down, so that a scheduler has a choice."""
+        block, children = self.block, self._flow.dominators.children
+        while children[block] and (block == self.block or self.rng.random() < 0.4):
+            block = self.rng.choice(children[block])
+        if block == self.block:
+            self._use(value)
+        else:
+            self._deferred[block].append(value)
+
+    def _address(self) -> int:
+        if self._local is not None and self.rng.random() < 0.5:
+            return self._local
+        if self.rng.random() < 0.75:
+            return self.add(Op.ADDRESS, self.constant(self.rng.choice(_FIXED_SLOTS)))
+        return self.add(Op.ADDRESS, self.add(Op.AND, self._operand(), self.constant(_ANY_SLOT)))
+
+    # ---- Statements ----
+
+    def _accumulate(self) -> None:
+        self._use(self._operand())
+
+    def _invariant(self) -> None:
+        self._use(self.value(self._parameters))
+
+    def _late_value(self) -> None:
+        self._defer(self.value([self._operand(), self.rng.choice(self._scope.values)]))
+
+    def _choose(self) -> None:
+        self._use(self.add(Op.SELECT, self._comparison(), self._operand(), self._operand()))
+
+    def _load(self) -> None:
+        self._use(self.add(Op.LOAD, self._address()))
+
+    def _store(self) -> None:
+        self.add(Op.STORE, self._address(), self.rng.choice(self._scope.sums))
+
+    def _spoilt_load(self) -> None:
+        loaded = self.add(Op.LOAD, address := self._address())
+        self.add(Op.STORE, address if self.rng.random() < 0.5 else self._address(), self._operand())
+        self._defer(loaded)
+
+    def _call(self) -> None:
+        self._use(self.add(Op.CALL, self._operand(), self._operand()))
+
+    def _share(self) -> None:
+        self._defer(self.add(Op.SHARE, self._operand()))
+
+    # ---- Blocks ----
+
+    def _begin(self) -> None:
+        flow, block, rng = self._flow, self.block, self.rng
+        above = (flow.dominators if block in flow.dominators else flow.structural_dominators).parent[block]
+        inherited = self._ends.get(above, self._ends.get(ENTRY, self._scope))
+        self._scope = scope = _Scope(inherited.values.copy(), inherited.sums.copy())
+        joins = len(flow.preds[block])
+        for which, chance in enumerate((0.9, 0.35) if joins > 1 else (0.05,) * joins):
+            if rng.random() < chance:
+                scope.sums[which] = self.add(Op.PHI)
+                self._phis.append((scope.sums[which], which))
+        if block in self._tests.values():
+            self._counters[block] = self.add(Op.PHI)
+            scope.values.append(self._counters[block])
+        if block in self._divisors:
+            self._use(quotient := self.add(Op.DIV, rng.choice(self._parameters), self._divisors[block]))
+            if rng.random() < 0.5:
+                self.function.nodes[quotient].pin, self.function.nodes[quotient].below = None, block
+        for value in self._deferred[block]:
+            self._use(value)
+
+    def _end(self) -> None:
+        block, rng = self.function.blocks[self.block], self.rng
+        if block.switch:
+            is_constant = rng.random() < 0.2
+            selector = (
+                self.constant(rng.randint(0, 2))
+                if is_constant
+                else self.add(Op.AND, self._operand(), self.constant(3))
+            )
+            self.add(Op.BRANCH, selector)
+        elif len(block.succs) == 2:
+            self.add(Op.BRANCH, self._condition(block))
+        elif not block.succs and (self.block in self._flow.dominators or rng.random() < 0.4):
+            self.add(Op.RETURN, self.add(Op.ADD, *self._scope.sums))
+        if len(block.succs) > 1 and rng.random() < 0.3:
+            block.weights = tuple(rng.randint(1, 9) for _ in block.succs)
+        self._ends[self.block] = self._scope
+
+    def _condition(self, block: Block) -> int:
+        rng, first = self.rng, block.succs[0]
+        if (header := self._tests.get(self.block)) is not None:
+            counter, trips = self._counters[header], rng.randint(1, 4)
+            bound = (
+                self.constant(trips)
+                if rng.random() < 0.8
+                else self.add(Op.AND, rng.choice(self._parameters), self.constant(3))
+            )
+            stays = self._flow.loops.contains(header, first)
+            return self.add(Op.LESS, counter, bound) if stays else self.add(Op.LESS, bound, counter)
+        fate = rng.random()
+        if fate < 0.15:
+            return self.constant(rng.random() < 0.5)
+        if fate < 0.4 and self._flow.preds[first] == [self.block] and block.succs[1] != first > self.block:
+            self._divisors[first] = rng.choice(self._parameters)
+            return self.add(Op.UNEQUAL, self._divisors[first], self.constant(0))
+        return self.add(Op.LESS, *rng.sample(self._parameters, 2)) if fate < 0.55 else self._comparison()
+
+    def _comparison(self) -> int:
+        one = self.rng.choice([*self._scope.sums, *self._scope.values[-2:]])
+        if self.rng.random() < 0.5:
+            return self.add(Op.LESS, one, self._operand())
+        return self.add(
+            Op.EQUAL, self.add(Op.AND, one, self.constant(self.rng.choice([1, 2]))), self.constant(0)
+        )
+
+    # ---- Loops and phis ----
+
+    def _counted_loops(self) -> dict[int, int]:
+        """For a block that every trip passes, and that may leave its loop: the loop's header."""
+        flow, tests = self._flow, {}
+        for header in flow.loops.headers:
+            latches = [pred for pred in flow.preds[header] if flow.loops.contains(header, pred)]
+            testers = [
+                block
+                for block in sorted(flow.loops.members(header))
+                if flow.loops.innermost[block] == header
+                and not self.function.blocks[block].switch
+                and not all(flow.loops.contains(header, succ) for succ in flow.succs[block])
+                and flow.dominators.is_ancestor(header, block)
+                and all(flow.dominators.is_ancestor(block, latch) for latch in latches)
+            ]
+            if testers and self.rng.random() < 0.9:
+                tests[testers[0]] = header
+        return tests
+
+    def _close_phis(self) -> None:
+        nodes, flow = self.function.nodes, self._flow
+        for phi, which in self._phis:
+            nodes[phi].incoming = tuple(
+                (pred, self._ends[pred].sums[which]) for pred in flow.preds[nodes[phi].pin or ENTRY]
+            )
+        for header, counter in self._counters.items():
+            for self.block in flow.preds[header]:
+                value, members = self.constant(0), self.order[self.block]
+                if flow.loops.contains(header, self.block):
+                    value = self.add(Op.ADD, counter, self.constant(1))
+                    members.sort(key=lambda node: nodes[node].role is Role.TERMINATOR)
+                nodes[counter].incoming += ((self.block, value),)

@@ -1,0 +1,144 @@
+"""Control-flow graphs from a recursive grammar. It takes liberties, so the rules have the last word on each."""
+
+from __future__ import annotations
+
+from random import Random
+from typing import NamedTuple
+
+from declsched.ir.model import ENTRY, Block, Dialect, Function, Merge
+from declsched.support.graphs import depth_first
+
+
+class _Exits(NamedTuple):
+    """Where code may go, besides on to its next statement."""
+
+    loop: tuple[int, ...] = ()  # the innermost one's merge block and continue target
+    switch: tuple[int, ...] = ()
+    may_return: bool = True
+
+    @property
+    def blocks(self) -> tuple[int, ...]:
+        return self.loop + self.switch
+
+
+class _Grammar:
+    """A statement begins in an open block, which has no branch yet, and gives the open block after it."""
+
+    def __init__(self, rng: Random, size: int) -> None:
+        self._rng, self._size = rng, size
+        self._oddness = rng.choice([0.05, 0.3, 0.5])  # how often it does what no source language would
+        self.blocks = [Block("")]
+        self.merges: list[Merge] = []
+        end = ENTRY
+        while len(self.blocks) < size:
+            end = self._statement(end, _Exits())
+
+    def _is_odd(self) -> bool:
+        return self._rng.random() < self._oddness
+
+    def _block(self) -> int:
+        self.blocks.append(Block(""))
+        return len(self.blocks) - 1
+
+    def _branch(self, block: int, *targets: int) -> None:
+        self.blocks[block].succs = targets[::-1] if self._is_odd() else targets
+
+    def _statement(self, block: int, exits: _Exits) -> int:
+        statements = [self._selection, self._loop, self._switch, self._early_exit]
+        (statement,) = self._rng.choices(statements, [4, 4, 1.5, 3 if exits.blocks else 0.3])
+        return statement(block, exits)
+
+    def _statements(self, block: int, exits: _Exits, eagerness: float = 0.45) -> int:
+        while len(self.blocks) < self._size and self._rng.random() < eagerness:
+            block = self._statement(block, exits)
+        return block
+
+    def _body(self, exits: _Exits, then: int, eagerness: float = 0.45) -> int:
+        """Statements that go on to `then`, or leave. Gives their first block."""
+        first = self._block()
+        last = self._statements(first, exits, eagerness)
+        ways = [(block,) for block in exits.blocks] + [()] * exits.may_return
+        leaves = ways and self._rng.random() < 0.1 + self._oddness / 2
+        self.blocks[last].succs = self._rng.choice(ways) if leaves else (then,)
+        return first
+
+    def _early_exit(self, block: int, exits: _Exits) -> int:
+        following = self._block()
+        self._branch(block, *self._rng.sample(exits.blocks, min(len(exits.blocks), 1)), following)
+        return following
+
+    def _selection(self, header: int, exits: _Exits) -> int:
+        merge = self._block()
+        self.merges.append(Merge(header, merge))
+        first = merge if self._is_odd() and self._is_odd() else self._body(exits, merge)
+        if self._rng.random() < 0.5:
+            self._branch(header, first, self._body(exits, merge))
+        else:
+            self._branch(header, first, self._rng.choice((merge, *exits.blocks)) if self._is_odd() else merge)
+        return merge
+
+    def _switch(self, header: int, exits: _Exits) -> int:
+        rng, merge, cases = self._rng, self._block(), list[int]()
+        self.merges.append(Merge(header, merge))
+        for _ in range(rng.randint(1, 3)):
+            falls_through = cases and rng.random() < 0.35
+            cases.insert(0, self._body(exits._replace(switch=(merge,)), cases[0] if falls_through else merge))
+        default = merge if rng.random() < 0.4 else cases.pop(rng.randrange(len(cases)))
+        if self._is_odd():
+            at = rng.randint(0, len(cases))
+            cases.insert(at, rng.choice([merge, default, *cases[at : at + 1]]))
+        self.blocks[header] = Block("", (default, *cases), switch=True)
+        return merge
+
+    def _loop(self, block: int, exits: _Exits) -> int:
+        rng, header = self._rng, block
+        if block == ENTRY or not self._is_odd():
+            self._branch(block, header := self._block())
+        merge = self._block()
+        if self._is_odd() and rng.random() < 0.5:
+            self.merges.append(Merge(header, merge, header))
+            self._branch(header, header, *[merge] * (rng.random() < 0.85))
+            return merge
+        target = self._block()
+        self.merges.append(Merge(header, merge, target))
+        inside = _Exits((merge, target), (), exits.may_return)
+        body = target if self._is_odd() and rng.random() < 0.5 else self._body(inside, target, 0.55)
+        (test,) = rng.choices(["header", "block", "latch", "none"], [3, 3, 2, 4 * self._oddness])
+        if test == "block":  # as glslang has it
+            self._branch(header, tester := self._block())
+            self._branch(tester, body, merge)
+        else:
+            self._branch(
+                header, body, *[merge] if test == "header" else [target] * (self._is_odd() and body != target)
+            )
+        latch = self._statements(target, _Exits(may_return=False), self._oddness)
+        self._branch(latch, header, *[merge] * (test == "latch" or (self._is_odd() and self._is_odd())))
+        return merge
+
+
+def structured_graph(rng: Random, size: int) -> Function:
+    """Of about `size` blocks. One in four has an edge, or a dead block, that the grammar would not give."""
+    grammar = _Grammar(rng, size)
+    blocks, fate = grammar.blocks, rng.random()
+    if fate < 0.15:
+        block = rng.choice([block for block in blocks if block.succs])
+        way = rng.randrange(len(block.succs))
+        block.succs = (*block.succs[:way], rng.randrange(1, len(blocks)), *block.succs[way + 1 :])
+    elif fate < 0.25:
+        blocks.append(Block("", tuple(rng.sample(range(1, len(blocks)), rng.randint(0, 1)))))
+    return Function("", blocks, [], merges=grammar.merges, dialect=frozenset({Dialect.STRUCTURED}))
+
+
+def loosened(graph: Function, rng: Random) -> Function:
+    """Without its merges, and with what `goto` and jump threading add: shared tails, long exits, second entries."""
+    blocks = [Block("", block.succs, switch=block.switch) for block in graph.blocks]
+    for _ in range(rng.choice([0, 1, 1, 2, 3])):
+        live = depth_first([block.succs for block in blocks], [ENTRY]).preorder
+        block, target = blocks[rng.choice(live)], rng.choice(live[1:])
+        if len(block.succs) == 1 or block.switch:
+            block.succs += (target,)
+        else:
+            block.succs = tuple(
+                blocks[succ].succs[0] if len(blocks[succ].succs) == 1 else succ for succ in block.succs
+            )
+    return Function("", blocks, [])

@@ -1,0 +1,120 @@
+"""An endless, numbered series of valid programs. A program depends on the series and its own number alone."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from random import Random
+from typing import NamedTuple
+
+from declsched import formats
+from declsched.analysis.flow import Flow
+from declsched.checking.verify import verify
+from declsched.formats import Format
+from declsched.formats.workbench import workbench_for
+from declsched.generators import grammar, solver
+from declsched.generators.flesh import Flesher
+from declsched.generators.floating import FloatingFlesher
+from declsched.generators.goal import Goal, load_goal
+from declsched.ir.model import ENTRY, Block, Function, Merge
+from declsched.ir.sketch import Sketch
+from declsched.support.errors import InputError, InternalError
+
+FORMATS = (Format.SPIRV, Format.LLVM, Format.JSON)
+_SOLVED_SHARE, _SOLVED_SIZE = 0.25, 9
+_MOST_TRIES = 50
+
+
+class Series(NamedTuple):
+    format: Format
+    seed: int = 0
+    goal: Goal | None = None
+    is_unscheduled: bool = False
+
+
+def series(format: str, seed: int, goal_path: str | os.PathLike[str] | None, is_unscheduled: bool) -> Series:
+    if format not in FORMATS:
+        raise InputError(f"programs can be generated as {', '.join(FORMATS)}, but not as '{format}'")
+    if is_unscheduled and format != Format.JSON:
+        raise InputError(f"only json can hold a program that has no schedule, and {format} cannot")
+    goal = None if goal_path is None else load_goal(goal_path, workbench_for(format).needs_structure)
+    return Series(Format(format), seed, goal, is_unscheduled)
+
+
+def programs(series: Series, numbers: Sequence[int]) -> list[bytes]:
+    """As text. The rules have checked each as it reads back, and for that many are much cheaper than one."""
+    rngs = {number: Random(f"{series.seed} {number}") for number in numbers}
+    valid: dict[int, bytes] = {}
+    for _ in range(_MOST_TRIES):
+        texts = {number: _printed(series, rng) for number, rng in rngs.items() if number not in valid}
+        read = [(number, each) for number, text in texts.items() for each in formats.read(text).functions]
+        outcomes = verify([function for _, function in read])
+        invalid = {number for (number, _), outcome in zip(read, outcomes, strict=True) if outcome.violations}
+        valid |= {number: text for number, text in texts.items() if number not in invalid}
+        if not invalid:
+            return [valid[number] for number in numbers]
+    raise InternalError(f"the rules rejected {_MOST_TRIES} generated programs in a row")
+
+
+def simplest(series: Series) -> bytes:
+    """A program of one block, which any tool that reads the format should take."""
+    function = Flesher(Function("program", [Block("b0")], []), Random(0), is_helper=True).fleshed()
+    return workbench_for(series.format).printed(
+        Sketch([replace(function, schedule=None) if series.is_unscheduled else function])
+    )
+
+
+def _printed(series: Series, rng: Random) -> bytes:
+    workbench, graph = workbench_for(series.format), _graph(series, rng)
+    if series.is_unscheduled:
+        graph = _laid_out(Function("", graph.blocks, []), rng, keeps_dead_blocks=False)
+        return workbench.printed(Sketch([FloatingFlesher(graph, rng).fleshed()]))
+    graph, functions = _laid_out(graph, rng, bool(graph.dialect) or rng.random() < 0.3), []
+    has_helper = rng.random() < 0.3
+    if has_helper:
+        callee = _laid_out(grammar.structured_graph(rng, rng.randint(2, 4)), rng, keeps_dead_blocks=True)
+        functions.append(Flesher(replace(callee, name="helper"), rng, is_helper=True).fleshed())
+    functions.append(Flesher(graph, rng, has_helper=has_helper).fleshed())
+    unrolled = frozenset(header for header in sorted(Flow(graph).loops.headers) if rng.random() < 0.6)
+    return workbench.printed(Sketch(functions, unrolled, rng.random() < 0.5, rng.randrange(2)))
+
+
+def _graph(series: Series, rng: Random) -> Function:
+    if series.goal is not None:
+        return series.goal.graphs().draw(rng)
+    if rng.random() < _SOLVED_SHARE:
+        graph = solver.graphs(_SOLVED_SIZE, True, "").draw(rng)
+    else:
+        graph = grammar.structured_graph(rng, rng.randint(3, 14))
+    return (
+        graph
+        if workbench_for(series.format).needs_structure or rng.random() < 0.5
+        else grammar.loosened(graph, rng)
+    )
+
+
+def _laid_out(graph: Function, rng: Random, keeps_dead_blocks: bool) -> Function:
+    """Renumbered: mostly as a front end would, and sometimes in any order that puts dominators first."""
+    flow = Flow(graph)
+    rank: Sequence[float] = flow.structural_ranks(range(len(graph.blocks)))
+    if rng.random() < 0.15:
+        rank = [rng.random() for _ in rank]
+    layout, live, structural = [ENTRY], flow.dominators, flow.structural_dominators
+    waiting = sorted(range(1, len(rank)), key=lambda block: (block not in structural, rank[block]))
+    waiting = [block for block in waiting if keeps_dead_blocks or block in live]
+    while waiting:
+        ready = (
+            each for each in waiting if (live if each in live else structural).parent[each] in (-1, *layout)
+        )
+        layout.append(next(ready))
+        waiting.remove(layout[-1])
+    number = {block: at for at, block in enumerate(layout)}
+    blocks = [
+        replace(graph.blocks[block], name=f"b{at}", succs=tuple(number[succ] for succ in flow.succs[block]))
+        for at, block in enumerate(layout)
+    ]
+    merges = [
+        Merge(number[merge.header], *(number[each] for each in merge.operands)) for merge in graph.merges
+    ]
+    return Function("program", blocks, [], merges=merges, dialect=graph.dialect)

@@ -1,0 +1,254 @@
+"""Small edits that make a function smaller. After any number of them, `finished` mends the phis and the uses.
+
+Edits are chosen on the function as it was given, so one that an earlier edit has overtaken does nothing.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+from declsched.ir.cut import Cut, Value, Way
+from declsched.ir.model import ENTRY, Function, Role
+from declsched.support.graphs import depth_first, reverse
+
+
+class Draft:
+    def __init__(self, function: Function, has_constants: Callable[[int], bool]) -> None:
+        self._function, self._has_constants, blocks = function, has_constants, function.blocks
+        self._order = [list(members) for members in members_of(function)]
+        self._ways = [[Way(*way) for way in enumerate(block.succs)] for block in blocks]
+        self._preds = [dict.fromkeys(preds) for preds in reverse([block.succs for block in blocks])]
+        self._endings = list(range(len(blocks)))
+        self._merges = {merge.header: merge for merge in function.merges}
+        self._regions = dict(function.regions)
+        self._incoming: dict[int, dict[int, Value]] = {
+            index: dict(node.incoming) for index, node in enumerate(function.nodes) if node.role is Role.PHI
+        }
+        self._gone: dict[int, Value] = {}
+        self._dropped: set[int] = set()
+        self._aliases: dict[int, int] = {}  # for a block that was dropped: the one that merges name instead
+        self._attached = self._reached()
+
+    # ---- Nodes ----
+
+    def remove(self, node: int, substitute: Value = None) -> None:
+        if node not in self._gone:
+            self._gone[node] = None if self._resolved(substitute) == node else substitute
+
+    def _resolved(self, value: Value) -> Value:
+        while isinstance(value, int) and value in self._gone:
+            value = self._gone[value]
+        return value
+
+    def _with_role(self, block: int, *roles: Role) -> list[int]:
+        return [node for node in self._order[block] if self._function.nodes[node].role in roles]
+
+    # ---- Branches ----
+
+    def _set_ways(self, block: int, ways: list[Way]) -> None:
+        for way in self._ways[block]:
+            self._preds[way.target].pop(block, None)
+        for way in ways:
+            self._preds[way.target][block] = None
+        self._ways[block] = ways
+
+    def jump(self, block: int, target: int | None) -> None:
+        """In place of its branch. With no target it returns."""
+        if block in self._dropped or target in self._dropped:
+            return
+        for terminator in self._with_role(block, Role.TERMINATOR):
+            self.remove(terminator)
+        self._set_ways(block, [] if target is None else [Way(0, target)])
+        if block in self._merges and (target is None or self._merges[block].continue_target is None):
+            self.unmerge(block)
+
+    def redirect(self, block: int, old: int, new: int) -> None:
+        if new not in self._dropped:
+            self._set_ways(
+                block, [Way(at, new if target == old else target) for at, target in self._ways[block]]
+            )
+
+    def drop_case(self, block: int, position: int) -> None:
+        self._set_ways(block, [way for way in self._ways[block] if way.position != position])
+
+    # ---- Constructs ----
+
+    def unmerge(self, header: int) -> None:
+        if (merge := self._merges.pop(header, None)) and merge.node is not None:
+            self.remove(merge.node)
+
+    def skip(self, header: int, merge: int) -> None:
+        self.unmerge(header)
+        self.jump(header, merge)
+
+    def run_once(self, header: int, merge: int, latches: Iterable[int]) -> None:
+        self.unmerge(header)
+        for latch in latches:
+            self.jump(latch, merge)
+
+    def drop_region(self, entry: int) -> None:
+        self._regions.pop(entry, None)
+
+    # ---- Blocks ----
+
+    def drop(self, block: int) -> None:
+        """Branches to it go another way, or return."""
+        self.jump(block, None)
+        self._dropped.add(block)
+        for node in self._order[block]:
+            self.remove(node)
+        for pred in list(self._preds[block]):
+            self.jump(pred, next((way.target for way in self._ways[pred] if way.target != block), None))
+
+    def empty(self, nodes: Iterable[int]) -> None:
+        self._regions.clear()
+        for block in range(ENTRY + 1, len(self._order)):
+            self.drop(block)
+        self.jump(ENTRY, None)
+        for node in nodes:
+            self.remove(node)
+
+    def bypass(self, block: int, target: int) -> None:
+        """Whatever led to it leads to its successor."""
+        if (
+            block in self._dropped
+            or block == target
+            or target not in (way.target for way in self._ways[block])
+        ):
+            return
+        own_phis = self._with_role(block, Role.PHI)
+        for phi in self._with_role(target, Role.PHI):
+            value = self._incoming[phi].get(block)
+            for pred in self._preds[block]:
+                passed_on = (
+                    self._incoming[value].get(pred) if isinstance(value, int) and value in own_phis else value
+                )
+                self._incoming[phi].setdefault(pred, passed_on)
+        for pred in list(self._preds[block]):
+            self.redirect(pred, block, target)
+        self._aliases[block] = target
+        self.drop(block)
+
+    def join(self, upper: int, lower: int) -> None:
+        """One block takes in another, which only it leads to."""
+        targets = [way.target for way in self._ways[upper]]
+        if targets != [lower] or list(self._preds[lower]) != [upper] or {upper, lower} <= self._merges.keys():
+            return
+        for phi in self._with_role(lower, Role.PHI):
+            self.remove(phi, self._incoming[phi].get(upper))
+        ways = self._ways[lower]
+        for phi in (phi for way in ways for phi in self._with_role(way.target, Role.PHI)):
+            self._incoming[phi][upper] = self._incoming[phi].get(lower)
+        for terminator in self._with_role(upper, Role.TERMINATOR):
+            self.remove(terminator)
+        self._order[upper], self._order[lower] = self._order[upper] + self._order[lower], []
+        self._set_ways(lower, [])
+        self._set_ways(upper, ways)
+        if lower in self._merges:
+            self._merges[upper] = self._merges.pop(lower)._replace(header=upper)
+        self._endings[upper], self._aliases[lower] = self._endings[lower], upper
+        self._dropped.add(lower)
+
+    # ---- Mending ----
+
+    def _named(self, block: int) -> int:
+        while block in self._aliases:
+            block = self._aliases[block]
+        return block
+
+    def _reached(self) -> set[int]:
+        """By branches, and by merges that name a block."""
+        succs = [[way.target for way in ways] for ways in self._ways]
+        for header, merge in self._merges.items():
+            succs[header] += map(self._named, merge.operands)
+        return set(depth_first(succs, [ENTRY, *self._regions]).preorder)
+
+    def _sweep(self) -> None:
+        """Blocks that were loose to begin with may be what matters, so they stay."""
+        for block in sorted(self._attached - self._reached() - self._dropped):
+            self.drop(block)
+        for header, merge in list(self._merges.items()):
+            if not self._dropped.isdisjoint(map(self._named, merge.operands)):
+                self.unmerge(header)
+        for block in (block for block, preds in enumerate(self._preds) if not preds):
+            for phi in self._with_role(block, Role.PHI):
+                self.remove(phi)
+
+    def _remove_stranded(self) -> bool:
+        """The users of what no constant can stand for. Tells whether the graph has changed."""
+        nodes, users = self._function.nodes, defaultdict[int, list[int]](list)
+        homes = {node: block for block, members in enumerate(self._order) for node in members}
+        stranded = []
+        for index in (index for index in range(len(nodes)) if index not in self._gone):
+            values: list[Value] = list(nodes[index].inputs)
+            if index in self._incoming:
+                values = [self._incoming[index].get(pred) for pred in self._preds[homes[index]]]
+            for value in values:
+                if isinstance(resolved := self._resolved(value), int):
+                    users[resolved].append(index)
+                elif resolved is None and not self._has_constants(value if isinstance(value, int) else index):
+                    stranded.append(index)
+        has_changed = False
+        for node in stranded:
+            if node in self._gone:
+                continue
+            if nodes[node].role is Role.TERMINATOR:
+                self.jump(homes[node], next((way.target for way in self._ways[homes[node]]), None))
+                has_changed = True
+            self.remove(node)
+            stranded += [] if self._has_constants(node) else users[node]
+        return has_changed
+
+    def finished(self) -> Cut:
+        self._sweep()
+        while self._remove_stranded():
+            self._sweep()
+        function, gone = self._function, self._gone
+        layout = function.schedule.layout if function.schedule else range(len(function.blocks))
+        last = {Role.MERGE: 1, Role.TERMINATOR: 2}
+        order = [
+            sorted(
+                (node for node in members if node not in gone),
+                key=lambda node: last.get(function.nodes[node].role, 0),
+            )
+            for members in self._order
+        ]
+        return Cut(
+            [block for block in layout if block not in self._dropped],
+            order,
+            self._ways,
+            self._endings,
+            [
+                merge._replace(
+                    block=self._named(merge.block),
+                    continue_target=None
+                    if merge.continue_target is None
+                    else self._named(merge.continue_target),
+                )
+                for merge in self._merges.values()
+            ],
+            [
+                each._replace(exit=self._named(each.exit))
+                for each in function.regions
+                if each.entry in self._regions
+            ],
+            {
+                phi: {pred: self._resolved(self._incoming[phi].get(pred)) for pred in self._preds[block]}
+                for block, members in enumerate(order)
+                for phi in members
+                if phi in self._incoming
+            },
+            {node: self._resolved(node) for node in gone},
+        )
+
+
+def members_of(function: Function) -> list[list[int]]:
+    """The nodes of each block. With no schedule, only the pinned ones have a block."""
+    if function.schedule is not None:
+        return function.schedule.order
+    members: list[list[int]] = [[] for _ in function.blocks]
+    for index, node in enumerate(function.nodes):
+        if node.pin is not None:
+            members[node.pin].append(index)
+    return members

@@ -1,0 +1,111 @@
+"""The files that show one finding."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from contextlib import suppress
+from typing import NamedTuple
+
+from declsched.api.program import Program, load
+from declsched.formats.workbench import as_text, has_workbench, workbench_for
+from declsched.hunting.shrinking import Case
+from declsched.hunting.signatures import Kind
+from declsched.hunting.trials import Verdict, verified
+from declsched.report import graphviz, picture
+from declsched.report.panels import panel
+from declsched.report.terminal import Terminal, harmless
+from declsched.support.commands import IN, OUT
+from declsched.support.errors import InputError
+from declsched.support.limits import MAX_DRAWN_BLOCKS
+
+DIAGNOSTIC, PICTURE, SCRIPT = "diagnostic.txt", "picture.svg", "again.sh"
+_MOST_ERROR_LINES = 40
+
+
+class Exhibit(NamedTuple):
+    files: dict[str, bytes]
+    input: str  # the names of two of them
+    output: str | None
+
+
+def exhibit(case: Case, verdict: Verdict) -> Exhibit:
+    workbench, written = workbench_for(case.format), verdict.ran.output
+    given = load(case.data, name=f"input{workbench.suffix}")
+    files = {f"input{workbench.sent_suffix}": workbench.as_sent(case.data)}
+    output, name = None, None
+    if verdict.ran.ok:
+        name, (readable, text) = _output_names(case, written)
+        files |= {name: written, readable: text}
+        with suppress(InputError):
+            output = load(text, name=readable) if verdict.has_output else None
+    files[DIAGNOSTIC] = "".join(f"{line}\n" for line in diagnostic(case, verdict, given, output)).encode()
+    files |= _picture([given, *[output] * (output is not None)])  # type: ignore[list-item]
+    files[SCRIPT] = _script(case, workbench.sent_suffix, name or f"output{workbench.sent_suffix}")
+    return Exhibit(files | {given._name: case.data}, given._name, name)
+
+
+def _output_names(case: Case, written: bytes) -> tuple[str, tuple[str, bytes]]:
+    """The name of the output as it was written, then its name and content as text."""
+    text, format = None, case.format
+    with suppress(InputError):
+        text = as_text(written, case.data)
+        format = load(written).format
+    workbench = workbench_for(format if has_workbench(format) else case.format)
+    if text is None:
+        return f"output{workbench.suffix}", (f"output{workbench.suffix}", written)
+    return f"output{workbench.sent_suffix}", (f"output{text[1]}", text[0])
+
+
+def diagnostic(case: Case, verdict: Verdict, given: Program, output: Program | None) -> list[str]:
+    if output is None:
+        lines = [
+            harmless(f"the command {verdict.complaint}") if not verdict.has_output else str(case.signature)
+        ]
+    else:
+        lines = list(Terminal().diagnostics(output._report(verified([output])[0])))
+    return lines + errors_of(verdict)
+
+
+def errors_of(verdict: Verdict) -> list[str]:
+    said = verdict.ran.errors.strip().splitlines()
+    if len(said) > _MOST_ERROR_LINES:
+        said[_MOST_ERROR_LINES // 2 : -_MOST_ERROR_LINES // 2] = ["..."]
+    return ["its standard error:", *(f"  {harmless(line)}" for line in said)] if said else []
+
+
+def _picture(programs: list[Program]) -> dict[str, bytes]:
+    """As DOT, where there is no Graphviz."""
+    panels = []
+    for program, outcomes in zip(programs, verified(programs), strict=True):
+        for function, outcome in zip(program._functions, outcomes, strict=True):
+            panels.append(panel(function, outcome, False))
+            panels[-1].title[0] = f"{program._name}, {panels[-1].title[0]}"
+    dot = picture.dot(panels)
+    if sum(len(each.function.blocks) for each in panels) <= MAX_DRAWN_BLOCKS:
+        with suppress(InputError):
+            return {PICTURE: graphviz.svg(dot).encode()}
+    return {"picture.dot": dot.encode()}
+
+
+def _script(case: Case, sent_suffix: str, output: str) -> bytes:
+    paths = {IN: f'"$here"/input{sent_suffix}', OUT: f'"$here"/again-{output}'}
+    parts = [re.split(f"({re.escape(IN)}|{re.escape(OUT)})", word) for word in case.command.words]
+    words = ["".join(paths.get(part) or shlex.quote(part) for part in word if part) or "''" for word in parts]
+    words += [
+        f"{arrow} {paths[mark]}"
+        for arrow, mark in (("<", IN), (">", OUT))
+        if not any(mark in word for word in parts)
+    ]
+    checks = {
+        Kind.INVALID: f" &&\n  declsched verify {paths[OUT]}",
+        Kind.WRONG: f" &&\n  declsched compare {paths[IN]} {paths[OUT]}",
+    }
+    lines = [
+        "#!/bin/sh",
+        "# Shows the failure again. Run it from where the hunt was run.",
+        'here=$(dirname "$0")',
+    ]
+    return "\n".join([*lines, " ".join(words) + checks.get(case.signature.kind, ""), ""]).encode(
+        errors="surrogateescape"
+    )

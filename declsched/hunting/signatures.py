@@ -1,0 +1,74 @@
+"""What tells one failure from another. Two signatures may have one cause, and one signature two."""
+
+from __future__ import annotations
+
+import re
+import signal
+from enum import StrEnum
+from typing import NamedTuple
+
+from declsched.support.commands import Ran
+from declsched.support.processes import Stop
+
+_LONGEST_DETAIL = 120
+_OWN_FAULT = 70  # EX_SOFTWARE
+_PYTHON = re.compile(
+    r'Traceback \(most recent call last\):.*File "(?:[^"\n]*[/\\])?([^"\n]*)", line (\d+)[^\n]*\n(?: [^\n]*\n)*([\w.]+)',
+    re.DOTALL,
+)
+_RUST = re.compile(r"panicked at (?:'.*', )?(\S+:\d+)")
+# What a program says when it has caught itself out, whatever status it then exits with.
+_CONFESSION = re.compile(
+    r"Assertion .* failed|Assertion failed.*|LLVM ERROR: .*|UNREACHABLE executed.*|ERROR: \w+Sanitizer: [\w-]+"
+    r"|internal compiler error.*|what\(\): .*|terminate called .*|^panic: .*|Exception in thread .*|Check failed.*",
+    re.MULTILINE,
+)
+_RUNNING_PASS = re.compile(r"""Running pass (["']).*?\1""")  # in LLVM's stack dumps
+_PARTICULARS = re.compile(r"[%@][-\w$.]+|0x[0-9a-fA-F]+|\b[a-z]?\d+\b")
+
+
+class Kind(StrEnum):
+    INVALID = "invalid"
+    WRONG = "wrong"
+    CRASH = "crash"
+    HANG = "hang"
+
+
+class Signature(NamedTuple):
+    kind: Kind
+    rule: str
+    detail: str = ""  # the clause of the rule, or the tool's last words
+
+    def __str__(self) -> str:
+        return f"{self.kind} [{self.rule}]" + f" {self.detail}" * bool(self.detail)
+
+
+def generalised(message: str) -> str:
+    """Without the names and numbers that change from one program to the next."""
+    return " ".join(_PARTICULARS.sub("_", message).split())[:_LONGEST_DETAIL]
+
+
+def of_ending(ran: Ran) -> Signature | None:
+    """For a command that did not succeed. None if it refused its input in good order."""
+    if ran.stopped is not None:
+        is_hang = ran.stopped is Stop.TIMEOUT
+        return Signature(Kind.HANG, "time-limit") if is_hang else Signature(Kind.CRASH, "memory-limit")
+    # A shell passes a signal on as 128 more than its number.
+    number = -ran.status if ran.status < 0 else ran.status - 128
+    words = _last_words(ran.errors)
+    if number in list(signal.Signals):
+        passes = [found[0] for found in _RUNNING_PASS.finditer(ran.errors)]
+        return Signature(
+            Kind.CRASH, signal.Signals(number).name, words or "".join(passes[-1:])[:_LONGEST_DETAIL]
+        )
+    if words or ran.status < 0 or ran.status == _OWN_FAULT:
+        return Signature(Kind.CRASH, f"exit-{ran.status}", words)
+    return None
+
+
+def _last_words(errors: str) -> str:
+    if found := _PYTHON.search(errors):
+        return f"{found[3]} at {found[1]}:{found[2]}"[:_LONGEST_DETAIL]
+    if found := _RUST.search(errors):
+        return f"panic at {found[1]}"[:_LONGEST_DETAIL]
+    return generalised(found[0]) if (found := _CONFESSION.search(errors)) else ""

@@ -1,0 +1,120 @@
+"""Runs commands on programs, and judges what comes out. The rules take many at once for little more than one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import StrEnum
+from itertools import islice
+from typing import NamedTuple
+
+from declsched.api.program import Program, load
+from declsched.checking.verify import as_given, verify
+from declsched.formats.workbench import workbench_for
+from declsched.hunting.signatures import Kind, Signature, generalised, of_ending
+from declsched.ir.model import Outcome, Status, Violation
+from declsched.support import commands
+from declsched.support.commands import Ran
+from declsched.support.errors import InputError
+
+UNREADABLE = "unreadable"
+
+
+class Command(NamedTuple):
+    text: str
+    words: tuple[str, ...]
+    seconds: float
+    mebibytes: int
+
+
+class Trial(NamedTuple):
+    command: Command
+    format: str
+    sent: bytes
+
+
+class Fate(StrEnum):
+    PASSED = "passed"
+    UNDECIDED = "undecided"  # the output is valid, and nothing shows that it computes something else
+    REFUSED = "refused"
+    FAILED = "failed"
+
+
+class Verdict(NamedTuple):
+    ran: Ran
+    fate: Fate
+    signature: Signature | None = None
+    cause: str = ""  # why the output cannot be read
+
+    @property
+    def has_output(self) -> bool:
+        """One that can be judged."""
+        return self.ran.ok and not self.cause
+
+    @property
+    def complaint(self) -> str:
+        """For a verdict without an output: the rest of a sentence that begins with "the command"."""
+        return f"wrote no schedule that can be read: {self.cause}" if self.cause else self.ran.ending
+
+
+def trial(command: Command, format: str, data: bytes) -> Trial:
+    return Trial(command, format, workbench_for(format).as_sent(data))
+
+
+def try_all(trials: Sequence[Trial]) -> list[Verdict]:
+    """Each program has to be valid."""
+    runs = [_run(each) for each in trials]
+    # Passes often agree, most of all on changing nothing.
+    pairs = dict.fromkeys((each.sent, ran.output) for each, ran in zip(trials, runs, strict=True) if ran.ok)
+    judged = dict(zip(pairs, _judged(list(pairs)), strict=True))
+    verdicts = []
+    for each, ran in zip(trials, runs, strict=True):
+        if ran.ok:
+            verdicts.append(Verdict(ran, *judged[each.sent, ran.output]))
+        else:
+            signature = of_ending(ran)
+            verdicts.append(Verdict(ran, Fate.FAILED if signature else Fate.REFUSED, signature))
+    return verdicts
+
+
+def _run(trial: Trial) -> Ran:
+    command, suffix = trial.command, workbench_for(trial.format).sent_suffix
+    return commands.run(command.words, trial.sent, command.seconds, command.mebibytes, (suffix, suffix))
+
+
+def verified(programs: Sequence[Program]) -> list[list[Outcome]]:
+    outcomes = iter(verify([function for program in programs for function in program._functions]))
+    return [list(islice(outcomes, len(program._functions))) for program in programs]
+
+
+def _judged(pairs: list[tuple[bytes, bytes]]) -> list[tuple[Fate, Signature | None, str]]:
+    judged: dict[int, tuple[Fate, Signature | None, str]] = {}
+    outputs: dict[int, Program] = {}
+    for index, (sent, output) in enumerate(pairs):
+        try:
+            program = load(output)
+            for function in program._functions:
+                as_given(function)
+        except InputError as error:
+            signature = Signature(Kind.INVALID, UNREADABLE, generalised(error.cause))
+            judged[index] = Fate.FAILED, signature, error.cause
+            continue
+        if output == sent:
+            judged[index] = Fate.PASSED, None, ""
+        else:
+            outputs[index] = program
+    for (index, program), outcomes in zip(outputs.items(), verified(list(outputs.values())), strict=True):
+        judged[index] = *_fate(pairs[index][0], program, outcomes), ""
+    return [judged[index] for index in range(len(pairs))]
+
+
+def _fate(sent: bytes, output: Program, outcomes: list[Outcome]) -> tuple[Fate, Signature | None]:
+    if violations := [each for outcome in outcomes for each in outcome.violations]:
+        return Fate.FAILED, _signature(Kind.INVALID, violations)
+    return Fate.PASSED if all(
+        each.status is not Status.SKIPPED for each in outcomes
+    ) else Fate.UNDECIDED, None
+
+
+def _signature(kind: Kind, violations: list[Violation]) -> Signature:
+    """One fault often breaks several rules. The first by name does not change as a case shrinks."""
+    return min(Signature(kind, each.rule, each.kind.replace("_", " ")) for each in violations)

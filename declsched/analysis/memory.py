@@ -97,7 +97,7 @@ def footprints(
 
 
 def holds_pointers(kind: Type) -> bool:
-    return kind.kind is Kind.POINTER or (kind.kind is Kind.VECTOR and kind.parts[0].kind is Kind.POINTER)
+    return kind.lane.kind is Kind.POINTER
 
 
 class Memory:
@@ -179,7 +179,7 @@ class Memory:
             each = self.operation(address)
             if each.op is not Op.OFFSET:
                 assert size is not None
-                return Location(roots, kind.name, address, offset, frozenset(indices.items()), size, access)
+                return Location(roots, kind.space, address, offset, frozenset(indices.items()), size, access)
             steps: Any = each.detail
             for operand, step in zip(each.operands[1:], steps, strict=True):
                 index = self.operation(operand)
@@ -190,7 +190,7 @@ class Memory:
                         Step(indices[operand].stride + step.stride) if operand in indices else step
                     )
             address, offset = each.operands[0], signed(offset % (1 << kind.bits), kind.bits)
-        return Location(roots, kind.name, access=access)
+        return Location(roots, kind.space, access=access)
 
     def _both(self, node: int) -> tuple[Footprint, Footprint]:
         if node not in self._footprints:
@@ -249,6 +249,8 @@ def _own_roots(operation: Operation, node: int) -> Roots:
     if operation.op is Op.PARAMETER:
         is_alone = "noalias" in operation.demands
         return frozenset({Object(str(operation.detail), Storage.RESTRICTED)}) if is_alone else FROM_CALLER
+    if operation.op is Op.ALLOCATE:
+        return frozenset({Object(f"made by {node}", Storage.LOCAL)})
     if operation.traits & Trait.ALLOCATES:
         return frozenset({Object(str(node), Storage.FRESH, may_be_null=True)})
     if operation.op is Op.CONSTANT and operation.type.kind is Kind.POINTER:

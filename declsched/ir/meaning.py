@@ -65,6 +65,7 @@ class Op(StrEnum):
     SEXT = auto()
     TRUNC = auto()
     BITCAST = auto()  # between numbers, or vectors of them
+    TO_INTEGER = auto()  # pointer
 
     FADD = auto()
     FSUB = auto()
@@ -85,6 +86,7 @@ class Op(StrEnum):
     MASKED_LOAD = auto()  # pointer, mask, the value of the other lanes
     FILL = auto()  # pointer, byte, count
     TRANSFER = auto()  # to, from, count of bytes; whether the two may overlap
+    ALLOCATE = auto()  # count; the size and alignment of each. It gives a new LOCAL object each time it runs
     BEGIN = auto()  # pointer to a LOCAL object, whose life begins
     END = auto()
     ASSUME = auto()  # condition
@@ -128,6 +130,9 @@ class Object(NamedTuple):
     content: Operation | None = None  # of a constant, where the module fixes it. OPAQUE if not understood
     is_internal: bool = False  # the compiler sees each use, and may know more than this function shows
     may_be_null: bool = False
+
+    def __hash__(self) -> int:
+        return hash(self.name)  # the content may be long
 
 
 class Tag(NamedTuple):
@@ -231,6 +236,7 @@ class Meaning:
     # Whether poison exists, and a branch on it or on an undefined value is undefined behaviour.
     has_poison: bool = False
     is_internal: bool = False  # the compiler sees each caller, and may know the arguments
+    is_big_endian: bool = False
     obstacle: str | None = None  # why nothing can be said of this function
 
 

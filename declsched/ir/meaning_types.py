@@ -39,6 +39,14 @@ class Type:
     def offset(self, index: int) -> int:
         return self.offsets[index] if self.kind is Kind.STRUCT else index * self.offsets[0]
 
+    @property
+    def space(self) -> str:
+        return self.name if isinstance(self.name, str) else ""
+
+    @property
+    def lane(self) -> Type:
+        return self.parts[0] if self.kind is Kind.VECTOR else self
+
     def __repr__(self) -> str:
         return f"{self.kind}{self.bits or self.count or ''}"
 
@@ -62,8 +70,8 @@ def floating(bits: int, name: str = "") -> Type:
     return _type(Kind.FLOAT, (bits + 7) // 8, bits, (), 0, (), name)
 
 
-def pointer(space: str = "", bits: int = 64) -> Type:
-    """Pointers into two named spaces never overlap. One without a name may lead anywhere."""
+def pointer(space: str | int = "", bits: int = 64) -> Type:
+    """Pointers into two named spaces never overlap. One whose space is a number, or has no name, may lead anywhere."""
     return _type(Kind.POINTER, (bits + 7) // 8, bits, (), 0, (), space)
 
 

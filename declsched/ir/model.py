@@ -49,6 +49,15 @@ class Objective(StrEnum):
 DEFAULT_OBJECTIVES = (Objective.WORK, Objective.MOVES, Objective.FALLTHROUGH, Objective.LATE)
 
 
+class Details(NamedTuple):
+    """What a problem file may say of a node beyond its effects. Each field is named as its key is."""
+
+    memory: tuple[str, ...] = ()  # all that it reads or writes; parts with different names never overlap
+    safe: bool = False  # a read that cannot trap
+    stops: bool = False  # it may never return
+    flags: tuple[str, ...] = ()  # promises about its operands, which a later version may drop but not add
+
+
 @dataclass(slots=True)
 class Node:
     name: str
@@ -76,6 +85,7 @@ class Node:
     is_opaque: bool = False  # no phi may carry it, as with a pointer in a shader
     is_fence: bool = False  # reordering its block takes nothing past it
     alias: str | None = None  # the user's own name, where the IR keeps that apart from the id
+    details: Details | None = None
     description: str | None = None  # for messages, if it has no result to go by: "the store to %p"
 
     def with_after(self, earlier: tuple[int, ...]) -> Node:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from declsched.support.errors import DeclschedError, InputError, InternalError, InvalidSchedule
 
 if TYPE_CHECKING:
+    from declsched.api.compare import compare
     from declsched.api.problem import Problem
     from declsched.api.program import Program, load
     from declsched.api.repair import repair
@@ -30,6 +31,7 @@ __all__ = [
     "Result",
     "__version__",
     "assert_valid",
+    "compare",
     "insert",
     "load",
     "repair",
@@ -44,6 +46,7 @@ _HOMES = {
     "Program": "api.program",
     "Result": "api.result",
     "assert_valid": "api.verify",
+    "compare": "api.compare",
     "insert": "api.where",
     "load": "api.program",
     "repair": "api.repair",

@@ -13,6 +13,7 @@ from declsched import __version__
 _COMMANDS = {
     "solve": "Find the best valid schedule, and write it in the input's own form.",
     "verify": "List every rule that a schedule breaks.",
+    "compare": "Prove that a pass kept what each function does, or show where it did not.",
     "repair": "Edit a program until it breaks no rule, and computes the same.",
     "where": "List the blocks where a value may stand, even in an unfinished program.",
     "export": "Write the scheduling problem that an input poses.",
@@ -22,7 +23,7 @@ _COMMANDS = {
 }
 _EXIT_STATUSES = (
     "Exit status: 0 done or valid; 1 violations found, or no schedule exists; 2 bad input or usage; "
-    "3 the time limit came before any schedule; 70 a fault in declsched."
+    "3 the time limit came before any schedule, or a comparison is undecided; 70 a fault in declsched."
 )
 
 

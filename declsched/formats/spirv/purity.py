@@ -78,6 +78,13 @@ CONVERGENT = Behaviour(effects=frozenset({Effect.CONVERGENT}))
 ANYTHING = Behaviour(effects=WRITES.effects | CONVERGENT.effects)
 
 
+def _is_plain_access(load: Instruction) -> bool:
+    access = load.operands[2] if len(load.operands) > 2 else 0
+    if isinstance(access, int):
+        return not access & ~sum(_PLAIN_ACCESS.values())
+    return set(access.split("|")) <= _PLAIN_ACCESS.keys()
+
+
 class Purity:
     def __init__(self, module: Module) -> None:
         self._module = module
@@ -157,31 +164,20 @@ class Purity:
         pointer_type = self._module.type_of(load.ids[1])
         if pointer_type is None or pointer_type.op != "OpTypePointer" or not pointer_type.is_understood:
             return WRITES
-        access = load.operands[2] if len(load.operands) > 2 else 0
-        decorations = self._module.decorations.get(self._root(load.ids[1]), set())
-        # Another invocation may write what these read, as when a loop waits for a flag.
-        if (
-            access & ~sum(_PLAIN_ACCESS.values())
-            if isinstance(access, int)
-            else set(access.split("|")) - _PLAIN_ACCESS.keys()
-        ):
-            return WRITES
-        if (decorations | self._struct_decorations(load.ids[1])) & {
-            "Volatile",
-            "Coherent",
-            "HelperInvocation",
-        }:
-            return WRITES
-        storage = grammar.enumerant("StorageClass", pointer_type.operands[0])
-        behaviour = (  # Uniform memory is read-only, unless its struct is a BufferBlock
-            TRAPS
-            if storage in _READ_ONLY
-            or (storage == "Uniform" and "Block" in self._struct_decorations(load.ids[1]))
-            else READS
-        )
         loaded = self._definitions.get(load.ids[0])
         is_handle = (
             loaded is not None and loaded.op in _HANDLE_TYPES and "Kernel" not in self._module.capabilities
+        )
+        of_struct = self._struct_decorations(load.ids[1])
+        decorations = of_struct | self._module.decorations.get(self._root(load.ids[1]), set())
+        # Another invocation may write what these read, as when a loop waits for a flag.
+        is_shared = "Coherent" in decorations and not is_handle
+        if is_shared or not _is_plain_access(load) or decorations & {"Volatile", "HelperInvocation"}:
+            return WRITES
+        storage = grammar.enumerant("StorageClass", pointer_type.operands[0])
+        # Uniform memory is read-only, unless its struct is a BufferBlock.
+        behaviour = (
+            TRAPS if storage in _READ_ONLY or (storage == "Uniform" and "Block" in of_struct) else READS
         )
         return behaviour._replace(local="should") if is_handle else behaviour
 

@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cache
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.memory import Memory
 from declsched.ir.meaning import Meaning, Op, Trait
-from declsched.ir.model import Effect, Function, Role
+from declsched.ir.model import Effect, Function, Node, Role
 from declsched.support.graphs import ranks
 
 _FREEABLE = frozenset({Effect.READS, Effect.TRAPS})
+
+
+def _memories(node: Node) -> frozenset[str]:
+    """Those that a problem file names for it. With none, it may touch any."""
+    return frozenset(node.details.memory if node.details else ())
 
 
 class Hazards:
@@ -25,9 +31,9 @@ class Hazards:
         self.stops, self.frees, self._writes, self.freeable = set[int](), set[int](), set[int](), set[int]()
         effectful = [index for index, node in enumerate(nodes) if node.effects]
         loose = [index for index in effectful if nodes[index].pin is None]
-        kinds = {(nodes[index].effects, nodes[index].pin is None): index for index in effectful}.values()
+        kinds = self._one_of_each_kind(effectful if loose else [])
         self.tied = {node for node in loose if any(self._conflict(node, other) for other in kinds)}
-        tied_kinds = {nodes[index].effects: index for index in self.tied}.values()
+        tied_kinds = self._one_of_each_kind(self.tied)
         self.landmarks = {other for other in effectful if any(self._conflict(n, other) for n in tied_kinds)}
         if meaning is not None and meaning.obstacle is None:
             self._memory = Memory(meaning)
@@ -50,11 +56,20 @@ class Hazards:
             if not memory.operation(index).traits & Trait.CONVERGENT
         }
 
+    def _one_of_each_kind(self, indices: Iterable[int]) -> list[int]:
+        nodes = self._nodes
+        return list(
+            {(nodes[at].effects, _memories(nodes[at]), nodes[at].pin is None): at for at in indices}.values()
+        )
+
     def _conflict(self, tied: int, other: int) -> bool:
         """By their effects alone. Two writes that the input lets move are ordered by its `after` or not at all."""
         own, theirs = self._nodes[tied].effects, self._nodes[other].effects
         if Effect.CHECKS in own | theirs:
             return True
+        named = _memories(self._nodes[tied]), _memories(self._nodes[other])
+        if all(named) and named[0].isdisjoint(named[1]):
+            return False
         if Effect.WRITES in own:
             return self._nodes[other].pin is not None if Effect.WRITES in theirs else Effect.READS in theirs
         return Effect.READS in own and Effect.WRITES in theirs
@@ -80,9 +95,15 @@ class Hazards:
 
     def _cannot_trap(self, node: int) -> bool:
         """What a load or a call promises of the pointer that it gives is of no use if it can move too."""
-        if node in self.tied or not self._memory.is_safe_to_load(node):
-            return node in self.tied
-        base = self._memory.operation(node).operands[0]
+        if node in self.tied:
+            return True
+        operation = self._memory.operation(node)
+        if operation.op is Op.OPAQUE:
+            is_safe = not (operation.traits & (Trait.TRAPS | Trait.DOUBTFUL) or operation.demands)
+            return is_safe and Effect.TRAPS not in self._nodes[node].effects
+        if not self._memory.is_safe_to_load(node):
+            return False
+        base = operation.operands[0]
         while self._memory.operation(base).op is Op.OFFSET:
             base = self._memory.operation(base).operands[0]
         return not isinstance(base, int) or (self._nodes[base].pin is not None and base not in self.freeable)

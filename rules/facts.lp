@@ -24,6 +24,8 @@
 
 % ---- Nodes ----
 #defined node/1.              % node(Node)
+#defined name/2.              % name(NodeOrBlock, "id"): as the input spells it
+#defined op/2.                % op(Node, "mul"): likewise
 #defined uses/2.              % uses(User, Value)
 #defined after/2.             % after(Node, Earlier): Earlier comes first, though no value flows
 #defined glued/2.             % glued(Node, Previous): Node directly follows Previous

@@ -6,11 +6,11 @@
 message(early_use(user, value, block), "{user} uses {value} before it is defined, later in {block}").
 note(early_use, value, "{value} is defined here").
 violation("use-before-def", early_use(User, Value, Block)) :-
-    uses(User, Value), position(User, Block, Use), position(Value, Home, Definition),
+    checked_use(User, Value), position(User, Block, Use), position(Value, Home, Definition),
     Use < Definition, not crosses(User, Value, Home, Block).
 
 message(own_use(user), "{user} uses its own result").
-violation("use-before-def", own_use(User)) :- uses(User, User).
+violation("use-before-def", own_use(User)) :- checked_use(User, User).
 
 message(early_effect(node, earlier, block),
     "{node} has to come after {earlier}, but stands before it in {block}").
@@ -86,13 +86,20 @@ violation("variable-first", inner_variable(Variable, Block)) :-
 
 % ---- The end of a block ----
 
+closer(Node) :- terminator(Node).
+closer(Node) :- merge_instruction(Node).
+closer(Node) :- loop_control(Node).
+
+place_after(Node, Block, Index + 1) :- closer(Node), position(Node, Block, Index).
+directly_after(Next, Node, Block) :- place_after(Node, Block, Index), position(Next, Block, Index).
+
 %! terminator-last
 % A terminator ends its block. Whatever stood after it would never run.
 
 message(past_terminator(node, terminator, block), "{node} stands after {terminator}, which ends {block}").
 note(past_terminator, terminator, "{block} ends here").
 violation("terminator-last", past_terminator(Node, Terminator, Block)) :-
-    terminator(Terminator), position(Terminator, Block, Index), position(Node, Block, Index + 1).
+    terminator(Terminator), directly_after(Node, Terminator, Block).
 
 %! merge-before-branch
 % A merge instruction stands directly before its block's terminator; not even a line marker comes
@@ -103,8 +110,7 @@ message(early_merge(merge, next, block),
     "{merge} has to stand directly before the branch that ends {block}, but {next} follows it").
 note(early_merge, next, "{next} is here").
 violation("merge-before-branch", early_merge(Merge, Next, Block)) :-
-    merge_instruction(Merge), position(Merge, Block, Index), position(Next, Block, Index + 1),
-    not terminator(Next).
+    merge_instruction(Merge), directly_after(Next, Merge, Block), not terminator(Next).
 
 %! loop-control-last
 % OpLoopControlINTEL stands directly before its block's branch, as a merge instruction would. Its
@@ -115,4 +121,4 @@ violation("merge-before-branch", early_merge(Merge, Next, Block)) :-
 message(early_loop_control(control, next, block),
     "{control} should stand directly before the branch that ends {block}, but {next} follows it").
 warning("loop-control-last", early_loop_control(Control, Next, Block)) :-
-    loop_control(Control), position(Control, Block, Index), position(Next, Block, Index + 1), not terminator(Next).
+    loop_control(Control), directly_after(Next, Control, Block), not terminator(Next).

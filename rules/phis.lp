@@ -1,4 +1,4 @@
-% A phi picks a value by the edge that control came along.
+% A phi picks a value by the edge that control came along. That each input exists there is in dominance.lp.
 
 %! phi-parents
 % A phi has exactly one input for each predecessor of its block, unreachable ones included.
@@ -16,20 +16,4 @@ violation("phi-parents", false_parent(Phi, Block, Pred)) :-
 
 message(repeated_parent(phi, pred), "{phi} has more than one input for {pred}").
 violation("phi-parents", repeated_parent(Phi, Pred)) :-
-    incoming(Phi, Index, Pred, _), incoming(Phi, Other, Pred, _), Index < Other.
-
-%! phi-input-dominates
-% A phi uses each input at the end of that input's predecessor, not in its own block. So the
-% definition dominates the predecessor, and may stand after the phi in the file.
-
-carried(Phi, Value, Home, Pred) :- incoming(Phi, _, Pred, Value), at(Value, Home), Home != Pred.
-
-asked(Home, Pred) :- carried(_, _, Home, Pred).
-
-message(undominated_input(phi, value, home, pred),
-    "{phi} takes {value} from {pred}, but {value} is defined in {home}, which does not dominate {pred}").
-note(undominated_input, value, "{value} is defined here").
-detour(undominated_input, pred, home).
-violation("phi-input-dominates", undominated_input(Phi, Value, Home, Pred)) :-
-    carried(Phi, Value, Home, Pred), not dominates(Home, Pred),
-    reachable(Pred), phi_block(Phi, Block), reachable(Block).
+    incoming(Phi, Index, Pred, Value), incoming(Phi, Other, Pred, OtherValue), Index < Other.

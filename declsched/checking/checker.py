@@ -6,13 +6,15 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import lru_cache, partial
 
 import clingo
 
 from declsched.analysis.flow import Flow
 from declsched.checking import rulebook
-from declsched.checking.vocabulary import Numbering, state_function, state_nodes
+from declsched.checking.relevance import relevant
+from declsched.checking.shortcuts import SHORTCUTS, lists_each_node_once, state_shortcuts
+from declsched.checking.vocabulary import ON_DEMAND, Numbering, state_nodes, state_on_demand, state_rest
 from declsched.engines import asp
 from declsched.engines.backend import Deadline
 from declsched.engines.facts import Facts
@@ -21,12 +23,13 @@ from declsched.support import processes
 from declsched.support.errors import InternalError
 from declsched.support.graphs import shortest_path
 
-# Parsing the rules costs as much as checking 500 nodes, so small functions share a grounding.
+# Setting up the rules costs as much as checking some hundred nodes, so small functions share a grounding.
 _BATCH_SIZE = 20_000
 _WORTH_TWO_CORES = 8_000  # nodes and blocks
 _MOST_DETOURS = 50  # of one kind; each is a search of the whole graph
 _MOST_CYCLES = 20  # likewise
 _LONGEST_DETOUR = 12
+_FINDINGS = frozenset({"violation", "warning", "reported_as", "fault"})
 _PARTS = {"branch_of": Role.TERMINATOR, "merge_of": Role.MERGE}
 
 
@@ -48,25 +51,44 @@ def check(functions: Sequence[tuple[Function, Flow]]) -> list[Verdict]:
     """One verdict for each function, which has to have a schedule."""
     verdicts: dict[int, Verdict] = {}
     for batch in _batches([function for function, _ in functions]):
-        facts, numberings = Facts(), list[Numbering]()
+        numberings = list[Numbering]()
         for index in batch:
             numberings.append(Numbering(*functions[index], numberings[-1].end if numberings else 0))
-            state_function(facts, numberings[-1])
-        found = _judged(numberings[0].function.dialect, facts, numberings)
-        verdicts.update(zip(batch, found, strict=True))
+        verdicts.update(zip(batch, _checked(numberings), strict=True))
     return [verdicts[index] for index in range(len(functions))]
 
 
-def _judged(dialect: frozenset[Dialect], facts: Facts, numberings: list[Numbering]) -> list[Verdict]:
+def _checked(numberings: list[Numbering]) -> list[Verdict]:
+    dialect = numberings[0].function.dialect
     is_worth_it = processes.has_spare_core() and numberings[-1].end > _WORTH_TWO_CORES
     halves = rulebook.halves(dialect) if is_worth_it else None
     if halves is None:
-        return judge(rules_for(dialect), facts, numberings)
-    one, other = (partial(judge, rule_text(stems), facts, numberings) for stems in halves)
+        return _checked_by(rules_for(dialect), numberings)
+    one = partial(_checked_by, rule_text(halves[0]), numberings)
+    other = partial(_checked_by, rule_text(halves[1]), numberings, _FINDINGS - {"fault"})  # once is enough
     return [
         Verdict(_in_order(first.violations + second.violations), _in_order(first.warnings + second.warnings))
         for first, second in zip(*processes.both(one, other), strict=True)
     ]
+
+
+def _checked_by(
+    program: str, numberings: list[Numbering], wanted: frozenset[str] = _FINDINGS
+) -> list[Verdict]:
+    """A large table is stated only if a clause that can fire reads it."""
+    facts = Facts()
+    for numbering in numberings:
+        state_rest(facts, numbering)
+    settled = SHORTCUTS if all(lists_each_node_once(each.function) for each in numberings) else frozenset()
+    part = relevant(program, _stated(facts) | ON_DEMAND, wanted, settled)
+    for numbering in numberings:
+        state_on_demand(facts, numbering, part.reads)
+        state_shortcuts(facts, numbering, part.reads & settled)
+    return _judged(program, part.text, facts, numberings)
+
+
+def _stated(facts: Facts) -> frozenset[str]:
+    return frozenset(predicate for predicate, rows in facts.tables.items() if rows)
 
 
 def _in_order(found: list[Violation]) -> list[Violation]:
@@ -81,13 +103,17 @@ def find_cycles(function: Function, flow: Flow, suspects: list[int]) -> list[Vio
 
 
 def judge(program: str, facts: Facts, numberings: list[Numbering]) -> list[Verdict]:
-    control = asp.ground(program, facts.read_by(program), Deadline())
+    return _judged(program, relevant(program, _stated(facts), _FINDINGS).text, facts, numberings)
+
+
+def _judged(program: str, part: str, facts: Facts, numberings: list[Numbering]) -> list[Verdict]:
+    control = asp.ground(part, facts.read_by(part), Deadline())
     if faults := asp.derived(control, "fault", 1):
         raise InternalError(f"the rules reject an analysis: {faults[0]}")
     verdicts = [Verdict() for _ in numberings]
     findings = [*asp.derived(control, "violation", 2), *asp.derived(control, "warning", 2)]
     if findings:
-        wording = _Wording(control)
+        wording = _wording_of(program)
         renamed = {atom.arguments[1]: atom.arguments[0] for atom in asp.derived(control, "reported_as", 2)}
         starts = [numbering.first_block for numbering in numberings]
         told: Counter[tuple[int, str]] = Counter()
@@ -123,6 +149,12 @@ def _batches(functions: list[Function]) -> Iterator[list[int]]:
             yield batch
 
 
+@lru_cache(maxsize=16)
+def _wording_of(program: str) -> _Wording:
+    part = relevant(program, frozenset(), frozenset({"message", "note", "detour"}))
+    return _Wording(asp.ground(part.text, Facts(), Deadline()))
+
+
 class _Wording:
     """The `message`, `note` and `detour` facts that stand beside the rules."""
 
@@ -145,7 +177,9 @@ class _Wording:
         }
         names = {name: numbering.function.spell(ref) for name, ref in refs.items()}
         places = {name: _part(numbering.function, ref, fields[name]) for name, ref in refs.items()}
-        notes = [Note(text.format_map(names), places[place]) for place, text in self._notes[witness.name]]
+        notes = [
+            Note(text.format_map(names), places[place]) for place, text in self._notes.get(witness.name, ())
+        ]
         if with_detour and witness.name in self._detours:
             goal, avoided = self._detours[witness.name]
             notes += _detour(numbering, refs[goal], refs[avoided])

@@ -17,6 +17,7 @@ from declsched.support.text import Place, clipped
 
 _HEADER_WORDS = 5
 _BOUND_WORD = 3
+_MOST_WORDS = 0xFFFF  # of an instruction
 _NEWEST_VERSION = (1, 6)
 
 
@@ -25,7 +26,7 @@ class _Shape(NamedTuple):
     result_at: int | None
     pattern: list[str]  # without the result
     fewest_words: int
-    only_ids: bool
+    leading_ids: int  # so many of its operands, after the result, are ids for certain
     is_known: bool
 
 
@@ -61,7 +62,7 @@ class Binary:
         self.instructions: list[Instruction] = []
         self._starts = [_HEADER_WORDS]
         self._defined: dict[str, Instruction] = {}
-        self._ids = _Spellings()
+        self._ids = _Spellings({number: f"%{number}" for number in range(min(self.bound, len(words) // 4))})
         self._refuse_large_functions()
         self._read()
 
@@ -88,7 +89,7 @@ class Binary:
         start, size = _HEADER_WORDS, len(words)
         while start < size:
             length, shape = words[start] >> 16, _shape(words[start] & 0xFFFF)
-            op, result_at, _, fewest_words, only_ids, is_known = shape
+            op, result_at, _, fewest_words, leading_ids, is_known = shape
             end, index, result = start + length, len(instructions), None
             if length < fewest_words or end > size:
                 raise InputError(_bad_length(shape, length, size - start, start), index + 1)
@@ -100,9 +101,9 @@ class Binary:
                         f"the id {number} is not between 1 and the header's bound, {bound}", index + 1
                     )
                 result = spell(number)
-            if only_ids:
+            if len(rest) <= leading_ids:
                 ids = [*map(spell, rest)]
-                instruction = Instruction(op, result, ids, ids, index)
+                instruction = Instruction(op, result, ids, ids, index, True, is_known)
             else:
                 instruction = Instruction(op, result, [], [], index, True, is_known)
                 self._classify(instruction, rest, self._pattern(shape, rest))
@@ -202,14 +203,15 @@ def _shape(opcode: int) -> _Shape:
     op, text = grammar.INSTRUCTIONS.get(opcode, (f"opcode {opcode}", "l*"))
     pattern = text.split()
     fewest = 1 + sum(kind[-1] not in "?*" for kind in pattern)
-    only_ids = re.fullmatch(r"(?:[tri][?*]? ?)*", text) is not None
+    operands = [kind for kind in pattern if kind != "r"]
+    others = (at for at, kind in enumerate(operands) if not re.fullmatch(r"[ti][?*]?", kind))
     result_at = pattern.index("r") if "r" in pattern else None
     return _Shape(
         op,
         result_at,
-        [kind for kind in pattern if kind != "r"],
+        operands,
         fewest,
-        only_ids,
+        next(others, _MOST_WORDS),
         opcode in grammar.INSTRUCTIONS,
     )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from declsched.formats.spirv import grammar, markers
 from declsched.formats.spirv.descriptions import describe
-from declsched.formats.spirv.instruction import EXTENDED, Instruction
+from declsched.formats.spirv.instruction import EXTENDED, Instruction, ids_in
 from declsched.formats.spirv.module import Module
 from declsched.formats.spirv.placement import state_placement
 from declsched.formats.spirv.purity import INERT, Purity
@@ -97,10 +97,10 @@ class _Reader:
 
     def read(self) -> None:
         body, names = self._body, self._module.names
-        function, instructions, nodes = body.function, body.instructions, body.function.nodes
+        function, instructions = body.function, body.instructions
         self._refuse_foreign_ids()
+        function.nodes = self._nodes()
         for block, (label, members) in enumerate(zip(body.labels, self._order, strict=True)):
-            nodes += [self._node(instructions[index], block) for index in members]
             frame = {index: instructions[index] for index in members if instructions[index].op in _FRAME_OPS}
             name, terminator = (
                 str(label.result),
@@ -120,10 +120,11 @@ class _Reader:
 
     def _refuse_foreign_ids(self) -> None:
         owner, own = self._module.owner, self._body.span.start
-        for each in self._body.instructions:
-            for name in each.ids:
-                if owner.get(name, own) != own:
-                    raise self._error(f"{name} belongs to another function", each)
+        outer = ids_in(self._body.instructions).difference(self._values, self._blocks)
+        foreign = {name for name in outer if owner.get(name, own) != own}
+        for each in self._body.instructions if foreign else ():
+            for name in filter(foreign.__contains__, each.ids):
+                raise self._error(f"{name} belongs to another function", each)
 
     def _labels(self, instruction: Instruction, names: list[str]) -> list[int]:
         try:
@@ -151,36 +152,44 @@ class _Reader:
             block.weights = tuple(weight or 0 for weight in weights)
         return block
 
-    def _node(self, instruction: Instruction, block: int) -> Node:
-        op, result, ids, values, module = (
-            instruction.op,
-            instruction.result,
-            instruction.ids,
-            self._values,
+    def _nodes(self) -> list[Node]:
+        """This loop runs for every instruction, hence the local names."""
+        module, instructions, values, nodes = (
             self._module,
+            self._body.instructions,
+            self._values,
+            list[Node](),
         )
-        role = ROLES.get(op)
-        if op in EXTENDED and markers.may_stand_among_phis(module, instruction):
-            role = Role.MARKER
-        if role is None:
-            node = Node(result or op, op)
-            is_free, node.effects, node.local = behaviour = self._purity.of(instruction)
-            node.pin = None if is_free else block
-            node.cost = int(behaviour is not INERT and op != "OpUndef")
-        else:
-            node = Node(result or op, op, role, pin=block, cost=int(role not in _COSTLESS_ROLES))
-        if result is None:
-            node.description = describe(module, instruction)
-        elif result in module.names and result[1:].isdigit():
-            node.alias = module.names[result] or None
-        if op != "OpPhi":
-            node.inputs = tuple([values[name] for name in ids if name in values])
-        elif len(ids) % 2:
-            inputs = map(values.get, ids[1::2], ids[1::2])
-            node.incoming = tuple(zip(self._labels(instruction, ids[2::2]), inputs, strict=True))
-        else:
-            raise self._error("OpPhi needs pairs of a value and a block", instruction)
-        return node
+        behaviour_of, names, ordinary = self._purity.of, module.names, Role.ORDINARY
+        for block, members in enumerate(self._order):
+            for instruction in instructions[members[0] : members[-1] + 1]:
+                op, result = instruction.op, instruction.result
+                role = ROLES.get(op)
+                if op in EXTENDED and markers.may_stand_among_phis(module, instruction):
+                    role = Role.MARKER
+                node = Node(result or op, op, role or ordinary)
+                if op == "OpPhi":
+                    node.incoming = self._incoming(instruction)
+                else:
+                    node.inputs = tuple([values[name] for name in instruction.ids if name in values])
+                if role is None:
+                    is_free, node.effects, node.local = behaviour = behaviour_of(instruction)
+                    node.pin = None if is_free else block
+                    node.cost = 0 if behaviour is INERT or op == "OpUndef" else 1
+                else:
+                    node.pin, node.cost = block, 0 if role in _COSTLESS_ROLES else 1
+                if result is None:
+                    node.description = describe(module, instruction)
+                elif result in names and result[1:].isdigit():
+                    node.alias = names[result] or None
+                nodes.append(node)
+        return nodes
+
+    def _incoming(self, phi: Instruction) -> tuple[tuple[int, int | str], ...]:
+        if len(phi.ids) % 2 == 0:
+            raise self._error("OpPhi needs pairs of a value and a block", phi)
+        names = phi.ids[1::2]
+        return tuple(zip(self._labels(phi, phi.ids[2::2]), map(self._values.get, names, names), strict=True))
 
 
 def branch_targets(terminator: Instruction) -> list[str]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
+from operator import attrgetter
 from typing import Protocol
 
 from declsched.support.errors import InputError
@@ -31,6 +33,10 @@ class Instruction:
     ) -> Instruction:
         ids = [operand for operand in operands if isinstance(operand, str) and operand[0] == "%"]
         return Instruction(op or self.op, result, list(operands), ids, self.index, is_original=False)
+
+
+def ids_in(instructions: Iterable[Instruction]) -> set[str]:
+    return set(chain.from_iterable(map(attrgetter("ids"), instructions)))
 
 
 class Carrier(Protocol):

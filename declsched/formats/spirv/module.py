@@ -6,7 +6,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from declsched.formats.spirv import grammar
-from declsched.formats.spirv.instruction import EXTENDED, Carrier, Instruction
+from declsched.formats.spirv.instruction import EXTENDED, Carrier, Instruction, ids_in
 from declsched.ir.model import Dialect
 from declsched.support.errors import InputError
 from declsched.support.graphs import depth_first
@@ -95,10 +95,13 @@ class Module:
             raise InputError("the module is empty or cut short: it has no OpMemoryModel and no function", 1)
 
     def _refuse_dangling_ids(self) -> None:
-        if any(each.op not in grammar.OPCODES and each.result is None for each in self.instructions):
-            return  # an instruction that we cannot read may define anything
-        missing = {name for each in self.instructions for name in each.ids} - self.definitions.keys()
-        for each in self.instructions if missing else ():
+        missing = ids_in(self.instructions).difference(self.definitions)
+        # An instruction that we cannot read may define anything.
+        if not missing or any(
+            each.op not in grammar.OPCODES and not each.result for each in self.instructions
+        ):
+            return
+        for each in self.instructions:
             for name in each.ids:
                 if name in missing:
                     raise self.carrier.error(f"{name} is used, but defined nowhere in the module", each)

@@ -1,0 +1,31 @@
+"""Whether a later version of a program does what an earlier one did."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from declsched.api.arguments import Source, program_of
+from declsched.api.comparison import Comparison
+from declsched.api.result import Result
+from declsched.checking import rulebook
+from declsched.support.errors import InputError
+
+
+def compare(before: Source, after: Source, *, ignore: Iterable[str] = ()) -> Result:
+    """A verdict for each function of `after`: unchanged, proved, wrong or undecided."""
+    ignored = known_rules(ignore)
+    comparison = Comparison(program_of(before), program_of(after))
+    outcomes = comparison.outcomes(ignored)
+    return Result(comparison.report(outcomes), None, outcomes)
+
+
+def known_rules(names: Iterable[str]) -> frozenset[str]:
+    """A misspelt name would ignore nothing, and say nothing."""
+    listed = [names] if isinstance(names, str) else list(names)
+    for name in listed:
+        if name not in rulebook.rules():
+            near = get_close_matches(str(name), rulebook.rules(), 1)
+            hint = f"did you mean '{near[0]}'?" if near else "`declsched rules` lists them"
+            raise InputError(f"there is no rule '{name}' to ignore; {hint}")
+    return frozenset(listed)

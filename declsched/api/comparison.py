@@ -1,0 +1,197 @@
+"""Two programs, compared function by function. `compare`, `verify --against` and `show --against` rest on this."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
+
+from declsched.api.program import Program
+from declsched.checking import verify as verifying
+from declsched.formats.pairing import UNRELATED, pairing_of, unrelated
+from declsched.ir.meaning import Version
+from declsched.ir.model import Function, Outcome, Ref, Relation, Status, Violation
+from declsched.report.results import FileReport, FunctionReport, Remark, function_report
+from declsched.support.errors import InputError
+
+WHOLE_FILE = "(the module)"  # stands in a report for what lies outside every function
+
+
+class Comparison:
+    """Functions go by their index in the later program, and only its chosen ones are judged."""
+
+    def __init__(self, before: Program, after: Program) -> None:
+        self.before, self.after = before, after
+        try:
+            self._pairing = pairing_of(before._document, after._document)
+        except InputError as error:
+            raise InputError(f"{error.cause}, as {before._name} is", path=after._name) from None
+        self._is_same_file = before._data == after._data
+        self.partners = self._pairing.partners
+        for new in after._chosen:
+            _given(after, new)
+            if new in self.partners:
+                _given(before, self.partners[new])
+
+    def outcomes(
+        self,
+        ignored: Collection[str] = (),
+        checked: Sequence[Outcome] | None = None,
+        on_done: Callable[[int], None] = lambda count: None,
+    ) -> list[Outcome]:
+        """Each holds only what is new. `checked` is what `verify` says of the chosen functions, if that is known."""
+        chosen, partners = self.after._chosen, self.partners
+        changed = [new for new in chosen if not self._is_same(new)]
+        on_done(len(chosen) - len(changed))
+        if checked is None:
+            later = dict(
+                zip(changed, verifying.verify([_given(self.after, new) for new in changed]), strict=True)
+            )
+        else:
+            later = dict(zip(chosen, checked, strict=True))
+        faulty = [
+            new for new in changed if new in partners and (later[new].violations or later[new].warnings)
+        ]
+        earlier = verifying.verify([_given(self.before, partners[new]) for new in faulty])
+        known = dict(zip(faulty, earlier, strict=True))
+        found = {}
+        for new in changed:
+            found[new] = self._outcome(new, later[new], known.get(new, Outcome(Status.VALID)), ignored)
+            on_done(1)
+        return [found.get(new) or Outcome(Status.VALID, verdict=Relation.UNCHANGED) for new in chosen]
+
+    def _is_same(self, new: int) -> bool:
+        return new in self.partners and (self._is_same_file or self._pairing.is_same(self.partners[new], new))
+
+    def _outcome(self, new: int, later: Outcome, earlier: Outcome, ignored: Collection[str]) -> Outcome:
+        waived = {*ignored, *(each.rule for each in earlier.violations)}
+        broken = [each for each in later.violations if each.rule not in waived]
+        warnings = [each for each in _more(earlier.warnings, later.warnings) if each.rule not in ignored]
+        if broken:
+            return Outcome(Status.INVALID, broken, warnings, verdict=Relation.WRONG)
+        outcome = self._related(new, is_valid=not later.violations)
+        if outcome.violations and all(each.rule in ignored for each in outcome.violations):
+            first = outcome.violations[0]
+            cause = f"nothing is proved of a function that breaks '{first.rule}', though that rule is ignored"
+            outcome = _undecided(Violation("unjudged-move", cause, first.subject))
+        worse = [each for each in _more(earlier.violations, later.violations) if each.rule not in ignored]
+        if worse and outcome.verdict in (Relation.PROVED, Relation.UNCHANGED):
+            cause = f"both versions break '{worse[0].rule}', and this one more often: {worse[0].message}"
+            outcome = _undecided(Violation("unjudged-move", cause, worse[0].subject))
+        outcome.violations = [each for each in outcome.violations if each.rule not in ignored]
+        outcome.warnings += [each for each in warnings if each.rule != "skipped"]
+        return outcome
+
+    def _related(self, new: int, is_valid: bool) -> Outcome:
+        from declsched.comparison.compare import compare
+
+        pairing, old = self._pairing, self.partners.get(new)
+        if old is None:
+            return _undecided(unrelated(f"{self.before._name} has no such function"))
+        before, after = _given(self.before, old), _given(self.after, new)
+        if after.skipped:
+            return _undecided(after.skipped)
+        if before.skipped:
+            cause = f"this function was skipped in {self.before._name}, so the two were not compared"
+            return _undecided(Violation("skipped", cause))
+        settled = pairing.by_rules(old, new)
+        if isinstance(settled, Relation) and is_valid:
+            return Outcome(Status.VALID, verdict=settled)
+        if settled is not None:
+            cause = "neither schedule is valid, so neither need compute what the graph says"
+            return _undecided(
+                settled if isinstance(settled, Violation) else Violation("unjudged-move", cause)
+            )
+        doubt = pairing.doubt(old, new)
+        if doubt is not None and doubt.kind == UNRELATED:
+            return _undecided(doubt)
+        one, other = pairing.meanings(old, new)
+        if obstacle := other.obstacle or one.obstacle:
+            return _undecided(
+                unrelated(obstacle if other.obstacle else f"in {self.before._name}, {obstacle}")
+            )
+        outcome = compare(Version(before, one), Version(after, other))
+        if outcome.verdict is Relation.WRONG and pairing.is_guess():
+            cause = "the two differ, but perhaps only in which nameless functions or variables they have"
+            return _undecided(
+                unrelated(f"{cause}: {outcome.violations[0].message}", outcome.violations[0].subject)
+            )
+        is_clean = outcome.verdict in (Relation.PROVED, Relation.UNCHANGED)
+        return _undecided(doubt) if doubt is not None and is_clean else outcome
+
+    def leftovers(self) -> Iterator[tuple[str, str]]:
+        """What has changed outside the later program's functions: a name for the report, and a message."""
+        if self._is_same_file or self.after._selection[0] is not None:
+            return
+        kept = set(self.partners.values())
+        for old, function in enumerate(self.before._document.functions):
+            if old not in kept and not self._pairing.is_needless(old):
+                yield function.name, f"the function '{function.name}' of {self.before._name} is gone"
+        if change := self._pairing.other_change():
+            yield WHOLE_FILE, change
+
+    def report(self, outcomes: Sequence[Outcome], with_leftovers: bool = True) -> FileReport:
+        document, functions = self.after._document, []
+        for new, outcome in zip(self.after._chosen, outcomes, strict=True):
+            old = self.partners.get(new)
+            earlier = None if old is None else (self.before._document, old, self.before._name)
+            functions.append(function_report(document, new, outcome, earlier))
+        for name, message in self.leftovers() if with_leftovers else ():
+            remark = Remark("unjudged-move", message)
+            functions.append(
+                FunctionReport(name, Status.UNKNOWN, [], [remark], {}, [], None, Relation.UNDECIDED)
+            )
+        return FileReport(self.after._name, self.after.format, None, functions)
+
+    def against(self, checked: Sequence[Outcome]) -> FileReport:
+        """The report of `verify --against`, which adds to what `verify` found.
+
+        Code that cannot be related is an error, unless some function is plainly at fault: that is the better answer.
+        """
+        outcomes, refusals = [], []
+        # A fault in the schedule is reported as it is, and does not keep the two from being compared.
+        clean = [Outcome(each.status) for each in checked]
+        for new, own, found in zip(self.after._chosen, checked, self.outcomes(checked=clean), strict=True):
+            violations = own.violations + found.violations
+            warnings = own.warnings + [each for each in found.warnings if each not in own.warnings]
+            refused = [each for each in found.warnings if each.kind == UNRELATED]
+            is_skipped = refused or any(each.rule == "skipped" for each in warnings)
+            status = Status.INVALID if violations else Status.SKIPPED if is_skipped else own.status
+            outcomes.append(replace(own, status=status, violations=violations, warnings=warnings))
+            refusals += [(new, each) for each in refused]
+        report = self.report(outcomes, with_leftovers=False)
+        causes = [
+            f"in function '{self.after._document.functions[new].name}', {each.message}"
+            for new, each in refusals
+        ]
+        causes += [message for _, message in self.leftovers()]
+        if causes and not any(each.violations for each in outcomes):
+            place = refusals and self.after._document.locate(refusals[0][0], _subject(refusals[0][1]))
+            more = f" (and {len(causes) - 1:,} more; `declsched compare` lists them)" * (len(causes) > 1)
+            cause = f"this is not the same program as {self.before._name}: {causes[0]}{more}"
+            report.error = InputError(cause, place.line if place else None).describe(self.after._name)
+        return report
+
+
+def _given(program: Program, index: int) -> Function:
+    try:
+        return verifying.as_given(program._document.functions[index])
+    except InputError as error:
+        place = program._document.locate(index, Ref("function", index))
+        raise InputError(error.cause, place and place.line, path=program._name) from None
+
+
+def _subject(violation: Violation) -> Ref:
+    subject = violation.subject
+    return subject if subject is not None and subject.kind != "earlier" else Ref("function", 0)
+
+
+def _undecided(reason: Violation) -> Outcome:
+    return Outcome(Status.UNKNOWN, warnings=[reason], verdict=Relation.UNDECIDED)
+
+
+def _more(earlier: Sequence[Violation], later: Sequence[Violation]) -> list[Violation]:
+    """Those that are new. Ids may have been renumbered, so a rule that was broken as often before has none."""
+    before, after = (Counter(each.rule for each in side) for side in (earlier, later))
+    said = {each.message for each in earlier}
+    return [each for each in later if after[each.rule] > before[each.rule] and each.message not in said]

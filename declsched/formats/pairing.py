@@ -1,0 +1,101 @@
+"""Two versions of a file, made ready to be compared function by function."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from importlib import import_module
+from typing import TypeVar
+
+from declsched.formats.document import Document
+from declsched.ir.meaning import Meaning
+from declsched.ir.model import Ref, Relation, Violation
+from declsched.support.errors import InputError
+
+_Item = TypeVar("_Item")
+_PAIRINGS = {
+    "json": "problem.pairing:ProblemPairing",
+    "sched": "problem.pairing:ProblemPairing",
+    "spirv": "spirv.pairing:SpirvPairing",
+    "llvm": "llvm.pairing:LlvmPairing",
+    "v8": "v8.pairing:V8Pairing",
+    "mim": "mim.pairing:MimPairing",
+}
+UNRELATED = "unrelated"  # the kind of a doubt that is about more than a move
+
+
+class Pairing:
+    """Functions go by their index in their own document. `partners` leads from the later to the earlier."""
+
+    def __init__(self, before: Document, after: Document) -> None:
+        self.before, self.after = before, after
+        olds, news = (range(len(side.functions)) for side in (before, after))
+        self.partners = pair_up(
+            olds, news, [(lambda old: before.functions[old].name, lambda new: after.functions[new].name)]
+        )
+        if len(olds) == len(news) == 1:
+            self.partners = {0: 0}
+
+    def meanings(self, old: int, new: int) -> tuple[Meaning, Meaning]:
+        """What the two compute, in terms that they share."""
+        raise NotImplementedError
+
+    def meaning(self, function: int) -> Meaning:
+        """For a document that is paired with itself."""
+        return self.meanings(function, function)[1]
+
+    def is_same(self, old: int, new: int) -> bool:
+        """Whether the two are plainly one function, so that there is nothing to check."""
+        return False
+
+    def by_rules(self, old: int, new: int) -> Relation | Violation | None:
+        """Where the IR's own rules tie a schedule to what it computes: the verdict on a valid one, or a doubt."""
+        return None
+
+    def doubt(self, old: int, new: int) -> Violation | None:
+        """What stands in the way of a proof, though the meanings do not show it."""
+        return None
+
+    def is_guess(self) -> bool:
+        """Whether things may have been paired wrongly. A proof holds even so, but a difference says nothing."""
+        return False
+
+    def is_needless(self, old: int) -> bool:
+        """Whether nothing outside the file can call a function, so that it may be gone."""
+        return False
+
+    def other_change(self) -> str | None:
+        """What has changed outside every function, and matters to whoever uses the file."""
+        return None
+
+
+def pairing_of(before: Document, after: Document) -> Pairing:
+    if _PAIRINGS[before.format] != _PAIRINGS[after.format]:
+        raise InputError(f"this is {after.format}, and cannot be compared with {before.format}")
+    module, _, name = _PAIRINGS[after.format].partition(":")
+    pairing: Pairing = getattr(import_module(f"declsched.formats.{module}"), name)(before, after)
+    return pairing
+
+
+def unrelated(cause: str, subject: Ref | None = None) -> Violation:
+    return Violation("unjudged-move", cause, subject or Ref("function", 0), kind=UNRELATED)
+
+
+Key = Callable[[_Item], Hashable]
+
+
+def pair_up(
+    olds: Iterable[_Item], news: Iterable[_Item], keys: Sequence[tuple[Key[_Item], Key[_Item]]]
+) -> dict[_Item, _Item]:
+    """From later to earlier, by each pair of keys in turn. Namesakes pair in order, and a key of None pairs nothing."""
+    partners: dict[_Item, _Item] = {}
+    olds, news = list(olds), list(news)
+    for old_key, new_key in keys:
+        waiting: dict[Hashable, list[_Item]] = defaultdict(list)
+        for old in reversed(olds):
+            waiting[old_key(old)].append(old)
+        waiting.pop(None, None)
+        partners.update((new, found.pop()) for new in news if (found := waiting.get(new_key(new))))
+        taken = set(partners.values())
+        olds, news = [old for old in olds if old not in taken], [new for new in news if new not in partners]
+    return partners

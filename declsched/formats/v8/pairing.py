@@ -1,0 +1,48 @@
+"""A V8 schedule computes what its graph says, and rules/turbofan.lp holds it to that graph."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from declsched.formats.document import Document
+from declsched.formats.pairing import Pairing, unrelated
+from declsched.formats.v8 import V8Document
+from declsched.formats.v8.graph import Graph, Vertex
+from declsched.ir.meaning import Meaning, unknown
+from declsched.ir.meaning_types import ANY
+from declsched.ir.model import Relation, Violation
+
+
+class V8Pairing(Pairing):
+    def meanings(self, old: int, new: int) -> tuple[Meaning, Meaning]:
+        return _opaque(self.before, old), _opaque(self.after, new)
+
+    def is_same(self, old: int, new: int) -> bool:
+        return self.by_rules(old, new) is Relation.UNCHANGED
+
+    def by_rules(self, old: int, new: int) -> Relation | Violation:
+        assert isinstance(self.before, V8Document) and isinstance(self.after, V8Document)
+        one, other = self.before._compilations[old], self.after._compilations[new]
+        if cause := _difference(one.graph, other.graph):
+            return unrelated(f"the two are schedules of different graphs: {cause}")
+        listings = [each.pair.schedule and each.pair.schedule.data for each in (one, other)]
+        return Relation.UNCHANGED if listings[0] == listings[1] else Relation.PROVED
+
+
+def _opaque(document: Document, function: int) -> Meaning:
+    nodes = document.functions[function].nodes
+    return Meaning(
+        [unknown(ANY, (), node.name) for node in nodes], obstacle="its graph says what it computes"
+    )
+
+
+def _described(vertex: Vertex | None) -> Hashable:
+    return vertex and (vertex.op, vertex.title, vertex.properties, *vertex.inputs, *vertex.kinds)
+
+
+def _difference(before: Graph, after: Graph) -> str | None:
+    for id in sorted(before.live.keys() | after.live.keys()):
+        one, other = before.live.get(id), after.live.get(id)
+        if _described(one) != _described(other):
+            return f"#{id} {'is new' if one is None else 'is gone' if other is None else 'differs'}"
+    return None

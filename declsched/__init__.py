@@ -10,6 +10,7 @@ from declsched.support.errors import DeclschedError, InputError, InternalError, 
 
 if TYPE_CHECKING:
     from declsched.api.compare import compare
+    from declsched.api.generate import generate
     from declsched.api.problem import Problem
     from declsched.api.program import Program, load
     from declsched.api.repair import repair
@@ -32,6 +33,7 @@ __all__ = [
     "__version__",
     "assert_valid",
     "compare",
+    "generate",
     "insert",
     "load",
     "repair",
@@ -47,6 +49,7 @@ _HOMES = {
     "Result": "api.result",
     "assert_valid": "api.verify",
     "compare": "api.compare",
+    "generate": "api.generate",
     "insert": "api.where",
     "load": "api.program",
     "repair": "api.repair",

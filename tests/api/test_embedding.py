@@ -67,7 +67,7 @@ def test_a_result_and_a_program_can_be_pickled(name):
 
 
 def test_a_deeply_nested_program_can_be_pickled():
-    text = "con f(n: Nat, ret: Cn Nat) = ret " + "(" * 1000 + "n" + ", n)#0_2" * 1000 + ";"
+    text = "fun extern f (n: Nat): Nat = return " + "(" * 1000 + "n" + ", n)#0_2" * 1000 + ";"
     result = declsched.solve(text.encode())
     assert told(pickle.loads(pickle.dumps(result))) == told(result)
 

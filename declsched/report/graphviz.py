@@ -11,6 +11,7 @@ from declsched.report.panels import Mark
 from declsched.support.errors import InputError, InternalError
 
 _SVG = "http://www.w3.org/2000/svg"
+_SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 _FILLS: dict[str, str] = {
     Mark.FAULT: "#ffc9c4",
     Mark.WARNING: "#f3dcff",
@@ -19,7 +20,7 @@ _FILLS: dict[str, str] = {
 }
 _HEAD_FILL, _FREE_INK = "#e4e9ee", "#0550ae"
 _MONOSPACE = "DejaVu Sans Mono,Menlo,Courier,monospace"  # all as wide as the Courier that Graphviz measures
-_RISE, _HEIGHT = 9, 12  # of the band behind a line of text, in points
+_RISE, _HEIGHT, _LEGEND_WIDTH = 9, 12, 190  # of the band behind a line of text, in points
 
 
 def svg(dot: str) -> str:
@@ -31,9 +32,11 @@ def svg(dot: str) -> str:
             group.remove(title)
         if "block" in group.get("class", "").split():
             _colour(group)
+        elif group.get("class") == "graph":
+            _colour_legend(group)
     for text in root.iter(f"{{{_SVG}}}text"):
         if text.get("font-family", "").startswith("Courier"):
-            text.attrib.update({"font-family": _MONOSPACE, "style": "white-space: pre"})
+            text.attrib.update({"font-family": _MONOSPACE, "style": "white-space: pre", _SPACE: "preserve"})
     return ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
@@ -41,20 +44,26 @@ def _colour(block: ElementTree.Element) -> None:
     border = block.findall(f"{{{_SVG}}}polygon")[0]
     edges = [float(point.partition(",")[0]) for point in border.get("points", "").split()]
     for number, line in enumerate(block.findall(f"{{{_SVG}}}text")):
-        mark = (line.text or " ")[0]
         if number == 0:
             line.set("font-weight", "bold")
-        elif mark == Mark.FREE:
-            line.set("fill", _FREE_INK)
-        if fill := _FILLS.get(mark, _HEAD_FILL * (number == 0)):
-            band = {
-                "x": min(edges) + 1,
-                "y": float(line.get("y", 0)) - _RISE,
-                "width": max(edges) - min(edges) - 2,
-                "height": _HEIGHT,
-            }
-            keys = {key: f"{value:.2f}" for key, value in band.items()}
-            block.insert(1, ElementTree.Element(f"{{{_SVG}}}rect", keys, fill=fill))
+        _mark(block, line, min(edges) + 1, max(edges) - min(edges) - 2, _HEAD_FILL * (number == 0))
+
+
+def _colour_legend(graph: ElementTree.Element) -> None:
+    for line in graph.findall(f"{{{_SVG}}}text"):
+        _mark(graph, line, float(line.get("x", 0)) - 2, _LEGEND_WIDTH)
+
+
+def _mark(
+    parent: ElementTree.Element, line: ElementTree.Element, left: float, width: float, plain: str = ""
+) -> None:
+    mark = (line.text or " ")[0]
+    if mark == Mark.FREE:
+        line.set("fill", _FREE_INK)
+    if fill := _FILLS.get(mark, plain):
+        band = {"x": left, "y": float(line.get("y", 0)) - _RISE, "width": width, "height": _HEIGHT}
+        keys = {key: f"{value:.2f}" for key, value in band.items()}
+        parent.insert(1, ElementTree.Element(f"{{{_SVG}}}rect", keys, fill=fill))
 
 
 def _rendered(dot: str) -> bytes:

@@ -31,7 +31,9 @@ class Panel:
 
 
 def panel(function: Function, verdict: Outcome, shows_dominators: bool) -> Panel:
-    status = verdict.status if function.schedule or function.skipped else "no schedule yet"
+    status = verdict.verdict or (
+        verdict.status if function.schedule or function.skipped else "no schedule yet"
+    )
     shown = Panel([f"{function.name}: {status}"], function, verdict.violations, shows_dominators)
     for mark, found in ((Mark.WARNING, verdict.warnings), (Mark.FAULT, verdict.violations)):
         places = (ref for each in found for ref in (each.subject, *(note.subject for note in each.notes)))
@@ -50,6 +52,8 @@ def pair(before: Panel, after: Panel, change: Outcome | None = None) -> list[Pan
             shown.title += filter(
                 None, [", ".join(f"{name} {spell_number(cost)}" for name, cost in costs if cost is not None)]
             )
+    for ref in [ref for ref in after.marks if str(ref.kind) == "earlier"]:
+        before.marks[Ref("node", ref.number)] = after.marks.pop(ref)
     before.title[0], after.title[0] = f"before: {before.title[0]}", f"after: {after.title[0]}"
     if before.function.schedule is not None:
         for old, new in _moves(before.function, after.function, change):

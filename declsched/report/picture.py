@@ -11,8 +11,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from declsched.analysis.flow import Flow
-from declsched.analysis.regions.shape import FIXED, owners
-from declsched.ir.model import Function, Ref, Role
+from declsched.ir.model import Ref, Role
+from declsched.report.groups import groups
 from declsched.report.panels import Mark, Panel
 from declsched.report.terminal import harmless, spell_number
 
@@ -25,6 +25,14 @@ _DECLARED = 'style=dashed, color="#8c959f", fontcolor="#6e7781"'
 _DOMINATES = 'style=dotted, color="#8250df", arrowhead=empty, tooltip="dominates"'
 _FAULTY = 'color="#cf222e", penwidth=2'
 _MESSAGE = 'class=message, shape=note, color="#cf222e", fontcolor="#cf222e", margin="0.15,0.08"'
+_MEANINGS = {
+    Mark.PLAIN: "black: pinned to its block",
+    Mark.FREE: "blue: free to move",
+    Mark.FAULT: "part of a violation",
+    Mark.WARNING: "part of a warning",
+    Mark.LEFT: "moved away, or changed",
+    Mark.ARRIVED: "moved here, changed or new",
+}
 _MOST_LINES = 30  # of a block; what is marked is shown in any case
 _MOST_MESSAGES = 12
 _LONGEST_LINE = 72
@@ -37,7 +45,20 @@ edge [fontname="Helvetica", fontsize=9, color="#424a53", arrowsize=0.7];"""
 
 def dot(panels: Sequence[Panel]) -> str:
     lines = (line for number, panel in enumerate(panels) for line in _Drawing(panel, f"p{number}").lines())
-    return "\n".join([_PREAMBLE, *lines, "}\n"])
+    # Set last, so that the panels do not inherit it.
+    legend = f'graph [labelloc=b, fontname="Courier", fontsize=10, {_label(_legend(panels))}];'
+    return "\n".join([_PREAMBLE, *lines, legend, "}\n"])
+
+
+def _legend(panels: Sequence[Panel]) -> Iterator[str]:
+    """It explains only what is in the picture."""
+    marks = {Mark.PLAIN, Mark.FREE}.union(*(panel.marks.values() for panel in panels))
+    yield from (f"{mark}  {text}" for mark, text in _MEANINGS.items() if mark in marks)
+    yield "   [2, runs 10x]: second in the layout, and runs 10 times a call"
+    if any(panel.function.merges for panel in panels):
+        yield "   dashed edge: from a header to its merge block or continue target"
+    if any(panel.shows_dominators for panel in panels):
+        yield "   dotted edge: from a block's immediate dominator to the block"
 
 
 def _label(lines: Iterable[str]) -> str:
@@ -79,7 +100,7 @@ class _Drawing:
     # ---- Blocks, inside their loops, constructs or regions ----
 
     def _grouped_blocks(self) -> Iterator[str]:
-        kinds, around = _groups(self._function, self._flow, is_sound=not self._panel.violations)
+        kinds, around = groups(self._function, self._flow)
         inner: dict[int, list[int]] = defaultdict(list)
         for block in self._layout:
             inner[around[block]].append(block)
@@ -122,9 +143,9 @@ class _Drawing:
         nodes, blocks = self._function.nodes, self._function.blocks
         node = nodes[index]
         if node.role is Role.MERGE and index in self._merges:
-            return " ".join(
-                [node.op or node.name, *(blocks[block].name for block in self._merges[index].operands)]
-            )
+            merge = self._merges[index]
+            op = "OpSelectionMerge" if merge.continue_target is None else "OpLoopMerge"
+            return " ".join([op, *(blocks[block].name for block in merge.operands)])
         values = [*node.inputs, *(value for _, value in node.incoming)]
         operands = ", ".join(value if isinstance(value, str) else nodes[value].name for value in values)
         name = node.name if node.alias is None else f"{node.name} ({node.alias})"
@@ -171,30 +192,3 @@ class _Drawing:
                     else found.subject.number
                 )
                 yield f"{self._id(block)} -> {self._prefix}m{number} [{_FAULTY}, style=dotted, arrowhead=none];"
-
-
-def _groups(function: Function, flow: Flow, is_sound: bool) -> tuple[dict[int, str], list[int]]:
-    """The kind of group that each header heads, and for each block the header of the group around it, or -1.
-
-    Faulty constructs need not nest, so then the real loops are drawn.
-    """
-    if function.regions:
-        entries = [region.entry for region in function.regions]
-        around = [
-            -1 if owner == FIXED or entries[owner] == block else entries[owner]
-            for block, owner in enumerate(owners(function))
-        ]
-        return dict.fromkeys(entries, "region"), around
-    if not (function.merges and is_sound):
-        return dict.fromkeys(flow.loops.headers, "loop"), flow.loops.forest.parent
-    tree, merges, around = (
-        flow.structural_dominators,
-        {merge.header: merge for merge in function.merges},
-        [-1] * len(flow.succs),
-    )
-    for block in tree.preorder[1:]:
-        above = tree.parent[block]
-        around[block] = above if above in merges and merges[above].block != block else around[above]
-    return {
-        header: "selection" if merge.continue_target is None else "loop" for header, merge in merges.items()
-    }, around

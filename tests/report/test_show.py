@@ -110,3 +110,34 @@ def test_a_skipped_function_is_drawn_as_its_reason(options, graphviz, tmp_path):
     assert declsched("show", "-", "-o", tmp_path / "f.svg", *options, stdin=shader).status == 0
     text = "".join(ElementTree.parse(tmp_path / "f.svg").getroot().itertext())
     assert "main: skipped" in text and "OpFutureEXT" in text
+
+
+def constructs(pane):
+    return re.findall(r'subgraph cluster_p\d(b\d+) { label="(\w+)"', pane)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "repaired"),
+    [
+        ("%58 = OpUGreaterThan %bool %39", "%58 = OpUGreaterThan %bool %48", None),
+        ("OpLoopMerge %44 %41 None", "", "--repair"),
+    ],
+)
+def test_a_fault_hides_no_construct(old, new, repaired):
+    shader = (EXAMPLES / "blur.spvasm").read_text()
+    assert old in shader
+    panes = declsched("show", "-", *[repaired] * bool(repaired), stdin=shader.replace(old, new)).text
+    assert "invalid" in panes
+    for pane in panes.split("cluster_p1 "):
+        assert constructs(pane) == [("b1", "loop"), ("b5", "selection")]
+
+
+def test_the_legend_explains_what_is_there_and_no_more(graphviz, tmp_path):
+    def legend(name, *options):
+        picture = ElementTree.fromstring(drawn((EXAMPLES / name).read_bytes(), tmp_path, *options))
+        return " ".join(each.text for each in picture.find(f"{SVG}g").findall(f"{SVG}text"))
+
+    plain, repaired = legend("checksum.ll"), legend("split-header.spvasm", "--repair")
+    assert "free to move" in plain and "free to move" in repaired
+    for words in ("violation", "moved here", "merge block"):
+        assert words in repaired and words not in plain

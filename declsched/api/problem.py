@@ -66,6 +66,7 @@ class Problem:
         phi: Mapping[str, str] | None = None,
         cost: float = 1,
         terminator: bool = False,
+        meaning: Mapping[str, Sequence[str] | bool] | None = None,
     ) -> None:
         """`block` puts it in the given schedule: at the end of that block, but ahead of a terminator."""
         if id in self._nodes:
@@ -77,6 +78,7 @@ class Problem:
             "effects": effects,
             "cost": cost,
             "terminator": terminator,
+            "meaning": _record(dict(meaning)) if meaning else None,
         }
         record = _record(
             {"id": id, "op": op, "inputs": inputs, "phi": None if phi is None else dict(phi), **keys}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from declsched.formats.problem.records import Record
+from declsched.formats.problem.records import MEANING, Record
 from declsched.ir.model import ENTRY, Dialect, Function, Node, Number, Role
 
 
@@ -85,6 +85,9 @@ def _node(index: int, node: Node, spelled: dict[int | str, str], blocks: list[st
         record["below"] = blocks[node.below]
     if node.effects:
         record["effects"] = sorted(map(str, node.effects))
+    if node.details and any(node.details):
+        stated = node.details._asdict().items()
+        record[MEANING] = {key: value if value is True else list(value) for key, value in stated if value}
     if node.cost != 1:
         record["cost"] = plain_number(node.cost)
     if node.role is Role.TERMINATOR:

@@ -10,7 +10,19 @@ from typing import Any, TypeVar
 
 from declsched.analysis.regions.shape import MalformedRegion, owners
 from declsched.formats.sizes import TOO_LARGE, is_too_large
-from declsched.ir.model import Block, Dialect, Effect, Function, Merge, Node, Number, Region, Role, Schedule
+from declsched.ir.model import (
+    Block,
+    Details,
+    Dialect,
+    Effect,
+    Function,
+    Merge,
+    Node,
+    Number,
+    Region,
+    Role,
+    Schedule,
+)
 from declsched.support.limits import MAX_DIGITS
 from declsched.support.text import clipped
 
@@ -24,6 +36,8 @@ FUNCTION_KEYS = frozenset({"name", "blocks", "nodes", "structured", "regions"})
 REGION_KEYS = frozenset({"entry", "exit"})
 BLOCK_KEYS = frozenset({"id", "succs", "weights", "freq", "merge", "continue", "switch", "nodes"})
 NODE_KEYS = frozenset({"id", "op", "inputs", "phi", "after", "pin", "below", "effects", "cost", "terminator"})
+# Files from before this key may hold a compiler's own data under it, or under a name like it.
+MEANING = "meaning"
 _TYPE_NAMES = {str: "a string", list: "a list", dict: "an object", bool: "true or false"}
 
 
@@ -93,6 +107,33 @@ def _unknown_keys(record: Record, path: Path, known: frozenset[str]) -> list[Pat
     return [(*path, key) for key in unknown]
 
 
+def _is_meaning(value: object) -> bool:
+    return isinstance(value, dict) and not value.keys().isdisjoint(Details._fields)
+
+
+def _details(record: Record, path: Path, effects: frozenset[Effect]) -> Details:
+    for key in record.keys() - Details._fields:
+        hint = suggestion(key, Details._fields) or f"; there are {', '.join(Details._fields)}"
+        raise RecordError((*path, key), f'"{clipped(key)}" is no key of "{MEANING}"{hint}')
+    memory, flags = (
+        tuple(
+            _typed(name, str, (*path, key, at))
+            for at, name in enumerate(_typed(record.get(key, []), list, (*path, key)))
+        )
+        for key in ("memory", "flags")
+    )
+    safe, stops = (_typed(record.get(key, False), bool, (*path, key)) for key in ("safe", "stops"))
+    if memory and effects.isdisjoint((Effect.READS, Effect.WRITES)):
+        raise RecordError((*path, "memory"), '"memory" is for a node that reads or writes')
+    if safe and (Effect.READS not in effects or Effect.TRAPS in effects):
+        raise RecordError((*path, "safe"), '"safe" is for a node that reads, and has no effect "traps"')
+    if stops and effects.isdisjoint((Effect.WRITES, Effect.CHECKS)):
+        raise RecordError(
+            (*path, "stops"), '"stops" is for a node that writes or checks, which keeps its place'
+        )
+    return Details(memory, safe, stops, flags)
+
+
 def suggestion(name: str, known: Collection[str]) -> str:
     near = get_close_matches(name, known, 1) if len(known) < 5000 and len(name) < 100 else []
     return f"; did you mean '{near[0]}'?" if near else ""
@@ -105,6 +146,7 @@ class FunctionReader:
         self._path: Path = ("functions", index)
         self.strays = _unknown_keys(record, self._path, FUNCTION_KEYS)
         self._stray_keys: set[str | int] = set()
+        self.foreign: dict[int, dict[str, str]] = {}  # for a node with such keys: what they hold
         name = _typed(record.get("name", f"function{index + 1}"), str, (*self._path, "name"))
         listed = (record.get(key) for key in ("blocks", "nodes"))
         if is_too_large(*(len(items) if isinstance(items, list) else 0 for items in listed)):
@@ -130,6 +172,9 @@ class FunctionReader:
         ]
 
         self._read_regions(self._items(record, "regions", REGION_KEYS))
+
+    def foreign_keys(self) -> set[str]:
+        return {key for held in self.foreign.values() for key in held}
 
     def add_node(self, record: Record, block: str | None) -> None:
         home = None if block is None else self._ref(block, "block", ("block",))
@@ -157,9 +202,16 @@ class FunctionReader:
         items = []
         for index, item in enumerate(_typed(record.get(key, []), list, (*self._path, key))):
             path = (*self._path, key, index)
-            if not _typed(item, dict, path).keys() - self._stray_keys <= known:
+            foreign = _typed(item, dict, path).keys() - known
+            if key == "nodes" and _is_meaning(item.get(MEANING)):
+                foreign.remove(MEANING)
+            if key == "nodes" and foreign:
+                self.foreign[index] = {name: repr(item[name]) for name in foreign}
+            if not foreign <= self._stray_keys:
                 strays = [
-                    stray for stray in _unknown_keys(item, path, known) if stray[-1] not in self._stray_keys
+                    stray
+                    for stray in _unknown_keys(item, path, known)
+                    if stray[-1] in foreign - self._stray_keys
                 ]
                 self._stray_keys.update(stray[-1] for stray in strays)
                 self.strays += strays
@@ -240,6 +292,10 @@ class FunctionReader:
             node.effects = self._effects(record["effects"], (*path, "effects"))
             if node.effects and node.pin is None and node.below is None:
                 raise RecordError(path, f'node \'{node.name}\' has effects, so it needs a "pin" or a "below"')
+            if Effect.CHECKS in node.effects and node.pin is None:
+                node.pin = node.below if home is None else home  # anywhere else it would fail on other paths
+        if _is_meaning(record.get(MEANING)):
+            node.details = _details(record[MEANING], (*path, MEANING), node.effects)
         if _typed(record.get("terminator", False), bool, (*path, "terminator")):
             node.role = Role.TERMINATOR
         if "phi" in record:

@@ -6,7 +6,8 @@ import json
 import re
 from decimal import Decimal, InvalidOperation
 
-from declsched.formats.problem.records import Record, suggestion
+from declsched.formats.problem.records import MEANING, Record, suggestion
+from declsched.ir.model import Details
 from declsched.support.errors import InputError
 from declsched.support.text import clipped
 
@@ -14,12 +15,12 @@ _BARE = r'(?:[^\s=(),:"#-]|-(?!>)|(?!))++'
 _TOKEN = re.compile(rf'\s*+(?:("(?:[^"\\]|\\.|(?!))*+"|->|[=(),:]|{_BARE})|(#.*|\Z)|(.))', re.DOTALL)
 _PUNCTUATION = ("->", "=", "(", ")", ",", ":", "")
 _NUMBERS = ("weights", "freq", "cost")
-_LISTS = ("weights", "after", "effects")
-_FLAGS = ("structured", "switch", "pinned", "terminator")
+_LISTS = ("weights", "after", "effects", "memory", "flags")
+_FLAGS = ("structured", "switch", "pinned", "terminator", "safe", "stops")
 ATTRIBUTES = {
     "function": ("structured",),
     "block": ("switch", "weights", "freq", "merge", "continue"),
-    "node": ("after", "pinned", "pin", "below", "effects", "cost", "terminator"),
+    "node": ("after", "pinned", "pin", "below", "effects", *Details._fields, "cost", "terminator"),
 }
 
 
@@ -123,18 +124,19 @@ class Line:
         if key not in known:
             hint = suggestion(key, known) or (f"; there are {', '.join(known)}" if known else "")
             raise self._error(f"'{clipped(key)}' is no attribute of a {kind} line{hint}")
-        if key in self.record:
+        record = self.record.setdefault(MEANING, {}) if key in Details._fields else self.record
+        if key in record:
             raise self._error(f"'{key}' is given twice")
         self._tokens.pop()
         if key in _FLAGS:
-            self.record[key] = True
+            record[key] = True
             return
         if not self._accept("="):
             raise self._expected(f"'=' after '{key}'")
         values = [self._number() if key in _NUMBERS else self._name()]
         while key in _LISTS and self._accept(","):
             values.append(self._number() if key in _NUMBERS else self._name())
-        self.record[key] = values if key in _LISTS else values[0]
+        record[key] = values if key in _LISTS else values[0]
 
 
 def _spell(value: object) -> str:
@@ -160,7 +162,7 @@ def spell_line(kind: str, record: Record, home: str | None = None) -> str:
         words = [kind, _spell(record["name" if kind == "function" else "id"])]
         words += [f"-> {', '.join(map(_spell, record['succs']))}"] if "succs" in record else []
     for key in ATTRIBUTES[kind]:
-        value = record.get(key)
+        value = (record.get(MEANING, {}) if key in Details._fields else record).get(key)
         if value is True:
             words.append(key)
         elif value is not None and value is not False and value != []:

@@ -1,0 +1,128 @@
+"""What the nodes of a problem file compute. An `op` is a label, so each is an unknown function of its inputs."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable
+
+from declsched.analysis.flow import Flow
+from declsched.formats.pairing import Pairing
+from declsched.formats.problem.document import ProblemDocument
+from declsched.formats.problem.records import FunctionReader
+from declsched.ir.meaning import Meaning, Op, Operation, Reach, Trait
+from declsched.ir.meaning_types import ANY
+from declsched.ir.model import Details, Effect, Function, Node, Ref, Role, Violation
+
+_MEMORY = Reach.HIDDEN | Reach.OTHER
+_NO_DETAILS = Details()
+
+
+class ProblemPairing(Pairing):
+    def _readers(self, old: int, new: int) -> tuple[FunctionReader, FunctionReader]:
+        assert isinstance(self.before, ProblemDocument) and isinstance(self.after, ProblemDocument)
+        return self.before._readers[old], self.after._readers[new]
+
+    def meanings(self, old: int, new: int) -> tuple[Meaning, Meaning]:
+        one, other = self._readers(old, new)
+        # A compiler's own keys may hold an immediate or a type. An export drops them, so both files have to use one.
+        keys = one.foreign_keys() & other.foreign_keys()
+        labels = Counter(node.op for node in one.function.nodes if not node.inputs)
+        let_go = {} if one is other else _let_go(one.function, other.function)
+
+        def meaning(reader: FunctionReader) -> Meaning:
+            operations = []
+            for index, node in enumerate(reader.function.nodes):
+                foreign = sorted(
+                    (key, text) for key, text in reader.foreign.get(index, {}).items() if key in keys
+                )
+                # Only its name tells one parameter or constant from another.
+                is_named = not node.op or (not node.inputs and (not node.effects or labels[node.op] > 1))
+                name = node.name if is_named and node.role is Role.ORDINARY else None
+                identity = node.op, name, len(node.inputs), *foreign
+                operations.append(_operation(reader.function, node, identity, let_go.get(node.name)))
+            return Meaning(operations)
+
+        return meaning(one), meaning(other)
+
+    def doubt(self, old: int, new: int) -> Violation | None:
+        before, after = self.before.functions[old], self.after.functions[new]
+        moved = _let_go(before, after)
+        for index, node in enumerate(after.nodes):
+            if moved.get(node.name) and Effect.WRITES in node.effects:
+                message = (
+                    f"{after.spell_node(index)} writes, and has moved; the earlier file lets it, "
+                    "but then only 'after' says which writes have to happen"
+                )
+                return Violation("unjudged-move", message, Ref("node", index))
+        return None
+
+
+def _let_go(before: Function, after: Function) -> dict[str, bool]:
+    """The nodes that were tied below a block and are still below it, each with whether it has changed blocks.
+
+    The author has said that they are defined there, which is all that anyone knows of them.
+    """
+    tied = {
+        node.name: at for at, node in enumerate(before.nodes) if node.below is not None and node.pin is None
+    }
+    if not tied or before.schedule is None or after.schedule is None or not _guards(before) <= _guards(after):
+        return {}
+    tree, blocks = Flow(after).dominators, {block.name: at for at, block in enumerate(after.blocks)}
+    old_homes, found = before.schedule.homes(len(before.nodes)), {}
+    for node, home in zip(after.nodes, after.schedule.homes(len(after.nodes)), strict=True):
+        old = tied.get(node.name)
+        if old is None or home is None or Effect.CONVERGENT in node.effects:
+            continue
+        guard = blocks.get(before.blocks[before.nodes[old].below or 0].name)
+        if guard is not None and guard in tree and home in tree and tree.is_ancestor(guard, home):
+            found[node.name] = before.blocks[old_homes[old] or 0].name != after.blocks[home].name
+    return found
+
+
+def _guards(function: Function) -> set[Hashable]:
+    """Each decision, by the names of what it tests and of where it leads."""
+    tests = {
+        node.pin: (node.op, *(function.nodes[each].name for each in node.inputs))
+        for node in function.nodes
+        if node.role is Role.TERMINATOR
+    }
+    return {
+        (tests.get(at), *(function.blocks[succ].name for succ in block.succs))
+        for at, block in enumerate(function.blocks)
+        if len(block.succs) > 1
+    }
+
+
+def _operation(function: Function, node: Node, identity: Hashable, has_moved: bool | None) -> Operation:
+    """`has_moved` is None unless the node was let go below a block."""
+    if node.role is Role.PHI:
+        values = tuple(value for _, value in node.incoming if isinstance(value, int))
+        return Operation(Op.PHI, ANY, values, tuple(pred for pred, _ in node.incoming))
+    effects, details = node.effects, node.details or _NO_DETAILS
+    is_jump = node.role is Role.TERMINATOR and len(function.blocks[node.pin or 0].succs) == 1
+    if is_jump and not (node.inputs or effects or details.stops):
+        return Operation(Op.JUMP)
+    detail = identity, tuple(sorted(effects)), tuple(sorted(details.memory)), details.safe, details.stops
+    if has_moved and Effect.WRITES in effects:
+        effects = frozenset()
+    traits, reach = Trait.KNOWN, Reach.OTHER if details.memory else _MEMORY
+    may_trap = Effect.TRAPS in effects or (Effect.READS in effects and not details.safe)
+    if may_trap and has_moved is None:
+        traits |= Trait.TRAPS
+    if Effect.CONVERGENT in effects:
+        traits |= Trait.CONVERGENT
+    if Effect.CHECKS in effects:
+        traits |= Trait.EXITS
+    if details.stops or (Effect.WRITES in effects and not details.memory):  # such a write may be any call
+        traits |= Trait.HANGS
+    return Operation(
+        Op.OPAQUE,
+        ANY,
+        node.inputs + node.after,
+        detail,
+        promises=frozenset(("flag", flag) for flag in details.flags),
+        traits=traits,
+        reads=reach if Effect.READS in effects else Reach.NONE,
+        writes=reach if Effect.WRITES in effects else Reach.NONE,
+        spaces=frozenset(details.memory) or None,
+    )

@@ -6,10 +6,11 @@ from functools import cached_property
 
 from declsched.formats.document import Document
 from declsched.formats.llvm import LlvmDocument
+from declsched.formats.llvm.meaning import Meanings
 from declsched.formats.llvm.outline import Outline, changed_setting, changed_variables, is_same, key_of
 from declsched.formats.llvm.text import without_block_comments
 from declsched.formats.pairing import Pairing, pair_up, unrelated
-from declsched.ir.meaning import NOTHING, Meaning
+from declsched.ir.meaning import Meaning
 from declsched.ir.model import Violation
 
 
@@ -26,15 +27,22 @@ class LlvmPairing(Pairing):
         return before, Outline(without_block_comments(self._documents[1]._source), before)
 
     @cached_property
+    def _meanings(self) -> tuple[Meanings, Meanings]:
+        before, after = self._documents
+        later = Meanings(without_block_comments(after._source), after._models)
+        return later if before is after else Meanings(
+            without_block_comments(before._source), before._models
+        ), later
+
+    @cached_property
     def _changed(self) -> dict[str, str]:
         return changed_variables(*self._outlines)
 
     def meanings(self, old: int, new: int) -> tuple[Meaning, Meaning]:
-        sides = self.before.functions[old], self.after.functions[new]
-        one, other = (
-            Meaning([NOTHING] * len(each.nodes), obstacle="its meaning is not read") for each in sides
-        )
-        return one, other
+        return self._meanings[0].of(old), self._meanings[1].of(new)
+
+    def meaning(self, function: int) -> Meaning:
+        return self._meanings[1].of(function)
 
     def is_same(self, old: int, new: int) -> bool:
         return is_same(*self._outlines, self._keys[1][new])

@@ -46,7 +46,8 @@ def summary_of(function: Function, meaning: Meaning) -> Summary:
             found["writes"] |= _seen_from_outside(memory.writes(node), spaces)
     succs = [block.succs for block in function.blocks]
     finished = {block: at for at, block in enumerate(depth_first(succs, [0]).postorder)}
-    if any(finished[succ] >= at for block, at in finished.items() for succ in succs[block]):
+    has_loop = any(finished[succ] >= at for block, at in finished.items() for succ in succs[block])
+    if has_loop and ("mustprogress" not in meaning.demands or found["writes"] & Reach.HIDDEN):
         traits |= Trait.HANGS
     named = None if spaces & {None, ""} else frozenset(filter(None, spaces))
     return Summary(traits, found["reads"], found["writes"], named)

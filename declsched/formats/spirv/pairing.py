@@ -88,6 +88,8 @@ class _Module:
                 yield declarations.key(name)
 
     def demands(self, name: str, body: Body) -> Iterator[Hashable]:
+        if not self.declarations.is_kernel:
+            yield "mustprogress"  # a device gives up on a shader that never ends
         control = words_of(self.module, self.functions[name])[1]
         if not isinstance(control, int) or control & _ASSERTED_OF_FUNCTIONS:
             yield "function control", control

@@ -26,11 +26,6 @@ from declsched.support.errors import InputError
 from declsched.support.limits import MAX_DRAWN_BLOCKS
 
 _KINDS = {".dot": "dot", ".gv": "dot", ".svg": "svg", ".html": "html", ".htm": "html"}
-_KEY = (
-    "Blue nodes are free to move, and black ones are pinned. Red (!) marks a violation, and violet (?) a warning. "
-    "What moved is amber (-) before, and green (+) after. Beside a block's name are its place in the layout and how "
-    "often it runs. Dotted violet edges lead from a block's immediate dominator."
-)
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,7 +133,6 @@ def _drawn(kind: str, scenes: list[list[Panel]], report: FileReport) -> bytes:
 
 def _sections(scenes: list[list[Panel]], report: FileReport) -> Iterator[str]:
     terminal = Terminal()
-    yield tag("p", _KEY)
     for scene, function in zip(scenes, report.functions, strict=True):
         alone, svg = FileReport(report.path, functions=[function]), graphviz.svg(picture.dot(scene))
         yield tag("h2", function.name) + f"<figure>{svg}</figure>"

@@ -6,8 +6,10 @@ Every value ends up in one of two running sums, and those in memory or in the re
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from random import Random
+from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
 from declsched.ir.model import ENTRY, Block, Effect, Function, Node, Role, Schedule
@@ -33,6 +35,31 @@ class _Scope:
 
     values: list[int]
     sums: list[int]
+    addresses: list[int] = field(default_factory=list)
+    truths: list[int] = field(default_factory=list)
+
+    def copy(self) -> _Scope:
+        return _Scope(self.values.copy(), self.sums.copy(), self.addresses.copy(), self.truths.copy())
+
+
+class _Habits(NamedTuple):
+    """Each program has its own, since a fault that needs much of one thing hides in an even mix."""
+
+    most_statements: int  # in a block
+    constancy: float  # how often a condition is a constant
+    counting: float  # how often a loop that can be counted is
+    trips: tuple[int, ...]
+    has_bare_dead_blocks: bool  # as front ends leave them, and some passes insist
+
+    @staticmethod
+    def drawn(rng: Random) -> _Habits:
+        return _Habits(
+            rng.choice([1, 1, 2, 2]),
+            rng.choice([0, 0.15, 0.3, 0.6]),
+            rng.choice([0.5, 1, 1]),
+            rng.choice([(1, 2, 3, 4), (0, 1, 2), (2,)]),
+            rng.random() < 0.6,
+        )
 
 
 class Flesher:
@@ -41,6 +68,7 @@ class Flesher:
     ) -> None:
         """The graph's blocks are in their layout."""
         self.rng, self._flow, self._is_helper = rng, Flow(graph), is_helper
+        self._habits = _Habits.drawn(rng)
         self.function = replace(graph, blocks=[replace(block) for block in graph.blocks], nodes=[])
         self.order: list[list[int]] = [[] for _ in graph.blocks]
         self.block, self._constants = ENTRY, dict[str, int]()
@@ -60,11 +88,10 @@ class Flesher:
         self._statements += [self._call] * (3 * has_helper) + [self._share] * (rng.random() < 0.2)
 
     def fleshed(self) -> Function:
-        most = self.rng.choice([1, 2, 2])
         for block in range(len(self.order)):
             self.block = block
             self._begin()
-            for _ in range(self.rng.randint(0, most)):
+            for _ in range(self.rng.randint(0, 0 if self._is_bare(block) else self._habits.most_statements)):
                 self.rng.choice(self._statements)()
             self._end()
         self._close_phis()
@@ -116,9 +143,18 @@ class Flesher:
         else:
             self._deferred[block].append(value)
 
+    def _old_or_new(self, known: list[int], make: Callable[[], int]) -> int:
+        if known and self.rng.random() < 0.4:
+            return self.rng.choice(known)
+        known.append(make())
+        return known[-1]
+
     def _address(self) -> int:
         if self._local is not None and self.rng.random() < 0.5:
             return self._local
+        return self._old_or_new(self._scope.addresses, self._slot)
+
+    def _slot(self) -> int:
         if self.rng.random() < 0.75:
             return self.add(Op.ADDRESS, self.constant(self.rng.choice(_FIXED_SLOTS)))
         return self.add(Op.ADDRESS, self.add(Op.AND, self._operand(), self.constant(_ANY_SLOT)))
@@ -135,7 +171,7 @@ class Flesher:
         self._defer(self.value([self._operand(), self.rng.choice(self._scope.values)]))
 
     def _choose(self) -> None:
-        self._use(self.add(Op.SELECT, self._comparison(), self._operand(), self._operand()))
+        self._use(self.add(Op.SELECT, self._truth(), self._operand(), self._operand()))
 
     def _load(self) -> None:
         self._use(self.add(Op.LOAD, self._address()))
@@ -156,12 +192,15 @@ class Flesher:
 
     # ---- Blocks ----
 
+    def _is_bare(self, block: int) -> bool:
+        return self._habits.has_bare_dead_blocks and block not in self._flow.dominators
+
     def _begin(self) -> None:
         flow, block, rng = self._flow, self.block, self.rng
         above = (flow.dominators if block in flow.dominators else flow.structural_dominators).parent[block]
         inherited = self._ends.get(above, self._ends.get(ENTRY, self._scope))
-        self._scope = scope = _Scope(inherited.values.copy(), inherited.sums.copy())
-        joins = len(flow.preds[block])
+        self._scope = scope = inherited.copy()
+        joins = 0 if self._is_bare(block) else len(flow.preds[block])
         for which, chance in enumerate((0.9, 0.35) if joins > 1 else (0.05,) * joins):
             if rng.random() < chance:
                 scope.sums[which] = self.add(Op.PHI)
@@ -179,7 +218,7 @@ class Flesher:
     def _end(self) -> None:
         block, rng = self.function.blocks[self.block], self.rng
         if block.switch:
-            is_constant = rng.random() < 0.2
+            is_constant = self._is_bare(self.block) or rng.random() < self._habits.constancy
             selector = (
                 self.constant(rng.randint(0, 2))
                 if is_constant
@@ -188,7 +227,9 @@ class Flesher:
             self.add(Op.BRANCH, selector)
         elif len(block.succs) == 2:
             self.add(Op.BRANCH, self._condition(block))
-        elif not block.succs and (self.block in self._flow.dominators or rng.random() < 0.4):
+        elif (
+            not block.succs and not self._is_bare(self.block) and (self.block == ENTRY or rng.random() < 0.93)
+        ):
             self.add(Op.RETURN, self.add(Op.ADD, *self._scope.sums))
         if len(block.succs) > 1 and rng.random() < 0.3:
             block.weights = tuple(rng.randint(1, 9) for _ in block.succs)
@@ -197,7 +238,7 @@ class Flesher:
     def _condition(self, block: Block) -> int:
         rng, first = self.rng, block.succs[0]
         if (header := self._tests.get(self.block)) is not None:
-            counter, trips = self._counters[header], rng.randint(1, 4)
+            counter, trips = self._counters[header], rng.choice(self._habits.trips)
             bound = (
                 self.constant(trips)
                 if rng.random() < 0.8
@@ -205,13 +246,16 @@ class Flesher:
             )
             stays = self._flow.loops.contains(header, first)
             return self.add(Op.LESS, counter, bound) if stays else self.add(Op.LESS, bound, counter)
-        fate = rng.random()
-        if fate < 0.15:
+        if self._is_bare(self.block) or rng.random() < self._habits.constancy:
             return self.constant(rng.random() < 0.5)
-        if fate < 0.4 and self._flow.preds[first] == [self.block] and block.succs[1] != first > self.block:
+        fate = rng.random()
+        if fate < 0.3 and self._flow.preds[first] == [self.block] and block.succs[1] != first > self.block:
             self._divisors[first] = rng.choice(self._parameters)
             return self.add(Op.UNEQUAL, self._divisors[first], self.constant(0))
-        return self.add(Op.LESS, *rng.sample(self._parameters, 2)) if fate < 0.55 else self._comparison()
+        return self.add(Op.LESS, *rng.sample(self._parameters, 2)) if fate < 0.5 else self._truth()
+
+    def _truth(self) -> int:
+        return self._old_or_new(self._scope.truths, self._comparison)
 
     def _comparison(self) -> int:
         one = self.rng.choice([*self._scope.sums, *self._scope.values[-2:]])
@@ -237,7 +281,7 @@ class Flesher:
                 and flow.dominators.is_ancestor(header, block)
                 and all(flow.dominators.is_ancestor(block, latch) for latch in latches)
             ]
-            if testers and self.rng.random() < 0.9:
+            if testers and self.rng.random() < self._habits.counting:
                 tests[testers[0]] = header
         return tests
 

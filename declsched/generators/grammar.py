@@ -26,7 +26,11 @@ class _Grammar:
 
     def __init__(self, rng: Random, size: int) -> None:
         self._rng, self._size = rng, size
-        self._oddness = rng.choice([0.05, 0.3, 0.5])  # how often it does what no source language would
+        self._oddness = rng.choice([0.05, 0.3, 0.5, 0.6])  # how often it does what no source language would
+        self._leaving = rng.choice(
+            [0.1, 0.3, 0.6]
+        )  # how often a body ends in a break, a continue or a return
+        self._weights = [weight * rng.expovariate(1) for weight in (3, 4, 1.5, 2)]
         self.blocks = [Block("")]
         self.merges: list[Merge] = []
         end = ENTRY
@@ -45,7 +49,9 @@ class _Grammar:
 
     def _statement(self, block: int, exits: _Exits) -> int:
         statements = [self._selection, self._loop, self._switch, self._early_exit]
-        (statement,) = self._rng.choices(statements, [4, 4, 1.5, 3 if exits.blocks else 0.3])
+        (statement,) = self._rng.choices(
+            statements, [*self._weights[:3], self._weights[3] * bool(exits.blocks) + 0.05]
+        )
         return statement(block, exits)
 
     def _statements(self, block: int, exits: _Exits, eagerness: float = 0.45) -> int:
@@ -58,7 +64,7 @@ class _Grammar:
         first = self._block()
         last = self._statements(first, exits, eagerness)
         ways = [(block,) for block in exits.blocks] + [()] * exits.may_return
-        leaves = ways and self._rng.random() < 0.1 + self._oddness / 2
+        leaves = ways and self._rng.random() < self._leaving
         self.blocks[last].succs = self._rng.choice(ways) if leaves else (then,)
         return first
 

@@ -77,7 +77,7 @@ def _printed(series: Series, rng: Random) -> bytes:
         functions.append(Flesher(replace(callee, name="helper"), rng, is_helper=True).fleshed())
     functions.append(Flesher(graph, rng, has_helper=has_helper).fleshed())
     unrolled = frozenset(header for header in sorted(Flow(graph).loops.headers) if rng.random() < 0.6)
-    return workbench.printed(Sketch(functions, unrolled, rng.random() < 0.5, rng.randrange(2)))
+    return workbench.printed(Sketch(functions, unrolled, rng.random() < 0.5, rng.randrange(2**8)))
 
 
 def _graph(series: Series, rng: Random) -> Function:
@@ -98,16 +98,20 @@ def _laid_out(graph: Function, rng: Random, keeps_dead_blocks: bool) -> Function
     """Renumbered: mostly as a front end would, and sometimes in any order that puts dominators first."""
     flow = Flow(graph)
     rank: Sequence[float] = flow.structural_ranks(range(len(graph.blocks)))
-    if rng.random() < 0.15:
-        rank = [rng.random() for _ in rank]
-    layout, live, structural = [ENTRY], flow.dominators, flow.structural_dominators
-    waiting = sorted(range(1, len(rank)), key=lambda block: (block not in structural, rank[block]))
-    waiting = [block for block in waiting if keeps_dead_blocks or block in live]
+    live, structural, fate = flow.dominators, flow.structural_dominators, rng.random()
+    last = len(rank)
+    rank = [
+        rng.uniform(0, last)
+        if fate < (0.25 if block in live else 0.5)
+        else place + last * (block not in structural)
+        for block, place in enumerate(rank)
+    ]
+    layout = [ENTRY]
+    waiting = sorted(
+        (block for block in range(1, last) if keeps_dead_blocks or block in live), key=rank.__getitem__
+    )
     while waiting:
-        ready = (
-            each for each in waiting if (live if each in live else structural).parent[each] in (-1, *layout)
-        )
-        layout.append(next(ready))
+        layout.append(next(each for each in waiting if live.parent[each] in (-1, *layout)))
         waiting.remove(layout[-1])
     number = {block: at for at, block in enumerate(layout)}
     blocks = [

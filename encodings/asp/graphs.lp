@@ -25,6 +25,7 @@ has_way(Block, Index) :- ways(Block, Count, _), way(Index), Index < Count.
 
 branch(From, To) :- goes(From, _, To).
 target(From, Index, To) :- goes(From, Index, To), not ways(From, 1, plain).
+has_twin_ways(Block) :- goes(Block, 0, To), goes(Block, 1, To), not switch(Block).
 
 % Each block is led to from an earlier one.
 edge(From, To) :- branch(From, To), From < To.

@@ -27,7 +27,7 @@ OpCapability Shader
 {capabilities}OpMemoryModel Logical GLSL450
 OpEntryPoint GLCompute %main "main"
 OpExecutionMode %main LocalSize 1 1 1
-OpDecorate %words ArrayStride 4
+{file}OpDecorate %words ArrayStride 4
 OpMemberDecorate %block 0 Offset 0
 OpDecorate %block {decoration}
 OpDecorate %buffer DescriptorSet 0
@@ -60,6 +60,7 @@ def printed(sketch: Sketch) -> bytes:
     head = _HEAD.format(
         capabilities="OpCapability GroupNonUniformArithmetic\n" * any(each.op == Op.SHARE for each in nodes),
         constants="".join(f"%c{value} = OpConstant %int {value}\n" for value in sorted(constants)),
+        file='%file = OpString "program"\n' * _has_lines(sketch),
         signedness=int(sketch.is_signed),
         storage=storage,
         decoration=decoration,
@@ -70,6 +71,10 @@ def printed(sketch: Sketch) -> bytes:
         *(line for each in sketch.functions for line in _Printer(sketch, each).lines()),
     ]
     return "".join(f"{_aligned(line)}\n" for line in lines).encode()
+
+
+def _has_lines(sketch: Sketch) -> bool:
+    return sketch.variant // 2 % 4 == 0
 
 
 def _aligned(line: str) -> str:
@@ -97,9 +102,14 @@ class _Printer:
             yield from (f"%h_p{position} = OpFunctionParameter %int" for position in range(2))
         for block in function.schedule.layout:
             yield f"{self._labels[block]} = OpLabel"
-            members = function.schedule.order[block]
+            members, line = (
+                function.schedule.order[block],
+                [f"OpLine %file {block + 1} 0"] * _has_lines(self._sketch),
+            )
+            yield from line
             for index in sorted(members, key=lambda index: function.nodes[index].op != Op.LOCAL):
                 yield from self._instructions(function.nodes[index], self._ids[index])
+            yield from line if members else ()
             yield from self._ending(block, function.nodes[members[-1]] if members else None)
         yield "OpFunctionEnd"
 
@@ -132,8 +142,9 @@ class _Printer:
     def _ending(self, index: int, last: Node | None) -> Iterator[str]:
         block, labels = self._function.blocks[index], self._labels
         for merge in (merge for merge in self._function.merges if merge.header == index):
-            control = "Unroll" if self._is_main and index in self._sketch.unrolled else "None"
-            opcode = "OpSelectionMerge" if merge.continue_target is None else "OpLoopMerge"
+            is_loop = merge.continue_target is not None
+            control = "Unroll" if is_loop and self._is_main and index in self._sketch.unrolled else "None"
+            opcode = "OpLoopMerge" if is_loop else "OpSelectionMerge"
             yield " ".join([opcode, *(labels[each] for each in merge.operands), control])
         targets = [labels[succ] for succ in block.succs]
         if last is None or last.op not in (Op.BRANCH, Op.RETURN):

@@ -56,6 +56,7 @@ class Details(NamedTuple):
     safe: bool = False  # a read that cannot trap
     stops: bool = False  # it may never return
     flags: tuple[str, ...] = ()  # promises about its operands, which a later version may drop but not add
+    copy_of: str = ""  # the id of the node that it duplicates
 
 
 @dataclass(slots=True)

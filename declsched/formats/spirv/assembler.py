@@ -6,14 +6,14 @@ import json
 import math
 import re
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from declsched.formats.spirv.binary import Binary
-from declsched.formats.spirv.instruction import Instruction
+from declsched.formats.spirv.instruction import Instruction, Operand
 from declsched.formats.spirv.text import Text
 from declsched.support.errors import InputError
 from declsched.support.text import Source, clipped
@@ -73,7 +73,12 @@ class _Number(NamedTuple):
             payload = int((found[2] or "").ljust(13, "0"), 16) >> 52 - fraction
             return bool(found[1]) << self.bits - 1 | 2 * limit - 1 << fraction | payload
         value = float.fromhex(token) if "x" in token.lower() else float(token)
-        return int(struct.unpack(f"<{whole}", struct.pack(f"<{real}", value))[0])
+        packed = struct.pack(f"<{real}", value)
+        # spirv-as rounds halves and hexadecimal digits towards zero.
+        is_cut = (self.bits == 16 or "x" in token.lower()) and abs(
+            struct.unpack(f"<{real}", packed)[0]
+        ) > abs(value)
+        return int(struct.unpack(f"<{whole}", packed)[0]) - is_cut
 
     def token(self, words: list[int]) -> str:
         value = sum(word << 32 * index for index, word in enumerate(words)) % (1 << self.bits)
@@ -189,6 +194,32 @@ def assemble(data: bytes) -> Assembled:
         words += [len(own) + 1 << 16 | entry.number, *own]
     names = {(ids[each.result], each.op): each.result for each in text.instructions if each.result}
     return Assembled(struct.pack(f"<{len(words)}I", *(word % _WORD for word in words)), names)
+
+
+class Encoder:
+    """Gives the operands of a text's instructions as a binary has them, but leaves ids their names."""
+
+    def __init__(self, instructions: Sequence[Instruction]) -> None:
+        self._names = list({name for each in instructions for name in (each.result, *each.ids) if name})
+        self._ids, self._context = {name: _WORD + at for at, name in enumerate(self._names)}, _Context()
+        for each in instructions:
+            if each.op in ("OpTypeInt", "OpTypeFloat", "OpExtInstImport") and (words := self._words(each)):
+                self._context.note(_table().sets[""][each.op], words)
+
+    def operands(self, instruction: Instruction) -> tuple[Operand, ...] | None:
+        """None if some token is not understood."""
+        if (words := self._words(instruction)) is None:
+            return None
+        if instruction.result is not None:
+            words.remove(self._ids[instruction.result])
+        return tuple([word if word < _WORD else self._names[word - _WORD] for word in words])
+
+    def _words(self, instruction: Instruction) -> list[int] | None:
+        try:
+            entry, tokens = _table().sets[""][instruction.op], _in_word_order(instruction)
+            return _encoded(entry, tokens, self._ids, self._context) if instruction.is_understood else None
+        except (LookupError, ValueError, OverflowError):
+            return None
 
 
 def _in_word_order(instruction: Instruction) -> list[str]:

@@ -8,9 +8,12 @@ from unittest import mock
 import pytest
 
 from declsched import formats
+from declsched.analysis.flow import Flow
 from declsched.checking import checker, rulebook
 from declsched.checking.verify import verify as verify_functions
 from declsched.support import processes, resources
+from tests.checking import llvm_cases
+from tests.formats import test_v8
 from tests.kit.command import as_bytes, declsched, sched, solve, verify
 from tests.kit.outside import spirv_val
 from tests.kit.spirv_mutants import module, shorthand
@@ -109,6 +112,25 @@ MODULES = {kind: module(shorthand(text), POINTER) for kind, text in SHADERS.item
     .replace("%void = ", "OpExecutionMode %main MaximallyReconvergesKHR\n%void = "),
 }
 PARTED_LOAD = module(shorthand(f"a: {LOADS}; br b | b: {COMBINE}; {SAMPLE}; ret"), HANDLES)
+LOOP_CONTROL = module(shorthand("a: OpLoopControlINTEL None; OpNop; br b | b: ret"))
+SCOPES = {
+    "bound_nowhere": "return z",
+    "out_of_sight": "con a () = return v;\nlet v = x;\na ()",
+    "binders_out_of_sight": "con a (v: Nat) = return v;\ncon b (v: Nat) = return v;\nreturn v",
+    "declared_twice": "con a () = return x;\ncon a () = return x;\na ()",
+    "open_extern": "con extern g () = return x;\nreturn x",
+}
+CASES = {
+    **PROBLEMS,
+    **MODULES,
+    **llvm_cases.BAD,
+    **{kind: f"plugin core;\nfun extern f (x: Nat): Nat =\n{body};\n" for kind, body in SCOPES.items()},
+    "parted_load": PARTED_LOAD,
+    "early_loop_control": LOOP_CONTROL,
+    "record_before_phi": llvm_cases.RECORD_BEFORE_PHI,
+}
+IN_V8 = {"backward_edge", "broken_loop", "interrupted"}
+CHECKED_ALONE = {*sum(rulebook.DIALECT_FILES.values(), rulebook.COMMON_FILES), "cycles"}
 
 
 def kinds(content):
@@ -116,9 +138,9 @@ def kinds(content):
     return {found.kind for found in outcome.violations + outcome.warnings}
 
 
-@pytest.mark.parametrize("kind", [*PROBLEMS, *MODULES])
+@pytest.mark.parametrize("kind", CASES)
 def test_each_clause_is_tripped(kind):
-    assert kind in kinds((PROBLEMS | MODULES)[kind])
+    assert kind in kinds(CASES[kind])
 
 
 @pytest.mark.parametrize("kind", MODULES)
@@ -142,23 +164,26 @@ def test_a_freed_node_keeps_to_its_blocks_and_its_neighbours(kind):
         assert [found.kind for found in outcome.violations] == expected
 
 
+def test_v8s_faults_trip_its_own_clauses():
+    tripped = set().union(*(kinds(test_v8.trace(schedule)) for schedule in test_v8.FAULTS.values()))
+    assert witnesses("turbofan") | IN_V8 <= tripped
+
+
+def witnesses(stem):
+    return set(re.findall(r"^message\((\w+)", resources.read(f"rules/{stem}.lp"), re.MULTILINE))
+
+
 def test_no_clause_is_without_a_case():
-    stems = rulebook.COMMON_FILES + rulebook.STRUCTURE_FILES
-    text = "".join(resources.read(f"rules/{stem}.lp") for stem in stems)
-    elsewhere = {
-        "parted_load",
-        "backward_edge",
-        "broken_loop",
-        "interrupted",
-        "outside_entry",
-        "early_loop_control",
-    }  # below, and in test_v8.py
-    assert set(re.findall(r"^message\((\w+)", text, re.MULTILINE)) == {
-        *PROBLEMS,
-        *MODULES,
-        *CONFINED,
-        *elsewhere,
-    }
+    stated = set().union(*map(witnesses, CHECKED_ALONE - {"turbofan"}))
+    assert stated == {*CASES, *CONFINED, *IN_V8, "cycle"}
+
+
+def test_each_witness_has_one_message():
+    paths = list((resources.ROOT / "rules").glob("*.lp"))
+    text = "".join(path.read_text() for path in paths)
+    worded = re.findall(r"^message\((\w+)", text, re.MULTILINE)
+    derived = re.findall(r'^(?:violation|warning)\("[^"]+", (\w+)', text, re.MULTILINE)
+    assert sorted(worded) == sorted(set(derived))
 
 
 @pytest.mark.parametrize("flag", [each for each in rulebook.DIALECT_FILES if rulebook.halves({each})])
@@ -199,7 +224,10 @@ def test_a_kernel_need_not_be_structured_but_its_merges_count():
 
 
 def test_a_cycle_is_infeasible_and_named():
-    ran, written = solve(sched("x = f(y)\ny = f(x)\nu = use(x) pin=a\nblock a"))
+    ring = sched("x = f(y)\ny = f(x)\nu = use(x) pin=a\nblock a")
+    (function,) = formats.read(ring.encode()).functions
+    assert [found.kind for found in checker.find_cycles(function, Flow(function), [0])] == ["cycle"]
+    ran, written = solve(ring)
     assert (ran.status, ran.functions[0]["status"], ran.rules, written) == (
         1,
         "infeasible",

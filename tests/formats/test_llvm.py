@@ -20,6 +20,12 @@ BUILDS = [
     ("throws.cpp", UNSCHEDULED),
     ("tally.rs", "-O"),
 ]
+# Those that are small enough to solve to the end, so that no time limit decides what is tested.
+UNDER_PRESSURE = {
+    "hash.c": ["--objective work --registers 8"],
+    "throws.cpp": ["--objective work,peak --registers 8"],
+    "tally.rs": ["--objective work --registers 8"],
+}
 
 
 def test_an_invariant_leaves_its_loop_and_a_guarded_division_stays():
@@ -65,12 +71,9 @@ def test_real_programs_are_solved_and_print_the_same(name, flags, tmp_path):
     module, is_rust = compiled(PROGRAMS / name, flags), name.endswith(".rs")
     (tmp_path / "before.ll").write_bytes(module)
     expected = printed(module, tmp_path, is_rust)
-    for options in (
-        "--objective work,fallthrough,late",
-        "--objective work,peak --registers 8 --time-limit 1",
-    ):
+    for options in ("--objective work,fallthrough,late", *UNDER_PRESSURE.get(name, ())):
         ran, result = solve(module, *options.split())
-        assert "--registers" in options or {function["status"] for function in ran.functions} == {"optimal"}
+        assert {function["status"] for function in ran.functions} == {"optimal"}
         assert result != module and complaint(result) == "" and printed(result, tmp_path, is_rust) == expected
         assert verify(result, "--against", tmp_path / "before.ll").status == 0
 
@@ -149,6 +152,40 @@ def test_a_value_that_shows_no_name_still_takes_a_number():
     assert b"%2 = mul" in result and b"icmp eq i32 %4, %2" in result and complaint(result) == ""
 
 
+LOOSE = """/* a comment before
+   all else */
+define i32 @f(i32 %0) { /* "a
+  lone quote, %lost, @lost */
+  br label %2
+2: /* 7 */
+  %3 = phi i32 [ 0, %1 ], [ %5, %2 ], [ 1, %7 ]
+  /* it moves */ mul i32 %0, /* ; */ %0
+  add i32 %3, %4 ; /* no comment begins here
+  icmp eq i32 %5, 99
+  br i1 %6, label %8, label %2
+  br label %2
+8:
+  ret i32 %5
+}
+"""
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_comments_unnamed_values_and_unlabelled_blocks_read_as_llvm_reads_them(newline):
+    module = LOOSE.replace("\n", newline)
+    ran, result = solve(module, "--objective", "work")
+    assert [edit["line"] for edit in ran.functions[0]["edits"]] == [8]
+    assert result.index(b"/* it moves */ mul") < result.index(b"phi")
+    assert complaint(module.encode(), "opt-22") == complaint(result, "opt-22") == ""
+
+
+def test_what_clang_22_prints_is_read_and_written():
+    module = compiled(PROGRAMS / "throws.cpp", "-O2 -g", "clang-22")
+    ran, result = solve(module, "--objective", "late,fallthrough")
+    assert b"captures(" in module and {function["status"] for function in ran.functions} == {"optimal"}
+    assert result != module and complaint(result, "opt-22") == ""
+
+
 def test_profile_weights_decide_where_a_value_is_cheapest():
     seldom = (
         CHECKSUM.replace("label %done", "label %done, !prof !0")
@@ -187,6 +224,7 @@ def test_repair_and_where():
             ":13:33: !7 is used, but defined nowhere",
         ),
         (CHECKSUM.replace("mul i32 %key, 31", "call i32 @lost()"), "@lost is used, but defined nowhere"),
+        (CHECKSUM + "/* open", ":22:1: this comment is never closed"),
         (CHECKSUM + "attributes #0 = { nounw", "cut short"),
         (CHECKSUM + '!0 = !{!"cla', "no closing quote"),
         (CHECKSUM + "ret i32 0\n}", ":22:1: 'ret i32 0' stands outside any function"),

@@ -1,10 +1,8 @@
-"""Derives the tables in declsched/formats/spirv/ from the grammar files of Khronos' SPIRV-Headers.
+"""Derives declsched/formats/spirv/grammar.json from the grammar files of Khronos' SPIRV-Headers.
 
     python scripts/derive_spirv_grammar.py PREFIX/include/spirv/unified1 > grammar.json
-    python scripts/derive_spirv_grammar.py PREFIX/include/spirv/unified1 enumerants > enumerants.json
 
-The second table gives the number behind each name in assembly text. The first says
-which words of an instruction are ids. An operand is one of
+The table says which words of an instruction are ids. An operand is one of
     t  result type     r  result      i  id       l  literal word     s  string
 or the name of an enumeration whose values bring operands of their own, and may end in ? or *.
 """
@@ -91,27 +89,7 @@ def derive(folder):
     }
 
 
-def enumerants(folder):
-    """The enumerations that each opcode takes, in order; and for each name its value, then those that it brings."""
-    core = json.loads((folder / "spirv.core.grammar.json").read_text(encoding="utf-8"))
-    kinds = {kind["kind"]: kind["enumerants"] for kind in core["operand_kinds"] if "enumerants" in kind}
-
-    def among(operands):
-        return [operand["kind"] for operand in operands if operand["kind"] in kinds]
-
-    taken = {each["opname"]: among(each.get("operands", ())) for each in core["instructions"]}
-    values = {
-        kind: {
-            name: [value_of(each), *among(each.get("parameters", ()))]
-            for each in listed
-            for name in (each["enumerant"], *each.get("aliases", ()))
-        }
-        for kind, listed in kinds.items()
-    }
-    return {"taken": {op: listed for op, listed in taken.items() if listed}, "values": values}
-
-
 if __name__ == "__main__":
-    table = (enumerants if sys.argv[2:] == ["enumerants"] else derive)(Path(sys.argv[1]))
+    table = derive(Path(sys.argv[1]))
     lines = (f"{json.dumps(key)}:{json.dumps(value, separators=(',', ':'))}" for key, value in table.items())
     print("{" + ",\n".join(lines) + "}")

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.functions import Body
 from declsched.formats.spirv.instruction import EXTENDED, Instruction
+from declsched.formats.spirv.instruction import Operand as Word
 from declsched.formats.spirv.meaning_arithmetic import computed
 from declsched.formats.spirv.meaning_declarations import Declarations, NotUnderstood, is_id
 from declsched.formats.spirv.meaning_variables import CHAINS, LARGEST_OBJECT, Variables, is_debug_set
-from declsched.formats.spirv.words import integer_in, words_of
 from declsched.ir import meaning_types as types
 from declsched.ir.meaning import (
     NOTHING,
@@ -32,6 +32,7 @@ _WORD = types.integer(64)
 _DIVISIONS = frozenset({"OpUDiv", "OpSDiv", "OpUMod", "OpSRem", "OpSMod"})
 _PRECISION = ("RelaxedPrecision", "NoContraction")
 _VOLATILE, _ALIGNED, _NONTEMPORAL = 1, 2, 4  # of memory operands
+_VOLATILE_TEXEL = 0x800  # of image operands
 _ORDERS = 0x1E  # Acquire, Release, AcquireRelease and SequentiallyConsistent, of memory semantics
 _SHARED = frozenset({"buffer", "Workgroup", "Output", "Image", ""})  # what other invocations can see
 _DOUBTFUL = Trait.TRAPS | Trait.DOUBTFUL
@@ -167,7 +168,22 @@ class Reader:
             raise NotUnderstood(f"{op} tests {each.ids[0]}, which has the wrong type")
         if op == "OpBranchConditional":
             return Operation(Op.BRANCH, operands=operands)
-        return Operation(Op.SWITCH, operands=operands, detail=_labels(each, kind))
+        return Operation(Op.SWITCH, operands=operands, detail=self._labels(each, kind))
+
+    def _labels(self, switch: Instruction, kind: Type) -> tuple[int, ...]:
+        """Text gives a wide label one token, and a binary two words."""
+        labels, literals = [], list[Word]()
+        for word in switch.operands[2:]:
+            if isinstance(word, int) or word[0] != "%":
+                literals.append(word)
+            elif (label := self._module.carrier.integer(literals)) is None:
+                raise NotUnderstood("a label of a switch is not understood")
+            else:
+                labels.append(label % (1 << kind.bits))
+                literals = []
+        if len(set(labels)) < len(labels):
+            raise NotUnderstood("a switch has one label twice")
+        return tuple(labels)
 
     def _plain(self, each: Instruction, node: Node, name: str, start: int) -> Operation | None:
         """The model's own operation, if it has one."""
@@ -198,15 +214,15 @@ class Reader:
             kind in declarations.types and declarations.is_small(kind) for kind in (each.ids[0], *kinds)
         ):
             return None
-        literals = [integer_in(word) for word in each.operands[len(each.ids) + start - 1 :]]
-        if any(literal is None or literal < 0 for literal in literals):
+        literals = declarations.words(each)[len(each.ids) + start - 1 :]
+        if any(map(is_id, literals)):
             return None
         return computed(
             name,
             declarations.types[each.ids[0]],
             tuple(map(self._value, names)),
             [declarations.types[kind] for kind in kinds],
-            tuple(literal or 0 for literal in literals),
+            tuple(map(int, literals)),
         )
 
     def _is_steady(self, pointer: str) -> bool:
@@ -259,13 +275,13 @@ class Reader:
         return not self._is_steady(pointer) or declared.ids[0] in self._declarations.volatile_types
 
     def _memory_operands(self, each: Instruction) -> tuple[int, int]:
-        """The mask of a load, a store or a copy, and the alignment. A mask that is not understood has every bit."""
-        words = words_of(self._module, each)[2:]
-        if not words:
-            return 0, 1
-        if not isinstance(words[0], int) or len(words) != 1 + bool(words[0] & _ALIGNED):
-            return words[0] | 8 if isinstance(words[0], int) and each.op != "OpCopyMemory" else -1, 1
-        return words[0] & ~(_ALIGNED | _NONTEMPORAL), integer_in(words[-1]) or 1 if words[1:] else 1
+        """The bits of a load's, a store's or a copy's mask that are more than hints, and the alignment."""
+        words = self._declarations.words(each)[2:]
+        mask = int(words[0]) if words else 0
+        if each.op == "OpCopyMemory" and len(words) > 1 + bool(mask & _ALIGNED):
+            return -1, 1  # it has a second mask
+        align = int(words[1]) if mask & _ALIGNED and words[1:] else 1
+        return mask & ~(_ALIGNED | _NONTEMPORAL), align or 1
 
     def _pointee(self, pointer: str) -> Type | None:
         declared = self._module.type_of(pointer)
@@ -302,7 +318,7 @@ class Reader:
     ) -> tuple[tuple[Operand, ...], Hashable]:
         """Its values, and all else about it. Their types count, as those tell signed from unsigned."""
         declarations, operands, detail = self._declarations, [], list[Hashable]([name, extra])
-        for word in words_of(self._module, each):
+        for word in self._declarations.words(each):
             defined = self._module.definitions.get(str(word)) if is_id(word) else None
             if defined is None:
                 detail.append(word)
@@ -355,10 +371,8 @@ class Reader:
         elif op in ("OpImageRead", "OpImageSparseRead", "OpImageWrite"):
             reads, spaces = Reach.HIDDEN, frozenset({"buffer", "Image", ""})
             reads |= Reach.OTHER if self._side.variables.has_aliased or self._declarations.is_kernel else 0
-            texel = words_of(self._module, each)[3:4]
-            is_volatile = self._has_volatile or any(
-                not isinstance(word, int) or word & 0x800 for word in texel
-            )
+            texel = self._declarations.words(each)[3:4]
+            is_volatile = self._has_volatile or any(int(word) & _VOLATILE_TEXEL for word in texel)
             writes = reads if op == "OpImageWrite" or is_volatile else Reach.NONE
         elif op.startswith("OpAtomic") and len(ids) > 2:
             semantics = [self._declarations.integer(value) for value in ids[2 : 4 if "Compare" in op else 3]]
@@ -379,19 +393,3 @@ class Reader:
         borrowed = frozenset({0} if op == "OpStore" else range(len(found.operands)))
         traits = Trait.KNOWN | Trait.TRAPS
         return found._replace(traits=traits, reads=reads, writes=writes, spaces=spaces, borrowed=borrowed)
-
-
-def _labels(switch: Instruction, kind: Type) -> tuple[int, ...]:
-    """A binary gives a wide label two words, the low one first."""
-    labels, value, shift = [], 0, 0
-    for word in switch.operands[2:]:
-        if is_id(word):
-            labels.append(value % (1 << kind.bits))
-            value = shift = 0
-        elif (number := integer_in(word)) is None:
-            raise NotUnderstood(f"the label {word} of a switch is not understood")
-        else:
-            value, shift = value + (number << shift), shift + 32
-    if len(set(labels)) < len(labels):
-        raise NotUnderstood("a switch has one label twice")
-    return tuple(labels)

@@ -6,9 +6,10 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable
 
 from declsched.formats.spirv import grammar
+from declsched.formats.spirv.assembler import Encoder
+from declsched.formats.spirv.binary import Binary
 from declsched.formats.spirv.instruction import EXTENDED, Instruction, Operand
 from declsched.formats.spirv.module import DECORATING, Module
-from declsched.formats.spirv.words import integer_in, words_of
 from declsched.ir import meaning_types as types
 from declsched.ir.meaning import Op, Operation, Trait, constant
 from declsched.ir.meaning_types import Kind, Type
@@ -41,12 +42,13 @@ class NotUnderstood(Exception):
 
 
 def is_id(word: Operand) -> bool:
-    return isinstance(word, str) and word[0] == "%"
+    return isinstance(word, str)
 
 
 class Declarations:
     def __init__(self, module: Module, keys: Keys) -> None:
         self.module, self._numbers = module, keys
+        self._encoder = None if isinstance(module.carrier, Binary) else Encoder(module.instructions)
         self.is_kernel = "Kernel" in module.capabilities
         self.obstacle: str | None = None  # to any proof about the module
         # For each id: the member or None, the decoration's name, and its further operands.
@@ -68,14 +70,27 @@ class Declarations:
             if each.result is not None and each.op not in EXTENDED and each.is_understood:
                 self._declare(each.result, each)
 
+    def _words(self, each: Instruction) -> Words | None:
+        if not each.is_understood:
+            return None
+        if self._encoder is None or len(each.operands) == len(each.ids):
+            return tuple(each.operands)
+        return self._encoder.operands(each)
+
+    def words(self, each: Instruction) -> Words:
+        """Its operands as a binary has them, so that text and binaries compare. Only ids are strings."""
+        if (words := self._words(each)) is None:
+            raise NotUnderstood(f"an operand of {each.op} is not understood")
+        return words
+
     def _annotate(self, each: Instruction) -> None:
-        op, words = each.op, words_of(self.module, each)
+        op = each.op
         if op in DECORATING or op in _OF_MEMBERS:
-            at = 1 + (op in _OF_MEMBERS)
-            if not each.is_understood or len(words) <= at:
+            at, words = 1 + (op in _OF_MEMBERS), self._words(each)
+            if words is None or len(words) <= at:
                 self._odd.update(each.ids[:1])
             elif (name := grammar.enumerant("Decoration", words[at])) not in _ONLY_INFORM:
-                member = integer_in(words[1]) if at == 2 else None
+                member = int(words[1]) if at == 2 else None
                 self.decorations[each.ids[0]].append((member, name, words[at + 1 :]))
         elif op == "OpGroupDecorate" and each.is_understood:
             for target in each.ids[1:]:
@@ -102,7 +117,7 @@ class Declarations:
         if defined is not None and defined.op == "OpVariable":
             raise NotUnderstood(f"a declaration refers to the variable {name}")  # it may have a twin
         if name not in self.keys and defined is not None and defined.op in ("OpTypePointer", "OpConstant"):
-            return defined.op, *(word for word in words_of(self.module, defined) if not is_id(word))
+            return defined.op, *(word for word in self.words(defined) if not is_id(word))
         return self.key(name)
 
     def decorated(self, name: str, apart_from: Iterable[str] = ()) -> frozenset[Hashable]:
@@ -126,8 +141,8 @@ class Declarations:
         )
 
     def _declare(self, name: str, each: Instruction) -> None:
-        words = words_of(self.module, each)
         try:
+            words = self.words(each)
             self.keys[name] = key = self.number((each.op, self.described(words), self.decorated(name)))
         except NotUnderstood:
             return
@@ -192,8 +207,8 @@ class Declarations:
             return constant(kind, op == "OpConstantTrue")
         if op == "OpConstantNull" and kind.kind is not Kind.OPAQUE:
             return constant(kind, 0)
-        if op == "OpConstant" and kind.kind in (Kind.INTEGER, Kind.FLOAT) and isinstance(words[1], int):
-            return constant(kind, words[1])
+        if op == "OpConstant" and kind.kind in (Kind.INTEGER, Kind.FLOAT):
+            return constant(kind, sum(int(word) << 32 * at for at, word in enumerate(words[1:])))
         if op == "OpConstantComposite" and kind.count == len(each.ids) - 1 > 0:
             parts = [self.constants.get(name) for name in each.ids[1:]]
             if all(part and part.type is kind.part(at) for at, part in enumerate(parts)):

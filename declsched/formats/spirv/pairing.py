@@ -15,7 +15,6 @@ from declsched.formats.spirv.meaning import Call, Reader, Side
 from declsched.formats.spirv.meaning_calls import Summary, summary_of
 from declsched.formats.spirv.meaning_declarations import Declarations, Keys, NotUnderstood, is_id
 from declsched.formats.spirv.meaning_variables import Variables
-from declsched.formats.spirv.words import words_of
 from declsched.ir.meaning import Meaning, Operation, unknown
 from declsched.ir.meaning_types import VOID
 from declsched.support.graphs import depth_first
@@ -56,14 +55,17 @@ class _Module:
     def entry_points(self) -> dict[str, tuple[Hashable, ...]]:
         found: dict[str, tuple[Hashable, ...]] = {}
         for each in self.module.globals["OpEntryPoint"]:
-            named = tuple(word for word in words_of(self.module, each) if not is_id(word))
+            try:
+                named: Hashable = tuple(word for word in self.declarations.words(each) if not is_id(word))
+            except NotUnderstood as cause:
+                named = self.declarations.obstacle = str(cause)
             found.update((name, (*found.get(name, ()), named)) for name in each.ids[:1])
         return found
 
     def signature(self, name: str, reader: Reader) -> Hashable:
         declarations, module = self.declarations, self.module
         return (
-            tuple(words_of(module, each) for each in module.globals["OpMemoryModel"]),
+            tuple(self.declarations.words(each) for each in module.globals["OpMemoryModel"]),
             declarations.key(self.functions[name].ids[-1]),
             declarations.decorated(name),
             tuple(declarations.decorated(str(each.result)) for each in reader.parameters),
@@ -76,7 +78,7 @@ class _Module:
         declarations, module = self.declarations, self.module
         for each in (*module.globals["OpExecutionMode"], *module.globals["OpExecutionModeId"]):
             if each.ids[:1] == [entry]:
-                yield declarations.described(words_of(module, each)[1:])
+                yield declarations.described(self.declarations.words(each)[1:])
         for name in declarations.decorations:
             built_in = declarations.arguments(name, "BuiltIn")
             if built_in and grammar.enumerant("BuiltIn", built_in[0]) == "WorkgroupSize":
@@ -90,13 +92,13 @@ class _Module:
     def demands(self, name: str, body: Body) -> Iterator[Hashable]:
         if not self.declarations.is_kernel:
             yield "mustprogress"  # a device gives up on a shader that never ends
-        control = words_of(self.module, self.functions[name])[1]
-        if not isinstance(control, int) or control & _ASSERTED_OF_FUNCTIONS:
+        control = self.declarations.words(self.functions[name])[1]
+        if int(control) & _ASSERTED_OF_FUNCTIONS:
             yield "function control", control
         loops = (each for each in body.instructions if each.op == "OpLoopMerge")
         for number, loop in enumerate(loops):
-            mask, *rest = words_of(self.module, loop)[2:]
-            if not isinstance(mask, int) or mask & ~_LOOP_HINTS:
+            mask, *rest = self.declarations.words(loop)[2:]
+            if int(mask) & ~_LOOP_HINTS:
                 yield "loop control", number, self.declarations.described([mask, *rest])
 
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from declsched.formats.problem.records import MEANING, Record
-from declsched.ir.model import ENTRY, Dialect, Function, Node, Number, Role
+from declsched.ir.model import ENTRY, Details, Dialect, Function, Node, Number, Role
 
 
 def plain_number(number: Number) -> int | float:
@@ -37,7 +38,11 @@ def record_of(function: Function) -> Record:
     blocks = unique_names(block.name for block in function.blocks)
     kept = [node.role not in (Role.MARKER, Role.MERGE) for node in function.nodes]
     nodes = [{"id": spelled[name], "op": "constant", "pin": blocks[ENTRY], "cost": 0} for name in constants]
-    nodes += [_node(index, node, spelled, blocks) for index, node in enumerate(function.nodes) if kept[index]]
+    nodes += [
+        _node(index, _as_copy(function, node), spelled, blocks)
+        for index, node in enumerate(function.nodes)
+        if kept[index]
+    ]
     records = [_block(function, index, blocks) for index in range(len(blocks))]
     for merge in function.merges:
         records[merge.header]["merge"] = blocks[merge.block]
@@ -69,6 +74,17 @@ def _block(function: Function, index: int, names: list[str]) -> Record:
     return record
 
 
+def _as_copy(function: Function, node: Node) -> Node:
+    """A parameter or a constant is known by its name, so a copy has to say whose it is."""
+    if node.origin is None or node.role is not Role.ORDINARY:
+        return node
+    root = function.nodes[node.origin]
+    while root.origin is not None:
+        root = function.nodes[root.origin]
+    name = (root.details and root.details.copy_of) or root.name
+    return replace(node, details=(node.details or Details())._replace(copy_of=name))
+
+
 def _node(index: int, node: Node, spelled: dict[int | str, str], blocks: list[str]) -> Record:
     record: Record = {"id": spelled[index]}
     if node.op:
@@ -87,7 +103,9 @@ def _node(index: int, node: Node, spelled: dict[int | str, str], blocks: list[st
         record["effects"] = sorted(map(str, node.effects))
     if node.details and any(node.details):
         stated = node.details._asdict().items()
-        record[MEANING] = {key: value if value is True else list(value) for key, value in stated if value}
+        record[MEANING] = {
+            key: list(value) if isinstance(value, tuple) else value for key, value in stated if value
+        }
     if node.cost != 1:
         record["cost"] = plain_number(node.cost)
     if node.role is Role.TERMINATOR:

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from declsched.formats.json_text import JsonText, Span
 from declsched.formats.problem.document import ProblemDocument
 from declsched.formats.problem.export import record_of
-from declsched.formats.problem.records import VERSION, Record, RecordError, read_functions
+from declsched.formats.problem.records import MEANING, VERSION, Record, RecordError, read_functions
 from declsched.ir.model import Function, Ref, Violation
 from declsched.support.text import Place, Source
 
@@ -73,10 +73,12 @@ class JsonDocument(ProblemDocument):
         }
         items = []
         for record in new:
-            if record["id"] not in known:
+            # A copy is written as its original is, with any keys of the compiler's own.
+            model = known.get(record["id"]) or known.get(record.get(MEANING, {}).get("copy_of"))
+            if model is None:
                 items.append(self._json.spell(record))
                 continue
-            before, item = known[record["id"]]
+            before, item = model
             items.append(
                 self._json.original(item) if before == record else self._patched(item, before, record)
             )

@@ -26,7 +26,9 @@ class ProblemPairing(Pairing):
         one, other = self._readers(old, new)
         # A compiler's own keys may hold an immediate or a type. An export drops them, so both files have to use one.
         keys = one.foreign_keys() & other.foreign_keys()
-        labels = Counter(node.op for node in one.function.nodes if not node.inputs)
+        labels = Counter(
+            op for op, _ in {(node.op, _root(node)) for node in one.function.nodes if not node.inputs}
+        )
         let_go = {} if one is other else _let_go(one.function, other.function)
 
         def meaning(reader: FunctionReader) -> Meaning:
@@ -37,9 +39,9 @@ class ProblemPairing(Pairing):
                 )
                 # Only its name tells one parameter or constant from another.
                 is_named = not node.op or (not node.inputs and (not node.effects or labels[node.op] > 1))
-                name = node.name if is_named and node.role is Role.ORDINARY else None
+                name = _root(node) if is_named and node.role is Role.ORDINARY else None
                 identity = node.op, name, len(node.inputs), *foreign
-                operations.append(_operation(reader.function, node, identity, let_go.get(node.name)))
+                operations.append(_operation(reader.function, node, identity, let_go.get(_root(node))))
             return Meaning(operations)
 
         return meaning(one), meaning(other)
@@ -48,7 +50,7 @@ class ProblemPairing(Pairing):
         before, after = self.before.functions[old], self.after.functions[new]
         moved = _let_go(before, after)
         for index, node in enumerate(after.nodes):
-            if moved.get(node.name) and Effect.WRITES in node.effects:
+            if moved.get(_root(node)) and Effect.WRITES in node.effects:
                 message = (
                     f"{after.spell_node(index)} writes, and has moved; the earlier file lets it, "
                     "but then only 'after' says which writes have to happen"
@@ -57,32 +59,39 @@ class ProblemPairing(Pairing):
         return None
 
 
+def _root(node: Node) -> str:
+    return (node.details and node.details.copy_of) or node.name
+
+
 def _let_go(before: Function, after: Function) -> dict[str, bool]:
     """The nodes that were tied below a block and are still below it, each with whether it has changed blocks.
 
     The author has said that they are defined there, which is all that anyone knows of them.
     """
-    tied = {
-        node.name: at for at, node in enumerate(before.nodes) if node.below is not None and node.pin is None
-    }
-    if not tied or before.schedule is None or after.schedule is None or not _guards(before) <= _guards(after):
+    if before.schedule is None or after.schedule is None or all(node.below is None for node in before.nodes):
         return {}
+    if not _guards(before) <= _guards(after):
+        return {}
+    tied = {
+        _root(node): (before.blocks[node.below].name, before.blocks[home or 0].name)
+        for node, home in zip(before.nodes, before.schedule.homes(len(before.nodes)), strict=True)
+        if node.below is not None and node.pin is None and Effect.CONVERGENT not in node.effects
+    }
     tree, blocks = Flow(after).dominators, {block.name: at for at, block in enumerate(after.blocks)}
-    old_homes, found = before.schedule.homes(len(before.nodes)), {}
+    found, escaped = dict[str, bool](), set()
     for node, home in zip(after.nodes, after.schedule.homes(len(after.nodes)), strict=True):
-        old = tied.get(node.name)
-        if old is None or home is None or Effect.CONVERGENT in node.effects:
-            continue
-        guard = blocks.get(before.blocks[before.nodes[old].below or 0].name)
-        if guard is not None and guard in tree and home in tree and tree.is_ancestor(guard, home):
-            found[node.name] = before.blocks[old_homes[old] or 0].name != after.blocks[home].name
-    return found
+        if (name := _root(node)) in tied and home is not None and home in tree:
+            guard = blocks.get(tied[name][0])
+            if guard is None or guard not in tree or not tree.is_ancestor(guard, home):
+                escaped.add(name)
+            found[name] = found.get(name, False) or tied[name][1] != after.blocks[home].name
+    return {name: has_moved for name, has_moved in found.items() if name not in escaped}
 
 
 def _guards(function: Function) -> set[Hashable]:
     """Each decision, by the names of what it tests and of where it leads."""
     tests = {
-        node.pin: (node.op, *(function.nodes[each].name for each in node.inputs))
+        node.pin: (node.op, *(_root(function.nodes[each]) for each in node.inputs))
         for node in function.nodes
         if node.role is Role.TERMINATOR
     }

@@ -131,7 +131,7 @@ def _details(record: Record, path: Path, effects: frozenset[Effect]) -> Details:
         raise RecordError(
             (*path, "stops"), '"stops" is for a node that writes or checks, which keeps its place'
         )
-    return Details(memory, safe, stops, flags)
+    return Details(memory, safe, stops, flags, _typed(record.get("copy_of", ""), str, (*path, "copy_of")))
 
 
 def suggestion(name: str, known: Collection[str]) -> str:

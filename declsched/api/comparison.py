@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import replace
 
 from declsched.api.program import Program
 from declsched.checking import verify as verifying
+from declsched.checking.user_rules import UserRules
 from declsched.formats.pairing import UNRELATED, pairing_of, unrelated
 from declsched.ir.meaning import Version
 from declsched.ir.model import Function, Outcome, Ref, Relation, Status, Violation
@@ -36,6 +36,7 @@ class Comparison:
     def outcomes(
         self,
         ignored: Collection[str] = (),
+        rules: UserRules | None = None,
         checked: Sequence[Outcome] | None = None,
         on_done: Callable[[int], None] = lambda count: None,
     ) -> list[Outcome]:
@@ -45,14 +46,18 @@ class Comparison:
         on_done(len(chosen) - len(changed))
         if checked is None:
             later = dict(
-                zip(changed, verifying.verify([_given(self.after, new) for new in changed]), strict=True)
+                zip(
+                    changed,
+                    verifying.verify([_given(self.after, new) for new in changed], rules=rules),
+                    strict=True,
+                )
             )
         else:
             later = dict(zip(chosen, checked, strict=True))
         faulty = [
             new for new in changed if new in partners and (later[new].violations or later[new].warnings)
         ]
-        earlier = verifying.verify([_given(self.before, partners[new]) for new in faulty])
+        earlier = verifying.verify([_given(self.before, partners[new]) for new in faulty], rules=rules)
         known = dict(zip(faulty, earlier, strict=True))
         found = {}
         for new in changed:
@@ -143,35 +148,6 @@ class Comparison:
             )
         return FileReport(self.after._name, self.after.format, None, functions)
 
-    def against(self, checked: Sequence[Outcome]) -> FileReport:
-        """The report of `verify --against`, which adds to what `verify` found.
-
-        Code that cannot be related is an error, unless some function is plainly at fault: that is the better answer.
-        """
-        outcomes, refusals = [], []
-        # A fault in the schedule is reported as it is, and does not keep the two from being compared.
-        clean = [Outcome(each.status) for each in checked]
-        for new, own, found in zip(self.after._chosen, checked, self.outcomes(checked=clean), strict=True):
-            violations = own.violations + found.violations
-            warnings = own.warnings + [each for each in found.warnings if each not in own.warnings]
-            refused = [each for each in found.warnings if each.kind == UNRELATED]
-            is_skipped = refused or any(each.rule == "skipped" for each in warnings)
-            status = Status.INVALID if violations else Status.SKIPPED if is_skipped else own.status
-            outcomes.append(replace(own, status=status, violations=violations, warnings=warnings))
-            refusals += [(new, each) for each in refused]
-        report = self.report(outcomes, with_leftovers=False)
-        causes = [
-            f"in function '{self.after._document.functions[new].name}', {each.message}"
-            for new, each in refusals
-        ]
-        causes += [message for _, message in self.leftovers()]
-        if causes and not any(each.violations for each in outcomes):
-            place = refusals and self.after._document.locate(refusals[0][0], _subject(refusals[0][1]))
-            more = f" (and {len(causes) - 1:,} more; `declsched compare` lists them)" * (len(causes) > 1)
-            cause = f"this is not the same program as {self.before._name}: {causes[0]}{more}"
-            report.error = InputError(cause, place.line if place else None).describe(self.after._name)
-        return report
-
 
 def _given(program: Program, index: int) -> Function:
     try:
@@ -179,11 +155,6 @@ def _given(program: Program, index: int) -> Function:
     except InputError as error:
         place = program._document.locate(index, Ref("function", index))
         raise InputError(error.cause, place and place.line, path=program._name) from None
-
-
-def _subject(violation: Violation) -> Ref:
-    subject = violation.subject
-    return subject if subject is not None and subject.kind != "earlier" else Ref("function", 0)
 
 
 def _undecided(reason: Violation) -> Outcome:

@@ -1,0 +1,2 @@
+; ModuleID = 'brighten.ll'
+source_filename = "brighten.ll"

@@ -9,6 +9,7 @@ from declsched.support.errors import InputError
 from declsched.support.limits import MAX_BLOCKS, MAX_NODES
 from declsched.support.text import Source
 
+_FLAT_RECORD = r'\{(?:[^{}"]++|"(?:[^"\\]++|\\.|(?!))*+"|(?!))*+\}'
 TOO_LARGE = f"this function is beyond the limit of {MAX_NODES:,} nodes and {MAX_BLOCKS:,} blocks"
 
 
@@ -34,3 +35,12 @@ def refuse_large_text(source: Source, function: str, block: str, node: str) -> N
             continue
         if is_too_large(*(sum(1 for _ in pattern.finditer(text, start, end)) for pattern in (blocks, nodes))):
             raise InputError(TOO_LARGE, text.count("\n", 0, start + 1))
+
+
+def refuse_large_json(source: Source) -> None:
+    """It counts only records that nest no others. The rest are counted once the text is parsed."""
+    for key, limit in (("blocks", MAX_BLOCKS), ("nodes", MAX_NODES)):
+        if source.text.count("{") > limit:
+            pattern = rf'"{key}"\s*+:\s*+\[(?:\s*+{_FLAT_RECORD}\s*+,|(?!)){{{limit}}}+'
+            if found := re.search(pattern, source.text):
+                raise source.error(TOO_LARGE, found.start())

@@ -9,6 +9,7 @@ from declsched.formats.json_text import JsonText, Span
 from declsched.formats.problem.document import ProblemDocument
 from declsched.formats.problem.export import record_of
 from declsched.formats.problem.records import MEANING, VERSION, Record, RecordError, read_functions
+from declsched.formats.sizes import refuse_large_json
 from declsched.ir.model import Function, Ref, Violation
 from declsched.support.text import Place, Source
 
@@ -17,6 +18,7 @@ class JsonDocument(ProblemDocument):
     format = "json"
 
     def __init__(self, source: Source) -> None:
+        refuse_large_json(source)
         self._json = JsonText(source)
         try:
             super().__init__(source, read_functions(self._json.load()))

@@ -26,7 +26,7 @@ class Comparison:
             self._pairing = pairing_of(before._document, after._document)
         except InputError as error:
             raise InputError(f"{error.cause}, as {before._name} is", path=after._name) from None
-        self._is_same_file = before._data == after._data
+        self._is_same_file = before._data == after._data and before._selection[1] == after._selection[1]
         self.partners = self._pairing.partners
         for new in after._chosen:
             _given(after, new)

@@ -30,11 +30,10 @@ class Pairing:
     def __init__(self, before: Document, after: Document) -> None:
         self.before, self.after = before, after
         olds, news = (range(len(side.functions)) for side in (before, after))
-        self.partners = pair_up(
-            olds, news, [(lambda old: before.functions[old].name, lambda new: after.functions[new].name)]
-        )
-        if len(olds) == len(news) == 1:
-            self.partners = {0: 0}
+        keys: list[tuple[Key[int], Key[int]]] = [
+            (lambda old: before.functions[old].name, lambda new: after.functions[new].name)
+        ]
+        self.partners = pair_up(olds, news, keys + [(int, int)] * (len(olds) == len(news)))
 
     def meanings(self, old: int, new: int) -> tuple[Meaning, Meaning]:
         """What the two compute, in terms that they share."""

@@ -11,10 +11,11 @@ from declsched.formats.pairing import Pairing, pair_up
 from declsched.formats.problem.export import unique_names
 from declsched.formats.spirv import SpirvDocument, grammar
 from declsched.formats.spirv.functions import Body
-from declsched.formats.spirv.meaning import Call, Reader, Side
-from declsched.formats.spirv.meaning_calls import Summary, summary_of
-from declsched.formats.spirv.meaning_declarations import Declarations, Keys, NotUnderstood, is_id
-from declsched.formats.spirv.meaning_variables import Variables
+from declsched.formats.spirv.meaning.calls import Summary, summary_of
+from declsched.formats.spirv.meaning.declarations import Declarations, Keys, NotUnderstood, is_id
+from declsched.formats.spirv.meaning.instructions import Call, Reader
+from declsched.formats.spirv.meaning.values import Side
+from declsched.formats.spirv.meaning.variables import Variables
 from declsched.ir.meaning import Meaning, Operation, unknown
 from declsched.ir.meaning_types import VOID
 from declsched.support.graphs import depth_first
@@ -110,6 +111,9 @@ class SpirvPairing(Pairing):
         self._new = new = old if after is before else _Module(after, keys)
         self._is_guess = False
         self._pairs = self._paired(list(old.functions), list(new.functions), by_outer_name=True)
+        self._pairs = {
+            later: earlier for later, earlier in self._pairs.items() if self._can_stand_for(later, earlier)
+        }
         self._pairs |= self._paired(list(old.variables.declared), list(new.variables.declared))
         self._successors = {earlier: later for later, earlier in self._pairs.items()}
         self.partners = {
@@ -149,6 +153,13 @@ class SpirvPairing(Pairing):
         counts = Counter(map(old.shape, olds)), Counter(map(new.shape, news))
         self._is_guess |= any(0 != counts[0][shape] != count for shape, count in counts[1].items())
         return pairs | pair_up(olds, news, [(old.shape, new.shape)])
+
+    def _can_stand_for(self, later: str, earlier: str) -> bool:
+        """A function with a body gets a verdict of its own. An imported one is only its name and its type."""
+        old, new = self._old, self._new
+        if earlier in old.index or later in new.index:
+            return earlier in old.index and later in new.index
+        return (old.outer_name(earlier), old.shape(earlier)) == (new.outer_name(later), new.shape(later))
 
     @cached_property
     def _keeps_ids(self) -> bool:

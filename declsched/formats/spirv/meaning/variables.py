@@ -7,7 +7,7 @@ from functools import cached_property
 
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.instruction import EXTENDED, Instruction
-from declsched.formats.spirv.meaning_declarations import ENDLESS_ARRAY, Declarations, NotUnderstood
+from declsched.formats.spirv.meaning.declarations import ENDLESS_ARRAY, Declarations, NotUnderstood
 from declsched.ir.meaning import Object, Op, Operation, Storage
 from declsched.ir.meaning_types import Kind, Type
 

@@ -64,7 +64,7 @@ def hunt(
         bool,
         typer.Option("--unscheduled", help="Send JSON with no given schedule, and with floating regions."),
     ] = False,
-    time_limit: tools.TimeLimit = tools.SECONDS,
+    time_limit: tools.TimeLimit = None,
     memory_limit: tools.MemoryLimit = tools.MEBIBYTES,
     jobs: options.Jobs = None,
     cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
@@ -72,7 +72,7 @@ def hunt(
 ) -> None:
     if seconds and programs:
         raise typer.BadParameter("choose one of --seconds and --programs")
-    budget = Budget(programs or math.inf, seconds or (math.inf if programs else _SECONDS))
+    budget = Budget(programs or math.inf, seconds or (math.inf if programs else _SECONDS), time_limit is None)
     try:
         texts = list(dict.fromkeys([*run, *(more or ())]))
         commands = [tools.command(text, time_limit, memory_limit, cluster is None) for text in texts]
@@ -122,6 +122,8 @@ def _conclusion(folder: Folder) -> Iterator[str]:
         )
         if tally.first_refusal:
             yield f"  its first refusal {tally.first_refusal}"
+        if tally.first_mishap:
+            yield f"  a fault in declsched left an output undecided, on {tally.first_mishap}"
         for each in (each for each in folder.findings if each.command == tally.command):
             state = "" if each.shrunk else ", not shrunk" if each.repeats else ", did not fail again"
             yield f"  {each.signature}: {counted(each.count, 'program')}"

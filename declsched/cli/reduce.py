@@ -31,7 +31,7 @@ def reduce(
             "--output", "-o", metavar="OUT", help="Write the small case here, or with - to standard output."
         ),
     ],
-    time_limit: tools.TimeLimit = tools.SECONDS,
+    time_limit: tools.TimeLimit = None,
     memory_limit: tools.MemoryLimit = tools.MEBIBYTES,
     format: options.InputFormat = None,
 ) -> None:

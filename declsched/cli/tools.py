@@ -15,19 +15,21 @@ from declsched.hunting.trials import Command
 from declsched.report.terminal import harmless
 from declsched.support import commands
 
-SECONDS, MEBIBYTES = 10.0, 2048
+_SECONDS, MEBIBYTES = 10.0, 2048
 RUN_HELP = "The tool, in quotes. {in} and {out} are files; without them, standard input and output serve."
 TimeLimit = Annotated[
-    float,
+    float | None,
     typer.Option(
-        metavar="SECONDS", callback=_seconds, help="For each run of a command. A longer one is a hang."
+        metavar="SECONDS",
+        callback=_seconds,
+        help="For each run of a command. A longer one is a hang. Default: at most 10.",
     ),
 ]
 MemoryLimit = Annotated[int, typer.Option(metavar="MIB", min=1, help="For each run of a command.")]
 
 
-def command(text: str, seconds: float, mebibytes: int, is_local: bool = True) -> Command:
-    return Command(text, commands.split(text, is_local), seconds, mebibytes)
+def command(text: str, seconds: float | None, mebibytes: int, is_local: bool = True) -> Command:
+    return Command(text, commands.split(text, is_local), seconds or _SECONDS, mebibytes)
 
 
 @contextlib.contextmanager

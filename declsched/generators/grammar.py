@@ -98,7 +98,7 @@ class _Grammar:
 
     def _loop(self, block: int, exits: _Exits) -> int:
         rng, header = self._rng, block
-        if block == ENTRY or not self._is_odd():
+        if block == ENTRY or not (self._is_odd() or self._is_odd()):
             self._branch(block, header := self._block())
         merge = self._block()
         if self._is_odd() and rng.random() < 0.5:

@@ -14,7 +14,7 @@ from declsched.hunting import page
 from declsched.hunting.exhibits import errors_of, exhibit
 from declsched.hunting.folder import PAGE, Finding, Folder
 from declsched.hunting.shrinking import Case, Shrunk, shrink, size_of
-from declsched.hunting.signatures import Kind, Signature
+from declsched.hunting.signatures import HANG, Signature
 from declsched.hunting.trials import Command, Fate, Verdict, trial, try_all
 from declsched.support.errors import InputError
 from declsched.support.files import write_file
@@ -23,12 +23,14 @@ from declsched.support.pools import Pool, ending_of
 _PROBES = 8  # programs that a command may fail on before it has to work on one
 _SECONDS_IN_A_BATCH, _LARGEST_BATCH = 1.5, 64
 _SHRUNK_TOGETHER, _SECONDS_TO_GATHER = 8, 8
+_LEAST_LIMIT, _SLOWNESS = 2, 100  # seconds, and times what the simplest program took
 _POLL_SECONDS = 0.5
 
 
 class Budget(NamedTuple):
     programs: float  # in the folder, in all
     seconds: float  # in this run
+    fits_limits: bool  # a quick command gets less than its time limit, so that a hang costs less
 
 
 class Unusable(InputError):
@@ -57,6 +59,7 @@ class _Yield(NamedTuple):
     counts: Counter[tuple[str, Signature]]
     examples: dict[tuple[str, Signature], _Example]
     refusals: dict[str, Verdict]
+    mishaps: dict[str, str]
     seconds: float
 
 
@@ -64,13 +67,20 @@ def _searched(batch: _Batch) -> _Yield:
     start, format = time.monotonic(), batch.series.format
     texts = dict(zip(batch.numbers, programs(batch.series, batch.numbers), strict=True))
     first = {number: trial(batch.commands[0], format, text) for number, text in texts.items()}
-    pairs = [(number, command) for number in texts for command in batch.commands]
-    verdicts = try_all([first[number]._replace(command=command) for number, command in pairs])
-    found = _Yield(batch.numbers, Counter(), Counter(), {}, {}, time.monotonic() - start)
-    for (number, command), verdict in zip(pairs, verdicts, strict=True):
+    trials = [
+        (number, first[number]._replace(command=command)) for number in texts for command in batch.commands
+    ]
+    verdicts = try_all([each for _, each in trials])
+    found = _Yield(batch.numbers, Counter(), Counter(), {}, {}, {}, time.monotonic() - start)
+    for (number, each), verdict in zip(trials, verdicts, strict=True):
+        command = each.command
+        if verdict.signature == HANG and (command.text, HANG) not in found.examples:
+            (verdict,) = try_all([each])  # the machine may have stalled
         found.fates[command.text, verdict.fate] += 1
         if verdict.fate is Fate.REFUSED:
             found.refusals.setdefault(command.text, verdict)
+        elif verdict.mishap:
+            found.mishaps.setdefault(command.text, f"program {number}: {verdict.mishap}")
         elif verdict.signature is not None:
             found.counts[command.text, verdict.signature] += 1
             case = Case(command, format, texts[number], verdict.signature)
@@ -78,13 +88,13 @@ def _searched(batch: _Batch) -> _Yield:
     return found
 
 
-def _probed(job: tuple[Series, Command]) -> Verdict | None:
-    """What the command made of the simplest program, if it gives no output for that or for a few more."""
+def _probed(job: tuple[Series, Command]) -> Verdict:
+    """What the command makes of the simplest program, or if it gives no output for that, of one of a few more."""
     series, command = job
     (first,) = try_all([trial(command, series.format, simplest(series))])
-    count = 0 if first.has_output else 1 if first.signature and first.signature.kind is Kind.HANG else _PROBES
+    count = 0 if first.has_output else 1 if first.signature == HANG else _PROBES
     others = (try_all([trial(command, series.format, text)])[0] for text in programs(series, range(count)))
-    return None if first.has_output or any(each.has_output for each in others) else first
+    return next((each for each in others if each.has_output), first)
 
 
 class Campaign:
@@ -109,7 +119,7 @@ class Campaign:
     def run(self, pool: Pool, budget: Budget) -> None:
         deadline = time.monotonic() + budget.seconds
         if self._next < budget.programs or self._waiting:
-            self._probe(pool)
+            self._probe(pool, budget.fits_limits)
         self._folder.save()
         first = self._next
         try:
@@ -130,13 +140,16 @@ class Campaign:
             if tally.refused == self._folder.programs > _PROBES and tally.command in self._refusals:
                 raise Unusable(tally.command, self._refusals[tally.command])
 
-    def _probe(self, pool: Pool) -> None:
+    def _probe(self, pool: Pool, fits_limits: bool) -> None:
         probes = {
             text: pool.call(_probed, (self._series, command)) for text, command in self._commands.items()
         }
         for text, probe in probes.items():
-            if (verdict := ending_of(probe)) is not None:
+            if not (verdict := ending_of(probe)).has_output:
                 raise Unusable(text, verdict)
+            if fits_limits:
+                command, seconds = self._commands[text], max(_LEAST_LIMIT, _SLOWNESS * verdict.ran.seconds)
+                self._commands[text] = command._replace(seconds=min(seconds, command.seconds))
 
     def _publish(self) -> None:
         write_file(self._folder.path / PAGE, page.report(self._folder))
@@ -188,6 +201,7 @@ class Campaign:
                 tally.add(fate, found.fates[tally.command, fate])
             if tally.command in found.refusals and tally.first_refusal is None:
                 tally.first_refusal = found.refusals[tally.command].ran.ending
+            tally.first_mishap = tally.first_mishap or found.mishaps.get(tally.command)
         self._refusals = found.refusals | self._refusals
         folder.programs = found.numbers.stop
         folder.save()

@@ -7,6 +7,7 @@ import shlex
 from contextlib import suppress
 from typing import NamedTuple
 
+from declsched.api.compare import compare
 from declsched.api.program import Program, load
 from declsched.formats.workbench import as_text, has_workbench, workbench_for
 from declsched.hunting.shrinking import Case
@@ -40,7 +41,7 @@ def exhibit(case: Case, verdict: Verdict) -> Exhibit:
         with suppress(InputError):
             output = load(text, name=readable) if verdict.has_output else None
     files[DIAGNOSTIC] = "".join(f"{line}\n" for line in diagnostic(case, verdict, given, output)).encode()
-    files |= _picture([given, *[output] * (output is not None)])  # type: ignore[list-item]
+    files |= _picture([given] if output is None else [given, output])
     files[SCRIPT] = _script(case, workbench.sent_suffix, name or f"output{workbench.sent_suffix}")
     return Exhibit(files | {given._name: case.data}, given._name, name)
 
@@ -62,6 +63,8 @@ def diagnostic(case: Case, verdict: Verdict, given: Program, output: Program | N
         lines = [
             harmless(f"the command {verdict.complaint}") if not verdict.has_output else str(case.signature)
         ]
+    elif case.signature.kind is Kind.WRONG:
+        lines = list(Terminal().diagnostics(compare(given, output)._report))
     else:
         lines = list(Terminal().diagnostics(output._report(verified([output])[0])))
     return lines + errors_of(verdict)

@@ -67,6 +67,7 @@ class Tally:
     refused: int = 0
     failed: int = 0
     first_refusal: str | None = None
+    first_mishap: str | None = None  # a fault of ours
 
     def add(self, fate: Fate, count: int) -> None:
         setattr(self, fate, getattr(self, fate) + count)

@@ -11,7 +11,7 @@ from declsched.formats.workbench import workbench_for
 from declsched.hunting import edits
 from declsched.hunting.draft import Draft
 from declsched.hunting.edits import Edit, EditKind, Edits
-from declsched.hunting.signatures import Kind, Signature
+from declsched.hunting.signatures import HANG, Signature
 from declsched.hunting.trials import Command, Trial, Verdict, trial, try_all, verified
 from declsched.support.errors import InputError
 
@@ -95,7 +95,7 @@ class _Shrinker:
     def __init__(self, case: Case, verdict: Verdict) -> None:
         self._case, self._tried = case, set[int]()
         self._slowest: float | None = None
-        self._is_hasty = case.signature.kind is Kind.HANG
+        self._is_hasty = case.signature == HANG
         self._adopt(load(case.data, format=case.format), verdict)
 
     def _adopt(self, program: Program, verdict: Verdict) -> None:

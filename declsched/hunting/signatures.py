@@ -43,6 +43,9 @@ class Signature(NamedTuple):
         return f"{self.kind} [{self.rule}]" + f" {self.detail}" * bool(self.detail)
 
 
+HANG = Signature(Kind.HANG, "time-limit")
+
+
 def generalised(message: str) -> str:
     """Without the names and numbers that change from one program to the next."""
     return " ".join(_PARTICULARS.sub("_", message).split())[:_LONGEST_DETAIL]
@@ -51,8 +54,7 @@ def generalised(message: str) -> str:
 def of_ending(ran: Ran) -> Signature | None:
     """For a command that did not succeed. None if it refused its input in good order."""
     if ran.stopped is not None:
-        is_hang = ran.stopped is Stop.TIMEOUT
-        return Signature(Kind.HANG, "time-limit") if is_hang else Signature(Kind.CRASH, "memory-limit")
+        return HANG if ran.stopped is Stop.TIMEOUT else Signature(Kind.CRASH, "memory-limit")
     # A shell passes a signal on as 128 more than its number.
     number = -ran.status if ran.status < 0 else ran.status - 128
     words = _last_words(ran.errors)

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from enum import StrEnum
+from functools import cache
 from itertools import islice
 from typing import NamedTuple
 
+from declsched.api.comparison import Comparison
 from declsched.api.program import Program, load
 from declsched.checking.verify import as_given, verify
 from declsched.formats.workbench import workbench_for
 from declsched.hunting.signatures import Kind, Signature, generalised, of_ending
-from declsched.ir.model import Outcome, Status, Violation
+from declsched.ir.model import Outcome, Relation, Violation
 from declsched.support import commands
 from declsched.support.commands import Ran
 from declsched.support.errors import InputError
@@ -39,11 +41,19 @@ class Fate(StrEnum):
     FAILED = "failed"
 
 
+class _Judgement(NamedTuple):
+    fate: Fate
+    signature: Signature | None = None
+    cause: str = ""
+    mishap: str = ""
+
+
 class Verdict(NamedTuple):
     ran: Ran
     fate: Fate
     signature: Signature | None = None
     cause: str = ""  # why the output cannot be read
+    mishap: str = ""  # a fault of ours that left it undecided
 
     @property
     def has_output(self) -> bool:
@@ -86,8 +96,8 @@ def verified(programs: Sequence[Program]) -> list[list[Outcome]]:
     return [list(islice(outcomes, len(program._functions))) for program in programs]
 
 
-def _judged(pairs: list[tuple[bytes, bytes]]) -> list[tuple[Fate, Signature | None, str]]:
-    judged: dict[int, tuple[Fate, Signature | None, str]] = {}
+def _judged(pairs: list[tuple[bytes, bytes]]) -> list[_Judgement]:
+    judged: dict[int, _Judgement] = {}
     outputs: dict[int, Program] = {}
     for index, (sent, output) in enumerate(pairs):
         try:
@@ -96,23 +106,34 @@ def _judged(pairs: list[tuple[bytes, bytes]]) -> list[tuple[Fate, Signature | No
                 as_given(function)
         except InputError as error:
             signature = Signature(Kind.INVALID, UNREADABLE, generalised(error.cause))
-            judged[index] = Fate.FAILED, signature, error.cause
+            judged[index] = _Judgement(Fate.FAILED, signature, error.cause)
             continue
         if output == sent:
-            judged[index] = Fate.PASSED, None, ""
+            judged[index] = _Judgement(Fate.PASSED)
         else:
             outputs[index] = program
+    given = cache(load)
     for (index, program), outcomes in zip(outputs.items(), verified(list(outputs.values())), strict=True):
-        judged[index] = *_fate(pairs[index][0], program, outcomes), ""
+        if violations := [each for outcome in outcomes for each in outcome.violations]:
+            judged[index] = _Judgement(Fate.FAILED, _signature(Kind.INVALID, violations))
+        else:
+            judged[index] = _compared(given(pairs[index][0]), program, outcomes)
     return [judged[index] for index in range(len(pairs))]
 
 
-def _fate(sent: bytes, output: Program, outcomes: list[Outcome]) -> tuple[Fate, Signature | None]:
+def _compared(given: Program, output: Program, checked: list[Outcome]) -> _Judgement:
+    try:
+        comparison = Comparison(given, output)
+        outcomes = comparison.outcomes(checked=checked)
+        has_leftovers = any(comparison.leftovers())
+    except InputError:  # another format, or a problem that came with no schedule
+        return _Judgement(Fate.UNDECIDED)
+    except Exception as error:  # a hunt that stopped here could never get past this program
+        return _Judgement(Fate.UNDECIDED, mishap=f"{type(error).__name__}: {error}")
     if violations := [each for outcome in outcomes for each in outcome.violations]:
-        return Fate.FAILED, _signature(Kind.INVALID, violations)
-    return Fate.PASSED if all(
-        each.status is not Status.SKIPPED for each in outcomes
-    ) else Fate.UNDECIDED, None
+        return _Judgement(Fate.FAILED, _signature(Kind.WRONG, violations))
+    is_open = has_leftovers or any(each.verdict is Relation.UNDECIDED for each in outcomes)
+    return _Judgement(Fate.UNDECIDED if is_open else Fate.PASSED)
 
 
 def _signature(kind: Kind, violations: list[Violation]) -> Signature:

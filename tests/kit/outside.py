@@ -53,8 +53,12 @@ def assemble(module, environment=None):
     data = module.encode() if isinstance(module, str) else module
     if data[:4] in (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03"):
         return data
+    return _spirv_as(data, environment).stdout
+
+
+def _spirv_as(text, environment, check=True):
     target = ["--target-env", environment] if environment else []
-    return call("spirv-as", "--preserve-numeric-ids", *target, "-", "-o", "-", data=data).stdout
+    return call("spirv-as", "--preserve-numeric-ids", *target, "-", "-o", "-", data=text, check=check)
 
 
 def disassemble(binary):
@@ -63,11 +67,11 @@ def disassemble(binary):
 
 def spirv_val(module, environment=None):
     """The validator's complaint, which is empty for a valid module."""
-    if (
-        isinstance(module, str)
-        and call("spirv-as", "-", "-o", "-", data=module.encode(), check=False).returncode
-    ):
-        return "spirv-as refuses it, as it does a switch above its selector"
+    if isinstance(module, str):
+        done = _spirv_as(module.encode(), environment, check=False)
+        if done.returncode:
+            return "spirv-as refuses it, as it does a switch above its selector"
+        module = done.stdout
     done = call("spirv-val", "-", data=assemble(module, environment), check=False)
     return (done.stdout + done.stderr).decode(errors="replace") if done.returncode else ""
 

@@ -20,6 +20,12 @@ def repair(
     diff: Annotated[
         bool, typer.Option("--diff", help="Print a diff. The result is then written only with -o.")
     ] = False,
+    restructure: Annotated[
+        bool,
+        typer.Option(
+            "--restructure", help="Structure any control flow: add switches, flags and copies, drop merges."
+        ),
+    ] = False,
     rules: options.Rules = None,
     solver: options.Solver = options.SolverName.CLINGO,
     time_limit: options.TimeLimit = 10,
@@ -37,14 +43,15 @@ def repair(
     run = Run(
         path, Selection(format, function, phase), output, time_limit, jobs, strict, json, rules or [], diff
     )
-    raise typer.Exit(_run(run))
+    raise typer.Exit(_run(run, restructure))
 
 
-def _run(run: Run) -> Exit:
+def _run(run: Run, restructure: bool) -> Exit:
     work = partial(
         declsched.repair,
         rules=run.rules,
         strict=run.strict,
+        restructure=restructure,
         time_limit=run.time_limit,
         jobs=run.jobs or cores(),
     )

@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import replace
 from functools import cached_property
 
-from declsched.ir.model import Block, Dialect, Edit, Function, Merge, Node, Ref, Role, Schedule
+from declsched.ir.model import ENTRY, Block, Dialect, Edit, Function, Merge, Node, Ref, Role, Schedule
 from declsched.support.graphs import reverse
 
 # What a writer has to know of the nodes that an edit makes from nothing.
 FLAG, NUMBER = "flag", "number"  # the types of the phis that say where control is bound
-TRUE, FALSE, UNDEFINED = "true", "false", "undef"  # the ops of constants; a number's op is its digits
+EQUAL = "equal"  # the op that compares two numbers; any other ordinary node is a constant
+TRUE, FALSE, UNDEFINED = "true", "false", "undef"  # a number's op is its digits
 DROPPED = "dropped"  # the op of the marker that keeps a deleted node's index
 
-
-def is_constant(node: Node) -> bool:
-    return node.op in (TRUE, FALSE, UNDEFINED) or node.op.isdecimal()
+_OPENERS = (Role.PHI, Role.VARIABLE, Role.MARKER)
 
 
 class Editor:
@@ -35,6 +35,8 @@ class Editor:
         )
         self.homes = homes.copy()
         self.edits: list[Edit] = []
+        self._constants: dict[str, int] = {}
+        self._suffixed: Counter[str] = Counter()
 
     @cached_property
     def _members(self) -> list[set[int]]:
@@ -55,10 +57,10 @@ class Editor:
         self.edits.append(Edit(kind, message, subject))
 
     def fresh_name(self, name: str, suffix: str) -> str:
-        wanted, number = f"{name}_{suffix}", 1
+        stem = wanted = f"{name}_{suffix}"
         while wanted in self._names:
-            number += 1
-            wanted = f"{name}_{suffix}{number}"
+            self._suffixed[stem] += 1
+            wanted = f"{stem}{self._suffixed[stem] + 1}"
         self._names.add(wanted)
         return wanted
 
@@ -69,6 +71,36 @@ class Editor:
         self.function.nodes.append(replace(node, pin=block))
         self.homes.append(block)
         return len(self.homes) - 1
+
+    def add_copy(self, origin: int, block: int) -> int:
+        """The copy is as free as its original."""
+        node = self.function.nodes[origin]
+        index = self.add_node(
+            replace(node, name=self.fresh_name(node.name, "copy"), origin=origin, alias=None), block
+        )
+        self.function.nodes[index].pin = None if node.pin is None else block
+        return index
+
+    def constant(self, op: str) -> int:
+        if op not in self._constants:
+            self._constants[op] = self.add_node(Node(self.fresh_name("constant", op), op, cost=0), ENTRY)
+            self.place(self._constants[op])
+        return self._constants[op]
+
+    def members(self, block: int) -> Collection[int]:
+        return self._members[block]
+
+    def place(self, *added: int) -> None:
+        """Lists nodes of one block and role where that role belongs; ordinary ones open the body."""
+        nodes, block = self.function.nodes, self.homes[added[0]]
+        listed = [node for node in self.order[block] if self.homes[node] == block and node not in added]
+        roles, role = [nodes[node].role for node in listed], nodes[added[0]].role
+        if role in (Role.MERGE, Role.TERMINATOR):
+            at = roles.index(Role.TERMINATOR) if Role.TERMINATOR in roles else len(roles)
+        else:
+            passed = (Role.PHI,) if role is Role.PHI else _OPENERS
+            at = next((at for at, each in enumerate(roles) if each not in passed), len(roles))
+        self.order[block] = [*listed[:at], *added, *listed[at:]]
 
     def move(self, node: int, block: int) -> None:
         self._members[self.homes[node]].discard(node)
@@ -87,13 +119,19 @@ class Editor:
         """Replaces a merge, or for None adds one. Its instruction follows."""
         merges = self.function.merges
         node = None if index is None else merges[index].node
-        if node is not None:
+        if node is not None and self.homes[node] != merge.header:
             self.move(node, merge.header)
-        elif Dialect.EXPLICIT_CONTROL in self.function.dialect:
-            node = self.add_node(Node("merge", role=Role.MERGE, cost=0), merge.header)
+            self.place(node)
+        elif node is None and Dialect.EXPLICIT_CONTROL in self.function.dialect:
+            self.place(node := self.add_node(Node("merge", role=Role.MERGE, cost=0), merge.header))
         merges[slice(len(merges), None) if index is None else slice(index, index + 1)] = [
             merge._replace(node=node)
         ]
+
+    def drop_merge(self, index: int) -> None:
+        if (node := self.function.merges.pop(index).node) is not None:
+            self.function.nodes[node] = Node(DROPPED, DROPPED, Role.MARKER, pin=self.homes[node], cost=0)
+            self.place(node)
 
     # ---- Blocks ----
 
@@ -108,22 +146,41 @@ class Editor:
             self._preds[succ].append(index)
         return index
 
-    def add_terminator(self, block: int) -> None:
-        if Dialect.EXPLICIT_CONTROL in self.function.dialect:
-            self.add_node(Node("branch", role=Role.TERMINATOR), block)
+    def retarget(self, block: int, succs: tuple[int, ...]) -> None:
+        """Leaves the phis to the caller."""
+        old = self.function.blocks[block]
+        for succ in set(old.succs) - set(succs):
+            self._preds[succ].remove(block)
+        for succ in set(succs) - set(old.succs):
+            self._preds[succ].append(block)
+        self.function.blocks[block] = replace(old, succs=succs) if succs != old.succs else old
+
+    def add_terminator(self, block: int, condition: int | None = None) -> None:
+        """Where control is not explicit, only a branch on a value needs a node."""
+        if condition is not None or Dialect.EXPLICIT_CONTROL in self.function.dialect:
+            name = (
+                "branch" if condition is None else self.fresh_name(self.function.blocks[block].name, "branch")
+            )
+            inputs = () if condition is None else (condition,)
+            self.place(self.add_node(Node(name, "branch", Role.TERMINATOR, inputs), block))
 
     def takes_all_ways(self, target: int, sources: Collection[int]) -> bool:
         return set(self._preds[target]) == set(sources)
 
-    def split(self, block: int, upper_nodes: Collection[int] | None = None) -> int:
-        """Returns the lower half, which takes the branch. The upper keeps the label, and by default the phis."""
+    def split(self, block: int, upper_nodes: Collection[int] | None = None, as_switch: bool = False) -> int:
+        """Returns the lower half, which takes the branch. The upper keeps the label, and by default the phis.
+
+        `as_switch` makes the lower half the one case of a switch in the upper.
+        """
         whole = self.function.blocks[block]
         upper_nodes = self._phis(block) if upper_nodes is None else upper_nodes
         lower = self.add_block(
             replace(whole, name=self.fresh_name(whole.name, "lower"), alias=None),
             self.layout.index(block) + 1,
         )
-        self.function.blocks[block] = Block(whole.name, (lower,), freq=whole.freq, alias=whole.alias)
+        self.function.blocks[block] = Block(
+            whole.name, (lower,), freq=whole.freq, switch=as_switch, alias=whole.alias
+        )
         for succ in dict.fromkeys(whole.succs):
             self._preds[succ].remove(block)
             for phi in self._phis(succ):
@@ -135,7 +192,8 @@ class Editor:
         for node in self._members[block].difference(upper_nodes):
             self.move(node, lower)
         self.order[lower] = [node for node in self.order[block] if self.homes[node] == lower]
-        self.add_terminator(block)
+        needs_selector = as_switch and Dialect.EXPLICIT_CONTROL in self.function.dialect
+        self.add_terminator(block, self.constant("0") if needs_selector else None)
         return lower
 
     def land(

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
+from functools import partial
 
 from declsched.analysis.flow import Flow
 from declsched.checking.vocabulary import state_merge
@@ -24,7 +25,7 @@ class Choices:
             for succ in succs:
                 self._preds[succ].append(block)
         self._rank, self._root = _plain_ranks(function, flow)
-        self._prefers_late = any(Effect.CONVERGENT in node.effects for node in function.nodes)
+        self._is_sensitive = any(Effect.CONVERGENT in node.effects for node in function.nodes)
         self.landings: dict[int, int] = {}  # each new block, and the one that it stands in front of
         self.has_every_landing = True
         for block in self._free:
@@ -67,7 +68,7 @@ class Choices:
         """The blocks that `header` may name, ranked. It has to dominate them."""
         options = sorted(
             (block for block in blocks if block != header and self.may_name(header, block)),
-            key=self._preference,
+            key=partial(self._preference, inner=self._before_a_latch(header)),
         )
         spare = [self.spare] if with_spare and self.spare is not None else []
         facts.extend("may_merge", [(header, block, rank) for rank, block in enumerate(options + spare)])
@@ -155,18 +156,22 @@ class Choices:
             )
         return block != ENTRY and any(end not in tree or tree.is_ancestor(above, end) for end in ends)
 
-    def _preference(self, block: int) -> tuple[int, ...]:
-        """A dead block was most likely put there as a merge block. After those, the latest merge keeps
-        invocations apart for longest; where nothing could tell, the nearest is the one that people write."""
+    def _preference(self, block: int, inner: Container[int]) -> tuple[int, ...]:
+        """A dead block was most likely put there as a merge block. After those, the nearest is the one that
+        people write; but where an operation could tell, the first that is laid out after the header's loop."""
         tree, real = self._flow.dominators, self._behind(block)
         if real not in tree:
             return 0, self._rank[real]
         size = tree.last[real] - tree.first[real]
-        return (
-            (1, -self._rank[real], block)
-            if self._prefers_late
-            else (1, tree.depth[real], -size, -self._rank[real], block)
-        )
+        return 1, real in inner, tree.depth[real], -size, -self._rank[real], block
+
+    def _before_a_latch(self, header: int) -> Container[int]:
+        assert self._function.schedule is not None
+        start, layout = self._behind(header), self._function.schedule.layout
+        latches = [
+            pred for pred in self._flow.preds[start] if self._is_sensitive and self.goes_back(pred, start)
+        ]
+        return set(layout[: max(map(layout.index, latches), default=0)])
 
 
 def _plain_ranks(function: Function, flow: Flow) -> tuple[list[int], list[int]]:

@@ -5,8 +5,20 @@ from __future__ import annotations
 from dataclasses import replace
 
 from declsched.ir.editor import Editor
-from declsched.ir.model import Effect, Ref, Role
+from declsched.ir.model import Effect, Function, Ref, Role, Violation
+from declsched.repairs.faults import blocks_named, nodes_named
 from declsched.support.graphs import reverse
+
+
+def parted_handles(function: Function, faults: list[Violation]) -> list[tuple[int, int]]:
+    """Each user that a fault names with a handle of its own from another block."""
+    nodes, pairs = function.nodes, (nodes_named(fault) for fault in faults if len(blocks_named(fault)) > 1)
+    found = ((pair[0], pair[1]) for pair in pairs if len(pair) == 2)
+    return list(
+        dict.fromkeys(
+            (user, value) for user, value in found if nodes[value].local and value in nodes[user].inputs
+        )
+    )
 
 
 def localise_handles(editor: Editor, parted: list[tuple[int, int]]) -> None:
@@ -37,14 +49,11 @@ def localise_handles(editor: Editor, parted: list[tuple[int, int]]) -> None:
             editor.move(handle, block)
             local = handle
         else:
-            copy = replace(
-                nodes[handle], name=editor.fresh_name(nodes[handle].name, "copy"), origin=handle, alias=None
-            )
-            local = copies[handle, block] = editor.add_node(copy, block)
+            local = copies[handle, block] = editor.add_copy(handle, block)
             editor.note(
                 "duplicate", f"duplicated the handle {name} for its use in {there}", Ref("node", handle)
             )
-            for value in copy.inputs:
+            for value in nodes[local].inputs:
                 users[value].add(local)
         if local != handle:
             users[handle].discard(user)

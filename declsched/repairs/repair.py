@@ -6,11 +6,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
-from declsched.checking import rulebook
 from declsched.checking.checker import check, find_cycles
 from declsched.checking.user_check import user_violations
 from declsched.checking.user_rules import UserRules
@@ -27,14 +27,15 @@ from declsched.ir.model import (
     Ref,
     Schedule,
     Status,
-    Violation,
 )
-from declsched.repairs import structure
-from declsched.repairs.ambiguity import doubts
+from declsched.repairs import edges
 from declsched.repairs.blocks import mend_layout
 from declsched.repairs.calls import reorder_calls
-from declsched.repairs.handles import localise_handles
+from declsched.repairs.control_flow import ControlFlow, Stages, Unfinished
+from declsched.repairs.faults import NO_EDIT, Refusal, blocks_named, is_structural, nodes_named
+from declsched.repairs.handles import localise_handles, parted_handles
 from declsched.repairs.moves import fewest_moves
+from declsched.repairs.spreading import spread
 from declsched.search.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
 from declsched.search.floating_search import FloatingSearch
 from declsched.search.goal import Goal
@@ -42,26 +43,22 @@ from declsched.search.order import order_blocks
 from declsched.search.solve import solve
 from declsched.support.errors import OutOfTime
 
-_HANDLE_KINDS = ("parted_handle", "parted_load")
 _NO_MOVES = "no placement mends this without running an effect on other paths, or changing a branch or a phi"
 _NO_ORDER = "no order mends this: the values and the effects of the block would have to wait for one another"
-_NO_MERGES = (
-    "no merges and no splits make these branches structured; it would take other branches, or copied code"
-)
-_IRREDUCIBLE = "a loop here has more than one entry, and only copied code could make it structured"
 _NO_NESTING = "repair nests only code that can run, and only within its function; that does not bring these names into scope"
-_NO_EDIT = "no edit that keeps the branches and the order of effects mends this"
+_NO_ENTRY = "the branches to the entry block would have to go elsewhere; `repair --restructure` can do that"
+_OUT_OF_TIME = "the search ran out of time, so a repair may well exist; give it longer with --time-limit"
 
 
-class _Refusal(Exception):
-    def __init__(self, violations: list[Violation], reason: str) -> None:
-        self.outcome = Outcome(Status.INFEASIBLE, violations, advice=reason)
+class Request(NamedTuple):
+    strict: bool = False  # warnings are mended too
+    restructure: bool = False
+    time_limit: float | None = None
+    rules: UserRules | None = None
 
 
-def needs_repair(verdict: Outcome, strict: bool) -> bool:
-    return verdict.status is Status.INVALID or (
-        strict and any(w.kind in _HANDLE_KINDS for w in verdict.warnings)
-    )
+def needs_repair(function: Function, verdict: Outcome, strict: bool) -> bool:
+    return verdict.status is Status.INVALID or (strict and bool(parted_handles(function, verdict.warnings)))
 
 
 def renests(outcome: Outcome) -> bool:
@@ -69,53 +66,86 @@ def renests(outcome: Outcome) -> bool:
 
 
 def out_of_reach(verdict: Outcome) -> Outcome:
-    return _Refusal(verdict.violations, _NO_NESTING).outcome
+    return Refusal(verdict.violations, _NO_NESTING).outcome
 
 
-def repair(
-    cases: Sequence[tuple[Function, Outcome]],
-    strict: bool,
-    time_limit: float | None,
-    rules: UserRules | None = None,
-) -> Iterator[list[Outcome]]:
-    """Takes one function with its verdict. A user's rules are met afterwards, by moving as few nodes as it takes."""
-    if not rules:
-        yield from _by_common_rules(cases, strict, time_limit)
-        return
+def out_of_time(verdict: Outcome) -> Outcome:
+    return Outcome(Status.UNKNOWN, verdict.violations, verdict.warnings, advice=_OUT_OF_TIME)
+
+
+def repair(cases: Sequence[tuple[Function, Outcome]], request: Request) -> Iterator[list[Outcome]]:
+    """Takes one function with its verdict, and yields ever better outcomes.
+
+    A user's rules are met afterwards, by moving as few nodes as it takes.
+    """
     ((function, verdict),) = cases
+    rules = request.rules
+    if not rules:
+        yield from ([outcome] for outcome in _by_common_rules(function, verdict, request))
+        return
+    request = request._replace(time_limit=request.time_limit and request.time_limit / 2)
     common = replace(verdict, violations=[fault for fault in verdict.violations if fault.kind != "user"])
-    common.status, mended = (
-        Status.INVALID if common.violations else Status.VALID,
-        Outcome(Status.OPTIMAL, result=function),
-    )
-    yield [Outcome(Status.UNKNOWN, verdict.violations, verdict.warnings)]
-    if needs_repair(common, strict):
-        *_, (mended,) = _by_common_rules([(function, common)], strict, time_limit and time_limit / 2)
+    common.status = Status.INVALID if common.violations else Status.VALID
+    mended = Outcome(Status.OPTIMAL, result=function)
+    if needs_repair(function, common, request.strict):
+        *_, mended = Outcome(Status.UNKNOWN), *_by_common_rules(function, common, request)
     if mended.result is None or not user_violations(rules, mended.result, None, Flow(mended.result)):
         yield [mended]
         return
-    goal = Goal((Objective.MOVES,), time_limit and time_limit / 2, rules=rules)
-    *_, (moved,) = solve([replace(mended.result, floating=None)], goal)
+    *_, (moved,) = solve(
+        [replace(mended.result, floating=None)], Goal((Objective.MOVES,), request.time_limit, rules=rules)
+    )
     warnings = [warning for warning in moved.warnings if warning.kind != "user"]
-    status = _status(moved, mended.edits)
-    yield [replace(moved, status=status, warnings=warnings, cost={}, edits=mended.edits + moved.edits)]
+    warnings += [warning for warning in mended.warnings if warning.rule == "ambiguous-merge"]
+    yield [_after(mended.edits, replace(moved, warnings=warnings, cost={}))]
 
 
-def _by_common_rules(
-    cases: Sequence[tuple[Function, Outcome]], strict: bool, time_limit: float | None
-) -> Iterator[list[Outcome]]:
-    """Takes one function with its verdict. Yields ever better outcomes."""
-    ((function, verdict),) = cases
-    best = Outcome(Status.UNKNOWN, verdict.violations, verdict.warnings)
-    yield [best]
-    solver = Clingo(Deadline.after(time_limit))
+def _by_common_rules(function: Function, verdict: Outcome, request: Request) -> Iterator[Outcome]:
+    solver = Clingo(Deadline.after(request.time_limit))
     with suppress(OutOfTime):
         try:
             function, verdict, first_edits = _with_scopes_mended(function, verdict, solver)
-            for best in _Repair(function, verdict, strict, solver).run():
-                yield [replace(best, edits=first_edits + best.edits, status=_status(best, first_edits))]
-        except _Refusal as refusal:
-            yield [_with_regions_moved(function, verdict, solver) if function.floating else refusal.outcome]
+            function, verdict, forced = _with_edges_mended(function, verdict, request.restructure)
+            for outcome in _Repair(function, verdict, request, solver).run():
+                yield _after(first_edits, replace(outcome, edits=forced + outcome.edits))
+        except Refusal as refusal:
+            yield _with_regions_moved(function, verdict, solver) if function.floating else refusal.outcome
+
+
+def _after(first_edits: list[Edit], outcome: Outcome) -> Outcome:
+    """Edits of two searches are each the fewest, but need not be together."""
+    is_sum = first_edits and outcome.edits and outcome.status is Status.OPTIMAL
+    return replace(
+        outcome, edits=first_edits + outcome.edits, status=Status.FEASIBLE if is_sum else outcome.status
+    )
+
+
+def _verdict(function: Function) -> Outcome:
+    (found,) = check([(function, Flow(function))])
+    return Outcome(Status.INVALID, found.violations, found.warnings)
+
+
+def _homes(function: Function) -> list[int]:
+    assert function.schedule is not None
+    return [ENTRY if home is None else home for home in function.schedule.homes(len(function.nodes))]
+
+
+def _with_edges_mended(
+    function: Function, verdict: Outcome, restructure: bool
+) -> tuple[Function, Outcome, list[Edit]]:
+    editor, flow = Editor(function, _homes(function)), Flow(function)
+    edges.rename_stale_predecessors(editor, flow, verdict.violations)
+    if Dialect.CLOSED_ENTRY in function.dialect and flow.preds[ENTRY]:
+        if Dialect.EXPLICIT_CONTROL not in function.dialect:
+            raise Refusal(verdict.violations, NO_EDIT)
+        if not restructure:
+            raise Refusal(verdict.violations, _NO_ENTRY)
+        edges.close_entry(editor)
+    return (
+        (editor.function, _verdict(editor.function), editor.edits)
+        if editor.edits
+        else (function, verdict, [])
+    )
 
 
 def _with_scopes_mended(
@@ -128,17 +158,13 @@ def _with_scopes_mended(
     function, edits = reorder_calls(replace(function, facts={**function.facts, "hidden": []}), solver)
     binders = {function.spell(fault.witness[1]): fault.subject for fault in unseen}
     edits += [Edit("renest", f"brought {name} into scope", subject) for name, subject in binders.items()]
-    (found,) = check([(function, Flow(function))])
-    return function, Outcome(Status.INVALID, found.violations, found.warnings), edits
-
-
-def _status(outcome: Outcome, first_edits: list[Edit]) -> Status:
-    """Edits of two searches are each the fewest, but need not be together."""
-    return Status.FEASIBLE if first_edits and outcome.edits else outcome.status
+    return function, _verdict(function), edits
 
 
 def _with_regions_moved(function: Function, verdict: Outcome, solver: Clingo) -> Outcome:
     """Where the schedule decided the control flow, that may be what is wrong with it."""
+    assert function.floating is not None
+    function = replace(function, floating=function.floating.with_copies or function.floating)
     search = FloatingSearch(function, Flow(function), verdict, (Objective.MOVES,), solver, stays_near=True)
     found = search.run()
     outcome = found if isinstance(found, Outcome) else search.conclude(found[0], check([found])[0].violations)
@@ -146,174 +172,122 @@ def _with_regions_moved(function: Function, verdict: Outcome, solver: Clingo) ->
         return replace(outcome, advice="the graph itself has no schedule")
     assert function.floating is not None
     edits = outcome.edits or [Edit("rebuild", "wrote the blocks anew from the graph")]
-    # Clones are lost on the way, and they are not counted as edits.
     is_least = len(edits) == 1 and function.floating.advice is None
     return Outcome(Status.OPTIMAL if is_least else Status.FEASIBLE, edits=edits, result=outcome.result)
 
 
 class _Repair:
-    def __init__(self, function: Function, verdict: Outcome, strict: bool, solver: Clingo) -> None:
+    def __init__(self, function: Function, verdict: Outcome, request: Request, solver: Clingo) -> None:
         assert function.schedule is not None
-        self._function, self._flow, self._solver, self._faults = (
-            function,
-            Flow(function),
-            solver,
-            verdict.violations,
-        )
+        self._function, self._flow, self._request, self._solver = function, Flow(function), request, solver
+        self._faults = verdict.violations
         self._given = function.schedule.homes(len(function.nodes))
-        self._parted = [
-            f for f in self._faults + (verdict.warnings if strict else []) if f.kind in _HANDLE_KINDS
+        self._parted = parted_handles(function, self._faults + (verdict.warnings if request.strict else []))
+        self._node_faults = [
+            fault for fault in self._faults if nodes_named(fault) and not is_structural(fault)
         ]
-        self._crowded = [
-            header for header, count in Counter(m.header for m in function.merges).items() if count > 1
-        ]
+        self._doubled = edges.doubled_ways(function)
         self._proved = True
         self._homes: dict[int, int] = {}
         self._least_edits = 0
 
-    def _faults_of(self, *stems: str) -> list[Violation]:
-        return [fault for fault in self._faults if rulebook.file_of(fault.kind) in stems]
+    def run(self, may_spread: bool = True, proposes: bool = True) -> Iterator[Outcome]:
+        try:
+            self._choose_moves()
+            for outcome in self._with_control_flow(proposes):
+                yield outcome if self._proved else replace(outcome, status=Status.FEASIBLE)
+        except Unfinished as unfinished:
+            yield from self._go_on_from(unfinished.outcome, proposes=False)
+        except Refusal as refusal:
+            self._homes = {}
+            editor = self._editor()
+            earlier = len(editor.edits)
+            spread(editor, refusal.outcome.violations if may_spread else [])
+            if len(editor.edits) == earlier:
+                raise
+            try:
+                yield from self._go_on_from(self._finish(editor), proposes)
+            except Refusal:
+                raise refusal from None
 
-    def run(self) -> Iterator[Outcome]:
-        self._choose_moves()
-        structural = self._faults_of("merges", *rulebook.STRUCTURE_FILES)
+    def _go_on_from(self, partial: Outcome, proposes: bool) -> Iterator[Outcome]:
+        assert partial.result is not None
+        rest = _Repair(partial.result, partial, self._request, self._solver)
+        for outcome in rest.run(may_spread=False, proposes=proposes):
+            edits = partial.edits + outcome.edits
+            yield replace(outcome, edits=edits, status=Status.OPTIMAL if len(edits) == 1 else Status.FEASIBLE)
+
+    def _with_control_flow(self, proposes: bool) -> Iterator[Outcome]:
+        structural = list(filter(is_structural, self._faults))
+        headers = Counter(merge.header for merge in self._function.merges)
         editor = self._editor()
-        faults = [{ref.number for ref in fault.witness} for fault in structural] + [
-            {header} for header in self._crowded
-        ]
-        faults += [{block, *editor.function.blocks[block].succs} for block in self._doubled_ways()]
-        if not faults:
-            outcome = self._finish(editor, [])
-            if outcome.violations:
-                raise _Refusal(outcome.violations, _NO_EDIT)
-            yield replace(outcome, status=Status.OPTIMAL if self._proved else Status.FEASIBLE)
-            return
-        yield from self._search_structure(editor.function, faults, structural or self._faults)
-
-    def _search_structure(
-        self, function: Function, faults: list[set[int]], violations: list[Violation]
-    ) -> Iterator[Outcome]:
-        flow = Flow(function) if self._doubled_ways() else self._flow
-        if any(f.rule == "entry-not-targeted" for f in self._faults):
-            raise _Refusal(self._faults, _NO_EDIT)
-        if self._faults_of(*rulebook.STRUCTURE_FILES) and not flow.is_reducible:
-            raise _Refusal(violations, _IRREDUCIBLE)
-        planner = structure.Planner(function, flow, faults, self._solver)
-        best: Outcome | None = None
-        reason = _NO_MERGES
-        for plan in planner.plans():
-            outcome = self._try(plan, planner)
-            if not outcome.violations:
-                yield (best := outcome)
-            elif not any(
-                rulebook.file_of(fault.kind) in rulebook.STRUCTURE_FILES for fault in outcome.violations
-            ):
-                violations, reason = outcome.violations, _NO_EDIT
-                break
-        if best is None:
-            raise _Refusal(violations, reason)
-        while not planner.meets_bound:
-            if not planner.can_search_everything:
-                return
-            if (cheaper := planner.cheaper_plan()) is None:
-                break
-            if (outcome := self._try(cheaper, planner)).violations:
-                return
-            yield (best := outcome)
-        yield replace(best, status=Status.OPTIMAL if self._proved else Status.FEASIBLE)
-
-    def _try(self, plan: structure.Plan, planner: structure.Planner) -> Outcome:
-        editor = self._editor()
-        before = len(editor.edits)
-        chosen = structure.carry_out(plan, editor)
-        count = len(editor.edits) - before
-        outcome = self._finish(editor, chosen)
-        if not outcome.violations:
-            # A plan that the decoder could not carry out as cheaply as it counted must not come up again.
-            planner.fewest = count if planner.fewest is None else min(count, planner.fewest - 1)
-        return outcome
+        faults = [*map(blocks_named, structural), *({header} for header in headers if headers[header] > 1)]
+        faults += [{block, *editor.function.blocks[block].succs} for block in self._doubled]
+        if faults:
+            stages = Stages(self._editor, self._finish, may_copy=not self._node_faults and not self._parted)
+            stage = ControlFlow(
+                stages, faults, structural or self._faults, self._request.restructure, self._solver
+            )
+            yield from stage.run(proposes)
+        elif (outcome := self._finish(editor)).violations:
+            raise Refusal(outcome.violations, NO_EDIT)
+        else:
+            yield replace(outcome, status=Status.OPTIMAL)
 
     def _choose_moves(self) -> None:
-        faults = [
-            f
-            for f in self._faults_of("placement", "dominance", "phis")
-            if f.kind not in (*_HANDLE_KINDS, "repeated")
-        ]
-        faults += [fault for fault in self._faults if fault.kind in ("inner_variable", "entry_phi")]
-        # A handle that follows its user is no longer where the fault says.
-        following = {fault.witness[:2] for fault in self._parted}
-        faults = [fault for fault in faults if fault.witness[:2] not in following]
-        has_order_faults = any(
-            fault.kind in ("own_use", "early_use", "early_effect") for fault in self._faults
-        )
-        if (faults or has_order_faults) and (
-            suspects := Ranges(self._function, self._flow).nodes_that_close_cycles()
-        ):
-            raise _Refusal(find_cycles(self._function, self._flow, suspects), _NO_ORDER)
-        if faults:
-            found = fewest_moves(self._function, self._flow, faults, self._solver)
-            if found is None:
-                raise _Refusal(faults, _NO_MOVES)
-            self._homes, self._proved, self._least_edits = found
-
-    def _doubled_ways(self) -> list[int]:
-        return [fault.witness[0].number for fault in self._faults if fault.rule == "distinct-targets"]
+        """Every fault of a node comes here, whichever rule it breaks, unless its handle is going to follow it."""
+        following = set(self._parted)
+        faults = [fault for fault in self._node_faults if tuple(nodes_named(fault)[:2]) not in following]
+        if not faults:
+            return
+        if suspects := Ranges(self._function, self._flow).nodes_that_close_cycles():
+            raise Refusal(find_cycles(self._function, self._flow, suspects), _NO_ORDER)
+        found = fewest_moves(self._function, self._flow, faults, self._solver)
+        if found is None:
+            raise Refusal(faults, _NO_MOVES)
+        self._homes, self._proved, self._least_edits = found
 
     def _editor(self) -> Editor:
         """With the edits that come before any change of merges."""
         function = self._function
-        editor = Editor(function, [ENTRY if home is None else home for home in self._given])
+        editor = Editor(function, _homes(function))
         for node, block in sorted(self._homes.items()):
             editor.move(node, block)
             editor.edits.append(move_edit(function, node, self._given[node], block))
-        for node in {
-            fault.witness[0].number for fault in self._faults if fault.kind == "repeated"
-        } - self._homes.keys():
+        listings = Counter(node for nodes in editor.order for node in nodes) if self._node_faults else {}
+        for node in sorted(node for node in listings if listings[node] > 1 and node not in self._homes):
             editor.note("unlist", f"listed {function.spell_node(node)} once only", Ref("node", node))
-        localise_handles(
-            editor, [(fault.witness[0].number, fault.witness[1].number) for fault in self._parted]
-        )
-        for block in self._doubled_ways():
-            landing = editor.land(function.blocks[block].succs[0], [block], way=1)
-            message = f"put a new block {editor.function.spell_block(landing)} on one way out of {function.spell_block(block)}"
-            editor.note("split-edge", message, Ref("block", block))
+        localise_handles(editor, self._parted)
+        edges.part_doubled_ways(editor, self._doubled)
         return editor
 
-    def _finish(self, editor: Editor, chosen: list[int]) -> Outcome:
+    def _finish(self, editor: Editor) -> Outcome:
         """Orders the blocks' nodes, lays out the blocks, and has the rules check it all."""
-        function = with_effect_order(editor.function)
-        flow = (
-            self._flow
-            if (function.blocks, function.merges) == (self._function.blocks, self._function.merges)
-            else Flow(function)
-        )
-        node_faults = [fault for fault in self._faults if fault.witness[0].kind == "node"]
-        suspect = (
-            suspect_blocks(node_faults, self._given, editor.homes[: len(self._given)])
-            if node_faults
-            else set()
-        )
+        function, known = with_effect_order(editor.function), len(self._given)
+        is_same_graph = (function.blocks, function.merges) == (self._function.blocks, self._function.merges)
+        flow = self._flow if is_same_graph else Flow(function)
+        suspect = suspect_blocks(self._node_faults, self._given, editor.homes[:known])
         order = order_blocks(function, editor.homes, self._solver, suspect)
         if order is None:
-            raise _Refusal(node_faults, _NO_ORDER)
-        editor.edits += [reorder_edit(function, node, editor.homes[node]) for node in sorted(order.displaced)]
-        self._proved &= not self._homes or len(self._homes) + len(order.displaced) <= self._least_edits
+            raise Refusal(self._node_faults, _NO_ORDER)
+        displaced = sorted(node for node in order.displaced if node < known)
+        editor.edits += [reorder_edit(function, node, editor.homes[node]) for node in displaced]
+        self._proved &= not self._homes or len(self._homes) + len(displaced) <= self._least_edits
         function = replace(function, schedule=Schedule(order.blocks, editor.layout))
-        has_dead_code = len(flow.rpo) < len(flow.succs)
-        if (
-            any(map(faults_layout, self._faults))
-            or len(function.blocks) > len(self._function.blocks)
-            or has_dead_code
-        ):
-            layout, moved = mend_layout(function, flow, self._solver) or (editor.layout, [])
-            function = replace(function, schedule=Schedule(order.blocks, layout))
-            for block in (block for block in moved if block < len(self._function.blocks)):
-                previous = function.spell_block(layout[layout.index(block) - 1])
-                message = f"moved {function.spell_block(block)} to stand after {previous}"
-                editor.note("reorder-blocks", message, Ref("block", block))
-        (verdict,) = check([(function, flow)])
-        if verdict.violations:
-            return Outcome(Status.INFEASIBLE, verdict.violations)
-        guesses = [doubt for index in chosen for doubt in doubts(function, flow, index, Clingo(Deadline()))]
+        is_misplaced = any(map(faults_layout, self._faults))
+        verdict = None if is_misplaced else check([(function, flow)])[0]
+        if verdict is None or any(map(faults_layout, verdict.violations)):
+            function = self._laid_out(function, flow, editor)
+            (verdict,) = check([(function, flow)])
+        status = Status.INFEASIBLE if verdict.violations else Status.FEASIBLE
         result = replace(function, nodes=editor.function.nodes)
-        return Outcome(Status.FEASIBLE, [], verdict.warnings + guesses, edits=editor.edits, result=result)
+        return Outcome(status, verdict.violations, verdict.warnings, edits=editor.edits, result=result)
+
+    def _laid_out(self, function: Function, flow: Flow, editor: Editor) -> Function:
+        assert function.schedule is not None
+        layout, moved = mend_layout(function, flow, self._solver) or (editor.layout, [])
+        for block in (block for block in moved if block < len(self._function.blocks)):
+            previous = function.spell_block(layout[layout.index(block) - 1])
+            message = f"moved {function.spell_block(block)} to stand after {previous}"
+            editor.note("reorder-blocks", message, Ref("block", block))
+        return replace(function, schedule=Schedule(function.schedule.order, layout))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import count, islice
+from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
 from declsched.checking.checker import rule_text
@@ -15,6 +16,8 @@ from declsched.engines.facts import Facts
 from declsched.ir.editor import Editor
 from declsched.ir.model import Block, Dialect, Function, Merge, Ref
 from declsched.repairs.choices import Choices
+from declsched.repairs.declaring import declare, reorder_cases
+from declsched.repairs.joins import Joins
 from declsched.repairs.window import Window
 from declsched.support.graphs import nearest, reverse
 
@@ -28,6 +31,13 @@ class Plan:
     atoms: Atoms
 
 
+class Score(NamedTuple):
+    """The lower the better. Reconvergence comes before the count of edits."""
+
+    lost_joins: int
+    edits: int
+
+
 def solve_window(function: Function, facts: Facts, solver: Clingo) -> Answer | None:
     stems = ["facts", "merges", *(STRUCTURE_FILES if Dialect.STRUCTURED in function.dialect else ())]
     return solver.solve_by_rules(rule_text(stems), "repair_structure", facts)
@@ -38,15 +48,21 @@ class Planner:
 
     def __init__(self, function: Function, flow: Flow, faults: list[set[int]], solver: Clingo) -> None:
         self._function, self._flow, self._faults, self._solver = function, flow, faults, solver
-        self._forced = _forced_edits(function, flow)
-        self.fewest: int | None = None  # the edits of the best plan that passed the rules
+        self._joins = Joins(function, flow, set().union(*faults))
+        self.best: Score | None = None  # of the best plan that passed the rules
 
-    def plans(self) -> Iterator[Plan]:
+    def score(self, result: Function, edits: int) -> Score:
+        return Score(len(self.lost_joins(result)), edits)
+
+    def lost_joins(self, result: Function) -> list[int]:
+        return self._joins.lost_in(result)
+
+    def plans(self, most_levels: int | None = None) -> Iterator[Plan]:
         """From ever wider windows, the last of which has every block that is not intact.
 
         Splits multiply the cost of a search, so windows without them come first and grow faster.
         """
-        for level in count():
+        for level in islice(count(), most_levels):
             plain = 2 * _FIRST_WINDOW * 3**level
             for opened, size, depth in (
                 (plain // 2, plain, 0),
@@ -55,9 +71,9 @@ class Planner:
                 window = self._window(opened if level else None)
                 free = window.nearest_blocks(size)
                 choices = Choices(self._function, self._flow, window, free, depth)
-                if not self.meets_bound and (answer := self._solve(choices)):
+                if not (self.meets_bound and not self._loses_joins) and (answer := self._solve(choices)):
                     yield Plan(choices, answer.atoms)
-            if self.fewest is not None or (
+            if self.best is not None or (
                 level and len(free) == len(window.succs) and choices.has_every_landing
             ):
                 return
@@ -72,41 +88,43 @@ class Planner:
         return Window(self._function, self._flow, self._faults, {block for block, _ in around})
 
     @property
+    def _loses_joins(self) -> bool:
+        return self.best is not None and self.best.lost_joins > 0
+
+    @property
+    def _least_edits(self) -> int:
+        assert self.best is not None
+        return self._joins.least_merges(self.best.lost_joins)
+
+    @property
     def meets_bound(self) -> bool:
-        return self.fewest is not None and self.fewest <= max(self._forced, 1)
+        return self.best is not None and self.best.edits <= max(self._least_edits, 1)
 
     @property
     def can_search_everything(self) -> bool:
-        assert self.fewest is not None
-        return len(self._function.blocks) * (self.fewest - self._forced) <= _LARGEST_PROOF
+        assert self.best is not None
+        return len(self._function.blocks) * (self.best.edits - self._least_edits) <= _LARGEST_PROOF
 
     def cheaper_plan(self) -> Plan | None:
         """Searches the whole function, with as many landings as a plan with fewer edits could have."""
-        assert self.fewest is not None
+        assert self.best is not None
         blocks = list(range(len(self._function.blocks)))
         window = Window(self._function, self._flow, self._faults, blocks)
-        choices = Choices(self._function, self._flow, window, blocks, self.fewest - 1 - self._forced)
+        choices = Choices(self._function, self._flow, window, blocks, self.best.edits - 1 - self._least_edits)
         answer = self._solve(choices)
         return None if answer is None else Plan(choices, answer.atoms)
 
     def _solve(self, choices: Choices) -> Answer | None:
         facts = choices.facts()
-        facts.extend("fewer_than", [] if self.fewest is None else [(self.fewest,)])
+        facts.extend("better_than", [] if self.best is None else [self.best])
+        facts.extend(
+            "tolerated", [(block,) for block in self._joins.tolerated if block in choices.window.succs]
+        )
         return solve_window(self._function, facts, self._solver)
 
 
-def _forced_edits(function: Function, flow: Flow) -> int:
-    """Each loop and each switch that has no merge takes an edit of its own."""
-    if Dialect.STRUCTURED not in function.dialect:
-        return 0
-    loops = {merge.header for merge in function.merges if merge.continue_target is not None}
-    selections = {merge.header for merge in function.merges if merge.continue_target is None}
-    switches = (block for block in flow.rpo if function.blocks[block].switch)
-    return len(set(flow.loops.headers) - loops) + sum(block not in selections for block in switches)
-
-
 def carry_out(plan: Plan, editor: Editor) -> list[int]:
-    """Returns the merges whose operands the solver chose."""
+    """Returns the headers whose merges have new operands."""
     builder = _Builder(plan, editor)
     builder.add_blocks()
     for (switch,) in plan.atoms["reordered"]:
@@ -177,28 +195,13 @@ class _Builder:
                 )
 
     def reorder_cases(self, switch: int) -> None:
-        falls = {
-            self._at(case): self._at(into) for owner, case, into in self._atoms["falls"] if owner == switch
-        }
-        block = self._function.blocks[self._at(switch)]
-        places: dict[int, int] = {}
-        for case in [*block.succs[1:], block.succs[0]]:
-            chain = [] if case in falls.values() else [case]
-            while chain and chain[-1] in falls:
-                chain.append(falls[chain[-1]])
-            for member in chain:
-                places.setdefault(member, len(places))
-        order = (0, *sorted(range(1, len(block.succs)), key=lambda way: places[block.succs[way]]))
-        weights = block.weights and tuple(block.weights[way] for way in order)
-        succs = tuple(block.succs[way] for way in order)
-        self._function.blocks[self._at(switch)] = replace(
-            block, succs=succs, weights=weights, case_order=order
+        falls = (row[1:] for row in self._atoms["falls"] if row[0] == switch)
+        reorder_cases(
+            self._editor, self._at(switch), {self._at(case): self._at(into) for case, into in falls}
         )
-        message = f"reordered the cases of the switch in {self._function.spell_block(switch)}"
-        self._editor.note("reorder-cases", message, Ref("block", switch))
 
     def declare_merges(self) -> list[int]:
-        editor, function, spell = self._editor, self._function, self._function.spell_block
+        editor, function = self._editor, self._function
         hosted = {row[0]: row[1] for row in self._atoms["hosts"]}
         targets = {header: self._at(target) for header, target in self._atoms["continues"]}
         chosen: list[int] = []
@@ -214,45 +217,14 @@ class _Builder:
                 )
         for header, block in sorted(self._atoms["merges"]):
             merge, index = Merge(self._at(header), self._at(block), targets.get(header)), hosted.get(header)
-            if index is None:
-                chosen.append(len(function.merges))
-                editor.note(
-                    "add-merge",
-                    f"added a {_kind(merge)} merge to {spell(merge.header)}: {self._operands(merge)}",
-                    Ref("block", header),
-                )
-                editor.set_merge(None, merge)
-                continue
-            given = function.merges[index]
-            if header in self._choices.window.members and given.continue_target is not None:
+            given = None if index is None else function.merges[index]
+            if given and header in self._choices.window.members and given.continue_target is not None:
                 is_own_target = given.continue_target == given.header
                 merge = merge._replace(
                     continue_target=merge.header if is_own_target else given.continue_target
                 )
-            subject = Ref("block", given.header) if given.node is None else Ref("node", given.node)
-            if self._label_of.get(merge.header, merge.header) != given.header:
-                editor.note(
-                    "move-merge",
-                    f"moved the {_kind(merge)} merge from {spell(given.header)} to {spell(merge.header)}",
-                    subject,
-                )
-            if merge.operands != given.operands:
-                chosen.append(index)
-                change = f"{self._operands(merge)}, where it had {' and '.join(map(spell, given.operands))}"
-                editor.note(
-                    "change-merge",
-                    f"gave the {_kind(merge)} merge in {spell(merge.header)} {change}",
-                    subject,
-                )
-            editor.set_merge(index, merge)
+            if given is None or merge.operands != given.operands:
+                chosen.append(merge.header)
+            label = self._label_of.get(merge.header, merge.header)
+            declare(editor, merge, index, label, Ref("block", label))
         return chosen
-
-    def _operands(self, merge: Merge) -> str:
-        named = zip(
-            ("merge block", "continue target"), map(self._function.spell_block, merge.operands), strict=False
-        )
-        return " and ".join(" ".join(pair) for pair in named)
-
-
-def _kind(merge: Merge) -> str:
-    return "selection" if merge.continue_target is None else "loop"

@@ -1,4 +1,4 @@
-% Chooses the fewest edits to the control flow under which no rule is violated. It guesses the facts that
+% Chooses the best edits to the control flow under which no rule is violated. It guesses the facts that
 % rules/merges.lp, constructs.lp, structure.lp and switches.lp read, and they judge the guess.
 %
 % Every split is a "landing": a new block in front of an old one, which takes some of the ways into it.
@@ -23,7 +23,8 @@
 #defined may_add/2.       % may_add(Header, Kind)
 #defined may_merge/3.     % may_merge(Header, Merge, Rank): a lower rank is the better choice
 #defined may_continue/3.  % may_continue(Header, Target, Rank)
-#defined fewer_than/1.    % fewer_than(Edits): a plan with this many is known
+#defined tolerated/1.     % tolerated(Block): paths join there undeclared, in a construct that breaks no rule
+#defined better_than/2.   % better_than(LostJoins, Edits): such a plan is known
 #defined structured/0.
 
 :- violation(_, _).
@@ -120,14 +121,18 @@ edit(add(Header)) :- adds(Header, _).
 edit(new(Block)) :- exists(Block), not kept(Block).
 edit(reorder(Switch)) :- reordered(Switch).
 
-:- fewer_than(Known), #count { Edit : edit(Edit) } >= Known.
+% Invocations that part at a branch come together again only where a merge says so. A plan that saves an
+% edit by leaving a join undeclared is valid, but a barrier after that join would run in divergent control flow.
+lost_join(Block) :- structured, undeclared_join(Block), not tolerated(Block).
 
-% Fewest edits. Then the operands that were given, then no new blocks, then paths that join only where a
-% merge says so: a valid merge elsewhere can change which invocations reach a subgroup operation together.
-#minimize { 1@5, Edit : edit(Edit) }.
-#minimize { 1@4, Instruction, Operand : changed(Instruction, Operand) }.
-#minimize { 1@3, Block : edit(new(Block)) }.
-#minimize { 1@2, Block : undeclared_join(Block) }.
+:- better_than(Lost, _), #count { Block : lost_join(Block) } > Lost.
+:- better_than(Lost, Edits), #count { Block : lost_join(Block) } = Lost, #count { Edit : edit(Edit) } >= Edits.
+
+% Joins first, then the fewest edits, then the operands that were given, then no new blocks.
+#minimize { 1@5, Block : lost_join(Block) }.
+#minimize { 1@4, Edit : edit(Edit) }.
+#minimize { 1@3, Instruction, Operand : changed(Instruction, Operand) }.
+#minimize { 1@2, Block : edit(new(Block)) }.
 #minimize { Rank@1, merge, Header : merges(Header, Merge), may_merge(Header, Merge, Rank);
             Rank@1, continue, Header : continues(Header, Target), may_continue(Header, Target, Rank) }.
 #minimize { 1@0, From, To : diverted(From, To, _) }.

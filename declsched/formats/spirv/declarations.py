@@ -12,6 +12,17 @@ from declsched.ir.editor import FALSE, FLAG, NUMBER, TRUE, UNDEFINED
 # These describe a value rather than the operation that made it, so a phi that carries it has them too.
 CARRIED_DECORATIONS = frozenset({"RelaxedPrecision", "NonUniform", "RestrictPointer", "AliasedPointer"})
 _TRUTHS = {TRUE: "OpConstantTrue", FALSE: "OpConstantFalse"}
+_OPAQUE_TYPES = frozenset(
+    f"OpType{name}"
+    for name in "Pointer UntypedPointerKHR Image Sampler SampledImage AccelerationStructureKHR".split()
+)
+
+
+def carriage(module: Module, value: str, type_id: str) -> tuple[str, bool]:
+    """What values have to agree in to share a phi, and whether this one had better stay out of any."""
+    declared, decorations = module.definitions.get(type_id), module.decorations.get(value)
+    kind = " ".join([type_id, *sorted(decorations)]) if decorations else type_id
+    return kind, declared is not None and declared.op in _OPAQUE_TYPES
 
 
 class Declarations:
@@ -30,6 +41,8 @@ class Declarations:
 
     def constant(self, op: str, type_id: str) -> str:
         """Only an undefined value takes its type from its user."""
+        if op.startswith("%"):
+            return op
         if op == UNDEFINED:
             return self._declared("OpUndef", type_id)
         if op in _TRUTHS:

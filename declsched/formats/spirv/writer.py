@@ -10,7 +10,7 @@ from declsched.formats.spirv.declarations import CARRIED_DECORATIONS, Declaratio
 from declsched.formats.spirv.functions import ROLES, Body, branch_targets
 from declsched.formats.spirv.instruction import Instruction, Operand
 from declsched.formats.spirv.module import DECORATING, Module
-from declsched.ir.editor import DROPPED, FLAG, is_constant
+from declsched.ir.editor import DROPPED, EQUAL, FLAG
 from declsched.ir.model import Block, Function, Merge, Node, Role
 
 Marks = dict[str, Instruction]  # the marker in force, of each kind
@@ -94,7 +94,8 @@ class _FunctionWriter:
         return source
 
     def _is_constant(self, index: int) -> bool:
-        return self._source(index) is None and is_constant(self._result.nodes[index])
+        node = self._result.nodes[index]
+        return self._source(index) is None and node.role is Role.ORDINARY and node.op != EQUAL
 
     def _has_result(self, index: int) -> bool:
         if (source := self._source(index)) is not None:
@@ -111,7 +112,7 @@ class _FunctionWriter:
         model = self._body.instructions[-1 if source is None else source]
         op, operands = model.op, model.operands
         if node.role is Role.PHI:
-            type_id = self._declarations.type(FLAG) if source is None else operands[0]
+            type_id = self._declarations.type(str(node.type)) if source is None else operands[0]
             pairs = [(self._id(value, type_id), self._labels[pred]) for pred, value in node.incoming]
             op, operands = "OpPhi", [type_id, *(name for pair in pairs for name in pair)]
         elif node.role is Role.MERGE:

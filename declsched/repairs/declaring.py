@@ -1,0 +1,144 @@
+"""Turns a sketch's constructs into merges. A given merge serves again wherever it can."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
+
+from declsched.ir.editor import Editor
+from declsched.ir.model import Function, Merge, Ref, Role
+from declsched.repairs.proposal.cases import order_along
+from declsched.repairs.proposal.sketch import Kind, Sketch
+
+
+class _Wanted(NamedTuple):
+    merge: Merge
+    kind: Kind
+    label: int  # the block that its header is a piece of
+    subject: Ref
+
+
+def declare_merges(sketch: Sketch, at: Mapping[int, int], editor: Editor, may_drop: bool) -> list[int] | None:
+    """Returns the headers whose merges have new operands. None if a given merge is left over and may not go."""
+    for switch, falls in sketch.falls.items():
+        reorder_cases(editor, at[switch], {at[case]: at[into] for case, into in falls.items()})
+    wanted = [
+        each for block in sorted(sketch.frames) for each in _with_a_header_each(sketch, block, at, editor)
+    ]
+    given = editor.function.merges.copy()
+    serving = _matched(given, wanted, sketch.place)
+    surplus = set(range(len(given))) - set(serving.values())
+    if surplus and not may_drop:
+        return None
+    chosen = []
+    for number, (merge, kind, label, subject) in enumerate(wanted):
+        index = serving.get(number)
+        if index is None or merge.operands != given[index].operands:
+            chosen.append(merge.header)
+        if index is None and kind is Kind.WRAPPER:
+            editor.set_merge(None, merge)
+        else:
+            declare(editor, merge, index, label, subject)
+    drop(editor, surplus)
+    return chosen
+
+
+def drop(editor: Editor, indices: Collection[int]) -> None:
+    spell = editor.function.spell_block
+    for index in sorted(indices, reverse=True):
+        merge = editor.function.merges[index]
+        message = f"dropped the {_kind(merge)} merge in {spell(merge.header)} that named {spell(merge.block)}"
+        editor.note("drop-merge", message, _place_of(merge))
+        editor.drop_merge(index)
+
+
+def _with_a_header_each(
+    sketch: Sketch, block: int, at: Mapping[int, int], editor: Editor
+) -> Iterator[_Wanted]:
+    """A block has one merge, so it is split for each further construct that begins there."""
+    function, header = editor.function, at[block]
+    spell, subject = function.spell_block, Ref("block", sketch.code_of(block))
+    for inner, frame in reversed(list(enumerate(sketch.frames[block]))):
+        yield _Wanted(Merge(header, *(at[each] for each in frame.operands)), frame.kind, at[block], subject)
+        if frame.kind is Kind.SELECTION or (
+            frame.kind is Kind.LOOP and not inner and not sketch.is_switch(block)
+        ):
+            continue
+        upper = header
+        body = [node for node in editor.members(upper) if function.nodes[node].role is not Role.TERMINATOR]
+        header = editor.split(upper, body, as_switch=frame.kind is Kind.WRAPPER)
+        if frame.kind is Kind.WRAPPER:
+            message = f"wrapped what lies between {spell(upper)} and {spell(at[frame.merge])} in a switch of one case"
+            editor.note("wrap", f"{message}, the new block {spell(header)}", subject)
+        else:
+            editor.note("split-block", f"split {spell(upper)}; its lower half is {spell(header)}", subject)
+
+
+def _matched(given: list[Merge], wanted: list[_Wanted], place: list[int]) -> dict[int, int]:
+    """For a wanted merge, the given one that becomes it: the most alike first, then in the order of the layout."""
+    serving: dict[int, int] = {}
+    left = sorted(range(len(given)), key=lambda index: place[given[index].header])
+    for by_header, by_block in ((True, True), (True, False), (False, True), (False, False)):
+        open_places: dict[tuple[str, int, int], list[int]] = {}
+        for number, (merge, kind, label, _) in reversed(list(enumerate(wanted if left else ()))):
+            if number not in serving and (kind is not Kind.WRAPPER or by_block):
+                open_places.setdefault((_kind(merge), by_header * label, by_block * merge.block), []).append(
+                    number
+                )
+        for index in left:
+            merge = given[index]
+            if numbers := open_places.get((_kind(merge), by_header * merge.header, by_block * merge.block)):
+                serving[numbers.pop()] = index
+        taken = set(serving.values())
+        left = [index for index in left if index not in taken]
+    return serving
+
+
+def declare(editor: Editor, merge: Merge, index: int | None, label: int, subject: Ref) -> None:
+    """Makes `merge` of the given merge `index`, or anew. Its header is `label`, or was split off that."""
+    function = editor.function
+    spell, operands = function.spell_block, _operands(function, merge)
+    if index is None:
+        editor.note(
+            "add-merge", f"added a {_kind(merge)} merge to {spell(merge.header)}: {operands}", subject
+        )
+    else:
+        given = function.merges[index]
+        if label != given.header:
+            message = f"moved the {_kind(merge)} merge from {spell(given.header)} to {spell(merge.header)}"
+            editor.note("move-merge", message, _place_of(given))
+        if merge.operands != given.operands:
+            change = f"{operands}, where it had {' and '.join(map(spell, given.operands))}"
+            editor.note(
+                "change-merge",
+                f"gave the {_kind(merge)} merge in {spell(merge.header)} {change}",
+                _place_of(given),
+            )
+    editor.set_merge(index, merge)
+
+
+def reorder_cases(editor: Editor, switch: int, falls: Mapping[int, int]) -> None:
+    block = editor.function.blocks[switch]
+    order = order_along(block.succs, falls)
+    editor.function.blocks[switch] = replace(
+        block,
+        succs=tuple(block.succs[way] for way in order),
+        weights=block.weights and tuple(block.weights[way] for way in order),
+        case_order=order,
+    )
+    message = f"reordered the cases of the switch in {editor.function.spell_block(switch)}"
+    editor.note("reorder-cases", message, Ref("block", switch))
+
+
+def _place_of(merge: Merge) -> Ref:
+    return Ref("block", merge.header) if merge.node is None else Ref("node", merge.node)
+
+
+def _operands(function: Function, merge: Merge) -> str:
+    named = zip(("merge block", "continue target"), map(function.spell_block, merge.operands), strict=False)
+    return " and ".join(" ".join(pair) for pair in named)
+
+
+def _kind(merge: Merge) -> str:
+    return "selection" if merge.continue_target is None else "loop"

@@ -1,0 +1,95 @@
+"""Mends what is wrong about an edge and has one remedy, so that no solver need be asked."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from declsched.analysis.flow import Flow
+from declsched.ir.editor import Editor
+from declsched.ir.model import ENTRY, Dialect, Function, Ref, Role, Violation
+from declsched.repairs.faults import nodes_named
+
+
+def rename_stale_predecessors(editor: Editor, flow: Flow, faults: list[Violation]) -> None:
+    """A phi that lacks one predecessor and names one stranger can only mean that predecessor."""
+    function, spell = editor.function, editor.function.spell_block
+    named = {node for fault in faults for node in nodes_named(fault)}
+    for index in sorted(node for node in named if function.nodes[node].role is Role.PHI):
+        phi, block = function.nodes[index], editor.homes[index]
+        listed, preds = [pred for pred, _ in phi.incoming], set(flow.preds[block])
+        if len(listed) != len(set(listed)) or _belongs_elsewhere(set(listed), flow):
+            continue
+        meant = _meanings(
+            function, flow, [pred for pred in listed if pred not in preds], preds.difference(listed), block
+        )
+        if not meant:
+            continue
+        function.nodes[index] = replace(
+            phi, incoming=tuple((meant.get(pred, pred), v) for pred, v in phi.incoming)
+        )
+        # A reader's count of the entries for each edge was about the stale name.
+        function.facts = {
+            name: [
+                row
+                for row in rows
+                if not any(row[:2] == (Ref("node", index), Ref("block", old)) for old in meant)
+            ]
+            for name, rows in function.facts.items()
+        }
+        for old, new in meant.items():
+            message = f"had {function.spell_node(index)} name {spell(new)}, where it named {spell(old)}"
+            editor.note("rename-predecessor", message, Ref("node", index))
+
+
+def _belongs_elsewhere(listed: set[int], flow: Flow) -> bool:
+    """Then it is the phi that has moved, not the edge."""
+    return bool(listed) and any(set(flow.preds[succ]) == listed for succ in flow.succs[min(listed)])
+
+
+def _meanings(
+    function: Function, flow: Flow, stale: list[int], missing: set[int], block: int
+) -> dict[int, int]:
+    """Where several are stale, each has to be the only one of them that dominates some missing predecessor,
+    as a block does that has since grown more blocks."""
+    if len(stale) != len(missing):
+        return {}
+    if len(stale) == 1:
+        meant = {stale[0]: min(missing)}
+    else:
+        above = {pred: [old for old in stale if flow.dominators.is_ancestor(old, pred)] for pred in missing}
+        meant = {olds[0]: pred for pred, olds in above.items() if len(olds) == 1}
+    is_one_edge_each = all(function.blocks[pred].succs.count(block) == 1 for pred in meant.values())
+    return meant if len(meant) == len(stale) and is_one_edge_each else {}
+
+
+def close_entry(editor: Editor) -> None:
+    """What branched to the entry block now branches to its lower half. The variables stay above."""
+    function = editor.function
+    upper = [node for node in editor.members(ENTRY) if function.nodes[node].role is Role.VARIABLE]
+    upper += [row[0].number for row in function.facts.get("entry_only", ()) if isinstance(row[0], Ref)]
+    lower = editor.split(ENTRY, upper)
+    for block in range(1, len(function.blocks)):
+        editor.retarget(
+            block, tuple(lower if succ == ENTRY else succ for succ in function.blocks[block].succs)
+        )
+    for index, merge in enumerate(function.merges):
+        blocks = (lower if block == ENTRY else block for block in (merge.header, *merge.operands))
+        editor.set_merge(index, merge._replace(**dict(zip(merge._fields, blocks, strict=False))))
+    message = f"split {function.spell_block(ENTRY)}, and sent the branches to it to its lower half {function.spell_block(lower)}"
+    editor.note("split-block", message, Ref("block", ENTRY))
+
+
+def doubled_ways(function: Function) -> list[int]:
+    """The two-way branches with one target, where the IR has no such thing."""
+    blocks = enumerate(function.blocks if Dialect.DISTINCT_TARGETS in function.dialect else ())
+    return [index for index, block in blocks if not block.switch and len(set(block.succs)) < len(block.succs)]
+
+
+def part_doubled_ways(editor: Editor, blocks: list[int]) -> None:
+    function = editor.function
+    for block in blocks:
+        landing = editor.land(function.blocks[block].succs[0], [block], way=1)
+        message = (
+            f"put a new block {function.spell_block(landing)} on one way out of {function.spell_block(block)}"
+        )
+        editor.note("split-edge", message, Ref("block", block))

@@ -1,0 +1,221 @@
+"""Runs the passes, and runs them again with other choices where that removes an obstacle or saves code."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from typing import NamedTuple
+
+from declsched.engines.backend import Deadline
+from declsched.ir.model import Dialect, Effect, Function, Role
+from declsched.repairs.proposal.branches import BranchPass, Manner
+from declsched.repairs.proposal.dead_code import settle_dead_code
+from declsched.repairs.proposal.entries import is_reducible, unify_entries
+from declsched.repairs.proposal.loops import LoopPass
+from declsched.repairs.proposal.sketch import Cause, Kind, Sketch, Unfit, View
+from declsched.repairs.proposal.wishes import Wishes, as_given, compatible, feasible
+
+_ROUNDS_OF_STRETCHING = 5
+_FARTHEST_STRETCH = 64  # steps up the dominator tree
+_LARGEST_COPY = 12  # instructions added, for all the copies of one block
+_WORK_FOR_TRIALS = 12_000  # blocks and nodes, summed over the trials
+_FEWEST_TRIALS = 3
+_MOST_NESTED_LANDINGS = 200  # the nesting of constructs has a limit
+
+
+@dataclass(frozen=True, slots=True)
+class _Choices:
+    stretched: Wishes = field(default_factory=Wishes)
+    copied: tuple[int, ...] = ()
+    by_break: frozenset[int] = frozenset()
+    is_lenient: bool = False
+
+
+class _Try(NamedTuple):
+    choices: _Choices
+    sketch: Sketch
+    view: View  # as the branch pass saw it
+    branches: BranchPass
+
+
+class Proposer:
+    def __init__(
+        self,
+        function: Function,
+        homes: list[int],
+        distrusted: Collection[int],
+        restructure: bool,
+        deadline: Deadline,
+    ) -> None:
+        """It keeps the given merges where it can, but for those of the `distrusted` headers."""
+        self._function, self._homes, self._restructure, self._deadline = (
+            function,
+            homes,
+            restructure,
+            deadline,
+        )
+        self._given = as_given(function, distrusted)
+        self._convergent = {
+            homes[index] for index, node in enumerate(function.nodes) if Effect.CONVERGENT in node.effects
+        }
+        self._manner = Manner(
+            insisted={merge.header for merge in function.merges if merge.continue_target is None},
+            # Without instructions, only its place in the list says which label a case has.
+            may_reorder=not restructure or Dialect.EXPLICIT_CONTROL in function.dialect,
+        )
+
+    def propose(self, price: Callable[[Sketch], int], may_copy: bool) -> Iterator[Sketch]:
+        """One sketch, or none if the given merges rule out the rest. If that has obstacles that may not be
+        removed, a lenient one follows. `price` counts the instructions that a sketch adds."""
+        with suppress(Unfit):
+            best = self._stretch(self._try(_Choices()))
+            if self._restructure and (best.sketch.obstacles or self._nests_too_deep(best)):
+                best = self._cheapest(best, price, may_copy)
+            yield best.sketch
+            if best.sketch.obstacles and not self._restructure:
+                lenient = self._try(replace(best.choices, is_lenient=True)).sketch
+                yield from () if lenient.obstacles else (lenient,)
+
+    def _try(self, choices: _Choices) -> _Try:
+        """Which targets end a switch is known only afterwards, and knowing it spares their landings."""
+        first = self._run(choices, choices.by_break)
+        if first.branches.by_break.isdisjoint(first.branches.landed):
+            return first
+        second = self._run(choices, choices.by_break | first.branches.by_break)
+        return second if len(second.sketch.obstacles) <= len(first.sketch.obstacles) else first
+
+    def _run(self, choices: _Choices, by_break: frozenset[int]) -> _Try:
+        self._deadline.enforce()
+        sketch = Sketch(self._function, choices.copied)
+        plain = unify_entries(sketch)
+        wishes = feasible(choices.stretched | self._given, sketch, plain)
+        wishes, view = compatible(wishes, sketch) if any(wishes.tables) else (wishes, plain)
+        if not is_reducible(view):
+            raise Unfit
+        LoopPass(sketch, view, wishes, self._convergent, self._restructure).run()
+        left = {header: block for header, block in wishes.selections.items() if block not in sketch.named}
+        wishes, view = compatible(Wishes(left), sketch)
+        manner = self._manner._replace(by_break=by_break, is_lenient=choices.is_lenient)
+        branches = BranchPass(sketch, view, wishes.selections, manner)
+        branches.run()
+        settle_dead_code(sketch, may_cut=self._restructure)
+        return _Try(choices, sketch, view, branches)
+
+    # ---- Breaks that are there already ----
+
+    def _stretch(self, best: _Try) -> _Try:
+        """A join that wants a wrapper may instead end a switch or a loop above it, or be a continue target."""
+        last, tried = best, set[tuple[int, int, int]]()
+        chosen: dict[int, tuple[int, int]] = {}  # for a join, the table of wishes and the header
+        for _ in range(_ROUNDS_OF_STRETCHING):
+            obstacles, count = last.sketch.obstacles, len(tried)
+            blamed = {block for obstacle in obstacles for block in obstacle[1:]}
+            chosen = {join: wish for join, wish in chosen.items() if blamed.isdisjoint((join, wish[1]))}
+            taken = set(chosen.values())
+            joins = {
+                each.block
+                for each in obstacles
+                if each.cause is Cause.SKIP and not last.sketch.is_hub(each.block)
+            }
+            for join in sorted(joins, key=last.view.rank.__getitem__):
+                for wish in self._ways_to_break_to(join, last):
+                    if wish not in taken and (*wish, join) not in tried:
+                        tried.add((*wish, join))
+                        taken.add(chosen.setdefault(join, wish))
+                        break
+            if len(tried) == count:
+                break
+            wishes = Wishes()
+            for join, (table, header) in chosen.items():
+                wishes.tables[table][header] = join
+            try:
+                last = self._try(_Choices(wishes))
+            except Unfit:
+                break
+            best = min(best, last, key=lambda each: len(each.sketch.obstacles))
+        return best
+
+    def _ways_to_break_to(self, join: int, last: _Try) -> Iterator[tuple[int, int]]:
+        """Each is a table of `Wishes.tables` with a header. The more natural come first."""
+        sketch, parent, child = last.sketch, last.view.tree.parent, join
+        loops: list[tuple[int, int]] = []
+        for _ in range(_FARTHEST_STRETCH):
+            header = parent[child]
+            if header < 0:
+                break
+            if header in last.branches.loose_switches and header not in self._given.selections:
+                yield 2, header
+            loop = next((frame for frame in sketch.frames.get(header, ()) if frame.kind is Kind.LOOP), None)
+            if loop is not None:
+                is_inside = child != loop.merge
+                is_hollow = not sketch.is_hub(loop.operands[1]) and not sketch.direct_preds[loop.operands[1]]
+                # Code that a loop takes in runs before the invocations have come together again.
+                is_harmless = (
+                    is_inside or not self._convergent or sketch.place[child] < sketch.place[loop.operands[1]]
+                )
+                if not sketch.is_hub(header) and header not in self._given.loop_merges:
+                    loops += [(1, header)] * is_inside
+                    loops += [(0, header)] * (is_hollow or (is_harmless and not self._restructure))
+                if is_inside:
+                    break
+            child = header
+        yield from loops
+
+    # ---- The choice among wrappers, flags and copies ----
+
+    @staticmethod
+    def _nests_too_deep(each: _Try) -> bool:
+        return max(Counter(each.branches.landed).values(), default=0) > _MOST_NESTED_LANDINGS
+
+    def _cheapest(self, best: _Try, price: Callable[[Sketch], int], may_copy: bool) -> _Try:
+        """Each trial changes one choice, and is kept if the function gets smaller. So copies never cost
+        more than the flags that they replace, which are linear in number."""
+        least, tried = price(best.sketch), set[int]()
+        size = len(self._function.blocks) + len(self._function.nodes)
+
+        def trials() -> Iterator[_Choices]:
+            while may_copy and (block := self._next_to_copy(best, tried)) is not None:
+                tried.add(block)
+                yield replace(best.choices, copied=(*best.choices.copied, block))
+
+        def wrappers() -> Iterator[_Choices]:
+            for stop, count in Counter(best.branches.landed).most_common():
+                if count > 1:
+                    yield replace(best.choices, by_break=best.choices.by_break | {stop})
+
+        budget = max(_WORK_FOR_TRIALS // size, _FEWEST_TRIALS)
+        for kind in (trials, wrappers):  # in this order, because copies change the numbers of the hubs
+            for choices in islice(kind(), budget):
+                with suppress(Unfit):
+                    found = self._try(choices)
+                    if (cost := price(found.sketch)) < least:
+                        best, least = found, cost
+        return best
+
+    def _next_to_copy(self, best: _Try, tried: set[int]) -> int | None:
+        sketch, function = best.sketch, self._function
+        assert function.schedule is not None
+        order = function.schedule.order
+        declared = {block for merge in function.merges for block in (merge.header, *merge.operands)}
+        tied = {self._homes[earlier] for node in function.nodes for earlier in node.after}
+        tied.update(node.below for node in function.nodes if node.below is not None)
+        barred = tried | declared | tied | self._convergent
+        entries = {block for each in sketch.obstacles if each.cause is Cause.ENTRIES for block in each[1:]}
+        costs: dict[int, int] = {}
+        for block in {each.block for each in sketch.obstacles} | sketch.in_the_way | entries:
+            if block >= len(function.blocks) or block in barred or block in sketch.direct_preds[block]:
+                continue
+            nodes = [function.nodes[node] for node in order[block]]
+            is_header = any(frame.kind is Kind.LOOP for frame in sketch.frames.get(block, ()))
+            if (
+                block
+                and not is_header
+                and not any(node.is_single or node.glued_to is not None for node in nodes)
+            ):
+                size = 1 + sum(node.role is not Role.PHI for node in nodes)
+                costs[block] = size * (len(sketch.direct_preds[block]) - 1)
+        fit = (block for block, cost in costs.items() if 0 < cost <= _LARGEST_COPY)
+        return min(fit, key=lambda block: (costs[block], block), default=None)

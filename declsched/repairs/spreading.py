@@ -1,0 +1,69 @@
+"""Gives a pure value to each of its users, where no one block can serve them all."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import replace
+
+from declsched.ir.editor import Editor
+from declsched.ir.model import Function, Node, Ref, Role, Violation
+from declsched.repairs.faults import nodes_named
+from declsched.search.edits import move_edit
+from declsched.search.order import in_dependency_order
+
+
+def spread(editor: Editor, faults: list[Violation]) -> None:
+    """Each free value that a fault names goes to the blocks of its users. So do the free values that use
+    it, which would otherwise hold it back. The first block gets the value itself, and the others a copy."""
+    function, homes = editor.function, editor.homes
+    users: dict[int, list[int]] = defaultdict(list)
+    for index, node in enumerate(function.nodes):
+        for value in dict.fromkeys(
+            [*node.inputs, *(value for _, value in node.incoming if isinstance(value, int))]
+        ):
+            users[value].append(index)
+    tied = {earlier for node in function.nodes for earlier in node.after}
+    named = {node for fault in faults for node in nodes_named(fault)}
+    for value in _users_first(function, sorted(named), users, tied):
+        wanted: dict[int, list[int]] = defaultdict(list)
+        for user in users[value]:
+            for block in _blocks_of_use(function.nodes[user], value, homes[user]):
+                wanted[block].append(user)
+        blocks = sorted(wanted, key=lambda block: (block != homes[value], block))
+        if blocks and blocks[0] != homes[value]:
+            editor.edits.append(move_edit(function, value, homes[value], blocks[0]))
+            editor.move(value, blocks[0])
+        for block in blocks[1:]:
+            copy = editor.add_copy(value, block)
+            message = f"duplicated {function.spell_node(value)} for its use in {function.spell_block(block)}"
+            editor.note("duplicate", message, Ref("node", value))
+            for each in function.nodes[copy].inputs:
+                users[each].append(copy)
+            for user in wanted[block]:
+                function.nodes[user] = _with_copy(function.nodes[user], value, copy, block)
+
+
+def _is_free(node: Node) -> bool:
+    return node.pin is None and not node.effects and not node.is_single and node.role is Role.ORDINARY
+
+
+def _users_first(
+    function: Function, named: list[int], users: dict[int, list[int]], tied: set[int]
+) -> list[int]:
+    free = {index for index, node in enumerate(function.nodes) if _is_free(node)} - tied
+    onward = {value: [user for user in users[value] if user in free] for value in free}
+    return in_dependency_order(free.intersection(named), onward)
+
+
+def _blocks_of_use(user: Node, value: int, home: int) -> list[int]:
+    return [pred for pred, each in user.incoming if each == value] or [home]
+
+
+def _with_copy(user: Node, value: int, copy: int, block: int) -> Node:
+    return replace(
+        user,
+        inputs=tuple(copy if each == value else each for each in user.inputs),
+        incoming=tuple(
+            (pred, copy if (pred, each) == (block, value) else each) for pred, each in user.incoming
+        ),
+    )

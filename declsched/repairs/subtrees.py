@@ -1,0 +1,30 @@
+"""How control leaves the subtrees of a dominator tree."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from declsched.analysis.dominators import Tree
+from declsched.support.graphs import Graph
+
+
+def frontiers(tree: Tree, preds: Graph) -> list[set[int]]:
+    """For each block, the blocks outside its subtree that the subtree has an edge to."""
+    found: list[set[int]] = [set() for _ in preds]
+    for block in tree.preorder:
+        for above in preds[block]:
+            while above in tree and above not in (block, tree.parent[block]) and block not in found[above]:
+                found[above].add(block)
+                above = tree.parent[above]
+    return found
+
+
+def sequel(tree: Tree, succs: Graph, leaving: Sequence[set[int]], block: int) -> int | None:
+    """The child that comes next in sequence: all that leaves the block's subtree leaves from that child's."""
+    children = tree.children[block]
+    near = {block, *children}
+    if not near.issuperset(succs[block]):
+        return None
+    leaking = [child for child in children if leaving[child] - near]
+    ends = [child for child in leaking or children if leaving[child].isdisjoint(near) and len(leaking) < 2]
+    return max(ends, key=lambda child: (tree.last[child] - tree.first[child], child), default=None)

@@ -1,0 +1,299 @@
+"""Works out the phis, flags and copies that a sketch needs, without touching the function.
+
+The blocks with code run in the order that they always did; hubs only come between them. So each use still
+means the latest run of its definition, and the work is that of building SSA for a few variables:
+
+- an old phi, whose input now has to be carried from its predecessor through some hubs;
+- a value that was copied with its block, or whose block no longer dominates its uses;
+- for each test, whether control is bound for its first way.
+
+A way knows its goals, so a value that none of them needs is left undefined there.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import cached_property
+
+from declsched.analysis.dominators import dominator_tree
+from declsched.ir.editor import FALSE, FLAG, NUMBER, TRUE
+from declsched.ir.model import ENTRY, Effect, Function, Role
+from declsched.repairs.drafts import Constant, Draft, Value, resolved, simplify
+from declsched.repairs.proposal.sketch import Kind, Sketch, Way
+from declsched.support.graphs import Partition
+
+_MOST_TESTS_FOR_A_FLAG = 2  # beyond that, one number in place of many flags takes fewer phis
+
+
+class Code:
+    """What stays the same from one sketch of a function to the next."""
+
+    def __init__(self, function: Function, homes: list[int]) -> None:
+        assert function.schedule is not None
+        self.nodes, self.homes = function.nodes, homes
+        listed = [
+            node
+            for block, nodes in enumerate(function.schedule.order)
+            for node in nodes
+            if homes[node] == block
+        ]
+        self.phis: list[list[int]] = [[] for _ in function.blocks]
+        self.bodies: list[list[int]] = [[] for _ in function.blocks]
+        for node in dict.fromkeys([*listed, *range(len(homes))]):
+            (self.phis if self.nodes[node].role is Role.PHI else self.bodies)[homes[node]].append(node)
+
+    @cached_property
+    def imports(self) -> list[dict[int, set[int]]]:
+        """For each block, the values that it takes from each other block. A phi takes them in its predecessor."""
+        imports: list[dict[int, set[int]]] = [defaultdict(set) for _ in self.phis]
+        for index, node in enumerate(self.nodes):
+            for block, value in [*((self.homes[index], value) for value in node.inputs), *node.incoming]:
+                if isinstance(value, int) and self.homes[value] != block:
+                    imports[block][self.homes[value]].add(value)
+        return imports
+
+    @cached_property
+    def _webs(self) -> Partition:
+        """Where the IR tells no types, a phi still shows that its inputs have one. A constant may have several."""
+        webs = Partition(len(self.nodes))
+        for index, node in enumerate(self.nodes):
+            for _, value in node.incoming:
+                if isinstance(value, int) and (self.nodes[value].inputs or self.nodes[value].incoming):
+                    webs.join(index, value)
+        return webs
+
+    def type_of(self, node: int) -> Hashable:
+        return self.nodes[node].type or self._webs.find(node)
+
+    def is_made_again(self, value: int) -> bool:
+        """No phi may carry it, and it comes out the same wherever its inputs do."""
+        node = self.nodes[value]
+        is_steady = node.effects <= {Effect.TRAPS} and node.role is Role.ORDINARY
+        return is_steady and (node.is_opaque or node.local is not None)
+
+
+class Wiring:
+    def __init__(self, code: Code, sketch: Sketch) -> None:
+        self._code, self.sketch = code, sketch
+        self._entering: list[dict[int, Way]] = [{} for _ in sketch.ways]  # one way from each predecessor
+        for ways in sketch.ways:
+            for way in ways:
+                self._entering[way.target][way.source] = way
+        self.tree = dominator_tree(sketch.succs(), ENTRY)
+        self.phis: list[Draft] = []
+        self.remade: dict[int, list[Draft]] = defaultdict(list)  # by block, each after its inputs
+        self.copies: dict[int, list[Draft]] = {}  # the body of each copied block
+        self.renamed: dict[tuple[int, int], Value] = {}  # for a block and a value that it uses
+        self.conditions: dict[int, Value] = {}  # for each test
+        self._definitions: dict[int, dict[int, Value]] = {}  # of a value whose block has copies
+        self._old: dict[int, Draft] = {}  # the phis that get other inputs
+        self._copy_blocks()
+        self._restore_dominance()
+        self._carry_phi_inputs()
+        self._steer()
+        for body in (*self.copies.values(), *self.remade.values()):
+            for copy in body:
+                copy.inputs = [
+                    self.value_in(copy.block, value) for value in code.nodes[copy.origin or 0].inputs
+                ]
+        simplify(self.phis, self.tree, code.homes.__getitem__)
+        self._move_old_phis()
+
+    @property
+    def added_instructions(self) -> int:
+        sketch = self.sketch
+        frames = [frame.kind for frames in sketch.frames.values() for frame in frames]
+        splits = frames.count(Kind.WRAPPER) + sum(
+            len(each) > 1 and each[-1].kind is Kind.LOOP for each in sketch.frames.values()
+        )
+        blocks = len(sketch.ways) - sketch.first_hub - len(sketch.removed) + splits
+        phis = sum(not phi.is_replaced and phi.node is None for phi in self.phis)
+        copies = sum(1 + max(len(body), 1) for body in self.copies.values()) + sum(
+            map(len, self.remade.values())
+        )
+        comparisons = sum(
+            isinstance(each, Draft) and each.incoming is None for each in self.conditions.values()
+        )
+        return len(frames) + 2 * blocks + phis + copies + comparisons
+
+    def value_in(self, block: int, value: int | str) -> Value:
+        """What stands for a value of the function, in a block with code."""
+        if isinstance(value, str):
+            return value
+        if (block, value) in self.renamed:
+            return self.renamed[block, value]
+        return self._definitions.get(value, {}).get(block, value)
+
+    def _phi(self, block: int, origin: int | None, kind: Hashable = None) -> Draft:
+        self.phis.append(Draft(block, origin, kind if origin is None else self._code.type_of(origin), {}))
+        return self.phis[-1]
+
+    # ---- Values ----
+
+    def _copy_blocks(self) -> None:
+        code, sketch = self._code, self.sketch
+        for block in range(len(code.phis), sketch.first_hub):
+            model = sketch.model[block]
+            self.copies[block] = [Draft(block, node) for node in code.bodies[model]]
+            for copy in [*(self._phi(block, phi) for phi in code.phis[model]), *self.copies[block]]:
+                assert copy.origin is not None
+                self._definitions.setdefault(copy.origin, {model: copy.origin})[block] = copy
+
+    def _restore_dominance(self) -> None:
+        code, sketch, tree = self._code, self.sketch, self.tree
+        if not self.copies and not sketch.obstacles:
+            return
+        copied = {sketch.model[block] for block in self.copies}
+        users: dict[int, set[int]] = defaultdict(set)
+        for block in (block for block in range(sketch.first_hub) if block in tree):
+            imports = code.imports[sketch.model[block]].items()
+            lost = [home for home, _ in imports if home in copied or not tree.is_ancestor(home, block)]
+            pending = sorted(value for home in lost for value in code.imports[sketch.model[block]][home])
+            while pending:
+                value = pending.pop()
+                if not code.is_made_again(value):
+                    users[value].add(block)
+                elif (block, value) not in self.renamed:
+                    self.renamed[block, value] = Draft(block, value)
+                    pending += [
+                        each
+                        for each in code.nodes[value].inputs
+                        if code.nodes[each].local
+                        or code.homes[each] in copied
+                        or not tree.is_ancestor(code.homes[each], block)
+                    ]
+        for (block, _), draft in self.renamed.items():
+            assert isinstance(draft, Draft)
+            self.remade[block].append(draft)
+        for value, blocks in users.items():
+            self._bring(value, blocks)
+
+    def _bring(self, value: int, users: set[int]) -> None:
+        """Puts a phi wherever the value is live and could arrive in more than one form."""
+        sketch, tree, home = self.sketch, self.tree, self._code.homes[value]
+        definitions = self._definitions.get(value, {home: value})
+        live, pending = set[int](), [block for block in users if block not in definitions]
+        while pending:
+            if (block := pending.pop()) not in live and block in tree:
+                live.add(block)
+                pending += [pred for pred in sketch.direct_preds[block] if pred not in definitions]
+
+        def known(way: Way) -> Iterator[Value]:
+            if way.source not in tree or way.goals.isdisjoint(live):
+                yield None
+            elif way.source in definitions:
+                yield definitions[way.source]
+            elif len(definitions) == 1 and tree.is_ancestor(home, way.source):
+                yield value
+
+        at_start = self._variable(lambda block: self._phi(block, value), known)
+        self.renamed.update(((block, value), at_start(block)) for block in users & live)
+
+    def _variable(
+        self, new_phi: Callable[[int], Draft], known: Callable[[Way], Iterator[Value]]
+    ) -> Callable[[int], Draft]:
+        """Returns what gives a variable's value at the start of a block. `known` yields its value on a
+        way, or nothing if that is the value which the way's source began with."""
+        phis: dict[int, Draft] = {}
+
+        def at_start(block: int) -> Draft:
+            pending = [] if block in phis else [phis.setdefault(block, new_phi(block))]
+            while pending:
+                phi = pending.pop()
+                assert phi.incoming is not None
+                for pred, way in self._entering[phi.block].items():
+                    found = list(known(way))
+                    if not found and pred not in phis:
+                        pending.append(phis.setdefault(pred, new_phi(pred)))
+                    phi.incoming[pred] = found[0] if found else phis[pred]
+            return phis[block]
+
+        return at_start
+
+    # ---- Phis ----
+
+    def _carry_phi_inputs(self) -> None:
+        code, sketch = self._code, self.sketch
+        for block in range(sketch.first_hub):
+            for index in code.phis[sketch.model[block]]:
+                given = dict(code.nodes[index].incoming)
+                is_unchanged = self._entering[block].keys() == given.keys() and all(
+                    self.value_in(pred, value) == value for pred, value in given.items()
+                )
+                if block in self.copies:
+                    phi = self._definitions[index][block]
+                    assert isinstance(phi, Draft)
+                    self._carry(phi, given)
+                elif not is_unchanged:
+                    self._old[index] = self._phi(block, index)
+                    self._old[index].node = index
+                    self._carry(self._old[index], given)
+
+    def _carry(self, phi: Draft, given: Mapping[int, int | str]) -> None:
+        sketch = self.sketch
+
+        def known(way: Way) -> Iterator[Value]:
+            if phi.block not in way.goals:
+                yield None
+            elif not sketch.is_hub(way.source):
+                yield self.value_in(way.source, given[sketch.model[way.source]])
+
+        at_start = self._variable(
+            lambda block: phi if block == phi.block else self._phi(block, phi.origin), known
+        )
+        at_start(phi.block)
+        assert phi.incoming is not None
+        phi.incoming = {pred: phi.incoming[pred] for pred in [*given, *phi.incoming] if pred in phi.incoming}
+
+    def _move_old_phis(self) -> None:
+        """An old phi that has lost its choice to a new one takes that one's place, and so keeps its name."""
+        for index, phi in self._old.items():
+            heir = resolved(phi)
+            if (
+                heir is not phi
+                and isinstance(heir, Draft)
+                and heir.incoming is not None
+                and heir.node is None
+            ):
+                heir.node, heir.origin = index, index
+            else:
+                phi.is_replaced = False
+
+    # ---- Flags ----
+
+    def _steer(self) -> None:
+        sketch = self.sketch
+        tests = [hub for hub in range(sketch.first_hub, len(sketch.ways)) if sketch.is_test(hub)]
+        numbered = {
+            test for test in tests if len(sketch.ways[test][0].goals) == 1 and self._is_far_along(test)
+        }
+        goals = sorted({goal for test in numbered for way in sketch.ways[test] for goal in way.goals})
+        numbers = {goal: Constant(str(number)) for number, goal in enumerate(goals)}
+        number_at = self._by_goal(numbers, NUMBER)
+        for test in tests:
+            taken, other = (way.goals for way in sketch.ways[test])
+            if test in numbered:
+                self.conditions[test] = Draft(test, None, inputs=[number_at(test), numbers[min(taken)]])
+            else:
+                truths = dict.fromkeys(other, Constant(FALSE)) | dict.fromkeys(taken, Constant(TRUE))
+                self.conditions[test] = self._by_goal(truths, FLAG)(test)
+
+    def _is_far_along(self, test: int) -> bool:
+        """Whether its flag would have to be carried through many other tests."""
+        sketch, seen, pending, passed = self.sketch, {test}, [test], 0
+        while pending and passed < _MOST_TESTS_FOR_A_FLAG:
+            for pred, way in self._entering[pending.pop()].items():
+                if pred not in seen and len(way.goals) > 1:
+                    seen.add(pred)
+                    pending.append(pred)
+                    passed += sketch.is_test(pred) and len(self._entering[pred]) > 1
+        return passed >= _MOST_TESTS_FOR_A_FLAG
+
+    def _by_goal(self, values: Mapping[int, Constant], kind: str) -> Callable[[int], Draft]:
+        def known(way: Way) -> Iterator[Value]:
+            found = {values[goal] for goal in way.goals if goal in values}
+            if len(found) < 2:
+                yield next(iter(found), None)
+
+        return self._variable(lambda block: self._phi(block, None, kind), known)

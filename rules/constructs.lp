@@ -4,10 +4,12 @@
 % continue target. "Structurally dominates" is dominance in that graph. The specification makes a
 % construct of the blocks that its header structurally dominates and its merge block does not.
 %
-% Here a block is given only its innermost construct, handed down the structural dominator tree: a
-% header hands its own construct to what it dominates, except to its merge block, which gets the
-% construct around the header. So inside(Block, selection(H)) says that H structurally dominates
-% Block, that H's merge block does not, and that no nearer header claims it.
+% These rules work out only the innermost construct of each block, by walking down the structural dominator
+% tree. The children of a header are inside the construct that it heads. The exception is its merge block,
+% which is back in the construct around the header. The children of any other block are where that block is.
+%
+% So inside(Block, selection(H)) says that H structurally dominates Block, that H's merge block does not,
+% and that no construct nested in H's holds Block.
 %
 % A construct is selection(Header), loop(Header), continue(Header) or body(Entry), the function itself.
 
@@ -19,7 +21,7 @@ continue_target(Header, Target) :- loop_merge(Header, _, Target), Target != Head
 heads(Header, loop(Header)) :- loop_header(Header).
 heads(Header, selection(Header)) :- selection_merge(Header, _), not loop_header(Header).
 
-% Block is entered as a header's merge block or continue target, not in the ordinary way.
+% Block is the merge block or the continue target of its parent in the tree.
 declared(Block) :- merge(Header, Block), structural_parent(Block, Header).
 declared(Block) :- continue_target(Header, Block), structural_parent(Block, Header).
 
@@ -38,6 +40,6 @@ ends_in(Block, Construct) :- inside(Block, Construct), not heads(Block, _).
 structurally_reachable(Block) :- entry(Block).
 structurally_reachable(Block) :- structural_parent(Block, _).
 
-% nested(Inner, Outer): with no construct between them.
+% nested(Inner, Outer): the construct Inner lies directly in the construct Outer.
 nested(Inner, Outer) :- heads(Header, Inner), inside(Header, Outer).
 nested(continue(Header), Outer) :- continue_target(Header, _), inside(Header, Outer).

@@ -36,7 +36,8 @@ made_in_loop(Token, Header) :- token_made(Token, Block, _), encloses(Header, Blo
 from_outside(User, Token, Block, Header) :-
     token_used(User, Token, Block, _), encloses(Header, Block), token(Token, _), not made_in_loop(Token, Header).
 
-message(outer_token(user, token, header), "{user} is in the loop at {header}, but uses the token {token} from outside it").
+message(outer_token(user, token, header),
+    "{user} is in the loop at {header}, but uses the token {token} from outside it").
 note(outer_token, token, "{token} is made here").
 violation("convergence-token-in-loop", outer_token(User, Token, Header)) :-
     from_outside(User, Token, Block, Header), in_loop(Block, Header), not token(User, "loop").
@@ -65,10 +66,12 @@ token_live_out(Token, Pred) :- token_live_in(Token, Block), branch(Pred, Block),
 
 % Inner is still to be used after User has used Outer.
 outlasts(Inner, User, Outer) :- token_used(User, Outer, Block, _), token_live_out(Inner, Block), Inner != Outer.
-outlasts(Inner, User, Outer) :- shares_block(Inner, User, Outer, Block, Index), token_used(_, Inner, Block, Later), Index < Later.
+outlasts(Inner, User, Outer) :-
+    shares_block(Inner, User, Outer, Block, Index), token_used(_, Inner, Block, Later), Index < Later.
 
 token_used_in(Token, Block) :- token_used(_, Token, Block, _).
-shares_block(Inner, User, Outer, Block, Index) :- token_used(User, Outer, Block, Index), token_used_in(Inner, Block), Inner != Outer.
+shares_block(Inner, User, Outer, Block, Index) :-
+    token_used(User, Outer, Block, Index), token_used_in(Inner, Block), Inner != Outer.
 
 % made_before(One, Other): on every path.
 compared(Outer, Inner) :- outlasts(Inner, _, Outer).
@@ -78,7 +81,8 @@ made_before(One, Other) :- made_at(One, Other, Block, Index), position(Other, Bl
 made_before(One, Other) :- made_at(One, Other, Home, _), at(Other, Block), Home != Block, dominates(Home, Block).
 asked(Home, Block) :- made_at(_, Other, Home, _), at(Other, Block).
 
-message(tokens_overlap(user, outer, inner), "{user} uses the token {outer}, while {inner}, which was made later, is still in use").
+message(tokens_overlap(user, outer, inner),
+    "{user} uses the token {outer}, while {inner}, which was made later, is still in use").
 note(tokens_overlap, inner, "{inner} is made here").
 violation("convergence-nested", tokens_overlap(User, Outer, Inner)) :-
     outlasts(Inner, User, Outer), made_before(Outer, Inner), made_before(Inner, User).

@@ -1,4 +1,5 @@
-% Why no order exists. `verify` has no need of this: any order of a cycle breaks a rule of order.lp.
+% Explains why `solve` can find no order for some nodes. `verify` does not need this file, because in a given
+% schedule the nodes of a cycle always break a rule about uses.
 
 #defined suspect/1. % suspect(Node): worth searching from; searching from every node is quadratic
 

@@ -1,5 +1,5 @@
-% What a node needs exists by the time that it runs. Unreachable blocks never run, and are exempt.
-% Order inside a block is in order.lp.
+% Whatever a node needs has to exist by the time that the node runs. Unreachable blocks never run, so they
+% are exempt. This file covers needs that cross from one block to another; order.lp covers those inside a block.
 
 %! use-before-def
 % A value is defined on every path to each of its uses: earlier in the same block, or in a block that
@@ -22,14 +22,15 @@ violation("use-before-def", undominated_use(User, Value, Home, Block)) :-
     reachable(Block), not dominates(Home, Block).
 
 %! phi-input-dominates
-% A phi uses each input at the end of that input's predecessor, not in its own block. So the
-% definition dominates the predecessor, and may stand after the phi in the file.
+% Each input of a phi is defined by the end of the predecessor that it comes from. So the definition has
+% to dominate that predecessor. It need not dominate the phi, and may stand after the phi in the file.
 
 carried(Phi, Value, Home, Pred) :- incoming(Phi, _, Pred, Value), at(Value, Home), Home != Pred.
 
 asked(Home, Pred) :- carried(_, _, Home, Pred).
 
-arrives_undefined(Phi, Value, Home, Pred) :- carried(Phi, Value, Home, Pred), reachable(Pred), not dominates(Home, Pred).
+arrives_undefined(Phi, Value, Home, Pred) :-
+    carried(Phi, Value, Home, Pred), reachable(Pred), not dominates(Home, Pred).
 
 message(undominated_input(phi, value, home, pred),
     "{phi} takes {value} from {pred}, but {value} is defined in {home}, which does not dominate {pred}").
@@ -40,7 +41,8 @@ violation("phi-input-dominates", undominated_input(Phi, Value, Home, Pred)) :-
 
 %! effect-order
 % A node that has to come after another does so on every path, just as if it used the other's value.
-% Rescheduling adds such a tie between effects of one block whose order could be observed.
+% The input may ask for this with `after`. `solve` and `repair` also ask for it between two nodes of a
+% block whose order could be observed, such as a store and a load.
 
 follows_across(Node, Earlier, Home, Block) :-
     after(Node, Earlier), at(Node, Block), at(Earlier, Home), Home != Block.

@@ -1,5 +1,8 @@
-% Dominance, read off a dominator tree that is checked rather than trusted.
-% The definition is in reference/dominator_paths.lp. It is quadratic, and a property test holds the two equal.
+% Dominance. Python computes the dominator tree and numbers it in preorder. One block then dominates another
+% if the other's number lies in the range of its subtree. The last rules here check that tree.
+%
+% reference/dominator_paths.lp defines dominance by paths instead. That takes quadratic time, so it serves
+% only in a property test, which holds that the two agree.
 %
 % Reads:   asked(Above, Block), the pairs that other rules want to know about.
 % Derives: reachable(Block), dominates(Above, Block), immediately_dominates(Above, Block).
@@ -14,8 +17,9 @@ dominates(Above, Block) :-
     subtree(Block, Number, _),
     First <= Number, Number <= Last.
 
-% If every way into a block comes from under its parent in the tree, then by induction along any
-% path from the entry, each ancestor is a true dominator. A fault is declsched's, not the input's.
+% Suppose that every edge into a block starts at the block's parent in the tree, or somewhere below that
+% parent. Then, by induction along any path from the entry, each ancestor in the tree is a true dominator.
+% If this check fails, the fault is in declsched and not in the input.
 asked(Above, From) :- branch(From, Block), idom(Block, Above), Above != From.
 
 fault(dominator_tree(Block)) :-

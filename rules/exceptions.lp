@@ -35,7 +35,8 @@ violation("pad-edges", missing_pad(Node, Block)) :- throws_to(Node, Block), not 
 enters_pad(From, To, Pad) :- pad_of(To, Pad), branch(From, To).
 invoke_returns_to(From, To) :- opcode(Invoke, "invoke"), at(Invoke, From), target(From, 0, To).
 
-message(plain_edge_to_pad(branch_of(from), to, pad), "{from} leads to {to} without an exception, but {to} holds the pad {pad}").
+message(plain_edge_to_pad(branch_of(from), to, pad),
+    "{from} leads to {to} without an exception, but {to} holds the pad {pad}").
 note(plain_edge_to_pad, pad, "{pad} is here").
 violation("pad-edges", plain_edge_to_pad(From, To, Pad)) :- enters_pad(From, To, Pad), not throwing_edge(From, To).
 violation("pad-edges", plain_edge_to_pad(From, To, Pad)) :- enters_pad(From, To, Pad), invoke_returns_to(From, To).
@@ -50,7 +51,8 @@ violation("pad-edges", wrong_pad(Node, Pad)) :- unwinds_into(Node, Pad), opcode(
 violation("pad-edges", wrong_pad(Node, Pad)) :-
     unwinds_into(Node, Pad), opcode(Pad, "landingpad"), not opcode(Node, "invoke").
 
-message(foreign_handler(switch, pad), "{switch} names a handler that opens with {pad}, which is not one of its catchpads").
+message(foreign_handler(switch, pad),
+    "{switch} names a handler that opens with {pad}, which is not one of its catchpads").
 note(foreign_handler, pad, "{pad} is here").
 violation("pad-edges", foreign_handler(Switch, Pad)) :- handled_by(Switch, Pad), not own_catchpad(Switch, Pad).
 
@@ -122,4 +124,5 @@ in_funclet(To, Outer) :- in_funclet(From, _), returns_from_catch(From, Outer), p
 
 message(unnamed_funclet(node, pad), "{node} stands in the funclet of {pad}, but has no funclet operand").
 note(unnamed_funclet, pad, "the funclet begins here").
-violation("funclet-operand", unnamed_funclet(Node, Pad)) :- outside_funclets(Node), at(Node, Block), in_funclet(Block, Pad).
+violation("funclet-operand", unnamed_funclet(Node, Pad)) :-
+    outside_funclets(Node), at(Node, Block), in_funclet(Block, Pad).

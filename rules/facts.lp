@@ -2,18 +2,26 @@
 %
 % Nodes and blocks are integers from one range, so no node is also a block. Names stay in strings.
 %
-% Each rule file derives violation(Name, Witness) or warning(Name, Witness). The rules are stratified
-% and make no choices: one schedule has one answer. Beside each rule stand its explanation (from a
-% line "%! name" to the next blank line) and the facts that word its report:
+% Each rule file derives violation(Name, Witness) or warning(Name, Witness). Name is the rule that users
+% see. The witness is a term that holds the nodes and blocks at fault, such as early_use(User, Value, Block).
 %
-%   message(witness(field, ...), "text with {field}")   reported at the first field
-%   note(witness, field, "text")                        a second place worth showing
-%   detour(witness, to, avoided)                        shows a path to one block that misses another
+% The rules make no choices, and no predicate depends on its own negation. So a schedule has exactly one
+% set of violations, and grounding alone finds it.
 %
-% reported_as(Name, Witness) gives a violation the name that an IR's own verifier has for it.
+% Above each rule stands the explanation that `declsched rules` prints. It runs from a line "%! name" to
+% the next blank line. Three kinds of fact beside the rule say how a violation is reported:
 %
-% A field that holds a block is shown at the block's label, unless `message` wraps it in branch_of(...)
-% or merge_of(...).
+%   message(witness(field, ...), "text with {field}")   the text; it is shown at the first field
+%   note(witness, field, "text")                        a second place that is worth showing
+%   detour(witness, to, avoided)                        show a path to the block `to` that misses `avoided`
+%
+% A field that holds a block is shown at the block's label. To show it at the block's terminator or at
+% its merge instruction, write it in `message` as branch_of(field) or merge_of(field).
+%
+% reported_as(Name, Witness) renames a violation, where an IR's own verifier has another name for the rule.
+%
+% To ask whether one block dominates another, derive asked(Above, Block) and read dominates(Above, Block).
+% dominator_tree.lp answers only the pairs that are asked, because there are too many to list them all.
 
 % ---- The control-flow graph ----
 #defined block/1.             % block(Block)
@@ -30,33 +38,33 @@
 #defined after/2.             % after(Node, Earlier): Earlier comes first, though no value flows
 #defined glued/2.             % glued(Node, Previous): Node directly follows Previous
 #defined pinned/2.            % pinned(Node, Block)
-#defined below/2.             % below(Node, Block): Block dominates Node
+#defined below/2.             % below(Node, Block): Node has to stand in a block that Block dominates
 #defined entry_only/1.        % entry_only(Node): the IR takes it in the entry block only
 #defined module_level/1.      % module_level(Node): the IR takes it outside functions only
 #defined confined/1.          % confined(Node): it may stand only in the blocks that `allowed` lists
 #defined allowed/2.           % allowed(Node, Block)
 #defined ahead_of/2.          % ahead_of(Node, Later): if the two share a block, Node comes first
 #defined behind/2.            % behind(Node, Earlier): if the two share a block, Earlier comes first
-#defined effect/2.            % effect(Node, reads | writes | traps | convergent)
-#defined local/2.             % local(Value, must | should): used in its own block only
+#defined effect/2.            % effect(Node, reads | writes | traps | convergent | checks)
+#defined local/2.             % local(Value, must | should): its users have to, or ought to, stand in its block
 #defined phi/1.               % phi(Node)
 #defined incoming/4.          % incoming(Phi, Index, Predecessor, Value); a constant is -1
-#defined variable/1.          % variable(Node)
+#defined variable/1.          % variable(Node): a local variable of SPIR-V
 #defined marker/1.            % marker(Node): debug information
 #defined merge_instruction/1. % merge_instruction(Node)
 #defined terminator/1.        % terminator(Node)
 
 % ---- The schedule ----
-#defined position/3.          % position(Node, Block, Index)
-#defined laid_out/2.          % laid_out(Block, Index): consecutive, from the entry's own number
+#defined position/3.          % position(Node, Block, Index): Index counts from 0 in each block
+#defined laid_out/2.          % laid_out(Block, Index): the order in the file; Index counts up from the entry's own number
 
 at(Node, Block) :- position(Node, Block, _).
 
 % ---- Analyses ----
 #defined idom/2.              % idom(Block, Dominator): the immediate one
-#defined subtree/3.           % subtree(Block, First, Last): preorder numbers in the dominator tree
+#defined subtree/3.           % subtree(Block, First, Last): its preorder number in the dominator tree, and the last below it
 #defined in_loop/2.           % in_loop(Block, Header): the innermost loop; a header is in its own
-#defined outer_loop/2.        % outer_loop(Header, Outer)
+#defined outer_loop/2.        % outer_loop(Header, Outer): the loop at Outer is the nearest one around the loop at Header
 
 % ---- What the IR asks for ----
 #defined definitions_first/0. % even dead code stands after its inputs in the file

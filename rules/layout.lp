@@ -1,6 +1,7 @@
 % The order of blocks in the file, and the edges that an IR forbids.
 %
-% Derives: precedes(Earlier, Later), which the layout encoding has to keep.
+% This file also derives precedes(Earlier, Later): the pairs of blocks that the search for a layout has to
+% keep in that order.
 
 %! block-order
 % Each reachable block comes after its dominators, so that one pass through the file meets each
@@ -16,7 +17,8 @@ violation("block-order", before_dominator(Block, Above)) :-
     not any_layout, immediately_dominates(Above, Block),
     laid_out(Block, Index), laid_out(Above, Other), Index < Other.
 
-% Dead code has no dominators, so where the IR wants definitions first, that is a rule of its own.
+% SPIR-V wants each definition to stand before its uses in the file. In reachable code the rule above sees to
+% that. Unreachable code has no dominators, so it needs a rule of its own.
 dead_use(User, Value, Home, Block) :- definitions_first, crosses(User, Value, Home, Block), not reachable(Block).
 
 precedes(Home, Block) :- dead_use(_, _, Home, Block).
@@ -38,7 +40,8 @@ forward(From, To) :- contiguous_loops, branch(From, To), reachable(From), not do
 
 precedes(From, To) :- forward(From, To).
 
-message(backward_edge(branch_of(from), to), "{from} leads to {to}, which is laid out earlier and is no loop header above it").
+message(backward_edge(branch_of(from), to),
+    "{from} leads to {to}, which is laid out earlier and is no loop header above it").
 violation("rpo-forward-edges", backward_edge(From, To)) :-
     forward(From, To), laid_out(From, Index), laid_out(To, Other), Other < Index.
 
@@ -52,9 +55,11 @@ loop_latch(Header, From) :- within(From, Header), branch(From, Header).
 loop_left_for(Header, To) :- within(From, Header), branch(From, To), forward(From, To), not within(To, Header).
 precedes(Latch, To) :- loop_latch(Header, Latch), loop_left_for(Header, To).
 
+% Just before each block of a loop, other than its header, there has to be another block of that loop.
 resumes(Header, Index - 1) :- within(Block, Header), Block != Header, laid_out(Block, Index).
 
-message(broken_loop(stranger, header), "{stranger} is no part of the loop at {header}, but is laid out among its blocks").
+message(broken_loop(stranger, header),
+    "{stranger} is no part of the loop at {header}, but is laid out among its blocks").
 note(broken_loop, header, "the loop begins here").
 violation("loop-contiguous", broken_loop(Stranger, Header)) :-
     resumes(Header, Index), laid_out(Stranger, Index), not within(Stranger, Header).

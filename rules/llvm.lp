@@ -26,17 +26,18 @@ clear_until(Call, Block, Index + 1) :- next_to(Call, Node, Block, Index), escort
 
 next_to(Call, Node, Block, Index) :- clear_until(Call, Block, Index), position(Node, Block, Index).
 
-message(after_musttail(next, call), "{next} stands after {call}, which has to be the last thing that the function does").
+message(after_musttail(next, call), "{next} stands after {call}, a tail call that has to leave the function at once").
 note(after_musttail, call, "{call} is here").
 violation("musttail-last", after_musttail(Next, Call)) :-
     next_to(Call, Next, _, _), not terminator(Next), not marker(Next), not escorts(Next, Call).
 
-message(musttail_goes_on(exit, call), "{call} has to be the last thing that the function does, but its block ends in {exit}").
+message(musttail_goes_on(exit, call),
+    "{call} is a tail call that has to leave the function at once, but {exit} follows it").
 note(musttail_goes_on, call, "{call} is here").
 violation("musttail-last", musttail_goes_on(Exit, Call)) :-
     next_to(Call, Exit, _, _), terminator(Exit), last_call(Call, Opcode), not opcode(Exit, Opcode).
 
-message(musttail_result_lost(return, call), "{return} follows the tail call {call}, and so has to return its result").
+message(musttail_result_lost(return, call), "{return} follows a tail call, and so has to return the result of {call}").
 note(musttail_result_lost, call, "{call} is here").
 violation("musttail-last", musttail_result_lost(Return, Call)) :-
     next_to(Call, Return, _, _), call_result(Call, Result), returns(Return, Value), Value != Result.
@@ -49,7 +50,8 @@ violation("musttail-last", musttail_result_lost(Return, Call)) :-
 
 before_record(Record, Block, Index + 1) :- marker(Record), position(Record, Block, Index), open_at(Block, Index).
 
-message(record_before_phi(record, phi), "{record} stands before the phi {phi}, so LLVM drops the module's debug information").
+message(record_before_phi(record, phi),
+    "{record} stands before the phi {phi}, so LLVM drops the module's debug information").
 warning("debug-record-among-phis", record_before_phi(Record, Phi)) :-
     before_record(Record, Block, Index), position(Phi, Block, Index), phi(Phi).
 
@@ -62,7 +64,8 @@ asked(Block, Pred) :- other_way_in(_, Block, Pred).
 takes_result(User, Result) :- invoke_result(Result, _), uses(User, Result).
 takes_result(Phi, Result) :- invoke_result(Result, _), incoming(Phi, _, Pred, Result), reachable(Pred).
 
-message(off_the_edge(user, result, pred), "{user} uses {result}, but the way through {pred} does not come from its invoke").
+message(off_the_edge(user, result, pred),
+    "{user} uses {result}, but the way through {pred} does not come from its invoke").
 violation("use-before-def", off_the_edge(User, Result, Pred)) :-
     takes_result(User, Result), other_way_in(Result, Block, Pred), reachable(Pred), not dominates(Block, Pred).
 

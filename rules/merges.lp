@@ -1,5 +1,8 @@
-% Merge instructions by themselves. These rules hold in dead code too, and where control flow need not
-% be structured, as in a SPIR-V kernel.
+% A merge instruction marks its block as the header of a selection or a loop, and names the merge block,
+% where the paths from the header join again. A loop's also names the continue target, where each trip ends.
+%
+% The rules here look only at the instructions themselves. They hold in unreachable code too, and in a SPIR-V
+% kernel, whose control flow need not be structured. structure.lp has the rules for shaders.
 
 #defined selection_merge/2. % selection_merge(Header, Merge)
 #defined loop_merge/3.      % loop_merge(Header, Merge, ContinueTarget)

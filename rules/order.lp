@@ -1,7 +1,8 @@
 % Order inside a block: phis or variables, then the body, then the merge instruction, then the terminator.
 
 % ---- Dependencies ----
-% "In the same block" is said as "does not cross", or the grounder might pair up all nodes of a block.
+% These rules say "the use does not cross blocks" where they mean "both are in the same block". Written the
+% direct way, the grounder might try every pair of nodes in a block.
 
 message(early_use(user, value, block), "{user} uses {value} before it is defined, later in {block}").
 note(early_use, value, "{value} is defined here").
@@ -51,7 +52,7 @@ opener(Node) :- phi(Node).
 opener(Node) :- variable(Node).
 opener(Node) :- marker(Node).
 
-% The block has nothing but openers before this index.
+% open_at(Block, Index): only phis, variables and markers stand in the block before this index.
 open_at(Block, 0) :- block(Block).
 open_at(Block, Index + 1) :- open_at(Block, Index), position(Node, Block, Index), opener(Node).
 
@@ -61,8 +62,8 @@ stranded(Node, First, Block) :-
     late_opener(Node, Block), open_at(Block, Start), position(First, Block, Start), not opener(First).
 
 %! phi-first
-% Phis open their block, because they all take effect at once, on the edge. Only line markers may
-% stand among them. In SPIR-V the entry block has none.
+% Phis come first in their block, because they all take effect at once, as control enters it. Only
+% debug markers may stand among them. In SPIR-V and LLVM, the entry block has no phis.
 
 message(late_phi(phi, first, block), "the phi {phi} stands after {first}, but phis have to open {block}").
 note(late_phi, first, "the body of {block} begins here").
@@ -72,7 +73,7 @@ message(entry_phi(phi, block), "the phi {phi} stands in the entry block {block},
 violation("phi-first", entry_phi(Phi, Block)) :- closed_entry, phi(Phi), at(Phi, Block), entry(Block).
 
 %! variable-first
-% A function's variables open its entry block.
+% A function's variables come first in its entry block.
 
 message(late_variable(variable, first, block),
     "the variable {variable} stands after {first}, but variables have to open {block}").

@@ -1,4 +1,4 @@
-% Which block a node may stand in, whatever its inputs and users do.
+% Which blocks a node may stand in, apart from what its inputs and its users ask. That is in dominance.lp.
 
 %! placed-once
 % A schedule lists every node exactly once.
@@ -54,8 +54,8 @@ message(outside_allowed(node, block), "{node} stands in {block}, where it might 
 violation("allowed-blocks", outside_allowed(Node, Block)) :- confined(Node), at(Node, Block), not allowed(Node, Block).
 
 %! write-not-sunk-into-loop
-% A write that is tied below a block does not enter a loop that the block is outside of. Dominance
-% alone would allow that, and the write would be repeated.
+% A write that is tied below a block may not move into a loop that does not contain that block.
+% Dominance alone would allow the move, but the write would then happen on every trip instead of once.
 
 loop_around(Guard, Header) :- below(Node, Guard), effect(Node, writes), in_loop(Guard, Header).
 loop_around(Guard, Outer) :- loop_around(Guard, Header), outer_loop(Header, Outer).

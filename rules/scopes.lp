@@ -10,14 +10,16 @@
 #defined parameter/1.  % parameter(Node)
 
 %! unbound-name
-% Each name is bound somewhere. In a file with imports, one that begins with a capital is taken to come from there.
+% Each name is bound somewhere. If the file has imports, an unknown name that begins with a capital letter is
+% taken to come from one of them.
 
 message(bound_nowhere(use), "{use} is bound nowhere").
 violation("unbound-name", bound_nowhere(Use)) :- unbound(Use).
 
 %! outside-binder
-% A name is used only where its binder is in sight: inside the continuation whose parameter it is, after its
-% let, and in a `where` block above its declaration. If the value does exist there, other nesting mends this.
+% A name is used only where it is in scope. A parameter is in scope inside its continuation, and a let after
+% itself. In a `where` block, a declaration is in scope in the text above it. If the value exists on every path
+% to the use, and only the text hides it, `repair` mends this by nesting the text differently.
 
 asked(Home, Block) :- hidden(Use, _, Home), at(Use, Block).
 does_not_exist(Use) :- hidden(Use, _, Home), block(Home), at(Use, Block), reachable(Block), not dominates(Home, Block).

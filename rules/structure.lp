@@ -1,6 +1,6 @@
 % Structured control flow: headers, back edges and exits (SPIR-V specification, 2.11).
-% The terms come from merges.lp and constructs.lp; switches are in switches.lp. Blocks that the structural graph
-% does not reach are exempt, unless a rule says otherwise.
+% merges.lp and constructs.lp explain the terms, and switches.lp has the rules for switches. A block that the
+% structural graph does not reach is exempt, unless a rule says otherwise.
 
 #defined back_edge/2. % back_edge(From, To): a branch to a block that a depth-first walk has not yet left
 #defined rank/2.      % rank(Block, Index): reverse post-order of that walk of the structural graph
@@ -8,8 +8,8 @@
 % ---- Headers ----
 
 %! header-dominates-merge
-% A header strictly and structurally dominates its merge block: no path arrives at the end of a
-% construct without having entered it.
+% Every path to a merge block comes through its header, and the two are different blocks. Here a path
+% may also step from any header straight to its merge block or its continue target.
 
 message(undominated_merge(merge_of(header), merge),
     "{header} does not strictly dominate its merge block {merge}").
@@ -35,12 +35,13 @@ violation("nested-merge-inside", merge_at_continue(Header, Merge, Loop)) :- merg
 % ---- Loops ----
 
 %! back-edge-to-loop
-% Each back edge, in dead code too, ends at a block with a loop merge. The usual fault is a header
-% that was split, by inlining for instance, with the merge instruction left in the lower half.
+% Each back edge ends at a block that has an OpLoopMerge, even in unreachable code. The usual cause of this
+% fault is a pass, such as inlining, that splits a loop header and leaves the OpLoopMerge in the lower half.
 
 latch(Header, Latch) :- back_edge(Latch, Header), loop_header(Header), structurally_reachable(Header).
 
-% The back edge comes from the continue target of a loop merge that has no back edge of its own.
+% The back edge starts inside a loop whose own header has no back edge, so that header probably has the
+% OpLoopMerge that belongs at the end of this edge.
 misplaced_loop_merge(From, To, Header) :-
     back_edge(From, To), not loop_header(To),
     ends_in(From, (continue(Header); loop(Header))), not latch(Header, _).
@@ -58,7 +59,8 @@ violation("back-edge-to-loop", back_edge_without_merge(From, To)) :-
     back_edge(From, To), not loop_header(To), not misplaced_loop_merge(From, To, _).
 
 %! one-back-edge
-% Exactly one block branches back to a loop header, even if no real path reaches that block.
+% Exactly one block branches back to a loop header. That block is needed even if the loop never repeats
+% and nothing branches to it.
 
 message(no_back_edge(merge_of(header)), "{header} has an OpLoopMerge, but no back edge ends there").
 violation("one-back-edge", no_back_edge(Header)) :-
@@ -72,7 +74,7 @@ violation("one-back-edge", two_back_edges(Other, Latch, Header)) :-
     latch(Header, Latch), latch(Header, Other), Latch < Other.
 
 %! continue-dominates-back-edge
-% The continue target structurally dominates the back-edge block: every trip round the loop passes it.
+% Every path to the block that branches back to a loop header comes through the loop's continue target.
 
 message(latch_outside_continue(branch_of(latch), merge_of(header), target),
     "the back edge from {latch} to {header} does not start in the continue construct at {target}").
@@ -82,7 +84,8 @@ violation("continue-dominates-back-edge", latch_outside_continue(Latch, Header, 
     latch(Header, Latch), continue_target(Header, Target), not ends_in(Latch, continue(Header)).
 
 %! continue-from-loop
-% A continue target is entered only from its own loop. So if the loop is dead code, its target is too.
+% A continue target is entered only from its own loop. So if a loop is unreachable, its continue target
+% has to be unreachable too.
 
 message(undominated_continue(merge_of(header), target),
     "the continue target {target} can be entered from outside the loop at {header}").
@@ -93,9 +96,9 @@ violation("continue-from-loop", undominated_continue(Header, Target)) :-
     continue_target(Header, Target), structurally_reachable(Target), not structurally_reachable(Header).
 
 %! back-edge-postdominates
-% The back-edge block structurally post-dominates the continue target: every path from the continue
-% target gets there. So no other block of the continue construct breaks, returns or kills, and a header
-% is its own continue target only in a loop of one block.
+% Every path from a loop's continue target arrives at the block that branches back to the header. So no
+% block on the way may break out of the loop, return or kill the invocation. It also follows that a header
+% can be its own continue target only if the loop has no other block.
 
 message(header_continues(merge_of(header), branch_of(latch)),
     "{header} is its own continue target, which only a loop of one block may be, but the back edge starts at {latch}").
@@ -119,10 +122,12 @@ violation("back-edge-postdominates", continue_breaks(Block, Header)) :-
 % ---- Exits ----
 
 %! structured-exit
-% A selection is left for its own merge block, for the merge block or continue target of the innermost
-% loop, or (unless it is a switch) for the merge block of the innermost switch inside that loop. A loop
-% is left for its merge block or continue target. The back-edge block goes to the header or to the
-% loop's merge block. Returning is not an exit.
+% A branch leaves a construct only in the ways that `if`, `break` and `continue` can. From a selection
+% it may go to the selection's own merge block, or to the merge block or the continue target of the innermost
+% loop. From a selection that is no switch, it may also go to the merge block of the innermost switch, if no
+% loop lies between the two. From a loop it may go to the loop's merge block or its continue target. The
+% block that branches back to the header may otherwise go only to the loop's merge block. Returning from
+% the function does not count as such a branch.
 
 loop_exit(loop(Header), Merge) :- loop_merge(Header, Merge, _).
 loop_exit(loop(Header), Target) :- continue_target(Header, Target).
@@ -163,9 +168,9 @@ violation("construct-single-entry", side_entry(From, To)) :- strays(From, To, bo
 % ---- Branches that need a merge instruction ----
 
 %! selection-needs-merge
-% Without a selection merge, a conditional branch opens at most one new path. Its other target has to
-% be known already, in reverse post-order: as a merge block, a continue target, or the target of an
-% earlier conditional branch or switch. That is how a break or a continue gets by without a merge.
+% A conditional branch needs an OpSelectionMerge, unless one of its two ways is like a break or a continue.
+% To be exact, take the blocks in reverse post-order. At least one of the two targets must have been named
+% already: as a merge block, as a continue target, or as a target of an earlier conditional branch or switch.
 
 announces(Header, Merge) :- merge(Header, Merge).
 announces(Header, Target) :- loop_merge(Header, _, Target).

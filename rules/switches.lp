@@ -13,8 +13,8 @@ case(Switch, Case) :-
     branch(Switch, Case), Case != Merge.
 
 %! switch-dominates-cases
-% A switch structurally dominates each of its targets. So a case label cannot stand for a break or a
-% continue of the loop around it: it needs a block of its own.
+% Every path to a target of a switch comes through the switch. So a case cannot jump straight to the merge
+% block or the continue target of the loop around it. It needs a block of its own, which then branches there.
 
 message(undominated_case(branch_of(switch), case),
     "the switch in {switch} does not dominate its target {case}").
@@ -34,7 +34,8 @@ mid_branch(Switch, From, To) :- mid_case(Switch, To), branch(From, To).
 mid_edge(Switch, From, To) :- mid_branch(Switch, From, To).
 mid_edge(Switch, From, To) :- mid_case(Switch, To), announces(From, To).
 
-% Block comes after Case in the structural graph, and in the real one.
+% in_case: the structural graph leads from Case to Block without entering another case.
+% runs_in_case: the branches alone do.
 in_case(Switch, Case, Case) :- case(Switch, Case).
 in_case(Switch, Case, To) :- in_case(Switch, Case, From), mid_edge(Switch, From, To).
 
@@ -66,8 +67,9 @@ violation("one-fallthrough", two_fall_in(Case, One, Other)) :-
 
 %! fallthrough-order
 % A case that falls through is listed in the switch directly before the case that it falls into.
-% Neighbouring labels with one target count once. A default that is not also listed as a case is
-% looked through. The order of the blocks plays no part.
+% Labels that stand next to each other and share a target count as one. If a case falls into the default
+% and the default falls into another case, those two cases have to be neighbours, unless the default is
+% also listed as a case. The order of the blocks in the file plays no part.
 
 listed(Switch, Index, Case) :- switch(Switch), target(Switch, Index, Case), Index > 0.
 only_default(Switch, Case) :- switch(Switch), target(Switch, 0, Case), not listed(Switch, _, Case).

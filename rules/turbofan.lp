@@ -1,7 +1,8 @@
 % What V8's TurboFan asks of a schedule beyond the common rules, and its names for those.
 %
-% A block begins with a head node. Heads count as phis: a Merge takes each control input at the end of
-% the matching predecessor. Effect and control edges are `after` edges.
+% Each block begins with a control node, here called its head: Start, End, Merge, Loop, IfTrue and the like.
+% The reader states a head as a phi, because a Merge, like a phi, takes one input from each predecessor.
+% It states V8's effect edges and control edges as after/2.
 
 #defined opcode/2.              % opcode(Node, "Merge"): for heads, branches, exits and what is fixed
 #defined control_input/2.       % control_input(Node, Input)
@@ -81,8 +82,8 @@ reported_as("dominator-precedes", Witness) :- violation("block-order", Witness).
 reported_as("live-node-placed", left_out(Node)) :- violation(_, left_out(Node)).
 
 %! merge-predecessors
-% Input k of a Merge or a Loop arrives through predecessor k, which ends in a plain goto. The
-% predecessors of the last block are the blocks of End's inputs.
+% The inputs of a Merge or a Loop match the predecessors of its block, in the same order. Each of those
+% predecessors ends in a plain goto. Likewise, the predecessors of the last block hold the inputs of End.
 
 miswired(missing_parent(Node, Block, Pred), Node) :- violation(_, missing_parent(Node, Block, Pred)).
 miswired(false_parent(Node, Block, Pred), Node) :- violation(_, false_parent(Node, Block, Pred)).
@@ -109,7 +110,7 @@ violation("projection-follows-split", early_projection(Node, Branch)) :-
 % ---- The text ----
 
 %! rpo-numbering
-% A block's number is its position.
+% Blocks are numbered from B0 in the order in which the schedule lists them.
 
 message(misnumbered(block), "{block} is not numbered by its position in the schedule").
 violation("rpo-numbering", misnumbered(Block)) :- printed_position(Block, Position, Number), Position != Number.
@@ -124,7 +125,8 @@ message(false_edge(to, from), "{to} lists {from} as a predecessor, which does no
 violation("cfg-closed", false_edge(To, From)) :- printed_predecessor(To, From), not branch(From, To).
 
 %! matches-graph
-% Each line is a live node of the graph, or a clone of one, with the graph's operator and inputs.
+% Each line of the schedule is a live node of the graph, or a clone of one. It has the operator and the
+% inputs that the graph gives that node.
 
 message(not_in_graph(node), "{node} is neither a live node of the graph nor a clone that is used").
 violation("matches-graph", not_in_graph(Node)) :- foreign(Node), at(Node, _).
@@ -197,10 +199,12 @@ violation("successor-order", wrong_way(From, To)) :-
     way(From, Index, To), begins_with(To, Opcode), not expects(From, (Index, Opcode)).
 
 %! control-flow-kept
-% Control that does not float keeps its paths: with the floating regions stepped over, each edge between
-% blocks is one of the graph's. Dominance alone would let code change sides of a branch.
+% The schedule keeps the paths of the graph's fixed control flow. The scheduler may splice a floating region,
+% such as a diamond that only computes a value, into any edge. Apart from such regions, each edge between
+% blocks has to be one that the graph has. Dominance alone would let code change sides of a branch.
 
-% The head that does not float, on whose straight stretch a block or a control node lies.
+% A stretch begins at a head of the fixed control flow, and runs through any floating regions up to the next
+% such head. on_stretch says which stretch a block lies on, and belongs_after which one the graph puts a node on.
 on_stretch(Block, Head) :- head_of(Block, Head), connected(Head).
 on_stretch(Block, Head) :- floats(Block), branch(Pred, Block), on_stretch(Pred, Head).
 floats(Block) :- head_of(Block, Head), not connected(Head).
@@ -223,7 +227,8 @@ violation("control-flow-kept", joins_stretches(Block, One, Other)) :-
 
 write_in_loop(Write, Input, Header) :- writes_after(Write, Input), at(Write, Block), in_loop(Block, Header).
 
-message(write_repeats(write, input, header), "{write} repeats in the loop at {header}, which its effect input {input} is outside of").
+message(write_repeats(write, input, header),
+    "{write} repeats in the loop at {header}, which its effect input {input} is outside of").
 note(write_repeats, input, "{input} is here").
 violation("write-not-sunk-into-loop", write_repeats(Write, Input, Header)) :-
     write_in_loop(Write, Input, Header), at(Input, Home), not within(Home, Header).

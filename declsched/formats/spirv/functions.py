@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from declsched.formats.spirv import grammar, markers
+from declsched.formats.spirv.declarations import carriage
 from declsched.formats.spirv.descriptions import describe
 from declsched.formats.spirv.instruction import EXTENDED, Instruction, ids_in
 from declsched.formats.spirv.module import Module
@@ -180,7 +181,9 @@ class _Reader:
                     node.pin, node.cost = block, 0 if role in _COSTLESS_ROLES else 1
                 if result is None:
                     node.description = describe(module, instruction)
-                elif result in names and result[1:].isdigit():
+                elif instruction.ids:
+                    node.type, node.is_opaque = carriage(module, result, instruction.ids[0])
+                if result in names and result[1:].isdigit():
                     node.alias = names[result] or None
                 nodes.append(node)
         return nodes

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from tests.kit.outside import ROOT
 
-SEARCHES = ("placement", "anywhere", "order", "sequence", "layout", "spill", "peak")
+SEARCHES = ("placement", "order", "sequence", "layout", "spill", "peak")
 STATEMENTS = {
     ".lp": re.compile(r"^(?::-|#minimize|#edge|before\().*?\.$", re.MULTILINE | re.DOTALL),
     ".smt2": re.compile(r"^\((?:assert|derive).*\n(?: .*\n)*", re.MULTILINE),

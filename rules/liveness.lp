@@ -14,4 +14,16 @@ needed_under(Value, Gate) :- may_need(User, Value, Gate), under(User, Gate).
 
 live_in(Value, Gate) :- needed_under(Value, Gate), not under(Value, Gate).
 
+% A value that may have several copies is live into a gate if a use under the gate finds no copy on its way up.
+
+#defined may_read/3.    % may_read(User, Value, Gate): User reads Value, and may or may not stand in Gate itself
+#defined always_read/2. % always_read(Value, Gate): some reader stands in Gate, whatever is chosen
+#defined climbs/3.      % climbs(Value, Gate, Above): Above is the gate's immediate dominator
+
+wanted(Value, Gate) :- always_read(Value, Gate).
+wanted(Value, Gate) :- may_read(User, Value, Gate), at(User, Gate).
+wanted(Value, Above) :- live_in(Value, Gate), climbs(Value, Gate, Above).
+
+live_in(Value, Gate) :- wanted(Value, Gate), climbs(Value, Gate, _), not at(Value, Gate).
+
 live_out(Value, Block) :- live_in(Value, Gate), on_the_way(Value, Block, Gate).

@@ -9,6 +9,8 @@ from typing import NamedTuple
 from declsched.analysis.flow import Flow
 from declsched.ir.model import Function, Number
 
+Placement = list[tuple[int, ...]]  # for each node, the blocks where it or a copy of it stands
+
 
 class Prospect(NamedTuple):
     """Where a value could be live, while it and its users have yet to be placed."""
@@ -38,37 +40,45 @@ class Liveness:
             self._ways[gate] = self._flow.between(above, gate) | {above}
         return self._ways[gate]
 
-    def live_out(self, value: int, homes: Sequence[int | None]) -> set[int]:
-        """The blocks that a value is live out of. A node with no home neither counts nor uses."""
-        home, depth, parent = homes[value], self._tree.depth, self._tree.parent
-        if home is None:
-            return set()
-        blocks, passed = set(self._handed_on[value]), set[int]()
-        for gate in (*self._handed_on[value], *(homes[user] for user in self._users[value])):
-            while gate is not None and depth[gate] > depth[home] and gate not in passed:
+    def live_out(self, value: int, placement: Placement) -> list[set[int]]:
+        """For each copy of a value, the blocks that it is live out of. A node with no block neither counts nor uses."""
+        tree, homes, handed_on = self._tree, placement[value], self._handed_on[value]
+        live, passed = {home: set[int]() for home in homes}, set[int]()
+        uses = (*handed_on, *(block for user in self._users[value] for block in placement[user]))
+        for number, gate in enumerate(uses if homes else ()):
+            above = [home for home in homes if tree.is_ancestor(home, gate)] if homes[1:] else homes
+            blocks = live[home := max(above, key=tree.depth.__getitem__, default=homes[0])]
+            blocks.update(handed_on[number : number + 1])
+            while tree.depth[gate] > tree.depth[home] and gate not in passed:
                 passed.add(gate)
                 blocks |= self._way_to(gate)
-                gate = parent[gate]
-        return blocks
+                gate = tree.parent[gate]
+        return list(live.values())
 
-    def pressure(self, homes: Sequence[int | None], values: Iterable[int] | None = None) -> list[int]:
-        """How many values are live out of each block."""
+    def pressure(
+        self, placement: Placement, values: Iterable[int] | None = None, as_one: bool = False
+    ) -> list[int]:
+        """How many values are live out of each block. `as_one` counts the copies of a value once."""
         counts = [0] * len(self._flow.succs)
-        for value in range(len(homes)) if values is None else values:
-            for block in self.live_out(value, homes):
-                counts[block] += 1
+        for value in range(len(placement)) if values is None else values:
+            copies = self.live_out(value, placement)
+            for blocks in [set[int]().union(*copies)] if as_one else copies:
+                for block in blocks:
+                    counts[block] += 1
         return counts
 
     def spill(self, pressure: Sequence[int], registers: int) -> Number:
         pairs = zip(self._flow.frequency, pressure, strict=True)
         return sum(often * (count - registers) for often, count in pairs if count > registers)
 
-    def prospect(self, value: int, homes: Sequence[int], paths: Mapping[int, list[int]]) -> Prospect:
-        """The nodes in `paths` may take any block of theirs, listed top down. The others stay in their homes."""
-        tree, own = self._tree, paths.get(value, [homes[value]])
+    def prospect(self, value: int, homes: Placement, paths: Mapping[int, list[int]]) -> Prospect:
+        """The nodes in `paths` may take any block of theirs, listed in preorder from one that dominates the rest."""
+        tree, own = self._tree, paths.get(value, homes[value])
         may_pass, top = set(own), tree.depth[own[0]]
         users: dict[int, list[int]] = defaultdict(list)
-        starts = [paths[user][0] if user in paths else homes[user] for user in self._users[value]]
+        starts = [
+            b for user in self._users[value] for b in (paths[user][:1] if user in paths else homes[user])
+        ]
         for gate in (*self._handed_on[value], *starts):
             while tree.depth[gate] > top and gate not in users:
                 users[gate], gate = [], tree.parent[gate]
@@ -85,4 +95,23 @@ class Liveness:
                 above = [other for other in gates[block] if tree.is_ancestor(other, gate)]
                 if may_pass.issuperset(above):
                     gates[block] = [*(g for g in gates[block] if gate not in always or g not in above), gate]
+        return Prospect(certain, gates, users)
+
+    def prospect_of_copies(
+        self, value: int, top: int, homes: Placement, slots: Mapping[int, list[int]]
+    ) -> Prospect:
+        """For a value that may have a copy at any depth from `top` on. Here `users` are those that stand in the gate."""
+        tree, users = self._tree, dict[int, list[int]]()
+        for user in self._users[value]:
+            for block in slots.get(user, ()):
+                users.setdefault(block, []).append(user)
+        for block in (*self._handed_on[value], *(b for user in self._users[value] for b in homes[user])):
+            users[block] = []
+        certain, gates, passed = set(self._handed_on[value]), defaultdict[int, list[int]](list), set[int]()
+        for gate in users:
+            while tree.depth[gate] > top and gate not in passed:
+                passed.add(gate)
+                for block in self._way_to(gate) - certain:
+                    gates[block].append(gate)
+                gate = tree.parent[gate]
         return Prospect(certain, gates, users)

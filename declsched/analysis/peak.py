@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
 
-from declsched.analysis.liveness import Liveness
-from declsched.ir.model import Effect, Function, Role, Schedule
+from declsched.analysis.flow import Flow
+from declsched.analysis.liveness import Liveness, Placement
+from declsched.ir.model import Effect, Function, Role
 
 
 class Interior:
@@ -50,10 +51,12 @@ class Interior:
     def earlier(self, members: Sequence[int]) -> dict[int, list[int]]:
         """For each node of a stretch, those of it that have to come first."""
         function, earlier = self._function, dict[int, list[int]]()
-        last_write, since = list[int](), list[int]()
+        last_write, since, pressing = list[int](), list[int](), list[int]()
         for index in members:
             node = function.nodes[index]
-            earlier[index] = [need for need in node.inputs + node.after if need in earlier]
+            earlier[index] = [need for need in node.inputs + node.after + node.behind if need in earlier]
+            earlier[index] += [other for other in pressing if index in function.nodes[other].ahead_of]
+            pressing += [index] * bool(node.ahead_of)
             # A reader that pins a node without naming an effect is being cautious, so this is too.
             is_opaque = node.pin is not None and not node.effects and not function.has_stated_pins
             if is_opaque or Effect.WRITES in node.effects:
@@ -65,11 +68,14 @@ class Interior:
         return earlier
 
 
-def interiors(
-    function: Function, schedule: Schedule, liveness: Liveness, blocks: Sequence[int]
-) -> dict[int, Interior]:
-    homes, live_out = schedule.homes(len(function.nodes)), {block: set[int]() for block in blocks}
-    for value in range(len(homes)):
-        for block in liveness.live_out(value, homes):
+def interiors(function: Function, flow: Flow) -> dict[int, Interior]:
+    """Of the blocks that can run."""
+    assert function.schedule is not None
+    liveness, live_out = Liveness(function, flow), {block: set[int]() for block in flow.rpo}
+    placement: Placement = [
+        () if home is None else (home,) for home in function.schedule.homes(len(function.nodes))
+    ]
+    for value in range(len(placement)):
+        for block in set[int]().union(*liveness.live_out(value, placement)):
             live_out[block].add(value)
-    return {block: Interior(function, schedule.order[block], live_out[block]) for block in blocks}
+    return {block: Interior(function, function.schedule.order[block], live_out[block]) for block in flow.rpo}

@@ -6,7 +6,7 @@ They only bound the search. Where a range is empty, the rules are asked what is 
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from functools import cached_property
 
 from declsched.analysis.dominators import Tree
@@ -28,10 +28,13 @@ class Ranges:
         flow: Flow,
         settles_unused: bool = True,
         given: list[int | None] | None = None,
+        unsettled: Container[int] = (),
     ) -> None:
-        """Unless it is settled, a node that no pinned node depends on is `loose`: it has no latest block."""
-        self.function, self.flow, self._settles_unused = function, flow, settles_unused
+        """A node that no pinned node depends on is settled in one block, or else `loose`: it has no latest block."""
+        self.function, self.flow = function, flow
+        self._may_be_loose = unsettled if settles_unused else range(len(function.nodes))
         self.loose: set[int] = set()
+        self.settled: set[int] = set()
         self._has_closed_blocks = any(block.is_closed for block in function.blocks)
         nodes = function.nodes
         self.tree = flow.dominators
@@ -89,7 +92,9 @@ class Ranges:
         self.is_stale = True
 
     def fits(self, node: Node, block: int) -> bool:
-        """A range may have holes: closed blocks, and for a write the loops that would repeat it."""
+        """A range may have holes: closed blocks, those outside `only_in`, and the loops that would repeat a write."""
+        if node.only_in is not None and block not in node.only_in:
+            return False
         if self._has_closed_blocks and node.pin is None and self.function.blocks[block].is_closed:
             return False
         is_tied = node.below is not None and node.pin is None and Effect.WRITES in node.effects
@@ -107,8 +112,15 @@ class Ranges:
     def is_tied_write(self, node: int) -> bool:
         return self.fixed[node] is None and Effect.WRITES in self.function.nodes[node].effects
 
+    def _may_have_holes(self, node: int) -> bool:
+        return (
+            self._has_closed_blocks
+            or self.is_tied_write(node)
+            or self.function.nodes[node].only_in is not None
+        )
+
     def has_holes(self, node: int) -> bool:
-        block = self.late[node] if self._has_closed_blocks or self.is_tied_write(node) else -1
+        block = self.late[node] if self._may_have_holes(node) else -1
         while block >= 0 and self.tree.depth[block] >= self.floor[node]:
             if not self.allows(node, block):
                 return True
@@ -117,6 +129,40 @@ class Ranges:
 
     def allows(self, node: int, block: int) -> bool:
         return self.fits(self.function.nodes[node], block)
+
+    def has_places(self, among: Container[int] | None = None) -> bool:
+        """Whether each range has a block, and each need could be met with its node as early as it can be.
+
+        With `among`, only the needs count that one of those nodes has, or meets.
+        """
+        tree, early, nodes = self.tree, self.early, self.function.nodes
+        if any(self.is_empty(node) for node in self.free if node not in self.loose):
+            return False
+        needs = [
+            (user, need, early[need], early[user])
+            for user, listed in enumerate(self.needs)
+            for need in listed
+        ]
+        for index, node in enumerate(nodes):
+            needs += [
+                (index, value, early[value], pred) for pred, value in node.incoming if isinstance(value, int)
+            ]
+            needs += [] if node.below is None else [(index, index, node.below, early[index])]
+        return all(
+            block not in tree or tree.is_ancestor(home, block)
+            for user, need, home, block in needs
+            if among is None or user in among or need in among
+        )
+
+    @cached_property
+    def pinned_uses(self) -> dict[int, list[int]]:
+        """For each free node, the blocks by whose end it has to exist for the nodes that cannot move."""
+        uses: dict[int, list[int]] = {node: [] for node in self.free}
+        for node, pin in zip(self.function.nodes, self.fixed, strict=True):
+            for need, block in () if pin is None else self._demands(node, pin):
+                if need in uses and block in self.tree:
+                    uses[need].append(block)
+        return uses
 
     def nodes_that_close_cycles(self) -> list[int]:
         rank = ranks(self.order, len(self.needs))
@@ -153,6 +199,11 @@ class Ranges:
                 if reached[other] < 0 or (reached[block] >= 0 and depth[other] > depth[block]):
                     block = other
                 least = max(least, floor[need] + (nodes[need].role is Role.TERMINATOR))
+            if (allowed := nodes[index].only_in) is not None:
+                below_inputs = (
+                    each for each in allowed if depth[each] >= least and tree.is_ancestor(block, each)
+                )
+                least = min(map(depth.__getitem__, below_inputs), default=least)
             early[index], floor[index] = block, least
 
     def _schedule_late(self) -> None:
@@ -174,12 +225,13 @@ class Ranges:
             if self.fixed[index] is not None:
                 continue
             late = needed_in[index]
-            if late is None and not self._settles_unused:
+            if late is None and index in self._may_be_loose:
                 self.loose.add(index)
                 continue
             if late is None:
                 late = self.fixed[index] = self._home_of_unused(index)
-            elif nodes[index].effects or self._has_closed_blocks:
+                self.settled.add(index)
+            elif self._may_have_holes(index):
                 while not self.allows(index, late) and tree.depth[late] > self.floor[index]:
                     late = tree.parent[late]
             self.late[index] = late
@@ -203,8 +255,10 @@ class Ranges:
     def _home_of_unused(self, node: int) -> int:
         """Its given block if it can stay there, or else its earliest."""
         tree, given, early = self.flow.dominators, self.given[node], self.early[node]
-        if given is not None and given not in tree:
-            return given
+        if given is not None and (
+            given not in tree or (early not in tree and self.function.nodes[node].effects)
+        ):
+            return given  # an effect that went into dead code would never happen
         in_range = (
             given is not None and tree.is_ancestor(early, given) and tree.depth[given] >= self.floor[node]
         )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from declsched import formats
@@ -56,6 +57,18 @@ class Program:
     @property
     def _functions(self) -> list[Function]:
         return [self._document.functions[index] for index in self._chosen]
+
+    def _to_search(self, unpin: bool) -> list[Function]:
+        """With `unpin`, each function that has a schedule brings along what it computes."""
+        if not unpin:
+            return self._functions
+        from declsched.formats.pairing import pairing_of
+
+        pairing = pairing_of(self._document, self._document)
+        return [
+            replace(each, meaning=pairing.meaning(index)) if each.schedule and not each.floating else each
+            for index, each in zip(self._chosen, self._functions, strict=True)
+        ]
 
     def _with(self, data: bytes) -> Program:
         return Program(data, self._name, self.format, *self._selection)

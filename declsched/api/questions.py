@@ -7,27 +7,26 @@ from collections.abc import Iterator, Sequence
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
 from declsched.api.program import Program
-from declsched.checking.user_rules import UserRules
 from declsched.formats.document import Expression, ForeignName
-from declsched.ir.model import DEFAULT_OBJECTIVES, Function
-from declsched.search import solve as solving
+from declsched.ir.model import Function
+from declsched.search.export import as_searched
 from declsched.search.goal import Goal
 from declsched.search.where import Places, Question, refuse_cycles
 from declsched.support.errors import InputError
 
 
-def about_node(program: Program, node: str, used_in: Sequence[str], rules: UserRules) -> Places:
-    owners = [each for each in map(_with_fixed_control, program._functions) if each.nodes_named(node)]
+def about_node(program: Program, node: str, used_in: Sequence[str], goal: Goal) -> Places:
+    owners = [as_searched(each, goal) for each in program._to_search(goal.unpin) if each.nodes_named(node)]
     if not owners:
         raise InputError(f"there is no node '{node}'")
     if len(owners) > 1:
         raise InputError(f"{len(owners)} functions have a node '{node}'; choose one")
     index, blocks = owners[0].node_named(node), list(map(owners[0].block_named, used_in))
-    return Question(_ranges(owners[0]), index, blocks, rules=rules).places()
+    return Question(_ranges(owners[0]), index, blocks, goal=goal).places()
 
 
 def about_expression(
-    program: Program, expr: str, used_in: Sequence[str], rules: UserRules
+    program: Program, expr: str, used_in: Sequence[str], goal: Goal
 ) -> tuple[int, Expression, Places]:
     """The function is the one that has the expression's names; of several, the one that has the most of them."""
     if expr.encode(errors="replace").decode() != expr:
@@ -56,12 +55,12 @@ def about_expression(
     ):
         raise InputError("the expression fits several functions; choose one")
     index, expression = found[0]
-    ranges = _ranges(_with_fixed_control(functions[index]))
+    ranges = _ranges(as_searched(functions[index], goal))
     return (
         index,
         expression,
         Question(
-            ranges, expression.node, expression.used_in, expression.users, expression.is_free, rules
+            ranges, expression.node, expression.used_in, expression.users, expression.is_free, goal
         ).places(),
     )
 
@@ -72,18 +71,6 @@ def _affinity(function: Function, expression: Expression) -> tuple[int, int]:
     return len(expression.node.inputs) + len(expression.users), sum(
         bool(facts.get(name)) for name in ("hidden", "unbound", "extern")
     )
-
-
-def _with_fixed_control(function: Function) -> Function:
-    """Until regions are placed there are no blocks to name, so the question is about the best schedule."""
-    if not function.regions:
-        return function
-    *_, (outcome,) = solving.solve([function], Goal(DEFAULT_OBJECTIVES))
-    if outcome.result is None:
-        raise InputError(
-            f"the regions of function '{function.name}' have no place; `declsched solve` says why"
-        )
-    return outcome.result
 
 
 def _ranges(function: Function) -> Ranges:

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from declsched.api import workers
+from declsched.api import batches
 from declsched.api.arguments import Paths, Progress, Source, program_of, rules_in
 from declsched.api.result import Result, rewritten
 from declsched.ir.model import DEFAULT_OBJECTIVES, Status
 from declsched.search import solve as solving
-from declsched.search.goal import Goal, goal_from
+from declsched.search.goal import goal_from
 from declsched.support.errors import InputError
 
 
@@ -23,16 +23,22 @@ def solve(
     rules: Paths = (),
     cross_check: bool = False,
     registers: int | None = None,
+    unpin: bool = False,
+    clone: bool = False,
     time_limit: float | None = None,
     jobs: int = 1,
-    _progress: Progress = workers.ignore,
+    _progress: Progress = batches.ignore,
 ) -> Result:
     """The best valid schedule of each function. `time_limit` is in seconds, for each."""
-    goal = _goal(objectives, solver, rules, cross_check, time_limit, registers)
+    goal = goal_from(
+        objectives, time_limit, solver, cross_check, rules_in(rules), registers, unpin=unpin, clone=clone
+    )
     program, time_limit = program_of(source), goal.time_limit
     return rewritten(
         program,
-        workers.run(partial(solving.solve, goal=goal), program._functions, time_limit, jobs, _progress),
+        batches.run(
+            partial(solving.solve, goal=goal), program._to_search(unpin), time_limit, jobs, _progress
+        ),
     )
 
 
@@ -44,37 +50,31 @@ def solve_all(
     solver: str = "clingo",
     rules: Paths = (),
     cross_check: bool = False,
+    registers: int | None = None,
+    unpin: bool = False,
+    clone: bool = False,
     time_limit: float | None = None,
 ) -> list[Result]:
     """Up to `count` distinct valid placements of one function, best first. If there is none, one result says why."""
-    program, goal = (
-        program_of(source),
-        replace(_goal(objectives, solver, rules, cross_check, time_limit), count=count),
+    goal = goal_from(
+        objectives, time_limit, solver, cross_check, rules_in(rules), registers, unpin=unpin, clone=clone
     )
+    program, goal = program_of(source), replace(goal, count=count)
     if len(program._functions) != 1 or count < 1:
         raise InputError(
             f"placements are listed for one function, and at least one; choose from {', '.join(program.function_names[:9])}"
         )
-    (best,) = workers.run(partial(solving.solve, goal=goal), program._functions, goal.time_limit)
+    (best,) = batches.run(partial(solving.solve, goal=goal), program._to_search(unpin), goal.time_limit)
     for other in best.others:  # it is the next best, not the best
         other.status, other.cost = (
             Status.FEASIBLE,
             {
-                name: cost._replace(bound=min(cost.after, best.cost[name].bound))
+                name: cost._replace(
+                    bound=None if (least := best.cost[name].bound) is None else min(cost.after, least)
+                )
                 for name, cost in other.cost.items()
             },
         )
     return [
         rewritten(program, [outcome]) for outcome in [best, *best.others] if outcome.cost or outcome is best
     ]
-
-
-def _goal(
-    objectives: Sequence[str],
-    solver: str,
-    rules: Paths,
-    cross_check: bool,
-    time_limit: float | None,
-    registers: int | None = None,
-) -> Goal:
-    return goal_from(objectives, time_limit, solver, cross_check, rules_in(rules), registers)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from declsched.api import questions
 from declsched.api.arguments import Paths, Source, program_of, rules_in
@@ -10,6 +11,8 @@ from declsched.api.problem import Problem
 from declsched.api.program import Program
 from declsched.api.repair import repair
 from declsched.api.verify import verify
+from declsched.ir.model import DEFAULT_OBJECTIVES
+from declsched.search.goal import Goal, solver_for
 from declsched.search.where import Places
 from declsched.support.errors import InputError, InvalidSchedule
 
@@ -21,17 +24,19 @@ def where(
     expr: str | None = None,
     used_in: Sequence[str] = (),
     rules: Paths = (),
+    unpin: bool = False,
+    clone: bool = False,
 ) -> Places:
     """The blocks where an existing `node`, or a new expression, may stand. It is also needed in `used_in`."""
     if (node is None) == (expr is None):
         raise InputError("ask about either a node or an expression")
     used_in = [used_in] if isinstance(used_in, str) else used_in
-    if isinstance(source, Problem) and not rules:
+    if isinstance(source, Problem) and not (rules or unpin or clone):
         return source._where(node, expr, used_in)
-    program = program_of(source)
+    program, goal = program_of(source), replace(_goal(rules), unpin=unpin, clone=clone)
     if expr is not None:
-        return questions.about_expression(program, expr, used_in, rules_in(rules))[2]
-    return questions.about_node(program, node or "", used_in, rules_in(rules))
+        return questions.about_expression(program, expr, used_in, goal)[2]
+    return questions.about_node(program, node or "", used_in, goal)
 
 
 def insert(
@@ -40,7 +45,7 @@ def insert(
     """The program with the expression in `block`, or in its best one. Its free inputs move along if need be."""
     program = program_of(source)
     index, expression, places = questions.about_expression(
-        program, expr, [used_in] if isinstance(used_in, str) else used_in, rules_in(rules)
+        program, expr, [used_in] if isinstance(used_in, str) else used_in, _goal(rules)
     )
     function, name = program._document.functions[index], block or places.best
     if name is None or places.why_not(name) is not None:
@@ -65,3 +70,7 @@ def insert(
     if after > before:
         raise InvalidSchedule(f"the expression does not fit\n{verify(changed)}")
     return program._with(changed.to_bytes())
+
+
+def _goal(paths: Paths) -> Goal:
+    return Goal(DEFAULT_OBJECTIVES, solver=solver_for(rules := rules_in(paths)), rules=rules)

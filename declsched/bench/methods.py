@@ -7,13 +7,12 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from declsched.analysis import greedy
-from declsched.analysis.cost import cost_of
 from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
 from declsched.bench import external, layouts
 from declsched.bench.rows import EVIDENCE, Row, Verdict
-from declsched.checking.user_check import user_violations
+from declsched.checking.user_check import judgement
 from declsched.checking.verify import verify
 from declsched.engines.asp import Clingo
 from declsched.engines.backend import Deadline
@@ -21,8 +20,8 @@ from declsched.ir.model import Dialect, Function, Number, Objective, Outcome, Sc
 from declsched.report.as_json import plain
 from declsched.search.goal import Goal
 from declsched.search.layout import Frame, frame_of
+from declsched.search.objectives import price
 from declsched.search.order import order_blocks
-from declsched.search.registers import Registers
 from declsched.search.solve import solve
 
 PLACEMENTS: dict[str, Callable[[Ranges], list[int]]] = {
@@ -82,7 +81,7 @@ def _by_solver(trial: Trial) -> Iterator[Row]:
         }
 
 
-def _plain(costs: Mapping[str, Number]) -> Row:
+def _plain(costs: Mapping[str, Number | None]) -> Row:
     return {str(name): plain(cost) for name, cost in costs.items()}
 
 
@@ -143,17 +142,14 @@ def _judged(proposal: Function, function: Function, trial: Trial, schedule: Sche
     schedule = schedule or proposal.schedule
     assert schedule is not None
     # A user's rule may compare the schedule with the given one, which only `function` has.
-    homes = schedule.homes(len(function.nodes))
-    if violations := outcome.violations or user_violations(goal.rules, function, homes, flow):
+    if violations := outcome.violations or judgement(goal.rules, function, flow, schedule.order).violations:
         pair = {} if trial.command else {"input.json": function, "output.json": proposal}
         files = {
             name: external.as_sent([replace(each, floating=None)]).encode() for name, each in pair.items()
         }
         return _verdict(Verdict.INVALID, _first_of(violations)) | {EVIDENCE: files}
-    ranges = Ranges(function, flow)
     # With floating control, each result has blocks of its own to count moves and steps by.
     is_floating = trial.function.regions or trial.function.floating
-    left_out = (Objective.PEAK, Objective.MOVES, Objective.LATE) if is_floating else (Objective.PEAK,)
-    costs = {str(each): cost_of(each, schedule, ranges) for each in goal.objectives if each not in left_out}
-    costs |= Registers(ranges, (), goal.registers, Objective.PEAK in goal.objectives).measures(schedule)
+    left_out = (Objective.MOVES, Objective.LATE) if is_floating else ()
+    costs = {name: cost for name, cost in price(function, schedule, goal).items() if name not in left_out}
     return _verdict(Verdict.VALID) | {"cost": _plain(costs)}

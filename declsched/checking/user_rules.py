@@ -7,14 +7,17 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
+from itertools import filterfalse
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import clingo
 from clingo import ast
 
+from declsched.engines.backend import Extra
+from declsched.engines.clauses import Clauses
 from declsched.engines.facts import Facts
-from declsched.engines.smt.reader import Form, read
+from declsched.engines.s_expressions import Form, read
 from declsched.ir.model import Violation
 from declsched.support.errors import InputError
 from declsched.support.files import read_file
@@ -37,6 +40,8 @@ VOCABULARY = {
     "dominates": 2,
     "loop_depth": 2,
 }
+# A rule file that derives one of these keeps the name for itself, as it could before they existed.
+OPTIONAL_VOCABULARY = {"before": 2, "frequency": 2, "phi_input": 3}
 _DERIVED = {"violation": 2, "message": 2}
 _COMPLAINT = re.compile(r"<\w+>:(\d+):(\d+)[-:\d]*: \w+: (.*)")
 _CODE = re.compile(r'%\*.*?\*%|%[^\n]*|"(?:[^"\\\n]|\\.)*"|(#include|#script|[^\x00-\x7f])', re.DOTALL)
@@ -52,35 +57,53 @@ class UserRules:
     asp: tuple[Statement, ...] = ()
     smt: tuple[Statement, ...] = ()
     warnings: list[Violation] = field(default_factory=list)
+    built_in: tuple[Statement, ...] = ()  # clauses from rules/ that a search has to be told of
 
     def __bool__(self) -> bool:
-        return bool(self.asp or self.smt)
+        return bool(self.asp or self.smt or self.built_in)
 
     @property
     def has_objectives(self) -> bool:
-        return any(
-            str(each.text).startswith(":~") or each.text[:1] == ["assert-soft"]
-            for each in self.asp + self.smt
-        )
+        return any(map(_is_objective, self.asp + self.smt))
+
+    def objectives(self) -> Iterator[tuple[str, str]]:
+        """The weight and the level of each, as they are written."""
+        for _, text in filter(_is_objective, self.asp + self.smt):
+            if isinstance(text, Form):
+                options = dict(zip(map(str, text[2::2]), map(str, text[3::2]), strict=True))
+                yield options.get(":weight", "1"), options.get(":id", "0")
+            else:
+                yield re.findall(r"\. \[(.*?)@(.*?)[],]", text)[-1]
+
+    def without_objectives(self) -> UserRules:
+        asp, smt = (tuple(filterfalse(_is_objective, part)) for part in (self.asp, self.smt))
+        return replace(self, asp=asp, smt=smt)
 
     def program(self) -> str:
-        return "".join(f"{each.text}\n" for each in self.asp)
+        return "".join(f"{each.text}\n" for each in self.asp + self.built_in)
 
     def commands(self) -> list[Form]:
         return [each.text for each in self.smt if isinstance(each.text, Form)]
 
     def names(self) -> list[str]:
-        return list(dict.fromkeys(each.rule for each in self.asp + self.smt if each.rule is not None))
+        return list(
+            dict.fromkeys(rule for rule, _ in self.asp + self.smt + self.built_in if rule is not None)
+        )
 
     def only(self, names: Collection[str]) -> UserRules:
         kept = [
             tuple(each for each in part if each.rule is None or each.rule in names)
-            for part in (self.asp, self.smt)
+            for part in (self.asp, self.smt, self.built_in)
         ]
-        return replace(self, asp=kept[0], smt=kept[1])
+        return replace(self, asp=kept[0], smt=kept[1], built_in=kept[2])
 
     def mentions(self, predicate: str) -> bool:
-        return any(predicate in str(each.text) for each in self.asp + self.smt)
+        called = re.compile(rf"\b{predicate}\(|\['{predicate}',")
+        return any(called.search(str(text)) for _, text in self.asp + self.smt + self.built_in)
+
+
+def _is_objective(statement: Statement) -> bool:
+    return statement.text[:2] == ":~" or statement.text[:1] == ["assert-soft"]
 
 
 def load_rules(paths: Sequence[str | os.PathLike[str]]) -> UserRules:
@@ -95,7 +118,25 @@ def load_rules(paths: Sequence[str | os.PathLike[str]]) -> UserRules:
                 asp += [(path, statement) for statement in _parse(text)]
         except InputError as error:
             raise InputError(error.cause, error.line, error.column, path) from None
-    return UserRules(tuple(_asp_statement(*pair) for pair in asp), tuple(smt), list(_misspellings(asp)))
+    derived = {head for _, statement in asp for head in _heads(statement)}
+    ours = {*VOCABULARY.items(), *_DERIVED.items(), *(OPTIONAL_VOCABULARY.items() - derived)}
+    statements = tuple(_asp_statement(path, statement, ours) for path, statement in asp)
+    return UserRules(statements, _with_prefixes(smt), list(_misspellings(asp)))
+
+
+def _with_prefixes(statements: Sequence[Statement]) -> tuple[Statement, ...]:
+    """What the user declares gets a prefix, so that it cannot meet a name of an encoding."""
+    commands: list[Any] = [each.text for each in statements]
+    own = {str(each[1]) for each in commands if each[1:] and str(each[0]).startswith(("declare", "define"))}
+
+    def renamed(term: Any) -> Any:
+        if not isinstance(term, Form):
+            return f"user_{term}" if term in own else term
+        form = Form(map(renamed, term))
+        form.line = term.line
+        return form
+
+    return tuple(Statement(rule, renamed(text)) for rule, text in statements)
 
 
 def _smt_statements(text: str, path: str, earlier: list[Statement]) -> list[Statement]:
@@ -110,15 +151,20 @@ def _smt_statements(text: str, path: str, earlier: list[Statement]) -> list[Stat
     statements = [Statement(name(command), command) for command in read(text)]
     # One node in one block, with every fact, is enough to reach most of a template and find its slips.
     trial = Facts()
-    for predicate, arity in [*VOCABULARY.items(), ("slot", 2)]:
+    for predicate, arity in (VOCABULARY | OPTIONAL_VOCABULARY | {"slot": 2, "may_stand": 2}).items():
         trial.add(predicate, *[0] * arity)
-    fill_in(["anywhere"], trial, UserRules(smt=(*earlier, *statements)))
+    commands = UserRules(smt=_with_prefixes([*earlier, *statements])).commands()
+    try:
+        fill_in(["placement"], trial, Extra(Clauses(), commands))
+    except InputError as error:
+        raise InputError(error.cause.replace("'user_", "'"), error.line) from None
     _refuse_unknown_names([each.text for each in (*earlier, *statements)], [each.text for each in statements])
     return statements
 
 
 def _refuse_unknown_names(everything: list[Any], commands: list[Any]) -> None:
-    known = {*VOCABULARY, *(each[1] for each in everything if str(each[0]).startswith(("declare", "define")))}
+    declared = (each[1] for each in everything if str(each[0]).startswith(("declare", "define")))
+    known = {*VOCABULARY, *OPTIONAL_VOCABULARY, *declared}
     known |= {*"and or not => xor ite = distinct < <= > >= + - * div mod abs ! forall exists sum".split()}
     pending = [
         each[-1] if each[0] == "define-fun" else each[1]
@@ -169,7 +215,8 @@ def _parse(text: str) -> list[Any]:
 class _Atoms(ast.Transformer):
     """Lists a statement's predicates, and gives the user's own a prefix, so that they cannot meet ours."""
 
-    def __init__(self) -> None:
+    def __init__(self, ours: Collection[tuple[str, int]] = ()) -> None:
+        self._ours = ours
         self.found: list[tuple[str, int, int]] = []
 
     def visit_SymbolicAtom(self, atom: Any) -> Any:
@@ -182,27 +229,30 @@ class _Atoms(ast.Transformer):
             return term.update(argument=self._renamed(term.argument))
         self.found.append((term.name, len(term.arguments), term.location.begin.line))
         return (
-            term
-            if (VOCABULARY | _DERIVED).get(term.name) == len(term.arguments)
-            else term.update(name=f"user_{term.name}")
+            term if (term.name, len(term.arguments)) in self._ours else term.update(name=f"user_{term.name}")
         )
 
 
 def _heads(statement: Any) -> list[tuple[str, int]]:
     atoms = _Atoms()
     if statement.ast_type == ast.ASTType.Rule:
-        atoms(statement.head)
+        # What stands after a colon in a head is read, not derived.
+        parts = getattr(statement.head, "elements", [statement.head])
+        for part in (
+            each.condition if each.ast_type == ast.ASTType.HeadAggregateElement else each for each in parts
+        ):
+            atoms(getattr(part, "literal", part))
     return [(name, arity) for name, arity, _ in atoms.found]
 
 
-def _asp_statement(path: str, statement: Any) -> Statement:
+def _asp_statement(path: str, statement: Any, ours: Collection[tuple[str, int]]) -> Statement:
     line = statement.location.begin.line
     for name, arity in _heads(statement):
         if VOCABULARY.get(name) == arity:
             raise InputError(
                 f"{name}/{arity} is a fact about the schedule, so a rule cannot derive it", line, path=path
             )
-    text, place = str(_Atoms()(statement)), f"{PurePath(path).name}:{line}"
+    text, place = str(_Atoms(ours)(statement)), f"{PurePath(path).name}:{line}"
     if text.startswith("#false"):  # a bare constraint is a violation with no name of its own
         return Statement(place, f"violation({clingo.String(place)}, ()){text.removeprefix('#false')}")
     named = re.match(r'violation\((?:"([^"]*)"|([a-z_]\w*))?', text)
@@ -211,7 +261,9 @@ def _asp_statement(path: str, statement: Any) -> Statement:
 
 def _misspellings(statements: list[tuple[str, Any]]) -> Iterator[Violation]:
     derived = (head for _, statement in statements for head in _heads(statement))
-    known = {f"{name}/{arity}" for name, arity in (*VOCABULARY.items(), *derived)}
+    known = {
+        f"{name}/{arity}" for name, arity in (*VOCABULARY.items(), *OPTIONAL_VOCABULARY.items(), *derived)
+    }
     read_somewhere, places = {f"{name}/{arity}" for name, arity in _DERIVED.items()}, dict[str, str]()
     for path, statement in statements:
         atoms = _Atoms()

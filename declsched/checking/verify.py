@@ -38,7 +38,7 @@ def verify(
             outcomes.append(Outcome(Status.UNKNOWN))
         else:
             verdict = next(verdicts)
-            verdict.violations += user_violations(rules, function, None, flow) if rules else []
+            verdict.violations += user_violations(rules, function, flow) if rules else []
             status = Status.INVALID if verdict.violations else Status.VALID
             outcomes.append(Outcome(status, verdict.violations, verdict.warnings))
     for outcome in outcomes[:1]:

@@ -12,6 +12,7 @@ import typer
 
 from declsched import formats
 from declsched.analysis.flow import Flow
+from declsched.checking.user_rules import load_rules
 from declsched.checking.vocabulary import Numbering, state_function, state_names
 from declsched.cli import options, streams
 from declsched.cli.inputs import Selection, display_name, load
@@ -19,13 +20,15 @@ from declsched.engines.facts import Facts, quoted
 from declsched.formats.problem import json_form, sched_form
 from declsched.ir.model import Function, Outcome, Status
 from declsched.report.results import Exit
-from declsched.search.standalone import standalone
+from declsched.search.export import standalone
+from declsched.search.goal import Goal, goal_from, solver_for
 from declsched.support.errors import InputError
 
 
 class Target(StrEnum):
     JSON = "json"
     SCHED = "sched"
+    BENCH = "bench"
     FACTS = "facts"
     ASP = "asp"
     SMT2 = "smt2"
@@ -34,28 +37,52 @@ class Target(StrEnum):
 def export(
     path: options.Input,
     to: Annotated[
-        Target, typer.Option(help="The problem format, the rules' facts, or a file for stock clingo or z3.")
+        Target,
+        typer.Option(
+            help="The problem format, what bench sends, the rules' facts, or a file for stock clingo or z3."
+        ),
     ],
     output: options.Output = None,
+    objective: options.Objectives = options.DEFAULT_OBJECTIVES,
+    rules: options.Rules = None,
+    registers: options.Registers = None,
+    unpin: options.Unpin = False,
+    clone: options.Clone = False,
     function: options.FunctionName = None,
     phase: options.Phase = None,
     format: options.InputFormat = None,
 ) -> None:
-    raise typer.Exit(_run(path, Selection(format, function, phase), to, output))
+    is_searching = rules or registers is not None or unpin or clone or objective != options.DEFAULT_OBJECTIVES
+    if is_searching and to not in (Target.ASP, Target.SMT2):
+        raise typer.BadParameter(
+            "only --to asp and --to smt2 can hold rules, objectives and the options of a search"
+        )
+
+    def goal() -> Goal:
+        own = load_rules(rules or [])
+        return goal_from(
+            objective.split(","), None, solver_for(own), False, own, registers, unpin=unpin, clone=clone
+        )
+
+    raise typer.Exit(_run(path, Selection(format, function, phase), to, output, goal))
 
 
-def _run(path: str, selection: Selection, target: str, output: str | None) -> Exit:
+def _run(path: str, selection: Selection, target: str, output: str | None, asked: Callable[[], Goal]) -> Exit:
     try:
-        given = load(path, selection)
-        functions = [function for function in given._functions if not function.skipped]
-        if target != "facts":  # the problem format has no rules on a schedule's own control flow
+        goal, given = asked(), load(path, selection)
+        functions = [function for function in given._to_search(goal.unpin) if not function.skipped]
+        if target not in (
+            "facts",
+            "bench",
+        ):  # the problem format has no rules on a schedule's own control flow
             functions = [each.floating.function if each.floating else each for each in functions]
         writers: dict[str, Callable[[Sequence[Function]], str]] = {
             "json": json_form.dump,
             "sched": sched_form.dump,
+            "bench": _as_bench_sends,
             "facts": _facts,
-            "asp": partial(standalone, for_z3=False),
-            "smt2": partial(standalone, for_z3=True),
+            "asp": partial(standalone, goal=goal, for_z3=False),
+            "smt2": partial(standalone, goal=goal, for_z3=True),
         }
         written = writers[target](functions).encode()
         if target in ("json", "sched") and given.format not in ("json", "sched"):
@@ -67,6 +94,8 @@ def _run(path: str, selection: Selection, target: str, output: str | None) -> Ex
     left_out = [
         Outcome(Status.SKIPPED, warnings=[each.skipped] if each.skipped else []) for each in given._functions
     ]
+    for outcome in left_out[:1]:
+        outcome.warnings += goal.rules.warnings
     streams.say(sys.stderr, streams.terminal_for(sys.stderr).diagnostics(given._report(left_out)))
     return Exit.DONE
 
@@ -77,6 +106,12 @@ def _refuse_unreadable(problem: bytes) -> None:
         formats.read(problem)
     except InputError as error:
         raise InputError(f"the problem format cannot hold this: {error.cause}") from None
+
+
+def _as_bench_sends(functions: Sequence[Function]) -> str:
+    from declsched.bench.external import as_sent
+
+    return as_sent(functions)
 
 
 def _facts(functions: Sequence[Function]) -> str:

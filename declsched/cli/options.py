@@ -66,3 +66,7 @@ Registers = Annotated[
         "--registers", metavar="K", min=0, help="Add the cost of spills to work, with this many registers."
     ),
 ]
+Unpin = Annotated[
+    bool, typer.Option("--unpin", help="Also move reads and what may trap, wherever that changes nothing.")
+]
+Clone = Annotated[bool, typer.Option("--clone", help="Give a node several copies where that costs less.")]

@@ -24,6 +24,8 @@ def solve(
     objective: options.Objectives = options.DEFAULT_OBJECTIVES,
     rules: options.Rules = None,
     registers: options.Registers = None,
+    unpin: options.Unpin = False,
+    clone: options.Clone = False,
     solver: options.Solver = options.SolverName.CLINGO,
     cross_check: Annotated[
         bool, typer.Option("--cross-check", help="Have the other solver confirm each answer.")
@@ -39,34 +41,21 @@ def solve(
     strict: options.Strict = False,
     json: options.Json = False,
 ) -> None:
-    if registers is not None and count is not None:
-        raise typer.BadParameter("--all cannot weigh registers")
     run = Run(path, Selection(format, function, phase), output, time_limit, jobs, strict, json, rules or [])
-    raise typer.Exit(_run(run, objective.split(","), solver, cross_check, count, registers))
-
-
-def _run(
-    run: Run, objectives: list[str], solver: str, cross_check: bool, count: int | None, registers: int | None
-) -> Exit:
-    options: dict[str, Any] = {
-        "objectives": objectives,
+    asked: dict[str, Any] = {
+        "objectives": objective.split(","),
         "solver": solver,
         "rules": run.rules,
         "cross_check": cross_check,
-        "time_limit": run.time_limit,
+        "registers": registers,
+        "unpin": unpin,
+        "clone": clone,
+        "time_limit": time_limit,
     }
     if count is not None:
-        return _solve_all(run, partial(declsched.solve_all, count=count, **options))
-    return conclude(
-        run,
-        [
-            rewrite(
-                run,
-                "solving",
-                partial(declsched.solve, registers=registers, jobs=run.jobs or cores(), **options),
-            )
-        ],
-    )
+        raise typer.Exit(_solve_all(run, partial(declsched.solve_all, count=count, **asked)))
+    report = rewrite(run, "solving", partial(declsched.solve, jobs=jobs or cores(), **asked))
+    raise typer.Exit(conclude(run, [report]))
 
 
 def _solve_all(run: Run, work: Callable[[Program], list[declsched.Result]]) -> Exit:

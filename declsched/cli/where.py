@@ -32,6 +32,8 @@ class Run:
     output: str | None
     json: bool
     rules: Sequence[str]
+    unpin: bool
+    clone: bool
 
 
 def where(
@@ -50,6 +52,8 @@ def where(
         bool, typer.Option("--insert", help="Write the input with the expression in its best block.")
     ] = False,
     rules: options.Rules = None,
+    unpin: options.Unpin = False,
+    clone: options.Clone = False,
     output: options.Output = None,
     function: options.FunctionName = None,
     phase: options.Phase = None,
@@ -62,14 +66,22 @@ def where(
         raise typer.BadParameter(
             "--insert goes with --expr, and -o with --insert; with --json, -o has to name a file"
         )
-    run = Run(node, expr, used_in or [], why or [], insert, output, json, rules or [])
+    run = Run(node, expr, used_in or [], why or [], insert, output, json, rules or [], unpin, clone)
     raise typer.Exit(_run(path, Selection(format, function, phase), run))
 
 
 def _run(path: str, selection: Selection, run: Run) -> Exit:
     try:
         program = load(path, selection)
-        places = declsched.where(program, node=run.node, expr=run.expr, used_in=run.used_in, rules=run.rules)
+        places = declsched.where(
+            program,
+            node=run.node,
+            expr=run.expr,
+            used_in=run.used_in,
+            rules=run.rules,
+            unpin=run.unpin,
+            clone=run.clone,
+        )
         others = run.why or places.illegal[: None if run.json else _MOST_REASONS]
         reasons = {block: places.why_not(block) for block in others}
         if run.insert and places.legal:

@@ -9,20 +9,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import clingo
 
-from declsched.engines.backend import Answer, Atoms, Deadline
+from declsched.engines.backend import Answer, Atoms, Deadline, Extra, lifted
+from declsched.engines.clauses import Atom, Clauses, Recorder
 from declsched.engines.facts import Facts
 from declsched.support import resources
 from declsched.support.errors import InternalError, OutOfTime
 
-if TYPE_CHECKING:
-    from declsched.checking.user_rules import UserRules
-
 _Result = TypeVar("_Result")
 _ATOM = re.compile(r"(\w+)\(([-\d,]+)\)")
+_EXTERNAL = re.compile(r"^#external (\w+)\((.*?)\)", re.MULTILINE)
 _GOES_WITH = {"spill": ["rules/liveness.lp"]}
 _CORES = "--opt-strategy=usc"
 _STRATEGIES = {
@@ -43,10 +42,10 @@ class Clingo:
         self,
         encodings: tuple[str, ...],
         facts: Facts,
-        rules: UserRules | None = None,
+        extra: Extra | None = None,
         fixed: Atoms | None = None,
     ) -> Answer | None:
-        program = encoding_text(encodings) + (f"{rules.program()}:- violation(_, _).\n" if rules else "")
+        program = encoding_text(encodings) + (extra.clauses.text() if extra else "")
         for name, arity in (
             re.findall(r"^#show (\w+)/(\d)", program, re.MULTILINE) if fixed is not None else ()
         ):
@@ -107,10 +106,18 @@ def program_text(path: str) -> str:
     return resources.read(path) + "\n"
 
 
-def ground(program: str, facts: Facts, deadline: Deadline, options: Sequence[str] = ()) -> clingo.Control:
+def ground(
+    program: str,
+    facts: Facts,
+    deadline: Deadline,
+    options: Sequence[str] = (),
+    recorder: Recorder | None = None,
+) -> clingo.Control:
     deadline.enforce()
     complaints: list[str] = []
     control = clingo.Control(["--warn=none", *options], logger=lambda _, text: complaints.append(text))
+    if recorder is not None:
+        control.register_observer(recorder, replace=True)  # type: ignore[arg-type]
 
     def work() -> None:
         control.add(program + facts.packed_text())
@@ -122,6 +129,25 @@ def ground(program: str, facts: Facts, deadline: Deadline, options: Sequence[str
         raise InternalError(f"clingo refused the program: {' '.join(complaints) or error}") from error
     deadline.enforce()
     return control
+
+
+def clauses_of(
+    program: str, facts: Facts, deadline: Deadline, outputs: Sequence[tuple[str, int]] = ()
+) -> tuple[Clauses, clingo.Control]:
+    """The program's `#external` atoms, which are over integers, become the inputs."""
+    control = ground(program, facts, deadline, recorder=(recorder := Recorder()))
+
+    def named(signatures: Iterable[tuple[str, int]], is_input: bool) -> dict[int, Atom]:
+        found = (atom for each in signatures for atom in control.symbolic_atoms.by_signature(*each))
+        wanted = [atom for atom in found if atom.literal and (atom.is_external or not is_input)]
+        spelt = _ATOM.findall(str(clingo.Function("", [atom.symbol for atom in wanted])))
+        rows = ((name, tuple(map(int, terms.split(",")))) for name, terms in spelt)
+        return dict(zip((atom.literal for atom in wanted), rows, strict=True))
+
+    externals = {(name, terms.count(",") + 1) for name, terms in _EXTERNAL.findall(program)}
+    clauses = recorder.finish(named(sorted(externals), is_input=True), named(outputs, is_input=False))
+    clauses.costs = [(literal, weight, lifted(level)) for literal, weight, level in clauses.costs]
+    return clauses, control
 
 
 def derived(control: clingo.Control, predicate: str, arity: int) -> list[clingo.Symbol]:

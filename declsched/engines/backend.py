@@ -4,16 +4,15 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
+from declsched.engines.clauses import Clauses
 from declsched.engines.facts import Facts
+from declsched.engines.s_expressions import Form
 from declsched.support.errors import OutOfTime
-
-if TYPE_CHECKING:
-    from declsched.checking.user_rules import UserRules
 
 Atoms = dict[str, list[tuple[int, ...]]]
 
@@ -44,6 +43,18 @@ class Answer(NamedTuple):
     ] = {}  # without a proof: by how much the first level could still fall, where that is known
 
 
+class Extra(NamedTuple):
+    """What goes to a solver beside an encoding and its facts."""
+
+    clauses: Clauses
+    commands: Sequence[Form] = ()  # of a template, so for z3 alone
+
+
+def lifted(level: int) -> int:
+    """Levels 0 to 990 are the encodings'. An extra objective counts before them, unless its level is -10 or below."""
+    return min(level + 1000, 2**31 - 1) if level > -10 else level
+
+
 class Backend(Protocol):
     deadline: Deadline
 
@@ -51,7 +62,7 @@ class Backend(Protocol):
         self,
         encodings: tuple[str, ...],
         facts: Facts,
-        rules: UserRules | None = None,
+        extra: Extra | None = None,
         fixed: Atoms | None = None,
     ) -> Answer | None:
         """The best model of the named encodings, or None if there is none. `fixed` dictates the atoms shown.

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from declsched.checking.user_rules import UserRules
 from declsched.engines import asp
-from declsched.engines.backend import Answer, Atoms, Backend, Deadline
+from declsched.engines.backend import Answer, Atoms, Backend, Deadline, Extra
 from declsched.engines.facts import Facts
 from declsched.engines.smt.driver import Z3, fill_in
 from declsched.support.errors import Disagreement
@@ -20,14 +19,14 @@ class CrossChecked:
         self,
         encodings: tuple[str, ...],
         facts: Facts,
-        rules: UserRules | None = None,
+        extra: Extra | None = None,
         fixed: Atoms | None = None,
     ) -> Answer | None:
         self._first.deadline = self._second.deadline = self.deadline
-        answer, optimum = self._first.optimise(encodings, facts), self._second.optimise(encodings, facts)
+        answer, optimum = (each.optimise(encodings, facts, extra) for each in (self._first, self._second))
         if answer is None or optimum is None:
             complaint = None if answer is optimum else "only one of them finds a model"
-        elif (same := self._second.optimise(encodings, facts, fixed=answer.atoms)) is None:
+        elif (same := self._second.optimise(encodings, facts, extra, answer.atoms)) is None:
             complaint = "the second rejects the first's answer"
         elif not (answer.proved and optimum.proved and same.proved):
             return answer._replace(proved=False)
@@ -41,10 +40,10 @@ class CrossChecked:
         if complaint is not None:
             smt = "".join(
                 f"% {line}\n"
-                for line in f"{fill_in(encodings, facts).text()}(check-sat)\n(get-objectives)".splitlines()
+                for line in f"{fill_in(encodings, facts, extra).text()}(check-sat)\n(get-objectives)".splitlines()
             )
             raise Disagreement(
                 f"clingo and z3 disagree on {encodings[0]}: {complaint}",
-                f"{asp.encoding_text(encodings)}{facts.text()}\n{smt}",
+                f"{asp.encoding_text(encodings)}{facts.text()}{extra.clauses.text() if extra else ''}\n{smt}",
             )
         return answer

@@ -10,9 +10,12 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
 from fractions import Fraction
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from declsched.support.errors import InputError
+
+if TYPE_CHECKING:
+    from declsched.ir.meaning import Meaning as Computation
 
 Number = int | Fraction
 ENTRY = 0
@@ -177,6 +180,7 @@ class Function:
     aliases: tuple[str, ...] = ()  # other names that select it
     # Why the reader could not model this function. It then has no blocks, and is left alone.
     skipped: Violation | None = None
+    meaning: Computation | None = None  # given to a search that may move reads and what could trap
 
     def spell(self, ref: Ref) -> str:
         """How a message names a block or a node."""
@@ -273,7 +277,7 @@ class Edit(NamedTuple):
 class Cost(NamedTuple):
     before: Number | None  # None without a valid given schedule
     after: Number
-    bound: Number
+    bound: Number | None  # None where a user's objective may be negative, and nothing is proved
 
 
 class Status(StrEnum):

@@ -7,9 +7,8 @@ from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.engines.backend import Backend
-from declsched.engines.facts import Facts
 from declsched.ir.model import Edit, Function, Ref, Schedule
-from declsched.search.order import in_dependency_order
+from declsched.search.order import fewest_displaced, in_dependency_order
 
 
 def reorder_calls(function: Function, backend: Backend) -> tuple[Function, list[Edit]]:
@@ -17,14 +16,9 @@ def reorder_calls(function: Function, backend: Backend) -> tuple[Function, list[
     edits: list[Edit] = []
     for chain in function.call_chains:
         earlier = _needs(function, chain)
-        facts, calls = Facts(), range(len(chain) - 1)
-        facts.extend("stood", [(call, 0, call) for call in calls])
-        facts.extend("before", [(need, call) for call, needs in earlier.items() for need in needs])
-        is_in_order = all(need < call for call, needs in earlier.items() for need in needs)
-        answer = None if is_in_order else backend.optimise(("sequence",), facts)
-        if answer is None:
+        calls = range(len(chain) - 1)
+        if not (displaced := fewest_displaced([calls], {call: earlier[call] for call in calls}, backend)):
             continue
-        displaced = {call for (call,) in answer.atoms["displaced"]}
         order = in_dependency_order([*(call for call in calls if call not in displaced), *calls], earlier)
         assert function.schedule is not None
         for call in sorted(displaced):

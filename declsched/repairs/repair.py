@@ -6,14 +6,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
-from declsched.checking.checker import check, find_cycles
-from declsched.checking.user_check import user_violations
+from declsched.checking import excerpts
+from declsched.checking.checker import Verdict, check, find_cycles
 from declsched.checking.user_rules import UserRules
+from declsched.checking.verify import verify
 from declsched.engines.asp import Clingo
 from declsched.engines.backend import Deadline
 from declsched.ir.editor import Editor
@@ -27,6 +29,7 @@ from declsched.ir.model import (
     Ref,
     Schedule,
     Status,
+    Violation,
 )
 from declsched.repairs import edges
 from declsched.repairs.blocks import mend_layout
@@ -36,11 +39,11 @@ from declsched.repairs.faults import NO_EDIT, Refusal, blocks_named, is_structur
 from declsched.repairs.handles import localise_handles, parted_handles
 from declsched.repairs.moves import fewest_moves
 from declsched.repairs.spreading import spread
+from declsched.search import explain
 from declsched.search.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
-from declsched.search.floating_search import FloatingSearch
 from declsched.search.goal import Goal
 from declsched.search.order import order_blocks
-from declsched.search.solve import solve
+from declsched.search.solve import near_given, solve
 from declsched.support.errors import OutOfTime
 
 _NO_MOVES = "no placement mends this without running an effect on other paths, or changing a branch or a phi"
@@ -76,28 +79,50 @@ def out_of_time(verdict: Outcome) -> Outcome:
 def repair(cases: Sequence[tuple[Function, Outcome]], request: Request) -> Iterator[list[Outcome]]:
     """Takes one function with its verdict, and yields ever better outcomes.
 
-    A user's rules are met afterwards, by moving as few nodes as it takes.
+    The stages know the rules that come with declsched. What a user's rules, or further clauses in rules/, still
+    object to afterwards is left to the search of `solve`, which moves as few nodes as it takes.
     """
     ((function, verdict),) = cases
-    rules = request.rules
-    if not rules:
+    if not (request.rules or excerpts.unencoded(function.dialect)):
         yield from ([outcome] for outcome in _by_common_rules(function, verdict, request))
         return
     request = request._replace(time_limit=request.time_limit and request.time_limit / 2)
-    common = replace(verdict, violations=[fault for fault in verdict.violations if fault.kind != "user"])
+    common = replace(verdict, violations=_known_to_the_stages(function, verdict.violations))
     common.status = Status.INVALID if common.violations else Status.VALID
     mended = Outcome(Status.OPTIMAL, result=function)
     if needs_repair(function, common, request.strict):
         *_, mended = Outcome(Status.UNKNOWN), *_by_common_rules(function, common, request)
-    if mended.result is None or not user_violations(rules, mended.result, None, Flow(mended.result)):
+    if mended.result is None or not verify([mended.result], rules=request.rules)[0].violations:
         yield [mended]
         return
-    *_, (moved,) = solve(
-        [replace(mended.result, floating=None)], Goal((Objective.MOVES,), request.time_limit, rules=rules)
+    goal = Goal(
+        (Objective.MOVES,), request.time_limit, rules=(request.rules or UserRules()).without_objectives()
     )
-    warnings = [warning for warning in moved.warnings if warning.kind != "user"]
+    *_, (moved,) = solve([replace(mended.result, floating=None)], goal)
+    warnings = _known_to_the_stages(function, moved.warnings)
     warnings += [warning for warning in mended.warnings if warning.rule == "ambiguous-merge"]
-    yield [_after(mended.edits, replace(moved, warnings=warnings, cost={}))]
+    # That search does not count an edit within a block.
+    is_unproved = (
+        moved.status is Status.OPTIMAL
+        and moved.edits[1:]
+        and any(each.kind != "move" for each in moved.edits)
+    )
+    status = Status.FEASIBLE if is_unproved else moved.status
+    advice = NO_EDIT if moved.result is None and moved.advice != explain.ADVICE else moved.advice
+    yield [_after(mended.edits, replace(moved, status=status, warnings=warnings, cost={}, advice=advice))]
+
+
+def _known_to_the_stages(function: Function, faults: list[Violation]) -> list[Violation]:
+    return [
+        each
+        for each in faults
+        if each.kind != "user" and each.kind not in excerpts.unencoded(function.dialect)
+    ]
+
+
+def _check(function: Function, flow: Flow) -> Verdict:
+    (found,) = check([(function, flow)])
+    return Verdict(_known_to_the_stages(function, found.violations), found.warnings)
 
 
 def _by_common_rules(function: Function, verdict: Outcome, request: Request) -> Iterator[Outcome]:
@@ -121,7 +146,7 @@ def _after(first_edits: list[Edit], outcome: Outcome) -> Outcome:
 
 
 def _verdict(function: Function) -> Outcome:
-    (found,) = check([(function, Flow(function))])
+    found = _check(function, Flow(function))
     return Outcome(Status.INVALID, found.violations, found.warnings)
 
 
@@ -165,9 +190,7 @@ def _with_regions_moved(function: Function, verdict: Outcome, solver: Clingo) ->
     """Where the schedule decided the control flow, that may be what is wrong with it."""
     assert function.floating is not None
     function = replace(function, floating=function.floating.with_copies or function.floating)
-    search = FloatingSearch(function, Flow(function), verdict, (Objective.MOVES,), solver, stays_near=True)
-    found = search.run()
-    outcome = found if isinstance(found, Outcome) else search.conclude(found[0], check([found])[0].violations)
+    outcome = near_given(function, verdict, solver)
     if outcome.result is None:
         return replace(outcome, advice="the graph itself has no schedule")
     assert function.floating is not None
@@ -210,11 +233,11 @@ class _Repair:
             except Refusal:
                 raise refusal from None
 
-    def _go_on_from(self, partial: Outcome, proposes: bool) -> Iterator[Outcome]:
-        assert partial.result is not None
-        rest = _Repair(partial.result, partial, self._request, self._solver)
+    def _go_on_from(self, begun: Outcome, proposes: bool) -> Iterator[Outcome]:
+        assert begun.result is not None
+        rest = _Repair(begun.result, begun, self._request, self._solver)
         for outcome in rest.run(may_spread=False, proposes=proposes):
-            edits = partial.edits + outcome.edits
+            edits = begun.edits + outcome.edits
             yield replace(outcome, edits=edits, status=Status.OPTIMAL if len(edits) == 1 else Status.FEASIBLE)
 
     def _with_control_flow(self, proposes: bool) -> Iterator[Outcome]:
@@ -230,7 +253,8 @@ class _Repair:
             )
             yield from stage.run(proposes)
         elif (outcome := self._finish(editor)).violations:
-            raise Refusal(outcome.violations, NO_EDIT)
+            is_of_nodes = all(map(nodes_named, outcome.violations))
+            raise Refusal(outcome.violations, _NO_MOVES if is_of_nodes else NO_EDIT)
         else:
             yield replace(outcome, status=Status.OPTIMAL)
 
@@ -242,7 +266,9 @@ class _Repair:
             return
         if suspects := Ranges(self._function, self._flow).nodes_that_close_cycles():
             raise Refusal(find_cycles(self._function, self._flow, suspects), _NO_ORDER)
-        found = fewest_moves(self._function, self._flow, faults, self._solver)
+        search = partial(fewest_moves, self._function, self._flow, faults, self._solver)
+        # If the user's rules leave no way, the search that follows the stages will say which.
+        found = (search(self._request.rules) if self._request.rules else None) or search()
         if found is None:
             raise Refusal(faults, _NO_MOVES)
         self._homes, self._proved, self._least_edits = found
@@ -274,11 +300,11 @@ class _Repair:
         editor.edits += [reorder_edit(function, node, editor.homes[node]) for node in displaced]
         self._proved &= not self._homes or len(self._homes) + len(displaced) <= self._least_edits
         function = replace(function, schedule=Schedule(order.blocks, editor.layout))
-        is_misplaced = any(map(faults_layout, self._faults))
-        verdict = None if is_misplaced else check([(function, flow)])[0]
-        if verdict is None or any(map(faults_layout, verdict.violations)):
+        is_misplaced = faults_layout(function, self._faults)
+        verdict = None if is_misplaced else _check(function, flow)
+        if verdict is None or faults_layout(function, verdict.violations):
             function = self._laid_out(function, flow, editor)
-            (verdict,) = check([(function, flow)])
+            verdict = _check(function, flow)
         status = Status.INFEASIBLE if verdict.violations else Status.FEASIBLE
         result = replace(function, nodes=editor.function.nodes)
         return Outcome(status, verdict.violations, verdict.warnings, edits=editor.edits, result=result)

@@ -169,7 +169,11 @@ def _cost(cost: Cost) -> str:
             else ""
         )
         text = f"{spell_number(cost.before)} -> {text}{change}"
-    return text if cost.bound == cost.after else f"{text}, at best {spell_number(cost.bound)}"
+    return (
+        text
+        if cost.bound is None or cost.bound == cost.after
+        else f"{text}, at best {spell_number(cost.bound)}"
+    )
 
 
 def spell_number(number: Number) -> str:

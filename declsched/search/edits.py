@@ -1,7 +1,10 @@
-"""What `solve` and `repair` share: how a fault bears on a block, and the words for an edit."""
+"""What `solve` and `repair` share: how a fault bears on a schedule, and the words for an edit."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
+from declsched.checking import excerpts
 from declsched.ir.model import Edit, Function, Ref, Violation
 
 
@@ -23,15 +26,26 @@ def reorder_edit(function: Function, node: int, block: int) -> Edit:
     )
 
 
-def suspect_blocks(violations: list[Violation], given: list[int | None], homes: list[int]) -> set[int]:
+def copy_edit(function: Function, origin: int, block: int, subject: Ref | None) -> Edit:
+    return Edit(
+        "copy", f"put a copy of {function.spell_node(origin)} in {function.spell_block(block)}", subject
+    )
+
+
+def nodes_named(violations: list[Violation]) -> set[int]:
+    return {ref.number for violation in violations for ref in violation.witness if ref.kind == "node"}
+
+
+def suspect_blocks(violations: list[Violation], given: list[int | None], homes: Sequence[int]) -> set[int]:
     """Where the given order may have to yield: around a fault, and wherever one sends a node."""
     violations = [violation for violation in violations if violation.kind != "user"]
-    if not violations:
-        return set()
-    faulty = {ref.number for violation in violations for ref in violation.witness if ref.kind == "node"}
-    moved = (node for node, block in enumerate(homes) if given[node] != block)
-    return {block for node in (*faulty, *moved) for block in (given[node], homes[node]) if block is not None}
+    moved = (node for node, block in enumerate(given) if violations and homes[node] != block)
+    return {
+        b for node in (*nodes_named(violations), *moved) for b in (given[node], homes[node]) if b is not None
+    }
 
 
-def faults_layout(violation: Violation) -> bool:
-    return violation.kind in ("before_dominator", "early_dead_use", "backward_edge", "broken_loop")
+def faults_layout(function: Function, violations: list[Violation]) -> bool:
+    return bool(
+        violations and excerpts.reading(function.dialect, {each.kind for each in violations}, "laid_out")
+    )

@@ -1,4 +1,4 @@
-"""Why there is no schedule: pins, uses and rules that cannot all hold, though any fewer can."""
+"""Why there is no schedule: a set of pins, uses and rules that contradict one another, with none to spare."""
 
 from __future__ import annotations
 
@@ -9,9 +9,14 @@ from typing import NamedTuple
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
 from declsched.checking.user_rules import UserRules
+from declsched.checking.vocabulary import Numbering
 from declsched.engines.backend import Backend
-from declsched.ir.model import Effect, Function, Ref, Role, Violation
-from declsched.search.anywhere import Anywhere
+from declsched.ir.model import Effect, Function, Ref, Role, Schedule, Violation
+from declsched.search.binding import Binding
+from declsched.search.goal import Goal
+from declsched.search.model import model_of
+from declsched.search.objectives import Prices
+from declsched.search.order import in_dependency_order
 from declsched.support.graphs import nearest, reverse
 
 ADVICE = "these cannot all hold; without any one of them, the rest can"
@@ -24,22 +29,32 @@ class Demand(NamedTuple):
     block: int = -1
 
 
+def most_hopeful(ranges: Ranges) -> Function:
+    """Each node as early as it can be. Where no schedule exists, the rules say why when they are shown this one."""
+    function, flow, ranks = ranges.function, ranges.flow, {role: rank for rank, role in enumerate(Role)}
+    by_role = sorted(range(len(function.nodes)), key=lambda node: ranks[function.nodes[node].role])
+    order: list[list[int]] = [[] for _ in function.blocks]
+    for node in in_dependency_order(by_role, dict(enumerate(map(list, ranges.needs)))):
+        order[ranges.early[node]].append(node)
+    dead = [block for block in range(len(order)) if block not in flow.dominators]
+    return replace(function, schedule=Schedule(order, flow.rpo + dead))
+
+
 def conflict(
-    function: Function, flow: Flow, suspects: Sequence[int], rules: UserRules, backend: Backend
+    function: Function, flow: Flow, suspects: Sequence[int], rules: UserRules, goal: Goal, backend: Backend
 ) -> list[Violation]:
     """Empty if the nodes can be placed after all, so that the fault is in their order or in the graph."""
     nodes, with_rules = _cone(function, suspects), False
 
     def holds(kept: list[Demand]) -> bool:
-        relaxed, names = (
-            _with_only(function, nodes, kept),
-            {demand.rule for demand in kept if demand.node < 0},
+        ranges = Ranges(_with_only(function, nodes, kept), flow, settles_unused=False)
+        if not (has_places := ranges.has_places()) or not with_rules:
+            return has_places
+        binding = Binding(
+            rules.only({each.rule for each in kept if each.node < 0}), Numbering(function, flow)
         )
-        if not _has_places(relaxed, flow):
-            return False
-        return not with_rules or any(
-            Anywhere(relaxed, flow).placements((), rules.only(names), backend, function)
-        )
+        model = model_of(Prices(ranges, replace(goal, clone=False)), binding, backend.deadline)
+        return model is not None and model.solve(backend, is_priced=False) is not None
 
     demands = _demands(function, nodes)
     if rules and holds(demands):
@@ -72,6 +87,7 @@ def _demands(function: Function, nodes: list[int]) -> list[Demand]:
             if node.pin is not None and node.role is not Role.PHI
             else []
         )
+        demands += [Demand("allowed-blocks", index)] if node.only_in is not None else []
         demands += [Demand("below-control", index, block=node.below)] if node.below is not None else []
         demands += [
             Demand("use-before-def", index, value) for value in dict.fromkeys(node.inputs) if value in present
@@ -96,6 +112,7 @@ def _with_only(function: Function, nodes: list[int], demands: list[Demand]) -> F
             after=(),
             incoming=(),
             below=None,
+            only_in=None,
             pin=node.pin if node.role is Role.PHI else None,
         )
         for node in map(function.nodes.__getitem__, nodes)
@@ -106,31 +123,13 @@ def _with_only(function: Function, nodes: list[int], demands: list[Demand]) -> F
             node.pin = block
         elif rule == "below-control":
             node.below = block
+        elif rule == "allowed-blocks":
+            node.only_in = function.nodes[index].only_in
         elif rule == "phi-input-dominates":
             node.incoming += ((block, number[value]),)
         else:
             node.inputs += (number[value],)
     return replace(function, nodes=bare, schedule=None, dialect=frozenset())
-
-
-def _has_places(function: Function, flow: Flow) -> bool:
-    """Whether each range has a block, and each need could be met with its node as early as it can be."""
-    ranges, tree = Ranges(function, flow, settles_unused=False), flow.dominators
-    if any(ranges.is_empty(node) for node in ranges.free if node not in ranges.loose):
-        return False
-    needs = [(need, ranges.early[user]) for user, listed in enumerate(ranges.needs) for need in listed]
-    needs += [
-        (value, pred) for node in function.nodes for pred, value in node.incoming if isinstance(value, int)
-    ]
-    guards = [
-        (node.below, ranges.early[index])
-        for index, node in enumerate(function.nodes)
-        if node.below is not None
-    ]
-    return all(
-        block not in tree or tree.is_ancestor(home, block)
-        for home, block in [*((ranges.early[need], at) for need, at in needs), *guards]
-    )
 
 
 def _minimal(demands: list[Demand], holds: Callable[[list[Demand]], bool]) -> list[Demand]:
@@ -163,6 +162,7 @@ def _worded(function: Function, demand: Demand) -> Violation:
         "pinned": f"is pinned to {block}",
         "below-control": f"has to stay below {block}"
         + ", and out of the loops under it" * (Effect.WRITES in node.effects),
+        "allowed-blocks": "may only stand where it reads the same memory, and runs on no new path",
         "use-before-def": f"uses {value}",
         "effect-order": f"has to come after {value}",
         "phi-input-dominates": f"needs, at the end of {block}, {value}",

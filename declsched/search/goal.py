@@ -23,6 +23,8 @@ class Goal:
     rules: UserRules = field(default_factory=UserRules)
     registers: int | None = None
     count: int = 0  # of placements to list; 0 for just the best
+    unpin: bool = False
+    clone: bool = False
 
     @property
     def counts_live_values(self) -> bool:
@@ -41,6 +43,11 @@ class Goal:
         return Clingo(deadline)
 
 
+def solver_for(rules: UserRules) -> str:
+    """For the commands that have no --solver."""
+    return "z3" if rules.smt else "clingo"
+
+
 def goal_from(
     objectives: Sequence[str],
     time_limit: float | None,
@@ -48,21 +55,21 @@ def goal_from(
     cross_check: bool,
     rules: UserRules,
     registers: int | None,
+    *,
+    unpin: bool = False,
+    clone: bool = False,
 ) -> Goal:
     """From a user's options, which may make no sense."""
     if solver not in ("clingo", "z3"):
         raise InputError(f"there is no solver '{solver}'; there are clingo and z3")
-    if (rules.asp and solver == "z3") or (rules.smt and solver == "clingo"):
-        raise InputError("rules in .lp files are for the solver clingo, and those in .smt2 files for z3")
-    if rules and cross_check:
-        raise InputError("a cross-check needs both solvers, and your rules are for one of them")
+    if rules.smt and cross_check:
+        raise InputError("a cross-check needs both solvers, and only z3 reads rules in .smt2 files")
+    if rules.smt and solver == "clingo":
+        raise InputError("clingo cannot read rules in .smt2 files; they are for the solver z3")
     if registers is not None and registers < 0:
         raise InputError("the number of registers cannot be negative")
-    if registers is not None and rules:
-        raise InputError("registers cannot be weighed under your own rules")
-    goal = Goal(
-        _objectives(objectives, registers is not None), time_limit, solver, cross_check, rules, registers
-    )
+    listed = _objectives(objectives, registers is not None)
+    goal = Goal(listed, time_limit, solver, cross_check, rules, registers, unpin=unpin, clone=clone)
     return (
         replace(goal, time_limit=time_limit or _SECONDS_FOR_LIVE_VALUES) if goal.counts_live_values else goal
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,10 +14,11 @@ from declsched.analysis.loops import Loops
 from declsched.checking.checker import rule_text
 from declsched.checking.vocabulary import Numbering, state_function, state_graph
 from declsched.engines import asp
-from declsched.engines.backend import Backend, Deadline
-from declsched.engines.facts import Facts
-from declsched.ir.model import ENTRY, Dialect, Function, Objective
-from declsched.search.weights import batches, integer_weights
+from declsched.engines.backend import Backend, Deadline, Extra
+from declsched.engines.facts import Facts, Row
+from declsched.ir.model import ENTRY, Dialect, Function, Number, Objective
+from declsched.search.binding import layout_clauses
+from declsched.search.weights import batches, level_of, weighed
 from declsched.support.errors import OutOfTime
 from declsched.support.graphs import Partition, depth_first, edges_on_common_cycles, ranks
 
@@ -67,14 +68,35 @@ def frame_of(function: Function, flow: Flow) -> Frame | None:
 
 
 def lay_out(
-    function: Function, flow: Flow, objectives: Sequence[Objective], neighbours: list[Edge], backend: Backend
+    function: Function,
+    flow: Flow,
+    ranked: Sequence[str],
+    neighbours: list[Edge],
+    backend: Backend,
+    kinds: frozenset[str] = frozenset(),
 ) -> tuple[list[int], bool] | None:
-    """The best layout, and whether that is proved. It tries to keep `neighbours` together."""
+    """The best layout, and whether that is proved. It tries to keep `neighbours` together.
+
+    `kinds` are witnesses of rules/ that the frame does not rule out. They make all blocks one problem.
+    """
     if (frame := frame_of(function, flow)) is None:
         return None
+    parts = _parts(flow, frame.precedes, set(filter(frame.may_follow, neighbours)), ranked)
+    if kinds:
+        facts, guess = Facts(), Facts()
+        for part in parts:
+            facts.update(part)
+        guess.tables = {"may_follow": facts.tables.get("may_follow", []), "has_to_precede": [*frame.precedes]}
+        answer = backend.optimise(
+            ("layout",), facts, Extra(layout_clauses(function, flow, kinds, guess, backend.deadline))
+        )
+        return answer and (
+            [block for block, _ in sorted(answer.atoms["laid_out"], key=lambda row: row[1])],
+            answer.proved,
+        )
     follows: dict[int, int] = {}
     proved = True
-    for facts in batches(_parts(flow, frame.precedes, set(filter(frame.may_follow, neighbours))), objectives):
+    for facts in batches(parts):
         try:
             answer = backend.optimise(("layout",), facts)
         except OutOfTime:  # the placement is worth keeping, and the other blocks can stand alone
@@ -100,7 +122,7 @@ def _is_acyclic(edges: list[Edge], size: int) -> bool:
     return all(finished[target] < finished[source] for source, target in edges)
 
 
-def _parts(flow: Flow, precedes: list[Edge], neighbours: set[Edge]) -> Iterator[Facts]:
+def _parts(flow: Flow, precedes: list[Edge], neighbours: set[Edge], ranked: Sequence[str]) -> Iterator[Facts]:
     """Two choices only interact on a common cycle, or when they compete for one end of a block."""
     size = len(flow.succs)
     fences = dominator_tree(_successors(precedes, size), ENTRY)
@@ -124,29 +146,35 @@ def _parts(flow: Flow, precedes: list[Edge], neighbours: set[Edge]) -> Iterator[
         if not open_edges:
             continue
         fixed_edges = [edges[index] for index in group if index >= len(choices)]
-        weights = integer_weights([jumps.get(edge, 0) for edge in open_edges])
-        facts = _shared_out(dict(zip(open_edges, weights, strict=True)))
+        facts = Facts()
+        if Objective.FALLTHROUGH in ranked:
+            weights = {edge: jumps.get(edge, 0) for edge in open_edges}
+            _state_shares(facts, weights, level_of(Objective.FALLTHROUGH, ranked))
         facts.extend("may_follow", open_edges)
         facts.extend("precedes", fixed_edges)
         facts.extend("fence", sorted({(later, fences.parent[later]) for _, later in fixed_edges}))
-        facts.extend("neighbour", [edge for edge in open_edges if edge in neighbours])
+        facts.extend(
+            "neighbour",
+            [(*edge, level_of(Objective.MOVES, ranked)) for edge in open_edges if edge in neighbours],
+        )
         yield facts
 
 
-def _shared_out(weights: dict[Edge, int]) -> Facts:
+def _state_shares(facts: Facts, weights: dict[Edge, Number], level: int) -> None:
     """Any shares that cover each weight give the same optimum. Tight ones spare the solver its proof."""
     ways = Counter(block for (block, _), weight in weights.items() if weight)
-    starts, ends = Counter[int](), Counter[int]()
+    starts, ends = defaultdict[int, Number](int), defaultdict[int, Number](int)
     for (block, succ), weight in weights.items():
         starts[succ] = max(starts[succ], weight if ways[block] == 1 else 0)
     for (block, succ), weight in weights.items():
         ends[block] = max(ends[block], weight - starts[succ])
-    facts = Facts()
-    facts.extend("open_end", (+ends).items())
-    facts.extend("open_start", (+starts).items())
-    shortfalls = ((*edge, ends[edge[0]] + starts[edge[1]] - weight) for edge, weight in weights.items())
-    facts.extend("shortfall", [row for row in shortfalls if row[2]])
-    return facts
+    costs: dict[Row, Number] = {("open_end", block): share for block, share in ends.items()}
+    costs |= {("open_start", block): share for block, share in starts.items()}
+    costs |= {
+        ("shortfall", *edge): ends[edge[0]] + starts[edge[1]] - weight for edge, weight in weights.items()
+    }
+    for predicate, *terms in weighed(list(costs), list(costs.values()), level):
+        facts.add(str(predicate), *terms)
 
 
 def _join_chains(

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from declsched.checking.vocabulary import ROLE_PREDICATES
@@ -25,7 +26,7 @@ def order_blocks(
     homes: list[int],
     backend: Backend,
     suspect: Collection[int] = (),
-    anchored: Collection[int] = (),
+    anchored: Container[int] = (),
 ) -> Order | None:
     """In a `suspect` block, the nodes that are not `anchored` may give way; None if that is not enough.
 
@@ -43,18 +44,25 @@ def order_blocks(
         block for block, now in enumerate(members) if len(now) > len(order[block]) and block not in suspect
     ]
     earlier: dict[int, list[int]] = defaultdict(list)
-    displaced: set[int] = set()
-    for encodings, blocks in ((("order",), grown), (("order", "sequence"), sorted(suspect))):
-        parts = (
-            _facts(function, homes, b, members[b], order[b] if b in suspect else [], anchored) for b in blocks
-        )
-        for facts in batches(parts, ()):
-            answer = backend.optimise(encodings, facts)
-            if answer is None:
-                return None
-            displaced.update(node for (node,) in answer.atoms["displaced"])
-            for first, second in answer.atoms["before"]:
-                earlier[second].append(first)
+    for facts in batches(
+        _facts(function, homes, block, members[block]) for block in [*grown, *sorted(suspect)]
+    ):
+        answer = backend.optimise(("order",), facts)
+        assert answer is not None, "it only derives"
+        for first, second in answer.atoms["before"]:
+            earlier[second].append(first)
+    reluctant = {
+        node
+        for block in suspect
+        for node in order[block]
+        if nodes[node].effects or nodes[node].role is Role.TERMINATOR
+    }
+    waiting = {
+        node: earlier[node] for block in suspect for node in (*members[block], *_seams(function, block))
+    }
+    displaced = fewest_displaced([order[block] for block in suspect], waiting, backend, anchored, reluctant)
+    if displaced is None:
+        return None
     for block in [*grown, *suspect]:
         kept = [node for node in order[block] if node not in displaced]
         # With no given order, pinned nodes go as declared. The bottom seam pulls in what nothing here needs.
@@ -98,25 +106,83 @@ def in_dependency_order(wanted: Iterable[int], earlier: Mapping[int, list[int]])
     return listed[:-1]
 
 
-def _facts(
-    function: Function,
-    homes: list[int],
-    block: int,
-    members: list[int],
-    stood: list[int],
-    anchored: Collection[int],
-) -> Facts:
+def fewest_displaced(
+    sequences: Iterable[Sequence[int]],
+    earlier: Mapping[int, list[int]],
+    backend: Backend,
+    anchored: Container[int] = (),
+    reluctant: Container[int] = (),
+) -> set[int] | None:
+    """The items to take out of the sequences, so that `earlier` agrees with the order of the rest.
+
+    There can be a square number of inverted pairs, so the solver is told of them as its answers run into them.
+    """
+    index = {item: at for sequence in sequences for at, item in enumerate(sequence)}
+    sorted_items = in_dependency_order(list(earlier), earlier)
+    rank, later = {item: at for at, item in enumerate(sorted_items)}, defaultdict[int, list[int]](list)
+    for item, firsts in earlier.items():
+        for first in firsts:
+            if rank[first] >= rank[item]:
+                return None
+            later[first].append(item)
+    inverted, displaced = set[tuple[int, int]](), set[int]()
+    while True:
+        kept = {item: at for item, at in index.items() if item not in displaced}
+        found = {*_overtaken(sorted_items, earlier, kept)}
+        found |= {
+            pair[::-1]
+            for pair in _overtaken(sorted_items[::-1], later, {item: -at for item, at in kept.items()})
+        }
+        if not found:
+            return displaced
+        inverted |= found
+        facts, items = Facts(), sorted({item for pair in inverted for item in pair})
+        facts.extend("inverted", sorted(inverted))
+        facts.extend("anchored", [(item,) for item in items if item in anchored])
+        facts.extend("reluctant", [(item,) for item in items if item in reluctant])
+        if (answer := backend.optimise(("sequence",), facts)) is None:
+            return None
+        displaced = {item for (item,) in answer.atoms["displaced"]}
+
+
+def _overtaken(
+    items: list[int], earlier: Mapping[int, list[int]], place: dict[int, int]
+) -> Iterator[tuple[int, int]]:
+    """For each item that stands ahead of something that it waits for: the last such thing, and the item."""
+    last: dict[int, int] = {}
+    for item in items:
+        waited_for = [last[first] for first in earlier.get(item, ()) if first in last] + [item] * (
+            item in place
+        )
+        if waited_for:
+            last[item] = max(waited_for, key=place.__getitem__)
+            if item in place and last[item] != item:
+                yield last[item], item
+
+
+def out_of_sequence(before: list[int], after: list[int]) -> list[int]:
+    """The items that a change of order has moved."""
+    runs = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
+    return sorted(set(before).difference(*(before[start : start + size] for start, _, size in runs)))
+
+
+def _seams(function: Function, block: int) -> tuple[int, int]:
+    return len(function.nodes) + 2 * block, len(function.nodes) + 2 * block + 1
+
+
+def _facts(function: Function, homes: list[int], block: int, members: list[int]) -> Facts:
     facts, nodes = Facts(), function.nodes
-    facts.add("seams", block, len(nodes) + 2 * block, len(nodes) + 2 * block + 1)
+    facts.add("seams", block, *_seams(function, block))
     facts.extend("at", [(node, block) for node in members])
-    needs = ((node, need) for node in members for need in nodes[node].inputs + nodes[node].after)
-    facts.extend("needs", [(node, need) for node, need in needs if homes[need] == block])
+    needs = [
+        (node, need)
+        for node in members
+        for need in nodes[node].inputs + nodes[node].after + nodes[node].behind
+    ]
+    needs += [(later, node) for node in members for later in nodes[node].ahead_of]
+    needs += [(node, previous) for node in members if (previous := nodes[node].glued_to) is not None]
+    facts.extend("needs", [(node, need) for node, need in needs if homes[node] == homes[need]])
     for node in members:
         if nodes[node].role is not Role.ORDINARY:
             facts.add(ROLE_PREDICATES[nodes[node].role], node)
-    facts.extend("stood", [(node, block, index) for index, node in enumerate(stood)])
-    facts.extend("anchored", [(node,) for node in stood if node in anchored])
-    facts.extend(
-        "reluctant", [(node,) for node in stood if nodes[node].effects or nodes[node].role is Role.TERMINATOR]
-    )
     return facts

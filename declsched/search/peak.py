@@ -5,14 +5,17 @@ A short stretch is solved whole. A long one is first improved window by window, 
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import reduce
 from operator import or_
 
-from declsched.analysis.peak import Interior
+from declsched.analysis.flow import Flow
+from declsched.analysis.peak import Interior, interiors
 from declsched.engines.backend import Backend, within
 from declsched.engines.facts import Facts
+from declsched.ir.model import Function
+from declsched.search.order import Order, out_of_sequence
 from declsched.support.errors import InternalError, OutOfTime
 
 _WINDOWS = (10, 20, 32)
@@ -20,9 +23,11 @@ _LONGEST_PROOF = 120  # the encoding grows with the square of a stretch
 _SECONDS_FOR_A_WINDOW = 0.2
 
 
-def lower_peaks(blocks: Iterable[Interior], backend: Backend) -> int:
-    """Reorders the blocks. Returns a lower bound on the sum of their peaks."""
-    searches = [_Search(block, backend) for block in blocks]
+def lower_peaks(function: Function, flow: Flow, backend: Backend) -> tuple[Order, int]:
+    """Also returns a lower bound on the sum of the peaks."""
+    assert function.schedule is not None
+    blocks = {block: each for block, each in interiors(function, flow).items() if each.is_in_order()}
+    searches = [_Search(block, backend) for block in blocks.values()]
     for width in (*_WINDOWS, _LONGEST_PROOF):
         unproved = [search for search in searches if not search.is_proved]
         for done, search in enumerate(unproved):
@@ -32,7 +37,11 @@ def lower_peaks(blocks: Iterable[Interior], backend: Backend) -> int:
                 search.improve(width, backend.deadline.seconds_left / (len(unproved) - done), whole_only=True)
     for search in searches:
         search.undo_without_gain()
-    return sum(search.bound for search in searches)
+    order, displaced = function.schedule.order.copy(), set[int]()
+    for block, each in blocks.items():
+        displaced.update(out_of_sequence(order[block], each.order))
+        order[block] = each.order
+    return Order(order, displaced), sum(search.bound for search in searches)
 
 
 class _Search:

@@ -1,98 +1,121 @@
-"""The parts of a search that count live values: `spill` between blocks, and `peak` inside them."""
+"""Placement under register pressure. It starts from the best that is known, tries for a proof, then re-solves windows."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from difflib import SequenceMatcher
-from functools import cached_property
+import random
+from contextlib import suppress
+from itertools import islice
 
-from declsched.analysis.cost import work_of
-from declsched.analysis.liveness import Liveness
-from declsched.analysis.peak import Interior, interiors
-from declsched.analysis.ranges import Ranges
-from declsched.engines.backend import Backend, Deadline, within
-from declsched.ir.model import Cost, Number, Objective, Schedule
-from declsched.search.peak import lower_peaks
-from declsched.search.spill import Spilling
+from declsched.analysis import greedy
+from declsched.analysis.liveness import Placement
+from declsched.engines.backend import Backend, within
+from declsched.ir.model import Number, Objective
+from declsched.search.model import Choice, Model, model_of
+from declsched.search.space import window
+from declsched.search.spill import Spill
+from declsched.support.errors import OutOfTime
+from declsched.support.graphs import nearest
 
-# These searches use all the time that they get, and the result has yet to be put in order, checked and priced.
-_SECONDS_TO_FINISH = 0.25
-_SECONDS_TO_FINISH_A_NODE = 1e-4
-_SHARE_FOR_SPILLS = 0.7  # if peaks are wanted too
+_SHARE_FOR_A_PROOF = 0.75
+_SLOTS_IN_A_SECOND = (
+    10_000  # grounding cannot be stopped, so a proof is not tried where it would take all the time
+)
+_NODES_IN_A_WINDOW = 40
+_SECONDS_FOR_A_WINDOW = 0.2
+_LONGEST_MOVE = 16  # in one window, in steps of the dominator tree
 
 
-class Registers:
-    def __init__(
-        self, ranges: Ranges, objectives: Sequence[Objective], count: int | None, lowers_peaks: bool
-    ) -> None:
-        self._ranges, self._objectives, self._count, self._lowers_peaks = (
-            ranges,
-            objectives,
-            count,
-            lowers_peaks,
+class Pressured:
+    def __init__(self, model: Model, backend: Backend) -> None:
+        self._model, self._backend, self._prices = model, backend, model.prices
+        self.bound: Number = 0  # on work plus spill
+
+    def _costs(self, choice: Choice, pressure: list[int]) -> list[Number]:
+        prices = self._prices
+        spill = prices.liveness.spill(pressure, prices.goal.registers or 0)
+        return [
+            prices.of_placement(name, choice.placement) + spill * (name == Objective.WORK)
+            for name in prices.ranked
+        ]
+
+    def improve(self, optimum: Choice, given: Placement | None) -> Choice:
+        """`optimum` is the model's answer, which counts no registers."""
+        model, prices, deadline = self._model, self._prices, self._backend.deadline
+        ranges, depth, pressure = (
+            model.space.ranges,
+            model.space.tree.depth,
+            prices.liveness.pressure(optimum.placement),
         )
-        self.are_counted = count is not None
-        self._least_total: Number = 0
-        self._least_peak = 0
+        if prices.liveness.spill(pressure, prices.goal.registers or 0) == prices.least_spill:
+            return optimum
+        starts = [given] if given and not (model.excluded or prices.goal.rules.has_objectives) else []
+        if not (model.binding or model.excluded):
+            starts += (
+                [(home,) for home in each(prices.ranges)]
+                for each in (greedy.click_by_loop_depth, greedy.click_by_frequency)
+            )
+        options = [(optimum, pressure), *((Choice(each), prices.liveness.pressure(each)) for each in starts)]
+        self._best = min(options, key=lambda option: self._costs(*option))
+        lengths = {
+            node: depth[ranges.late[node]] - ranges.floor[node]
+            for node in ranges.free
+            if node not in ranges.loose
+        }
+        seconds = deadline.seconds_left * _SHARE_FOR_A_PROOF
+        if sum(lengths.values()) <= _SLOTS_IN_A_SECOND * seconds:
+            with within(self._backend, seconds), suppress(OutOfTime):
+                spared = range(len(ranges.fixed)) if prices.goal.count else ranges.free
+                if self._search(model_of(prices, model.binding, deadline, spared), is_whole=True):
+                    return self._best[0]._replace(proved=optimum.proved)
+        movable = [node for node, length in lengths.items() if length or node in model.space.may_copy]
+        with suppress(OutOfTime):
+            self._search_windows(movable)
+        return self._best[0]._replace(proved=False)
 
-    @cached_property
-    def _liveness(self) -> Liveness:
-        return Liveness(self._ranges.function, self._ranges.flow)
+    def _goes_on(self) -> bool:
+        return self._backend.deadline.seconds_left > 0
 
-    @contextmanager
-    def _leaving_time(self, backend: Backend, share: float = 1) -> Iterator[None]:
-        reserve = _SECONDS_TO_FINISH_A_NODE * len(self._ranges.function.nodes)
-        with within(backend, (backend.deadline.seconds_left - reserve) * share):
-            yield
+    def _search_windows(self, movable: list[int]) -> None:
+        """`movable` lists inputs first."""
+        model, ranges, rng, members = self._model, self._model.space.ranges, random.Random(0), set(movable)
 
-    def place(self, optimum: list[int], given_is_valid: bool, backend: Backend) -> tuple[list[int], bool]:
-        """From the best placement where registers do not count to the best where they do."""
-        if self._count is None:
-            return optimum, True
-        spilling = Spilling(self._ranges, self._liveness, self._objectives, self._count)
-        given = [home or 0 for home in self._ranges.given] if given_is_valid else None
-        with self._leaving_time(backend, _SHARE_FOR_SPILLS if self._lowers_peaks else 1):
-            found = spilling.improve(optimum, given, backend)
-        self._least_total = spilling.bound
-        backend.deadline = Deadline(max(backend.deadline.moment, time.monotonic() + _SECONDS_TO_FINISH))
-        return found
+        def neighbours(node: int) -> list[int]:
+            siblings = (user for need in ranges.needs[node] for user in ranges.users[need][:8])
+            return [
+                other for other in (*ranges.needs[node], *ranges.users[node], *siblings) if other in members
+            ]
 
-    def reorder(self, schedule: Schedule, backend: Backend) -> tuple[Schedule, set[int]]:
-        """Also returns the nodes that gave way."""
-        function = self._ranges.function
-        if not self._lowers_peaks:
-            return schedule, set()
-        blocks = {block: each for block, each in self._interiors(schedule).items() if each.is_in_order()}
-        with self._leaving_time(backend):
-            self._least_peak = lower_peaks(blocks.values(), backend)
-        order = [blocks[block].order if block in blocks else old for block, old in enumerate(schedule.order)]
-        displaced = set(range(len(function.nodes)))
-        for old, new in zip(schedule.order, order, strict=True):
-            runs = SequenceMatcher(None, old, new, autojunk=False).get_matching_blocks()
-            displaced.difference_update(*(old[run.a : run.a + run.size] for run in runs))
-        return Schedule(order, schedule.layout), displaced
+        while movable and self._goes_on():
+            placement = self._best[0].placement
+            around = (node for _ in movable for node, _ in nearest(neighbours, [rng.choice(movable)]))
+            # The copies of an input follow its users, or one of them could be left with no use.
+            seeds = islice(around, _NODES_IN_A_WINDOW)
+            chosen = dict(nearest(lambda node: [n for n in ranges.needs[node] if placement[n][1:]], seeds))  # noqa: B023
+            space = window(
+                model.space, placement, [node for node in reversed(movable) if node in chosen], _LONGEST_MOVE
+            )
+            opened = Model(space, self._prices, model.binding, self._backend.deadline)
+            with within(self._backend, _SECONDS_FOR_A_WINDOW), suppress(OutOfTime):
+                self._search(opened, is_whole=False)
 
-    def _interiors(self, schedule: Schedule) -> dict[int, Interior]:
-        return interiors(self._ranges.function, schedule, self._liveness, self._ranges.flow.rpo)
-
-    def costs(self, given: Schedule | None, schedule: Schedule, is_placed_best: bool) -> dict[str, Cost]:
-        before, after = self.measures(given) if given else {}, self.measures(schedule)
-        bounds = after | {"peak": self._least_peak} if is_placed_best else after | {"peak": 0}
-        if self._count is not None and not is_placed_best:
-            bounds["spill"] = self._liveness.spill(self._liveness.pressure(self._ranges.fixed), self._count)
-            bounds["work+spill"] = max(self._least_total, bounds["spill"])
-        return {name: Cost(before.get(name), cost, bounds[name]) for name, cost in after.items()}
-
-    def measures(self, schedule: Schedule) -> dict[str, Number]:
-        """`pressure` is the most values that are live out of any block. It is reported, not minimised."""
-        function, measures = self._ranges.function, dict[str, Number]()
-        if self._count is not None:
-            pressure = self._liveness.pressure(schedule.homes(len(function.nodes)))
-            spill = self._liveness.spill(pressure, self._count)
-            total = spill + work_of(function, schedule, self._ranges.flow)
-            measures = {"spill": spill, "work+spill": total, "pressure": max(pressure)}
-        if self._lowers_peaks:
-            measures["peak"] = sum(max(each.counts()) for each in self._interiors(schedule).values())
-        return measures
+    def _search(self, model: Model | None, is_whole: bool) -> bool:
+        """Returns whether the model has nothing better."""
+        assert model is not None, "it has the placement that the search started from"
+        for placement in self._model.excluded:
+            model.exclude(placement)
+        is_bounded = (
+            is_whole
+            and self._prices.goal.objectives[0] is Objective.WORK
+            and not self._prices.goal.rules.has_objectives
+        )
+        for choice, pressure, bound in Spill(model, self._best[0].placement, self._best[1]).proposals(
+            self._backend
+        ):
+            if choice is None:
+                return True
+            # Only an answer that is proved is sure to be as good by a user's objective.
+            if choice.proved or not self._prices.goal.rules.has_objectives:
+                self._best = min((choice, pressure), self._best, key=lambda option: self._costs(*option))
+            if is_bounded and len(model.excluded) == len(self._model.excluded):
+                self.bound = max(self.bound, bound)
+        return False

@@ -1,115 +1,90 @@
-"""Finds the best schedules, and has the rules check them."""
+"""Runs the searches of several functions side by side, so that the rules can check their schedules together."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.checking.checker import check
 from declsched.checking.verify import verify
 from declsched.engines.backend import Backend
-from declsched.ir.model import Cost, Function, Outcome, Status
-from declsched.search.floating_search import FloatingSearch
+from declsched.ir.model import Function, Objective, Outcome, Status, Violation
 from declsched.search.goal import Goal
-from declsched.search.search import Search
-from declsched.support.errors import InputError, OutOfTime
-
-_SOLVED = (Status.OPTIMAL, Status.FEASIBLE)
+from declsched.search.regions import RegionSearch
+from declsched.search.search import Search, Steps
+from declsched.search.unpin import Unpinned, repin, unpin
+from declsched.support.errors import OutOfTime
 
 
 def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
     """Yields what to report if time ran out now, and last the final outcomes."""
     backend, flows = goal.backend(), [Flow(function) for function in functions]
-    outcomes = verify(functions, flows, goal.rules)
+    given = verify(functions, flows, goal.rules)
     searches = {
-        index: _search(functions[index], flows[index], outcome, goal, backend)
-        for index, outcome in enumerate(outcomes)
-        if outcome.status is not Status.SKIPPED
+        index: _search(function, flow, verdict, goal, backend)
+        for index, (function, flow, verdict) in enumerate(zip(functions, flows, given, strict=True))
+        if verdict.status is not Status.SKIPPED
     }
-    if goal.time_limit is not None:
-        yield [
-            searches[index].fallback() if index in searches else skip for index, skip in enumerate(outcomes)
-        ]
-    for index, outcome in _next_outcomes(searches).items():
-        outcomes[index] = outcome
-    for index, outcome in enumerate(outcomes if goal.counts_live_values else ()):
-        if outcome.result is not None and isinstance(searches[index], FloatingSearch):
-            yield outcomes
-            floating = functions[index].floating
-            has_regions = bool((floating.function if floating else functions[index]).regions)
-            outcomes[index] = _with_registers(outcome, outcome.result, has_regions, goal, backend)
-    for index, search in searches.items() if goal.count > 1 else ():
-        best = outcomes[index]
-        while (
-            best.status in _SOLVED
-            and len(best.others) + 1 < goal.count
-            and isinstance(search, Search)
-            and search.advance()
-        ):
-            best.others += _next_outcomes({index: search}).values()
-            if goal.time_limit is not None:
-                yield outcomes
-        if backend.deadline.seconds_left <= 0:
-            best.advice = "the time limit ended the list of placements; there may be more"
-    yield outcomes
 
+    def outcomes() -> list[Outcome]:
+        return [searches[index].outcome() if index in searches else skip for index, skip in enumerate(given)]
 
-def _with_registers(
-    placed: Outcome, spliced: Function, has_regions: bool, goal: Goal, backend: Backend
-) -> Outcome:
-    """Regions stay where `work` alone put them. That is proved best only if it spills nothing."""
-    spliced, flow = replace(spliced, floating=None), Flow(spliced)
-    (outcome,) = _next_outcomes({0: _search(spliced, flow, Outcome(Status.VALID), goal, backend)}).values()
-    is_proved = placed.status is outcome.status is Status.OPTIMAL and not (
-        has_regions and "spill" in outcome.cost and outcome.cost["spill"].before
-    )
-    cost, work = {}, placed.cost.get("work", Cost(None, 0, 0)).bound
-    least = {"work": work, "work+spill": work}
-    for name, each in outcome.cost.items():
-        first = placed.cost.get(name, Cost(None, 0, 0))
-        cost[name] = Cost(
-            first.before,
-            each.after,
-            each.after if is_proved or name == "pressure" else least.get(name, 0),
-        )
-    return replace(
-        placed,
-        status=Status.OPTIMAL if is_proved else Status.FEASIBLE,
-        cost=cost,
-        result=outcome.result or spliced,
-    )
-
-
-def _next_outcomes(searches: Mapping[int, Search | FloatingSearch]) -> dict[int, Outcome]:
-    """The proposals are checked together, as the rules cost as much to load as to run."""
-    outcomes: dict[int, Outcome] = {}
-    proposals: dict[int, tuple[Function, Flow]] = {}
-    for index, search in searches.items():
-        try:
-            found = search.run()
-        except OutOfTime:
-            found = search.fallback()
-        if isinstance(found, Outcome):
-            outcomes[index] = found
-        else:
-            proposals[index] = found
-    for (index, (proposal, _)), verdict in zip(
-        proposals.items(), check(list(proposals.values())), strict=True
-    ):
-        outcomes[index] = searches[index].conclude(proposal, verdict.violations)
-    return outcomes
+    for _ in rounds({index: search.steps() for index, search in searches.items()}):
+        if goal.time_limit is not None:
+            yield outcomes()
+    final = outcomes()
+    for outcome in final if goal.count > 1 and backend.deadline.seconds_left <= 0 else ():
+        outcome.advice = "the time limit ended the list of placements; there may be more"
+    yield final
 
 
 def _search(
     function: Function, flow: Flow, given: Outcome, goal: Goal, backend: Backend
-) -> Search | FloatingSearch:
-    if not (function.regions or function.floating):
-        return Search(
-            function, flow, given, goal.objectives, backend, goal.rules, goal.count > 0, goal.registers
-        )
-    if goal.rules or goal.count:
-        raise InputError(
-            f"function '{function.name}' has floating control, which cannot be placed under your own rules or enumerated"
-        )
-    return FloatingSearch(function, flow, given, goal.objectives, backend)
+) -> Search | RegionSearch:
+    if function.regions or function.floating:
+        return RegionSearch(function, flow, given, goal, backend)
+    meaning, function = function.meaning, replace(function, meaning=None)
+    is_sound = function.schedule is not None and all(each.kind == "user" for each in given.violations)
+    if is_sound and (unpinned := unpin(function, flow, meaning)):
+        return _UnpinnedSearch(unpinned, flow, given, goal, backend)
+    return Search(function, flow, given, goal, backend)
+
+
+class _UnpinnedSearch(Search):
+    """It searches a function with fewer pins and with preheaders on offer, and reports on the one that was read."""
+
+    def __init__(self, unpinned: Unpinned, flow: Flow, given: Outcome, goal: Goal, backend: Backend) -> None:
+        super().__init__(unpinned.function, unpinned.flow, given, goal, backend)
+        self._unpinned = unpinned
+
+    def finished(self, outcome: Outcome) -> Outcome:
+        return repin(self._unpinned, outcome)
+
+
+def rounds(running: Mapping[int, Steps]) -> Iterator[None]:
+    """Takes each search to its next schedule, and has the rules check them all. Yields before each round."""
+    verdicts: dict[int, list[Violation] | None] = dict.fromkeys(running)
+    while verdicts:
+        yield
+        proposals: dict[int, tuple[Function, Flow]] = {}
+        for index, violations in verdicts.items():
+            with suppress(StopIteration, OutOfTime):
+                proposals[index] = (
+                    next(running[index]) if violations is None else running[index].send(violations)
+                )
+        verdicts = {
+            index: found.violations
+            for index, found in zip(proposals, check(list(proposals.values())), strict=True)
+        }
+
+
+def near_given(function: Function, verdict: Outcome, backend: Backend) -> Outcome:
+    """For a repair: places the regions anew, with as few moves from the given schedule as it takes."""
+    search = RegionSearch(
+        function, Flow(function), verdict, Goal((Objective.MOVES,)), backend, stays_near=True
+    )
+    for _ in rounds({0: search.steps()}):
+        pass
+    return search.outcome()

@@ -1,125 +1,169 @@
-"""Placement under register pressure, where no node can be placed by itself.
+"""The term `spill` (encodings/*/spill), under which no node can be placed by itself.
 
-The search starts from the best known placement, tries for a proof, and then re-solves neighbourhoods.
+A block's spill cost has a kink at the number of registers, and counting values makes proofs slow. So at first a
+block that is crowded now pays for every value, and any other for none. That never costs more than the truth, so
+its optimum is a lower bound. Blocks that end up on the other side of the kink are counted from then on.
 """
 
 from __future__ import annotations
 
-import random
-from collections.abc import Sequence
-from contextlib import suppress
-from itertools import islice
+from collections import Counter
+from collections.abc import Iterator
+from functools import reduce
 
-from declsched.analysis import greedy
-from declsched.analysis.cost import lateness_of, least_work, work_at
-from declsched.analysis.liveness import Liveness
-from declsched.analysis.ranges import Ranges
-from declsched.engines.backend import Backend, within
+from declsched.analysis.liveness import Placement, Prospect
+from declsched.engines.backend import Backend
+from declsched.engines.facts import Facts
 from declsched.ir.model import Number, Objective
-from declsched.search.spill_round import Placement, Round
-from declsched.support.errors import OutOfTime
-from declsched.support.graphs import nearest
-
-_SHARE_FOR_A_PROOF = 0.75
-_SLOTS_IN_A_SECOND = (
-    10_000  # grounding cannot be stopped, so a proof is not tried where it would take all the time
-)
-_NEIGHBOURHOOD = 40
-_SECONDS_FOR_A_NEIGHBOURHOOD = 0.2
-_LONGEST_MOVE = 16  # in one neighbourhood, in steps of the dominator tree
+from declsched.search.model import Choice, Model, Term
+from declsched.search.weights import level_of, unit_for
 
 
-class Spilling:
-    def __init__(
-        self, ranges: Ranges, liveness: Liveness, objectives: Sequence[Objective], registers: int
-    ) -> None:
-        self._ranges, self._liveness, self._objectives, self._registers = (
-            ranges,
-            liveness,
-            objectives,
-            registers,
+class Spill:
+    def __init__(self, model: Model, start: Placement, pressure: list[int]) -> None:
+        """`start` is a placement in the model's space, with its pressure."""
+        self._model, self._space, self._liveness = model, model.space, model.prices.liveness
+        self._registers, self._frequency = model.prices.goal.registers or 0, model.space.ranges.frequency
+        space, nodes = model.space, model.space.ranges.function.nodes
+        self._paths = {node: self._closure(slots) for node, slots in space.slots.items()}
+        values = sorted(set(space.slots).union(*(nodes[node].inputs for node in space.slots)))
+        self._copied = {value for value in values if value in space.copied or space.homes[value][1:]}
+        self._prospects = {value: self._prospect(value) for value in values}
+        theirs = self._liveness.pressure(start, values)
+        self._others = [count - own for count, own in zip(pressure, theirs, strict=True)]
+        certain = Counter(block for each in self._prospects.values() for block in each.certain)
+        self._open = Counter(block for each in self._prospects.values() for block in each.gates)
+        self._room = [self._registers - taken - certain[block] for block, taken in enumerate(self._others)]
+        self._running = [block for block, often in enumerate(self._frequency) if often]
+        self._crowded = {b for b in self._running if self._room[b] <= 0 or pressure[b] > self._registers}
+        self._counted: set[int] = set()
+        self._unit = unit_for(
+            [(self._frequency[block], 3 * count) for block, count in self._open.items()]
+            + [(self._work(node, block), 1) for node, slots in space.slots.items() for block in slots]
         )
-        self.bound: Number = 0  # on work plus spill
+        self._weight = [often // self._unit for often in self._frequency]
 
-    def _spill(self, homes: Sequence[int | None]) -> Number:
-        return self._liveness.spill(self._liveness.pressure(homes), self._registers)
+    def _closure(self, slots: list[int]) -> list[int]:
+        """The slots and all blocks between them, in preorder."""
+        tree = self._space.tree
+        found = {reduce(tree.common_ancestor, slots)}
+        for block in slots:
+            while block not in found:
+                found.add(block)
+                block = tree.parent[block]
+        return sorted(found, key=tree.first.__getitem__)
 
-    def _costs(self, placement: Placement) -> list[Number]:
-        ranges, (homes, pressure) = self._ranges, placement
-        known = {
-            Objective.WORK: work_at(homes, ranges) + self._liveness.spill(pressure, self._registers),
-            Objective.MOVES: sum(
-                old not in (None, new) for old, new in zip(ranges.given, homes, strict=True)
-            ),
-            Objective.LATE: lateness_of(homes, ranges),
-        }
-        return [known.get(objective, 0) for objective in self._objectives]
+    def _prospect(self, value: int) -> Prospect:
+        space = self._space
+        if value not in self._copied:
+            return self._liveness.prospect(value, space.homes, self._paths)
+        top = min(space.tree.depth[block] for block in space.blocks(value))
+        return self._liveness.prospect_of_copies(value, top, space.homes, space.slots)
 
-    def improve(
-        self, optimum: list[int], given: list[int] | None, backend: Backend
-    ) -> tuple[list[int], bool]:
-        """`optimum` is the best where registers do not count. Also returns whether the result is proved best."""
-        ranges, depth = self._ranges, self._ranges.tree.depth
-        unavoidable = self._spill(ranges.fixed)  # of the pinned values and their pinned uses
-        self.bound = unavoidable + least_work(ranges)
-        if self._spill(optimum) == unavoidable:
-            return optimum, True
-        starts = [
-            given or optimum,
-            optimum,
-            greedy.click_by_loop_depth(ranges),
-            greedy.click_by_frequency(ranges),
-        ]
-        placements = (Placement(homes, self._liveness.pressure(homes)) for homes in starts)
-        self._best = min(placements, key=self._costs)
-        lengths = {node: depth[ranges.late[node]] - ranges.floor[node] for node in ranges.free}
-        movable = [node for node in ranges.free if lengths[node]]
-        seconds = backend.deadline.seconds_left * _SHARE_FOR_A_PROOF
-        if not movable:
-            return optimum, True
-        if sum(lengths.values()) <= _SLOTS_IN_A_SECOND * seconds and self._solve(movable, backend, seconds):
-            return self._best.homes, True
-        rng = random.Random(0)
+    def _work(self, node: int, block: int) -> Number:
+        prices = self._model.prices
+        return prices.unscaled(Objective.WORK, prices.of_slot[Objective.WORK](node, block))
 
-        def linked(node: int) -> list[int]:
-            siblings = (user for need in ranges.needs[node] for user in ranges.users[need][:8])
-            return [
-                other for other in (*ranges.needs[node], *ranges.users[node], *siblings) if lengths.get(other)
-            ]
+    def proposals(self, backend: Backend) -> Iterator[tuple[Choice | None, list[int], Number]]:
+        """Ever more exact ones, each with its pressure and a bound on work plus spill. Raises OutOfTime.
 
-        while backend.deadline.seconds_left > 0:
-            around = (node for _ in movable for node, _ in nearest(linked, [rng.choice(movable)]))
-            chosen = set(islice(around, _NEIGHBOURHOOD))
-            part = [node for node in movable if node in chosen]
-            self._solve(part, backend, _SECONDS_FOR_A_NEIGHBOURHOOD, is_whole=False)
-        return self._best.homes, False
+        A choice of None says that none is better than those that came before it.
+        """
+        kinked = [block for block in self._running if 0 < self._room[block] < self._open[block]]
+        level = level_of(Objective.WORK, self._model.prices.ranked)
+        while choice := self._model.solve(backend, Term("spill", self.facts(level), self._unit)):
+            # The encoding counts a value once, even where two of its copies are live.
+            true, modelled = (
+                self._pressure(choice.placement, as_one) for as_one in (False, bool(self._copied))
+            )
+            slack = 0 if choice.proved else choice.slack
+            yield (
+                choice,
+                true,
+                0 if slack is None else (self._weighed(choice.placement, modelled) - slack) * self._unit,
+            )
+            if not choice.proved:
+                return
+            misjudged = {
+                b for b in kinked if self._charged(b, modelled) < max(modelled[b] - self._registers, 0)
+            }
+            self._counted |= misjudged
+            if not misjudged:
+                if self._liveness.spill(true, self._registers) == self._liveness.spill(
+                    modelled, self._registers
+                ):
+                    break
+                self._model.exclude(choice.placement)
+        yield None, [], 0
 
-    def _solve(self, movable: list[int], backend: Backend, seconds: float, is_whole: bool = True) -> bool:
-        with within(backend, seconds), suppress(OutOfTime):
-            paths = self._paths(movable, len(self._best.pressure) if is_whole else _LONGEST_MOVE)
-            question = Round(self._ranges, self._liveness, self._registers, self._best, paths)
-            for placement, bound, is_best in question.proposals(self._objectives, backend):
-                self._best = min(self._best, placement, key=self._costs)
-                if is_whole and self._objectives[0] is Objective.WORK:
-                    self.bound = max(self.bound, bound)
-                if is_best:
-                    return True
-        return False
+    def _pressure(self, placement: Placement, as_one: bool) -> list[int]:
+        theirs = self._liveness.pressure(placement, self._prospects, as_one)
+        return [one + other for one, other in zip(self._others, theirs, strict=True)]
 
-    def _paths(self, movable: list[int], reach: int) -> dict[int, list[int]]:
-        """What is left of each range while all other nodes stay. `movable` lists inputs first."""
-        ranges, tree, homes = self._ranges, self._ranges.tree, self._best.homes
-        floors, paths = dict[int, int](), dict[int, list[int]]()
-        for node in movable:
-            theirs = (floors.get(need, tree.depth[homes[need]]) for need in ranges.needs[node])
-            floors[node] = max(ranges.floor[node], tree.depth[homes[node]] - reach, *theirs)
-        for node in reversed(movable):
-            late, deepest = ranges.late[node], tree.depth[homes[node]] + reach
-            for user in ranges.users[node]:
-                late = tree.common_ancestor(late, paths[user][-1] if user in paths else homes[user])
-            if tree.depth[late] > deepest:
-                late = tree.climb(late, lambda block: tree.depth[block] >= deepest)  # noqa: B023
-            path = tree.path(floors[node], late)
-            allowed = [at for at, block in enumerate(path) if ranges.allows(node, block)]
-            paths[node] = path[allowed[0] : allowed[-1] + 1]
-        return paths
+    def _charged(self, block: int, pressure: list[int]) -> int:
+        excess = pressure[block] - self._registers
+        return max(excess, 0) if block in self._counted else excess * (block in self._crowded)
+
+    def _weighed(self, placement: Placement, pressure: list[int]) -> Number:
+        """The cost as the solver sees it. Weights are rounded down, so that a bound stays one."""
+        return (
+            self._model.prices.of_placement(Objective.WORK, self._space.homes) // self._unit
+            + sum(self._work(node, block) // self._unit for node in self._paths for block in placement[node])
+            + sum(weight * self._charged(block, pressure) for block, weight in enumerate(self._weight))
+        )
+
+    def whole(self, level: int, factor: Number) -> Facts:
+        """With every block counted, so that the weights add up to the spill cost itself, times `factor`."""
+        self._crowded, self._counted = set(), set(self._running)
+        self._weight = [round(often * factor) for often in self._frequency]
+        return self.facts(level)
+
+    def facts(self, level: int) -> Facts:
+        facts = Facts()
+        facts.add("level", level)
+        for node in self._paths:
+            self._state_node(facts, node)
+        for value in self._prospects:
+            self._state_value(facts, value)
+        for block in sorted(self._counted):
+            is_crowded, room = block in self._crowded, self._room[block]
+            counts = range(room) if is_crowded else range(room, self._open[block])
+            rows = [(self._model.block(block), count + 1, self._weight[block]) for count in counts]
+            facts.extend("spare" if is_crowded else "beyond", rows)
+        return facts
+
+    def _state_node(self, facts: Facts, node: int) -> None:
+        space, number, at = self._space, self._model.node(node), self._model.block
+        gates, slots = self._paths[node][1:], space.slots[node]
+        if node in space.copied or node in space.ranges.loose:
+            under = ((slot, gate) for gate in gates for slot in slots if space.tree.is_ancestor(gate, slot))
+            facts.extend("covers", [(number, at(slot), at(gate)) for slot, gate in under])
+        else:
+            facts.extend(
+                "passes", [(number, at(space.serving(node, space.tree.parent[g])), at(g)) for g in gates]
+            )
+
+    def _state_value(self, facts: Facts, value: int) -> None:
+        prospect, is_copied = self._prospects[value], value in self._copied
+        number, node, at = self._model.node(value), self._model.node, self._model.block
+        tolls, detours, alike = Counter[int](), Counter[int](), dict[tuple[int, ...], int]()
+        counted = [block for block in prospect.gates if block in self._counted]
+        for block, gates in prospect.gates.items():
+            if block in self._crowded and self._weight[block]:
+                tolls.update({} if is_copied else {gates[0]: self._weight[block]})
+                if is_copied or len(gates) > 1:
+                    detours[alike.setdefault(tuple(gates), block)] += self._weight[block]
+        ways = [(block, gate) for block in sorted({*detours, *counted}) for gate in prospect.gates[block]]
+        facts.extend("toll", [(number, at(gate), weight) for gate, weight in tolls.items()])
+        for block, weight in detours.items():
+            facts.add("detour", number, at(block), -1 if is_copied else at(prospect.gates[block][0]), weight)
+        facts.extend("counts", [(number, at(block)) for block in counted])
+        facts.extend("on_the_way", [(number, at(block), at(gate)) for block, gate in ways])
+        maybe, always = ("may_read", "always_read") if is_copied else ("may_need", "always_needed")
+        for gate in prospect.users if is_copied else sorted({*tolls, *(gate for _, gate in ways)}):
+            facts.extend(maybe, [(node(user), number, at(gate)) for user in prospect.users[gate]])
+            facts.extend(always, [] if prospect.users[gate] else [(number, at(gate))])
+        if is_copied:
+            gates = sorted({gate for each in prospect.gates.values() for gate in each})
+            facts.extend("climbs", [(number, at(gate), at(self._space.tree.parent[gate])) for gate in gates])
+            facts.extend("stands", [(number, at(block)) for block in self._space.homes[value]])

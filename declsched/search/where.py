@@ -6,11 +6,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from declsched.analysis.ranges import Ranges
+from declsched.checking import excerpts
 from declsched.checking.user_rules import UserRules
-from declsched.ir.model import ENTRY, Node, Role
-from declsched.search.anywhere import Anywhere
+from declsched.checking.vocabulary import Numbering
+from declsched.ir.model import DEFAULT_OBJECTIVES, ENTRY, Node, Role
+from declsched.search.binding import Binding, with_clauses
 from declsched.search.goal import Goal
+from declsched.search.model import Model, model_of
+from declsched.search.objectives import Prices
+from declsched.search.space import Pruning, Seen
 from declsched.support.errors import InputError
+
+_PLAIN = Goal(DEFAULT_OBJECTIVES)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +51,7 @@ class Question:
         used_in: Sequence[int] = (),
         users: Sequence[int] = (),
         is_free: bool = True,
-        rules: UserRules | None = None,
+        goal: Goal = _PLAIN,
     ) -> None:
         self._ranges, self._function, self._tree, self._is_free = (
             ranges,
@@ -62,7 +69,20 @@ class Question:
         if isinstance(node, int) and node not in ranges.loose and self._pin is None:
             self._uses.append((ranges.late[node], ""))
         self._needs = self._node.inputs + self._node.after
-        self._rules = rules
+        kinds, rules = excerpts.unencoded(self._function.dialect), goal.rules
+        self._rules = (
+            with_clauses(rules.without_objectives(), self._function, kinds) if kinds or rules else rules
+        )
+        self._goal, self._models = goal, dict[tuple[str, ...], Model | None]()
+        self._copies: list[int] = []  # where a copy may stand, though the node alone could not
+        if goal.clone and isinstance(node, int) and self._pin is None and node not in ranges.loose:
+            space = Pruning(Prices(ranges, goal), Seen(), [node], None).space()
+            self._copies = list(space.blocks(node)) if space else []
+        elif goal.clone and is_free and not self._node.effects:
+            reached = {
+                above for use, _ in self._uses if use in self._tree for above in self._tree.path(0, use)
+            }
+            self._copies = sorted(reached, key=self._tree.first.__getitem__)
 
     def block_names(self) -> list[str]:
         return [block.name for block in self._function.blocks]
@@ -84,13 +104,18 @@ class Question:
         if not legal:
             return Places([], None, None, None, self)
         is_used = bool(self._uses) or self._pin is not None
+        whole = [
+            block
+            for block in legal
+            if all(use not in tree or tree.is_ancestor(block, use) for use, _ in self._uses)
+        ] or legal
         if not is_used:
             given = None if self._index is None else self._ranges.given[self._index]
             best = given if given in legal and given is not None else legal[0]
         else:
-            best = min(reversed(legal), key=frequency.__getitem__) if self._is_free else legal[-1]
+            best = min(reversed(whole), key=frequency.__getitem__) if self._is_free else whole[-1]
         names = [blocks[block].name for block in legal]
-        return Places(names, names[0], names[-1] if is_used else None, blocks[best].name, self)
+        return Places(names, names[0], blocks[whole[-1]].name if is_used else None, blocks[best].name, self)
 
     def _is_rooted(self) -> bool:
         """Whether all that it needs lies on one path from the entry. Then the deepest of them speaks for all."""
@@ -109,7 +134,7 @@ class Question:
         path = [self._uses[0][0]]
         while tree.parent[path[-1]] >= 0 and tree.depth[path[-1]] > tree.depth[self._top]:
             path.append(tree.parent[path[-1]])
-        return path[::-1]
+        return sorted({*path, *self._copies}, key=lambda block: (tree.depth[block], block))
 
     def objection(self, block: int, briefly: bool = False) -> str | None:
         """With `briefly`, any objection is the empty string, as wording one takes a search."""
@@ -125,7 +150,7 @@ class Question:
                 return "" if briefly else self._blame(need, block)
         if self._node.below is not None and not tree.is_ancestor(self._node.below, block):
             return f"it has to stay below {spell(self._node.below)}, which does not dominate {spell(block)}"
-        for use, user in self._uses:
+        for use, user in () if block in self._copies else self._uses:
             if use in tree and not tree.is_ancestor(block, use):
                 what = (
                     f"{user} in {spell(use)}"
@@ -133,37 +158,34 @@ class Question:
                     else f"{spell(use)}, the latest block that serves all of its uses"
                 )
                 return f"{spell(block)} does not dominate {what}"
+        if self._node.only_in is not None and block not in self._node.only_in:
+            return (
+                f"in {spell(block)} it would see other memory, or could trap on a path where it did not run"
+            )
         if not ranges.fits(self._node, block):
             return f"it writes, and would repeat in the loop around {spell(block)}"
         if self._rules and not self._suits(self._rules, block):
-            return (
-                "" if briefly else f"with it there, no placement obeys {self._culprits(self._rules, block)}"
-            )
+            return "" if briefly else f"with it there, no placement obeys {self._culprits(block)}"
         return None
 
     def _suits(self, rules: UserRules, block: int) -> bool:
-        if rules.asp and rules.smt:
-            raise InputError(
-                "one solver has to read all of the rules, so they have to be all .lp or all .smt2"
-            )
-        given = (
-            self._function
-            if self._index is not None
-            else replace(self._function, nodes=[*self._function.nodes, self._node])
-        )
-        nodes = given.nodes.copy()
-        nodes[-1 if self._index is None else self._index] = replace(self._node, pin=block)
-        backend = Goal((), solver="z3" if rules.smt else "clingo").backend()
-        return any(
-            Anywhere(replace(given, nodes=nodes), self._ranges.flow).placements((), rules, backend, given)
-        )
+        """The program may be unfinished, so a fault counts only if the node is part of it, or could avoid it."""
+        function, flow, backend = self._function, self._ranges.flow, self._goal.backend()
+        asked = len(function.nodes) if self._index is None else self._index
+        if (key := tuple(rules.names())) not in self._models:
+            function = replace(function, nodes=function.nodes + [self._node] * (self._index is None))
+            binding = Binding(rules, Numbering(function, flow), excuses=lambda nodes: asked not in nodes)
+            prices = Prices(Ranges(function, flow, settles_unused=False), self._goal)
+            self._models[key] = model_of(prices, binding, backend.deadline, spared=[asked])
+        model = self._models[key]
+        return model is not None and model.with_node_in(asked, block, backend)
 
-    def _culprits(self, rules: UserRules, block: int) -> str:
-        needed = rules.names()
-        for name in rules.names():
+    def _culprits(self, block: int) -> str:
+        needed = self._rules.names()
+        for name in self._rules.names():
             rest = [other for other in needed if other != name]
-            needed = needed if self._suits(rules.only(rest), block) else rest
-        return " and ".join(needed)
+            needed = needed if self._suits(self._rules.only(rest), block) else rest
+        return " and ".join(needed) or "the uses of the other nodes"
 
     def _blame(self, need: int, block: int) -> str:
         """Follows the free inputs down to the node that cannot come along."""

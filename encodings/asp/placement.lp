@@ -1,43 +1,48 @@
-% Chooses a block for each free node, and a host for each region, which counts as a node here.
+% Chooses the block of each free node, and the host of each region, which counts as a node here.
 %
-% A node can only stand on one path of the dominator tree, between its earliest block and its latest,
-% and its inputs lie on the same path. So a place is a depth, and "the input dominates its user" is
-% "the input is no deeper". One atom for each slot, "at this depth or deeper", makes that a binary clause.
-% With regions, the tree is the one in which each region hangs below its latest host.
+% A node's slots are the blocks that it may take. They hang in a tree, each below the nearest slot that
+% dominates it, and for most nodes that tree is one path. A node is available in a slot if it stands there
+% or further up. "The input dominates its user" then takes one binary clause for each slot of the user:
+% wherever the user is available, so is the input.
+%
+% With regions, the dominator tree is the one in which each region hangs below its latest host.
 
-#defined slot/3.     % slot(Node, Depth, Block): a block that Node may take
-#defined step/3.     % step(Node, Depth, Next): its next slot down; after the last, a depth that nothing has
-#defined needs/2.    % needs(User, Input): a value or an `after`
-#defined may_hold/3. % may_hold(Region, Input, Depth): from this slot on, Input is inside Region
-#defined excess/3.   % excess(Node, Block, Work): what Node costs there, above its cheapest slot
-#defined given/2.    % given(Node, Block)
-#defined priority/2. % priority(Objective, Level): a higher level is minimised first
+#defined stands/2.   % stands(Node, Block): it has no choice
+#defined slot/2.     % slot(Node, Block)
+#defined above/3.    % above(Node, Block, Above): the nearest of its slots that dominates Block
+#defined needed/2.   % needed(Node, Block): it has to be available in this slot
+#defined needs/4.    % needs(User, Block, Input, Slot): for User in Block, Input has to be available in Slot (-1: it cannot)
+#defined may_hold/5. % may_hold(Region, Block, Input, Slot, Outside): the same, unless Input stands below the slot Outside
+#defined unused/1.   % unused(Node): nothing needs it anywhere, yet it has to stand somewhere
+#defined copied/1.   % copied(Node): it may stand in several of its slots
+#defined repeats/1.  % repeats(Node): even in one where it is available already, which can free a register
+#defined price/4.    % price(Node, Block, Level, Weight): what it costs there; a higher level counts first
 
-{ at_least(Node, Depth) } :- slot(Node, Depth, _).
+at(Node, Block) :- stands(Node, Block).
+{ at(Node, Block) } :- slot(Node, Block).
 
-% A node is at least as deep as its first slot, and passes no slot on the way down.
-:- slot(Node, Depth, _), not step(Node, _, Depth), not at_least(Node, Depth).
-:- step(Node, Depth, Next), at_least(Node, Next), not at_least(Node, Depth).
+available(Node, Block) :- at(Node, Block), slot(Node, Block).
+available(Node, Block) :- above(Node, Block, Above), available(Node, Above).
 
-% An input that sinks past one of its user's slots takes the user along.
-:- needs(User, Input), at_least(Input, Sunk),
-   step(User, Depth, Next), Depth < Sunk, Sunk <= Next, not at_least(User, Next).
+:- needed(Node, Block), not available(Node, Block).
+:- needs(User, Block, Input, Slot), available(User, Block), not available(Input, Slot).
 
-% So does an input of a region, as long as it stays outside. Inside, it goes wherever the region goes.
-:- may_hold(Region, Input, Inside), at_least(Input, Sunk), Sunk < Inside, not at_least(Input, Inside),
-   step(Region, Depth, Next), Depth < Sunk, Sunk <= Next, not at_least(Region, Next).
+% An input that stands inside a region goes wherever the region goes.
+:- may_hold(Region, Block, Input, Slot, Outside),
+   available(Region, Block), available(Input, Outside), not available(Input, Slot).
 
-at(Node, Block) :-
-    slot(Node, Depth, Block), step(Node, Depth, Next),
-    at_least(Node, Depth), not at_least(Node, Next).
+% ---- How often a node stands ----
 
-% ---- Objectives ----
+:- above(Node, Block, Above), at(Node, Block), available(Node, Above), not repeats(Node).
+:- unused(Node), #count { Block : at(Node, Block) } != 1.
 
-#minimize { Work@Level, work, Node : at(Node, Block), excess(Node, Block, Work), priority(work, Level) }.
+% Each use takes the nearest copy above it, and there is no copy that no use takes.
+sought(Node, Block) :- copied(Node), needed(Node, Block).
+sought(Node, Slot) :- copied(Node), needs(User, Block, Node, Slot), at(User, Block).
+sought(Node, Above) :- sought(Node, Block), above(Node, Block, Above), not at(Node, Block).
 
-#minimize { 1@Level, moves, Node : given(Node, Block), not at(Node, Block), priority(moves, Level) }.
+:- copied(Node), at(Node, Block), not sought(Node, Block).
 
-#minimize { Next - Depth@Level, late, Node, Next :
-    step(Node, Depth, Next), slot(Node, Next, _), not at_least(Node, Next), priority(late, Level) }.
+#minimize { Weight@Level, price, Node, Block : at(Node, Block), price(Node, Block, Level, Weight) }.
 
 #show at/2.

@@ -1,22 +1,14 @@
-% Keeps a `before` relation acyclic, and displaces as few items from their given order as that takes.
-% The items are the nodes of a block (order.lp), or the blocks of a function that is being repaired.
-% No positions are chosen: the decoder sorts the displaced and the new items in among the others.
+% Displaces as few items from their given order as it takes. The items are the nodes of a block, the blocks
+% of a layout, or the calls of a chain. The decoder sorts the displaced items in among those that stay.
 
-#defined before/2.    % before(Earlier, Later)
-#defined stood/3.     % stood(Item, Sequence, Index): the given order, numbered without gaps
+#defined inverted/2.  % inverted(One, Other): One has to come first, directly or through others, but stands later
 #defined anchored/1.  % anchored(Item): it may not be displaced
 #defined reluctant/1. % reluctant(Item): where either of two could give way, the other does
 
-{ displaced(Item) } :- stood(Item, _, _), not anchored(Item).
+{ displaced(One); displaced(Other) } :- inverted(One, Other).
 
-% An item that stays lies between two gaps, and the gaps stay in their order.
-arc(Earlier, Later) :- before(Earlier, Later).
-arc(gap(Sequence, Index), gap(Sequence, Index + 1)) :- stood(_, Sequence, Index).
-arc(gap(Sequence, Index), Item) :- stood(Item, Sequence, Index), not displaced(Item).
-arc(Item, gap(Sequence, Index + 1)) :- stood(Item, Sequence, Index), not displaced(Item).
-
-% Over one derived atom: clingo 5.8 returns cyclic models when #edge has a compound condition.
-#edge (From, To) : arc(From, To).
+:- inverted(One, Other), not displaced(One), not displaced(Other).
+:- displaced(Item), anchored(Item).
 
 #minimize { 1@1, Item : displaced(Item) }.
 #minimize { 1@0, Item : displaced(Item), reluctant(Item) }.

@@ -1,23 +1,30 @@
 % Charges a block for each value that is live out of it beyond the registers. Goes with placement.lp and
 % rules/liveness.lp. Values that are live whatever is chosen are left out: they have taken their room.
 
-#defined passes/3. % passes(Node, Depth, Gate): from this slot on, Node is under Gate
+#defined passes/3. % passes(Node, Slot, Gate): its slots lie on one path, and those below Slot are under Gate
+#defined covers/3. % covers(Node, Slot, Gate): its slots branch, and this one is under Gate
+#defined level/1.  % level(Level): that of `work`
 
-under(Node, Gate) :- passes(Node, Depth, Gate), at_least(Node, Depth).
+under(Node, Gate) :- passes(Node, Slot, Gate), not available(Node, Slot).
+under(Node, Gate) :- covers(Node, Slot, Gate), at(Node, Slot).
 
 % ---- Crowded blocks: each value costs the block's frequency ----
 
 #defined toll/3.   % toll(Value, Gate, Weight): for all crowded blocks on the way to Gate
-#defined detour/4. % detour(Value, Block, Gate, Weight): for those that are on the way to a further gate too
+#defined detour/4. % detour(Value, Block, Gate, Weight): what Block costs if the toll at Gate does not cover it
 
-% A value that is under a gate is needed there. So "live in" is "needed" plus "not under", less a constant. In
-% that form, what a node saves by sinking cancels against what its input then costs, before any search.
-#minimize { Weight@Level, needed, Value, Gate : toll(Value, Gate, Weight), needed_under(Value, Gate), priority(work, Level) }.
+may_sink(Value, Gate) :- passes(Value, _, Gate).
+may_sink(Value, Gate) :- covers(Value, _, Gate).
+
+% A value is live into a gate if it is needed under the gate, but does not stand there. Whenever it stands there,
+% it is needed there too. So the toll can be charged once for "needed" and once for "does not stand there", which
+% only adds a constant. Then what a node saves by sinking cancels against what its input pays, before any search.
+#minimize { Weight@Level, needed, Value, Gate : toll(Value, Gate, Weight), needed_under(Value, Gate), level(Level) }.
 #minimize { Weight@Level, above, Value, Gate :
-    toll(Value, Gate, Weight), passes(Value, _, Gate), not under(Value, Gate), priority(work, Level) }.
+    toll(Value, Gate, Weight), may_sink(Value, Gate), not under(Value, Gate), level(Level) }.
 
 #minimize { Weight@Level, detour, Value, Block :
-    detour(Value, Block, Gate, Weight), live_out(Value, Block), not live_in(Value, Gate), priority(work, Level) }.
+    detour(Value, Block, Gate, Weight), live_out(Value, Block), not live_in(Value, Gate), level(Level) }.
 
 % ---- Blocks near the limit: count ----
 
@@ -30,5 +37,5 @@ limit(Block, Count) :- spare(Block, Count, _).
 
 holds(Block, Count) :- limit(Block, Count), #count { Value : counts(Value, Block), live_out(Value, Block) } >= Count.
 
-#minimize { Weight@Level, beyond, Block, Count : beyond(Block, Count, Weight), holds(Block, Count), priority(work, Level) }.
-#minimize { Weight@Level, spare, Block, Count : spare(Block, Count, Weight), not holds(Block, Count), priority(work, Level) }.
+#minimize { Weight@Level, beyond, Block, Count : beyond(Block, Count, Weight), holds(Block, Count), level(Level) }.
+#minimize { Weight@Level, spare, Block, Count : spare(Block, Count, Weight), not holds(Block, Count), level(Level) }.

@@ -2,11 +2,10 @@
 ; `precedes`. ../asp/layout.lp documents the facts.
 (declare-fact may_follow (Block Block))
 (declare-fact precedes (Block Block))
-(declare-fact neighbour (Block Block))
-(declare-fact open_end (Block Int))
-(declare-fact open_start (Block Int))
-(declare-fact shortfall (Block Block Int))
-(declare-fact priority (Objective Int))
+(declare-fact neighbour (Block Block Int))
+(declare-fact open_end (Block Int Int))
+(declare-fact open_start (Block Int Int))
+(declare-fact shortfall (Block Block Int Int))
 
 (declare-fun follows (Block Block) Bool)
 (declare-fun chain (Block) Int)  ; the place of the block's chain among the chains
@@ -30,12 +29,12 @@
   (or (< (chain earlier) (chain later)) (and (= (head earlier) (head later)) (< (step earlier) (step later))))))))
 
 (assert-soft (forall ((level Int) (b Block) (w Int))
-  (=> (and (priority fallthrough level) (open_end b w)) (is_followed b))) :weight w :id level)
+  (=> (open_end b level w) (is_followed b))) :weight w :id level)
 (assert-soft (forall ((level Int) (n Block) (w Int))
-  (=> (and (priority fallthrough level) (open_start n w)) (is_led_to n))) :weight w :id level)
+  (=> (open_start n level w) (is_led_to n))) :weight w :id level)
 (assert-soft (forall ((level Int) (b Block) (n Block) (w Int))
-  (=> (and (priority fallthrough level) (shortfall b n w)) (not (follows b n)))) :weight w :id level)
+  (=> (shortfall b n level w) (not (follows b n)))) :weight w :id level)
 (assert-soft (forall ((level Int) (b Block) (n Block))
-  (=> (and (priority moves level) (neighbour b n)) (follows b n))) :id level)
+  (=> (neighbour b n level) (follows b n))) :id level)
 
 (get-value (follows))

@@ -1,42 +1,45 @@
-; Chooses a block for each free node and a host for each region, as a depth on its path of the tree.
-; ../asp/placement.lp documents the facts.
-(declare-fact slot (Node Int Block))
-(declare-fact step (Node Int Int))
-(declare-fact needs (Node Node))
-(declare-fact may_hold (Node Node Int))
-(declare-fact excess (Node Block Int))
-(declare-fact given (Node Block))
-(declare-fact priority (Objective Int))
+; Chooses the block of each free node, and the host of each region. ../asp/placement.lp explains the facts.
+(declare-fact stands (Node Block))
+(declare-fact slot (Node Block))
+(declare-fact above (Node Block Block))
+(declare-fact needed (Node Block))
+(declare-fact needs (Node Block Node Block))
+(declare-fact may_hold (Node Block Node Block Block))
+(declare-fact unused (Node))
+(declare-fact copied (Node))
+(declare-fact repeats (Node))
+(declare-fact price (Node Block Int Int))
 
-(declare-fun sunk (Node Int) Bool)
-(declare-fun at (Node Block) Bool)
-(define-fun at_least ((n Node) (depth Int)) Bool
-  (and (slot n depth _) (or (not (step n _ depth)) (sunk n depth))))
+(declare-fun chosen (Node Block) Bool)
+(declare-fun reaches (Node Block) Bool)
+(declare-fun sought (Node Block) Bool)
+(define-fun at ((n Node) (b Block)) Bool (or (stands n b) (and (slot n b) (chosen n b))))
+(define-fun available ((n Node) (b Block)) Bool (ite (above n b _) (reaches n b) (at n b)))
 
-; A node passes no slot on the way down, and stands in the last one that it reaches.
-(assert (forall ((n Node) (depth Int) (next Int)) (=> (and (step n depth next) (at_least n next)) (at_least n depth))))
-(assert (forall ((n Node) (depth Int) (b Block) (next Int)) (=> (and (slot n depth b) (step n depth next))
-  (= (at n b) (and (at_least n depth) (not (at_least n next)))))))
+(assert (forall ((n Node) (b Block) (up Block)) (=> (above n b up) (= (reaches n b) (or (at n b) (available n up))))))
 
-; An input that sinks past one of its user's slots takes the user along.
-(assert (forall ((user Node) (input Node) (down Int) (depth Int) (next Int))
-  (=> (and (needs user input) (slot input down _) (step user depth next) (< depth down) (<= down next)
-           (at_least input down))
-      (at_least user next))))
+(assert (forall ((n Node) (b Block)) (=> (needed n b) (available n b))))
+(assert (forall ((user Node) (b Block) (input Node) (s Block))
+  (=> (and (needs user b input s) (available user b)) (available input s))))
 
-; So does an input of a region, as long as it stays outside.
-(assert (forall ((region Node) (input Node) (inside Int) (down Int) (depth Int) (next Int))
-  (=> (and (may_hold region input inside) (slot input down _) (< down inside)
-           (step region depth next) (< depth down) (<= down next)
-           (at_least input down) (not (at_least input inside)))
-      (at_least region next))))
+; An input that stands inside a region goes wherever the region goes.
+(assert (forall ((region Node) (b Block) (input Node) (s Block) (outside Block))
+  (=> (and (may_hold region b input s outside) (available region b) (available input outside)) (available input s))))
 
-(assert-soft (forall ((level Int) (n Node) (b Block) (w Int))
-  (=> (and (priority work level) (excess n b w)) (not (at n b)))) :weight w :id level)
-(assert-soft (forall ((level Int) (n Node) (b Block))
-  (=> (and (priority moves level) (given n b)) (and (slot n _ b) (at n b)))) :id level)
-(assert-soft (forall ((level Int) (n Node) (depth Int) (next Int))
-  (=> (and (priority late level) (step n depth next) (slot n next _)) (at_least n next)))
-  :weight (- next depth) :id level)
+; ---- How often a node stands ----
 
-(get-value (at))
+(assert (forall ((n Node) (b Block) (up Block)) (=> (and (above n b up) (not (repeats n)) (at n b)) (not (available n up)))))
+(assert (forall ((n Node)) (=> (unused n) (exists ((b Block)) (and (slot n b) (at n b))))))
+(assert (forall ((n Node)) (=> (unused n) (at-most-one ((b Block)) (slot n b) (at n b)))))
+
+; Each use takes the nearest copy above it, and there is no copy that no use takes.
+(assert (forall ((n Node) (s Block)) (=> (and (copied n) (slot n s) (sought n s))
+  (or (needed n s)
+      (exists ((user Node) (b Block)) (and (needs user b n s) (at user b)))
+      (exists ((b Block)) (and (above n b s) (sought n b) (not (at n b))))))))
+(assert (forall ((n Node) (b Block)) (=> (and (copied n) (slot n b) (at n b)) (sought n b))))
+
+(assert-soft (forall ((n Node) (b Block) (level Int) (w Int)) (=> (price n b level w) (not (at n b))))
+  :weight w :id level)
+
+(get-value (chosen))

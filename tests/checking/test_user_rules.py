@@ -149,17 +149,17 @@ def test_a_misspelt_predicate_draws_a_warning(saved):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["solve", "--solver", "z3"], ["solve", "--cross-check"], ["repair", "--solver", "z3"]]
+    "arguments", [["solve"], ["solve", "--solver", "z3", "--cross-check"], ["repair", "--solver", "z3"]]
 )
 def test_what_one_solver_lacks_is_status_2(arguments, saved):
-    ran = command.declsched(*arguments, "-", "--rules", saved(":- at(0, 0)."), stdin=LINE)
+    ran = command.declsched(*arguments, "-", "--rules", saved("(assert (not (at 0 0)))", "smt2"), stdin=LINE)
     assert ran.status == 2 and re.search("clingo|both solvers", ran.errors)
 
 
 def test_the_manuals_rules_are_read(tmp_path):
-    for name, text in re.findall(
-        r"```(?:lp|smt2) (\S+)\n(.*?)```", (ROOT / "docs/rules.md").read_text(), re.DOTALL
-    ):
+    shown = re.findall(r"```(?:lp|smt2) (\S+)\n(.*?)```", (ROOT / "docs/rules.md").read_text(), re.DOTALL)
+    assert len(shown) >= 3
+    for name, text in shown:
         (tmp_path / name).write_text(text)
         solver = "z3" if name.endswith("smt2") else "clingo"
         result = declsched.solve(EXAMPLES / "dot-product.json", rules=[tmp_path / name], solver=solver)

@@ -165,5 +165,5 @@ def test_each_possessive_group_has_the_ending_that_debian_12s_python_needs():
 
 @pytest.mark.parametrize("form", ["json", "sched"])
 def test_the_manuals_problems_are_solved(form):
-    (text,) = re.findall(rf"```{form}\n(.*?)```", (ROOT / "docs/formats.md").read_text(), re.DOTALL)
+    text, *_ = re.findall(rf"```{form}\n(.*?)```", (ROOT / "docs/formats.md").read_text(), re.DOTALL)
     assert solve(text)[0].functions[0]["cost"]["work"]["after"] == 34

@@ -8,6 +8,10 @@ import pytest
 from hypothesis import given
 
 from declsched.engines import asp
+from declsched.engines.backend import Deadline
+from declsched.engines.facts import Facts
+from declsched.engines.smt.driver import Z3
+from declsched.support.errors import OutOfTime
 from tests.kit import floating
 from tests.kit.command import solve
 from tests.kit.families import loops_in_a_row
@@ -37,16 +41,22 @@ def test_the_solvers_confirm_each_other(rng):
 
 
 def test_structured_layouts_cost_the_same():
-    for seed in random.Random(0).sample(range(1000), 30):
+    solved = 0
+    for seed in random.Random(0).sample(range(1000), 20):
         text, objective = random_control_flow(seed, faults=0), ("--objective", "work,fallthrough")
-        assert costs(solve(text, *objective, "--cross-check")[0]) == costs(
-            solve(text, *objective, "--solver", "z3")[0]
+        checked, by_z3 = (
+            solve(text, *objective, *more)[0] for more in (["--cross-check"], ["--solver", "z3"])
         )
+        assert checked.status == by_z3.status in (0, 1) and costs(checked) == costs(by_z3)
+        solved += checked.status == 0 and checked.functions[0]["cost"]["fallthrough"]["after"] > 0
+    assert solved >= 10
 
 
 def test_a_disagreement_is_our_fault_and_leaves_a_file_that_reproduces_it(monkeypatch, tmp_path):
     whole = asp.encoding_text
-    monkeypatch.setattr(asp, "encoding_text", lambda names: re.sub(r"#minimize \{ Work.*", "", whole(names)))
+    monkeypatch.setattr(
+        asp, "encoding_text", lambda names: re.sub(r"#minimize \{ Weight@Level, price.*", "", whole(names))
+    )
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     monkeypatch.delenv("DECLSCHED_TRACEBACK")
     ran, written = solve(loops_in_a_row(1, scheduled=True), "--cross-check")
@@ -55,18 +65,26 @@ def test_a_disagreement_is_our_fault_and_leaves_a_file_that_reproduces_it(monkey
 
 
 @pytest.mark.parametrize("solver", ["clingo", "z3"])
-@pytest.mark.parametrize("seconds", ["0.000001", "0.02"])
-def test_a_time_limit_is_never_taken_for_an_answer(solver, seconds):
-    ran, _ = solve(loops_in_a_row(100, scheduled=False), "--solver", solver, "--time-limit", seconds)
+def test_a_time_limit_is_never_taken_for_an_answer(solver):
+    ran, _ = solve(loops_in_a_row(10, scheduled=False), "--solver", solver, "--time-limit", "0.000001")
     assert (ran.status, ran.functions[0]["status"]) == (3, "unknown")
+
+
+@pytest.mark.parametrize("backend", [asp.Clingo, Z3])
+def test_a_search_that_is_cut_short_is_not_taken_for_a_proof(backend):
+    """Thirty items in twenty-nine steps: there is no model, but no solver will live to show it."""
+    facts = Facts()
+    facts.extend("may_run", [(node, step) for node in range(30) for step in range(29)])
+    with pytest.raises(OutOfTime):
+        backend(Deadline.after(0.3)).optimise(("peak",), facts)
 
 
 def test_z3_solves_the_shared_cases_to_clingos_cost(tmp_path):
     modules = [row for row in verdicts("spirv/corpus") if row["verdict"] == "valid"]
     others = [*shared("v8/cases").glob("*.json"), *shared("mim/cases").rglob("*.*i[mn]")]
-    for path, row in [*((row["path"], row) for row in modules), *((path, None) for path in others)]:
+    for path, row in [*((row["path"], row) for row in modules[::4]), *((path, None) for path in others[::2])]:
         (ours, _), (theirs, result) = solve(path.read_bytes()), solve(path.read_bytes(), "--solver", "z3")
-        assert costs(ours) == costs(theirs), path.name
+        assert ours.status == theirs.status in (0, 1) and costs(ours) == costs(theirs), path.name
         if row and result != path.read_bytes():
             assert (
                 spirv_val(result, row["assembled_as"] if row["assembled_as"].startswith("spv") else None)

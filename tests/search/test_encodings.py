@@ -1,6 +1,7 @@
 """Each encoding by itself, on facts that turn on one constraint each. benchmarks/weaken_encodings.py relies on these."""
 
 import re
+from itertools import pairwise
 
 import pytest
 
@@ -25,45 +26,51 @@ def atoms_of(text):
     return {name: set(rows) for name, rows in facts_of(text).tables.items()}
 
 
-def path(node, *depths):
-    """A node's slots, where each block is numbered by its depth."""
-    return " ".join(
-        f"slot({node},{one},{one}) step({node},{one},{other})"
-        for one, other in zip(depths, [*depths[1:], 99], strict=True)
-    )
+def path(node, *blocks):
+    """The slots of a node that has to stand in one of them."""
+    above = (f"above({node},{lower},{upper})" for upper, lower in pairwise(blocks))
+    return " ".join([*(f"slot({node},{block})" for block in blocks), *above, f"needed({node},{blocks[-1]})"])
 
 
 TWO = f"{path(1, 0, 2)} {path(2, 0, 2)}"
-LEVELS = "priority(work,3) priority(moves,2) priority(late,1) priority(fallthrough,0)"
 FORK = "may_follow(0,1) may_follow(0,2) precedes(0,1) precedes(0,2) fence(1,0) fence(2,0)"
 DIAMOND = f"{FORK} may_follow(1,3) may_follow(2,3) precedes(0,3) fence(3,0)"
-TREE = "slot(5,0) slot(5,1) slot(5,2) slot_above(5,1,0) slot_above(5,2,1) slot(6,1) binds(6,1,5)"
+TREE = "slot(5,0) slot(5,1) slot(5,2) above(5,1,0) above(5,2,0)"
+COPIED = f"{TREE} copied(5) needed(5,1)"
 # Value 1 may sink past gate 2, where user 2 may follow it. Value 5 is needed there in any case.
-GATE = f"{TWO} {LEVELS} passes(1,2,2) passes(2,2,2) may_need(2,1,2) always_needed(5,2)"
+GATE = f"{TWO} level(3) passes(1,0,2) passes(2,0,2) may_need(2,1,2) always_needed(5,2)"
 COUNTED = f"{GATE} counts(1,0) counts(5,0) on_the_way(1,0,2) on_the_way(5,0,2)"
+# Value 5 is read in block 1, and may have a copy of its own there.
+REMADE = f"{COPIED} repeats(5) needed(5,0) level(3) always_read(5,1) climbs(5,1,0) on_the_way(5,0,1) detour(5,0,9,7)"
 STEPS = "may_run(1,0) may_run(1,1) may_run(2,0) may_run(2,1) gap(0) value(1) value(9) outside(9) limit(1) limit(2)"
 # The encoding, its facts, an answer, and that answer's costs by level; None if it is no model.
 CASES = [
     ("placement", path(1, 0, 2, 4), "at(1,2)", {}),
     ("placement", path(1, 0, 2, 4), "", None),
     ("placement", path(1, 0, 2, 4), "at(1,0) at(1,4)", None),
-    ("placement", f"{TWO} needs(2,1)", "at(1,2) at(2,0)", None),
-    ("placement", f"{TWO} may_hold(2,1,99)", "at(1,2) at(2,0)", None),
-    ("placement", f"{TWO} may_hold(2,1,2)", "at(1,2) at(2,0)", {}),
-    ("placement", f"{TWO} {LEVELS} excess(1,2,7) given(1,0)", "at(1,2) at(2,0)", {3: 7, 2: 1, 1: 2}),
-    ("anywhere", f"{TREE} price(5,2,3,7)", "at(5,2) at(6,1)", {3: 7}),
-    ("anywhere", TREE, "at(5,0) at(6,1)", None),
-    ("anywhere", TREE, "at(5,2)", None),
-    ("anywhere", TREE, "at(5,1) at(5,2) at(6,1)", None),
-    ("anywhere", f"{TREE} found(1) seen(1,5,2)", "at(5,2) at(6,1)", None),
-    ("sequence", "stood(1,0,0) stood(2,0,1) before(2,1) reluctant(1)", "displaced(1)", {1: 1, 0: 1}),
-    ("sequence", "stood(1,0,0) stood(2,0,1) before(2,1)", "", None),
-    ("sequence", "stood(1,0,0) stood(2,0,1) stood(3,0,2) before(3,1)", "displaced(2)", None),
-    ("sequence", "stood(1,0,0) anchored(1)", "displaced(1)", None),
-    ("spill placement", f"{GATE} toll(1,2,7) toll(5,2,100)", "at(1,0) at(2,2)", {3: 114, 1: 2}),
-    ("spill placement", f"{COUNTED} detour(1,0,9,7)", "at(1,0) at(2,2)", {3: 7, 1: 2}),
-    ("spill placement", f"{COUNTED} beyond(0,2,7) spare(0,2,100)", "at(1,0) at(2,2)", {3: 7, 1: 2}),
+    ("placement", f"{TWO} needs(2,0,1,0)", "at(1,2) at(2,0)", None),
+    ("placement", f"{TWO} may_hold(2,0,1,0,2)", "at(1,2) at(2,0)", None),
+    ("placement", f"{TWO} may_hold(2,0,1,9,0)", "at(1,2) at(2,0)", {}),
+    ("placement", f"{TWO} price(1,2,3,7) price(2,0,1,2) price(2,2,1,9)", "at(1,2) at(2,0)", {3: 7, 1: 2}),
+    ("placement", f"{TREE} unused(5)", "at(5,2)", {}),
+    ("placement", f"{TREE} unused(5)", "", None),
+    ("placement", f"{TREE} unused(5)", "at(5,1) at(5,2)", None),
+    ("placement", f"{COPIED} needed(5,2)", "at(5,1) at(5,2)", {}),
+    ("placement", COPIED, "at(5,1) at(5,2)", None),
+    ("placement", f"{COPIED} {path(6, 2)} needs(6,2,5,2)", "at(5,1) at(5,2) at(6,2)", {}),
+    ("placement", f"{COPIED} needed(5,2)", "at(5,0) at(5,1)", None),
+    ("placement", f"{COPIED} needed(5,2) repeats(5)", "at(5,0) at(5,1)", {}),
+    ("placement", f"{COPIED} repeats(5)", "at(5,0) at(5,1)", None),
+    ("sequence", "inverted(2,1) reluctant(1)", "displaced(1)", {1: 1, 0: 1}),
+    ("sequence", "inverted(2,1)", "displaced(2)", {1: 1}),
+    ("sequence", "inverted(2,1)", "", None),
+    ("sequence", "inverted(2,1) anchored(1)", "displaced(1)", None),
+    ("spill placement", f"{GATE} toll(1,2,7) toll(5,2,100)", "at(1,0) at(2,2)", {3: 114}),
+    ("spill placement", f"{COUNTED} detour(1,0,9,7)", "at(1,0) at(2,2)", {3: 7}),
+    ("spill placement", f"{COUNTED} beyond(0,2,7) spare(0,2,100)", "at(1,0) at(2,2)", {3: 7}),
     ("spill placement", f"{COUNTED} beyond(0,2,7) spare(0,2,100)", "at(1,2) at(2,2)", {3: 100}),
+    ("spill placement", REMADE, "at(5,0)", {3: 7}),
+    ("spill placement", REMADE, "at(5,0) at(5,1)", {}),
     ("peak", f"{STEPS} lasting(1) reads(2,9)", "runs(1,0) runs(2,1)", {1: 2}),
     ("peak", f"{STEPS} lasting(1) reads(2,9)", "runs(2,0) runs(1,1)", {}),
     ("peak", f"{STEPS} before(1,2)", "runs(2,0) runs(1,1)", None),
@@ -76,7 +83,7 @@ CASES = [
     ("layout", "may_follow(0,1) may_follow(1,0)", "follows(0,1) follows(1,0)", None),
     (
         "layout",
-        f"{DIAMOND} {LEVELS} open_end(2,1) open_start(2,10) shortfall(0,1,100) neighbour(0,2)",
+        f"{DIAMOND} open_end(2,0,1) open_start(2,0,10) shortfall(0,1,0,100) neighbour(0,2,2)",
         "follows(0,1)",
         {0: 111, 2: 1},
     ),

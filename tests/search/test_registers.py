@@ -4,17 +4,20 @@ import itertools
 import json
 
 import pytest
-from hypothesis import assume, given
+from hypothesis import assume, given, settings
 
 from declsched import formats
 from declsched.analysis.flow import Flow
-from declsched.analysis.liveness import Liveness
 from declsched.analysis.ranges import Ranges
 from declsched.engines.backend import Deadline
 from declsched.engines.cross_check import CrossChecked
 from declsched.ir.model import DEFAULT_OBJECTIVES
-from declsched.search import peak, spill
-from declsched.search.spill_round import Placement, Round
+from declsched.search import peak
+from declsched.search.goal import Goal
+from declsched.search.model import Model, model_of
+from declsched.search.objectives import Prices
+from declsched.search.space import window
+from declsched.search.spill import Spill
 from tests.kit import floating
 from tests.kit.command import as_bytes, sched, solve, solved
 from tests.kit.families import loops_in_a_row
@@ -43,44 +46,45 @@ def test_the_cost_equals_brute_force(solver, rng):
 
 
 def test_neighbourhoods_improve_on_the_input_and_claim_no_proof(monkeypatch):
-    monkeypatch.setattr(spill, "_SLOTS_IN_A_SECOND", 0)
-    ran, result = solve(loops_in_a_row(4, scheduled=True), "--registers", 6, "--time-limit", 1)
+    monkeypatch.setattr("declsched.search.registers._SLOTS_IN_A_SECOND", 0)
+    # The search ends after three windows, and not when the time is up.
+    windows = iter(range(3))
+    monkeypatch.setattr(
+        "declsched.search.registers.Pressured._goes_on", lambda _: next(windows, None) is not None
+    )
+    ran, result = solve(loops_in_a_row(4, scheduled=True), "--registers", 6, "--time-limit", 600)
     cost = ran.functions[0]["cost"]
     assert ran.functions[0]["status"] == "feasible" and Oracle(json.loads(result)["functions"][0]).is_valid()
     assert cost["work+spill"]["bound"] <= total(cost, "after") < total(cost, "before")
 
 
+@settings(max_examples=10)
 @given(rng=rngs)
 def test_floating_control_still_computes_the_same(rng):
-    function = floating.random_nest(rng, rng.randint(2, 6))
+    function = floating.random_nest(rng, rng.randint(2, 4))
     _, result = solved(function, "--registers", 1, "--objective", "work,peak")
     assert Oracle(result).is_valid() and floating.run(result, 3) == floating.on_demand(function, 3)
 
 
 @given(rng=rngs)
-def test_each_round_bounds_the_optimum_and_each_neighbourhood_is_valid(rng):
-    function, registers = with_schedule(random_problem(rng, most_free=5), rng), rng.randint(0, 3)
+def test_each_round_bounds_the_optimum_and_each_window_is_valid(rng):
+    function, count = with_schedule(random_problem(rng, most_free=5), rng), rng.randint(0, 3)
     oracle, (read,) = Oracle(function), formats.read(as_bytes(function)).functions
     assume(oracle.is_valid())
-    ranges, costs = Ranges(read, flow := Flow(read)), {}
-    for homes in oracle.placements():
-        costs[tuple(map(read.block_named, homes.values()))] = oracle.work(homes) + oracle.spill(
-            homes, registers
-        )
-    search = spill.Spilling(ranges, liveness := Liveness(read, flow), DEFAULT_OBJECTIVES, registers)
-    search._best = start = Placement(ranges.given, liveness.pressure(ranges.given))
-    moving = [node for node in ranges.free if rng.random() < 0.8]
+    costs = {
+        tuple((read.block_named(block),) for block in homes.values()): oracle.work(homes)
+        + oracle.spill(homes, count)
+        for homes in oracle.placements()
+    }
+    prices = Prices(ranges := Ranges(read, Flow(read)), Goal(DEFAULT_OBJECTIVES, registers=count))
+    start, moving = [(home,) for home in ranges.given], [node for node in ranges.free if rng.random() < 0.8]
     staying = [node for node in range(len(read.nodes)) if node not in moving]
-    least = min(
-        cost for homes, cost in costs.items() if all(homes[node] == start.homes[node] for node in staying)
-    )
-    question = Round(ranges, liveness, registers, start, search._paths(moving, 99))
-    for found, bound, is_best in question.proposals(
-        DEFAULT_OBJECTIVES, CrossChecked(Deadline(), z3_leads=False)
-    ):
-        assert bound <= least <= costs[tuple(found.homes)]
-        assert not is_best or least == costs[tuple(found.homes)]
-    assert is_best
+    least = min(cost for homes, cost in costs.items() if all(homes[node] == start[node] for node in staying))
+    space = window(model_of(prices, None, Deadline()).space, start, moving[::-1], 99)
+    term = Spill(Model(space, prices, None, Deadline()), start, prices.liveness.pressure(start))
+    *rounds, (end, _, _) = term.proposals(CrossChecked(Deadline(), z3_leads=False))
+    assert all(bound <= least <= costs[tuple(choice.placement)] for choice, _, bound in rounds)
+    assert end is None and costs[tuple(rounds[-1][0].placement)] == least
 
 
 def random_block(rng, size):

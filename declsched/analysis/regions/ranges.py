@@ -25,7 +25,7 @@ class FloatingRanges(Ranges):
         self.order = nesting.order[::-1]
         self.late = [nesting.late[item] if pin is None else pin for item, pin in enumerate(self.fixed)]
         self.floor = [0] * items.count
-        self.is_placeable = True
+        self.is_placeable, self.loose, self.settled = True, set(), set()
         self._needs: list[dict[int, int | None]] = [{} for _ in range(items.count)]  # each with its gate
         for item in [*self.order, FIXED]:
             if item != FIXED and (holder := nesting.holder[item]) != FIXED:
@@ -115,6 +115,9 @@ class FloatingRanges(Ranges):
 
     def is_tied_write(self, node: int) -> bool:
         return node in self.nesting.guards
+
+    def _may_have_holes(self, node: int) -> bool:
+        return self.is_tied_write(node)
 
     def allows(self, node: int, block: int) -> bool:
         return self.nesting.allows(node, block)

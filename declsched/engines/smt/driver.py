@@ -5,19 +5,17 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import z3
 
-from declsched.engines.backend import Answer, Atoms, Deadline
+from declsched.engines.backend import Answer, Atoms, Deadline, Extra, lifted
 from declsched.engines.facts import Facts
-from declsched.engines.smt.reader import Form, read
+from declsched.engines.s_expressions import Form, read
+from declsched.engines.smt.completion import complete
 from declsched.engines.smt.template import Ground, Template, spell
 from declsched.support import resources
 from declsched.support.errors import OutOfTime
-
-if TYPE_CHECKING:
-    from declsched.checking.user_rules import UserRules
 
 _LONGEST_TIMEOUT_MS = 2**31
 _SHOWN_AS = {"chosen": "at"}
@@ -28,27 +26,29 @@ def template(path: str) -> list[Form]:
     return read(resources.read(path))
 
 
-def fill_in(encodings: Sequence[str], facts: Facts, rules: UserRules | None = None) -> Ground:
+def fill_in(encodings: Sequence[str], facts: Facts, extra: Extra | None = None) -> Ground:
     commands = [command for name in encodings for command in template(f"encodings/smt/{name}.smt2")]
-    if rules:
-        # Ahead of the encoding's last command, which lists what has been mentioned by then.
-        commands[-1:-1] = [*template("encodings/smt/vocabulary.smt2"), *rules.commands()]
-    return Template(commands, facts).ground
+    filled = Template(commands, facts)
+    if extra:
+        filled.run([*template("encodings/smt/vocabulary.smt2"), *extra.commands], lifted)
+        complete(extra.clauses, filled)
+    return filled.ground
 
 
 class Z3:
     def __init__(self, deadline: Deadline, reports_costs: bool = False) -> None:
         self.deadline, self._reports_costs = deadline, reports_costs
+        self._context = z3.Context()  # the global one is not safe for threads, and its past sways the answers
 
     def optimise(
         self,
         encodings: tuple[str, ...],
         facts: Facts,
-        rules: UserRules | None = None,
+        extra: Extra | None = None,
         fixed: Atoms | None = None,
     ) -> Answer | None:
         self.deadline.enforce()
-        ground = fill_in(encodings, facts, rules)
+        ground = fill_in(encodings, facts, extra)
         shown = {_SHOWN_AS.get(name, name): instances for name, instances in ground.shown.items()}
         for name, instances in shown.items() if fixed is not None else ():
             wanted = set(fixed.get(name, ()) if fixed else ())
@@ -58,7 +58,7 @@ class Z3:
             ]
         truths, model = set[str](), None
         if ground.hard or any(ground.soft.values()):
-            model = best_model(ground, self.deadline)
+            model = best_model(ground, self.deadline, self._context)
             if model is None:
                 return None
             truths = {name for name, value in _assignments(model) if value == "true"}
@@ -67,7 +67,7 @@ class Z3:
             atoms[name] = [
                 tuple(map(int, row)) for row, value in instances if value is True or value in truths
             ]
-        return Answer(atoms, True, _costs(ground, model) if self._reports_costs else {})
+        return Answer(atoms, True, costs_in(ground, model) if self._reports_costs else {})
 
 
 def _assignments(model: Any) -> list[tuple[str, str]]:
@@ -80,18 +80,20 @@ def _assignments(model: Any) -> list[tuple[str, str]]:
     ]
 
 
-def _costs(ground: Ground, model: Any) -> dict[int, int]:
+def costs_in(ground: Ground, model: Any) -> dict[int, int]:
     costs = {}
     for level, softs in ground.soft.items():
-        total = " ".join(f"(ite {spell(value)} 0 {weight})" for weight, value in softs)
-        (equation,) = z3.parse_smt2_string(f"{ground.declarations()}(assert (>= (+ 0 0 {total}) 0))")
-        costs[level] = model.eval(equation.arg(0), model_completion=True).as_long() if softs else 0
+        total = " ".join(f"(ite {spell(value)} 0 {spell(weight)})" for weight, value in softs)
+        if softs:
+            text = f"{ground.declarations()}(assert (>= (+ 0 0 {total}) 0))"
+            (equation,) = z3.parse_smt2_string(text, ctx=model.ctx)
+            costs[level] = model.eval(equation.arg(0), model_completion=True).as_long()
     return {level: cost for level, cost in costs.items() if cost}
 
 
-def best_model(ground: Ground, deadline: Deadline) -> Any:
+def best_model(ground: Ground, deadline: Deadline, context: Any = None) -> Any:
     """None if there is no model. An answer that the deadline or Ctrl-C cut short is never taken for one."""
-    solver = z3.Optimize() if any(ground.soft.values()) else z3.SimpleSolver()
+    solver = (z3.Optimize if any(ground.soft.values()) else z3.SimpleSolver)(ctx=context or z3.Context())
     solver.from_string(ground.text())
     deadline.enforce()
     solver.set("timeout", int(min(deadline.seconds_left * 1000 + 1, _LONGEST_TIMEOUT_MS)))

@@ -14,7 +14,7 @@ from itertools import pairwise
 from typing import Any
 
 from declsched.engines.facts import Facts, Row
-from declsched.engines.smt.reader import Expression, Form
+from declsched.engines.s_expressions import Expression, Form
 from declsched.support.errors import InputError
 
 
@@ -55,9 +55,14 @@ class Ground:
     def text(self) -> str:
         lines = [f"(assert {spell(value)})\n" for _, _, value in self.hard]
         for level in sorted(self.soft, reverse=True):
+            # A reward for breaking a formula is a price for keeping it, less a constant.
+            softs = (
+                (abs(weight), value if weight > 0 else _negation(value)) for weight, value in self.soft[level]
+            )
             lines += [
                 f"(assert-soft {spell(value)} :weight {weight} :id level{level})\n"
-                for weight, value in self.soft[level]
+                for weight, value in softs
+                if weight
             ]
         return self.declarations() + "".join(lines)
 
@@ -71,16 +76,22 @@ class Template:
         self._macros: dict[str, tuple[list[str], Expression]] = {}
         self._instances: dict[str, dict[Row, Open]] = defaultdict(dict)
         self.ground = Ground()
+        self.run(commands)
+
+    def atom(self, name: str, row: Row) -> Value:
+        return self._apply(name, list(row))
+
+    def run(self, commands: Sequence[Form], level_for: Callable[[int], int] = int) -> None:
         # Declarations may stand anywhere, so they go first.
         for command in sorted(
             commands, key=lambda each: not (each and str(each[0]).startswith(("declare", "define")))
         ):
             try:
-                self._run(command)
+                self._run(command, level_for)
             except (ValueError, TypeError, IndexError, KeyError, RecursionError) as error:
                 raise InputError(f"this command is malformed: {error}", command.line) from None
 
-    def _run(self, command: Any) -> None:
+    def _run(self, command: Any, level_for: Callable[[int], int]) -> None:
         match command:
             case ["declare-fact", str(name), [*sorts]]:
                 self._arity[name] = len(sorts)
@@ -109,9 +120,8 @@ class Template:
                         self._value(given.get(key, default), scope)
                         for key, default in ((":weight", 1), (":id", 0))
                     )
-                    self.ground.soft[level if isinstance(level, int) else 0] += [(int(weight), value)] * (
-                        value is not True
-                    )
+                    softs = self.ground.soft[level_for(level if isinstance(level, int) else 0)]
+                    softs += [(int(weight), value)] * (value is not True)
             case ["get-value", [str(name)]]:
                 rows = [(row, True) for row in self._tables.get(name, ())] if name in self._arity else None
                 self.ground.shown[name] = rows if rows is not None else list(self._instances[name].items())
@@ -176,7 +186,7 @@ class Template:
             elif guard[0] in self._arity:
                 yield guard
             elif guard[0] == "at" and "at" in self._macros:
-                yield ["slot", *guard[1:]]
+                yield ["may_stand", *guard[1:]]
 
     def _index(self, name: str, bound: tuple[int, ...]) -> dict[Row, list[Row]]:
         if (name, bound) not in self._indexes:

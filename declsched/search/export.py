@@ -1,0 +1,132 @@
+"""The placement problem as one file that stock clingo or z3 solves."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from fractions import Fraction
+from math import lcm
+
+from declsched.analysis.flow import Flow
+from declsched.analysis.ranges import Ranges
+from declsched.checking import excerpts
+from declsched.checking.checker import check
+from declsched.checking.vocabulary import Numbering
+from declsched.engines import asp
+from declsched.engines.backend import Deadline, Extra
+from declsched.engines.clauses import Clauses, Rule
+from declsched.engines.facts import Facts, quoted
+from declsched.ir.model import Function, Number, Objective
+from declsched.search.binding import Binding, with_clauses
+from declsched.search.goal import Goal
+from declsched.search.model import Model, model_of
+from declsched.search.objectives import UNUSED, Prices, ranked
+from declsched.search.solve import solve
+from declsched.search.spill import Spill
+from declsched.search.unpin import unpin
+from declsched.search.weights import WEIGHT_BUDGET
+from declsched.support.errors import InputError
+
+
+def standalone(functions: Sequence[Function], goal: Goal, for_z3: bool) -> str:
+    if goal.rules.smt and (not for_z3 or len(functions) > 1):
+        raise InputError(
+            "rules in .smt2 files can only go into --to smt2, and for one function; choose it with --function"
+        )
+    header = ["Where each node goes. The order in a block, and the layout, are not part of it."]
+    header += ["The regions already stand where `solve` puts them."] * any(each.regions for each in functions)
+    facts, clauses, legend, models = Facts(), Clauses(), list[str](), list[Model]()
+    for function in (as_searched(each, goal) for each in functions):
+        model = _model(function, goal, first_block=len(legend))
+        names = (item.name for items in (function.blocks, function.nodes) for item in items)
+        legend += [
+            f"{number} is {quoted(name)} of function {quoted(function.name)}"
+            for number, name in enumerate(names, len(legend))
+        ]
+        if model is None:
+            clauses.rules.append(Rule((), ()))
+        else:
+            models.append(model)
+            model.state(facts, model.space.slots)
+            facts.extend(
+                "stands",
+                [(model.node(n), model.block(b)) for n, homes in enumerate(model.space.homes) for b in homes],
+            )
+            facts.update(model.rule_facts)
+            clauses.append(model.extra.clauses)
+    header.append("The objectives, most important first:")
+    header += [
+        "  your own, at their level plus 1000, or last if that is -10 or below"
+    ] * goal.rules.has_objectives
+    for rank, name in enumerate(each for each in ranked(goal) if each != Objective.FALLTHROUGH):
+        if name != UNUSED or any(model.space.ranges.loose for model in models):
+            factor = _state_prices(facts, models, name, level := -1 - rank)
+            spelt = "work+spill" if name == Objective.WORK and goal.registers is not None else name
+            header.append(f"  level {level}: {spelt}" + f", times {factor}" * (factor != 1))
+    comments = "".join(f"{';' if for_z3 else '%'} {line}\n" for line in [*header, *legend])
+    encodings = ["spill"] * (goal.registers is not None) + ["placement"]
+    if not for_z3:
+        return f"{comments}\n{asp.encoding_text(encodings)}\n{facts.text()}{clauses.text()}"
+    from declsched.engines.smt.driver import fill_in
+
+    body = fill_in(encodings, facts, Extra(clauses, goal.rules.commands())).text()
+    meaning = "; chosen.N.B is true when node N stands in block B.\n"
+    decided = "".join(
+        f"(declare-const chosen.{n}.{b} Bool)\n(assert chosen.{n}.{b})\n"
+        for n, b in dict.fromkeys(facts.tables.get("stands", ()))
+    )
+    return f"{comments}{meaning}{decided}{body}(check-sat)\n(get-objectives)\n"
+
+
+def as_searched(function: Function, goal: Goal) -> Function:
+    """For questions about its blocks. Regions go where the best schedule has them, and what may move loses its pin."""
+    if function.regions:
+        *_, (outcome,) = solve([function], goal)
+        if outcome.result is None:
+            raise InputError(
+                f"the regions of function '{function.name}' have no place; `declsched solve` says why"
+            )
+        return outcome.result
+    flow, is_tied = Flow(function), any(node.below is not None and node.effects for node in function.nodes)
+    if (
+        function.schedule is None
+        or not (function.meaning or is_tied)
+        or check([(function, flow)])[0].violations
+    ):
+        return function
+    unpinned = unpin(function, flow, function.meaning)
+    return function if unpinned is None else unpinned.function
+
+
+def _model(function: Function, goal: Goal, first_block: int) -> Model | None:
+    ranges = Ranges(function, flow := Flow(function))
+    if ranges.nodes_that_close_cycles() or not ranges.has_places():
+        return None
+    rules = with_clauses(goal.rules, function, excerpts.unencoded(function.dialect))
+    binding = Binding(rules, Numbering(function, flow, first_block)) if rules else None
+    spared = ranges.free if goal.registers is not None else ()
+    return model_of(Prices(ranges, goal), binding, Deadline(), spared, first_block=first_block)
+
+
+def _state_prices(facts: Facts, models: list[Model], name: str, level: int) -> Number:
+    """Whole prices, times the factor that is returned: exactly if they fit, and else rounded."""
+    prices = {
+        (model.node(node), model.block(block)): model.prices.unscaled(
+            name, model.prices.of_slot[name](node, block)
+        )
+        for model in models
+        for node in range(len(model.space.homes))
+        for block in model.space.blocks(node)
+    }
+    spilling = [
+        model for model in models if name == Objective.WORK and model.prices.goal.registers is not None
+    ]
+    tolls = [(often, len(model.space.homes)) for model in spilling for often in model.space.ranges.frequency]
+    factor: Number = lcm(*(price.denominator for price in (*prices.values(), *(often for often, _ in tolls))))
+    total = sum(prices.values()) + sum(often * values for often, values in tolls)
+    while total * factor > 2 * WEIGHT_BUDGET:
+        factor = Fraction(10) ** (len(str(factor // 1)) - 2) if factor >= 10 else Fraction(factor) / 10
+    facts.extend("price", [(*slot, level, round(price * factor)) for slot, price in prices.items() if price])
+    for model in spilling:
+        start = [tuple(model.space.blocks(node)[:1]) for node in range(len(model.space.homes))]
+        facts.update(Spill(model, start, model.prices.liveness.pressure(start)).whole(level, factor))
+    return factor

@@ -14,6 +14,7 @@
 #defined untouched/2.       % untouched(Node, Landmark): neither writes memory that the other uses
 #defined cannot_trap/1.     % cannot_trap(Node): its address is valid wherever it is known, or the input says so
 #defined retreats/2.        % retreats(From, To): an edge that goes back in reverse post-order. Each cycle has one
+#defined ends/1.            % ends(Header): its loop has to make progress, and can make none but by ending
 
 % ---- Which way a node went ----
 
@@ -68,7 +69,7 @@ violation("memory-unchanged", passed_free(Node, Landmark)) :-
 %! no-new-path
 % What `--unpin` moved runs only where it has run already or is sure to, unless it cannot trap. So it may sink to
 % any block that its own dominates. It may rise to a dominator from which no path leaves the function, goes round a
-% loop or meets a call that may not return, before it comes to the old place.
+% loop that may never end, or meets a call that may not return, before it comes to the old place.
 
 message(went_sideways(node, from, to), "{node} moved from {from} to {to}, and neither dominates the other").
 violation("no-new-path", went_sideways(Node, From, To)) :- changed_block(Node, From, To), not went(Node, _, _, _).
@@ -78,7 +79,11 @@ short_of(Upper, Lower, Upper) :- went(Node, up, Upper, Lower), not cannot_trap(N
 short_of(Upper, Lower, Next) :- short_of(Upper, Lower, Block), branch(Block, Next), Next != Lower.
 
 may_miss(Upper, Lower) :- short_of(Upper, Lower, Block), not branch(Block, _).
-may_miss(Upper, Lower) :- short_of(Upper, Lower, Block), retreats(Block, _).
+may_miss(Upper, Lower) :- short_of(Upper, Lower, Block), retreats(Block, Header), not ends(Header).
+
+% In a loop around Upper, control comes back with other values.
+asked(Header, Upper) :- short_of(Upper, _, Block), retreats(Block, Header).
+may_miss(Upper, Lower) :- short_of(Upper, Lower, Block), retreats(Block, Header), dominates(Header, Upper).
 
 message(rose_above_guard(node, from, to), "{node} may trap, and moved from {from} to {to}, which does not always lead there").
 violation("no-new-path", rose_above_guard(Node, Lower, Upper)) :-

@@ -106,8 +106,10 @@ class _Room:
             bars = self._nearest(reversed(ways.landmarks[above]), hazards.bars_rising)
             if any(self._function.nodes[each].role is Role.TERMINATOR for each in bars):
                 break
-            self.blocks.append(block := above)
-            self._behind = bars
+            block, self._behind = above, bars
+            # In a loop that it was outside of, it would run for trips that never led to it.
+            if hazards.cannot_trap(self._node) or not ways.flow.loops.repeats_without(block, self.blocks[0]):
+                self.blocks.append(block)
         return block
 
     def sink(self, passed: int, uses: tuple[int, int]) -> None:

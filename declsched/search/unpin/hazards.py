@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from declsched.analysis.flow import Flow
-from declsched.analysis.memory import Memory
+from declsched.analysis.memory import WRITERS, Memory
 from declsched.ir.meaning import Meaning, Op, Trait
 from declsched.ir.model import Effect, Function, Node, Role
 from declsched.support.graphs import ranks
@@ -35,6 +35,7 @@ class Hazards:
         self.tied = {node for node in loose if any(self._conflict(node, other) for other in kinds)}
         tied_kinds = self._one_of_each_kind(self.tied)
         self.landmarks = {other for other in effectful if any(self._conflict(n, other) for n in tied_kinds)}
+        self._meaning = meaning
         if meaning is not None and meaning.obstacle is None:
             self._memory = Memory(meaning)
             self._ask_memory()
@@ -78,6 +79,16 @@ class Hazards:
         """Whether it is pinned, and keeps its order against every other pinned effect of its block."""
         return self._nodes[node].pin is not None and Effect.WRITES in self._nodes[node].effects
 
+    def must_end(self, branches: Iterable[int], landmarks: Iterable[int]) -> bool:
+        """Of a loop, by its branches back: whether it has to make progress, and can make none but by ending."""
+        if self._meaning is None or not self.freeable:
+            return False
+        operations = self._meaning.operations
+        return all(operations[each].op in WRITERS for each in landmarks) and (
+            "mustprogress" in self._meaning.demands
+            or all("mustprogress" in operations[each].demands for each in branches)
+        )
+
     def touches_memory(self, node: int) -> bool:
         return node in self.tied or bool(self._memory.reads(node))
 
@@ -114,14 +125,25 @@ class Ways:
 
     def __init__(self, function: Function, flow: Flow, hazards: Hazards) -> None:
         assert function.schedule is not None
-        self.flow, self._hazards = flow, hazards
+        self.flow, self._hazards, self._order = flow, hazards, function.schedule.order
         self.landmarks = [[n for n in nodes if n in hazards.landmarks] for nodes in function.schedule.order]
         self._rank = ranks(flow.rpo, len(flow.succs))
         self.blocks_above, self.above = cache(self._blocks_above), cache(self._above)
-        self.is_sure = cache(self._is_sure)
+        self.is_sure, self.ends = cache(self._is_sure), cache(self._ends)
 
     def retreats(self, block: int, succ: int) -> bool:
         return self._rank[succ] <= self._rank[block]
+
+    def _ends(self, header: int) -> bool:
+        """Whether the block heads a loop with one entry that is sure to end, if the loops inside it do."""
+        flow = self.flow
+        latches = [
+            pred for pred in flow.preds[header] if pred in flow.dominators and self.retreats(pred, header)
+        ]
+        if not all(flow.dominators.is_ancestor(header, latch) and self._order[latch] for latch in latches):
+            return False
+        landmarks = (each for block in flow.loops.members(header) for each in self.landmarks[block])
+        return self._hazards.must_end((self._order[latch][-1] for latch in latches), landmarks)
 
     def _blocks_above(self, block: int) -> list[int]:
         """Those that can run after its immediate dominator, and before a run of the block."""
@@ -131,13 +153,14 @@ class Ways:
         return [landmark for each in self.blocks_above(block) for landmark in self.landmarks[each]]
 
     def _is_sure(self, block: int) -> bool:
-        """Whether control that leaves its immediate dominator always arrives."""
+        """Whether control that leaves its immediate dominator always arrives, perhaps after loops that end."""
         upper = self.flow.dominators.parent[block]
         seen, pending = {block}, [upper]
         while pending:
             here = pending.pop()
             succs = self.flow.succs[here]
-            if not succs or any(self.retreats(here, succ) for succ in succs):
+            headers = (succ for succ in succs if self.retreats(here, succ))
+            if not succs or any(self.flow.loops.contains(h, block) or not self.ends(h) for h in headers):
                 return False
             if here != upper and not self._hazards.stops.isdisjoint(self.landmarks[here]):
                 return False

@@ -70,7 +70,9 @@ class Moves:
         base = numbering.first_node
         state_graph(facts, numbering)
         edges = ((block, succ) for block in flow.rpo for succ in flow.succs[block])
-        facts.extend("retreats", [edge for edge in edges if self._ways.retreats(*edge)])
+        retreating = [edge for edge in edges if self._ways.retreats(*edge)]
+        facts.extend("retreats", retreating)
+        facts.extend("ends", [(header,) for _, header in retreating if self._ways.ends(header)])
         for predicate, nodes in (
             ("freed", self.moved),
             ("landmark", hazards.landmarks),
@@ -107,4 +109,5 @@ class Moves:
             if home == block
             else earlier.union(later, *(ways.landmarks[b] for b in steps[:-1]))
         )
-        return all(map(ways.is_sure, steps)) and hazards.stops.isdisjoint(passed)
+        repeats = ways.flow.loops.repeats_without(block, home)
+        return all(map(ways.is_sure, steps)) and hazards.stops.isdisjoint(passed) and not repeats

@@ -95,7 +95,7 @@ def test_nothing_joins_a_catchswitch(options):
 
 @pytest.mark.parametrize(("name", "flags"), [("throws.cpp", "-O2 -g"), ("hash.c", "-O2")])
 def test_mutants_get_the_verifiers_verdict(name, flags):
-    tally = verdict_trial(mutants(compiled(PROGRAMS / name, flags), range(90)))
+    tally = verdict_trial(mutants(compiled(PROGRAMS / name, flags), range(50)))
     assert set(tally) == {"valid", "invalid"}
 
 

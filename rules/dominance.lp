@@ -5,11 +5,7 @@
 % A value is defined on every path to each of its uses: earlier in the same block, or in a block that
 % dominates the use. Either the definition has to move up, or the use down.
 
-% In a given schedule, most uses stand below their definition in its own block, and can break no rule. To save
-% time, `verify` states checked_use itself and leaves those out. A new rule that needs all uses reads uses/2.
-checked_use(User, Value) :- uses(User, Value).
-
-crosses(User, Value, Home, Block) :- checked_use(User, Value), at(User, Block), at(Value, Home), Home != Block.
+crosses(User, Value, Home, Block) :- uses(User, Value), at(User, Block), at(Value, Home), Home != Block.
 
 asked(Home, Block) :- crosses(_, _, Home, Block).
 
@@ -29,15 +25,12 @@ carried(Phi, Value, Home, Pred) :- incoming(Phi, _, Pred, Value), at(Value, Home
 
 asked(Home, Pred) :- carried(_, _, Home, Pred).
 
-arrives_undefined(Phi, Value, Home, Pred) :-
-    carried(Phi, Value, Home, Pred), reachable(Pred), not dominates(Home, Pred).
-
 message(undominated_input(phi, value, home, pred),
     "{phi} takes {value} from {pred}, but {value} is defined in {home}, which does not dominate {pred}").
 note(undominated_input, value, "{value} is defined here").
 detour(undominated_input, pred, home).
 violation("phi-input-dominates", undominated_input(Phi, Value, Home, Pred)) :-
-    arrives_undefined(Phi, Value, Home, Pred), at(Phi, Block), reachable(Block).
+    carried(Phi, Value, Home, Pred), reachable(Pred), not dominates(Home, Pred).
 
 %! effect-order
 % A node that has to come after another does so on every path, just as if it used the other's value.

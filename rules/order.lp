@@ -1,14 +1,20 @@
 % Order inside a block: phis or variables, then the body, then the merge instruction, then the terminator.
 
 % ---- Dependencies ----
-% These rules say "the use does not cross blocks" where they mean "both are in the same block". Written the
-% direct way, the grounder might try every pair of nodes in a block.
+% Each of these rules looks up the two positions one at a time. If one clause held both, the grounder might
+% try every pair of nodes in a block.
+
+% In a given schedule, nearly every use stands below its definition or in another block, and cannot break
+% these rules. To save time, `verify` states checked_use itself, and leaves those out.
+checked_use(User, Value) :- uses(User, Value).
+
+used_at(User, Block, Index, Value) :- checked_use(User, Value), position(User, Block, Index).
+waits_at(Node, Block, Index, Earlier) :- after(Node, Earlier), position(Node, Block, Index).
 
 message(early_use(user, value, block), "{user} uses {value} before it is defined, later in {block}").
 note(early_use, value, "{value} is defined here").
 violation("use-before-def", early_use(User, Value, Block)) :-
-    checked_use(User, Value), position(User, Block, Use), position(Value, Home, Definition),
-    Use < Definition, not crosses(User, Value, Home, Block).
+    used_at(User, Block, Use, Value), position(Value, Block, Definition), Use < Definition.
 
 message(own_use(user), "{user} uses its own result").
 violation("use-before-def", own_use(User)) :- checked_use(User, User).
@@ -17,8 +23,7 @@ message(early_effect(node, earlier, block),
     "{node} has to come after {earlier}, but stands before it in {block}").
 note(early_effect, earlier, "{earlier} is here").
 violation("effect-order", early_effect(Node, Earlier, Block)) :-
-    after(Node, Earlier), position(Node, Block, Index), position(Earlier, Home, Other),
-    Index <= Other, not follows_across(Node, Earlier, Home, Block).
+    waits_at(Node, Block, Index, Earlier), position(Earlier, Block, Other), Index <= Other.
 
 %! order-if-together
 % Two nodes may have to keep an order only when they share a block. A load that is free to move

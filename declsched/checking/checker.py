@@ -64,8 +64,9 @@ def _checked(numberings: list[Numbering]) -> list[Verdict]:
     halves = rulebook.halves(dialect) if is_worth_it else None
     if halves is None:
         return _checked_by(rules_for(dialect), numberings)
-    one = partial(_checked_by, rule_text(halves[0]), numberings)
-    other = partial(_checked_by, rule_text(halves[1]), numberings, _FINDINGS - {"fault"})  # once is enough
+    # The second half reads the dominator tree in any case, so it is the one that checks the tree.
+    one = partial(_checked_by, rule_text(halves[0]), numberings, _FINDINGS - {"fault"})
+    other = partial(_checked_by, rule_text(halves[1]), numberings)
     return [
         Verdict(_in_order(first.violations + second.violations), _in_order(first.warnings + second.warnings))
         for first, second in zip(*processes.both(one, other), strict=True)

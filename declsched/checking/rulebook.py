@@ -19,7 +19,7 @@ DIALECT_FILES = {
 }
 # These read nothing that the other files derive, apart from _BASE_FILES, and no other file reads theirs.
 _BASE_FILES = ("facts", "dominator_tree")
-_GRAPH_FILES = ("phis", "merges", *STRUCTURE_FILES)
+_GRAPH_FILES = ("dominance", "layout", "merges", *STRUCTURE_FILES)
 
 _EXPLANATION = re.compile(r"^%! (\S+)\n((?:% .*\n)+)", re.MULTILINE)
 _STATEMENT = re.compile(r'^(violation|warning|reported_as)\("([^"]+)".*(?:\n[ ].*)*', re.MULTILINE)

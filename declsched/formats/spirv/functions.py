@@ -162,6 +162,7 @@ class _Reader:
             list[Node](),
         )
         behaviour_of, names, ordinary = self._purity.of, module.names, Role.ORDINARY
+        decorated, carried = module.decorations, dict[str, tuple[str, bool]]()
         for block, members in enumerate(self._order):
             for instruction in instructions[members[0] : members[-1] + 1]:
                 op, result = instruction.op, instruction.result
@@ -182,7 +183,10 @@ class _Reader:
                 if result is None:
                     node.description = describe(module, instruction)
                 elif instruction.ids:
-                    node.type, node.is_opaque = carriage(module, result, instruction.ids[0])
+                    key = result if result in decorated else instruction.ids[0]
+                    if key not in carried:
+                        carried[key] = carriage(module, result, instruction.ids[0])
+                    node.type, node.is_opaque = carried[key]
                 if result in names and result[1:].isdigit():
                     node.alias = names[result] or None
                 nodes.append(node)

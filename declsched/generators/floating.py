@@ -39,7 +39,7 @@ class FloatingFlesher(Flesher):
     def _value_from(self, operands: list[int]) -> int:
         """Nests regions, and chains them."""
         fate = self.rng.random()
-        if self._regions_left and fate < 0.35:
+        if self._regions_left and fate < 0.45:
             return self._region(operands)[0]
         return self.value(operands) if fate < 0.7 else operands[-1]
 
@@ -65,7 +65,7 @@ class FloatingFlesher(Flesher):
         self.function.regions.append(Region(fork, join))
         self._pinned(fork, Op.BRANCH, tested if arms[2:] else self.add(Op.UNEQUAL, tested, self.constant(0)))
         in_arms = dict.fromkeys(arms, operands)
-        if rng.random() < 0.4:
+        if rng.random() < 0.55:
             index, quotient = self._pinned(arms[0], Op.DIV, rng.choice(operands), tested)
             quotient.pin, quotient.below = None, arms[0]
             in_arms[arms[0]] = [operands[-1], index]

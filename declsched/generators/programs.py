@@ -71,7 +71,7 @@ def _printed(series: Series, rng: Random) -> bytes:
         graph = _laid_out(Function("", graph.blocks, []), rng, keeps_dead_blocks=False)
         return workbench.printed(Sketch([FloatingFlesher(graph, rng).fleshed()]))
     graph, functions = _laid_out(graph, rng, bool(graph.dialect) or rng.random() < 0.3), []
-    has_helper = rng.random() < 0.3
+    has_helper = rng.random() < 0.4
     if has_helper:
         callee = _laid_out(grammar.structured_graph(rng, rng.randint(2, 4)), rng, keeps_dead_blocks=True)
         functions.append(Flesher(replace(callee, name="helper"), rng, is_helper=True).fleshed())

@@ -166,6 +166,8 @@ class Draft:
 
     def _sweep(self) -> None:
         """Blocks that were loose to begin with may be what matters, so they stay."""
+        reached = self._reached()
+        self._regions = {entry: exit for entry, exit in self._regions.items() if self._named(exit) in reached}
         for block in sorted(self._attached - self._reached() - self._dropped):
             self.drop(block)
         for header, merge in list(self._merges.items()):
@@ -219,6 +221,7 @@ class Draft:
             order,
             self._ways,
             self._endings,
+            {block: self._named(block) for block in self._aliases},
             [
                 merge._replace(
                     block=self._named(merge.block),

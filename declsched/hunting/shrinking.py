@@ -18,7 +18,7 @@ from declsched.support.errors import InputError
 _Item = TypeVar("_Item")
 _FEW = 12  # edits of the graph; no more are tried one at a time
 _LEAST_PATIENCE, _PATIENCE = 0.5, 10  # seconds, and times the slowest run that ended
-_SECONDS_TO_SOLVE = 10
+_QUICKLY_SOLVED, _SECONDS_TO_SOLVE = 150, 10  # nodes
 
 
 class Case(NamedTuple):
@@ -85,8 +85,9 @@ def _can_be_scheduled(program: Program) -> bool:
         return True
     from declsched.api.solve import solve
 
-    try:
-        return solve(program, objectives="work", time_limit=_SECONDS_TO_SOLVE).ok
+    try:  # a time limit costs a process, which is more than a small search does
+        is_small = size_of(program).nodes < _QUICKLY_SOLVED
+        return solve(program, objectives="work", time_limit=None if is_small else _SECONDS_TO_SOLVE).ok
     except InputError:
         return False
 

@@ -21,6 +21,7 @@ class Cut:
     order: list[list[int]]  # a block that has lost its terminator jumps along its one way, or returns
     ways: list[list[Way]]
     endings: list[int]  # for each block, the one whose branch it now ends in
+    heirs: dict[int, int]  # for a block that was bypassed or taken in, the one that stands for it
     merges: list[Merge]
     regions: list[Region]
     incoming: dict[int, dict[int, Value]]  # for each phi, by predecessor

@@ -98,5 +98,5 @@ class _Rest:
             ),
             after=tuple(self._nodes[earlier] for earlier in node.after if earlier in self._nodes),
             pin=None if node.pin is None else self._blocks[self._homes[index]],
-            below=None if node.below is None else self._blocks.get(node.below, ENTRY),
+            below=None if node.below is None else self._blocks.get(cut.heirs.get(node.below, node.below), ENTRY),
         )

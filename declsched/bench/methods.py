@@ -46,7 +46,7 @@ class Trial:
 
 def run(trial: Trial) -> Iterator[Row]:
     """What to report if the run were killed now, and last the result."""
-    function = trial.function
+    function = replace(trial.function, meaning=None)  # only the solvers unpin
     if function.skipped:
         yield _verdict(Verdict.SKIPPED, function.skipped.message)
     elif trial.method == trial.goal.solver:
@@ -82,7 +82,7 @@ def _by_solver(trial: Trial) -> Iterator[Row]:
 
 
 def _plain(costs: Mapping[str, Number | None]) -> Row:
-    return {str(name): plain(cost) for name, cost in costs.items()}
+    return {str(name): plain(cost) for name, cost in costs.items() if cost is not None}
 
 
 def _by_baseline(function: Function, trial: Trial) -> Row:

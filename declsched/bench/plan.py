@@ -85,14 +85,16 @@ def _reading(plan: Plan, given: Input) -> tuple[Row, Job | None]:
         data = given.content()
     except InputError as error:
         return row | {"status": Verdict.BAD_INPUT, "message": error.describe(given.path)}, None
-    argument = pickle.dumps((data, given.path, *plan.selection))
+    argument = pickle.dumps((data, given.path, *plan.selection, "unpin" in plan.options))
     job = Job(_read, argument, max(plan.time_limit, _SECONDS_TO_READ), plan.memory_limit)
     return row | {"sha256": hashlib.sha256(data).hexdigest()}, job
 
 
-def _read(source: tuple[bytes, str, str | None, str | None, str | None]) -> Iterator[list[_Pickled] | str]:
+def _read(
+    source: tuple[bytes, str, str | None, str | None, str | None, bool],
+) -> Iterator[list[_Pickled] | str]:
     try:
-        program = Program(*source)
+        program = Program(*source[:-1])
     except InputError as error:
         yield error.describe(source[1])
         return
@@ -102,7 +104,7 @@ def _read(source: tuple[bytes, str, str | None, str | None, str | None]) -> Iter
             | {"nodes": len(each.nodes), "blocks": len(each.blocks)},
             pickle.dumps(each),
         )
-        for index, each in zip(program._chosen, program._functions, strict=True)
+        for index, each in zip(program._chosen, program._to_search(source[-1]), strict=True)
     ]
 
 

@@ -14,8 +14,8 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from declsched.bench.rows import BASELINES, SOLVERS, Row, gauges
-from declsched.bench.tables import Standing, by_method, grouped, standings
+from declsched.bench.rows import BASELINES, SOLVERS, Row
+from declsched.bench.tables import Standing, by_method, gauged, grouped, standings
 from declsched.report.terminal import harmless
 
 Curve = Sequence[tuple[float, float]]
@@ -79,7 +79,7 @@ def plots(rows: list[Row], colours: Mapping[str, str]) -> Iterator[str]:
             yield _plot(
                 f"Growth of {solver}, by suite", "nodes", "median seconds", curves, by_suite, log="xy"
             )
-    for cost in gauges(rows[0]):
+    for cost in gauged(rows):
         curves = {name: _profile(each) for name, each in standings(rows, cost).items() if name not in SOLVERS}
         yield _plot(
             f"Gaps in {cost}",

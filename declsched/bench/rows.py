@@ -10,6 +10,7 @@ VERSION = 1
 SOLVERS = ("clingo", "z3")
 BASELINES = ("given", "early", "late", "click-depth", "click-frequency", "rpo", "chains")
 _SAME_COST = 1e-7  # relative. A solver's weights are rounded to 29 bits, and the errors of many add up.
+_LEVEL_AFTER_OURS = -10  # a user's objective at this level or below only breaks ties
 
 Row = dict[str, Any]
 EVIDENCE = (
@@ -84,8 +85,11 @@ def in_order(rows: Iterable[Row]) -> list[Row]:
     return sorted(rows, key=place)
 
 
-def gauges(row: Row) -> list[str]:
+def gauges(row: Row, costs: Iterable[str]) -> list[str]:
     """The costs that a solver minimises in their own right: the first for the nodes, and the first for the layout."""
+    levels = {int(name.partition("@")[2] or 0): name for name in costs if name.partition("@")[0] == "rules"}
+    if levels and max(levels) > _LEVEL_AFTER_OURS:
+        return [levels[max(levels)], *(name for name in gauges(row, ()) if name == "fallthrough")]
     listed = (row["objective"] or "").split(",")
     if listed[0] in ("moves", "peak"):
         return listed[:1]
@@ -102,11 +106,11 @@ def optima(rows: Sequence[Row]) -> dict[tuple[object, ...], Row]:
 
 
 def fill_in_gaps(rows: Sequence[Row]) -> None:
-    """A gap is the cost over the proved optimum, less 1. Without a proof there is none."""
+    """A gap is the cost over the proved optimum, less 1. Without a proof there is none, nor of a negative optimum."""
     proved = optima(rows)
     for row in rows:
         optimum = proved.get(problem_of(row), {})
-        names = (name for name in gauges(row) if name in optimum and name in row["cost"])
+        names = (name for name in gauges(row, optimum) if optimum.get(name, -1) >= 0 and name in row["cost"])
         row["gap"] = {name: _gap(row["cost"][name], optimum[name]) for name in names}
 
 

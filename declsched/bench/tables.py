@@ -21,7 +21,6 @@ from declsched.bench.rows import (
     gauges,
     goal_of,
     new_row,
-    optima,
     problem_of,
 )
 from declsched.report.terminal import harmless
@@ -84,10 +83,17 @@ class Standing(NamedTuple):
         return len(self.ratios) + self.invalid + self.failed
 
 
+def gauged(rows: list[Row]) -> list[str]:
+    """The costs that have gaps."""
+    return list(
+        dict.fromkeys(name for row in rows for name in gauges(row, row["cost"]) if name in row["gap"])
+    )
+
+
 def standings(rows: list[Row], cost: str) -> dict[str, Standing]:
     """A baseline is not blamed for the half of a schedule that it leaves alone."""
     blameless = {"fallthrough": PLACEMENTS, "moves": {}}.get(cost, LAYOUTS)
-    proved = {problem for problem, costs in optima(rows).items() if cost in costs}
+    proved = {problem_of(row) for row in rows if row["status"] == "optimal" and cost in row["gap"]}
     found = {}
     for method, own in by_method(row for row in rows if row["method"] not in blameless).items():
         gaps = (row["gap"][cost] for row in own if cost in row["gap"])
@@ -102,7 +108,7 @@ def standings(rows: list[Row], cost: str) -> dict[str, Standing]:
 def gap_tables(rows: list[Row]) -> list[Table]:
     header = ["method", "functions", "invalid", "failed", "at the optimum", "mean gap", "worst gap"]
     tables = []
-    for cost in gauges(rows[0]):
+    for cost in gauged(rows):
         lines = [[method, *_cells(standing)] for method, standing in standings(rows, cost).items()]
         used = [at for at in range(len(header)) if any(line[at] for line in lines)]
         shown = [[line[at] for at in used] for line in (header, *lines)]

@@ -22,7 +22,7 @@ from declsched.cli import options, streams
 from declsched.cli.inputs import Selection, content_of, display_name, files_under
 from declsched.report.results import Exit
 from declsched.report.terminal import counted, harmless
-from declsched.search.goal import goal_from
+from declsched.search.goal import goal_from, solver_for
 from declsched.support import commands, pools
 from declsched.support.errors import InputError
 from declsched.support.files import write_file
@@ -50,6 +50,8 @@ class Run:
     cluster: str | None
     selection: Selection
     rules: Sequence[str]
+    unpin: bool
+    clone: bool
     fail_on: Sequence[str]
 
 
@@ -80,6 +82,8 @@ def bench(
     ] = None,
     registers: options.Registers = None,
     rules: options.Rules = None,
+    unpin: options.Unpin = False,
+    clone: options.Clone = False,
     family: Annotated[
         list[str] | None,
         typer.Option(
@@ -127,6 +131,8 @@ def bench(
         cluster=cluster,
         selection=Selection(format, function, phase),
         rules=rules or [],
+        unpin=unpin,
+        clone=clone,
         fail_on=fail_on or [],
     )
     raise typer.Exit(_run(paths or [], run))
@@ -162,7 +168,7 @@ def _chosen(texts: Sequence[str], known: Sequence[str], kind: str) -> list[str]:
 
 def _plan(run: Run) -> Plan:
     rules = load_rules(run.rules)
-    usual = "z3" if rules.smt else "clingo"
+    usual = solver_for(rules)
     names = [
         *_chosen(run.solvers or [usual], SOLVERS, "solver"),
         *_chosen(run.baselines, BASELINES, "baseline"),
@@ -178,18 +184,19 @@ def _plan(run: Run) -> Plan:
     # Each solver that is to run has to accept the goal; the other methods only read it.
     solvers = [name for name in names if name in SOLVERS] or [usual]
     goals = (
-        goal_from(text, run.time_limit, solver, False, rules, run.registers)
+        goal_from(text, run.time_limit, solver, False, rules, run.registers, unpin=run.unpin, clone=run.clone)
         for text in run.objectives
         for solver in solvers
     )
     selection = run.selection.format, run.selection.function, run.selection.phase
+    recorded = {"rules": rules and _name_of(run.rules, rules), "unpin": run.unpin, "clone": run.clone}
     return Plan(
         methods,
         list({goal.objectives: goal for goal in goals}.values()),
         run.time_limit,
         run.memory_limit,
         selection,
-        {"rules": _name_of(run.rules, rules)} if rules else {},
+        {name: value for name, value in recorded.items() if value},
     )
 
 

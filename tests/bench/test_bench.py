@@ -265,6 +265,29 @@ def test_results_of_format_version_1_open_whole(tmp_path):
     assert len((tmp_path / "results.csv").read_text().splitlines()) == len(stored) + 1
 
 
+def test_unpin_and_clone_are_recorded_beside_stored_results(tmp_path):
+    shutil.copytree(ROOT / "tests/stored/bench-1", tmp_path / "out")
+    stored = rows_in(tmp_path / "out")
+    (path := tmp_path / "in.sched").write_text(
+        sched(
+            "block top -> a, b, end\nx = mul() cost=9\nr = load() pinned effects=reads cost=9\n"
+            "block a\nu = use(x, r) pinned cost=0\nblock b\nv = use(x) pinned cost=0\nblock end"
+        )
+    )
+    for options in (["--unpin"], ["--unpin", "--clone"]):
+        bench(tmp_path / "out", path, "--baseline", "given", "--objective", "work", *options)
+    rows = rows_in(tmp_path / "out")
+    assert [row for row in rows if "unpin" not in row] == stored
+    assert {
+        (row["method"], row.get("clone")): round(row["cost"]["work"], 6) for row in rows if row.get("unpin")
+    } == {
+        ("clingo", None): 12,
+        ("given", None): 18,
+        ("clingo", True): 9,
+        ("given", True): 18,
+    }
+
+
 @pytest.mark.parametrize(
     ("change", "options", "cause"),
     [

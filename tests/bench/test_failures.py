@@ -84,3 +84,12 @@ def test_rules_bind_every_method_and_their_rows_stand_apart(tmp_path):
     assert rows["given", "hoist-cap.lp"]["gap"]["work"] == pytest.approx(31 / 22 - 1)
     table = csv.DictReader((tmp_path / "out/results.csv").read_text().splitlines())
     assert sum(line["rules"].startswith("hoist-cap.lp@") for line in table) == 3
+
+
+def test_a_users_objective_gets_the_gap_in_place_of_work(tmp_path):
+    (path := tmp_path / "in.sched").write_text(TWO_INVARIANTS)
+    (rules := tmp_path / "few.lp").write_text("#minimize { 1, Node : at(Node, Block), entry(Block) }.")
+    rows = bench(tmp_path / "out", path, "--baseline", "early", "--rules", rules, "--solver", "all")
+    assert {name: row["gap"] for name, row in rows.items()} == {
+        name: {"rules": gap, "fallthrough": 0} for name, gap in (("clingo", 0), ("z3", 0), ("early", 2))
+    }

@@ -14,7 +14,8 @@ from declsched.ir.model import Function, Objective, Outcome, Status, Violation
 from declsched.search.goal import Goal
 from declsched.search.regions import RegionSearch
 from declsched.search.search import Search, Steps
-from declsched.search.unpin import Unpinned, repin, unpin
+from declsched.search.unpin import unpin
+from declsched.search.unpin.search import UnpinnedSearch
 from declsched.support.errors import OutOfTime
 
 
@@ -42,25 +43,14 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
 
 def _search(
     function: Function, flow: Flow, given: Outcome, goal: Goal, backend: Backend
-) -> Search | RegionSearch:
+) -> Search | RegionSearch | UnpinnedSearch:
     if function.regions or function.floating:
         return RegionSearch(function, flow, given, goal, backend)
     meaning, function = function.meaning, replace(function, meaning=None)
     is_sound = function.schedule is not None and all(each.kind == "user" for each in given.violations)
     if is_sound and (unpinned := unpin(function, flow, meaning)):
-        return _UnpinnedSearch(unpinned, flow, given, goal, backend)
+        return UnpinnedSearch(unpinned, given, goal, backend)
     return Search(function, flow, given, goal, backend)
-
-
-class _UnpinnedSearch(Search):
-    """It searches a function with fewer pins and with preheaders on offer, and reports on the one that was read."""
-
-    def __init__(self, unpinned: Unpinned, flow: Flow, given: Outcome, goal: Goal, backend: Backend) -> None:
-        super().__init__(unpinned.function, unpinned.flow, given, goal, backend)
-        self._unpinned = unpinned
-
-    def finished(self, outcome: Outcome) -> Outcome:
-        return repin(self._unpinned, outcome)
 
 
 def rounds(running: Mapping[int, Steps]) -> Iterator[None]:

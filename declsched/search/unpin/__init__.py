@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.checking.checker import check
@@ -11,19 +12,24 @@ from declsched.ir.model import Edit, Function, Outcome, Ref, Violation
 from declsched.search.unpin.freedom import with_freed_nodes
 from declsched.search.unpin.hazards import Hazards, Ways
 from declsched.search.unpin.moves import Moves
-from declsched.search.unpin.preheaders import Pruned, with_preheaders
+from declsched.search.unpin.preheaders import Pruned, lacking_preheaders, with_preheaders
 from declsched.support.errors import InternalError
 
 
-@dataclass(frozen=True, slots=True)
 class Unpinned:
     """`function` is the one to search. Its nodes and blocks keep their numbers, and preheaders follow them."""
 
-    function: Function
-    flow: Flow
-    given: Function
-    hazards: Hazards
-    ways: Ways
+    def __init__(self, given: Function, flow: Flow, hazards: Hazards, headers: Collection[int]) -> None:
+        self.given, self._given_flow, self.hazards = given, flow, hazards
+        offered = with_preheaders(given, flow, headers)
+        self.headers = {block.succs[0] for block in offered.blocks[len(given.blocks) :]}
+        self.flow = Flow(offered) if self.headers else flow
+        self.ways = Ways(offered, self.flow, hazards)
+        self.function = with_freed_nodes(offered, self.ways, hazards)
+
+    def offering(self, headers: Collection[int]) -> Unpinned:
+        """The same, with preheaders for these loops only."""
+        return Unpinned(self.given, self._given_flow, self.hazards, headers)
 
 
 def unpin(function: Function, flow: Flow, meaning: Meaning | None) -> Unpinned | None:
@@ -35,12 +41,8 @@ def unpin(function: Function, flow: Flow, meaning: Meaning | None) -> Unpinned |
     if function.floating is not None:
         return None
     hazards = Hazards(function, meaning)
-    offered = function if meaning is None else with_preheaders(function, flow, hazards.freeable)
-    if offered is function and not hazards.freeable and not hazards.tied:
-        return None
-    flow = flow if offered is function else Flow(offered)
-    ways = Ways(offered, flow, hazards)
-    return Unpinned(with_freed_nodes(offered, ways, hazards), flow, function, hazards, ways)
+    headers = [] if meaning is None else lacking_preheaders(function, flow, hazards.freeable)
+    return Unpinned(function, flow, hazards, headers) if headers or hazards.freeable or hazards.tied else None
 
 
 def repin(unpinned: Unpinned, outcome: Outcome) -> Outcome:

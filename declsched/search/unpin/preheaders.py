@@ -11,24 +11,33 @@ from declsched.ir.editor import Editor
 from declsched.ir.model import ENTRY, Dialect, Function, Merge, Node, Ref, Role, Schedule
 
 
-def with_preheaders(function: Function, flow: Flow, freeable: Collection[int]) -> Function:
-    """For each loop that lacks one and holds an invariant. They follow the function's own blocks."""
-    assert function.schedule is not None
-    homes = [home or ENTRY for home in function.schedule.homes(len(function.nodes))]
-    wanted = {
-        header: sources
-        for header in _loops_with_invariants(function, flow, homes, freeable)
-        if (sources := _ways_in(function, flow, header))
-    }
-    if not wanted:
+def lacking_preheaders(function: Function, flow: Flow, freeable: Collection[int]) -> list[int]:
+    """The loops that hold an invariant, have no preheader, and can get one."""
+    loops, homes, found = flow.loops, _homes(function), set[int]()
+    for index, node in enumerate(function.nodes):
+        if node.pin is None or index in freeable:
+            header, needs = loops.innermost[homes[index]], node.inputs + node.after
+            while header >= 0 and not any(loops.contains(header, homes[need]) for need in needs):
+                found.add(header)
+                header = loops.forest.parent[header]
+    return [header for header in sorted(found) if _ways_in(function, flow, header)]
+
+
+def with_preheaders(function: Function, flow: Flow, headers: Collection[int]) -> Function:
+    """They follow the function's own blocks. A preheader's phis and its jump cost nothing, as no code is needed for them."""
+    if not headers:
         return function
-    editor = Editor(function, homes)
-    for header, sources in wanted.items():
-        first_new = len(editor.homes)
-        preheader = editor.land(header, sources)
+    editor = Editor(function, _homes(function))
+    nodes = editor.function.nodes
+    for header in sorted(headers):
+        first_new = len(nodes)
+        preheader = editor.land(header, _ways_in(function, flow, header))
         editor.function.blocks[preheader].name = editor.fresh_name(function.blocks[header].name, "preheader")
-        added = range(first_new, len(editor.homes))
-        editor.order[preheader] = sorted(added, key=lambda n: editor.function.nodes[n].role is not Role.PHI)
+        editor.order[preheader] = sorted(
+            range(first_new, len(nodes)), key=lambda n: nodes[n].role is not Role.PHI
+        )
+        for node in editor.order[preheader]:
+            nodes[node].cost = 0
         editor.function.merges = [_retargeted(merge, {header: preheader}) for merge in editor.function.merges]
     offered = editor.function
     if Dialect.STRUCTURED in function.dialect and check([(offered, Flow(offered))])[0].violations:
@@ -36,21 +45,13 @@ def with_preheaders(function: Function, flow: Flow, freeable: Collection[int]) -
     return offered
 
 
-def _loops_with_invariants(
-    function: Function, flow: Flow, homes: list[int], freeable: Collection[int]
-) -> list[int]:
-    loops, found = flow.loops, set[int]()
-    for index, node in enumerate(function.nodes):
-        if node.pin is None or index in freeable:
-            header, needs = loops.innermost[homes[index]], node.inputs + node.after
-            while header >= 0 and not any(loops.contains(header, homes[need]) for need in needs):
-                found.add(header)
-                header = loops.forest.parent[header]
-    return sorted(found)
+def _homes(function: Function) -> list[int]:
+    assert function.schedule is not None
+    return [home or ENTRY for home in function.schedule.homes(len(function.nodes))]
 
 
 def _ways_in(function: Function, flow: Flow, header: int) -> list[int]:
-    """None if the loop has a preheader, or can have none."""
+    """Empty if the loop has a preheader, or can have none."""
     tree, loops = flow.dominators, flow.loops
     sources = [pred for pred in flow.preds[header] if not loops.contains(header, pred)]
     is_natural = all(tree.is_ancestor(header, pred) for pred in flow.preds[header] if pred not in sources)

@@ -29,13 +29,16 @@ violation("effect-order", early_effect(Node, Earlier, Block)) :-
 % Two nodes may have to keep an order only when they share a block. A load that is free to move
 % can enter a block that overwrites its memory, for instance, as long as it stays ahead of the store.
 
+#defined has_own_rule/2. % has_own_rule(Node, Later): a rule of the IR reports this pair, in its own words
+
 wants_ahead(Node, Block, Index, Later) :- ahead_of(Node, Later), position(Node, Block, Index).
 wants_behind(Node, Block, Index, Earlier) :- behind(Node, Earlier), position(Node, Block, Index).
 
 message(too_late(node, later, block), "{node} may stand in {block} only ahead of {later}").
 note(too_late, later, "{later} is here").
 violation("order-if-together", too_late(Node, Later, Block)) :-
-    wants_ahead(Node, Block, Index, Later), position(Later, Block, Other), Other < Index.
+    wants_ahead(Node, Block, Index, Later), position(Later, Block, Other), Other < Index,
+    not has_own_rule(Node, Later).
 
 message(too_early(node, earlier, block), "{node} may stand in {block} only behind {earlier}").
 note(too_early, earlier, "{earlier} is here").

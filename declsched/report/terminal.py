@@ -164,7 +164,7 @@ def _cost(cost: Cost) -> str:
     text = spell_number(cost.after)
     if cost.before is not None and cost.before != cost.after:
         change = (
-            f" ({Decimal(round(1000 * (cost.after - cost.before) / cost.before)) / 10:+.1f} %)"
+            f" ({Decimal(round(1000 * (cost.after - cost.before) / abs(cost.before))) / 10:+.1f} %)"
             if cost.before
             else ""
         )
@@ -178,4 +178,4 @@ def _cost(cost: Cost) -> str:
 
 def spell_number(number: Number) -> str:
     value = Decimal(number.numerator) / number.denominator
-    return f"{value:,.2f}".rstrip("0").rstrip(".") if 1 <= value < 10**15 else f"{value:.4g}"
+    return f"{value:,.2f}".rstrip("0").rstrip(".") if 1 <= abs(value) < 10**15 else f"{value:.4g}"

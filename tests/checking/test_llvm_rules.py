@@ -4,7 +4,7 @@ import pytest
 
 import declsched
 from tests.checking.llvm_cases import BAD, GOOD, RECORD_BEFORE_PHI, TAIL
-from tests.kit.command import solve, verify
+from tests.kit.command import rewrite, solve, verify
 from tests.kit.llvm_placements import function, is_rejected, random_funclets, random_tokens, trial
 from tests.kit.outside import shared
 
@@ -62,3 +62,18 @@ def test_a_new_instruction_goes_ahead_of_a_tail_call(between):
     written = declsched.insert(module.encode(), "%new = xor i1 %c, true", block="a").to_bytes().decode()
     assert written == module.replace(TAIL, f"  %new = xor i1 %c, true\n{TAIL}")
     assert solve(module, "--objective", "work,peak")[1].decode() == module
+
+
+@pytest.mark.parametrize(
+    ("text", "is_mended"),
+    [
+        (f"a: {TAIL}; %x = add i32 1, 1; {RECORD}; ret ptr %r", True),
+        (f"a: {TAIL}; call void @g(); ret ptr %r", False),  # the two calls would change places
+        ("a: try b p | b: done | p: %x = add i32 1, 1; call void @g(); land; done", True),
+    ],
+)
+def test_repair_clears_the_way_for_a_tail_call_or_a_pad(text, is_mended):
+    assert len(verify(function(text)).functions[0]["violations"]) == 1
+    ran, written = rewrite("repair", function(text))
+    assert (ran.status, written is not None) == (int(not is_mended), is_mended)
+    assert written is None or not is_rejected(written.decode().replace(RECORD, ""))

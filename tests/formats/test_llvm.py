@@ -121,6 +121,8 @@ join:
         ("ret i32 0", "ret i32 %r", {"use-before-def"}),
         ("  %p = ", "  %q = add i32 1, 1\n  %p = ", {"pad-first"}),
         ("[ 0, %0 ]", "[ 0, %0 ], [ 0, %0 ]", {"phi-parents"}),
+        (" unwind label", "\n    unwind label", set()),
+        (", [ 0, %0 ]", "\n    , [ 0, %0 ]", set()),
         ("pad\npad:", "cleanup.i\ncleanup.i:", set()),
         ("[ %r, %call ], ", '[ %"r", %"call" ],\n    ', set()),
         ("ret i32 %v", "%t = musttail call i32 @f(i1 %c)\n  ret i32 %t", set()),

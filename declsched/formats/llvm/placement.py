@@ -59,6 +59,8 @@ class Placement:
                     self._call(index, members, at + 1)
                 if item.op in _EXCEPTION_OPS:
                     self._exception(index)
+                if item.op in PADS:
+                    self._misplaced([(index, node) for node in members[:at] if self._counts(node)])
         if self._facts.keys() & {"last_call", "kills_for"}:
             for index, item in enumerate(self._items):
                 if item.op in ("ret", "unreachable"):
@@ -67,6 +69,15 @@ class Placement:
 
     def _add(self, predicate: str, node: int, *more: Ref | int | str) -> None:
         self._facts[predicate].append((_node(node), *more))
+
+    def _counts(self, node: int) -> bool:
+        return self._items[node].op != "phi" and not self._items[node].op.startswith("#dbg")
+
+    def _misplaced(self, pairs: Sequence[tuple[int, int]]) -> None:
+        """Tells a repair which node has to get ahead of which."""
+        for node, later in pairs:
+            self._nodes[node].ahead_of += (later,)
+            self._add("has_own_rule", node, _node(later))
 
     def _operands(self, item: Item) -> list[int]:
         """Also in dead code, where a node has no inputs."""
@@ -115,7 +126,7 @@ class Placement:
         """`escort` is the one instruction that may come between the call and the exit."""
         self._add("last_call", call, exit_op)
         self._nodes[call].is_fence = True
-        result, between = call, [node for node in rest[:-1] if not self._items[node].op.startswith("#dbg")]
+        result, between = call, [node for node in rest[:-1] if self._counts(node)]
         for node in between:
             item = self._items[node]
             is_cast = item.op == "bitcast" and self._operands(item) == [call]
@@ -130,6 +141,7 @@ class Placement:
             if item.op == "ret" and not _RETURNS_NOTHING.match(item.code, item.operands_start):
                 self._add("call_result", call, _node(result))
                 self._add("returns", end, next(map(_node, self._operands(item)), -1))
+        self._misplaced([(node, call) for node in between])
         # Where the input keeps the rule, the search is told to keep the run whole.
         for previous, node in zip([call, *rest], [] if between else rest, strict=False):
             self._nodes[node].glued_to = previous

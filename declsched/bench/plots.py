@@ -21,7 +21,7 @@ from declsched.report.terminal import harmless
 Curve = Sequence[tuple[float, float]]
 _COLOURS = "#0072b2 #d55e00 #000000 #cc79a7 #e69f00 #009e73 #56b4e9 #8c564b #7b4fc9".split()
 _SHADES = range(0, 256, 51)
-_BRIGHTEST = 480  # of red, green and blue together: a paler line is lost on white
+_BRIGHTEST = 560  # of red, twice the green, and blue: a paler line is lost on white
 _MOST_SUITES = 10
 _LONGEST_LABEL = 20
 _STYLE: dict[Any, object] = {
@@ -35,7 +35,7 @@ _STYLE: dict[Any, object] = {
 def colours_of(names: Iterable[str]) -> dict[str, str]:
     """Our own methods have fixed colours. Each other name gets the colour that is furthest from those taken."""
     colours = dict(zip((*SOLVERS, *BASELINES), _COLOURS, strict=True))
-    spare = [shades for shades in product(_SHADES, repeat=3) if sum(shades) <= _BRIGHTEST]
+    spare = [shades for shades in product(_SHADES, repeat=3) if sum(shades) + shades[1] <= _BRIGHTEST]
     for name in names:
         if name not in colours:
             taken = [tuple(bytes.fromhex(colour[1:])) for colour in colours.values()]

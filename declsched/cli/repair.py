@@ -9,9 +9,10 @@ import typer
 
 import declsched
 from declsched.cli import options
-from declsched.cli.inputs import Selection, cores
+from declsched.cli.inputs import Selection
 from declsched.cli.rewriting import Run, conclude, rewrite
 from declsched.report.results import Exit
+from declsched.support.processes import cores
 
 
 def repair(

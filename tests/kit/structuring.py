@@ -18,8 +18,15 @@ def without_merges(text):
 
 def maximally_reconverging(text):
     (entry,) = re.findall(r"OpEntryPoint \w+ (%\w+)", text)
-    text = re.sub(r"(?m)^(?=.*(OpExtInstImport|OpMemoryModel))", 'OpExtension "SPV_KHR_maximal_reconvergence"\n', text, count=1)
-    return text.replace("OpExecutionMode", f"OpExecutionMode {entry} MaximallyReconvergesKHR\nOpExecutionMode", 1)
+    text = re.sub(
+        r"(?m)^(?=.*(OpExtInstImport|OpMemoryModel))",
+        'OpExtension "SPV_KHR_maximal_reconvergence"\n',
+        text,
+        count=1,
+    )
+    return text.replace(
+        "OpExecutionMode", f"OpExecutionMode {entry} MaximallyReconvergesKHR\nOpExecutionMode", 1
+    )
 
 
 def repaired(content, time_limit=None, **options):
@@ -31,10 +38,15 @@ def repaired(content, time_limit=None, **options):
 
 def generated_shader(seed, folder, size=30, subgroups=False):
     """With `subgroups`, every second update depends on which invocations run it together."""
-    source, rng = call(sys.executable, shared("tools/gen_glsl.py"), seed, size).stdout.decode(), random.Random(seed)
+    source, rng = (
+        call(sys.executable, shared("tools/gen_glsl.py"), seed, size).stdout.decode(),
+        random.Random(seed),
+    )
     if subgroups:
         source = source.replace("\n", "\n#extension GL_KHR_shader_subgroup_arithmetic : require\n", 1)
-        source = re.sub(r"(v\d) \* 33u \+ ", lambda at: at[0] + f"subgroupAdd({at[1]}) + " * rng.randrange(2), source)
+        source = re.sub(
+            r"(v\d) \* 33u \+ ", lambda at: at[0] + f"subgroupAdd({at[1]}) + " * rng.randrange(2), source
+        )
     return disassemble(compile_glsl(source, folder))
 
 
@@ -51,7 +63,10 @@ def stripped_shader_trial(seeds, folder, size=30, time_limit=None):
         else:
             pairs += [original, written]
     digests = buffers(pairs, folder)
-    tally.update("alike" if one and one == other else "unlike" for one, other in zip(digests[::2], digests[1::2], strict=True))
+    tally.update(
+        "alike" if one and one == other else "unlike"
+        for one, other in zip(digests[::2], digests[1::2], strict=True)
+    )
     return tally
 
 
@@ -80,5 +95,5 @@ def tangle_trial(seeds, folder=None, size=None, time_limit=None):
 def _on_lavapipe(text, count, folder):
     (folder / "tangles.spv").write_bytes(assemble(text, "spv1.3"))
     runner = (sys.executable, shared("tools/run_compute.py"), folder / "tangles.spv")
-    words = list(map(int, call(*runner, "--dump", "--words", 64 * count).stdout.split()[1:]))
+    words = list(map(int, call(*runner, "--dump", "--groups", 64, "--words", 64 * count).stdout.split()[1:]))
     return [words[start : start + 64] for start in range(0, len(words), 64)]

@@ -20,9 +20,8 @@ OPERATIONS = {
     "OpShiftRightLogical": lambda x, y: x >> y,
     "OpULessThan": lambda x, y: x < y,
     "OpIEqual": lambda x, y: x == y,
-    "OpLogicalAnd": lambda x, y: x and y,
 }
-NUMBERS = (0, 1, 2, 3, 4, 5, 7, 9, 11, FUEL, 64, 40503, 2654435761)
+NUMBERS = (0, 1, 2, 3, 4, 5, 7, 9, 11, FUEL, 28, 64, 40503, 2654435761)
 
 
 @dataclass
@@ -32,25 +31,29 @@ class Block:
     tested: str = ""  # what it branches on, or returns
 
 
-def tangle(rng, size):
-    """Each block has a way forward, so every run ends. Most edges are short, as in real code."""
+def tangle(rng, size, wildness):
+    """Each block has a way forward, so every run ends. Edges are short, as in real code, but for a
+    share of `wildness`."""
     reach = rng.choice([2, 3, 4, 6])
 
     def ahead(block):
         far = rng.randint(block + 1, size - 1)
-        return far if rng.random() < 0.12 else min(block + rng.randint(1, reach), size - 1)
+        return far if rng.random() < wildness else min(block + rng.randint(1, reach), size - 1)
 
     succs = [[] for _ in range(size)]
     for block in range(size - 1):
         is_orphan = all(block + 1 not in each for each in succs)
         onward, roll = block + 1 if is_orphan else ahead(block), rng.random()
         if roll < 0.15 and block:
-            succs[block] = [max(block - rng.randint(0, 2 * reach), 1), onward]
+            succs[block] = [
+                max(block - rng.randint(0, block if rng.random() < wildness else 2 * reach), 1),
+                onward,
+            ]
         elif roll < 0.55:
             succs[block] = rng.sample(pair := list({onward, ahead(block)}), len(pair))
         elif roll < 0.61:
             succs[block] = rng.sample([onward, *(ahead(block) for _ in range(3))], 4)
-        elif roll > 0.04 + 0.61 or is_orphan:
+        elif roll > 0.65 or is_orphan:
             succs[block] = [onward]
     return succs
 
@@ -76,9 +79,9 @@ def is_irreducible(program):
     return bool(left)
 
 
-def random_program(seed, size=None):
+def random_program(seed, size=None, wildness=0.12):
     rng = random.Random(seed)
-    succs = tangle(rng, size or rng.randint(6, 60))
+    succs = tangle(rng, size or rng.randint(6, 60), wildness)
     above, program, values, pointers = dominators(succs), [Block(each) for each in succs], {}, {}
     for index, block in enumerate(program):
 
@@ -109,11 +112,13 @@ def random_program(seed, size=None):
             block.tested = put("OpIAdd", put("OpBitwiseXor", "a", "b"), "c")
         elif len(block.succs) > 2:
             block.tested = put("OpShiftRightLogical", put("OpBitwiseAnd", values[index], 12), 2)
+        elif len(block.succs) == 2 and block.succs[0] <= index:
+            spent = put("OpIAdd", "fuel", 1, result="fuel")
+            block.tested = put(
+                "OpULessThan", put("OpIAdd", put("OpShiftRightLogical", values[index], 28), spent), FUEL
+            )
         elif len(block.succs) == 2:
             block.tested = put("OpULessThan", values[index], NUMBERS[-1])
-            if block.succs[0] <= index:
-                has_fuel = put("OpULessThan", put("OpIAdd", "fuel", 1, result="fuel"), FUEL)
-                block.tested = put("OpLogicalAnd", block.tested, has_fuel)
     return program
 
 
@@ -153,9 +158,7 @@ def _in_ssa(program, prefix):
         lines = []
         for at, (result, op, *operands) in enumerate(block.code):
             spelled = " ".join([f"%{prefix}memory"] * (op == "OpAccessChain") + list(map(spell, operands)))
-            kind = {"OpULessThan": "%bool", "OpLogicalAnd": "%bool", "OpAccessChain": "%to_word"}.get(
-                op, "%uint"
-            )
+            kind = {"OpULessThan": "%bool", "OpAccessChain": "%to_word"}.get(op, "%uint")
             if result in ends[index]:
                 ends[index][result] = f"%{prefix}{result}{index}_{at}"
             lines.append(f"{op} {spelled}" if op == "OpStore" else f"{spell(result)} = {op} {kind} {spelled}")
@@ -201,11 +204,15 @@ def _in_ssa(program, prefix):
 
 
 def as_module(programs):
-    """Invocation G stores what program P makes of G + 1 in word 64 P + G."""
+    """Workgroup G stores what program P makes of G + 1 in word 64 P + G.
+
+    Each has one invocation. Where invocations leave a loop at different times, lavapipe 22.3 gives all of
+    them the last one's values, even for a plain do-while from glslang.
+    """
     lines = [
         "; Version: 1.3\nOpCapability Shader\nOpMemoryModel Logical GLSL450",
-        'OpEntryPoint GLCompute %main "main" %index\nOpExecutionMode %main LocalSize 64 1 1',
-        "OpDecorate %index BuiltIn LocalInvocationIndex\nOpDecorate %words ArrayStride 4",
+        'OpEntryPoint GLCompute %main "main" %index\nOpExecutionMode %main LocalSize 1 1 1',
+        "OpDecorate %index BuiltIn WorkgroupId\nOpDecorate %words ArrayStride 4",
         "OpMemberDecorate %Buffer 0 Offset 0\nOpDecorate %Buffer Block",
         "OpDecorate %buffer DescriptorSet 0\nOpDecorate %buffer Binding 0",
         "%void = OpTypeVoid\n%bool = OpTypeBool\n%uint = OpTypeInt 32 0",
@@ -213,11 +220,11 @@ def as_module(programs):
         "%action = OpTypeFunction %void\n%map = OpTypeFunction %uint %uint",
         "%words = OpTypeRuntimeArray %uint\n%Buffer = OpTypeStruct %words\n%four = OpTypeArray %uint %n4",
         "%to_Buffer = OpTypePointer StorageBuffer %Buffer\n%to_stored = OpTypePointer StorageBuffer %uint",
-        "%to_input = OpTypePointer Input %uint\n%to_four = OpTypePointer Function %four",
+        "%three = OpTypeVector %uint 3\n%to_input = OpTypePointer Input %three\n%to_four = OpTypePointer Function %four",
         "%to_word = OpTypePointer Function %uint\n%zeros = OpConstantNull %four",
         "%buffer = OpVariable %to_Buffer StorageBuffer\n%index = OpVariable %to_input Input",
         "%main = OpFunction %void None %action\n%start = OpLabel",
-        "%at0 = OpLoad %uint %index\n%x = OpIAdd %uint %at0 %n1",
+        "%group = OpLoad %three %index\n%at0 = OpCompositeExtract %uint %group 0\n%x = OpIAdd %uint %at0 %n1",
     ]
     for n in range(len(programs)):
         lines += [

@@ -19,8 +19,9 @@ violation("convergence-token-first", late_token(Token, Earlier, Block)) :-
     must_lead(Token, Block, Index), convergent_at(Earlier, Block, Other), Other < Index.
 
 %! convergence-token-in-loop
-% Inside a loop, a token from outside would not say which trips belong together. So only a loop token
-% may use it. That stands in the header of the loop, which has no other entry.
+% Inside a loop, a convergence token from outside is used only to make the loop's own token. The outer token
+% alone would not say which trips of different threads belong together. The loop's token is made in the
+% loop's header, and the loop has no other entry.
 
 token_used(User, Token, Block, Index) :- token_use(User, Token), position(User, Block, Index), reachable(Block).
 token_made(Token, Block, Index) :- token(Token, _), position(Token, Block, Index).

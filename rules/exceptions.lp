@@ -112,8 +112,8 @@ note(pads_in_a_ring, next, "{next} is here").
 violation("funclet-unwinding", pads_in_a_ring(Pad, Next)) :- next_sibling(Pad, Next), not unwinding_ends(Next).
 
 %! funclet-operand
-% An Objective-C intrinsic becomes a call of the runtime. Inside a funclet it has to name that funclet
-% in a "funclet" operand, or the back end takes the call for unreachable.
+% Inside a funclet, an Objective-C intrinsic names that funclet in a "funclet" operand. It becomes a call of
+% the runtime, and the back end takes a call without that operand for unreachable.
 
 returns_from_catch(Block, Outer) :-
     opcode(Node, "catchret"), at(Node, Block), in_pad(Node, Catch), in_pad(Catch, Switch), in_pad(Switch, Outer).

@@ -5,7 +5,7 @@
 
 %! block-order
 % Each reachable block comes after its dominators, so that one pass through the file meets each
-% definition before its uses. The first block is the entry.
+% definition before its uses. The first block is the entry. LLVM does not ask for this.
 
 #defined any_layout/0. % the IR does not ask for this, though a layout that declsched chooses keeps to it
 
@@ -65,7 +65,7 @@ violation("loop-contiguous", broken_loop(Stranger, Header)) :-
     resumes(Header, Index), laid_out(Stranger, Index), not within(Stranger, Header).
 
 %! entry-not-targeted
-% In SPIR-V, nothing branches to a function's first block.
+% In SPIR-V and LLVM, nothing branches to a function's first block.
 
 message(targeted_entry(branch_of(from), block), "{from} branches to the entry block {block}").
 violation("entry-not-targeted", targeted_entry(From, Block)) :- closed_entry, branch(From, Block), entry(Block).

@@ -26,8 +26,8 @@ violation("effect-order", early_effect(Node, Earlier, Block)) :-
     waits_at(Node, Block, Index, Earlier), position(Earlier, Block, Other), Index <= Other.
 
 %! order-if-together
-% Two nodes may have to keep an order only when they share a block. A load that is free to move
-% can enter a block that overwrites its memory, for instance, as long as it stays ahead of the store.
+% A node that moves into a block keeps ahead of, or behind, certain nodes there. For instance, a load that
+% was set free can enter a block that overwrites its memory, as long as it stays ahead of the store.
 
 #defined has_own_rule/2. % has_own_rule(Node, Later): a rule of the IR reports this pair, in its own words
 
@@ -46,8 +46,8 @@ violation("order-if-together", too_early(Node, Earlier, Block)) :-
     wants_behind(Node, Block, Index, Earlier), position(Earlier, Block, Other), Index < Other.
 
 %! glued
-% Some nodes have to follow one another directly, such as a musttail call and its return. No other
-% node is placed between them.
+% Nothing is placed between two nodes that have to follow one another directly, such as a musttail call
+% and its return.
 
 message(interrupted(node, previous), "{node} has to stand directly after {previous}").
 note(interrupted, previous, "{previous} is here").

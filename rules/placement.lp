@@ -20,7 +20,7 @@ message(left_pin(node, pin, block), "{node} is pinned to {pin}, but stands in {b
 violation("pinned", left_pin(Node, Pin, Block)) :- pinned(Node, Pin), at(Node, Block), Block != Pin.
 
 %! entry-block-only
-% Some instructions speak of the function as a whole, and belong in its entry block. In SPIR-V that is
+% An instruction that speaks of the function as a whole stands in the entry block. In SPIR-V that is
 % DebugFunctionDefinition. In LLVM it is the entry token of convergence control, and llvm.localescape
 % with the allocas that it names.
 

@@ -9,6 +9,10 @@ from tests.kit.llvm_placements import function, is_rejected, random_funclets, ra
 from tests.kit.outside import shared
 
 RECORD = "#dbg_value(i1 %c, !{}, !DIExpression(), !{})"
+CHAIN = (
+    "call void (ptr, i32, i32, i32, i32, ...) @llvm.amdgcn.cs.chain.p0.i32.i32.i32"
+    "(ptr @g, i32 -1, i32 inreg 0, i32 0, i32 0)"
+)
 DEOPTIMIZE = '%r = call ptr (...) @llvm.experimental.deoptimize.p0() [ "deopt"() ]'
 
 
@@ -30,13 +34,20 @@ def test_the_verifier_agrees_on_both(kind):
         (f"a: try b p | b: done | p: {RECORD}; land; done", set()),
         (f"a: {DEOPTIMIZE}; ret ptr %r", set()),
         (f"a: {DEOPTIMIZE}; %q = bitcast ptr %r to ptr; ret ptr %q", {"musttail-last"}),
+        (f"a: {CHAIN}; call void @llvm.amdgcn.unreachable(); unreachable", set()),
+        (f"a: {CHAIN}; done", {"musttail-last"}),
         ("a: try p p | p: land; done", {"pad-edges"}),
         ("a: go b | b: %e = make entry; done", {"entry-block-only"}),
     ],
 )
 def test_corners(text, rules):
-    assert verify(function(text)).rules == rules
-    assert is_rejected(function(text.replace(f"{RECORD}; ", ""))) == bool(rules)
+    module = function(text)
+    if "cs.chain" in text:
+        module = module.replace("define ptr", "define amdgpu_cs_chain void").replace(
+            "ret ptr null", "ret void"
+        )
+    assert verify(module).rules == rules
+    assert is_rejected(module.replace(f"{RECORD}\n", "")) == bool(rules)
 
 
 def test_a_record_among_the_phis_is_only_a_warning():

@@ -31,6 +31,16 @@ def callee(item: Item) -> str:
     return next(filter(None, _CALLEE.findall(item.code, item.operands_start)), "")
 
 
+def _ending(call: Item) -> tuple[str, str] | None:
+    """For a call that has to end its function: the exit, and the one instruction that may come between the two."""
+    if _MUSTTAIL.search(call.code, 0, call.operands_start):
+        return "ret", "bitcast"
+    name = callee(call) if "@llvm." in call.code else ""
+    if name.startswith("@llvm.experimental.deoptimize"):
+        return "ret", ""
+    return ("unreachable", "call") if name.startswith("@llvm.amdgcn.cs.chain") else None
+
+
 def _node(index: int) -> Ref:
     return Ref("node", index)
 
@@ -51,16 +61,20 @@ class Placement:
 
     def facts(self, order: Sequence[Sequence[int]]) -> Table:
         for members in order:
+            pad = next((at for at, index in enumerate(members) if self._items[index].op in PADS), 0)
+            self._misplaced([(members[pad], node) for node in members[:pad] if self._counts(node)])
+            has_ended = False
             for at, index in enumerate(members):
                 item = self._items[index]
                 if item.op.startswith("#dbg"):
                     self._add("marker", index)
                 elif item.op in ("call", "invoke", "callbr"):
-                    self._call(index, members, at + 1)
+                    self._call(index)
+                    if not has_ended and (ending := _ending(item)):
+                        self._last_call(index, members[at + 1 :], *ending)
+                        has_ended = True  # a second such call is reported as standing after the first
                 if item.op in _EXCEPTION_OPS:
                     self._exception(index)
-                if item.op in PADS:
-                    self._misplaced([(index, node) for node in members[:at] if self._counts(node)])
         if self._facts.keys() & {"last_call", "kills_for"}:
             for index, item in enumerate(self._items):
                 if item.op in ("ret", "unreachable"):
@@ -84,19 +98,12 @@ class Placement:
         names = locals_in(item.code[item.operands_start :])
         return [self._values[name] for name in names if name in self._values]
 
-    def _call(self, index: int, members: Sequence[int], after: int) -> None:
+    def _call(self, index: int) -> None:
         item = self._items[index]
-        name = callee(item) if "@llvm." in item.code else ""
-        if _MUSTTAIL.search(item.code, 0, item.operands_start):
-            self._last_call(index, members[after:], "ret", escort="bitcast")
-        elif name.startswith("@llvm.experimental.deoptimize"):
-            self._last_call(index, members[after:], "ret")
-        elif name.startswith("@llvm.amdgcn.cs.chain"):
-            self._last_call(index, members[after:], "unreachable", escort="call")
         if (token := _TOKEN.search(item.code)) and token[1] in self._values:
             self._add("token_use", index, _node(self._values[token[1]]))
-        if name:
-            self._intrinsic(index, name)
+        if "@llvm." in item.code:
+            self._intrinsic(index, callee(item))
 
     def _intrinsic(self, index: int, name: str) -> None:
         item = self._items[index]
@@ -122,8 +129,7 @@ class Placement:
         elif _OBJC_RUNTIME.match(name) and not _PARENT.search(item.code):
             self._add("outside_funclets", index)
 
-    def _last_call(self, call: int, rest: Sequence[int], exit_op: str, escort: str = "") -> None:
-        """`escort` is the one instruction that may come between the call and the exit."""
+    def _last_call(self, call: int, rest: Sequence[int], exit_op: str, escort: str) -> None:
         self._add("last_call", call, exit_op)
         self._nodes[call].is_fence = True
         result, between = call, [node for node in rest[:-1] if self._counts(node)]

@@ -87,6 +87,8 @@ def reply(function: Function, question: bytes, ran: commands.Ran) -> Reply:
 
 
 def _listing(answer: bytes) -> list[tuple[str, list[str]]]:
+    if not answer.strip():
+        raise Failure(Verdict.INVALID, "the command wrote no answer")
     try:
         blocks: Any = json.loads(answer)["functions"][0]["blocks"]
         return [(str(block["id"]), list(map(str, block.get("nodes") or ()))) for block in blocks]

@@ -123,7 +123,10 @@ def _trials(plan: Plan, file: Row, function: _Pickled, store: Store) -> Iterator
 
 
 def _try(trial: tuple[bytes, str, Goal, tuple[str, ...]]) -> Iterator[Row]:
-    return methods.run(methods.Trial(pickle.loads(trial[0]), *trial[1:]))
+    try:
+        yield from methods.run(methods.Trial(pickle.loads(trial[0]), *trial[1:]))
+    except InputError as error:  # in a user's rules, or in what they ask of this function
+        yield {"status": Verdict.BAD_INPUT, "message": error.describe()}
 
 
 def _measured(ending: Ending) -> Row:

@@ -21,7 +21,7 @@ from declsched.report.terminal import harmless
 Curve = Sequence[tuple[float, float]]
 _COLOURS = "#0072b2 #d55e00 #000000 #cc79a7 #e69f00 #009e73 #56b4e9 #8c564b #7b4fc9".split()
 _SHADES = range(0, 256, 51)
-_BRIGHTEST = 560  # of red, twice the green, and blue: a paler line is lost on white
+_BRIGHTEST = 480  # of red, twice the green, and blue: a paler line is lost on white
 _MOST_SUITES = 10
 _LONGEST_LABEL = 20
 _STYLE: dict[Any, object] = {

@@ -282,10 +282,17 @@ def _conclude(rows: list[Row], results: store.Store) -> Exit:
         )
     for row in (row for row in crashed if row["method"]):
         streams.complain(f"a fault in declsched, on {row['function']} of {row['path']}: {row['message']}")
+    refused = {
+        row["message"]: row
+        for row in asked_for
+        if row["method"] and row["status"] == Verdict.BAD_INPUT and key_of(row) in results.asked
+    }
+    for message, row in refused.items():
+        streams.complain(f"on {row['function']} of {row['path']}: {message}")
     streams.say(
         sys.stdout, [harmless(f"{counted(len(rows), 'row')}; the report is {results.folder / store.REPORT}")]
     )
-    return Exit.OUR_FAULT if crashed else Exit.BAD_INPUT if unread else Exit.DONE
+    return Exit.OUR_FAULT if crashed else Exit.BAD_INPUT if unread or refused else Exit.DONE
 
 
 def _gate(rows: list[Row], results: store.Store, fatal: Sequence[str]) -> Exit:

@@ -46,7 +46,8 @@ class Ran(NamedTuple):
     def ending(self) -> str:
         """What went wrong, as the rest of a sentence that begins with "the command"."""
         if self.stopped:
-            return f"was stopped at the {'time' if self.stopped is Stop.TIMEOUT else 'memory'} limit"
+            limit = "time limit" if self.stopped is Stop.TIMEOUT else "limit of its memory or its output"
+            return f"was stopped at the {limit}"
         how = f"exit status {self.status}" if self.status >= 0 else f"signal {-self.status}"
         last_words = [line[-_LONGEST_LINE:] for line in self.errors.strip().splitlines()[-1:]]
         return ": ".join([f"ended with {how}", *last_words])

@@ -93,3 +93,11 @@ def test_a_users_objective_gets_the_gap_in_place_of_work(tmp_path):
     assert {name: row["gap"] for name, row in rows.items()} == {
         name: {"rules": gap, "fallthrough": 0} for name, gap in (("clingo", 0), ("z3", 0), ("early", 2))
     }
+
+
+def test_a_rule_that_fails_on_a_function_is_bad_input_and_no_crash(tmp_path):
+    (rules := tmp_path / "r.smt2").write_text(
+        '(assert (forall ((n Node)) (=> (op n "mul") (< (+ n "x") 1))))'
+    )
+    rows = bench(tmp_path / "out", EXAMPLES / "checksum.ll", "--baseline", "none", "--rules", rules, status=2)
+    assert rows["z3"]["status"] == "bad-input"

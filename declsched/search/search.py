@@ -127,6 +127,10 @@ class Search:
             if (choice := self._choose()) is None:
                 return None if self.found else (yield from self._explain())
             if (realised := self._realise(choice)) is None:
+                if self._is_valid:
+                    raise InternalError(
+                        "the solver's placement has no order, though the given schedule has one"
+                    )
                 return self._refuse(Status.INVALID, self._given.violations)
             result, checked, displaced, proved = realised
             violations = [] if result is function else (yield checked, self._flow)

@@ -21,6 +21,3 @@
 (declare-fact compared (Node Node))
 (declare-fun comes_first (Node Node) Bool)
 (define-fun before ((one Node) (other Node)) Bool (and (compared one other) (comes_first one other)))
-
-; The encodings' own choices that ground clauses read or give.
-(declare-fun laid_out (Block Int) Bool)

@@ -254,3 +254,121 @@ def test_exported_files_have_the_same_optimum_in_stock_solvers(seed):
     assert "OPTIMUM FOUND" in printed and answer.startswith("sat") and context
     optima = re.search(r"Optimization : (\d+)", printed)[1], re.search(r"level-2 (\d+)", answer)[1]
     assert [int(each) / factor for each in optima] == pytest.approx([report["cost"]["work"]["after"]] * 2)
+
+
+# ---- Frequencies, phi inputs, order and objectives ----
+
+ORDER = {
+    "lp": 'violation(loads_first, (Load, Add)) :- op(Load, "load"), op(Add, "add"), before(Add, Load).',
+    "smt2": '(assert (! (forall ((l Node) (a Node)) (=> (and (op l "load") (op a "add")) (not (before a l)))) :named loads_first))',
+}
+BOTH = [("lp", []), ("lp", ["--solver", "z3"]), ("lp", ["--cross-check"]), ("smt2", ["--solver", "z3"])]
+
+
+@pytest.mark.parametrize(("form", "options"), BOTH)
+def test_a_rule_orders_a_block_and_moves_no_more_than_it_must(form, options, saved):
+    rules = saved(ORDER[form], form)
+    text = sched(
+        "block a\np = param() pinned\nx = add(p)\ny = add(x)\nl = load(p) pinned effects=reads\nr = ret(y, l) terminator"
+    )
+    assert [each["message"][-8:] for each in verify(text, "--rules", rules).functions[0]["violations"]] == [
+        "'l', 'x'",
+        "'l', 'y'",
+    ]
+    ran, result = solve(text, "--rules", rules, *options)
+    assert [each["message"] for each in ran.functions[0]["edits"]] == ["moved 'l' within 'a'"]
+    assert verify(result, "--rules", rules).status == 0
+
+
+@pytest.mark.parametrize(("form", "options"), BOTH)
+def test_where_no_order_will_do_a_node_changes_its_block(form, options, saved):
+    body = "block b\nx = add(p)\ns = store(x) pinned effects=writes\nl = load(p) pinned effects=reads"
+    rules = saved(ORDER[form], form)
+    ran, _ = solve(sched(f"block a -> b\np = param() pinned\n{body}"), "--rules", rules, *options)
+    assert [each["message"] for each in ran.functions[0]["edits"]] == ["moved 'x' from 'b' to 'a'"]
+    ran, _ = solve(sched(body.replace("block b", "block b\np = param() pinned")), "--rules", rules, *options)
+    assert ran.functions[0]["status"] == "infeasible" and "loads_first" in ran.rules
+
+
+@pytest.mark.parametrize(
+    ("form", "text"),
+    [
+        ("lp", ":- phi_input(_, Pred, Value), frequency(Pred, F), F < 1000, not at(Value, Pred)."),
+        (
+            "smt2",
+            "(assert (forall ((b Block) (v Node) (f Int)) (=> (and (phi_input _ b v) (frequency b f) (< f 1000)) (at v b))))",
+        ),
+    ],
+)
+def test_a_rule_reads_phi_inputs_and_frequencies(form, text, saved):
+    problem = sched(
+        "block a -> b, c\nx = f() cost=0\ny = f() cost=0\nblock b -> d\nblock c -> d\nblock d\np = phi(b: x, c: y)"
+    )
+    ran, _ = solve(problem, "--rules", saved(text, form), "--solver", "z3")
+    assert [each["message"] for each in ran.functions[0]["edits"]] == [
+        "moved 'x' from 'a' to 'b'",
+        "moved 'y' from 'a' to 'c'",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("form", "text"),
+    [
+        (
+            "lp",
+            "before(N, N) :- node(N).\nfrequency(1, 2).\n:- before(N, N), frequency(1, 2), at(N, B), not pinned(N, _), not entry(B).",
+        ),
+        (
+            "smt2",
+            "(define-fun before ((b Block)) Bool (entry b))\n(declare-const chosen Bool)\n(assert (not chosen))\n(assert (forall ((n Node) (b Block)) (=> (and (at n b) (not (pinned n _))) (before b))))",
+        ),
+    ],
+)
+def test_a_name_that_a_rule_file_defines_is_its_own(form, text, saved):
+    assert b"block a -> b\nx = f()" in solve(LINE, "--rules", saved(text, form), "--solver", "z3")[1]
+
+
+@pytest.mark.parametrize(("form", "options"), BOTH)
+def test_an_objective_is_reported_with_its_bound(form, options, saved):
+    text = {
+        "lp": "#minimize { 3, N : at(N, B), not entry(B) }.\n#maximize { 2@-10, N : at(N, B), entry(B) }.",
+        "smt2": "(assert-soft (forall ((n Node) (b Block)) (=> (entry b) (at n b))) :weight 3)\n(assert-soft (forall ((n Node) (b Block)) (=> (entry b) (not (at n b)))) :weight -2 :id -10)",
+    }[form]
+    cost = solve(solve(LINE)[1], "--rules", saved(text, form), *options)[0].functions[0]["cost"]
+    assert (cost["rules"], cost["rules@-10"]) == (
+        {"before": 6, "after": 3, "bound": 3},
+        {"before": 0, "after": -2, "bound": -2},
+    )
+
+
+@pytest.mark.parametrize(("sense", "bound"), [("minimize", 0), ("maximize", None)])
+def test_without_a_proof_the_bound_of_an_objective_is_one_that_holds(sense, bound, saved):
+    rules = saved(f"#{sense} {{ 1, N : at(N, B), not entry(B) }}.")
+    (report,) = solve(solve(LINE)[1], "--rules", rules, "--time-limit", "0.000001")[0].functions
+    assert (report["status"], report["cost"]["rules"]["bound"]) == ("feasible", bound)
+
+
+PROGRAMS = [
+    # The atoms support each other in a circle, which must not count.
+    'a :- b. b :- a. a :- at(N, B), name(N, "x"), name(B, "b"). :- not a.',
+    'a :- 2 { b; c; d }. b :- a. c :- a. c :- at(N, B), name(N, "x"), name(B, "b"). d. :- not b.',
+    'a ; b. :- a. :- b, at(N, B), name(N, "x"), not name(B, "b").',
+    '{ w(1..3) }. :- #sum { W : w(W); -4 : at(N, B), name(N, "x"), name(B, "b") } != -4.',
+]
+
+
+@pytest.mark.parametrize("text", PROGRAMS)
+def test_z3_gives_a_logic_program_its_own_meaning(text, saved):
+    assert (
+        b"block b -> c\nx = f()" in solve(LINE, "--rules", saved(text), "--solver", "z3", "--cross-check")[1]
+    )
+
+
+def test_rules_of_both_kinds_go_together_in_z3(saved):
+    rules = [
+        "--rules",
+        saved(BANNED["lp"].format("x", "a")),
+        "--rules",
+        saved(BANNED["smt2"].format("x", "c"), "smt2"),
+    ]
+    assert b"block b -> c\nx = f()" in solve(LINE, "--solver", "z3", *rules)[1]

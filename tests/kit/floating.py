@@ -213,3 +213,41 @@ def _is_acyclic(pairs):
             return False
         pairs = rest
     return True
+
+
+def splicings(function):
+    """A function with one region, as plain problems: one for each fixed block, and each place among its pinned nodes."""
+    oracle, (region,) = Oracle(function), function["regions"]
+    inside = oracle.reached(region["entry"])
+    for host in oracle.live:
+        pinned = [
+            name for name, node in oracle.nodes.items() if node.get("pin") == host and "phi" not in node
+        ]
+        may_stay = [name for name in pinned if not oracle.nodes[name].get("terminator")]
+        for upper in (
+            each for size in range(len(may_stay) + 1) for each in itertools.combinations(may_stay, size)
+        ):
+            lower, scale = f"{host}.2", oracle.blocks[host]["freq"]
+            ways = {host: [region["entry"]], region["exit"]: [lower]}
+            blocks = [
+                {
+                    "id": name,
+                    "succs": ways.get(name, oracle.succs(name)),
+                    "freq": block["freq"] * (scale if name in inside else 1),
+                }
+                for name, block in oracle.blocks.items()
+            ]
+            nodes = [
+                node
+                | ({"pin": lower} if name in pinned and name not in upper else {})
+                | (
+                    {"phi": {lower if pred == host else pred: each for pred, each in node["phi"].items()}}
+                    if "phi" in node
+                    else {}
+                )
+                for name, node in oracle.nodes.items()
+            ]
+            yield {
+                "blocks": [*blocks, {"id": lower, "succs": oracle.succs(host), "freq": scale}],
+                "nodes": nodes,
+            }

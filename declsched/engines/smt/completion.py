@@ -14,7 +14,8 @@ from declsched.support.errors import InputError
 from declsched.support.graphs import strong_components
 
 
-def complete(clauses: Clauses, template: Template) -> None:
+def complete(clauses: Clauses, template: Template, is_read: bool) -> None:
+    """If the outputs are read by the template, they become its atoms of the same name."""
     ground, supports = template.ground, defaultdict[int, list[Rule]](list)
     for rule in clauses.rules:
         for atom in rule.head:
@@ -72,7 +73,7 @@ def complete(clauses: Clauses, template: Template) -> None:
             f"(=> {literal(number)} (< {' '.join(constant(f'end!{end}', 'Int') for end in ends)}))"
         )
     for number, (name, row) in clauses.outputs.items():
-        formulas.append(f"(= {literal(number)} {spell(template.atom(name, row))})")
+        formulas += [f"(= {literal(number)} {spell(template.atom(name, row))})"] if is_read else []
         ground.shown[name].append((row, Open(literal(number))))
     ground.hard += [(Form(), {}, Open(formula)) for formula in formulas]
     for number, weight, level in clauses.costs:

@@ -31,7 +31,7 @@ def fill_in(encodings: Sequence[str], facts: Facts, extra: Extra | None = None) 
     filled = Template(commands, facts)
     if extra:
         filled.run([*template("encodings/smt/vocabulary.smt2"), *extra.commands], lifted)
-        complete(extra.clauses, filled)
+        complete(extra.clauses, filled, is_read=bool(extra.commands))
     return filled.ground
 
 

@@ -15,7 +15,7 @@ from declsched.checking.vocabulary import Numbering
 from declsched.engines import asp
 from declsched.engines.backend import Backend, lifted
 from declsched.engines.facts import Facts
-from declsched.ir.model import ENTRY, Effect, Function, Objective, Role, Violation
+from declsched.ir.model import ENTRY, Effect, Function, Objective, Ref, Role, Violation
 from declsched.search.binding import Binding, with_clauses
 from declsched.search.edits import nodes_named
 from declsched.search.goal import Goal
@@ -123,7 +123,8 @@ def _with_ever_fewer_pins(function: Function, flow: Flow, seeds: list[int]) -> I
     nodes, tree = function.nodes.copy(), flow.dominators
     for index in seeds:
         node = nodes[index]
-        if node.role is Role.VARIABLE:
+        is_for_the_entry = (Ref("node", index),) in function.facts.get("entry_only", ()) and not node.effects
+        if node.role is Role.VARIABLE or is_for_the_entry:
             nodes[index] = replace(node, pin=ENTRY)
     yield replace(function, nodes=nodes)
     trapping = [

@@ -108,12 +108,9 @@ class Edits:
         yield from (methodcaller("unmerge", merge.header) for merge in self._function.merges)
 
     def endings(self) -> Iterator[Edit]:
-        """A terminator that does more than it has to."""
-        nodes, members = self._function.nodes, members_of(self._function)
+        """A terminator that does more than jump or return."""
         for index, block in self._blocks:
-            if len(block.succs) < 2 and any(
-                nodes[node].role is Role.TERMINATOR and nodes[node].inputs for node in members[index]
-            ):
+            if len(block.succs) < 2:
                 yield methodcaller("jump", index, next(iter(block.succs), None))
 
     def nodes(self) -> Iterator[Edit]:

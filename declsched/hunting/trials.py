@@ -41,7 +41,7 @@ class Fate(StrEnum):
     FAILED = "failed"
 
 
-class _Judgement(NamedTuple):
+class Judgement(NamedTuple):
     fate: Fate
     signature: Signature | None = None
     cause: str = ""
@@ -75,7 +75,7 @@ def try_all(trials: Sequence[Trial]) -> list[Verdict]:
     runs = [_run(each) for each in trials]
     # Passes often agree, most of all on changing nothing.
     pairs = dict.fromkeys((each.sent, ran.output) for each, ran in zip(trials, runs, strict=True) if ran.ok)
-    judged = dict(zip(pairs, _judged(list(pairs)), strict=True))
+    judged = dict(zip(pairs, judge_all(list(pairs)), strict=True))
     verdicts = []
     for each, ran in zip(trials, runs, strict=True):
         if ran.ok:
@@ -96,8 +96,9 @@ def verified(programs: Sequence[Program]) -> list[list[Outcome]]:
     return [list(islice(outcomes, len(program._functions))) for program in programs]
 
 
-def _judged(pairs: list[tuple[bytes, bytes]]) -> list[_Judgement]:
-    judged: dict[int, _Judgement] = {}
+def judge_all(pairs: list[tuple[bytes, bytes]]) -> list[Judgement]:
+    """Each pair is a valid program as it was sent, and what came back."""
+    judged: dict[int, Judgement] = {}
     outputs: dict[int, Program] = {}
     for index, (sent, output) in enumerate(pairs):
         try:
@@ -106,34 +107,34 @@ def _judged(pairs: list[tuple[bytes, bytes]]) -> list[_Judgement]:
                 as_given(function)
         except InputError as error:
             signature = Signature(Kind.INVALID, UNREADABLE, generalised(error.cause))
-            judged[index] = _Judgement(Fate.FAILED, signature, error.cause)
+            judged[index] = Judgement(Fate.FAILED, signature, error.cause)
             continue
         if output == sent:
-            judged[index] = _Judgement(Fate.PASSED)
+            judged[index] = Judgement(Fate.PASSED)
         else:
             outputs[index] = program
     given = cache(load)
     for (index, program), outcomes in zip(outputs.items(), verified(list(outputs.values())), strict=True):
         if violations := [each for outcome in outcomes for each in outcome.violations]:
-            judged[index] = _Judgement(Fate.FAILED, _signature(Kind.INVALID, violations))
+            judged[index] = Judgement(Fate.FAILED, _signature(Kind.INVALID, violations))
         else:
             judged[index] = _compared(given(pairs[index][0]), program, outcomes)
     return [judged[index] for index in range(len(pairs))]
 
 
-def _compared(given: Program, output: Program, checked: list[Outcome]) -> _Judgement:
+def _compared(given: Program, output: Program, checked: list[Outcome]) -> Judgement:
     try:
         comparison = Comparison(given, output)
         outcomes = comparison.outcomes(checked=checked)
         has_leftovers = any(comparison.leftovers())
     except InputError:  # another format, or a problem that came with no schedule
-        return _Judgement(Fate.UNDECIDED)
+        return Judgement(Fate.UNDECIDED)
     except Exception as error:  # a hunt that stopped here could never get past this program
-        return _Judgement(Fate.UNDECIDED, mishap=f"{type(error).__name__}: {error}")
+        return Judgement(Fate.UNDECIDED, mishap=f"{type(error).__name__}: {error}")
     if violations := [each for outcome in outcomes for each in outcome.violations]:
-        return _Judgement(Fate.FAILED, _signature(Kind.WRONG, violations))
+        return Judgement(Fate.FAILED, _signature(Kind.WRONG, violations))
     is_open = has_leftovers or any(each.verdict is Relation.UNDECIDED for each in outcomes)
-    return _Judgement(Fate.UNDECIDED if is_open else Fate.PASSED)
+    return Judgement(Fate.UNDECIDED if is_open else Fate.PASSED)
 
 
 def _signature(kind: Kind, violations: list[Violation]) -> Signature:

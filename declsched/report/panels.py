@@ -52,8 +52,8 @@ def pair(before: Panel, after: Panel, change: Outcome | None = None) -> list[Pan
             shown.title += filter(
                 None, [", ".join(f"{name} {spell_number(cost)}" for name, cost in costs if cost is not None)]
             )
-    for ref in [ref for ref in after.marks if str(ref.kind) == "earlier"]:
-        before.marks[Ref("node", ref.number)] = after.marks.pop(ref)
+    for earlier in [ref for ref in after.marks if ref.kind == "earlier"]:
+        before.marks[Ref("node", earlier.number)] = after.marks.pop(earlier)
     before.title[0], after.title[0] = f"before: {before.title[0]}", f"after: {after.title[0]}"
     if before.function.schedule is not None:
         for old, new in _moves(before.function, after.function, change):

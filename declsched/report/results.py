@@ -87,7 +87,7 @@ def function_report(
 
     def remark(name: str, message: str, subject: Ref | None, notes: Iterable[Remark] = ()) -> Remark:
         place, path = None, None
-        if subject is not None and str(subject.kind) != "earlier":
+        if subject is not None and subject.kind != "earlier":
             place = document.locate(index, subject)
         elif subject is not None and earlier is not None:
             place, path = earlier[0].locate(earlier[1], Ref("node", subject.number)), earlier[2]

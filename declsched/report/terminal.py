@@ -164,7 +164,7 @@ def _cost(cost: Cost) -> str:
     text = spell_number(cost.after)
     if cost.before is not None and cost.before != cost.after:
         change = (
-            f" ({Decimal(round(1000 * (cost.after - cost.before) / abs(cost.before))) / 10:+.1f} %)"
+            f" ({Decimal(round(1000 * (cost.after - cost.before) / max(cost.before, -cost.before))) / 10:+.1f} %)"
             if cost.before
             else ""
         )

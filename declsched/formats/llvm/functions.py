@@ -21,6 +21,16 @@ BLOCK_ADDRESS = re.compile(rf"(blockaddress\s*\(\s*@({NAME})\s*,\s*)(%{NAME})")
 _DIALECT = frozenset({Dialect.CLOSED_ENTRY, Dialect.LLVM})
 
 
+def _in_open_bracket(text: str) -> str:
+    """What follows the last '[' that is not closed. An array constant has brackets of its own."""
+    opened = [0]
+    for found in re.finditer(r'"[^"]*"|[][]', text):
+        opened = (
+            [*opened, found.end()] if found[0] == "[" else opened[: len(opened) - (found[0] == "]")] or [0]
+        )
+    return text[opened[-1] :]
+
+
 class Model:
     """The nodes are the instructions in order, then the arguments, then each invoke's result on its normal edge."""
 
@@ -163,8 +173,7 @@ class Model:
         for found in _INCOMING.finditer(code):
             value, pred = code[done : found.start()], self._block_named(found[1], item)
             inputs, done = self.inputs_of(value, item.code_start), found.end()
-            constant = value if "]" in value else value.rpartition("[")[2]  # an array has brackets of its own
-            source: int | str = inputs[-1] if inputs else constant.strip()
+            source: int | str = inputs[-1] if inputs else _in_open_bracket(value).strip()
             if isinstance(source, int) and self._invokes.get(source, (0,))[1:] == (pred, block):
                 source = self._invokes[source][0]
             pairs.append((pred, source))

@@ -1,96 +1,115 @@
-% Is one schedule a legal rescheduling of another? No validator can tell: both are valid programs.
+% What is wrong with a later version of a function? No validator can tell: both versions are valid programs.
 %
-% Only nodes that are pinned or have effects are compared; any other may go wherever the rules let it.
-% A node's number here is that of the later schedule, except where it was dropped.
+% These rules are asked when there is no proof, about one input on which the earlier version is defined and the two
+% differ. Twins are the same expression in each version. A Node is one of the later version, unless it was dropped.
 
-#defined effect/2.
-#defined moved/3.       % moved(Node, From, To)
-#defined new_path/1.    % new_path(Node): it runs on some path that did not run it before
-#defined early_trip/1.  % early_trip(Node): those paths only leave a loop before the first trip reaches it
-#defined in_step/1.     % in_step(Node): both blocks run equally often, on every path
-#defined safe/1.        % safe(Node): it cannot trap, as a load from a whole variable cannot
-#defined doubtful/1.    % doubtful(Node): it traps by the letter of the specification, not on any known machine
-#defined stated/1.      % stated(Node): the input itself pins it, or ties it below a block
-#defined crossed/3.     % crossed(Node, Other, Overlap): they changed order; Overlap of their memory is yes, maybe or no
-#defined memory_access/1. % memory_access(Node): a plain load or store
-#defined dropped/1.     % dropped(Node)
-#defined repeated/2.    % repeated(Node, Original)
+#defined undefined/1.    % undefined(Node): on this input it traps, or may
+#defined differs/1.      % differs(Node): it shows another value, effect or memory than the earlier version did there
+#defined effect/2.       % effect(Node, Effect): writes, checks, convergent or loads
+#defined twin/4.         % twin(Node, Earlier, From, To): the earlier node, its block, and the block of Node
+#defined copies/3.       % copies(Node, Before, After): how often each version has it
+#defined runs/3.         % runs(Node, Before, After): how often these ran on this input
+#defined dropped/1.      % dropped(Node): an effect of the earlier version that has no twin
+#defined crossed/2.      % crossed(Node, Other): another write than before comes last, and Other is one of the two
+#defined poisoned/2.     % poisoned(Node, Earlier): on the same operands, it alone gives poison
+#defined early_trip/1.   % early_trip(Node): the branch that kept its twin from running leaves a loop
+#defined has_poison/0.   % the IR defines what is undefined to the letter, and its compilers rely on that
+#defined left_its_pin/3. % left_its_pin(Node, From, To): the input itself pins it, or ties it below a block
 
-observable(Node) :- effect(Node, (writes; convergent)).
-unsafe(Node) :- effect(Node, (reads; traps)), not observable(Node), not safe(Node).
+observable(Node) :- effect(Node, (writes; checks; convergent)).
+regated(Node) :- runs(Node, Before, After), Before != After, observable(Node).
 
 %! speculated
 % What may trap, or reads memory, does not run on a path that did not run it before: the test that it was
 % lifted over may be what kept its divisor from zero or its index in bounds.
 
-excusable(Node) :- doubtful(Node).
-excusable(Node) :- early_trip(Node), memory_access(Node). % a loop seldom serves as a bounds check
+lifted(Node) :- undefined(Node), runs(Node, Before, After), After > Before, not poisoned(_, _).
+excused(Node) :- lifted(Node), effect(Node, loads), early_trip(Node), not has_poison. % a loop is seldom a bounds check
 
-message(lifted(node, from, to), "{node} moved from {from} to {to}, where it runs on paths that never ran it").
-violation("speculated", lifted(Node, From, To)) :-
-    moved(Node, From, To), new_path(Node), unsafe(Node), not excusable(Node).
+message(lifted(node, earlier, from, to), "{node} moved from {from} to {to}, where it runs on paths that never ran it").
+note(lifted, earlier, "it was here").
+violation("speculated", lifted(Node, Earlier, From, To)) :-
+    lifted(Node), twin(Node, Earlier, From, To), not excused(Node), not observable(Node).
 
 %! effect-conditions
-% A write runs exactly when it ran before. So does a derivative, a subgroup operation or a barrier, whose
-% result depends on which invocations run it together.
+% A write or a check runs exactly when it ran before, and so does a call that may not return. So does a derivative,
+% a subgroup operation or a barrier, whose result depends on which invocations run it together.
 
-message(regated_write(node, from, to), "{node} moved from {from} to {to}, which does not run on the same paths or as often").
-violation("effect-conditions", regated_write(Node, From, To)) :-
-    moved(Node, From, To), not in_step(Node), effect(Node, writes).
+moved(Node) :- regated(Node), not doubled(Node), not halved(Node).
 
-message(regated_convergent(node, from, to), "{node} moved from {from} to {to}, where other invocations are active").
-violation("effect-conditions", regated_convergent(Node, From, To)) :-
-    moved(Node, From, To), not in_step(Node), effect(Node, convergent), not effect(Node, writes).
+message(regated_write(node, earlier, from, to), "{node} of {to} does not run on the same paths, or as often, as it did in {from}").
+note(regated_write, earlier, "it was here").
+violation("effect-conditions", regated_write(Node, Earlier, From, To)) :-
+    moved(Node), twin(Node, Earlier, From, To), effect(Node, (writes; checks)).
+
+message(regated_convergent(node, earlier, from, to), "{node} moved from {from} to {to}, where other invocations are active").
+note(regated_convergent, earlier, "it was here").
+violation("effect-conditions", regated_convergent(Node, Earlier, From, To)) :-
+    moved(Node), twin(Node, Earlier, From, To), not effect(Node, writes), not effect(Node, checks).
 
 %! effects-reordered
 % A read or a write keeps its order against each write that may touch the same memory.
 
-conflict(Node, Other, Overlap) :- crossed(Node, Other, Overlap), effect(Node, (reads; writes)), effect(Other, writes).
-conflict(Node, Other, Overlap) :- crossed(Node, Other, Overlap), effect(Node, writes), effect(Other, reads).
+overtaken(Node, Other) :- crossed(Node, Other), not regated(Node), not regated(Other), not dropped(_).
 
-message(overtaken(node, other), "{node} and {other} have changed order, and one writes memory that the other may use").
+message(overtaken(node, other), "{node} and {other} have changed order, and one writes memory that the other uses").
 note(overtaken, other, "{other} is here").
-violation("effects-reordered", overtaken(Node, Other)) :- conflict(Node, Other, yes).
+violation("effects-reordered", overtaken(Node, Other)) :- overtaken(Node, Other).
 
 %! effect-dropped
-% Each write and each convergent operation of the earlier schedule is still there.
+% Each write, check and convergent operation of the earlier version is still there, unless nothing can tell.
+
+halved(Node) :- runs(Node, Ran, Runs), Runs < Ran, copies(Node, Before, After), After < Before, observable(Node).
+gone(Node) :- dropped(Node).
+gone(Earlier) :- halved(Node), twin(Node, Earlier, _, _).
 
 message(lost(node), "{node} of the earlier file is gone").
-violation("effect-dropped", lost(Node)) :- dropped(Node), observable(Node).
+note(lost, node, "it was here").
+violation("effect-dropped", lost(Node)) :- gone(Node).
 
 %! effect-repeated
-% No write and no convergent operation appears more often than it did.
+% No write and no convergent operation happens more often than it did.
 
-message(doubled(node, original), "{node} repeats {original}, which the earlier file has only once").
-note(doubled, original, "{original} is here").
-violation("effect-repeated", doubled(Node, Original)) :- repeated(Node, Original), observable(Node).
+doubled(Node) :- runs(Node, Ran, Runs), Runs > Ran, copies(Node, Before, After), After > Before, observable(Node).
+
+message(doubled(node, earlier), "{node} repeats {earlier}, which ran less often in the earlier file").
+note(doubled, earlier, "{earlier} is here").
+violation("effect-repeated", doubled(Node, Earlier)) :- doubled(Node), twin(Node, Earlier, _, _).
+
+%! added-promise
+% An instruction promises no more than it did on each path: a flag such as nsw, or metadata such as !range, makes
+% poison where it is broken. Of two instructions that are merged, only what both promised is left.
+
+message(overpromised(node, earlier), "{node} gives poison where {earlier} of the earlier file gave a value").
+note(overpromised, earlier, "{earlier} is here, and promises less").
+violation("added-promise", overpromised(Node, Earlier)) :- poisoned(Node, Earlier).
+
+%! different-result
+% On each input for which the earlier version is defined, the later one is defined too. It returns the same, makes the
+% same calls, and leaves the same in memory.
+
+explained :- lifted(Node), twin(Node, _, _, _).
+explained :- regated(_).
+explained :- overtaken(_, _).
+explained :- gone(_).
+explained :- poisoned(_, _).
+
+message(went_undefined(node), "{node} has undefined behaviour on an input for which the earlier file has none").
+violation("different-result", went_undefined(Node)) :- undefined(Node), not explained.
+
+message(went_astray(node), "there is an input on which the two files differ at {node}").
+violation("different-result", went_astray(Node)) :- differs(Node), not explained.
 
 % A pin in the input is its author's word, and needs no reason.
 message(unpinned(node, from, to), "{node} moved from {from} to {to}, though the earlier file does not let it go there").
-violation("pinned", unpinned(Node, From, To)) :-
-    moved(Node, From, To), stated(Node), not in_step(Node), not observable(Node), not speculated(Node).
-speculated(Node) :- unsafe(Node), new_path(Node).
+violation("pinned", unpinned(Node, From, To)) :- left_its_pin(Node, From, To).
 
 %! unjudged-move
-% A move that can be neither justified nor faulted without knowing more about the program's values.
+% A change that could be neither proved nor faulted. The message names the first instruction that could not be
+% related to the earlier version, and why.
 
 message(risky_lift(node, from, to), "{node} moved from {from} to {to}, and runs on more paths; that is safe only if its operands are valid there").
-warning("unjudged-move", risky_lift(Node, From, To)) :-
-    moved(Node, From, To), new_path(Node), unsafe(Node), excusable(Node).
-
-message(maybe_diverged(node, from, to), "{node} moved from {from} to {to}; both run equally often, but perhaps not with the same invocations together").
-warning("unjudged-move", maybe_diverged(Node, From, To)) :- moved(Node, From, To), in_step(Node), effect(Node, convergent).
-
-message(maybe_overtaken(node, other), "{node} and {other} have changed order; that is safe only if neither affects the other").
-note(maybe_overtaken, other, "{other} is here").
-warning("unjudged-move", maybe_overtaken(Node, Other)) :- conflict(Node, Other, maybe).
-
-% What is not a plain store may never return, or may switch invocations off.
-passed(Node, Other) :- crossed(Node, Other, Overlap), not conflict(Node, Other, Overlap).
-warning("unjudged-move", maybe_overtaken(Node, Other)) :- passed(Node, Other), opaque(Other), not safe(Node).
-warning("unjudged-move", maybe_overtaken(Node, Other)) :- passed(Node, Other), opaque(Node), not safe(Other).
-
-opaque(Node) :- effect(Node, writes), not memory_access(Node).
+warning("unjudged-move", risky_lift(Node, From, To)) :- excused(Node), twin(Node, _, From, To).
 
 #show violation/2.
 #show warning/2.

@@ -146,17 +146,23 @@ class Memory:
         return self._both(node)[1]
 
     @cached_property
+    def objects(self) -> list[Object]:
+        """All that it names, in the order in which it first does."""
+        found = [root for roots in self._roots.values() if len(roots) == 1 for root in roots]
+        for operation in self._operations:
+            for operand in operation.operands:
+                if not isinstance(operand, int) and operand.type.kind is Kind.POINTER:
+                    found += self.roots(operand)
+        return [root for root in dict.fromkeys(found) if isinstance(root, Object)]
+
+    @cached_property
     def overlap(self) -> Overlap:
-        own = {
-            root
-            for roots in self._roots.values()
-            for root in roots
-            if isinstance(root, Object) and root.storage not in (Storage.GLOBAL, Storage.ALIASED)
-        }
+        own = {each for each in self.objects if each.storage not in (Storage.GLOBAL, Storage.ALIASED)}
         for operation in self._operations if own else ():
             for at in kept_operands(operation):
-                if isinstance(operand := operation.operands[at], int) and operand in self._roots:
-                    own -= self._roots[operand]
+                operand = operation.operands[at]
+                if not isinstance(operand, int) or operand in self._roots:
+                    own -= self.roots(operand)
         return Overlap(frozenset(own))
 
     def operation(self, operand: Operand) -> Operation:

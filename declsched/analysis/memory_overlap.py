@@ -83,7 +83,7 @@ class Overlap:
             return False
         if one.space != other.space and one.space and other.space:
             return False
-        return one.access is PLAIN or other.access is PLAIN or _claims_meet(one.access, other.access)
+        return one.access is PLAIN or other.access is PLAIN or claims_meet(one.access, other.access)
 
     def touches(self, footprint: Footprint, location: Location) -> bool:
         if footprint.reach >= Reach.OTHER and self._is_exposed(location, footprint.spaces):
@@ -138,7 +138,7 @@ def _are_apart(one: Location, other: Location) -> bool:
     return period > 0 and one.size <= distance % period <= period - other.size
 
 
-def _claims_meet(one: Access, other: Access) -> bool:
+def claims_meet(one: Access, other: Access) -> bool:
     if one.tag and other.tag and not tags_meet(one.tag, other.tag):
         return False
     return not (_excludes(one, other) or _excludes(other, one))

@@ -1,18 +1,124 @@
-"""The verdict on two versions of one function."""
+"""The verdict on two versions of one function: a proof, or failing that a witness, which the rules then name."""
 
 from __future__ import annotations
 
-from declsched.ir.meaning import Version
-from declsched.ir.model import Outcome, Ref, Relation, Status, Violation
+from collections.abc import Hashable
+from itertools import islice
+
+from declsched.comparison.findings import Findings
+from declsched.comparison.graph import Graph, Unrelated
+from declsched.comparison.pins import unpinned
+from declsched.comparison.terms.proof import prove
+from declsched.ir.meaning import Op, Operand, Storage, Version
+from declsched.ir.model import Outcome, Relation, Status, Violation
+
+_MOST_WITNESSES = 6
 
 
 def compare(before: Version, after: Version) -> Outcome:
     """Whether `after` does what `before` did. Whether each is a valid schedule is the checker's question.
 
-    `wrong` comes with violations, and `undecided` with one warning. They point into `after`, but for a
+    `wrong` comes with violations, and `undecided` with a warning. They point into `after`, but for a
     `Ref("earlier", node)`, which is a node of `before`.
     """
-    if before == after:
-        return Outcome(Status.VALID, verdict=Relation.UNCHANGED)
-    reason = Violation("unjudged-move", "the two versions differ", Ref("function", 0))
-    return Outcome(Status.UNKNOWN, warnings=[reason], verdict=Relation.UNDECIDED)
+    findings = Findings(before.function, after.function)
+    violations = findings.of_pins(list(unpinned(before.function, after.function)))
+    verdict, warnings = Relation.UNCHANGED, list[Violation]()
+    if not _is_unchanged(before, after):
+        found, warnings = _faults(before, after, findings)
+        verdict, violations = Relation.UNDECIDED if warnings else Relation.PROVED, violations + found
+    if violations:
+        return Outcome(Status.INVALID, violations, verdict=Relation.WRONG)
+    return Outcome(Status.UNKNOWN if warnings else Status.VALID, warnings=warnings, verdict=verdict)
+
+
+def _faults(before: Version, after: Version, findings: Findings) -> tuple[list[Violation], list[Violation]]:
+    """The violations, or else why there is no proof. Neither, if there is one."""
+    if obstacle := after.meaning.obstacle or before.meaning.obstacle:
+        return [], [findings.doubt(Unrelated(obstacle.replace("{", "{{").replace("}", "}}")), is_move=False)]
+    graphs: list[Graph] = []
+    try:
+        graphs += [Graph(before)]
+        graphs += [Graph(after)]
+        prove(*graphs)
+    except Unrelated as failure:
+        if len(graphs) < 2 or before.meaning.signature != after.meaning.signature:
+            stop = (
+                failure
+                if graphs
+                else Unrelated(
+                    failure.reason.replace("{node}", "{earlier} of the earlier file"), None, failure.node
+                )
+            )
+            return [], [findings.doubt(stop, is_move=False)]
+        return _witnessed(graphs[0], graphs[1], failure, findings)
+    except RecursionError:
+        return [], [
+            findings.doubt(Unrelated("a constant or a type in it is nested too deeply"), is_move=False)
+        ]
+    return [], []
+
+
+def _witnessed(
+    old: Graph, new: Graph, failure: Unrelated, findings: Findings
+) -> tuple[list[Violation], list[Violation]]:
+    from declsched.comparison.witness.likeness import Likeness  # most comparisons never get here
+    from declsched.comparison.witness.search import Search
+
+    likeness, found, excused = Likeness(old, new), dict[Hashable, Violation](), list[Violation]()
+    search = Search(likeness, *((0, failure.earlier) if failure.node is None else (1, failure.node)))
+    for trial in islice(search.trials(), _MOST_WITNESSES):
+        violations, warnings = findings.of_trial(likeness, trial)
+        excused += warnings
+        for each in violations:
+            found.setdefault((each.rule, frozenset(each.witness[:2])), each)
+        if found:
+            search.wind_down()
+    # One input may show a cause where another shows only its consequence.
+    named = [each for each in found.values() if each.rule != "different-result"]
+    return named or list(found.values())[:1], [] if found else excused[:1] or [
+        findings.doubt(failure, likeness.is_same_code)
+    ]
+
+
+def _is_unchanged(before: Version, after: Version) -> bool:
+    """But for names, and for what means nothing."""
+    one, other = before.meaning, after.meaning
+    if (one.signature, one.demands, one.obstacle) != (
+        other.signature,
+        other.demands,
+        other.obstacle,
+    ) or one.obstacle:
+        return False
+    sides = [version.function for version in (before, after)]
+    shapes = [
+        (
+            [block.succs for block in each.blocks],
+            [merge[:3] for merge in each.merges],
+            each.schedule and each.schedule.layout,
+        )
+        for each in sides
+    ]
+    if shapes[0] != shapes[1]:
+        return False
+    olds, news = (
+        [
+            [node for node in nodes if version.meaning.operations[node].op is not Op.NOTHING]
+            for nodes in (version.function.schedule.order if version.function.schedule else ())
+        ]
+        for version in (before, after)
+    )
+    if list(map(len, olds)) != list(map(len, news)):
+        return False
+    twins: dict[Operand, Operand] = {
+        new: old for pair in zip(olds, news, strict=True) for old, new in zip(*pair, strict=True)
+    }
+    for new, old in twins.items():
+        assert isinstance(new, int) and isinstance(old, int)
+        mine, theirs = one.operations[old], other.operations[new]
+        operands = tuple(twins.get(each, -1) if isinstance(each, int) else each for each in theirs.operands)
+        is_local = mine.op is Op.ADDRESS is theirs.op and mine.detail.storage is Storage.LOCAL
+        detail = theirs.detail._replace(name=mine.detail.name) if is_local else theirs.detail
+        if mine != (theirs.op, theirs.type, operands, detail, *theirs[4:]):
+            return False
+    return True

@@ -183,7 +183,9 @@ class Trait(IntFlag):
 # A claim is a word or a tuple. These are understood, and any other is only compared:
 #   promises: "nsw", "nuw", "exact", "disjoint", "nneg", "samesign", "inbounds", "nusw", "nonnull", ("align", N),
 #             ("range", ((low, high), ...)), unsigned, half open and wrapping
-#   demands:  "noundef", ("dereferenceable", N), ("operand", index, any of all these)
+#   demands:  "noundef", ("dereferenceable", N), ("dereferenceable_or_null", N), ("operand", index, any of all these);
+#             of a parameter also "noalias" and "dead_on_return"; of an operand also "returned", and that what it
+#             leads to is not read: "writeonly", "readnone", ("initializes", ...)
 Claims = frozenset[Hashable]
 NO_CLAIMS: Claims = frozenset()
 

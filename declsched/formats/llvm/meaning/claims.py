@@ -67,6 +67,8 @@ def of_value(attributes: Iterable[Attribute]) -> OfValue:
             promises.update((name, word) for word in words)
         elif name == "dereferenceable":
             demands |= {(name, int(str(words[0]))), "noundef"}
+        elif name == "dereferenceable_or_null":
+            demands.add((name, int(str(words[0]))))
         elif name != "immarg":
             demands.add((name, words) if words else name)
             is_borrowed |= name == "nocapture" or (
@@ -156,7 +158,7 @@ class Metadata:
                 promises.add(name)
             elif name == "align":
                 promises.add((name, int(self.fields(node)[0])))
-            elif name == "dereferenceable":
+            elif name in ("dereferenceable", "dereferenceable_or_null"):
                 demands.add((name, int(self.fields(node)[0])))
             elif name == "llvm.loop":
                 listed = (self._nodes[each] for each in self.fields(node) if each in self._nodes)

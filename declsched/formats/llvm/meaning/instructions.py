@@ -73,7 +73,7 @@ class Body:
             for item in each.instructions
         ]
         for position, ((kind, _), each) in enumerate(zip(header.parameters, parameters, strict=True)):
-            alone = {"noalias"} if each.is_copied else set()
+            alone = {"noalias", "dead_on_return"} if each.is_copied else set()
             operations.append(
                 Operation(Op.PARAMETER, kind, (), position, each.promises, each.demands | alone)
             )

@@ -1,0 +1,134 @@
+"""Arithmetic on known integers. Folding a term and running a function both use it."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Hashable
+
+from declsched.analysis.memory import signed
+from declsched.ir.meaning import Claims, Op
+
+DIVISIONS = frozenset({Op.UDIV, Op.SDIV, Op.UREM, Op.SREM})
+SHIFTS = frozenset({Op.SHL, Op.LSHR, Op.ASHR})
+COMPARISONS = frozenset({Op.EQ, Op.NE, Op.ULT, Op.ULE, Op.SLT, Op.SLE})
+CASTS = frozenset({Op.ZEXT, Op.SEXT, Op.TRUNC})
+_ON_SIGNED = frozenset({Op.SDIV, Op.SREM, Op.ASHR, Op.SMIN, Op.SMAX, Op.SLT, Op.SLE})
+
+
+def _quotient(left: int, right: int) -> int:
+    return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
+
+
+def _remainder(left: int, right: int) -> int:
+    return left - right * _quotient(left, right)
+
+
+_BINARY: dict[str, Callable[[int, int], int]] = {
+    Op.ADD: operator.add,
+    Op.SUB: operator.sub,
+    Op.MUL: operator.mul,
+    Op.UDIV: _quotient,
+    Op.SDIV: _quotient,
+    Op.UREM: _remainder,
+    Op.SREM: _remainder,
+    Op.SHL: operator.lshift,
+    Op.LSHR: operator.rshift,
+    Op.ASHR: operator.rshift,
+    Op.AND: operator.and_,
+    Op.OR: operator.or_,
+    Op.XOR: operator.xor,
+    Op.UMIN: min,
+    Op.SMIN: min,
+    Op.UMAX: max,
+    Op.SMAX: max,
+    Op.EQ: operator.eq,
+    Op.NE: operator.ne,
+    Op.ULT: operator.lt,
+    Op.SLT: operator.lt,
+    Op.ULE: operator.le,
+    Op.SLE: operator.le,
+}
+ARITHMETIC = frozenset(_BINARY) | CASTS
+
+
+def traps(op: str, bits: int, left: int, right: int) -> bool:
+    """Of a division."""
+    return right == 0 or (op in _ON_SIGNED and right == (1 << bits) - 1 and left == 1 << (bits - 1))
+
+
+def binary(op: str, bits: int, left: int, right: int, promises: Claims) -> int | None:
+    """None where the result is poison, or a division traps. All numbers are unsigned, of that many bits."""
+    if (op in SHIFTS and right >= bits) or (op in DIVISIONS and traps(op, bits, left, right)):
+        return None
+    compute = _BINARY[op]
+    exact = (
+        compute(signed(left, bits), right if op in SHIFTS else signed(right, bits))
+        if op in _ON_SIGNED
+        else compute(left, right)
+    )
+    result = int(exact) & ((1 << bits) - 1)
+    for promise in promises:
+        if promise == "nsw":
+            is_kept = compute(signed(left, bits), right if op in SHIFTS else signed(right, bits)) == signed(
+                result, bits
+            )
+        elif promise == "exact":
+            is_kept = (result << right if op in SHIFTS else result * right) & ((1 << bits) - 1) == left
+        elif promise == "disjoint":
+            is_kept = not left & right
+        elif promise == "samesign":
+            is_kept = not (left ^ right) >> (bits - 1)
+        else:
+            is_kept = exact == result if promise == "nuw" else keeps(promise, result)
+        if not is_kept:
+            return None
+    return result
+
+
+def cast(op: str, source: int, target: int, value: int, promises: Claims) -> int | None:
+    result = (signed(value, source) if op == Op.SEXT else value) & ((1 << target) - 1)
+    if promises and (
+        ("nneg" in promises and value >> (source - 1))
+        or ("nuw" in promises and result != value)
+        or ("nsw" in promises and signed(result, target) != signed(value, source))
+    ):
+        return None
+    return result
+
+
+def keeps(promise: Hashable, value: int) -> bool:
+    """Of what is promised about a value, whatever made it."""
+    if not isinstance(promise, tuple):
+        return promise != "nonnull" or value != 0
+    if promise[0] == "range":
+        return any(
+            low <= value < high if low < high else value >= low or value < high for low, high in promise[1]
+        )
+    return bool(promise[0] != "align" or value % promise[1] == 0)
+
+
+def follow_from(claims: Claims, known: Claims) -> bool:
+    return claims <= known or all(any(_implies(each, claim) for each in known) for claim in claims - known)
+
+
+def _implies(known: Hashable, claim: Hashable) -> bool:
+    if known == claim:
+        return True
+    if not isinstance(known, tuple) or not isinstance(claim, tuple) or known[0] != claim[0]:
+        return False
+    if known[0] == "operand":
+        return known[1] == claim[1] and _implies(known[2], claim[2])
+    if known[0] == "range":
+        return all(
+            any(low <= start and end <= high for low, high in _spans(claim[1]))
+            for start, end in _spans(known[1])
+        )
+    return known[0] in ("align", "dereferenceable") and bool(known[1] >= claim[1])
+
+
+def _spans(ranges: tuple[tuple[int, int], ...]) -> list[tuple[float, float]]:
+    """Without wrapping."""
+    spans: list[tuple[float, float]] = []
+    for low, high in ranges:
+        spans += [(low, high)] if low < high else [(low, float("inf")), *[(0, high)] * (high > 0)]
+    return spans

@@ -1,0 +1,412 @@
+"""Where is the later version defined? Wherever the earlier one vouches for the same, or nothing can go wrong."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property
+from itertools import islice
+
+from declsched.analysis.memory import readable, signed
+from declsched.analysis.memory_overlap import follows_from
+from declsched.comparison.scalars import ARITHMETIC, DIVISIONS, SHIFTS, follow_from
+from declsched.comparison.terms.conditions import FALSE, TRUE
+from declsched.comparison.terms.earlier import Earlier
+from declsched.comparison.terms.ledger import Event, Fact, Sort
+from declsched.comparison.terms.memories import Memories
+from declsched.comparison.terms.refinement import Effort
+from declsched.comparison.terms.trips import at_edge
+from declsched.comparison.terms.values import CONSTANT, GATE, OFFSET, POISON, PROMISE, SELECT, UNDEFINED, Term
+from declsched.ir.meaning import Op, Operation, Storage
+from declsched.ir.meaning_types import BOOL, Kind
+
+_SURE = frozenset({CONSTANT, Op.ADDRESS, Op.FREEZE})
+# Poison in an operand of these is poison in the result, and without promises nothing else is.
+_STRICT = (ARITHMETIC - DIVISIONS) | {
+    OFFSET,
+    Op.FCMP,
+    Op.FADD,
+    Op.FSUB,
+    Op.FMUL,
+    Op.FDIV,
+    Op.FNEG,
+    Op.TO_INTEGER,
+}
+_CANDIDATES = {Effort.SHAPE: 60, Effort.CASES: 12, Effort.ARITHMETIC: 2}
+_FURTHEST = 3000  # facts
+_POISON_DEPTH = 6
+
+
+class Evidence(Memories):
+    def __init__(self, earlier: Earlier) -> None:
+        super().__init__(earlier.stores, earlier.frozen)
+        self.ledger, self._earlier = earlier.ledger, earlier
+        self._has_poison = earlier.graph.version.meaning.has_poison
+        self._asking: set[Hashable] = set()
+
+    def by_arithmetic(self, old: Term, new: Term, care: int) -> bool:
+        from declsched.comparison.terms.arithmetic import refines  # z3 is slow to import
+
+        return refines(self, old, new, care, self._has_poison)
+
+    def is_impossible(self, path: int) -> bool:
+        from declsched.comparison.terms.arithmetic import is_impossible
+
+        return is_impossible(self, path)
+
+    def _candidates(self, sort: Sort, term: Term, fits: Callable[[Fact], bool]) -> Iterator[Fact]:
+        """Those about the same core, and then others that lie near."""
+        yield from filter(fits, self.ledger.nearby((sort, term.core)))
+        others = (
+            fact for fact in islice(self.ledger.nearby(sort), _FURTHEST) if fact.args[0].core is not term.core
+        )
+        yield from islice(
+            (fact for fact in others if fact.args[0].type is term.type and fits(fact)),
+            _CANDIDATES[self.effort],
+        )
+
+    def _gathered(
+        self,
+        sort: Sort,
+        term: Term,
+        care: int,
+        fits: Callable[[Fact], bool],
+        proves: Callable[[Fact, int], int],
+    ) -> int:
+        """Where some fact proves it."""
+        conditions, holds = self.conditions, FALSE
+
+        def is_of_use(fact: Fact) -> bool:
+            return fits(fact) and conditions.both(care, fact.path) != FALSE
+
+        for fact in self._candidates(sort, term, is_of_use):
+            found = proves(fact, conditions.both(care, fact.path))
+            if found := conditions.both(found, fact.path):
+                self.ledger.served(fact)
+                holds, care = conditions.either(holds, found), conditions.without(care, found)
+                if care == FALSE:
+                    break
+        return holds
+
+    def _vouches(self, fact: Fact, args: Sequence[Term], care: int) -> int:
+        holds = self.all_agree(fact.args, args, care)
+        return holds and self.conditions.both(holds, self.ledger.reached(fact.path, fact.time))
+
+    def defined(self, value: Term, care: int, allows_undefined: bool = False) -> int:
+        op = value.op
+        if not self._has_poison or op in _SURE or value in self.terms.always_defined:
+            return TRUE
+        if op is POISON or op is UNDEFINED:
+            return TRUE if allows_undefined and op is UNDEFINED else FALSE
+        key = value, allows_undefined
+        if key in self._asking or care == FALSE:
+            return FALSE
+        self._asking.add(key)
+        try:
+            return self.remembered(key, care, self._defined, value, allows_undefined)
+        finally:
+            self._asking.remove(key)
+
+    def _defined(self, value: Term, allows_undefined: bool, care: int) -> int:
+        conditions, holds = self.conditions, FALSE
+        for found in self._signs_of_health(value, allows_undefined, care):
+            holds = conditions.either(holds, found)
+            if conditions.implies(care, holds):
+                break
+        return holds
+
+    def _signs_of_health(self, value: Term, allows_undefined: bool, care: int) -> Iterator[int]:
+        conditions, ledger, op = self.conditions, self.ledger, value.op
+        for sort in (Sort.DEFINED, Sort.ACCESS):
+            for fact in ledger.nearby((sort, value.core)):
+                if shared := conditions.both(care, fact.path):
+                    yield self._vouches(fact, (value,), shared)
+        for term, fact in self._unpoisoned.get(value.core, ()) if allows_undefined else ():
+            if shared := conditions.both(care, fact.path):
+                yield conditions.both(self.agree(term, value, shared), ledger.reached(fact.path, fact.time))
+        if op is GATE:
+            yield self.split(
+                value.detail,
+                care,
+                lambda index, rest: self.defined(value.args[index], rest, allows_undefined),
+            )
+        elif op is SELECT and value.args[0].type is BOOL:
+            yield self._defined_choice(value, allows_undefined, care)
+        elif (
+            not value.flags
+            and (op in _STRICT or op is Op.BUILD)
+            and (op not in SHIFTS or _is_short(value.args[1]))
+        ):
+            holds = TRUE
+            for arg in value.args:
+                holds = conditions.both(
+                    holds, self.defined(arg, conditions.both(care, holds), allows_undefined)
+                )
+            yield holds
+            if value.type is BOOL and op in (Op.AND, Op.OR) and not allows_undefined:
+                yield self._defined_by_one_side(value, care)
+        if value.number >= self._earlier.term_count:
+            for sort in (Sort.DEFINED, Sort.TESTED)[: 1 + allows_undefined]:
+                fits = lambda fact: is_like(fact.args[0], value)  # noqa: E731
+                yield self._gathered(
+                    sort, value, care, fits, lambda fact, rest: self._vouches(fact, (value,), rest)
+                )
+
+    def _defined_choice(self, select: Term, allows_undefined: bool, care: int) -> int:
+        conditions, (test, *arms) = self.conditions, select.args
+        sound = self.defined(test, care)
+        rest = conditions.both(care, sound)
+        holds = self.split(
+            self.truth(test, care),
+            rest,
+            lambda index, each: self.defined(arms[index], each, allows_undefined),
+        )
+        return conditions.both(sound, holds)
+
+    def _defined_by_one_side(self, value: Term, care: int) -> int:
+        """Where one operand decides it, the other may be undefined, though no poison."""
+        conditions, holds = self.conditions, FALSE
+        for one, other in (value.args, value.args[::-1]):
+            decides = conditions.both(self.defined(one, care), self.truth(one, care) ^ (value.op is Op.AND))
+            sound = self.defined(other, conditions.both(care, decides), allows_undefined=True)
+            holds = conditions.either(holds, conditions.both(decides, sound))
+        return holds
+
+    @cached_property
+    def _unpoisoned(self) -> dict[Term, list[tuple[Term, Fact]]]:
+        """The terms whose poison would make the earlier version undefined, by their cores."""
+        found: dict[Term, list[tuple[Term, Fact]]] = defaultdict(list)
+        for sort in (Sort.DEFINED, Sort.TESTED, Sort.ACCESS, Sort.RAN):
+            for fact in self.ledger.facts.get(sort, ()):
+                if sort is Sort.RAN and fact.operation.op not in DIVISIONS:
+                    continue
+                terms = [(fact.args[-1], 0)]
+                for term, depth in terms:
+                    found[term.core].append((term, fact))
+                    if depth < _POISON_DEPTH and len(terms) < 24 and term.type.kind is not Kind.VECTOR:
+                        is_strict = term.op in _STRICT or term.op is PROMISE or term.op in DIVISIONS
+                        args = term.args if is_strict else term.args[:1] if term.op is SELECT else ()
+                        terms += [(arg, depth + 1) for arg in args if arg.op is not CONSTANT]
+        return found
+
+    def truth(self, value: Term, care: int) -> int:
+        return self.cases(value, [1], care)[0]
+
+    def cases(self, value: Term, labels: Sequence[int], care: int, depth: int = 0) -> list[int]:
+        """That a value of the later version equals each label, in the earlier version's own conditions if possible."""
+        conditions, earlier = self.conditions, self._earlier
+        own = earlier.cases(value, labels)
+        if care == FALSE or all(map(earlier.has_asked, own)):
+            return own
+        if value.type is BOOL and depth < 12 and (logic := self._logic(value, care, depth + 1)) is not None:
+            return [logic ^ (label == 0) for label in labels]
+        found: list[tuple[int, Term]] = []
+
+        def proves(fact: Fact, rest: int) -> int:
+            holds = self._vouches(fact, (value,), rest)
+            found.append((conditions.both(holds, fact.path), fact.args[0]))
+            return holds
+
+        self._gathered(
+            Sort.TESTED,
+            value,
+            care,
+            lambda fact: is_like(fact.args[0], value) or self.effort > Effort.SHAPE,
+            proves,
+        )
+        for holds, test in found:
+            holds = conditions.given(holds, care)
+            own = [
+                conditions.choose(holds, *pair) for pair in zip(earlier.cases(test, labels), own, strict=True)
+            ]
+        # What was simplified holds only where it was asked for.
+        plain = earlier.cases(value, labels)
+        return [conditions.choose(care, *pair) for pair in zip(own, plain, strict=True)] if found else own
+
+    def _logic(self, value: Term, care: int, depth: int) -> int | None:
+        conditions = self.conditions
+
+        def of(term: Term, rest: int) -> int:
+            return self.cases(term, [1], rest, depth)[0]
+
+        if value.op is GATE or value.op is SELECT:
+            test = value.detail if value.op is GATE else of(value.args[0], care)
+            return conditions.choose(
+                test,
+                of(value.args[-2], conditions.both(care, test)),
+                of(value.args[-1], conditions.without(care, test)),
+            )
+        if value.op not in (Op.AND, Op.OR, Op.XOR):
+            return None
+        left, right = (of(arg, care) for arg in value.args)
+        if value.op is Op.XOR:
+            return conditions.choose(left, right ^ 1, right)
+        return conditions.both(left, right) if value.op is Op.AND else conditions.either(left, right)
+
+    def safe(self, operation: Operation, args: tuple[Term, ...], care: int) -> int:
+        """Where an operation that may trap does not."""
+        conditions, op = self.conditions, operation.op
+        reads = (
+            self.stores.footprints(operation, args)[0] if operation.reads or op is Op.MASKED_LOAD else None
+        )
+
+        def fits(fact: Fact) -> bool:
+            other = fact.operation
+            is_same = (
+                other.op is op and other.detail == operation.detail and other.type is operation.type
+            ) or {op, other.op} in _TRAP_ALIKE
+            return (
+                is_same
+                and follow_from(operation.demands - {"noundef"}, other.demands)
+                and follows_from(operation.access, other.access)
+            )
+
+        def proves(fact: Fact, rest: int) -> int:
+            holds = self.all_agree(fact.args, args, rest, reads)
+            path = holds and self.ledger.reached(fact.path, fact.time)
+            for place in reads.locations if reads and path else ():
+                path = self.ledger.still_there(path, fact.time, place, is_store=False)
+            return conditions.both(holds, path)
+
+        holds = self._gathered(Sort.RAN, args[0], care, fits, proves)
+        if (
+            op in DIVISIONS
+            and args[1].type.kind is Kind.INTEGER
+            and (care := conditions.without(care, holds))
+        ):
+            sound = self.defined(args[1], care)
+            for label in (0, (1 << args[1].type.bits) - 1)[: 1 + (op in (Op.SDIV, Op.SREM))]:
+                sound = conditions.without(sound, self.terms.is_case(args[1], label))
+            holds = conditions.either(holds, sound)
+        return holds
+
+    def accessible(self, operation: Operation, address: Term, care: int) -> int:
+        """Where a load or a store is defined, and its claims are true."""
+        conditions, ledger, access = self.conditions, self.ledger, operation.access
+        is_store, size = operation.op is Op.STORE, operation.type.size
+        place, demands = self.stores.place(address, operation.type, access), operation.demands - {"noundef"}
+
+        def fits(fact: Fact) -> bool:
+            other = fact.operation
+            if other[:2] == operation[:2] and other[3:] == operation[3:]:
+                return True
+            return (
+                other.type.size >= size
+                and other.access.align >= access.align
+                and (other.op is Op.STORE or not is_store)
+                and follows_from(access, other.access)
+                and follow_from(demands, other.demands)
+            )
+
+        def proves(fact: Fact, rest: int) -> int:
+            holds = self.agree(fact.args[0], address, rest)
+            path = holds and ledger.still_there(
+                ledger.reached(fact.path, fact.time, place), fact.time, place, is_store
+            )
+            return conditions.both(holds, path)
+
+        has_claims = bool(demands) or access[1:] != (None, frozenset(), frozenset())
+        holds = FALSE if has_claims else self._lasting(operation, address, care)
+        if care := conditions.without(care, holds):
+            holds = conditions.either(holds, self._gathered(Sort.ACCESS, address, care, fits, proves))
+        if not is_store and (care := conditions.without(care, holds)):
+            for event in ledger.pending():
+                if event.loop is not None and (shared := conditions.both(care, event.left)):
+                    holds = conditions.either(holds, self._next_trip(event, fits, address, shared))
+        return holds
+
+    def _next_trip(self, edge: Event, fits: Callable[[Fact], bool], address: Term, care: int) -> int:
+        """Where the trip that this edge begins is sure to access the address."""
+        conditions, loop, holds = self.conditions, edge.loop, FALSE
+        assert loop is not None
+        care = conditions.both(care, self.ledger.reached(edge.left, edge.time - 1))
+        for fact in self._at_time.get(loop.entry.time, ()) if care else ():
+            if fits(fact) and conditions.implies(loop.entry.path, fact.path):
+                there = at_edge(self.stores, fact.args[0], edge)
+                holds = conditions.either(holds, self.agree(there, address, care) if there else FALSE)
+        return conditions.both(holds, care)
+
+    @cached_property
+    def _at_time(self) -> dict[int, list[Fact]]:
+        found: dict[int, list[Fact]] = defaultdict(list)
+        for fact in self.ledger.facts.get(Sort.ACCESS, ()):
+            found[fact.time].append(fact)
+        return found
+
+    def _lasting(
+        self, operation: Operation, address: Term, care: int, offset: int = 0, depth: int = 0
+    ) -> int:
+        """Where it lies within an object that is there for the whole call."""
+        conditions = self.conditions
+        while (
+            address.op is OFFSET
+            and address.args[1:]
+            and all(index.op is CONSTANT for index in address.args[1:])
+        ):
+            distances = [signed(index.detail, index.type.bits) for index in address.args[1:]]
+            if (
+                any(step != (1, None) for step in address.detail)
+                or min(distances) < 0
+                or address.flags - _KEPT_IN_BOUNDS
+            ):
+                return FALSE
+            address, offset = address.args[0], offset + sum(distances)
+        if address.op in (GATE, SELECT) and depth < 4:
+            sound = TRUE if address.op is GATE else self.defined(address.args[0], care)
+            test = address.detail if address.op is GATE else self.truth(address.args[0], care)
+            arms = self.split(
+                test,
+                care,
+                lambda index, rest: self._lasting(
+                    operation, address.args[index - 2], rest, offset, depth + 1
+                ),
+            )
+            return conditions.both(sound, arms)
+
+        def has_room(source: Operation) -> bool:
+            size, align = readable(source)
+            return offset + operation.type.size <= size and (align | offset) % operation.access.align == 0
+
+        if address.op is Op.ADDRESS:
+            is_open = operation.op is Op.LOAD or (
+                address.detail.storage is Storage.LOCAL and address not in self._mortal
+            )
+            return TRUE if is_open and has_room(Operation(Op.ADDRESS, detail=address.detail)) else FALSE
+        if operation.op is not Op.LOAD:
+            return FALSE
+        if address.op is Op.PARAMETER:
+            return (
+                TRUE
+                if has_room(self._earlier.parameters.get(address, operation._replace(demands=frozenset())))
+                else FALSE
+            )
+        holds = FALSE
+        for fact in self.ledger.nearby((Sort.READABLE, address.core)):
+            if has_room(fact.operation):
+                vouched = self.terms.promise(fact.args[0], fact.operation.promises)
+                holds = conditions.either(
+                    holds,
+                    conditions.both(
+                        self.agree(vouched, address, care), self.ledger.reached(fact.path, fact.time)
+                    ),
+                )
+        return holds
+
+    @cached_property
+    def _mortal(self) -> set[Term]:
+        return {
+            event.args[0].core for event in self.ledger.events if event.operation.op in (Op.BEGIN, Op.END)
+        }
+
+
+_KEPT_IN_BOUNDS = frozenset({"inbounds", "nusw", "nuw"})
+_TRAP_ALIKE = ({Op.UDIV, Op.UREM}, {Op.SDIV, Op.SREM})
+
+
+def _is_short(shift: Term) -> bool:
+    return shift.op is CONSTANT and shift.detail < shift.type.bits
+
+
+def is_like(one: Term, other: Term) -> bool:
+    """A cheap guess at whether two terms could agree."""
+    return one.op == other.op or not {one.op, other.op}.isdisjoint((GATE, SELECT, PROMISE, Op.FREEZE))

@@ -1,0 +1,83 @@
+"""One proof, with as many guesses as its budget allows."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from declsched.analysis.memory import Memory
+from declsched.analysis.memory_overlap import Root
+from declsched.comparison.graph import Graph, Unrelated
+from declsched.comparison.locals import pair_locals
+from declsched.comparison.scalars import follow_from
+from declsched.comparison.terms.budget import Budget, OverBudget
+from declsched.comparison.terms.earlier import Earlier
+from declsched.comparison.terms.later import Later, WrongGuess
+from declsched.comparison.terms.ledger import Ledger
+from declsched.comparison.terms.partners import Partners
+from declsched.comparison.terms.stores import Stores
+from declsched.comparison.terms.values import Terms
+from declsched.ir.meaning import Object, Op, Storage
+
+_MOST_RUNS = 8
+_MOST_BLIND_RUNS = 2
+
+
+def prove(old: Graph, new: Graph) -> None:
+    """Raises Unrelated, unless the new version refines the old."""
+    before, after = old.version, new.version
+    if before.meaning.signature != after.meaning.signature:
+        raise Unrelated("its signature has changed")
+    if not follow_from(after.meaning.demands, before.meaning.demands):
+        raise Unrelated("it claims more of itself than it did in the earlier file")
+    if len(old.loops) != len(new.loops):
+        old, new = Graph(before, joins_headers=True), Graph(after, joins_headers=True)
+    for threads_gates in (True, False):
+        with suppress(OverBudget):
+            return _run(old, new, threads_gates)
+    raise Unrelated("the proof ran past its budget")
+
+
+def _run(old: Graph, new: Graph, threads_gates: bool) -> None:
+    size, pointers = len(old.operations) + len(new.operations), Memory(old.version.meaning)
+    terms = Terms(Budget(size), threads_gates)
+    stores = Stores(terms, pointers.overlap, size, old.version.meaning.is_big_endian)
+    earlier = Earlier(old, stores, Ledger(terms, pointers.overlap), pointers)
+    earlier.run()
+    partners, (paired, unread) = Partners(earlier, new), _locals(pointers, old, new)
+    first, blind = None, 0
+    for _ in range(_MOST_RUNS):
+        partners.doubts.clear()
+        try:
+            Later(new, earlier, partners, paired, unread).run()
+        except Unrelated as failure:
+            first = first or failure
+            if isinstance(failure, WrongGuess):
+                partners.banned.add(failure.guess)
+            elif partners.doubts and blind < _MOST_BLIND_RUNS:
+                blind += 1
+                partners.banned.add(min(reversed(partners.doubts), key=lambda doubt: doubt[0])[1])
+            else:
+                break
+            terms.budget.spend(10 * len(new.operations))
+        else:
+            return
+    assert first is not None
+    raise first
+
+
+def _locals(pointers: Memory, old: Graph, new: Graph) -> tuple[dict[Object, Object], frozenset[Root]]:
+    """The earlier object for each local one of the later version, and the private ones that it never reads."""
+    if not any(each.storage is Storage.LOCAL for each in pointers.objects):
+        return {}, frozenset()
+    later = Memory(new.version.meaning)
+    paired = pair_locals(pointers, later, old.version, new.version)
+    read = {
+        paired.get(root, root) if isinstance(root, Object) else root
+        for node, each in enumerate(new.version.meaning.operations)
+        if each.reads or each.op in (Op.LOAD, Op.MASKED_LOAD, Op.TRANSFER)
+        for place in later.reads(node).locations
+        for root in place.roots
+    }
+    return paired, frozenset(
+        each for each in pointers.overlap.private if each.storage is Storage.LOCAL and each not in read
+    )

@@ -29,13 +29,13 @@ _HEAD = """#version 450
 layout(local_size_x = 64) in;
 layout(std430, binding = 0) buffer Data { uint data[]; };
 shared uint pool[256];
-uint tally, base;
+uint tally;
 void bump(inout uint x, uint by) { x += by; tally ^= by; }
-uint peek(uint at) { return data[base + (at & 7u)]; }
-void poke(uint at, uint x) { data[base + (at & 7u)] = x; }
+uint peek(uint at) { return data[gl_GlobalInvocationID.x * 8u + (at & 7u)]; }
+void poke(uint at, uint x) { data[gl_GlobalInvocationID.x * 8u + (at & 7u)] = x; }
 void main() {
-  base = gl_GlobalInvocationID.x * 8u; tally = 1u;
-  uint own = base, mine = gl_LocalInvocationIndex * 4u;
+  tally = 1u;
+  uint own = gl_GlobalInvocationID.x * 8u, mine = gl_LocalInvocationIndex * 4u;
   uint a = data[own], b = data[own + 1u], c = data[own + 2u];
   uint list[4] = uint[](a, b, c, 7u); uvec3 v = uvec3(c, a, b);
   pool[mine] = a; pool[mine + 1u] = b; pool[mine + 2u] = c; pool[mine + 3u] = 9u;
@@ -107,13 +107,6 @@ class Miscompile(Mutant):
         found = [words[0] for words in map(str.split, above) if words[1:2] == ["="] and words[3:4] == [kind]]
         return [name for name in found if name != value]
 
-    def _replace_word(self, wanted, positions):
-        block, index = self._pick(wanted)
-        words = block[index].split()
-        at = self.rng.choice(positions)
-        words[at] = self.rng.choice(self._typed_like(block, index, words[at]))
-        block[index] = " ".join(words)
-
     def access_passes_another(self):
         block, index = self._pick(_touches_memory)
         later = [at for at in range(index + 1, len(block)) if _touches_memory(block[at])]
@@ -153,10 +146,18 @@ class Miscompile(Mutant):
         block.insert(self.rng.randint(index, last), block[index])
 
     def address_changed(self):
-        self._replace_word(lambda line: " = OpAccessChain " in line, [-1])
+        """To the index of another access to the same array, which is in bounds too."""
+        block, index = self._pick(lambda line: " = OpAccessChain " in line)
+        words = block[index].split()
+        chains = (line.split() for line in (*self.blocks[0], *block[:index]))
+        words[-1] = self.rng.choice([each[-1] for each in chains if each[2:-1] == words[2:-1]])
+        block[index] = " ".join(words)
 
     def operand_changed(self):
-        self._replace_word(_ARITHMETIC.search, [-1, -2])
+        block, index = self._pick(_ARITHMETIC.search)
+        words, at = block[index].split(), self.rng.choice([-1, -2])
+        words[at] = self.rng.choice(self._typed_like(block, index, words[at]))
+        block[index] = " ".join(words)
 
     def operation_changed(self):
         block, index = self._pick(_ARITHMETIC.search)
@@ -217,9 +218,20 @@ def pass_output(seed, folder):
     return before, spirv_opt(before, *passes)
 
 
+def _bounds_of(text):
+    """The lines that keep each index in bounds. Without one, a mutant would write over lavapipe's own memory."""
+    lines = {words[0]: words for words in map(str.split, text.splitlines()) if words[1:2] == ["="]}
+    names = [name for words in lines.values() if words[2] == "OpAccessChain" for name in words[5:]]
+    for name in names:  # it grows
+        if lines[name][2] in ("OpIAdd", "OpIMul", "OpLoad"):
+            names += lines[name][4:]
+    return {" ".join(lines[name]) for name in names}
+
+
 def valid_mutants(module, seeds):
     """Each with the kind of its edit."""
     text, seen = disassemble(module), set()
+    bounds = _bounds_of(text)
     for seed in seeds:
         rng = random.Random(seed)
         for _ in range(20):
@@ -229,7 +241,8 @@ def valid_mutants(module, seeds):
                 getattr(mutant, kind)()
             except (LookupError, ValueError):
                 continue
-            if (edited := mutant.text()) != unedited and edited not in seen:
+            edited = mutant.text()
+            if edited != unedited and edited not in seen and bounds <= set(edited.splitlines()):
                 seen.add(edited)
                 binary = call(
                     "spirv-as", "--preserve-numeric-ids", "-", "-o", "-", data=edited.encode(), check=False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from declsched.api import against as comparing
 from declsched.api.arguments import Paths, Source, program_of, rules_in
 from declsched.api.result import Result
 from declsched.checking import verify as verifying
@@ -13,9 +14,12 @@ def verify(source: Source, *, against: Source | None = None, rules: Paths = ()) 
     """Every rule that each function's schedule breaks. With `against`, also each illegal move since then."""
     program = program_of(source)
     outcomes = verifying.verify(list(map(verifying.as_given, program._functions)), rules=rules_in(rules))
-    return Result(
-        program._report(outcomes if against is None else program._compared(program_of(against), outcomes))
-    )
+    if against is None:
+        return Result(program._report(outcomes))
+    report, error = comparing.against(program_of(against), program, outcomes)
+    if error is not None:
+        raise error
+    return Result(report)
 
 
 def assert_valid(source: Source, *, against: Source | None = None, rules: Paths = ()) -> None:

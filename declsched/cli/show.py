@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath
 from typing import Annotated
@@ -12,7 +12,9 @@ from typing import Annotated
 import typer
 
 import declsched
+from declsched.api.comparison import Comparison
 from declsched.api.program import Program
+from declsched.checking.user_rules import load_rules
 from declsched.checking.verify import verify
 from declsched.cli import options, streams
 from declsched.cli.inputs import Selection, display_name, load
@@ -34,6 +36,7 @@ class Run:
     change: Callable[[Program], declsched.Result] | None  # a solve or a repair
     against: str | None
     dominators: bool
+    rule_paths: list[str]
 
 
 def show(
@@ -58,6 +61,9 @@ def show(
     ] = False,
     objective: options.Objectives = options.DEFAULT_OBJECTIVES,
     registers: options.Registers = None,
+    unpin: options.Unpin = False,
+    clone: options.Clone = False,
+    rules: options.Rules = None,
     time_limit: options.TimeLimit = None,
     function: options.FunctionName = None,
     phase: options.Phase = None,
@@ -65,9 +71,21 @@ def show(
 ) -> None:
     if solved + repaired + (against is not None) > 1:
         raise typer.BadParameter("choose one of --solve, --repair and --against")
-    solving = partial(declsched.solve, objectives=objective, registers=registers, time_limit=time_limit)
-    repairing = partial(declsched.repair, time_limit=time_limit) if time_limit else declsched.repair
-    run = Run(output, solving if solved else repairing if repaired else None, against, dominators)
+    if (unpin or clone) and not solved:
+        raise typer.BadParameter("--unpin and --clone go with --solve")
+    rules = rules or []
+    solving = partial(
+        declsched.solve,
+        rules=rules,
+        unpin=unpin,
+        clone=clone,
+        objectives=objective,
+        registers=registers,
+        time_limit=time_limit,
+    )
+    repairing = partial(declsched.repair, rules=rules)
+    repairing = partial(repairing, time_limit=time_limit) if time_limit else repairing
+    run = Run(output, solving if solved else repairing if repaired else None, against, dominators, rules)
     raise typer.Exit(_run(path, Selection(format, function, phase), run))
 
 
@@ -103,17 +121,10 @@ def _run(path: str, selection: Selection, run: Run) -> Exit:
 
 def _scenes(program: Program, selection: Selection, run: Run) -> tuple[list[list[Panel]], FileReport]:
     """The panels of each function."""
-    functions, verdicts = program._functions, verify(program._functions)
     if run.against is not None:
-        earlier = load(run.against, selection)
-        verdicts = program._compared(earlier, verdicts)
-        olds = [
-            earlier._document.functions[program._counterpart(earlier, index)] for index in program._chosen
-        ]
-        befores = [panel(*each, run.dominators) for each in zip(olds, verify(olds), strict=True)]
-    panels = [panel(*each, run.dominators) for each in zip(functions, verdicts, strict=True)]
-    if run.against is not None:
-        return [pair(*each) for each in zip(befores, panels, strict=True)], program._report(verdicts)
+        return _compared(load(run.against, replace(selection, function=None)), program, run)
+    verdicts = verify(program._functions, rules=load_rules(run.rule_paths))
+    panels = [panel(*each, run.dominators) for each in zip(program._functions, verdicts, strict=True)]
     if run.change is None:
         return [[each] for each in panels], program._report(verdicts)
     result = run.change(program)
@@ -122,6 +133,23 @@ def _scenes(program: Program, selection: Selection, run: Run) -> tuple[list[list
         for before, outcome in zip(panels, result._outcomes, strict=True)
     ]
     return scenes, result._report
+
+
+def _compared(earlier: Program, program: Program, run: Run) -> tuple[list[list[Panel]], FileReport]:
+    comparison, rules = Comparison(earlier, program), load_rules(run.rule_paths)
+    checked, scenes = verify(program._functions, rules=rules), []
+    outcomes = comparison.outcomes(rules=rules, checked=checked)
+    for index, own, outcome in zip(program._chosen, checked, outcomes, strict=True):
+        # A picture also shows the faults that both versions have.
+        outcome.violations += [each for each in own.violations if each not in outcome.violations]
+        outcome.warnings += [each for each in own.warnings if each not in outcome.warnings]
+        after = panel(program._document.functions[index], outcome, run.dominators)
+        if index in comparison.partners:
+            old = earlier._document.functions[comparison.partners[index]]
+            scenes.append(pair(panel(old, verify([old], rules=rules)[0], run.dominators), after))
+        else:
+            scenes.append([after])
+    return scenes, comparison.report(outcomes, with_leftovers=False)
 
 
 def _drawn(kind: str, scenes: list[list[Panel]], report: FileReport) -> bytes:

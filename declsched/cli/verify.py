@@ -7,20 +7,21 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
-from declsched.api import workers
+from declsched.api import batches
 from declsched.api.program import Program
 from declsched.checking import verify as task
 from declsched.checking.user_rules import UserRules, load_rules
 from declsched.cli import options, streams
-from declsched.cli.inputs import Selection, cores, failure, files_under, load
+from declsched.cli.inputs import Selection, failure, files_under, load
+from declsched.cli.reports import Sarif, Style, print_for_programs, style_of
 from declsched.ir.model import Function, Outcome, Status
-from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
 from declsched.support.errors import InputError
+from declsched.support.processes import cores
 
 _NODES_AT_ONCE = 100_000  # files are checked together, but not all held in memory
 
@@ -33,10 +34,12 @@ class Run:
     against: str | None
     gap: list[str]  # the objectives; none unless the gap is asked for
     registers: int | None
+    unpin: bool
+    clone: bool
     time_limit: float | None
     jobs: int | None
     strict: bool
-    style: Literal["terminal", "json", "sarif"]
+    style: Style
     rule_paths: Sequence[str]
 
 
@@ -53,6 +56,8 @@ def verify(
     ] = False,
     objective: options.Objectives = options.DEFAULT_OBJECTIVES,
     registers: options.Registers = None,
+    unpin: options.Unpin = False,
+    clone: options.Clone = False,
     rules: options.Rules = None,
     time_limit: options.TimeLimit = None,
     function: options.FunctionName = None,
@@ -61,21 +66,22 @@ def verify(
     format: options.InputFormat = None,
     strict: options.Strict = False,
     json: options.Json = False,
-    sarif: Annotated[bool, typer.Option("--sarif", help="Print the report as SARIF 2.1.0.")] = False,
+    sarif: Sarif = False,
 ) -> None:
-    if json and sarif:
-        raise typer.BadParameter("choose one of --json and --sarif")
+    if (unpin or clone) and not gap:
+        raise typer.BadParameter("--unpin and --clone go with --gap")
     objectives = objective.split(",") if gap else []
-    style: Literal["terminal", "json", "sarif"] = "json" if json else "sarif" if sarif else "terminal"
     run = Run(
         Selection(format, function, phase),
         against,
         objectives,
         registers,
+        unpin,
+        clone,
         time_limit,
         jobs,
         strict,
-        style,
+        style_of(json, sarif),
         rules or [],
     )
     raise typer.Exit(_run(paths, run))
@@ -94,7 +100,7 @@ def _run(paths: Sequence[str], run: Run) -> Exit:
         return _report([failure(error.path or "", error)], run)
     reports: list[FileReport] = []
     with streams.progress("verifying", len(files)) as advance:
-        for group in _groups(files, run.selection):
+        for group in _groups(files, run):
             try:
                 reports += _check(group, earlier, run, rules)
             except InputError as error:  # in the rules, or in what they ask of a function
@@ -103,12 +109,12 @@ def _run(paths: Sequence[str], run: Run) -> Exit:
     return _report(reports, run)
 
 
-def _groups(files: Sequence[str], selection: Selection) -> Iterator[list[Loaded]]:
+def _groups(files: Sequence[str], run: Run) -> Iterator[list[Loaded]]:
     group, size = list[Loaded](), 0
     for path in files:
         try:
-            given = load(path, selection)
-            group.append((given, [task.as_given(function) for function in given._functions]))
+            given = load(path, run.selection)
+            group.append((given, [task.as_given(function) for function in given._to_search(run.unpin)]))
             size += sum(len(function.nodes) for function in given._functions)
         except InputError as error:
             group.append(failure(path, error))
@@ -120,7 +126,7 @@ def _groups(files: Sequence[str], selection: Selection) -> Iterator[list[Loaded]
 
 def _check(group: list[Loaded], earlier: Program | None, run: Run, rules: UserRules) -> Iterator[FileReport]:
     functions = [function for item in group if isinstance(item, tuple) for function in item[1]]
-    verdicts = workers.run(partial(task.once, rules=rules), functions, jobs=run.jobs or cores())
+    verdicts = batches.run(partial(task.once, rules=rules), functions, jobs=run.jobs or cores())
     if run.gap:
         verdicts = _with_gaps(functions, verdicts, run, rules)
     rest = iter(verdicts)
@@ -130,21 +136,31 @@ def _check(group: list[Loaded], earlier: Program | None, run: Run, rules: UserRu
             continue
         given, outcomes = item[0], [next(rest) for _ in item[1]]
         try:
-            yield given._report(outcomes if earlier is None else given._compared(earlier, outcomes))
+            yield given._report(outcomes) if earlier is None else _against(earlier, given, outcomes)
         except InputError as error:
             yield FileReport(given._name, given.format, error.describe(given._name))
+
+
+def _against(earlier: Program, given: Program, outcomes: list[Outcome]) -> FileReport:
+    from declsched.api.against import against
+
+    report, error = against(earlier, given, outcomes)
+    return replace(report, error=None if error is None else error.describe())
 
 
 def _with_gaps(
     functions: list[Function], verdicts: list[Outcome], run: Run, rules: UserRules
 ) -> list[Outcome]:
-    from declsched.search.goal import goal_from
+    from declsched.search.goal import goal_from, solver_for
     from declsched.search.solve import solve
 
     valid = [index for index, verdict in enumerate(verdicts) if verdict.status is Status.VALID]
-    goal = goal_from(run.gap, run.time_limit, "z3" if rules.smt else "clingo", False, rules, run.registers)
+    solver = solver_for(rules)
+    goal = goal_from(
+        run.gap, run.time_limit, solver, False, rules, run.registers, unpin=run.unpin, clone=run.clone
+    )
     chosen = [functions[index] for index in valid]
-    optima = workers.run(partial(solve, goal=goal), chosen, goal.time_limit, run.jobs or cores())
+    optima = batches.run(partial(solve, goal=goal), chosen, goal.time_limit, run.jobs or cores())
     for index, optimum in zip(valid, optima, strict=True):
         verdicts[index].cost, verdicts[index].edits = optimum.cost, optimum.edits
         verdicts[index].advice = optimum.advice
@@ -152,20 +168,12 @@ def _with_gaps(
 
 
 def _report(reports: list[FileReport], run: Run) -> Exit:
-    terminal = streams.terminal_for(sys.stdout)
-    for report in reports:
-        if report.error is not None:
-            streams.complain(report.error)
-        elif run.style == "terminal":
+    if not print_for_programs(reports, run.style):
+        terminal = streams.terminal_for(sys.stdout)
+        for report in reports:
             streams.say(
                 sys.stdout, [*terminal.diagnostics(report), *(terminal.gaps(report) if run.gap else ())]
             )
-    if run.style == "json":
-        streams.say(sys.stdout, [as_json.dump(reports)])
-    elif run.style == "sarif":
-        from declsched.report import sarif
-
-        streams.say(sys.stdout, [sarif.dump(reports)])
-    elif len(reports) > 1 or reports[0].error is None:
-        streams.say(sys.stdout, [terminal.tally(reports)])
+        if len(reports) > 1 or reports[0].error is None:
+            streams.say(sys.stdout, [terminal.tally(reports)])
     return max(report.exit(run.strict) for report in reports)

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from declsched.ir.model import Function, Meaning, Node, Ref, Violation
+from declsched.ir.model import Function, Node, Ref, Violation
 from declsched.support.errors import InputError
 from declsched.support.text import Place
 
@@ -37,10 +37,6 @@ class Document(ABC):
 
     @abstractmethod
     def locate(self, function: int, ref: Ref) -> Place | None: ...
-
-    @abstractmethod
-    def meanings(self, function: int, other: Document) -> list[Meaning]:
-        """One for each node, fit to be compared with those of `other`."""
 
     @abstractmethod
     def lines(self) -> list[str]:

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from declsched.formats.document import Document, Expression
 from declsched.formats.problem.expressions import read_expression, with_node
 from declsched.formats.problem.records import FunctionReader
-from declsched.ir.model import Meaning
 from declsched.support.text import Source
 
 
@@ -15,14 +14,6 @@ class ProblemDocument(Document):
     def __init__(self, source: Source, readers: list[FunctionReader]) -> None:
         self._source, self._readers = source, readers
         self.functions = [reader.function for reader in readers]
-
-    def meanings(self, function: int, other: Document) -> list[Meaning]:
-        """Only its name tells one parameter or constant from another."""
-        nodes = self.functions[function].nodes
-        return [
-            Meaning((node.op, None if node.inputs or node.effects or node.incoming else node.name))
-            for node in nodes
-        ]
 
     def lines(self) -> list[str]:
         return self._source.lines()

@@ -44,7 +44,10 @@ class SpirvDocument(Document):
         else:
             return None
         described = [instruction]
-        if ref.kind == "block" and body.function.schedule:  # it has the first source line that is in it
+        # A function or a block has the first source line that is in it.
+        if ref.kind == "function":
+            described += body.instructions
+        elif ref.kind == "block" and body.function.schedule:
             described = [body.instructions[node] for node in body.function.schedule.order[ref.number]]
         origin = next(filter(None, map(self._origins.of, described)), None)
         return self._carrier.place(instruction)._replace(source=origin)

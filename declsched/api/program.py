@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 
 from declsched import formats
-from declsched.ir.model import Function, Outcome, Ref
+from declsched.ir.model import Function, Outcome
 from declsched.report.results import FileReport, function_report
 from declsched.support.errors import InputError
 from declsched.support.files import read_file, write_file
@@ -78,49 +76,6 @@ class Program:
             function_report(self._document, *pair) for pair in zip(self._chosen, outcomes, strict=True)
         ]
         return FileReport(self._name, self.format, None, reports)
-
-    @cached_property
-    def _by_name(self) -> dict[str, list[int]]:
-        indices = defaultdict(list)
-        for index, function in enumerate(self._document.functions):
-            indices[function.name].append(index)
-        return indices
-
-    def _counterpart(self, earlier: Program, index: int) -> int:
-        """A function with no name of its own goes by its id, which a tool may have renumbered."""
-        name = self._document.functions[index].name
-        namesakes = earlier._by_name.get(name, [])
-        return namesakes[0] if len(namesakes) == 1 and name[:1] != "%" else index
-
-    def _compared(self, earlier: Program, verdicts: list[Outcome]) -> list[Outcome]:
-        from declsched.checking.verify import as_given
-        from declsched.comparison.against import against
-        from declsched.comparison.stations import Mismatch
-
-        old, new = earlier._document, self._document
-        prefix = f"this is not the same program as {earlier._name}"
-        if self._selection[0] is None and len(old.functions) != len(new.functions):
-            raise InputError(
-                f"{prefix}: one has {len(new.functions)} functions, the other {len(old.functions)}",
-                path=self._name,
-            )
-        outcomes = []
-        for index, verdict in zip(self._chosen, verdicts, strict=True):
-            name, other = new.functions[index].name, self._counterpart(earlier, index)
-            try:
-                if other >= len(old.functions):
-                    raise Mismatch("the earlier file lacks it")
-                before, after = (
-                    (as_given(one.functions[at]), one.meanings(at, two))
-                    for one, at, two in ((old, other, new), (new, index, old))
-                )
-                outcomes.append(against(before, after, verdict))
-            except Mismatch as mismatch:
-                place = new.locate(index, Ref("function", index))
-                raise InputError(
-                    f"{prefix}: in function '{name}', {mismatch.cause}", place and place.line, path=self._name
-                ) from None
-        return outcomes
 
 
 def load(

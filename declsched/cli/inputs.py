@@ -15,7 +15,6 @@ from declsched.cli.streams import STANDARD
 from declsched.report.results import FileReport
 from declsched.support.errors import InputError
 from declsched.support.files import read_file, read_stream
-from declsched.support.processes import cores as cores
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,9 +9,9 @@ from declsched.formats.mim.copies import with_copies
 from declsched.formats.mim.expressions import insert, read_expression
 from declsched.formats.mim.functions import Model, groups
 from declsched.formats.mim.parser import Program
-from declsched.formats.mim.syntax import Binding, Body, Let, Use
+from declsched.formats.mim.syntax import Binding, Body, Use
 from declsched.formats.mim.writer import rewrite
-from declsched.ir.model import Function, Meaning, Ref
+from declsched.ir.model import Function, Ref
 from declsched.support.text import Place, Source
 
 
@@ -39,31 +39,6 @@ class MimDocument(Document):
         else:
             token = source.final.start if isinstance(source, Body) and ref.kind == "node" else source.start
         return self._source.place(self._program.tokens[token].start)
-
-    def meanings(self, function: int, other: Document) -> list[Meaning]:
-        model = self._models[function]
-        local = {
-            use.token
-            for use in self._program.uses
-            if (use.binding and use.binding.root is not use.binding.owner)
-            or (use.binding and use.binding.is_parameter)
-        }
-
-        def words(span: range) -> tuple[str, ...]:
-            return tuple("" if index in local else self._program.tokens[index].text for index in span)
-
-        return [
-            Meaning(
-                words(range(each.value, each.end))
-                if isinstance(each, Let)
-                else words(
-                    each.final[: min([len(each.final), *(b.start - each.final.start for b in each.inline)])]
-                )
-                if isinstance(each, Body)
-                else each.name
-            )
-            for each in model.sources
-        ]
 
     def lines(self) -> list[str]:
         return self._source.lines()

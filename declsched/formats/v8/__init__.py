@@ -13,7 +13,7 @@ from declsched.formats.v8.graph import Graph
 from declsched.formats.v8.scheduled import Scheduled
 from declsched.formats.v8.trace import Pair, Trace
 from declsched.formats.v8.unscheduled import Unscheduled
-from declsched.ir.model import Dialect, Floating, Function, Meaning, Node, Ref, Schedule, Violation
+from declsched.ir.model import Dialect, Floating, Function, Node, Ref, Schedule, Violation
 from declsched.support.errors import InputError
 from declsched.support.text import Place, Source, clipped
 
@@ -88,10 +88,6 @@ class V8Document(Document):
             texts = each.scheduled.entries if ref.kind == "node" else each.scheduled.listed
             excerpt = texts[ref.number].text if ref.number < len(texts) else ""
         return Place(line, clipped(excerpt.strip()))
-
-    def meanings(self, function: int, other: Document) -> list[Meaning]:
-        each = self._compilations[function]
-        return [Meaning(entry.origin) for entry in each.scheduled.entries] if each.scheduled else []
 
     def lines(self) -> list[str]:
         return [

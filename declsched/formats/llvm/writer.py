@@ -38,6 +38,12 @@ def _places(schedule: Schedule) -> Places:
     return {node: (block, at) for block, nodes in enumerate(schedule.order) for at, node in enumerate(nodes)}
 
 
+def _numbers(result: Function, predicate: str) -> list[tuple[int, ...]]:
+    """What the search has said of the result."""
+    rows = result.facts.get(predicate, ())
+    return [tuple(ref.number for ref in row if isinstance(ref, Ref)) for row in rows]
+
+
 def _spelled(name: str) -> str:
     return f"%{name}" if _BARE.fullmatch(name) else f'%"{name}"'
 
@@ -57,8 +63,11 @@ class _Writer:
     def __init__(self, source: Source, model: Model, result: Function) -> None:
         assert result.schedule is not None and model.function.schedule is not None
         self._source, self._model, self._result = source, model, result
-        self._given, self._schedule = model.function, result.schedule
-        self._was, self._now = _places(model.function.schedule), _places(result.schedule)
+        # Phis that nothing uses any longer, each with the value that it passed on.
+        self._bypassed = {row[0]: row[1] for row in _numbers(result, "bypassed")}
+        order = [[node for node in nodes if node not in self._bypassed] for nodes in result.schedule.order]
+        self._given, self._schedule = model.function, Schedule(order, result.schedule.layout)
+        self._was, self._now = _places(model.function.schedule), _places(self._schedule)
         self._flow = Flow(result)
         # For each node, the one that was read, which it is or derives from.
         self._roots = list(range(len(self._given.nodes)))
@@ -93,8 +102,9 @@ class _Writer:
             written = (node for node in self._schedule.order[block] if self._item(node))
             unnamed += [(self._names, node, node < len(self._given.nodes)) for node in written]
         unnamed = [(names, index, is_old) for names, index, is_old in unnamed if is_number(names[index])]
+        given = (each.name for each in (*self._given.blocks, *self._given.nodes[: len(self._model.items)]))
         first = min(
-            (int(names[index][1:]) for names, index, is_old in unnamed if is_old),
+            (int(name[1:]) for name in given if is_number(name)),
             default=sum(map(is_number, self._model.text.parameters)),
         )
         numbers = {}
@@ -218,7 +228,7 @@ class _Writer:
 
     @cached_property
     def _sure_to_run(self) -> set[int]:
-        return {ref.number for (ref,) in self._result.facts.get("sure_to_run", ()) if isinstance(ref, Ref)}
+        return {node for (node,) in _numbers(self._result, "sure_to_run")}
 
     @cached_property
     def _copies(self) -> dict[int, list[int]]:
@@ -239,7 +249,12 @@ class _Writer:
         renamed = {}
         for name in locals_in(item.code):
             value = self._model.values.get(name)
-            if value is not None and reaches(value, self._was) and not reaches(value, self._now):
-                serving = (self._names[copy] for copy in self._copies[value] if reaches(copy, self._now))
+            if value is None:
+                continue
+            if value in self._bypassed or (reaches(value, self._was) and not reaches(value, self._now)):
+                value = self._bypassed.get(value, value)
+                serving = (
+                    self._names[each] for each in (value, *self._copies[value]) if reaches(each, self._now)
+                )
                 renamed[name] = next(serving, "undef")
         return renamed

@@ -9,6 +9,7 @@ from declsched.analysis.flow import Flow
 from declsched.checking.checker import check
 from declsched.ir.meaning import Meaning
 from declsched.ir.model import Edit, Function, Outcome, Ref, Violation
+from declsched.search.unpin.forwarding import bypassed, forwarding_phis, restored
 from declsched.search.unpin.freedom import with_freed_nodes
 from declsched.search.unpin.hazards import Hazards, Ways
 from declsched.search.unpin.moves import Moves
@@ -21,7 +22,8 @@ class Unpinned:
 
     def __init__(self, given: Function, flow: Flow, hazards: Hazards, headers: Collection[int]) -> None:
         self.given, self._given_flow, self.hazards = given, flow, hazards
-        offered = with_preheaders(given, flow, headers)
+        self.phis = forwarding_phis(given, flow, hazards.freeable) if hazards.has_meaning else {}
+        offered = with_preheaders(bypassed(given, self.phis), flow, headers)
         self.headers = {block.succs[0] for block in offered.blocks[len(given.blocks) :]}
         self.flow = Flow(offered) if self.headers else flow
         self.ways = Ways(offered, self.flow, hazards)
@@ -41,8 +43,9 @@ def unpin(function: Function, flow: Flow, meaning: Meaning | None) -> Unpinned |
     if function.floating is not None:
         return None
     hazards = Hazards(function, meaning)
-    headers = [] if meaning is None else lacking_preheaders(function, flow, hazards.freeable)
-    return Unpinned(function, flow, hazards, headers) if headers or hazards.freeable or hazards.tied else None
+    if meaning is None:
+        return Unpinned(function, flow, hazards, ()) if hazards.tied else None
+    return Unpinned(function, flow, hazards, lacking_preheaders(function, flow, hazards.freeable))
 
 
 def repin(unpinned: Unpinned, outcome: Outcome) -> Outcome:
@@ -52,12 +55,13 @@ def repin(unpinned: Unpinned, outcome: Outcome) -> Outcome:
     given, moves = unpinned.given, Moves(unpinned.function, outcome.result, unpinned.ways, unpinned.hazards)
     _refuse(moves.violations())
     pruned = Pruned(_pinned_again(outcome.result, given, moves.roots), given)
-    result = pruned.function
-    if len(result.blocks) < len(outcome.result.blocks):
+    result = restored(pruned.function, given, unpinned.phis) if unpinned.phis else pruned.function
+    if unpinned.phis or len(result.blocks) < len(outcome.result.blocks):
         _refuse(check([(result, Flow(result))])[0].violations)
     sure = [(Ref("node", pruned.nodes[node]),) for node in moves.moved if moves.is_sure_to_run(node)]
     result = replace(result, facts={**result.facts, "sure_to_run": list(sure)})
     edits = [_preheader_edit(result, block) for block in range(len(given.blocks), len(result.blocks))]
+    edits += [_phi_edit(result, phi) for phi, _ in result.facts.get("bypassed", ()) if isinstance(phi, Ref)]
     edits += [edit._replace(subject=pruned.renumbered(edit.subject)) for edit in outcome.edits]
     return replace(outcome, result=result, edits=edits)
 
@@ -78,6 +82,12 @@ def _pinned_again(result: Function, given: Function, roots: list[int]) -> Functi
                 node, pin=pin, only_in=old.only_in, ahead_of=old.ahead_of, behind=old.behind
             )
     return replace(result, nodes=nodes)
+
+
+def _phi_edit(result: Function, phi: Ref) -> Edit:
+    return Edit(
+        "remove-phi", f"removed the phi {result.spell(phi)}, whose only input now stands below it", phi
+    )
 
 
 def _preheader_edit(result: Function, block: int) -> Edit:

@@ -35,7 +35,7 @@ class Hazards:
         self.tied = {node for node in loose if any(self._conflict(node, other) for other in kinds)}
         tied_kinds = self._one_of_each_kind(self.tied)
         self.landmarks = {other for other in effectful if any(self._conflict(n, other) for n in tied_kinds)}
-        self._meaning = meaning
+        self._meaning, self.has_meaning = meaning, meaning is not None
         if meaning is not None and meaning.obstacle is None:
             self._memory = Memory(meaning)
             self._ask_memory()

@@ -72,7 +72,7 @@ class _OneOffer(Search):
 
     def finished(self, outcome: Outcome) -> Outcome:
         outcome = repin(self.unpinned, outcome)
-        if not self.unpinned.headers or outcome.cost.keys().isdisjoint(_OF_BLOCKS):
+        if not (self.unpinned.headers or self.unpinned.phis) or outcome.cost.keys().isdisjoint(_OF_BLOCKS):
             return outcome
         return replace(outcome, cost=outcome.cost | dict(self._without_empty_blocks(outcome)))
 

@@ -21,14 +21,15 @@ from declsched.repairs.wiring import Code, Wiring
 
 _MOST_BLAMED_FOR_A_SEARCH = 24  # blocks; a window holds them all, and grounding it is cubic
 _LEVELS_AGAINST_AN_OBSTACLE = 2
+_RESTRUCTURING = frozenset({"wrap", "add-flag", "copy-block", "drop-merge", "cut-dead-edge"})
 _POINTER = "`repair --restructure` can do that"
-_NO_MERGES = (
-    "no merges and no splits make these branches structured; it would take other branches, or copied code"
-)
+_NO_MERGES = "no merges and no splits mend this; it would take other branches, copied code or one merge less"
+_LOST_JOIN = "paths join at {}, and no merge can say so; `repair --restructure` declares every join"
 _OBSTACLES = {
     Cause.ENTRIES: "the loop at {header} has more than one entry, {block} among them",
-    Cause.EXITS: "the construct at {header} is left for {block} and for another block, but can end at only one",
-    Cause.SKIP: "{block} ends the construct at {header}, but a path leaves an inner selection for it, past that selection's end",
+    Cause.EXITS: "the loop at {header} is left for {block} and for another block, but can end at only one",
+    Cause.BREAKS: "the switch in {header} is left for {block} and for another block, but can end at only one",
+    Cause.SKIP: "paths from {header} join at {block}, and one of them skips the end of an inner selection",
 }
 
 
@@ -50,108 +51,111 @@ class ControlFlow:
         solver: Clingo,
     ) -> None:
         """`faults` holds the blocks that each fault names."""
-        self._stages, self._violations, self._restructure, self._solver = (
-            stages,
-            violations,
-            restructure,
-            solver,
-        )
+        self._stages, self._violations = stages, violations
+        self._restructure, self._solver = restructure, solver
         start = stages.editor()
         self._function, self._homes, self._earlier_edits = start.function, start.homes, len(start.edits)
         self._blamed = set[int]().union(*faults)
         self._planner = structure.Planner(self._function, Flow(self._function), faults, solver)
         self._best: Outcome | None = None
+        self._lost_joins: list[int] = []  # of the best
         self._blocked: Sketch | None = None  # a proposal that would take --restructure
         self._rejected: Outcome | None = None  # the first that the rules found fault with
 
     def run(self, proposes: bool = True) -> Iterator[Outcome]:
         """Yields ever better outcomes. `optimal` is about the edits of this stage."""
         is_structured = Dialect.STRUCTURED in self._function.dialect
-        if is_structured and proposes and self._propose():
-            assert self._best is not None
-            yield self._best
-            if self._best.status is Status.FEASIBLE and self._planner.best is None:
-                return
+        for wiring in self._proposals() if is_structured and proposes else ():
+            yield from self._built(wiring)
+            if self._best is not None and not self._lost_joins:
+                break
+        if self._best is not None and self._planner.best is None:
+            return
         yield from self._search()
-        if self._best is None and self._restructure and not is_structured:
-            yield self._without_blamed_merges()
-        elif self._best is None:
-            raise self._refusal()
-        else:
+        if self._best is not None:
             yield from self._prove()
+        elif self._restructure and not is_structured:
+            yield self._without_blamed_merges()
+        else:
+            raise self._refusal()
 
     # ---- Proposing ----
 
-    def _propose(self) -> bool:
+    def _proposals(self) -> Iterator[Wiring]:
+        """Those that keep more of the given merges come first, and those of merges and splits alone."""
         code = Code(self._function, self._homes)
-        headers = {merge.header for merge in self._function.merges}
+        headers = frozenset(merge.header for merge in self._function.merges)
         later: list[Wiring] = []
-        for distrusted in dict.fromkeys([frozenset[int](), frozenset(headers & self._blamed)]):
-            wiring = self._sketch(code, distrusted)
-            if wiring is not None and wiring.sketch.obstacles:
-                later.append(wiring)
-            elif wiring is not None and self._accepts(wiring):
-                return True
-        if not self._restructure:
-            return False
-        if any(map(self._accepts, sorted(later, key=lambda each: each.added_instructions))):
-            return True
-        # The given merges themselves are in the way: first those that the rules now blame, then all.
+        for distrusted in dict.fromkeys([frozenset[int](), headers & self._blamed]):
+            for wiring in self._sketch(code, distrusted):
+                if wiring.sketch.obstacles or wiring.copies:
+                    later.append(wiring)
+                else:
+                    yield wiring
+        yield from sorted(later, key=lambda each: each.added_instructions)
+        if not self._restructure or not headers:
+            return
+        # Merges that broke no rule are in the way: first those that the rules now blame, then all.
+        if self._best is not None and self._best.result is not None:
+            above = Flow(self._best.result).structural_dominators.parent
+            yield from self._sketch(
+                code, headers & self._blamed.union(above[join] for join in self._lost_joins)
+            )
+            return
         blamed = self._blamed.union(*map(blocks_named, self._rejected.violations if self._rejected else ()))
-        wirings = (
-            self._sketch(code, each)
-            for each in dict.fromkeys([frozenset(headers & blamed), frozenset(headers)])
-        )
-        return bool(headers) and any(each is not None and self._accepts(each) for each in wirings)
+        for distrusted in dict.fromkeys([headers & blamed, headers]):
+            yield from self._sketch(code, distrusted)
 
-    def _sketch(self, code: Code, distrusted: frozenset[int]) -> Wiring | None:
+    def _sketch(self, code: Code, distrusted: frozenset[int]) -> Iterator[Wiring]:
         proposer = Proposer(self._function, self._homes, distrusted, self._restructure, self._solver.deadline)
         # A block that lists no nodes may still stand for code, of any size and kind.
         may_copy = self._stages.may_copy and bool(self._function.nodes)
         for sketch in proposer.propose(lambda each: Wiring(code, each).added_instructions, may_copy):
             if self._restructure or not sketch.obstacles:
-                return Wiring(code, sketch)
-            self._blocked = sketch
-        return None
+                yield Wiring(code, sketch)
+            else:
+                self._blocked = sketch
 
-    def _accepts(self, wiring: Wiring) -> bool:
+    def _built(self, wiring: Wiring) -> Iterator[Outcome]:
         editor = self._stages.editor()
         chosen = build(wiring, editor, may_drop=self._restructure)
-        if chosen is None:
-            return False
-        is_plain = not (wiring.sketch.obstacles or wiring.sketch.cuts or wiring.copies)
-        is_plain &= all(edit.kind != "drop-merge" for edit in editor.edits)
-        return self._judge(editor, chosen, is_plain)
+        if chosen is not None:
+            yield from self._judged(editor, chosen, is_cheaper=False)
 
-    def _judge(self, editor: Editor, chosen: list[int], is_plain: bool = True) -> bool:
-        """Keeps the result if the rules accept it. Only one of merges and splits alone has a bound to meet."""
-        edits = len(editor.edits) - self._earlier_edits
+    def _judged(self, editor: Editor, chosen: list[int], is_cheaper: bool) -> Iterator[Outcome]:
+        """Yields the result if the rules accept it and it is the best so far."""
+        edits = editor.edits[self._earlier_edits :]
         outcome = self._stages.finish(editor)
-        assert outcome.result is not None
+        result, planner = outcome.result, self._planner
+        assert result is not None
         if outcome.violations:
-            if (
-                not any(map(is_structural, outcome.violations))
-                and not self._restructure
-                and self._best is None
-            ):
+            if not (any(map(is_structural, outcome.violations)) or self._restructure or self._best):
                 raise Refusal(outcome.violations, NO_EDIT)
             self._rejected = self._rejected or outcome
-            return False
-        result, planner = outcome.result, self._planner
-        if self._best is not None and self._best.result and _delays_reconvergence(result, self._best.result):
-            return False
-        lost = planner.lost_joins(result)
-        outcome.warnings += doubts(result, Flow(result), chosen, lost)
+            return
+        flow = Flow(result)
+        lost = planner.joins.lost_in(result, flow)
+        if self._best is not None and len(lost) >= len(self._lost_joins):
+            assert self._best.result is not None
+            if (
+                not is_cheaper
+                or len(lost) > len(self._lost_joins)
+                or _delays_reconvergence(result, self._best.result)
+            ):
+                return
+        outcome.warnings += doubts(result, flow, chosen, lost)
         if lost:
-            outcome.advice = f"paths join at {result.spell_block(lost[0])}, and no merge says so; --restructure declares every join"
-        if is_plain:
-            score = structure.Score(len(lost), edits)
+            outcome.advice = _LOST_JOIN.format(result.spell_block(lost[0]))
+        score = structure.Score(len(lost), len(edits))
+        if not _RESTRUCTURING.isdisjoint(edit.kind for edit in edits):
+            planner.best = None  # there is no bound for such a repair to meet
+        elif planner.best is not None:
             # A plan that the decoder could not carry out as cheaply as it counted must not come up again.
-            planner.best = (
-                min(score, planner.best._replace(edits=planner.best.edits - 1)) if planner.best else score
-            )
-        self._best = outcome
-        return True
+            planner.best = min(score, planner.best._replace(edits=planner.best.edits - 1))
+        else:
+            planner.best = score
+        self._best, self._lost_joins = outcome, lost
+        yield outcome
 
     # ---- Searching ----
 
@@ -160,20 +164,18 @@ class ControlFlow:
         is_near = len(self._blamed) <= _MOST_BLAMED_FOR_A_SEARCH
         levels = None
         if self._best is not None:
-            levels = int(is_near and bool(self._function.merges or self._best.advice))
+            levels = int(is_near and bool(self._function.merges or self._lost_joins))
         elif self._blocked is not None:
             has_one_entry = all(each.cause is not Cause.ENTRIES for each in self._blocked.obstacles)
             levels = _LEVELS_AGAINST_AN_OBSTACLE if is_near and has_one_entry else 0
         elif self._rejected is not None and not is_near:
             raise Unfinished(self._rejected)
         for plan in self._planner.plans(levels):
-            if self._follows(plan):
-                assert self._best is not None
-                yield self._best
+            yield from self._followed(plan)
 
-    def _follows(self, plan: structure.Plan) -> bool:
+    def _followed(self, plan: structure.Plan) -> Iterator[Outcome]:
         editor = self._stages.editor()
-        return self._judge(editor, structure.carry_out(plan, editor))
+        return self._judged(editor, structure.carry_out(plan, editor), is_cheaper=True)
 
     def _prove(self) -> Iterator[Outcome]:
         planner = self._planner
@@ -182,10 +184,9 @@ class ControlFlow:
                 return
             if (cheaper := planner.cheaper_plan()) is None:
                 break
-            if not self._follows(cheaper):
+            if (better := next(self._followed(cheaper), None)) is None:
                 return
-            assert self._best is not None
-            yield self._best
+            yield better
         assert self._best is not None
         yield replace(self._best, status=Status.OPTIMAL)
 
@@ -207,7 +208,7 @@ class ControlFlow:
         if self._restructure:
             return Refusal(self._rejected.violations if self._rejected else self._violations, NO_EDIT)
         if self._blocked is None:
-            return Refusal(self._violations, f"{_NO_MERGES}, or a merge less; {_POINTER}")
+            return Refusal(self._violations, f"{_NO_MERGES}. {_POINTER}")
         sketch, spell = self._blocked, self._function.spell_block
         obstacles = [
             (each.cause, sketch.code_of(each.header), sketch.code_of(each.block)) for each in sketch.obstacles
@@ -220,7 +221,7 @@ class ControlFlow:
             notes=(*first.notes, Note(f"{spell(block)} is in the way of a repair", Ref("block", block))),
         )
         return Refusal(
-            [first, *others], f"{reason}. To structure that takes other branches, or copied code; {_POINTER}"
+            [first, *others], f"{reason}. To structure that takes other branches, or copied code. {_POINTER}"
         )
 
 

@@ -39,8 +39,7 @@ class Joins:
         headers = set(flow.loops.headers)
         self._open = sum(block not in self.tolerated and block not in headers for block in joins)
 
-    def lost_in(self, result: Function) -> list[int]:
-        flow = Flow(result)
+    def lost_in(self, result: Function, flow: Flow) -> list[int]:
         joins = _undeclared(result, flow)
         return [block for block in joins if block not in self.tolerated and _is_live_join(flow, block)]
 

@@ -48,14 +48,8 @@ class Planner:
 
     def __init__(self, function: Function, flow: Flow, faults: list[set[int]], solver: Clingo) -> None:
         self._function, self._flow, self._faults, self._solver = function, flow, faults, solver
-        self._joins = Joins(function, flow, set().union(*faults))
+        self.joins = Joins(function, flow, set().union(*faults))
         self.best: Score | None = None  # of the best plan that passed the rules
-
-    def score(self, result: Function, edits: int) -> Score:
-        return Score(len(self.lost_joins(result)), edits)
-
-    def lost_joins(self, result: Function) -> list[int]:
-        return self._joins.lost_in(result)
 
     def plans(self, most_levels: int | None = None) -> Iterator[Plan]:
         """From ever wider windows, the last of which has every block that is not intact.
@@ -94,7 +88,7 @@ class Planner:
     @property
     def _least_edits(self) -> int:
         assert self.best is not None
-        return self._joins.least_merges(self.best.lost_joins)
+        return self.joins.least_merges(self.best.lost_joins)
 
     @property
     def meets_bound(self) -> bool:
@@ -118,7 +112,7 @@ class Planner:
         facts = choices.facts()
         facts.extend("better_than", [] if self.best is None else [self.best])
         facts.extend(
-            "tolerated", [(block,) for block in self._joins.tolerated if block in choices.window.succs]
+            "tolerated", [(block,) for block in self.joins.tolerated if block in choices.window.succs]
         )
         return solve_window(self._function, facts, self._solver)
 

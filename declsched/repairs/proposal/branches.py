@@ -46,6 +46,7 @@ class BranchPass:
         }
         self._pending: dict[int, list[Way]] = {}
         self._deep: set[Way] = set()
+        self._left: dict[int, int] = {}  # for a target, the last switch that a way left for it
         self.by_break: set[int] = set()
         self.landed: list[int] = []  # the target of each landing that is only there to end a selection
         self.loose_switches: set[int] = set()  # that could end at a later block just as well
@@ -147,7 +148,14 @@ class BranchPass:
         if follower not in self._sketch.ways[hub][0].stops:
             raise Unfit
         _, past = self._sketch.add_test(hub, [follower])
-        self._sketch.note(Obstacle(Cause.EXITS, header, next(iter(past.stops))), hub)
+        self._sketch.note(
+            Obstacle(
+                Cause.BREAKS,
+                self._left.get(follower, header),
+                min(past.stops, key=self._view.rank.__getitem__),
+            ),
+            hub,
+        )
         self._sketch.in_the_way.add(follower)
         return past
 
@@ -210,6 +218,8 @@ class BranchPass:
         if merge is None or any(way.stops.keys() != {merge} for way in run.pending):
             merge = self._sketch.gather(run.pending, header)
             run.start, run.pending = merge, self._sketch.ways[merge].copy()
+            if len(run.pending[0].stops) > 1:
+                self._left.update(dict.fromkeys(run.pending[0].stops, header))
             if follower is not None:
                 run.head, run.pending = merge, [self._test_for(follower, header, merge)]
         else:

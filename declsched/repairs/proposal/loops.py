@@ -238,8 +238,13 @@ class LoopPass:
         def is_under(way: Way) -> bool:
             return tree.is_ancestor(target, self._left.get(way, way.source))
 
+        def stays(way: Way) -> bool:
+            if way.target not in loop.level:
+                return may_break and way.source == latch
+            return way.target == loop.header or tree.is_ancestor(target, way.target)
+
         return (
             all(map(is_under, back))
-            and not any(is_under(way) and not (may_break and way.source == latch) for way in loop.breaks)
+            and all(map(stays, filter(is_under, loop.ways)))
             and all(self._view.succs[block] for block in loop.level if tree.is_ancestor(target, block))
         )

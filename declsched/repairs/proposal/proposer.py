@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from itertools import islice
 from typing import NamedTuple
 
+from declsched.analysis.flow import Flow
 from declsched.engines.backend import Deadline
 from declsched.ir.model import Dialect, Effect, Function, Role
 from declsched.repairs.proposal.branches import BranchPass, Manner
@@ -16,7 +17,7 @@ from declsched.repairs.proposal.dead_code import settle_dead_code
 from declsched.repairs.proposal.entries import is_reducible, unify_entries
 from declsched.repairs.proposal.loops import LoopPass
 from declsched.repairs.proposal.sketch import Cause, Kind, Sketch, Unfit, View
-from declsched.repairs.proposal.wishes import Wishes, as_given, compatible, feasible
+from declsched.repairs.proposal.wishes import Wishes, as_given, compatible, feasible, hollow_loops
 
 _ROUNDS_OF_STRETCHING = 5
 _FARTHEST_STRETCH = 64  # steps up the dominator tree
@@ -61,6 +62,7 @@ class Proposer:
         self._convergent = {
             homes[index] for index, node in enumerate(function.nodes) if Effect.CONVERGENT in node.effects
         }
+        self._goes_round = set(Flow(function).loops.headers)
         self._manner = Manner(
             insisted={merge.header for merge in function.merges if merge.continue_target is None},
             # Without instructions, only its place in the list says which label a case has.
@@ -71,7 +73,7 @@ class Proposer:
         """One sketch, or none if the given merges rule out the rest. If that has obstacles that may not be
         removed, a lenient one follows. `price` counts the instructions that a sketch adds."""
         with suppress(Unfit):
-            best = self._stretch(self._try(_Choices()))
+            best = self._with_breaks()
             if self._restructure and (best.sketch.obstacles or self._nests_too_deep(best)):
                 best = self._cheapest(best, price, may_copy)
             yield best.sketch
@@ -106,9 +108,19 @@ class Proposer:
 
     # ---- Breaks that are there already ----
 
+    def _with_breaks(self) -> _Try:
+        best = self._stretch(self._try(_Choices()))
+        # Under maximal reconvergence even a dead edge makes a join, which a loop's header may be.
+        is_strict = Dialect.MAXIMAL_RECONVERGENCE in self._function.dialect
+        if (best.sketch.obstacles or is_strict) and (hollow := hollow_loops(self._function)).continues:
+            with suppress(Unfit):
+                other = self._stretch(self._try(_Choices(hollow)))
+                return other if len(other.sketch.obstacles) < len(best.sketch.obstacles) + is_strict else best
+        return best
+
     def _stretch(self, best: _Try) -> _Try:
         """A join that wants a wrapper may instead end a switch or a loop above it, or be a continue target."""
-        last, tried = best, set[tuple[int, int, int]]()
+        start, last, tried = best.choices.stretched, best, set[tuple[int, int, int]]()
         chosen: dict[int, tuple[int, int]] = {}  # for a join, the table of wishes and the header
         for _ in range(_ROUNDS_OF_STRETCHING):
             obstacles, count = last.sketch.obstacles, len(tried)
@@ -118,7 +130,7 @@ class Proposer:
             joins = {
                 each.block
                 for each in obstacles
-                if each.cause is Cause.SKIP and not last.sketch.is_hub(each.block)
+                if each.cause in (Cause.SKIP, Cause.BREAKS) and not last.sketch.is_hub(each.block)
             }
             for join in sorted(joins, key=last.view.rank.__getitem__):
                 for wish in self._ways_to_break_to(join, last):
@@ -128,7 +140,7 @@ class Proposer:
                         break
             if len(tried) == count:
                 break
-            wishes = Wishes()
+            wishes = start | Wishes()
             for join, (table, header) in chosen.items():
                 wishes.tables[table][header] = join
             try:
@@ -151,7 +163,7 @@ class Proposer:
             loop = next((frame for frame in sketch.frames.get(header, ()) if frame.kind is Kind.LOOP), None)
             if loop is not None:
                 is_inside = child != loop.merge
-                is_hollow = not sketch.is_hub(loop.operands[1]) and not sketch.direct_preds[loop.operands[1]]
+                is_hollow = header not in self._goes_round
                 # Code that a loop takes in runs before the invocations have come together again.
                 is_harmless = (
                     is_inside or not self._convergent or sketch.place[child] < sketch.place[loop.operands[1]]

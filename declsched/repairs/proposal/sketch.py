@@ -57,8 +57,9 @@ class Cause(Enum):
     """Why merges and splits were not enough."""
 
     ENTRIES = auto()  # the loop at `header` is also entered at `block`
-    EXITS = auto()  # the construct at `header` is left for `block`, and for some other block
+    EXITS = auto()  # the loop at `header` is left for `block`, and for some other block
     SKIP = auto()  # a path to `block` passes over the merge block of a selection, from `header` on
+    BREAKS = auto()  # like EXITS, for a switch
 
 
 class Obstacle(NamedTuple):

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
+from declsched.analysis.flow import Flow
 from declsched.analysis.loops import Loops
 from declsched.ir.model import ENTRY, Function
 from declsched.repairs.proposal.sketch import Sketch, View
+from declsched.support.graphs import ranks
 
 
 @dataclass(slots=True)
@@ -51,7 +53,7 @@ def feasible(wishes: Wishes, sketch: Sketch, plain: View) -> Wishes:
     """Those that could hold, each taken by itself. A block is named once at most."""
     tree, loops = plain.tree, Loops(plain.preds, plain.walk)
     around = loops.forest.parent
-    wishes = _with_loops_put_right(wishes, sketch, plain, loops)
+    wishes = _with_loops_put_right(wishes, plain, loops)
 
     def may_end(header: int, block: int) -> bool:
         if block not in tree:
@@ -88,9 +90,8 @@ def feasible(wishes: Wishes, sketch: Sketch, plain: View) -> Wishes:
     return kept
 
 
-def _with_loops_put_right(wishes: Wishes, sketch: Sketch, plain: View, loops: Loops) -> Wishes:
-    """A loop merge that slipped from its header still says where its loop ends. And a dead block that
-    branches back, as the layout has it, is the continue target of a loop that never goes round."""
+def _with_loops_put_right(wishes: Wishes, plain: View, loops: Loops) -> Wishes:
+    """A loop merge that slipped from its header still says where its loop ends."""
     put, tree = wishes | Wishes(), plain.tree
     headers = set(loops.headers)
     for header, target in wishes.continues.items():
@@ -100,12 +101,27 @@ def _with_loops_put_right(wishes: Wishes, sketch: Sketch, plain: View, loops: Lo
             del put.continues[header]
             if meant >= 0 and meant not in put.continues and merge is not None:
                 put.loop_merges[meant], put.continues[meant] = merge, target
-    for block in range(sketch.first_hub):
-        for header in () if block in tree else plain.succs[block]:
-            goes_back = header in tree and header != ENTRY and sketch.place[header] < sketch.place[block]
-            if goes_back and header not in headers and not sketch.function.merges:
-                put.continues.setdefault(header, block)
     return put
+
+
+def hollow_loops(function: Function) -> Wishes:
+    """A dead block that branches back, as the layout has it, may be the continue target of a loop that never
+    goes round. Front ends write such a loop for the sake of its breaks."""
+    assert function.schedule is not None
+    flow, wishes = Flow(function), Wishes()
+    place = ranks(function.schedule.layout, len(function.blocks))
+    taken = {ENTRY, *flow.loops.headers, *(merge.header for merge in function.merges)}
+    named = {block for merge in function.merges for block in merge.operands}
+    for block in set(range(len(place))).difference(flow.rpo, named):
+        for header in flow.succs[block]:
+            if (
+                header in flow.dominators
+                and header not in taken
+                and flow.succs[header]
+                and place[header] < place[block]
+            ):
+                wishes.continues.setdefault(header, block)
+    return wishes
 
 
 def compatible(wishes: Wishes, sketch: Sketch) -> tuple[Wishes, View]:

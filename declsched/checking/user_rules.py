@@ -133,7 +133,7 @@ def _with_prefixes(statements: Sequence[Statement]) -> tuple[Statement, ...]:
         if not isinstance(term, Form):
             return f"user_{term}" if term in own else term
         form = Form(map(renamed, term))
-        form.line = term.line
+        form.line, form.path = term.line, term.path
         return form
 
     return tuple(Statement(rule, renamed(text)) for rule, text in statements)
@@ -149,15 +149,15 @@ def _smt_statements(text: str, path: str, earlier: list[Statement]) -> list[Stat
         return f"{PurePath(path).name}:{command.line}" if command[:1] == ["assert"] else None
 
     statements = [Statement(name(command), command) for command in read(text)]
+    for _, command in statements:
+        assert isinstance(command, Form)
+        command.path = path
     # One node in one block, with every fact, is enough to reach most of a template and find its slips.
     trial = Facts()
     for predicate, arity in (VOCABULARY | OPTIONAL_VOCABULARY | {"slot": 2, "may_stand": 2}).items():
         trial.add(predicate, *[0] * arity)
     commands = UserRules(smt=_with_prefixes([*earlier, *statements])).commands()
-    try:
-        fill_in(["placement"], trial, Extra(Clauses(), commands))
-    except InputError as error:
-        raise InputError(error.cause.replace("'user_", "'"), error.line) from None
+    fill_in(["placement"], trial, Extra(Clauses(), commands))
     _refuse_unknown_names([each.text for each in (*earlier, *statements)], [each.text for each in statements])
     return statements
 

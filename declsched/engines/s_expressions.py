@@ -13,6 +13,7 @@ _TOKEN = re.compile(r';[^\r\n]*|"(?:[^"]|"")*"|[()]|[^\s()";]+|"|\r\n|\r|\n')
 
 class Form(list["Expression"]):
     line = 0
+    path: str | None = None  # of the file that a command came from
 
 
 Expression = Form | str | int

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import heapq
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -16,9 +16,9 @@ from declsched.checking.vocabulary import Numbering, state_function, state_graph
 from declsched.engines import asp
 from declsched.engines.backend import Backend, Deadline, Extra
 from declsched.engines.facts import Facts, Row
-from declsched.ir.model import ENTRY, Dialect, Function, Number, Objective
+from declsched.ir.model import ENTRY, Dialect, Function, Objective
 from declsched.search.binding import layout_clauses
-from declsched.search.weights import batches, level_of, weighed
+from declsched.search.weights import batches, level_of, weighed, whole_numbers
 from declsched.support.errors import OutOfTime
 from declsched.support.graphs import Partition, depth_first, edges_on_common_cycles, ranks
 
@@ -148,7 +148,9 @@ def _parts(flow: Flow, precedes: list[Edge], neighbours: set[Edge], ranked: Sequ
         fixed_edges = [edges[index] for index in group if index >= len(choices)]
         facts = Facts()
         if Objective.FALLTHROUGH in ranked:
-            weights = {edge: jumps.get(edge, 0) for edge in open_edges}
+            weights = dict(
+                zip(open_edges, whole_numbers([jumps.get(edge, 0) for edge in open_edges]), strict=True)
+            )
             _state_shares(facts, weights, level_of(Objective.FALLTHROUGH, ranked))
         facts.extend("may_follow", open_edges)
         facts.extend("precedes", fixed_edges)
@@ -160,15 +162,15 @@ def _parts(flow: Flow, precedes: list[Edge], neighbours: set[Edge], ranked: Sequ
         yield facts
 
 
-def _state_shares(facts: Facts, weights: dict[Edge, Number], level: int) -> None:
+def _state_shares(facts: Facts, weights: dict[Edge, int], level: int) -> None:
     """Any shares that cover each weight give the same optimum. Tight ones spare the solver its proof."""
     ways = Counter(block for (block, _), weight in weights.items() if weight)
-    starts, ends = defaultdict[int, Number](int), defaultdict[int, Number](int)
+    starts, ends = Counter[int](), Counter[int]()
     for (block, succ), weight in weights.items():
         starts[succ] = max(starts[succ], weight if ways[block] == 1 else 0)
     for (block, succ), weight in weights.items():
         ends[block] = max(ends[block], weight - starts[succ])
-    costs: dict[Row, Number] = {("open_end", block): share for block, share in ends.items()}
+    costs: dict[Row, int] = {("open_end", block): share for block, share in ends.items()}
     costs |= {("open_start", block): share for block, share in starts.items()}
     costs |= {
         ("shortfall", *edge): ends[edge[0]] + starts[edge[1]] - weight for edge, weight in weights.items()

@@ -43,18 +43,24 @@ class Prices:
     def __init__(self, ranges: Ranges, goal: Goal, counts_moves: bool = True) -> None:
         """`ranges` has the unused nodes settled."""
         self.ranges, self.goal, self.ranked, self._counts_moves = ranges, goal, ranked(goal), counts_moves
-        self._scale = lcm(*(often.denominator for often in ranges.frequency))
-        often = [each.numerator * (self._scale // each.denominator) for each in ranges.frequency]
         costs, given, late, depth = ranges.costs, ranges.given, ranges.late, ranges.tree.depth
         # What a node pays for standing in a block. Work is scaled to whole numbers, which add up much faster.
         self.of_slot: dict[str, Callable[[int, int], Number]] = {
-            Objective.WORK: lambda node, block: costs[node] * often[block],
+            Objective.WORK: lambda node, block: costs[node] * self._often[block],
             Objective.MOVES: lambda node, block: int(counts_moves and given[node] not in (None, block)),
             Objective.LATE: lambda node, block: max(depth[late[node]] - depth[block], 0),
             Objective.FALLTHROUGH: lambda node, block: 0,
             COPIES: lambda node, block: 1,
             UNUSED: lambda node, block: int(node in ranges.settled and block != late[node]),
         }
+
+    @cached_property
+    def _scale(self) -> int:
+        return lcm(*(often.denominator for often in self.ranges.frequency))
+
+    @cached_property
+    def _often(self) -> list[int]:
+        return [each.numerator * (self._scale // each.denominator) for each in self.ranges.frequency]
 
     @cached_property
     def liveness(self) -> Liveness:

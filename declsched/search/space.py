@@ -208,7 +208,7 @@ class Pruning:
         if any(ranges.is_empty(node) for node in ranges.free if node not in ranges.loose):
             return None
         homes: Placement = [() if pin is None else (pin,) for pin in ranges.fixed]
-        space = self._space = Space(ranges, homes, self.may_copy, repeats=goal.registers is not None)
+        space = self._space = Space(ranges, homes, self.may_copy, repeats=bool(self._whole) or goal.registers is not None)
         for group in linked(ranges, ranges.free):
             self._is_whole = not (self._whole.isdisjoint(group) and ranges.loose.isdisjoint(group))
             self._has_kinds = not self._by_kind.isdisjoint(group)

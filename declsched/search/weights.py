@@ -26,13 +26,18 @@ def weighed(rows: Sequence[Row], costs: Sequence[Number], level: int) -> Iterato
         yield from ((*row, level - tier, weight) for row, weight in zip(rows, weights, strict=True) if weight)
 
 
+def whole_numbers(costs: Sequence[Number]) -> list[int]:
+    """In the same proportion."""
+    denominator = lcm(*(cost.denominator for cost in costs))
+    return [cost.numerator * (denominator // cost.denominator) for cost in costs]
+
+
 def _tiers(costs: Sequence[Number]) -> Iterator[list[int]]:
     """Weights that put any two sums of the costs in their true order, if the tiers are compared in turn.
 
     Where no such weights are found, the last tier is rounded away from zero, so only what is free weighs nothing.
     """
-    denominator = lcm(*(cost.denominator for cost in costs))
-    whole = [cost.numerator * (denominator // cost.denominator) for cost in costs]
+    whole = whole_numbers(costs)
     for tier in range(1, _MOST_TIERS + 1):
         unit, total = gcd(*whole) or 1, sum(map(abs, whole))
         if total > WEIGHT_BUDGET * unit:

@@ -372,3 +372,9 @@ def test_rules_of_both_kinds_go_together_in_z3(saved):
         saved(BANNED["smt2"].format("x", "c"), "smt2"),
     ]
     assert b"block b -> c\nx = f()" in solve(LINE, "--solver", "z3", *rules)[1]
+
+
+def test_a_slip_that_only_a_real_function_reaches_is_blamed_on_the_rule_file(saved):
+    path = saved('\n(assert (forall ((n Node)) (=> (op n "f") (< (+ n "x") 1))))', "smt2")
+    ran = verify(solve(LINE)[1], "--rules", path)
+    assert ran.status == 2 and f"{path}:2:" in ran.errors

@@ -149,3 +149,10 @@ def test_a_malformed_region_is_refused(text, cause):
         and cause in ran.errors
         and ran.errors.startswith(("error: <stdin>:3:", "error: <stdin>:4:"))
     )
+
+
+def test_what_waits_for_dead_code_goes_there_as_it_does_without_regions():
+    dead = "k = mul(p, p) below=dead\nm = neg(k)\nd = use(m) pin=dead\nu = use(v) pin=a\n"
+    ran, result = solve(sched(DIAMOND + dead + "region f -> j\nblock a\nblock dead\n" + BLOCKS))
+    assert ran.functions[0]["status"] == "optimal" and verify(result).status == 0
+    assert b"k = mul" in result.partition(b"block dead")[2].partition(b"block")[0]

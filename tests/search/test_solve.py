@@ -162,3 +162,10 @@ def test_a_layout_that_the_quick_try_cannot_prove_gets_the_same_optimum(monkeypa
     monkeypatch.setattr(asp, "_CONFLICTS_IN_A_QUICK_TRY", 0)
     (thorough,) = solve(problem, "--objective", "fallthrough")[0].functions
     assert (thorough["status"], thorough["cost"]["fallthrough"]) == ("optimal", quick["cost"]["fallthrough"])
+
+
+def test_an_effect_never_goes_from_live_code_into_dead_code():
+    text = sched("block a\nw = store() below=a effects=writes after=d\nblock dead\nd = load() pinned")
+    for command in ("solve", "repair"):
+        ran = declsched(command, "-", "--json", stdin=text)
+        assert (ran.status, ran.functions[0]["status"]) == (1, "infeasible")

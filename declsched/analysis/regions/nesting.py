@@ -13,7 +13,7 @@ from typing import NamedTuple
 from declsched.analysis.dominators import skew_jump
 from declsched.analysis.regions.shape import FIXED, flow_of_all, owners
 from declsched.ir.model import ENTRY, Effect, Function, Role
-from declsched.support.graphs import strong_components
+from declsched.support.graphs import depth_first, strong_components
 
 
 class Need(NamedTuple):
@@ -36,6 +36,7 @@ class Items:
             node.below if node.pin is None and Effect.CONVERGENT in node.effects else node.pin
             for node in function.nodes
         ]
+        self._pin_dead_code()
         self.count = first + len(self.regions)
         self.all = [node for node, pin in enumerate(self.pins) if pin is None] + list(self.regions)
         self.needs: list[list[Need]] = [[] for _ in range(self.count + 1)]  # by user; FIXED is the last
@@ -44,6 +45,18 @@ class Items:
             self._add(need)
         self.earliest = [ENTRY] * self.count  # among the fixed blocks
         self._anchor_unused()
+
+    def _pin_dead_code(self) -> None:
+        """A free node that waits for something in an unreachable block can only stand there."""
+        nodes, live = self.function.nodes, self.flow.dominators
+        if len(live.preorder) < len(live.parent):
+            needs = [node.inputs + node.after for node in nodes]
+            for index in depth_first(needs, range(len(nodes))).postorder:
+                blocks = (nodes[index].below, *(self.pins[need] for need in needs[index]))
+                if self.pins[index] is None:
+                    self.pins[index] = next(
+                        (each for each in blocks if each is not None and each not in live), None
+                    )
 
     def _add(self, need: Need) -> None:
         self.needs[need.user].append(need)

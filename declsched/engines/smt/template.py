@@ -89,7 +89,11 @@ class Template:
             try:
                 self._run(command, level_for)
             except (ValueError, TypeError, IndexError, KeyError, RecursionError) as error:
-                raise InputError(f"this command is malformed: {error}", command.line) from None
+                raise InputError(
+                    f"this command is malformed: {error}".replace("'user_", "'"),
+                    command.line,
+                    path=command.path,
+                ) from None
 
     def _run(self, command: Any, level_for: Callable[[int], int]) -> None:
         match command:

@@ -200,12 +200,24 @@ class SpirvPairing(Pairing):
         is_internal = is_unseen and variables.storage_class(name) in ("Private", "Workgroup")
         return variables.address(name, target._replace(is_internal=is_internal))
 
+    def _local_name(self, side: _Module, taken: Counter[str], name: str) -> str:
+        """Local objects are paired by name, unless that is only a number."""
+        own = side.module.names.get(name)
+        if self._keeps_ids or not own:
+            return f"{name} ({own or 'a local'})" if self._keeps_ids else name
+        taken[own] += 1
+        return f"{own} (local {taken[own]})"
+
     def _read(self, side: _Module, index: int) -> Meaning:
         """Its calls may still do anything."""
         if index not in side.meanings:
             body, name = side.bodies[index], side.ids[index]
             shared = Side(
-                side.declarations, side.variables, partial(self._address, side), partial(_label, side)
+                side.declarations,
+                side.variables,
+                partial(self._address, side),
+                partial(self._local_name, side, Counter()),
+                partial(_label, side),
             )
             try:
                 if obstacle := side.declarations.obstacle or (body.function.skipped and "it was skipped"):

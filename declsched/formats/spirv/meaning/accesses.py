@@ -66,7 +66,12 @@ class Accesses(Values):
             raise NotUnderstood(f"the variable {each.result} stands in a function, but is of another class")
         name = str(each.result)
         self._steady.update([name] * (not self._declarations.has(name, "Volatile")))
-        return Operation(Op.ADDRESS, self._type(each.ids[0]), (), self._side.variables.local(each, name))
+        return Operation(
+            Op.ADDRESS,
+            self._type(each.ids[0]),
+            (),
+            self._side.variables.local(each, self._side.local_name(name)),
+        )
 
     def _chain(self, each: Instruction) -> Operation | None:
         declarations, variables, base = self._declarations, self._side.variables, each.ids[1]

@@ -140,6 +140,8 @@ class Reader(Accesses):
 
     def _arithmetic(self, each: Instruction, name: str, start: int) -> Operation | None:
         declarations, names = self._declarations, each.ids[start:]
+        if each.op == "OpSelect":
+            names = [self._unsplatted(names[0]), *names[1:]]
         if not all(value in self._values or value in declarations.constants for value in names):
             return None
         kinds = [self._type_id(value) for value in names]
@@ -156,6 +158,18 @@ class Reader(Accesses):
             tuple(map(self._value, names)),
             [declarations.types[kind] for kind in kinds],
             tuple(map(int, literals)),
+        )
+
+    def _unsplatted(self, condition: str) -> str:
+        """Before SPIR-V 1.4, a select of vectors needs its one condition once for each lane."""
+        defined = self._module.definitions.get(condition)
+        is_splat = (
+            defined is not None and defined.op == "OpCompositeConstruct" and len(set(defined.ids[1:])) == 1
+        )
+        return (
+            defined.ids[1]
+            if defined and is_splat and self._type_of(defined.ids[1]) is types.BOOL
+            else condition
         )
 
     def _opaque(self, each: Instruction, node: Node, name: str, extra: frozenset[Hashable]) -> Operation:

@@ -23,6 +23,7 @@ class Side(NamedTuple):
     declarations: Declarations
     variables: Variables
     address: Callable[[str], Operation]  # of a global variable
+    local_name: Callable[[str], str]  # of a Function variable; the same in both, if that can be told
     label: Callable[[str], str]  # the name that a function has in both
 
 

@@ -45,6 +45,8 @@ class Result:
 
     def __str__(self) -> str:
         terminal = Terminal()
+        if any(function.verdict for function in self.functions):
+            return "\n".join([*terminal.verdicts(self._report), terminal.tally([self._report])])
         return "\n".join([*terminal.diagnostics(self._report), *terminal.changes(self._report)])
 
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from declsched.formats.document import Document, Expression, ForeignName
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
 from declsched.formats.llvm.origins import Origins
-from declsched.formats.llvm.purity import ModulePurity, is_debug
+from declsched.formats.llvm.purity import ModulePurity
 from declsched.formats.llvm.references import refuse_dangling
 from declsched.formats.llvm.text import (
     NAME,
@@ -17,21 +17,18 @@ from declsched.formats.llvm.text import (
     is_number,
     locals_in,
     parse_instruction,
-    respelled,
     split,
     without_block_comments,
 )
 from declsched.formats.llvm.writer import rewrite
 from declsched.formats.sizes import refuse_large_text
-from declsched.ir.model import ENTRY, Function, Meaning, Node, Ref
+from declsched.ir.model import ENTRY, Function, Node, Ref
 from declsched.support.errors import InputError
 from declsched.support.text import Place, Source
 
 _TYPE = re.compile(rf"(?:^|(?<=\r))\s*(%{NAME})\s*=\s*type\b", re.MULTILINE)
 _WEIGHTS = re.compile(r'(!\d+)\s*=\s*!\{\s*!"branch_weights"([^}]*)\}')
-_ATTACHMENTS = re.compile(r",\s*![\w.]+\s+!\d+|\s#\d+")
 _ADDRESS_TAKEN = re.compile(rf'"[^"]*+"|;[^\r\n]*+|{BLOCK_ADDRESS.pattern}')
-_POINTER = re.compile(rf"([%@]{NAME})(?:,\s*align\s+\d+)?$")
 
 
 class LlvmDocument(Document):
@@ -74,31 +71,6 @@ class LlvmDocument(Document):
         codes = [model.text.header] if ref.kind == "function" else (each.code for each in described)
         origin = next(filter(None, map(self._origins.of, codes)), None)
         return self._source.place(item.code_start if item else model.text.start)._replace(source=origin)
-
-    def meanings(self, function: int, other: Document) -> list[Meaning]:
-        model = self._models[function]
-        blank = dict.fromkeys([*model.values, *(block.name for block in model.text.blocks)], "%")
-        stack = {item.result for item in model.items if item.op == "alloca"}
-        meanings = []
-        for index, node in enumerate(model.function.nodes):
-            item = model.items[index] if index < len(model.items) else None
-            code = (
-                ""
-                if item is None
-                else item.op
-                if is_debug(item)
-                else " ".join(_ATTACHMENTS.sub("", item.code).split())
-            )
-            pointer = (
-                _POINTER.search(code) if node.op in ("load", "store") and len(node.effects) == 2 else None
-            )
-            memory = pointer and (
-                pointer[1] if pointer[1] in stack or pointer[1][0] == "@" else f"?{pointer[1]}",
-            )
-            signature = respelled(code.partition("[")[0] if node.incoming else code, blank)
-            signature = node.name if node.op == "argument" else signature
-            meanings.append(Meaning(signature, memory, constants=tuple(value for _, value in node.incoming)))
-        return meanings
 
     def lines(self) -> list[str]:
         return self._source.lines()

@@ -10,14 +10,13 @@ from declsched.formats.spirv.binary import Binary
 from declsched.formats.spirv.expressions import insert, read_expression
 from declsched.formats.spirv.functions import read_function
 from declsched.formats.spirv.instruction import Carrier
-from declsched.formats.spirv.meanings import Meanings
 from declsched.formats.spirv.module import Module
 from declsched.formats.spirv.origins import Origins
 from declsched.formats.spirv.placement import refuse_stray_code
 from declsched.formats.spirv.purity import Purity
 from declsched.formats.spirv.text import Text
 from declsched.formats.spirv.writer import rewrite
-from declsched.ir.model import Function, Meaning, Ref
+from declsched.ir.model import Function, Ref
 from declsched.support.text import Place, Source
 
 
@@ -30,7 +29,6 @@ class SpirvDocument(Document):
         refuse_stray_code(self._module)
         self._origins = Origins(self._module)
         self._purity = purity = Purity(self._module)
-        self._meanings: dict[bool, Meanings] = {}
         self._bodies = [read_function(self._module, purity, span) for span in self._module.function_spans]
         self.functions = [body.function for body in self._bodies]
 
@@ -51,13 +49,6 @@ class SpirvDocument(Document):
             described = [body.instructions[node] for node in body.function.schedule.order[ref.number]]
         origin = next(filter(None, map(self._origins.of, described)), None)
         return self._carrier.place(instruction)._replace(source=origin)
-
-    def meanings(self, function: int, other: Document) -> list[Meaning]:
-        # Text spells enumerants and floats that a binary numbers, so across forms only the integers count.
-        is_alike = isinstance(other, SpirvDocument) and type(other._carrier) is type(self._carrier)
-        if is_alike not in self._meanings:
-            self._meanings[is_alike] = Meanings(self._module, self._purity, is_alike)
-        return self._meanings[is_alike].of(self._bodies[function])
 
     def expression(self, function: int, text: str, used_in: Sequence[int]) -> Expression:
         return read_expression(self._module, self._purity, self._bodies[function], text, used_in)

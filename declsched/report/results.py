@@ -93,7 +93,10 @@ def function_report(
             place, path = earlier[0].locate(earlier[1], Ref("node", subject.number)), earlier[2]
         if place is None:
             return Remark(name, message, notes=tuple(notes))
-        return Remark(name, message, place.line, place.excerpt, tuple(notes), place.source, place.bytes, path)
+        listed = tuple(notes)
+        # A pass may drop the location of what it moves. The first note then points at its earlier self.
+        source = place.source or next((note.source for note in listed[:1] if note.path is not None), None)
+        return Remark(name, message, place.line, place.excerpt, listed, source, place.bytes, path)
 
     def remarks(violations: list[Violation]) -> list[Remark]:
         whole = Ref("function", index)

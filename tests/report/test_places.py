@@ -153,3 +153,35 @@ def test_spirv_instructions_without_a_result(instruction, name):
 def test_llvm_instructions_without_a_result(instruction, name):
     text = function(f"a: {instruction} | z: %x = xor i1 %c, %c; done")
     assert verify(text).functions[0]["violations"][0]["message"].startswith(f"{name} uses %x ")
+
+
+GUARDED = """define i32 @f(i32 %a, i32 %b) !dbg !3 {
+entry:
+  %c = icmp ne i32 %b, 0
+  br i1 %c, label %safe, label %out
+safe:
+  %q = udiv i32 %a, %b, !dbg !6
+  ret i32 %q
+out:
+  ret i32 0
+}
+!1 = !DIFile(filename: "ratio.c", directory: "/")
+!3 = distinct !DISubprogram(name: "f", file: !1, line: 3)
+!6 = !DILocation(line: 5, scope: !3)
+"""
+
+
+def test_a_comparison_finds_the_line_that_a_pass_dropped(tmp_path):
+    before, after, division = tmp_path / "before.ll", tmp_path / "after.ll", "  %q = udiv i32 %a, %b"
+    before.write_text(GUARDED)
+    after.write_text(
+        GUARDED.replace(f"{division}, !dbg !6\n", "").replace("entry:\n", f"entry:\n{division}\n")
+    )
+    (report,) = declsched("compare", before, after, "--json").functions
+    (found,) = report["violations"]
+    assert (report["verdict"], found["line"], found["source"]["line"]) == ("wrong", 3, 5)
+    assert (found["notes"][0]["path"], found["notes"][0]["line"]) == (str(before), 6)
+    (result,) = json.loads(declsched("compare", before, after, "--sarif").output)["runs"][0]["results"]
+    assert place(result["locations"][0]) == ("ratio.c", {"startLine": 5})
+    assert result["properties"] == {"verdict": "wrong"}
+    assert (before.as_uri(), {"startLine": 6}) in map(place, result["relatedLocations"])

@@ -38,6 +38,17 @@ def test_solve_from_four_threads(solver):
         assert list(pool.map(cost, range(8))) == [79] * 8
 
 
+def test_compare_from_four_threads_which_share_their_programs():
+    names = [("brighten.ll", "brighten.licm.ll"), ("queue.spvasm", "queue.code-sink.spvasm")]
+    pairs = [[declsched.load(EXAMPLES / name) for name in pair] for pair in names]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda pair: declsched.compare(*pair), pairs * 4))
+    assert [each.functions[0].verdict for each in pickle.loads(pickle.dumps(results))] == [
+        "proved",
+        "wrong",
+    ] * 4
+
+
 @pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
 def test_repair_in_a_pool_of_processes():
     with multiprocessing.Pool(2) as pool:

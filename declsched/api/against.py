@@ -17,7 +17,7 @@ def against(
     earlier: Program, later: Program, checked: Sequence[Outcome]
 ) -> tuple[FileReport, InputError | None]:
     """Adds to what `verify` found. Code that cannot be related is an error, unless a fault is the better answer."""
-    comparison = Comparison(earlier, later)
+    comparison = Comparison(earlier, later, is_rescheduling=True)
     # A fault in the schedule is reported as it is, and does not keep the two from being compared.
     found = comparison.outcomes(checked=[Outcome(each.status) for each in checked])
     outcomes = list(map(_joined, checked, found))

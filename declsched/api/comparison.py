@@ -20,8 +20,9 @@ WHOLE_FILE = "(the module)"  # stands in a report for what lies outside every fu
 class Comparison:
     """Functions go by their index in the later program, and only its chosen ones are judged."""
 
-    def __init__(self, before: Program, after: Program) -> None:
-        self.before, self.after = before, after
+    def __init__(self, before: Program, after: Program, is_rescheduling: bool = False) -> None:
+        """A rescheduling is held to more than its behaviour: what nothing uses has to move legally too."""
+        self.before, self.after, self._is_rescheduling = before, after, is_rescheduling
         try:
             self._pairing = pairing_of(before._document, after._document)
         except InputError as error:
@@ -89,6 +90,7 @@ class Comparison:
 
     def _related(self, new: int, is_valid: bool) -> Outcome:
         from declsched.comparison.compare import compare
+        from declsched.comparison.unused import faults_if_used
 
         pairing, old = self._pairing, self.partners.get(new)
         if old is None:
@@ -115,7 +117,17 @@ class Comparison:
             return _undecided(
                 unrelated(obstacle if other.obstacle else f"in {self.before._name}, {obstacle}")
             )
-        outcome = compare(Version(before, one), Version(after, other))
+        versions = Version(before, one), Version(after, other)
+        outcome = compare(*versions)
+        is_open = outcome.verdict is Relation.UNDECIDED and outcome.warnings[0].kind != UNRELATED
+        if (is_open or outcome.verdict is Relation.PROVED) and (
+            self._is_rescheduling or self._pairing.hides_uses
+        ):
+            unused = faults_if_used(*versions, is_whole=self._is_rescheduling and self._pairing.hides_uses)
+            if unused.violations:
+                outcome = Outcome(Status.INVALID, unused.violations, verdict=Relation.WRONG)
+            elif unused.warnings and self._is_rescheduling:
+                outcome = _undecided(unused.warnings[0])
         if outcome.verdict is Relation.WRONG and pairing.is_guess():
             cause = "the two differ, but perhaps only in which nameless functions or variables they have"
             return _undecided(

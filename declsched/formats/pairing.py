@@ -27,6 +27,8 @@ UNRELATED = "unrelated"  # the kind of a doubt that is about more than a move
 class Pairing:
     """Functions go by their index in their own document. `partners` leads from the later to the earlier."""
 
+    hides_uses = False  # a value that nothing in the file uses may still be a result
+
     def __init__(self, before: Document, after: Document) -> None:
         self.before, self.after = before, after
         olds, news = (range(len(side.functions)) for side in (before, after))

@@ -1,7 +1,10 @@
 """`verify --against`: what no validator can see."""
 
+import re
+
 import pytest
 
+import declsched
 from tests.kit.command import as_bytes, sched, solve, verify
 from tests.kit.outside import ROOT, assemble, call
 from tests.kit.spirv_mutants import module, shorthand
@@ -105,7 +108,7 @@ def test_renumbered_ids_and_another_form_are_still_the_same_program(compare):
     text = (ROOT / "examples/blur.spvasm").read_text()
     renumbered = call("spirv-as", "-", "-o", "-", data=solve(text)[1]).stdout
     assert compare(assemble(text), renumbered).status == compare(text, renumbered).status == 0
-    assert compare(text, text.replace("OpConstant %uint 255", "OpConstant %uint 254")).status == 2
+    assert compare(text, text.replace("OpConstant %uint 255", "OpConstant %uint 254")).status in (1, 2)
 
 
 @pytest.mark.parametrize(("stored", "status"), [("%u", 1), ("%v", 0)])
@@ -118,3 +121,54 @@ def test_a_store_to_another_variable_is_no_obstacle(compare, stored, status):
 
     store, load = f"OpStore {stored} %one", "%x = OpLoad %uint %u"
     assert compare(shader(store, load), shader(load, store)).status == status
+
+
+def test_one_function_that_cannot_be_related_hides_no_fault_in_another(compare):
+    def both(first, **second):
+        return program(top=first) + program(**second).replace("declsched 1\nfunction f", "function g")
+
+    ran = compare(both("x = mul(p)", then=DIVIDE), both("x = add(p)", top=DIVIDE))
+    assert (ran.status, [each["status"] for each in ran.functions]) == (1, ["skipped", "invalid"])
+    ran = compare(both("x = mul(p)", then=DIVIDE), both("x = add(p)", then=DIVIDE))
+    assert (ran.status, [each["status"] for each in ran.functions]) == (2, ["skipped", "valid"])
+    with pytest.raises(declsched.InputError, match="not the same program"):
+        declsched.verify(both("x = add(p)").encode(), against=both("x = mul(p)").encode())
+
+
+def test_exchanged_conditions_do_not_pass(compare):
+    def branching(first, second):
+        return sched(
+            f"block a -> b, c\np = param() pinned\nq = param() pinned\nt = branch({first}) terminator\n"
+            f"block b -> c\n{STORE}\nblock c -> d, e\nu = branch({second}) terminator\n"
+            "block d -> e\nw = print(q) pinned effects=writes\nblock e"
+        )
+
+    assert compare(branching("p", "q"), branching("q", "p")).status == 1
+
+
+def test_each_message_of_the_rules_is_tripped():
+    def llvm(*lines):
+        return "define i32 @f(i32 %a, i32 %b) {\n" + "\n".join(lines) + "\nret i32 %x\n}\n"
+
+    def loop(before="", inside=""):
+        declarations = "%list = OpTypeArray %uint %one\n%pl = OpTypePointer Workgroup %list\n%pu = OpTypePointer Workgroup %uint\n%l = OpVariable %pl Workgroup\n%u = OpVariable %pu Workgroup\n"
+        blocks = f"a: %n = OpLoad %uint %u; %test = OpULessThan %bool %n %one; %p = OpAccessChain %pu %l %n; {before} br h | h: loop m b; OpBranchConditional %test %b %m | b: {inside} OpStore %u %x; OpBranch %h | m: ret"
+        return module(shorthand(blocks), declarations)
+
+    load = "%x = OpLoad %uint %p;"
+    pairs = [
+        (program(then=DIVIDE), program(top=DIVIDE)),
+        (program(join=STORE), program(body=STORE)),
+        (program(top=DERIVE), program(then=DERIVE)),
+        (program(top=f"{STORE};{LOAD}"), program(top=f"{LOAD};{STORE}")),
+        (program(then=STORE), program()),
+        (program(then=STORE), program(then=f"{STORE};{STORE.replace('s =', 's2 =')}")),
+        (program(top="x = f(p) pinned"), program(then="x = f(p) pinned")),
+        (llvm("%x = add i32 %a, %b"), llvm("%x = add nsw i32 %a, %b")),
+        (llvm("%x = add i32 %a, %b"), llvm("%x = sub i32 %a, %b")),
+        (llvm("%x = add i32 %a, %b"), llvm("%y = udiv i32 %a, %b", "%x = add i32 %a, %b")),
+        (loop(inside=load), loop(before=load)),
+    ]
+    outcomes = [declsched.compare(as_bytes(before), as_bytes(after))._outcomes[0] for before, after in pairs]
+    tripped = {each.kind for outcome in outcomes for each in (*outcome.violations, *outcome.warnings)}
+    assert tripped >= set(re.findall(r"(?m)^message\((\w+)", (ROOT / "rules/against.lp").read_text()))

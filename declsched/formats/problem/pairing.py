@@ -11,13 +11,14 @@ from declsched.formats.problem.document import ProblemDocument
 from declsched.formats.problem.records import FunctionReader
 from declsched.ir.meaning import Meaning, Op, Operation, Reach, Trait
 from declsched.ir.meaning_types import ANY
-from declsched.ir.model import Details, Effect, Function, Node, Ref, Role, Violation
+from declsched.ir.model import Details, Dialect, Effect, Function, Node, Ref, Role, Violation
 
-_MEMORY = Reach.HIDDEN | Reach.OTHER
 _NO_DETAILS = Details()
 
 
 class ProblemPairing(Pairing):
+    hides_uses = True
+
     def _readers(self, old: int, new: int) -> tuple[FunctionReader, FunctionReader]:
         assert isinstance(self.before, ProblemDocument) and isinstance(self.after, ProblemDocument)
         return self.before._readers[old], self.after._readers[new]
@@ -31,6 +32,9 @@ class ProblemPairing(Pairing):
         )
         let_go = {} if one is other else _let_go(one.function, other.function)
 
+        nodes = (*one.function.nodes, *other.function.nodes)
+        all_memory = frozenset({"the rest"}).union(*(_spaces(node.details) for node in nodes if node.details))
+
         def meaning(reader: FunctionReader) -> Meaning:
             operations = []
             for index, node in enumerate(reader.function.nodes):
@@ -41,7 +45,9 @@ class ProblemPairing(Pairing):
                 is_named = not node.op or (not node.inputs and (not node.effects or labels[node.op] > 1))
                 name = _root(node) if is_named and node.role is Role.ORDINARY else None
                 identity = node.op, name, len(node.inputs), *foreign
-                operations.append(_operation(reader.function, node, identity, let_go.get(_root(node))))
+                operations.append(
+                    _operation(reader.function, node, identity, let_go.get(_root(node)), all_memory)
+                )
             return Meaning(operations)
 
         return meaning(one), meaning(other)
@@ -56,7 +62,27 @@ class ProblemPairing(Pairing):
                     "but then only 'after' says which writes have to happen"
                 )
                 return Violation("unjudged-move", message, Ref("node", index))
-        return None
+        return None if Dialect.STRUCTURED in before.dialect else _moved_convergent(before, after)
+
+
+def _moved_convergent(before: Function, after: Function) -> Violation | None:
+    """Without merges, nothing says where invocations that have parted come together again."""
+    blocks = {block.name: at for at, block in enumerate(after.blocks)}
+    olds = {node.name: node.pin for node in before.nodes if Effect.CONVERGENT in node.effects}
+    for index, node in enumerate(after.nodes if olds else ()):
+        was = olds.get(_root(node))
+        there = None if was is None else blocks.get(before.blocks[was].name)
+        if there is not None and node.pin not in (None, there):
+            message = (
+                f"{after.spell_node(index)} moved from {after.spell_block(there)} to {after.spell_block(node.pin or 0)}; "
+                "both run equally often, but perhaps not with the same invocations together"
+            )
+            return Violation("unjudged-move", message, Ref("node", index))
+    return None
+
+
+def _spaces(details: Details) -> frozenset[str]:
+    return frozenset(f"memory {name}" for name in details.memory)
 
 
 def _root(node: Node) -> str:
@@ -102,7 +128,9 @@ def _guards(function: Function) -> set[Hashable]:
     }
 
 
-def _operation(function: Function, node: Node, identity: Hashable, has_moved: bool | None) -> Operation:
+def _operation(
+    function: Function, node: Node, identity: Hashable, has_moved: bool | None, all_memory: frozenset[str]
+) -> Operation:
     """`has_moved` is None unless the node was let go below a block."""
     if node.role is Role.PHI:
         values = tuple(value for _, value in node.incoming if isinstance(value, int))
@@ -114,7 +142,7 @@ def _operation(function: Function, node: Node, identity: Hashable, has_moved: bo
     detail = identity, tuple(sorted(effects)), tuple(sorted(details.memory)), details.safe, details.stops
     if has_moved and Effect.WRITES in effects:
         effects = frozenset()
-    traits, reach = Trait.KNOWN, Reach.OTHER if details.memory else _MEMORY
+    traits = Trait.KNOWN
     may_trap = Effect.TRAPS in effects or (Effect.READS in effects and not details.safe)
     if may_trap and has_moved is None:
         traits |= Trait.TRAPS
@@ -131,7 +159,7 @@ def _operation(function: Function, node: Node, identity: Hashable, has_moved: bo
         detail,
         promises=frozenset(("flag", flag) for flag in details.flags),
         traits=traits,
-        reads=reach if Effect.READS in effects else Reach.NONE,
-        writes=reach if Effect.WRITES in effects else Reach.NONE,
-        spaces=frozenset(details.memory) or None,
+        reads=Reach.OTHER if Effect.READS in effects else Reach.NONE,
+        writes=Reach.OTHER if Effect.WRITES in effects else Reach.NONE,
+        spaces=_spaces(details) or all_memory,
     )

@@ -66,6 +66,12 @@ class UserRules:
     def has_objectives(self) -> bool:
         return any(map(_is_objective, self.asp + self.smt))
 
+    @property
+    def may_reward(self) -> bool:
+        """Whether an objective could be negative. A variable can only be if something subtracts or negates."""
+        arithmetic = re.sub(r'"[^"]*"|:-|@-|:id., -', "", f"{self.program()}{self.commands()}")
+        return "-" in arithmetic and not all(weight.isdigit() for weight, _ in self.objectives())
+
     def objectives(self) -> Iterator[tuple[str, str]]:
         """The weight and the level of each, as they are written."""
         for _, text in filter(_is_objective, self.asp + self.smt):

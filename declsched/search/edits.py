@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from declsched.checking import excerpts
 from declsched.ir.model import Edit, Function, Ref, Violation
@@ -49,3 +50,22 @@ def faults_layout(function: Function, violations: list[Violation]) -> bool:
     return bool(
         violations and excerpts.reading(function.dialect, {each.kind for each in violations}, "laid_out")
     )
+
+
+def edits_between(function: Function, result: Function, displaced: set[int]) -> list[Edit]:
+    """`result` has the function's nodes under their numbers, and then copies of them."""
+    if function.schedule is None or result.schedule is None:
+        return []
+    given, edits = function.schedule.homes(len(function.nodes)), list[Edit]()
+    for block, nodes in enumerate(result.schedule.order):
+        for node in nodes:
+            if node >= len(given):
+                origin = result.nodes[node].origin or 0
+                edits.append(copy_edit(function, origin, block, Ref("node", origin)))
+            elif given[node] != block:
+                edits.append(move_edit(function, node, given[node], block))
+            elif node in displaced:
+                edits.append(reorder_edit(function, node, block))
+    if parted := len(set(pairwise(function.schedule.layout)) - set(pairwise(result.schedule.layout))):
+        edits.append(Edit("reorder-blocks", f"laid out the blocks anew; {parted} have a new neighbour"))
+    return edits

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from fractions import Fraction
@@ -40,16 +39,15 @@ def ranked(goal: Goal) -> list[str]:
 
 
 class Prices:
-    def __init__(self, ranges: Ranges, goal: Goal, counts_moves: bool = True) -> None:
+    def __init__(self, ranges: Ranges, goal: Goal) -> None:
         """`ranges` has the unused nodes settled."""
-        self.ranges, self.goal, self.ranked, self._counts_moves = ranges, goal, ranked(goal), counts_moves
+        self.ranges, self.goal, self.ranked = ranges, goal, ranked(goal)
         costs, given, late, depth = ranges.costs, ranges.given, ranges.late, ranges.tree.depth
         # What a node pays for standing in a block. Work is scaled to whole numbers, which add up much faster.
         self.of_slot: dict[str, Callable[[int, int], Number]] = {
             Objective.WORK: lambda node, block: costs[node] * self._often[block],
-            Objective.MOVES: lambda node, block: int(counts_moves and given[node] not in (None, block)),
+            Objective.MOVES: lambda node, block: int(given[node] not in (None, block)),
             Objective.LATE: lambda node, block: max(depth[late[node]] - depth[block], 0),
-            Objective.FALLTHROUGH: lambda node, block: 0,
             COPIES: lambda node, block: 1,
             UNUSED: lambda node, block: int(node in ranges.settled and block != late[node]),
         }
@@ -70,6 +68,8 @@ class Prices:
         return Fraction(price) / self._scale if objective == Objective.WORK else price
 
     def of_placement(self, objective: str, placement: Sequence[tuple[int, ...]]) -> Number:
+        if objective == Objective.FALLTHROUGH:
+            return 0
         price = self.of_slot[objective]
         return self.unscaled(
             objective, sum(price(node, b) for node, homes in enumerate(placement) for b in homes)
@@ -77,7 +77,7 @@ class Prices:
 
     def of_layout(self, objective: str, layout: list[int]) -> Number:
         given, flow, following = self.ranges.function.schedule, self.ranges.flow, dict(pairwise(layout))
-        if objective == Objective.MOVES and given is not None and self._counts_moves:
+        if objective == Objective.MOVES and given is not None:
             return len(set(pairwise(given.layout)) - following.items())
         return sum(
             flow.frequency[block] * (1 - chances.get(following.get(block, -1), 0))
@@ -115,7 +115,7 @@ class Prices:
         return costs
 
     def least(self, name: str) -> Number | None:
-        """A lower bound that takes no search. None for a user's objective that may be negative."""
+        """A lower bound that takes no search."""
         ranges, goal = self.ranges, self.goal
         if name in (Objective.WORK, "work+spill"):
             may_leave = bool(goal.rules or goal.count)
@@ -131,21 +131,18 @@ class Prices:
             return sum(
                 ranges.flow.frequency[block] * (1 - max(each.values())) for block, each in ways if each
             )
-        if name.startswith(RULES):
-            # A variable can only be negative if something in the rules subtracts or negates.
-            arithmetic = re.sub(
-                r'"[^"]*"|:-|@-|:id., -', "", f"{goal.rules.program()}{goal.rules.commands()}"
-            )
-            return (
-                None if "-" in arithmetic and not all(w.isdigit() for w, _ in goal.rules.objectives()) else 0
-            )
-        return self.least_spill if name == "spill" else 0
+        return self.least_spill if name == "spill" else least_anywhere(name, goal)
 
     @cached_property
     def least_spill(self) -> Number:
         """That of the pinned values and their pinned uses."""
         pins: Placement = [() if node.pin is None else (node.pin,) for node in self.ranges.function.nodes]
         return self.liveness.spill(self.liveness.pressure(pins), self.goal.registers or 0)
+
+
+def least_anywhere(name: str, goal: Goal) -> int | None:
+    """Only a user's objective can be negative. It then has no bound without a proof."""
+    return None if name.startswith(RULES) and goal.rules.may_reward else 0
 
 
 def importance(costs: Costs, goal: Goal) -> list[Number]:

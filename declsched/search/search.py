@@ -1,18 +1,14 @@
 """The search for a function whose control flow is fixed.
 
-It places the nodes, orders each block, lays out the blocks, and has all rules check the result. If one objects
-that the encodings do not know, the search is bound by that rule too, and goes again.
+It places the nodes, decodes a schedule, and has all rules check it. If a rule objects that the encodings do not
+know, the search is bound by that rule too, and goes again.
 """
 
 from __future__ import annotations
 
-import time
-from collections.abc import Generator, Iterator
-from contextlib import contextmanager
+from collections.abc import Generator, Sequence
 from dataclasses import replace
-from itertools import pairwise
 
-from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.analysis.liveness import Placement
 from declsched.analysis.ranges import Ranges
@@ -21,37 +17,16 @@ from declsched.checking.checker import find_cycles
 from declsched.checking.user_check import judgement, user_violations
 from declsched.checking.user_rules import UserRules
 from declsched.checking.vocabulary import Numbering
-from declsched.engines.backend import Backend, Deadline, within
-from declsched.ir.model import (
-    Cost,
-    Dialect,
-    Edit,
-    Function,
-    Number,
-    Objective,
-    Outcome,
-    Ref,
-    Schedule,
-    Status,
-    Violation,
-)
+from declsched.engines.backend import Backend
+from declsched.ir.model import Cost, Function, Number, Objective, Outcome, Status, Violation
 from declsched.search import explain
-from declsched.search.binding import Binding, pinned_order, with_clauses
-from declsched.search.copies import with_copies
-from declsched.search.edits import (
-    copy_edit,
-    faults_layout,
-    move_edit,
-    nodes_named,
-    reorder_edit,
-    suspect_blocks,
-)
+from declsched.search.binding import Binding, with_clauses
+from declsched.search.decoding import Decoded, Decoder
+from declsched.search.edits import edits_between, nodes_named
 from declsched.search.goal import Goal
-from declsched.search.layout import lay_out
 from declsched.search.model import Choice, Model, model_of
-from declsched.search.objectives import Costs, Prices, importance, placement_of
-from declsched.search.order import Order, order_blocks
-from declsched.search.peak import lower_peaks
+from declsched.search.objectives import Costs, Prices, placement_of
+from declsched.search.order import Order
 from declsched.search.registers import Pressured
 from declsched.support.errors import InternalError
 
@@ -59,10 +34,8 @@ from declsched.support.errors import InternalError
 Steps = Generator[tuple[Function, Flow], list[Violation], None]
 
 _REPAIR = "moving free nodes and blocks is not enough; try `declsched repair`"
+_GAVE_UP = "no schedule that was tried obeys these rules, and the search cannot tell whether one would"
 _MOST_REJECTED = 30
-# The searches for fewer live values use all the time that they get, and the result has yet to be ordered and checked.
-_SECONDS_TO_FINISH = 0.25
-_SECONDS_TO_FINISH_A_NODE = 1e-4
 _SHARE_FOR_SPILLS = 0.7  # if peaks are wanted too
 
 
@@ -74,36 +47,35 @@ class Search:
         given: Outcome,
         goal: Goal,
         backend: Backend,
-        is_draft: bool = False,
+        start: Order | None = None,
     ) -> None:
-        """A draft's schedule is a search's own: nothing counts as a move, and its layout means nothing."""
-        self._function, self._flow, self._given, self._goal, self._backend = (
-            function,
-            flow,
-            given,
-            goal,
-            backend,
-        )
-        self._is_draft, self._is_valid = is_draft, given.status is Status.VALID
+        """`start` lists each block's nodes in a placement that is known to be best, if no rule or register counts."""
+        self._function, self._flow, self._given, self._goal = function, flow, given, goal
+        self._backend, self._start, self._is_valid = backend, start, given.status is Status.VALID
         self._ranges = Ranges(function, flow)
-        self._prices = Prices(self._ranges, goal, counts_moves=not is_draft)
+        self._prices = Prices(self._ranges, goal)
+        self._decoder = Decoder(self._prices, given, backend)
         self._before = self._prices.of_schedule(function) if self._is_valid else {}
         # The best of all placements is the best under a user's rules too, if it happens to obey them.
-        self.is_bound = bool(
+        self._is_bound = bool(
             goal.rules.has_objectives or goal.count or goal.clone or goal.registers is not None
         )
         self._kinds: set[str] = set()  # of witness, whose clauses in rules/ bind the search
         self._model: Model | None = None
         self._excluded: list[Placement] = []
+        self._objections: list[Violation] = []  # the latest
         self._rejected = 0
-        self._last_faults: list[Violation] = []
         self._bounds: Costs = {}
         self._refusal: Outcome | None = None
         self.found: list[Outcome] = []  # best first
 
     @property
-    def has_learnt(self) -> bool:
-        return bool(self._kinds or self._rejected)
+    def is_held_by_rules(self) -> bool:
+        return bool(self._kinds or self._rejected or (self._is_bound and self._goal.rules))
+
+    @property
+    def keeps_start(self) -> bool:
+        return self._start is not None and not (self._is_bound or self._objections)
 
     def outcome(self) -> Outcome:
         """The best that is known so far. A valid input is better than nothing."""
@@ -115,171 +87,73 @@ class Search:
 
     def steps(self) -> Steps:
         """Raises OutOfTime."""
-        function, ranges = self._function, self._ranges
-        if suspects := ranges.nodes_that_close_cycles():
-            return self._refuse(Status.INFEASIBLE, find_cycles(function, self._flow, suspects))
-        if any(
-            None is not node.pin != home is not None
-            for node, home in zip(function.nodes, ranges.given, strict=True)
-        ):
-            return self._refuse(Status.INVALID, self._given.violations)
-        while len(self.found) < max(self._goal.count, 1):
-            if (choice := self._choose()) is None:
-                return None if self.found else (yield from self._explain())
-            if (realised := self._realise(choice)) is None:
-                if self._is_valid:
-                    raise InternalError(
-                        "the solver's placement has no order, though the given schedule has one"
-                    )
-                return self._refuse(Status.INVALID, self._given.violations)
-            result, checked, displaced, proved = realised
-            violations = [] if result is function else (yield checked, self._flow)
-            if broken := violations or self._objections(result):
-                if self._is_hopeless(violations):
-                    return self._refuse(Status.INFEASIBLE, violations, sorted(nodes_named(violations[:1])))
-                if self._learn(broken):
-                    continue
-                if (
-                    self._is_valid
-                    and violations
-                    and violations[0].kind not in excerpts.unencoded(function.dialect)
-                ):
-                    raise InternalError(f"the rules reject the solver's schedule: {violations[0].message}")
-                if (rejected := self._rejected + 1) > _MOST_REJECTED:
-                    return None
-                self._rejected, self._model = rejected, self._model if self._rejected else None
+        pins = zip(self._function.nodes, self._ranges.given, strict=True)
+        if suspects := self._ranges.nodes_that_close_cycles():
+            self._refuse(Status.INFEASIBLE, find_cycles(self._function, self._flow, suspects))
+        elif any(node.pin not in (None, home) and home is not None for node, home in pins):
+            self._refuse(Status.INVALID, self._given.violations)
+        while self._refusal is None and len(self.found) < max(self._goal.count, 1):
+            if (choice := self._choose()) is not None:
+                yield from self._try(choice)
+            elif self.found:
+                return
             else:
-                self._accept(result, displaced, proved and not self._rejected)
-            self._excluded.append(choice.placement)
-            if self._model is not None:
-                self._model.exclude(choice.placement)
-        return None
-
-    # ---- Placing ----
-
-    def _rules(self) -> UserRules:
-        return with_clauses(self._goal.rules if self.is_bound else UserRules(), self._function, self._kinds)
+                yield from self._explain()
 
     def _choose(self) -> Choice | None:
-        function, goal, ranges = self._function, self._goal, self._ranges
-        if self._is_draft and not (self.is_bound or self.has_learnt) and None not in ranges.given:
-            return Choice([(home or 0,) for home in ranges.given])
-        if self._model is None:
-            binding = Binding(rules, Numbering(function, self._flow)) if (rules := self._rules()) else None
-            spared = range(len(function.nodes)) if goal.count or self._rejected else ()
-            is_scheduled = not self._is_draft and None not in ranges.given
-            faulty = nodes_named(self._given.violations) if is_scheduled else None
-            self._model = model_of(self._prices, binding, self._backend.deadline, spared, faulty)
-            for placement in self._excluded:
-                assert self._model is not None
-                self._model.exclude(placement)
-        if self._model is None:
+        function, goal, count = self._function, self._goal, len(self._function.nodes)
+        if self._start is not None and self.keeps_start:
+            return Choice(placement_of(self._start.blocks, count))
+        if (model := self._model or self._new_model()) is None:
             return None
-        if (choice := self._model.solve(self._backend)) is None or goal.registers is None:
+        if (choice := model.solve(self._backend)) is None or goal.registers is None:
             return choice
-        given = (
-            placement_of(function.schedule.order, len(function.nodes))
-            if self._is_valid and function.schedule
-            else None
-        )
+        given = placement_of(function.schedule.order, count) if self._is_valid and function.schedule else None
         share = _SHARE_FOR_SPILLS if Objective.PEAK in goal.objectives else 1
-        with self._leaving_time(share / max(goal.count - len(self.found), 1) ** 0.5):
-            choice = (pressured := Pressured(self._model, self._backend)).improve(choice, given)
+        with self._decoder.leaving_time(share if len(self.found) + 1 >= goal.count else share / 2):
+            choice = (pressured := Pressured(model, self._backend)).improve(choice, given)
         self._bounds.setdefault("work+spill", pressured.bound)
         return choice
 
-    @contextmanager
-    def _leaving_time(self, share: float = 1) -> Iterator[None]:
-        backend, reserve = self._backend, _SECONDS_TO_FINISH_A_NODE * len(self._function.nodes)
-        with within(backend, (backend.deadline.seconds_left - reserve) * share):
-            yield
-        if not self.found:
-            backend.deadline = Deadline(max(backend.deadline.moment, time.monotonic() + _SECONDS_TO_FINISH))
+    def _new_model(self) -> Model | None:
+        function = self._function
+        rules = with_clauses(self._goal.rules if self._is_bound else UserRules(), function, self._kinds)
+        binding = Binding(rules, Numbering(function, self._flow)) if rules else None
+        # The next best placement may be one that pruning would drop.
+        spared = range(len(function.nodes)) if self._goal.count or self._rejected else ()
+        faulty = None if None in self._ranges.given else nodes_named(self._given.violations)
+        self._model = model_of(self._prices, binding, self._backend.deadline, spared, faulty)
+        for placement in self._excluded:
+            assert self._model is not None, "it has had answers"
+            self._model.exclude(placement)
+        return self._model
 
-    # ---- Ordering and laying out ----
-
-    def _realise(self, choice: Choice) -> tuple[Function, Function, set[int], bool] | None:
-        """The result; the same with every order that it has to keep; what gave way; and whether it is proved best."""
-        function, goal = self._function, self._goal
-        result, homes = with_copies(self._ranges, choice.placement)
-        tied = with_effect_order(result)
-        if choice.pairs:
-            tied = replace(tied, nodes=tied.nodes.copy())
-            for first, second in (*choice.pairs, *pinned_order(function)):
-                tied.nodes[second] = replace(tied.nodes[second], behind=(*tied.nodes[second].behind, first))
-        if (order := self._order(tied, homes, choice)) is None:
-            return None
-        layout, proved = self._layout(replace(tied, schedule=Schedule(order.blocks, self._given_layout())))
-        schedule, proved = Schedule(order.blocks, layout), proved and choice.proved
-        if self._is_valid and not (proved or goal.count) and function.schedule is not None:
-            names = self._prices.ranked
-            before, after = (
-                self._prices.of_schedule(each, names)
-                for each in (function, replace(result, schedule=schedule))
-            )
-            if importance(before, goal) < importance(after, goal):
-                result, tied, schedule, order = (
-                    function,
-                    with_effect_order(function),
-                    function.schedule,
-                    Order([], set()),
-                )
-        if Objective.PEAK in goal.objectives:
-            with self._leaving_time():
-                lowered, least = lower_peaks(replace(tied, schedule=schedule), self._flow, self._backend)
-            schedule, order = (
-                Schedule(lowered.blocks, schedule.layout),
-                Order([], order.displaced | lowered.displaced),
-            )
-            self._bounds["peak"] = 0 if choice.pairs or not proved else least
-        if self._is_valid and schedule == function.schedule:
-            return function, function, set(), proved
-        return replace(result, schedule=schedule), replace(tied, schedule=schedule), order.displaced, proved
-
-    def _order(self, tied: Function, homes: list[int], choice: Choice) -> Order | None:
-        given, ordered = self._ranges.given, {node for pair in choice.pairs for node in pair}
-        if tied.schedule is not None and homes == given and not (ordered or self._given.violations):
-            return Order(tied.schedule.order, set())
-        suspect = suspect_blocks(self._given.violations, given, homes) | {homes[node] for node in ordered}
-        anchored = {index for index, node in enumerate(tied.nodes) if node.pin is not None and not ordered}
-        return order_blocks(tied, homes, self._backend, suspect, anchored)
-
-    def _given_layout(self) -> list[int]:
-        return (
-            self._function.schedule.layout
-            if self._function.schedule
-            else list(range(len(self._function.blocks)))
-        )
-
-    def _layout(self, placed: Function) -> tuple[list[int], bool]:
-        function, ranked, given = self._function, self._prices.ranked, self._given_layout()
-        kinds = excerpts.reading(function.dialect, self._kinds, "laid_out")
-        is_given = function.schedule is not None and not self._is_draft
-        stands = is_given and not kinds and not faults_layout(function, self._given.violations)
-        if Dialect.NESTED_SCOPES in function.dialect or (
-            stands and ranked.index(Objective.MOVES) < ranked.index(Objective.FALLTHROUGH)
-        ):
-            return given, True
-        # As a mere tie-break, neighbours would join the whole function into one problem.
-        counts_moves = is_given and (Objective.MOVES in self._goal.objectives or not stands)
-        placed = replace(placed, schedule=None) if self._is_draft and not kinds else placed
-        found = lay_out(
-            placed, self._flow, ranked, list(pairwise(given)) * counts_moves, self._backend, kinds
-        )
-        if found is None:
-            return given, True
-        costs = [[self._prices.of_layout(name, option) for name in ranked] for option in (given, found[0])]
-        # Under a rule that ties the layout to the nodes, another placement might have allowed a better one.
-        is_tied = bool(excerpts.reading(function.dialect, kinds, "at", "position"))
-        return given if stands and costs[0] <= costs[1] else found[0], found[1] and not is_tied
+    def _try(self, choice: Choice) -> Steps:
+        decoded = self._decoder.decode(choice, self._kinds, self._start if self.keeps_start else None)
+        if decoded is None:
+            if self._is_valid:
+                raise InternalError("the solver's placement has no order, though the given schedule has one")
+            return self._refuse(Status.INVALID, self._given.violations)
+        violations = [] if decoded.result is self._function else (yield decoded.tied, self._flow)
+        if violations and self._is_hopeless(violations):
+            return self._refuse(Status.INFEASIBLE, violations, sorted(nodes_named(violations[:1])))
+        if objections := violations or self._by_users_rules(decoded.result):
+            self._objections = objections
+            if self._learn():
+                return None
+            self._reject()
+        else:
+            self._accept(decoded)
+        self._excluded.append(choice.placement)
+        return None if self._model is None else self._model.exclude(choice.placement)
 
     # ---- What the rules found ----
 
-    def _objections(self, result: Function) -> list[Violation]:
-        """The user's rules see each copy as its original. They have to hold for the result as it is written, too."""
+    def _by_users_rules(self, result: Function) -> list[Violation]:
+        """In the search they took each copy for its original. They have to hold for the result as it is written, too."""
         assert result.schedule is not None
-        rules, count = self._goal.rules.without_objectives(), len(self._function.nodes)
-        if len(result.nodes) > count:
+        rules = self._goal.rules.without_objectives()
+        if len(result.nodes) > len(self._function.nodes):
             return user_violations(rules, result, self._flow)
         return judgement(rules, self._function, self._flow, result.schedule.order).violations
 
@@ -294,43 +168,52 @@ class Search:
         encoded = (each for each in violations if each.kind not in excerpts.unencoded(function.dialect))
         return any(free.isdisjoint(nodes_named([each])) for each in encoded)
 
-    def _learn(self, violations: list[Violation]) -> bool:
-        """Returns whether there was anything new to learn."""
-        kinds = {each.kind for each in violations} - self._kinds
-        if self.is_bound:
-            kinds.discard("user")
-        self.is_bound |= "user" in kinds
+    def _learn(self) -> bool:
+        """Binds the search by the rules that objected. False if it is bound by them already."""
+        kinds = (
+            {each.kind for each in self._objections} - self._kinds - ({"user"} if self._is_bound else set())
+        )
+        self._is_bound |= "user" in kinds
         self._kinds |= kinds - {"user"}
         self._model = None if kinds else self._model
-        self._last_faults = violations
         return bool(kinds)
 
-    def _explain(self) -> Steps:
-        """There is no placement. The rules say why when they are shown the most hopeful one."""
-        ranges, everything = self._ranges, range(len(self._function.nodes))
-        if self._rejected:
-            return self._refuse(
-                Status.INVALID if self._function.schedule else Status.INFEASIBLE, self._last_faults
-            )
-        if not any(map(ranges.is_empty, ranges.free)):
-            return self._refuse(Status.INFEASIBLE, self._given.violations or self._last_faults, everything)
-        violations = yield explain.most_hopeful(ranges), self._flow
-        return self._refuse(Status.INFEASIBLE, violations, sorted(nodes_named(violations[:1])))
+    def _reject(self) -> None:
+        """The rule is one that the solver cannot be told in full. All that is left is to try the next placement."""
+        first = self._objections[0]
+        if self._is_valid and first.kind not in ("user", *excerpts.unencoded(self._function.dialect)):
+            raise InternalError(f"the rules reject the solver's schedule: {first.message}")
+        self._model = self._model if self._rejected else None
+        self._rejected += 1
+        if self._rejected > _MOST_REJECTED:
+            self._give_up()
 
-    def _refuse(
-        self, status: Status, violations: list[Violation], suspects: range | list[int] = range(0)
-    ) -> None:
-        """Where a given schedule shows the fault between pinned nodes, its own messages say it best."""
+    def _give_up(self) -> None:
+        self._refusal = Outcome(Status.UNKNOWN, self._objections, self._given.warnings, advice=_GAVE_UP)
+
+    def _explain(self) -> Steps:
+        """There is no placement. If a range is empty, the rules say why when they are shown the most hopeful one."""
+        ranges = self._ranges
+        if self._rejected:
+            self._give_up()
+        elif any(map(ranges.is_empty, ranges.free)):
+            violations = yield explain.most_hopeful(ranges), self._flow
+            self._refuse(Status.INFEASIBLE, violations, sorted(nodes_named(violations[:1])))
+        else:
+            self._refuse(
+                Status.INFEASIBLE, self._given.violations or self._objections, range(len(ranges.fixed))
+            )
+
+    def _refuse(self, status: Status, violations: list[Violation], suspects: Sequence[int] = ()) -> None:
         function, warnings = self._function, self._warnings()
-        advice = _REPAIR if function.schedule and not self._is_draft else None
-        self._refusal = Outcome(
-            status, violations, [each for each in warnings if each not in violations], advice=advice
-        )
+        others = [each for each in warnings if each not in violations]
+        self._refusal = Outcome(status, violations, others, advice=_REPAIR if function.schedule else None)
         rules = with_clauses(self._goal.rules, function, self._kinds)
-        is_movable = (
-            rules or function.schedule is None or any(function.nodes[node].pin is None for node in suspects)
+        # Where a given schedule shows the fault between pinned nodes, its own messages say it best.
+        is_plain = self._start or (
+            function.schedule and all(function.nodes[n].pin is not None for n in suspects)
         )
-        if not (suspects and is_movable and (rules or not self._is_draft)):
+        if not suspects or (is_plain and not rules):
             return
         if found := explain.conflict(function, self._flow, suspects, rules, self._goal, self._backend):
             self._refusal = Outcome(Status.INFEASIBLE, found, warnings, advice=explain.ADVICE)
@@ -340,10 +223,12 @@ class Search:
     def _warnings(self) -> list[Violation]:
         return [*self._given.violations, *self._given.warnings]
 
-    def _accept(self, result: Function, displaced: set[int], proved: bool) -> None:
-        outcome = self._priced(result, proved)
-        if result is not self._function:
-            outcome.result, outcome.edits = result, self._edits(result, displaced)
+    def _accept(self, decoded: Decoded) -> None:
+        self._bounds["peak"] = decoded.least_peak
+        outcome = self._priced(decoded.result, decoded.proved and not self._rejected)
+        if decoded.result is not self._function:
+            outcome.result = decoded.result
+            outcome.edits = edits_between(self._function, decoded.result, decoded.displaced)
         self.found.append(self.finished(outcome))
 
     def finished(self, outcome: Outcome) -> Outcome:
@@ -362,21 +247,3 @@ class Search:
             cost[name] = Cost(self._before.get(name), after, bound)
         proved &= all(each.after == each.bound for each in cost.values())
         return Outcome(Status.OPTIMAL if proved else Status.FEASIBLE, [], self._warnings(), cost)
-
-    def _edits(self, result: Function, displaced: set[int]) -> list[Edit]:
-        function, given, edits = self._function, self._ranges.given, list[Edit]()
-        if function.schedule is None or result.schedule is None:
-            return []
-        for block, nodes in enumerate(result.schedule.order):
-            for node in nodes:
-                if node >= len(given):
-                    origin = result.nodes[node].origin or 0
-                    edits.append(copy_edit(function, origin, block, Ref("node", origin)))
-                elif given[node] != block:
-                    edits.append(move_edit(function, node, given[node], block))
-                elif node in displaced:
-                    edits.append(reorder_edit(function, node, block))
-        if result.schedule.layout != function.schedule.layout:
-            parted = self._prices.of_layout(Objective.MOVES, result.schedule.layout)
-            edits.append(Edit("reorder-blocks", f"laid out the blocks anew; {parted} have a new neighbour"))
-        return edits

@@ -10,7 +10,8 @@ from hypothesis import given
 from declsched.engines import asp
 from declsched.engines.backend import Deadline
 from declsched.engines.facts import Facts
-from declsched.engines.smt.driver import Z3
+from declsched.engines.smt.driver import Z3, best_model, costs_in
+from declsched.engines.smt.template import Ground
 from declsched.support.errors import OutOfTime
 from tests.kit import floating
 from tests.kit.command import solve
@@ -91,3 +92,37 @@ def test_z3_solves_the_shared_cases_to_clingos_cost(tmp_path):
                 == ""
             )
         assert path.suffix != ".json" or outside_complaint(result, tmp_path) == ""
+
+
+def test_z3_finds_the_optimum_where_one_cost_is_the_opposite_of_another():
+    """x is needed in block 1 or 4, and y in 0, 1 or 3."""
+    names = "x1 x2 x4 y0 y1 y3 past_x2 past_x4 past_y1 past_y3".split()
+    hard = [
+        *(
+            "(= past_x2 (or x2 x1))",
+            "(= past_x4 (or x4 past_x2))",
+            "(= past_y1 (or y1 y0))",
+            "(= past_y3 (or y3 past_y1))",
+        ),
+        *(
+            "past_x4",
+            "past_y3",
+            "(or (not x2) (not x1))",
+            "(or (not x4) (not past_x2))",
+            "(or (not y1) (not y0))",
+        ),
+        *("(or (not y3) (not past_y1))", "(not x2)", "(not (and x1 y3))"),
+    ]
+    prices = [
+        (89, "x1"),
+        (2, "past_x2"),
+        (2, "y0"),
+        (49, "past_y1"),
+        (47, "x1"),
+        (38, "x4"),
+        (47, "y1"),
+        (6, "y3"),
+    ]
+    soft = [(42, "x1"), (91, "x1"), *((weight, f"(not {name})") for weight, name in prices)]
+    ground = Ground(dict.fromkeys(names, "Bool"), [(None, {}, each) for each in hard], {0: soft})
+    assert costs_in(ground, best_model(ground, Deadline())) == {0: 42 + 91 + 38 + 6}

@@ -55,15 +55,15 @@ class Ground:
     def text(self) -> str:
         lines = [f"(assert {spell(value)})\n" for _, _, value in self.hard]
         for level in sorted(self.soft, reverse=True):
-            # A reward for breaking a formula is a price for keeping it, less a constant.
-            softs = (
-                (abs(weight), value if weight > 0 else _negation(value)) for weight, value in self.soft[level]
-            )
-            lines += [
-                f"(assert-soft {spell(value)} :weight {weight} :id level{level})\n"
-                for weight, value in softs
-                if weight
-            ]
+            for weight, value in (each for each in self.soft[level] if each[0]):
+                # A reward for breaking a formula is a price for keeping it, less a constant.
+                wanted = spell(value if weight > 0 else _negation(value))
+                # z3 5.5 can miss the optimum if one soft formula is the negation of another, so each gets a name.
+                name = f"kept!{len(lines)}"
+                lines.append(
+                    f"(declare-const {name} Bool) (assert (=> {name} {wanted})) "
+                    f"(assert-soft {name} :weight {abs(weight)} :id level{level})\n"
+                )
         return self.declarations() + "".join(lines)
 
 

@@ -80,7 +80,8 @@ def footprints(
             return NO_MEMORY
         positions = range(len(operation.operands)) if reach & Reach.ARGUMENTS else ()
         found = (locate(at, None, operation.access) for at in positions if at not in spared)
-        return Footprint(tuple(filter(None, found)), reach & ~Reach.ARGUMENTS, operation.spaces)
+        access = PLAIN if operation.access[1:] == PLAIN[1:] else operation.access
+        return Footprint(tuple(filter(None, found)), reach & ~Reach.ARGUMENTS, operation.spaces, access)
 
     op, length = operation.op, ENDLESS if count is None else min(count, ENDLESS)
     if op is Op.LOAD or op is Op.MASKED_LOAD:
@@ -157,13 +158,26 @@ class Memory:
 
     @cached_property
     def overlap(self) -> Overlap:
-        own = {each for each in self.objects if each.storage not in (Storage.GLOBAL, Storage.ALIASED)}
-        for operation in self._operations if own else ():
-            for at in kept_operands(operation):
-                operand = operation.operands[at]
-                if not isinstance(operand, int) or operand in self._roots:
-                    own -= self.roots(operand)
-        return Overlap(frozenset(own))
+        return Overlap(self.own.difference(*self.let_out.values()))
+
+    @cached_property
+    def own(self) -> frozenset[Object]:
+        """The objects that nothing outside knows of, until the function lets them out."""
+        return frozenset(
+            each for each in self.objects if each.storage not in (Storage.GLOBAL, Storage.ALIASED)
+        )
+
+    @cached_property
+    def let_out(self) -> dict[int, Roots]:
+        """By each node that lets out any of those."""
+        found: dict[int, Roots] = {}
+        for node, operation in enumerate(self._operations if self.own else ()):
+            for operand in map(operation.operands.__getitem__, kept_operands(operation)):
+                if (not isinstance(operand, int) or operand in self._roots) and (
+                    roots := self.roots(operand) & self.own
+                ):
+                    found[node] = found.get(node, NOWHERE) | roots
+        return found
 
     def operation(self, operand: Operand) -> Operation:
         return self._operations[operand] if isinstance(operand, int) else operand
@@ -201,6 +215,7 @@ class Memory:
     def _both(self, node: int) -> tuple[Footprint, Footprint]:
         if node not in self._footprints:
             operation = self._operations[node]
+            operation = operation._replace(access=operation.access.across_trips())
             third = self.operation(operation.operands[2]) if len(operation.operands) > 2 else operation
             count = third.detail if third.op is Op.CONSTANT and isinstance(third.detail, int) else None
             self._footprints[node] = footprints(

@@ -21,12 +21,19 @@ class Source(Enum):
     ANYWHERE = auto()
 
 
-Root = Object | Source
+class Outside(NamedTuple):
+    """Like Source.OUTSIDE, for a pointer that is older than the letting out of some objects."""
+
+    unknown_to_it: frozenset[Object]
+
+
+Root = Object | Source | Outside
 Roots = frozenset[Root]
 NOWHERE: Roots = frozenset()
 FROM_CALLER: Roots = frozenset({Source.CALLER})
 FROM_OUTSIDE: Roots = frozenset({Source.OUTSIDE})
 FROM_ANYWHERE: Roots = frozenset({Source.ANYWHERE})
+_STATUS, _OTHER, _STATUS_SIZE = int(Reach.STATUS), int(Reach.OTHER), 4
 _OWN = (Storage.LOCAL, Storage.RESTRICTED, Storage.FRESH)
 
 
@@ -50,17 +57,17 @@ class Location(NamedTuple):
             and other.offset + other.size <= self.offset + self.size < ENDLESS // 2
         )
 
-    def anywhere(self) -> Location:
-        """What is left of it when its address may be that of another trip round a loop."""
-        return Location(self.roots, self.space, access=self.access)
-
 
 class Footprint(NamedTuple):
     """All that one operation may read, or all that it may write."""
 
     locations: tuple[Location, ...] = ()
-    reach: Reach = Reach.NONE  # HIDDEN and OTHER only
+    reach: Reach = Reach.NONE  # without ARGUMENTS
     spaces: frozenset[str] | None = None
+    access: Access = PLAIN  # what is claimed of `reach`
+    spared: frozenset[Object] | None = (
+        None  # the objects that have not been let out yet, if more than the private ones
+    )
 
     def __bool__(self) -> bool:
         return bool(self.locations or self.reach)
@@ -86,21 +93,27 @@ class Overlap:
         return one.access is PLAIN or other.access is PLAIN or claims_meet(one.access, other.access)
 
     def touches(self, footprint: Footprint, location: Location) -> bool:
-        if footprint.reach >= Reach.OTHER and self._is_exposed(location, footprint.spaces):
+        if footprint.reach >= _STATUS and self._is_exposed(location, footprint):
             return True
         return any(self.between(each, location) for each in footprint.locations)
 
     def meet(self, one: Footprint, other: Footprint) -> bool:
         return (
             bool(one.reach & other.reach)
+            or min(one.reach, other.reach) >= _STATUS
             or any(self.touches(one, each) for each in other.locations)
             or any(self.touches(other, each) for each in one.locations)
         )
 
-    def _is_exposed(self, location: Location, spaces: frozenset[str] | None) -> bool:
-        if spaces is not None and location.space and location.space not in spaces:
+    def _is_exposed(self, location: Location, footprint: Footprint) -> bool:
+        if footprint.spaces is not None and location.space and location.space not in footprint.spaces:
             return False
-        return not location.roots <= self.private
+        if footprint.access is not PLAIN and not claims_meet(footprint.access, location.access):
+            return False
+        if footprint.reach >= _OTHER:
+            return not location.roots <= (footprint.spared or self.private)
+        is_own = all(isinstance(root, Object) and root.storage in _OWN for root in location.roots)
+        return not is_own and not _STATUS_SIZE < location.size < ENDLESS
 
     def _roots_meet(self, these: Roots, those: Roots) -> bool:
         known = self._meets.get((these, those))
@@ -115,6 +128,8 @@ class Overlap:
             return True
         if vague is Source.OUTSIDE:
             return root not in self.private
+        if isinstance(vague, Outside):
+            return root not in vague.unknown_to_it
         if vague is Source.CALLER or vague.storage is Storage.ALIASED:
             return not (isinstance(root, Object) and root.storage in _OWN)
         return False
@@ -178,6 +193,7 @@ def follows_from(claim: Access, known: Access) -> bool:
     within = {scope for scope in known.scopes if scope[0] in domains}
     return (
         claim.apart_from <= known.apart_from
+        and (claim.is_of_one_trip or not known.is_of_one_trip or not (claim.scopes or claim.apart_from))
         and within <= claim.scopes
         and domains == {domain for domain, _ in within}
     )

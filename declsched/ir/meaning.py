@@ -152,6 +152,10 @@ class Access(NamedTuple):
     # Two accesses never overlap if, in some domain, one is apart from each scope that the other is in.
     scopes: frozenset[tuple[Hashable, Hashable]] = frozenset()  # (domain, scope)
     apart_from: frozenset[tuple[Hashable, Hashable]] = frozenset()
+    is_of_one_trip: bool = False  # the scopes say nothing of accesses in other trips round a loop
+
+    def across_trips(self) -> Access:
+        return Access(self.align, self.tag) if self.is_of_one_trip else self
 
 
 class Reach(IntFlag):
@@ -160,8 +164,9 @@ class Reach(IntFlag):
     NONE = 0
     ARGUMENTS = 1  # what its pointer operands lead to
     HIDDEN = 2  # what no pointer leads to: files, images, the state of an allocator or an invocation
-    OTHER = 4  # all else, but for objects whose address the function keeps to itself
-    ALL = 7
+    STATUS = 4  # one 32-bit word that is none of the function's own, as errno is
+    OTHER = 8  # all else, but for objects whose address the function keeps to itself
+    ALL = 15
 
 
 class Trait(IntFlag):

@@ -29,7 +29,11 @@ def _is_scalar(term: Term) -> bool:
 
 def _is_open(term: Term) -> bool:
     """Whether the formula looks into it."""
-    if term.op is GATE or term.op is PROMISE:
+    if term.op is GATE:
+        return True
+    if term.core.op is not Op.LOAD and term.core.flags:  # a promise that may change the value
+        return False
+    if term.op is PROMISE:
         return True
     is_known = term.op in ARITHMETIC or term.op is SELECT
     return is_known and all(map(_is_scalar, term.args)) and term.flags <= _UNDERSTOOD

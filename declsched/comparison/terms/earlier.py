@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from itertools import chain
 
 from declsched.analysis.memory import WRITERS, Memory, claimed
-from declsched.analysis.memory_overlap import FROM_OUTSIDE, Footprint, Location
+from declsched.analysis.memory_overlap import FROM_OUTSIDE, PLAIN, Footprint, Location, Outside, Roots
 from declsched.comparison.graph import Graph
 from declsched.comparison.terms.conditions import FALSE
 from declsched.comparison.terms.ledger import Event, Ledger, Loop, Sort
 from declsched.comparison.terms.run import ENTER, REPEAT, WAY, Run, has_own_result
 from declsched.comparison.terms.stores import Stores
-from declsched.comparison.terms.values import GATE, PROMISE, Term
-from declsched.ir.meaning import NOTHING, Op, Operand, Operation, Reach, Trait
+from declsched.comparison.terms.values import GATE, PROMISE, Term, is_negation
+from declsched.ir.meaning import NOTHING, Access, Op, Operand, Operation, Reach, Trait
 from declsched.ir.meaning_types import BOOL, Kind
 
 _FORESEEN = frozenset({Op.OFFSET, Op.COPY, Op.ADDRESS, Op.SEXT, Op.ZEXT, Op.ADD, Op.MUL, Op.SHL, Op.CONSTANT})
@@ -26,12 +27,26 @@ class Earlier(Run):
     def __init__(self, graph: Graph, stores: Stores, ledger: Ledger, pointers: Memory) -> None:
         super().__init__(graph, stores)
         self.ledger, self._pointers = ledger, pointers
+        self._unknown = pointers.own
         self.parameters: dict[Term, Operation] = {}
         self.frozen: dict[Term, Loop | None] = {}
         self.states: dict[Hashable, list[Term]] = defaultdict(list)  # of memory, by `state_key`
 
+    def _let_out(self, nodes: Iterable[int]) -> None:
+        """Until one of these nodes runs, nothing outside can know of the objects that it lets out."""
+        gone = [self._pointers.let_out[node] for node in nodes if node in self._pointers.let_out]
+        if any(not self._unknown.isdisjoint(each) for each in gone):
+            self._unknown = self._unknown.difference(*gone)
+            self.stores.outside = frozenset({Outside(self._unknown)})
+
+    def _roots(self, node: int) -> Roots:
+        roots = self._pointers.roots(node)
+        return roots - FROM_OUTSIDE | self.stores.outside if roots >= FROM_OUTSIDE else roots
+
     def run(self) -> None:
+        self.stores.outside = frozenset({Outside(self._unknown)})
         super().run()
+        self.stores.outside = FROM_OUTSIDE
         self.term_count, self.conditions.place = len(self.terms.all), len(self.graph.order)
         must_end = _MUST_END in self.graph.version.meaning.demands
         for loop in reversed(self.ledger.loops):
@@ -44,10 +59,11 @@ class Earlier(Run):
         self.ledger.state(Sort.ACCESS, (address,), operation, self.path, node)
         loop = self.loop if operation.op is Op.STORE else None
         while loop is not None and address.birth < loop.entry.time:
-            loop.cells.append((address, operation.type, operation.access))
+            loop.cells.append((address, operation.type, operation.access.across_trips()))
             loop = loop.outer
 
     def need_defined(self, node: int, value: Term) -> None:
+        value = value.args[0] if is_negation(value) else value
         self.ledger.state(Sort.DEFINED, (value,), self.graph.operations[node], self.path, node)
 
     def need_safe(self, node: int, operation: Operation, args: tuple[Term, ...]) -> None:
@@ -124,11 +140,14 @@ class Earlier(Run):
             if isinstance(claim, tuple) and claim[0] == "operand" and claim[2] == "noundef":
                 self.ledger.state(Sort.DEFINED, (args[claim[1]],), NOTHING, self.path, node)
         event, stretch = self._record(node, operation, args), self.graph.blocks[self.block]
-        event.reads, event.writes = self.stores.footprints(operation, args)
+        self._let_out([] if node is None else [node])
+        event.reads, event.writes = (
+            each._replace(spared=self._unknown) for each in self.stores.footprints(operation, args)
+        )
         if event.writes:
             self.memory = event.after = self.stores.changed(self.memory, event)
         if node is not None and (has_own_result(operation) or node == stretch.end):
-            event.result = self.terms.symbol(operation.type, event.time, self._pointers.roots(node))
+            event.result = self.terms.symbol(operation.type, event.time, self._roots(node))
             self._note_readable(node, operation, event.result)
         event.ways = len(stretch.succs) if node == stretch.end else 1
         if event.ways > 1:
@@ -147,6 +166,8 @@ class Earlier(Run):
             self.ledger.state(Sort.READABLE, (value,), operation, self.path, node)
 
     def _execute(self, node: int) -> list[tuple[int, Event]]:
+        if node in self._pointers.let_out:
+            self._let_out([node])
         parts = super()._execute(node)
         operation = self.graph.operations[node]
         if operation.demands and operation.op is Op.LOAD:
@@ -160,6 +181,9 @@ class Earlier(Run):
             header, event, self.terms.symbol(WAY, event.time), self.loop
         )
         self.ledger.loops.append(loop)
+        self._let_out(
+            chain(graph.nodes_in(header), *(graph.blocks[block].phis for block in graph.loops[header]))
+        )
         event.writes = self._foreseen_writes(loop)
         if event.writes:
             self.memory = event.after = self.stores.changed(self.memory, event)
@@ -178,7 +202,7 @@ class Earlier(Run):
             if key not in twins:
                 is_own = phi < len(graph.version.meaning.operations)
                 twins[key] = self.terms.symbol(
-                    start.type, event.time, self._pointers.roots(phi) if is_own else FROM_OUTSIDE
+                    start.type, event.time, self._roots(phi) if is_own else FROM_OUTSIDE
                 )
                 loop.nodes[twins[key]], event.phis[twins[key]] = phi, start
             self.values[phi] = twins[key]
@@ -219,22 +243,27 @@ class Earlier(Run):
                         each, tuple(foresee(arg, depth + 1) for arg in each.operands)
                     )
                 else:
-                    roots = self._pointers.roots(operand) if each.type.kind is Kind.POINTER else FROM_OUTSIDE
+                    roots = self._roots(operand) if each.type.kind is Kind.POINTER else FROM_OUTSIDE
                     foreseen[operand] = self.terms.symbol(each.type, loop.entry.time + 1, roots)
             return foreseen[operand]
 
         locations, reach, spaces = dict[Location, None](), Reach.NONE, list[frozenset[str] | None]()
+        claims: set[Access] = set()
         for node in self.graph.nodes_in(loop.header):
             operation = self.graph.operations[node]
             if operation.op in WRITERS or operation.writes:
                 self.terms.budget.spend(2)
+                operation = operation._replace(access=operation.access.across_trips())
                 writes = self.stores.footprints(operation, tuple(map(foresee, operation.operands)))[1]
                 locations.update(dict.fromkeys(writes.locations))
                 reach |= writes.reach
-                spaces += [writes.spaces] * (writes.reach >= Reach.OTHER)
+                claims.update([writes.access] * (writes.reach >= Reach.STATUS))
+                spaces += [writes.spaces] * (writes.reach >= Reach.STATUS)
                 loop.frees |= operation.op is Op.END or bool(operation.traits & Trait.FREES)
         named = None if None in spaces else frozenset(name for each in spaces for name in each or ())
-        return Footprint(tuple(locations), reach, named)
+        return Footprint(
+            tuple(locations), reach, named, claims.pop() if len(claims) == 1 else PLAIN, self._unknown
+        )
 
 
 def state_key(stores: Stores, path: int, memory: Term) -> Hashable:

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 
 from declsched.analysis.memory import readable, signed
-from declsched.analysis.memory_overlap import follows_from
+from declsched.analysis.memory_overlap import PLAIN, follows_from
 from declsched.comparison.scalars import ARITHMETIC, DIVISIONS, SHIFTS, follow_from
 from declsched.comparison.terms.conditions import FALSE, TRUE
 from declsched.comparison.terms.earlier import Earlier
@@ -16,8 +16,18 @@ from declsched.comparison.terms.ledger import Event, Fact, Sort
 from declsched.comparison.terms.memories import Memories
 from declsched.comparison.terms.refinement import Effort
 from declsched.comparison.terms.trips import at_edge
-from declsched.comparison.terms.values import CONSTANT, GATE, OFFSET, POISON, PROMISE, SELECT, UNDEFINED, Term
-from declsched.ir.meaning import Op, Operation, Storage
+from declsched.comparison.terms.values import (
+    CONSTANT,
+    GATE,
+    OFFSET,
+    POISON,
+    PROMISE,
+    SELECT,
+    UNDEFINED,
+    Term,
+    is_negation,
+)
+from declsched.ir.meaning import Op, Operation, Storage, Trait
 from declsched.ir.meaning_types import BOOL, Kind
 
 _SURE = frozenset({CONSTANT, Op.ADDRESS, Op.FREEZE})
@@ -93,6 +103,7 @@ class Evidence(Memories):
         return holds and self.conditions.both(holds, self.ledger.reached(fact.path, fact.time))
 
     def defined(self, value: Term, care: int, allows_undefined: bool = False) -> int:
+        value = value.args[0] if is_negation(value) else value
         op = value.op
         if not self._has_poison or op in _SURE or value in self.terms.always_defined:
             return TRUE
@@ -268,6 +279,14 @@ class Evidence(Memories):
                 path = self.ledger.still_there(path, fact.time, place, is_store=False)
             return conditions.both(holds, path)
 
+        if is_harmless(operation):  # then only its claims need backing, and they hold wherever it stands
+            for fact in self._candidates(
+                Sort.RAN, args[0], lambda fact: fits(fact) and is_harmless(fact.operation)
+            ):
+                if (
+                    op is Op.OPAQUE and fact.args[-1] is args[-1] and args[-1].op is Op.ADDRESS
+                ) or conditions.implies(care, self.all_agree(fact.args, args, care, reads)):
+                    return TRUE
         holds = self._gathered(Sort.RAN, args[0], care, fits, proves)
         if (
             op in DIVISIONS
@@ -305,10 +324,20 @@ class Evidence(Memories):
             )
             return conditions.both(holds, path)
 
-        has_claims = bool(demands) or access[1:] != (None, frozenset(), frozenset())
+        def bears_out(fact: Fact, rest: int) -> int:
+            return self._vouches(fact, (address,), rest)
+
+        has_claims = bool(demands) or access[1:] != PLAIN[1:]
         holds = FALSE if has_claims else self._lasting(operation, address, care)
         if care := conditions.without(care, holds):
             holds = conditions.either(holds, self._gathered(Sort.ACCESS, address, care, fits, proves))
+        if has_claims and not demands and (rest := conditions.without(care, holds)):
+            lasting = conditions.both(rest, self._lasting(operation, address, rest))
+            if lasting:
+                holds = conditions.either(
+                    holds,
+                    conditions.both(lasting, self._gathered(Sort.ACCESS, address, lasting, fits, bears_out)),
+                )
         if not is_store and (care := conditions.without(care, holds)):
             for event in ledger.pending():
                 if event.loop is not None and (shared := conditions.both(care, event.left)):
@@ -405,6 +434,20 @@ _TRAP_ALIKE = ({Op.UDIV, Op.UREM}, {Op.SDIV, Op.SREM})
 
 def _is_short(shift: Term) -> bool:
     return shift.op is CONSTANT and shift.detail < shift.type.bits
+
+
+def is_harmless(operation: Operation) -> bool:
+    """Whether no operand can make it undefined."""
+    if operation.op is not Op.OPAQUE or operation.traits & ~Trait.KNOWN or operation.reads:
+        return False
+    claims = (
+        each[2] if isinstance(each, tuple) and each[0] == "operand" else each
+        for each in operation.demands - {"noundef"}
+    )
+    return not any(
+        str(each[0] if isinstance(each, tuple) else each).startswith(("noundef", "dereferenceable", "!"))
+        for each in claims
+    )
 
 
 def is_like(one: Term, other: Term) -> bool:

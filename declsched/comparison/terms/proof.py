@@ -39,7 +39,7 @@ def prove(old: Graph, new: Graph) -> None:
 
 def _run(old: Graph, new: Graph, threads_gates: bool) -> None:
     size, pointers = len(old.operations) + len(new.operations), Memory(old.version.meaning)
-    terms = Terms(Budget(size), threads_gates)
+    terms = Terms(Budget(size), old.version.meaning.has_poison, threads_gates)
     stores = Stores(terms, pointers.overlap, size, old.version.meaning.is_big_endian)
     earlier = Earlier(old, stores, Ledger(terms, pointers.overlap), pointers)
     earlier.run()

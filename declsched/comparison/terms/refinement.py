@@ -31,7 +31,7 @@ from declsched.comparison.terms.values import (
     UNDEFINED,
     Term,
 )
-from declsched.ir.meaning import Op
+from declsched.ir.meaning import NO_CLAIMS, Claims, Op
 from declsched.ir.meaning_types import BOOL, Kind
 
 Answer = TypeVar("Answer")
@@ -170,8 +170,8 @@ class Refinement(ABC):
         elif old.op is UNDEFINED:
             yield self.defined(new, care, allows_undefined=True)
         elif new.op is PROMISE:
-            is_kept = old.op is PROMISE and follow_from(new.flags, old.flags)
-            yield self._unless_poison(self.agree(old, new.args[0], care), new, care, is_kept)
+            known = old.flags if old.op is PROMISE else NO_CLAIMS
+            yield self._unless_poison(self.agree(old, new.args[0], care), new, care, known)
         elif old.op is PROMISE:
             yield self.agree(old.args[0], new, care)
         elif Op.FREEZE in (old.op, new.op):
@@ -205,10 +205,13 @@ class Refinement(ABC):
         """Of a Boolean of the later version, where it is defined."""
         return self.terms.truth(value)
 
-    def _unless_poison(self, holds: int, new: Term, care: int, are_promises_kept: bool) -> int:
+    def _unless_poison(self, holds: int, new: Term, care: int, known: Claims) -> int:
+        """A promise that is not among the known ones is harmless where it is sure to be kept."""
         care = self.conditions.both(care, holds)
-        if are_promises_kept or not care:
+        if not care or follow_from(new.flags, known):
             return holds if care else FALSE
+        if not follow_from(self.terms.lasting(new.flags), known):
+            return FALSE
         return self.conditions.both(holds, self.defined(new, care, allows_undefined=True))
 
     def _of_like_shape(self, old: Term, new: Term, care: int) -> Iterator[int]:
@@ -223,7 +226,6 @@ class Refinement(ABC):
                 else FALSE
             )
         elif old.detail == new.detail and op is not SYMBOL:
-            is_kept = follow_from(new.flags, old.flags)
             # Where z3 may be asked, it gets the whole expression first: the operands may differ though it does not.
             if (
                 self.effort >= Effort.ARITHMETIC
@@ -232,18 +234,18 @@ class Refinement(ABC):
             ):
                 yield care
             yield self._unless_poison(
-                self.all_agree(old.args, new.args, care, stores.read_by.get(old)), new, care, is_kept
+                self.all_agree(old.args, new.args, care, stores.read_by.get(old)), new, care, old.flags
             )
             if op in COMMUTING:
-                yield self._unless_poison(self.all_agree(old.args, new.args[::-1], care), new, care, is_kept)
+                yield self._unless_poison(
+                    self.all_agree(old.args, new.args[::-1], care), new, care, old.flags
+                )
         if op is OFFSET:
             yield self._of_sums(old, new, care)
         elif op is Op.FCMP and new.detail == "".join(
             each for each in "<=>?" if {"<": ">", ">": "<"}.get(each, each) in old.detail
         ):
-            yield self._unless_poison(
-                self.all_agree(old.args, new.args[::-1], care), new, care, new.flags <= old.flags
-            )
+            yield self._unless_poison(self.all_agree(old.args, new.args[::-1], care), new, care, old.flags)
 
     def _of_loads(self, old: Term, new: Term, care: int) -> int:
         """The earlier one may know more of its address, so the later memory is read again through it."""
@@ -283,7 +285,12 @@ class Refinement(ABC):
             [chain[-1].args[0], *(index for _, index in each)]
             for chain, each in ((olds, parts), (news, others))
         )
-        return self._unless_poison(self.all_agree(mine, theirs, care), new, care, is_kept)
+        holds = FALSE if self.terms.lasting(promised) else self.all_agree(mine, theirs, care)
+        return (
+            holds
+            if is_kept or not holds
+            else self.conditions.both(holds, self.defined(new, care, allows_undefined=True))
+        )
 
     def _of_freezes(self, old: Term, new: Term, care: int) -> int:
         if old.op is not Op.FREEZE:

@@ -261,7 +261,10 @@ class Run(ABC):
             args = (*args, memory)
         if operation.traits & Trait.CONVERGENT:
             args = (*args, self.company(bool(operation.traits & Trait.WIDENS)))
-        term = self.terms.make(operation.op, operation.type, args, operation.detail, operation.promises)
+        promises = operation.promises
+        if operation.demands:  # a broken promise about an operand makes that poison
+            promises |= {each for each in operation.demands if _is_promise_of_operand(each)}
+        term = self.terms.make(operation.op, operation.type, args, operation.detail, promises)
         if reads:
             self.stores.read_by.setdefault(term, reads)
         return term
@@ -384,6 +387,17 @@ def _is_safe_divisor(op: Op, divisor: Term) -> bool:
     lanes = divisor.args if divisor.op is Op.BUILD else (divisor,)
     minus_one = (1 << divisor.type.lane.bits) - 1 if op in (Op.SDIV, Op.SREM) else 0
     return all(lane.op is CONSTANT and lane.detail not in (0, minus_one) for lane in lanes)
+
+
+def _is_promise_of_operand(claim: Hashable) -> bool:
+    if not isinstance(claim, tuple) or claim[0] != "operand":
+        return False
+    return (claim[2][0] if isinstance(claim[2], tuple) else claim[2]) in (
+        "nonnull",
+        "align",
+        "range",
+        "nofpclass",
+    )
 
 
 def _may_trap(operation: Operation) -> bool:

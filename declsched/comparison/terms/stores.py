@@ -6,7 +6,15 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from declsched.analysis.memory import footprints, holds_pointers, signed
-from declsched.analysis.memory_overlap import FROM_OUTSIDE, PLAIN, Footprint, Location, Overlap, is_constant
+from declsched.analysis.memory_overlap import (
+    FROM_OUTSIDE,
+    PLAIN,
+    Footprint,
+    Location,
+    Overlap,
+    Roots,
+    is_constant,
+)
 from declsched.comparison.terms.values import (
     CHANGED,
     CONSTANT,
@@ -38,8 +46,10 @@ class Stores:
         self.written: dict[Term, Location] = {}  # by each store
         self.depth: dict[Term, int] = {}  # how many stores lie on top of the last event, where any do
         self.read_by: dict[Term, Footprint] = {}  # each function of memory
+        self.outside: Roots = FROM_OUTSIDE  # where a pointer that is loaded now may lead
         self._addresses: dict[Term, Address] = {}
         self._walks: dict[Hashable, dict[Term, Term]] = {}
+        self._is_looking_back = False
         self._steps_left = 20_000 + _STEPS_FOR_A_NODE * nodes
 
     def location(self, address: Term, size: int | None, access: Access = PLAIN) -> Location | None:
@@ -88,6 +98,8 @@ class Stores:
             if at.op is STORE:
                 if not overlap.between(self.written[at], place):
                     return None
+                if self._is_copy_of(at, address, kind, access):
+                    return at.args[2]
                 if self.written[at].covers(place):
                     part = self._part(at.args[2], place.offset - self.written[at].offset, kind)
                     if part is not None:
@@ -105,6 +117,23 @@ class Stores:
         return self._walk(
             start, (address, kind, access), step, lambda at: self._stuck(at, address, kind, access)
         )
+
+    def _is_copy_of(self, store: Term, address: Term, kind: Type, access: Access) -> bool:
+        """Whether it stores what was at the address, so aligned that it overlaps all of that or none."""
+        value = store.args[2]
+        if (
+            value.op is not LOAD
+            or value.args[1].core is not address.core
+            or value.type is not kind
+            or self._is_looking_back
+        ):
+            return False
+        if min(store.flags.align, access.align) < kind.size:
+            return False
+        self._is_looking_back = True
+        there = self.load(store.args[0], address, kind, access)
+        self._is_looking_back = False
+        return there.op is LOAD and there.args == value.args
 
     def seen_by(self, memory: Term, reads: Footprint) -> Term:
         """Without the latest changes that it cannot see."""
@@ -148,8 +177,12 @@ class Stores:
         return found[memory]
 
     def _stuck(self, memory: Term, address: Term, kind: Type, access: Access) -> Term:
+        count = len(self.terms.all)
+        core = self.terms.raw(LOAD, kind, (memory, address.core), None, PLAIN)
+        if core.number >= count:
+            core.roots = self.outside
         term = self.terms.raw(LOAD, kind, (memory, address), None, access)
-        term.core = self.terms.raw(LOAD, kind, (memory, address.core), None, PLAIN)
+        term.core, term.roots = core, core.roots
         return term
 
     def _written_by(self, event: Any, place: Location, kind: Type) -> Term | None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from declsched.comparison.terms.ledger import Event
-from declsched.comparison.terms.stores import Stores
+from declsched.comparison.terms.stores import LOAD, Stores
 from declsched.comparison.terms.values import COMPANY, GATE, SYMBOL, Term
 
 _DEEPEST = 12
@@ -28,7 +28,15 @@ def at_edge(stores: Stores, term: Term, edge: Event) -> Term | None:
             if is_of_one_trip or each.birth > entry.time or depth > _DEEPEST or each in stores.read_by:
                 return None
             args = [replaced(arg, depth + 1) for arg in each.args]
-            done[each] = None if None in args else stores.rebuilt(each, tuple(filter(None, args)))
+            known = tuple(filter(None, args))
+            if len(known) < len(args):
+                return None
+            is_load = each.op is LOAD
+            done[each] = (
+                stores.load(known[0], known[1], each.type, each.flags.across_trips())
+                if is_load
+                else stores.rebuilt(each, known)
+            )
         return done[each]
 
     return replaced(term, 0)

@@ -47,6 +47,9 @@ COMMUTING = frozenset(
 )
 _ZERO_CHANGES_NOTHING = frozenset({Op.ADD, Op.SUB, Op.OR, Op.XOR}) | SHIFTS
 _NEGATED: dict[str, Op] = {Op.NE: Op.EQ, Op.ULE: Op.ULT, Op.SLE: Op.SLT}
+_ONLY_POISON = frozenset(
+    "nsw nuw exact disjoint nneg samesign inbounds nusw nonnull align range nnan ninf nofpclass operand".split()
+)
 _MOST_ARMS = 12  # of a gate whose constants are compared one by one
 _DEEPEST_LOGIC = 24
 _INDEX = types.integer(64)
@@ -69,9 +72,9 @@ class Term:
 
 
 class Terms:
-    def __init__(self, budget: Budget, threads_gates: bool) -> None:
+    def __init__(self, budget: Budget, has_poison: bool, threads_gates: bool) -> None:
         """`threads_gates` knows which arm of a gate a comparison with a constant has found. That can be costly."""
-        self._threads_gates = threads_gates
+        self.has_poison, self._threads_gates = has_poison, threads_gates
         self.budget, self.conditions = budget, Conditions(budget)
         self.all: list[Term] = []
         self.atoms: dict[
@@ -142,8 +145,18 @@ class Terms:
         if not promises:
             return value
         term = self.raw(PROMISE, value.type, (value,), None, promises)
-        term.core, term.roots = value.core, value.roots
+        lasting = self.lasting(promises)
+        term.core = self.raw(PROMISE, value.type, (value.core,), None, lasting) if lasting else value.core
+        term.roots = value.roots
         return term
+
+    def lasting(self, promises: Claims) -> Claims:
+        """Those that may change a value without making it poison, as leave to reassociate does. A core keeps them."""
+        if not promises or not self.has_poison:
+            return promises
+        return frozenset(
+            each for each in promises if (each[0] if isinstance(each, tuple) else each) not in _ONLY_POISON
+        )
 
     def make(
         self, op: str, kind: Type, args: tuple[Term, ...], detail: Hashable = None, flags: Claims = NO_CLAIMS
@@ -163,12 +176,13 @@ class Terms:
 
     def _core(self, term: Term) -> Term:
         op, args = term.op, term.args
-        if op is SELECT and args[0].type is BOOL:
+        lasting = self.lasting(term.flags)
+        if op is SELECT and args[0].type is BOOL and not lasting:
             return self.gate(self.truth(args[0]), args[1].core, args[2].core)
         cores = tuple([arg.core for arg in args])
-        if term.flags or cores != args:
-            return self.make(op, term.type, cores, term.detail).core
-        if op in ARITHMETIC and len(args) == 2 and args[0].type.kind is not Kind.VECTOR:
+        if term.flags != lasting or cores != args:
+            return self.make(op, term.type, cores, term.detail, lasting).core
+        if op in ARITHMETIC and not lasting and len(args) == 2 and args[0].type.kind is not Kind.VECTOR:
             return self._refined(op, term.type, *args) or term
         return term
 
@@ -186,6 +200,8 @@ class Terms:
         return None
 
     def _folded(self, op: str, kind: Type, args: tuple[Term, ...], detail: Any, flags: Claims) -> Term | None:
+        if kind is BOOL and (plainer := self._logic(op, args, detail, flags)):
+            return plainer
         if op in ARITHMETIC:
             last = args[-1]
             if last.op is not CONSTANT or last.type.kind is Kind.VECTOR:
@@ -195,16 +211,18 @@ class Terms:
                     bits = scalars.cast(op, last.type.bits, kind.bits, last.detail, flags)
                 else:
                     bits = scalars.binary(op, last.type.bits, args[0].detail, last.detail, flags)
-                return None if bits is None else self.constant(kind, bits)
+                return None if bits is None or self.lasting(flags) else self.constant(kind, bits)
             is_neutral = (
                 op in _ZERO_CHANGES_NOTHING
                 if last.detail == 0
                 else (last.detail == 1 and kind.bits > 1 and op in (Op.MUL, Op.UDIV, Op.SDIV))
                 or (op is Op.AND and last.detail == (1 << kind.bits) - 1)
             )
-            return args[0] if is_neutral else None
+            return args[0] if is_neutral and not self.lasting(flags) else None
         if op is OFFSET:
             return self._offset(kind, args, detail, flags)
+        if op is SELECT and is_negation(args[0]):
+            return self.make(op, kind, (args[0].args[0], args[2], args[1]), detail, flags)
         if op is SELECT and args[0].op is CONSTANT and not flags:
             return args[1 if args[0].detail else 2]
         if op is Op.EXTRACT:
@@ -212,6 +230,28 @@ class Terms:
         if op is Op.BUILD and all(arg.op is CONSTANT and not arg.detail for arg in args):
             return self.constant(kind, 0)
         return None
+
+    def _logic(self, op: str, args: tuple[Term, ...], detail: Any, flags: Claims) -> Term | None:
+        """One form for a test and its opposite."""
+        if op in _NEGATED:
+            return self.negated(self.make(_NEGATED[op], BOOL, args[::-1], None, flags))
+        if op is Op.FCMP and "?" in detail:
+            return self.negated(
+                self.make(op, BOOL, args, "".join(each for each in "<=>" if each not in detail), flags)
+            )
+        if flags:
+            return None
+        if op is Op.XOR and args[1] is self.true and is_negation(args[0]):
+            return args[0].args[0]
+        if op is SELECT:
+            test, then, otherwise = args
+            if then in (test, self.true) and otherwise in (test, self.false):
+                return test
+            return self.negated(test) if (then, otherwise) == (self.false, self.true) else None
+        return args[0] if op in (Op.AND, Op.OR) and args[0] is args[1] else None
+
+    def negated(self, term: Term) -> Term:
+        return self.make(Op.XOR, BOOL, (term, self.true))
 
     def _offset(
         self, kind: Type, args: tuple[Term, ...], steps: Sequence[Step], flags: Claims
@@ -294,18 +334,15 @@ class Terms:
         op, args, conditions = term.op, term.args, self.conditions
         if op is CONSTANT:
             return TRUE if term.detail else FALSE
+        if term.flags:
+            return self._atom(term)
         if op is GATE:
             return conditions.choose(term.detail, self.truth(args[0], depth), self.truth(args[1], depth))
-        if op in (Op.AND, Op.OR, Op.XOR, Op.EQ, Op.NE) and args[0].type is BOOL:
+        if op in (Op.AND, Op.OR, Op.XOR, Op.EQ) and args[0].type is BOOL:
             left, right = self.truth(args[0], depth), self.truth(args[1], depth)
             if op is Op.AND or op is Op.OR:
                 return conditions.both(left, right) if op is Op.AND else conditions.either(left, right)
             return conditions.choose(left, right ^ 1, right) ^ (op is Op.EQ)
-        if op in _NEGATED:
-            return self.truth(self.make(_NEGATED[op], BOOL, args[::-1]), depth) ^ 1
-        if op is Op.FCMP and "?" in term.detail:
-            others = "".join(each for each in "<=>" if each not in term.detail)
-            return self.truth(self.make(op, BOOL, args, others), depth) ^ 1
         if op in COMPARISONS and CONSTANT in (args[0].op, args[1].op):
             return self._against_constant(term, depth)
         return self._atom(term)
@@ -318,7 +355,7 @@ class Terms:
             return conditions.choose(value.detail, *(self.truth(arm, depth) for arm in arms))
         if term.op is not Op.EQ:
             return self._atom(term)
-        if value.op is Op.ZEXT:
+        if value.op is Op.ZEXT and not value.flags:
             narrow = value.args[0]
             return FALSE if label.detail >> narrow.type.bits else self.is_case(narrow, label.detail)
         if (
@@ -338,6 +375,10 @@ class Terms:
         condition = self.conditions.variable(term.birth)
         self.atoms[self.conditions.top(condition)] = term
         return condition
+
+
+def is_negation(term: Term) -> bool:
+    return term.op is Op.XOR and term.type is BOOL and term.args[1].op is CONSTANT and not term.flags
 
 
 def _rank(term: Term) -> tuple[bool, int]:

@@ -11,7 +11,7 @@ from declsched.formats.llvm.meaning.module import Module
 from declsched.formats.llvm.meaning.tokens import Attribute, NotUnderstood, Tokens
 from declsched.formats.llvm.meaning.values import Values, flags
 from declsched.formats.llvm.purity import _SPECULATABLE_INTRINSIC
-from declsched.ir.meaning import Claims, Op, Operand, Operation, Reach, Trait
+from declsched.ir.meaning import Access, Claims, Op, Operand, Operation, Reach, Trait
 from declsched.ir.meaning_types import VOID, Kind, Type
 
 # Functions of the C and C++ libraries that LLVM rewrites into others, or folds.
@@ -198,6 +198,9 @@ class Calls:
             promises=result.promises,
             demands=frozenset(demands),
             traits=Trait(sum(trait for trait, is_so in holds.items() if is_so)),
+            access=Access(
+                tag=self._module.tag_of_errno if (reads | writes) & ~Reach.HIDDEN == Reach.STATUS else None
+            ),
             reads=reads,
             writes=writes,
             borrowed=frozenset(at for at, each in enumerate(passed) if each.is_borrowed),

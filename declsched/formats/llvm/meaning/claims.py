@@ -22,7 +22,7 @@ _HINTS = frozenset(
 )
 _NODE = re.compile(r"!\d+")
 _FIELD = re.compile(r'!"[^"]*+"|!\d+|-?\d+(?=\s*[,}])|null')
-_LOCATIONS = {"argmem": Reach.ARGUMENTS, "inaccessiblemem": Reach.HIDDEN}
+_LOCATIONS = {"argmem": Reach.ARGUMENTS, "inaccessiblemem": Reach.HIDDEN, "errnomem": Reach.STATUS}
 _OLD_REACHES = {
     "argmemonly": Reach.ARGUMENTS,
     "inaccessiblememonly": Reach.HIDDEN,
@@ -98,7 +98,6 @@ def reaches(attributes: Iterable[Attribute]) -> tuple[Reach, Reach]:
 def _memory(entries: Sequence[str]) -> tuple[Reach, Reach]:
     stated = {place: kind for place, _, kind in (entry.rpartition(":") for entry in entries)}
     kinds = [(reach, stated.pop(place, stated.get("", "none"))) for place, reach in _LOCATIONS.items()]
-    # The default covers errno and a target's own state as well as other memory.
     kinds += [
         (Reach.HIDDEN if place.startswith("target") else Reach.OTHER, kind) for place, kind in stated.items()
     ]
@@ -141,16 +140,16 @@ class Metadata:
         for name, node in pairs:
             if name in _HINTS:
                 continue
-            if name == "tbaa" and (tag := self._tag(node)):
+            if name == "tbaa" and (tag := self.tag(node)):
                 access = access._replace(tag=tag)
             elif name in ("alias.scope", "noalias"):
-                lasting, passing = scopes.named(self.fields(node))
+                named, is_of_one_trip = scopes.named(self.fields(node))
                 access = (
-                    access._replace(scopes=lasting)
+                    access._replace(scopes=named)
                     if name == "alias.scope"
-                    else access._replace(apart_from=lasting)
+                    else access._replace(apart_from=named)
                 )
-                demands.update((name, each) for each in passing)
+                access = access._replace(is_of_one_trip=access.is_of_one_trip or is_of_one_trip)
             elif name == "range" and bits:
                 ends = [int(each) % (1 << bits) for each in self.fields(node)]
                 promises.add((name, tuple(zip(ends[::2], ends[1::2], strict=True))))
@@ -169,7 +168,7 @@ class Metadata:
                 demands.add(name if name == "noundef" else (f"!{name}", self.key(node)))
         return Attached(frozenset(promises), frozenset(demands), access)
 
-    def _tag(self, node: str) -> Tag | None:
+    def tag(self, node: str) -> Tag | None:
         if node not in self._tags:
             self._tags[node] = self._read_tag(self.fields(node))
         return self._tags[node]
@@ -210,12 +209,10 @@ class Scopes:
         self.named(scopes)
         self._per_trip.update(scopes if is_in_loop else ())
 
-    def named(self, scopes: Sequence[str]) -> tuple[frozenset[tuple[Hashable, Hashable]], list[Hashable]]:
-        """Those that hold for the whole call, and those that hold only within one trip round a loop."""
+    def named(self, scopes: Sequence[str]) -> tuple[frozenset[tuple[Hashable, Hashable]], bool]:
+        """Also whether any holds only within one trip round a loop."""
         pairs = {each: (self._name(self._metadata.fields(each)[1]), self._name(each)) for each in scopes}
-        if self._per_trip.intersection(pairs):
-            return frozenset(), list(pairs.values())
-        return frozenset(pairs.values()), []
+        return frozenset(pairs.values()), not self._per_trip.isdisjoint(pairs)
 
     def _name(self, node: str) -> tuple[str, int]:
         if node not in self._names:

@@ -37,6 +37,7 @@ from declsched.support.text import clipped
 _ATTACHMENT = re.compile(r",\s*!([-\w.]+)\s+(!\d+)")
 _MARKER = re.compile(r"\b(tail|musttail)\s+call$")
 _SCOPE_DECLARATION = re.compile(r"@llvm\.experimental\.noalias\.scope\.decl\(metadata (!\d+)")
+_SCOPE_LIST = re.compile(r"!(?:alias\.scope|noalias) (!\d+)")
 _ORDERED = frozenset({"atomic", "volatile"})
 _SYNCHRONISES = frozenset("acquire release acq_rel seq_cst".split())
 _PADS = frozenset("catchswitch catchpad cleanuppad catchret cleanupret".split())
@@ -108,6 +109,10 @@ class Body:
                             if len(part) > 1 or each in blocks[each].succs
                         }
                     self._scopes.declare(found[1], index in in_loops)
+        # Loads come and go, so the others set the order.
+        for item in self._model.items:
+            for listed in _SCOPE_LIST.findall(item.code) if item.op != "load" and "!" in item.code else ():
+                self._scopes.declare(listed, is_in_loop=False)
 
     def _operation(self, item: Item, block: int) -> Operation:
         if is_debug(item):
@@ -142,7 +147,7 @@ class Body:
         return operation._replace(
             promises=operation.promises | promises,
             demands=operation.demands | demands,
-            access=Access(operation.access.align, *access[1:]),
+            access=access._replace(align=operation.access.align, tag=access.tag or operation.access.tag),
         )
 
     def _read(self, item: Item, tokens: Tokens, block: int) -> Operation:

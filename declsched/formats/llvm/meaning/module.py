@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cached_property
 from typing import NamedTuple
 
 from declsched.formats.llvm.meaning.claims import Metadata, digest
@@ -10,17 +11,18 @@ from declsched.formats.llvm.meaning.layout import UNSIZED, Types
 from declsched.formats.llvm.meaning.tokens import END, Attribute, NotUnderstood, Tokens
 from declsched.formats.llvm.meaning.values import Values
 from declsched.formats.llvm.text import NAME
-from declsched.ir.meaning import Object, Op, Operation, Storage, Trait
+from declsched.ir.meaning import Object, Op, Operation, Storage, Tag, Trait
 from declsched.ir.meaning_types import Type
 
 # One definition: up to the end of its line, and on while a bracket is open.
 _DEFINITION = re.compile(
-    rf"^[ \t]*+(?:([%@]{NAME}|!\d++)[ \t]*+=|attributes\s++(#\d++)\s*+=|(?:declare|define)\s[^@;]*+(@{NAME})|target datalayout)",
+    rf"^[ \t]*+(?:([%@]{NAME}|!\d++|!llvm\.errno\.tbaa)[ \t]*+=|attributes\s++(#\d++)\s*+=|(?:declare|define)\s[^@;]*+(@{NAME})|target datalayout)",
     re.MULTILINE,
 )
 _BODY = re.compile(r"^[ \t]*+}", re.MULTILINE)
 _PIECE = re.compile(r'"[^"]*+"|;[^\n]*+')
 _PLAIN_NAME = re.compile(r'([%@])"([-a-zA-Z$._][-\w$.]*)"')
+_ERRNO = "!llvm.errno.tbaa"
 _INTERNAL = frozenset({"private", "internal"})
 _REPLACEABLE = frozenset("weak linkonce common extern_weak appending externally_initialized".split())
 _LONGEST_CONTENT = 40_000  # characters
@@ -89,6 +91,11 @@ class Module:
         self._addresses: dict[str, Operation] = {}
         self._headers: dict[str, Header | None] = {}
         self._groups: dict[str, list[Attribute]] = {}
+
+    @cached_property
+    def tag_of_errno(self) -> Tag | None:
+        listed = self.metadata.fields(_ERRNO) if _ERRNO in self._definitions.starts else []
+        return self.metadata.tag(listed[0]) if len(listed) == 1 else None
 
     def function_attributes(self, tokens: Tokens) -> list[Attribute]:
         return [each for listed in self.types.attributes(tokens) for each in self._expanded(listed)]

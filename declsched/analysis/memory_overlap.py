@@ -98,9 +98,10 @@ class Overlap:
         return any(self.between(each, location) for each in footprint.locations)
 
     def meet(self, one: Footprint, other: Footprint) -> bool:
+        is_apart = one.spaces is not None and other.spaces is not None and one.spaces.isdisjoint(other.spaces)
         return (
-            bool(one.reach & other.reach)
-            or min(one.reach, other.reach) >= _STATUS
+            bool(one.reach & other.reach & Reach.HIDDEN)
+            or (min(one.reach, other.reach) >= _STATUS and not is_apart)
             or any(self.touches(one, each) for each in other.locations)
             or any(self.touches(other, each) for each in one.locations)
         )

@@ -44,6 +44,15 @@ class Conditions:
         node, sign = condition >> 1, condition & 1
         return self._lows[node] ^ sign, self._highs[node] ^ sign
 
+    def variables(self, condition: int) -> set[int]:
+        nodes, seen = [condition >> 1], {condition >> 1, 0}
+        for node in nodes:
+            fresh = {self._lows[node] >> 1, self._highs[node] >> 1} - seen
+            seen |= fresh
+            nodes += fresh
+        self._budget.spend(len(nodes) // 2)
+        return {self._variables[node] for node in nodes}
+
     def both(self, one: int, other: int) -> int:
         if one <= TRUE:
             return other if one else FALSE

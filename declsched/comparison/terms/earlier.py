@@ -227,6 +227,7 @@ class Earlier(Run):
         event, loop = self._record(node, REPEAT, ()), self.loops[header]
         event.loop, event.phis = loop, {symbol: phis[phi] for symbol, phi in loop.nodes.items()}
         loop.back_edges.append(event)
+        self.ledger.state(Sort.REPEATED, (), NOTHING, self.path, node)
         loop.demands.update(self.graph.operations[node].demands if node is not None else ())
 
     def _foreseen_writes(self, loop: Loop) -> Footprint:

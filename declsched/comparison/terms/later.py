@@ -22,7 +22,7 @@ from declsched.comparison.terms.values import GATE, Term
 from declsched.ir.meaning import Object, Op, Operand, Operation, Reach, Trait
 from declsched.ir.meaning_types import Kind
 
-_GLANCE = View(most_steps=24)
+_GLANCE = View(most_steps=24, is_lossless=True)
 _MOST_STALE_CELLS = 64
 
 

@@ -70,6 +70,7 @@ class Sort(Enum):
     DEFINED = auto()  # the value is neither poison nor undefined
     TESTED = auto()  # a branch depends on it, so it is no poison
     RAN = auto()  # an operation that may trap ran on these operands
+    REPEATED = auto()  # it has gone round a loop, so no run goes on from here
     DOOMED = auto()  # the earlier version is undefined from here on
 
 
@@ -131,8 +132,15 @@ class Ledger:
         """The paths on which the earlier version is sure to get that far, once it has done what the later one has."""
         for event in self.pending(time):
             operation = event.operation
-            if STOPS & int(operation.traits) or (
-                place is not None and operation.op is Op.BEGIN and self._overlap.touches(event.writes, place)
+            is_back_edge = event.loop is not None and event.loop.entry is not event
+            if (
+                is_back_edge
+                or STOPS & int(operation.traits)
+                or (
+                    place is not None
+                    and operation.op is Op.BEGIN
+                    and self._overlap.touches(event.writes, place)
+                )
             ):
                 path = self._conditions.without(path, event.left)
                 if path == FALSE:
@@ -184,6 +192,11 @@ class Ledger:
                 self.dead, path = conditions.either(self.dead, doomed), conditions.without(path, doomed)
                 if path == FALSE:
                     break
+        asked = conditions.variables(path) if path and Sort.REPEATED in self.facts else set()
+        for fact in self.facts[Sort.REPEATED] if asked else ():
+            self._budget.spend(1)
+            if conditions.top(fact.path) in asked and (shared := conditions.both(path, fact.path)):
+                path = conditions.without(path, self.reached(shared, fact.time))
         return path
 
     def at_last_trips(self, path: int) -> int:

@@ -22,6 +22,9 @@ class View(NamedTuple):
     leaves: bool = False  # also all that outlives the call
     settled: frozenset[Location] = frozenset()  # but not these
     most_steps: int = 1 << 62
+    is_lossless: bool = (
+        False  # the old memory is to stand in for the new, so it may not lack one of its stores
+    )
 
 
 def bare(place: Location) -> Location:
@@ -101,7 +104,7 @@ class Memories(Refinement, ABC):
                     overwritten.update((bare(written[old]), bare(written[new])))
                     old, new = old.args[0], new.args[0]
                     continue
-            if (peeled := self._peeled(old, new, care)) is not None:
+            if (peeled := self._peeled(old, new, care, view)) is not None:
                 holds = conditions.both(holds, peeled[1])
                 settled.add(bare(written[peeled[0]]))
             elif GATE in (old.op, new.op):
@@ -123,12 +126,14 @@ class Memories(Refinement, ABC):
                 return FALSE
         return FALSE
 
-    def _peeled(self, old: Term, new: Term, care: int) -> tuple[Term, int] | None:
+    def _peeled(self, old: Term, new: Term, care: int, view: View) -> tuple[Term, int] | None:
         """A store on top of one memory whose value the other has too."""
         for store, other in ((old, new), (new, old)):
             if store.op is STORE:
                 _, address, value = store.args
                 there = self.stores.load(other, address, value.type, store.flags)
+                if view.is_lossless and there.op is Op.UNDEFINED:
+                    continue
                 holds = self.agree(value, there, care) if store is old else self.agree(there, value, care)
                 if self.conditions.implies(care, holds):
                     return store, holds

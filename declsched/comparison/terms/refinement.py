@@ -312,7 +312,7 @@ class Refinement(ABC):
         if old.type is BOOL:
             one, other = self.terms.truth(old), self.terms.truth(new)
             equal = self.conditions.choose(one, other, other ^ 1)
-            return equal if self.conditions.implies(care, equal) else FALSE
+            return equal if CONSTANT in (old.op, new.op) or self.conditions.implies(care, equal) else FALSE
         if old.type.kind is not Kind.INTEGER and (
             old.type.kind is not Kind.POINTER or new.op is not CONSTANT
         ):

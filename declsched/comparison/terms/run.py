@@ -66,6 +66,7 @@ class Run(ABC):
         self._selectors: dict[tuple[int, ...], list[int]] = {}
         self._decisions: dict[int, Hashable] = {}
         self._returned: dict[Term, int] = {}
+        self._again: dict[int, int] = {}  # the paths that go round each loop
 
     @abstractmethod
     def need_access(self, node: int, operation: Operation, address: Term) -> None: ...
@@ -118,7 +119,7 @@ class Run(ABC):
         self._arrivals[ENTRY].append(Arrival(TRUE, -1, self.memory))
         for block in graph.order:
             while open_loops and block not in open_loops[-1][1]:
-                open_loops.pop()
+                self._close(*open_loops.pop())
             if block not in self._arrivals:
                 continue
             self.block, self.loop = block, self.loops[open_loops[-1][0]] if open_loops else None
@@ -141,6 +142,26 @@ class Run(ABC):
                     break
             else:
                 self._leave(block, stretch)
+
+    def _close(self, header: int, members: set[int]) -> None:
+        """A loop's only way out takes over the paths that went round again, so that its test drops out of what follows.
+
+        No real run gets there on those paths. The ledger knows that, and lets no fact count across a back edge.
+        """
+        blocks = self.graph.blocks
+        exits = {
+            (block, succ)
+            for block in self.graph.loops[header]
+            for succ in blocks[block].succs
+            if succ not in members
+        }
+        for block, succ in exits if len(exits) == 1 else ():
+            arrivals = self._arrivals.get(succ, [])
+            for at, arrival in enumerate(arrivals):
+                if arrival.pred == block:
+                    arrivals[at] = arrival._replace(
+                        path=self.conditions.either(arrival.path, self._again.get(header, FALSE))
+                    )
 
     def _arrive(self, stretch: Stretch, arrivals: list[Arrival]) -> dict[int, Term]:
         self.path = FALSE
@@ -321,6 +342,7 @@ class Run(ABC):
                     phi: self.value(incoming[block]) for phi, incoming in self.graph.blocks[succ].phis.items()
                 }
                 self.repeat(stretch.end, succ, phis)
+                self._again[succ] = self.conditions.either(self._again.get(succ, FALSE), taken)
             else:
                 self._arrivals[succ].append(Arrival(taken, block, memory))
 

@@ -16,7 +16,8 @@ from declsched.ir.meaning_types import Type
 
 # One definition: up to the end of its line, and on while a bracket is open.
 _DEFINITION = re.compile(
-    rf"^[ \t]*+(?:([%@]{NAME}|!\d++|!llvm\.errno\.tbaa)[ \t]*+=|attributes\s++(#\d++)\s*+=|(?:declare|define)\s[^@;]*+(@{NAME})|target datalayout)",
+    rf"^[ \t]*+(?:([%@]{NAME}|!\d++|!llvm\.errno\.tbaa)[ \t]*+=|"
+    rf"attributes\s++(#\d++)\s*+=|(?:declare|define)\s[^@;]*+(@{NAME})|target datalayout)",
     re.MULTILINE,
 )
 _BODY = re.compile(r"^[ \t]*+}", re.MULTILINE)

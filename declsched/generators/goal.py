@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 from difflib import get_close_matches
-from functools import cache
+from functools import cache, lru_cache
+from random import Random
 from typing import Any, NamedTuple
 
 from clingo import ast
@@ -12,12 +14,14 @@ from clingo import ast
 from declsched.checking.user_rules import _parse
 from declsched.engines import asp
 from declsched.generators import solver
+from declsched.ir.model import Function
 from declsched.support.errors import InputError
 from declsched.support.files import read_file
 from declsched.support.text import Source
 
-_SIZES = (10, 14)  # in blocks. The larger is tried only if the smaller has no room
-_MOST_CONFLICTS = 100_000
+# Numbers of blocks, each with the conflicts that the solver may spend on it. The last is for a proof, if no other gave one.
+_SIZES = {10: 4_000, 14: 1_000, 7: 10_000}
+_GRAPHS_OF_A_GROUNDING = 8
 _GUESSED = {"block/1", "entry/1", "branch/2", "target/3", "switch/1", "selection_merge/2", "loop_merge/3"}
 _HOW = "write `goal :- ...` for what a graph has to have, or `:- ...` for what it must not"
 
@@ -29,37 +33,53 @@ class Goal(NamedTuple):
     is_structured: bool
 
     def graphs(self) -> solver.Graphs:
-        return solver.graphs(self.size, self.is_structured, _vocabulary() + self.rules)
+        return solver.Graphs(self.size, self.is_structured, _with_vocabulary(self.rules))
 
 
-def _vocabulary() -> str:
-    return asp.program_text("rules/reference/dominator_paths.lp") + asp.program_text("encodings/asp/goals.lp")
+@lru_cache(maxsize=8)
+def some_graphs(goal: Goal, seed: str) -> list[Function]:
+    """From a grounding of their own, as under a goal each depends on the searches before it."""
+    graphs, rng = goal.graphs(), Random(seed)
+    return [graphs.draw(rng) for _ in range(_GRAPHS_OF_A_GROUNDING)]
+
+
+def _vocabulary() -> list[str]:
+    """In parts, of which each reads only from later ones."""
+    parts = asp.program_text("encodings/asp/goals.lp").split("\n\n")
+    return [f"{part}\n" for part in (*parts, asp.program_text("rules/reference/dominator_paths.lp"))]
+
+
+def _with_vocabulary(rules: str) -> str:
+    """Only the parts that it reads, since each slows the search."""
+    for part in _vocabulary():
+        if any(re.search(rf"\b{head}\(", rules) for head in re.findall(r"^(\w+)\(", part, re.MULTILINE)):
+            rules += part
+    return rules
 
 
 def load_goal(path: str | os.PathLike[str], needs_structure: bool) -> Goal:
     """Raises an InputError unless some valid graph meets it."""
     try:
-        rules = _rules(text := "\n".join(Source(read_file(path)).lines()))
-        goals = [
-            Goal(text, rules, size, each)
-            for size in _SIZES
-            for each in [True] + [False] * (not needs_structure)
-        ]
-        for goal in goals:
-            is_possible = goal.graphs().is_possible(_MOST_CONFLICTS)
-            if is_possible:
-                return goal
-            if is_possible is None:
-                raise InputError(_too_hard(goal.size))
-        raise InputError(f"this goal is impossible: no valid graph of up to {_SIZES[-1]} blocks meets it")
+        return _possible("\n".join(Source(read_file(path)).lines()), needs_structure)
     except InputError as error:
         raise InputError(error.cause, error.line, error.column, os.fspath(path)) from None
 
 
-def _too_hard(size: int) -> str:
-    if size == _SIZES[0]:
-        return "the solver gave up on this goal: it found no graph that meets it, and no proof that there is none"
-    return f"this goal is impossible in up to {_SIZES[0]} blocks, and the solver gave up on {size}"
+def _possible(text: str, needs_structure: bool) -> Goal:
+    rules, ruled_out = _rules(text), 0
+    for size, most_conflicts in _SIZES.items():
+        answers = []
+        for is_structured in [True, False][: 2 - needs_structure] if size > ruled_out else ():
+            goal = Goal(text, rules, size, is_structured)
+            answers.append(goal.graphs().is_possible(most_conflicts))
+            if answers[-1]:
+                return goal
+        ruled_out = size if answers and None not in answers else ruled_out
+    if not ruled_out:
+        raise InputError("the solver found no graph that meets this goal, and no proof that there is none")
+    raise InputError(
+        f"this goal is impossible in up to {ruled_out} blocks, and the solver found no larger graph either"
+    )
 
 
 class _Predicates(ast.Transformer):
@@ -95,7 +115,7 @@ def _derived(statements: list[Any]) -> dict[str, int]:
 @cache
 def _ours() -> frozenset[str]:
     statements: list[Any] = []
-    ast.parse_string(solver.rules(is_structured=True) + _vocabulary(), statements.append)
+    ast.parse_string(solver.rules(is_structured=True) + "".join(_vocabulary()), statements.append)
     return frozenset(_derived(statements))
 
 

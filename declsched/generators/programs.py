@@ -16,13 +16,14 @@ from declsched.formats.workbench import workbench_for
 from declsched.generators import grammar, solver
 from declsched.generators.flesh import Flesher
 from declsched.generators.floating import FloatingFlesher
-from declsched.generators.goal import Goal, load_goal
+from declsched.generators.goal import Goal, load_goal, some_graphs
 from declsched.ir.model import ENTRY, Block, Function, Merge
 from declsched.ir.sketch import Sketch
 from declsched.support.errors import InputError, InternalError
 
 FORMATS = (Format.SPIRV, Format.LLVM, Format.JSON)
 _SOLVED_SHARE, _SOLVED_SIZE = 0.25, 9
+_SHARING_GRAPHS = 16  # programs in a row, under a goal
 _MOST_TRIES = 50
 
 
@@ -47,7 +48,7 @@ def programs(series: Series, numbers: Sequence[int]) -> list[bytes]:
     rngs = {number: Random(f"{series.seed} {number}") for number in numbers}
     valid: dict[int, bytes] = {}
     for _ in range(_MOST_TRIES):
-        texts = {number: _printed(series, rng) for number, rng in rngs.items() if number not in valid}
+        texts = {number: _printed(series, number, rng) for number, rng in rngs.items() if number not in valid}
         read = [(number, each) for number, text in texts.items() for each in formats.read(text).functions]
         outcomes = verify([function for _, function in read])
         invalid = {number for (number, _), outcome in zip(read, outcomes, strict=True) if outcome.violations}
@@ -65,8 +66,8 @@ def simplest(series: Series) -> bytes:
     )
 
 
-def _printed(series: Series, rng: Random) -> bytes:
-    workbench, graph = workbench_for(series.format), _graph(series, rng)
+def _printed(series: Series, number: int, rng: Random) -> bytes:
+    workbench, graph = workbench_for(series.format), _graph(series, number, rng)
     if series.is_unscheduled:
         graph = _laid_out(Function("", graph.blocks, []), rng, keeps_dead_blocks=False)
         return workbench.printed(Sketch([FloatingFlesher(graph, rng).fleshed()]))
@@ -80,11 +81,11 @@ def _printed(series: Series, rng: Random) -> bytes:
     return workbench.printed(Sketch(functions, unrolled, rng.random() < 0.5, rng.randrange(2**8)))
 
 
-def _graph(series: Series, rng: Random) -> Function:
+def _graph(series: Series, number: int, rng: Random) -> Function:
     if series.goal is not None:
-        return series.goal.graphs().draw(rng)
+        return rng.choice(some_graphs(series.goal, f"{series.seed} {number // _SHARING_GRAPHS}"))
     if rng.random() < _SOLVED_SHARE:
-        graph = solver.graphs(_SOLVED_SIZE, True, "").draw(rng)
+        graph = solver.all_graphs(_SOLVED_SIZE).draw(rng)
     else:
         graph = grammar.structured_graph(rng, rng.randint(3, 14))
     return (

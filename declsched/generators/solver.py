@@ -6,7 +6,7 @@ import math
 import threading
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
-from functools import lru_cache
+from functools import cache
 from random import Random
 from typing import Any
 
@@ -24,6 +24,7 @@ _MOST_WAYS = 4  # of a switch
 _CHOICES = {"declares": (2, 1), "merges": (2, 1), "continues": (2, 1), "ways": (3, 1), "goes": (3, 2)}
 _WEIGHTS = {"0plain": 0.5, "1plain": 3, "2plain": 5, "nothing": 2, "selection": 2, "loop": 1.5}
 _RARE = 0.25
+_PATIENCE = 150
 
 
 def rules(is_structured: bool) -> str:
@@ -36,10 +37,12 @@ class _Preferences:
     """Has clingo always try the first open literal of a list.
 
     So it finds the first graph in that order, whatever it has learnt from earlier searches. That is why
-    one grounding can serve every seed, and a seed gives the same graph in every process.
+    one grounding can serve every seed, and a seed gives the same graph in every process. Under a goal, that
+    graph can be very hard to find, so after `patience` dead ends clingo is left to choose for itself.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, patience: float) -> None:
+        self._patience = patience
         self.wanted: list[int] = []
         self._in_solver: dict[int, int] = {}
 
@@ -48,10 +51,15 @@ class _Preferences:
             each: init.solver_literal(each) for each in self.wanted if each not in self._in_solver
         }
         self._order = [self._in_solver[each] for each in self.wanted]
+        self._dead_ends = 0
         self._settled = [0]  # for each decision level, how much of the order was assigned before it
 
     def decide(self, thread_id: int, assignment: clingo.Assignment, fallback: int) -> int:
-        del self._settled[assignment.decision_level + 1 :]
+        level = assignment.decision_level
+        self._dead_ends += level + 1 < len(self._settled)
+        if self._dead_ends > self._patience:
+            return fallback
+        del self._settled[level + 1 :]
         at = self._settled[-1]
         while at < len(self._order) and not assignment.is_free(self._order[at]):
             at += 1
@@ -62,14 +70,17 @@ class _Preferences:
 class Graphs:
     """The valid graphs of up to `size` blocks that meet a goal."""
 
-    def __init__(self, size: int, is_structured: bool, goal: str) -> None:
-        facts, self._lock, self._preferences = Facts(), threading.Lock(), _Preferences()
+    def __init__(self, size: int, is_structured: bool = True, goal: str = "") -> None:
+        facts, self._lock, self._preferences = (
+            Facts(),
+            threading.Lock(),
+            _Preferences(_PATIENCE if goal else math.inf),
+        )
         facts.extend("number", [(block,) for block in range(size)])
         facts.extend("way", [(index,) for index in range(_MOST_WAYS)])
         facts.extend("structured", [()] * is_structured)
         self._dialect = frozenset([Dialect.STRUCTURED] * is_structured)
         self._control = asp.ground(rules(is_structured) + goal, facts, Deadline())
-        self._control.register_propagator(self._preferences)  # type: ignore[arg-type]
         self._blocks = [literal for _, literal in self._atoms("block", 1)]
         self._twins: list[list[int]] = [[] for _ in range(size)]  # left alone, it would choose too many
         for (block,), literal in self._atoms("has_twin_ways", 1):
@@ -92,13 +103,15 @@ class Graphs:
         """None if that many conflicts do not decide it."""
         solving: Any = self._control.configuration.solve
         with self._lock:
-            self._preferences.wanted, solving.solve_limit = [], str(most_conflicts)
+            solving.solve_limit = str(most_conflicts)
             answer = self._control.solve().satisfiable
             solving.solve_limit = "umax"
         return answer
 
     def draw(self, rng: Random) -> Function:
         with self._lock:
+            if not self._preferences.wanted:  # not sooner, as it would slow the proof that there is no graph
+                self._control.register_propagator(self._preferences)  # type: ignore[arg-type]
             self._preferences.wanted = list(self._wishes(rng))
             with self._control.solve(yield_=True) as models:
                 atoms = asp.read_atoms(next(iter(models)).symbols(shown=True))
@@ -120,6 +133,6 @@ class Graphs:
                 yield from (literal for _, literal in sorted(race))
 
 
-@lru_cache(maxsize=4)
-def graphs(size: int, is_structured: bool, goal: str) -> Graphs:
-    return Graphs(size, is_structured, goal)
+@cache
+def all_graphs(size: int) -> Graphs:
+    return Graphs(size)

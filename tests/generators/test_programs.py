@@ -69,14 +69,14 @@ def test_unscheduled_programs_have_regions_and_can_be_solved():
 
 def test_a_program_depends_on_its_seed_and_its_number_alone():
     forwards = programs.programs(Series(Format.JSON, 5), range(12))
-    solver.graphs.cache_clear()
+    solver.all_graphs.cache_clear()
     assert programs.programs(Series(Format.JSON, 5), range(11, -1, -1)) == forwards[::-1]
     assert len({*forwards, *programs.programs(Series(Format.JSON, 6), range(12))}) == 24
 
 
 def test_the_rules_accept_every_graph_of_the_solver():
     """Its encoding has its own structural dominators, and this holds them to the real ones."""
-    graphs = [solver.graphs(9, True, "").draw(Random(seed)) for seed in range(30)]
+    graphs = [solver.all_graphs(9).draw(Random(seed)) for seed in range(30)]
     laid_out = [programs._laid_out(graph, Random(0), keeps_dead_blocks=True) for graph in graphs]
     assert not any(each.violations for each in verify(list(map(as_given, laid_out))))
     assert len({str(graph.blocks) for graph in graphs}) == 30

@@ -12,6 +12,7 @@ from declsched.support import limits
 from declsched.support.text import Source
 from tests.kit.command import declsched, rewrite, solve, verify
 from tests.kit.cps import Interpreter, tokens
+from tests.kit.motion import verdicts
 from tests.kit.outside import ROOT, shared
 from tests.kit.problems import rngs
 
@@ -57,6 +58,32 @@ def test_a_let_in_a_sibling_takes_its_users_inside():
     result = solve(text)[1].decode()
     assert result.index("con a") < result.index("let v") < result.index("con b")
     assert [Interpreter(result).call("f", 2, 3, way) for way in (0, 1)] == [2, 6]
+
+
+WAYS = [
+    "con a () = return x",
+    "con b () = return (%core.nat.add (x, 1))",
+    "con n () = return y",
+    "con rest () = (b, n)#(%core.ncmp.l (y, 5)) ()",
+]
+SQUARE = ["let x = %core.nat.add (x, 1)", "let x = %core.nat.mul (x, x)"]
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        ";\n".join([*SQUARE, *WAYS, "(a, rest)#c ()"]),
+        "(a, rest)#c () where\n" + ";\n".join(reversed([*SQUARE, *WAYS])) + ";\nend",
+    ],
+    ids=["ahead", "where"],
+)
+def test_copies_of_lets_that_hide_their_own_inputs(body, tmp_path):
+    text = function(body)
+    result = solve(text, "--clone")[1].decode()
+    assert result.count("%core.nat.mul") == 2 and verdicts(text, result, tmp_path) == {"proved"}
+    if "where" not in body:
+        runs = [Interpreter(result).call("f", 2, *inputs) for inputs in ((3, 0), (7, 1), (3, 1))]
+        assert runs == [9, 10, 3]
 
 
 @pytest.mark.parametrize("value", ["%core.div.udiv (x, y)", "%mem.load (x, y)", "x y", "f (x, y)"])

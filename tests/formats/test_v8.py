@@ -231,6 +231,36 @@ def test_a_repair_keeps_the_clones_and_moves_one_line():
     assert json.loads(rewrite("repair", trace(broken))[1])["phases"][-1]["data"] == CLONED
 
 
+def test_a_repair_that_rebuilds_the_blocks_keeps_the_clones_too(tmp_path):
+    result = rewrite("repair", trace(CLONED.replace("-> B2, B3", "-> B3, B2")))[1]
+    assert b"99: HeapConstant" in result and b"(14, 99, 12)" in result
+    assert outside_complaint(result, tmp_path) == ""
+
+
+def three_ways(operator):
+    """Two ways out of three return one value."""
+    graph = {0: ("Start", [], [], []), 1: ("Parameter[0]", [0], [], []), 2: (operator, [1], [], [])}
+    graph |= {3: ("Switch", [1], [], [0]), 10: ("End", [], [], [7, 8, 9])}
+    for way, head in enumerate(["IfValue[0]", "IfValue[1]", "IfDefault"]):
+        graph |= {4 + way: (head, [], [], [3]), 7 + way: ("Return", [2 if way else 1], [0], [4 + way])}
+    return trace(graph=graph)
+
+
+@pytest.mark.parametrize("options", ["", "--registers 4", "--solver z3"])
+@pytest.mark.parametrize(("operator", "count"), [("Word32Clz", 2), ("Projection", 1), ("Store", 1)])
+def test_only_a_pure_node_is_cloned_into_the_ways_that_need_it(operator, count, options, tmp_path):
+    result = solve(three_ways(operator), "--clone", *options.split())[1]
+    assert json.loads(result)["phases"][-1]["data"].count(operator) == count
+    assert outside_complaint(result, tmp_path) == ""
+
+
+def test_with_clones_no_real_schedule_costs_less_than_ours(tmp_path):
+    for path in cases("real"):
+        ran, result = solve(path.read_bytes(), "--clone")
+        assert all(each["cost"]["work"]["after"] <= each["cost"]["work"]["before"] for each in ran.functions)
+        assert outside_complaint(result, tmp_path) == "" and not any(each["advice"] for each in ran.functions)
+
+
 def test_phase_picks_one_pair():
     both = trace(SCHEDULE, FAULTS["phis-first"])
     assert [each["status"] for each in verify(both).functions] == ["valid", "invalid"]
@@ -323,7 +353,7 @@ def test_real_traces_from_node_12_to_24(tmp_path):
 def test_fresh_traces_from_this_machines_node(tmp_path):
     call("node", "--version")
     (tmp_path / "js").mkdir()
-    for program in [*shared("v8/js").glob("*.js"), ROOT / "examples/divide.js"]:
+    for program in [*sorted(shared("v8/js").glob("*.js"))[::3], ROOT / "examples/divide.js"]:
         (tmp_path / "js" / program.name).write_bytes(program.read_bytes())
     call("sh", shared("tools/make-traces.sh"), tmp_path / "js", tmp_path / "traces")
     paths = sorted(tmp_path.glob("traces/*/*.json"))

@@ -86,6 +86,27 @@ def test_copies_of_lets_that_hide_their_own_inputs(body, tmp_path):
         assert runs == [9, 10, 3]
 
 
+def test_a_copy_of_a_pattern_in_the_old_spelling():
+    text = """.con .extern f [x: .Nat, c: .Idx 2, return: .Cn .Nat] = {
+    .let (u, v) = (%core.nat.add (x, 1), x); // both
+    .con a [] = { return u };
+    .con b [] = { return v };
+    .con n [] = { return x };
+    .con rest [] = { (b, n)#c () };
+    (a, rest)#c ()
+};
+"""
+    result = solve(text, "--clone")[1].decode()
+    assert re.search(r"\.let \(u_1, v_1\) = .*;\s+return [uv]_1", result) and verify(result).status == 0
+
+
+def test_no_continuation_is_added_for_a_loop():
+    text = function(
+        "con l () =\n  let v = %core.nat.mul (x, y);\n  (l, l)#v ();\ncon n () = return x;\n(l, n)#c ()"
+    )
+    assert solve(text, "--unpin")[1] == solve(text)[1] != text.encode()
+
+
 @pytest.mark.parametrize("value", ["%core.div.udiv (x, y)", "%mem.load (x, y)", "x y", "f (x, y)"])
 def test_what_may_trap_or_has_effects_stays(value):
     text = function(f"con l () =\n  let v = {value};\n  (l, l)#v ();\nl ()")

@@ -113,7 +113,10 @@ class Model:
             body.name.name if body.name else f"{body.keyword}@{self._line(body.start)}"
             for body in self.bodies
         )
-        blocks = [Block(name, self._successors(body)) for name, body in zip(names, self.bodies, strict=True)]
+        blocks = [
+            Block(name, self._successors(body), has_fixed_targets=True)
+            for name, body in zip(names, self.bodies, strict=True)
+        ]
         walk = depth_first([block.succs for block in blocks], [ENTRY])
         self._connect(live=set(walk.preorder))
         layout = walk.postorder[::-1] + sorted(set(range(len(blocks))) - set(walk.preorder))

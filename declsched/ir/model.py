@@ -6,7 +6,7 @@ Blocks and nodes refer to one another by their index in `Function.blocks` and `F
 from __future__ import annotations
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
 from fractions import Fraction
@@ -229,19 +229,6 @@ class Floating(NamedTuple):
     hint: Schedule
     advice: str | None  # on how far the two can be compared
     with_copies: Floating | None = None  # the same, with the copies that the given schedule made
-
-
-class Meaning(NamedTuple):
-    """What a node does, in more detail than scheduling needs. Only comparing two schedules reads it."""
-
-    signature: Hashable  # equal for the same operation, whatever its inputs and however ids are numbered
-    # For a plain load or store: the variable, then the indices, None where one is not constant.
-    # A name that begins with "?" is a pointer that could lead anywhere.
-    memory: tuple[str | int | None, ...] | None = None
-    is_doubtful: bool = False  # it traps by the letter of the specification only
-    is_safe: bool = False  # it cannot trap after all, though it is pinned
-    cases: tuple[str, ...] = ()  # a switch's labels, one for each successor
-    constants: tuple[Hashable, ...] = ()  # a phi's inputs, where they are not nodes; one for each
 
 
 class Ref(NamedTuple):

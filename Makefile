@@ -5,7 +5,8 @@ VENV ?= .venv
 .PHONY: demo test lint
 
 demo: $(VENV)/.base
-	$(VENV)/bin/declsched solve examples/blur.spvasm -o $(VENV)/blur.solved.spvasm
+	$(VENV)/bin/declsched compare examples/brighten.ll examples/brighten.licm.ll
+	$(VENV)/bin/declsched compare examples/queue.spvasm examples/queue.code-sink.spvasm; test $$? = 1
 	$(VENV)/bin/declsched repair examples/split-header.spvasm --diff
 
 test: $(VENV)/.dev

@@ -7,7 +7,7 @@ They only bound the search. Where a range is empty, the rules are asked what is 
 from __future__ import annotations
 
 from collections.abc import Container, Iterator
-from functools import cached_property
+from functools import cached_property, reduce
 
 from declsched.analysis.dominators import Tree
 from declsched.analysis.flow import Flow
@@ -199,11 +199,11 @@ class Ranges:
                 if reached[other] < 0 or (reached[block] >= 0 and depth[other] > depth[block]):
                     block = other
                 least = max(least, floor[need] + (nodes[need].role is Role.TERMINATOR))
-            if (allowed := nodes[index].only_in) is not None:
-                below_inputs = (
-                    each for each in allowed if depth[each] >= least and tree.is_ancestor(block, each)
-                )
-                least = min(map(depth.__getitem__, below_inputs), default=least)
+            allowed = [
+                b for b in nodes[index].only_in or () if depth[b] >= least and tree.is_ancestor(block, b)
+            ]
+            if allowed:
+                block, least = reduce(tree.common_ancestor, allowed), min(depth[b] for b in allowed)
             early[index], floor[index] = block, least
 
     def _schedule_late(self) -> None:

@@ -204,6 +204,8 @@ class Question:
         through = "" if need == first else f", through {function.spell_node(first)}"
         if ranges.early[need] not in self._tree:
             return f"it needs {name}{through}, which belongs to {home}, and nothing leads there yet"
+        if function.nodes[need].only_in is not None and ranges.fixed[need] is None:
+            return f"it needs {name}{through}, which above {home} would see other memory, or could trap"
         if ranges.early[need] == block:
             return f"it needs {name}{through}, which ends {home}"
         return f"it needs {name}{through}, which exists only from {home} on, and {home} does not dominate {function.spell_block(block)}"

@@ -163,7 +163,9 @@ def test_the_manuals_rules_are_read(tmp_path):
         (tmp_path / name).write_text(text)
         solver = "z3" if name.endswith("smt2") else "clingo"
         result = declsched.solve(EXAMPLES / "dot-product.json", rules=[tmp_path / name], solver=solver)
-        assert "moved 'scale'" in str(result) and "warning: " + str(tmp_path) not in str(result)
+        assert re.search("moved '(scale|next)'", str(result)) and "warning: " + str(tmp_path) not in str(
+            result
+        )
 
 
 # ---- Explanations ----

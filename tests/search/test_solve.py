@@ -10,6 +10,7 @@ from declsched.engines import asp
 from tests.kit.command import declsched, sched, solve, solved, verify
 from tests.kit.families import loops_in_a_row
 from tests.kit.oracle import Oracle
+from tests.kit.outside import ROOT
 
 
 def loop(*nodes, body=None, entry=()):
@@ -169,3 +170,14 @@ def test_an_effect_never_goes_from_live_code_into_dead_code():
     for command in ("solve", "repair"):
         ran = declsched(command, "-", "--json", stdin=text)
         assert (ran.status, ran.functions[0]["status"]) == (1, "infeasible")
+
+
+def test_where_knows_of_unpinned_reads_and_of_copies():
+    def legal(node, *options):
+        ran = declsched("where", ROOT / "examples/fill.ll", "--node", node, "--json", *options)
+        return json.loads(ran.output)
+
+    assert legal("step")["legal"] == ["%loop"]
+    unpinned = legal("step", "--unpin")
+    assert unpinned["best"] == "%loop_preheader" and "%gain, which above" in unpinned["reasons"]["%entry"]
+    assert set(legal("last", "--clone")["legal"]) - set(legal("last")["legal"]) >= {"%empty", "%single"}

@@ -205,7 +205,7 @@ class Question:
         if ranges.early[need] not in self._tree:
             return f"it needs {name}{through}, which belongs to {home}, and nothing leads there yet"
         if function.nodes[need].only_in is not None and ranges.fixed[need] is None:
-            return f"it needs {name}{through}, which above {home} would see other memory, or could trap"
+            return f"it needs {name}{through}, which would see other memory or could trap anywhere but under {home}"
         if ranges.early[need] == block:
             return f"it needs {name}{through}, which ends {home}"
         return f"it needs {name}{through}, which exists only from {home} on, and {home} does not dominate {function.spell_block(block)}"

@@ -179,5 +179,5 @@ def test_where_knows_of_unpinned_reads_and_of_copies():
 
     assert legal("step")["legal"] == ["%loop"]
     unpinned = legal("step", "--unpin")
-    assert unpinned["best"] == "%loop_preheader" and "%gain, which above" in unpinned["reasons"]["%entry"]
+    assert unpinned["best"] == "%loop_preheader" and "%gain, which would see" in unpinned["reasons"]["%entry"]
     assert set(legal("last", "--clone")["legal"]) - set(legal("last")["legal"]) >= {"%empty", "%single"}

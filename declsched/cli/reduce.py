@@ -11,7 +11,10 @@ import typer
 from declsched.api.program import Program
 from declsched.cli import options, streams, tools
 from declsched.cli.inputs import Selection, display_name, load
+from declsched.formats import Format
 from declsched.formats.workbench import as_text, workbench_for
+from declsched.generators.programs import Series, simplest
+from declsched.hunting.campaign import Unusable
 from declsched.hunting.exhibits import errors_of
 from declsched.hunting.shrinking import Case, are_valid, shrink, size_of
 from declsched.hunting.trials import Command, Fate, trial, try_all, verified
@@ -40,7 +43,8 @@ def reduce(
             load(path, Selection(format, None, None)), tools.command(run, time_limit, memory_limit), output
         )
     except InputError as error:
-        streams.complain(error.describe(display_name(path)))
+        streams.complain(error.describe(None if isinstance(error, Unusable) else display_name(path)))
+        streams.say(sys.stderr, error.errors if isinstance(error, Unusable) else ())
         status = Exit.BAD_INPUT
     raise typer.Exit(status)
 
@@ -55,6 +59,14 @@ def _run(given: Program, command: Command, output: str) -> int:
             "it is not valid, or has no valid schedule, so a failure on it is not the command's fault"
         )
     (verdict,) = try_all([first])
+    if verdict.fate is Fate.REFUSED or verdict.cause:
+        (on_simplest,) = try_all([trial(command, given.format, simplest(Series(Format(given.format))))])
+        if (on_simplest.fate, on_simplest.signature, on_simplest.ran.errors) == (
+            verdict.fate,
+            verdict.signature,
+            verdict.ran.errors,
+        ):
+            raise Unusable(command.text, verdict)
     if verdict.signature is None:
         how = (
             f"refuses it, which is no failure: it {verdict.complaint}"

@@ -46,7 +46,7 @@ _WORKBENCHES: dict[str, Workbench] = {
     Format.SPIRV: Workbench(".spvasm", ".spv", spirv_printer.printed, SpirvCutter, True, _spirv_as_sent),
     Format.LLVM: Workbench(".ll", ".ll", llvm_printer.printed, LlvmCutter),
     Format.JSON: Workbench(".json", ".json", problem_printer.printed, ProblemCutter),
-    Format.SCHED: Workbench(".sched", ".sched", problem_printer.printed, ProblemCutter),
+    Format.SCHED: Workbench(".sched", ".sched", problem_printer.printed_as_sched, ProblemCutter),
 }
 
 

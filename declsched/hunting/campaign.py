@@ -3,25 +3,23 @@
 from __future__ import annotations
 
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, NamedTuple
 
 from declsched.api.program import load
-from declsched.generators.programs import Series, programs, simplest
+from declsched.generators.programs import Series
 from declsched.hunting import page
+from declsched.hunting.batches import PROBES, SECONDS_IN_A_BATCH, Batch, Example, Yield, probed, searched
 from declsched.hunting.exhibits import errors_of, exhibit
 from declsched.hunting.folder import PAGE, Finding, Folder
 from declsched.hunting.shrinking import Case, Shrunk, shrink, size_of
-from declsched.hunting.signatures import HANG, Signature
-from declsched.hunting.trials import Command, Fate, Verdict, trial, try_all
+from declsched.hunting.trials import Command, Fate, Verdict
 from declsched.support.errors import InputError
 from declsched.support.files import write_file
 from declsched.support.pools import Pool, ending_of
 
-_PROBES = 8  # programs that a command may fail on before it has to work on one
-_SECONDS_IN_A_BATCH, _LARGEST_BATCH = 1.5, 64
+_LARGEST_BATCH = 64
 _SHRUNK_TOGETHER, _SECONDS_TO_GATHER = 8, 8
 _LEAST_LIMIT, _SLOWNESS = 2, 100  # seconds, and times what the simplest program took
 _POLL_SECONDS = 0.5
@@ -41,62 +39,6 @@ class Unusable(InputError):
         self.errors = errors_of(verdict)
 
 
-class _Batch(NamedTuple):
-    series: Series
-    numbers: range
-    commands: Sequence[Command]
-
-
-class _Example(NamedTuple):
-    program: int
-    case: Case
-    verdict: Verdict
-
-
-class _Yield(NamedTuple):
-    numbers: range
-    fates: Counter[tuple[str, Fate]]
-    counts: Counter[tuple[str, Signature]]
-    examples: dict[tuple[str, Signature], _Example]
-    refusals: dict[str, Verdict]
-    mishaps: dict[str, str]
-    seconds: float
-
-
-def _searched(batch: _Batch) -> _Yield:
-    start, format = time.monotonic(), batch.series.format
-    texts = dict(zip(batch.numbers, programs(batch.series, batch.numbers), strict=True))
-    first = {number: trial(batch.commands[0], format, text) for number, text in texts.items()}
-    trials = [
-        (number, first[number]._replace(command=command)) for number in texts for command in batch.commands
-    ]
-    verdicts = try_all([each for _, each in trials])
-    found = _Yield(batch.numbers, Counter(), Counter(), {}, {}, {}, time.monotonic() - start)
-    for (number, each), verdict in zip(trials, verdicts, strict=True):
-        command = each.command
-        if verdict.signature == HANG and (command.text, HANG) not in found.examples:
-            (verdict,) = try_all([each])  # the machine may have stalled
-        found.fates[command.text, verdict.fate] += 1
-        if verdict.fate is Fate.REFUSED:
-            found.refusals.setdefault(command.text, verdict)
-        elif verdict.mishap:
-            found.mishaps.setdefault(command.text, f"program {number}: {verdict.mishap}")
-        elif verdict.signature is not None:
-            found.counts[command.text, verdict.signature] += 1
-            case = Case(command, format, texts[number], verdict.signature)
-            found.examples.setdefault((command.text, verdict.signature), _Example(number, case, verdict))
-    return found
-
-
-def _probed(job: tuple[Series, Command]) -> Verdict:
-    """What the command makes of the simplest program, or if it gives no output for that, of one of a few more."""
-    series, command = job
-    (first,) = try_all([trial(command, series.format, simplest(series))])
-    count = 0 if first.has_output else 1 if first.signature == HANG else _PROBES
-    others = (try_all([trial(command, series.format, text)])[0] for text in programs(series, range(count)))
-    return next((each for each in others if each.has_output), first)
-
-
 class Campaign:
     """`on_change` hears of each finding that has been shrunk, and with None of any other progress."""
 
@@ -109,8 +51,9 @@ class Campaign:
     ) -> None:
         self._folder, self._series, self._on_change = folder, series, on_change
         self._commands = {command.text: command for command in commands}
-        self._running: dict[Future[Any], list[Finding] | None] = {}  # None for a batch of programs
-        self._early: dict[int, _Yield] = {}  # batches that are back before an earlier one
+        self._running: dict[Future[Any], list[Finding] | Batch] = {}
+        self._put_off: list[range] = []  # programs that a batch had no time for
+        self._early: dict[int, Yield] = {}  # batches that are back before an earlier one
         self._waiting = [each for each in folder.findings if not each.shrunk and each.repeats]
         self._waiting_since = 0.0
         self._refusals: dict[str, Verdict] = {}
@@ -125,10 +68,14 @@ class Campaign:
         try:
             while True:
                 is_open = time.monotonic() < deadline or self._next == first
-                while len(self._running) < pool.slots and self._start(
-                    pool, budget.programs if is_open else 0
+                while len(self._running) < pool.slots and (
+                    job := self._next_job(budget.programs if is_open else 0)
                 ):
-                    pass
+                    self._running[
+                        pool.call(shrink, [*map(self._case, job)])
+                        if isinstance(job, list)
+                        else pool.call(searched, job)
+                    ] = job
                 if not self._running:
                     break
                 for future in wait(self._running, _POLL_SECONDS, FIRST_COMPLETED).done:
@@ -137,12 +84,12 @@ class Campaign:
         finally:
             self._publish()
         for tally in self._folder.commands:
-            if tally.refused == self._folder.programs > _PROBES and tally.command in self._refusals:
+            if tally.refused == self._folder.programs > PROBES and tally.command in self._refusals:
                 raise Unusable(tally.command, self._refusals[tally.command])
 
     def _probe(self, pool: Pool, fits_limits: bool) -> None:
         probes = {
-            text: pool.call(_probed, (self._series, command)) for text, command in self._commands.items()
+            text: pool.call(probed, (self._series, command)) for text, command in self._commands.items()
         }
         for text, probe in probes.items():
             if not (verdict := ending_of(probe)).has_output:
@@ -154,41 +101,40 @@ class Campaign:
     def _publish(self) -> None:
         write_file(self._folder.path / PAGE, page.report(self._folder))
 
-    def _start(self, pool: Pool, most_programs: float) -> bool:
+    def _next_job(self, most_programs: float) -> list[Finding] | Batch | None:
         """Cases wait a little for each other, since they are cheaper to shrink together."""
-        is_searching = self._next < most_programs
+        is_searching = min([self._next, *(each.start for each in self._put_off)]) < most_programs
         has_waited = time.monotonic() - self._waiting_since > _SECONDS_TO_GATHER
         if self._waiting and (has_waited or not is_searching or len(self._waiting) >= _SHRUNK_TOGETHER):
             taken, self._waiting = self._waiting[:_SHRUNK_TOGETHER], self._waiting[_SHRUNK_TOGETHER:]
-            self._running[pool.call(shrink, [self._case(each) for each in taken])] = taken
-            return True
-        if is_searching:
-            numbers = range(self._next, int(min(self._next + self._batch_size, most_programs)))
-            self._running[pool.call(_searched, _Batch(self._series, numbers, [*self._commands.values()]))] = (
-                None
-            )
-            self._next = numbers.stop
-        return is_searching
+            return taken
+        if not is_searching:
+            return None
+        if not self._put_off:
+            self._put_off.append(range(self._next, int(min(self._next + self._batch_size, most_programs))))
+            self._next = self._put_off[0].stop
+        return Batch(self._series, self._put_off.pop(0), list(self._commands.values()))
 
     def _case(self, finding: Finding) -> Case:
         data = self._folder.read(finding.input)
         return Case(self._commands[finding.command], self._series.format, data, finding.signature)
 
     def _finish(self, future: Future[Any]) -> None:
-        findings = self._running.pop(future)
-        if findings is not None:
-            for finding, shrunk in zip(findings, ending_of(future), strict=True):
+        job = self._running.pop(future)
+        if isinstance(job, list):
+            for finding, shrunk in zip(job, ending_of(future), strict=True):
                 self._file_shrunk(finding, shrunk)
             self._publish()
             return
-        found: _Yield = ending_of(future)
+        found: Yield = ending_of(future)
         self._early[found.numbers.start] = found
-        fitting = int(_SECONDS_IN_A_BATCH * len(found.numbers) / max(found.seconds, 1e-3))
+        self._put_off += filter(None, [job.numbers[len(found.numbers) :]])
+        fitting = int(SECONDS_IN_A_BATCH * len(found.numbers) / max(found.seconds, 1e-3))
         self._batch_size = max(1, min(fitting, 4 * len(found.numbers), _LARGEST_BATCH))
         while self._folder.programs in self._early:
             self._file(self._early.pop(self._folder.programs))
 
-    def _file(self, found: _Yield) -> None:
+    def _file(self, found: Yield) -> None:
         """The files come first, so that the state never names one that is not there, or counts a program twice."""
         folder = self._folder
         known = {(each.command, each.signature): each for each in folder.findings}
@@ -206,13 +152,14 @@ class Campaign:
         folder.programs = found.numbers.stop
         folder.save()
 
-    def _new_finding(self, example: _Example) -> Finding:
+    def _new_finding(self, example: Example) -> Finding:
         case, size = example.case, size_of(load(example.case.data))
         paths = self._folder.keep(self._folder.new_home(case.signature), exhibit(case, example.verdict))
         finding = Finding(
             *case.signature, case.command.text, *paths, size.blocks, size.nodes, 0, example.program
         )
         self._folder.findings.append(finding)
+        self._folder.save()
         self._waiting_since = self._waiting_since if self._waiting else time.monotonic()
         self._waiting.append(finding)
         return finding

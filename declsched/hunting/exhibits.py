@@ -13,6 +13,7 @@ from declsched.formats.workbench import as_text, has_workbench, workbench_for
 from declsched.hunting.shrinking import Case
 from declsched.hunting.signatures import Kind
 from declsched.hunting.trials import Verdict, verified
+from declsched.ir.model import Outcome
 from declsched.report import graphviz, picture
 from declsched.report.panels import panel
 from declsched.report.terminal import Terminal, harmless
@@ -40,8 +41,16 @@ def exhibit(case: Case, verdict: Verdict) -> Exhibit:
         files |= {name: written, readable: text}
         with suppress(InputError):
             output = load(text, name=readable) if verdict.has_output else None
-    files[DIAGNOSTIC] = "".join(f"{line}\n" for line in diagnostic(case, verdict, given, output)).encode()
-    files |= _picture([given] if output is None else [given, output])
+    shown = [(given, verified([given])[0])]
+    lines = [harmless(str(case.signature) if verdict.has_output else f"the command {verdict.complaint}")]
+    if output is not None:
+        result = compare(given, output) if case.signature.kind is Kind.WRONG else None
+        shown.append((output, list(result._outcomes) if result else verified([output])[0]))
+        lines = (
+            list(Terminal().diagnostics(result._report if result else output._report(shown[1][1]))) or lines
+        )
+    files[DIAGNOSTIC] = "".join(f"{line}\n" for line in [*lines, *errors_of(verdict)]).encode()
+    files |= _picture(shown)
     files[SCRIPT] = _script(case, workbench.sent_suffix, name or f"output{workbench.sent_suffix}")
     return Exhibit(files | {given._name: case.data}, given._name, name)
 
@@ -58,18 +67,6 @@ def _output_names(case: Case, written: bytes) -> tuple[str, tuple[str, bytes]]:
     return f"output{workbench.sent_suffix}", (f"output{text[1]}", text[0])
 
 
-def diagnostic(case: Case, verdict: Verdict, given: Program, output: Program | None) -> list[str]:
-    if output is None:
-        lines = [
-            harmless(f"the command {verdict.complaint}") if not verdict.has_output else str(case.signature)
-        ]
-    elif case.signature.kind is Kind.WRONG:
-        lines = list(Terminal().diagnostics(compare(given, output)._report))
-    else:
-        lines = list(Terminal().diagnostics(output._report(verified([output])[0])))
-    return lines + errors_of(verdict)
-
-
 def errors_of(verdict: Verdict) -> list[str]:
     said = verdict.ran.errors.strip().splitlines()
     if len(said) > _MOST_ERROR_LINES:
@@ -77,10 +74,10 @@ def errors_of(verdict: Verdict) -> list[str]:
     return ["its standard error:", *(f"  {harmless(line)}" for line in said)] if said else []
 
 
-def _picture(programs: list[Program]) -> dict[str, bytes]:
+def _picture(shown: list[tuple[Program, list[Outcome]]]) -> dict[str, bytes]:
     """As DOT, where there is no Graphviz."""
     panels = []
-    for program, outcomes in zip(programs, verified(programs), strict=True):
+    for program, outcomes in shown:
         for function, outcome in zip(program._functions, outcomes, strict=True):
             panels.append(panel(function, outcome, False))
             panels[-1].title[0] = f"{program._name}, {panels[-1].title[0]}"

@@ -72,7 +72,10 @@ def trial(command: Command, format: str, data: bytes) -> Trial:
 
 def try_all(trials: Sequence[Trial]) -> list[Verdict]:
     """Each program has to be valid."""
-    runs = [_run(each) for each in trials]
+    return verdicts_on(trials, [run(each) for each in trials])
+
+
+def verdicts_on(trials: Sequence[Trial], runs: Sequence[Ran]) -> list[Verdict]:
     # Passes often agree, most of all on changing nothing.
     pairs = dict.fromkeys((each.sent, ran.output) for each, ran in zip(trials, runs, strict=True) if ran.ok)
     judged = dict(zip(pairs, judge_all(list(pairs)), strict=True))
@@ -86,7 +89,7 @@ def try_all(trials: Sequence[Trial]) -> list[Verdict]:
     return verdicts
 
 
-def _run(trial: Trial) -> Ran:
+def run(trial: Trial) -> Ran:
     command, suffix = trial.command, workbench_for(trial.format).sent_suffix
     return commands.run(command.words, trial.sent, command.seconds, command.mebibytes, (suffix, suffix))
 

@@ -103,7 +103,8 @@ def test_what_the_rules_accept_of_any_cut_the_validator_accepts(name):
     ("example", "command", "status", "complaint"),
     [
         ("checksum.ll", "cat", 1, "does not fail"),
-        ("checksum.ll", "sh -c 'echo too long >&2; exit 1'", 1, "refuses it.*too long"),
+        ("checksum.ll", tool('grep -q phi "$0" && echo no phis >&2 && exit 1'), 1, "refuses it.*no phis"),
+        ("checksum.ll", "sh -c 'echo bad flag >&2; exit 1'", 2, "every program.*bad flag"),
         ("checksum.ll", "no-such-tool", 2, "names no program"),
         ("split-header.spvasm", "cat", 2, "it is not valid"),
         ("power.mim", "cat", 2, "cannot be reduced"),

@@ -6,44 +6,53 @@ from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.ir.editor import Editor
-from declsched.ir.model import ENTRY, Dialect, Function, Ref, Role, Violation
+from declsched.ir.model import ENTRY, Dialect, Function, Node, Ref, Role, Violation
 from declsched.repairs.faults import nodes_named
 
 
-def rename_stale_predecessors(editor: Editor, flow: Flow, faults: list[Violation]) -> None:
-    """A phi that lacks one predecessor and names one stranger can only mean that predecessor."""
-    function, spell = editor.function, editor.function.spell_block
+def mend_phis(editor: Editor, flow: Flow, faults: list[Violation], may_tidy: bool) -> None:
+    """Renames stale predecessors. `may_tidy` also drops and adds inputs that no run can take."""
+    function = editor.function
     named = {node for fault in faults for node in nodes_named(fault)}
     for index in sorted(node for node in named if function.nodes[node].role is Role.PHI):
         phi, block = function.nodes[index], editor.homes[index]
         listed, preds = [pred for pred, _ in phi.incoming], set(flow.preds[block])
-        if len(listed) != len(set(listed)) or _belongs_elsewhere(set(listed), flow):
+        if len(listed) != len(set(listed)) or _belongs_elsewhere(phi, editor.homes, flow):
             continue
-        meant = _meanings(
-            function, flow, [pred for pred in listed if pred not in preds], preds.difference(listed), block
-        )
-        if not meant:
+        stale, missing = [pred for pred in listed if pred not in preds], preds.difference(listed)
+        live = {pred for pred in missing if pred in flow.dominators}
+        meant = _meanings(function, flow, stale, missing, block)
+        if not meant and not (may_tidy and (stale or missing) and not live):
             continue
-        function.nodes[index] = replace(
-            phi, incoming=tuple((meant.get(pred, pred), v) for pred, v in phi.incoming)
-        )
-        # A reader's count of the entries for each edge was about the stale name.
-        function.facts = {
-            name: [
-                row
-                for row in rows
-                if not any(row[:2] == (Ref("node", index), Ref("block", old)) for old in meant)
-            ]
-            for name, rows in function.facts.items()
-        }
-        for old, new in meant.items():
-            message = f"had {function.spell_node(index)} name {spell(new)}, where it named {spell(old)}"
-            editor.note("rename-predecessor", message, Ref("node", index))
+        kept = [(meant.get(pred, pred), value) for pred, value in phi.incoming if meant.get(pred, pred) in preds]
+        # On an edge that never runs any value will do, and the phi's own has the right type.
+        added = sorted(missing.difference(meant.values()))
+        function.nodes[index] = replace(phi, incoming=(*kept, *((pred, index) for pred in added)))
+        # What a reader said of the entries for a block was about the stale name.
+        gone = {(Ref("node", index), Ref("block", old)) for old in stale}
+        function.facts = {name: [row for row in rows if row[:2] not in gone] for name, rows in function.facts.items()}
+        _report(editor, index, stale, meant, added)
 
 
-def _belongs_elsewhere(listed: set[int], flow: Flow) -> bool:
-    """Then it is the phi that has moved, not the edge."""
-    return bool(listed) and any(set(flow.preds[succ]) == listed for succ in flow.succs[min(listed)])
+def _report(editor: Editor, phi: int, stale: list[int], meant: dict[int, int], added: list[int]) -> None:
+    name, spell, subject = editor.function.spell_node(phi), editor.function.spell_block, Ref("node", phi)
+    for old in stale:
+        if old in meant:
+            editor.note("rename-predecessor", f"had {name} name {spell(meant[old])}, where it named {spell(old)}", subject)
+        else:
+            editor.note("tidy-phi", f"dropped the input of {name} for {spell(old)}, which is no predecessor", subject)
+    for pred in added:
+        editor.note("tidy-phi", f"gave {name} an input for {spell(pred)}, which never runs", subject)
+
+
+def _belongs_elsewhere(phi: Node, homes: list[int], flow: Flow) -> bool:
+    """Whether it would be valid in some block. Then it may be the phi that has moved, not the edge."""
+    listed = {pred for pred, _ in phi.incoming}
+    has_its_inputs = all(
+        isinstance(value, str) or pred not in flow.dominators or flow.dominators.is_ancestor(homes[value], pred)
+        for pred, value in phi.incoming
+    )
+    return bool(listed) and has_its_inputs and any(set(flow.preds[succ]) == listed for succ in flow.succs[min(listed)])
 
 
 def _meanings(

@@ -159,7 +159,7 @@ def _with_edges_mended(
     function: Function, verdict: Outcome, restructure: bool
 ) -> tuple[Function, Outcome, list[Edit]]:
     editor, flow = Editor(function, _homes(function)), Flow(function)
-    edges.rename_stale_predecessors(editor, flow, verdict.violations)
+    edges.mend_phis(editor, flow, verdict.violations, may_tidy=restructure)
     if Dialect.CLOSED_ENTRY in function.dialect and flow.preds[ENTRY]:
         if Dialect.EXPLICIT_CONTROL not in function.dialect:
             raise Refusal(verdict.violations, NO_EDIT)

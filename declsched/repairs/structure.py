@@ -23,6 +23,7 @@ from declsched.support.graphs import nearest, reverse
 
 _FIRST_WINDOW = 8
 _LARGEST_PROOF = 48  # blocks and landings
+_WIDEST_GAP = 4  # edits beyond the bound; each is one more landing in front of every block
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,7 +98,8 @@ class Planner:
     @property
     def can_search_everything(self) -> bool:
         assert self.best is not None
-        return len(self._function.blocks) * (self.best.edits - self._least_edits) <= _LARGEST_PROOF
+        gap = self.best.edits - self._least_edits
+        return gap <= _WIDEST_GAP and len(self._function.blocks) * gap <= _LARGEST_PROOF
 
     def cheaper_plan(self) -> Plan | None:
         """Searches the whole function, with as many landings as a plan with fewer edits could have."""

@@ -6,12 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
 from declsched.engines.backend import Deadline
-from declsched.ir.model import Dialect, Effect, Function, Role
+from declsched.ir.model import ENTRY, Dialect, Effect, Function, Role
 from declsched.repairs.proposal.branches import BranchPass, Manner
 from declsched.repairs.proposal.dead_code import settle_dead_code
 from declsched.repairs.proposal.entries import is_reducible, unify_entries
@@ -208,26 +209,35 @@ class Proposer:
         return best
 
     def _next_to_copy(self, best: _Try, tried: set[int]) -> int | None:
-        sketch, function = best.sketch, self._function
-        assert function.schedule is not None
-        order = function.schedule.order
-        declared = {block for merge in function.merges for block in (merge.header, *merge.operands)}
-        tied = {self._homes[earlier] for node in function.nodes for earlier in node.after}
-        tied.update(node.below for node in function.nodes if node.below is not None)
-        barred = tried | declared | tied | self._convergent
-        entries = {block for each in sketch.obstacles if each.cause is Cause.ENTRIES for block in each[1:]}
-        costs: dict[int, int] = {}
-        for block in {each.block for each in sketch.obstacles} | sketch.in_the_way | entries:
-            if block >= len(function.blocks) or block in barred or block in sketch.direct_preds[block]:
-                continue
-            nodes = [function.nodes[node] for node in order[block]]
-            is_header = any(frame.kind is Kind.LOOP for frame in sketch.frames.get(block, ()))
-            if (
-                block
-                and not is_header
-                and not any(node.is_single or node.glued_to is not None for node in nodes)
-            ):
-                size = 1 + sum(node.role is not Role.PHI for node in nodes)
-                costs[block] = size * (len(sketch.direct_preds[block]) - 1)
+        """The smallest of the joins that have to do with an obstacle."""
+        sketch, sizes = best.sketch, self._copiable
+        entries = {each.header for each in sketch.obstacles if each.cause is Cause.ENTRIES}
+        near = ({each.block for each in sketch.obstacles} | sketch.in_the_way | entries) - tried
+        costs = {
+            block: sizes[block] * (len(sketch.direct_preds[block]) - 1)
+            for block in near & sizes.keys()
+            if block not in sketch.direct_preds[block]
+            and all(frame.kind is not Kind.LOOP for frame in sketch.frames.get(block, ()))
+        }
         fit = (block for block, cost in costs.items() if 0 < cost <= _LARGEST_COPY)
         return min(fit, key=lambda block: (costs[block], block), default=None)
+
+    @cached_property
+    def _copiable(self) -> dict[int, int]:
+        """The blocks that may be copied, with the instructions that a copy takes."""
+        function, homes = self._function, self._homes
+        assert function.schedule is not None
+        barred = {ENTRY, *self._convergent}
+        barred.update(block for merge in function.merges for block in (merge.header, *merge.operands))
+        branching = {block for block, each in enumerate(function.blocks) if len(each.succs) > 1}
+        for index, node in enumerate(function.nodes):
+            barred.update(homes[earlier] for earlier in node.after)
+            barred.update([homes[index]] if node.is_single or node.glued_to is not None else ())
+            barred.update(() if node.below is None else (node.below,))
+            branching.difference_update([homes[index]] if node.role is Role.TERMINATOR else ())
+        # Without a terminator to copy, nothing would say what the copy branches on.
+        return {
+            block: 1 + sum(function.nodes[node].role is not Role.PHI for node in nodes)
+            for block, nodes in enumerate(function.schedule.order)
+            if block not in barred and block not in branching
+        }

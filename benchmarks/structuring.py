@@ -18,7 +18,9 @@ from tests.kit.structuring import SHAPES, repaired, without_merges
 
 DEFAULT_LIMIT = 10
 TANGLES_IN_A_MODULE = 10
-PASSES = "--merge-return --loop-unroll --eliminate-dead-branches --merge-blocks --cfg-cleanup --loop-unswitch -O"
+PASSES = (
+    "--merge-return --loop-unroll --eliminate-dead-branches --merge-blocks --cfg-cleanup --loop-unswitch -O"
+)
 
 
 def corpus(_):
@@ -43,7 +45,9 @@ def show_growth(growth, wrong):
 def tangles(folder, count=1000):
     growth, wrong = [], []
     for start in range(0, count, TANGLES_IN_A_MODULE):
-        found = structuring.tangle_trial(range(start, start + TANGLES_IN_A_MODULE), folder, time_limit=DEFAULT_LIMIT)
+        found = structuring.tangle_trial(
+            range(start, start + TANGLES_IN_A_MODULE), folder, time_limit=DEFAULT_LIMIT
+        )
         growth, wrong = growth + found[0], wrong + found[1]
     figure("random graphs, restructured, valid and run on lavapipe", len(growth))
     programs = map(structuring.tangles.random_program, range(len(growth)))
@@ -80,23 +84,36 @@ def broken_by_tools(_, count=300):
             tally.update([kind, *[f"{kind} repaired"] * bool(written and not outside.spirv_val(written))])
         figure(f"invalid modules from {tool[0][0]}", tally["structure"] + tally["values"] + tally["other"])
         figure("  with a fault of structure", tally["structure"])
-        figure("    per cent repaired", 100 * tally["structure repaired"] / max(tally["structure"], 1), at_least=90)
+        figure(
+            "    per cent repaired",
+            100 * tally["structure repaired"] / max(tally["structure"], 1),
+            at_least=90,
+        )
         figure("  with a value that does not reach its use", tally["values"])
         figure("    repaired", tally["values repaired"])
 
 
 def speed(folder):
-    shader, patience = structuring.generated_shader(7, folder, 4300), ("--time-limit", 300, "-o", folder / "out")
+    shader, patience = (
+        structuring.generated_shader(7, folder, 4300),
+        ("--time-limit", 300, "-o", folder / "out"),
+    )
     (folder / "whole.spv").write_bytes(outside.assemble(shader))
     (folder / "bare.spv").write_bytes(outside.assemble(without_merges(shader)))
     commands = ("verify", folder / "whole.spv"), ("repair", folder / "bare.spv", *patience)
     verify, repair = fastest([(*DECLSCHED, *each) for each in commands], rounds=2)
-    figure("50,000 instructions: repair of every merge over verify", repair.cpu_seconds / verify.cpu_seconds, at_most=10)
+    figure(
+        "50,000 instructions: repair of every merge over verify",
+        repair.cpu_seconds / verify.cpu_seconds,
+        at_most=10,
+    )
     for name, shape in SHAPES.items():
         for size in (200, 2000):
             (folder / f"{size}.json").write_text(json.dumps(structuring.as_problem(shape(size))))
         options = [*patience, *["--restructure"] * (name != "switch")]
-        small, large = fastest([(*DECLSCHED, "repair", folder / f"{size}.json", *options) for size in (200, 2000)], rounds=1)
+        small, large = fastest(
+            [(*DECLSCHED, "repair", folder / f"{size}.json", *options) for size in (200, 2000)], rounds=1
+        )
         figure(f"{name} of 2,000: seconds", large.cpu_seconds)
         figure("  over that of 200", large.cpu_seconds / small.cpu_seconds, at_most=15)
         figure("  MiB", large.mebibytes)

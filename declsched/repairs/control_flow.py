@@ -15,9 +15,10 @@ from declsched.repairs.ambiguity import breakables_around, convergent_nodes, dou
 from declsched.repairs.building import build
 from declsched.repairs.declaring import drop
 from declsched.repairs.faults import NO_EDIT, Refusal, blocks_named, is_structural
-from declsched.repairs.proposal.proposer import Proposer
+from declsched.repairs.proposal.proposer import Proposer, may_reorder
 from declsched.repairs.proposal.sketch import Cause, Sketch
 from declsched.repairs.wiring import Code, Wiring
+from declsched.support.errors import InputError
 
 _MOST_BLAMED_FOR_A_SEARCH = 24  # blocks; a window holds them all, and grounding it is cubic
 _LEVELS_AGAINST_AN_OBSTACLE = 2
@@ -56,7 +57,9 @@ class ControlFlow:
         start = stages.editor()
         self._function, self._homes, self._earlier_edits = start.function, start.homes, len(start.edits)
         self._blamed = set[int]().union(*faults)
-        self._planner = structure.Planner(self._function, Flow(self._function), faults, solver)
+        self._planner = structure.Planner(
+            self._function, Flow(self._function), faults, solver, may_reorder(self._function, restructure)
+        )
         self._best: Outcome | None = None
         self._lost_joins: list[int] = []  # of the best
         self._blocked: Sketch | None = None  # a proposal that would take --restructure
@@ -125,7 +128,11 @@ class ControlFlow:
     def _judged(self, editor: Editor, chosen: list[int], is_cheaper: bool) -> Iterator[Outcome]:
         """Yields the result if the rules accept it and it is the best so far."""
         edits = editor.edits[self._earlier_edits :]
-        outcome = self._stages.finish(editor)
+        try:
+            outcome = self._stages.finish(editor)
+        except InputError as beyond:  # the input was within the limits, so it is the repair that is not
+            pointer = "" if self._restructure else "; `repair --restructure` may find a flatter form"
+            raise Refusal(self._violations, f"with merges, {beyond.cause}{pointer}") from None
         result, planner = outcome.result, self._planner
         assert result is not None
         if outcome.violations:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.ir.editor import Editor
-from declsched.ir.model import ENTRY, Dialect, Function, Node, Ref, Role, Violation
+from declsched.ir.model import ENTRY, Dialect, Function, Ref, Role, Violation
 from declsched.repairs.faults import nodes_named
 
 
@@ -14,23 +14,28 @@ def mend_phis(editor: Editor, flow: Flow, faults: list[Violation], may_tidy: boo
     """Renames stale predecessors. `may_tidy` also drops and adds inputs that no run can take."""
     function = editor.function
     named = {node for fault in faults for node in nodes_named(fault)}
+    needed = {node for fault in faults for node in nodes_named(fault)[1:]}
     for index in sorted(node for node in named if function.nodes[node].role is Role.PHI):
         phi, block = function.nodes[index], editor.homes[index]
         listed, preds = [pred for pred, _ in phi.incoming], set(flow.preds[block])
-        if len(listed) != len(set(listed)) or _belongs_elsewhere(phi, editor.homes, flow):
+        if len(listed) != len(set(listed)) or _belongs_elsewhere(listed, block, index in needed, flow):
             continue
         stale, missing = [pred for pred in listed if pred not in preds], preds.difference(listed)
         live = {pred for pred in missing if pred in flow.dominators}
         meant = _meanings(function, flow, stale, missing, block)
         if not meant and not (may_tidy and (stale or missing) and not live):
             continue
-        kept = [(meant.get(pred, pred), value) for pred, value in phi.incoming if meant.get(pred, pred) in preds]
+        kept = [
+            (meant.get(pred, pred), value) for pred, value in phi.incoming if meant.get(pred, pred) in preds
+        ]
         # On an edge that never runs any value will do, and the phi's own has the right type.
         added = sorted(missing.difference(meant.values()))
         function.nodes[index] = replace(phi, incoming=(*kept, *((pred, index) for pred in added)))
         # What a reader said of the entries for a block was about the stale name.
         gone = {(Ref("node", index), Ref("block", old)) for old in stale}
-        function.facts = {name: [row for row in rows if row[:2] not in gone] for name, rows in function.facts.items()}
+        function.facts = {
+            name: [row for row in rows if row[:2] not in gone] for name, rows in function.facts.items()
+        }
         _report(editor, index, stale, meant, added)
 
 
@@ -38,21 +43,29 @@ def _report(editor: Editor, phi: int, stale: list[int], meant: dict[int, int], a
     name, spell, subject = editor.function.spell_node(phi), editor.function.spell_block, Ref("node", phi)
     for old in stale:
         if old in meant:
-            editor.note("rename-predecessor", f"had {name} name {spell(meant[old])}, where it named {spell(old)}", subject)
+            editor.note(
+                "rename-predecessor",
+                f"had {name} name {spell(meant[old])}, where it named {spell(old)}",
+                subject,
+            )
         else:
-            editor.note("tidy-phi", f"dropped the input of {name} for {spell(old)}, which is no predecessor", subject)
+            editor.note(
+                "tidy-phi", f"dropped the input of {name} for {spell(old)}, which is no predecessor", subject
+            )
     for pred in added:
         editor.note("tidy-phi", f"gave {name} an input for {spell(pred)}, which never runs", subject)
 
 
-def _belongs_elsewhere(phi: Node, homes: list[int], flow: Flow) -> bool:
-    """Whether it would be valid in some block. Then it may be the phi that has moved, not the edge."""
-    listed = {pred for pred, _ in phi.incoming}
-    has_its_inputs = all(
-        isinstance(value, str) or pred not in flow.dominators or flow.dominators.is_ancestor(homes[value], pred)
-        for pred, value in phi.incoming
-    )
-    return bool(listed) and has_its_inputs and any(set(flow.preds[succ]) == listed for succ in flow.succs[min(listed)])
+def _belongs_elsewhere(listed: list[int], block: int, is_out_of_reach: bool, flow: Flow) -> bool:
+    """Whether some block has just these predecessors. Then it may be the phi that has moved, not the edge.
+
+    With one input it makes no difference, so long as the phi is below that block and its users below the phi.
+    """
+    if not listed or (
+        len(listed) == 1 and flow.dominators.is_ancestor(listed[0], block) and not is_out_of_reach
+    ):
+        return False
+    return any(flow.preds[succ] == sorted(listed) for succ in flow.succs[listed[0]])
 
 
 def _meanings(

@@ -47,8 +47,11 @@ def solve_window(function: Function, facts: Facts, solver: Clingo) -> Answer | N
 class Planner:
     """`faults` holds the blocks that each violation names."""
 
-    def __init__(self, function: Function, flow: Flow, faults: list[set[int]], solver: Clingo) -> None:
+    def __init__(
+        self, function: Function, flow: Flow, faults: list[set[int]], solver: Clingo, may_reorder: bool
+    ) -> None:
         self._function, self._flow, self._faults, self._solver = function, flow, faults, solver
+        self._may_reorder = may_reorder
         self.joins = Joins(function, flow, set().union(*faults))
         self.best: Score | None = None  # of the best plan that passed the rules
 
@@ -112,6 +115,8 @@ class Planner:
 
     def _solve(self, choices: Choices) -> Answer | None:
         facts = choices.facts()
+        if not self._may_reorder:
+            facts.tables.pop("may_reorder", None)
         facts.extend("better_than", [] if self.best is None else [self.best])
         facts.extend(
             "tolerated", [(block,) for block in self.joins.tolerated if block in choices.window.succs]

@@ -92,7 +92,9 @@ def kind_of_fault(module):
     except declsched.InputError:
         return "other"
     rules = {each.name for function in found.functions for each in function.violations}
-    return "values" if rules & {"use-before-def", "phi-input-dominates"} else "structure" if rules else "other"
+    return (
+        "values" if rules & {"use-before-def", "phi-input-dominates"} else "structure" if rules else "other"
+    )
 
 
 def tangle_trial(seeds, folder=None, size=None, time_limit=None):
@@ -165,7 +167,11 @@ def json_trial(llvm_text, time_limit=None, paths=20):
         function["structured"] = True
     result, written = repaired(json.dumps(given), time_limit, restructure=True)
     assert written and declsched.verify(declsched.load(written)).ok, result
-    pairs = [pair for pair in zip(given["functions"], json.loads(written)["functions"], strict=True) if pair[0] != pair[1]]
+    pairs = [
+        pair
+        for pair in zip(given["functions"], json.loads(written)["functions"], strict=True)
+        if pair[0] != pair[1]
+    ]
     wrong = [old["name"] for old, new in pairs if any(trace(old, n) != trace(new, n) for n in range(paths))]
     return [_instructions(new) / _instructions(old) for old, new in pairs], wrong
 
@@ -180,11 +186,13 @@ def _instructions(function):
 
 SHAPES = {
     "switch": lambda n: [list(range(1, n + 2)), *[[n + 1]] * n, []],
-    "else-if chain": lambda n: [each for at in range(n) for each in ([2 * at + 1, 2 * at + 2], [2 * n + 1])] + [[2 * n + 1], []],
+    "else-if chain": lambda n: (
+        [each for at in range(n) for each in ([2 * at + 1, 2 * at + 2], [2 * n + 1])] + [[2 * n + 1], []]
+    ),
     "ladder": lambda n: [[at + 1, at + 2] for at in range(n)] + [[n + 1], []],
-    "row of two-entry loops": lambda n: [
-        each for at in range(0, 3 * n, 3) for each in ([at + 1, at + 2], [at + 2], [at + 1, at + 3])
-    ] + [[]],
+    "row of two-entry loops": lambda n: (
+        [each for at in range(0, 3 * n, 3) for each in ([at + 1, at + 2], [at + 2], [at + 1, at + 3])] + [[]]
+    ),
 }
 
 

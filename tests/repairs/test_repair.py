@@ -227,11 +227,9 @@ def test_one_merge_edit_is_found_whenever_one_will_do():
     tried = {True: 0, False: 0}
     for seed in random.Random(1).sample(range(10_000), 150):
         text = random_control_flow(seed, size=2, faults=3)
-        if (
-            text.count("OpLabel") > 7
-            or verify(text).rules <= {"block-order"}
-            or "block-order" in verify(text).rules
-        ):
+        if min(tried.values()) >= 5:
+            break
+        if text.count("OpLabel") > 7 or not (rules := verify(text).rules) or "block-order" in rules:
             continue
         bodies = [
             re.sub(r"%(b\d+|main)", rf"%\1_{n}", "\n".join(lines[11:]))

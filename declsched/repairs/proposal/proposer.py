@@ -23,8 +23,7 @@ from declsched.repairs.proposal.wishes import Wishes, as_given, compatible, feas
 _ROUNDS_OF_STRETCHING = 5
 _FARTHEST_STRETCH = 64  # steps up the dominator tree
 _LARGEST_COPY = 12  # instructions added, for all the copies of one block
-_WORK_FOR_TRIALS = 12_000  # blocks and nodes, summed over the trials
-_FEWEST_TRIALS = 3
+_WORK_FOR_TRIALS = 20_000  # blocks and nodes, summed over the trials of one kind
 _MOST_NESTED_LANDINGS = 200  # the nesting of constructs has a limit
 
 
@@ -41,6 +40,12 @@ class _Try(NamedTuple):
     sketch: Sketch
     view: View  # as the branch pass saw it
     branches: BranchPass
+
+
+def may_reorder(function: Function, restructure: bool) -> bool:
+    """Once a switch's targets may change, only its place in the list says which label a case has, unless
+    there is an instruction to say so."""
+    return not restructure or Dialect.EXPLICIT_CONTROL in function.dialect
 
 
 class Proposer:
@@ -66,8 +71,7 @@ class Proposer:
         self._goes_round = set(Flow(function).loops.headers)
         self._manner = Manner(
             insisted={merge.header for merge in function.merges if merge.continue_target is None},
-            # Without instructions, only its place in the list says which label a case has.
-            may_reorder=not restructure or Dialect.EXPLICIT_CONTROL in function.dialect,
+            may_reorder=may_reorder(function, restructure),
         )
 
     def propose(self, price: Callable[[Sketch], int], may_copy: bool) -> Iterator[Sketch]:
@@ -75,8 +79,10 @@ class Proposer:
         removed, a lenient one follows. `price` counts the instructions that a sketch adds."""
         with suppress(Unfit):
             best = self._with_breaks()
-            if self._restructure and (best.sketch.obstacles or self._nests_too_deep(best)):
+            if self._restructure and best.sketch.obstacles:
                 best = self._cheapest(best, price, may_copy)
+            if self._restructure and (crowded := _landed_often(best, _MOST_NESTED_LANDINGS)):
+                best = self._try(replace(best.choices, by_break=best.choices.by_break.union(crowded)))
             yield best.sketch
             if best.sketch.obstacles and not self._restructure:
                 lenient = self._try(replace(best.choices, is_lenient=True)).sketch
@@ -179,29 +185,23 @@ class Proposer:
 
     # ---- The choice among wrappers, flags and copies ----
 
-    @staticmethod
-    def _nests_too_deep(each: _Try) -> bool:
-        return max(Counter(each.branches.landed).values(), default=0) > _MOST_NESTED_LANDINGS
-
     def _cheapest(self, best: _Try, price: Callable[[Sketch], int], may_copy: bool) -> _Try:
         """Each trial changes one choice, and is kept if the function gets smaller. So copies never cost
         more than the flags that they replace, which are linear in number."""
         least, tried = price(best.sketch), set[int]()
         size = len(self._function.blocks) + len(self._function.nodes)
 
-        def trials() -> Iterator[_Choices]:
+        def copies() -> Iterator[_Choices]:
             while may_copy and (block := self._next_to_copy(best, tried)) is not None:
                 tried.add(block)
                 yield replace(best.choices, copied=(*best.choices.copied, block))
 
         def wrappers() -> Iterator[_Choices]:
-            for stop, count in Counter(best.branches.landed).most_common():
-                if count > 1:
-                    yield replace(best.choices, by_break=best.choices.by_break | {stop})
+            for stop in _landed_often(best, 1):
+                yield replace(best.choices, by_break=best.choices.by_break | {stop})
 
-        budget = max(_WORK_FOR_TRIALS // size, _FEWEST_TRIALS)
-        for kind in (trials, wrappers):  # in this order, because copies change the numbers of the hubs
-            for choices in islice(kind(), budget):
+        for kind in (copies, wrappers):  # in this order, because copies change the numbers of the hubs
+            for choices in islice(kind(), _WORK_FOR_TRIALS // size):
                 with suppress(Unfit):
                     found = self._try(choices)
                     if (cost := price(found.sketch)) < least:
@@ -241,3 +241,8 @@ class Proposer:
             for block, nodes in enumerate(function.schedule.order)
             if block not in barred and block not in branching
         }
+
+
+def _landed_often(each: _Try, most: int) -> list[int]:
+    """The joins that so many nested selections end in front of. One wrapper could serve them all."""
+    return [stop for stop, count in Counter(each.branches.landed).most_common() if count > most]

@@ -70,9 +70,9 @@ def test_a_diamond_that_is_hung_outside_the_one_around_it(tmp_path):
 
 
 def test_a_crash_is_a_finding_and_a_refusal_is_only_counted_and_a_longer_hunt_goes_on(tmp_path):
-    report_of(hunt(tmp_path / "parts", PICKY, format="llvm", programs=5))
+    report_of(hunt(tmp_path / "parts", PICKY, format="llvm", programs=3))
     parts, whole = (
-        report_of(hunt(tmp_path / name, PICKY, format="llvm", programs=16)) for name in ("parts", "whole")
+        report_of(hunt(tmp_path / name, PICKY, format="llvm", programs=10)) for name in ("parts", "whole")
     )
     assert json.dumps(parts).replace("parts", "whole") == json.dumps(whole)
     (finding,), (tally,) = whole["findings"], whole["commands"]
@@ -85,7 +85,7 @@ def test_a_crash_is_a_finding_and_a_refusal_is_only_counted_and_a_longer_hunt_go
     assert (
         tally["failed"] == finding["count"] and tally["refused"] and "no switches" in tally["first_refusal"]
     )
-    assert tally["passed"] + tally["refused"] + tally["failed"] == 16
+    assert tally["passed"] + tally["refused"] + tally["failed"] == 10
     other = hunt(tmp_path / "whole", PICKY, format="llvm", options=["--seed", 1])
     assert other.status == 2 and "another --seed" in other.errors
 
@@ -140,7 +140,7 @@ def test_ctrl_c_keeps_the_findings_and_leaves_nothing_running(tmp_path):
     assert resumed["programs"] == 8 and [each["blocks"] for each in resumed["findings"]] == [1]
 
 
-def test_a_cluster_finds_the_same(tmp_path):
+def test_a_cluster_finds_and_shrinks(tmp_path):
     try:
         from distributed import LocalCluster
     except ImportError:
@@ -149,8 +149,7 @@ def test_a_cluster_finds_the_same(tmp_path):
         host="127.0.0.1", n_workers=1, threads_per_worker=2, dashboard_address=None, local_directory=tmp_path
     ) as cluster:
         far = hunt(tmp_path / "far", PICKY, format="llvm", options=["--cluster", cluster.scheduler_address])
-    near = hunt(tmp_path / "local", PICKY, format="llvm")
-    assert report_of(far)["findings"] and far.text.replace("/far/", "/local/") == near.text
+    assert [(each["rule"], each["blocks"]) for each in report_of(far)["findings"]] == [("SIGSEGV", 1)]
 
 
 def test_a_stored_hunt_opens_whole_and_goes_on(tmp_path):

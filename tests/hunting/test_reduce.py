@@ -8,8 +8,10 @@ from random import Random
 import pytest
 
 from declsched import load
+from declsched.formats.problem import sched_form
 from declsched.formats.workbench import workbench_for
 from declsched.generators import families
+from declsched.generators.shapes import floating_diamonds
 from declsched.hunting import edits
 from declsched.hunting.shrinking import are_valid, size_of
 from tests.hunting.test_hunt import SCHEDULER
@@ -48,6 +50,13 @@ def test_the_failure_stays_the_same(tmp_path):
     command = tool('grep -q mul "$0" && kill -ABRT $$; grep -q sqrt "$0" && kill -SEGV $$')
     ran = reduce(tmp_path / "in.sched", command, "-")
     assert ran.status == 0 and "SIGABRT" in ran.errors and "mul" in ran.text and "sqrt" not in ran.text
+
+
+def test_a_problem_with_regions_can_still_be_solved(tmp_path):
+    problem = load(json.dumps(floating_diamonds(3, nested=True)).encode())
+    (tmp_path / "in.sched").write_text(sched_form.dump(problem._functions))
+    ran = reduce(tmp_path / "in.sched", tool('grep -q region "$0" && kill -ABRT $$'), "-")
+    assert ran.text.count("region") == 1 and declsched("solve", "-", stdin=ran.output).status == 0
 
 
 def test_a_hang_is_reduced(tmp_path):

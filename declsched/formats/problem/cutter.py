@@ -24,9 +24,11 @@ class ProblemCutter(Cutter):
 
     def write(self, cuts: Mapping[int, Cut]) -> bytes:
         functions = self._document.functions
-        return self._document.write(
-            {index: _Rest(functions[index], cut).function() for index, cut in cuts.items()}
-        )
+        results = {index: _Rest(functions[index], cut).function() for index, cut in cuts.items()}
+        if self._document.format == "sched" and any(each.regions for each in results.values()):
+            # Its writer patches the lines of a result, and a result has no regions.
+            return sched_form.dump([results.get(*each) for each in enumerate(functions)]).encode()
+        return self._document.write(results)
 
     def spares(self) -> list[Hashable]:
         count = len(self._document.functions)
@@ -98,5 +100,7 @@ class _Rest:
             ),
             after=tuple(self._nodes[earlier] for earlier in node.after if earlier in self._nodes),
             pin=None if node.pin is None else self._blocks[self._homes[index]],
-            below=None if node.below is None else self._blocks.get(cut.heirs.get(node.below, node.below), ENTRY),
+            below=None
+            if node.below is None
+            else self._blocks.get(cut.heirs.get(node.below, node.below), ENTRY),
         )

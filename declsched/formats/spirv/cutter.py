@@ -56,7 +56,7 @@ class SpirvCutter(Cutter):
         for index in sorted(cuts):
             body = self._bodies[index]
             written += [*self._instructions[done : body.labels[0].index], *self._body(body, cuts[index])]
-            done = body.end
+            done = body.span.stop - 1  # markers after the last terminator go too
         written += self._instructions[done:]
         written[self._code_start : self._code_start] = [
             each for each in self._constants.values() if not each.is_original

@@ -15,7 +15,7 @@ from declsched.support import processes, resources
 from tests.checking import llvm_cases
 from tests.formats import test_v8
 from tests.kit.command import as_bytes, declsched, sched, solve, verify
-from tests.kit.outside import spirv_val
+from tests.kit.outside import ROOT, spirv_val
 from tests.kit.spirv_mutants import module, shorthand
 
 DIAMOND = "block a -> b, c\n{a}\nblock b -> d\n{b}\nblock c -> d\n{c}\nblock d\n{d}"
@@ -176,6 +176,15 @@ def witnesses(stem):
 def test_no_clause_is_without_a_case():
     stated = set().union(*map(witnesses, CHECKED_ALONE - {"turbofan"}))
     assert stated == {*CASES, *CONFINED, *IN_V8, "cycle"}
+
+
+def test_every_other_rule_file_has_such_a_guard_of_its_own():
+    """They judge two versions of a function, so `verify` alone cannot trip them."""
+    others = {
+        path.stem for path in (resources.ROOT / "rules").glob("*.lp") if witnesses(path.stem)
+    } - CHECKED_ALONE
+    tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
+    assert others and [stem for stem in others if f'"rules/{stem}.lp"' not in tests] == []
 
 
 def test_each_witness_has_one_message():

@@ -24,7 +24,6 @@ BUILDS = [
 UNDER_PRESSURE = {
     "hash.c": ["--objective work --registers 8"],
     "throws.cpp": ["--objective work,peak --registers 8"],
-    "tally.rs": ["--objective work --registers 8"],
 }
 
 

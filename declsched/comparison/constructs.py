@@ -9,8 +9,6 @@ from declsched.ir.model import Function
 class Constructs:
     def __init__(self, function: Function) -> None:
         self._around: dict[int, tuple[int, ...]] = {}
-        if not function.merges:
-            return
         flow, merge_of = Flow(function), {merge.header: merge.block for merge in function.merges}
         tree, declared = (
             flow.structural_dominators,
@@ -24,7 +22,9 @@ class Constructs:
                 for pred in flow.preds[block]
                 if pred in flow.dominators and not tree.is_ancestor(block, pred)
             ]
-            self._around[block] = around + (~block,) * (len(forward) > 1 and block not in declared)
+            is_loose = len(forward) > 1 and block not in declared
+            # Without merges, the last join stands for all before it.
+            self._around[block] = (around if function.merges or not is_loose else ()) + (~block,) * is_loose
 
     def around(self, block: int) -> tuple[int, ...]:
         """Their headers, outermost first. `~block` stands for a join that no merge declares."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -26,6 +26,7 @@ _MOST_DIFFERENCES = 8  # of one trial
 class Findings:
     def __init__(self, before: Function, after: Function) -> None:
         self._before, self._after = before, after
+        self._verdicts: dict[Hashable, Verdict] = {}
 
     @cached_property
     def _numbering(self) -> Numbering:
@@ -36,6 +37,9 @@ class Findings:
         )
 
     def _judged(self, tables: Mapping[str, Sequence[tuple[Ref | int | str, ...]]]) -> Verdict:
+        key = tuple((predicate, *rows) for predicate, rows in tables.items())
+        if key in self._verdicts:
+            return self._verdicts[key]
         facts = Facts()
         for predicate, rows in tables.items():
             facts.extend(
@@ -45,7 +49,7 @@ class Findings:
                     for row in rows
                 ],
             )
-        return judge(rule_text(["against"]), facts, [self._numbering])[0]
+        return self._verdicts.setdefault(key, judge(rule_text(["against"]), facts, [self._numbering])[0])
 
     def _placed(self, ref: Ref | None) -> Ref | None:
         if ref is not None and ref.kind == "node" and ref.number >= len(self._after.nodes):

@@ -77,9 +77,29 @@ def stretches(version: Version, tree: Tree) -> dict[int, Stretch]:
             if block not in incoming:
                 raise Unrelated("{node} lacks a value for a predecessor", phi)
             require(phi, incoming[block], block)
+    if version.meaning.has_poison:  # without, a branch may be on a value that differs at each use
+        _use_known_tests(found, operations)
     for phi in found[ENTRY].phis:
         raise Unrelated("{node} is a phi in the entry block", phi)
     return found
+
+
+def _use_known_tests(blocks: dict[int, Stretch], operations: list[Operation]) -> None:
+    """A phi that takes the very condition which led to it takes a constant."""
+    arrivals = Counter(succ for stretch in blocks.values() for succ in stretch.succs)
+    for block, stretch in blocks.items():
+        if stretch.end is None or operations[stretch.end].op is not Op.BRANCH or len(set(stretch.succs)) < 2:
+            continue
+        (test,) = operations[stretch.end].operands
+        for succ, truth in zip(stretch.succs, (1, 0), strict=True):
+            pred = block
+            while True:
+                for incoming in blocks[succ].phis.values():
+                    if incoming[pred] == test:
+                        incoming[pred] = constant(types.BOOL, truth)
+                if arrivals[succ] != 1 or len(blocks[succ].succs) != 1 or succ == ENTRY:
+                    break
+                pred, succ = succ, blocks[succ].succs[0]
 
 
 class Graph:

@@ -20,6 +20,7 @@ from declsched.ir.meaning_types import BOOL, Kind
 _FORESEEN = frozenset({Op.OFFSET, Op.COPY, Op.ADDRESS, Op.SEXT, Op.ZEXT, Op.ADD, Op.MUL, Op.SHL, Op.CONSTANT})
 _FURTHEST_SIGHT = 8
 _LARGEST_WEB = 200  # of phis
+_MOST_TESTS = 32
 _MUST_END = "mustprogress"
 
 
@@ -74,22 +75,31 @@ class Earlier(Run):
             self.ledger.state(Sort.DOOMED, (), NOTHING, path, node)
 
     def decide(self, node: int, value: Term, labels: Sequence[int]) -> list[int]:
-        self.need_defined(node, value)
-        tests = [(value, self.path)]
-        for each, path in tests:
-            self.ledger.state(Sort.TESTED, (each,), NOTHING, path, node)
-            if each.type is BOOL and len(tests) < 32:
-                if each.op in (Op.AND, Op.OR, Op.XOR):
-                    tests += [(arg, path) for arg in each.args]
-                elif each.op is Op.SELECT or each.op is GATE:
-                    holds = self.terms.truth(each.args[0]) if each.op is Op.SELECT else each.detail
-                    paths = [path, self.conditions.both(path, holds), self.conditions.without(path, holds)]
-                    tests += [
-                        pair for pair in zip(each.args[::-1], paths[::-1], strict=False) if pair[0].args
-                    ]
+        self._note_tests(node, value)
         if len(labels) > 1:
             self._place_cases(value, labels)
         return self.cases(value, labels)
+
+    def _note_tests(self, node: int, value: Term) -> None:
+        """The parts of a condition. None is poison where it counts, and the arm that is picked is as defined as the whole."""
+        conditions, tests = self.conditions, [(value, self.path, True)]
+        for each, path, is_defined in tests:
+            self.ledger.state(Sort.TESTED, (each,), NOTHING, path, node)
+            if is_defined and not is_negation(each):
+                self.ledger.state(Sort.DEFINED, (each,), NOTHING, path, node)
+            if each.type is not BOOL or len(tests) > _MOST_TESTS:
+                continue
+            parts = []
+            if each.op in (Op.AND, Op.OR, Op.XOR):
+                parts = [(arg, path, is_defined and is_negation(each)) for arg in each.args]
+            elif each.op is Op.SELECT or each.op is GATE:
+                holds = each.detail if each.op is GATE else self.terms.truth(each.args[0])
+                parts = [
+                    (arm, conditions.both(path, holds ^ at), is_defined)
+                    for at, arm in enumerate(each.args[-2:])
+                ]
+                parts += [(each.args[0], path, False)] * (each.op is Op.SELECT)
+            tests += [part for part in parts if part[0].op is not Op.CONSTANT and part[1]]
 
     def _place_cases(self, value: Term, labels: Sequence[int]) -> None:
         """Each beside the variables of its own arm. Apart from them, a join of n arms would have 2^n nodes."""

@@ -108,10 +108,19 @@ class Partners:
         names = [
             each.version.function.nodes[node : node + 1] for each, node in ((graph, old), (self._later, phi))
         ]
-        is_namesake = (
-            all(names) and names[0][0].name == names[1][0].name and not names[0][0].name[1:].isdecimal()
+        is_namesake = all(names) and names[0][0].name == names[1][0].name
+        olds, news = list(graph.blocks[loop.header].phis), list(self._later.blocks[header].phis)
+        is_in_place = len(olds) == len(news) and olds.index(old) == news.index(phi)
+        if is_namesake and is_in_place:
+            return _LARGEST_SKETCH * 10
+        is_namesake = is_namesake and not names[0][0].name[1:].isdecimal()
+        return (
+            (one & other).total()
+            - (one - other).total()
+            - (other - one).total()
+            + 20 * is_namesake
+            + 8 * is_in_place
         )
-        return (one & other).total() - (one - other).total() - (other - one).total() + 20 * is_namesake
 
     def _expressions(self, loop: Loop) -> list[Term]:
         """The earlier version's terms that depend on nothing later than the header, and what its cells hold there."""

@@ -124,7 +124,8 @@ class Run(ABC):
                 continue
             self.block, self.loop = block, self.loops[open_loops[-1][0]] if open_loops else None
             stretch = graph.blocks[block]
-            phis = self._arrive(stretch, sorted(self._arrivals.pop(block), key=lambda each: each.path))
+            arrivals = sorted(self._arrivals.pop(block), key=lambda each: each.path)
+            phis = self._arrive(stretch, arrivals)
             if block in graph.loops:
                 self.enter(block, phis)
                 if self.path == FALSE:
@@ -133,7 +134,7 @@ class Run(ABC):
                 open_loops.append((block, set(graph.loops[block])))
             else:
                 self.values.update(phis)
-            self._decisions[~block] = "joined", self.path
+            self._decisions[~block] = "joined", *(each.path for each in arrivals)
             for phi in phis:
                 self.values[phi] = self.terms.promise(self.values[phi], graph.operations[phi].promises)
             for node in stretch.body:

@@ -94,6 +94,12 @@ class Causes:
                 if (twin := next((each for each in twins if type(each.result) is not Odd), None)) is not None:
                     self.facts["poisoned"].append((self.ref(1, step.node), self.ref(0, twin.node)))
                     return True
+            elif (
+                len(after.by_shape[after.shapes[step.node]])
+                > len(before.by_shape.get(after.shapes[step.node], ()))
+                > 0
+            ):
+                continue  # a copy, which may stand for another trip round a loop
             elif operation.op in _READS or (operation.reads and not operation.writes):
                 later = twins[runs - 1 :] if self._runs(1, step.node) < len(twins) else twins[runs - 1 : runs]
                 if (

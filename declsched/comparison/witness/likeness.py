@@ -84,6 +84,25 @@ class Side:
         return kinds
 
     @cached_property
+    def decisions(self) -> list[Hashable]:
+        """Each block that branches or leaves, as it is met: what it tests, and which of them come next."""
+        blocks, ahead = self.graph.blocks, dict[int, int]()
+        for block in reversed(self.graph.order):
+            succs = blocks[block].succs
+            is_jump = len(succs) == 1 and succs[0] in ahead and block not in self.graph.loops
+            ahead[block] = ahead[succs[0]] if is_jump else block
+        met = [ahead[self.graph.order[0]]]
+        numbers, found = {met[0]: 0}, list[Hashable]()
+        for block in met:  # it grows
+            succs = [ahead[succ] for succ in blocks[block].succs]
+            for succ in succs:
+                if numbers.setdefault(succ, len(met)) == len(met):
+                    met.append(succ)
+            end = blocks[block].end if len(succs) != 1 else None
+            found.append((None if end is None else self.shapes[end], *map(numbers.__getitem__, succs)))
+        return found
+
+    @cached_property
     def by_shape(self) -> dict[int, list[int]]:
         return _grouped(self.shapes)
 
@@ -150,7 +169,7 @@ class Likeness:
             {side.shapes[node] for node in side.home if side.operations[node].op not in (Op.PHI, Op.JUMP)}
             for side in self.sides
         )
-        return before == after
+        return before == after and self.sides[0].decisions == self.sides[1].decisions
 
     @cached_property
     def has_same_locals(self) -> bool:

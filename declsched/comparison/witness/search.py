@@ -19,7 +19,7 @@ from declsched.ir.meaning_types import Kind
 from declsched.support.graphs import nearest
 
 _STEPS_AT_LEAST, _STEPS_FOR_A_NODE = 9_000, 30
-_STEPS_FOR_MORE = 600
+_STEPS_FOR_MORE = 300
 _MOST_INPUTS = 400
 _FAR = 1 << 20
 _WIDEST_SLICE = 24

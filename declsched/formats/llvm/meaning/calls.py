@@ -23,6 +23,8 @@ _LIBRARY = re.compile(
          | erf | hypot | nan | next\w+ | [lt]gamma) [fl]? (_finite)? )""",
     re.VERBOSE,
 )
+# LLVM takes these to touch no memory that the program can see, whatever their attributes say.
+_ALLOCATOR = re.compile(r"@(_Zn[wa][jm](St11align_val_t)?(RKSt9nothrow_t)?|[mc]alloc)")
 _EXTREMES = {"umin": Op.UMIN, "umax": Op.UMAX, "smin": Op.SMIN, "smax": Op.SMAX}
 _SAYS_NOTHING = ("@llvm.dbg.", "@llvm.experimental.noalias.scope.decl", "@llvm.donothing")
 HINTS = frozenset(
@@ -158,6 +160,12 @@ class Calls:
         fixed, demands = of_function([each for each in attributes if each.name[0] != '"' or each in own])
         demands.update(result.demands, ["tail"] * (marker == "tail"), _of_operands(passed))
         reads, writes = (Reach.NONE, Reach.NONE) if is_pure else reaches(attributes)
+        if (
+            _ALLOCATOR.fullmatch(name)
+            and ("builtin" in words or "nobuiltin" not in words)
+            and "noalias" in result.demands
+        ):
+            reads, writes = reads & Reach.HIDDEN, writes & Reach.HIDDEN
         is_hint = name == "@llvm.assume"
         if is_hint:
             reads = writes = Reach.NONE

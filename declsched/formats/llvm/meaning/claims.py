@@ -143,7 +143,7 @@ class Metadata:
             if name == "tbaa" and (tag := self.tag(node)):
                 access = access._replace(tag=tag)
             elif name in ("alias.scope", "noalias"):
-                named, is_of_one_trip = scopes.named(self.fields(node))
+                named, is_of_one_trip = scopes.named(self.fields(node), only_inhabited=name == "noalias")
                 access = (
                     access._replace(scopes=named)
                     if name == "alias.scope"
@@ -203,14 +203,18 @@ class Scopes:
         self._names: dict[str, tuple[str, int]] = {}
         self._counts: dict[str, int] = {}
         self._per_trip: set[str] = set()
+        self.inhabited: set[str] = set()  # to be apart from any other claims nothing
 
     def declare(self, listed: str, is_in_loop: bool) -> None:
         scopes = self._metadata.fields(listed)
-        self.named(scopes)
+        self.named(scopes, only_inhabited=True)
         self._per_trip.update(scopes if is_in_loop else ())
 
-    def named(self, scopes: Sequence[str]) -> tuple[frozenset[tuple[Hashable, Hashable]], bool]:
+    def named(
+        self, scopes: Sequence[str], only_inhabited: bool = False
+    ) -> tuple[frozenset[tuple[Hashable, Hashable]], bool]:
         """Also whether any holds only within one trip round a loop."""
+        scopes = [each for each in scopes if each in self.inhabited or not only_inhabited]
         pairs = {each: (self._name(self._metadata.fields(each)[1]), self._name(each)) for each in scopes}
         return frozenset(pairs.values()), not self._per_trip.isdisjoint(pairs)
 

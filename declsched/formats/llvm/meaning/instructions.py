@@ -37,7 +37,7 @@ from declsched.support.text import clipped
 _ATTACHMENT = re.compile(r",\s*!([-\w.]+)\s+(!\d+)")
 _MARKER = re.compile(r"\b(tail|musttail)\s+call$")
 _SCOPE_DECLARATION = re.compile(r"@llvm\.experimental\.noalias\.scope\.decl\(metadata (!\d+)")
-_SCOPE_LIST = re.compile(r"!(?:alias\.scope|noalias) (!\d+)")
+_SCOPE_LIST = re.compile(r"!alias\.scope\s+(!\d+)")
 _ORDERED = frozenset({"atomic", "volatile"})
 _SYNCHRONISES = frozenset("acquire release acq_rel seq_cst".split())
 _PADS = frozenset("catchswitch catchpad cleanuppad catchret cleanupret".split())
@@ -97,6 +97,16 @@ class Body:
 
     def _declare_scopes(self) -> None:
         blocks, in_loops = self._model.function.blocks, None
+        members = [
+            (item, found[1])
+            for item in self._model.items
+            if "!alias." in item.code and (found := _SCOPE_LIST.search(item.code))
+        ]
+        if not members:
+            return
+        self._scopes.inhabited.update(
+            scope for _, listed in members for scope in self._module.metadata.fields(listed)
+        )
         for index, block in enumerate(self._model.text.blocks):
             for item in block.instructions:
                 if item.op == "call" and (found := _SCOPE_DECLARATION.search(item.code)):
@@ -110,9 +120,8 @@ class Body:
                         }
                     self._scopes.declare(found[1], index in in_loops)
         # Loads come and go, so the others set the order.
-        for item in self._model.items:
-            for listed in _SCOPE_LIST.findall(item.code) if item.op != "load" and "!" in item.code else ():
-                self._scopes.declare(listed, is_in_loop=False)
+        for _, listed in sorted(members, key=lambda each: each[0].op == "load"):
+            self._scopes.declare(listed, is_in_loop=False)
 
     def _operation(self, item: Item, block: int) -> Operation:
         if is_debug(item):

@@ -320,7 +320,7 @@ def _digests(bodies, rest, release, folder):
     named = (re.sub(r"@f\d+\(", f"@case{index}(", body, count=1) for index, body in enumerate(bodies))
     listed = ", ".join(f"ptr @case{index}" for index in range(len(bodies)))
     table = f"@cases = global [{len(bodies) + 1} x ptr] [{listed}, ptr null]\n"
-    (folder / "cases.ll").write_text("".join(named) + table + rest)
+    (folder / "cases.ll").write_text(rest + "".join(named) + table)
     call(
         f"clang-{release}",
         "-O0",
@@ -346,7 +346,7 @@ def trial(seeds, pipeline, release, each, folder):
     numbered = "".join(re.sub(r"@f\d+\(", f"@m{at}(", body, count=1) for at, (_, _, body) in enumerate(made))
     kept = [
         (*case, version)
-        for case, version in zip(made, versions(numbered + rest), strict=True)
+        for case, version in zip(made, versions(rest + numbered), strict=True)
         if _is_valid(version)
     ]
     expected, found = (
@@ -360,8 +360,8 @@ def trial(seeds, pipeline, release, each, folder):
             kind,
             digest == expected[index],
             compare(earlier[index], version),
-            olds[index] + old_rest,
-            body + rest,
+            old_rest + olds[index],
+            rest + body,
         )
         for (index, kind, body, version), digest in zip(kept, found, strict=True)
     ]

@@ -24,7 +24,7 @@ class Budget:
 
     def __init__(self, nodes: int) -> None:
         self.left = _STEPS_AT_LEAST + _STEPS_FOR_A_NODE * nodes
-        self.questions = 12 + nodes // 100  # for z3
+        self.questions = 6 + nodes // 100  # for z3
         self.refused: set[Hashable] = set()
         self.solver: Any = None
 

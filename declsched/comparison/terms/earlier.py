@@ -19,7 +19,6 @@ from declsched.ir.meaning_types import BOOL, Kind
 
 _FORESEEN = frozenset({Op.OFFSET, Op.COPY, Op.ADDRESS, Op.SEXT, Op.ZEXT, Op.ADD, Op.MUL, Op.SHL, Op.CONSTANT})
 _FURTHEST_SIGHT = 8
-_LARGEST_WEB = 200  # of phis
 _MOST_TESTS = 32
 _MUST_END = "mustprogress"
 
@@ -197,41 +196,10 @@ class Earlier(Run):
         event.writes = self._foreseen_writes(loop)
         if event.writes:
             self.memory = event.after = self.stores.changed(self.memory, event)
-        members, twins = set(graph.loops[header]), dict[Hashable, Term]()
-        inner = {
-            phi: incoming
-            for block in graph.loops[header]
-            for phi, incoming in graph.blocks[block].phis.items()
-        }
         for phi, start in phis.items():
-            again = [value for pred, value in graph.blocks[header].phis[phi].items() if pred in members]
-            if self._never_changes(phi, start, again, inner):
-                self.values[phi] = start
-                continue
-            key = start, *(None if each == phi else each for each in again)
-            if key not in twins:
-                is_own = phi < len(graph.version.meaning.operations)
-                twins[key] = self.terms.symbol(
-                    start.type, event.time, self._roots(phi) if is_own else FROM_OUTSIDE
-                )
-                loop.nodes[twins[key]], event.phis[twins[key]] = phi, start
-            self.values[phi] = twins[key]
-
-    def _never_changes(
-        self, phi: int, start: Term, again: list[Operand], inner: dict[int, dict[int, Operand]]
-    ) -> bool:
-        seen, pending = {phi}, again.copy()
-        while pending and len(seen) < _LARGEST_WEB:
-            operand = pending.pop()
-            if isinstance(operand, int) and operand in inner:
-                if operand not in seen:
-                    seen.add(operand)
-                    pending += inner[operand].values()
-            elif (isinstance(operand, int) and operand not in self.values) or self.value(
-                operand
-            ) is not start:
-                return False
-        return not pending
+            is_own = phi < len(graph.version.meaning.operations)
+            symbol = self.terms.symbol(start.type, event.time, self._roots(phi) if is_own else FROM_OUTSIDE)
+            self.values[phi], loop.nodes[symbol], event.phis[symbol] = symbol, phi, start
 
     def repeat(self, node: int | None, header: int, phis: dict[int, Term]) -> None:
         event, loop = self._record(node, REPEAT, ()), self.loops[header]

@@ -29,6 +29,7 @@ _EVENTS = frozenset({Op.FILL, Op.TRANSFER, Op.BEGIN, Op.END, Op.ALLOCATE, Op.RET
 _READERS = frozenset({Op.OPAQUE, Op.MASKED_LOAD, Op.CAUGHT})
 _KEEPS_ITS_PLACE = int(Trait.HANGS | Trait.EXITS | Trait.ALLOCATES | Trait.FREES)
 _TRAPS = int(Trait.TRAPS | Trait.DOUBTFUL)
+_LARGEST_WEB = 200  # of phis
 _LOAD, _STORE = Op.LOAD, Op.STORE
 
 
@@ -127,7 +128,7 @@ class Run(ABC):
             arrivals = sorted(self._arrivals.pop(block), key=lambda each: each.path)
             phis = self._arrive(stretch, arrivals)
             if block in graph.loops:
-                self.enter(block, phis)
+                self._enter(block, phis)
                 if self.path == FALSE:
                     continue
                 self.loop = self.loops[block]
@@ -143,6 +144,39 @@ class Run(ABC):
                     break
             else:
                 self._leave(block, stretch)
+
+    def _enter(self, header: int, phis: dict[int, Term]) -> None:
+        """A phi that never changes is its first value, and phis that always take the same values are one."""
+        graph, firsts, twins = self.graph, dict[Hashable, int](), dict[int, int]()
+        members, fixed = set(graph.loops[header]), dict[int, Term]()
+        inner = {phi: incoming for block in members for phi, incoming in graph.blocks[block].phis.items()}
+        for phi, start in phis.items():
+            again = [value for pred, value in graph.blocks[header].phis[phi].items() if pred in members]
+            if self._never_changes(phi, start, again, inner):
+                fixed[phi] = start
+            else:
+                twins[phi] = firsts.setdefault(
+                    (start, *(None if each == phi else each for each in again)), phi
+                )
+        self.enter(header, {phi: phis[phi] for phi in firsts.values()})
+        self.values.update(fixed)
+        self.values.update((phi, self.values[first]) for phi, first in twins.items() if self.path)
+
+    def _never_changes(
+        self, phi: int, start: Term, again: list[Operand], inner: dict[int, dict[int, Operand]]
+    ) -> bool:
+        seen, pending = {phi}, again.copy()
+        while pending and len(seen) < _LARGEST_WEB:
+            operand = pending.pop()
+            if isinstance(operand, int) and operand in inner:
+                if operand not in seen:
+                    seen.add(operand)
+                    pending += inner[operand].values()
+            elif (isinstance(operand, int) and operand not in self.values) or self.value(
+                operand
+            ) is not start:
+                return False
+        return not pending
 
     def _close(self, header: int, members: set[int]) -> None:
         """A loop's only way out takes over the paths that went round again, so that its test drops out of what follows.

@@ -77,6 +77,9 @@ class Causes:
         for step in old.steps:
             results[before.kinds[step.node], *step.args].append(step)
         counts = Counter[Hashable]()
+        totals = Counter(
+            ((after.kinds[step.node], *step.args), after.shapes[step.node]) for step in new.steps
+        )
         for step in new.steps[: limit + 1]:
             operation, key = after.operations[step.node], (after.kinds[step.node], *step.args)
             if operation.op is Op.PHI or key not in results or not self._is_real(1, step.node):
@@ -101,7 +104,13 @@ class Causes:
             ):
                 continue  # a copy, which may stand for another trip round a loop
             elif operation.op in _READS or (operation.reads and not operation.writes):
-                later = twins[runs - 1 :] if self._runs(1, step.node) < len(twins) else twins[runs - 1 : runs]
+                shape = after.shapes[step.node]
+                if totals[key, shape] == len(twins):
+                    later = twins[runs - 1 : runs]
+                elif len(after.by_shape[shape]) == 1 == len(before.by_shape.get(shape, ())):
+                    later = twins[runs - 1 :] if totals[key, shape] < len(twins) else twins[runs - 1 : runs]
+                else:  # some of several like reads were merged or copied, so this one may stand for any
+                    later = twins * all(differs(each.result, step.result) for each in twins)
                 if (
                     twin := next((each for each in later if differs(each.result, step.result)), None)
                 ) is not None:
@@ -119,6 +128,12 @@ class Causes:
 
     def _writers(self, writers: tuple[Hashable, Hashable], reader: int | None) -> None:
         """Each version's last write to a place where the two differ."""
+        if (
+            type(writers[1]) is int
+            and self._is_real(1, writers[1])
+            and not self._likeness.twins(1, writers[1])
+        ):
+            return  # a write that the earlier version lacks has not moved: it writes something else
         nodes: list[Ref] = []
         for side, writer in enumerate(writers):
             if (
@@ -134,7 +149,12 @@ class Causes:
             if reader is not None
             else [tuple(nodes[::-1])] * (len(set(nodes)) == 2)
         )
-        self.facts["crossed"] += pairs[:1]
+        # A write that the earlier version lacks has not changed order: it writes something else.
+        is_new = any(
+            type(writer) is int and self._is_real(side, writer) and not self._likeness.twins(side, writer)
+            for side, writer in enumerate(writers)
+        )
+        self.facts["crossed"] += [] if is_new else pairs[:1]
 
     @cached_property
     def _counts(self) -> list[Counter[int]]:

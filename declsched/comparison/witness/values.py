@@ -42,6 +42,7 @@ _FLOAT_OPS: dict[str, Callable[..., Any]] = {
     Op.FDIV: operator.truediv,
     Op.FNEG: operator.neg,
 }
+_ONTO = (Op.ADD, Op.SUB, Op.XOR, Op.TRUNC)  # if one operand can be anything, so can the result
 LANEWISE = ARITHMETIC | {*_FLOAT_OPS, Op.FCMP, Op.CONVERT}
 
 
@@ -114,7 +115,14 @@ def _scalar(operation: Operation, source: Type, kind: Type, args: Sequence[Value
     left, right, op = args[0], args[-1], operation.op
     if type(left) is not int or type(right) is not int:
         if type(left) is not Pointer or type(right) is not Pointer:
-            return POISON if left is POISON or right is POISON else UNKNOWN
+            if left is POISON or right is POISON:
+                return POISON
+            is_onto = op in _ONTO or (op is Op.MUL and any(type(each) is int and each & 1 for each in args))
+            return (
+                UNDEFINED
+                if is_onto and UNDEFINED in args and UNKNOWN not in args and not operation.promises
+                else UNKNOWN
+            )
         if left.target != right.target and left.target and right.target and op not in (Op.EQ, Op.NE):
             return UNKNOWN
         left, right = address_of(left, source.bits), address_of(right, source.bits)

@@ -10,8 +10,9 @@ from declsched.analysis.flow import Flow
 from declsched.checking.checker import check
 from declsched.checking.verify import verify
 from declsched.engines.backend import Backend
-from declsched.ir.model import Function, Objective, Outcome, Status, Violation
+from declsched.ir.model import Cost, Function, Objective, Outcome, Status, Violation
 from declsched.search.goal import Goal
+from declsched.search.objectives import RULES, price
 from declsched.search.regions import RegionSearch
 from declsched.search.search import Search, Steps
 from declsched.search.unpin import unpin
@@ -23,6 +24,8 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
     """Yields what to report if time ran out now, and last the final outcomes."""
     backend, flows = goal.backend(), [Flow(function) for function in functions]
     given = verify(functions, flows, goal.rules)
+    if goal.unpin and goal.time_limit is not None:  # finding what may move takes time too
+        yield [_as_given(function, verdict, goal) for function, verdict in zip(functions, given, strict=True)]
     searches = {
         index: _search(function, flow, verdict, goal, backend)
         for index, (function, flow, verdict) in enumerate(zip(functions, flows, given, strict=True))
@@ -39,6 +42,14 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
     for outcome in final if goal.count > 1 and backend.deadline.seconds_left <= 0 else ():
         outcome.advice = "the time limit ended the list of placements; there may be more"
     yield final
+
+
+def _as_given(function: Function, verdict: Outcome, goal: Goal) -> Outcome:
+    if verdict.status is not Status.VALID or function.schedule is None or function.floating:
+        return verdict if verdict.status is Status.SKIPPED else Outcome(Status.UNKNOWN)
+    costs = price(function, function.schedule, goal).items()
+    bounded = {name: Cost(cost, cost, None if name.startswith(RULES) else 0) for name, cost in costs}
+    return Outcome(Status.FEASIBLE, warnings=verdict.warnings, cost=bounded)
 
 
 def _search(

@@ -49,7 +49,7 @@ def _run(function, seed, branches):
     blocks, nodes = ({each["id"]: each for each in function[key]} for key in ("blocks", "nodes"))
     block, previous = function["blocks"][0], None
     for _ in range(200):
-        members = [nodes[name] for name in block["nodes"]]
+        members = [nodes[name] for name in block.get("nodes", ())]
         values |= {node["id"]: values[node["phi"][previous]] for node in members if "phi" in node}
         for node in (node for node in members if "phi" not in node):
             effects, inputs = node.get("effects", []), [values[name] for name in node.get("inputs", [])]

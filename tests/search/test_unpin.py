@@ -11,7 +11,10 @@ from declsched import formats
 from declsched.analysis.flow import Flow
 from declsched.checking.checker import check
 from declsched.formats.pairing import pairing_of
-from declsched.ir.model import Outcome, Schedule, Status
+from declsched.formats.problem.export import record_of
+from declsched.ir.model import Objective, Outcome, Schedule, Status
+from declsched.search import solve as solving
+from declsched.search.goal import Goal
 from declsched.search.unpin import repin, unpin
 from declsched.search.unpin.moves import Moves
 from declsched.support import resources
@@ -81,6 +84,20 @@ def test_a_preheader_is_reported_and_one_that_stays_empty_leaves_no_trace():
     content = loop(f"{LOAD}; {STORE}; {USE}", ways="exit, loop")
     (plain, _), (ran, written) = solve(content), solve(content, "--unpin")
     assert written.decode() == content and ran.functions[0]["cost"] == plain.functions[0]["cost"]
+
+
+def test_a_valid_input_is_on_offer_before_anything_is_freed():
+    document = formats.read(as_bytes(loop(f"{LOAD}; {USE}")))
+    function = replace(document.functions[0], meaning=pairing_of(document, document).meaning(0))
+    (first,), *_, (last,) = solving.solve([function], Goal((Objective.WORK,), time_limit=600, unpin=True))
+    assert (first.status, last.status) == (Status.FEASIBLE, Status.OPTIMAL)
+    assert first.cost["work"].bound <= last.cost["work"].after < first.cost["work"].after
+
+
+@pytest.mark.parametrize(("registers", "home"), [(9, "loop_preheader"), (0, "loop")])
+def test_a_preheader_that_would_spill_more_than_it_saves_is_left_out(registers, home):
+    content = loop(f"{LOAD} cost=0.01; u = use(x, p) pinned", ways="loop, exit")
+    assert homes(content, "--unpin", "--registers", registers)["x"] == home
 
 
 @pytest.mark.parametrize(
@@ -176,6 +193,14 @@ def test_a_freed_node_gets_exactly_the_places_that_the_rules_allow(rng):
             assert is_offered == (not motion_faults(offer, result))
 
 
+@pytest.mark.parametrize("kind", ["passed_write", "rose_above_guard"])
+def test_the_interpreter_sees_a_wrong_move(kind):
+    b, d, place = FAULTS[kind]
+    (function,) = formats.read(sched(DIAMOND.format(b=f"{b}\n{USE}", d=d)).encode()).functions
+    wrong = put(function, function.node_named("x"), *place)
+    assert differs(record_of(function), record_of(wrong)) and not differs(*[record_of(function)] * 2)
+
+
 @given(rng=rngs)
 def test_a_random_problem_does_the_same_on_every_path(rng, tmp_path_factory):
     tied = rng.choice([0, 0, 0.5])
@@ -185,5 +210,7 @@ def test_a_random_problem_does_the_same_on_every_path(rng, tmp_path_factory):
     assert report["status"] == "optimal" and differs(problem, result, trusts_paths=bool(tied)) is None
     after = json.dumps({"declsched": 1, "functions": [result]})
     assert verdicts(problem, after, tmp_path_factory.mktemp("pair")) <= {"proved", "unchanged"}
-    if not options:
-        assert report["cost"]["work"]["after"] <= solved(problem)[0]["cost"]["work"]["after"]
+    total = "work+spill" if "--registers" in options else "work"
+    if "late" not in options:
+        pinned, freed = solved(problem, *options.split())[0]["cost"][total], report["cost"][total]
+        assert freed["before"] == pinned["before"] and freed["after"] <= pinned["after"]

@@ -140,6 +140,13 @@ done:
     assert verdicts(text, result, tmp_path) == {"proved" if rises else "unchanged"}
 
 
+def test_a_function_whose_meaning_is_not_understood_keeps_its_pins_and_says_so():
+    ran, result = solve(
+        module("%x = load i32, ptr %p; %y = load i32, ptr %p, !range !{i32 0, i32 9}"), "--unpin"
+    )
+    assert "%x" not in entry_block(result) and "--unpin" in ran.functions[0]["advice"]
+
+
 def test_a_pointer_that_only_its_load_vouches_for_is_not_read_on_a_new_path():
     code = "%q = load ptr, ptr @g, align 1, !dereferenceable !2; %x = load i32, ptr %q, align 1"
     hoisted = entry_block(solve(module(code, True).replace("global i32 0", "global ptr null"), "--unpin")[1])

@@ -22,7 +22,7 @@ class Unpinned:
 
     def __init__(self, given: Function, flow: Flow, hazards: Hazards, headers: Collection[int]) -> None:
         self.given, self._given_flow, self.hazards = given, flow, hazards
-        self.phis = forwarding_phis(given, flow, hazards.freeable) if hazards.has_meaning else {}
+        self.phis = forwarding_phis(given, flow, hazards.freeable) if hazards.meaning else {}
         offered = with_preheaders(bypassed(given, self.phis), flow, headers)
         self.headers = {block.succs[0] for block in offered.blocks[len(given.blocks) :]}
         self.flow = Flow(offered) if self.headers else flow
@@ -50,6 +50,8 @@ def unpin(function: Function, flow: Flow, meaning: Meaning | None) -> Unpinned |
 
 def repin(unpinned: Unpinned, outcome: Outcome) -> Outcome:
     """Has the rules judge the moves, and gives the result the input's form again, with the preheaders in use."""
+    if (meaning := unpinned.hazards.meaning) and meaning.obstacle and outcome.advice is None:
+        outcome = replace(outcome, advice=f"--unpin has freed nothing here, because {meaning.obstacle}")
     if outcome.result is None:
         return outcome
     given, moves = unpinned.given, Moves(unpinned.function, outcome.result, unpinned.ways, unpinned.hazards)

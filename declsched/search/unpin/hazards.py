@@ -35,7 +35,7 @@ class Hazards:
         self.tied = {node for node in loose if any(self._conflict(node, other) for other in kinds)}
         tied_kinds = self._one_of_each_kind(self.tied)
         self.landmarks = {other for other in effectful if any(self._conflict(n, other) for n in tied_kinds)}
-        self._meaning, self.has_meaning = meaning, meaning is not None
+        self.meaning = meaning
         if meaning is not None and meaning.obstacle is None:
             self._memory = Memory(meaning)
             self._ask_memory()
@@ -81,11 +81,11 @@ class Hazards:
 
     def must_end(self, branches: Iterable[int], landmarks: Iterable[int]) -> bool:
         """Of a loop, by its branches back: whether it has to make progress, and can make none but by ending."""
-        if self._meaning is None or not self.freeable:
+        if self.meaning is None or not self.freeable:
             return False
-        operations = self._meaning.operations
+        operations = self.meaning.operations
         return all(operations[each].op in WRITERS for each in landmarks) and (
-            "mustprogress" in self._meaning.demands
+            "mustprogress" in self.meaning.demands
             or all("mustprogress" in operations[each].demands for each in branches)
         )
 

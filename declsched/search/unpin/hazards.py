@@ -43,9 +43,13 @@ class Hazards:
 
     def _ask_memory(self) -> None:
         memory, nodes = self._memory, self._nodes
-        self.stops = set(filter(memory.may_stop, range(len(nodes))))
-        self.frees = set(filter(memory.may_free, range(len(nodes))))
-        self._writes = set(filter(memory.writes, range(len(nodes))))
+        operations = map(memory.operation, range(len(nodes)))
+        active = [
+            at for at, each in enumerate(operations) if each.traits or each.writes or each.op in WRITERS
+        ]
+        self.stops = set(filter(memory.may_stop, active))
+        self.frees = set(filter(memory.may_free, active))
+        self._writes = set(filter(memory.writes, active))
         self.landmarks |= self.stops | self.frees | self._writes
         held = {*self.landmarks, *(node.glued_to for node in nodes)}
         self.freeable = {

@@ -37,7 +37,7 @@ def large_module(folder):
     ]
     runs = fastest([("spirv-val", large), *((*DECLSCHED, *each) for each in commands)], rounds=5)
     validator, verify, alone, solve, repair = (each.seconds for each in runs)
-    figure("50,000 instructions: verify over spirv-val", verify / validator, at_most=4)
+    figure("50,000 instructions: verify over spirv-val", verify / validator, at_most=3.5)
     figure("  on one core", alone / validator)
     figure("50,000 instructions: solve over spirv-val", solve / validator, at_most=12)
     figure("50,000 instructions: repair of a dropped merge over verify", repair / verify, at_most=3)

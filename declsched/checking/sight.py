@@ -2,11 +2,12 @@
 
 Each use of at/2 or before/2 becomes a question that the grounder answers from the facts:
 
-    _sees(Node)             the rules may tell any two of its blocks apart
-    _sorts(Node)            they only tell apart blocks that differ in their traits
-    _orders(Node)           they may ask where it stands within its block
-    _trait(Block, Trait)    something that they look up about a block
-    compared(One, Other)    they ask which of the two comes first, and may_stand/2 lets the two share a block
+    _sees(Node)                 the rules may tell any two of its blocks apart
+    _sorts(Node)                they only tell apart blocks that differ in their traits, or that they single out
+    _trait(Block, Trait)        something that they look up about a block
+    _singles_out(Node, Block)   they look something up about the two together, such as given/2
+    _orders(Node)               they may ask where it stands within its block
+    compared(One, Other)        they ask which of the two comes first, and may_stand/2 lets the two share a block
 """
 
 from __future__ import annotations
@@ -73,14 +74,17 @@ class _Use(NamedTuple):
             return [compared, self._asking("_orders", node), self._asking("_orders", other)]
         if (traits := self._traits(node, second)) is None:
             return [self._asking("_sees", node)]
-        return [
-            self._asking("_sorts", node),
-            *(
-                f"_trait({second}, ({number}, {index}, {', '.join(sorted(_variables(atom) - {str(second)}))}))"
-                f" :- {atom}, block({second})."
-                for index, atom in enumerate(traits)
-            ),
-        ]
+        questions = [self._asking("_sorts", node)]
+        for index, atom in enumerate(traits):
+            others = ", ".join(sorted(_variables(atom) - {str(second)}))
+            is_own = node in _variables(atom)
+            head = (
+                f"_singles_out({node}, {second})"
+                if is_own
+                else f"_trait({second}, ({number}, {index}, {others}))"
+            )
+            questions.append(f"{head} :- {atom}, block({second}){f', node({node})' * is_own}.")
+        return questions
 
     def _asking(self, question: str, node: str) -> str:
         return f"{question}({node}) :- {', '.join([f'node({node})', *self._bounds({node})])}."

@@ -104,7 +104,10 @@ class Binding:
             numbers.setdefault(frozenset(traits[block]), len(numbers))
             for block in range(len(function.blocks))
         ]
-        return Seen([*whole, *ordered], by_kind, kinds, ordered)
+        singled_out: dict[int, list[int]] = defaultdict(list)
+        for node, number in asp.read_atoms(asp.derived(control, "_singles_out", 2))["_singles_out"]:
+            singled_out[node - base].append(number - self._numbering.first_block)
+        return Seen([*whole, *ordered], by_kind, kinds, singled_out, ordered)
 
     def extra(self, space: Space, deadline: Deadline) -> tuple[Extra, Facts]:
         """The rules for a solver, and the facts that z3 needs for those that are templates."""

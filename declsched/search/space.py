@@ -10,7 +10,7 @@ tell kinds of blocks apart, the same holds within each kind. Nodes that use one 
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections.abc import Collection, Container, Iterable, Iterator, Sequence
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, reduce
 from itertools import pairwise
 from typing import NamedTuple
@@ -34,6 +34,7 @@ class Seen(NamedTuple):
     whole: Collection[int] = ()  # these nodes keep every slot
     by_kind: Collection[int] = ()  # these keep the slots that could matter within each kind of block
     kinds: Sequence[int] = ()  # for each block
+    singled_out: Mapping[int, list[int]] = {}  # for a node, the blocks that are each of a kind of their own
     single: Collection[int] = ()  # these are not copied
 
 
@@ -208,7 +209,9 @@ class Pruning:
         if any(ranges.is_empty(node) for node in ranges.free if node not in ranges.loose):
             return None
         homes: Placement = [() if pin is None else (pin,) for pin in ranges.fixed]
-        space = self._space = Space(ranges, homes, self.may_copy, repeats=bool(self._whole) or goal.registers is not None)
+        space = self._space = Space(
+            ranges, homes, self.may_copy, repeats=bool(self._whole) or goal.registers is not None
+        )
         for group in linked(ranges, ranges.free):
             self._is_whole = not (self._whole.isdisjoint(group) and ranges.loose.isdisjoint(group))
             self._has_kinds = not self._by_kind.isdisjoint(group)
@@ -314,12 +317,17 @@ class Pruning:
             starts = self._with_forks([*uses, *likely])
         else:
             starts = [*uses, *{block for block in likely if tree.depth[block] < tree.depth[uses[0]]}]
+        singled_out = self._seen.singled_out.get(node, [])
+        own = [
+            block
+            for block in (ranges.given[node], *singled_out)
+            if block is not None
+            and tree.depth[block] >= floor
+            and any(tree.is_ancestor(block, use) for use in uses)
+        ]
+        starts += [tree.parent[block] for block in own if block in singled_out and tree.depth[block] > floor]
         found = {block for start in starts for block in self._descent(node, start)}
-        given = ranges.given[node]
-        is_open = given is not None and tree.depth[given] >= floor and ranges.allows(node, given)
-        return found | {
-            given for use in uses if is_open and given is not None and tree.is_ancestor(given, use)
-        }
+        return found.union(block for block in own if ranges.allows(node, block))
 
     def _likely_slots(self, node: int) -> list[int]:
         """Where the optimum could have it. When `work` leads, each node gets a cheapest slot of its own."""

@@ -84,6 +84,10 @@ class Question:
             }
             self._copies = sorted(reached, key=self._tree.first.__getitem__)
 
+    def __getstate__(self) -> dict[str, object]:
+        """The models are made again when they are needed."""
+        return {**self.__dict__, "_models": {}}
+
     def block_names(self) -> list[str]:
         return [block.name for block in self._function.blocks]
 

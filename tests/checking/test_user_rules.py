@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import pickle
 import random
 import re
 import subprocess
@@ -91,7 +92,7 @@ def test_a_users_objective_comes_first(solver, objective, saved):
 def test_where_and_repair_obey_rules(saved):
     rules = saved(BANNED["lp"].format("x", "c"))
     places = declsched.where(LINE.encode(), node="x", rules=[rules])
-    assert places.legal == ["a", "b"] and "banned" in places.why_not("c")
+    assert places.legal == ["a", "b"] and "banned" in pickle.loads(pickle.dumps(places)).why_not("c")
     ran, result = rewrite("repair", solve(LINE)[1], "--rules", rules)
     assert len(ran.functions[0]["edits"]) == 1 and verify(result, "--rules", rules).status == 0
 

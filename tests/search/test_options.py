@@ -142,6 +142,8 @@ PRUNED = [
     '#minimize { 1, N : name(N, ("x1"; "x4")), at(N, B), frequency(B, F), F < 2000; 1@-10, N : at(N, B), entry(B) }.',
     ':- name(N, "x2"), at(N, B), frequency(B, 250).\n#minimize { 1, B : at(N, B), not pinned(N, _) }.',
     "crowded(B) :- block(B), #count { N : at(N, B) } > 2.\n#minimize { 1, B : crowded(B) }.",
+    "#minimize { 1, N : at(N, B), given(N, B) }.",
+    "shuns(N, B) :- node(N), block(B), (N + B) \\ 3 != 0.\n#minimize { 1, N : at(N, B), shuns(N, B) }.",
     "#minimize { 1, N : uses(U, N), at(U, B), not at(N, B) }.",
 ]
 

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 
+from declsched.api.batches import ignore
 from declsched.api.program import Program
 from declsched.checking import verify as verifying
 from declsched.checking.user_rules import UserRules
@@ -13,8 +15,10 @@ from declsched.ir.meaning import Version
 from declsched.ir.model import Function, Outcome, Ref, Relation, Status, Violation
 from declsched.report.results import FileReport, FunctionReport, Remark, function_report
 from declsched.support.errors import InputError
+from declsched.support.graphs import nearest
 
 WHOLE_FILE = "(the module)"  # stands in a report for what lies outside every function
+_CLEAN = (Relation.PROVED, Relation.UNCHANGED)
 
 
 class Comparison:
@@ -39,32 +43,52 @@ class Comparison:
         ignored: Collection[str] = (),
         rules: UserRules | None = None,
         checked: Sequence[Outcome] | None = None,
-        on_done: Callable[[int], None] = lambda count: None,
+        on_done: Callable[[int], None] = ignore,
     ) -> list[Outcome]:
         """Each holds only what is new. `checked` is what `verify` says of the chosen functions, if that is known."""
-        chosen, partners = self.after._chosen, self.partners
-        changed = [new for new in chosen if not self._is_same(new)]
-        on_done(len(chosen) - len(changed))
+        chosen = self.after._chosen
+        found = self._judged(chosen, ignored, rules, checked, on_done)
+        if self.after._selection[0] is None or self._is_rescheduling:
+            return found
+        # A verdict takes the callees to be right, and here the report will not say whether they are.
+        for at, new in enumerate(chosen):
+            if found[at].verdict in _CLEAN:
+                reached = [
+                    each
+                    for each, _ in nearest(lambda each: sorted(self._pairing.callees(each)), [new])
+                    if each not in chosen
+                ]
+                for callee, outcome in zip(reached, self._judged(reached, ignored, rules), strict=True):
+                    if outcome.verdict not in _CLEAN:
+                        name = self.after._document.functions[callee].name
+                        found[at] = _undecided(unrelated(f"it may call '{name}', which is {outcome.verdict}"))
+                        break
+        return found
+
+    def _judged(
+        self,
+        functions: Sequence[int],
+        ignored: Collection[str],
+        rules: UserRules | None,
+        checked: Sequence[Outcome] | None = None,
+        on_done: Callable[[int], None] = ignore,
+    ) -> list[Outcome]:
+        partners, changed = self.partners, [new for new in functions if not self._is_same(new)]
+        on_done(len(functions) - len(changed))
         if checked is None:
-            later = dict(
-                zip(
-                    changed,
-                    verifying.verify([_given(self.after, new) for new in changed], rules=rules),
-                    strict=True,
-                )
-            )
+            verdicts = verifying.verify([_given(self.after, new) for new in changed], rules=rules)
+            later = dict(zip(changed, verdicts, strict=True))
         else:
-            later = dict(zip(chosen, checked, strict=True))
+            later = dict(zip(functions, checked, strict=True))
         faulty = [
             new for new in changed if new in partners and (later[new].violations or later[new].warnings)
         ]
         earlier = verifying.verify([_given(self.before, partners[new]) for new in faulty], rules=rules)
-        known = dict(zip(faulty, earlier, strict=True))
-        found = {}
+        known, found = dict(zip(faulty, earlier, strict=True)), {}
         for new in changed:
             found[new] = self._outcome(new, later[new], known.get(new, Outcome(Status.VALID)), ignored)
             on_done(1)
-        return [found.get(new) or Outcome(Status.VALID, verdict=Relation.UNCHANGED) for new in chosen]
+        return [found.get(new) or Outcome(Status.VALID, verdict=Relation.UNCHANGED) for new in functions]
 
     def _is_same(self, new: int) -> bool:
         return new in self.partners and (self._is_same_file or self._pairing.is_same(self.partners[new], new))
@@ -81,7 +105,7 @@ class Comparison:
             cause = f"nothing is proved of a function that breaks '{first.rule}', though that rule is ignored"
             outcome = _undecided(Violation("unjudged-move", cause, first.subject))
         worse = [each for each in _more(earlier.violations, later.violations) if each.rule not in ignored]
-        if worse and outcome.verdict in (Relation.PROVED, Relation.UNCHANGED):
+        if worse and outcome.verdict in _CLEAN:
             cause = f"both versions break '{worse[0].rule}', and this one more often: {worse[0].message}"
             outcome = _undecided(Violation("unjudged-move", cause, worse[0].subject))
         outcome.violations = [each for each in outcome.violations if each.rule not in ignored]
@@ -89,9 +113,6 @@ class Comparison:
         return outcome
 
     def _related(self, new: int, is_valid: bool) -> Outcome:
-        from declsched.comparison.compare import compare
-        from declsched.comparison.unused import faults_if_used
-
         pairing, old = self._pairing, self.partners.get(new)
         if old is None:
             return _undecided(unrelated(f"{self.before._name} has no such function"))
@@ -105,7 +126,7 @@ class Comparison:
         if isinstance(settled, Relation) and is_valid:
             return Outcome(Status.VALID, verdict=settled)
         if settled is not None:
-            cause = "neither schedule is valid, so neither need compute what the graph says"
+            cause = "this schedule is not valid, so it need not compute what its graph says"
             return _undecided(
                 settled if isinstance(settled, Violation) else Violation("unjudged-move", cause)
             )
@@ -117,24 +138,28 @@ class Comparison:
             return _undecided(
                 unrelated(obstacle if other.obstacle else f"in {self.before._name}, {obstacle}")
             )
-        versions = Version(before, one), Version(after, other)
-        outcome = compare(*versions)
-        is_open = outcome.verdict is Relation.UNDECIDED and outcome.warnings[0].kind != UNRELATED
-        if (is_open or outcome.verdict is Relation.PROVED) and (
-            self._is_rescheduling or self._pairing.hides_uses
-        ):
-            unused = faults_if_used(*versions, is_whole=self._is_rescheduling and self._pairing.hides_uses)
-            if unused.violations:
-                outcome = Outcome(Status.INVALID, unused.violations, verdict=Relation.WRONG)
-            elif unused.warnings and self._is_rescheduling:
-                outcome = _undecided(unused.warnings[0])
+        before, after = (replace(each, has_stated_pins=pairing.is_sketch) for each in (before, after))
+        outcome = self._compared(Version(before, one), Version(after, other))
         if outcome.verdict is Relation.WRONG and pairing.is_guess():
             cause = "the two differ, but perhaps only in which nameless functions or variables they have"
             return _undecided(
                 unrelated(f"{cause}: {outcome.violations[0].message}", outcome.violations[0].subject)
             )
-        is_clean = outcome.verdict in (Relation.PROVED, Relation.UNCHANGED)
+        is_clean = outcome.verdict in _CLEAN
         return _undecided(doubt) if doubt is not None and is_clean else outcome
+
+    def _compared(self, before: Version, after: Version) -> Outcome:
+        from declsched.comparison.compare import compare
+        from declsched.comparison.unused import faults_if_used
+
+        outcome, is_sketch = compare(before, after), self._pairing.is_sketch
+        is_open = outcome.verdict is Relation.UNDECIDED and outcome.warnings[0].kind != UNRELATED
+        if not (is_open or outcome.verdict is Relation.PROVED) or not (self._is_rescheduling or is_sketch):
+            return outcome
+        unused = faults_if_used(before, after, is_whole=self._is_rescheduling and is_sketch)
+        if unused.violations:
+            return Outcome(Status.INVALID, unused.violations, verdict=Relation.WRONG)
+        return _undecided(unused.warnings[0]) if unused.warnings and self._is_rescheduling else outcome
 
     def leftovers(self) -> Iterator[tuple[str, str]]:
         """What has changed outside the later program's functions: a name for the report, and a message."""

@@ -17,7 +17,7 @@ from declsched.cli import streams
 from declsched.cli.inputs import display_name, failure
 from declsched.cli.reports import Style, print_for_programs
 from declsched.formats import Format
-from declsched.formats.logs import PassLog, Step
+from declsched.formats.logs import MACHINE_CODE, PassLog, Step
 from declsched.ir.model import Relation, Status
 from declsched.report.results import FileReport, FunctionReport, Remark
 from declsched.report.terminal import counted, harmless
@@ -62,6 +62,8 @@ def compare_log(
     except InputError as error:
         reports.append(failure(path, error))
     gaps = [Remark(*gap) for gap in log.gaps] if log else []
+    if passes and reports:  # those that were asked for ran on IR
+        gaps = [gap for gap in gaps if gap.message != MACHINE_CODE]
     if style == "terminal":
         print_for_programs(reports, style)
         _print_for_people(reports, log, closing)

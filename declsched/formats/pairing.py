@@ -27,7 +27,8 @@ UNRELATED = "unrelated"  # the kind of a doubt that is about more than a move
 class Pairing:
     """Functions go by their index in their own document. `partners` leads from the later to the earlier."""
 
-    hides_uses = False  # a value that nothing in the file uses may still be a result
+    # The file only sketches a program: its pins stand for what it does not say, and an unused value may be a result.
+    is_sketch = False
 
     def __init__(self, before: Document, after: Document) -> None:
         self.before, self.after = before, after
@@ -56,6 +57,10 @@ class Pairing:
     def doubt(self, old: int, new: int) -> Violation | None:
         """What stands in the way of a proof, though the meanings do not show it."""
         return None
+
+    def callees(self, new: int) -> Iterable[int]:
+        """The functions of the later file that one names."""
+        return ()
 
     def is_guess(self) -> bool:
         """Whether things may have been paired wrongly. A proof holds even so, but a difference says nothing."""

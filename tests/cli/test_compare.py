@@ -84,6 +84,15 @@ def test_verdicts_and_exit_statuses(compare, after, options, status, expected):
     assert (ran.status, changed(ran)) == (status, expected)
 
 
+def test_one_function_alone_is_not_proved_if_it_calls_a_wrong_one(compare):
+    caller = "define i32 @top(i1 %c) {\n  %r = call i32 @f(i1 %c, i32 1, i32 0)\n  ret i32 %r\n}\n"
+    for after, expected in ((BAD, {"top": "undecided"}), (GOOD, {})):
+        assert (
+            changed(compare(after + caller, "--function", "top", "--json", before=MODULE + caller))
+            == expected
+        )
+
+
 def test_a_fault_that_the_earlier_file_had_is_not_reported(compare):
     ran = compare(BROKEN.replace("add i32 %a, 1", "add i32 1, %a"), "--json", before=BROKEN)
     assert ran.status != 1 and not ran.rules

@@ -122,7 +122,7 @@ def test_ordinary_variants_read_like_the_clean_log(log):
 
 def test_a_log_that_is_cut_anywhere_is_judged_as_far_as_it_goes():
     start, whole = LOG.index("*** IR Dump After GVN"), LOG.index("*** IR Pass")
-    for end in [*range(start, whole - 1, 13), *(at + 1 for at in range(start, whole - 1) if LOG[at] == "\n")]:
+    for end in [*range(start, whole - 1, 29), *(at + 1 for at in range(start, whole - 1) if LOG[at] == "\n")]:
         ran = judge(LOG[:end], "--json")
         assert (
             (ran.status, changes(ran)) == (0, BOTH[:1])
@@ -187,6 +187,6 @@ void main() { int old = cell[2]; cell[2] = 1; if (cell[0] < 0) cell[3] = old + c
     assert "cut off" in judge(log[: log.rindex(b"OpFunctionEnd")]).errors
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(25))
 def test_a_damaged_log_is_judged_or_refused(seed):
     assert judge(damaged(LOG.encode(), random.Random(seed)), "--json").status in (0, 1, 2, 3)

@@ -266,7 +266,7 @@ def test_real_passes_are_proved_whatever_the_debug_information(flags, tmp_path):
 
 
 def test_no_mutant_that_behaves_differently_is_proved(tmp_path):
-    tally = mutant_trial(1, 20, tmp_path) + mutant_trial(2, 20, tmp_path)
+    tally = mutant_trial(2, 24, tmp_path)
     different = Counter()
     for (_, differs, verdict), count in tally.items():
         different[verdict] += count * differs

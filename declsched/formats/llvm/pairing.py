@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 
 from declsched.formats.document import Document
@@ -57,6 +58,11 @@ class LlvmPairing(Pairing):
                     f"the definition of {self._changed[name]}, which this function uses, has changed"
                 )
         return None
+
+    def callees(self, new: int) -> Iterable[int]:
+        after, key = self._outlines[1], self._keys[1][new]
+        named = set(after.mentions(key)) if key in after.statements else set()
+        return (index for index, each in enumerate(self._keys[1]) if each in named)
 
     def is_needless(self, old: int) -> bool:
         (before, after), key = self._outlines, self._keys[0][old]

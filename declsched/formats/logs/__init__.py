@@ -15,6 +15,7 @@ from declsched.formats.logs.headers import Header, Kind
 from declsched.support.errors import InputError
 from declsched.support.limits import MAX_FILE_BYTES
 
+MACHINE_CODE = "the log goes on into machine code, whose passes were not judged"
 _HOW = (
     "this is not a pass log; make one with `opt -print-changed -print-module-scope`, "
     "`clang -mllvm -print-changed -mllvm -print-module-scope` or `spirv-opt --print-all`"
@@ -136,7 +137,7 @@ class PassLog:
             if section.is_last and not any(map(str.strip, section.body[1:])):
                 self._note_cut(section)
             elif llvm.is_machine_code(section.body):
-                self._gap("log-gap", "the log goes on into machine code, whose passes were not judged")
+                self._gap("log-gap", MACHINE_CODE)
             elif before is None:
                 raise InputError("this dump is not a whole module; add -print-module-scope", section.line)
             else:

@@ -17,7 +17,7 @@ _NO_DETAILS = Details()
 
 
 class ProblemPairing(Pairing):
-    hides_uses = True
+    is_sketch = True
 
     def _readers(self, old: int, new: int) -> tuple[FunctionReader, FunctionReader]:
         assert isinstance(self.before, ProblemDocument) and isinstance(self.after, ProblemDocument)

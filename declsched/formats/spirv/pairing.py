@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property, partial
 
 from declsched.formats.document import Document
@@ -11,6 +11,7 @@ from declsched.formats.pairing import Pairing, pair_up
 from declsched.formats.problem.export import unique_names
 from declsched.formats.spirv import SpirvDocument, grammar
 from declsched.formats.spirv.functions import Body
+from declsched.formats.spirv.instruction import EXTENDED
 from declsched.formats.spirv.meaning.calls import Summary, summary_of
 from declsched.formats.spirv.meaning.declarations import Declarations, Keys, NotUnderstood, is_id
 from declsched.formats.spirv.meaning.instructions import Call, Reader
@@ -47,6 +48,14 @@ class _Module:
         if name not in self.functions:
             return self.declarations.keys[name]
         return "function", self.declarations.keys.get(self.functions[name].ids[-1])
+
+    def title(self, name: str) -> str:
+        """GLSL's blocks often have no name but that of their type."""
+        names = self.module.names
+        pointer = self.module.type_of(name) if name in self.variables.declared else None
+        return names.get(name) or next(
+            (names[each] for each in (pointer.ids if pointer else ()) if names.get(each)), name
+        )
 
     def outer_name(self, name: str) -> Hashable:
         """What those who use the module know a function by."""
@@ -125,7 +134,7 @@ class SpirvPairing(Pairing):
         named += [
             (new, name) for name in (*new.functions, *new.variables.declared) if name not in self._pairs
         ]
-        labels = unique_names(side.module.names.get(name) or name for side, name in named)
+        labels = unique_names(side.title(name) for side, name in named)
         for (side, name), label in zip(named, labels, strict=True):
             side.labels[name] = label
         new.labels.update([(later, old.labels[earlier]) for later, earlier in self._pairs.items()])
@@ -166,6 +175,16 @@ class SpirvPairing(Pairing):
         olds, news = self._old.module, self._new.module
         kept = (name for name in news.definitions.keys() & olds.definitions.keys() if name not in news.owner)
         return all(olds.definitions[name].op == news.definitions[name].op for name in kept)
+
+    def callees(self, new: int) -> Iterable[int]:
+        index = self._new.index
+        return {
+            index[name]
+            for each in self._new.bodies[new].instructions
+            if each.op not in EXTENDED
+            for name in each.ids
+            if name in index
+        }
 
     def is_guess(self) -> bool:
         return self._is_guess

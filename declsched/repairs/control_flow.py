@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -21,10 +21,13 @@ from declsched.repairs.wiring import Code, Wiring
 from declsched.support.errors import InputError
 
 _MOST_BLAMED_FOR_A_SEARCH = 24  # blocks; a window holds them all, and grounding it is cubic
-_LEVELS_AGAINST_AN_OBSTACLE = 2
+_QUICK_LEVELS = 2  # of the search, where the proposal has shown that it is most likely in vain
 _RESTRUCTURING = frozenset({"wrap", "add-flag", "copy-block", "drop-merge", "cut-dead-edge"})
 _POINTER = "`repair --restructure` can do that"
-_NO_MERGES = "no merges and no splits mend this; it would take other branches, copied code or one merge less"
+_NO_MERGES = (
+    "no merges and no splits make these branches structured; it would take other branches, or copied code"
+)
+_SURPLUS = "there are more merges than constructs, so it would take other branches, or dropping a merge"
 _LOST_JOIN = "paths join at {}, and no merge can say so; `repair --restructure` declares every join"
 _OBSTACLES = {
     Cause.ENTRIES: "the loop at {header} has more than one entry, {block} among them",
@@ -63,6 +66,7 @@ class ControlFlow:
         self._best: Outcome | None = None
         self._lost_joins: list[int] = []  # of the best
         self._blocked: Sketch | None = None  # a proposal that would take --restructure
+        self._too_few: Sketch | None = None  # one that has no place for some given merge
         self._rejected: Outcome | None = None  # the first that the rules found fault with
 
     def run(self, proposes: bool = True) -> Iterator[Outcome]:
@@ -74,7 +78,7 @@ class ControlFlow:
                 break
         if self._best is not None and self._planner.best is None:
             return
-        yield from self._search()
+        yield from self._search(is_thorough=proposes)
         if self._best is not None:
             yield from self._prove()
         elif self._restructure and not is_structured:
@@ -96,6 +100,8 @@ class ControlFlow:
                 else:
                     yield wiring
         yield from sorted(later, key=lambda each: each.added_instructions)
+        if self._too_few is not None and self._best is None:
+            yield from self._sketch(code, headers & self._blamed, self._spare_headers(self._too_few))
         if not self._restructure or not headers:
             return
         # Merges that broke no rule are in the way: first those that the rules now blame, then all.
@@ -105,15 +111,33 @@ class ControlFlow:
                 code, headers & self._blamed.union(above[join] for join in self._lost_joins)
             )
             return
-        blamed = self._blamed.union(*map(blocks_named, self._rejected.violations if self._rejected else ()))
+        blamed = self._blamed | _blocks_in(self._rejected.violations if self._rejected else [])
         for distrusted in dict.fromkeys([headers & blamed, headers]):
             yield from self._sketch(code, distrusted)
 
-    def _sketch(self, code: Code, distrusted: frozenset[int]) -> Iterator[Wiring]:
-        proposer = Proposer(self._function, self._homes, distrusted, self._restructure, self._solver.deadline)
+    def _spare_headers(self, sketch: Sketch) -> list[int]:
+        """Branches near the faults that need no merge, but can take those that are left over."""
+        function, flow, place = self._function, Flow(self._function), sketch.place
+        surplus = len(function.merges) - sum(map(len, sketch.frames.values()))
+        taken = {
+            block
+            for block in flow.rpo
+            for succ in flow.succs[block]
+            if flow.dominators.is_ancestor(succ, block)
+        }
+        taken.update(sketch.frames)
+        spare = [block for block in flow.rpo if len(flow.succs[block]) > 1 and block not in taken]
+        return sorted(spare, key=lambda block: abs(place[block] - place[min(self._blamed)]))[
+            : max(surplus, 0)
+        ]
+
+    def _sketch(
+        self, code: Code, distrusted: frozenset[int], hosts: Collection[int] = ()
+    ) -> Iterator[Wiring]:
+        proposer = Proposer(code, distrusted, hosts, self._restructure, self._solver.deadline)
         # A block that lists no nodes may still stand for code, of any size and kind.
         may_copy = self._stages.may_copy and bool(self._function.nodes)
-        for sketch in proposer.propose(lambda each: Wiring(code, each).added_instructions, may_copy):
+        for sketch in proposer.propose(may_copy):
             if self._restructure or not sketch.obstacles:
                 yield Wiring(code, sketch)
             else:
@@ -122,7 +146,9 @@ class ControlFlow:
     def _built(self, wiring: Wiring) -> Iterator[Outcome]:
         editor = self._stages.editor()
         chosen = build(wiring, editor, may_drop=self._restructure)
-        if chosen is not None:
+        if chosen is None:
+            self._too_few = wiring.sketch
+        else:
             yield from self._judged(editor, chosen, is_cheaper=False)
 
     def _judged(self, editor: Editor, chosen: list[int], is_cheaper: bool) -> Iterator[Outcome]:
@@ -166,17 +192,18 @@ class ControlFlow:
 
     # ---- Searching ----
 
-    def _search(self) -> Iterator[Outcome]:
+    def _search(self, is_thorough: bool) -> Iterator[Outcome]:
         """Near the faults, a given merge may serve better than the proposal had it, or get round an obstacle."""
-        is_near = len(self._blamed) <= _MOST_BLAMED_FOR_A_SEARCH
-        levels = None
+        is_near = _are_few(self._blamed)
+        levels = None if is_thorough else _QUICK_LEVELS
         if self._best is not None:
             levels = int(is_near and bool(self._function.merges or self._lost_joins))
-        elif self._blocked is not None:
-            has_one_entry = all(each.cause is not Cause.ENTRIES for each in self._blocked.obstacles)
-            levels = _LEVELS_AGAINST_AN_OBSTACLE if is_near and has_one_entry else 0
-        elif self._rejected is not None and not is_near:
-            raise Unfinished(self._rejected)
+        elif self._blocked and any(each.cause is Cause.ENTRIES for each in self._blocked.obstacles):
+            levels = 0
+        elif not is_near and self._rejected and _are_few(_blocks_in(self._rejected.violations)):
+            raise Unfinished(self._rejected, self._refusal())
+        elif self._blocked or self._too_few:
+            levels = _QUICK_LEVELS * is_near
         for plan in self._planner.plans(levels):
             yield from self._followed(plan)
 
@@ -215,7 +242,7 @@ class ControlFlow:
         if self._restructure:
             return Refusal(self._rejected.violations if self._rejected else self._violations, NO_EDIT)
         if self._blocked is None:
-            return Refusal(self._violations, f"{_NO_MERGES}. {_POINTER}")
+            return Refusal(self._violations, f"{_SURPLUS if self._too_few else _NO_MERGES}. {_POINTER}")
         sketch, spell = self._blocked, self._function.spell_block
         obstacles = [
             (each.cause, sketch.code_of(each.header), sketch.code_of(each.block)) for each in sketch.obstacles
@@ -235,8 +262,16 @@ class ControlFlow:
 class Unfinished(Exception):
     """The rules object to a part of a proposal. A search can go on from there, in windows around that part."""
 
-    def __init__(self, outcome: Outcome) -> None:
-        self.outcome = outcome
+    def __init__(self, outcome: Outcome, otherwise: Refusal) -> None:
+        self.outcome, self.otherwise = outcome, otherwise
+
+
+def _blocks_in(violations: list[Violation]) -> set[int]:
+    return set[int]().union(*map(blocks_named, violations))
+
+
+def _are_few(blamed: set[int]) -> bool:
+    return len(blamed) <= _MOST_BLAMED_FOR_A_SEARCH
 
 
 def _delays_reconvergence(result: Function, other: Function) -> bool:

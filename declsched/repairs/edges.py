@@ -18,7 +18,11 @@ def mend_phis(editor: Editor, flow: Flow, faults: list[Violation], may_tidy: boo
     for index in sorted(node for node in named if function.nodes[node].role is Role.PHI):
         phi, block = function.nodes[index], editor.homes[index]
         listed, preds = [pred for pred, _ in phi.incoming], set(flow.preds[block])
-        if len(listed) != len(set(listed)) or _belongs_elsewhere(listed, block, index in needed, flow):
+        if (
+            phi.pin != block
+            or len(listed) != len(set(listed))
+            or _belongs_elsewhere(listed, block, index in needed, flow)
+        ):
             continue
         stale, missing = [pred for pred in listed if pred not in preds], preds.difference(listed)
         live = {pred for pred in missing if pred in flow.dominators}

@@ -220,7 +220,7 @@ class _Repair:
             for outcome in self._with_control_flow(proposes):
                 yield outcome if self._proved else replace(outcome, status=Status.FEASIBLE)
         except Unfinished as unfinished:
-            yield from self._go_on_from(unfinished.outcome, proposes=False)
+            yield from self._go_on_from(unfinished.outcome, unfinished.otherwise, proposes=False)
         except Refusal as refusal:
             self._homes = {}
             editor = self._editor()
@@ -229,16 +229,22 @@ class _Repair:
             if len(editor.edits) == earlier:
                 raise
             try:
-                yield from self._go_on_from(self._finish(editor), proposes)
+                begun = self._finish(editor)
             except Refusal:
                 raise refusal from None
+            yield from self._go_on_from(begun, refusal, proposes)
 
-    def _go_on_from(self, begun: Outcome, proposes: bool) -> Iterator[Outcome]:
+    def _go_on_from(self, begun: Outcome, otherwise: Refusal, proposes: bool) -> Iterator[Outcome]:
         assert begun.result is not None
         rest = _Repair(begun.result, begun, self._request, self._solver)
-        for outcome in rest.run(may_spread=False, proposes=proposes):
-            edits = begun.edits + outcome.edits
-            yield replace(outcome, edits=edits, status=Status.OPTIMAL if len(edits) == 1 else Status.FEASIBLE)
+        try:
+            for outcome in rest.run(may_spread=False, proposes=proposes):
+                edits = begun.edits + outcome.edits
+                yield replace(
+                    outcome, edits=edits, status=Status.OPTIMAL if len(edits) == 1 else Status.FEASIBLE
+                )
+        except Refusal:
+            raise otherwise from None  # which speaks of the input, not of a half-mended function
 
     def _with_control_flow(self, proposes: bool) -> Iterator[Outcome]:
         structural = list(filter(is_structural, self._faults))

@@ -31,7 +31,7 @@ class Code:
 
     def __init__(self, function: Function, homes: list[int]) -> None:
         assert function.schedule is not None
-        self.nodes, self.homes = function.nodes, homes
+        self.function, self.nodes, self.homes = function, function.nodes, homes
         listed = [
             node
             for block, nodes in enumerate(function.schedule.order)

@@ -222,6 +222,39 @@ def test_what_a_plain_repair_promises_not_to_do_takes_the_flag(blocks, edits):
     assert (kinds(report), spirv_val(result)) == (edits, "")
 
 
+def many_ifs(count, then):
+    return " | ".join(
+        [*(f"j{n}: if t{n} j{n + 1} | t{n}: br j{n + 1}" for n in range(count)), f"j{count}: br a", then]
+    )
+
+
+def test_among_many_faults_the_one_that_takes_the_flag_is_named():
+    report, _ = repair(module(shorthand(many_ifs(40, SKIP.format("", "")))))
+    assert report["status"] == "infeasible" and "from %a join at %e" in report["advice"]
+
+
+def test_among_many_faults_joins_stay_undeclared_only_where_they_have_to():
+    blocks = "a: switch e b | b: if d c | c: if f d | d: if g f | f: br e | g: br e | e: ret"
+    report, result = repair(module(shorthand(many_ifs(40, blocks))))
+    assert (
+        spirv_val(result) == ""
+        and "%d" in report["advice"]
+        and merges(result)[:40] == [f"%j{n + 1}" for n in range(40)]
+    )
+
+
+def test_a_search_mends_the_part_of_a_proposal_that_the_rules_reject():
+    blocks = "a: if b c | b: ret | c: br e | d: br b | e: ret"  # only the dead block makes a join of b
+    result = repair(maximally_reconverging(module(shorthand(many_ifs(40, blocks)))))[1]
+    assert spirv_val(result) == "" and "%b" in merges(result)
+
+
+def test_a_merge_that_is_left_over_goes_to_a_branch_that_can_take_it():
+    blocks = "a: sel m; br h | h: loop m c; br b | b: if m d | d: br c | c: br h | m: ret"
+    report, result = repair(module(shorthand(many_ifs(40, blocks))))
+    assert "move-merge" in kinds(report) and spirv_val(result) == ""
+
+
 def test_the_api_takes_the_flag():
     program = declsched.load(module(shorthand(TWO_ENTRIES.format(""))).encode())
     assert not declsched.repair(program).ok and declsched.repair(program, restructure=True).ok

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -19,6 +19,7 @@ from declsched.repairs.proposal.entries import is_reducible, unify_entries
 from declsched.repairs.proposal.loops import LoopPass
 from declsched.repairs.proposal.sketch import Cause, Kind, Sketch, Unfit, View
 from declsched.repairs.proposal.wishes import Wishes, as_given, compatible, feasible, hollow_loops
+from declsched.repairs.wiring import Code, Wiring
 
 _ROUNDS_OF_STRETCHING = 5
 _FARTHEST_STRETCH = 64  # steps up the dominator tree
@@ -51,41 +52,43 @@ def may_reorder(function: Function, restructure: bool) -> bool:
 class Proposer:
     def __init__(
         self,
-        function: Function,
-        homes: list[int],
+        code: Code,
         distrusted: Collection[int],
+        hosts: Collection[int],
         restructure: bool,
         deadline: Deadline,
     ) -> None:
-        """It keeps the given merges where it can, but for those of the `distrusted` headers."""
-        self._function, self._homes, self._restructure, self._deadline = (
-            function,
-            homes,
-            restructure,
-            deadline,
-        )
+        """It keeps the given merges where it can, but for those of the `distrusted` headers. The `hosts` get
+        a selection merge even if they need none."""
+        function, homes = code.function, code.homes
+        self._code, self._function, self._restructure, self._deadline = code, function, restructure, deadline
         self._given = as_given(function, distrusted)
         self._convergent = {
             homes[index] for index, node in enumerate(function.nodes) if Effect.CONVERGENT in node.effects
         }
         self._goes_round = set(Flow(function).loops.headers)
         self._manner = Manner(
-            insisted={merge.header for merge in function.merges if merge.continue_target is None},
+            insisted={merge.header for merge in function.merges if merge.continue_target is None}.union(
+                hosts
+            ),
             may_reorder=may_reorder(function, restructure),
         )
 
-    def propose(self, price: Callable[[Sketch], int], may_copy: bool) -> Iterator[Sketch]:
+    def propose(self, may_copy: bool) -> Iterator[Sketch]:
         """One sketch, or none if the given merges rule out the rest. If that has obstacles that may not be
-        removed, a lenient one follows. `price` counts the instructions that a sketch adds."""
+        removed, a lenient one follows."""
         with suppress(Unfit):
             best = self._with_breaks()
             if self._restructure and best.sketch.obstacles:
-                best = self._cheapest(best, price, may_copy)
+                best = self._cheapest(best, may_copy)
             if self._restructure and (crowded := _landed_often(best, _MOST_NESTED_LANDINGS)):
                 best = self._try(replace(best.choices, by_break=best.choices.by_break.union(crowded)))
             yield best.sketch
             if best.sketch.obstacles and not self._restructure:
-                lenient = self._try(replace(best.choices, is_lenient=True)).sketch
+                blamed = {block for each in best.sketch.obstacles for block in each[1:]}
+                lenient = self._try(
+                    _Choices(best.choices.stretched.apart_from(blamed), is_lenient=True)
+                ).sketch
                 yield from () if lenient.obstacles else (lenient,)
 
     def _try(self, choices: _Choices) -> _Try:
@@ -185,10 +188,13 @@ class Proposer:
 
     # ---- The choice among wrappers, flags and copies ----
 
-    def _cheapest(self, best: _Try, price: Callable[[Sketch], int], may_copy: bool) -> _Try:
+    def _price(self, each: _Try) -> int:
+        return Wiring(self._code, each.sketch).added_instructions
+
+    def _cheapest(self, best: _Try, may_copy: bool) -> _Try:
         """Each trial changes one choice, and is kept if the function gets smaller. So copies never cost
         more than the flags that they replace, which are linear in number."""
-        least, tried = price(best.sketch), set[int]()
+        least, tried = self._price(best), set[int]()
         size = len(self._function.blocks) + len(self._function.nodes)
 
         def copies() -> Iterator[_Choices]:
@@ -204,7 +210,7 @@ class Proposer:
             for choices in islice(kind(), _WORK_FOR_TRIALS // size):
                 with suppress(Unfit):
                     found = self._try(choices)
-                    if (cost := price(found.sketch)) < least:
+                    if (cost := self._price(found)) < least:
                         best, least = found, cost
         return best
 
@@ -225,7 +231,7 @@ class Proposer:
     @cached_property
     def _copiable(self) -> dict[int, int]:
         """The blocks that may be copied, with the instructions that a copy takes."""
-        function, homes = self._function, self._homes
+        function, homes = self._function, self._code.homes
         assert function.schedule is not None
         barred = {ENTRY, *self._convergent}
         barred.update(block for merge in function.merges for block in (merge.header, *merge.operands))

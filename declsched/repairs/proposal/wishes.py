@@ -27,6 +27,12 @@ class Wishes:
     def edges(self) -> Iterator[tuple[int, int]]:
         return (pair for table in self.tables for pair in table.items())
 
+    def apart_from(self, blocks: Collection[int]) -> Wishes:
+        tables = (self.selections, self.loop_merges, self.continues)
+        return Wishes(
+            *({h: b for h, b in table.items() if h not in blocks and b not in blocks} for table in tables)
+        )
+
     def __or__(self, other: Wishes) -> Wishes:
         return Wishes(
             self.selections | other.selections,

@@ -52,10 +52,9 @@ KEPT_ASIDE = {
     "llvm_adt": (
         "c++",
         _instances(
-            "llvm/ADT/DenseMap.h llvm/ADT/IntervalMap.h llvm/ADT/SparseBitVector.h llvm/ADT/SmallVector.h string",
+            "llvm/ADT/DenseMap.h llvm/ADT/SmallVector.h string",
             "llvm::DenseMap<int *, unsigned>",
-            "llvm::IntervalMap<unsigned, unsigned>",
-            "llvm::SparseBitVector<128>",
+            "llvm::DenseMap<unsigned, std::string>",
             "llvm::SmallVectorImpl<std::string>",
         ),
     ),

@@ -162,9 +162,15 @@ class Memory:
 
     @cached_property
     def own(self) -> frozenset[Object]:
-        """The objects that nothing outside knows of, until the function lets them out."""
+        """The objects that nothing outside knows of, until the function lets them out.
+
+        One that is made at run time is not among them, as a call that resets the stack ends its life.
+        """
         return frozenset(
-            each for each in self.objects if each.storage not in (Storage.GLOBAL, Storage.ALIASED)
+            each
+            for each in self.objects
+            if each.storage in (Storage.RESTRICTED, Storage.FRESH)
+            or (each.storage is Storage.LOCAL and each.size is not None)
         )
 
     @cached_property

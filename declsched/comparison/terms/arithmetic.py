@@ -204,7 +204,9 @@ def refines(refinement: Refinement, old: Term, new: Term, care: int, has_poison:
                     same = (
                         f"(and (not {formula.poison(leaf)}) (= {formula.value(other)} {formula.value(leaf)}))"
                     )
-                    formula.lines.append(f"(assert (or {formula.poison(other)} {same}))")
+                    formula.lines.append(
+                        f"(assert (or {formula.poison(other) if has_poison else 'false'} {same}))"
+                    )
                     olds.add(leaf)
                     break
         # A value that may be undefined can differ at each use, which one variable cannot say.
@@ -218,15 +220,17 @@ def refines(refinement: Refinement, old: Term, new: Term, care: int, has_poison:
         refinement.effort = effort
     for line in (
         formula.condition(care),
-        f"(not {formula.poison(old)})",
+        f"(not {formula.poison(old)})"
+        if has_poison
+        else "true",  # without poison, too long a shift harms only itself
         f"(or {formula.poison(new)} {differs})",
     ):
         formula.lines.append(f"(assert {line})")
     if not has_poison:
         formula.lines += [
             f"(assert (not {formula.poison(each)}))"
-            for each in {*olds, *news}
-            if not _is_open(each) and _is_scalar(each)
+            for each in dict.fromkeys(news)
+            if each in olds or not _is_open(each)
         ]
     formula.explain_atoms(at_least=0)
     if care != FALSE and not formula.is_unsatisfiable():

@@ -230,6 +230,13 @@ class Heap:
                     found.append(cell[0].target)
         return found
 
+    def last_writer(self, targets: Iterable[int], otherwise: int | None) -> Hashable:
+        """Of the bytes that were first written latest, which is near enough to name a culprit."""
+        found = [
+            next(reversed(cells.values()))[3] for target in targets if (cells := self.state(target).cells)
+        ]
+        return found[-1] if found else otherwise
+
     def touched(self) -> list[int]:
         return list(self._states)
 

@@ -12,7 +12,7 @@ from declsched.comparison.witness.likeness import Likeness
 from declsched.comparison.witness.machine import Machine, Sight
 from declsched.comparison.witness.values import UNKNOWN, Pointer, Value, holds, is_plain
 from declsched.ir.meaning import Object, Op, Operation, Reach, Storage, Trait
-from declsched.ir.meaning_types import VOID, Kind
+from declsched.ir.meaning_types import ANY, VOID, Kind
 
 _UNSEEN = ("writeonly", "readnone", "initializes")
 _MOST_SIGHTS = 200
@@ -37,7 +37,9 @@ class Oracle(Machine):
         is_assumption = (
             operation.type is VOID and traits & Trait.TRAPS and not has_effects and traits & Trait.KNOWN
         )
-        if (has_effects and not is_trusted) or is_assumption:
+        # A body that was inlined may be undefined on these very operands.
+        may_fail = traits & (Trait.TRAPS | Trait.HANGS) and operation.type is not ANY
+        if ((has_effects or may_fail) and not is_trusted) or is_assumption:
             raise Unsure
         pointers = self._pointers(operation, args, has_effects)
         key = (
@@ -118,7 +120,9 @@ class Oracle(Machine):
         if reads >= Reach.OTHER and operation.spaces is not None:
             era = era, *(self._eras.get(space) for space in sorted(operation.spaces))
         if reads:
-            self.heap.origin = self._hidden_writer
+            self.heap.origin = self.heap.last_writer(
+                self._read(operation, pointers, reads), self._hidden_writer
+            )
         # Two labels that differ only in the order of their operands may be one commutative operation.
         operands = (
             frozenset(args)

@@ -179,7 +179,7 @@ class Calls:
             Trait.TRAPS: not is_pure and ("speculatable" not in words or bool(reads)),
             Trait.HANGS: not is_pure and not is_hint and "willreturn" not in words,
             Trait.EXITS: not is_pure and not is_hint and "nounwind" not in words,
-            Trait.FREES: bool(writes) and "nofree" not in words,
+            Trait.FREES: bool(writes) and ("nofree" not in words or name.startswith("@llvm.stackrestore")),
             Trait.ALLOCATES: "noalias" in result.demands and layout.type.kind is Kind.POINTER,
             Trait.CONVERGENT: "convergent" in words,
             Trait.KNOWN: bool(

@@ -160,7 +160,7 @@ class Metadata:
             elif name in ("dereferenceable", "dereferenceable_or_null"):
                 demands.add((name, int(self.fields(node)[0])))
             elif name == "llvm.loop":
-                listed = (self._nodes[each] for each in self.fields(node) if each in self._nodes)
+                listed = (self._nodes[each] for each in self.fields(node) if _NODE.fullmatch(each))
                 demands.update(
                     word for text in listed for word in ("mustprogress", "parallel_accesses") if word in text
                 )

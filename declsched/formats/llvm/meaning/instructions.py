@@ -80,6 +80,11 @@ class Body:
             )
         operations += [NOTHING] * (len(model.function.nodes) - len(operations))
         operations = [_whole(each, operations) if each.op in _LIFETIMES else each for each in operations]
+        words = {each.name for each in header.attributes}
+        if "presplitcoroutine" in words:
+            self._obstacle = "a coroutine may go on in another thread, which declsched does not model"
+        elif "gc" in words and any(_sees_addresses(item) for item in model.items):
+            self._obstacle = "a collector may move its objects, which declsched does not model"
         passing = self._result.passing, tuple(each.passing for each in parameters)
         personality = tuple(word for word in header.rest if word[0] == "@")
         kinds = header.result, *(kind for kind, _ in header.parameters)
@@ -316,6 +321,11 @@ class Body:
             return _ordered(kind, tuple(operands), detail, is_store=True)
         kind = kinds[-1] if name == "va_arg" else _UNSEEN if name in _PADS else VOID
         return unknown(kind, operands, detail)
+
+
+def _sees_addresses(item: Item) -> bool:
+    is_cast = item.op in ("ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast")
+    return is_cast or "@llvm.experimental.gc.statepoint" in item.code
 
 
 def _ordered(

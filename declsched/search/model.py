@@ -14,7 +14,8 @@ from declsched.engines.facts import Facts
 from declsched.ir.model import Number, Objective
 from declsched.search.binding import Binding
 from declsched.search.objectives import Prices
-from declsched.search.space import Pruning, Seen, Space, linked
+from declsched.search.pruning import Pruning, Seen
+from declsched.search.space import Space, linked
 from declsched.search.weights import FACTS_IN_A_BATCH, level_of, weighed
 from declsched.support.graphs import Partition
 

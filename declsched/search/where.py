@@ -14,7 +14,7 @@ from declsched.search.binding import Binding, with_clauses
 from declsched.search.goal import Goal
 from declsched.search.model import Model, model_of
 from declsched.search.objectives import Prices
-from declsched.search.space import Pruning, Seen
+from declsched.search.pruning import Pruning, Seen
 from declsched.support.errors import InputError
 
 _PLAIN = Goal(DEFAULT_OBJECTIVES)

@@ -20,7 +20,8 @@ from declsched.engines.backend import Deadline, Extra
 from declsched.engines.clauses import Clauses, Rule
 from declsched.engines.facts import Facts
 from declsched.ir.model import Function, Role
-from declsched.search.space import Seen, Space
+from declsched.search.pruning import Seen
+from declsched.search.space import Space
 
 _CHOICES = """
 #external at(Node, Block) : slot(Node, Block).

@@ -131,11 +131,8 @@ class Model:
 
     def _is_easy(self, nodes: list[int], placement: Placement) -> bool:
         """If the cheapest slots of all the nodes go together, no search could do better. They are then filled in."""
-        space, ranges, prices = (
-            self.space,
-            self.space.ranges,
-            [self.prices.of_slot[each] for each in self._objectives],
-        )
+        space, ranges = self.space, self.space.ranges
+        prices = [self.prices.of_slot[each] for each in self._objectives]
         if any(node in space.copied for node in nodes):
             return False
         best = {

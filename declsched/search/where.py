@@ -53,12 +53,8 @@ class Question:
         is_free: bool = True,
         goal: Goal = _PLAIN,
     ) -> None:
-        self._ranges, self._function, self._tree, self._is_free = (
-            ranges,
-            ranges.function,
-            ranges.tree,
-            is_free,
-        )
+        self._ranges, self._function, self._tree = ranges, ranges.function, ranges.tree
+        self._is_free = is_free
         self._index = node if isinstance(node, int) else None
         self._node = ranges.function.nodes[node] if isinstance(node, int) else node
         self._pin = ranges.fixed[node] if isinstance(node, int) else node.pin
@@ -74,15 +70,17 @@ class Question:
             with_clauses(rules.without_objectives(), self._function, kinds) if kinds or rules else rules
         )
         self._goal, self._models = goal, dict[tuple[str, ...], Model | None]()
-        self._copies: list[int] = []  # where a copy may stand, though the node alone could not
-        if goal.clone and isinstance(node, int) and self._pin is None and node not in ranges.loose:
-            space = Pruning(Prices(ranges, goal), Seen(), [node], None).space()
-            self._copies = list(space.blocks(node)) if space else []
-        elif goal.clone and is_free and not self._node.effects:
-            reached = {
-                above for use, _ in self._uses if use in self._tree for above in self._tree.path(0, use)
-            }
-            self._copies = sorted(reached, key=self._tree.first.__getitem__)
+        self._copies = self._blocks_for_copies() if goal.clone and self._pin is None else []
+
+    def _blocks_for_copies(self) -> list[int]:
+        """Where a copy could serve some of the uses."""
+        if self._index is None:
+            uses = [
+                use for use, _ in self._uses if use in self._tree and self._is_free and not self._node.effects
+            ]
+            return [above for use in uses for above in self._tree.path(0, use)]
+        space = Pruning(Prices(self._ranges, self._goal), Seen(), [self._index], None).space()
+        return list(space.slots[self._index]) if space and self._index in space.copied else []
 
     def __getstate__(self) -> dict[str, object]:
         """The models are made again when they are needed."""

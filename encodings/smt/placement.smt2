@@ -43,3 +43,4 @@
   :weight w :id level)
 
 (get-value (chosen))
+(get-value (stands))

@@ -52,6 +52,7 @@ CASES = [
     ("placement", f"{TWO} may_hold(2,0,1,0,2)", "at(1,2) at(2,0)", None),
     ("placement", f"{TWO} may_hold(2,0,1,9,0)", "at(1,2) at(2,0)", {}),
     ("placement", f"{TWO} price(1,2,3,7) price(2,0,1,2) price(2,2,1,9)", "at(1,2) at(2,0)", {3: 7, 1: 2}),
+    ("placement", "stands(1,0) price(1,0,3,7)", "at(1,0)", {3: 7}),
     ("placement", f"{TREE} unused(5)", "at(5,2)", {}),
     ("placement", f"{TREE} unused(5)", "", None),
     ("placement", f"{TREE} unused(5)", "at(5,1) at(5,2)", None),

@@ -1,5 +1,6 @@
 """Every option with every other, against brute force."""
 
+import dataclasses
 import itertools
 import json
 import os
@@ -14,6 +15,12 @@ import z3
 from hypothesis import given, settings
 
 import declsched
+from declsched import formats
+from declsched.checking.user_rules import load_rules
+from declsched.ir.model import DEFAULT_OBJECTIVES
+from declsched.search.goal import Goal
+from declsched.search.objectives import price as price_of
+from declsched.search.solve import solve as search
 from declsched.search.weights import weighed
 from tests.kit import command, copies, floating
 from tests.kit.command import as_bytes, sched, solve, solved, verify
@@ -332,3 +339,31 @@ def test_huge_frequencies_get_the_exact_optimum_and_the_same_bytes_each_time(sol
             )
             assert [once.functions[0].cost[name].bound for name in objectives] == best
             assert once.to_bytes() == again.to_bytes()
+
+
+@pytest.mark.parametrize("rule", ["none", "ban", "objective"])
+def test_windows_keep_the_rules_and_never_make_it_worse(rule, saved, monkeypatch):
+    """No proof is tried here, and each function gets six small windows, in which both solvers have to agree."""
+    monkeypatch.setattr("declsched.search.registers._SLOTS_IN_A_SECOND", 0)
+    monkeypatch.setattr("declsched.search.registers._NODES_IN_A_WINDOW", 2)
+    monkeypatch.setattr("declsched.search.registers._SECONDS_FOR_A_WINDOW", 600)
+    turns = itertools.cycle([True] * 6 + [False])
+    monkeypatch.setattr("declsched.search.registers.Pressured._goes_on", lambda _: next(turns))
+    rules, gains = load_rules(saved(RULES[rule][0])), 0
+    for seed in range(3 * ROUNDS):
+        (function,) = formats.read(as_bytes(copies.shared_values(random.Random(seed), 9, 5))).functions
+        goal = Goal(DEFAULT_OBJECTIVES, 600, rules=rules, clone=True)
+        *_, (start,) = search([function], goal)
+        goal = dataclasses.replace(goal, registers=1, cross_check=True)
+        if start.result is not None:
+            *_, (found,) = search([function], goal)
+            before, after = (
+                price_of(start.result, start.result.schedule, goal)["work+spill"],
+                found.cost["work+spill"],
+            )
+            assert (
+                after.bound <= after.after <= before
+                and found.cost.get("rules", (0, 0))[1] == start.cost.get("rules", (0, 0))[1]
+            )
+            gains += after.after < before
+    assert gains or rule == "objective"

@@ -10,15 +10,15 @@ from typing import Any
 import z3
 
 from declsched.engines.backend import Answer, Atoms, Deadline, Extra, lifted
-from declsched.engines.facts import Facts
+from declsched.engines.facts import Facts, Row
 from declsched.engines.s_expressions import Form, read
 from declsched.engines.smt.completion import complete
-from declsched.engines.smt.template import Ground, Template, spell
+from declsched.engines.smt.template import Ground, Template, Value, spell
 from declsched.support import resources
 from declsched.support.errors import OutOfTime
 
 _LONGEST_TIMEOUT_MS = 2**31
-_SHOWN_AS = {"chosen": "at"}
+_SHOWN_AS = {"chosen": "at", "stands": "at"}
 
 
 @cache
@@ -49,7 +49,9 @@ class Z3:
     ) -> Answer | None:
         self.deadline.enforce()
         ground = fill_in(encodings, facts, extra)
-        shown = {_SHOWN_AS.get(name, name): instances for name, instances in ground.shown.items()}
+        shown: dict[str, list[tuple[Row, Value]]] = defaultdict(list)
+        for name, instances in ground.shown.items():
+            shown[_SHOWN_AS.get(name, name)] += instances
         for name, instances in shown.items() if fixed is not None else ():
             wanted = set(fixed.get(name, ()) if fixed else ())
             agreements = [value if row in wanted else f"(not {spell(value)})" for row, value in instances]

@@ -11,7 +11,8 @@ from declsched.analysis.memory_overlap import FROM_OUTSIDE, PLAIN, Footprint, Lo
 from declsched.comparison.graph import Graph
 from declsched.comparison.terms.conditions import FALSE
 from declsched.comparison.terms.ledger import Event, Ledger, Loop, Sort
-from declsched.comparison.terms.run import ENTER, REPEAT, WAY, Run, has_own_result
+from declsched.comparison.terms.run import ENTER, REPEAT, Run
+from declsched.comparison.terms.steps import WAY, has_own_result
 from declsched.comparison.terms.stores import Stores
 from declsched.comparison.terms.values import GATE, PROMISE, Term, is_negation
 from declsched.ir.meaning import NOTHING, Access, Op, Operand, Operation, Reach, Trait

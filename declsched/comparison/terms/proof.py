@@ -11,7 +11,7 @@ from declsched.comparison.locals import pair_locals
 from declsched.comparison.scalars import follow_from
 from declsched.comparison.terms.budget import Budget, OverBudget
 from declsched.comparison.terms.earlier import Earlier
-from declsched.comparison.terms.later import Later, WrongGuess
+from declsched.comparison.terms.induction import Induction, WrongGuess
 from declsched.comparison.terms.ledger import Ledger
 from declsched.comparison.terms.partners import Partners
 from declsched.comparison.terms.stores import Stores
@@ -48,7 +48,7 @@ def _run(old: Graph, new: Graph, threads_gates: bool) -> None:
     for _ in range(_MOST_RUNS):
         partners.doubts.clear()
         try:
-            Later(new, earlier, partners, paired, unread).run()
+            Induction(new, earlier, partners, paired, unread).run()
         except Unrelated as failure:
             first = first or failure
             if isinstance(failure, WrongGuess):

@@ -10,8 +10,8 @@ from itertools import pairwise
 from declsched.analysis.flow import Flow
 from declsched.comparison.witness.difference import Difference, How
 from declsched.comparison.witness.likeness import Likeness
-from declsched.comparison.witness.machine import Ending, Step
 from declsched.comparison.witness.search import Trial
+from declsched.comparison.witness.trace import Ending, Step
 from declsched.comparison.witness.values import POISON, Odd, differs, holds
 from declsched.ir.meaning import Op, Operation, Trait
 from declsched.ir.model import Ref

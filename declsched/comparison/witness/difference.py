@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from declsched.comparison.witness.heap import Cell
 from declsched.comparison.witness.likeness import Likeness
-from declsched.comparison.witness.machine import Ending, Sight, Trace
+from declsched.comparison.witness.trace import Ending, Sight, Trace
 from declsched.comparison.witness.values import Pointer, Value, differs
 from declsched.ir.meaning import Trait
 from declsched.ir.meaning_types import Type

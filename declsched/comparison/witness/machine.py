@@ -2,20 +2,17 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
-from enum import Enum, auto
-from typing import NamedTuple
 
 from declsched.analysis.memory import claimed, signed
 from declsched.analysis.memory_overlap import PLAIN
 from declsched.comparison import scalars
 from declsched.comparison.scalars import DIVISIONS
 from declsched.comparison.witness import values as arithmetic
-from declsched.comparison.witness.heap import BYTE, Heap, Snapshot, Undefined, Unsure
+from declsched.comparison.witness.heap import BYTE, Heap, Undefined, Unsure
 from declsched.comparison.witness.inputs import Input
 from declsched.comparison.witness.likeness import Likeness
+from declsched.comparison.witness.trace import Ending, Step, Trace
 from declsched.comparison.witness.values import (
     LANEWISE,
     LARGEST,
@@ -35,48 +32,6 @@ from declsched.ir.model import ENTRY
 
 _FAR = 1 << 31
 _KNOWN_DEMANDS = frozenset({"noundef", "dereferenceable", "dereferenceable_or_null", "operand", "noalias"})
-
-
-class Ending(Enum):
-    LEFT = auto()  # the last sight is its exit
-    UNDEFINED = auto()
-    HUNG = auto()  # it is sure never to end
-    UNSURE = auto()
-
-
-class Sight(NamedTuple):
-    """What the world outside sees of an effect or an exit."""
-
-    node: int | None
-    kind: Hashable
-    args: tuple[Value, ...]
-    memory: Snapshot
-    may_stop: bool
-    step: int
-    unseen: frozenset[int] = frozenset()  # objects that are left out of `memory`, though they were touched
-
-
-class Step(NamedTuple):
-    node: int
-    args: Sequence[Value]
-    result: Value
-    origin: Hashable  # of what it read: the node that wrote it, or the choice
-
-
-@dataclass(slots=True)
-class Trace:
-    heap: Heap
-    ending: Ending = Ending.UNSURE
-    cause: str = ""
-    last: int | None = None  # the node at which it ended
-    sights: list[Sight] = field(default_factory=list)
-    steps: list[Step] = field(default_factory=list)
-    blocks: list[int] = field(default_factory=list)
-    risks: dict[Hashable, int] = field(default_factory=dict)  # operations that may trap, with their operands
-    waits: dict[Hashable, int] = field(default_factory=dict)  # likewise, those that may hang and do no more
-    together: Counter[int] = field(default_factory=Counter)  # runs of each convergent node
-    ways: list[tuple[int, Hashable]] = field(default_factory=list)  # the choice behind each unknown branch
-    is_vague: bool = False  # `risks` or `waits` lacks something
 
 
 class Machine:

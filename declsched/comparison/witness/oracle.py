@@ -9,7 +9,8 @@ from declsched.analysis.memory_overlap import PLAIN
 from declsched.comparison.witness.heap import Unsure
 from declsched.comparison.witness.inputs import Input
 from declsched.comparison.witness.likeness import Likeness
-from declsched.comparison.witness.machine import Machine, Sight
+from declsched.comparison.witness.machine import Machine
+from declsched.comparison.witness.trace import Sight
 from declsched.comparison.witness.values import UNKNOWN, Pointer, Value, holds, is_plain
 from declsched.ir.meaning import Object, Op, Operation, Reach, Storage, Trait
 from declsched.ir.meaning_types import ANY, VOID, Kind

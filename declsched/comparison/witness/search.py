@@ -11,8 +11,8 @@ from declsched.comparison.scalars import COMPARISONS
 from declsched.comparison.witness.difference import Difference, differences
 from declsched.comparison.witness.inputs import Input, World, some_number
 from declsched.comparison.witness.likeness import Likeness, Side
-from declsched.comparison.witness.machine import Ending, Step, Trace
 from declsched.comparison.witness.oracle import Oracle
+from declsched.comparison.witness.trace import Ending, Step, Trace
 from declsched.comparison.witness.values import NULL, Pointer, Value
 from declsched.ir.meaning import Op
 from declsched.ir.meaning_types import Kind

@@ -102,7 +102,7 @@ class ControlFlow:
         yield from sorted(later, key=lambda each: each.added_instructions)
         if self._too_few is not None and self._best is None:
             yield from self._sketch(code, headers & self._blamed, self._spare_headers(self._too_few))
-        if not self._restructure or not headers:
+        if not self._restructure:
             return
         # Merges that broke no rule are in the way: first those that the rules now blame, then all.
         if self._best is not None and self._best.result is not None:
@@ -112,8 +112,10 @@ class ControlFlow:
             )
             return
         blamed = self._blamed | _blocks_in(self._rejected.violations if self._rejected else [])
-        for distrusted in dict.fromkeys([headers & blamed, headers]):
+        for distrusted in dict.fromkeys([headers & blamed, headers] if headers else []):
             yield from self._sketch(code, distrusted)
+        last_resort = Proposer(code, headers, (), self._restructure, self._solver.deadline)
+        yield from (Wiring(code, sketch) for sketch in last_resort.propose_plainly())
 
     def _spare_headers(self, sketch: Sketch) -> list[int]:
         """Branches near the faults that need no merge, but can take those that are left over."""

@@ -277,9 +277,9 @@ def test_merges_that_would_nest_beyond_the_limit_are_refused_and_the_flag_flatte
 
 
 def test_random_graphs_compute_the_same_and_stay_small():
-    growth, wrong = structuring.tangle_trial(range(16))
+    growth, wrong = structuring.tangle_trial(range(32, 48))
     assert wrong == [] and sorted(growth)[len(growth) // 2] < 1.3 and max(growth) < 2.5
-    assert sum(tangles.is_irreducible(tangles.random_program(seed)) for seed in range(16)) >= 5
+    assert sum(tangles.is_irreducible(tangles.random_program(seed)) for seed in range(32, 48)) >= 5
 
 
 def test_random_graphs_compute_the_same_on_lavapipe(tmp_path):

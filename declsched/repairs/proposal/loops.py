@@ -23,6 +23,7 @@ class _Loop:
     header: int
     level: set[int] = field(default_factory=set)  # its construct's blocks; a nested loop shows as its header
     ways: list[Way] = field(default_factory=list)  # out of those blocks and those loops
+    returning: list[int] = field(default_factory=list)  # those of them in which the function may end
     after: list[int] = field(default_factory=list)  # the tails that come after it
     exits: list[Way] = field(
         default_factory=list
@@ -82,6 +83,8 @@ class LoopPass:
                 continue
             loop.level.add(block)
             nested = self._done.get(block)
+            if nested.returning if nested else not self._view.succs[block]:
+                loop.returning.append(block)
             loop.ways += self._sketch.ways[block] if nested is None else nested.exits
             pending += self._tree.children[block] if nested is None else nested.after
         return tails
@@ -246,5 +249,5 @@ class LoopPass:
         return (
             all(map(is_under, back))
             and all(map(stays, filter(is_under, loop.ways)))
-            and all(self._view.succs[block] for block in loop.level if tree.is_ancestor(target, block))
+            and not any(tree.is_ancestor(target, block) for block in loop.returning)
         )

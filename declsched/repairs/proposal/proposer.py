@@ -91,6 +91,11 @@ class Proposer:
                 ).sketch
                 yield from () if lenient.obstacles else (lenient,)
 
+    def propose_plainly(self) -> Iterator[Sketch]:
+        """With no attempt to save an instruction."""
+        with suppress(Unfit):
+            yield self._run(_Choices(), frozenset()).sketch
+
     def _try(self, choices: _Choices) -> _Try:
         """Which targets end a switch is known only afterwards, and knowing it spares their landings."""
         first = self._run(choices, choices.by_break)

@@ -364,9 +364,11 @@ def test_each_reported_graph_takes_the_flag(name, block):
     assert block in repair(text)[0]["advice"] and verify(repair(text, "--restructure")[1]).status == 0
 
 
-def test_no_write_moves_into_a_dead_block():
-    report, result = repair(shared("faults/solve/repair-dead-block.json").read_text())
-    assert (report["status"], result) == ("infeasible", None)
+@pytest.mark.parametrize("command", ["solve", "repair"])
+def test_no_write_moves_into_a_dead_block(command):
+    text = "block a\nw = store() after=r below=a effects=writes\nblock dead\nr = load() pinned effects=reads"
+    ran, result = rewrite(command, sched(text))
+    assert (ran.functions[0]["status"], result) == ("infeasible", None)
 
 
 ASM_GOTO = """define i32 @f(i32 %n) {{

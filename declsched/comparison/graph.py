@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from declsched.analysis.dominators import Tree, dominator_tree
@@ -108,7 +108,10 @@ class Graph:
     Blocks and nodes that it adds are numbered after the function's own.
     """
 
-    def __init__(self, version: Version, joins_headers: bool = False) -> None:
+    def __init__(
+        self, version: Version, joins_headers: bool = False, lifts: Mapping[int, int] | None = None
+    ) -> None:
+        """`lifts` has, for some blocks, how many of their first nodes to put on each edge that leads to them."""
         self.version, self.operations = version, list(version.meaning.operations)
         tree = dominator_tree([block.succs for block in version.function.blocks], ENTRY)
         self.blocks, self._next = stretches(version, tree), len(version.function.blocks)
@@ -121,6 +124,8 @@ class Graph:
                 self.preds[succ].append(block)
         self.order: list[int] = []
         self.loops: dict[int, list[int]] = {}  # the blocks of each, by its header
+        for block, count in (lifts or {}).items():
+            self._lift(block, count)
         self._arrange(joins_headers)
         self.place = {block: place for place, block in enumerate(self.order)}
 
@@ -205,6 +210,40 @@ class Graph:
         self.preds[new].append(between)
         (self.order if part is None else part).append(between)
         return between
+
+    def _lift(self, block: int, count: int) -> None:
+        """Undoes the sinking of like instructions out of all predecessors."""
+        stretch, operations = self.blocks[block], self.operations
+        lifted, stretch.body, preds = stretch.body[:count], stretch.body[count:], self.preds[block]
+        self.preds[block], phis = [], dict[int, dict[int, Operand]]()
+        for pred in preds:
+            edge = self._reroute(pred, block, block, [])
+            values = {phi: incoming[pred] for phi, incoming in stretch.phis.items()}
+            for node in lifted:
+                operands = tuple(
+                    values.get(each, each) if isinstance(each, int) else each
+                    for each in operations[node].operands
+                )
+                values[node] = copy = self._node(operations[node]._replace(operands=operands))
+                self.blocks[edge].body.append(copy)
+            for node, value in values.items():
+                phis.setdefault(node, {})[edge] = value
+        for node in lifted:
+            operations[node] = Operation(Op.PHI, operations[node].type)
+        stretch.phis = phis
+        everything = self.blocks.values()
+        nodes = (node for each in everything for node in (*each.body, each.end) if node is not None)
+        used = {
+            operand for node in nodes for operand in operations[node].operands if isinstance(operand, int)
+        }
+        used.update(
+            value
+            for each in everything
+            for phi in each.phis.values()
+            for value in phi.values()
+            if isinstance(value, int)
+        )
+        stretch.phis = {phi: incoming for phi, incoming in phis.items() if phi in used}
 
     def _dispatch(self, entries: list[int], part: list[int], members: set[int]) -> int:
         """A loop with several entries gets a header that switches on where the edge to it led."""

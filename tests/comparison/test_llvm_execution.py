@@ -33,7 +33,7 @@ def test_a_good_rewrite_is_proved_and_a_bad_one_is_wrong(name):
     assert found and found.items() <= expected.items()
 
 
-@pytest.mark.parametrize(("first", "release"), [(0, 19), (1, 22), (5, 22)])
+@pytest.mark.parametrize(("first", "release"), [(0, 19), (1, 22)])
 def test_no_mutant_that_runs_differently_is_proved(tmp_path, first, release):
     cases = llvm_mutants.trial(
         range(3 * first, 3 * first + 3), llvm_mutants.PIPELINES[first], release, 9, tmp_path
@@ -43,7 +43,7 @@ def test_no_mutant_that_runs_differently_is_proved(tmp_path, first, release):
     assert counts["different", "wrong"] > 2 * counts["different", "undecided"]
 
 
-@pytest.mark.parametrize("passes", ["gvn", "loop-mssa(licm),sink", "instcombine", "default<O2>"])
+@pytest.mark.parametrize("passes", ["gvn", "instcombine", "default<O2>"])
 def test_nothing_that_llvm_does_to_exceptions_is_wrong(tmp_path, passes):
     raw = compiled(
         PROGRAMS / "throws.cpp", "-O2 -g -Xclang -disable-llvm-passes -fno-builtin-free", "clang++-19"

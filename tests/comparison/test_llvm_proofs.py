@@ -63,6 +63,11 @@ RIGHT = {
     )
     + "ret i32 %w",
     "a dead loop that has to end": "-br label %l; -l:; -%i = phi i32 [0, %entry], [%j, %l]; -%j = add i32 %i, 2; -%t = icmp ne i32 %j, %n; -br i1 %t, label %l, label %e, !llvm.loop !10; -e:; ret i32 0",
+    "sunk into a loop's header": "-%s = add i32 %x, 1; br label %l; l: -%i = phi i32 [%s, %entry], [%j, %b]; +%k = phi i32 [%x, %entry], [%i, %b];"
+    "+%i = add i32 %k, 1; %t = icmp ult i32 %i, %n; br i1 %t, label %b, label %e; b: -%j = add i32 %i, 1; br label %l; e: ret i32 %i",
+    "a phi that now never changes": "%f = load i32, ptr @g; +%w = load i32, ptr @g;"
+    + LOOP.format("%v = phi i32 [%f, %entry], [%w, %l]; store i32 %v, ptr @h; -%w = load i32, ptr @g")
+    + "ret i32 0",
     "regrouped sums": "-%s = add i32 %x, 1; -%v = add i32 %s, %y; +%s = add i32 %y, 1; +%v = add i32 %s, %x; ret i32 %v",
     "a branch to unreachable": "-br i1 %c, label %a, label %e; -a:; -unreachable; -e:; +%t = xor i1 %c, true; +call void @llvm.assume(i1 %t); ret i32 0",
     "an invoke that only throws on": "+call void @use(i32 0); -invoke void @use(i32 0) to label %e unwind label %a; -a:; -%l = landingpad {ptr, i32} cleanup; -resume {ptr, i32} %l; -e:; ret i32 0",

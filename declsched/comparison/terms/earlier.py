@@ -185,7 +185,7 @@ class Earlier(Run):
             self._note_readable(node, operation, value.args[0] if value.op is PROMISE else value)
         return parts
 
-    def enter(self, header: int, phis: dict[int, Term]) -> None:
+    def enter(self, header: int, phis: dict[int, Term], needless: dict[int, Term]) -> None:
         graph, event = self.graph, self._record(None, ENTER, ())
         loop = event.loop = self.loops[header] = Loop(
             header, event, self.terms.symbol(WAY, event.time), self.loop

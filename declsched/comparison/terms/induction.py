@@ -33,7 +33,7 @@ class Induction(Later):
     def _invariants(self) -> dict[Loop, Invariant]:
         return {}
 
-    def enter(self, header: int, phis: dict[int, Term]) -> None:
+    def enter(self, header: int, phis: dict[int, Term], needless: dict[int, Term]) -> None:
         node = self.graph.blocks[header].end
 
         def relate(event: Event, path: int) -> None:
@@ -55,6 +55,11 @@ class Induction(Later):
             self._partners.doubts.append((0, ("loop", entry.time)))
         stale = self._stale(header, loop, node)
         partners = self._partners.of_phis(self.evidence, loop, header, phis, self.path)
+        others = self._partners.of_needless(
+            self.evidence, loop, header, needless, self.path, set(partners.values())
+        )
+        self.values.update(others)
+        partners |= others
         self._invariants[loop] = Invariant(partners, stale)
         for phi, start in phis.items():
             self.values[phi] = partners.get(phi) or self.terms.symbol(start.type, entry.time, FROM_ANYWHERE)

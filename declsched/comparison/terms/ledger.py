@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from itertools import chain
 from operator import attrgetter
 
 from declsched.analysis.memory import NO_MEMORY
@@ -90,6 +91,7 @@ class Ledger:
         self.events: list[Event] = []
         self.loops: list[Loop] = []
         self.facts: dict[Hashable, list[Fact]] = defaultdict(list)  # by sort, and by sort and first core
+        self._doomed_on: dict[int, Fact] = {}  # by the path
         self._count = 0
         self.restart()
 
@@ -106,6 +108,8 @@ class Ledger:
         self._count += 1
         fact = Fact(args, operation, path, len(self.events), self._count, node)
         self.facts[sort].append(fact)
+        if sort is Sort.DOOMED:
+            self._doomed_on[path] = fact
         if args:
             self.facts[sort, args[0].core].append(fact)
 
@@ -123,7 +127,7 @@ class Ledger:
             at += 1
 
     def take(self, event: Event, path: int) -> None:
-        event.left = self._conditions.without(event.left, self._conditions.either(path, self.dead))
+        event.left = self._conditions.without(self._conditions.without(event.left, path), self.dead)
         self._latest = max(self._latest, event.time if path else 0)
         if event.left == FALSE:
             self._next[event.time - 1] = event.time
@@ -186,10 +190,11 @@ class Ledger:
         """What remains of the paths without those on which the earlier version is undefined."""
         conditions = self._conditions
         path = conditions.without(path, self.dead)
-        for fact in self.facts.get(Sort.DOOMED, ()) if path else ():
+        same = self._doomed_on.get(path)
+        for fact in chain([same] if same else [], self.facts.get(Sort.DOOMED, ())) if path else ():
             self._budget.spend(1)
-            if conditions.both(path, fact.path) and (doomed := self.reached(fact.path, fact.time)):
-                self.dead, path = conditions.either(self.dead, doomed), conditions.without(path, doomed)
+            if shared := conditions.both(path, fact.path):
+                path = conditions.without(path, self.reached(shared, fact.time))
                 if path == FALSE:
                     break
         asked = conditions.variables(path) if path and Sort.REPEATED in self.facts else set()

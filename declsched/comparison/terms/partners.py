@@ -50,6 +50,23 @@ class Partners:
             )
         return chosen
 
+    def of_needless(
+        self,
+        evidence: Evidence,
+        loop: Loop,
+        header: int,
+        starts: dict[int, Term],
+        path: int,
+        taken: set[Term],
+    ) -> dict[int, Term]:
+        """That a phi is needless may show in the later version only, once what it takes has left the loop."""
+        chosen: dict[int, Term] = {}
+        offers = {symbol: start for symbol, start in loop.entry.phis.items() if symbol not in taken}
+        if starts and offers:
+            self._choose(evidence, loop, header, starts, offers, path, chosen)
+            self.doubts += [(0, pair) for pair in chosen.items()]
+        return chosen
+
     def _choose(
         self,
         evidence: Evidence,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from contextlib import suppress
 
 from declsched.analysis.memory import Memory
@@ -16,8 +17,10 @@ from declsched.comparison.terms.ledger import Ledger
 from declsched.comparison.terms.partners import Partners
 from declsched.comparison.terms.stores import Stores
 from declsched.comparison.terms.values import Terms
-from declsched.ir.meaning import Object, Op, Storage
+from declsched.ir.meaning import Object, Op, Storage, Trait
+from declsched.ir.model import ENTRY
 
+_MOST_LIFTS = 40
 _MOST_RUNS = 8
 _MOST_BLIND_RUNS = 2
 
@@ -31,6 +34,42 @@ def prove(old: Graph, new: Graph) -> None:
         raise Unrelated("it claims more of itself than it did in the earlier file")
     if len(old.loops) != len(new.loops):
         old, new = Graph(before, joins_headers=True), Graph(after, joins_headers=True)
+    try:
+        _attempt(old, new)
+    except Unrelated as failure:
+        lifts = _sunk_into_headers(old, new)
+        if not lifts:
+            raise
+        try:
+            _attempt(old, Graph(after, lifts=lifts))
+        except Unrelated:
+            raise failure from None
+
+
+def _sunk_into_headers(old: Graph, new: Graph) -> dict[int, int]:
+    """How many nodes at the top of each later header seem to have stood before the loop and at its end."""
+    lifts: dict[int, int] = {}
+    for earlier, later in zip(old.loops, new.loops, strict=False):
+        body, count = new.blocks[later].body, 0
+        tails = [
+            Counter(old.operations[node].op for node in old.blocks[pred].body) for pred in old.preds[earlier]
+        ]
+        for operation in (
+            new.operations[node] for node in body[: max(len(body) - len(old.blocks[earlier].body), 0)]
+        ):
+            if sum(tail[operation.op] > 0 for tail in tails) < 2 or operation.traits & Trait.CONVERGENT:
+                break
+            count += 1
+            for tail in tails:
+                tail[operation.op] -= 1
+        is_plain = later < len(new.version.function.blocks) and not any(
+            new.operations[phi].promises for phi in new.blocks[later].phis
+        )
+        lifts.update([(later, count)] * (count > 0 and is_plain and later != ENTRY))
+    return lifts if len(lifts) <= _MOST_LIFTS else {}
+
+
+def _attempt(old: Graph, new: Graph) -> None:
     for threads_gates in (True, False):
         with suppress(OverBudget):
             return _run(old, new, threads_gates)

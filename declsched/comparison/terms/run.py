@@ -34,8 +34,8 @@ class Run(Steps, ABC):
         self._again: dict[int, int] = {}  # the paths that go round each loop
 
     @abstractmethod
-    def enter(self, header: int, phis: dict[int, Term]) -> None:
-        """Sets the values of a loop's phis, `memory`, and `loops[header]`."""
+    def enter(self, header: int, phis: dict[int, Term], needless: dict[int, Term]) -> None:
+        """Sets the values of a loop's phis, `memory`, and `loops[header]`. Needless phis may be left without."""
 
     @abstractmethod
     def repeat(self, node: int | None, header: int, phis: dict[int, Term]) -> None: ...
@@ -73,19 +73,18 @@ class Run(Steps, ABC):
     def _enter(self, header: int, phis: dict[int, Term]) -> None:
         """A phi that never changes is its first value, and phis that always take the same values are one."""
         graph, firsts, twins = self.graph, dict[Hashable, int](), dict[int, int]()
-        members, fixed = set(graph.loops[header]), dict[int, Term]()
+        members = set(graph.loops[header])
         inner = {phi: incoming for block in members for phi, incoming in graph.blocks[block].phis.items()}
         for phi, start in phis.items():
             again = [value for pred, value in graph.blocks[header].phis[phi].items() if pred in members]
-            if self._never_changes(phi, start, again, inner):
-                fixed[phi] = start
-            else:
+            if not self._never_changes(phi, start, again, inner):
                 twins[phi] = firsts.setdefault(
                     (start, *(None if each == phi else each for each in again)), phi
                 )
-        self.enter(header, {phi: phis[phi] for phi in firsts.values()})
-        self.values.update(fixed)
-        self.values.update((phi, self.values[first]) for phi, first in twins.items() if self.path)
+        needed = {phi: phis[phi] for phi in firsts.values()}
+        self.enter(header, needed, {phi: start for phi, start in phis.items() if phi not in needed})
+        for phi, start in phis.items() if self.path else ():
+            self.values.setdefault(phi, self.values[twins[phi]] if phi in twins else start)
 
     def _never_changes(
         self, phi: int, start: Term, again: list[Operand], inner: dict[int, dict[int, Operand]]

@@ -116,13 +116,16 @@ def ourselves(count, _):
             for (number, task, _), judged in zip(
                 runs, judge_all([(data, task(data).to_bytes()) for _, task, data in runs]), strict=True
             ):
-                fates[judged.fate] += 1
+                fates[judged.fate] += not is_unscheduled or judged.fate == "failed"
                 if judged.signature or judged.mishap:
                     print(
                         f"  {task.__name__}, {format} program {number}: {judged.signature or judged.mishap}"
                     )
     figure(f"solve and repair, {count:,} programs: failures", fates["failed"], at_most=0)
-    figure(f"solve and repair, {count:,} programs: per cent proved", 100 * fates["passed"] / fates.total())
+    figure(
+        f"solve and repair, {count:,} programs: per cent proved, of those with a schedule",
+        100 * fates["passed"] / fates.total(),
+    )
 
 
 def main(arguments):

@@ -58,7 +58,7 @@ class _Habits(NamedTuple):
             rng.choice([0, 0.15, 0.3, 0.6]),
             rng.choice([0.5, 1, 1]),
             rng.choice([(1, 2, 3, 4), (0, 1, 2), (2,)]),
-            rng.random() < 0.6,
+            rng.random() < 0.7,
         )
 
 
@@ -83,7 +83,7 @@ class Flesher:
         self._local = self.add(Op.LOCAL) if rng.random() < 0.25 else None
         if self._local is not None:
             self.add(Op.STORE, self._local, self._parameters[0])
-        self._statements = [self._accumulate] * 3 + [self._invariant, self._choose, self._late_value]
+        self._statements = [self._accumulate, self._invariant] * 2 + [self._choose, self._late_value]
         self._statements += [self._load, self._store, self._spoilt_load] * (not is_helper)
         self._statements += [self._call] * (3 * has_helper) + [self._share] * (rng.random() < 0.2)
 
@@ -201,7 +201,7 @@ class Flesher:
         inherited = self._ends.get(above, self._ends.get(ENTRY, self._scope))
         self._scope = scope = inherited.copy()
         joins = 0 if self._is_bare(block) else len(flow.preds[block])
-        for which, chance in enumerate((0.9, 0.35) if joins > 1 else (0.05,) * joins):
+        for which, chance in enumerate((0.9, 0.35) if joins > 1 else (0.1,) * joins):
             if rng.random() < chance:
                 scope.sums[which] = self.add(Op.PHI)
                 self._phis.append((scope.sums[which], which))

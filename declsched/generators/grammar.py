@@ -26,7 +26,7 @@ class _Grammar:
 
     def __init__(self, rng: Random, size: int) -> None:
         self._rng, self._size = rng, size
-        self._oddness = rng.choice([0.05, 0.3, 0.5, 0.6])  # how often it does what no source language would
+        self._oddness = rng.choice([0.1, 0.4, 0.6, 0.6])  # how often it does what no source language would
         self._leaving = rng.choice(
             [0.1, 0.3, 0.6]
         )  # how often a body ends in a break, a continue or a return

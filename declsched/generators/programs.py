@@ -87,7 +87,7 @@ def _graph(series: Series, number: int, rng: Random) -> Function:
     if rng.random() < _SOLVED_SHARE:
         graph = solver.all_graphs(_SOLVED_SIZE).draw(rng)
     else:
-        graph = grammar.structured_graph(rng, rng.randint(3, 14))
+        graph = grammar.structured_graph(rng, rng.randint(4, 16))
     return (
         graph
         if workbench_for(series.format).needs_structure or rng.random() < 0.5
@@ -103,7 +103,7 @@ def _laid_out(graph: Function, rng: Random, keeps_dead_blocks: bool) -> Function
     last = len(rank)
     rank = [
         rng.uniform(0, last)
-        if fate < (0.25 if block in live else 0.5)
+        if fate < (0.35 if block in live else 0.6)
         else place + last * (block not in structural)
         for block, place in enumerate(rank)
     ]

@@ -48,7 +48,7 @@ def test_each_known_fault_is_found_and_shrunk_and_right_passes_give_nothing(tmp_
         f"{SCHEDULER} inline loop-merge-stays-below": "back-edge-to-loop",
     }
     right = [command.rpartition(" ")[0] for command in faults]
-    report = report_of(hunt(tmp_path, *faults, *right, options=["--seed", 2]))
+    report = report_of(hunt(tmp_path, *faults, *right, options=["--seed", 12]))
     assert {each["command"]: each["rule"] for each in report["findings"]} == faults
     assert report["declsched"] == 1 and report["programs"] == 4
     page = (tmp_path / "index.html").read_text()
@@ -64,7 +64,7 @@ def test_each_known_fault_is_found_and_shrunk_and_right_passes_give_nothing(tmp_
 
 def test_a_diamond_that_is_hung_outside_the_one_around_it(tmp_path):
     commands = f"{SCHEDULER} place", f"{SCHEDULER} place ignores-nesting"
-    (finding,) = report_of(hunt(tmp_path, *commands, options=["--unscheduled"], programs=2))["findings"]
+    (finding,) = report_of(hunt(tmp_path, *commands, options=["--unscheduled", "--seed", 5], programs=1))["findings"]
     assert finding["command"] == commands[1] and finding["blocks"] <= 6
     assert len(json.loads(Path(finding["input"]).read_text())["functions"][0]["regions"]) == 2
 

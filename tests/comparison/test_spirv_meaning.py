@@ -210,6 +210,15 @@ def test_a_nameless_function_that_is_gone_does_not_shift_the_others():
     assert "wrong" not in verdicts(before, spirv_opt(before, "--eliminate-dead-functions", "--compact-ids"))
 
 
+def test_an_inlined_trap_is_not_blamed_on_the_inliner():
+    callee = b"%giving = OpTypeFunction %uint\n%main ="
+    body = b"%ratio = OpFunction %uint None %giving\n%l = OpLabel\n%q = OpUDiv %uint %u3 %u0\nOpReturnValue %q\nOpFunctionEnd\n"
+    before = assemble(
+        module(top=f"%x = OpFunctionCall %uint %ratio; {KEEP}").replace(b"%main =", callee) + body
+    )
+    assert verdicts(before, spirv_opt(before, "--inline-entry-points-exhaustive"))[0] == "undecided"
+
+
 SSA = ("--ssa-rewrite", "--eliminate-dead-code-aggressive")
 LICM = "--loop-invariant-code-motion"
 

@@ -2,6 +2,7 @@
 
 import random
 import re
+import sys
 from collections import Counter
 
 import declsched
@@ -12,6 +13,7 @@ from tests.kit.outside import (
     compile_glsl,
     disassemble,
     random_shader,
+    shared,
     spirv_opt,
     spirv_val,
 )
@@ -257,7 +259,7 @@ def verdict_on(before, after):
     return next(each for each in ("wrong", "undecided", "proved", "unchanged") if each in verdicts)
 
 
-def mutant_trial(seed, count, folder, on_unsound=lambda before, mutant: None):
+def mutant_trial(seed, count, folder):
     """Counts (whether it is about aliasing, whether lavapipe saw a difference, the verdict)."""
     before, after = pass_output(seed, folder)
     mutants = list(valid_mutants(after, range(1000 * seed, 1000 * seed + count)))
@@ -266,7 +268,22 @@ def mutant_trial(seed, count, folder, on_unsound=lambda before, mutant: None):
     for (kind, mutant), digest in zip(mutants, digests, strict=True):
         if digest is not None and expected is not None:
             verdict = verdict_on(before, mutant)
-            tally[kind in ALIASING, digest != expected, verdict] += 1
-            if digest != expected and verdict in ("proved", "unchanged"):
-                on_unsound(before, mutant)
+            differs = digest != expected
+            if differs and verdict in ("proved", "unchanged"):
+                differs = _differ_when_alone([before, mutant], folder)
+            tally[kind in ALIASING, differs, verdict] += 1
     return tally
+
+
+def _differ_when_alone(modules, folder):
+    """With one invocation in each workgroup. In a wider one, lavapipe can lose a value that was loaded in a loop."""
+    paths = [folder / f"alone{number}.spv" for number in range(len(modules))]
+    for path, module in zip(paths, modules, strict=True):
+        text = re.sub(".*BuiltIn WorkgroupSize", "", disassemble(module)).replace(
+            "LocalSize 64", "LocalSize 1"
+        )
+        path.write_bytes(assemble(text, "spv1.3"))
+    return (
+        call(sys.executable, shared("tools/run_compute.py"), "--groups", 64, *paths, check=False).returncode
+        != 0
+    )

@@ -153,7 +153,7 @@ class Evidence(Memories):
             yield holds
             if value.type is BOOL and op in (Op.AND, Op.OR) and not allows_undefined:
                 yield self._defined_by_one_side(value, care)
-        if value.number >= self._earlier.term_count:
+        if value.number >= self._earlier.term_count and not self._lifts:
             for sort in (Sort.DEFINED, Sort.TESTED)[: 1 + allows_undefined]:
                 fits = lambda fact: is_like(fact.args[0], value)  # noqa: E731
                 yield self._gathered(

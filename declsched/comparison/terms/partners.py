@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from functools import cached_property
+from itertools import islice
 
 from declsched.comparison.graph import Graph
 from declsched.comparison.terms.earlier import Earlier
@@ -16,6 +17,7 @@ from declsched.comparison.terms.values import MEMORY, PROMISE, SYMBOL, Term
 from declsched.ir.meaning import Op, Operand
 
 _LARGEST_SKETCH = 16
+_MOST_HARD_LOOKS = 3
 _MOST_EXPRESSIONS = 400
 
 
@@ -80,6 +82,7 @@ class Partners:
         by_core: dict[Term, list[Term]] = defaultdict(list)
         for partner, start in offers.items():
             by_core[start.core].append(partner)
+        plain = {start.core for start in starts.values()}
         is_first, pairs = offers is loop.entry.phis, []
 
         def fitting(phi: int, partners: Iterator[Term] | list[Term]) -> list[Term]:
@@ -99,7 +102,15 @@ class Partners:
             for effort in (Effort.SHAPE, Effort.CASES):
                 if all(each is start for each in partners):
                     evidence.effort = effort
-                    partners = fitting(phi, (each for each in offers if each is not start)) + partners
+                    # An offer that another phi takes as it stands is seldom worth the harder look.
+                    others: Iterator[Term] = (
+                        each for each in offers if each is not start and each.type is start.type
+                    )
+                    if effort is Effort.CASES:
+                        others = islice(
+                            (each for each in others if offers[each].core not in plain), _MOST_HARD_LOOKS
+                        )
+                    partners = fitting(phi, others) + partners
             evidence.effort = Effort.SHAPE
             rated = [
                 (self._likeness(loop, header, phi, each) if len(partners) > 1 or is_first else 0, each)

@@ -20,6 +20,7 @@ from declsched.support.text import Source, clipped
 
 _MAGIC = 0x07230203
 _WORD = 2**32
+_WIDEST = 4096  # bits of a number
 _FLOATS = {16: ("e", "H", 10), 32: ("f", "I", 23), 64: ("d", "Q", 52)}  # two `struct` codes, and the fraction
 _BEYOND_FINITE = re.compile(r"(-?)0x1(?:\.([0-9a-f]*))?p\+?(\d+)", re.IGNORECASE)
 
@@ -61,6 +62,8 @@ class _Number(NamedTuple):
     is_signed: bool = False
 
     def words(self, token: str) -> list[int]:
+        if self.bits > _WIDEST:
+            raise ValueError(token)
         value = self._float_bits(token) if self.is_float else _integer(token)
         if self.is_signed and self.bits < 32 and value >> self.bits == 0 and value >> self.bits - 1:
             value -= 1 << self.bits

@@ -186,6 +186,7 @@ def test_moves_and_deletions(before, after, expected):
         (b"OpDecorate %d NoContraction", b"OpDecorate %d NoContraction\nOpDecorate %d RelaxedPrecision"),
         (b"OpDecorate %d NoContraction", b"OpDecorate %d NoContraction\nOpDecorate %x NoUnsignedWrap"),
         (b"OpDecorate %d NoContraction", b"OpDecorate %d NoContraction\nOpDecorate %two !9999"),
+        (b"%y = OpLoad %uint %b", b"%y = OpLoad %uint %b %u1"),
         (b"%void = ", b"OpSamplerImageAddressingModeNV 64\n%void = "),
     ],
 )

@@ -44,7 +44,7 @@ class Accesses(Values):
         declared = self._module.type_of(pointer)
         if declared is None or declared.op != "OpTypePointer":
             return self._has_volatile
-        return not self._is_steady(pointer) or declared.ids[0] in self._declarations.volatile_types
+        return not self._is_steady(pointer) or not self._declarations.volatile_types.isdisjoint(declared.ids)
 
     def _is_relaxed(self, pointer: str) -> bool:
         definitions = self._module.definitions

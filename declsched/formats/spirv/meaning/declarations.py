@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
+from functools import cache
+from itertools import takewhile
 
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.assembler import Encoder
@@ -73,7 +76,7 @@ class Declarations:
     def _words(self, each: Instruction) -> Words | None:
         if not each.is_understood:
             return None
-        if self._encoder is None or len(each.operands) == len(each.ids):
+        if self._encoder is None or len(each.operands) == len(each.ids) <= _leading_ids(each.op):
             return tuple(each.operands)
         return self._encoder.operands(each)
 
@@ -214,6 +217,14 @@ class Declarations:
             if all(part and part.type is kind.part(at) for at, part in enumerate(parts)):
                 return Operation(Op.BUILD, kind, tuple(filter(None, parts)))
         return None
+
+
+@cache
+def _leading_ids(op: str) -> int:
+    """How many operands may be ids before the first literal. Those need no encoding."""
+    kinds = [kind for kind in grammar.INSTRUCTIONS[grammar.OPCODES[op]][1].split() if kind != "r"]
+    leading = list(takewhile(lambda kind: kind.rstrip("?*") in ("t", "i"), kinds))
+    return sys.maxsize if "i*" in leading else len(leading)
 
 
 def _position(instruction: Instruction) -> int:

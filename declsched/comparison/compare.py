@@ -25,7 +25,11 @@ def compare(before: Version, after: Version) -> Outcome:
     violations = findings.of_pins(list(unpinned(before.function, after.function)))
     verdict, warnings = Relation.UNCHANGED, list[Violation]()
     if not _is_unchanged(before, after):
-        found, warnings = _faults(before, after, findings)
+        try:
+            found, warnings = _faults(before, after, findings)
+        except RecursionError:
+            too_deep = Unrelated("a constant or a type in it is nested too deeply")
+            found, warnings = [], [findings.doubt(too_deep, is_move=False)]
         verdict, violations = Relation.UNDECIDED if warnings else Relation.PROVED, violations + found
     if violations:
         return Outcome(Status.INVALID, violations, verdict=Relation.WRONG)
@@ -52,10 +56,6 @@ def _faults(before: Version, after: Version, findings: Findings) -> tuple[list[V
             )
             return [], [findings.doubt(stop, is_move=False)]
         return _witnessed(graphs[0], graphs[1], failure, findings)
-    except RecursionError:
-        return [], [
-            findings.doubt(Unrelated("a constant or a type in it is nested too deeply"), is_move=False)
-        ]
     return [], []
 
 

@@ -68,6 +68,8 @@ RIGHT = {
     "a phi that now never changes": "%f = load i32, ptr @g; +%w = load i32, ptr @g;"
     + LOOP.format("%v = phi i32 [%f, %entry], [%w, %l]; store i32 %v, ptr @h; -%w = load i32, ptr @g")
     + "ret i32 0",
+    "a pair that is put together again": "%w = load {i32, i32}, ptr %p; -%a = extractvalue {i32, i32} %w, 0; -%b = extractvalue {i32, i32} %w, 1;"
+    "-%s = insertvalue {i32, i32} poison, i32 %a, 0; -%t = insertvalue {i32, i32} %s, i32 %b, 1; -store {i32, i32} %t, ptr %q; +store {i32, i32} %w, ptr %q; ret i32 0",
     "regrouped sums": "-%s = add i32 %x, 1; -%v = add i32 %s, %y; +%s = add i32 %y, 1; +%v = add i32 %s, %x; ret i32 %v",
     "a branch to unreachable": "-br i1 %c, label %a, label %e; -a:; -unreachable; -e:; +%t = xor i1 %c, true; +call void @llvm.assume(i1 %t); ret i32 0",
     "an invoke that only throws on": "+call void @use(i32 0); -invoke void @use(i32 0) to label %e unwind label %a; -a:; -%l = landingpad {ptr, i32} cleanup; -resume {ptr, i32} %l; -e:; ret i32 0",

@@ -10,7 +10,8 @@ import z3
 from declsched.comparison.scalars import ARITHMETIC, CASTS, COMPARISONS, DIVISIONS, SHIFTS
 from declsched.comparison.terms.conditions import FALSE, TRUE
 from declsched.comparison.terms.refinement import Effort, Refinement
-from declsched.comparison.terms.values import CONSTANT, GATE, PROMISE, SELECT, UNDEFINED, Term
+from declsched.comparison.terms.term import Term
+from declsched.comparison.terms.values import CONSTANT, GATE, PROMISE, SELECT, UNDEFINED
 from declsched.ir.meaning import Op
 from declsched.ir.meaning_types import BOOL, Kind
 

@@ -14,7 +14,8 @@ from declsched.comparison.terms.ledger import Event, Ledger, Loop, Sort
 from declsched.comparison.terms.run import ENTER, REPEAT, Run
 from declsched.comparison.terms.steps import WAY, has_own_result
 from declsched.comparison.terms.stores import Stores
-from declsched.comparison.terms.values import GATE, PROMISE, Term, is_negation
+from declsched.comparison.terms.term import Term, is_negation
+from declsched.comparison.terms.values import GATE, PROMISE
 from declsched.ir.meaning import NOTHING, Access, Op, Operand, Operation, Reach, Trait
 from declsched.ir.meaning_types import BOOL, Kind
 

@@ -13,17 +13,8 @@ from declsched.comparison.terms.earlier import Earlier
 from declsched.comparison.terms.ledger import Fact, Sort
 from declsched.comparison.terms.memories import Memories
 from declsched.comparison.terms.refinement import Effort
-from declsched.comparison.terms.values import (
-    CONSTANT,
-    GATE,
-    OFFSET,
-    POISON,
-    PROMISE,
-    SELECT,
-    UNDEFINED,
-    Term,
-    is_negation,
-)
+from declsched.comparison.terms.term import Term, is_negation
+from declsched.comparison.terms.values import CONSTANT, GATE, OFFSET, POISON, PROMISE, SELECT, UNDEFINED
 from declsched.ir.meaning import Op
 from declsched.ir.meaning_types import BOOL, Kind
 

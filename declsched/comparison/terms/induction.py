@@ -13,8 +13,8 @@ from declsched.comparison.terms.ledger import Cell, Event, Loop
 from declsched.comparison.terms.memories import View, bare
 from declsched.comparison.terms.refinement import Effort
 from declsched.comparison.terms.run import ENTER, REPEAT
+from declsched.comparison.terms.term import Term
 from declsched.comparison.terms.trips import at_edge
-from declsched.comparison.terms.values import Term
 
 _MOST_STALE_CELLS = 64
 

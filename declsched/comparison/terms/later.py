@@ -19,7 +19,8 @@ from declsched.comparison.terms.refinement import Effort
 from declsched.comparison.terms.run import ENTER, Run
 from declsched.comparison.terms.safety import Safety
 from declsched.comparison.terms.steps import WAY
-from declsched.comparison.terms.values import GATE, Term
+from declsched.comparison.terms.term import Term
+from declsched.comparison.terms.values import GATE
 from declsched.ir.meaning import Object, Op, Operand, Operation, Reach, Trait
 from declsched.ir.meaning_types import Kind
 

@@ -13,7 +13,8 @@ from operator import attrgetter
 from declsched.analysis.memory import NO_MEMORY
 from declsched.analysis.memory_overlap import Footprint, Location, Overlap
 from declsched.comparison.terms.conditions import FALSE
-from declsched.comparison.terms.values import Term, Terms
+from declsched.comparison.terms.term import Term
+from declsched.comparison.terms.values import Terms
 from declsched.ir.meaning import Access, Op, Operation, Trait
 from declsched.ir.meaning_types import Type
 

@@ -11,7 +11,8 @@ from declsched.comparison.terms.conditions import FALSE, TRUE
 from declsched.comparison.terms.ledger import Cell, Event
 from declsched.comparison.terms.refinement import Effort, Refinement
 from declsched.comparison.terms.stores import STORE
-from declsched.comparison.terms.values import CHANGED, GATE, Term
+from declsched.comparison.terms.term import Term
+from declsched.comparison.terms.values import CHANGED, GATE
 from declsched.ir.meaning import Object, Op, Storage
 
 

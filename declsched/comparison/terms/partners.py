@@ -12,8 +12,9 @@ from declsched.comparison.terms.earlier import Earlier
 from declsched.comparison.terms.evidence import Evidence
 from declsched.comparison.terms.ledger import Cell, Loop
 from declsched.comparison.terms.refinement import Effort
+from declsched.comparison.terms.term import Term
 from declsched.comparison.terms.trips import at_edge
-from declsched.comparison.terms.values import MEMORY, PROMISE, SYMBOL, Term
+from declsched.comparison.terms.values import MEMORY, PROMISE, SYMBOL
 from declsched.ir.meaning import Op, Operand
 
 _LARGEST_SKETCH = 16

@@ -17,6 +17,7 @@ from declsched.comparison.terms.budget import DEEPEST, TooDeep
 from declsched.comparison.terms.conditions import FALSE, TRUE
 from declsched.comparison.terms.ledger import Loop
 from declsched.comparison.terms.stores import LOAD, Stores
+from declsched.comparison.terms.term import Term
 from declsched.comparison.terms.values import (
     COMMUTING,
     COMPANY,
@@ -29,7 +30,6 @@ from declsched.comparison.terms.values import (
     SELECT,
     SYMBOL,
     UNDEFINED,
-    Term,
 )
 from declsched.ir.meaning import NO_CLAIMS, Claims, Op
 from declsched.ir.meaning_types import BOOL, Kind

@@ -12,7 +12,7 @@ from declsched.comparison.terms.conditions import FALSE, TRUE
 from declsched.comparison.terms.ledger import Event
 from declsched.comparison.terms.steps import WAY, Steps, is_event
 from declsched.comparison.terms.stores import Stores
-from declsched.comparison.terms.values import Term
+from declsched.comparison.terms.term import Term
 from declsched.ir.meaning import Op, Operand, Operation, Trait
 from declsched.ir.model import ENTRY
 

@@ -12,14 +12,9 @@ from declsched.comparison.scalars import DIVISIONS, follow_from
 from declsched.comparison.terms.conditions import FALSE, TRUE
 from declsched.comparison.terms.evidence import Evidence
 from declsched.comparison.terms.ledger import Event, Fact, Sort
+from declsched.comparison.terms.term import Term
 from declsched.comparison.terms.trips import at_edge
-from declsched.comparison.terms.values import (
-    CONSTANT,
-    GATE,
-    OFFSET,
-    SELECT,
-    Term,
-)
+from declsched.comparison.terms.values import CONSTANT, GATE, OFFSET, SELECT
 from declsched.ir.meaning import Op, Operation, Storage, Trait
 from declsched.ir.meaning_types import Kind
 

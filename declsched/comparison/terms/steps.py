@@ -14,7 +14,8 @@ from declsched.comparison.scalars import DIVISIONS
 from declsched.comparison.terms.conditions import FALSE, TRUE
 from declsched.comparison.terms.ledger import Event, Loop
 from declsched.comparison.terms.stores import Stores
-from declsched.comparison.terms.values import COMPANY, CONSTANT, Term
+from declsched.comparison.terms.term import Term
+from declsched.comparison.terms.values import COMPANY, CONSTANT
 from declsched.ir import meaning_types as types
 from declsched.ir.meaning import Object, Op, Operand, Operation, Trait
 from declsched.ir.meaning_types import BOOL, Kind

@@ -15,6 +15,7 @@ from declsched.analysis.memory_overlap import (
     Roots,
     is_constant,
 )
+from declsched.comparison.terms.term import Term
 from declsched.comparison.terms.values import (
     CHANGED,
     CONSTANT,
@@ -23,7 +24,6 @@ from declsched.comparison.terms.values import (
     OFFSET,
     PROMISE,
     UNDEFINED,
-    Term,
     Terms,
 )
 from declsched.ir import meaning_types as types

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from declsched.comparison.terms.ledger import Event
 from declsched.comparison.terms.stores import LOAD, Stores
-from declsched.comparison.terms.values import COMPANY, GATE, SYMBOL, Term
+from declsched.comparison.terms.term import Term
+from declsched.comparison.terms.values import COMPANY, GATE, SYMBOL
 
 _DEEPEST = 12
 

@@ -15,6 +15,7 @@ from declsched.comparison import scalars
 from declsched.comparison.scalars import ARITHMETIC, CASTS, COMPARISONS, DIVISIONS, SHIFTS
 from declsched.comparison.terms.budget import Budget
 from declsched.comparison.terms.conditions import FALSE, TRUE, Conditions
+from declsched.comparison.terms.term import Term, is_negation, reassembled
 from declsched.ir import meaning_types as types
 from declsched.ir.meaning import NO_CLAIMS, Claims, Op, Step
 from declsched.ir.meaning_types import BOOL, Kind, Type
@@ -53,22 +54,6 @@ _ONLY_POISON = frozenset(
 _MOST_ARMS = 12  # of a gate whose constants are compared one by one
 _DEEPEST_LOGIC = 24
 _INDEX = types.integer(64)
-
-
-class Term:
-    __slots__ = ("args", "birth", "core", "detail", "flags", "number", "op", "roots", "type")
-    op: str
-    type: Type
-    args: tuple[Term, ...]
-    detail: Any
-    flags: Any  # promises, or the Access of a load or a store
-    core: Term
-    number: int
-    birth: int  # the latest event that it depends on
-    roots: Roots  # of a pointer
-
-    def __repr__(self) -> str:
-        return f"{self.op}#{self.number}"
 
 
 class Terms:
@@ -225,6 +210,8 @@ class Terms:
             return self.make(op, kind, (args[0].args[0], args[2], args[1]), detail, flags)
         if op is SELECT and args[0].op is CONSTANT and not flags:
             return args[1 if args[0].detail else 2]
+        if op is Op.INSERT and not flags:
+            return reassembled(kind, args, detail)
         if op is Op.EXTRACT:
             return self._extracted(args[0], detail)
         if op is Op.BUILD and all(arg.op is CONSTANT and not arg.detail for arg in args):
@@ -375,10 +362,6 @@ class Terms:
         condition = self.conditions.variable(term.birth)
         self.atoms[self.conditions.top(condition)] = term
         return condition
-
-
-def is_negation(term: Term) -> bool:
-    return term.op is Op.XOR and term.type is BOOL and term.args[1].op is CONSTANT and not term.flags
 
 
 def _rank(term: Term) -> tuple[bool, int]:

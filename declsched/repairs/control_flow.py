@@ -197,7 +197,7 @@ class ControlFlow:
     def _search(self, is_thorough: bool) -> Iterator[Outcome]:
         """Near the faults, a given merge may serve better than the proposal had it, or get round an obstacle."""
         is_near = _are_few(self._blamed)
-        levels = None if is_thorough else _QUICK_LEVELS
+        levels = None if is_thorough else 1
         if self._best is not None:
             levels = int(is_near and bool(self._function.merges or self._lost_joins))
         elif self._blocked and any(each.cause is Cause.ENTRIES for each in self._blocked.obstacles):

@@ -21,7 +21,7 @@ TWO_ENTRIES = "a: if b c | b: {0} br c | c: {0} if b e | e: ret"
 
 
 def repair(content, *options):
-    ran, result = rewrite("repair", content, *options)
+    ran, result = rewrite("repair", content, "--time-limit", 300, *options)
     return ran.functions[0], result and result.decode()
 
 

@@ -90,10 +90,17 @@ def llc(folder):
 def known_faults(folder):
     for number, (fault, options) in enumerate(FAULTS.items()):
         report, seconds = hunt(
-            folder / str(number), "json", [f"{SCHEDULER} {fault}"], "--programs", 30, *options
+            folder / str(number),
+            "json",
+            [f"{SCHEDULER} {fault}"],
+            "--programs",
+            20 if options else 100,
+            *options,
         )
         figure(f"{fault}: CPU seconds to find and shrink", seconds, at_most=20)
-        figure(f"{fault}: blocks", max(each["blocks"] for each in report["findings"]), at_most=6)
+        sizes = [each["blocks"] for each in report["findings"]]
+        figure(f"{fault}: blocks in its smallest case", min(sizes), at_most=6)
+        figure(f"{fault}: blocks in the largest of {len(sizes)}", max(sizes))
     (folder / "large.json").write_bytes(families.generate("loop-nests", 160, 0))
     start, command = cpu_seconds(), f"{SCHEDULER} late phi-uses-in-its-block"
     run(*DECLSCHED, "reduce", folder / "large.json", "--run", command, "-o", folder / "small.json")

@@ -64,7 +64,9 @@ def test_each_known_fault_is_found_and_shrunk_and_right_passes_give_nothing(tmp_
 
 def test_a_diamond_that_is_hung_outside_the_one_around_it(tmp_path):
     commands = f"{SCHEDULER} place", f"{SCHEDULER} place ignores-nesting"
-    (finding,) = report_of(hunt(tmp_path, *commands, options=["--unscheduled", "--seed", 5], programs=1))["findings"]
+    (finding,) = report_of(hunt(tmp_path, *commands, options=["--unscheduled", "--seed", 11], programs=1))[
+        "findings"
+    ]
     assert finding["command"] == commands[1] and finding["blocks"] <= 6
     assert len(json.loads(Path(finding["input"]).read_text())["functions"][0]["regions"]) == 2
 

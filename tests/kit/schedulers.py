@@ -163,7 +163,8 @@ class Placer:
         if item in self.home:
             return
         if item in self.exits:
-            outside = [each for each in self.behind(item) if item not in self.behind(each)]
+            inside = [each for each in self.behind(item) if item in self.behind(each)]
+            outside = [need for each in inside for need in self.waits_for(each) if need not in inside]
             if FAULT == "ignores-nesting":
                 self.earliest(outside)
                 outside = [

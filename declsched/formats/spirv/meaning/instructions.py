@@ -178,6 +178,9 @@ class Reader(Accesses):
         found = Operation(Op.OPAQUE, kind, operands, detail, traits=Trait.KNOWN)
         if touching := self._touching(each, name, found):
             return touching
+        if op.startswith("OpRayQuery"):  # each invocation has its own
+            anything = unknown(kind, operands, detail)
+            return anything._replace(traits=anything.traits & ~Trait.CONVERGENT)
         effects = node.effects
         if op.startswith("OpImageSparse") and op.endswith(_SPARSE):
             effects = frozenset({Effect.TRAPS})

@@ -84,15 +84,14 @@ def _printed(series: Series, number: int, rng: Random) -> bytes:
 def _graph(series: Series, number: int, rng: Random) -> Function:
     if series.goal is not None:
         return rng.choice(some_graphs(series.goal, f"{series.seed} {number // _SHARING_GRAPHS}"))
-    if rng.random() < _SOLVED_SHARE:
-        graph = solver.all_graphs(_SOLVED_SIZE).draw(rng)
-    else:
-        graph = grammar.structured_graph(rng, rng.randint(4, 16))
-    return (
-        graph
-        if workbench_for(series.format).needs_structure or rng.random() < 0.5
-        else grammar.loosened(graph, rng)
+    is_solved = rng.random() < _SOLVED_SHARE
+    graph = (
+        solver.all_graphs(_SOLVED_SIZE).draw(rng)
+        if is_solved
+        else grammar.structured_graph(rng, rng.randint(4, 16))
     )
+    keeps_structure = workbench_for(series.format).needs_structure or rng.random() < 0.5
+    return graph if keeps_structure else grammar.loosened(graph, rng)
 
 
 def _laid_out(graph: Function, rng: Random, keeps_dead_blocks: bool) -> Function:

@@ -6,6 +6,7 @@ from tests.kit.llvm_pairs import outcome, texts
 from tests.kit.outside import call
 
 LOOP = "br label %l; l: %i = phi i32 [0, %entry], [%j, %l]; {}; %j = add i32 %i, 1; %t = icmp ult i32 %j, %n; br i1 %t, label %l, label %e; e: "
+COUNTED = "br label %l; l: %i = phi i32 [0, %entry], [%j, %b]; %t = icmp ult i32 %i, N; br i1 %t, label %b, label %e; b: {}; %j = add i32 %i, 1; br label %l; e: "
 IF = "br i1 %c, label %a, label %e; a: {}; br label %e; e: "
 BOTH = "br i1 %c, label %a, label %b; a: {}; br label %e; b: {}; br label %e; e: "
 TWO_DOORS = "br i1 %c, label %a, label %b; a: %i = phi i32 [0, %entry], [%l, %b]; {}; %j = add i32 %i, 1; br label %b; b: %k = phi i32 [1, %entry], [%j, %a]; %l = add i32 %k, 2; %t = icmp ult i32 %l, %n; br i1 %t, label %a, label %e; e: "
@@ -70,6 +71,8 @@ RIGHT = {
     + "ret i32 0",
     "a pair that is put together again": "%w = load {i32, i32}, ptr %p; -%a = extractvalue {i32, i32} %w, 0; -%b = extractvalue {i32, i32} %w, 1;"
     "-%s = insertvalue {i32, i32} poison, i32 %a, 0; -%t = insertvalue {i32, i32} %s, i32 %b, 1; -store {i32, i32} %t, ptr %q; +store {i32, i32} %w, ptr %q; ret i32 0",
+    "a load that the first trip makes": lifted("%v = load i32, ptr %p", COUNTED.replace("N", "8"), ""),
+    "regrouped products": "-%s = mul nsw i32 %n, %x; -%v = mul nsw i32 %s, %y; +%s = mul i32 %x, %y; +%v = mul i32 %n, %s; ret i32 %v",
     "regrouped sums": "-%s = add i32 %x, 1; -%v = add i32 %s, %y; +%s = add i32 %y, 1; +%v = add i32 %s, %x; ret i32 %v",
     "a branch to unreachable": "-br i1 %c, label %a, label %e; -a:; -unreachable; -e:; +%t = xor i1 %c, true; +call void @llvm.assume(i1 %t); ret i32 0",
     "an invoke that only throws on": "+call void @use(i32 0); -invoke void @use(i32 0) to label %e unwind label %a; -a:; -%l = landingpad {ptr, i32} cleanup; -resume {ptr, i32} %l; -e:; ret i32 0",
@@ -151,6 +154,9 @@ NEVER_PROVED = {
     "a new attribute": "-call void @take(ptr %p); +call void @take(ptr nonnull %p); ret i32 0",
     "a new claim of a callee": "-call void @use(i32 0); +call void @use(i32 0) nounwind; ret i32 0",
     "leave to reassociate": "%f = sitofp i32 %n to float; -%s = fadd float %f, 1.0; +%s = fadd reassoc float %f, 1.0; %t = fcmp olt float %s, 2.0; br i1 %t, label %a, label %e; a: ret i32 1; e: ret i32 0",
+    "a load that no trip makes": lifted("%v = load i32, ptr %p", COUNTED.replace("N", "0"), ""),
+    "a load that the first trip may make": lifted("%v = load i32, ptr %p", COUNTED.replace("N", "%n"), ""),
+    "regrouped with a flag": "-%s = mul nsw i32 %n, %x; -%v = mul nsw i32 %s, %y; +%s = mul nsw i32 %x, %y; +%v = mul i32 %n, %s; ret i32 %v",
     "a new assumption": "+call void @llvm.assume(i1 %c); ret i32 0",
     "a loop that now has to end": "br label %l; l: -br i1 %c, label %l, label %e; +br i1 %c, label %l, label %e, !llvm.loop !10; e: ret i32 0",
     "a dead loop that need not end": "-br label %l; -l:; -br i1 %c, label %l, label %e; -e:; ret i32 0",

@@ -88,6 +88,8 @@ class Earlier(Run):
             self.ledger.state(Sort.TESTED, (each,), NOTHING, path, node)
             if is_defined and not is_negation(each):
                 self.ledger.state(Sort.DEFINED, (each,), NOTHING, path, node)
+            if self.loop is not None and each.type is BOOL and each.birth == self.loop.entry.time:
+                self.loop.tests.append(each)
             if each.type is not BOOL or len(tests) > _MOST_TESTS:
                 continue
             parts = []

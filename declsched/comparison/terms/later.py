@@ -20,6 +20,7 @@ from declsched.comparison.terms.run import ENTER, Run
 from declsched.comparison.terms.safety import Safety
 from declsched.comparison.terms.steps import WAY
 from declsched.comparison.terms.term import Term
+from declsched.comparison.terms.trips import at_first_trips
 from declsched.comparison.terms.values import GATE
 from declsched.ir.meaning import Object, Op, Operand, Operation, Reach, Trait
 from declsched.ir.meaning_types import Kind
@@ -76,13 +77,16 @@ class Later(Run, ABC):
         return path == FALSE or (most is Effort.ARITHMETIC and self._is_moot(path))
 
     def _ahead_too(self, question: Callable[..., int], *args: Any) -> bool:
-        """For a need, which a fact beyond a loop can meet if that loop has to end."""
+        """For a need, which a fact can meet that lies in the first trip of a loop, or beyond one that has to end."""
         if self._holds(self.path, question, *args, most=Effort.SHAPE):
             return True
-        last = self.ledger.at_last_trips(self.path)
-        return (last != self.path and self._holds(last, question, *args, most=Effort.SHAPE)) or self._holds(
-            self.path, question, *args
-        )
+        for trips in (
+            at_first_trips(self.stores, self.ledger.loops, self.path),
+            self.ledger.at_last_trips(self.path),
+        ):
+            if trips != self.path and self._holds(trips, question, *args, most=Effort.SHAPE):
+                return True
+        return self._holds(self.path, question, *args)
 
     def need_access(self, node: int, operation: Operation, address: Term) -> None:
         if not self._ahead_too(self.evidence.accessible, operation, address):

@@ -54,6 +54,7 @@ class Loop:
     outer: Loop | None
     nodes: dict[Term, int] = field(default_factory=dict)  # for each of its symbols, the phi
     cells: list[Cell] = field(default_factory=list)  # that it stores to, at addresses that never change
+    tests: list[Term] = field(default_factory=list)  # that depend on nothing later than its header
     back_edges: list[Event] = field(default_factory=list)
     demands: set[Hashable] = field(default_factory=set)
     is_quiet: bool = True  # it holds no events but those of loops, and each of these loops has to end

@@ -10,13 +10,13 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from enum import IntEnum
 from typing import Any, TypeVar
 
-from declsched.analysis.memory import signed
 from declsched.analysis.memory_overlap import Footprint
 from declsched.comparison.scalars import ARITHMETIC, follow_from
 from declsched.comparison.terms.budget import DEEPEST, TooDeep
 from declsched.comparison.terms.conditions import FALSE, TRUE
 from declsched.comparison.terms.ledger import Loop
 from declsched.comparison.terms.stores import LOAD, Stores
+from declsched.comparison.terms.sums import REGROUPED, is_not_negative, offsets_of, operands_of, summands
 from declsched.comparison.terms.term import Term
 from declsched.comparison.terms.values import (
     COMMUTING,
@@ -240,12 +240,31 @@ class Refinement(ABC):
                 yield self._unless_poison(
                     self.all_agree(old.args, new.args[::-1], care), new, care, old.flags
                 )
-        if op is OFFSET:
+        if op in REGROUPED and any(arg.op == op for arg in new.args):
+            yield self._regrouped(old, new, care)
+        elif op is OFFSET:
             yield self._of_sums(old, new, care)
         elif op is Op.FCMP and new.detail == "".join(
             each for each in "<=>?" if {"<": ">", ">": "<"}.get(each, each) in old.detail
         ):
             yield self._unless_poison(self.all_agree(old.args, new.args[::-1], care), new, care, old.flags)
+
+    def _regrouped(self, old: Term, new: Term, care: int) -> int:
+        """The same operands in another grouping, which promises nothing."""
+        news = operands_of(new, lambda each: not each.flags)
+        whole = {each.core for each in news}
+        olds, holds = operands_of(old, lambda each: each.core not in whole), TRUE
+        if new.flags or len(olds) != len(news):
+            return FALSE
+        for operand in news:
+            for other in sorted(olds, key=lambda each: each.core is not operand.core):
+                if self.conditions.implies(care, found := self.agree(other, operand, care)):
+                    holds = self.conditions.both(holds, found)
+                    olds.remove(other)
+                    break
+            else:
+                return FALSE
+        return holds
 
     def _of_loads(self, old: Term, new: Term, care: int) -> int:
         """The earlier one may know more of its address, so the later memory is read again through it."""
@@ -262,7 +281,7 @@ class Refinement(ABC):
 
     def _of_sums(self, old: Term, new: Term, care: int) -> int:
         """The same offsets in another order. They keep a promise only if each leads forward."""
-        olds, news = _offsets(old), _offsets(new)
+        olds, news = offsets_of(old), offsets_of(new)
         ends = [
             (i, j)
             for i in range(len(olds))
@@ -271,10 +290,10 @@ class Refinement(ABC):
         ]
         last, other = ends[0] if ends else (len(olds) - 1, len(news) - 1)
         olds, news = olds[: last + 1], news[: other + 1]
-        (distance, parts), (other_distance, others) = _summands(olds), _summands(news)
+        (distance, parts), (other_distance, others) = summands(olds), summands(news)
         promised = frozenset().union(*(each.flags for each in news))
         is_forward = all(
-            _is_not_negative(index) and step.stride >= 0
+            is_not_negative(index) and step.stride >= 0
             for each in (*olds, *news)
             for index, step in zip(each.args[1:], each.detail, strict=True)
         )
@@ -368,34 +387,4 @@ def _shallow_gates(term: Term, depth: int) -> Iterator[Term]:
 def _is_arithmetic(old: Term, new: Term) -> bool:
     return old.type.kind is Kind.INTEGER and any(
         each.op in ARITHMETIC or each.op in (SELECT, CONSTANT) for each in (old, new)
-    )
-
-
-def _offsets(address: Term) -> list[Term]:
-    chain = [address]
-    while chain[-1].args[0].op is OFFSET and len(chain) < 6:
-        chain.append(chain[-1].args[0])
-    return chain
-
-
-def _summands(chain: list[Term]) -> tuple[int, list[tuple[Hashable, Term]]]:
-    pairs = [pair for each in chain for pair in zip(each.detail, each.args[1:], strict=True)]
-    fixed = [(step, index) for step, index in pairs if index.op is CONSTANT and step.limit is None]
-    distance = sum(step.stride * signed(index.detail, index.type.bits) for step, index in fixed)
-    others = [pair for pair in pairs if pair not in fixed]
-    return distance, sorted(others, key=lambda pair: (pair[0].stride, pair[1].core.number))
-
-
-def _is_not_negative(index: Term, depth: int = 4) -> bool:
-    if index.op is CONSTANT:
-        return not index.detail >> (index.type.bits - 1)
-    if index.op is Op.ZEXT or (index.op is Op.LSHR and index.args[1].op is CONSTANT and index.args[1].detail):
-        return True
-    args = (_is_not_negative(arg, depth - 1) for arg in index.args if depth)
-    if index.op is Op.AND:
-        return any(args)
-    return (
-        bool(depth)
-        and (index.op is Op.SEXT or (index.op in (Op.ADD, Op.MUL, Op.SHL) and "nsw" in index.flags))
-        and all(args)
     )

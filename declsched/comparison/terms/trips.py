@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from declsched.comparison.terms.ledger import Event
+from declsched.comparison.terms.ledger import Event, Loop
 from declsched.comparison.terms.stores import LOAD, Stores
 from declsched.comparison.terms.term import Term
-from declsched.comparison.terms.values import COMPANY, GATE, SYMBOL
+from declsched.comparison.terms.values import COMPANY, CONSTANT, GATE, SYMBOL
 
 _DEEPEST = 12
 
@@ -41,3 +41,19 @@ def at_edge(stores: Stores, term: Term, edge: Event) -> Term | None:
         return done[each]
 
     return replaced(term, 0)
+
+
+def at_first_trips(stores: Stores, loops: list[Loop], path: int) -> int:
+    """With each test of the loops ahead decided as their first trips decide it. What those reach is sure to run."""
+    terms = stores.terms
+    for loop in loops:
+        terms.budget.spend(1)
+        for test in (
+            loop.tests
+            if loop.entry.left == loop.entry.path and terms.conditions.both(path, loop.entry.path)
+            else ()
+        ):
+            first = at_edge(stores, test, loop.entry)
+            if first is not None and first.op is CONSTANT:
+                path = terms.conditions.both(path, terms.truth(test) ^ (not first.detail))
+    return path

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import gc
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import PurePath
 from pkgutil import resolve_name
@@ -14,6 +11,7 @@ from typing import NamedTuple
 from declsched.analysis.flow import Flow
 from declsched.formats.document import Document
 from declsched.ir.model import Dialect, Function, Ref
+from declsched.support.collector import collector_paused
 from declsched.support.errors import InputError
 from declsched.support.limits import MAX_BLOCKS, MAX_NESTING, MAX_NODES
 from declsched.support.text import Source
@@ -86,7 +84,7 @@ _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 def read(data: bytes, name: str = "", format: Format | None = None, phase: str | None = None) -> Document:
     """Tells the format by the content, and failing that by the extension of `name`."""
-    with _collector_paused():
+    with collector_paused():
         document = _read(data, EXTENSIONS.get(PurePath(name).suffix.lower()), format, phase)
     if phase is not None and not _FORMATS[Format(document.format)].has_phases:
         raise InputError("only a V8 trace has phases to choose from")
@@ -97,18 +95,6 @@ def read(data: bytes, name: str = "", format: Format | None = None, phase: str |
             place = document.locate(index, Ref("function", index))
             raise InputError(f"function '{function.name}': {error.cause}", place and place.line) from None
     return document
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A reader makes many objects and frees next to none, so each collection would scan them all for nothing."""
-    if was_running := gc.isenabled():  # if not, another thread may be about to start it again
-        gc.disable()
-    try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()
 
 
 def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase: str | None) -> Document:

@@ -6,7 +6,10 @@ Needs what .ci/run installs, and npm, valgrind, fonts-dejavu-core and ../shared.
 import subprocess
 import sys
 
-PARTS = "speed readers scale spirv floating llvm machine_code gaps solvers open_problem".split()
+PARTS = [
+    *"speed readers scale open_problem solvers spirv floating llvm placements machine_code motion gaps".split(),
+    *"llvm_passes llvm_mutants compare_spirv compare_scale hunt structuring".split(),
+]
 
 
 def main(names):

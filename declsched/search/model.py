@@ -139,6 +139,8 @@ class Model:
             node: min(space.slots[node], key=lambda b: [price(node, b) for price in prices]) for node in nodes
         }
         for node, block in best.items():
+            if not all(space.tree.is_ancestor(block, slot) for slot in space.needed(node)):
+                return False
             for need in (need for need in ranges.needs[node] if need in best):
                 gate = ranges.gate(node, need)
                 if not space.tree.is_ancestor(best[need], block) and (

@@ -41,10 +41,12 @@ class Space:
 
     def needed(self, node: int) -> list[int]:
         """The slots in which a node has to be available, whatever is chosen."""
-        if node not in self.copied:
-            return [] if node in self.ranges.loose else self.slots[node][-1:]
-        placed = (b for user in self._free_users(node) for b in self.homes[user] if b in self.tree)
-        return sorted({self.serving(node, block) for block in (*self.ranges.pinned_uses[node], *placed)})
+        uses = [block for user in self._free_users(node) for block in self.homes[user] if block in self.tree]
+        if node in self.copied:
+            uses += self.ranges.pinned_uses[node]
+        elif node not in self.ranges.loose:
+            uses += self.slots[node][-1:]
+        return sorted({self.serving(node, block) for block in uses})
 
     def _free_users(self, node: int) -> list[int]:
         ranges = self.ranges

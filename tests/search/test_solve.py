@@ -181,3 +181,14 @@ def test_where_knows_of_unpinned_reads_and_of_copies():
     unpinned = legal("step", "--unpin")
     assert unpinned["best"] == "%loop_preheader" and "%gain, which would see" in unpinned["reasons"]["%entry"]
     assert set(legal("last", "--clone")["legal"]) - set(legal("last")["legal"]) >= {"%empty", "%single"}
+
+
+def test_an_unused_node_with_one_block_left_still_holds_its_input_above_it():
+    text = sched(
+        "block a -> l\nu = use(w)\nblock l -> l\nw = store(x) below=a effects=writes\nx = f() cost=0"
+    )
+    ran = declsched("repair", "-", "--json", stdin=text)
+    assert {each["message"] for each in ran.functions[0]["edits"]} == {
+        f"moved '{name}' from 'l' to 'a'" for name in "wx"
+    }
+    assert len(solve(text, "--all", 9)[0].functions) == 2

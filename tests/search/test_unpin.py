@@ -214,3 +214,18 @@ def test_a_random_problem_does_the_same_on_every_path(rng, tmp_path_factory):
     if "late" not in options:
         pinned, freed = solved(problem, *options.split())[0]["cost"][total], report["cost"][total]
         assert freed["before"] == pinned["before"] and freed["after"] <= pinned["after"]
+
+
+@pytest.mark.parametrize(("loops", "status"), [(2, "optimal"), (4, "feasible")])
+def test_optimal_is_said_only_if_each_set_of_preheaders_was_tried(loops, status):
+    text = "block entry -> l0, l1\np = param() pinned\n"
+    for at in range(loops):
+        text += f"block l{at} -> l{at}, f{at}\nx{at} = load(p) pinned effects=reads,traps\nu{at} = use(x{at}) pinned\n"
+        text += f"block f{at} -> l{at + 1}, end\n" if at + 1 < loops else f"block f{at} -> end\n"
+    ran, _ = solve(sched(text + "block end"), "--unpin", "--objective", "work,fallthrough")
+    (report,) = ran.functions
+    assert (
+        report["status"] == status
+        and sum(each["kind"] == "add-preheader" for each in report["edits"]) == loops
+    )
+    assert all(cost["bound"] <= cost["after"] for cost in report["cost"].values())

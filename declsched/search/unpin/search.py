@@ -5,39 +5,50 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import combinations
 
 from declsched.engines.backend import Backend
-from declsched.ir.model import Cost, Objective, Outcome, Status
+from declsched.ir.model import Cost, Number, Objective, Outcome, Status
 from declsched.search.goal import Goal
-from declsched.search.objectives import Costs, importance, price, ranked
+from declsched.search.objectives import Costs, importance, least_anywhere, price, ranked
 from declsched.search.search import Search, Steps
 from declsched.search.unpin import Unpinned, repin
 
 # Even an empty block counts towards these.
 _OF_BLOCKS = (Objective.FALLTHROUGH, Objective.PEAK, "spill", "work+spill", "pressure")
+_MOST_LOOPS_FOR_A_PROOF = 3
 
 
 class UnpinnedSearch:
-    """Where a preheader has a price of its own, it searches again with those that were used, and then with none."""
+    """Where a preheader has a price of its own, each set of them takes a search. Only a few sets are tried."""
 
     def __init__(self, unpinned: Unpinned, given: Outcome, goal: Goal, backend: Backend) -> None:
         self._given, self._goal, self._backend = given, goal, backend
         self._searches = [_OneOffer(unpinned, given, goal, backend)]
         names = ranked(goal)
         is_laid_out = names.index(Objective.FALLTHROUGH) < names.index(Objective.MOVES)
-        self._is_settled = (
-            not (unpinned.headers and (is_laid_out or goal.registers is not None)) or goal.count > 1
-        )
+        self._priced = sorted(unpinned.headers) if is_laid_out or goal.registers is not None else []
 
     def steps(self) -> Steps:
-        yield from self._searches[0].steps()
-        while not self._is_settled:
-            offer, result = self._searches[-1].unpinned, self._searches[-1].outcome().result
-            used = {block.succs[0] for block in result.blocks[len(offer.given.blocks) :]} if result else set()
-            offer = offer.offering(used if used != offer.headers else set())
-            self._searches.append(_OneOffer(offer, self._given, self._goal, self._backend))
-            yield from self._searches[-1].steps()
-            self._is_settled = not offer.headers
+        (first,), headers = self._searches, self._priced
+        yield from first.steps()
+        if not headers or self._goal.count > 1:
+            return
+        result = first.outcome().result
+        used = (
+            sorted(block.succs[0] for block in result.blocks[len(first.unpinned.given.blocks) :])
+            if result
+            else []
+        )
+        sizes = range(len(headers) if len(headers) <= _MOST_LOOPS_FOR_A_PROOF else 1)
+        for chosen in dict.fromkeys(
+            [tuple(used), *(each for size in sizes for each in combinations(headers, size))]
+        ):
+            if len(chosen) < len(headers):
+                self._searches.append(
+                    _OneOffer(first.unpinned.offering(set(chosen)), self._given, self._goal, self._backend)
+                )
+                yield from self._searches[-1].steps()
 
     def outcome(self) -> Outcome:
         outcomes = [search.outcome() for search in reversed(self._searches)]
@@ -45,24 +56,29 @@ class UnpinnedSearch:
         best = min(
             solved, key=lambda each: importance({k: cost.after for k, cost in each.cost.items()}, self._goal)
         )
-        if not best.cost or (
-            self._is_settled and all(each.status is not Status.FEASIBLE for each in outcomes)
-        ):
+        is_proved = all(each.status in (Status.OPTIMAL, Status.INFEASIBLE) for each in outcomes)
+        if not (best.cost and self._priced) or (is_proved and len(outcomes) == 2 ** len(self._priced)):
             return best
-        cost = {}
-        for name, own in best.cost.items():
-            bounds = [each.cost[name].bound for each in solved]
-            known = [bound for bound in bounds if bound is not None]
-            cost[name] = (
-                own if name == "pressure" else own._replace(bound=min(known) if known == bounds else None)
+        # A set that was not tried does no less work than all preheaders together allow. Nothing more is known of it.
+        work = self._searches[0].least_work
+        cost = {
+            name: own._replace(
+                bound=work if name.startswith(Objective.WORK) else least_anywhere(name, self._goal)
             )
-        return replace(best, status=Status.FEASIBLE, cost=cost)
+            for name, own in best.cost.items()
+            if name != "pressure"
+        }
+        return replace(best, status=Status.FEASIBLE, cost=best.cost | cost)
 
 
 class _OneOffer(Search):
     def __init__(self, unpinned: Unpinned, given: Outcome, goal: Goal, backend: Backend) -> None:
         super().__init__(unpinned.function, unpinned.flow, given, goal, backend)
         self.unpinned = unpinned
+
+    @property
+    def least_work(self) -> Number:
+        return self._prices.least(Objective.WORK) or 0
 
     @cached_property
     def _as_read(self) -> Costs:

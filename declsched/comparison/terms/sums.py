@@ -15,7 +15,7 @@ _MOST_OPERANDS = 12
 
 def operands_of(term: Term, opens: Callable[[Term], bool]) -> list[Term]:
     """Of a tree of one operation."""
-    pending, found = list(term.args), []
+    pending, found = list(term.args), list[Term]()
     while pending:
         each = pending.pop()
         if each.op == term.op and len(pending) + len(found) < _MOST_OPERANDS and opens(each):

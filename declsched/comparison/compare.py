@@ -11,6 +11,7 @@ from declsched.comparison.pins import unpinned
 from declsched.comparison.terms.proof import prove
 from declsched.ir.meaning import Op, Operand, Storage, Version
 from declsched.ir.model import Outcome, Relation, Status, Violation
+from declsched.support.collector import collector_paused
 
 _MOST_WITNESSES = 6
 
@@ -26,7 +27,8 @@ def compare(before: Version, after: Version) -> Outcome:
     verdict, warnings = Relation.UNCHANGED, list[Violation]()
     if not _is_unchanged(before, after):
         try:
-            found, warnings = _faults(before, after, findings)
+            with collector_paused():
+                found, warnings = _faults(before, after, findings)
         except RecursionError:
             too_deep = Unrelated("a constant or a type in it is nested too deeply")
             found, warnings = [], [findings.doubt(too_deep, is_move=False)]

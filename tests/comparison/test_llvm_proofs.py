@@ -241,3 +241,10 @@ def test_a_proof_past_its_budget_is_undecided(monkeypatch):
         "undecided",
         ["the proof ran past its budget"],
     )
+
+
+def test_no_witness_steps_into_an_object_from_before_its_start():
+    body = "%o = getelementptr inbounds i32, ptr %p, i64 1;" + over(
+        "%v = load i32, ptr @outside", "store i32 77, ptr %o"
+    )
+    assert outcome(body).verdict != "wrong"

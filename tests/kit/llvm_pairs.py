@@ -8,6 +8,7 @@ from tests.kit.llvm_mutants import versions
 _DECLARED = """
 @g = global i32 0
 @h = global i32 0
+@outside = external global [8 x i32]
 @same = alias i32, ptr @g
 @digits = private constant [2 x i32] [i32 4, i32 7]
 declare void @use(i32)

@@ -134,6 +134,15 @@ class Causes:
             and not self._likeness.twins(1, writers[1])
         ):
             return  # a write that the earlier version lacks has not moved: it writes something else
+        old, new = writers
+        if (
+            type(old) is int
+            and type(new) is int
+            and self._is_real(1, new)
+            and self._likeness.twins(1, new) == [old]
+            and self._runs(0, old) == self._runs(1, new) == 1
+        ):
+            return  # the same write comes last in both
         nodes: list[Ref] = []
         for side, writer in enumerate(writers):
             if (

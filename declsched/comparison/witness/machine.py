@@ -229,11 +229,7 @@ class Machine:
                 return POISON
             if "inbounds" in promises and index * step.stride:
                 ends = offset, offset + index * step.stride
-                if not base.target or (
-                    declared
-                    and declared.size is not None
-                    and not all(0 <= end <= declared.size for end in ends)
-                ):
+                if not base.target or (declared is not None and not _is_within(declared, ends)):
                     return POISON
                 for end in ends if abs(ends[1]) < _FAR else ():
                     self.heap.grant(Pointer(base.target, end), 0)
@@ -368,6 +364,12 @@ class Machine:
             return self.pick(node, args, count) if count > 1 else 0
         self.leave(node, args)
         return None
+
+
+def _is_within(declared: Object, offsets: Sequence[int]) -> bool:
+    """An object begins at its address, even where its size is not known. A parameter may lead into the middle of one."""
+    has_start = declared.storage not in (Storage.RESTRICTED, Storage.ALIASED)
+    return (not has_start or min(offsets) >= 0) and (declared.size is None or max(offsets) <= declared.size)
 
 
 def _forget_unused(operation: Operation, args: list[Value]) -> None:

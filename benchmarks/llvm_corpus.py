@@ -39,7 +39,7 @@ STUDIED = {
         ),
     ),
 }
-# and these were kept aside until it was done.
+# and these were kept aside until it had been measured on them. Misses in stb_vorbis and stb_others were studied then.
 KEPT_ASIDE = {
     "stb_vorbis": ("c", "#include <stb/stb_vorbis.h>"),
     "stb_others": ("c", _stb("image_write", "image_resize", "rect_pack", "ds", "c_lexer", "sprintf")),

@@ -102,7 +102,8 @@ class _Writer:
             written = (node for node in self._schedule.order[block] if self._item(node))
             unnamed += [(self._names, node, node < len(self._given.nodes)) for node in written]
         unnamed = [(names, index, is_old) for names, index, is_old in unnamed if is_number(names[index])]
-        given = (each.name for each in (*self._given.blocks, *self._given.nodes[: len(self._model.items)]))
+        read = (self._given.blocks, self._given.nodes[: len(self._model.items)])
+        given = (each.name for items in read for each in items)
         first = min(
             (int(name[1:]) for name in given if is_number(name)),
             default=sum(map(is_number, self._model.text.parameters)),

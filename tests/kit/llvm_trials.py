@@ -33,7 +33,9 @@ def _version(module):
 
 
 def complaint(module, judge=None):
-    done = call(judge or f"opt-{_version(module)}", "-passes=verify", "-disable-output", data=module, check=False)
+    done = call(
+        judge or f"opt-{_version(module)}", "-passes=verify", "-disable-output", data=module, check=False
+    )
     return done.stderr.decode() or "it crashed" * bool(done.returncode)
 
 
@@ -45,7 +47,15 @@ def linked(module, program, is_rust=False):
         found = [*folder.glob("libstd-*.so"), *Path("/usr/lib").glob("*/libstd-*.so")]
         libraries += found[:1] or [missing("Rust's standard library is not installed")]
         libraries.append(f"-Wl,-rpath,{folder}")
-    call(f"llc-{_version(module)}", "-O2", "-relocation-model=pic", "-filetype=obj", "-o", f"{program}.o", data=module)
+    call(
+        f"llc-{_version(module)}",
+        "-O2",
+        "-relocation-model=pic",
+        "-filetype=obj",
+        "-o",
+        f"{program}.o",
+        data=module,
+    )
     call("clang++-19", f"{program}.o", *libraries, "-o", program)
     return str(program)
 

@@ -165,6 +165,7 @@ DIVIDE = "%n = OpLoad %uint %k; %x = OpUDiv %uint %u3 %n"
         ({"top": "OpStore %own %u1"}, {}, PROVED),
         ({"top": f"OpStore %own %u1; {CALL}", "helper": "%v = OpLoad %uint %own; %p = OpAccessChain %toCell %two %u0; OpStore %p %v"},
          {"top": CALL, "helper": "%v = OpLoad %uint %own; %p = OpAccessChain %toCell %two %u0; OpStore %p %v"}, NEVER_PROVED),
+        ({"top": f"{CALL}; OpStore %own %u1", "helper": "%v = OpLoad %uint %own"}, {"top": CALL, "helper": "%v = OpLoad %uint %own"}, {"proved", "undecided"}),
         ({"top": "OpStore %out %half"}, {}, {"wrong"}),
         ({"top": f"%d = OpExtInst %float %glsl Sin %f; {PUT}"}, {"top": f"%d = OpExtInst %float %glsl Cos %f; {PUT}"}, {"undecided"}),
     ],

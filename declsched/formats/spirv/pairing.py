@@ -196,7 +196,7 @@ class SpirvPairing(Pairing):
         self._summarise([self._old.labels[self._old.ids[old]]])
         return self._meaning(self._old, old), self._meaning(self._new, new)
 
-    def _address(self, side: _Module, name: str) -> Operation:
+    def _address(self, side: _Module, is_entry: bool, name: str) -> Operation:
         """Both versions have to be given the same facts about a variable, so each is the weaker of the two."""
         variables, label = side.variables, side.labels[name]
         if variables.is_own(name):
@@ -208,7 +208,8 @@ class SpirvPairing(Pairing):
                 f"the earlier file has no variable that is declared and decorated as {name} is"
             )
         target = variables.shared(name, label)
-        is_unseen = name not in variables.read or twin not in other.variables.read
+        # Nothing outside the module sees these classes, so what an entry point leaves in them shows no fault.
+        is_unseen = is_entry or name not in variables.read or twin not in other.variables.read
         if twin is not None:
             second = other.variables.shared(twin, label)
             is_unseen = is_unseen or other.variables.is_own(twin)
@@ -234,7 +235,7 @@ class SpirvPairing(Pairing):
             shared = Side(
                 side.declarations,
                 side.variables,
-                partial(self._address, side),
+                partial(self._address, side, name in side.entry_points),
                 partial(self._local_name, side, Counter()),
                 partial(_label, side),
             )

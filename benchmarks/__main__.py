@@ -1,4 +1,4 @@
-"""Reproduces every figure in docs/figures.md, in about half an hour: python -m benchmarks [PART...]
+"""Reproduces every figure in docs/figures.md, in a few hours: python -m benchmarks [PART...]
 
 Needs what .ci/run installs, and npm, valgrind, fonts-dejavu-core and ../shared.
 """
@@ -8,7 +8,7 @@ import sys
 
 PARTS = [
     *"speed readers scale open_problem solvers spirv floating llvm placements machine_code motion gaps".split(),
-    *"llvm_passes llvm_mutants compare_spirv compare_scale hunt structuring".split(),
+    *"llvm_passes llvm_mutants compare_spirv compare_scale fuzz_logs hunt structuring".split(),
 ]
 
 

@@ -285,3 +285,23 @@ def test_no_mutant_that_behaves_differently_is_proved(tmp_path):
         different["proved"] + different["unchanged"] == 0
         and different["wrong"] >= 0.7 * different.total() > 5
     )
+
+
+@pytest.mark.parametrize(
+    "parts",
+    [
+        {"join": "%x = OpISub %uint %u %u"},
+        {"join": "%e = OpSelect %uint %c %u0 %u1; %g = OpSelect %uint %c %u0 %u1; %x = OpISub %uint %e %g"},
+        {
+            "join": "%e = OpPhi %uint %u %entry %u1 %then; %g = OpPhi %uint %u %entry %u1 %then; %x = OpISub %uint %e %g"
+        },
+    ],
+)
+def test_two_uses_of_an_undefined_value_are_not_taken_to_agree(parts):
+    top = "%u = OpUndef %uint; %c = OpUndef %bool"
+    zero, difference = (
+        module(top=top, join="OpStore %a1 %u0"),
+        module(top=top, join=f"{parts['join']}; {KEEP}"),
+    )
+    assert verdicts(zero, difference)[0] in NEVER_PROVED
+    assert verdicts(difference, zero)[0] == "proved"

@@ -139,6 +139,10 @@ class Later(Run, ABC):
         return self._locals.get(target, target)
 
     def value(self, operand: Operand) -> Term:
+        operation = self.graph.operations[operand] if isinstance(operand, int) else operand
+        if operation.op is Op.UNDEFINED and not self.terms.has_poison:
+            # Each use may see another value. Where there is poison, the rules for that say so.
+            return self.terms.undefined(Op.UNDEFINED, operation.type, is_new=True)
         term = self.values[operand] if isinstance(operand, int) else super().value(operand)
         return self._on_this_path(term) if term.op is GATE else term
 

@@ -98,8 +98,8 @@ class Terms:
     def constant(self, kind: Type, bits: int) -> Term:
         return self.raw(CONSTANT, kind, (), bits)
 
-    def undefined(self, op: str, kind: Type) -> Term:
-        term = self.raw(op, kind, ())
+    def undefined(self, op: str, kind: Type, is_new: bool = False) -> Term:
+        term = self.raw(op, kind, (), len(self.all) if is_new else None)
         term.roots = NOWHERE
         return term
 

@@ -19,7 +19,7 @@ with atheris.instrument_imports(include=["declsched"]):
     import declsched.formats.problem.sched_form
     import declsched.formats.spirv
     import declsched.formats.v8
-    from declsched.bench import families
+    from declsched.generators import families
     from tests.kit import command
     from tests.kit.llvm_trials import PROGRAMS, compiled, mutants
     from tests.kit.outside import ROOT, assemble, shared

@@ -6,7 +6,7 @@ import time
 
 import declsched
 from benchmarks.measure import figure
-from tests.kit.families import loops_in_a_row
+from declsched.generators.shapes import loops_in_a_row
 
 
 def main():

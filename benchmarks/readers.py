@@ -11,7 +11,7 @@ import tracemalloc
 
 import declsched
 from benchmarks.measure import DECLSCHED, figure, in_temporary_folder, run
-from tests.kit.families import loops_in_a_row
+from declsched.generators.shapes import loops_in_a_row
 from tests.kit.llvm_trials import compiled
 from tests.kit.outside import disassemble, random_shader
 

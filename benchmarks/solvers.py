@@ -11,7 +11,7 @@ import declsched
 from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder
 from declsched.engines.asp import Clingo
 from declsched.engines.smt.driver import Z3
-from tests.kit.families import loops_in_a_row
+from declsched.generators.shapes import loops_in_a_row
 from tests.kit.outside import shared, verdicts
 
 

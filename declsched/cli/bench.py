@@ -14,12 +14,13 @@ from typing import Annotated
 
 import typer
 
-from declsched.bench import families, store, tables
+from declsched.bench import store, tables
 from declsched.bench.plan import Input, Plan, carry_out
 from declsched.bench.rows import BASELINES, FAILURES, SOLVERS, Row, Verdict, key_of
 from declsched.checking.user_rules import UserRules, load_rules
 from declsched.cli import options, streams
 from declsched.cli.inputs import Selection, content_of, display_name, files_under
+from declsched.generators import families
 from declsched.report.results import Exit
 from declsched.report.terminal import counted, harmless
 from declsched.search.goal import goal_from, solver_for

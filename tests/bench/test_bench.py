@@ -14,7 +14,8 @@ import pytest
 from hypothesis import assume, given
 
 from declsched import formats
-from declsched.bench import families, methods, store
+from declsched.bench import methods, store
+from declsched.generators import families
 from declsched.ir.model import Objective
 from declsched.search.goal import Goal
 from tests.kit.command import as_bytes, declsched, sched, solve

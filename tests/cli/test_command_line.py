@@ -12,10 +12,10 @@ from functools import partial
 
 import pytest
 
+from declsched.generators.shapes import loops_in_a_row
 from declsched.search import order
 from declsched.support import limits
 from tests.kit.command import declsched, sched, solve
-from tests.kit.families import loops_in_a_row
 from tests.kit.outside import ROOT
 
 VALID, INVALID = sched("block a\nx = f()"), sched("block a\nx = f(x)")

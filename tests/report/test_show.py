@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 
 import pytest
 
+from declsched.generators.shapes import floating_diamonds, loops_in_a_row
 from tests.kit.command import declsched, solve
-from tests.kit.families import floating_diamonds, loops_in_a_row
 from tests.kit.outside import ROOT, missing, shared
 
 EXAMPLES = ROOT / "examples"

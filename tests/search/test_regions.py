@@ -5,9 +5,9 @@ import json
 import pytest
 from hypothesis import assume, given
 
+from declsched.generators.shapes import floating_diamonds
 from tests.kit import floating
 from tests.kit.command import declsched, sched, solve, solved, verify
-from tests.kit.families import floating_diamonds
 from tests.kit.oracle import Oracle
 from tests.kit.problems import rngs
 

@@ -11,6 +11,7 @@ from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
 from declsched.engines.backend import Deadline
 from declsched.engines.cross_check import CrossChecked
+from declsched.generators.shapes import loops_in_a_row
 from declsched.ir.model import DEFAULT_OBJECTIVES
 from declsched.search import peak
 from declsched.search.goal import Goal
@@ -20,7 +21,6 @@ from declsched.search.space import window
 from declsched.search.spill import Spill
 from tests.kit import floating
 from tests.kit.command import as_bytes, sched, solve, solved
-from tests.kit.families import loops_in_a_row
 from tests.kit.oracle import Oracle
 from tests.kit.problems import random_problem, rngs, with_schedule
 

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from declsched.bench import families
 from declsched.engines import asp
+from declsched.generators import families
+from declsched.generators.shapes import loops_in_a_row
 from tests.kit.command import declsched, sched, solve, solved, verify
-from tests.kit.families import loops_in_a_row
 from tests.kit.oracle import Oracle
 from tests.kit.outside import ROOT
 

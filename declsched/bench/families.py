@@ -1,3 +1,0 @@
-from declsched.generators.families import NAMES, generate
-
-__all__ = ["NAMES", "generate"]

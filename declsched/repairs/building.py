@@ -10,7 +10,7 @@ from declsched.ir.editor import EQUAL, UNDEFINED, Editor
 from declsched.ir.model import Block, Node, Ref, Role
 from declsched.repairs.declaring import declare_merges
 from declsched.repairs.drafts import Constant, Draft, Value, resolved
-from declsched.repairs.proposal.sketch import Sketch
+from declsched.repairs.sketch import Sketch
 from declsched.repairs.wiring import Wiring
 from declsched.search.order import in_dependency_order
 

@@ -16,7 +16,7 @@ from declsched.repairs.building import build
 from declsched.repairs.declaring import drop
 from declsched.repairs.faults import NO_EDIT, Refusal, blocks_named, is_structural
 from declsched.repairs.proposal.proposer import Proposer, may_reorder
-from declsched.repairs.proposal.sketch import Cause, Sketch
+from declsched.repairs.sketch import Cause, Sketch
 from declsched.repairs.wiring import Code, Wiring
 from declsched.support.errors import InputError
 

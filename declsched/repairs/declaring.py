@@ -9,7 +9,7 @@ from typing import NamedTuple
 from declsched.ir.editor import Editor
 from declsched.ir.model import Function, Merge, Ref, Role
 from declsched.repairs.proposal.cases import order_along
-from declsched.repairs.proposal.sketch import Kind, Sketch
+from declsched.repairs.sketch import Kind, Sketch
 
 
 class _Wanted(NamedTuple):

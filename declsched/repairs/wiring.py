@@ -20,7 +20,7 @@ from declsched.analysis.dominators import dominator_tree
 from declsched.ir.editor import FALSE, FLAG, NUMBER, TRUE
 from declsched.ir.model import ENTRY, Effect, Function, Role
 from declsched.repairs.drafts import Constant, Draft, Value, resolved, simplify
-from declsched.repairs.proposal.sketch import Kind, Sketch, Way
+from declsched.repairs.sketch import Kind, Sketch, Way
 from declsched.support.graphs import Partition
 
 _MOST_TESTS_FOR_A_FLAG = 2  # beyond that, one number in place of many flags takes fewer phis

@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from declsched.repairs.proposal.cases import Cases
-from declsched.repairs.proposal.sketch import Cause, Frame, Kind, Obstacle, Sketch, Unfit, View, Way
+from declsched.repairs.sketch import Cause, Frame, Kind, Obstacle, Sketch, Unfit, View, Way
 
 
 class Manner(NamedTuple):

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 
-from declsched.repairs.proposal.sketch import Way
+from declsched.repairs.sketch import Way
 
 
 class Cases:

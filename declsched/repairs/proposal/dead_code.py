@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from declsched.ir.model import ENTRY, Dialect
-from declsched.repairs.proposal.sketch import Frame, Kind, Sketch
+from declsched.repairs.sketch import Frame, Kind, Sketch
 from declsched.support.graphs import depth_first, ranks, reverse
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from declsched.analysis.loops import Loops
-from declsched.repairs.proposal.sketch import Cause, Obstacle, Sketch, View, Way
+from declsched.repairs.sketch import Cause, Obstacle, Sketch, View, Way
 
 
 def is_reducible(view: View) -> bool:

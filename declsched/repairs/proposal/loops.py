@@ -13,8 +13,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from declsched.analysis.loops import Loops
-from declsched.repairs.proposal.sketch import Cause, Frame, Kind, Obstacle, Sketch, View, Way
 from declsched.repairs.proposal.wishes import Wishes
+from declsched.repairs.sketch import Cause, Frame, Kind, Obstacle, Sketch, View, Way
 from declsched.repairs.subtrees import frontiers, sequel
 
 

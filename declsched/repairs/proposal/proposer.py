@@ -17,8 +17,8 @@ from declsched.repairs.proposal.branches import BranchPass, Manner
 from declsched.repairs.proposal.dead_code import settle_dead_code
 from declsched.repairs.proposal.entries import is_reducible, unify_entries
 from declsched.repairs.proposal.loops import LoopPass
-from declsched.repairs.proposal.sketch import Cause, Kind, Sketch, Unfit, View
 from declsched.repairs.proposal.wishes import Wishes, as_given, compatible, feasible, hollow_loops
+from declsched.repairs.sketch import Cause, Kind, Sketch, Unfit, View
 from declsched.repairs.wiring import Code, Wiring
 
 _ROUNDS_OF_STRETCHING = 5

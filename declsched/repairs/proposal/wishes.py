@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from declsched.analysis.flow import Flow
 from declsched.analysis.loops import Loops
 from declsched.ir.model import ENTRY, Function
-from declsched.repairs.proposal.sketch import Sketch, View
+from declsched.repairs.sketch import Sketch, View
 from declsched.support.graphs import ranks
 
 

@@ -1,7 +1,6 @@
 """The objectives `spill` and `peak`."""
 
 import itertools
-import json
 
 import pytest
 from hypothesis import assume, given, settings
@@ -9,6 +8,7 @@ from hypothesis import assume, given, settings
 from declsched import formats
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
+from declsched.checking.verify import verify
 from declsched.engines.backend import Deadline
 from declsched.engines.cross_check import CrossChecked
 from declsched.generators.shapes import loops_in_a_row
@@ -17,6 +17,7 @@ from declsched.search import peak
 from declsched.search.goal import Goal
 from declsched.search.model import Model, model_of
 from declsched.search.objectives import Prices
+from declsched.search.solve import solve as search
 from declsched.search.space import window
 from declsched.search.spill import Spill
 from tests.kit import floating
@@ -52,10 +53,14 @@ def test_neighbourhoods_improve_on_the_input_and_claim_no_proof(monkeypatch):
     monkeypatch.setattr(
         "declsched.search.registers.Pressured._goes_on", lambda _: next(windows, None) is not None
     )
-    ran, result = solve(loops_in_a_row(4, scheduled=True), "--registers", 6, "--time-limit", 600)
-    cost = ran.functions[0]["cost"]
-    assert ran.functions[0]["status"] == "feasible" and Oracle(json.loads(result)["functions"][0]).is_valid()
-    assert cost["work+spill"]["bound"] <= total(cost, "after") < total(cost, "before")
+    monkeypatch.setattr("declsched.search.registers._SECONDS_FOR_A_WINDOW", 600)
+    monkeypatch.setattr("declsched.search.registers._NODES_IN_A_WINDOW", 8)
+    functions = formats.read(as_bytes(loops_in_a_row(4, scheduled=True))).functions
+    # In this process, as a worker would not see the patches.
+    *_, (outcome,) = search(functions, Goal(DEFAULT_OBJECTIVES, 600, registers=6))
+    total = outcome.cost["work+spill"]
+    assert outcome.status == "feasible" and total.bound <= total.after < total.before
+    assert verify([outcome.result])[0].status == "valid"
 
 
 @settings(max_examples=10)

@@ -38,7 +38,7 @@ def test_an_exit_status_is_told_from_a_signal():
 def test_nothing_is_left_running(rest, stopped):
     ran = sh(f"(sleep 99 & echo $! >&2); {rest}", seconds=1 if rest else 60)
     assert ran.stopped is stopped
-    wait_for_the_end_of(ran.errors)
+    wait_for_the_end_of(ran.errors.split()[0])  # the shell may still say that its child was killed
 
 
 def test_memory_and_output_have_limits(monkeypatch):

@@ -109,6 +109,8 @@ class Causes:
                     later = twins[runs - 1 : runs]
                 elif len(after.by_shape[shape]) == 1 == len(before.by_shape.get(shape, ())):
                     later = twins[runs - 1 :] if totals[key, shape] < len(twins) else twins[runs - 1 : runs]
+                elif hoisted := self._runs_before_hoisting(step.node, twins):
+                    later = hoisted
                 else:  # some of several like reads were merged or copied, so this one may stand for any
                     later = twins * all(differs(each.result, step.result) for each in twins)
                 if (
@@ -117,6 +119,15 @@ class Causes:
                     self._writers((self._writer(0, twin), self._writer(1, step)), step.node)
                     return True
         return False
+
+    def _runs_before_hoisting(self, node: int, twins: list[Step]) -> list[Step]:
+        """Of as many like reads in each version, one may now run once where its counterpart ran several times."""
+        before, after = self._likeness.sides
+        olds, news = (side.by_shape.get(after.shapes[node], []) for side in (before, after))
+        if len(olds) != len(news) or self._runs(1, node) != 1:
+            return []
+        runs = [each for each in twins if each.node == olds[news.index(node)]]
+        return runs if len(runs) > 1 else []
 
     def _writer(self, side: int, step: Step) -> Hashable:
         origin = step.origin

@@ -7,6 +7,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -127,8 +128,9 @@ def test_ctrl_c_keeps_the_findings_and_leaves_nothing_running(tmp_path):
         "--json",
     ]
     arguments = [sys.executable, "-m", "declsched", "hunt", *options, "-o", tmp_path / "hunt"]
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)  # a job in the background ignores it
     with subprocess.Popen(
-        arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=outside.ROOT
+        arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE, cwd=outside.ROOT, preexec_fn=listen
     ) as process:
         wait_until(lambda: (tmp_path / "pid").exists() and (tmp_path / "pid").read_text())
         process.send_signal(signal.SIGINT)

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 
 from benchmarks.measure import DECLSCHED, TWELVE_REGISTERS, bench, fastest, figure, in_temporary_folder
-from benchmarks.suites import PROGRAMS, STB_FLAGS, stb_module
+from benchmarks.suites import STB_FLAGS, stb_command, stb_module
 from tests.kit import llvm_trials
 from tests.kit.llvm_trials import compiled, complaint, mutants, verdict_trial
 
@@ -14,15 +14,7 @@ def default_objectives(folder):
     solve = (*DECLSCHED, "solve", module, "--json", "-o", result)
     for form, flags in STB_FLAGS.items():
         module.write_bytes(stb_module(form))
-        clang = (
-            "clang-19",
-            *flags.split(),
-            "-S",
-            "-emit-llvm",
-            PROGRAMS / "stb.c",
-            "-o",
-            folder / "again.ll",
-        )
+        clang = stb_command(form, folder / "again.ll")
         theirs, ours = fastest([clang, solve], rounds=2)
         assert not complaint(result.read_bytes())
         statuses = [each["status"] for each in json.loads(ours.output)["files"][0]["functions"]]

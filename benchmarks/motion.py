@@ -15,7 +15,7 @@ from statistics import geometric_mean
 import declsched
 from benchmarks.machine_code import WORKLOADS, measured
 from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder
-from benchmarks.suites import PROGRAMS, STB_FLAGS, built, stb_module
+from benchmarks.suites import PROGRAMS, built, stb_command, stb_module
 from tests.kit import llvm_trials
 from tests.kit.llvm_trials import UNSCHEDULED, compiled, complaint, printed
 from tests.kit.outside import SHARED, buffers, call, random_shader, spirv_val
@@ -100,15 +100,7 @@ def stb(folder):
 
 def speed(folder):
     (folder / "stb.ll").write_bytes(stb_module("O2"))
-    clang = (
-        "clang-19",
-        *STB_FLAGS["O2"].split(),
-        "-S",
-        "-emit-llvm",
-        PROGRAMS / "stb.c",
-        "-o",
-        folder / "again.ll",
-    )
+    clang = stb_command("O2", folder / "again.ll")
     solve = (*DECLSCHED, "solve", folder / "stb.ll", "--unpin", "--clone", "--json", "-o", folder / "out.ll")
     theirs, ours = fastest([clang, solve], rounds=2)
     statuses = Counter(each["status"] for each in json.loads(ours.output)["files"][0]["functions"])

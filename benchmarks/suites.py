@@ -25,6 +25,11 @@ def stb_module(form):
     return compiled(PROGRAMS / "stb.c", STB_FLAGS[form])
 
 
+def stb_command(form, out):
+    """What makes the module, for timing."""
+    return ("clang-19", *STB_FLAGS[form].split(), "-S", "-emit-llvm", PROGRAMS / "stb.c", "-o", out)
+
+
 def llvm(folder):
     (folder / "stb.ll").write_bytes(stb_module("O2"))
     (folder / "xxhash.ll").write_bytes(compiled(llvm_trials.PROGRAMS / "hash.c", _O2))

@@ -199,9 +199,6 @@ class Purity:
             pointee = self._definitions.get(pointee.ids[0])
         return set() if pointee is None else self._module.decorations.get(pointee.result or "", set())
 
-    def is_safe_pointer(self, value: str) -> bool:
-        return value in self._safe_pointers
-
     def _is_pointer(self, value: str) -> bool:
         declared = self._module.type_of(value)
         return declared is None or "Pointer" in declared.op

@@ -167,6 +167,17 @@ def test_a_stored_hunt_opens_whole_and_goes_on(tmp_path):
     assert report["programs"] == before["programs"] + 2 and len(report["findings"]) == len(before["findings"])
 
 
+def test_a_stored_folder_keeps_its_invalid_and_wrong_outputs(tmp_path):
+    stored = STORED.with_name("hunt-1-verdicts")
+    shutil.copytree(stored, tmp_path, dirs_exist_ok=True)
+    before = json.loads((stored / "hunt.json").read_text())
+    commands = [each["command"] for each in before["commands"]]
+    report = report_of(hunt(tmp_path, *commands, format="llvm", programs=before["programs"]))
+    assert report["findings"] == before["findings"]
+    for path in stored.glob("findings/*/*.ll"):
+        assert (tmp_path / path.relative_to(stored)).read_bytes() == path.read_bytes()
+
+
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [

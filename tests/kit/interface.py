@@ -6,6 +6,7 @@ At a release, `python -m tests.kit.interface >> tests/stored/interface.txt` and 
 import inspect
 import json
 import re
+import tempfile
 from pathlib import Path
 
 import declsched
@@ -54,6 +55,10 @@ def python_names():
     yield from _members("remark", result.functions[0].edits[0], "name message line notes")
     yield from _members("cost", cost, "before after bound")
     yield from _members("Places", places, "legal illegal early late best why_not")
+    compared = declsched.compare(EXAMPLES / "queue.spvasm", EXAMPLES / "queue.code-sink.spvasm").functions[0]
+    yield from _members("function", compared, "verdict")
+    yield from _members("remark", compared.violations[0], "source")
+    yield from _members("source", compared.violations[0].source, "file line column")
     yield from _members("InputError", declsched.InputError("why"), "cause path line column")
 
 
@@ -88,6 +93,43 @@ def reports():
     yield from (f"rule {name}" for name in re.findall(r"^([-a-z0-9]+)  ", run("rules").text, re.MULTILINE))
 
 
+def comparisons():
+    for label, *arguments in (
+        ("a right pass", EXAMPLES / "brighten.ll", EXAMPLES / "brighten.licm.ll"),
+        ("a wrong pass", EXAMPLES / "queue.spvasm", EXAMPLES / "queue.code-sink.spvasm"),
+        ("a log", "--log", STORED / "logs/instsimplify.log"),
+    ):
+        ran = run("compare", *arguments, "--json")
+        yield f"compare of {label} exits with {ran.status:d}"
+        yield from (f"compare of {label} says {function['verdict']}" for function in ran.functions)
+        yield from _fields(f"compare of {label} report", json.loads(ran.output))
+
+
+def rewrites():
+    for command, name, *options in (
+        ("solve", "brighten.ll", "--unpin"),
+        ("solve", "brighten.ll", "--unpin", "--clone"),
+        ("repair", "split-header.spvasm", "--restructure", "--time-limit", "600"),
+    ):
+        ran = run(command, EXAMPLES / name, "--json", *options)
+        label = " ".join([command, *options])
+        yield f"{label} of {name} exits with {ran.status:d}"
+        yield from _fields(f"{label} report", json.loads(ran.output))
+
+
+def hunts():
+    tool = "sed 's/ = add / = sub /' {in}"
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name, "found")
+        ran = run("hunt", "--format", "llvm", "--programs", 2, "-j1", "--json", "--run", tool, "-o", folder)
+        yield f"hunt with a finding exits with {ran.status:d}"
+        yield from _fields("hunt report", json.loads(ran.output))
+        yield from (f"a hunt's folder holds {path.name}" for path in folder.rglob("*.*"))
+        small = Path(name, "small.ll")
+        ran = run("reduce", next(folder.rglob("input.ll")), "--run", tool, "-o", small)
+        yield f"reduce exits with {ran.status:d} and writes {declsched.load(small).format}"
+
+
 def stored_files():
     """The answers on the problems and rules that a user of the first release might have kept."""
     rules = STORED / "rules-1"
@@ -104,7 +146,8 @@ def stored_files():
 
 
 def promises():
-    return {line for part in (python_names, options, reports, stored_files) for line in part()}
+    parts = (python_names, options, reports, comparisons, rewrites, hunts, stored_files)
+    return {line for part in parts for line in part()}
 
 
 if __name__ == "__main__":

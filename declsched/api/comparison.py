@@ -11,8 +11,8 @@ from declsched.api.program import Program
 from declsched.checking import verify as verifying
 from declsched.checking.user_rules import UserRules
 from declsched.formats.pairing import UNRELATED, pairing_of, unrelated
-from declsched.ir.meaning import Version
 from declsched.ir.model import Function, Outcome, Ref, Relation, Status, Violation
+from declsched.ir.semantics import Version
 from declsched.report.results import FileReport, FunctionReport, Remark, function_report
 from declsched.support.errors import InputError
 from declsched.support.graphs import nearest
@@ -133,7 +133,7 @@ class Comparison:
         doubt = pairing.doubt(old, new)
         if doubt is not None and doubt.kind == UNRELATED:
             return _undecided(doubt)
-        one, other = pairing.meanings(old, new)
+        one, other = pairing.semantics_of_pair(old, new)
         if obstacle := other.obstacle or one.obstacle:
             return _undecided(
                 unrelated(obstacle if other.obstacle else f"in {self.before._name}, {obstacle}")

@@ -46,7 +46,7 @@ class Trial:
 
 def run(trial: Trial) -> Iterator[Row]:
     """What to report if the run were killed now, and last the result."""
-    function = replace(trial.function, meaning=None)  # only the solvers unpin
+    function = replace(trial.function, semantics=None)  # only the solvers unpin
     if function.skipped:
         yield _verdict(Verdict.SKIPPED, function.skipped.message)
     elif trial.method == trial.goal.solver:

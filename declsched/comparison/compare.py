@@ -8,9 +8,9 @@ from itertools import islice
 from declsched.comparison.findings import Findings
 from declsched.comparison.graph import Graph, Unrelated
 from declsched.comparison.pins import unpinned
-from declsched.comparison.terms.proof import prove
-from declsched.ir.meaning import Op, Operand, Storage, Version
+from declsched.comparison.prover.proof import prove
 from declsched.ir.model import Outcome, Relation, Status, Violation
+from declsched.ir.semantics import Op, Operand, Storage, Version
 from declsched.support.collector import collector_paused
 
 _MOST_WITNESSES = 6
@@ -40,7 +40,7 @@ def compare(before: Version, after: Version) -> Outcome:
 
 def _faults(before: Version, after: Version, findings: Findings) -> tuple[list[Violation], list[Violation]]:
     """The violations, or else why there is no proof. Neither, if there is one."""
-    if obstacle := after.meaning.obstacle or before.meaning.obstacle:
+    if obstacle := after.semantics.obstacle or before.semantics.obstacle:
         return [], [findings.doubt(Unrelated(obstacle.replace("{", "{{").replace("}", "}}")), is_move=False)]
     graphs: list[Graph] = []
     try:
@@ -48,7 +48,7 @@ def _faults(before: Version, after: Version, findings: Findings) -> tuple[list[V
         graphs += [Graph(after)]
         prove(*graphs)
     except Unrelated as failure:
-        if len(graphs) < 2 or before.meaning.signature != after.meaning.signature:
+        if len(graphs) < 2 or before.semantics.signature != after.semantics.signature:
             stop = (
                 failure
                 if graphs
@@ -64,13 +64,13 @@ def _faults(before: Version, after: Version, findings: Findings) -> tuple[list[V
 def _witnessed(
     old: Graph, new: Graph, failure: Unrelated, findings: Findings
 ) -> tuple[list[Violation], list[Violation]]:
-    from declsched.comparison.witness.likeness import Likeness  # most comparisons never get here
+    from declsched.comparison.witness.matching import Matching  # most comparisons never get here
     from declsched.comparison.witness.search import Search
 
-    likeness, found, excused = Likeness(old, new), dict[Hashable, Violation](), list[Violation]()
-    search = Search(likeness, *((0, failure.earlier) if failure.node is None else (1, failure.node)))
+    matching, found, excused = Matching(old, new), dict[Hashable, Violation](), list[Violation]()
+    search = Search(matching, *((0, failure.earlier) if failure.node is None else (1, failure.node)))
     for trial in islice(search.trials(), _MOST_WITNESSES):
-        violations, warnings = findings.of_trial(likeness, trial)
+        violations, warnings = findings.of_trial(matching, trial)
         excused += warnings
         for each in violations:
             found.setdefault((each.rule, frozenset(each.witness[:2])), each)
@@ -79,16 +79,16 @@ def _witnessed(
     # One input may show a cause where another shows only its consequence.
     named = [each for each in found.values() if each.rule != "different-result"]
     return named or list(found.values())[:1], [] if found else excused[:1] or [
-        findings.doubt(failure, likeness.is_same_code)
+        findings.doubt(failure, matching.is_same_code)
     ]
 
 
 def _is_unchanged(before: Version, after: Version) -> bool:
     """But for names, and for what means nothing."""
-    one, other = before.meaning, after.meaning
-    if (one.signature, one.demands, one.obstacle) != (
+    one, other = before.semantics, after.semantics
+    if (one.signature, one.ub_attributes, one.obstacle) != (
         other.signature,
-        other.demands,
+        other.ub_attributes,
         other.obstacle,
     ) or one.obstacle:
         return False
@@ -105,7 +105,7 @@ def _is_unchanged(before: Version, after: Version) -> bool:
         return False
     olds, news = (
         [
-            [node for node in nodes if version.meaning.operations[node].op is not Op.NOTHING]
+            [node for node in nodes if version.semantics.operations[node].op is not Op.NOTHING]
             for nodes in (version.function.schedule.order if version.function.schedule else ())
         ]
         for version in (before, after)

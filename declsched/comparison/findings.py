@@ -16,7 +16,7 @@ from declsched.ir.model import Function, Note, Ref, Violation
 
 if TYPE_CHECKING:
     from declsched.comparison.witness.causes import Causes
-    from declsched.comparison.witness.likeness import Likeness
+    from declsched.comparison.witness.matching import Matching
     from declsched.comparison.witness.search import Trial
 
 _WHOLE = Ref("function", 0)
@@ -76,16 +76,16 @@ class Findings:
             [self._told(each, ()) for each in self._judged({"left_its_pin": rows}).violations] if rows else []
         )
 
-    def of_trial(self, likeness: Likeness, trial: Trial) -> tuple[list[Violation], list[Violation]]:
+    def of_trial(self, matching: Matching, trial: Trial) -> tuple[list[Violation], list[Violation]]:
         """The violations, and the warnings where the rules excuse what was found."""
         from declsched.comparison.witness.causes import Causes
-        from declsched.comparison.witness.telling import Telling
+        from declsched.comparison.witness.messages import Telling
 
-        telling, violations, warnings = Telling(likeness, trial), [], []
+        telling, violations, warnings = Telling(matching, trial), [], []
         for difference in trial.found[:_MOST_DIFFERENCES]:
-            causes = Causes(likeness, trial, difference)
+            causes = Causes(matching, trial, difference)
             verdict = self._judged(
-                {**causes.facts, "has_poison": [()] * likeness.sides[0].version.meaning.has_poison}
+                {**causes.facts, "has_poison": [()] * matching.sides[0].version.semantics.has_poison}
             )
             for each in verdict.violations:
                 guard = self._guard(causes, each.subject)

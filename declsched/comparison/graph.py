@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from declsched.analysis.dominators import Tree, dominator_tree
-from declsched.ir import meaning_types as types
-from declsched.ir.meaning import Op, Operand, Operation, Version, constant
+from declsched.ir import types as types
 from declsched.ir.model import ENTRY, Role
+from declsched.ir.semantics import Op, Operand, Operation, Version, constant
 from declsched.support.graphs import strong_components
 
 _SELECTOR = types.integer(32)
@@ -27,7 +27,7 @@ class Unrelated(Exception):
 
 
 @dataclass(slots=True)
-class Stretch:
+class BasicBlock:
     """A block, without what means nothing."""
 
     succs: list[int]
@@ -38,19 +38,19 @@ class Stretch:
     end: int | None = None
 
 
-def stretches(version: Version, tree: Tree) -> dict[int, Stretch]:
+def stretches(version: Version, tree: Tree) -> dict[int, BasicBlock]:
     """The blocks that can be reached. Raises Unrelated unless they are in SSA form."""
-    function, operations = version.function, version.meaning.operations
+    function, operations = version.function, version.semantics.operations
     assert function.schedule is not None
     succs = [block.succs for block in function.blocks]
-    found, home = dict[int, Stretch](), dict[int, int]()
+    found, home = dict[int, BasicBlock](), dict[int, int]()
 
     def require(user: int, operand: Operand, block: int) -> None:
         if isinstance(operand, int) and not (operand in home and tree.is_ancestor(home[operand], block)):
             raise Unrelated("{node} uses a value that is not defined on every path to it", user)
 
     for block in tree.preorder:
-        stretch = found[block] = Stretch(list(succs[block]))
+        stretch = found[block] = BasicBlock(list(succs[block]))
         for node in function.schedule.order[block]:
             operation = operations[node]
             op = operation.op
@@ -77,14 +77,14 @@ def stretches(version: Version, tree: Tree) -> dict[int, Stretch]:
             if block not in incoming:
                 raise Unrelated("{node} lacks a value for a predecessor", phi)
             require(phi, incoming[block], block)
-    if version.meaning.has_poison:  # without, a branch may be on a value that differs at each use
+    if version.semantics.has_poison:  # without, a branch may be on a value that differs at each use
         _use_known_tests(found, operations)
     for phi in found[ENTRY].phis:
         raise Unrelated("{node} is a phi in the entry block", phi)
     return found
 
 
-def _use_known_tests(blocks: dict[int, Stretch], operations: list[Operation]) -> None:
+def _use_known_tests(blocks: dict[int, BasicBlock], operations: list[Operation]) -> None:
     """A phi that takes the very condition which led to it takes a constant."""
     arrivals = Counter(succ for stretch in blocks.values() for succ in stretch.succs)
     for block, stretch in blocks.items():
@@ -112,7 +112,7 @@ class Graph:
         self, version: Version, joins_headers: bool = False, lifts: Mapping[int, int] | None = None
     ) -> None:
         """`lifts` has, for some blocks, how many of their first nodes to put on each edge that leads to them."""
-        self.version, self.operations = version, list(version.meaning.operations)
+        self.version, self.operations = version, list(version.semantics.operations)
         tree = dominator_tree([block.succs for block in version.function.blocks], ENTRY)
         self.blocks, self._next = stretches(version, tree), len(version.function.blocks)
         self._weights = {block: len(set(stretch.succs)) // 2 for block, stretch in self.blocks.items()}
@@ -195,7 +195,7 @@ class Graph:
 
     def _block(self, succs: list[int]) -> int:
         self._next += 1
-        self.blocks[self._next - 1], self.preds[self._next - 1] = Stretch(succs), []
+        self.blocks[self._next - 1], self.preds[self._next - 1] = BasicBlock(succs), []
         return self._next - 1
 
     def _node(self, operation: Operation) -> int:

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable
 
-from declsched.analysis.memory import Memory
-from declsched.ir.meaning import Object, Op, Storage, Version
+from declsched.analysis.points_to import Memory
+from declsched.ir.semantics import Object, Op, Storage, Version
 
 
 def pair_locals(earlier: Memory, later: Memory, before: Version, after: Version) -> dict[Object, Object]:
@@ -48,7 +48,7 @@ def _own_name(target: Object) -> str | None:
 def _marks(memory: Memory, version: Version) -> dict[Object, list[Hashable]]:
     """What to know each by, the surest first."""
     uses: dict[Hashable, list[Hashable]] = defaultdict(list)
-    for operation in version.meaning.operations:
+    for operation in version.semantics.operations:
         for operand in operation.operands if operation.op not in (Op.BEGIN, Op.END) else ():
             if (each := memory.operation(operand)).op is Op.ADDRESS:
                 uses[each.detail].append((operation.op, operation.type))

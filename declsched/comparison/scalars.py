@@ -5,8 +5,8 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Hashable
 
-from declsched.analysis.memory import signed
-from declsched.ir.meaning import Claims, Op
+from declsched.analysis.points_to import signed
+from declsched.ir.semantics import Claims, Op
 
 DIVISIONS = frozenset({Op.UDIV, Op.SDIV, Op.UREM, Op.SREM})
 SHIFTS = frozenset({Op.SHL, Op.LSHR, Op.ASHR})
@@ -56,7 +56,7 @@ def traps(op: str, bits: int, left: int, right: int) -> bool:
     return right == 0 or (op in _ON_SIGNED and right == (1 << bits) - 1 and left == 1 << (bits - 1))
 
 
-def binary(op: str, bits: int, left: int, right: int, promises: Claims) -> int | None:
+def binary(op: str, bits: int, left: int, right: int, poison_flags: Claims) -> int | None:
     """None where the result is poison, or a division traps. All numbers are unsigned, of that many bits."""
     if (op in SHIFTS and right >= bits) or (op in DIVISIONS and traps(op, bits, left, right)):
         return None
@@ -67,7 +67,7 @@ def binary(op: str, bits: int, left: int, right: int, promises: Claims) -> int |
         else compute(left, right)
     )
     result = int(exact) & ((1 << bits) - 1)
-    for promise in promises:
+    for promise in poison_flags:
         if promise == "nsw":
             is_kept = compute(signed(left, bits), right if op in SHIFTS else signed(right, bits)) == signed(
                 result, bits
@@ -85,12 +85,12 @@ def binary(op: str, bits: int, left: int, right: int, promises: Claims) -> int |
     return result
 
 
-def cast(op: str, source: int, target: int, value: int, promises: Claims) -> int | None:
+def cast(op: str, source: int, target: int, value: int, poison_flags: Claims) -> int | None:
     result = (signed(value, source) if op == Op.SEXT else value) & ((1 << target) - 1)
-    if promises and (
-        ("nneg" in promises and value >> (source - 1))
-        or ("nuw" in promises and result != value)
-        or ("nsw" in promises and signed(result, target) != signed(value, source))
+    if poison_flags and (
+        ("nneg" in poison_flags and value >> (source - 1))
+        or ("nuw" in poison_flags and result != value)
+        or ("nsw" in poison_flags and signed(result, target) != signed(value, source))
     ):
         return None
     return result

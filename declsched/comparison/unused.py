@@ -12,9 +12,9 @@ from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.comparison.compare import compare
-from declsched.ir.meaning import Op, Operation, Reach, Trait, Version
-from declsched.ir.meaning_types import ANY
 from declsched.ir.model import Effect, Function, Node, Outcome, Ref, Role, Schedule, Status, Violation
+from declsched.ir.semantics import ModRef, Op, Operation, Trait, Version
+from declsched.ir.types import ANY
 from declsched.support.graphs import depth_first
 
 _ACTS = Trait.HANGS | Trait.EXITS | Trait.FREES
@@ -99,7 +99,7 @@ def _identity(function: Function, index: int) -> Hashable:
 
 
 def _unused(version: Version) -> list[int]:
-    nodes, operations = version.function.nodes, version.meaning.operations
+    nodes, operations = version.function.nodes, version.semantics.operations
     needs = [
         nodes[at].inputs + tuple(each for each in operation.operands if isinstance(each, int))
         if operation.op is not Op.NOTHING
@@ -144,15 +144,15 @@ def _places(
 
 
 def _with_users(version: Version, uses: list[tuple[int, int]]) -> Version:
-    function, meaning = version
+    function, semantics = version
     assert function.schedule is not None
-    nodes, operations = function.nodes.copy(), meaning.operations.copy()
+    nodes, operations = function.nodes.copy(), semantics.operations.copy()
     users: dict[int, list[int]] = {}
     for number, (value, block) in enumerate(uses):
         users.setdefault(block, []).append(len(nodes))
         nodes.append(Node(nodes[value].name, inputs=(value,)))
         # It keeps its place as a write does, but changes nothing that a load reads.
-        operations.append(Operation(Op.OPAQUE, ANY, (value,), ("use", number), writes=Reach.HIDDEN))
+        operations.append(Operation(Op.OPAQUE, ANY, (value,), ("use", number), writes=ModRef.HIDDEN))
     order = [members.copy() for members in function.schedule.order]
     for block, added in users.items():
         end = next(
@@ -161,4 +161,6 @@ def _with_users(version: Version, uses: list[tuple[int, int]]) -> Version:
         )
         order[block][end:end] = added
     schedule = Schedule(order, function.schedule.layout)
-    return Version(replace(function, nodes=nodes, schedule=schedule), replace(meaning, operations=operations))
+    return Version(
+        replace(function, nodes=nodes, schedule=schedule), replace(semantics, operations=operations)
+    )

@@ -8,8 +8,8 @@ from importlib import import_module
 from typing import TypeVar
 
 from declsched.formats.document import Document
-from declsched.ir.meaning import Meaning
 from declsched.ir.model import Ref, Relation, Violation
+from declsched.ir.semantics import Semantics
 from declsched.support.errors import InputError
 
 _Item = TypeVar("_Item")
@@ -38,13 +38,13 @@ class Pairing:
         ]
         self.partners = pair_up(olds, news, keys + [(int, int)] * (len(olds) == len(news)))
 
-    def meanings(self, old: int, new: int) -> tuple[Meaning, Meaning]:
+    def semantics_of_pair(self, old: int, new: int) -> tuple[Semantics, Semantics]:
         """What the two compute, in terms that they share."""
         raise NotImplementedError
 
-    def meaning(self, function: int) -> Meaning:
+    def semantics(self, function: int) -> Semantics:
         """For a document that is paired with itself."""
-        return self.meanings(function, function)[1]
+        return self.semantics_of_pair(function, function)[1]
 
     def is_same(self, old: int, new: int) -> bool:
         """Whether the two are plainly one function, so that there is nothing to check."""

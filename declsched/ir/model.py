@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from declsched.support.errors import InputError
 
 if TYPE_CHECKING:
-    from declsched.ir.meaning import Meaning as Computation
+    from declsched.ir.semantics import Semantics as Computation
 
 Number = int | Fraction
 ENTRY = 0
@@ -180,7 +180,7 @@ class Function:
     aliases: tuple[str, ...] = ()  # other names that select it
     # Why the reader could not model this function. It then has no blocks, and is left alone.
     skipped: Violation | None = None
-    meaning: Computation | None = None  # given to a search that may move reads and what could trap
+    semantics: Computation | None = None  # given to a search that may move reads and what could trap
 
     def spell(self, ref: Ref) -> str:
         """How a message names a block or a node."""

@@ -89,11 +89,11 @@ def as_searched(function: Function, goal: Goal) -> Function:
     flow, is_tied = Flow(function), any(node.below is not None and node.effects for node in function.nodes)
     if (
         function.schedule is None
-        or not (function.meaning or is_tied)
+        or not (function.semantics or is_tied)
         or check([(function, flow)])[0].violations
     ):
         return function
-    unpinned = unpin(function, flow, function.meaning)
+    unpinned = unpin(function, flow, function.semantics)
     return function if unpinned is None else unpinned.function
 
 

@@ -57,9 +57,9 @@ def _search(
 ) -> Search | RegionSearch | UnpinnedSearch:
     if function.regions or function.floating:
         return RegionSearch(function, flow, given, goal, backend)
-    meaning, function = function.meaning, replace(function, meaning=None)
+    semantics, function = function.semantics, replace(function, semantics=None)
     is_sound = function.schedule is not None and all(each.kind == "user" for each in given.violations)
-    if is_sound and (unpinned := unpin(function, flow, meaning)):
+    if is_sound and (unpinned := unpin(function, flow, semantics)):
         return UnpinnedSearch(unpinned, given, goal, backend)
     return Search(function, flow, given, goal, backend)
 

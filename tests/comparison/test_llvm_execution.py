@@ -6,8 +6,8 @@ from itertools import product
 import pytest
 
 import declsched
-from declsched.comparison.terms.budget import Budget
-from declsched.comparison.terms.conditions import FALSE, TRUE, Conditions
+from declsched.comparison.prover.bdd import FALSE, TRUE, Bdd
+from declsched.comparison.prover.budget import Budget
 from declsched.support import resources
 from tests.comparison.test_llvm_proofs import WRONG
 from tests.kit import llvm_mutants, llvm_pairs
@@ -116,7 +116,7 @@ def test_each_kind_of_finding_is_tripped(tmp_path):
 
 
 def test_conditions_agree_with_truth_tables():
-    conditions = Conditions(Budget(10_000))
+    conditions = Bdd(Budget(10_000))
     rows = list(product((0, 1), repeat=3))
     tables = {FALSE: frozenset(), TRUE: frozenset(rows)}
     tables |= {conditions.variable(0): frozenset(row for row in rows if row[at]) for at in range(3)}

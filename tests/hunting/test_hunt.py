@@ -173,7 +173,8 @@ def test_a_stored_folder_keeps_its_invalid_and_wrong_outputs(tmp_path):
     before = json.loads((stored / "hunt.json").read_text())
     commands = [each["command"] for each in before["commands"]]
     report = report_of(hunt(tmp_path, *commands, format="llvm", programs=before["programs"]))
-    assert report["findings"] == before["findings"]
+    assert [finding["kind"] for finding in report["findings"]] == ["invalid", "wrong"]
+    assert json.loads((tmp_path / "hunt.json").read_text()) == before
     for path in stored.glob("findings/*/*.ll"):
         assert (tmp_path / path.relative_to(stored)).read_bytes() == path.read_bytes()
 

@@ -13,7 +13,7 @@ from declsched.comparison.compare import compare
 from declsched.comparison.graph import Graph, Unrelated
 from declsched.formats import read
 from declsched.formats.pairing import pairing_of
-from declsched.ir.meaning import Op, Version
+from declsched.ir.semantics import Op, Version
 from tests.kit.outside import ROOT, call
 
 PIPELINES = (
@@ -132,7 +132,7 @@ def modules(seeds, pipeline, release):
 def versions(text):
     document = read(text.encode(), "module.ll")
     pairing = pairing_of(document, document)
-    return [Version(each, pairing.meaning(index)) for index, each in enumerate(document.functions)]
+    return [Version(each, pairing.semantics(index)) for index, each in enumerate(document.functions)]
 
 
 def _apart(text):
@@ -145,7 +145,7 @@ class _Mutator:
         self._random, self._function, self._operations = (
             generator,
             version.function,
-            version.meaning.operations,
+            version.semantics.operations,
         )
         self._lines = re.sub(
             r"\[\n.*?\]", lambda found: " ".join(found[0].split()), body, flags=re.DOTALL

@@ -27,7 +27,7 @@ from tests.kit.problems import rngs
 def unpinned(content):
     document = formats.read(as_bytes(content))
     (function,) = document.functions
-    return unpin(function, Flow(function), pairing_of(document, document).meaning(0))
+    return unpin(function, Flow(function), pairing_of(document, document).semantics(0))
 
 
 def put(function, node, block, index):
@@ -88,7 +88,7 @@ def test_a_preheader_is_reported_and_one_that_stays_empty_leaves_no_trace():
 
 def test_a_valid_input_is_on_offer_before_anything_is_freed():
     document = formats.read(as_bytes(loop(f"{LOAD}; {USE}")))
-    function = replace(document.functions[0], meaning=pairing_of(document, document).meaning(0))
+    function = replace(document.functions[0], semantics=pairing_of(document, document).semantics(0))
     (first,), *_, (last,) = solving.solve([function], Goal((Objective.WORK,), time_limit=600, unpin=True))
     assert (first.status, last.status) == (Status.FEASIBLE, Status.OPTIMAL)
     assert first.cost["work"].bound <= last.cost["work"].after < first.cost["work"].after

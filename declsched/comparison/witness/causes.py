@@ -9,12 +9,12 @@ from itertools import pairwise
 
 from declsched.analysis.flow import Flow
 from declsched.comparison.witness.difference import Difference, How
-from declsched.comparison.witness.likeness import Likeness
+from declsched.comparison.witness.matching import Matching
 from declsched.comparison.witness.search import Trial
 from declsched.comparison.witness.trace import Ending, Step
 from declsched.comparison.witness.values import POISON, Odd, differs, holds
-from declsched.ir.meaning import Op, Operation, Trait
 from declsched.ir.model import Ref
+from declsched.ir.semantics import Op, Operation, Trait
 
 Row = tuple[Ref | int | str, ...]
 _READS = (Op.LOAD, Op.MASKED_LOAD)
@@ -25,9 +25,9 @@ _MOST_SUSPECTS = 20
 class Causes:
     """In `facts`, the nodes and blocks of the earlier version are numbered after those of the later."""
 
-    def __init__(self, likeness: Likeness, trial: Trial, found: Difference) -> None:
-        self._likeness, self._traces, self._found = likeness, trial.traces, found
-        self._functions = [side.version.function for side in likeness.sides]
+    def __init__(self, matching: Matching, trial: Trial, found: Difference) -> None:
+        self._likeness, self._traces, self._found = matching, trial.traces, found
+        self._functions = [side.version.function for side in matching.sides]
         self.facts: dict[str, list[Row]] = defaultdict(list)
         self.guards: dict[
             Ref | None, tuple[Ref, Ref]
@@ -92,7 +92,7 @@ class Causes:
             if (
                 holds(step.result, POISON)
                 and not any(holds(each, POISON) for each in step.args)
-                and operation.promises
+                and operation.poison_flags
             ):
                 if (twin := next((each for each in twins if type(each.result) is not Odd), None)) is not None:
                     self.facts["poisoned"].append((self.ref(1, step.node), self.ref(0, twin.node)))
@@ -195,18 +195,18 @@ class Causes:
         """How often a node and its twins stand in each version, and how often they ran."""
         if node is None or not self._is_real(side, node):
             return
-        likeness, twins = self._likeness, self._likeness.twins(side, node)
-        own = likeness.sides[side].by_shape[likeness.sides[side].shapes[node]]
+        matching, twins = self._likeness, self._likeness.twins(side, node)
+        own = matching.sides[side].by_shape[matching.sides[side].shapes[node]]
         olds, news = (twins, own) if side else (own, twins)
         key = min(olds, default=-1), min(news, default=-1)
         if key in self._stated:
             return
         self._stated.add(key)
-        operation = likeness.sides[side].operations[node]
+        operation = matching.sides[side].operations[node]
         runs = [sum(self._runs(each, member) for member in group) for each, group in enumerate((olds, news))]
         if not news:
-            kind = likeness.sides[0].kinds[node]
-            is_gone = len(likeness.sides[1].by_kind.get(kind, ())) < len(likeness.sides[0].by_kind[kind])
+            kind = matching.sides[0].kinds[node]
+            is_gone = len(matching.sides[1].by_kind.get(kind, ())) < len(matching.sides[0].by_kind[kind])
             self.facts["dropped"] += [(self.ref(0, node),)] * (is_gone and _has_effects(operation))
             return
         is_more = runs[1] > runs[0]
@@ -221,7 +221,7 @@ class Causes:
         if not olds:
             return
         twin = node if not side else min(olds, key=lambda each: (self._runs(0, each) > 0) == is_more)
-        homes = likeness.sides[0].home[twin], likeness.sides[1].home[subject]
+        homes = matching.sides[0].home[twin], matching.sides[1].home[subject]
         self.facts["twin"].append(
             (ref, self.ref(0, twin), self._block(0, homes[0]), self._block(1, homes[1]))
         )

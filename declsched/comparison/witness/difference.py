@@ -8,11 +8,11 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from declsched.comparison.witness.heap import Cell
-from declsched.comparison.witness.likeness import Likeness
-from declsched.comparison.witness.trace import Ending, Sight, Trace
+from declsched.comparison.witness.matching import Matching
+from declsched.comparison.witness.trace import Ending, Observation, Trace
 from declsched.comparison.witness.values import Pointer, Value, differs
-from declsched.ir.meaning import Trait
-from declsched.ir.meaning_types import Type
+from declsched.ir.semantics import Trait
+from declsched.ir.types import Type
 
 
 class How(Enum):
@@ -37,11 +37,11 @@ class Difference(NamedTuple):
     kind: Type | None = None
 
 
-def differences(likeness: Likeness, old: Trace, new: Trace) -> Iterator[Difference]:
+def differences(matching: Matching, old: Trace, new: Trace) -> Iterator[Difference]:
     # Where the earlier run did not get to its end, it is still defined if an effect that it reached never returns.
     sure = next((index + 1 for index in reversed(range(len(old.sights))) if old.sights[index].may_stop), 0)
     for index, (one, other) in enumerate(zip(old.sights[:sure], new.sights, strict=False)):
-        if (found := _between(likeness, one, other, old, new)) is not None:
+        if (found := _between(matching, one, other, old, new)) is not None:
             yield found._replace(sight=index)
             break
     else:
@@ -67,16 +67,18 @@ def differences(likeness: Likeness, old: Trace, new: Trace) -> Iterator[Differen
             for key, node in new.waits.items()
             if key not in old.waits and node >= 0
         )
-    yield from _in_company(likeness, old, new)
+    yield from _in_active_set(matching, old, new)
 
 
-def _between(likeness: Likeness, one: Sight, other: Sight, old: Trace, new: Trace) -> Difference | None:
+def _between(
+    matching: Matching, one: Observation, other: Observation, old: Trace, new: Trace
+) -> Difference | None:
     if one.kind != other.kind:
         return Difference(How.EFFECT, other.node, one.node)
     for at, pair in enumerate(zip(one.args, other.args, strict=False)):
         if differs(*pair) and other.node is not None:
-            operand = likeness.sides[1].operations[other.node].operands[at]
-            kind = (likeness.sides[1].operations[operand] if isinstance(operand, int) else operand).type
+            operand = matching.sides[1].operations[other.node].operands[at]
+            kind = (matching.sides[1].operations[operand] if isinstance(operand, int) else operand).type
             return Difference(How.OPERAND, other.node, one.node, values=pair, kind=kind)
     for target in dict.fromkeys([*one.memory, *other.memory]):
         if (
@@ -114,7 +116,7 @@ def _between(likeness: Likeness, one: Sight, other: Sight, old: Trace, new: Trac
     return None
 
 
-def _outlives(sight: Sight, trace: Trace, target: int) -> bool:
+def _outlives(sight: Observation, trace: Trace, target: int) -> bool:
     """Whether a version that never touched the object has left it as it was, for all to see."""
     return sight is trace.sights[-1] and trace.ending is Ending.LEFT and trace.heap.is_callers(target)
 
@@ -126,11 +128,11 @@ def _comparable(trace: Trace, cell: Cell) -> Value:
     return byte[0] if type(byte[0]) is Pointer else byte[0] >> 8 * byte[1] & 0xFF
 
 
-def _in_company(likeness: Likeness, old: Trace, new: Trace) -> Iterator[Difference]:
+def _in_active_set(matching: Matching, old: Trace, new: Trace) -> Iterator[Difference]:
     """Where one invocation skips what it ran before, another that does run it has lost its company."""
-    before, after = likeness.sides
+    before, after = matching.sides
     counts = [Counter[int](), Counter[int]()]
-    for count, side, trace in zip(counts, likeness.sides, (old, new), strict=True):
+    for count, side, trace in zip(counts, matching.sides, (old, new), strict=True):
         for node, runs in trace.together.items():
             count[side.kinds[node]] += runs
     for kind in dict.fromkeys([*counts[0], *counts[1]]):
@@ -140,6 +142,6 @@ def _in_company(likeness: Likeness, old: Trace, new: Trace) -> Iterator[Differen
         if counts[0][kind] < counts[1][kind] and before.operations[olds[0]].traits & Trait.WIDENS:
             continue
         for node in news:
-            twins = likeness.twins(1, node)
+            twins = matching.twins(1, node)
             if twins and all(old.together[twin] != new.together[node] for twin in twins):
                 yield Difference(How.COMPANY, node, twins[0])

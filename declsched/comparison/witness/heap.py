@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 
-from declsched.analysis.memory_overlap import PLAIN, claims_meet
+from declsched.analysis.alias import PLAIN, claims_meet
 from declsched.comparison.witness.inputs import Input
 from declsched.comparison.witness.values import (
     LARGEST,
@@ -19,9 +19,9 @@ from declsched.comparison.witness.values import (
     parts,
     zero,
 )
-from declsched.ir import meaning_types as types
-from declsched.ir.meaning import Access, Object, Op, Operation, Storage
-from declsched.ir.meaning_types import Kind, Type
+from declsched.ir import types as types
+from declsched.ir.semantics import Access, Object, Op, Operation, Storage
+from declsched.ir.types import Kind, Type
 
 BYTE = types.integer(8)
 _FURTHEST = 1 << 24  # from where a pointer of the input leads
@@ -58,7 +58,7 @@ class Heap:
         self._states: dict[int, State] = {}
         self._claims: dict[tuple[int, int], set[tuple[bool, Access]]] = {}
         self._generation: Hashable = 0  # of the shared objects that have not been touched
-        self._let_out: set[int] = set()
+        self._escapes: set[int] = set()
         self.origin: Hashable = None  # of what was read last
         self.rewriter: dict[Hashable, int] = {}  # the node that began each generation
 
@@ -218,15 +218,15 @@ class Heap:
 
     def reachable(self, borrowed: Iterable[int], kept: Iterable[int]) -> list[int]:
         """The objects that an unknown operation can find, but for the shared ones that were never touched."""
-        self._let_out.update(kept)
+        self._escapes.update(kept)
         found = [target for target in self._states if self.is_open(target)]
-        found += sorted({*self._let_out, *borrowed} - {0, *found})
+        found += sorted({*self._escapes, *borrowed} - {0, *found})
         seen = set(found)
         for target in found:
             for cell in self.state(target).cells.values():
                 if type(cell[0]) is Pointer and cell[0].target and cell[0].target not in seen:
                     seen.add(cell[0].target)
-                    self._let_out.add(cell[0].target)
+                    self._escapes.add(cell[0].target)
                     found.append(cell[0].target)
         return found
 

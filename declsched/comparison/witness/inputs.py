@@ -8,8 +8,8 @@ from itertools import count
 from random import Random
 
 from declsched.comparison.witness.values import NULL, POISON, Pointer, Value, filled, from_float, promised
-from declsched.ir.meaning import NO_CLAIMS, Claims, Object
-from declsched.ir.meaning_types import Kind, Type
+from declsched.ir.semantics import NO_CLAIMS, Claims, Object
+from declsched.ir.types import Kind, Type
 
 _FLOATS = (0.0, 1.0, 2.0, 3.0, -1.0, 0.5, 4.0, -2.0, 0.25, 5.0, 1.5, 8.0)
 
@@ -48,12 +48,14 @@ class Input:
         self.shared: list[int] = []  # the objects that a new pointer may lead to
 
     def choose(
-        self, key: Hashable, kind: Type, promises: Claims = NO_CLAIMS, may_be_null: bool = True
+        self, key: Hashable, kind: Type, poison_flags: Claims = NO_CLAIMS, may_be_null: bool = True
     ) -> Value:
         if key not in self.choices:
             value, parts = self._inherited.get(key), count()
             for _ in range(6):
-                if value is not None and (not promises or promised(value, promises, kind.bits) is not POISON):
+                if value is not None and (
+                    not poison_flags or promised(value, poison_flags, kind.bits) is not POISON
+                ):
                     break
                 value = filled(
                     kind,

@@ -6,16 +6,16 @@ from collections.abc import Hashable, Iterator
 from random import Random
 from typing import NamedTuple
 
-from declsched.analysis.memory_overlap import claims_meet
+from declsched.analysis.alias import claims_meet
 from declsched.comparison.scalars import COMPARISONS
 from declsched.comparison.witness.difference import Difference, differences
+from declsched.comparison.witness.externals import Externals
 from declsched.comparison.witness.inputs import Input, World, some_number
-from declsched.comparison.witness.likeness import Likeness, Side
-from declsched.comparison.witness.oracle import Oracle
+from declsched.comparison.witness.matching import Matching, Side
 from declsched.comparison.witness.trace import Ending, Step, Trace
 from declsched.comparison.witness.values import NULL, Pointer, Value
-from declsched.ir.meaning import Op
-from declsched.ir.meaning_types import Kind
+from declsched.ir.semantics import Op
+from declsched.ir.types import Kind
 from declsched.support.graphs import nearest
 
 _STEPS_AT_LEAST, _STEPS_FOR_A_NODE = 9_000, 30
@@ -33,14 +33,14 @@ class Trial(NamedTuple):
 
 
 class Search:
-    def __init__(self, likeness: Likeness, side: int, node: int | None) -> None:
+    def __init__(self, matching: Matching, side: int, node: int | None) -> None:
         """It aims at a node of one side."""
-        self._likeness, self._side, self._node, self._random = likeness, side, node, Random(0)
-        own = likeness.sides[side]
-        self._world = World(self._random, _constants(likeness.sides[0]))
+        self._likeness, self._side, self._node, self._random = matching, side, node, Random(0)
+        own = matching.sides[side]
+        self._world = World(self._random, _constants(matching.sides[0]))
         goal = [own.home[node]] if node in own.home and node is not None else []
         self._distance = dict(nearest(own.graph.preds.__getitem__, goal))
-        size = sum(len(each.home) for each in likeness.sides)
+        size = sum(len(each.home) for each in matching.sides)
         self._steps, self._longest = _STEPS_AT_LEAST + _STEPS_FOR_A_NODE * size, 200 + 2 * size
 
     def trials(self) -> Iterator[Trial]:
@@ -75,13 +75,13 @@ class Search:
 
     def _try(self, given: Input) -> Trial:
         extents: dict[int, tuple[int, int]] = {}
-        old = Oracle(self._likeness, 0, given, extents).run(self._longest)
+        old = Externals(self._likeness, 0, given, extents).run(self._longest)
         longest = (
             2 * (len(old.steps) + len(old.blocks)) + 200
             if old.ending is Ending.LEFT
             else len(old.steps) + len(old.blocks) + 20
         )
-        new = Oracle(self._likeness, 1, given, extents).run(longest)
+        new = Externals(self._likeness, 1, given, extents).run(longest)
         self._steps -= len(old.steps) + len(new.steps) + 20 + 5 * len(old.sights)
         return Trial(given, (old, new), list(differences(self._likeness, old, new)))
 

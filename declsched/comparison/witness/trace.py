@@ -21,7 +21,7 @@ class Ending(Enum):
     UNSURE = auto()
 
 
-class Sight(NamedTuple):
+class Observation(NamedTuple):
     """What the world outside sees of an effect or an exit."""
 
     node: int | None
@@ -46,7 +46,7 @@ class Trace:
     ending: Ending = Ending.UNSURE
     cause: str = ""
     last: int | None = None  # the node at which it ended
-    sights: list[Sight] = field(default_factory=list)
+    sights: list[Observation] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     blocks: list[int] = field(default_factory=list)
     risks: dict[Hashable, int] = field(default_factory=dict)  # operations that may trap, with their operands

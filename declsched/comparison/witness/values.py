@@ -10,11 +10,11 @@ from enum import Enum
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from declsched.analysis.memory import signed
+from declsched.analysis.points_to import signed
 from declsched.comparison import scalars
 from declsched.comparison.scalars import ARITHMETIC, CASTS
-from declsched.ir.meaning import Op, Operation
-from declsched.ir.meaning_types import Kind, Type
+from declsched.ir.semantics import Op, Operation
+from declsched.ir.types import Kind, Type
 
 
 class Odd(Enum):
@@ -120,7 +120,7 @@ def _scalar(operation: Operation, source: Type, kind: Type, args: Sequence[Value
             is_onto = op in _ONTO or (op is Op.MUL and any(type(each) is int and each & 1 for each in args))
             return (
                 UNDEFINED
-                if is_onto and UNDEFINED in args and UNKNOWN not in args and not operation.promises
+                if is_onto and UNDEFINED in args and UNKNOWN not in args and not operation.poison_flags
                 else UNKNOWN
             )
         if left.target != right.target and left.target and right.target and op not in (Op.EQ, Op.NE):
@@ -128,9 +128,11 @@ def _scalar(operation: Operation, source: Type, kind: Type, args: Sequence[Value
         left, right = address_of(left, source.bits), address_of(right, source.bits)
     result: Value
     if op in CASTS:
-        result = scalars.cast(op, source.bits, kind.bits, left, operation.promises)
+        result = scalars.cast(op, source.bits, kind.bits, left, operation.poison_flags)
     elif op in ARITHMETIC:
-        result = scalars.binary(op, source.bits, left, right, operation.promises) if source.bits else UNKNOWN
+        result = (
+            scalars.binary(op, source.bits, left, right, operation.poison_flags) if source.bits else UNKNOWN
+        )
     else:
         return _floating(operation, source, kind, args, is_trusted)
     return POISON if result is None else result
@@ -140,7 +142,7 @@ def _floating(operation: Operation, source: Type, kind: Type, args: Sequence[int
     op = operation.op
     if source.kind is Kind.INTEGER:
         numbers: list[Any] = [signed(args[0], source.bits) if operation.detail else args[0]]
-        if abs(numbers[0]) > 1 << 53 or (operation.promises and numbers[0] >> (source.bits - 1)):
+        if abs(numbers[0]) > 1 << 53 or (operation.poison_flags and numbers[0] >> (source.bits - 1)):
             return UNKNOWN
     else:
         numbers = [to_float(each, source) for each in args]
@@ -197,10 +199,10 @@ def inserted(whole: Value, kind: Type, part: Value, path: Sequence[int]) -> Valu
     return tuple(listed)
 
 
-def promised(value: Value, promises: frozenset[Hashable], bits: int) -> Value:
+def promised(value: Value, poison_flags: frozenset[Hashable], bits: int) -> Value:
     if type(value) is tuple:
-        return tuple(promised(each, promises, bits) for each in value)
+        return tuple(promised(each, poison_flags, bits) for each in value)
     if type(value) is Odd:
         return value
     number = address_of(value, bits) if type(value) is Pointer else value
-    return value if all(scalars.keeps(each, number) for each in promises) else POISON
+    return value if all(scalars.keeps(each, number) for each in poison_flags) else POISON

@@ -7,12 +7,12 @@ from functools import cached_property
 
 from declsched.formats.document import Document
 from declsched.formats.llvm import LlvmDocument
-from declsched.formats.llvm.meaning import Meanings
 from declsched.formats.llvm.outline import Outline, changed_setting, changed_variables, is_same, key_of
+from declsched.formats.llvm.semantics import ModuleSemantics
 from declsched.formats.llvm.text import without_block_comments
 from declsched.formats.pairing import Pairing, pair_up, unrelated
-from declsched.ir.meaning import Meaning
 from declsched.ir.model import Violation
+from declsched.ir.semantics import Semantics
 
 
 class LlvmPairing(Pairing):
@@ -28,10 +28,10 @@ class LlvmPairing(Pairing):
         return before, Outline(without_block_comments(self._documents[1]._source), before)
 
     @cached_property
-    def _meanings(self) -> tuple[Meanings, Meanings]:
+    def _semantics_of_pair(self) -> tuple[ModuleSemantics, ModuleSemantics]:
         before, after = self._documents
-        later = Meanings(without_block_comments(after._source), after._models)
-        return later if before is after else Meanings(
+        later = ModuleSemantics(without_block_comments(after._source), after._models)
+        return later if before is after else ModuleSemantics(
             without_block_comments(before._source), before._models
         ), later
 
@@ -39,11 +39,11 @@ class LlvmPairing(Pairing):
     def _changed(self) -> dict[str, str]:
         return changed_variables(*self._outlines)
 
-    def meanings(self, old: int, new: int) -> tuple[Meaning, Meaning]:
-        return self._meanings[0].of(old), self._meanings[1].of(new)
+    def semantics_of_pair(self, old: int, new: int) -> tuple[Semantics, Semantics]:
+        return self._semantics_of_pair[0].of(old), self._semantics_of_pair[1].of(new)
 
-    def meaning(self, function: int) -> Meaning:
-        return self._meanings[1].of(function)
+    def semantics(self, function: int) -> Semantics:
+        return self._semantics_of_pair[1].of(function)
 
     def is_same(self, old: int, new: int) -> bool:
         return is_same(*self._outlines, self._keys[1][new])

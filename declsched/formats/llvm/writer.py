@@ -13,7 +13,7 @@ from itertools import count
 
 from declsched.analysis.flow import Flow
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
-from declsched.formats.llvm.promises import without_promises
+from declsched.formats.llvm.poison_flags import without_promises
 from declsched.formats.llvm.purity import is_debug
 from declsched.formats.llvm.text import NAME, Item, is_number, locals_in, respelled
 from declsched.ir.model import ENTRY, Effect, Function, Ref, Role, Schedule

@@ -14,9 +14,9 @@ from declsched.formats.mim import MimDocument
 from declsched.formats.mim.functions import Model
 from declsched.formats.mim.syntax import Binding, Body, Let
 from declsched.formats.pairing import Pairing, unrelated
-from declsched.ir.meaning import NOTHING, Meaning, Op, Operation, Reach, Trait
-from declsched.ir.meaning_types import ANY
 from declsched.ir.model import ENTRY, Role, Violation
+from declsched.ir.semantics import NOTHING, ModRef, Op, Operation, Semantics, Trait
+from declsched.ir.types import ANY
 
 
 class MimPairing(Pairing):
@@ -24,8 +24,8 @@ class MimPairing(Pairing):
     def _sides(self) -> tuple[_Words, _Words]:
         return _Words(self.before), _Words(self.after)
 
-    def meanings(self, old: int, new: int) -> tuple[Meaning, Meaning]:
-        return self._sides[0].meaning(old), self._sides[1].meaning(new)
+    def semantics_of_pair(self, old: int, new: int) -> tuple[Semantics, Semantics]:
+        return self._sides[0].semantics(old), self._sides[1].semantics(new)
 
     def doubt(self, old: int, new: int) -> Violation | None:
         cause = self.other_change()
@@ -55,24 +55,24 @@ class _Words:
             token.text for at, token in enumerate(tokens) if at not in inside and token.text not in (";", "")
         ]
 
-    def meaning(self, function: int) -> Meaning:
+    def semantics(self, function: int) -> Semantics:
         model = self._models[function]
         live = set(Flow(model.function).rpo)
         blocks = list(enumerate(model.bodies))
         if any(at not in live and body.parent is self._program.top and body.opening for at, body in blocks):
-            return Meaning([NOTHING] * len(model.sources), obstacle="it has several entries")
+            return Semantics([NOTHING] * len(model.sources), obstacle="it has several entries")
         if any(
             isinstance(item, Let) and not item.value
             for body in model.bodies
             if body.keyword
             for item in body.items
         ):
-            return Meaning(
+            return Semantics(
                 [NOTHING] * len(model.sources), obstacle="it declares more than values and continuations"
             )
         if any(at in live and body.keyword and not body.opening for at, body in blocks):
-            return Meaning([NOTHING] * len(model.sources), obstacle="one of its continuations has no body")
-        return Meaning([self._operation(model, index) for index in range(len(model.sources))])
+            return Semantics([NOTHING] * len(model.sources), obstacle="one of its continuations has no body")
+        return Semantics([self._operation(model, index) for index in range(len(model.sources))])
 
     def _operation(self, model: Model, index: int) -> Operation:
         source, node = model.sources[index], model.function.nodes[index]
@@ -84,7 +84,7 @@ class _Words:
             if node.pin == ENTRY:
                 return Operation(Op.PARAMETER, ANY, (), position)
             return Operation(
-                Op.OPAQUE, ANY, (), ("parameter", position), traits=Trait.TRAPS, reads=Reach.HIDDEN
+                Op.OPAQUE, ANY, (), ("parameter", position), traits=Trait.TRAPS, reads=ModRef.HIDDEN
             )
         operands: list[int] = []
         if isinstance(source, Let):
@@ -100,7 +100,7 @@ class _Words:
         )
         traits = Trait.KNOWN | Trait.TRAPS | Trait.HANGS
         return Operation(
-            Op.OPAQUE, ANY, tuple(operands), words, traits=traits, reads=Reach.ALL, writes=Reach.ALL
+            Op.OPAQUE, ANY, tuple(operands), words, traits=traits, reads=ModRef.ALL, writes=ModRef.ALL
         )
 
     def _words(self, model: Model, body: Body, span: range, operands: list[int]) -> Iterator[Hashable]:

@@ -9,9 +9,9 @@ from declsched.analysis.flow import Flow
 from declsched.formats.pairing import Pairing
 from declsched.formats.problem.document import ProblemDocument
 from declsched.formats.problem.records import FunctionReader
-from declsched.ir.meaning import Meaning, Op, Operation, Reach, Trait
-from declsched.ir.meaning_types import ANY
 from declsched.ir.model import Details, Dialect, Effect, Function, Node, Ref, Role, Violation
+from declsched.ir.semantics import ModRef, Op, Operation, Semantics, Trait
+from declsched.ir.types import ANY
 
 _NO_DETAILS = Details()
 
@@ -23,7 +23,7 @@ class ProblemPairing(Pairing):
         assert isinstance(self.before, ProblemDocument) and isinstance(self.after, ProblemDocument)
         return self.before._readers[old], self.after._readers[new]
 
-    def meanings(self, old: int, new: int) -> tuple[Meaning, Meaning]:
+    def semantics_of_pair(self, old: int, new: int) -> tuple[Semantics, Semantics]:
         one, other = self._readers(old, new)
         # A compiler's own keys may hold an immediate or a type. An export drops them, so both files have to use one.
         keys = one.foreign_keys() & other.foreign_keys()
@@ -35,7 +35,7 @@ class ProblemPairing(Pairing):
         nodes = (*one.function.nodes, *other.function.nodes)
         all_memory = frozenset({"the rest"}).union(*(_spaces(node.details) for node in nodes if node.details))
 
-        def meaning(reader: FunctionReader) -> Meaning:
+        def semantics(reader: FunctionReader) -> Semantics:
             operations = []
             for index, node in enumerate(reader.function.nodes):
                 foreign = sorted(
@@ -48,9 +48,9 @@ class ProblemPairing(Pairing):
                 operations.append(
                     _operation(reader.function, node, identity, let_go.get(_root(node)), all_memory)
                 )
-            return Meaning(operations)
+            return Semantics(operations)
 
-        return meaning(one), meaning(other)
+        return semantics(one), semantics(other)
 
     def doubt(self, old: int, new: int) -> Violation | None:
         before, after = self.before.functions[old], self.after.functions[new]
@@ -157,9 +157,9 @@ def _operation(
         ANY,
         node.inputs + node.after,
         detail,
-        promises=frozenset(("flag", flag) for flag in details.flags),
+        poison_flags=frozenset(("flag", flag) for flag in details.flags),
         traits=traits,
-        reads=Reach.OTHER if Effect.READS in effects else Reach.NONE,
-        writes=Reach.OTHER if Effect.WRITES in effects else Reach.NONE,
+        reads=ModRef.OTHER if Effect.READS in effects else ModRef.NONE,
+        writes=ModRef.OTHER if Effect.WRITES in effects else ModRef.NONE,
         spaces=_spaces(details) or all_memory,
     )

@@ -12,13 +12,13 @@ from declsched.formats.problem.export import unique_names
 from declsched.formats.spirv import SpirvDocument, grammar
 from declsched.formats.spirv.functions import Body
 from declsched.formats.spirv.instruction import EXTENDED
-from declsched.formats.spirv.meaning.calls import Summary, summary_of
-from declsched.formats.spirv.meaning.declarations import Declarations, Keys, NotUnderstood, is_id
-from declsched.formats.spirv.meaning.instructions import Call, Reader
-from declsched.formats.spirv.meaning.values import Side
-from declsched.formats.spirv.meaning.variables import Variables
-from declsched.ir.meaning import Meaning, Operation, unknown
-from declsched.ir.meaning_types import VOID
+from declsched.formats.spirv.semantics.calls import Summary, summary_of
+from declsched.formats.spirv.semantics.declarations import Declarations, Keys, NotUnderstood, is_id
+from declsched.formats.spirv.semantics.instructions import Call, Reader
+from declsched.formats.spirv.semantics.values import Side
+from declsched.formats.spirv.semantics.variables import Variables
+from declsched.ir.semantics import Operation, Semantics, unknown
+from declsched.ir.types import VOID
 from declsched.support.graphs import depth_first
 
 _ASSERTED_OF_FUNCTIONS = 0xC  # Pure and Const; the other controls are hints
@@ -41,7 +41,7 @@ class _Module:
         }
         self.ids = list(self.index)
         self.labels: dict[str, str] = {}  # what each function and variable is called in both modules
-        self.meanings: dict[int, Meaning] = {}
+        self.semantics_of_pair: dict[int, Semantics] = {}
 
     def shape(self, name: str) -> Hashable:
         """What two have to share to be the same function or variable."""
@@ -99,7 +99,7 @@ class _Module:
             if variable and variable.ids[1:] and self.variables.storage_class(name) == "Output":
                 yield declarations.key(name)
 
-    def demands(self, name: str, body: Body) -> Iterator[Hashable]:
+    def ub_attributes(self, name: str, body: Body) -> Iterator[Hashable]:
         if not self.declarations.is_kernel:
             yield "mustprogress"  # a device gives up on a shader that never ends
         control = self.declarations.words(self.functions[name])[1]
@@ -192,9 +192,9 @@ class SpirvPairing(Pairing):
     def is_needless(self, old: int) -> bool:
         return not self._old.outer_name(self._old.ids[old])
 
-    def meanings(self, old: int, new: int) -> tuple[Meaning, Meaning]:
+    def semantics_of_pair(self, old: int, new: int) -> tuple[Semantics, Semantics]:
         self._summarise([self._old.labels[self._old.ids[old]]])
-        return self._meaning(self._old, old), self._meaning(self._new, new)
+        return self._semantics(self._old, old), self._semantics(self._new, new)
 
     def _address(self, side: _Module, is_entry: bool, name: str) -> Operation:
         """Both versions have to be given the same facts about a variable, so each is the weaker of the two."""
@@ -228,9 +228,9 @@ class SpirvPairing(Pairing):
         taken[own] += 1
         return f"{own} (local {taken[own]})"
 
-    def _read(self, side: _Module, index: int) -> Meaning:
+    def _read(self, side: _Module, index: int) -> Semantics:
         """Its calls may still do anything."""
-        if index not in side.meanings:
+        if index not in side.semantics_of_pair:
             body, name = side.bodies[index], side.ids[index]
             shared = Side(
                 side.declarations,
@@ -243,23 +243,23 @@ class SpirvPairing(Pairing):
                 if obstacle := side.declarations.obstacle or (body.function.skipped and "it was skipped"):
                     raise NotUnderstood(obstacle)
                 reader = Reader(shared, body)
-                demands = frozenset(side.demands(name, body))
-                meaning = Meaning(reader.operations(), side.signature(name, reader), demands)
+                ub_attributes = frozenset(side.ub_attributes(name, body))
+                semantics = Semantics(reader.operations(), side.signature(name, reader), ub_attributes)
             except NotUnderstood as cause:
                 anything = [unknown(VOID, (), None)] * len(body.function.nodes)
-                meaning = Meaning(anything, obstacle=str(cause))
-            side.meanings[index] = meaning
-        return side.meanings[index]
+                semantics = Semantics(anything, obstacle=str(cause))
+            side.semantics_of_pair[index] = semantics
+        return side.semantics_of_pair[index]
 
-    def _meaning(self, side: _Module, index: int) -> Meaning:
-        meaning = self._read(side, index)
+    def _semantics(self, side: _Module, index: int) -> Semantics:
+        semantics = self._read(side, index)
         keeps_none = side.module.capabilities.isdisjoint(
             ("Kernel", "VariablePointersStorageBuffer", "VariablePointers")
         )
-        for at, each in enumerate(meaning.operations):
+        for at, each in enumerate(semantics.operations):
             if isinstance(each.detail, Call) and (summary := self._summaries.get(each.detail.callee)):
-                meaning.operations[at] = summary.applied(each, keeps_none)
-        return meaning
+                semantics.operations[at] = summary.applied(each, keeps_none)
+        return semantics
 
     @cached_property
     def _bodies(self) -> dict[str, list[tuple[_Module, int | None]]]:
@@ -288,11 +288,11 @@ class SpirvPairing(Pairing):
         for label in (callers[at] for at in depth_first(graph, graph[0]).postorder):
             summary: Summary | None = Summary()
             for side, index in self._bodies[label]:
-                meaning = None if index is None else self._meaning(side, index)
-                if summary is None or index is None or meaning is None or meaning.obstacle:
+                semantics = None if index is None else self._semantics(side, index)
+                if summary is None or index is None or semantics is None or semantics.obstacle:
                     summary = None
                 else:
-                    summary = summary.joined(summary_of(side.bodies[index].function, meaning))
+                    summary = summary.joined(summary_of(side.bodies[index].function, semantics))
             self._summaries[label] = summary
 
 

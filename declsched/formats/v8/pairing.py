@@ -8,13 +8,13 @@ from declsched.formats.document import Document
 from declsched.formats.pairing import Pairing, unrelated
 from declsched.formats.v8 import V8Document
 from declsched.formats.v8.graph import Graph, Vertex
-from declsched.ir.meaning import Meaning, unknown
-from declsched.ir.meaning_types import ANY
 from declsched.ir.model import Relation, Violation
+from declsched.ir.semantics import Semantics, unknown
+from declsched.ir.types import ANY
 
 
 class V8Pairing(Pairing):
-    def meanings(self, old: int, new: int) -> tuple[Meaning, Meaning]:
+    def semantics_of_pair(self, old: int, new: int) -> tuple[Semantics, Semantics]:
         return _opaque(self.before, old), _opaque(self.after, new)
 
     def is_same(self, old: int, new: int) -> bool:
@@ -29,9 +29,9 @@ class V8Pairing(Pairing):
         return Relation.UNCHANGED if listings[0] == listings[1] else Relation.PROVED
 
 
-def _opaque(document: Document, function: int) -> Meaning:
+def _opaque(document: Document, function: int) -> Semantics:
     nodes = document.functions[function].nodes
-    return Meaning(
+    return Semantics(
         [unknown(ANY, (), node.name) for node in nodes], obstacle="its graph says what it computes"
     )
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.checking.checker import check
-from declsched.ir.meaning import Meaning
 from declsched.ir.model import Edit, Function, Outcome, Ref, Violation
+from declsched.ir.semantics import Semantics
 from declsched.search.unpin.forwarding import bypassed, forwarding_phis, restored
 from declsched.search.unpin.freedom import with_freed_nodes
 from declsched.search.unpin.hazards import Hazards, Ways
@@ -22,7 +22,7 @@ class Unpinned:
 
     def __init__(self, given: Function, flow: Flow, hazards: Hazards, headers: Collection[int]) -> None:
         self.given, self._given_flow, self.hazards = given, flow, hazards
-        self.phis = forwarding_phis(given, flow, hazards.freeable) if hazards.meaning else {}
+        self.phis = forwarding_phis(given, flow, hazards.freeable) if hazards.semantics else {}
         offered = with_preheaders(bypassed(given, self.phis), flow, headers)
         self.headers = {block.succs[0] for block in offered.blocks[len(given.blocks) :]}
         self.flow = Flow(offered) if self.headers else flow
@@ -34,7 +34,7 @@ class Unpinned:
         return Unpinned(self.given, self._given_flow, self.hazards, headers)
 
 
-def unpin(function: Function, flow: Flow, meaning: Meaning | None) -> Unpinned | None:
+def unpin(function: Function, flow: Flow, semantics: Semantics | None) -> Unpinned | None:
     """For a function with a valid schedule; None if there is nothing to change.
 
     Nodes that the input ties `below` a block keep their order against the effects of that schedule. With a meaning,
@@ -42,16 +42,16 @@ def unpin(function: Function, flow: Flow, meaning: Meaning | None) -> Unpinned |
     """
     if function.floating is not None:
         return None
-    hazards = Hazards(function, meaning)
-    if meaning is None:
+    hazards = Hazards(function, semantics)
+    if semantics is None:
         return Unpinned(function, flow, hazards, ()) if hazards.tied else None
     return Unpinned(function, flow, hazards, lacking_preheaders(function, flow, hazards.freeable))
 
 
 def repin(unpinned: Unpinned, outcome: Outcome) -> Outcome:
     """Has the rules judge the moves, and gives the result the input's form again, with the preheaders in use."""
-    if (meaning := unpinned.hazards.meaning) and meaning.obstacle and outcome.advice is None:
-        outcome = replace(outcome, advice=f"--unpin has freed nothing here, because {meaning.obstacle}")
+    if (semantics := unpinned.hazards.semantics) and semantics.obstacle and outcome.advice is None:
+        outcome = replace(outcome, advice=f"--unpin has freed nothing here, because {semantics.obstacle}")
     if outcome.result is None:
         return outcome
     given, moves = unpinned.given, Moves(unpinned.function, outcome.result, unpinned.ways, unpinned.hazards)

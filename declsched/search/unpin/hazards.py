@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from functools import cache
 
 from declsched.analysis.flow import Flow
-from declsched.analysis.memory import WRITERS, Memory
-from declsched.ir.meaning import Meaning, Op, Trait
+from declsched.analysis.points_to import WRITERS, Memory
 from declsched.ir.model import Effect, Function, Node, Role
+from declsched.ir.semantics import Op, Semantics, Trait
 from declsched.support.graphs import ranks
 
 _FREEABLE = frozenset({Effect.READS, Effect.TRAPS})
@@ -26,7 +26,7 @@ class Hazards:
     move; it vouches for the paths that they run on, but they still keep their order.
     """
 
-    def __init__(self, function: Function, meaning: Meaning | None) -> None:
+    def __init__(self, function: Function, semantics: Semantics | None) -> None:
         self._nodes = nodes = function.nodes
         self.stops, self.frees, self._writes, self.freeable = set[int](), set[int](), set[int](), set[int]()
         effectful = [index for index, node in enumerate(nodes) if node.effects]
@@ -35,9 +35,9 @@ class Hazards:
         self.tied = {node for node in loose if any(self._conflict(node, other) for other in kinds)}
         tied_kinds = self._one_of_each_kind(self.tied)
         self.landmarks = {other for other in effectful if any(self._conflict(n, other) for n in tied_kinds)}
-        self.meaning = meaning
-        if meaning is not None and meaning.obstacle is None:
-            self._memory = Memory(meaning)
+        self.semantics = semantics
+        if semantics is not None and semantics.obstacle is None:
+            self._memory = Memory(semantics)
             self._ask_memory()
         self.cannot_trap = cache(self._cannot_trap)
 
@@ -85,12 +85,12 @@ class Hazards:
 
     def must_end(self, branches: Iterable[int], landmarks: Iterable[int]) -> bool:
         """Of a loop, by its branches back: whether it has to make progress, and can make none but by ending."""
-        if self.meaning is None or not self.freeable:
+        if self.semantics is None or not self.freeable:
             return False
-        operations = self.meaning.operations
+        operations = self.semantics.operations
         return all(operations[each].op in WRITERS for each in landmarks) and (
-            "mustprogress" in self.meaning.demands
-            or all("mustprogress" in operations[each].demands for each in branches)
+            "mustprogress" in self.semantics.ub_attributes
+            or all("mustprogress" in operations[each].ub_attributes for each in branches)
         )
 
     def touches_memory(self, node: int) -> bool:
@@ -114,7 +114,7 @@ class Hazards:
             return True
         operation = self._memory.operation(node)
         if operation.op is Op.OPAQUE:
-            is_safe = not (operation.traits & (Trait.TRAPS | Trait.DOUBTFUL) or operation.demands)
+            is_safe = not (operation.traits & (Trait.TRAPS | Trait.NOMINAL_UB) or operation.ub_attributes)
             return is_safe and Effect.TRAPS not in self._nodes[node].effects
         if not self._memory.is_safe_to_load(node):
             return False

@@ -1,0 +1,272 @@
+"""Constants, and the instructions that only compute. The two share their syntax."""
+
+from __future__ import annotations
+
+import re
+import struct
+from collections.abc import Callable, Hashable, Mapping
+
+from declsched.formats.llvm.semantics.layout import UNSIZED, Types
+from declsched.formats.llvm.semantics.tokens import NotUnderstood, Tokens
+from declsched.ir import types as types
+from declsched.ir.semantics import NO_CLAIMS, Claims, Op, Operand, Operation, Step, Trait, constant
+from declsched.ir.types import BOOL, Kind, Type
+
+FAST_MATH = frozenset("nnan ninf nsz arcp contract afn reassoc".split())
+_FLAGS = FAST_MATH | frozenset("nsw nuw exact disjoint nneg samesign inbounds nusw fast".split())
+_BINARY = {
+    name: Op(name)
+    for name in "add sub mul udiv sdiv urem srem shl lshr ashr and or xor fadd fsub fmul fdiv".split()
+}
+_CASTS = {"zext": Op.ZEXT, "sext": Op.SEXT, "trunc": Op.TRUNC, "bitcast": Op.BITCAST}
+_CONVERSIONS = {
+    "fptrunc": False,
+    "fpext": False,
+    "fptoui": False,
+    "uitofp": False,
+    "fptosi": True,
+    "sitofp": True,
+}
+_ADDRESS_CASTS = {
+    "ptrtoint": Op.TO_INTEGER,
+    "ptrtoaddr": Op.OPAQUE,
+    "inttoptr": Op.OPAQUE,
+    "addrspacecast": Op.OPAQUE,
+}
+_GREATER = {"ugt": "ult", "uge": "ule", "sgt": "slt", "sge": "sle"}
+_OUTCOMES = {"eq": "=", "gt": ">", "ge": "=>", "lt": "<", "le": "<=", "ne": "<>"}
+_WHOLE_OUTCOMES = {"false": "", "true": "<=>?", "ord": "<=>", "uno": "?"}
+_PACKINGS = {16: "<e", 32: "<f", 64: "<d"}
+_ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|\\)")
+_INDEX = types.integer(64)
+
+
+def flags(tokens: Tokens) -> Claims:
+    found = set[Hashable](tokens.among(_FLAGS))
+    if not found:
+        return NO_CLAIMS
+    return frozenset(
+        found - {"fast"}
+        | (FAST_MATH if "fast" in found else set())
+        | ({"nusw"} if "inbounds" in found else set())
+    )
+
+
+def _inexact(poison_flags: Claims) -> Trait:
+    return Trait.KNOWN if poison_flags & FAST_MATH else Trait.NONE
+
+
+class Values:
+    """`nodes` has the local values in scope."""
+
+    def __init__(self, kinds: Types, address: Callable[[str], Operation], nodes: Mapping[str, int]) -> None:
+        self.types, self._address, self._nodes = kinds, address, nodes
+        self._scalars: dict[tuple[str, Type], Operation] = {}
+
+    def typed(self, tokens: Tokens) -> tuple[Type, Operand]:
+        kind = self.types.read(tokens).type
+        return kind, self.value(tokens, kind)
+
+    def listed(self, tokens: Tokens) -> list[tuple[Type, Operand]]:
+        """Up to the first comma that no typed value follows."""
+        found = [self.typed(tokens)]
+        while tokens.skip(","):
+            if tokens.peek() == "inrange":
+                raise NotUnderstood
+            if not tokens.is_at_type():
+                tokens.at -= 1
+                break
+            found.append(self.typed(tokens))
+        return found
+
+    def value(self, tokens: Tokens, kind: Type) -> Operand:
+        word = tokens.take()
+        if word[0] == "%":
+            return self._nodes[word]
+        if word[0] == "@":
+            return self._address(word)
+        if known := self._scalars.get((word, kind)):
+            return known
+        if scalar := _scalar(word, kind):
+            return self._scalars.setdefault((word, kind), scalar)
+        if word in ("[", "{", "<"):
+            return self._aggregate(tokens, word, kind)
+        if word.startswith('c"'):
+            text = _ESCAPE.sub(
+                lambda m: b"\\" if m[1] == b"\\" else bytes([int(m[1], 16)]), word[2:-1].encode()
+            )
+            return Operation(Op.BUILD, kind, tuple(self._byte(each) for each in text))
+        if word == "splat":
+            tokens.expect("(")
+            _, lane = self.typed(tokens)
+            tokens.expect(")")
+            return Operation(Op.BUILD, kind, (lane,) * kind.count)
+        if word in ("dso_local_equivalent", "no_cfi"):
+            return Operation(Op.OPAQUE, kind, (self.value(tokens, kind),), word, traits=Trait.KNOWN)
+        if word == "blockaddress":
+            return Operation(Op.OPAQUE, kind, (), (word, *tokens.group()), traits=Trait.KNOWN)
+        expression = self.computed(word, tokens, is_constant=True)
+        if expression is None or expression.op in (Op.UDIV, Op.SDIV, Op.UREM, Op.SREM):
+            raise NotUnderstood
+        tokens.expect(")")
+        return expression
+
+    def _byte(self, byte: int) -> Operation:
+        kind = types.integer(8)
+        return self._scalars.get((str(byte), kind)) or self._scalars.setdefault(
+            (str(byte), kind), constant(kind, byte)
+        )
+
+    def _aggregate(self, tokens: Tokens, opener: str, kind: Type) -> Operation:
+        closers = "}>" if opener == "<" and tokens.skip("{") else {"[": "]", "{": "}", "<": ">"}[opener]
+        parts = [] if tokens.peek() == closers[0] else self.listed(tokens)
+        for closer in closers:
+            tokens.expect(closer)
+        return Operation(Op.BUILD, kind, tuple(value for _, value in parts))
+
+    def computed(self, name: str, tokens: Tokens, is_constant: bool = False) -> Operation | None:
+        """None if the instruction does more than compute."""
+        poison_flags = flags(tokens)
+        predicate = tokens.take() if name in ("icmp", "fcmp") else ""
+        if is_constant:
+            if tokens.skip("inrange"):
+                poison_flags |= {("inrange", *tokens.group())}
+            tokens.expect("(")
+        if name == "getelementptr":
+            return self._offset(tokens, poison_flags)
+        if name in _BINARY or predicate or name == "frem":
+            kind, left = self.typed(tokens)
+            tokens.expect(",")
+            operands = left, self.typed(tokens)[1] if is_constant else self.value(tokens, kind)
+            if predicate:
+                return _comparison(name, predicate, kind, operands, poison_flags)
+            if name == "frem":
+                return Operation(Op.OPAQUE, kind, operands, name, poison_flags, traits=Trait.KNOWN)
+            return Operation(
+                _BINARY[name], kind, operands, None, poison_flags, NO_CLAIMS, _inexact(poison_flags)
+            )
+        if name in _CASTS or name in _CONVERSIONS or name in _ADDRESS_CASTS:
+            source, operand = self.typed(tokens)
+            tokens.expect("to")
+            return _cast(name, source, operand, self.types.read(tokens).type, poison_flags)
+        if name in ("select", "freeze", "fneg"):
+            kinds, values = zip(*self.listed(tokens), strict=True)
+            if len(values) != (3 if name == "select" else 1):
+                raise NotUnderstood
+            return Operation(Op(name), kinds[-1], values, None, poison_flags, traits=_inexact(poison_flags))
+        if name in ("extractvalue", "insertvalue", "extractelement", "insertelement", "shufflevector"):
+            return self._composite(name, tokens)
+        return None
+
+    def _offset(self, tokens: Tokens, poison_flags: Claims) -> Operation:
+        source = self.types.read(tokens)
+        tokens.expect(",")
+        (kind, base), *indices = self.listed(tokens)
+        if source.stride == UNSIZED and indices:
+            raise NotUnderstood
+        lanes = max((each.count for each in (kind, *(each for each, _ in indices))), default=0)
+        if lanes or not self.types.has_plain_offsets(kind):
+            detail = "getelementptr", source.type, source.stride
+            result = types.vector(kind.lane, lanes) if lanes else kind
+            return Operation(
+                Op.OPAQUE,
+                result,
+                (base, *(each for _, each in indices)),
+                detail,
+                poison_flags,
+                traits=Trait.KNOWN,
+            )
+        operands, steps, within = [base], [], None
+        for width, index in indices:
+            stride = source.stride if within is None else within.offsets[0] if within.offsets else 0
+            if within is not None and within.kind is Kind.STRUCT:
+                if isinstance(index, int) or index.op is not Op.CONSTANT:
+                    raise NotUnderstood
+                within, index, stride = (
+                    within.parts[index.detail],
+                    constant(_INDEX, within.offsets[index.detail]),
+                    1,
+                )
+            else:
+                within = source.type if within is None else within.parts[0]
+                if width.bits > kind.bits and isinstance(index, int):
+                    raise NotUnderstood
+            operands.append(index)
+            steps.append(Step(stride))
+        return Operation(Op.OFFSET, kind, tuple(operands), tuple(steps), poison_flags)
+
+    def _composite(self, name: str, tokens: Tokens) -> Operation:
+        kinds, values = zip(*self.listed(tokens), strict=True)
+        if name == "shufflevector":
+            mask = values[2]
+            parts = mask.operands if mask.op is Op.BUILD else [mask] * kinds[2].count
+            lanes = tuple(each.detail if each.op is Op.CONSTANT else -1 for each in parts)
+            return Operation(Op.SHUFFLE, types.vector(kinds[0].lane, len(lanes)), values[:2], lanes)
+        path, kind, is_insert = [], kinds[0], name.startswith("insert")
+        if name.endswith("element"):
+            *values, index = values
+            if isinstance(index, int) or index.op is not Op.CONSTANT or index.detail >= kind.count:
+                return Operation(
+                    Op.OPAQUE, kind if is_insert else kind.lane, (*values, index), name, traits=Trait.KNOWN
+                )
+            path.append(index.detail)
+        while tokens.peek() == "," and tokens.words[tokens.at + 1].isdecimal():
+            tokens.take()
+            path.append(tokens.number())
+        for step in path:
+            kind = kind.part(step)
+        return Operation(
+            Op.INSERT if is_insert else Op.EXTRACT,
+            kinds[0] if is_insert else kind,
+            tuple(values),
+            tuple(path),
+        )
+
+
+def _scalar(word: str, kind: Type) -> Operation | None:
+    if word in ("undef", "poison"):
+        return Operation(Op.UNDEFINED if word == "undef" else Op.POISON, kind)
+    if word in ("zeroinitializer", "null", "none", "false", "true"):
+        return constant(kind, word == "true")._replace(detail=int(word == "true"))
+    if word[0] not in "+-0123456789":
+        return None
+    if kind.kind is Kind.INTEGER:
+        return constant(kind, int(word))
+    if kind.kind is not Kind.FLOAT:
+        raise NotUnderstood
+    if word[:2] == "0x" and (word[2] in "KLMHR" or kind.bits == 64):
+        return constant(kind, int(word[2:].lstrip("KLMHR"), 16))
+    if word[:2] == "0x" and kind.bits == 32 and int(word, 16) >> 52 & 0x7FF == 0x7FF:  # keeps a NaN's payload
+        bits = int(word, 16)
+        return constant(kind, bits >> 63 << 31 | 0xFF << 23 | bits >> 29 & 0x7FFFFF)
+    number = struct.unpack("<d", int(word, 16).to_bytes(8, "little"))[0] if word[:2] == "0x" else float(word)
+    if kind.name:
+        return Operation(Op.OPAQUE, kind, (), number.hex(), traits=Trait.KNOWN)
+    return constant(kind, int.from_bytes(struct.pack(_PACKINGS[kind.bits], number), "little"))
+
+
+def _comparison(
+    name: str, predicate: str, kind: Type, operands: tuple[Operand, Operand], poison_flags: Claims
+) -> Operation:
+    result = types.vector(BOOL, kind.count) if kind.kind is Kind.VECTOR else BOOL
+    if name == "icmp":
+        op = Op(_GREATER.get(predicate, predicate))
+        return Operation(
+            op, result, operands[::-1] if predicate in _GREATER else operands, None, poison_flags
+        )
+    outcomes = _WHOLE_OUTCOMES.get(predicate)
+    if outcomes is None:
+        outcomes = _OUTCOMES[predicate[1:]] + "?" * (predicate[0] == "u")
+    return Operation(Op.FCMP, result, operands, outcomes, poison_flags, traits=_inexact(poison_flags))
+
+
+def _cast(name: str, source: Type, operand: Operand, kind: Type, poison_flags: Claims) -> Operation:
+    if name == "bitcast" and source is kind:
+        return Operation(Op.COPY, kind, (operand,))
+    if name in _CONVERSIONS:
+        return Operation(
+            Op.CONVERT, kind, (operand,), _CONVERSIONS[name], poison_flags, traits=_inexact(poison_flags)
+        )
+    if name in _CASTS:
+        return Operation(_CASTS[name], kind, (operand,), None, poison_flags)
+    return Operation(_ADDRESS_CASTS[name], kind, (operand,), name, poison_flags, traits=Trait.KNOWN)

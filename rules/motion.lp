@@ -1,17 +1,17 @@
 % When a node with effects can leave its place. `solve` applies these rules to its result: to what `--unpin` freed,
 % and to what the input itself ties below a block.
 %
-% A landmark is a node that others may have to keep their order against: a write, a call, a check. The alias analysis
+% A barrier is a node that others may have to keep their order against: a write, a call, a check. The alias analysis
 % says only what it can prove, so a fact that it leaves out makes the rules stricter. A copy is judged as if it had
 % moved from where its original stood.
 
 #defined freed/1.           % freed(Node): it has effects, and no longer stands where it did
 #defined was/3.             % was(Node, Block, Index): in the given schedule
-#defined landmark/1.        % landmark(Node)
-#defined may_stop/1.        % may_stop(Landmark): it may throw, end the program or never return
-#defined may_free/1.        % may_free(Landmark)
+#defined barrier/1.        % barrier(Node)
+#defined may_stop/1.        % may_stop(Barrier): it may throw, end the program or never return
+#defined may_free/1.        % may_free(Barrier)
 #defined needs_no_memory/1. % needs_no_memory(Node)
-#defined untouched/2.       % untouched(Node, Landmark): neither writes memory that the other uses
+#defined untouched/2.       % untouched(Node, Barrier): neither writes memory that the other uses
 #defined cannot_trap/1.     % cannot_trap(Node): its address is valid wherever it is known, or the input says so
 #defined retreats/2.        % retreats(From, To): an edge that goes back in reverse post-order. Each cycle has one
 #defined ends/1.            % ends(Header): its loop has to make progress, and can make none but by ending
@@ -32,39 +32,39 @@ went(Node, down, From, To) :- changed_block(Node, From, To), dominates(From, To)
 on_the_way(Upper, Lower, Block) :- went(_, _, Upper, Lower), branch(Block, Lower), reachable(Block), Block != Upper.
 on_the_way(Upper, Lower, Block) :- on_the_way(Upper, Lower, Next), branch(Block, Next), reachable(Block), Block != Upper.
 
-landmark_was(Landmark, Block, Index) :- landmark(Landmark), was(Landmark, Block, Index).
-landmark_is(Landmark, Block, Index) :- landmark(Landmark), position(Landmark, Block, Index).
-holds(Block, Landmark) :- landmark_was(Landmark, Block, _).
-holds(Block, Landmark) :- landmark_is(Landmark, Block, _).
+barrier_was(Barrier, Block, Index) :- barrier(Barrier), was(Barrier, Block, Index).
+barrier_is(Barrier, Block, Index) :- barrier(Barrier), position(Barrier, Block, Index).
+holds(Block, Barrier) :- barrier_was(Barrier, Block, _).
+holds(Block, Barrier) :- barrier_is(Barrier, Block, _).
 
-% Among the landmarks of its old block and of its new one: on which side of the node each stands.
-old_side(Node, Landmark, up) :- freed(Node), was(Node, Block, Index), landmark_was(Landmark, Block, Other), Other < Index.
-old_side(Node, Landmark, down) :- freed(Node), was(Node, Block, Index), landmark_was(Landmark, Block, Other), Other > Index.
-new_side(Node, Landmark, up) :- freed(Node), position(Node, Block, Index), landmark_is(Landmark, Block, Other), Other < Index.
-new_side(Node, Landmark, down) :- freed(Node), position(Node, Block, Index), landmark_is(Landmark, Block, Other), Other > Index.
+% Among the barriers of its old block and of its new one: on which side of the node each stands.
+old_side(Node, Barrier, up) :- freed(Node), was(Node, Block, Index), barrier_was(Barrier, Block, Other), Other < Index.
+old_side(Node, Barrier, down) :- freed(Node), was(Node, Block, Index), barrier_was(Barrier, Block, Other), Other > Index.
+new_side(Node, Barrier, up) :- freed(Node), position(Node, Block, Index), barrier_is(Barrier, Block, Other), Other < Index.
+new_side(Node, Barrier, down) :- freed(Node), position(Node, Block, Index), barrier_is(Barrier, Block, Other), Other > Index.
 
 opposite(up, down; down, up).
 
-passed(Node, Landmark, Direction) :-
-    went(Node, Direction, Upper, Lower), on_the_way(Upper, Lower, Block), holds(Block, Landmark).
-passed(Node, Landmark, Direction) :- went(Node, Direction, _, _), old_side(Node, Landmark, Direction).
-passed(Node, Landmark, Direction) :- went(Node, Direction, _, _), new_side(Node, Landmark, Back), opposite(Direction, Back).
-passed(Node, Landmark, Direction) :- old_side(Node, Landmark, Direction), new_side(Node, Landmark, Back), opposite(Direction, Back).
+passed(Node, Barrier, Direction) :-
+    went(Node, Direction, Upper, Lower), on_the_way(Upper, Lower, Block), holds(Block, Barrier).
+passed(Node, Barrier, Direction) :- went(Node, Direction, _, _), old_side(Node, Barrier, Direction).
+passed(Node, Barrier, Direction) :- went(Node, Direction, _, _), new_side(Node, Barrier, Back), opposite(Direction, Back).
+passed(Node, Barrier, Direction) :- old_side(Node, Barrier, Direction), new_side(Node, Barrier, Back), opposite(Direction, Back).
 
 %! memory-unchanged
 % A read that `solve` moved finds what it found before: it passes nothing that may write its memory, on any
 % path between its old place and its new one, and it does not sink below something that may free that memory.
 % A write that moved passes no read or pinned write.
 
-message(passed_write(node, landmark), "{node} has passed {landmark}, and one may write memory that the other uses").
-note(passed_write, landmark, "{landmark} is here").
-violation("memory-unchanged", passed_write(Node, Landmark)) :-
-    passed(Node, Landmark, _), not needs_no_memory(Node), not untouched(Node, Landmark).
+message(passed_write(node, barrier), "{node} has passed {barrier}, and one may write memory that the other uses").
+note(passed_write, barrier, "{barrier} is here").
+violation("memory-unchanged", passed_write(Node, Barrier)) :-
+    passed(Node, Barrier, _), not needs_no_memory(Node), not untouched(Node, Barrier).
 
-message(passed_free(node, landmark), "{node} has sunk below {landmark}, which may free what it reads").
-note(passed_free, landmark, "{landmark} is here").
-violation("memory-unchanged", passed_free(Node, Landmark)) :-
-    passed(Node, Landmark, down), may_free(Landmark), not needs_no_memory(Node), not cannot_trap(Node).
+message(passed_free(node, barrier), "{node} has sunk below {barrier}, which may free what it reads").
+note(passed_free, barrier, "{barrier} is here").
+violation("memory-unchanged", passed_free(Node, Barrier)) :-
+    passed(Node, Barrier, down), may_free(Barrier), not needs_no_memory(Node), not cannot_trap(Node).
 
 %! no-new-path
 % What `--unpin` moved runs only where it has run already or is sure to, unless it cannot trap. So it may sink to
@@ -89,13 +89,13 @@ message(rose_above_guard(node, from, to), "{node} may trap, and moved from {from
 violation("no-new-path", rose_above_guard(Node, Lower, Upper)) :-
     went(Node, up, Upper, Lower), may_miss(Upper, Lower), not cannot_trap(Node).
 
-% Of the landmarks that it rose above, only those count that can run before it first did.
-first_passed(Node, Landmark) :-
-    went(Node, up, Upper, Lower), short_of(Upper, Lower, Block), Block != Upper, holds(Block, Landmark).
-first_passed(Node, Landmark) :- passed(Node, Landmark, up), old_side(Node, Landmark, up).
-first_passed(Node, Landmark) :- passed(Node, Landmark, up), new_side(Node, Landmark, down).
+% Of the barriers that it rose above, only those count that can run before it first did.
+first_passed(Node, Barrier) :-
+    went(Node, up, Upper, Lower), short_of(Upper, Lower, Block), Block != Upper, holds(Block, Barrier).
+first_passed(Node, Barrier) :- passed(Node, Barrier, up), old_side(Node, Barrier, up).
+first_passed(Node, Barrier) :- passed(Node, Barrier, up), new_side(Node, Barrier, down).
 
-message(rose_above_stop(node, landmark), "{node} may trap, and has risen above {landmark}, which may not return").
-note(rose_above_stop, landmark, "{landmark} is here").
-violation("no-new-path", rose_above_stop(Node, Landmark)) :-
-    first_passed(Node, Landmark), may_stop(Landmark), not cannot_trap(Node).
+message(rose_above_stop(node, barrier), "{node} may trap, and has risen above {barrier}, which may not return").
+note(rose_above_stop, barrier, "{barrier} is here").
+violation("no-new-path", rose_above_stop(Node, Barrier)) :-
+    first_passed(Node, Barrier), may_stop(Barrier), not cannot_trap(Node).

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from declsched import formats
 from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
-from declsched.bench.rows import Verdict
+from declsched.bench.rows import RowStatus
 from declsched.formats.problem import json_form
 from declsched.formats.problem.export import unique_names
 from declsched.ir.model import ENTRY, Dialect, Function, Objective, Schedule
@@ -24,7 +24,7 @@ _WITHOUT_BLOCK_ORDER = {Dialect.LLVM, Dialect.NESTED_SCOPES}
 
 
 class Failure(Exception):
-    def __init__(self, verdict: Verdict, cause: str) -> None:
+    def __init__(self, verdict: RowStatus, cause: str) -> None:
         super().__init__(verdict, cause)
         self.verdict, self.cause = verdict, cause
 
@@ -64,21 +64,23 @@ def ask(command: Sequence[str], question: bytes, time_limit: float | None) -> co
     try:
         return commands.run(command, question, time_limit, suffixes=(".json", ".json"))
     except commands.CannotStart as error:
-        raise Failure(Verdict.CRASH, error.cause) from None
+        raise Failure(RowStatus.CRASH, error.cause) from None
 
 
 def reply(function: Function, question: bytes, ran: commands.Ran) -> Reply:
     """Only the order of the blocks and their lists of nodes are taken from the answer, so it cannot change the problem."""
     if not ran.ok:
-        raise Failure(Verdict(ran.stopped or Verdict.CRASH), f"the command {ran.ending}")
+        raise Failure(RowStatus(ran.stopped or RowStatus.CRASH), f"the command {ran.ending}")
     (posed,), listed = formats.read(question).functions, _listing(ran.output)
     posed.dialect |= function.dialect & _WITHOUT_BLOCK_ORDER
     if sorted(name for name, _ in listed) != sorted(block.name for block in posed.blocks):
-        raise Failure(Verdict.INVALID, "the answer does not list each block of the problem once")
+        raise Failure(RowStatus.INVALID, "the answer does not list each block of the problem once")
     if listed[0][0] != posed.blocks[ENTRY].name:
-        raise Failure(Verdict.INVALID, "the answer's first block is not the entry")
+        raise Failure(RowStatus.INVALID, "the answer's first block is not the entry")
     for name in sorted({name for _, names in listed for name in names} - {node.name for node in posed.nodes}):
-        raise Failure(Verdict.INVALID, f"the answer lists '{clipped(name)}', which is no node of the problem")
+        raise Failure(
+            RowStatus.INVALID, f"the answer lists '{clipped(name)}', which is no node of the problem"
+        )
     schedule = _numbered(listed, function)
     for node, home in enumerate(schedule.homes(len(function.nodes))):
         if home is None:  # a marker or a merge instruction, which the format leaves out
@@ -88,15 +90,15 @@ def reply(function: Function, question: bytes, ran: commands.Ran) -> Reply:
 
 def _listing(answer: bytes) -> list[tuple[str, list[str]]]:
     if not answer.strip():
-        raise Failure(Verdict.INVALID, "the command wrote no answer")
+        raise Failure(RowStatus.INVALID, "the command wrote no answer")
     try:
         blocks: Any = json.loads(answer)["functions"][0]["blocks"]
         return [(str(block["id"]), list(map(str, block.get("nodes") or ()))) for block in blocks]
     except (ValueError, RecursionError) as error:
-        raise Failure(Verdict.INVALID, f"the answer is not JSON: {error}") from None
+        raise Failure(RowStatus.INVALID, f"the answer is not JSON: {error}") from None
     except (LookupError, TypeError, AttributeError):
         raise Failure(
-            Verdict.INVALID, 'the answer lacks "functions", their "blocks", or a block\'s "id"'
+            RowStatus.INVALID, 'the answer lacks "functions", their "blocks", or a block\'s "id"'
         ) from None
 
 

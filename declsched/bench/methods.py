@@ -11,7 +11,7 @@ from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
 from declsched.bench import external, layouts
-from declsched.bench.rows import EVIDENCE, Row, Verdict
+from declsched.bench.rows import EVIDENCE, Row, RowStatus
 from declsched.checking.user_check import judgement
 from declsched.checking.verify import verify
 from declsched.engines.asp import Clingo
@@ -37,26 +37,26 @@ LAYOUTS: dict[str, Callable[[Flow, Frame], list[int]]] = {
 
 
 @dataclass(frozen=True, slots=True)
-class Trial:
+class Measurement:
     function: Function
     method: str
     goal: Goal
     command: tuple[str, ...] = ()  # of a scheduler that is not ours
 
 
-def run(trial: Trial) -> Iterator[Row]:
+def run(trial: Measurement) -> Iterator[Row]:
     """What to report if the run were killed now, and last the result."""
     function = replace(trial.function, semantics=None)  # only the solvers unpin
     if function.skipped:
-        yield _verdict(Verdict.SKIPPED, function.skipped.message)
+        yield _verdict(RowStatus.SKIPPED, function.skipped.message)
     elif trial.method == trial.goal.solver:
         yield from _by_solver(trial)
     elif trial.method == "given" and function.schedule is None:
-        yield _verdict(Verdict.NOT_APPLICABLE, "the input has no schedule")
+        yield _verdict(RowStatus.NOT_APPLICABLE, "the input has no schedule")
     elif trial.method == "given":
         yield _judged(function, function, trial)
     elif (fixed := external.with_fixed_control(function)) is None:
-        yield _verdict(Verdict.NOT_APPLICABLE, "its regions have no place")
+        yield _verdict(RowStatus.NOT_APPLICABLE, "its regions have no place")
     else:
         yield _by_command(fixed, trial) if trial.command else _by_baseline(fixed, trial)
 
@@ -70,10 +70,10 @@ def _first_of(violations: list[Violation]) -> str:
     return f"{violations[0].message} [{violations[0].rule}]{more}"
 
 
-def _by_solver(trial: Trial) -> Iterator[Row]:
+def _by_solver(trial: Measurement) -> Iterator[Row]:
     start = time.perf_counter()
     for (outcome,) in solve([trial.function], trial.goal):
-        status = Verdict.TIMEOUT if outcome.status is Status.UNKNOWN else outcome.status
+        status = RowStatus.TIMEOUT if outcome.status is Status.UNKNOWN else outcome.status
         yield _verdict(status, _first_of(outcome.violations) if outcome.violations else None) | {
             "seconds": time.perf_counter() - start,
             "cost": _plain({name: cost.after for name, cost in outcome.cost.items()}),
@@ -85,16 +85,16 @@ def _plain(costs: Mapping[str, Number | None]) -> Row:
     return {str(name): plain(cost) for name, cost in costs.items() if cost is not None}
 
 
-def _by_baseline(function: Function, trial: Trial) -> Row:
+def _by_baseline(function: Function, trial: Measurement) -> Row:
     """What a baseline does not decide stays as given, or failing that is Click's and reverse post-order."""
     flow = Flow(function)
     (given,), has_layout = verify([function], [flow]), Dialect.NESTED_SCOPES not in function.dialect
     valid = function.schedule if given.status is Status.VALID else None
     start, ranges = time.perf_counter(), Ranges(function, flow)
     if ranges.nodes_that_close_cycles() or any(map(ranges.is_empty, ranges.free)):
-        return _verdict(Verdict.NOT_APPLICABLE, "some node has no legal block")
+        return _verdict(RowStatus.NOT_APPLICABLE, "some node has no legal block")
     if trial.method in LAYOUTS and not has_layout:
-        return _verdict(Verdict.NOT_APPLICABLE, "this IR has no layout")
+        return _verdict(RowStatus.NOT_APPLICABLE, "this IR has no layout")
     if valid and trial.method not in PLACEMENTS:
         homes = [home or 0 for home in ranges.given]
     else:
@@ -123,7 +123,7 @@ def _ordered(function: Function, homes: list[int], given: Outcome) -> list[list[
     return found.blocks
 
 
-def _by_command(function: Function, trial: Trial) -> Row:
+def _by_command(function: Function, trial: Measurement) -> Row:
     question = external.as_sent([function]).encode()
     files = {"input.json": question}
     try:
@@ -133,10 +133,12 @@ def _by_command(function: Function, trial: Trial) -> Row:
     except external.Failure as failure:
         return _verdict(failure.verdict, failure.cause) | {EVIDENCE: files}
     row = _judged(reply.as_posed, function, trial, reply.schedule) | {"seconds": ran.seconds}
-    return row | {EVIDENCE: files} if row["status"] == Verdict.INVALID else row
+    return row | {EVIDENCE: files} if row["status"] == RowStatus.INVALID else row
 
 
-def _judged(proposal: Function, function: Function, trial: Trial, schedule: Schedule | None = None) -> Row:
+def _judged(
+    proposal: Function, function: Function, trial: Measurement, schedule: Schedule | None = None
+) -> Row:
     """`schedule` is the proposal's, in the numbering of `function`."""
     (outcome,), goal, flow = verify([proposal]), trial.goal, Flow(function)
     schedule = schedule or proposal.schedule
@@ -147,9 +149,9 @@ def _judged(proposal: Function, function: Function, trial: Trial, schedule: Sche
         files = {
             name: external.as_sent([replace(each, floating=None)]).encode() for name, each in pair.items()
         }
-        return _verdict(Verdict.INVALID, _first_of(violations)) | {EVIDENCE: files}
+        return _verdict(RowStatus.INVALID, _first_of(violations)) | {EVIDENCE: files}
     # With floating control, each result has blocks of its own to count moves and steps by.
     is_floating = trial.function.regions or trial.function.floating
     left_out = (Objective.MOVES, Objective.LATE) if is_floating else ()
     costs = {name: cost for name, cost in price(function, schedule, goal).items() if name not in left_out}
-    return _verdict(Verdict.VALID) | {"cost": _plain(costs)}
+    return _verdict(RowStatus.VALID) | {"cost": _plain(costs)}

@@ -12,26 +12,26 @@ from typing import NamedTuple
 
 from declsched.api.program import Program
 from declsched.bench import methods
-from declsched.bench.rows import SOLVERS, Row, Verdict, key_of, new_row
+from declsched.bench.rows import SOLVERS, Row, RowStatus, key_of, new_row
 from declsched.bench.store import Store
 from declsched.search.goal import Goal
 from declsched.support.errors import InputError
 from declsched.support.pools import Pool, ending_of
-from declsched.support.processes import Ending, Job, Stop
+from declsched.support.processes import Job, JobEnding, Stop
 
 _SECONDS_TO_READ = 120
 # Beyond the limit, for checking and pricing the result.
 _SECONDS_OF_GRACE, _SECONDS_OF_GRACE_A_NODE = 1, 3e-4
 
 
-class Input(NamedTuple):
+class BenchInput(NamedTuple):
     suite: str
     path: str
     content: Callable[[], bytes]
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class BenchPlan:
     methods: dict[str, tuple[str, ...]]  # each with its command, if it has one
     goals: Sequence[Goal]
     time_limit: float
@@ -46,11 +46,15 @@ class _Pickled(NamedTuple):
 
 
 def carry_out(
-    plan: Plan, inputs: Sequence[Input], pool: Pool, store: Store, advance: Callable[[int, int], None]
+    plan: BenchPlan,
+    inputs: Sequence[BenchInput],
+    pool: Pool,
+    store: Store,
+    advance: Callable[[int, int], None],
 ) -> None:
     """Reads the next file only when the pool is about to run dry, so that few are held at once."""
     files, trials = deque(inputs), deque[tuple[Row, Job]]()
-    running: dict[Future[Ending], Row] = {}
+    running: dict[Future[JobEnding], Row] = {}
     while files or trials or running:
         while (files or trials) and len(running) < 2 * pool.slots:
             row, job = trials.popleft() if trials else _reading(plan, files.popleft())
@@ -68,7 +72,7 @@ def carry_out(
                 store.add(
                     row
                     | {
-                        "status": ending.failure or Verdict.BAD_INPUT,
+                        "status": ending.failure or RowStatus.BAD_INPUT,
                         "message": ending.cause or ending.result,
                     }
                 )
@@ -79,12 +83,12 @@ def carry_out(
             advance(1, len(more))
 
 
-def _reading(plan: Plan, given: Input) -> tuple[Row, Job | None]:
+def _reading(plan: BenchPlan, given: BenchInput) -> tuple[Row, Job | None]:
     row = new_row(suite=given.suite, path=given.path)
     try:
         data = given.content()
     except InputError as error:
-        return row | {"status": Verdict.BAD_INPUT, "message": error.describe(given.path)}, None
+        return row | {"status": RowStatus.BAD_INPUT, "message": error.describe(given.path)}, None
     argument = pickle.dumps((data, given.path, *plan.selection, "unpin" in plan.options))
     job = Job(_read, argument, max(plan.time_limit, _SECONDS_TO_READ), plan.memory_limit)
     return row | {"sha256": hashlib.sha256(data).hexdigest()}, job
@@ -108,7 +112,7 @@ def _read(
     ]
 
 
-def _trials(plan: Plan, file: Row, function: _Pickled, store: Store) -> Iterator[tuple[Row, Job]]:
+def _trials(plan: BenchPlan, file: Row, function: _Pickled, store: Store) -> Iterator[tuple[Row, Job]]:
     seconds = plan.time_limit + _SECONDS_OF_GRACE + _SECONDS_OF_GRACE_A_NODE * function.fields["nodes"]
     for goal in plan.goals:
         for method, command in plan.methods.items():
@@ -124,12 +128,12 @@ def _trials(plan: Plan, file: Row, function: _Pickled, store: Store) -> Iterator
 
 def _try(trial: tuple[bytes, str, Goal, tuple[str, ...]]) -> Iterator[Row]:
     try:
-        yield from methods.run(methods.Trial(pickle.loads(trial[0]), *trial[1:]))
+        yield from methods.run(methods.Measurement(pickle.loads(trial[0]), *trial[1:]))
     except InputError as error:  # in a user's rules, or in what they ask of this function
-        yield {"status": Verdict.BAD_INPUT, "message": error.describe()}
+        yield {"status": RowStatus.BAD_INPUT, "message": error.describe()}
 
 
-def _measured(ending: Ending) -> Row:
+def _measured(ending: JobEnding) -> Row:
     """A solver that is stopped keeps the schedule that it had by then."""
     row: Row = ending.result or {}
     if ending.failure is Stop.TIMEOUT and row.get("cost"):

@@ -21,7 +21,7 @@ GOAL_OPTIONS = ("rules", "unpin", "clone")
 OPTIONAL_FIELDS = (*GOAL_OPTIONS, "kept")
 
 
-class Verdict(StrEnum):
+class RowStatus(StrEnum):
     """A row's status, where it is not a solver's."""
 
     VALID = "valid"
@@ -34,7 +34,7 @@ class Verdict(StrEnum):
     BAD_INPUT = "bad-input"
 
 
-FAILURES = (Verdict.INVALID, Verdict.CRASH, Verdict.TIMEOUT, Verdict.MEMORY)
+FAILURES = (RowStatus.INVALID, RowStatus.CRASH, RowStatus.TIMEOUT, RowStatus.MEMORY)
 
 
 def new_row(**fields: object) -> Row:

@@ -17,7 +17,7 @@ from declsched.bench.rows import (
     OPTIONAL_FIELDS,
     SOLVERS,
     Row,
-    Verdict,
+    RowStatus,
     gauges,
     goal_of,
     new_row,
@@ -25,7 +25,14 @@ from declsched.bench.rows import (
 )
 from declsched.report.terminal import harmless
 
-SETBACKS = ("invalid", "infeasible", Verdict.TIMEOUT, Verdict.MEMORY, Verdict.CRASH, Verdict.BAD_INPUT)
+SETBACKS = (
+    "invalid",
+    "infeasible",
+    RowStatus.TIMEOUT,
+    RowStatus.MEMORY,
+    RowStatus.CRASH,
+    RowStatus.BAD_INPUT,
+)
 _SIZES = (100, 300, 1000, 3000, 10_000)
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
@@ -98,7 +105,7 @@ def standings(rows: list[Row], cost: str) -> dict[str, Standing]:
     for method, own in by_method(row for row in rows if row["method"] not in blameless).items():
         gaps = (row["gap"][cost] for row in own if cost in row["gap"])
         lost = [row["status"] for row in own if row["status"] in FAILURES and problem_of(row) in proved]
-        invalid = lost.count(Verdict.INVALID)
+        invalid = lost.count(RowStatus.INVALID)
         found[method] = Standing(
             [math.inf if gap is None else 1 + gap for gap in gaps], invalid, len(lost) - invalid
         )

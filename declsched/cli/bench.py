@@ -15,8 +15,8 @@ from typing import Annotated
 import typer
 
 from declsched.bench import store, tables
-from declsched.bench.plan import Input, Plan, carry_out
-from declsched.bench.rows import BASELINES, FAILURES, SOLVERS, Row, Verdict, key_of
+from declsched.bench.plan import BenchInput, BenchPlan, carry_out
+from declsched.bench.rows import BASELINES, FAILURES, SOLVERS, Row, RowStatus, key_of
 from declsched.checking.user_rules import UserRules, load_rules
 from declsched.cli import options, streams
 from declsched.cli.inputs import Selection, content_of, display_name, files_under
@@ -35,7 +35,7 @@ _LARGEST_SIZE = MAX_NODES // 2
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class BenchOptions:
     folder: str
     solvers: Sequence[str]
     baselines: Sequence[str]
@@ -116,7 +116,7 @@ def bench(
     if not hasattr(os, "fork"):
         raise typer.BadParameter("bench isolates its runs by forking, which this system cannot do")
 
-    run = Run(
+    run = BenchOptions(
         folder=output,
         solvers=solver or [],
         baselines=baseline or ["all"],
@@ -139,7 +139,7 @@ def bench(
     raise typer.Exit(_run(paths or [], run))
 
 
-def _run(paths: Sequence[str], run: Run) -> Exit:
+def _run(paths: Sequence[str], run: BenchOptions) -> Exit:
     try:
         plan, instances = _plan(run), _instances(run)
         fatal = _chosen(run.fail_on, FAILURES, "failure")
@@ -167,7 +167,7 @@ def _chosen(texts: Sequence[str], known: Sequence[str], kind: str) -> list[str]:
     return [name for name in known if name in names or "all" in names]
 
 
-def _plan(run: Run) -> Plan:
+def _plan(run: BenchOptions) -> BenchPlan:
     rules = load_rules(run.rules)
     usual = solver_for(rules)
     names = [
@@ -191,7 +191,7 @@ def _plan(run: Run) -> Plan:
     )
     selection = run.selection.format, run.selection.function, run.selection.phase
     recorded = {"rules": rules and _name_of(run.rules, rules), "unpin": run.unpin, "clone": run.clone}
-    return Plan(
+    return BenchPlan(
         methods,
         list({goal.objectives: goal for goal in goals}.values()),
         run.time_limit,
@@ -207,7 +207,7 @@ def _name_of(paths: Sequence[str], rules: UserRules) -> str:
     return f"{','.join(Path(path).name for path in paths)}@{digest[:8]}"
 
 
-def _instances(run: Run) -> list[Row]:
+def _instances(run: BenchOptions) -> list[Row]:
     sizes = [text.strip() for text in run.sizes.split(",")]
     if not all(text.isdecimal() and len(text) < 10 and 0 < int(text) <= _LARGEST_SIZE for text in sizes):
         raise InputError(f"--sizes takes whole numbers from 1 to {_LARGEST_SIZE:,}, with commas between them")
@@ -220,7 +220,7 @@ def _instances(run: Run) -> list[Row]:
     ]
 
 
-def _generated(instance: Row, folder: Path) -> Input:
+def _generated(instance: Row, folder: Path) -> BenchInput:
     """It is saved too, for other tools to read."""
     name = "instances/{family}-{size}-{seed}.json".format_map(instance)
 
@@ -229,10 +229,10 @@ def _generated(instance: Row, folder: Path) -> Input:
         write_file(folder / name, data := families.generate(**instance))
         return data
 
-    return Input(instance["family"], name, content)
+    return BenchInput(instance["family"], name, content)
 
 
-def _files(paths: Sequence[str], results: Path) -> Iterator[Input]:
+def _files(paths: Sequence[str], results: Path) -> Iterator[BenchInput]:
     ours = [Path(os.path.realpath(results / name)) for name in (store.SETUP, store.FAILED, "instances")]
 
     def is_ours(path: str) -> bool:
@@ -242,10 +242,14 @@ def _files(paths: Sequence[str], results: Path) -> Iterator[Input]:
         found = files_under(suite) if os.path.isdir(suite) else ()
         # A run's own folder may lie among its inputs.
         for path in [path for path in found if is_ours(suite) or not is_ours(path)] or [suite]:
-            yield Input(display_name(suite), display_name(os.path.normpath(path)), partial(content_of, path))
+            yield BenchInput(
+                display_name(suite), display_name(os.path.normpath(path)), partial(content_of, path)
+            )
 
 
-def _measure(plan: Plan, inputs: list[Input], instances: list[Row], results: store.Store, run: Run) -> None:
+def _measure(
+    plan: BenchPlan, inputs: list[BenchInput], instances: list[Row], results: store.Store, run: BenchOptions
+) -> None:
     limits = {"time_limit": plan.time_limit, "memory_limit": plan.memory_limit}
     schedulers = {name: list(command) for name, command in plan.methods.items() if command}
     with pools.opened(run.jobs, run.cluster) as pool:
@@ -274,10 +278,10 @@ def _conclude(rows: list[Row], results: store.Store) -> Exit:
     crashed = [
         row
         for row in asked_for
-        if row["status"] == Verdict.CRASH and row["method"] not in results.setup["schedulers"]
+        if row["status"] == RowStatus.CRASH and row["method"] not in results.setup["schedulers"]
     ]
     for row in unread:
-        is_placed = row["status"] == Verdict.BAD_INPUT
+        is_placed = row["status"] == RowStatus.BAD_INPUT
         streams.complain(
             f"{row['message']}" if is_placed else f"{row['path']}: it was not read: {row['message']}"
         )
@@ -286,7 +290,7 @@ def _conclude(rows: list[Row], results: store.Store) -> Exit:
     refused = {
         row["message"]: row
         for row in asked_for
-        if row["method"] and row["status"] == Verdict.BAD_INPUT and key_of(row) in results.asked
+        if row["method"] and row["status"] == RowStatus.BAD_INPUT and key_of(row) in results.asked
     }
     for message, row in refused.items():
         streams.complain(f"on {row['function']} of {row['path']}: {message}")

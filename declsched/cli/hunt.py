@@ -15,7 +15,7 @@ import typer
 from declsched.cli import options, streams, tools
 from declsched.generators import programs as generator
 from declsched.hunting import folder as folders
-from declsched.hunting.campaign import Budget, Campaign, Unusable
+from declsched.hunting.campaign import Campaign, HuntBudget, Unusable
 from declsched.hunting.folder import Finding, Folder
 from declsched.hunting.page import summary
 from declsched.hunting.trials import Command, Fate
@@ -72,7 +72,9 @@ def hunt(
 ) -> None:
     if seconds and programs:
         raise typer.BadParameter("choose one of --seconds and --programs")
-    budget = Budget(programs or math.inf, seconds or (math.inf if programs else _SECONDS), time_limit is None)
+    budget = HuntBudget(
+        programs or math.inf, seconds or (math.inf if programs else _SECONDS), time_limit is None
+    )
     try:
         texts = list(dict.fromkeys([*run, *(more or ())]))
         commands = [tools.command(text, time_limit, memory_limit, cluster is None) for text in texts]
@@ -95,7 +97,7 @@ def _hunted(
     folder: Folder,
     series: generator.Series,
     commands: Sequence[Command],
-    budget: Budget,
+    budget: HuntBudget,
     jobs: int | None,
     cluster: str | None,
 ) -> bool:

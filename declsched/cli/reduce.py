@@ -14,9 +14,9 @@ from declsched.cli.inputs import Selection, display_name, load
 from declsched.formats import Format
 from declsched.formats.workbench import as_text, workbench_for
 from declsched.generators.programs import Series, simplest
+from declsched.hunting.artifacts import errors_of
 from declsched.hunting.campaign import Unusable
-from declsched.hunting.exhibits import errors_of
-from declsched.hunting.shrinking import Case, are_valid, shrink, size_of
+from declsched.hunting.reducer import Case, are_valid, shrink, size_of
 from declsched.hunting.trials import Command, Fate, trial, try_all, verified
 from declsched.report.results import Exit
 from declsched.report.terminal import Terminal, counted, harmless

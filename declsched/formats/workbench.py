@@ -7,23 +7,23 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from declsched.formats import Format
-from declsched.formats.cutter import Cutter
 from declsched.formats.llvm import printer as llvm_printer
-from declsched.formats.llvm.cutter import LlvmCutter
+from declsched.formats.llvm.reduce import LlvmReductionWriter
 from declsched.formats.problem import printer as problem_printer
-from declsched.formats.problem.cutter import ProblemCutter
+from declsched.formats.problem.reduce import ProblemReductionWriter
+from declsched.formats.reduce import ReductionWriter
 from declsched.formats.spirv import assembler
 from declsched.formats.spirv import printer as spirv_printer
-from declsched.formats.spirv.cutter import SpirvCutter
-from declsched.ir.sketch import Sketch
+from declsched.formats.spirv.reduce import SpirvReductionWriter
+from declsched.ir.generated import GeneratedProgram
 from declsched.support.errors import InputError
 
 
 class Workbench(NamedTuple):
     suffix: str  # of the form that people read
     sent_suffix: str  # of the form that tools read
-    printed: Callable[[Sketch], bytes]
-    cutter: Callable[[Any], Cutter]  # of a document in this format
+    printed: Callable[[GeneratedProgram], bytes]
+    reduction_writer: Callable[[Any], ReductionWriter]  # of a document in this format
     needs_structure: bool = False
     as_sent: Callable[[bytes], bytes] = lambda data: data
 
@@ -43,10 +43,12 @@ def as_text(data: bytes, model: bytes = b"") -> tuple[bytes, str] | None:
 
 
 _WORKBENCHES: dict[str, Workbench] = {
-    Format.SPIRV: Workbench(".spvasm", ".spv", spirv_printer.printed, SpirvCutter, True, _spirv_as_sent),
-    Format.LLVM: Workbench(".ll", ".ll", llvm_printer.printed, LlvmCutter),
-    Format.JSON: Workbench(".json", ".json", problem_printer.printed, ProblemCutter),
-    Format.SCHED: Workbench(".sched", ".sched", problem_printer.printed_as_sched, ProblemCutter),
+    Format.SPIRV: Workbench(
+        ".spvasm", ".spv", spirv_printer.printed, SpirvReductionWriter, True, _spirv_as_sent
+    ),
+    Format.LLVM: Workbench(".ll", ".ll", llvm_printer.printed, LlvmReductionWriter),
+    Format.JSON: Workbench(".json", ".json", problem_printer.printed, ProblemReductionWriter),
+    Format.SCHED: Workbench(".sched", ".sched", problem_printer.printed_as_sched, ProblemReductionWriter),
 }
 
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import pairwise
 from random import Random
 
-from declsched.generators.flesh import Flesher
+from declsched.generators.instructions import InstructionGenerator
+from declsched.ir.generated import Opcode
 from declsched.ir.model import Block, Function, Node, Region
-from declsched.ir.sketch import Op
 
 
-class FloatingFlesher(Flesher):
+class FloatingGenerator(InstructionGenerator):
     """A region reads only what the code that asked for it could, so it could stand right there: a schedule exists."""
 
     def __init__(self, graph: Function, rng: Random) -> None:
@@ -19,8 +19,8 @@ class FloatingFlesher(Flesher):
         self._regions_left, self._fixed = rng.randint(1, 5), len(graph.blocks)
         self._statements += [self._float] * 8
 
-    def fleshed(self) -> Function:
-        function = super().fleshed()
+    def filled(self) -> Function:
+        function = super().filled()
         for members in self.order[: self._fixed]:
             effects = [
                 index
@@ -48,7 +48,7 @@ class FloatingFlesher(Flesher):
         self.order.append([])
         return len(self.order) - 1
 
-    def _pinned(self, block: int, op: Op, *inputs: int) -> tuple[int, Node]:
+    def _pinned(self, block: int, op: Opcode, *inputs: int) -> tuple[int, Node]:
         host, self.block = self.block, block
         index, self.block = self.add(op, *inputs), host
         return index, self.function.nodes[index]
@@ -63,13 +63,15 @@ class FloatingFlesher(Flesher):
         arms = [self._new_block(join) for _ in range(rng.choice([2, 2, 2, 3]))]
         fork, tested = self._new_block(*arms), self._value_from(operands)
         self.function.regions.append(Region(fork, join))
-        self._pinned(fork, Op.BRANCH, tested if arms[2:] else self.add(Op.UNEQUAL, tested, self.constant(0)))
+        self._pinned(
+            fork, Opcode.BRANCH, tested if arms[2:] else self.add(Opcode.UNEQUAL, tested, self.constant(0))
+        )
         in_arms = dict.fromkeys(arms, operands)
         if rng.random() < 0.55:
-            index, quotient = self._pinned(arms[0], Op.DIV, rng.choice(operands), tested)
+            index, quotient = self._pinned(arms[0], Opcode.DIV, rng.choice(operands), tested)
             quotient.pin, quotient.below = None, arms[0]
             in_arms[arms[0]] = [operands[-1], index]
-        phis = [self._pinned(join, Op.PHI) for _ in range(rng.choice([1, 1, 2]))]
+        phis = [self._pinned(join, Opcode.PHI) for _ in range(rng.choice([1, 1, 2]))]
         for _, phi in phis:
             phi.incoming = tuple((arm, self._value_from(known)) for arm, known in in_arms.items())
         return [index for index, _ in phis]
@@ -79,8 +81,8 @@ class FloatingFlesher(Flesher):
         head = self._new_block(body, end)
         start, self.function.blocks[body].succs = self._new_block(head), (head,)
         self.function.regions.append(Region(start, end))
-        carried, phi = self._pinned(head, Op.PHI)
-        self._pinned(head, Op.BRANCH, self.add(Op.LESS, carried, self.rng.choice(operands)))
-        step = self.add(Op.ADD, carried, self._value_from([operands[-1], carried]))
+        carried, phi = self._pinned(head, Opcode.PHI)
+        self._pinned(head, Opcode.BRANCH, self.add(Opcode.LESS, carried, self.rng.choice(operands)))
+        step = self.add(Opcode.ADD, carried, self._value_from([operands[-1], carried]))
         phi.incoming = ((start, self._value_from(operands)), (body, step))
         return [carried]

@@ -26,7 +26,7 @@ _GUESSED = {"block/1", "entry/1", "branch/2", "target/3", "switch/1", "selection
 _HOW = "write `goal :- ...` for what a graph has to have, or `:- ...` for what it must not"
 
 
-class Goal(NamedTuple):
+class HuntGoal(NamedTuple):
     text: str  # as the user wrote it
     rules: str
     size: int
@@ -37,7 +37,7 @@ class Goal(NamedTuple):
 
 
 @lru_cache(maxsize=8)
-def some_graphs(goal: Goal, seed: str) -> list[Function]:
+def some_graphs(goal: HuntGoal, seed: str) -> list[Function]:
     """From a grounding of their own, as under a goal each depends on the searches before it."""
     graphs, rng = goal.graphs(), Random(seed)
     return [graphs.draw(rng) for _ in range(_GRAPHS_OF_A_GROUNDING)]
@@ -57,7 +57,7 @@ def _with_vocabulary(rules: str) -> str:
     return rules
 
 
-def load_goal(path: str | os.PathLike[str], needs_structure: bool) -> Goal:
+def load_goal(path: str | os.PathLike[str], needs_structure: bool) -> HuntGoal:
     """Raises an InputError unless some valid graph meets it."""
     try:
         return _possible("\n".join(Source(read_file(path)).lines()), needs_structure)
@@ -65,12 +65,12 @@ def load_goal(path: str | os.PathLike[str], needs_structure: bool) -> Goal:
         raise InputError(error.cause, error.line, error.column, os.fspath(path)) from None
 
 
-def _possible(text: str, needs_structure: bool) -> Goal:
+def _possible(text: str, needs_structure: bool) -> HuntGoal:
     rules, ruled_out = _rules(text), 0
     for size, most_conflicts in _SIZES.items():
         answers = []
         for is_structured in [True, False][: 2 - needs_structure] if size > ruled_out else ():
-            goal = Goal(text, rules, size, is_structured)
+            goal = HuntGoal(text, rules, size, is_structured)
             answers.append(goal.graphs().is_possible(most_conflicts))
             if answers[-1]:
                 return goal

@@ -14,11 +14,11 @@ from declsched.checking.verify import verify
 from declsched.formats import Format
 from declsched.formats.workbench import workbench_for
 from declsched.generators import grammar, solver
-from declsched.generators.flesh import Flesher
-from declsched.generators.floating import FloatingFlesher
-from declsched.generators.goal import Goal, load_goal, some_graphs
+from declsched.generators.floating import FloatingGenerator
+from declsched.generators.goal import HuntGoal, load_goal, some_graphs
+from declsched.generators.instructions import InstructionGenerator
+from declsched.ir.generated import GeneratedProgram
 from declsched.ir.model import ENTRY, Block, Function, Merge
-from declsched.ir.sketch import Sketch
 from declsched.support.errors import InputError, InternalError
 
 FORMATS = (Format.SPIRV, Format.LLVM, Format.JSON)
@@ -30,7 +30,7 @@ _MOST_TRIES = 50
 class Series(NamedTuple):
     format: Format
     seed: int = 0
-    goal: Goal | None = None
+    goal: HuntGoal | None = None
     is_unscheduled: bool = False
 
 
@@ -60,9 +60,11 @@ def programs(series: Series, numbers: Sequence[int]) -> list[bytes]:
 
 def simplest(series: Series) -> bytes:
     """A program of one block, which any tool that reads the format should take."""
-    function = Flesher(Function("program", [Block("b0")], []), Random(0), is_helper=True).fleshed()
+    function = InstructionGenerator(
+        Function("program", [Block("b0")], []), Random(0), is_helper=True
+    ).filled()
     return workbench_for(series.format).printed(
-        Sketch([replace(function, schedule=None) if series.is_unscheduled else function])
+        GeneratedProgram([replace(function, schedule=None) if series.is_unscheduled else function])
     )
 
 
@@ -70,15 +72,15 @@ def _printed(series: Series, number: int, rng: Random) -> bytes:
     workbench, graph = workbench_for(series.format), _graph(series, number, rng)
     if series.is_unscheduled:
         graph = _laid_out(Function("", graph.blocks, []), rng, keeps_dead_blocks=False)
-        return workbench.printed(Sketch([FloatingFlesher(graph, rng).fleshed()]))
+        return workbench.printed(GeneratedProgram([FloatingGenerator(graph, rng).filled()]))
     graph, functions = _laid_out(graph, rng, bool(graph.dialect) or rng.random() < 0.3), []
     has_helper = rng.random() < 0.4
     if has_helper:
         callee = _laid_out(grammar.structured_graph(rng, rng.randint(2, 4)), rng, keeps_dead_blocks=True)
-        functions.append(Flesher(replace(callee, name="helper"), rng, is_helper=True).fleshed())
-    functions.append(Flesher(graph, rng, has_helper=has_helper).fleshed())
+        functions.append(InstructionGenerator(replace(callee, name="helper"), rng, is_helper=True).filled())
+    functions.append(InstructionGenerator(graph, rng, has_helper=has_helper).filled())
     unrolled = frozenset(header for header in sorted(Flow(graph).loops.headers) if rng.random() < 0.6)
-    return workbench.printed(Sketch(functions, unrolled, rng.random() < 0.5, rng.randrange(2**8)))
+    return workbench.printed(GeneratedProgram(functions, unrolled, rng.random() < 0.5, rng.randrange(2**8)))
 
 
 def _graph(series: Series, number: int, rng: Random) -> Function:

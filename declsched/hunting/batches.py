@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from declsched.generators.programs import Series, programs, simplest
-from declsched.hunting.shrinking import Case
-from declsched.hunting.signatures import HANG, Signature
-from declsched.hunting.trials import Command, Fate, Trial, Verdict, run, trial, try_all, verdicts_on
+from declsched.hunting.reducer import Case
+from declsched.hunting.signatures import HANG, FailureSignature
+from declsched.hunting.trials import Command, Fate, ToolTrial, ToolVerdict, run, trial, try_all, verdicts_on
 from declsched.support.commands import Ran
 from declsched.support.processes import Stop
 
@@ -27,15 +27,15 @@ class Batch(NamedTuple):
 class Example(NamedTuple):
     program: int
     case: Case
-    verdict: Verdict
+    verdict: ToolVerdict
 
 
 class Yield(NamedTuple):
     numbers: range
     fates: Counter[tuple[str, Fate]]
-    counts: Counter[tuple[str, Signature]]
-    examples: dict[tuple[str, Signature], Example]
-    refusals: dict[str, Verdict]
+    counts: Counter[tuple[str, FailureSignature]]
+    examples: dict[tuple[str, FailureSignature], Example]
+    refusals: dict[str, ToolVerdict]
     mishaps: dict[str, str]
     seconds: float
 
@@ -44,7 +44,7 @@ def searched(batch: Batch) -> Yield:
     """It tries the first program, and the others unless slow runs use up its time."""
     start, format = time.monotonic(), batch.series.format
     texts = dict(zip(batch.numbers, programs(batch.series, batch.numbers), strict=True))
-    tried, runs, hung = list[tuple[int, Trial]](), list[Ran](), set[str]()
+    tried, runs, hung = list[tuple[int, ToolTrial]](), list[Ran](), set[str]()
     for number, text in texts.items():
         first = trial(batch.commands[0], format, text)
         for command in batch.commands:
@@ -73,7 +73,7 @@ def searched(batch: Batch) -> Yield:
     return found
 
 
-def probed(job: tuple[Series, Command]) -> Verdict:
+def probed(job: tuple[Series, Command]) -> ToolVerdict:
     """What the command makes of the simplest program, or if it gives no output for that, of one of a few more."""
     series, command = job
     (first,) = try_all([trial(command, series.format, simplest(series))])

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 from declsched.api.program import load
 from declsched.generators.programs import Series
 from declsched.hunting import page
+from declsched.hunting.artifacts import artifacts_of, errors_of
 from declsched.hunting.batches import PROBES, SECONDS_IN_A_BATCH, Batch, Example, Yield, probed, searched
-from declsched.hunting.exhibits import errors_of, exhibit
 from declsched.hunting.folder import PAGE, Finding, Folder
-from declsched.hunting.shrinking import Case, Shrunk, shrink, size_of
-from declsched.hunting.trials import Command, Fate, Verdict
+from declsched.hunting.reducer import Case, Shrunk, shrink, size_of
+from declsched.hunting.trials import Command, Fate, ToolVerdict
 from declsched.support.errors import InputError
 from declsched.support.files import write_file
 from declsched.support.pools import Pool, ending_of
@@ -25,7 +25,7 @@ _LEAST_LIMIT, _SLOWNESS = 2, 100  # seconds, and times what the simplest program
 _POLL_SECONDS = 0.5
 
 
-class Budget(NamedTuple):
+class HuntBudget(NamedTuple):
     programs: float  # in the folder, in all
     seconds: float  # in this run
     fits_limits: bool  # a quick command gets less than its time limit, so that a hang costs less
@@ -34,7 +34,7 @@ class Budget(NamedTuple):
 class Unusable(InputError):
     """The command gave no answer to any program, so the fault is in how it was called."""
 
-    def __init__(self, command: str, verdict: Verdict) -> None:
+    def __init__(self, command: str, verdict: ToolVerdict) -> None:
         super().__init__(f"'{command}' fails on every program: it {verdict.complaint}")
         self.errors = errors_of(verdict)
 
@@ -56,10 +56,10 @@ class Campaign:
         self._early: dict[int, Yield] = {}  # batches that are back before an earlier one
         self._waiting = [each for each in folder.findings if not each.shrunk and each.repeats]
         self._waiting_since = 0.0
-        self._refusals: dict[str, Verdict] = {}
+        self._refusals: dict[str, ToolVerdict] = {}
         self._next, self._batch_size = folder.programs, 1
 
-    def run(self, pool: Pool, budget: Budget) -> None:
+    def run(self, pool: Pool, budget: HuntBudget) -> None:
         deadline = time.monotonic() + budget.seconds
         if self._next < budget.programs or self._waiting:
             self._probe(pool, budget.fits_limits)
@@ -154,7 +154,7 @@ class Campaign:
 
     def _new_finding(self, example: Example) -> Finding:
         case, size = example.case, size_of(load(example.case.data))
-        paths = self._folder.keep(self._folder.new_home(case.signature), exhibit(case, example.verdict))
+        paths = self._folder.keep(self._folder.new_home(case.signature), artifacts_of(case, example.verdict))
         finding = Finding(
             *case.signature, case.command.text, *paths, size.blocks, size.nodes, 0, example.program
         )
@@ -167,7 +167,9 @@ class Campaign:
     def _file_shrunk(self, finding: Finding, shrunk: Shrunk | None) -> None:
         if shrunk is not None:
             case = self._case(finding)._replace(data=shrunk.data)
-            finding.input, finding.output = self._folder.keep(finding.home, exhibit(case, shrunk.verdict))
+            finding.input, finding.output = self._folder.keep(
+                finding.home, artifacts_of(case, shrunk.verdict)
+            )
             finding.blocks, finding.nodes, *_ = size_of(load(shrunk.data))
         finding.shrunk = finding.repeats = shrunk is not None
         self._folder.save()

@@ -6,20 +6,20 @@ from collections.abc import Callable, Iterator
 from operator import methodcaller
 
 from declsched.analysis.flow import Flow
-from declsched.formats.cutter import Cutter
-from declsched.hunting.draft import Draft, members_of
+from declsched.formats.reduce import ReductionWriter
+from declsched.hunting.reduction import Reduction, members_of
 from declsched.ir.model import ENTRY, Function, Role
 
-Edit = Callable[[Draft], None]
+Edit = Callable[[Reduction], None]
 
 
 class Edits:
-    def __init__(self, function: Function, index: int, cutter: Cutter) -> None:
-        self._function, self._index, self._cutter, self._flow = function, index, cutter, Flow(function)
+    def __init__(self, function: Function, index: int, writer: ReductionWriter) -> None:
+        self._function, self._index, self._writer, self._flow = function, index, writer, Flow(function)
         self._blocks = list(enumerate(function.blocks))
 
-    def draft(self) -> Draft:
-        return Draft(self._function, lambda node: self._cutter.has_constants(self._index, node))
+    def reduction(self) -> Reduction:
+        return Reduction(self._function, lambda node: self._writer.has_constants(self._index, node))
 
     def _removable(self) -> list[int]:
         """Users before their inputs."""
@@ -31,7 +31,7 @@ class Edits:
             node
             for node in reversed(listed)
             if nodes[node].role not in (Role.MERGE, Role.TERMINATOR)
-            and self._cutter.is_removable(self._index, node)
+            and self._writer.is_removable(self._index, node)
         ]
 
     def bodies(self) -> Iterator[Edit]:
@@ -125,12 +125,12 @@ class Edits:
     def _operands(self, which: slice) -> Iterator[Edit]:
         """A node gives way to one of its own inputs."""
         for index in self._removable():
-            node, wanted = self._function.nodes[index], self._cutter.type_of(self._index, index)
+            node, wanted = self._function.nodes[index], self._writer.type_of(self._index, index)
             operands = dict.fromkeys(
                 [*node.inputs, *(value for _, value in node.incoming if isinstance(value, int))]
             )
             alike = [
-                each for each in operands if wanted and self._cutter.type_of(self._index, each) == wanted
+                each for each in operands if wanted and self._writer.type_of(self._index, each) == wanted
             ]
             yield from (methodcaller("remove", index, each) for each in alike[which])
 

@@ -8,8 +8,8 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from declsched.hunting.exhibits import SCRIPT, Exhibit
-from declsched.hunting.signatures import Kind, Signature
+from declsched.hunting.artifacts import SCRIPT, Artifacts
+from declsched.hunting.signatures import FailureKind, FailureSignature
 from declsched.hunting.trials import Fate
 from declsched.support.errors import InputError
 from declsched.support.files import read_file, write_file
@@ -51,8 +51,8 @@ class Finding:
     repeats: bool = True
 
     @property
-    def signature(self) -> Signature:
-        return Signature(Kind(self.kind), self.rule, self.detail)
+    def signature(self) -> FailureSignature:
+        return FailureSignature(FailureKind(self.kind), self.rule, self.detail)
 
     @property
     def home(self) -> str:
@@ -96,18 +96,18 @@ class Folder:
             finding |= {key: str(self.path / finding[key]) for key in ("input", "output") if finding[key]}
         return record
 
-    def new_home(self, signature: Signature) -> str:
+    def new_home(self, signature: FailureSignature) -> str:
         return f"{FINDINGS}/{len(self.findings) + 1:03}-{signature.kind}-" + re.sub(
             r"[^\w-]", "_", signature.rule
         )
 
-    def keep(self, home: str, exhibit: Exhibit) -> tuple[str, str | None]:
+    def keep(self, home: str, artifacts: Artifacts) -> tuple[str, str | None]:
         """Gives the paths of the input and the output."""
         (self.path / home).mkdir(parents=True, exist_ok=True)
-        for name, data in exhibit.files.items():
+        for name, data in artifacts.files.items():
             write_file(self.path / home / name, data)
         (self.path / home / SCRIPT).chmod(0o755)
-        return f"{home}/{exhibit.input}", exhibit.output and f"{home}/{exhibit.output}"
+        return f"{home}/{artifacts.input}", artifacts.output and f"{home}/{artifacts.output}"
 
     def read(self, name: str) -> bytes:
         try:
@@ -159,7 +159,7 @@ def _folder(path: Path, record: Any) -> Folder:
     commands = [Tally(**_fields(Tally, each)) for each in record["commands"]]
     findings = [Finding(**_fields(Finding, each)) for each in record["findings"]]
     for finding in findings:
-        _require(finding.kind in list(Kind), "kind")
+        _require(finding.kind in list(FailureKind), "kind")
         _require(finding.command in (each.command for each in commands), "command")
         _require(bool(_OWN_FILE.fullmatch(finding.input)), "input")
         _require(finding.output is None or bool(_OWN_FILE.fullmatch(finding.output)), "output")

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from html import escape
 
-from declsched.hunting.exhibits import DIAGNOSTIC, PICTURE, SCRIPT
+from declsched.hunting.artifacts import DIAGNOSTIC, PICTURE, SCRIPT
 from declsched.hunting.folder import Finding, Folder
 from declsched.hunting.trials import Fate
 from declsched.report.page import page, preformatted, tag

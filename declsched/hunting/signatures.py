@@ -27,15 +27,15 @@ _RUNNING_PASS = re.compile(r"""Running pass (["']).*?\1""")  # in LLVM's stack d
 _PARTICULARS = re.compile(r"[%@][-\w$.]+|0x[0-9a-fA-F]+|\b[a-z]?\d+\b")
 
 
-class Kind(StrEnum):
+class FailureKind(StrEnum):
     INVALID = "invalid"
     WRONG = "wrong"
     CRASH = "crash"
     HANG = "hang"
 
 
-class Signature(NamedTuple):
-    kind: Kind
+class FailureSignature(NamedTuple):
+    kind: FailureKind
     rule: str
     detail: str = ""  # the clause of the rule, or the tool's last words
 
@@ -43,7 +43,7 @@ class Signature(NamedTuple):
         return f"{self.kind} [{self.rule}]" + f" {self.detail}" * bool(self.detail)
 
 
-HANG = Signature(Kind.HANG, "time-limit")
+HANG = FailureSignature(FailureKind.HANG, "time-limit")
 
 
 def generalised(message: str) -> str:
@@ -51,20 +51,20 @@ def generalised(message: str) -> str:
     return " ".join(_PARTICULARS.sub("_", message).split())[:_LONGEST_DETAIL]
 
 
-def of_ending(ran: Ran) -> Signature | None:
+def of_ending(ran: Ran) -> FailureSignature | None:
     """For a command that did not succeed. None if it refused its input in good order."""
     if ran.stopped is not None:
-        return HANG if ran.stopped is Stop.TIMEOUT else Signature(Kind.CRASH, "memory-limit")
+        return HANG if ran.stopped is Stop.TIMEOUT else FailureSignature(FailureKind.CRASH, "memory-limit")
     # A shell passes a signal on as 128 more than its number.
     number = -ran.status if ran.status < 0 else ran.status - 128
     words = _last_words(ran.errors)
     if number in list(signal.Signals):
         passes = [found[0] for found in _RUNNING_PASS.finditer(ran.errors)]
-        return Signature(
-            Kind.CRASH, signal.Signals(number).name, words or "".join(passes[-1:])[:_LONGEST_DETAIL]
+        return FailureSignature(
+            FailureKind.CRASH, signal.Signals(number).name, words or "".join(passes[-1:])[:_LONGEST_DETAIL]
         )
     if words or ran.status < 0 or ran.status == _OWN_FAULT:
-        return Signature(Kind.CRASH, f"exit-{ran.status}", words)
+        return FailureSignature(FailureKind.CRASH, f"exit-{ran.status}", words)
     return None
 
 

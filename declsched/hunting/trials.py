@@ -12,7 +12,7 @@ from declsched.api.comparison import Comparison
 from declsched.api.program import Program, load
 from declsched.checking.verify import as_given, verify
 from declsched.formats.workbench import workbench_for
-from declsched.hunting.signatures import Kind, Signature, generalised, of_ending
+from declsched.hunting.signatures import FailureKind, FailureSignature, generalised, of_ending
 from declsched.ir.model import Outcome, Relation, Violation
 from declsched.support import commands
 from declsched.support.commands import Ran
@@ -28,7 +28,7 @@ class Command(NamedTuple):
     mebibytes: int
 
 
-class Trial(NamedTuple):
+class ToolTrial(NamedTuple):
     command: Command
     format: str
     sent: bytes
@@ -41,17 +41,17 @@ class Fate(StrEnum):
     FAILED = "failed"
 
 
-class Judgement(NamedTuple):
+class Assessment(NamedTuple):
     fate: Fate
-    signature: Signature | None = None
+    signature: FailureSignature | None = None
     cause: str = ""
     mishap: str = ""
 
 
-class Verdict(NamedTuple):
+class ToolVerdict(NamedTuple):
     ran: Ran
     fate: Fate
-    signature: Signature | None = None
+    signature: FailureSignature | None = None
     cause: str = ""  # why the output cannot be read
     mishap: str = ""  # a fault of ours that left it undecided
 
@@ -66,30 +66,30 @@ class Verdict(NamedTuple):
         return f"wrote no schedule that can be read: {self.cause}" if self.cause else self.ran.ending
 
 
-def trial(command: Command, format: str, data: bytes) -> Trial:
-    return Trial(command, format, workbench_for(format).as_sent(data))
+def trial(command: Command, format: str, data: bytes) -> ToolTrial:
+    return ToolTrial(command, format, workbench_for(format).as_sent(data))
 
 
-def try_all(trials: Sequence[Trial]) -> list[Verdict]:
+def try_all(trials: Sequence[ToolTrial]) -> list[ToolVerdict]:
     """Each program has to be valid."""
     return verdicts_on(trials, [run(each) for each in trials])
 
 
-def verdicts_on(trials: Sequence[Trial], runs: Sequence[Ran]) -> list[Verdict]:
+def verdicts_on(trials: Sequence[ToolTrial], runs: Sequence[Ran]) -> list[ToolVerdict]:
     # Passes often agree, most of all on changing nothing.
     pairs = dict.fromkeys((each.sent, ran.output) for each, ran in zip(trials, runs, strict=True) if ran.ok)
     judged = dict(zip(pairs, judge_all(list(pairs)), strict=True))
     verdicts = []
     for each, ran in zip(trials, runs, strict=True):
         if ran.ok:
-            verdicts.append(Verdict(ran, *judged[each.sent, ran.output]))
+            verdicts.append(ToolVerdict(ran, *judged[each.sent, ran.output]))
         else:
             signature = of_ending(ran)
-            verdicts.append(Verdict(ran, Fate.FAILED if signature else Fate.REFUSED, signature))
+            verdicts.append(ToolVerdict(ran, Fate.FAILED if signature else Fate.REFUSED, signature))
     return verdicts
 
 
-def run(trial: Trial) -> Ran:
+def run(trial: ToolTrial) -> Ran:
     command, suffix = trial.command, workbench_for(trial.format).sent_suffix
     return commands.run(command.words, trial.sent, command.seconds, command.mebibytes, (suffix, suffix))
 
@@ -99,9 +99,9 @@ def verified(programs: Sequence[Program]) -> list[list[Outcome]]:
     return [list(islice(outcomes, len(program._functions))) for program in programs]
 
 
-def judge_all(pairs: list[tuple[bytes, bytes]]) -> list[Judgement]:
+def judge_all(pairs: list[tuple[bytes, bytes]]) -> list[Assessment]:
     """Each pair is a valid program as it was sent, and what came back."""
-    judged: dict[int, Judgement] = {}
+    judged: dict[int, Assessment] = {}
     outputs: dict[int, Program] = {}
     for index, (sent, output) in enumerate(pairs):
         try:
@@ -109,37 +109,37 @@ def judge_all(pairs: list[tuple[bytes, bytes]]) -> list[Judgement]:
             for function in program._functions:
                 as_given(function)
         except InputError as error:
-            signature = Signature(Kind.INVALID, UNREADABLE, generalised(error.cause))
-            judged[index] = Judgement(Fate.FAILED, signature, error.cause)
+            signature = FailureSignature(FailureKind.INVALID, UNREADABLE, generalised(error.cause))
+            judged[index] = Assessment(Fate.FAILED, signature, error.cause)
             continue
         if output == sent:
-            judged[index] = Judgement(Fate.PASSED)
+            judged[index] = Assessment(Fate.PASSED)
         else:
             outputs[index] = program
     given = cache(load)
     for (index, program), outcomes in zip(outputs.items(), verified(list(outputs.values())), strict=True):
         if violations := [each for outcome in outcomes for each in outcome.violations]:
-            judged[index] = Judgement(Fate.FAILED, _signature(Kind.INVALID, violations))
+            judged[index] = Assessment(Fate.FAILED, _signature(FailureKind.INVALID, violations))
         else:
             judged[index] = _compared(given(pairs[index][0]), program, outcomes)
     return [judged[index] for index in range(len(pairs))]
 
 
-def _compared(given: Program, output: Program, checked: list[Outcome]) -> Judgement:
+def _compared(given: Program, output: Program, checked: list[Outcome]) -> Assessment:
     try:
         comparison = Comparison(given, output)
         outcomes = comparison.outcomes(checked=checked)
         has_leftovers = any(comparison.leftovers())
     except InputError:  # another format, or a problem that came with no schedule
-        return Judgement(Fate.UNDECIDED)
+        return Assessment(Fate.UNDECIDED)
     except Exception as error:  # a hunt that stopped here could never get past this program
-        return Judgement(Fate.UNDECIDED, mishap=f"{type(error).__name__}: {error}")
+        return Assessment(Fate.UNDECIDED, mishap=f"{type(error).__name__}: {error}")
     if violations := [each for outcome in outcomes for each in outcome.violations]:
-        return Judgement(Fate.FAILED, _signature(Kind.WRONG, violations))
+        return Assessment(Fate.FAILED, _signature(FailureKind.WRONG, violations))
     is_open = has_leftovers or any(each.verdict is Relation.UNDECIDED for each in outcomes)
-    return Judgement(Fate.UNDECIDED if is_open else Fate.PASSED)
+    return Assessment(Fate.UNDECIDED if is_open else Fate.PASSED)
 
 
-def _signature(kind: Kind, violations: list[Violation]) -> Signature:
+def _signature(kind: FailureKind, violations: list[Violation]) -> FailureSignature:
     """One fault often breaks several rules. The first by name does not change as a case shrinks."""
-    return min(Signature(kind, each.rule, each.kind.replace("_", " ")) for each in violations)
+    return min(FailureSignature(kind, each.rule, each.kind.replace("_", " ")) for each in violations)

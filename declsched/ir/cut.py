@@ -10,7 +10,7 @@ from declsched.ir.model import Merge, Region
 Value = int | str | None  # a node, a constant as the reader spelled it, or None for any constant of the type
 
 
-class Way(NamedTuple):
+class Successor(NamedTuple):
     position: int  # among the targets that the branch had
     target: int
 
@@ -19,7 +19,7 @@ class Way(NamedTuple):
 class Cut:
     layout: list[int]  # the blocks that are left
     order: list[list[int]]  # a block that has lost its terminator jumps along its one way, or returns
-    ways: list[list[Way]]
+    successors: list[list[Successor]]
     endings: list[int]  # for each block, the one whose branch it now ends in
     heirs: dict[int, int]  # for a block that was bypassed or taken in, the one that stands for it
     merges: list[Merge]

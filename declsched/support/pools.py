@@ -15,7 +15,15 @@ import psutil
 
 from declsched import __version__
 from declsched.support.errors import DeclschedError, InputError
-from declsched.support.processes import POLL_SECONDS, Ending, Job, cores, dismiss_wardens, in_warden, isolated
+from declsched.support.processes import (
+    POLL_SECONDS,
+    Job,
+    JobEnding,
+    cores,
+    dismiss_supervisors,
+    in_supervisor,
+    isolated,
+)
 
 _Argument = TypeVar("_Argument")
 _Result = TypeVar("_Result")
@@ -27,13 +35,13 @@ class Pool(NamedTuple):
     slots: int
     machines: list[dict[str, Any]]
 
-    def submit(self, job: Job) -> Future[Ending]:
+    def submit(self, job: Job) -> Future[JobEnding]:
         """In a process of its own, under the job's limits."""
         return self.executor.submit(isolated, job)
 
     def call(self, function: Callable[[_Argument], _Result], argument: _Argument) -> Future[_Result]:
         """In a process that stays for later calls, and so keeps its caches. There is no limit."""
-        return self.executor.submit(in_warden, function, argument)
+        return self.executor.submit(in_supervisor, function, argument)
 
 
 def opened(jobs: int | None, address: str | None) -> AbstractContextManager[Pool]:
@@ -80,9 +88,9 @@ def local(jobs: int) -> Iterator[Pool]:
         closer = threading.Thread(target=executor.shutdown, kwargs={"cancel_futures": True}, daemon=True)
         closer.start()
         while closer.is_alive():  # a thread may have been about to begin a job
-            dismiss_wardens()
+            dismiss_supervisors()
             closer.join(POLL_SECONDS)
-        dismiss_wardens()
+        dismiss_supervisors()
 
 
 @contextmanager

@@ -153,7 +153,7 @@ class Stop(StrEnum):
     CRASH = "crash"
 
 
-class Ending(NamedTuple):
+class JobEnding(NamedTuple):
     result: Any  # the last one, or None
     failure: Stop | None
     cause: str | None
@@ -161,29 +161,29 @@ class Ending(NamedTuple):
     mebibytes: float
 
 
-def isolated(job: Job) -> Ending:
+def isolated(job: Job) -> JobEnding:
     """Runs the job in a process of its own, so that its time and memory are its own. It needs `fork`."""
-    return in_warden(_watched, job)
+    return in_supervisor(_watched, job)
 
 
-def in_warden(function: Callable[[_Argument], _Result], argument: _Argument) -> _Result:
-    """Any thread may call this. A warden is a new interpreter that stays, with what it has loaded and cached."""
-    warden, folder = _wardens.hire(), tempfile.mkdtemp(prefix="declsched-")
+def in_supervisor(function: Callable[[_Argument], _Result], argument: _Argument) -> _Result:
+    """Any thread may call this. A supervisor is a new interpreter that stays, with what it has loaded and cached."""
+    supervisor, folder = _supervisors.hire(), tempfile.mkdtemp(prefix="declsched-")
     try:
-        warden.assign(partial(_called, function, folder), argument)
-        result: _Result = warden.finish()
+        supervisor.assign(partial(_called, function, folder), argument)
+        result: _Result = supervisor.finish()
     except BaseException:
-        warden.kill()
+        supervisor.kill()
         raise
     finally:
         shutil.rmtree(folder, ignore_errors=True)
-    warden.release()
+    supervisor.release()
     return result
 
 
-def dismiss_wardens() -> None:
+def dismiss_supervisors() -> None:
     """Also ends the jobs that are running, and what they started."""
-    _wardens.dismiss()
+    _supervisors.dismiss()
 
 
 def _called(function: Callable[[_Argument], _Result], folder: str, argument: _Argument) -> list[_Result]:
@@ -191,7 +191,7 @@ def _called(function: Callable[[_Argument], _Result], folder: str, argument: _Ar
     return [function(argument)]
 
 
-def _watched(job: Job) -> Ending:
+def _watched(job: Job) -> JobEnding:
     for name in ("psutil", *job.imports):
         import_module(name)
     worker, start = _Forked(lambda _: job.work(pickle.loads(job.argument))), time.monotonic()
@@ -216,7 +216,7 @@ def _watched(job: Job) -> Ending:
     worker.kill()
     if (peak := max(peak, worker.mebibytes)) > job.mebibytes:
         failure, cause = Stop.MEMORY, f"it took more than {job.mebibytes:,} MiB"
-    return Ending(worker.result, failure, cause, time.monotonic() - start, peak)
+    return JobEnding(worker.result, failure, cause, time.monotonic() - start, peak)
 
 
 def mebibytes_under(root: int) -> float:
@@ -383,7 +383,7 @@ class _Crew:
         self.hired.clear()
 
 
-_spares, _wardens = _Crew(), _Crew()
+_spares, _supervisors = _Crew(), _Crew()
 _our_ends: WeakSet[Any] = WeakSet()
 
 
@@ -392,11 +392,11 @@ def _forget_workers() -> None:
     for pipe in list(_our_ends):
         pipe.close()
     _spares.disown()
-    _wardens.disown()
+    _supervisors.disown()
 
 
 atexit.register(_spares.dismiss)
-atexit.register(_wardens.dismiss)
+atexit.register(_supervisors.dismiss)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_workers)
 

@@ -46,7 +46,7 @@ def python(name, script):
 
 
 def tried(function, method):
-    *_, row = methods.run(methods.Trial(function, method, GOAL))
+    *_, row = methods.run(methods.Measurement(function, method, GOAL))
     return row
 
 

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from declsched import load
-from declsched.hunting.shrinking import are_valid, size_of
+from declsched.hunting.reducer import are_valid, size_of
 from declsched.hunting.trials import Command, trial, try_all
 from tests.kit import outside
 

@@ -13,7 +13,7 @@ from declsched.formats.workbench import workbench_for
 from declsched.generators import families
 from declsched.generators.shapes import floating_diamonds
 from declsched.hunting import edits
-from declsched.hunting.shrinking import are_valid, size_of
+from declsched.hunting.reducer import are_valid, size_of
 from tests.hunting.test_hunt import SCHEDULER
 from tests.kit import outside
 from tests.kit.command import declsched, sched
@@ -89,15 +89,17 @@ def compiled(name):
 @pytest.mark.parametrize("name", ["throws.cpp", "guarded-division.frag"])
 def test_what_the_rules_accept_of_any_cut_the_validator_accepts(name):
     given, rng, offers = load(compiled(name)), Random(name), []
-    cutter = workbench_for(given.format).cutter(given._document)
-    each = [edits.Edits(function, index, cutter) for index, function in enumerate(given._functions)]
+    writer = workbench_for(given.format).reduction_writer(given._document)
+    each = [edits.Edits(function, index, writer) for index, function in enumerate(given._functions)]
     for kind in (edits.Edits.bodies, *edits.OF_BLOCKS, *edits.OF_NODES, *edits.FINE):
-        drafts = [function.draft() for function in each]
-        for function, draft in zip(each, drafts, strict=True):
+        reductions = [function.reduction() for function in each]
+        for function, reduction in zip(each, reductions, strict=True):
             for edit in rng.sample(listed := list(kind(function)), min(len(listed), 2)):
-                edit(draft)
-        offers.append(cutter.write({index: draft.finished() for index, draft in enumerate(drafts)}))
-    offers.append(cutter.without([spare for spare in cutter.spares() if spare != "@main"]))
+                edit(reduction)
+        offers.append(
+            writer.write({index: reduction.finished() for index, reduction in enumerate(reductions)})
+        )
+    offers.append(writer.without([spare for spare in writer.spares() if spare != "@main"]))
     programs = [load(data) for data in set(offers) if data and data.strip()]
     valid = [program for program, is_valid in zip(programs, are_valid(programs), strict=True) if is_valid]
     assert len(valid) > 5

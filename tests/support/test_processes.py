@@ -75,9 +75,9 @@ def test_a_pool_isolates_jobs_and_keeps_its_processes_for_calls():
         for what, failure in acts.items():
             job = Job(act, pickle.dumps(what), 0.2 if what == "hang" else 600, 200)
             assert pool.submit(job).result().failure is failure
-        (warden,) = {pool.call(pid, None).result() for _ in range(3)}
-        assert psutil.Process(warden).children() == []
-    assert not psutil.pid_exists(warden)
+        (supervisor,) = {pool.call(pid, None).result() for _ in range(3)}
+        assert psutil.Process(supervisor).children() == []
+    assert not psutil.pid_exists(supervisor)
 
 
 def test_leaving_a_pool_ends_its_commands_and_removes_their_files(tmp_path):
@@ -91,7 +91,7 @@ def test_leaving_a_pool_ends_its_commands_and_removes_their_files(tmp_path):
 
 def test_a_killed_caller_leaves_no_command_running(tmp_path):
     note = tmp_path / "note"
-    script = f"from {__name__} import *; processes.in_warden(hang_in_a_command, {str(note)!r})"
+    script = f"from {__name__} import *; processes.in_supervisor(hang_in_a_command, {str(note)!r})"
     environment = {**os.environ, "TMPDIR": str(tmp_path)}
     with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT, env=environment) as caller:
         wait_until(note.exists)

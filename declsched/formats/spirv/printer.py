@@ -4,21 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from declsched.ir.generated import COMPARISONS, SLOTS, GeneratedProgram, Opcode, literal
 from declsched.ir.model import Function, Node
-from declsched.ir.sketch import COMPARISONS, SLOTS, Op, Sketch, literal
 
 _OPCODES: dict[str, str] = {
-    Op.ADD: "OpIAdd",
-    Op.SUB: "OpISub",
-    Op.MUL: "OpIMul",
-    Op.XOR: "OpBitwiseXor",
-    Op.AND: "OpBitwiseAnd",
-    Op.DIV: "Op{}Div",
-    Op.LESS: "Op{}LessThan",
-    Op.EQUAL: "OpIEqual",
-    Op.UNEQUAL: "OpINotEqual",
-    Op.SELECT: "OpSelect",
-    Op.LOAD: "OpLoad",
+    Opcode.ADD: "OpIAdd",
+    Opcode.SUB: "OpISub",
+    Opcode.MUL: "OpIMul",
+    Opcode.XOR: "OpBitwiseXor",
+    Opcode.AND: "OpBitwiseAnd",
+    Opcode.DIV: "Opcode{}Div",
+    Opcode.LESS: "Opcode{}LessThan",
+    Opcode.EQUAL: "OpIEqual",
+    Opcode.UNEQUAL: "OpINotEqual",
+    Opcode.SELECT: "OpSelect",
+    Opcode.LOAD: "OpLoad",
 }
 _SUBGROUP = 3  # the scope
 _HEAD = """; SPIR-V
@@ -47,34 +47,35 @@ OpDecorate %buffer Binding 0
 %helper_type = OpTypeFunction %int %int %int"""
 
 
-def printed(sketch: Sketch) -> bytes:
-    nodes = [node for function in sketch.functions for node in function.nodes]
+def printed(program: GeneratedProgram) -> bytes:
+    nodes = [node for function in program.functions for node in function.nodes]
     constants = {
         0,
         _SUBGROUP,
         SLOTS - 1,
         SLOTS,
-        *(literal(each) for each in nodes if each.op in (Op.CONST, Op.PARAM)),
+        *(literal(each) for each in nodes if each.op in (Opcode.CONST, Opcode.PARAM)),
     }
-    storage, decoration = (("Uniform", "BufferBlock"), ("StorageBuffer", "Block"))[sketch.variant % 2]
+    storage, decoration = (("Uniform", "BufferBlock"), ("StorageBuffer", "Block"))[program.variant % 2]
     head = _HEAD.format(
-        capabilities="OpCapability GroupNonUniformArithmetic\n" * any(each.op == Op.SHARE for each in nodes),
+        capabilities="OpCapability GroupNonUniformArithmetic\n"
+        * any(each.op == Opcode.SHARE for each in nodes),
         constants="".join(f"%c{value} = OpConstant %int {value}\n" for value in sorted(constants)),
-        file='%file = OpString "program"\n' * _has_lines(sketch),
-        signedness=int(sketch.is_signed),
+        file='%file = OpString "program"\n' * _has_lines(program),
+        signedness=int(program.is_signed),
         storage=storage,
         decoration=decoration,
         slots=SLOTS,
     )
     lines = [
         *head.splitlines(),
-        *(line for each in sketch.functions for line in _Printer(sketch, each).lines()),
+        *(line for each in program.functions for line in _SpirvPrinter(program, each).lines()),
     ]
     return "".join(f"{_aligned(line)}\n" for line in lines).encode()
 
 
-def _has_lines(sketch: Sketch) -> bool:
-    return sketch.variant // 2 % 4 == 0
+def _has_lines(program: GeneratedProgram) -> bool:
+    return program.variant // 2 % 4 == 0
 
 
 def _aligned(line: str) -> str:
@@ -82,13 +83,13 @@ def _aligned(line: str) -> str:
     return line if line[0] == ";" else f"{result + equals:>15}{rest}"
 
 
-class _Printer:
-    def __init__(self, sketch: Sketch, function: Function) -> None:
-        self._sketch, self._function, self._is_main = sketch, function, function is sketch.functions[-1]
+class _SpirvPrinter:
+    def __init__(self, program: GeneratedProgram, function: Function) -> None:
+        self._program, self._function, self._is_main = program, function, function is program.functions[-1]
         prefix = "%" if self._is_main else "%h_"
         self._labels = [prefix + block.name for block in function.blocks]
         self._ids = [
-            ("%" if node.op in (Op.CONST, Op.TRUE, Op.FALSE) else prefix) + node.name
+            ("%" if node.op in (Opcode.CONST, Opcode.TRUE, Opcode.FALSE) else prefix) + node.name
             for node in function.nodes
         ]
 
@@ -104,10 +105,10 @@ class _Printer:
             yield f"{self._labels[block]} = OpLabel"
             members, line = (
                 function.schedule.order[block],
-                [f"OpLine %file {block + 1} 0"] * _has_lines(self._sketch),
+                [f"OpLine %file {block + 1} 0"] * _has_lines(self._program),
             )
             yield from line
-            for index in sorted(members, key=lambda index: function.nodes[index].op != Op.LOCAL):
+            for index in sorted(members, key=lambda index: function.nodes[index].op != Opcode.LOCAL):
                 yield from self._instructions(function.nodes[index], self._ids[index])
             yield from line if members else ()
             yield from self._ending(block, function.nodes[members[-1]] if members else None)
@@ -116,40 +117,40 @@ class _Printer:
     def _instructions(self, node: Node, result: str) -> Iterator[str]:
         inputs = " ".join(self._ids[value] for value in node.inputs)
         match node.op:
-            case Op.PARAM if self._is_main:
+            case Opcode.PARAM if self._is_main:
                 yield f"{result}_at = OpAccessChain %word_pointer %buffer %c0 %c{literal(node)}"
                 yield f"{result} = OpLoad %int {result}_at"
-            case Op.RETURN if self._is_main:
+            case Opcode.RETURN if self._is_main:
                 yield f"{result}_at = OpAccessChain %word_pointer %buffer %c0 %c{SLOTS - 1}"
                 yield f"OpStore {result}_at {inputs}"
-            case Op.ADDRESS:
+            case Opcode.ADDRESS:
                 yield f"{result} = OpAccessChain %word_pointer %buffer %c0 {inputs}"
-            case Op.LOCAL:
+            case Opcode.LOCAL:
                 yield f"{result} = OpVariable %local_pointer Function"
-            case Op.STORE:
+            case Opcode.STORE:
                 yield f"OpStore {inputs}"
-            case Op.CALL:
+            case Opcode.CALL:
                 yield f"{result} = OpFunctionCall %int %helper {inputs}"
-            case Op.SHARE:
+            case Opcode.SHARE:
                 yield f"{result} = OpGroupNonUniformIAdd %int %c{_SUBGROUP} Reduce {inputs}"
-            case Op.PHI:
+            case Opcode.PHI:
                 pairs = (f"{self._ids[int(value)]} {self._labels[pred]}" for pred, value in node.incoming)
                 yield f"{result} = OpPhi %int {' '.join(pairs)}"
             case op if op in _OPCODES:
-                opcode = _OPCODES[op].format("US"[self._sketch.is_signed])
+                opcode = _OPCODES[op].format("US"[self._program.is_signed])
                 yield f"{result} = {opcode} {'%bool' if op in COMPARISONS else '%int'} {inputs}"
 
     def _ending(self, index: int, last: Node | None) -> Iterator[str]:
         block, labels = self._function.blocks[index], self._labels
         for merge in (merge for merge in self._function.merges if merge.header == index):
             is_loop = merge.continue_target is not None
-            control = "Unroll" if is_loop and self._is_main and index in self._sketch.unrolled else "None"
+            control = "Unroll" if is_loop and self._is_main and index in self._program.unrolled else "None"
             opcode = "OpLoopMerge" if is_loop else "OpSelectionMerge"
             yield " ".join([opcode, *(labels[each] for each in merge.operands), control])
         targets = [labels[succ] for succ in block.succs]
-        if last is None or last.op not in (Op.BRANCH, Op.RETURN):
+        if last is None or last.op not in (Opcode.BRANCH, Opcode.RETURN):
             yield f"OpBranch {targets[0]}" if targets else "OpUnreachable"
-        elif last.op == Op.RETURN:
+        elif last.op == Opcode.RETURN:
             yield "OpReturn" if self._is_main else f"OpReturnValue {self._ids[last.inputs[0]]}"
         elif block.switch:
             cases = (f"{value} {target}" for value, target in enumerate(targets[1:], 1))

@@ -15,13 +15,13 @@ def with_freed_nodes(function: Function, ways: Ways, hazards: Hazards) -> Functi
     assert function.schedule is not None
     nodes, tree = function.nodes.copy(), ways.flow.dominators
     listed = [(node, block) for block in ways.flow.rpo for node in function.schedule.order[block]]
-    wandering = [landmark for landmark in hazards.landmarks if nodes[landmark].pin is None]
+    wandering = [barrier for barrier in hazards.barriers if nodes[barrier].pin is None]
     uses = _spans_of_uses(function, listed, hazards.freeable, ways.flow)
     least_depth, rooms = [0] * len(nodes), dict[int, _Room]()
-    passed = [0] * len(function.blocks)  # how many landmarks of each block are listed so far
+    passed = [0] * len(function.blocks)  # how many barriers of each block are listed so far
     for index, home in listed:
         node = nodes[index]
-        passed[home] += index in hazards.landmarks
+        passed[home] += index in hazards.barriers
         least_depth[index] = max((least_depth[need] for need in node.inputs + node.after), default=0)
         if index in hazards.tied or (
             index in hazards.freeable and not any(hazards.bars_rising(index, each) for each in wandering)
@@ -74,7 +74,7 @@ def _keep_tied_nodes_apart(rooms: dict[int, _Room], nodes: list[Node]) -> None:
 
 
 class _Room:
-    """The blocks of one node, its own first, and the landmarks in them that it stays behind or ahead of."""
+    """The blocks of one node, its own first, and the barriers in them that it stays behind or ahead of."""
 
     def __init__(self, function: Function, ways: Ways, hazards: Hazards, node: int, home: int) -> None:
         self._function, self._ways, self._hazards, self._node = function, ways, hazards, node
@@ -83,27 +83,27 @@ class _Room:
         self._behind: list[int] = []
         self._ahead_of: list[int] = []
 
-    def _nearest(self, landmarks: Iterable[int], bars: Callable[[int, int], bool]) -> list[int]:
+    def _nearest(self, barriers: Iterable[int], bars: Callable[[int, int], bool]) -> list[int]:
         """Those that bar it, up to the first that keeps its order against all beyond."""
         found = []
-        for landmark in landmarks:
-            if bars(self._node, landmark):
-                found.append(landmark)
-                if self._hazards.is_in_order(landmark):
+        for barrier in barriers:
+            if bars(self._node, barrier):
+                found.append(barrier)
+                if self._hazards.is_in_order(barrier):
                     break
         return found
 
     def rise(self, passed: int, least_depth: int) -> int:
         """Returns the highest block."""
         ways, hazards, block = self._ways, self._hazards, self.blocks[0]
-        self._behind = self._nearest(reversed(ways.landmarks[block][:passed]), hazards.bars_rising)
+        self._behind = self._nearest(reversed(ways.barriers[block][:passed]), hazards.bars_rising)
         while not self._behind and self._tree.depth[block] > least_depth:
             if not (ways.is_sure(block) or hazards.cannot_trap(self._node)):
                 break
-            if any(hazards.clobbers(self._node, landmark) for landmark in ways.above(block)):
+            if any(hazards.clobbers(self._node, barrier) for barrier in ways.above(block)):
                 break
             above = self._tree.parent[block]
-            bars = self._nearest(reversed(ways.landmarks[above]), hazards.bars_rising)
+            bars = self._nearest(reversed(ways.barriers[above]), hazards.bars_rising)
             if any(self._function.nodes[each].role is Role.TERMINATOR for each in bars):
                 break
             block, self._behind = above, bars
@@ -114,15 +114,15 @@ class _Room:
 
     def sink(self, passed: int, uses: tuple[int, int]) -> None:
         ways, hazards, tree, nodes = self._ways, self._hazards, self._tree, self._function.nodes
-        self._ahead_of = self._nearest(ways.landmarks[self.blocks[0]][passed:], hazards.bars_sinking)
+        self._ahead_of = self._nearest(ways.barriers[self.blocks[0]][passed:], hazards.bars_sinking)
         pending = [] if self._ahead_of else tree.children[self.blocks[0]].copy()
         while pending:
             block = pending.pop()
             if tree.first[block] > uses[1] or tree.last[block] < uses[0]:
                 continue
-            if any(hazards.bars_sinking(self._node, landmark) for landmark in ways.above(block)):
+            if any(hazards.bars_sinking(self._node, barrier) for barrier in ways.above(block)):
                 continue
-            bars = self._nearest(ways.landmarks[block], hazards.bars_sinking)
+            bars = self._nearest(ways.barriers[block], hazards.bars_sinking)
             # Nothing can be put ahead of a landing pad.
             if not any(nodes[each].is_fence or nodes[each].role is Role.PHI for each in bars):
                 self.blocks.append(block)

@@ -34,7 +34,7 @@ class Hazards:
         kinds = self._one_of_each_kind(effectful if loose else [])
         self.tied = {node for node in loose if any(self._conflict(node, other) for other in kinds)}
         tied_kinds = self._one_of_each_kind(self.tied)
-        self.landmarks = {other for other in effectful if any(self._conflict(n, other) for n in tied_kinds)}
+        self.barriers = {other for other in effectful if any(self._conflict(n, other) for n in tied_kinds)}
         self.semantics = semantics
         if semantics is not None and semantics.obstacle is None:
             self._memory = Memory(semantics)
@@ -50,8 +50,8 @@ class Hazards:
         self.stops = set(filter(memory.may_stop, active))
         self.frees = set(filter(memory.may_free, active))
         self._writes = set(filter(memory.writes, active))
-        self.landmarks |= self.stops | self.frees | self._writes
-        held = {*self.landmarks, *(node.glued_to for node in nodes)}
+        self.barriers |= self.stops | self.frees | self._writes
+        held = {*self.barriers, *(node.glued_to for node in nodes)}
         self.freeable = {
             index
             for index, node in enumerate(nodes)
@@ -83,12 +83,12 @@ class Hazards:
         """Whether it is pinned, and keeps its order against every other pinned effect of its block."""
         return self._nodes[node].pin is not None and Effect.WRITES in self._nodes[node].effects
 
-    def must_end(self, branches: Iterable[int], landmarks: Iterable[int]) -> bool:
+    def must_end(self, branches: Iterable[int], barriers: Iterable[int]) -> bool:
         """Of a loop, by its branches back: whether it has to make progress, and can make none but by ending."""
         if self.semantics is None or not self.freeable:
             return False
         operations = self.semantics.operations
-        return all(operations[each].op in WRITERS for each in landmarks) and (
+        return all(operations[each].op in WRITERS for each in barriers) and (
             "mustprogress" in self.semantics.ub_attributes
             or all("mustprogress" in operations[each].ub_attributes for each in branches)
         )
@@ -96,17 +96,17 @@ class Hazards:
     def touches_memory(self, node: int) -> bool:
         return node in self.tied or bool(self._memory.reads(node))
 
-    def clobbers(self, node: int, landmark: int) -> bool:
+    def clobbers(self, node: int, barrier: int) -> bool:
         if node in self.tied:
-            return node != landmark and bool(self._nodes[landmark].effects) and self._conflict(node, landmark)
-        return landmark in self._writes and self._memory.may_clobber(landmark, node)
+            return node != barrier and bool(self._nodes[barrier].effects) and self._conflict(node, barrier)
+        return barrier in self._writes and self._memory.may_clobber(barrier, node)
 
-    def bars_rising(self, node: int, landmark: int) -> bool:
-        return (landmark in self.stops and not self.cannot_trap(node)) or self.clobbers(node, landmark)
+    def bars_rising(self, node: int, barrier: int) -> bool:
+        return (barrier in self.stops and not self.cannot_trap(node)) or self.clobbers(node, barrier)
 
-    def bars_sinking(self, node: int, landmark: int) -> bool:
-        may_dangle = landmark in self.frees and self.touches_memory(node) and not self.cannot_trap(node)
-        return may_dangle or self.clobbers(node, landmark)
+    def bars_sinking(self, node: int, barrier: int) -> bool:
+        may_dangle = barrier in self.frees and self.touches_memory(node) and not self.cannot_trap(node)
+        return may_dangle or self.clobbers(node, barrier)
 
     def _cannot_trap(self, node: int) -> bool:
         """What a load or a call promises of the pointer that it gives is of no use if it can move too."""
@@ -130,7 +130,7 @@ class Ways:
     def __init__(self, function: Function, flow: Flow, hazards: Hazards) -> None:
         assert function.schedule is not None
         self.flow, self._hazards, self._order = flow, hazards, function.schedule.order
-        self.landmarks = [[n for n in nodes if n in hazards.landmarks] for nodes in function.schedule.order]
+        self.barriers = [[n for n in nodes if n in hazards.barriers] for nodes in function.schedule.order]
         self._rank = ranks(flow.rpo, len(flow.succs))
         self.blocks_above, self.above = cache(self._blocks_above), cache(self._above)
         self.is_sure, self.ends = cache(self._is_sure), cache(self._ends)
@@ -146,15 +146,15 @@ class Ways:
         ]
         if not all(flow.dominators.is_ancestor(header, latch) and self._order[latch] for latch in latches):
             return False
-        landmarks = (each for block in flow.loops.members(header) for each in self.landmarks[block])
-        return self._hazards.must_end((self._order[latch][-1] for latch in latches), landmarks)
+        barriers = (each for block in flow.loops.members(header) for each in self.barriers[block])
+        return self._hazards.must_end((self._order[latch][-1] for latch in latches), barriers)
 
     def _blocks_above(self, block: int) -> list[int]:
         """Those that can run after its immediate dominator, and before a run of the block."""
         return sorted(self.flow.between(self.flow.dominators.parent[block], block))
 
     def _above(self, block: int) -> list[int]:
-        return [landmark for each in self.blocks_above(block) for landmark in self.landmarks[each]]
+        return [barrier for each in self.blocks_above(block) for barrier in self.barriers[each]]
 
     def _is_sure(self, block: int) -> bool:
         """Whether control that leaves its immediate dominator always arrives, perhaps after loops that end."""
@@ -166,7 +166,7 @@ class Ways:
             headers = (succ for succ in succs if self.retreats(here, succ))
             if not succs or any(self.flow.loops.contains(h, block) or not self.ends(h) for h in headers):
                 return False
-            if here != upper and not self._hazards.stops.isdisjoint(self.landmarks[here]):
+            if here != upper and not self._hazards.stops.isdisjoint(self.barriers[here]):
                 return False
             pending += set(succs) - seen
             seen.update(succs)

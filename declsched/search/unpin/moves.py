@@ -26,26 +26,26 @@ class Moves:
         for node in result.nodes[len(self.roots) :]:
             assert node.origin is not None
             self.roots.append(self.roots[node.origin])
-        self._landmarks = [[n for n in nodes if n in hazards.landmarks] for nodes in result.schedule.order]
+        self._barriers = [[n for n in nodes if n in hazards.barriers] for nodes in result.schedule.order]
         self.moved = list(self._moved(given.schedule, result.schedule))
 
     def _moved(self, given: Schedule, result: Schedule) -> Iterator[int]:
-        """Those in another block, or perhaps on the other side of a landmark."""
+        """Those in another block, or perhaps on the other side of a barrier."""
         hazards = self._hazards
         for block, (before, after) in enumerate(zip(given.order, result.order, strict=True)):
             if before == after:
                 continue
-            ahead = [self._landmarks_ahead(nodes) for nodes in (before, after)]
-            is_calm = self._ways.landmarks[block] == self._landmarks[block]
+            ahead = [self._barriers_ahead(nodes) for nodes in (before, after)]
+            is_calm = self._ways.barriers[block] == self._barriers[block]
             for node in after:
                 if self.roots[node] in hazards.freeable or self.roots[node] in hazards.tied:
                     yield from [node] * (not is_calm or ahead[0].get(node) != ahead[1][node])
 
-    def _landmarks_ahead(self, nodes: list[int]) -> dict[int, int]:
+    def _barriers_ahead(self, nodes: list[int]) -> dict[int, int]:
         counts, seen = {}, 0
         for node in nodes:
             counts[node] = seen
-            seen += node in self._hazards.landmarks
+            seen += node in self._hazards.barriers
         return counts
 
     def _steps(self, node: int) -> list[int]:
@@ -56,11 +56,11 @@ class Moves:
         return tree.path(tree.depth[upper], lower)[1:]
 
     def _met(self, node: int) -> set[int]:
-        """At least the landmarks that it passed."""
+        """At least the barriers that it passed."""
         steps = self._steps(node)
         blocks = {self._was[self.roots[node]][0], self._now[node][0], *steps}
         blocks.update(*map(self._ways.blocks_above, steps))
-        return {each for block in blocks for each in (*self._ways.landmarks[block], *self._landmarks[block])}
+        return {each for block in blocks for each in (*self._ways.barriers[block], *self._barriers[block])}
 
     def violations(self) -> list[Violation]:
         if not self.moved:
@@ -75,7 +75,7 @@ class Moves:
         facts.extend("ends", [(header,) for _, header in retreating if self._ways.ends(header)])
         for predicate, nodes in (
             ("freed", self.moved),
-            ("landmark", hazards.landmarks),
+            ("barrier", hazards.barriers),
             ("may_stop", hazards.stops),
             ("may_free", hazards.frees),
             ("cannot_trap", [node for node in self.moved if hazards.cannot_trap(self.roots[node])]),
@@ -85,7 +85,7 @@ class Moves:
             ),
         ):
             facts.extend(predicate, [(base + node,) for node in sorted(nodes)])
-        for node in sorted({*self.moved, *hazards.landmarks}):
+        for node in sorted({*self.moved, *hazards.barriers}):
             facts.add("was", base + node, *self._was[self.roots[node]])
             facts.add("position", base + node, *self._now[node])
         for node in (node for node in self.moved if hazards.touches_memory(self.roots[node])):
@@ -102,12 +102,12 @@ class Moves:
         if not hazards.cannot_trap(root) or (home != block and ways.flow.dominators.is_ancestor(home, block)):
             return True
         steps = self._steps(node)
-        earlier = {each for each in ways.landmarks[home] if self._was[each][1] < old}
-        later = {each for each in self._landmarks[block] if self._now[each][1] > new}
+        earlier = {each for each in ways.barriers[home] if self._was[each][1] < old}
+        later = {each for each in self._barriers[block] if self._now[each][1] > new}
         passed = (
             earlier & later
             if home == block
-            else earlier.union(later, *(ways.landmarks[b] for b in steps[:-1]))
+            else earlier.union(later, *(ways.barriers[b] for b in steps[:-1]))
         )
         repeats = ways.flow.loops.repeats_without(block, home)
         return all(map(ways.is_sure, steps)) and hazards.stops.isdisjoint(passed) and not repeats

@@ -9,10 +9,10 @@ from typing import NamedTuple, TypeVar
 from declsched.api.program import Program, load
 from declsched.formats.workbench import workbench_for
 from declsched.hunting import edits
-from declsched.hunting.draft import Draft
 from declsched.hunting.edits import Edit, EditKind, Edits
-from declsched.hunting.signatures import HANG, Signature
-from declsched.hunting.trials import Command, Trial, Verdict, trial, try_all, verified
+from declsched.hunting.reduction import Reduction
+from declsched.hunting.signatures import HANG, FailureSignature
+from declsched.hunting.trials import Command, ToolTrial, ToolVerdict, trial, try_all, verified
 from declsched.support.errors import InputError
 
 _Item = TypeVar("_Item")
@@ -25,7 +25,7 @@ class Case(NamedTuple):
     command: Command
     format: str
     data: bytes
-    signature: Signature
+    signature: FailureSignature
 
 
 class Size(NamedTuple):
@@ -37,7 +37,7 @@ class Size(NamedTuple):
 
 class Shrunk(NamedTuple):
     data: bytes
-    verdict: Verdict
+    verdict: ToolVerdict
 
 
 def size_of(program: Program) -> Size:
@@ -53,12 +53,12 @@ def size_of(program: Program) -> Size:
 def shrink(cases: Sequence[Case], on_step: Callable[[Program], None] = lambda _: None) -> list[Shrunk | None]:
     """None for a case that does not fail again. The cases go in step, so that they share each check by the rules."""
     verdicts = try_all([trial(case.command, case.format, case.data) for case in cases])
-    shrinkers = {
-        index: _Shrinker(case, verdict)
+    reducers = {
+        index: _Reducer(case, verdict)
         for index, (case, verdict) in enumerate(zip(cases, verdicts, strict=True))
         if verdict.signature == case.signature
     }
-    active = [(each, each.candidates()) for each in shrinkers.values()]
+    active = [(each, each.candidates()) for each in reducers.values()]
     while offers := [(each, offer) for each, candidates in active if (offer := next(candidates, None))]:
         offers = [
             pair
@@ -69,7 +69,7 @@ def shrink(cases: Sequence[Case], on_step: Callable[[Program], None] = lambda _:
         for (each, offer), verdict in zip(offers, try_all(trials), strict=True):
             if each.takes(offer, verdict):
                 on_step(offer)
-    return [shrinkers[index].result() if index in shrinkers else None for index in range(len(cases))]
+    return [reducers[index].result() if index in reducers else None for index in range(len(cases))]
 
 
 def are_valid(programs: Sequence[Program]) -> list[bool]:
@@ -92,18 +92,18 @@ def _can_be_scheduled(program: Program) -> bool:
         return False
 
 
-class _Shrinker:
-    def __init__(self, case: Case, verdict: Verdict) -> None:
+class _Reducer:
+    def __init__(self, case: Case, verdict: ToolVerdict) -> None:
         self._case, self._tried = case, set[int]()
         self._slowest: float | None = None
         self._is_hasty = case.signature == HANG
         self._adopt(load(case.data, format=case.format), verdict)
 
-    def _adopt(self, program: Program, verdict: Verdict) -> None:
+    def _adopt(self, program: Program, verdict: ToolVerdict) -> None:
         self._best, self._verdict, self._size = program, verdict, size_of(program)
-        self._cutter = workbench_for(self._case.format).cutter(program._document)
+        self._writer = workbench_for(self._case.format).reduction_writer(program._document)
         self._edits = {
-            index: Edits(each, index, self._cutter)
+            index: Edits(each, index, self._writer)
             for index, each in enumerate(program._functions)
             if not each.skipped
         }
@@ -111,7 +111,7 @@ class _Shrinker:
     def result(self) -> Shrunk:
         return Shrunk(self._best.to_bytes(), self._verdict)
 
-    def trial(self, offer: Program) -> Trial:
+    def trial(self, offer: Program) -> ToolTrial:
         """Each step of a hang would take the whole time limit, so a run that is far slower than any that ended will do."""
         command = self._case.command
         if self._is_hasty and self._slowest is not None:
@@ -120,7 +120,7 @@ class _Shrinker:
             )
         return trial(command, self._case.format, offer.to_bytes())
 
-    def takes(self, offer: Program, verdict: Verdict) -> bool:
+    def takes(self, offer: Program, verdict: ToolVerdict) -> bool:
         if verdict.ran.stopped is None:
             self._slowest = max(self._slowest or 0, verdict.ran.seconds)
         if verdict.signature == self._case.signature:
@@ -158,17 +158,21 @@ class _Shrinker:
         while before is not self._best:
             before = self._best
             yield from self._bisected(
-                lambda: self._cutter.spares(), lambda spares: self._cutter.without(spares)
+                lambda: self._writer.spares(), lambda spares: self._writer.without(spares)
             )
 
     def _listed(self, kind: EditKind) -> list[tuple[int, Edit]]:
         return [(index, edit) for index, each in self._edits.items() for edit in kind(each)]
 
     def _edited(self, chosen: list[tuple[int, Edit]]) -> bytes | None:
-        drafts: dict[int, Draft] = {}
+        reductions: dict[int, Reduction] = {}
         for index, edit in chosen:
-            edit(drafts[index] if index in drafts else drafts.setdefault(index, self._edits[index].draft()))
-        return self._cutter.write({index: draft.finished() for index, draft in drafts.items()})
+            edit(
+                reductions[index]
+                if index in reductions
+                else reductions.setdefault(index, self._edits[index].reduction())
+            )
+        return self._writer.write({index: reduction.finished() for index, reduction in reductions.items()})
 
     def _bisected(
         self, listed: Callable[[], list[_Item]], applied: Callable[[list[_Item]], bytes | None], few: int = 0

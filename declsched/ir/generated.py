@@ -10,7 +10,7 @@ from declsched.ir.model import Function, Node
 SLOTS = 16  # the words of memory that a program has
 
 
-class Op(StrEnum):
+class Opcode(StrEnum):
     """On 32-bit integers. A block without a terminator jumps, or with no successor is never reached."""
 
     CONST = "const"  # named c0, c1, ... after its value
@@ -38,10 +38,10 @@ class Op(StrEnum):
     RETURN = "return"
 
 
-COMPARISONS = (Op.LESS, Op.EQUAL, Op.UNEQUAL)
+COMPARISONS = (Opcode.LESS, Opcode.EQUAL, Opcode.UNEQUAL)
 
 
-class Sketch(NamedTuple):
+class GeneratedProgram(NamedTuple):
     functions: list[Function]  # the last is the program, and one ahead of it is its helper
     unrolled: frozenset[int] = frozenset()  # the program's loop headers that ask to be unrolled
     is_signed: bool = False

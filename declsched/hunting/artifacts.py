@@ -10,9 +10,9 @@ from typing import NamedTuple
 from declsched.api.compare import compare
 from declsched.api.program import Program, load
 from declsched.formats.workbench import as_text, has_workbench, workbench_for
-from declsched.hunting.shrinking import Case
-from declsched.hunting.signatures import Kind
-from declsched.hunting.trials import Verdict, verified
+from declsched.hunting.reducer import Case
+from declsched.hunting.signatures import FailureKind
+from declsched.hunting.trials import ToolVerdict, verified
 from declsched.ir.model import Outcome
 from declsched.report import graphviz, picture
 from declsched.report.panels import panel
@@ -25,13 +25,13 @@ DIAGNOSTIC, PICTURE, SCRIPT = "diagnostic.txt", "picture.svg", "again.sh"
 _MOST_ERROR_LINES = 40
 
 
-class Exhibit(NamedTuple):
+class Artifacts(NamedTuple):
     files: dict[str, bytes]
     input: str  # the names of two of them
     output: str | None
 
 
-def exhibit(case: Case, verdict: Verdict) -> Exhibit:
+def artifacts_of(case: Case, verdict: ToolVerdict) -> Artifacts:
     workbench, written = workbench_for(case.format), verdict.ran.output
     given = load(case.data, name=f"input{workbench.suffix}")
     files = {f"input{workbench.sent_suffix}": workbench.as_sent(case.data)}
@@ -44,7 +44,7 @@ def exhibit(case: Case, verdict: Verdict) -> Exhibit:
     shown = [(given, verified([given])[0])]
     lines = [harmless(str(case.signature) if verdict.has_output else f"the command {verdict.complaint}")]
     if output is not None:
-        result = compare(given, output) if case.signature.kind is Kind.WRONG else None
+        result = compare(given, output) if case.signature.kind is FailureKind.WRONG else None
         shown.append((output, list(result._outcomes) if result else verified([output])[0]))
         lines = (
             list(Terminal().diagnostics(result._report if result else output._report(shown[1][1]))) or lines
@@ -52,7 +52,7 @@ def exhibit(case: Case, verdict: Verdict) -> Exhibit:
     files[DIAGNOSTIC] = "".join(f"{line}\n" for line in [*lines, *errors_of(verdict)]).encode()
     files |= _picture(shown)
     files[SCRIPT] = _script(case, workbench.sent_suffix, name or f"output{workbench.sent_suffix}")
-    return Exhibit(files | {given._name: case.data}, given._name, name)
+    return Artifacts(files | {given._name: case.data}, given._name, name)
 
 
 def _output_names(case: Case, written: bytes) -> tuple[str, tuple[str, bytes]]:
@@ -67,7 +67,7 @@ def _output_names(case: Case, written: bytes) -> tuple[str, tuple[str, bytes]]:
     return f"output{workbench.sent_suffix}", (f"output{text[1]}", text[0])
 
 
-def errors_of(verdict: Verdict) -> list[str]:
+def errors_of(verdict: ToolVerdict) -> list[str]:
     said = verdict.ran.errors.strip().splitlines()
     if len(said) > _MOST_ERROR_LINES:
         said[_MOST_ERROR_LINES // 2 : -_MOST_ERROR_LINES // 2] = ["..."]
@@ -98,8 +98,8 @@ def _script(case: Case, sent_suffix: str, output: str) -> bytes:
         if not any(mark in word for word in parts)
     ]
     checks = {
-        Kind.INVALID: f" &&\n  declsched verify {paths[OUT]}",
-        Kind.WRONG: f" &&\n  declsched compare {paths[IN]} {paths[OUT]}",
+        FailureKind.INVALID: f" &&\n  declsched verify {paths[OUT]}",
+        FailureKind.WRONG: f" &&\n  declsched compare {paths[IN]} {paths[OUT]}",
     }
     lines = [
         "#!/bin/sh",

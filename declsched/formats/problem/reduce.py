@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 
-from declsched.formats.cutter import Cutter
 from declsched.formats.problem import json_form, sched_form
 from declsched.formats.problem.document import ProblemDocument
+from declsched.formats.reduce import ReductionWriter
 from declsched.ir.cut import Cut, Value
 from declsched.ir.model import ENTRY, Block, Function, Merge, Node, Region, Role, Schedule
 
 
-class ProblemCutter(Cutter):
+class ProblemReductionWriter(ReductionWriter):
     def __init__(self, document: ProblemDocument) -> None:
         self._document = document
 
@@ -72,15 +72,15 @@ class _Rest:
         )
 
     def _block(self, index: int) -> Block:
-        ending, ways = self._given.blocks[self._cut.endings[index]], self._cut.ways[index]
-        weights = ending.weights if len(ways) > 1 else None
+        ending, successors = self._given.blocks[self._cut.endings[index]], self._cut.successors[index]
+        weights = ending.weights if len(successors) > 1 else None
         return replace(
             self._given.blocks[index],
-            succs=tuple(self._blocks[way.target] for way in ways),
-            weights=weights and tuple(weights[way.position] for way in ways),
+            succs=tuple(self._blocks[successor.target] for successor in successors),
+            weights=weights and tuple(weights[successor.position] for successor in successors),
             switch=ending.switch
             and (
-                len(ways) > 1
+                len(successors) > 1
                 or any(each.header == index and not each.continue_target for each in self._cut.merges)
             ),
         )

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from functools import cached_property
 
-from declsched.formats.cutter import Cutter
+from declsched.formats.reduce import ReductionWriter
 from declsched.formats.spirv import SpirvDocument
 from declsched.formats.spirv.functions import Body
 from declsched.formats.spirv.instruction import Instruction, Operand
 from declsched.formats.spirv.module import DECORATING
-from declsched.ir.cut import Cut, Value, Way
+from declsched.ir.cut import Cut, Successor, Value
 from declsched.ir.model import Role
 
 # These say something about their first id, which is no use of it.
@@ -21,7 +21,7 @@ _REMARKS = ("OpSource", "OpSourceContinued", "OpSourceExtension", "OpModuleProce
 _COMPOSITES = ("OpTypeVector", "OpTypeMatrix", "OpTypeArray", "OpTypeStruct")
 
 
-class SpirvCutter(Cutter):
+class SpirvReductionWriter(ReductionWriter):
     def __init__(self, document: SpirvDocument) -> None:
         self._module, self._bodies = document._module, document._bodies
         self._instructions, self._carrier = self._module.instructions, self._module.carrier
@@ -109,10 +109,12 @@ class SpirvCutter(Cutter):
                 elif role is Role.MERGE:
                     operands[: len(merges[index])] = merges[index]
                 elif role is Role.TERMINATOR:
-                    operands = _retargeted(given, operands, cut.ways[block], labels)
+                    operands = _retargeted(given, operands, cut.successors[block], labels)
                 yield given if operands == list(given.operands) else given.changed(operands, given.result)
             if not cut.order[block] or nodes[cut.order[block][-1]].role is not Role.TERMINATOR:
-                yield self._plain_ending(body, [labels[way.target] for way in cut.ways[block]])
+                yield self._plain_ending(
+                    body, [labels[successor.target] for successor in cut.successors[block]]
+                )
 
     def _plain_ending(self, body: Body, targets: list[str]) -> Instruction:
         style, returned = body.labels[0], self._instructions[body.span.start].ids[0]
@@ -174,13 +176,13 @@ def _uses(instruction: Instruction) -> list[str]:
 
 
 def _retargeted(
-    given: Instruction, operands: list[Operand], ways: list[Way], labels: list[str]
+    given: Instruction, operands: list[Operand], successors: list[Successor], labels: list[str]
 ) -> list[Operand]:
-    targets = [labels[way.target] for way in ways]
+    targets = [labels[successor.target] for successor in successors]
     if given.op != "OpSwitch":
         first = int(given.op == "OpBranchConditional")
         return [*operands[:first], *targets, *operands[first + len(targets) :]]
     width, written = (len(operands) - 2) // max(len(given.ids) - 2, 1), [operands[0], targets[0]]
-    for way, target in zip(ways[1:], targets[1:], strict=True):
-        written += [*operands[2 + (way.position - 1) * width : 1 + way.position * width], target]
+    for successor, target in zip(successors[1:], targets[1:], strict=True):
+        written += [*operands[2 + (successor.position - 1) * width : 1 + successor.position * width], target]
     return written

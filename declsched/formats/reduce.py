@@ -8,7 +8,7 @@ from collections.abc import Collection, Hashable, Mapping
 from declsched.ir.cut import Cut
 
 
-class Cutter(ABC):
+class ReductionWriter(ABC):
     """Writes a file with parts of it left out. It minds the types, and the rules mind the rest."""
 
     def is_removable(self, function: int, node: int) -> bool:

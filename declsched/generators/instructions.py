@@ -12,19 +12,27 @@ from random import Random
 from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
+from declsched.ir.generated import Opcode
 from declsched.ir.model import ENTRY, Block, Effect, Function, Node, Role, Schedule
-from declsched.ir.sketch import Op
 
-_ARITHMETIC = (Op.ADD, Op.ADD, Op.SUB, Op.MUL, Op.XOR)
+_ARITHMETIC = (Opcode.ADD, Opcode.ADD, Opcode.SUB, Opcode.MUL, Opcode.XOR)
 _EFFECTS = {
-    Op.LOAD: frozenset({Effect.READS}),
-    Op.STORE: frozenset({Effect.WRITES}),
-    Op.CALL: frozenset({Effect.READS, Effect.WRITES}),
-    Op.DIV: frozenset({Effect.TRAPS}),
-    Op.SHARE: frozenset({Effect.CONVERGENT}),
+    Opcode.LOAD: frozenset({Effect.READS}),
+    Opcode.STORE: frozenset({Effect.WRITES}),
+    Opcode.CALL: frozenset({Effect.READS, Effect.WRITES}),
+    Opcode.DIV: frozenset({Effect.TRAPS}),
+    Opcode.SHARE: frozenset({Effect.CONVERGENT}),
 }
-_ROLES = {Op.PHI: Role.PHI, Op.BRANCH: Role.TERMINATOR, Op.RETURN: Role.TERMINATOR}
-_COSTS = {Op.CONST: 0, Op.TRUE: 0, Op.FALSE: 0, Op.PARAM: 0, Op.LOCAL: 0, Op.MUL: 3, Op.DIV: 20}
+_ROLES = {Opcode.PHI: Role.PHI, Opcode.BRANCH: Role.TERMINATOR, Opcode.RETURN: Role.TERMINATOR}
+_COSTS = {
+    Opcode.CONST: 0,
+    Opcode.TRUE: 0,
+    Opcode.FALSE: 0,
+    Opcode.PARAM: 0,
+    Opcode.LOCAL: 0,
+    Opcode.MUL: 3,
+    Opcode.DIV: 20,
+}
 _FIXED_SLOTS = (4, 4, 5)  # few, so that loads and stores meet
 _ANY_SLOT = 7  # the mask of a computed index
 
@@ -62,7 +70,7 @@ class _Habits(NamedTuple):
         )
 
 
-class Flesher:
+class InstructionGenerator:
     def __init__(
         self, graph: Function, rng: Random, is_helper: bool = False, has_helper: bool = False
     ) -> None:
@@ -72,7 +80,7 @@ class Flesher:
         self.function = replace(graph, blocks=[replace(block) for block in graph.blocks], nodes=[])
         self.order: list[list[int]] = [[] for _ in graph.blocks]
         self.block, self._constants = ENTRY, dict[str, int]()
-        self._parameters = [self.add(Op.PARAM, name=f"p{at}") for at in range(2 if is_helper else 3)]
+        self._parameters = [self.add(Opcode.PARAM, name=f"p{at}") for at in range(2 if is_helper else 3)]
         self._scope = _Scope(self._parameters.copy(), self._parameters[:2])
         self._ends: dict[int, _Scope] = {}
         self._phis: list[tuple[int, int]] = []  # each with the sum that it carries
@@ -80,14 +88,14 @@ class Flesher:
         self._divisors: dict[int, int] = {}  # known not to be zero in that block
         self._counters: dict[int, int] = {}  # by header
         self._tests = self._counted_loops()
-        self._local = self.add(Op.LOCAL) if rng.random() < 0.25 else None
+        self._local = self.add(Opcode.LOCAL) if rng.random() < 0.25 else None
         if self._local is not None:
-            self.add(Op.STORE, self._local, self._parameters[0])
+            self.add(Opcode.STORE, self._local, self._parameters[0])
         self._statements = [self._accumulate, self._invariant] * 2 + [self._choose, self._late_value]
         self._statements += [self._load, self._store, self._spoilt_load] * (not is_helper)
         self._statements += [self._call] * (3 * has_helper) + [self._share] * (rng.random() < 0.2)
 
-    def fleshed(self) -> Function:
+    def filled(self) -> Function:
         for block in range(len(self.order)):
             self.block = block
             self._begin()
@@ -100,19 +108,19 @@ class Flesher:
 
     # ---- Nodes ----
 
-    def add(self, op: Op, *inputs: int, name: str = "") -> int:
+    def add(self, op: Opcode, *inputs: int, name: str = "") -> int:
         nodes = self.function.nodes
         node = Node(name or f"v{len(nodes)}", op.value, _ROLES.get(op, Role.ORDINARY), inputs)
         node.effects, node.cost = _EFFECTS.get(op, frozenset()), _COSTS.get(op, 1)
-        if node.effects or op in (*_ROLES, Op.PARAM, Op.LOCAL):
+        if node.effects or op in (*_ROLES, Opcode.PARAM, Opcode.LOCAL):
             node.pin = self.block
         self.order[self.block].append(len(nodes))
         nodes.append(node)
         return len(nodes) - 1
 
     def constant(self, value: int) -> int:
-        op = (Op.FALSE, Op.TRUE)[value] if isinstance(value, bool) else Op.CONST
-        name = f"c{value}" if op is Op.CONST else op.value
+        op = (Opcode.FALSE, Opcode.TRUE)[value] if isinstance(value, bool) else Opcode.CONST
+        name = f"c{value}" if op is Opcode.CONST else op.value
         if name not in self._constants:
             self._constants[name] = self.add(op, name=name)
             self.order[self.block].pop()
@@ -130,7 +138,7 @@ class Flesher:
 
     def _use(self, value: int) -> None:
         sums, which = self._scope.sums, self.rng.random() < 0.3
-        sums[which] = self.add(self.rng.choice((Op.ADD, Op.ADD, Op.XOR)), sums[which], value)
+        sums[which] = self.add(self.rng.choice((Opcode.ADD, Opcode.ADD, Opcode.XOR)), sums[which], value)
         self._scope.values.append(value)
 
     def _defer(self, value: int) -> None:
@@ -156,8 +164,8 @@ class Flesher:
 
     def _slot(self) -> int:
         if self.rng.random() < 0.75:
-            return self.add(Op.ADDRESS, self.constant(self.rng.choice(_FIXED_SLOTS)))
-        return self.add(Op.ADDRESS, self.add(Op.AND, self._operand(), self.constant(_ANY_SLOT)))
+            return self.add(Opcode.ADDRESS, self.constant(self.rng.choice(_FIXED_SLOTS)))
+        return self.add(Opcode.ADDRESS, self.add(Opcode.AND, self._operand(), self.constant(_ANY_SLOT)))
 
     # ---- Statements ----
 
@@ -171,24 +179,24 @@ class Flesher:
         self._defer(self.value([self._operand(), self.rng.choice(self._scope.values)]))
 
     def _choose(self) -> None:
-        self._use(self.add(Op.SELECT, self._truth(), self._operand(), self._operand()))
+        self._use(self.add(Opcode.SELECT, self._truth(), self._operand(), self._operand()))
 
     def _load(self) -> None:
-        self._use(self.add(Op.LOAD, self._address()))
+        self._use(self.add(Opcode.LOAD, self._address()))
 
     def _store(self) -> None:
-        self.add(Op.STORE, self._address(), self.rng.choice(self._scope.sums))
+        self.add(Opcode.STORE, self._address(), self.rng.choice(self._scope.sums))
 
     def _spoilt_load(self) -> None:
-        loaded = self.add(Op.LOAD, address := self._address())
-        self.add(Op.STORE, address if self.rng.random() < 0.5 else self._address(), self._operand())
+        loaded = self.add(Opcode.LOAD, address := self._address())
+        self.add(Opcode.STORE, address if self.rng.random() < 0.5 else self._address(), self._operand())
         self._defer(loaded)
 
     def _call(self) -> None:
-        self._use(self.add(Op.CALL, self._operand(), self._operand()))
+        self._use(self.add(Opcode.CALL, self._operand(), self._operand()))
 
     def _share(self) -> None:
-        self._defer(self.add(Op.SHARE, self._operand()))
+        self._defer(self.add(Opcode.SHARE, self._operand()))
 
     # ---- Blocks ----
 
@@ -203,13 +211,13 @@ class Flesher:
         joins = 0 if self._is_bare(block) else len(flow.preds[block])
         for which, chance in enumerate((0.9, 0.35) if joins > 1 else (0.1,) * joins):
             if rng.random() < chance:
-                scope.sums[which] = self.add(Op.PHI)
+                scope.sums[which] = self.add(Opcode.PHI)
                 self._phis.append((scope.sums[which], which))
         if block in self._tests.values():
-            self._counters[block] = self.add(Op.PHI)
+            self._counters[block] = self.add(Opcode.PHI)
             scope.values.append(self._counters[block])
         if block in self._divisors:
-            self._use(quotient := self.add(Op.DIV, rng.choice(self._parameters), self._divisors[block]))
+            self._use(quotient := self.add(Opcode.DIV, rng.choice(self._parameters), self._divisors[block]))
             if rng.random() < 0.5:
                 self.function.nodes[quotient].pin, self.function.nodes[quotient].below = None, block
         for value in self._deferred[block]:
@@ -222,15 +230,15 @@ class Flesher:
             selector = (
                 self.constant(rng.randint(0, 2))
                 if is_constant
-                else self.add(Op.AND, self._operand(), self.constant(3))
+                else self.add(Opcode.AND, self._operand(), self.constant(3))
             )
-            self.add(Op.BRANCH, selector)
+            self.add(Opcode.BRANCH, selector)
         elif len(block.succs) == 2:
-            self.add(Op.BRANCH, self._condition(block))
+            self.add(Opcode.BRANCH, self._condition(block))
         elif (
             not block.succs and not self._is_bare(self.block) and (self.block == ENTRY or rng.random() < 0.93)
         ):
-            self.add(Op.RETURN, self.add(Op.ADD, *self._scope.sums))
+            self.add(Opcode.RETURN, self.add(Opcode.ADD, *self._scope.sums))
         if len(block.succs) > 1 and rng.random() < 0.3:
             block.weights = tuple(rng.randint(1, 9) for _ in block.succs)
         self._ends[self.block] = self._scope
@@ -242,17 +250,17 @@ class Flesher:
             bound = (
                 self.constant(trips)
                 if rng.random() < 0.8
-                else self.add(Op.AND, rng.choice(self._parameters), self.constant(3))
+                else self.add(Opcode.AND, rng.choice(self._parameters), self.constant(3))
             )
             stays = self._flow.loops.contains(header, first)
-            return self.add(Op.LESS, counter, bound) if stays else self.add(Op.LESS, bound, counter)
+            return self.add(Opcode.LESS, counter, bound) if stays else self.add(Opcode.LESS, bound, counter)
         if self._is_bare(self.block) or rng.random() < self._habits.constancy:
             return self.constant(rng.random() < 0.5)
         fate = rng.random()
         if fate < 0.3 and self._flow.preds[first] == [self.block] and block.succs[1] != first > self.block:
             self._divisors[first] = rng.choice(self._parameters)
-            return self.add(Op.UNEQUAL, self._divisors[first], self.constant(0))
-        return self.add(Op.LESS, *rng.sample(self._parameters, 2)) if fate < 0.5 else self._truth()
+            return self.add(Opcode.UNEQUAL, self._divisors[first], self.constant(0))
+        return self.add(Opcode.LESS, *rng.sample(self._parameters, 2)) if fate < 0.5 else self._truth()
 
     def _truth(self) -> int:
         return self._old_or_new(self._scope.truths, self._comparison)
@@ -260,9 +268,9 @@ class Flesher:
     def _comparison(self) -> int:
         one = self.rng.choice([*self._scope.sums, *self._scope.values[-2:]])
         if self.rng.random() < 0.5:
-            return self.add(Op.LESS, one, self._operand())
+            return self.add(Opcode.LESS, one, self._operand())
         return self.add(
-            Op.EQUAL, self.add(Op.AND, one, self.constant(self.rng.choice([1, 2]))), self.constant(0)
+            Opcode.EQUAL, self.add(Opcode.AND, one, self.constant(self.rng.choice([1, 2]))), self.constant(0)
         )
 
     # ---- Loops and phis ----
@@ -295,6 +303,6 @@ class Flesher:
             for self.block in flow.preds[header]:
                 value, members = self.constant(0), self.order[self.block]
                 if flow.loops.contains(header, self.block):
-                    value = self.add(Op.ADD, counter, self.constant(1))
+                    value = self.add(Opcode.ADD, counter, self.constant(1))
                     members.sort(key=lambda node: nodes[node].role is Role.TERMINATOR)
                 nodes[counter].incoming += ((self.block, value),)

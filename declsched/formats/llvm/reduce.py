@@ -6,13 +6,13 @@ import re
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from functools import cached_property
 
-from declsched.formats.cutter import Cutter
 from declsched.formats.llvm import LlvmDocument
 from declsched.formats.llvm.entities import Entities
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
 from declsched.formats.llvm.purity import PADS, is_debug
 from declsched.formats.llvm.text import NAME, is_number, locals_in, respelled
-from declsched.ir.cut import Cut, Value, Way
+from declsched.formats.reduce import ReductionWriter
+from declsched.ir.cut import Cut, Successor, Value
 from declsched.ir.model import Role
 
 _SIMPLE = r"(?:i\d+|half|float|double|token|void|ptr(?:\s+addrspace\(\d+\))?)"
@@ -28,7 +28,7 @@ _TYPED_BY_FIRST = re.compile(
 _POINTER = "*"  # of a type that is not known
 
 
-class LlvmCutter(Cutter):
+class LlvmReductionWriter(ReductionWriter):
     def __init__(self, document: LlvmDocument) -> None:
         self._source, self._models = document._source, document._models
 
@@ -128,8 +128,10 @@ class _Body:
         pads = {self._nodes[node].pin for node, item in enumerate(items) if item.op in PADS}
         for block, members in self._order.items():
             succs = function.blocks[self._cut.endings[block]].succs
-            for way in self._cut.ways[block]:
-                if (way.target in pads) != (self._has_ending(block) and succs[way.position] in pads):
+            for successor in self._cut.successors[block]:
+                if (successor.target in pads) != (
+                    self._has_ending(block) and succs[successor.position] in pads
+                ):
                     return False
             if any(items[node].op in PADS and self._nodes[node].pin != block for node in members):
                 return False
@@ -147,7 +149,7 @@ class _Body:
                 if not is_debug(item) or self._gone.keys().isdisjoint(locals_in(item.code)):
                     yield "  " + self._instruction(node, block)
             if not self._has_ending(block):
-                yield "  " + self._plain_ending(self._cut.ways[block])
+                yield "  " + self._plain_ending(self._cut.successors[block])
 
     def _label(self, block: int) -> str:
         return self.labels[self._blocks[block].name]
@@ -166,28 +168,31 @@ class _Body:
         return respelled(hidden, names).replace("\0", "%")
 
     def _instruction(self, node: int, block: int) -> str:
-        item, ways = self._model.items[node], self._cut.ways[block]
+        item, successors = self._model.items[node], self._cut.successors[block]
         code = self._respelled(item.code.strip())
         if item.op == "phi":
             pairs = (
                 f"[ {self._spelled(value, node)}, {self._label(pred)} ]"
                 for pred, value in self._cut.incoming[node].items()
-                for way in self._cut.ways[pred]
-                if way.target == block
+                for successor in self._cut.successors[pred]
+                if successor.target == block
             )
             return _FIRST_PAIR.split(code, maxsplit=1)[0] + ", ".join(pairs)
         if self._nodes[node].role is not Role.TERMINATOR:
             return code
-        targets = [self._label(way.target) for way in ways]
+        targets = [self._label(successor.target) for successor in successors]
         if item.op == "switch":
             cases = _CASE.findall(code.partition("[")[2])
-            listed = (f"{cases[way.position - 1]}, label {self._label(way.target)} " for way in ways[1:])
+            listed = (
+                f"{cases[successor.position - 1]}, label {self._label(successor.target)} "
+                for successor in successors[1:]
+            )
             return f"{_LABEL.split(code)[0]}label {targets[0]} [ {''.join(listed)}]"
         return _LABEL.sub(lambda found: found[1] + targets.pop(0), code)
 
-    def _plain_ending(self, ways: list[Way]) -> str:
-        if ways:
-            return f"br label {self._label(ways[0].target)}"
+    def _plain_ending(self, successors: list[Successor]) -> str:
+        if successors:
+            return f"br label {self._label(successors[0].target)}"
         found = _RETURNED.search(self._header.partition("@")[0])
         if found is None:
             return "unreachable"

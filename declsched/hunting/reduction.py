@@ -8,16 +8,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 
-from declsched.ir.cut import Cut, Value, Way
+from declsched.ir.cut import Cut, Successor, Value
 from declsched.ir.model import ENTRY, Function, Role
 from declsched.support.graphs import depth_first, reverse
 
 
-class Draft:
+class Reduction:
     def __init__(self, function: Function, has_constants: Callable[[int], bool]) -> None:
         self._function, self._has_constants, blocks = function, has_constants, function.blocks
         self._order = [list(members) for members in members_of(function)]
-        self._ways = [[Way(*way) for way in enumerate(block.succs)] for block in blocks]
+        self._successors = [
+            [Successor(*successor) for successor in enumerate(block.succs)] for block in blocks
+        ]
         self._preds = [dict.fromkeys(preds) for preds in reverse([block.succs for block in blocks])]
         self._endings = list(range(len(blocks)))
         self._merges = {merge.header: merge for merge in function.merges}
@@ -46,12 +48,12 @@ class Draft:
 
     # ---- Branches ----
 
-    def _set_ways(self, block: int, ways: list[Way]) -> None:
-        for way in self._ways[block]:
-            self._preds[way.target].pop(block, None)
-        for way in ways:
-            self._preds[way.target][block] = None
-        self._ways[block] = ways
+    def _set_successors(self, block: int, successors: list[Successor]) -> None:
+        for successor in self._successors[block]:
+            self._preds[successor.target].pop(block, None)
+        for successor in successors:
+            self._preds[successor.target][block] = None
+        self._successors[block] = successors
 
     def jump(self, block: int, target: int | None) -> None:
         """In place of its branch. With no target it returns."""
@@ -59,18 +61,21 @@ class Draft:
             return
         for terminator in self._with_role(block, Role.TERMINATOR):
             self.remove(terminator)
-        self._set_ways(block, [] if target is None else [Way(0, target)])
+        self._set_successors(block, [] if target is None else [Successor(0, target)])
         if block in self._merges and (target is None or self._merges[block].continue_target is None):
             self.unmerge(block)
 
     def redirect(self, block: int, old: int, new: int) -> None:
         if new not in self._dropped:
-            self._set_ways(
-                block, [Way(at, new if target == old else target) for at, target in self._ways[block]]
+            self._set_successors(
+                block,
+                [Successor(at, new if target == old else target) for at, target in self._successors[block]],
             )
 
     def drop_case(self, block: int, position: int) -> None:
-        self._set_ways(block, [way for way in self._ways[block] if way.position != position])
+        self._set_successors(
+            block, [successor for successor in self._successors[block] if successor.position != position]
+        )
 
     # ---- Constructs ----
 
@@ -99,7 +104,13 @@ class Draft:
         for node in self._order[block]:
             self.remove(node)
         for pred in list(self._preds[block]):
-            self.jump(pred, next((way.target for way in self._ways[pred] if way.target != block), None))
+            self.jump(
+                pred,
+                next(
+                    (successor.target for successor in self._successors[pred] if successor.target != block),
+                    None,
+                ),
+            )
 
     def empty(self, nodes: Iterable[int]) -> None:
         self._regions.clear()
@@ -114,7 +125,7 @@ class Draft:
         if (
             block in self._dropped
             or block == target
-            or target not in (way.target for way in self._ways[block])
+            or target not in (successor.target for successor in self._successors[block])
         ):
             return
         own_phis = self._with_role(block, Role.PHI)
@@ -132,19 +143,19 @@ class Draft:
 
     def join(self, upper: int, lower: int) -> None:
         """One block takes in another, which only it leads to."""
-        targets = [way.target for way in self._ways[upper]]
+        targets = [successor.target for successor in self._successors[upper]]
         if targets != [lower] or list(self._preds[lower]) != [upper] or {upper, lower} <= self._merges.keys():
             return
         for phi in self._with_role(lower, Role.PHI):
             self.remove(phi, self._incoming[phi].get(upper))
-        ways = self._ways[lower]
-        for phi in (phi for way in ways for phi in self._with_role(way.target, Role.PHI)):
+        successors = self._successors[lower]
+        for phi in (phi for successor in successors for phi in self._with_role(successor.target, Role.PHI)):
             self._incoming[phi][upper] = self._incoming[phi].get(lower)
         for terminator in self._with_role(upper, Role.TERMINATOR):
             self.remove(terminator)
         self._order[upper], self._order[lower] = self._order[upper] + self._order[lower], []
-        self._set_ways(lower, [])
-        self._set_ways(upper, ways)
+        self._set_successors(lower, [])
+        self._set_successors(upper, successors)
         if lower in self._merges:
             self._merges[upper] = self._merges.pop(lower)._replace(header=upper)
         self._endings[upper], self._aliases[lower] = self._endings[lower], upper
@@ -159,7 +170,7 @@ class Draft:
 
     def _reached(self) -> set[int]:
         """By branches, and by merges that name a block."""
-        succs = [[way.target for way in ways] for ways in self._ways]
+        succs = [[successor.target for successor in successors] for successors in self._successors]
         for header, merge in self._merges.items():
             succs[header] += map(self._named, merge.operands)
         return set(depth_first(succs, [ENTRY, *self._regions]).preorder)
@@ -196,7 +207,9 @@ class Draft:
             if node in self._gone:
                 continue
             if nodes[node].role is Role.TERMINATOR:
-                self.jump(homes[node], next((way.target for way in self._ways[homes[node]]), None))
+                self.jump(
+                    homes[node], next((successor.target for successor in self._successors[homes[node]]), None)
+                )
                 has_changed = True
             self.remove(node)
             stranded += [] if self._has_constants(node) else users[node]
@@ -219,7 +232,7 @@ class Draft:
         return Cut(
             [block for block in layout if block not in self._dropped],
             order,
-            self._ways,
+            self._successors,
             self._endings,
             {block: self._named(block) for block in self._aliases},
             [

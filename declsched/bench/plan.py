@@ -15,7 +15,7 @@ from declsched.bench import methods
 from declsched.bench.rows import SOLVERS, Row, RowStatus, key_of, new_row
 from declsched.bench.store import Store
 from declsched.search.goal import Goal
-from declsched.support.errors import InputError
+from declsched.support.errors import InputError, OutOfSpace
 from declsched.support.pools import Pool, ending_of
 from declsched.support.processes import Job, JobEnding, Stop
 
@@ -87,6 +87,8 @@ def _reading(plan: BenchPlan, given: BenchInput) -> tuple[Row, Job | None]:
     row = new_row(suite=given.suite, path=given.path)
     try:
         data = given.content()
+    except OutOfSpace:
+        raise
     except InputError as error:
         return row | {"status": RowStatus.BAD_INPUT, "message": error.describe(given.path)}, None
     argument = pickle.dumps((data, given.path, *plan.selection, "unpin" in plan.options))
@@ -129,6 +131,8 @@ def _trials(plan: BenchPlan, file: Row, function: _Pickled, store: Store) -> Ite
 def _try(trial: tuple[bytes, str, Goal, tuple[str, ...]]) -> Iterator[Row]:
     try:
         yield from methods.run(methods.Measurement(pickle.loads(trial[0]), *trial[1:]))
+    except OutOfSpace:  # a stored row would outlast the cause
+        raise
     except InputError as error:  # in a user's rules, or in what they ask of this function
         yield {"status": RowStatus.BAD_INPUT, "message": error.describe()}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -37,7 +38,7 @@ class Store:
             if not all(isinstance(stored.get(key), type(value)) for key, value in self.setup.items()):
                 raise InputError("this is not the setup of a benchmark", 1, path=str(folder / SETUP))
             self.setup = stored
-        elif taken := [name for name in (RESULTS, TABLE, REPORT) if (folder / name).exists()]:
+        elif taken := [name for name in (RESULTS, TABLE, REPORT) if os.path.lexists(folder / name)]:
             raise InputError(
                 f"it has a {taken[0]} but no {SETUP}, so it is not a benchmark's folder", path=str(folder)
             )

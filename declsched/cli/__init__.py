@@ -6,32 +6,34 @@ import gc
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 
 from declsched.cli.outlets import install
+from declsched.support.signals import INTERRUPTED, SignalWatch
 
-_BAD_INPUT, _OUR_FAULT, _INTERRUPTED = 2, 70, 130  # report/ has them too, but takes long to import
+_BAD_INPUT, _OUR_FAULT = 2, 70  # report/ has them too, but takes long to import
 
 
 def main() -> None:
     # Millions of small objects and next to no cycles: by default the collector takes a third of the time.
     gc.set_threshold(2_000_000)
     outlets = install()
+    watch = SignalWatch()
     try:
-        status = run(sys.argv[1:])
+        status = run(sys.argv[1:], watch)
         sys.stdout.flush()
+        for outlet in outlets:
+            if outlet.failure:
+                from declsched.cli.streams import complain
+
+                complain(f"{outlet.name}: cannot write it: {outlet.failure}")
+                status = _OUR_FAULT if status == _OUR_FAULT else _BAD_INPUT
+        watch.exit(status)
     except KeyboardInterrupt:
-        status = _INTERRUPTED
-    for outlet in outlets:
-        if outlet.failure:
-            from declsched.cli.streams import complain
-
-            complain(f"{outlet.name}: cannot write it: {outlet.failure}")
-            status = status if status in (_INTERRUPTED, _OUR_FAULT) else _BAD_INPUT
-    # Freeing it all would take long, and after Ctrl-C a thread may still be grounding.
-    os._exit(status)
+        watch.exit(INTERRUPTED)
 
 
-def run(arguments: Sequence[str]) -> int:
+def run(arguments: Sequence[str], watch: SignalWatch | None = None) -> int:
     from declsched.cli.app import app_for
 
     try:
@@ -39,6 +41,8 @@ def run(arguments: Sequence[str]) -> int:
     except SystemExit as request:
         return request.code if isinstance(request.code, int) else 0
     except Exception as error:
+        if watch and watch.received:  # ctypes, for one, wraps the interrupt in an error of its own
+            return INTERRUPTED
         if os.environ.get("DECLSCHED_TRACEBACK"):
             raise
         return _own_up(error)
@@ -53,10 +57,9 @@ def _own_up(error: Exception) -> int:
 
     complain(f"a fault in declsched, not in the input: {type(error).__name__}: {error}")
     if isinstance(error, Disagreement):
-        with tempfile.NamedTemporaryFile(
-            "w", prefix="declsched-", suffix=".lp", delete=False, encoding="utf-8"
-        ) as file:
-            file.write(error.reproducer)
-        complain(f"{file.name} reproduces it")
+        with suppress(OSError):
+            with tempfile.NamedTemporaryFile(prefix="declsched-", suffix=".lp", delete=False) as file:
+                file.write(error.reproducer.encode())
+            complain(f"{file.name} reproduces it")
     complain("nothing was written; set DECLSCHED_TRACEBACK=1 to get details for a bug report")
     return _OUR_FAULT

@@ -26,7 +26,7 @@ from declsched.report.terminal import counted, harmless
 from declsched.search.goal import goal_from, solver_for
 from declsched.support import commands, pools
 from declsched.support.errors import InputError
-from declsched.support.files import write_file
+from declsched.support.files import read_file, write_file
 from declsched.support.limits import MAX_NODES
 
 _NAMED_COMMAND = re.compile(r"([\w.+-]+)=(.*)", re.DOTALL)
@@ -226,7 +226,12 @@ def _generated(instance: Row, folder: Path) -> BenchInput:
 
     def content() -> bytes:
         (folder / name).parent.mkdir(exist_ok=True)
-        write_file(folder / name, data := families.generate(**instance))
+        data = families.generate(**instance)
+        if not os.path.lexists(folder / name):
+            write_file(folder / name, data)
+        elif read_file(folder / name) != data:
+            cause = "--family would replace it with another problem; move it away"
+            raise InputError(cause, path=str(folder / name))
         return data
 
     return BenchInput(instance["family"], name, content)

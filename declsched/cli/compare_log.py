@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -13,6 +12,7 @@ from typing import BinaryIO
 
 from declsched.api.comparison import WHOLE_FILE
 from declsched.api.passes import Judged, judge_log
+from declsched.cli import keep as kept_files
 from declsched.cli import streams
 from declsched.cli.inputs import display_name, failure
 from declsched.cli.reports import Style, print_for_programs
@@ -22,7 +22,6 @@ from declsched.ir.model import Relation, Status
 from declsched.report.results import FileReport, FunctionReport, Remark
 from declsched.report.terminal import counted, harmless
 from declsched.support.errors import InputError
-from declsched.support.files import write_file
 
 _KIB = 1024
 _COLUMNS = (Relation.PROVED, Relation.UNDECIDED, Relation.WRONG)
@@ -43,6 +42,8 @@ def compare_log(
     closing: list[str] = []
     unchanged: dict[str, FunctionReport] = {}  # a long log lists each many times
     try:
+        if keep is not None:
+            kept_files.clear(keep)
         with (
             _opened(path) as (stream, size),
             streams.progress("judging passes (KiB)", size // _KIB) as advance,
@@ -112,19 +113,9 @@ def _accusation(judged: Judged) -> str:
 
 
 def _keep(step: Step, folder: str) -> str:
-    try:
-        os.makedirs(folder, exist_ok=True)
-    except (OSError, ValueError) as error:
-        raise InputError(
-            f"cannot make this folder: {getattr(error, 'strerror', error)}", path=folder
-        ) from None
-    stem = re.sub(r"[^\w.-]+", "-", step.name, flags=re.ASCII).strip("-.")[:60] or "pass"
-    paths = [
-        os.path.join(folder, f"{stem}.{when}{_EXTENSIONS[step.after.format]}") for when in ("before", "after")
-    ]
-    for path, dump in zip(paths, (step.before, step.after), strict=True):
-        write_file(path, dump.text.encode(errors="surrogateescape"))
-    return f"its input and its output are {paths[0]} and {paths[1]}"
+    before, after = (dump.text.encode(errors="surrogateescape") for dump in (step.before, step.after))
+    first, second = kept_files.save(folder, step.name, _EXTENSIONS[step.after.format], before, after)
+    return f"its input and its output are {first} and {second}"
 
 
 def _print_for_people(reports: list[FileReport], log: PassLog | None, closing: list[str]) -> None:

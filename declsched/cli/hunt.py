@@ -24,9 +24,9 @@ from declsched.report.terminal import counted, harmless
 from declsched.support import pools
 from declsched.support.errors import InputError
 from declsched.support.files import locked_folder
+from declsched.support.signals import INTERRUPTED
 
 _SECONDS = 60
-_INTERRUPTED = 130
 
 
 class ProgramFormat(StrEnum):
@@ -89,8 +89,10 @@ def hunt(
         raise typer.Exit(Exit.BAD_INPUT) from None
     lines = [json_module.dumps(folder.report(), indent=2)] if json else map(harmless, _conclusion(folder))
     streams.say(sys.stdout, lines)
-    streams.say(sys.stderr, [] if is_done else ["interrupted; the same command goes on from here"])
-    raise typer.Exit(_INTERRUPTED if not is_done else Exit.FAULTS_FOUND if folder.findings else Exit.DONE)
+    if not is_done:
+        streams.say(sys.stderr, ["interrupted; the same command goes on from here"])
+        raise typer.Exit(INTERRUPTED)
+    raise typer.Exit(Exit.FAULTS_FOUND if folder.faults else Exit.DONE)
 
 
 def _hunted(
@@ -106,9 +108,9 @@ def _hunted(
         with pools.opened(jobs, cluster) as pool, tools.status("trying the commands") as show:
 
             def on_change(finding: Finding | None) -> None:
-                waiting = sum(not each.shrunk and each.repeats for each in folder.findings)
+                waiting = sum(known.is_waiting for known in folder.findings)
                 above = [f"found {finding.signature}: {finding.command}"] if finding else []
-                show(summary(folder) + f", {waiting} to shrink" * bool(waiting), above)
+                show(f"{summary(folder)}, {waiting} to shrink" if waiting else summary(folder), above)
 
             Campaign(folder, series, commands, on_change).run(pool, budget)
     except KeyboardInterrupt:
@@ -118,17 +120,22 @@ def _hunted(
 
 def _conclusion(folder: Folder) -> Iterator[str]:
     for tally in folder.commands:
-        yield f"{tally.command}: " + (
-            ", ".join(f"{count:,} {fate}" for fate in Fate if (count := getattr(tally, fate)))
-            or "not run yet"
-        )
+        counts = [f"{count:,} {fate}" for fate in Fate if (count := getattr(tally, fate))]
+        yield f"{tally.command}: {', '.join(counts) or 'not run yet'}"
         if tally.first_refusal:
             yield f"  its first refusal {tally.first_refusal}"
         if tally.first_mishap:
             yield f"  a fault in declsched left an output undecided, on {tally.first_mishap}"
-        for each in (each for each in folder.findings if each.command == tally.command):
-            state = "" if each.shrunk else ", not shrunk" if each.repeats else ", did not fail again"
-            yield f"  {each.signature}: {counted(each.count, 'program')}"
-            yield f"    {folder.path / each.input} ({counted(each.blocks, 'block')}{state})"
+        for finding in folder.findings:
+            if finding.command == tally.command:
+                yield f"  {finding.signature}: {counted(finding.count, 'program')}"
+                yield f"    {folder.path / finding.input} ({_state(finding)})"
     page = folder.path / folders.PAGE
-    yield summary(folder) + f"; the page is {page}" * page.exists()
+    yield f"{summary(folder)}; the page is {page}" if page.exists() else summary(folder)
+
+
+def _state(finding: Finding) -> str:
+    size = counted(finding.blocks, "block")
+    if not finding.repeats:
+        return f"{size}, did not fail again, so it does not count"
+    return size if finding.shrunk else f"{size}, not shrunk"

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Annotated
 
 import typer
@@ -17,12 +17,13 @@ from declsched.generators.programs import Series, simplest
 from declsched.hunting.artifacts import errors_of
 from declsched.hunting.campaign import Unusable
 from declsched.hunting.reducer import Case, are_valid, shrink, size_of
-from declsched.hunting.trials import Command, Fate, trial, try_all, verified
+from declsched.hunting.trials import Command, Fate, ToolVerdict, trial, try_one, verified
 from declsched.report.results import Exit
 from declsched.report.terminal import Terminal, counted, harmless
 from declsched.support.errors import InputError
-
-_INTERRUPTED = 130
+from declsched.support.files import check_writable, is_stream
+from declsched.support.processes import dismiss_supervisors
+from declsched.support.signals import INTERRUPTED
 
 
 def reduce(
@@ -39,62 +40,85 @@ def reduce(
     format: options.InputFormat = None,
 ) -> None:
     try:
-        status = _run(
-            load(path, Selection(format, None, None)), tools.command(run, time_limit, memory_limit), output
-        )
+        given = load(path, Selection(format, None, None))
+        command = tools.command(run, time_limit, memory_limit)._replace(needs_supervisor=True)
+        status = _run(given, command, _BestCase(output, given))
     except InputError as error:
-        streams.complain(error.describe(None if isinstance(error, Unusable) else display_name(path)))
-        streams.say(sys.stderr, error.errors if isinstance(error, Unusable) else ())
+        if isinstance(error, Unusable):
+            streams.complain(error.describe())
+            streams.say(sys.stderr, error.errors)
+        else:
+            streams.complain(error.describe(display_name(path)))
         status = Exit.BAD_INPUT
+    finally:
+        dismiss_supervisors()
     raise typer.Exit(status)
 
 
-def _run(given: Program, command: Command, output: str) -> int:
+class _BestCase:
+    """OUT. A file is replaced at each step, so that a kill loses nothing. A stream can only take the last one."""
+
+    def __init__(self, path: str, given: Program) -> None:
+        if path != streams.STANDARD:
+            check_writable(path)
+        self.path, self.program = path, given
+        self.is_written = False
+        self._is_file = path != streams.STANDARD and not is_stream(path)
+
+    def replace(self, program: Program) -> None:
+        self.program = program
+        if self._is_file:
+            self.write()
+
+    def write(self) -> None:
+        streams.write_bytes(self.path, _in_form_of(self.path, self.program))
+        self.is_written = True
+
+
+def _run(given: Program, command: Command, best: _BestCase) -> int:
+    verdict = _first_verdict(given, command)
+    if verdict.signature is None:
+        how = "does not fail on it"
+        if verdict.fate is Fate.REFUSED:
+            how = f"refuses it, which is no failure: it {verdict.complaint}"
+        streams.say(sys.stderr, [harmless(f"{given._name}: the command {how}"), *errors_of(verdict)])
+        return Exit.FAULTS_FOUND
+    status = int(Exit.DONE)
+    with tools.status(_size(given)) as show:
+
+        def on_step(program: Program) -> None:
+            best.replace(program)
+            show(_size(program))
+
+        show(_size(given), [f"{given._name}: {verdict.signature}"])
+        try:
+            (shrunk,) = shrink([Case(command, given.format, given.to_bytes(), verdict.signature)], on_step)
+            if not shrunk.repeats:
+                rest = f"; {best.path} holds the input" if best.is_written else ""
+                show("", [f"{given._name}: the command does not fail in the same way each time{rest}"])
+                return Exit.FAULTS_FOUND
+        except KeyboardInterrupt:
+            status = INTERRUPTED
+    best.write()
+    streams.say(sys.stderr, [harmless(f"{best.path}: {_size(best.program)}, from {_size(given)}")])
+    return status
+
+
+def _first_verdict(given: Program, command: Command) -> ToolVerdict:
+    """Raises an InputError where a failure would be the fault of the input, or of how the command was called."""
     first = trial(command, given.format, given.to_bytes())
-    if output != streams.STANDARD and not Path(output).resolve().parent.is_dir():
-        raise InputError("cannot write it: its folder does not exist", path=output)
     if not are_valid([given])[0]:
         streams.say(sys.stderr, Terminal().diagnostics(given._report(verified([given])[0])))
         raise InputError(
             "it is not valid, or has no valid schedule, so a failure on it is not the command's fault"
         )
-    (verdict,) = try_all([first])
+    verdict = try_one(first)
     if verdict.fate is Fate.REFUSED or verdict.cause:
-        (on_simplest,) = try_all([trial(command, given.format, simplest(Series(Format(given.format))))])
-        if (on_simplest.fate, on_simplest.signature, on_simplest.ran.errors) == (
-            verdict.fate,
-            verdict.signature,
-            verdict.ran.errors,
-        ):
+        on_simplest = try_one(trial(command, given.format, simplest(Series(Format(given.format)))))
+        ends_alike = on_simplest.fate == verdict.fate and on_simplest.signature == verdict.signature
+        if ends_alike and on_simplest.ran.errors == verdict.ran.errors:
             raise Unusable(command.text, verdict)
-    if verdict.signature is None:
-        how = (
-            f"refuses it, which is no failure: it {verdict.complaint}"
-            if verdict.fate is Fate.REFUSED
-            else "does not fail on it"
-        )
-        streams.say(sys.stderr, [harmless(f"{given._name}: the command {how}"), *errors_of(verdict)])
-        return Exit.FAULTS_FOUND
-    best, status = given, int(Exit.DONE)
-    with tools.status(_size(given)) as show:
-
-        def on_step(program: Program) -> None:
-            nonlocal best
-            best = program
-            show(_size(best))
-
-        show(_size(given), [f"{given._name}: {verdict.signature}"])
-        try:
-            (shrunk,) = shrink([Case(command, given.format, given.to_bytes(), verdict.signature)], on_step)
-            if shrunk is None:
-                show("", [f"{given._name}: the command does not fail in the same way twice"])
-                return Exit.FAULTS_FOUND
-            best = given._with(shrunk.data)
-        except KeyboardInterrupt:
-            status = _INTERRUPTED
-    streams.write_bytes(output, _in_form_of(output, best))
-    streams.say(sys.stderr, [harmless(f"{output}: {_size(best)}, from {_size(given)}")])
-    return status
+    return verdict
 
 
 def _size(program: Program) -> str:
@@ -104,11 +128,8 @@ def _size(program: Program) -> str:
 
 def _in_form_of(output: str, program: Program) -> bytes:
     """The input's own, unless the name asks for the other of text and binary."""
-    workbench, suffix, data = (
-        workbench_for(program.format),
-        PurePath(output).suffix.lower(),
-        program.to_bytes(),
-    )
+    workbench = workbench_for(program.format)
+    suffix, data = PurePath(output).suffix.lower(), program.to_bytes()
     if suffix == workbench.suffix and (text := as_text(data)):
         return text[0]
     return workbench.as_sent(data) if suffix == workbench.sent_suffix else data

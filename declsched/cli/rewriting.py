@@ -16,7 +16,7 @@ from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
 from declsched.report.terminal import harmless
 from declsched.support.errors import InputError
-from declsched.support.files import is_stream, write_file
+from declsched.support.files import check_writable, is_stream, write_file
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,6 +37,8 @@ def rewrite(run: Run, doing: str, work: Callable[..., declsched.Result]) -> File
         if run.json and run.output == streams.STANDARD:
             raise InputError("--json needs standard output for the report, so -o has to name a file")
         given = load(run.path, run.selection)
+        if run.output and run.output != streams.STANDARD:
+            check_writable(run.output)
         with streams.progress(doing, len(given.function_names)) as advance:
             result = work(given, _progress=advance)
     except InputError as error:
@@ -58,7 +60,7 @@ def rewrite(run: Run, doing: str, work: Callable[..., declsched.Result]) -> File
     return report
 
 
-def write_numbered(output: str, results: list[declsched.Result]) -> None:
+def write_numbered(run: Run, output: str, results: list[declsched.Result]) -> None:
     """The first goes to OUT, and the others to OUT's name with .2, .3 and so on before the extension.
 
     A device or a pipe has no neighbours to number, so it gets them all, one after another.
@@ -68,9 +70,26 @@ def write_numbered(output: str, results: list[declsched.Result]) -> None:
         write_file(output, b"".join(contents))
         return
     stem, extension = os.path.splitext(output)
-    for number, (result, content) in enumerate(zip(results, contents, strict=True), 1):
-        result._report.path = output if number == 1 else f"{stem}.{number}{extension}"
-        write_file(result._report.path, content)
+    neighbours = [f"{stem}.{number}{extension}" for number in range(2, len(results) + 1)]
+    for path in neighbours:
+        if os.path.lexists(path) and not _is_earlier_placement(path, output, run):
+            raise InputError("--all would replace it, and no earlier run wrote it; move it away", path=path)
+    for path in (output, *neighbours):
+        check_writable(path)
+    for path, result, content in zip((output, *neighbours), results, contents, strict=True):
+        result._report.path = path
+        write_file(path, content)
+
+
+def _is_earlier_placement(path: str, output: str, run: Run) -> bool:
+    """The user has named only OUT. A run of --all leaves beside it files that hold the same functions as OUT."""
+    if os.path.islink(path) or os.path.realpath(path) == os.path.realpath(run.path):
+        return False
+    try:
+        first, other = (load(name, run.selection) for name in (output, path))
+    except InputError:
+        return False
+    return first.format == other.format and first.function_names == other.function_names
 
 
 def _diff(before: Program, after: Program, name: str) -> Iterator[str]:

@@ -66,7 +66,7 @@ def _solve_all(run: Run, work: Callable[[Program], list[declsched.Result]]) -> E
             )
         results = work(load(run.path, run.selection))
         if run.output and results[0]._report.exit(run.strict) is Exit.DONE:
-            write_numbered(run.output, results)
+            write_numbered(run, run.output, results)
     except InputError as error:
         return conclude(run, [failure(run.path, error)])
     return conclude(run, [result._report for result in results])

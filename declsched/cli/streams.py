@@ -11,7 +11,7 @@ from typing import TextIO
 
 from declsched.report.terminal import Terminal
 from declsched.support.files import write_file
-from declsched.support.processes import HARMLESS_THREAD
+from declsched.support.signals import HARMLESS_THREAD
 
 STANDARD = "-"
 

@@ -47,7 +47,7 @@ def status(text: str) -> Iterator[Callable[..., None]]:
 
         def update(text: str, above: Iterable[str] = ()) -> None:
             line.update(task, description=text)
-            for each in above:
-                line.console.out(harmless(each), highlight=False)
+            for message in above:
+                line.console.out(harmless(message), highlight=False)
 
         yield update

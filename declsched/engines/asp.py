@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import math
 import re
-import threading
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import cache
-from typing import TypeVar
 
 import clingo
 
-from declsched.engines.backend import Answer, Atoms, Deadline, Extra, lifted
+from declsched.engines.backend import Answer, Atoms, Deadline, Extra, interruptibly, lifted
 from declsched.engines.clauses import Atom, Clauses, Recorder
 from declsched.engines.facts import Facts
 from declsched.support import resources
 from declsched.support.errors import InternalError, OutOfTime
 
-_Result = TypeVar("_Result")
 _ATOM = re.compile(r"(\w+)\(([-\d,]+)\)")
 _EXTERNAL = re.compile(r"^#external (\w+)\((.*?)\)", re.MULTILINE)
 _GOES_WITH = {"spill": ["rules/liveness.lp"]}
@@ -31,7 +28,6 @@ _STRATEGIES = {
     "peak": "--opt-strategy=bb",  # a better order is worth having even where the proof never comes
 }
 _CONFLICTS_IN_A_QUICK_TRY = 3_000
-_POLL_SECONDS = 0.02
 
 
 class Clingo:
@@ -81,7 +77,7 @@ class Clingo:
             nonlocal best, costs
             best, costs = model.symbols(shown=True), dict(zip(model.priority, model.cost, strict=True))
 
-        result = _interruptibly(lambda: control.solve(on_model=keep), control, self.deadline)
+        result = interruptibly(lambda: control.solve(on_model=keep), control.interrupt, self.deadline)
         if best is None:
             if result.unsatisfiable and not result.interrupted:
                 return None
@@ -124,7 +120,7 @@ def ground(
         control.ground()
 
     try:
-        _interruptibly(work, control, Deadline())
+        interruptibly(work, control.interrupt, Deadline())
     except RuntimeError as error:
         raise InternalError(f"clingo refused the program: {' '.join(complaints) or error}") from error
     deadline.enforce()
@@ -161,29 +157,3 @@ def read_atoms(symbols: Iterable[clingo.Symbol]) -> Atoms:
     for predicate, terms in _ATOM.findall(str(clingo.Function("", list(symbols)))):
         atoms[predicate].append(tuple(map(int, terms.split(","))))
     return atoms
-
-
-def _interruptibly(work: Callable[[], _Result], control: clingo.Control, deadline: Deadline) -> _Result:
-    """Runs clingo in another thread, because the thread that it runs in cannot see Ctrl-C."""
-    results: list[_Result] = []
-    errors: list[BaseException] = []
-
-    def run() -> None:
-        try:
-            results.append(work())
-        except BaseException as error:
-            errors.append(error)
-
-    thread = threading.Thread(target=run, daemon=True)
-    thread.start()
-    try:
-        while thread.is_alive():
-            thread.join(_POLL_SECONDS)
-            if deadline.seconds_left <= 0:
-                control.interrupt()
-    except KeyboardInterrupt:
-        control.interrupt()
-        raise
-    if errors:
-        raise errors[0]
-    return results[0]

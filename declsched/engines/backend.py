@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeVar
 
 from declsched.engines.clauses import Clauses
 from declsched.engines.facts import Facts
@@ -15,6 +16,9 @@ from declsched.engines.s_expressions import Form
 from declsched.support.errors import OutOfTime
 
 Atoms = dict[str, list[tuple[int, ...]]]
+_Result = TypeVar("_Result")
+_POLL_SECONDS = 0.02
+_SECONDS_TO_STOP = 0.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,3 +84,32 @@ def within(backend: Backend, seconds: float) -> Iterator[None]:
         yield
     finally:
         backend.deadline = whole
+
+
+def interruptibly(work: Callable[[], _Result], interrupt: Callable[[], None], deadline: Deadline) -> _Result:
+    """Runs a solver in another thread, because the thread that it runs in cannot see Ctrl-C."""
+    results: list[_Result] = []
+    errors: list[BaseException] = []
+    has_ended = threading.Event()
+
+    def run() -> None:
+        try:
+            results.append(work())
+        except BaseException as error:
+            errors.append(error)
+        has_ended.set()
+
+    thread = threading.Thread(target=run, daemon=True)
+    thread.start()
+    try:
+        while not has_ended.wait(_POLL_SECONDS):
+            if deadline.seconds_left <= 0:
+                interrupt()
+    except KeyboardInterrupt:
+        interrupt()
+        has_ended.wait(_SECONDS_TO_STOP)  # a search stops at once, but grounding never does
+        raise
+    thread.join()
+    if errors:
+        raise errors[0]
+    return results[0]

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from declsched.generators.programs import Series, programs, simplest
 from declsched.hunting.reducer import Case
-from declsched.hunting.signatures import HANG, FailureSignature
-from declsched.hunting.trials import Command, Fate, ToolTrial, ToolVerdict, run, trial, try_all, verdicts_on
+from declsched.hunting.signatures import HANG
+from declsched.hunting.trials import Command, Fate, ToolTrial, ToolVerdict, run, trial, try_one, verdicts_on
 from declsched.support.commands import Ran
 from declsched.support.processes import Stop
 
@@ -25,58 +25,68 @@ class Batch(NamedTuple):
 
 
 class Example(NamedTuple):
+    """A program on which a command failed."""
+
     program: int
     case: Case
     verdict: ToolVerdict
 
 
-class Yield(NamedTuple):
-    numbers: range
+class BatchResult(NamedTuple):
+    """Commands go by their text."""
+
+    numbers: range  # of the programs that were tried
     fates: Counter[tuple[str, Fate]]
-    counts: Counter[tuple[str, FailureSignature]]
-    examples: dict[tuple[str, FailureSignature], Example]
-    refusals: dict[str, ToolVerdict]
-    mishaps: dict[str, str]
+    failures: list[Example]
+    refusals: dict[str, ToolVerdict]  # the first of each command
+    mishaps: dict[str, str]  # likewise
     seconds: float
 
 
-def searched(batch: Batch) -> Yield:
+def searched(batch: Batch) -> BatchResult:
     """It tries the first program, and the others unless slow runs use up its time."""
     start, format = time.monotonic(), batch.series.format
     texts = dict(zip(batch.numbers, programs(batch.series, batch.numbers), strict=True))
-    tried, runs, hung = list[tuple[int, ToolTrial]](), list[Ran](), set[str]()
+    numbers, trials, runs = list[int](), list[ToolTrial](), list[Ran]()
+    has_hung: set[str] = set()
     for number, text in texts.items():
         first = trial(batch.commands[0], format, text)
         for command in batch.commands:
-            tried.append((number, first._replace(command=command)))
-            runs.append(run(tried[-1][1]))
-            if runs[-1].stopped is Stop.TIMEOUT and command.text not in hung:
-                hung.add(command.text)
-                runs[-1] = run(tried[-1][1])  # the machine may have stalled
-        if sum(each.seconds for each in runs) > 2 * SECONDS_IN_A_BATCH:
+            attempt = first._replace(command=command)
+            ran = run(attempt)
+            if ran.stopped is Stop.TIMEOUT and command.text not in has_hung:
+                has_hung.add(command.text)
+                ran = run(attempt)  # the machine may have stalled
+            numbers.append(number)
+            trials.append(attempt)
+            runs.append(ran)
+        if sum(ran.seconds for ran in runs) > 2 * SECONDS_IN_A_BATCH:
             break
-    verdicts, numbers = (
-        verdicts_on([each for _, each in tried], runs),
-        range(batch.numbers.start, tried[-1][0] + 1),
-    )
-    found = Yield(numbers, Counter(), Counter(), {}, {}, {}, time.monotonic() - start)
-    for (number, (command, _, _)), verdict in zip(tried, verdicts, strict=True):
+    verdicts = verdicts_on(trials, runs)
+    tried = range(batch.numbers.start, numbers[-1] + 1)
+    found = BatchResult(tried, Counter(), [], {}, {}, time.monotonic() - start)
+    for number, attempt, verdict in zip(numbers, trials, verdicts, strict=True):
+        command = attempt.command
         found.fates[command.text, verdict.fate] += 1
         if verdict.fate is Fate.REFUSED:
             found.refusals.setdefault(command.text, verdict)
         elif verdict.mishap:
             found.mishaps.setdefault(command.text, f"program {number}: {verdict.mishap}")
         elif verdict.signature is not None:
-            found.counts[command.text, verdict.signature] += 1
             case = Case(command, format, texts[number], verdict.signature)
-            found.examples.setdefault((command.text, verdict.signature), Example(number, case, verdict))
+            found.failures.append(Example(number, case, verdict))
     return found
 
 
 def probed(job: tuple[Series, Command]) -> ToolVerdict:
     """What the command makes of the simplest program, or if it gives no output for that, of one of a few more."""
     series, command = job
-    (first,) = try_all([trial(command, series.format, simplest(series))])
-    count = 0 if first.has_output else 1 if first.signature == HANG else PROBES
-    others = (try_all([trial(command, series.format, text)])[0] for text in programs(series, range(count)))
-    return next((each for each in others if each.has_output), first)
+    first = try_one(trial(command, series.format, simplest(series)))
+    if first.has_output:
+        return first
+    count = 1 if first.signature == HANG else PROBES
+    for text in programs(series, range(count)):
+        verdict = try_one(trial(command, series.format, text))
+        if verdict.has_output:
+            return verdict
+    return first

@@ -1,8 +1,15 @@
-"""A whole hunt: it hands out programs and cases to shrink, and files what comes back in the order of the programs."""
+"""A whole hunt: it hands out programs and cases to shrink, and files what comes back in the order of the programs.
+
+Programs go to the workers in batches, which grow until each takes about two seconds. The first program to fail with a
+new signature becomes a finding, and goes back to a worker to be run again and shrunk. If it does not fail again, the
+next program with that signature takes its place; with none, the finding counts as no fault. Since batches are filed
+in order, the result does not depend on the number of workers, and the folder is whole whenever the hunt is killed.
+"""
 
 from __future__ import annotations
 
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from typing import Any, NamedTuple
@@ -11,15 +18,24 @@ from declsched.api.program import load
 from declsched.generators.programs import Series
 from declsched.hunting import page
 from declsched.hunting.artifacts import artifacts_of, errors_of
-from declsched.hunting.batches import PROBES, SECONDS_IN_A_BATCH, Batch, Example, Yield, probed, searched
+from declsched.hunting.batches import (
+    PROBES,
+    SECONDS_IN_A_BATCH,
+    Batch,
+    BatchResult,
+    Example,
+    probed,
+    searched,
+)
 from declsched.hunting.folder import PAGE, Finding, Folder
 from declsched.hunting.reducer import Case, Shrunk, shrink, size_of
+from declsched.hunting.signatures import FailureSignature
 from declsched.hunting.trials import Command, Fate, ToolVerdict
 from declsched.support.errors import InputError
 from declsched.support.files import write_file
 from declsched.support.pools import Pool, ending_of
 
-_LARGEST_BATCH = 64
+_LARGEST_BATCH, _BATCH_GROWTH = 64, 4
 _SHRUNK_TOGETHER, _SECONDS_TO_GATHER = 8, 8
 _LEAST_LIMIT, _SLOWNESS = 2, 100  # seconds, and times what the simplest program took
 _POLL_SECONDS = 0.5
@@ -53,9 +69,11 @@ class Campaign:
         self._commands = {command.text: command for command in commands}
         self._running: dict[Future[Any], list[Finding] | Batch] = {}
         self._put_off: list[range] = []  # programs that a batch had no time for
-        self._early: dict[int, Yield] = {}  # batches that are back before an earlier one
-        self._waiting = [each for each in folder.findings if not each.shrunk and each.repeats]
+        self._early: dict[int, BatchResult] = {}  # batches that are back before an earlier one
+        self._waiting = [finding for finding in folder.findings if finding.is_waiting]
         self._waiting_since = 0.0
+        # For a finding that is waiting: the later programs that failed in the same way.
+        self._reserves: dict[tuple[str, FailureSignature], list[Example]] = defaultdict(list)
         self._refusals: dict[str, ToolVerdict] = {}
         self._next, self._batch_size = folder.programs, 1
 
@@ -68,14 +86,7 @@ class Campaign:
         try:
             while True:
                 is_open = time.monotonic() < deadline or self._next == first
-                while len(self._running) < pool.slots and (
-                    job := self._next_job(budget.programs if is_open else 0)
-                ):
-                    self._running[
-                        pool.call(shrink, [*map(self._case, job)])
-                        if isinstance(job, list)
-                        else pool.call(searched, job)
-                    ] = job
+                self._fill(pool, budget.programs if is_open else 0)
                 if not self._running:
                     break
                 for future in wait(self._running, _POLL_SECONDS, FIRST_COMPLETED).done:
@@ -86,6 +97,13 @@ class Campaign:
         for tally in self._folder.commands:
             if tally.refused == self._folder.programs > PROBES and tally.command in self._refusals:
                 raise Unusable(tally.command, self._refusals[tally.command])
+
+    def _fill(self, pool: Pool, most_programs: float) -> None:
+        while len(self._running) < pool.slots and (job := self._next_job(most_programs)):
+            if isinstance(job, Batch):
+                self._running[pool.call(searched, job)] = job
+            else:
+                self._running[pool.call(shrink, [self._case(finding) for finding in job])] = job
 
     def _probe(self, pool: Pool, fits_limits: bool) -> None:
         probes = {
@@ -103,7 +121,7 @@ class Campaign:
 
     def _next_job(self, most_programs: float) -> list[Finding] | Batch | None:
         """Cases wait a little for each other, since they are cheaper to shrink together."""
-        is_searching = min([self._next, *(each.start for each in self._put_off)]) < most_programs
+        is_searching = min([self._next, *(numbers.start for numbers in self._put_off)]) < most_programs
         has_waited = time.monotonic() - self._waiting_since > _SECONDS_TO_GATHER
         if self._waiting and (has_waited or not is_searching or len(self._waiting) >= _SHRUNK_TOGETHER):
             taken, self._waiting = self._waiting[:_SHRUNK_TOGETHER], self._waiting[_SHRUNK_TOGETHER:]
@@ -126,22 +144,21 @@ class Campaign:
                 self._file_shrunk(finding, shrunk)
             self._publish()
             return
-        found: Yield = ending_of(future)
+        found: BatchResult = ending_of(future)
         self._early[found.numbers.start] = found
-        self._put_off += filter(None, [job.numbers[len(found.numbers) :]])
+        if untried := job.numbers[len(found.numbers) :]:
+            self._put_off.append(untried)
         fitting = int(SECONDS_IN_A_BATCH * len(found.numbers) / max(found.seconds, 1e-3))
-        self._batch_size = max(1, min(fitting, 4 * len(found.numbers), _LARGEST_BATCH))
+        self._batch_size = max(1, min(fitting, _BATCH_GROWTH * len(found.numbers), _LARGEST_BATCH))
         while self._folder.programs in self._early:
             self._file(self._early.pop(self._folder.programs))
 
-    def _file(self, found: Yield) -> None:
+    def _file(self, found: BatchResult) -> None:
         """The files come first, so that the state never names one that is not there, or counts a program twice."""
         folder = self._folder
-        known = {(each.command, each.signature): each for each in folder.findings}
-        for key in (key for key in found.examples if key not in known):
-            known[key] = self._new_finding(found.examples[key])
-        for key, count in found.counts.items():
-            known[key].count += count
+        findings = [self._finding_for(example) for example in found.failures]
+        for finding in findings:
+            finding.count += 1
         for tally in folder.commands:
             for fate in Fate:
                 tally.add(fate, found.fates[tally.command, fate])
@@ -152,25 +169,66 @@ class Campaign:
         folder.programs = found.numbers.stop
         folder.save()
 
-    def _new_finding(self, example: Example) -> Finding:
-        case, size = example.case, size_of(load(example.case.data))
-        paths = self._folder.keep(self._folder.new_home(case.signature), artifacts_of(case, example.verdict))
-        finding = Finding(
-            *case.signature, case.command.text, *paths, size.blocks, size.nodes, 0, example.program
-        )
-        self._folder.findings.append(finding)
-        self._folder.save()
-        self._waiting_since = self._waiting_since if self._waiting else time.monotonic()
-        self._waiting.append(finding)
+    def _finding_for(self, example: Example) -> Finding:
+        folder, case = self._folder, example.case
+        key = case.command.text, case.signature
+        finding = next((known for known in folder.findings if (known.command, known.signature) == key), None)
+        if finding is None:
+            paths = folder.keep(folder.new_home(case.signature), artifacts_of(case, example.verdict))
+            size = size_of(load(case.data))
+            finding = Finding(
+                *case.signature, case.command.text, *paths, size.blocks, size.nodes, 0, example.program
+            )
+            folder.findings.append(finding)
+            folder.save()
+            self._queue(finding)
+        elif not finding.repeats:  # a stall of the machine must not hide a real hang that comes later
+            finding.count = 0
+            self._take_up(finding, example)
+        elif finding.is_waiting and example.program != finding.program:
+            self._reserves[key].append(example)
         return finding
 
-    def _file_shrunk(self, finding: Finding, shrunk: Shrunk | None) -> None:
-        if shrunk is not None:
-            case = self._case(finding)._replace(data=shrunk.data)
-            finding.input, finding.output = self._folder.keep(
-                finding.home, artifacts_of(case, shrunk.verdict)
-            )
-            finding.blocks, finding.nodes, *_ = size_of(load(shrunk.data))
-        finding.shrunk = finding.repeats = shrunk is not None
+    def _queue(self, finding: Finding) -> None:
+        if not self._waiting:
+            self._waiting_since = time.monotonic()
+        self._waiting.append(finding)
+
+    def _take_up(self, finding: Finding, example: Example) -> None:
+        """In place of a program that did not fail again."""
+        self._set_case(finding, example.case, example.verdict)
+        finding.program, finding.repeats = example.program, True
+        self._queue(finding)
+
+    def _set_case(self, finding: Finding, case: Case, verdict: ToolVerdict) -> None:
+        finding.input, finding.output = self._folder.keep(finding.home, artifacts_of(case, verdict))
+        size = size_of(load(case.data))
+        finding.blocks, finding.nodes = size.blocks, size.nodes
+
+    def _file_shrunk(self, finding: Finding, shrunk: Shrunk) -> None:
+        reserves = self._reserves[finding.command, finding.signature]
+        if shrunk.repeats:
+            self._set_case(finding, self._case(finding)._replace(data=shrunk.data), shrunk.verdict)
+        # A tool that fails in another way each time is at fault too, though its case cannot be made smaller.
+        if shrunk.verdict.fate is Fate.FAILED:
+            finding.shrunk = True
+            reserves.clear()
+        else:
+            self._withdraw(finding, shrunk.verdict.fate, reserves)
         self._folder.save()
-        self._on_change(finding)
+        self._on_change(finding if finding.shrunk else None)
+
+    def _withdraw(self, finding: Finding, fate: Fate, reserves: list[Example]) -> None:
+        """The finding's program did not fail again, and counts for what its last run gave."""
+        tally = self._folder.tally_of(finding.command)
+        if finding.count:  # else the hunt was killed before it counted the program
+            tally.failed -= 1
+            tally.add(fate, 1)
+        if reserves:
+            finding.count -= 1
+            self._take_up(finding, reserves.pop(0))
+            return
+        finding.repeats = False
+        unrepeated = max(finding.count - 1, 0)  # the reserves of a hunt that was interrupted
+        tally.failed -= unrepeated
+        tally.undecided += unrepeated

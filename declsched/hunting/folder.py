@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import re
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
@@ -48,7 +49,12 @@ class Finding:
     count: int
     program: int  # the number of the first that failed so
     shrunk: bool = False
-    repeats: bool = True
+    repeats: bool = True  # if not, it is kept for the user to look at, and counts as no fault
+
+    @property
+    def is_waiting(self) -> bool:
+        """To be run again and shrunk."""
+        return self.repeats and not self.shrunk
 
     @property
     def signature(self) -> FailureSignature:
@@ -81,6 +87,13 @@ class Folder:
     programs: int = 0  # all from number 0 up to here have been tried
     findings: list[Finding] = field(default_factory=list)
 
+    @property
+    def faults(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.repeats]
+
+    def tally_of(self, command: str) -> Tally:
+        return next(tally for tally in self.commands if tally.command == command)
+
     def save(self) -> None:
         write_file(self.path / STATE, json.dumps(self._record(), indent=2).encode() + b"\n")
 
@@ -97,9 +110,8 @@ class Folder:
         return record
 
     def new_home(self, signature: FailureSignature) -> str:
-        return f"{FINDINGS}/{len(self.findings) + 1:03}-{signature.kind}-" + re.sub(
-            r"[^\w-]", "_", signature.rule
-        )
+        rule = re.sub(r"[^\w-]", "_", signature.rule)
+        return f"{FINDINGS}/{len(self.findings) + 1:03}-{signature.kind}-{rule}"
 
     def keep(self, home: str, artifacts: Artifacts) -> tuple[str, str | None]:
         """Gives the paths of the input and the output."""
@@ -119,16 +131,17 @@ class Folder:
 def opened(path: Path, setup: Setup, commands: list[str]) -> Folder:
     """A new folder, or the hunt that is in it."""
     if not (path / STATE).exists():
-        for name in (name for name in (PAGE, FINDINGS) if (path / name).exists()):
-            raise InputError(f"it has '{name}' but no {STATE}, so it is not a hunt's folder", path=str(path))
+        for name in (PAGE, FINDINGS):
+            if os.path.lexists(path / name):
+                raise InputError(
+                    f"it has '{name}' but no {STATE}, so it is not a hunt's folder", path=str(path)
+                )
         return Folder(path, setup, [Tally(command) for command in commands])
     folder = stored(path)
-    changed = [
-        f"--{each.name}"
-        for each in fields(Setup)
-        if getattr(folder.setup, each.name) != getattr(setup, each.name)
-    ]
-    changed += ["--run"] * ({each.command for each in folder.commands} != set(commands))
+    stored_setup = asdict(folder.setup)
+    changed = [f"--{option}" for option, value in asdict(setup).items() if stored_setup[option] != value]
+    if {tally.command for tally in folder.commands} != set(commands):
+        changed.append("--run")
     if changed and (folder.programs or folder.findings):
         raise InputError(
             f"its hunt was run with another {changed[0]}; use the same, or a new folder", path=str(path)
@@ -156,21 +169,24 @@ def _folder(path: Path, record: Any) -> Folder:
     for key, kind in (("programs", int), ("commands", list), ("findings", list)):
         _require(type(record.get(key)) is kind, key)
     _require(record["programs"] >= 0, "programs")
-    commands = [Tally(**_fields(Tally, each)) for each in record["commands"]]
-    findings = [Finding(**_fields(Finding, each)) for each in record["findings"]]
+    commands = [Tally(**_fields(Tally, entry)) for entry in record["commands"]]
+    findings = [Finding(**_fields(Finding, entry)) for entry in record["findings"]]
     for finding in findings:
         _require(finding.kind in list(FailureKind), "kind")
-        _require(finding.command in (each.command for each in commands), "command")
+        _require(finding.command in (tally.command for tally in commands), "command")
         _require(bool(_OWN_FILE.fullmatch(finding.input)), "input")
         _require(finding.output is None or bool(_OWN_FILE.fullmatch(finding.output)), "output")
     return Folder(path, Setup(**_fields(Setup, record.get("setup"))), commands, record["programs"], findings)
 
 
 def _fields(kind: Any, record: Any) -> dict[str, Any]:
-    for each in fields(kind):
-        is_there = isinstance(record, dict) and each.name in record
-        _require(is_there and type(record[each.name]) in _TYPES[each.type], each.name)  # type: ignore[index]
-    return {each.name: record[each.name] for each in fields(kind)}
+    """Those of a dataclass, each checked against its annotation."""
+    values = {}
+    for wanted in fields(kind):
+        _require(isinstance(record, dict) and wanted.name in record, wanted.name)
+        values[wanted.name] = record[wanted.name]
+        _require(type(values[wanted.name]) in _TYPES[str(wanted.type)], wanted.name)
+    return values
 
 
 def _require(holds: bool, key: str) -> None:

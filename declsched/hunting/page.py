@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from html import escape
 
@@ -17,7 +17,7 @@ _CAUTION = "A signature is not a cause: one fault may have several, and two faul
 
 
 def summary(folder: Folder) -> str:
-    return f"{counted(len(folder.findings), 'signature')} in {counted(folder.programs, 'program')}"
+    return f"{counted(len(folder.faults), 'signature')} in {counted(folder.programs, 'program')}"
 
 
 def report(folder: Folder) -> bytes:
@@ -27,24 +27,21 @@ def report(folder: Folder) -> bytes:
 def _body(folder: Folder) -> Iterator[str]:
     setup, findings = folder.setup, list(enumerate(folder.findings, 1))
     yield tag("p", f"{summary(folder)}, as {setup.format} from seed {setup.seed}. {_CAUTION}")
-    yield from [preformatted(setup.goal.splitlines())] if setup.goal else []
-    yield _table(
-        ["finding", "signature", "command", "blocks", "programs"],
-        (
-            [
-                f'<td><a href="#f{number}">{number}</a></td>',
-                *_cells(str(each.signature), each.command, each.blocks, each.count),
-            ]
-            for number, each in sorted(findings, key=lambda pair: (pair[1].command, pair[1].signature))
-        ),
-    )
-    yield _table(
-        ["command", *Fate, "first refusal"],
-        (
-            _cells(each.command, *(getattr(each, fate) for fate in Fate), each.first_refusal or "")
-            for each in folder.commands
-        ),
-    )
+    if setup.goal:
+        yield preformatted(setup.goal.splitlines())
+    rows = []
+    for number, finding in sorted(findings, key=lambda pair: (pair[1].command, pair[1].signature)):
+        link = f'<td><a href="#f{number}">{number}</a></td>'
+        signature = (
+            str(finding.signature) if finding.repeats else f"{finding.signature}, which did not repeat"
+        )
+        rows.append([link, *_cells(signature, finding.command, finding.blocks, finding.count)])
+    yield _table(["finding", "signature", "command", "blocks", "programs"], rows)
+    rows = []
+    for tally in folder.commands:
+        counts = [getattr(tally, fate) for fate in Fate]
+        rows.append(_cells(tally.command, *counts, tally.first_refusal or ""))
+    yield _table(["command", *Fate, "first refusal"], rows)
     for number, finding in findings:
         yield f'<h2 id="f{number}">{escape(harmless(f"{number}. {finding.signature}"))}</h2>'
         yield from _section(folder, finding)
@@ -56,13 +53,11 @@ def _section(folder: Folder, finding: Finding) -> Iterator[str]:
             return folder.read(name).decode(errors="replace").splitlines()
         return []
 
-    state = (
-        "It did not fail again. "
-        if not finding.repeats
-        else ""
-        if finding.shrunk
-        else "It is not shrunk yet. "
-    )
+    state = ""
+    if not finding.repeats:
+        state = "It did not fail again. "
+    elif not finding.shrunk:
+        state = "It is not shrunk yet. "
     size = f"{counted(finding.blocks, 'block')} and {counted(finding.nodes, 'node')}"
     yield preformatted([finding.command])
     yield tag("p", f"{state}The case has {size}; {finding.home}/{SCRIPT} shows it again.")
@@ -72,13 +67,14 @@ def _section(folder: Folder, finding: Finding) -> Iterator[str]:
 
 
 def _cells(*values: str | int) -> list[str]:
-    return [tag("td", each) if isinstance(each, str) else tag("td", f"{each:,}", "number") for each in values]
+    return [
+        tag("td", value) if isinstance(value, str) else tag("td", f"{value:,}", "number") for value in values
+    ]
 
 
-def _table(header: Sequence[str], rows: Iterable[list[str]]) -> str:
-    lines = [f"<tr>{''.join(cells)}</tr>" for cells in rows]
-    return (
-        f"<table><tr>{''.join(tag('th', each) for each in header)}</tr>{''.join(lines)}</table>"
-        if lines
-        else ""
-    )
+def _table(header: Sequence[str], rows: list[list[str]]) -> str:
+    if not rows:
+        return ""
+    titles = [tag("th", title) for title in header]
+    lines = [f"<tr>{''.join(cells)}</tr>" for cells in (titles, *rows)]
+    return f"<table>{''.join(lines)}</table>"

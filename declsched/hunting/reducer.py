@@ -1,9 +1,22 @@
-"""Shrinks failing programs. Each step is valid by the rules, smaller, and fails with the same signature."""
+"""Test-case reduction: shrinks failing programs. Each step is valid by the rules, smaller, and fails the same way.
+
+The search is delta debugging (Zeller and Hildebrandt, "Simplifying and isolating failure-inducing input", 2002) over
+edits of the model, as in llvm-reduce and spirv-reduce. For each kind of edit in `edits.py`, it tries all of them at
+once, then each half, and so on down to single ones. It goes round the kinds until none helps, and then drops the
+declarations that nothing needs.
+
+A case is run again before the search, and its result after it. If the result then fails no more, some step passed by
+chance, and the search starts anew with each step run twice.
+
+Each case has a generator of candidates, and `shrink` takes one from each in turn. So the cases share their checks by
+the rules, which cost little more for many functions than for one.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from itertools import compress
 from typing import NamedTuple, TypeVar
 
 from declsched.api.program import Program, load
@@ -12,13 +25,13 @@ from declsched.hunting import edits
 from declsched.hunting.edits import Edit, EditKind, Edits
 from declsched.hunting.reduction import Reduction
 from declsched.hunting.signatures import HANG, FailureSignature
-from declsched.hunting.trials import Command, ToolTrial, ToolVerdict, trial, try_all, verified
+from declsched.hunting.trials import Command, ToolTrial, ToolVerdict, trial, try_all, try_one, verified
 from declsched.support.errors import InputError
 
 _Item = TypeVar("_Item")
-_FEW = 12  # edits of the graph; no more are tried one at a time
+_FEW_GRAPH_EDITS = 12  # no more than these are tried one at a time, without halving
 _LEAST_PATIENCE, _PATIENCE = 0.5, 10  # seconds, and times the slowest run that ended
-_QUICKLY_SOLVED, _SECONDS_TO_SOLVE = 150, 10  # nodes
+_QUICKLY_SOLVED_NODES, _SECONDS_TO_SOLVE = 150, 10
 
 
 class Case(NamedTuple):
@@ -37,39 +50,35 @@ class Size(NamedTuple):
 
 class Shrunk(NamedTuple):
     data: bytes
-    verdict: ToolVerdict
+    verdict: ToolVerdict  # of a run on `data`
+    repeats: bool = True  # if not, `data` is the case as it was given
 
 
 def size_of(program: Program) -> Size:
-    functions = program._functions
-    return Size(
-        sum(len(each.blocks) for each in functions),
-        sum(len(each.nodes) for each in functions),
-        sum(len(each.merges) + sum(len(block.succs) for block in each.blocks) for each in functions),
-        len(program.to_bytes()),
-    )
+    blocks = nodes = edges = 0
+    for function in program._functions:
+        blocks += len(function.blocks)
+        nodes += len(function.nodes)
+        edges += len(function.merges) + sum(len(block.succs) for block in function.blocks)
+    return Size(blocks, nodes, edges, len(program.to_bytes()))
 
 
-def shrink(cases: Sequence[Case], on_step: Callable[[Program], None] = lambda _: None) -> list[Shrunk | None]:
-    """None for a case that does not fail again. The cases go in step, so that they share each check by the rules."""
+def shrink(cases: Sequence[Case], on_step: Callable[[Program], None] = lambda _: None) -> list[Shrunk]:
+    """`on_step` hears of each new best case. The first is the given one, once it has failed again."""
     verdicts = try_all([trial(case.command, case.format, case.data) for case in cases])
-    reducers = {
-        index: _Reducer(case, verdict)
-        for index, (case, verdict) in enumerate(zip(cases, verdicts, strict=True))
-        if verdict.signature == case.signature
-    }
-    active = [(each, each.candidates()) for each in reducers.values()]
-    while offers := [(each, offer) for each, candidates in active if (offer := next(candidates, None))]:
-        offers = [
-            pair
-            for pair, is_valid in zip(offers, are_valid([offer for _, offer in offers]), strict=True)
-            if is_valid
-        ]
-        trials = [each.trial(offer) for each, offer in offers]
-        for (each, offer), verdict in zip(offers, try_all(trials), strict=True):
-            if each.takes(offer, verdict):
-                on_step(offer)
-    return [reducers[index].result() if index in reducers else None for index in range(len(cases))]
+    reducers = [_Reducer(case, verdict, on_step) for case, verdict in zip(cases, verdicts, strict=True)]
+    searches = {reducer: reducer.candidates() for reducer in reducers}
+    while True:
+        offers: dict[_Reducer, Program] = {}
+        for reducer, candidates in searches.items():
+            if offer := next(candidates, None):
+                offers[reducer] = offer
+        if not offers:
+            return [reducer.result() for reducer in reducers]
+        valid = list(compress(offers.items(), are_valid(list(offers.values()))))
+        verdicts = try_all([reducer.trial(offer) for reducer, offer in valid])
+        for (reducer, offer), verdict in zip(valid, verdicts, strict=True):
+            reducer.consider(offer, verdict)
 
 
 def are_valid(programs: Sequence[Program]) -> list[bool]:
@@ -81,61 +90,75 @@ def are_valid(programs: Sequence[Program]) -> list[bool]:
 
 
 def _can_be_scheduled(program: Program) -> bool:
-    if all(each.schedule is not None or each.skipped for each in program._functions):
+    if all(function.schedule is not None or function.skipped for function in program._functions):
         return True
     from declsched.api.solve import solve
 
     try:  # a time limit costs a process, which is more than a small search does
-        is_small = size_of(program).nodes < _QUICKLY_SOLVED
+        is_small = size_of(program).nodes < _QUICKLY_SOLVED_NODES
         return solve(program, objectives="work", time_limit=None if is_small else _SECONDS_TO_SOLVE).ok
     except InputError:
         return False
 
 
 class _Reducer:
-    def __init__(self, case: Case, verdict: ToolVerdict) -> None:
-        self._case, self._tried = case, set[int]()
-        self._slowest: float | None = None
-        self._is_hasty = case.signature == HANG
-        self._adopt(load(case.data, format=case.format), verdict)
+    def __init__(self, case: Case, verdict: ToolVerdict, on_step: Callable[[Program], None]) -> None:
+        self._case, self._on_step = case, on_step
+        self._given = self._best = load(case.data, format=case.format)
+        self._verdict = verdict
+        self._tried: set[int] = set()  # hashes of candidates
+        self._slowest: float | None = None  # of the runs that ended
+        self._is_careful = False
 
     def _adopt(self, program: Program, verdict: ToolVerdict) -> None:
         self._best, self._verdict, self._size = program, verdict, size_of(program)
         self._writer = workbench_for(self._case.format).reduction_writer(program._document)
         self._edits = {
-            index: Edits(each, index, self._writer)
-            for index, each in enumerate(program._functions)
-            if not each.skipped
+            index: Edits(function, index, self._writer)
+            for index, function in enumerate(program._functions)
+            if not function.skipped
         }
+        self._on_step(program)
+
+    def _is_the_failure(self, verdict: ToolVerdict) -> bool:
+        return verdict.signature == self._case.signature
 
     def result(self) -> Shrunk:
-        return Shrunk(self._best.to_bytes(), self._verdict)
+        return Shrunk(self._best.to_bytes(), self._verdict, self._is_the_failure(self._verdict))
 
     def trial(self, offer: Program) -> ToolTrial:
         """Each step of a hang would take the whole time limit, so a run that is far slower than any that ended will do."""
         command = self._case.command
-        if self._is_hasty and self._slowest is not None:
-            command = command._replace(
-                seconds=min(command.seconds, max(_LEAST_PATIENCE, _PATIENCE * self._slowest))
-            )
+        if self._case.signature == HANG and not self._is_careful and self._slowest is not None:
+            patience = max(_LEAST_PATIENCE, _PATIENCE * self._slowest)
+            command = command._replace(seconds=min(command.seconds, patience))
         return trial(command, self._case.format, offer.to_bytes())
 
-    def takes(self, offer: Program, verdict: ToolVerdict) -> bool:
+    def _run_again(self, program: Program) -> ToolVerdict:
+        """With the whole time limit."""
+        return try_one(trial(self._case.command, self._case.format, program.to_bytes()))
+
+    def consider(self, offer: Program, verdict: ToolVerdict) -> None:
         if verdict.ran.stopped is None:
             self._slowest = max(self._slowest or 0, verdict.ran.seconds)
-        if verdict.signature == self._case.signature:
+        if self._is_careful and self._is_the_failure(verdict):
+            verdict = self._run_again(offer)
+        if self._is_the_failure(verdict):
             self._adopt(offer, verdict)
-        return self._best is offer
 
     def candidates(self) -> Iterator[Program]:
         """Each is made from the best so far, so it has to be tried before the next is asked for."""
-        given = self._best, self._verdict
+        if not self._is_the_failure(self._verdict):
+            return
+        self._adopt(self._given, self._verdict)
         yield from self._rounds()
-        if self._is_hasty:
-            self._is_hasty, self._tried = False, set()
-            if try_all([self.trial(self._best)])[0].signature != self._case.signature:  # it was only slow
-                self._adopt(*given)
-                yield from self._rounds()
+        if self._is_the_failure(self._run_again(self._best)):
+            return
+        # Some step failed by chance, or was only slow.
+        self._is_careful, self._tried = True, set()
+        self._adopt(self._given, self._run_again(self._given))
+        if self._is_the_failure(self._verdict):
+            yield from self._rounds()
 
     def _rounds(self) -> Iterator[Program]:
         """Declarations go last where they are few, as the constants among them serve the other edits."""
@@ -147,9 +170,8 @@ class _Reducer:
         while before is not self._best:
             before = self._best
             for kind in (*edits.OF_BLOCKS, *edits.OF_NODES, *edits.FINE):
-                yield from self._bisected(
-                    partial(self._listed, kind), self._edited, 0 if kind in edits.OF_NODES else _FEW
-                )
+                few = 0 if kind in edits.OF_NODES else _FEW_GRAPH_EDITS
+                yield from self._bisected(partial(self._listed, kind), self._edited, few)
         yield from self._trimmed()
 
     def _trimmed(self) -> Iterator[Program]:
@@ -157,21 +179,21 @@ class _Reducer:
         before = None
         while before is not self._best:
             before = self._best
+            # Not bound methods, since each step brings a new writer.
             yield from self._bisected(
                 lambda: self._writer.spares(), lambda spares: self._writer.without(spares)
             )
 
     def _listed(self, kind: EditKind) -> list[tuple[int, Edit]]:
-        return [(index, edit) for index, each in self._edits.items() for edit in kind(each)]
+        """Each edit with the index of its function."""
+        return [(index, edit) for index, of_function in self._edits.items() for edit in kind(of_function)]
 
     def _edited(self, chosen: list[tuple[int, Edit]]) -> bytes | None:
         reductions: dict[int, Reduction] = {}
         for index, edit in chosen:
-            edit(
-                reductions[index]
-                if index in reductions
-                else reductions.setdefault(index, self._edits[index].reduction())
-            )
+            if index not in reductions:
+                reductions[index] = self._edits[index].reduction()
+            edit(reductions[index])
         return self._writer.write({index: reduction.finished() for index, reduction in reductions.items()})
 
     def _bisected(
@@ -181,11 +203,15 @@ class _Reducer:
         items = listed()
         count = len(items)
         while count:
-            at, count = 0, 1 if len(items) <= few else min(count, len(items))
-            while at < len(items):
+            count = 1 if len(items) <= few else min(count, len(items))
+            start = 0
+            while start < len(items):
                 before = self._best
-                yield from self._if_smaller(applied(items[at : at + count]))
-                at, items = (at + count, items) if self._best is before else (at, listed())
+                yield from self._if_smaller(applied(items[start : start + count]))
+                if self._best is before:
+                    start += count
+                else:  # those items are gone, and the next ones have moved up
+                    items = listed()
             count //= 2
 
     def _if_smaller(self, data: bytes | None) -> Iterator[Program]:

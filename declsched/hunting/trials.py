@@ -26,6 +26,7 @@ class Command(NamedTuple):
     words: tuple[str, ...]
     seconds: float
     mebibytes: int
+    needs_supervisor: bool = False  # a hunt's workers are supervisors already
 
 
 class ToolTrial(NamedTuple):
@@ -70,6 +71,10 @@ def trial(command: Command, format: str, data: bytes) -> ToolTrial:
     return ToolTrial(command, format, workbench_for(format).as_sent(data))
 
 
+def try_one(trial: ToolTrial) -> ToolVerdict:
+    return try_all([trial])[0]
+
+
 def try_all(trials: Sequence[ToolTrial]) -> list[ToolVerdict]:
     """Each program has to be valid."""
     return verdicts_on(trials, [run(each) for each in trials])
@@ -91,7 +96,8 @@ def verdicts_on(trials: Sequence[ToolTrial], runs: Sequence[Ran]) -> list[ToolVe
 
 def run(trial: ToolTrial) -> Ran:
     command, suffix = trial.command, workbench_for(trial.format).sent_suffix
-    return commands.run(command.words, trial.sent, command.seconds, command.mebibytes, (suffix, suffix))
+    launch = commands.run_supervised if command.needs_supervisor else commands.run
+    return launch(command.words, trial.sent, command.seconds, command.mebibytes, (suffix, suffix))
 
 
 def verified(programs: Sequence[Program]) -> list[list[Outcome]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import math
 import os
 import shlex
@@ -13,14 +14,18 @@ import tempfile
 import threading
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from declsched.support import processes
+from declsched.support import processes, workers
+from declsched.support.descendants import kill_descendants, mebibytes_under
 from declsched.support.errors import InputError
+from declsched.support.files import no_temporary_files
 from declsched.support.limits import MAX_FILE_BYTES
 from declsched.support.processes import Stop
+from declsched.support.signals import HARMLESS_THREAD
 
 IN, OUT = "{in}", "{out}"
 _KEPT_ERRORS = 2**16  # bytes from each end of standard error
@@ -72,18 +77,37 @@ def run(
     suffixes: tuple[str, str] = ("", ""),
 ) -> Ran:
     """`{in}` and `{out}` in a word become files that end in `suffixes`. Without them, standard input and output serve."""
+    try:
+        return _run(words, data, seconds or math.inf, mebibytes or math.inf, suffixes)
+    except OSError as error:
+        raise no_temporary_files(error) from None
+
+
+def run_supervised(
+    words: Sequence[str], data: bytes, seconds: float, mebibytes: float, suffixes: tuple[str, str]
+) -> Ran:
+    """As `run`, for a caller that is no supervisor itself: the command ends even if the caller is killed."""
+    on_data = partial(run, words, seconds=seconds, mebibytes=mebibytes, suffixes=suffixes)
+    return processes.in_supervisor(on_data, data)
+
+
+def _run(
+    words: Sequence[str], data: bytes, seconds: float, mebibytes: float, suffixes: tuple[str, str]
+) -> Ran:
     has_in, has_out = (any(mark in word for word in words) for mark in (IN, OUT))
     # Files, not pipes: a process that the command left behind would hold a pipe open.
-    with tempfile.TemporaryDirectory(prefix="declsched-", ignore_cleanup_errors=True) as folder:
-        given, made = Path(folder, f"in{suffixes[0]}"), Path(folder, f"out{suffixes[1]}")
-        printed, errors = Path(folder, "stdout"), Path(folder, "stderr")
-        given.write_bytes(data)
-        filled = [word.replace(IN, str(given)).replace(OUT, str(made)) for word in words]
-        with (
-            open(os.devnull if has_in else given, "rb") as stdin,
-            printed.open("wb") as stdout,
-            errors.open("w+b") as stderr,
-        ):
+    with ExitStack() as stack:
+        with workers.starting:
+            folder = stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="declsched-", ignore_cleanup_errors=True)
+            )
+            given, made = Path(folder, f"in{suffixes[0]}"), Path(folder, f"out{suffixes[1]}")
+            printed, errors = Path(folder, "stdout"), Path(folder, "stderr")
+            given.write_bytes(data)
+            filled = [word.replace(IN, str(given)).replace(OUT, str(made)) for word in words]
+            stdin = stack.enter_context(open(os.devnull if has_in else given, "rb"))
+            stdout = stack.enter_context(printed.open("wb"))
+            stderr = stack.enter_context(errors.open("w+b"))
             start = time.perf_counter()
             try:
                 process = subprocess.Popen(
@@ -92,18 +116,39 @@ def run(
             except (OSError, ValueError) as error:
                 cause = getattr(error, "strerror", error)
                 raise CannotStart(f"the command '{shlex.join(words)}' did not start: {cause}") from None
-            stopped = _awaited(process, seconds or math.inf, mebibytes or math.inf, [made, printed, errors])
-            spent, complaints = time.perf_counter() - start, _both_ends(stderr)
+        stopped = _awaited(process, seconds, mebibytes, [made, printed, errors])
+        spent, complaints = time.perf_counter() - start, _both_ends(stderr)
         answer = made if has_out else printed
         output = answer.read_bytes() if stopped is None and answer.is_file() else b""
-    return Ran(process.returncode, stopped, output, complaints.replace(folder + os.sep, ""), spent)
+        ran = Ran(process.returncode, stopped, output, complaints.replace(folder + os.sep, ""), spent)
+        _check_space(ran, folder)
+    return ran
+
+
+def _check_space(ran: Ran, folder: str) -> None:
+    """Raises an OSError if the command may have had no room to write, since what it then did is not its fault."""
+    import resource
+
+    limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
+    was_signalled = ran.status in (
+        -signal.SIGXFSZ,
+        128 + signal.SIGXFSZ,
+    )  # the second is a shell's word for it
+    if limit != resource.RLIM_INFINITY and (was_signalled or len(ran.output) >= limit):
+        raise OSError(errno.EFBIG, os.strerror(errno.EFBIG))
+    for number in (errno.ENOSPC, errno.EDQUOT):
+        if ran.status and os.strerror(number) in ran.errors:  # it may have removed what it wrote
+            raise OSError(number, os.strerror(number))
+    if ran.stopped is None:  # an endless writer fills any disk, and that is its fault
+        with workers.starting:
+            Path(folder, "probe").write_bytes(b"\0")
 
 
 def _awaited(
     process: subprocess.Popen[bytes], seconds: float, mebibytes: float, files: list[Path]
 ) -> Stop | None:
     # Popen.wait with a timeout sleeps between looks, which would double the time of a quick command.
-    waiter = threading.Thread(target=process.wait, name=processes.HARMLESS_THREAD, daemon=True)
+    waiter = threading.Thread(target=process.wait, name=HARMLESS_THREAD, daemon=True)
     deadline = time.monotonic() + seconds
     try:
         _restrain(process.pid, seconds)
@@ -116,11 +161,11 @@ def _awaited(
                 return None
             if time.monotonic() > deadline:
                 return Stop.TIMEOUT
-            if mebibytes < math.inf and processes.mebibytes_under(process.pid) > mebibytes:
+            if mebibytes < math.inf and mebibytes_under(process.pid) > mebibytes:
                 return Stop.MEMORY
     finally:
         if process.returncode is None:
-            processes.kill_descendants(process.pid)
+            kill_descendants(process.pid)
             process.kill()
         with suppress(OSError, AttributeError):
             os.killpg(process.pid, signal.SIGKILL)
@@ -143,4 +188,5 @@ def _both_ends(file: BinaryIO) -> str:
     file.seek(0)
     head = file.read(_KEPT_ERRORS)
     file.seek(max(size - _KEPT_ERRORS, len(head)))
-    return (head + b"\n...\n" * (size > 2 * _KEPT_ERRORS) + file.read(_KEPT_ERRORS)).decode(errors="replace")
+    gap = b"\n...\n" if size > 2 * _KEPT_ERRORS else b""
+    return (head + gap + file.read(_KEPT_ERRORS)).decode(errors="replace")

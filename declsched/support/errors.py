@@ -25,6 +25,10 @@ class InputError(DeclschedError):
         return self.describe()
 
 
+class OutOfSpace(InputError):
+    """The disk is full, or a limit on the size of files was met. That says nothing of the program or the tool."""
+
+
 class InvalidSchedule(DeclschedError, AssertionError):
     """A valid schedule was asked for, and there is none. The message holds the diagnostics."""
 

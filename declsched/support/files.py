@@ -1,7 +1,8 @@
-"""Reads a file within the size limit, and replaces one whole or not at all."""
+"""Reads a file within the size limit, and replaces one whole or not at all. A read-only file is never replaced."""
 
 from __future__ import annotations
 
+import errno
 import os
 import secrets
 import stat
@@ -10,8 +11,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from declsched.support.errors import InputError
+from declsched.support.errors import InputError, OutOfSpace
 from declsched.support.limits import MAX_FILE_BYTES
+
+NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_WRITE_BITS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
 def read_stream(stream: BinaryIO, size: int = 0) -> bytes:
@@ -36,21 +40,49 @@ def is_stream(path: str | os.PathLike[str]) -> bool:
     return os.path.exists(path) and (is_descriptor or not os.path.isfile(path))
 
 
+def is_read_only(path: str | os.PathLike[str]) -> bool:
+    """By its mode too, which would stop neither a rename over it nor root."""
+    return os.path.exists(path) and not (os.stat(path).st_mode & _WRITE_BITS and os.access(path, os.W_OK))
+
+
 def write_file(path: str | os.PathLike[str], data: bytes) -> None:
-    try:
-        with suppress(FileNotFoundError):
-            os.stat(path)  # it fails on a loop of links, where there is no file to replace
+    with _writing(path):
         if is_stream(path):
             with open(path, "ab") as stream:
                 stream.write(data)
         else:
-            _replace(Path(os.path.realpath(path)), data)
+            target = Path(os.path.realpath(path))
+            with _written_beside(target, data) as temporary:
+                temporary.replace(target)
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """Raises now what `write_file` would raise after long work. It changes nothing."""
+    with _writing(path):
+        if not is_stream(path):
+            with _written_beside(Path(os.path.realpath(path)), b"\0"):
+                pass
+
+
+@contextmanager
+def _writing(path: str | os.PathLike[str]) -> Iterator[None]:
+    """Refuses what is no place for a file, and words each failure to write."""
+    try:
+        with suppress(FileNotFoundError):
+            os.stat(path)  # it fails on a loop of links, where there is no file to replace
+        if os.path.isdir(path) or not os.path.basename(path):
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
+        if is_read_only(path):
+            raise PermissionError(errno.EACCES, "it is read-only")
+        yield
     except (OSError, ValueError) as error:
-        cause = f"cannot write it: {getattr(error, 'strerror', error)}"
-        raise InputError(cause, path=os.fspath(path)) from None
+        kind = OutOfSpace if getattr(error, "errno", None) in NO_SPACE else InputError
+        raise kind(f"cannot write it: {getattr(error, 'strerror', error)}", path=os.fspath(path)) from None
 
 
-def _replace(target: Path, data: bytes) -> None:
+@contextmanager
+def _written_beside(target: Path, data: bytes) -> Iterator[Path]:
+    """A file that is ready to take the target's place, and is removed unless it does."""
     temporary = target.parent / f".declsched-{secrets.token_hex(8)}"
     try:
         with temporary.open("xb") as file:
@@ -59,9 +91,13 @@ def _replace(target: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(target)
+        yield temporary
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def no_temporary_files(error: OSError) -> OutOfSpace:
+    return OutOfSpace(f"cannot write temporary files: {error.strerror}; TMPDIR says where they go")
 
 
 @contextmanager

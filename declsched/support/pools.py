@@ -34,14 +34,15 @@ class Pool(NamedTuple):
     executor: Executor
     slots: int
     machines: list[dict[str, Any]]
+    supervised: Callable[[Any, Any], Any] = in_supervisor  # how a thread of the executor makes a call
 
     def submit(self, job: Job) -> Future[JobEnding]:
         """In a process of its own, under the job's limits."""
-        return self.executor.submit(isolated, job)
+        return self.call(isolated, job)
 
     def call(self, function: Callable[[_Argument], _Result], argument: _Argument) -> Future[_Result]:
         """In a process that stays for later calls, and so keeps its caches. There is no limit."""
-        return self.executor.submit(in_supervisor, function, argument)
+        return self.executor.submit(self.supervised, function, argument)
 
 
 def opened(jobs: int | None, address: str | None) -> AbstractContextManager[Pool]:
@@ -113,4 +114,11 @@ def cluster(address: str) -> Iterator[Pool]:
             ) from None
         for version in {machine["versions"]["declsched"] for machine in machines} - {__version__}:
             raise InputError(f"a worker has declsched {version}, and this is {__version__}", path=address)
-        yield Pool(client.get_executor(pure=False), sum(client.nthreads().values()), machines)
+        yield Pool(client.get_executor(pure=False), sum(client.nthreads().values()), machines, _in_dask_task)
+
+
+def _in_dask_task(function: Callable[[_Argument], _Result], argument: _Argument) -> _Result:
+    """When a client goes, however it went, Dask marks its running tasks as cancelled, but cannot stop them."""
+    worker = import_module("distributed").get_worker()
+    task = worker.state.tasks[worker.get_current_task()]
+    return in_supervisor(function, argument, is_wanted=lambda: task.state != "cancelled")

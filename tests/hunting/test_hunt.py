@@ -144,6 +144,34 @@ def test_ctrl_c_keeps_the_findings_and_leaves_nothing_running(tmp_path):
     assert resumed["programs"] == 8 and [each["blocks"] for each in resumed["findings"]] == [1]
 
 
+def failing_on_runs(folder, first, last, failure, otherwise=":"):
+    """A tool that counts its runs, from 1."""
+    is_due = f"echo >> {folder}/runs; n=$(wc -l < {folder}/runs); [ $n -ge {first} -a $n -le {last} ]"
+    return shlex.join(["sh", "-c", f'{is_due} && {failure}; {otherwise}; cat "$0"', "{in}"])
+
+
+@pytest.mark.parametrize("failure", ["exec sleep 60", "kill -SEGV $$"])
+def test_a_failure_that_does_not_repeat_is_no_fault(tmp_path, failure):
+    """Run 1 is the probe. So the hang is there on the second try, and the crash even when shrinking begins."""
+    tool = failing_on_runs(tmp_path, 2, 3, failure)
+    report = report_of(hunt(tmp_path / "out", tool, options=["--time-limit", 1], programs=1), status=0)
+    assert [finding["repeats"] for finding in report["findings"]] == [False]
+    assert [(tally["passed"], tally["failed"]) for tally in report["commands"]] == [(1, 0)]
+
+
+@pytest.mark.parametrize("stages", [[10], [1, 10]])
+def test_a_failure_by_chance_does_not_hide_a_real_one_of_the_same_signature(tmp_path, stages):
+    is_later = f"! cmp -s {tmp_path}/first $0"
+    real = f"{is_later} && grep -q select $0 && kill -SEGV $$"
+    tool = failing_on_runs(tmp_path, 2, 2, f"cp $0 {tmp_path}/first && kill -SEGV $$", real)
+    runs = [hunt(tmp_path / "out", tool, format="llvm", programs=count) for count in stages]
+    assert [ran.status for ran in runs[:-1]] == [0] * (len(stages) - 1)
+    report = report_of(runs[-1])
+    (finding,), (tally,) = report["findings"], report["commands"]
+    assert finding["program"] > 0 and finding["shrunk"] and "select" in Path(finding["input"]).read_text()
+    assert tally["failed"] == finding["count"] == 10 - tally["passed"]
+
+
 def test_a_cluster_finds_and_shrinks(tmp_path):
     try:
         from distributed import LocalCluster

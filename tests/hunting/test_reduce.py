@@ -14,7 +14,7 @@ from declsched.generators import families
 from declsched.generators.shapes import floating_diamonds
 from declsched.hunting import edits
 from declsched.hunting.reducer import are_valid, size_of
-from tests.hunting.test_hunt import SCHEDULER
+from tests.hunting.test_hunt import SCHEDULER, failing_on_runs
 from tests.kit import outside
 from tests.kit.command import declsched, sched
 
@@ -63,6 +63,14 @@ def test_a_hang_is_reduced(tmp_path):
     (tmp_path / "in.sched").write_text(sched("block a\n p = param() pinned\n q = sqrt(p)"))
     ran = reduce(tmp_path / "in.sched", tool('grep -q sqrt "$0" && exec sleep 60'), "-", "--time-limit", 0.5)
     assert ran.status == 0 and "hang" in ran.errors and "sqrt" in ran.text and "param" not in ran.text
+
+
+def test_a_step_that_failed_by_chance_is_taken_back(tmp_path):
+    (tmp_path / "in.sched").write_text(sched("block a\n p = param() pinned\n q = sqrt(p)"))
+    command = failing_on_runs(tmp_path, 3, 3, "kill -ABRT $$", 'grep -q sqrt "$0" && kill -ABRT $$')
+    assert reduce(tmp_path / "in.sched", command, tmp_path / "out.sched").status == 0
+    small = (tmp_path / "out.sched").read_text()
+    assert "sqrt" in small and "param" not in small
 
 
 def test_a_shader_is_sent_as_a_binary_and_valid_at_each_step(tmp_path):

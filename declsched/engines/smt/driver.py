@@ -9,7 +9,7 @@ from typing import Any
 
 import z3
 
-from declsched.engines.backend import Answer, Atoms, Deadline, Extra, lifted
+from declsched.engines.backend import Answer, Atoms, Deadline, Extra, interruptibly, lifted
 from declsched.engines.facts import Facts, Row
 from declsched.engines.s_expressions import Form, read
 from declsched.engines.smt.completion import complete
@@ -101,11 +101,8 @@ def best_model(ground: Ground, deadline: Deadline, context: Any = None) -> Any:
     solver.set("timeout", int(min(deadline.seconds_left * 1000 + 1, _LONGEST_TIMEOUT_MS)))
     if any(ground.soft.values()):
         solver.set("maxsat_engine", "rc2")
-    verdict = solver.check()
+    solver.set("ctrl_c", False)  # z3's own handler would take the signal from Python
+    verdict = interruptibly(solver.check, solver.ctx.interrupt, Deadline())
     if verdict == z3.unknown:
-        if deadline.seconds_left > 1 and (
-            "interrupt" in solver.reason_unknown() or "cancel" in solver.reason_unknown()
-        ):
-            raise KeyboardInterrupt
         raise OutOfTime
     return solver.model() if verdict == z3.sat else None

@@ -9,14 +9,16 @@ from declsched.analysis.flow import Flow
 from declsched.checking.vocabulary import state_merge
 from declsched.engines.facts import Facts
 from declsched.ir.model import ENTRY, Effect, Function
-from declsched.repairs.window import Window
+from declsched.repairs.window import CfgWindow
 from declsched.support.graphs import depth_first, ranks
 
 
 class Choices:
     """New blocks are numbered after the function's own."""
 
-    def __init__(self, function: Function, flow: Flow, window: Window, free: list[int], depth: int) -> None:
+    def __init__(
+        self, function: Function, flow: Flow, window: CfgWindow, free: list[int], depth: int
+    ) -> None:
         """Merges may change in the `free` blocks, and each may get up to `depth` landings."""
         self._function, self._flow, self.window = function, flow, window
         self._free = [block for block in free if block not in window.bridged]

@@ -10,14 +10,14 @@ from declsched.analysis.flow import Flow
 from declsched.engines.asp import Clingo
 from declsched.ir.editor import Editor
 from declsched.ir.model import Dialect, Function, Note, Outcome, Ref, Status, Violation
-from declsched.repairs import structure
+from declsched.repairs import window_search
 from declsched.repairs.ambiguity import breakables_around, convergent_nodes, doubts
 from declsched.repairs.building import build
 from declsched.repairs.declaring import drop
 from declsched.repairs.faults import NO_EDIT, Refusal, blocks_named, is_structural
-from declsched.repairs.proposal.proposer import Proposer, may_reorder
-from declsched.repairs.sketch import Cause, Sketch
-from declsched.repairs.wiring import Code, Wiring
+from declsched.repairs.structurizer.cfg import Cause, Cfg
+from declsched.repairs.structurizer.driver import Structurizer, may_reorder
+from declsched.repairs.structurizer.ssa_updater import Code, SsaUpdater
 from declsched.support.errors import InputError
 
 _MOST_BLAMED_FOR_A_SEARCH = 24  # blocks; a window holds them all, and grounding it is cubic
@@ -60,20 +60,20 @@ class ControlFlow:
         start = stages.editor()
         self._function, self._homes, self._earlier_edits = start.function, start.homes, len(start.edits)
         self._blamed = set[int]().union(*faults)
-        self._planner = structure.Planner(
+        self._planner = window_search.Planner(
             self._function, Flow(self._function), faults, solver, may_reorder(self._function, restructure)
         )
         self._best: Outcome | None = None
         self._lost_joins: list[int] = []  # of the best
-        self._blocked: Sketch | None = None  # a proposal that would take --restructure
-        self._too_few: Sketch | None = None  # one that has no place for some given merge
+        self._blocked: Cfg | None = None  # a proposal that would take --restructure
+        self._too_few: Cfg | None = None  # one that has no place for some given merge
         self._rejected: Outcome | None = None  # the first that the rules found fault with
 
     def run(self, proposes: bool = True) -> Iterator[Outcome]:
         """Yields ever better outcomes. `optimal` is about the edits of this stage."""
         is_structured = Dialect.STRUCTURED in self._function.dialect
-        for wiring in self._proposals() if is_structured and proposes else ():
-            yield from self._built(wiring)
+        for ssa in self._proposals() if is_structured and proposes else ():
+            yield from self._built(ssa)
             if self._best is not None and not self._lost_joins:
                 break
         if self._best is not None and self._planner.best is None:
@@ -88,68 +88,68 @@ class ControlFlow:
 
     # ---- Proposing ----
 
-    def _proposals(self) -> Iterator[Wiring]:
+    def _proposals(self) -> Iterator[SsaUpdater]:
         """Those that keep more of the given merges come first, and those of merges and splits alone."""
         code = Code(self._function, self._homes)
         headers = frozenset(merge.header for merge in self._function.merges)
-        later: list[Wiring] = []
+        later: list[SsaUpdater] = []
         for distrusted in dict.fromkeys([frozenset[int](), headers & self._blamed]):
-            for wiring in self._sketch(code, distrusted):
-                if wiring.sketch.obstacles or wiring.copies:
-                    later.append(wiring)
+            for ssa in self._structurized(code, distrusted):
+                if ssa.cfg.obstacles or ssa.copies:
+                    later.append(ssa)
                 else:
-                    yield wiring
+                    yield ssa
         yield from sorted(later, key=lambda each: each.added_instructions)
         if self._too_few is not None and self._best is None:
-            yield from self._sketch(code, headers & self._blamed, self._spare_headers(self._too_few))
+            yield from self._structurized(code, headers & self._blamed, self._spare_headers(self._too_few))
         if not self._restructure:
             return
-        # Merges that broke no rule are in the way: first those that the rules now blame, then all.
+        # Merges that broke no rule are in the edge: first those that the rules now blame, then all.
         if self._best is not None and self._best.result is not None:
             above = Flow(self._best.result).structural_dominators.parent
-            yield from self._sketch(
+            yield from self._structurized(
                 code, headers & self._blamed.union(above[join] for join in self._lost_joins)
             )
             return
         blamed = self._blamed | _blocks_in(self._rejected.violations if self._rejected else [])
         for distrusted in dict.fromkeys([headers & blamed, headers] if headers else []):
-            yield from self._sketch(code, distrusted)
-        last_resort = Proposer(code, headers, (), self._restructure, self._solver.deadline)
-        yield from (Wiring(code, sketch) for sketch in last_resort.propose_plainly())
+            yield from self._structurized(code, distrusted)
+        last_resort = Structurizer(code, headers, (), self._restructure, self._solver.deadline)
+        yield from (SsaUpdater(code, cfg) for cfg in last_resort.propose_plainly())
 
-    def _spare_headers(self, sketch: Sketch) -> list[int]:
+    def _spare_headers(self, cfg: Cfg) -> list[int]:
         """Branches near the faults that need no merge, but can take those that are left over."""
-        function, flow, place = self._function, Flow(self._function), sketch.place
-        surplus = len(function.merges) - sum(map(len, sketch.frames.values()))
+        function, flow, place = self._function, Flow(self._function), cfg.place
+        surplus = len(function.merges) - sum(map(len, cfg.constructs.values()))
         taken = {
             block
             for block in flow.rpo
             for succ in flow.succs[block]
             if flow.dominators.is_ancestor(succ, block)
         }
-        taken.update(sketch.frames)
+        taken.update(cfg.constructs)
         spare = [block for block in flow.rpo if len(flow.succs[block]) > 1 and block not in taken]
         return sorted(spare, key=lambda block: abs(place[block] - place[min(self._blamed)]))[
             : max(surplus, 0)
         ]
 
-    def _sketch(
+    def _structurized(
         self, code: Code, distrusted: frozenset[int], hosts: Collection[int] = ()
-    ) -> Iterator[Wiring]:
-        proposer = Proposer(code, distrusted, hosts, self._restructure, self._solver.deadline)
+    ) -> Iterator[SsaUpdater]:
+        structurizer = Structurizer(code, distrusted, hosts, self._restructure, self._solver.deadline)
         # A block that lists no nodes may still stand for code, of any size and kind.
         may_copy = self._stages.may_copy and bool(self._function.nodes)
-        for sketch in proposer.propose(may_copy):
-            if self._restructure or not sketch.obstacles:
-                yield Wiring(code, sketch)
+        for cfg in structurizer.propose(may_copy):
+            if self._restructure or not cfg.obstacles:
+                yield SsaUpdater(code, cfg)
             else:
-                self._blocked = sketch
+                self._blocked = cfg
 
-    def _built(self, wiring: Wiring) -> Iterator[Outcome]:
+    def _built(self, ssa: SsaUpdater) -> Iterator[Outcome]:
         editor = self._stages.editor()
-        chosen = build(wiring, editor, may_drop=self._restructure)
+        chosen = build(ssa, editor, may_drop=self._restructure)
         if chosen is None:
-            self._too_few = wiring.sketch
+            self._too_few = ssa.cfg
         else:
             yield from self._judged(editor, chosen, is_cheaper=False)
 
@@ -181,7 +181,7 @@ class ControlFlow:
         outcome.warnings += doubts(result, flow, chosen, lost)
         if lost:
             outcome.advice = _LOST_JOIN.format(result.spell_block(lost[0]))
-        score = structure.Score(len(lost), len(edits))
+        score = window_search.Score(len(lost), len(edits))
         if not _RESTRUCTURING.isdisjoint(edit.kind for edit in edits):
             planner.best = None  # there is no bound for such a repair to meet
         elif planner.best is not None:
@@ -209,9 +209,9 @@ class ControlFlow:
         for plan in self._planner.plans(levels):
             yield from self._followed(plan)
 
-    def _followed(self, plan: structure.Plan) -> Iterator[Outcome]:
+    def _followed(self, plan: window_search.Plan) -> Iterator[Outcome]:
         editor = self._stages.editor()
-        return self._judged(editor, structure.carry_out(plan, editor), is_cheaper=True)
+        return self._judged(editor, window_search.carry_out(plan, editor), is_cheaper=True)
 
     def _prove(self) -> Iterator[Outcome]:
         planner = self._planner
@@ -245,11 +245,11 @@ class ControlFlow:
             return Refusal(self._rejected.violations if self._rejected else self._violations, NO_EDIT)
         if self._blocked is None:
             return Refusal(self._violations, f"{_SURPLUS if self._too_few else _NO_MERGES}. {_POINTER}")
-        sketch, spell = self._blocked, self._function.spell_block
+        cfg, spell = self._blocked, self._function.spell_block
         obstacles = [
-            (each.cause, sketch.code_of(each.header), sketch.code_of(each.block)) for each in sketch.obstacles
+            (each.cause, cfg.code_of(each.header), cfg.code_of(each.block)) for each in cfg.obstacles
         ]
-        cause, header, block = min(obstacles, key=lambda each: (each[0].value, sketch.place[each[2]]))
+        cause, header, block = min(obstacles, key=lambda each: (each[0].value, cfg.place[each[2]]))
         reason = _OBSTACLES[cause].format(header=spell(header), block=spell(block))
         first, *others = self._violations
         first = replace(

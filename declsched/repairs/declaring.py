@@ -1,4 +1,4 @@
-"""Turns a sketch's constructs into merges. A given merge serves again wherever it can."""
+"""Turns a CFG's constructs into merges. A given merge serves again wherever it can."""
 
 from __future__ import annotations
 
@@ -8,26 +8,26 @@ from typing import NamedTuple
 
 from declsched.ir.editor import Editor
 from declsched.ir.model import Function, Merge, Ref, Role
-from declsched.repairs.proposal.cases import order_along
-from declsched.repairs.sketch import Kind, Sketch
+from declsched.repairs.structurizer.cases import order_along
+from declsched.repairs.structurizer.cfg import Cfg, ConstructKind
 
 
 class _Wanted(NamedTuple):
     merge: Merge
-    kind: Kind
+    kind: ConstructKind
     label: int  # the block that its header is a piece of
     subject: Ref
 
 
-def declare_merges(sketch: Sketch, at: Mapping[int, int], editor: Editor, may_drop: bool) -> list[int] | None:
+def declare_merges(cfg: Cfg, at: Mapping[int, int], editor: Editor, may_drop: bool) -> list[int] | None:
     """Returns the headers whose merges have new operands. None if a given merge is left over and may not go."""
-    for switch, falls in sketch.falls.items():
+    for switch, falls in cfg.falls.items():
         reorder_cases(editor, at[switch], {at[case]: at[into] for case, into in falls.items()})
     wanted = [
-        each for block in sorted(sketch.frames) for each in _with_a_header_each(sketch, block, at, editor)
+        each for block in sorted(cfg.constructs) for each in _with_a_header_each(cfg, block, at, editor)
     ]
     given = editor.function.merges.copy()
-    serving = _matched(given, wanted, sketch.place)
+    serving = _matched(given, wanted, cfg.place)
     surplus = set(range(len(given))) - set(serving.values())
     if surplus and not may_drop:
         return None
@@ -36,7 +36,7 @@ def declare_merges(sketch: Sketch, at: Mapping[int, int], editor: Editor, may_dr
         index = serving.get(number)
         if index is None or merge.operands != given[index].operands:
             chosen.append(merge.header)
-        if index is None and kind is Kind.WRAPPER:
+        if index is None and kind is ConstructKind.WRAPPER:
             editor.set_merge(None, merge)
         else:
             declare(editor, merge, index, label, subject)
@@ -53,23 +53,23 @@ def drop(editor: Editor, indices: Collection[int]) -> None:
         editor.drop_merge(index)
 
 
-def _with_a_header_each(
-    sketch: Sketch, block: int, at: Mapping[int, int], editor: Editor
-) -> Iterator[_Wanted]:
+def _with_a_header_each(cfg: Cfg, block: int, at: Mapping[int, int], editor: Editor) -> Iterator[_Wanted]:
     """A block has one merge, so it is split for each further construct that begins there."""
     function, header = editor.function, at[block]
-    spell, subject = function.spell_block, Ref("block", sketch.code_of(block))
-    for inner, frame in reversed(list(enumerate(sketch.frames[block]))):
-        yield _Wanted(Merge(header, *(at[each] for each in frame.operands)), frame.kind, at[block], subject)
-        if frame.kind is Kind.SELECTION or (
-            frame.kind is Kind.LOOP and not inner and not sketch.is_switch(block)
+    spell, subject = function.spell_block, Ref("block", cfg.code_of(block))
+    for inner, construct in reversed(list(enumerate(cfg.constructs[block]))):
+        yield _Wanted(
+            Merge(header, *(at[each] for each in construct.operands)), construct.kind, at[block], subject
+        )
+        if construct.kind is ConstructKind.SELECTION or (
+            construct.kind is ConstructKind.LOOP and not inner and not cfg.is_switch(block)
         ):
             continue
         upper = header
         body = [node for node in editor.members(upper) if function.nodes[node].role is not Role.TERMINATOR]
-        header = editor.split(upper, body, as_switch=frame.kind is Kind.WRAPPER)
-        if frame.kind is Kind.WRAPPER:
-            message = f"wrapped what lies between {spell(upper)} and {spell(at[frame.merge])} in a switch of one case"
+        header = editor.split(upper, body, as_switch=construct.kind is ConstructKind.WRAPPER)
+        if construct.kind is ConstructKind.WRAPPER:
+            message = f"wrapped what lies between {spell(upper)} and {spell(at[construct.merge])} in a switch of one case"
             editor.note("wrap", f"{message}, the new block {spell(header)}", subject)
         else:
             editor.note("split-block", f"split {spell(upper)}; its lower half is {spell(header)}", subject)
@@ -82,7 +82,7 @@ def _matched(given: list[Merge], wanted: list[_Wanted], place: list[int]) -> dic
     for by_header, by_block in ((True, True), (True, False), (False, True), (False, False)):
         open_places: dict[tuple[str, int, int], list[int]] = {}
         for number, (merge, kind, label, _) in reversed(list(enumerate(wanted if left else ()))):
-            if number not in serving and (kind is not Kind.WRAPPER or by_block):
+            if number not in serving and (kind is not ConstructKind.WRAPPER or by_block):
                 open_places.setdefault((_kind(merge), by_header * label, by_block * merge.block), []).append(
                     number
                 )
@@ -123,8 +123,8 @@ def reorder_cases(editor: Editor, switch: int, falls: Mapping[int, int]) -> None
     order = order_along(block.succs, falls)
     editor.function.blocks[switch] = replace(
         block,
-        succs=tuple(block.succs[way] for way in order),
-        weights=block.weights and tuple(block.weights[way] for way in order),
+        succs=tuple(block.succs[edge] for edge in order),
+        weights=block.weights and tuple(block.weights[edge] for edge in order),
         case_order=order,
     )
     message = f"reordered the cases of the switch in {editor.function.spell_block(switch)}"

@@ -25,7 +25,7 @@ from declsched.search.space import linked
 from declsched.search.weights import level_of
 
 
-class Moves(NamedTuple):
+class FewestMoves(NamedTuple):
     homes: dict[int, int]
     proved: bool
     least_edits: int  # moves, and reorderings within a block, that any repair needs
@@ -33,7 +33,7 @@ class Moves(NamedTuple):
 
 def fewest_moves(
     function: Function, flow: Flow, faults: list[Violation], solver: Backend, rules: UserRules | None = None
-) -> Moves | None:
+) -> FewestMoves | None:
     """Nodes that have nothing to do with a fault or a rule stay as they are. A fault that no move bears on stays too."""
     seeds = sorted(nodes_named(faults))
     rules = with_clauses(
@@ -45,7 +45,7 @@ def fewest_moves(
     return None
 
 
-def _moves(ranges: Ranges, seeds: set[int], rules: UserRules, solver: Backend) -> Moves | None:
+def _moves(ranges: Ranges, seeds: set[int], rules: UserRules, solver: Backend) -> FewestMoves | None:
     function, given = ranges.function, ranges.given
     if not Ranges(function, ranges.flow, settles_unused=False).has_places(seeds):
         return None
@@ -75,7 +75,7 @@ def _moves(ranges: Ranges, seeds: set[int], rules: UserRules, solver: Backend) -
     if (choice := model.solve(solver)) is None:
         return None
     homes = {node: block for node, (block,) in enumerate(choice.placement) if block != given[node]}
-    return Moves(homes, choice.proved, len(homes) - choice.costs.get(level - 1, 0))
+    return FewestMoves(homes, choice.proved, len(homes) - choice.costs.get(level - 1, 0))
 
 
 def _clashes(ranges: Ranges, nodes: list[int]) -> Facts:

@@ -16,7 +16,7 @@ from declsched.support.graphs import nearest, ranks
 _KEPT_AT_EACH_END = 3
 
 
-class Window:
+class CfgWindow:
     def __init__(
         self, function: Function, flow: Flow, faults: list[set[int]], opened: Collection[int]
     ) -> None:

@@ -1,6 +1,6 @@
 """Proposes the merges of a whole function, in about linear time. It judges nothing: the rules do that.
 
-A proposal is a `Sketch`, made in three passes:
+A proposal is a `Cfg`, made in three passes:
 
     entries    gives each loop one entry
     loops      gives each loop one exit, one latch and a continue target

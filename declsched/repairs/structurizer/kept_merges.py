@@ -8,13 +8,13 @@ from dataclasses import dataclass, field
 from declsched.analysis.flow import Flow
 from declsched.analysis.loops import Loops
 from declsched.ir.model import ENTRY, Function
-from declsched.repairs.sketch import Sketch, View
+from declsched.repairs.structurizer.cfg import Cfg, CfgView
 from declsched.support.graphs import ranks
 
 
 @dataclass(slots=True)
-class Wishes:
-    """Each table is by header. A wish is an edge of the structural graph, so it shapes the dominator tree."""
+class KeptMerges:
+    """Each table is by header. A kept merge is an edge of the structural graph, so it shapes the dominator tree."""
 
     selections: dict[int, int] = field(default_factory=dict)
     loop_merges: dict[int, int] = field(default_factory=dict)
@@ -27,39 +27,39 @@ class Wishes:
     def edges(self) -> Iterator[tuple[int, int]]:
         return (pair for table in self.tables for pair in table.items())
 
-    def apart_from(self, blocks: Collection[int]) -> Wishes:
+    def apart_from(self, blocks: Collection[int]) -> KeptMerges:
         tables = (self.selections, self.loop_merges, self.continues)
-        return Wishes(
+        return KeptMerges(
             *({h: b for h, b in table.items() if h not in blocks and b not in blocks} for table in tables)
         )
 
-    def __or__(self, other: Wishes) -> Wishes:
-        return Wishes(
+    def __or__(self, other: KeptMerges) -> KeptMerges:
+        return KeptMerges(
             self.selections | other.selections,
             self.loop_merges | other.loop_merges,
             self.continues | other.continues,
         )
 
 
-def as_given(function: Function, distrusted: Collection[int]) -> Wishes:
+def as_given(function: Function, distrusted: Collection[int]) -> KeptMerges:
     """Of two merges on one header, the first counts."""
-    wishes = Wishes()
+    merges = KeptMerges()
     for merge in function.merges:
         if merge.header in distrusted:
             continue
         if merge.continue_target is None:
-            wishes.selections.setdefault(merge.header, merge.block)
+            merges.selections.setdefault(merge.header, merge.block)
         else:
-            wishes.loop_merges.setdefault(merge.header, merge.block)
-            wishes.continues.setdefault(merge.header, merge.continue_target)
-    return wishes
+            merges.loop_merges.setdefault(merge.header, merge.block)
+            merges.continues.setdefault(merge.header, merge.continue_target)
+    return merges
 
 
-def feasible(wishes: Wishes, sketch: Sketch, plain: View) -> Wishes:
+def feasible(merges: KeptMerges, cfg: Cfg, plain: CfgView) -> KeptMerges:
     """Those that could hold, each taken by itself. A block is named once at most."""
     tree, loops = plain.tree, Loops(plain.preds, plain.walk)
     around = loops.forest.parent
-    wishes = _with_loops_put_right(wishes, plain, loops)
+    merges = _with_loops_put_right(merges, plain, loops)
 
     def may_end(header: int, block: int) -> bool:
         if block not in tree:
@@ -71,20 +71,20 @@ def feasible(wishes: Wishes, sketch: Sketch, plain: View) -> Wishes:
         return block != header and (block not in tree or around[block] == header)
 
     def branches(header: int) -> bool:
-        return sketch.is_switch(header) or len(sketch.ways[header]) > 1
+        return cfg.is_switch(header) or len(cfg.edges[header]) > 1
 
-    kept = Wishes(
+    kept = KeptMerges(
         {
             header: block
-            for header, block in wishes.selections.items()
+            for header, block in merges.selections.items()
             if branches(header) and may_end(header, block)
         },
         {
             h: block
-            for h, block in wishes.loop_merges.items()
+            for h, block in merges.loop_merges.items()
             if may_end(h, block) and not loops.contains(h, block)
         },
-        {header: block for header, block in wishes.continues.items() if may_continue(header, block)},
+        {header: block for header, block in merges.continues.items() if may_continue(header, block)},
     )
     taken: set[int] = set()
     for table in (kept.continues, kept.loop_merges, kept.selections):
@@ -96,11 +96,11 @@ def feasible(wishes: Wishes, sketch: Sketch, plain: View) -> Wishes:
     return kept
 
 
-def _with_loops_put_right(wishes: Wishes, plain: View, loops: Loops) -> Wishes:
+def _with_loops_put_right(merges: KeptMerges, plain: CfgView, loops: Loops) -> KeptMerges:
     """A loop merge that slipped from its header still says where its loop ends."""
-    put, tree = wishes | Wishes(), plain.tree
+    put, tree = merges | KeptMerges(), plain.tree
     headers = set(loops.headers)
-    for header, target in wishes.continues.items():
+    for header, target in merges.continues.items():
         meant = loops.innermost[target]
         if header in tree and target in tree and header not in headers:
             merge = put.loop_merges.pop(header, None)
@@ -110,11 +110,11 @@ def _with_loops_put_right(wishes: Wishes, plain: View, loops: Loops) -> Wishes:
     return put
 
 
-def hollow_loops(function: Function) -> Wishes:
+def hollow_loops(function: Function) -> KeptMerges:
     """A dead block that branches back, as the layout has it, may be the continue target of a loop that never
     goes round. Front ends write such a loop for the sake of its breaks."""
     assert function.schedule is not None
-    flow, wishes = Flow(function), Wishes()
+    flow, merges = Flow(function), KeptMerges()
     place = ranks(function.schedule.layout, len(function.blocks))
     taken = {ENTRY, *flow.loops.headers, *(merge.header for merge in function.merges)}
     named = {block for merge in function.merges for block in merge.operands}
@@ -126,24 +126,24 @@ def hollow_loops(function: Function) -> Wishes:
                 and flow.succs[header]
                 and place[header] < place[block]
             ):
-                wishes.continues.setdefault(header, block)
-    return wishes
+                merges.continues.setdefault(header, block)
+    return merges
 
 
-def compatible(wishes: Wishes, sketch: Sketch) -> tuple[Wishes, View]:
-    """Without the wishes that cross another, and with the structural graph of the rest."""
+def compatible(merges: KeptMerges, cfg: Cfg) -> tuple[KeptMerges, CfgView]:
+    """Without the kept merges that cross another, and with the structural graph of the rest."""
     while True:
-        view = sketch.view([*sketch.declared_edges(), *wishes.edges()])
+        view = cfg.view([*cfg.declared_edges(), *merges.edges()])
         parent, rank = view.tree.parent, view.rank
 
-        def goes_round(header: int, view: View = view) -> bool:
+        def goes_round(header: int, view: CfgView = view) -> bool:
             return any(view.rank[pred] >= view.rank[header] for pred in view.preds[header])
 
-        kept = Wishes(
-            {h: block for h, block in wishes.selections.items() if parent[block] == h and rank[h] >= 0},
-            {h: block for h, block in wishes.loop_merges.items() if parent[block] == h and goes_round(h)},
-            {h: block for h, block in wishes.continues.items() if parent[block] == h and goes_round(h)},
+        kept = KeptMerges(
+            {h: block for h, block in merges.selections.items() if parent[block] == h and rank[h] >= 0},
+            {h: block for h, block in merges.loop_merges.items() if parent[block] == h and goes_round(h)},
+            {h: block for h, block in merges.continues.items() if parent[block] == h and goes_round(h)},
         )
-        if kept == wishes:
+        if kept == merges:
             return kept, view
-        wishes = kept
+        merges = kept

@@ -18,7 +18,7 @@ from declsched.ir.model import Block, Dialect, Function, Merge, Ref
 from declsched.repairs.choices import Choices
 from declsched.repairs.declaring import declare, reorder_cases
 from declsched.repairs.joins import Joins
-from declsched.repairs.window import Window
+from declsched.repairs.window import CfgWindow
 from declsched.support.graphs import nearest, reverse
 
 _FIRST_WINDOW = 8
@@ -76,14 +76,14 @@ class Planner:
             ):
                 return
 
-    def _window(self, opened: int | None) -> Window:
+    def _window(self, opened: int | None) -> CfgWindow:
         """Constructs are opened around so many blocks besides the faults' own."""
         if opened is None:
-            return Window(self._function, self._flow, self._faults, ())
+            return CfgWindow(self._function, self._flow, self._faults, ())
         seeds = sorted(set().union(*self._faults))
         succs, preds = self._flow.structural_succs, reverse(self._flow.structural_succs)
         around = islice(nearest(lambda block: succs[block] + preds[block], seeds), len(seeds) + opened)
-        return Window(self._function, self._flow, self._faults, {block for block, _ in around})
+        return CfgWindow(self._function, self._flow, self._faults, {block for block, _ in around})
 
     @property
     def _loses_joins(self) -> bool:
@@ -108,7 +108,7 @@ class Planner:
         """Searches the whole function, with as many landings as a plan with fewer edits could have."""
         assert self.best is not None
         blocks = list(range(len(self._function.blocks)))
-        window = Window(self._function, self._flow, self._faults, blocks)
+        window = CfgWindow(self._function, self._flow, self._faults, blocks)
         choices = Choices(self._function, self._flow, window, blocks, self.best.edits - 1 - self._least_edits)
         answer = self._solve(choices)
         return None if answer is None else Plan(choices, answer.atoms)
@@ -126,14 +126,14 @@ class Planner:
 
 def carry_out(plan: Plan, editor: Editor) -> list[int]:
     """Returns the headers whose merges have new operands."""
-    builder = _Builder(plan, editor)
+    builder = _PlanBuilder(plan, editor)
     builder.add_blocks()
     for (switch,) in plan.atoms["reordered"]:
         builder.reorder_cases(switch)
     return builder.declare_merges()
 
 
-class _Builder:
+class _PlanBuilder:
     def __init__(self, plan: Plan, editor: Editor) -> None:
         self._choices, self._atoms, self._editor, self._function = (
             plan.choices,

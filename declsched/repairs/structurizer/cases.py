@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 
-from declsched.repairs.sketch import Way
+from declsched.repairs.structurizer.cfg import Edge
 
 
 class Cases:
-    def __init__(self, targets: Sequence[int], deep: Container[Way], may_reorder: bool) -> None:
+    def __init__(self, targets: Sequence[int], deep: Container[Edge], may_reorder: bool) -> None:
         """`targets` lists the default first."""
         self._targets, self._deep, self._may_reorder = targets, deep, may_reorder
         self._listed: dict[int, list[int]] = defaultdict(list)
         for index, target in enumerate(targets[1:], 1):
             self._listed[target].append(index)
-        self._arrivals: dict[int, list[tuple[int, Way]]] = defaultdict(list)
-        self._pending: dict[int, list[Way]] = {}  # of each case
+        self._arrivals: dict[int, list[tuple[int, Edge]]] = defaultdict(list)
+        self._pending: dict[int, list[Edge]] = {}  # of each case
         self._fallen_from: dict[int, int] = {}
         self.falls: dict[int, int] = {}
         self.followers: list[int] = []
 
-    def sort(self, block: int, pending: list[Way], may_be_case: bool) -> None:
-        """Takes the blocks in reverse post-order, each with the ways that leave its subtree."""
+    def sort(self, block: int, pending: list[Edge], may_be_case: bool) -> None:
+        """Takes the blocks in reverse post-order, each with the edges that leave its subtree."""
         arrivals = self._arrivals.pop(block, [])
         source = arrivals[0][0] if arrivals else None
         is_case = may_be_case and (block in self._listed or block == self._targets[0])
@@ -31,7 +31,8 @@ class Cases:
                 source in self._pending
                 and source not in self.falls
                 and all(
-                    case == source and way not in self._deep and len(way.stops) == 1 for case, way in arrivals
+                    case == source and edge not in self._deep and len(edge.stops) == 1
+                    for case, edge in arrivals
                 )
                 and (self._may_reorder or self._is_in_order(source, block))
             )
@@ -41,14 +42,14 @@ class Cases:
             self._pending[block] = pending
         else:
             self.followers.append(block)
-        for way in pending:
-            for stop in way.stops:
-                self._arrivals[stop].append((block, way))
+        for edge in pending:
+            for stop in edge.stops:
+                self._arrivals[stop].append((block, edge))
 
-    def leaving(self) -> dict[int, list[Way]]:
-        """For each case, the ways out of the switch."""
+    def leaving(self) -> dict[int, list[Edge]]:
+        """For each case, the edges out of the switch."""
         return {
-            case: [way for way in pending if self.falls.get(case) not in way.stops]
+            case: [edge for edge in pending if self.falls.get(case) not in edge.stops]
             for case, pending in self._pending.items()
         }
 
@@ -69,7 +70,7 @@ class Cases:
 
 
 def order_along(targets: Sequence[int], falls: Mapping[int, int]) -> tuple[int, ...]:
-    """The switch's ways, default first, such that each case stands before the one that it falls into."""
+    """The switch's edges, default first, such that each case stands before the one that it falls into."""
     places: dict[int, int] = {}
     fallen_into = set(falls.values())
     for case in [*targets[1:], targets[0]]:
@@ -77,4 +78,4 @@ def order_along(targets: Sequence[int], falls: Mapping[int, int]) -> tuple[int, 
         while member is not None and member not in places:
             places[member] = len(places)
             member = falls.get(member)
-    return (0, *sorted(range(1, len(targets)), key=lambda way: places[targets[way]]))
+    return (0, *sorted(range(1, len(targets)), key=lambda edge: places[targets[edge]]))

@@ -13,13 +13,19 @@ from typing import NamedTuple
 from declsched.analysis.flow import Flow
 from declsched.engines.backend import Deadline
 from declsched.ir.model import ENTRY, Dialect, Effect, Function, Role
-from declsched.repairs.proposal.branches import BranchPass, Manner
-from declsched.repairs.proposal.dead_code import settle_dead_code
-from declsched.repairs.proposal.entries import is_reducible, unify_entries
-from declsched.repairs.proposal.loops import LoopPass
-from declsched.repairs.proposal.wishes import Wishes, as_given, compatible, feasible, hollow_loops
-from declsched.repairs.sketch import Cause, Kind, Sketch, Unfit, View
-from declsched.repairs.wiring import Code, Wiring
+from declsched.repairs.structurizer.branches import BranchOptions, BranchPass
+from declsched.repairs.structurizer.cfg import Cause, Cfg, CfgView, ConstructKind, Unfit
+from declsched.repairs.structurizer.dead_code import settle_dead_code
+from declsched.repairs.structurizer.entries import is_reducible, unify_entries
+from declsched.repairs.structurizer.kept_merges import (
+    KeptMerges,
+    as_given,
+    compatible,
+    feasible,
+    hollow_loops,
+)
+from declsched.repairs.structurizer.loops import LoopPass
+from declsched.repairs.structurizer.ssa_updater import Code, SsaUpdater
 
 _ROUNDS_OF_STRETCHING = 5
 _FARTHEST_STRETCH = 64  # steps up the dominator tree
@@ -29,17 +35,17 @@ _MOST_NESTED_LANDINGS = 200  # the nesting of constructs has a limit
 
 
 @dataclass(frozen=True, slots=True)
-class _Choices:
-    stretched: Wishes = field(default_factory=Wishes)
+class _Variant:
+    stretched: KeptMerges = field(default_factory=KeptMerges)
     copied: tuple[int, ...] = ()
     by_break: frozenset[int] = frozenset()
     is_lenient: bool = False
 
 
 class _Try(NamedTuple):
-    choices: _Choices
-    sketch: Sketch
-    view: View  # as the branch pass saw it
+    choices: _Variant
+    cfg: Cfg
+    view: CfgView  # as the branch pass saw it
     branches: BranchPass
 
 
@@ -49,7 +55,7 @@ def may_reorder(function: Function, restructure: bool) -> bool:
     return not restructure or Dialect.EXPLICIT_CONTROL in function.dialect
 
 
-class Proposer:
+class Structurizer:
     def __init__(
         self,
         code: Code,
@@ -67,107 +73,105 @@ class Proposer:
             homes[index] for index, node in enumerate(function.nodes) if Effect.CONVERGENT in node.effects
         }
         self._goes_round = set(Flow(function).loops.headers)
-        self._manner = Manner(
+        self._options = BranchOptions(
             insisted={merge.header for merge in function.merges if merge.continue_target is None}.union(
                 hosts
             ),
             may_reorder=may_reorder(function, restructure),
         )
 
-    def propose(self, may_copy: bool) -> Iterator[Sketch]:
-        """One sketch, or none if the given merges rule out the rest. If that has obstacles that may not be
+    def propose(self, may_copy: bool) -> Iterator[Cfg]:
+        """One CFG, or none if the given merges rule out the rest. If that has obstacles that may not be
         removed, a lenient one follows."""
         with suppress(Unfit):
             best = self._with_breaks()
-            if self._restructure and best.sketch.obstacles:
+            if self._restructure and best.cfg.obstacles:
                 best = self._cheapest(best, may_copy)
             if self._restructure and (crowded := _landed_often(best, _MOST_NESTED_LANDINGS)):
                 best = self._try(replace(best.choices, by_break=best.choices.by_break.union(crowded)))
-            yield best.sketch
-            if best.sketch.obstacles and not self._restructure:
-                blamed = {block for each in best.sketch.obstacles for block in each[1:]}
-                lenient = self._try(
-                    _Choices(best.choices.stretched.apart_from(blamed), is_lenient=True)
-                ).sketch
+            yield best.cfg
+            if best.cfg.obstacles and not self._restructure:
+                blamed = {block for each in best.cfg.obstacles for block in each[1:]}
+                lenient = self._try(_Variant(best.choices.stretched.apart_from(blamed), is_lenient=True)).cfg
                 yield from () if lenient.obstacles else (lenient,)
 
-    def propose_plainly(self) -> Iterator[Sketch]:
+    def propose_plainly(self) -> Iterator[Cfg]:
         """With no attempt to save an instruction."""
         with suppress(Unfit):
-            yield self._run(_Choices(), frozenset()).sketch
+            yield self._run(_Variant(), frozenset()).cfg
 
-    def _try(self, choices: _Choices) -> _Try:
+    def _try(self, choices: _Variant) -> _Try:
         """Which targets end a switch is known only afterwards, and knowing it spares their landings."""
         first = self._run(choices, choices.by_break)
         if first.branches.by_break.isdisjoint(first.branches.landed):
             return first
         second = self._run(choices, choices.by_break | first.branches.by_break)
-        return second if len(second.sketch.obstacles) <= len(first.sketch.obstacles) else first
+        return second if len(second.cfg.obstacles) <= len(first.cfg.obstacles) else first
 
-    def _run(self, choices: _Choices, by_break: frozenset[int]) -> _Try:
+    def _run(self, choices: _Variant, by_break: frozenset[int]) -> _Try:
         self._deadline.enforce()
-        sketch = Sketch(self._function, choices.copied)
-        plain = unify_entries(sketch)
-        wishes = feasible(choices.stretched | self._given, sketch, plain)
-        wishes, view = compatible(wishes, sketch) if any(wishes.tables) else (wishes, plain)
+        cfg = Cfg(self._function, choices.copied)
+        plain = unify_entries(cfg)
+        merges = feasible(choices.stretched | self._given, cfg, plain)
+        merges, view = compatible(merges, cfg) if any(merges.tables) else (merges, plain)
         if not is_reducible(view):
             raise Unfit
-        LoopPass(sketch, view, wishes, self._convergent, self._restructure).run()
-        left = {header: block for header, block in wishes.selections.items() if block not in sketch.named}
-        wishes, view = compatible(Wishes(left), sketch)
-        manner = self._manner._replace(by_break=by_break, is_lenient=choices.is_lenient)
-        branches = BranchPass(sketch, view, wishes.selections, manner)
+        LoopPass(cfg, view, merges, self._convergent, self._restructure).run()
+        left = {header: block for header, block in merges.selections.items() if block not in cfg.named}
+        merges, view = compatible(KeptMerges(left), cfg)
+        options = self._options._replace(by_break=by_break, is_lenient=choices.is_lenient)
+        branches = BranchPass(cfg, view, merges.selections, options)
         branches.run()
-        settle_dead_code(sketch, may_cut=self._restructure)
-        return _Try(choices, sketch, view, branches)
+        settle_dead_code(cfg, may_cut=self._restructure)
+        return _Try(choices, cfg, view, branches)
 
     # ---- Breaks that are there already ----
 
     def _with_breaks(self) -> _Try:
-        best = self._stretch(self._try(_Choices()))
+        best = self._stretch(self._try(_Variant()))
         # Under maximal reconvergence even a dead edge makes a join, which a loop's header may be.
         is_strict = Dialect.MAXIMAL_RECONVERGENCE in self._function.dialect
-        if (best.sketch.obstacles or is_strict) and (hollow := hollow_loops(self._function)).continues:
+        if (best.cfg.obstacles or is_strict) and (hollow := hollow_loops(self._function)).continues:
             with suppress(Unfit):
-                other = self._stretch(self._try(_Choices(hollow)))
-                return other if len(other.sketch.obstacles) < len(best.sketch.obstacles) + is_strict else best
+                other = self._stretch(self._try(_Variant(hollow)))
+                return other if len(other.cfg.obstacles) < len(best.cfg.obstacles) + is_strict else best
         return best
 
     def _stretch(self, best: _Try) -> _Try:
         """A join that wants a wrapper may instead end a switch or a loop above it, or be a continue target."""
         start, last, tried = best.choices.stretched, best, set[tuple[int, int, int]]()
-        chosen: dict[int, tuple[int, int]] = {}  # for a join, the table of wishes and the header
+        chosen: dict[int, tuple[int, int]] = {}  # for a join, the table of kept merges and the header
         for _ in range(_ROUNDS_OF_STRETCHING):
-            obstacles, count = last.sketch.obstacles, len(tried)
+            obstacles, count = last.cfg.obstacles, len(tried)
             blamed = {block for obstacle in obstacles for block in obstacle[1:]}
-            chosen = {join: wish for join, wish in chosen.items() if blamed.isdisjoint((join, wish[1]))}
+            chosen = {join: merge for join, merge in chosen.items() if blamed.isdisjoint((join, merge[1]))}
             taken = set(chosen.values())
             joins = {
                 each.block
                 for each in obstacles
-                if each.cause in (Cause.SKIP, Cause.BREAKS) and not last.sketch.is_hub(each.block)
+                if each.cause in (Cause.SKIP, Cause.BREAKS) and not last.cfg.is_flow_block(each.block)
             }
             for join in sorted(joins, key=last.view.rank.__getitem__):
-                for wish in self._ways_to_break_to(join, last):
-                    if wish not in taken and (*wish, join) not in tried:
-                        tried.add((*wish, join))
-                        taken.add(chosen.setdefault(join, wish))
+                for merge in self._breaks_to(join, last):
+                    if merge not in taken and (*merge, join) not in tried:
+                        tried.add((*merge, join))
+                        taken.add(chosen.setdefault(join, merge))
                         break
             if len(tried) == count:
                 break
-            wishes = start | Wishes()
+            merges = start | KeptMerges()
             for join, (table, header) in chosen.items():
-                wishes.tables[table][header] = join
+                merges.tables[table][header] = join
             try:
-                last = self._try(_Choices(wishes))
+                last = self._try(_Variant(merges))
             except Unfit:
                 break
-            best = min(best, last, key=lambda each: len(each.sketch.obstacles))
+            best = min(best, last, key=lambda each: len(each.cfg.obstacles))
         return best
 
-    def _ways_to_break_to(self, join: int, last: _Try) -> Iterator[tuple[int, int]]:
-        """Each is a table of `Wishes.tables` with a header. The more natural come first."""
-        sketch, parent, child = last.sketch, last.view.tree.parent, join
+    def _breaks_to(self, join: int, last: _Try) -> Iterator[tuple[int, int]]:
+        """Each is a table of `KeptMerges.tables` with a header. The more natural come first."""
+        cfg, parent, child = last.cfg, last.view.tree.parent, join
         loops: list[tuple[int, int]] = []
         for _ in range(_FARTHEST_STRETCH):
             header = parent[child]
@@ -175,15 +179,22 @@ class Proposer:
                 break
             if header in last.branches.loose_switches and header not in self._given.selections:
                 yield 2, header
-            loop = next((frame for frame in sketch.frames.get(header, ()) if frame.kind is Kind.LOOP), None)
+            loop = next(
+                (
+                    construct
+                    for construct in cfg.constructs.get(header, ())
+                    if construct.kind is ConstructKind.LOOP
+                ),
+                None,
+            )
             if loop is not None:
                 is_inside = child != loop.merge
                 is_hollow = header not in self._goes_round
                 # Code that a loop takes in runs before the invocations have come together again.
                 is_harmless = (
-                    is_inside or not self._convergent or sketch.place[child] < sketch.place[loop.operands[1]]
+                    is_inside or not self._convergent or cfg.place[child] < cfg.place[loop.operands[1]]
                 )
-                if not sketch.is_hub(header) and header not in self._given.loop_merges:
+                if not cfg.is_flow_block(header) and header not in self._given.loop_merges:
                     loops += [(1, header)] * is_inside
                     loops += [(0, header)] * (is_hollow or (is_harmless and not self._restructure))
                 if is_inside:
@@ -194,7 +205,7 @@ class Proposer:
     # ---- The choice among wrappers, flags and copies ----
 
     def _price(self, each: _Try) -> int:
-        return Wiring(self._code, each.sketch).added_instructions
+        return SsaUpdater(self._code, each.cfg).added_instructions
 
     def _cheapest(self, best: _Try, may_copy: bool) -> _Try:
         """Each trial changes one choice, and is kept if the function gets smaller. So copies never cost
@@ -202,16 +213,16 @@ class Proposer:
         least, tried = self._price(best), set[int]()
         size = len(self._function.blocks) + len(self._function.nodes)
 
-        def copies() -> Iterator[_Choices]:
+        def copies() -> Iterator[_Variant]:
             while may_copy and (block := self._next_to_copy(best, tried)) is not None:
                 tried.add(block)
                 yield replace(best.choices, copied=(*best.choices.copied, block))
 
-        def wrappers() -> Iterator[_Choices]:
+        def wrappers() -> Iterator[_Variant]:
             for stop in _landed_often(best, 1):
                 yield replace(best.choices, by_break=best.choices.by_break | {stop})
 
-        for kind in (copies, wrappers):  # in this order, because copies change the numbers of the hubs
+        for kind in (copies, wrappers):  # in this order, because copies change the numbers of the flow blocks
             for choices in islice(kind(), _WORK_FOR_TRIALS // size):
                 with suppress(Unfit):
                     found = self._try(choices)
@@ -221,14 +232,14 @@ class Proposer:
 
     def _next_to_copy(self, best: _Try, tried: set[int]) -> int | None:
         """The smallest of the joins that have to do with an obstacle."""
-        sketch, sizes = best.sketch, self._copiable
-        entries = {each.header for each in sketch.obstacles if each.cause is Cause.ENTRIES}
-        near = ({each.block for each in sketch.obstacles} | sketch.in_the_way | entries) - tried
+        cfg, sizes = best.cfg, self._copiable
+        entries = {each.header for each in cfg.obstacles if each.cause is Cause.ENTRIES}
+        near = ({each.block for each in cfg.obstacles} | cfg.in_the_way | entries) - tried
         costs = {
-            block: sizes[block] * (len(sketch.direct_preds[block]) - 1)
+            block: sizes[block] * (len(cfg.direct_preds[block]) - 1)
             for block in near & sizes.keys()
-            if block not in sketch.direct_preds[block]
-            and all(frame.kind is not Kind.LOOP for frame in sketch.frames.get(block, ()))
+            if block not in cfg.direct_preds[block]
+            and all(construct.kind is not ConstructKind.LOOP for construct in cfg.constructs.get(block, ()))
         }
         fit = (block for block, cost in costs.items() if 0 < cost <= _LARGEST_COPY)
         return min(fit, key=lambda block: (costs[block], block), default=None)

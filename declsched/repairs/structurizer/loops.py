@@ -13,37 +13,37 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from declsched.analysis.loops import Loops
-from declsched.repairs.proposal.wishes import Wishes
-from declsched.repairs.sketch import Cause, Frame, Kind, Obstacle, Sketch, View, Way
+from declsched.repairs.structurizer.cfg import Cause, Cfg, CfgView, Construct, ConstructKind, Edge, Obstacle
+from declsched.repairs.structurizer.kept_merges import KeptMerges
 from declsched.repairs.subtrees import frontiers, sequel
 
 
 @dataclass(slots=True)
-class _Loop:
+class _LoopConstruct:
     header: int
     level: set[int] = field(default_factory=set)  # its construct's blocks; a nested loop shows as its header
-    ways: list[Way] = field(default_factory=list)  # out of those blocks and those loops
+    edges: list[Edge] = field(default_factory=list)  # out of those blocks and those loops
     returning: list[int] = field(default_factory=list)  # those of them in which the function may end
     after: list[int] = field(default_factory=list)  # the tails that come after it
-    exits: list[Way] = field(
+    exits: list[Edge] = field(
         default_factory=list
     )  # out of the construct, once they have passed its merge block
-    breaks: list[Way] = field(default_factory=list)
-    hub: int | None = None  # where the breaks meet
+    breaks: list[Edge] = field(default_factory=list)
+    flow_block: int | None = None  # where the breaks meet
 
 
 class LoopPass:
     def __init__(
-        self, sketch: Sketch, view: View, wishes: Wishes, convergent: Collection[int], may_flag: bool
+        self, cfg: Cfg, view: CfgView, merges: KeptMerges, convergent: Collection[int], may_flag: bool
     ) -> None:
         """`convergent` holds the blocks with an operation that can tell which invocations run it together."""
-        self._sketch, self._view, self._wishes, self._may_flag = sketch, view, wishes, may_flag
+        self._cfg, self._view, self._kept, self._may_flag = cfg, view, merges, may_flag
         self._tree, self._loops = view.tree, Loops(view.preds, view.walk)
         self._convergent = sorted(view.tree.first[block] for block in convergent if block in view.tree)
-        self._spoken_for = {block for _, block in wishes.edges()}
-        self._done: dict[int, _Loop] = {}
+        self._spoken_for = {block for _, block in merges.edges()}
+        self._done: dict[int, _LoopConstruct] = {}
         self._continues: dict[int, int] = {}
-        self._left: dict[Way, int] = {}  # for a way out of a loop that is done, its header
+        self._left: dict[Edge, int] = {}  # for an edge out of a loop that is done, its header
 
     @cached_property
     def _frontiers(self) -> list[set[int]]:
@@ -52,14 +52,16 @@ class LoopPass:
     @cached_property
     def _spares(self) -> list[int]:
         """Dead blocks that lead nowhere were most likely put there as merge blocks."""
-        sketch = self._sketch
-        named = {block for merge in sketch.function.merges for block in merge.operands}
-        dead = (block for block in range(sketch.first_hub) if block not in self._tree and block not in named)
-        return sorted((block for block in dead if not sketch.ways[block]), key=sketch.place.__getitem__)
+        cfg = self._cfg
+        named = {block for merge in cfg.function.merges for block in merge.operands}
+        dead = (
+            block for block in range(cfg.first_flow_block) if block not in self._tree and block not in named
+        )
+        return sorted((block for block in dead if not cfg.edges[block]), key=cfg.place.__getitem__)
 
     def run(self) -> None:
         for header in sorted(self._loops.headers, key=self._view.rank.__getitem__, reverse=True):
-            loop = _Loop(header)
+            loop = _LoopConstruct(header)
             tails = sorted(self._take_in(loop, [header], whole=False), key=self._view.rank.__getitem__)
             loop.after = self._tails_after(loop, tails)
             self._take_in(loop, [tail for tail in tails if tail not in loop.after], whole=True)
@@ -67,11 +69,12 @@ class LoopPass:
             self._done[header] = loop
         targets = set(self._continues.values())
         for header, loop in self._done.items():
-            self._sketch.declare(
-                header, Frame(Kind.LOOP, self._merge_block(loop, targets), self._continues[header])
+            self._cfg.declare(
+                header,
+                Construct(ConstructKind.LOOP, self._merge_block(loop, targets), self._continues[header]),
             )
 
-    def _take_in(self, loop: _Loop, roots: list[int], whole: bool) -> list[int]:
+    def _take_in(self, loop: _LoopConstruct, roots: list[int], whole: bool) -> list[int]:
         """Adds subtrees to the construct: `whole`, or up to the tails, which it returns."""
         tails, pending, after = [], roots, set(loop.after)
         while pending:
@@ -85,19 +88,19 @@ class LoopPass:
             nested = self._done.get(block)
             if nested.returning if nested else not self._view.succs[block]:
                 loop.returning.append(block)
-            loop.ways += self._sketch.ways[block] if nested is None else nested.exits
+            loop.edges += self._cfg.edges[block] if nested is None else nested.exits
             pending += self._tree.children[block] if nested is None else nested.after
         return tails
 
     # ---- Where the loop ends ----
 
-    def _tails_after(self, loop: _Loop, tails: list[int]) -> list[int]:
-        if (wished := self._wishes.loop_merges.get(loop.header)) in tails:
-            return self._with_what_they_reach({wished}, tails)
+    def _tails_after(self, loop: _LoopConstruct, tails: list[int]) -> list[int]:
+        if (kept := self._kept.loop_merges.get(loop.header)) in tails:
+            return self._with_what_they_reach({kept}, tails)
         known = set(tails)
         leaks = {tail: self._frontiers[tail] - known for tail in tails}
         leaking = [tail for tail in tails if leaks[tail]]
-        own_leaks = {way.target for way in loop.ways} - loop.level - known
+        own_leaks = {edge.target for edge in loop.edges} - loop.level - known
         own_leaks -= {loop.header}
         free = [tail for tail in tails if tail not in self._spoken_for]
         if not own_leaks and not leaking:
@@ -141,15 +144,15 @@ class LoopPass:
     def _outer_loops(self, header: int) -> Iterable[int]:
         while (header := self._loops.forest.parent[header]) >= 0:
             yield header
-            yield self._wishes.continues.get(header, header)
+            yield self._kept.continues.get(header, header)
 
-    def _merit(self, loop: _Loop, tail: int) -> tuple[int, ...]:
+    def _merit(self, loop: _LoopConstruct, tail: int) -> tuple[int, ...]:
         """Where every tail returns, the one that looks most like the rest of the function comes after the loop."""
         size = self._tree.last[tail] - self._tree.first[tail]
         is_outside = not self._stands_within(loop, tail)
-        return is_outside, self._holds_convergent(tail), self._is_join(tail), size, self._sketch.place[tail]
+        return is_outside, self._holds_convergent(tail), self._is_join(tail), size, self._cfg.place[tail]
 
-    def _as_laid_out(self, loop: _Loop, tail: int) -> list[int]:
+    def _as_laid_out(self, loop: _LoopConstruct, tail: int) -> list[int]:
         """A loop with one exit could end at any block from there on. Where an operation could tell, the
         layout decides: front ends put what stands before a `break` ahead of the latch."""
         if not self._holds_convergent(tail) or self._is_join(tail):
@@ -164,8 +167,8 @@ class LoopPass:
             return [] if not self._frontiers[tail] and self._spares else [tail]
         return [end]
 
-    def _stands_within(self, loop: _Loop, block: int) -> bool:
-        place = self._sketch.place
+    def _stands_within(self, loop: _LoopConstruct, block: int) -> bool:
+        place = self._cfg.place
         return place[block] < max(place[pred] for pred in self._view.preds[loop.header])
 
     def _is_join(self, block: int) -> bool:
@@ -176,17 +179,17 @@ class LoopPass:
         at = bisect_left(self._convergent, self._tree.first[root])
         return at < len(self._convergent) and self._convergent[at] <= self._tree.last[root]
 
-    def _close(self, loop: _Loop) -> None:
-        sketch = self._sketch
-        loop.breaks = [way for way in loop.ways if way.target not in loop.level]
+    def _close(self, loop: _LoopConstruct) -> None:
+        cfg = self._cfg
+        loop.breaks = [edge for edge in loop.edges if edge.target not in loop.level]
         self._continues[loop.header] = self._continue_target(loop)
         if loop.breaks:
-            loop.hub = sketch.gather(loop.breaks)
+            loop.flow_block = cfg.gather(loop.breaks)
             why = Obstacle(Cause.EXITS, loop.header, loop.header)
-            loop.exits = sketch.add_tests(loop.hub, lambda stops: self._farthest(loop, stops), why)
+            loop.exits = cfg.add_tests(loop.flow_block, lambda stops: self._farthest(loop, stops), why)
             self._left.update(dict.fromkeys(loop.exits, loop.header))
 
-    def _farthest(self, loop: _Loop, stops: list[int]) -> list[int]:
+    def _farthest(self, loop: _LoopConstruct, stops: list[int]) -> list[int]:
         """Those outside the next loop go together, as they will share a break there."""
         outer, rank = self._loops.forest.parent[loop.header], self._view.rank
         beyond = [stop for stop in stops if outer >= 0 and not self._loops.contains(outer, stop)]
@@ -194,60 +197,60 @@ class LoopPass:
             return beyond
         return [max(stops, key=lambda stop: (rank[stop] < rank[loop.header], rank[stop]))]
 
-    def _merge_block(self, loop: _Loop, continue_targets: set[int]) -> int:
-        sketch = self._sketch
-        if loop.hub is None:
+    def _merge_block(self, loop: _LoopConstruct, continue_targets: set[int]) -> int:
+        cfg = self._cfg
+        if loop.flow_block is None:
             if loop.after and loop.after[0] not in continue_targets:
                 return loop.after[0]
-            later = (spare for spare in self._spares if sketch.place[spare] > sketch.place[loop.header])
+            later = (spare for spare in self._spares if cfg.place[spare] > cfg.place[loop.header])
             if (spare := next(later, None)) is None:
-                return sketch.add_hub()
+                return cfg.add_flow_block()
             self._spares.remove(spare)
             return spare
-        onward = [way.target for way in sketch.ways[loop.hub]]
+        onward = [edge.target for edge in cfg.edges[loop.flow_block]]
         if len(onward) == 1 and onward == loop.after[:1] and onward[0] not in continue_targets:
-            sketch.dissolve(loop.hub, loop.breaks)
+            cfg.dissolve(loop.flow_block, loop.breaks)
             return onward[0]
-        return loop.hub
+        return loop.flow_block
 
     # ---- Where it goes round ----
 
-    def _continue_target(self, loop: _Loop) -> int:
-        sketch, header = self._sketch, loop.header
-        back = [way for way in loop.ways if way.target == header]
+    def _continue_target(self, loop: _LoopConstruct) -> int:
+        cfg, header = self._cfg, loop.header
+        back = [edge for edge in loop.edges if edge.target == header]
         latch = back[0].source
         is_fit = (
-            all(way.source == latch for way in back)
+            all(edge.source == latch for edge in back)
             and latch in loop.level
             and latch not in self._done
-            and not sketch.is_switch(latch)
-            and latch not in self._wishes.selections
-            and all(way.target == header or way.target not in loop.level for way in sketch.ways[latch])
+            and not cfg.is_switch(latch)
+            and latch not in self._kept.selections
+            and all(edge.target == header or edge.target not in loop.level for edge in cfg.edges[latch])
         )
-        wished = self._wishes.continues.get(header)
-        if wished is not None and wished in loop.level and self._only_goes_round(loop, wished, back, is_fit):
+        kept = self._kept.continues.get(header)
+        if kept is not None and kept in loop.level and self._only_goes_round(loop, kept, back, is_fit):
             if not is_fit:
-                sketch.latches.add(sketch.gather(back))
-            return wished
+                cfg.latches.add(cfg.gather(back))
+            return kept
         if is_fit and (latch == header or latch not in self._spoken_for):
             return latch
-        sketch.latches.add(hub := sketch.gather(back))
-        return hub
+        cfg.latches.add(flow_block := cfg.gather(back))
+        return flow_block
 
-    def _only_goes_round(self, loop: _Loop, target: int, back: list[Way], may_break: bool) -> bool:
+    def _only_goes_round(self, loop: _LoopConstruct, target: int, back: list[Edge], may_break: bool) -> bool:
         """Whether all that `target` dominates ends in a back edge, as a continue construct has to."""
         tree, latch = self._tree, back[0].source
 
-        def is_under(way: Way) -> bool:
-            return tree.is_ancestor(target, self._left.get(way, way.source))
+        def is_under(edge: Edge) -> bool:
+            return tree.is_ancestor(target, self._left.get(edge, edge.source))
 
-        def stays(way: Way) -> bool:
-            if way.target not in loop.level:
-                return may_break and way.source == latch
-            return way.target == loop.header or tree.is_ancestor(target, way.target)
+        def stays(edge: Edge) -> bool:
+            if edge.target not in loop.level:
+                return may_break and edge.source == latch
+            return edge.target == loop.header or tree.is_ancestor(target, edge.target)
 
         return (
             all(map(is_under, back))
-            and all(map(stays, filter(is_under, loop.ways)))
+            and all(map(stays, filter(is_under, loop.edges)))
             and not any(tree.is_ancestor(target, block) for block in loop.returning)
         )

@@ -14,3 +14,6 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 os.environ["DECLSCHED_TRACEBACK"] = "1"
+os.environ.setdefault(
+    "DECLSCHED_CROSS_CHECK", "1"
+)  # each proof in the suite has to outlive a search for a witness

@@ -12,10 +12,15 @@ from declsched.checking import rulebook
 from declsched.support.errors import InputError
 
 
-def compare(before: Source, after: Source, *, ignore: Iterable[str] = ()) -> Result:
-    """A verdict for each function of `after`: unchanged, proved, wrong or undecided."""
+def compare(
+    before: Source, after: Source, *, ignore: Iterable[str] = (), cross_check: bool = False
+) -> Result:
+    """A verdict for each function of `after`: unchanged, proved, wrong or undecided.
+
+    With `cross_check`, a witness is searched for after each proof too. Finding one raises `InternalError`.
+    """
     ignored = known_rules(ignore)
-    comparison = Comparison(program_of(before), program_of(after))
+    comparison = Comparison(program_of(before), program_of(after), cross_check=cross_check)
     outcomes = comparison.outcomes(ignored)
     return Result(comparison.report(outcomes), None, outcomes)
 

@@ -10,11 +10,12 @@ from declsched.api.batches import ignore
 from declsched.api.program import Program
 from declsched.checking import verify as verifying
 from declsched.checking.user_rules import UserRules
+from declsched.formats import extension_of
 from declsched.formats.pairing import UNRELATED, pairing_of, unrelated
 from declsched.ir.model import Function, Outcome, Ref, Relation, Status, Violation
 from declsched.ir.semantics import Version
 from declsched.report.results import FileReport, FunctionReport, Remark, function_report
-from declsched.support.errors import InputError
+from declsched.support.errors import Disagreement, InputError
 from declsched.support.graphs import nearest
 
 WHOLE_FILE = "(the module)"  # stands in a report for what lies outside every function
@@ -24,9 +25,12 @@ _CLEAN = (Relation.PROVED, Relation.UNCHANGED)
 class Comparison:
     """Functions go by their index in the later program, and only its chosen ones are judged."""
 
-    def __init__(self, before: Program, after: Program, is_rescheduling: bool = False) -> None:
+    def __init__(
+        self, before: Program, after: Program, is_rescheduling: bool = False, cross_check: bool = False
+    ) -> None:
         """A rescheduling is held to more than its behaviour: what nothing uses has to move legally too."""
         self.before, self.after, self._is_rescheduling = before, after, is_rescheduling
+        self._cross_check = cross_check
         try:
             self._pairing = pairing_of(before._document, after._document)
         except InputError as error:
@@ -152,7 +156,16 @@ class Comparison:
         from declsched.comparison.compare import compare
         from declsched.comparison.unused import faults_if_used
 
-        outcome, is_sketch = compare(before, after), self._pairing.is_sketch
+        try:
+            outcome = compare(before, after, self._cross_check)
+        except Disagreement as error:
+            sides = {"before": self.before, "after": self.after}
+            files = {
+                f"{side}{extension_of(program.format, program._data)}": program._data
+                for side, program in sides.items()
+            }
+            raise Disagreement(f"{self.after._name}: {error}", files) from None
+        is_sketch = self._pairing.is_sketch
         is_open = outcome.verdict is Relation.UNDECIDED and outcome.warnings[0].kind != UNRELATED
         if not (is_open or outcome.verdict is Relation.PROVED) or not (self._is_rescheduling or is_sketch):
             return outcome

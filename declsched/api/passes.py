@@ -22,7 +22,12 @@ class Judged(NamedTuple):
 
 
 def judge_log(
-    log: PassLog, name: str, passes: Collection[str], ignored: Collection[str], function: str | None
+    log: PassLog,
+    name: str,
+    passes: Collection[str],
+    ignored: Collection[str],
+    function: str | None,
+    cross_check: bool = False,
 ) -> Iterator[Judged]:
     """With `passes`, only the runs of those."""
     wanted, trimmer = {_loosely(each) for each in passes}, Trimmer()
@@ -37,7 +42,7 @@ def judge_log(
             after = last if function is None else _selected(last, function)
             if after is None:
                 continue
-            comparison = Comparison(before, after)
+            comparison = Comparison(before, after, cross_check=cross_check)
             report = _in_log(comparison.report(comparison.outcomes(ignored)), step)
         except InputError as error:
             report = FileReport(name, step.after.format, error.describe(name))

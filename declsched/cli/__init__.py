@@ -51,6 +51,7 @@ def run(arguments: Sequence[str], watch: SignalWatch | None = None) -> int:
 
 def _own_up(error: Exception) -> int:
     import tempfile
+    from pathlib import Path
 
     from declsched.cli.streams import complain
     from declsched.support.errors import Disagreement
@@ -58,8 +59,9 @@ def _own_up(error: Exception) -> int:
     complain(f"a fault in declsched, not in the input: {type(error).__name__}: {error}")
     if isinstance(error, Disagreement):
         with suppress(OSError):
-            with tempfile.NamedTemporaryFile(prefix="declsched-", suffix=".lp", delete=False) as file:
-                file.write(error.reproducer.encode())
-            complain(f"{file.name} reproduces it")
+            folder = Path(tempfile.mkdtemp(prefix="declsched-"))
+            for name, content in error.files.items():
+                (folder / name).write_bytes(content)
+            complain(f"to reproduce it, use {' and '.join(str(folder / name) for name in error.files)}")
     complain("nothing was written; set DECLSCHED_TRACEBACK=1 to get details for a bug report")
     return _OUR_FAULT

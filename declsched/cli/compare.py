@@ -47,6 +47,9 @@ def compare(
     allow_undecided: Annotated[
         bool, typer.Option("--allow-undecided", help="Exit with 0, not 3, if some function is undecided.")
     ] = False,
+    cross_check: Annotated[
+        bool, typer.Option("--cross-check", help="Search for a witness after each proof too.")
+    ] = False,
     function: options.FunctionName = None,
     phase: options.Phase = None,
     format: options.InputFormat = None,
@@ -67,17 +70,17 @@ def compare(
     except InputError as error:
         raise typer.BadParameter(error.cause) from None
     if log is not None:
-        reports = compare_log(log, passes or [], ignored, function, keep, style)
+        reports = compare_log(log, passes or [], ignored, function, keep, style, cross_check)
     else:
         assert before is not None and after is not None
-        reports = _compare_paths(before, after, Selection(format, function, phase), ignored)
+        reports = _compare_paths(before, after, Selection(format, function, phase), ignored, cross_check)
         if not print_for_programs(reports, style):
             _print_for_people(reports)
     raise typer.Exit(comparison_exit(reports, allow_undecided))
 
 
 def _compare_paths(
-    before: str, after: str, selection: Selection, ignored: frozenset[str]
+    before: str, after: str, selection: Selection, ignored: frozenset[str], cross_check: bool
 ) -> list[FileReport]:
     try:
         pairs = list(_pairs(before, after))
@@ -85,7 +88,7 @@ def _compare_paths(
         return [failure(after, error)]
     with streams.progress("comparing", 0) as advance:
         return [
-            _compare_files(old, new, selection, ignored, advance)
+            _compare_files(old, new, selection, ignored, cross_check, advance)
             if old and new
             else _unpaired(old, new, before, after)
             for old, new in pairs
@@ -117,11 +120,16 @@ def _pairs(before: str, after: str) -> Iterator[tuple[str | None, str | None]]:
 
 
 def _compare_files(
-    old: str, new: str, selection: Selection, ignored: frozenset[str], advance: Callable[..., None]
+    old: str,
+    new: str,
+    selection: Selection,
+    ignored: frozenset[str],
+    cross_check: bool,
+    advance: Callable[..., None],
 ) -> FileReport:
     try:
         earlier = load(old, replace(selection, function=None))
-        comparison = Comparison(earlier, load(new, selection))
+        comparison = Comparison(earlier, load(new, selection), cross_check=cross_check)
         advance(0, len(comparison.after._chosen))
         return comparison.report(comparison.outcomes(ignored, on_done=advance))
     except InputError as error:

@@ -35,6 +35,7 @@ def compare_log(
     function: str | None,
     keep: str | None,
     style: Style,
+    cross_check: bool,
 ) -> list[FileReport]:
     name, reports = display_name(path), list[FileReport]()
     log: PassLog | None = None
@@ -49,7 +50,7 @@ def compare_log(
             streams.progress("judging passes (KiB)", size // _KIB) as advance,
         ):
             log = PassLog(stream, lambda read: advance(read / _KIB, 0 if size else read / _KIB))
-            for judged in judge_log(log, name, passes, ignored, function):
+            for judged in judge_log(log, name, passes, ignored, function, cross_check):
                 functions = judged.report.functions
                 functions[:] = [
                     unchanged.setdefault(each.name, each) if _is_quiet(each) else each for each in functions

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Hashable
 from itertools import islice
 
@@ -12,23 +13,27 @@ from declsched.comparison.prover.proof import prove
 from declsched.ir.model import Outcome, Relation, Status, Violation
 from declsched.ir.semantics import Op, Operand, Storage, Version
 from declsched.support.collector import collector_paused
+from declsched.support.errors import Disagreement
 
 _MOST_WITNESSES = 6
 
 
-def compare(before: Version, after: Version) -> Outcome:
+def compare(before: Version, after: Version, cross_check: bool = False) -> Outcome:
     """Whether `after` does what `before` did. Whether each is a valid schedule is the checker's question.
 
     `wrong` comes with violations, and `undecided` with a warning. They point into `after`, but for a
     `Ref("earlier", node)`, which is a node of `before`.
+
+    With `cross_check`, the search for a witness follows a proof too, and finding one raises `Disagreement`.
     """
+    cross_check = cross_check or os.environ.get("DECLSCHED_CROSS_CHECK") == "1"
     findings = Findings(before.function, after.function)
     violations = findings.of_pins(list(unpinned(before.function, after.function)))
     verdict, warnings = Relation.UNCHANGED, list[Violation]()
     if not _is_unchanged(before, after):
         try:
             with collector_paused():
-                found, warnings = _faults(before, after, findings)
+                found, warnings = _faults(before, after, findings, cross_check)
         except RecursionError:
             too_deep = Unrelated("a constant or a type in it is nested too deeply")
             found, warnings = [], [findings.doubt(too_deep, is_move=False)]
@@ -38,7 +43,9 @@ def compare(before: Version, after: Version) -> Outcome:
     return Outcome(Status.UNKNOWN if warnings else Status.VALID, warnings=warnings, verdict=verdict)
 
 
-def _faults(before: Version, after: Version, findings: Findings) -> tuple[list[Violation], list[Violation]]:
+def _faults(
+    before: Version, after: Version, findings: Findings, cross_check: bool
+) -> tuple[list[Violation], list[Violation]]:
     """The violations, or else why there is no proof. Neither, if there is one."""
     if obstacle := after.semantics.obstacle or before.semantics.obstacle:
         return [], [findings.doubt(Unrelated(obstacle.replace("{", "{{").replace("}", "}}")), is_move=False)]
@@ -58,7 +65,18 @@ def _faults(before: Version, after: Version, findings: Findings) -> tuple[list[V
             )
             return [], [findings.doubt(stop, is_move=False)]
         return _witnessed(graphs[0], graphs[1], failure, findings)
+    if cross_check:
+        _cross_check(graphs[0], graphs[1], findings)
     return [], []
+
+
+def _cross_check(old: Graph, new: Graph, findings: Findings) -> None:
+    """No proof has stopped, so the search has no place to aim at."""
+    violations, _ = _witnessed(old, new, Unrelated("it was proved"), findings)
+    if violations:
+        first = violations[0]
+        shown = "; ".join([f"{first.message} [{first.rule}]", *(note.message for note in first.notes)])
+        raise Disagreement(f"'{new.version.function.name}' is proved, and yet has a witness: {shown}", {})
 
 
 def _witnessed(

@@ -42,8 +42,11 @@ class CrossChecked:
                 f"% {line}\n"
                 for line in f"{fill_in(encodings, facts, extra).text()}(check-sat)\n(get-objectives)".splitlines()
             )
+            # A file for stock clingo, with z3's version in its comments.
+            text = (
+                f"{asp.encoding_text(encodings)}{facts.text()}{extra.clauses.text() if extra else ''}\n{smt}"
+            )
             raise Disagreement(
-                f"clingo and z3 disagree on {encodings[0]}: {complaint}",
-                f"{asp.encoding_text(encodings)}{facts.text()}{extra.clauses.text() if extra else ''}\n{smt}",
+                f"clingo and z3 disagree on {encodings[0]}: {complaint}", {"problem.lp": text.encode()}
             )
         return answer

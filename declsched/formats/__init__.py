@@ -82,6 +82,13 @@ _COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
+def extension_of(format: str, data: bytes) -> str:
+    """The usual one for a file with this content."""
+    if format == Format.SPIRV:
+        return ".spv" if data.startswith(_SPIRV_MAGIC) else ".spvasm"
+    return next(iter(_FORMATS[Format(format)].extensions), ".json")
+
+
 def read(data: bytes, name: str = "", format: Format | None = None, phase: str | None = None) -> Document:
     """Tells the format by the content, and failing that by the extension of `name`."""
     with collector_paused():

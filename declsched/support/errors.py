@@ -38,11 +38,11 @@ class InternalError(DeclschedError):
 
 
 class Disagreement(InternalError):
-    """The two solvers differ. `reproducer` is a file for stock clingo, with z3's version in its comments."""
+    """A cross-check failed. `files` reproduce that: it gives the content of each by its name."""
 
-    def __init__(self, complaint: str, reproducer: str) -> None:
-        super().__init__(complaint, reproducer)
-        self.reproducer = reproducer
+    def __init__(self, complaint: str, files: dict[str, bytes]) -> None:
+        super().__init__(complaint, files)
+        self.files = files
 
     def __str__(self) -> str:
         return str(self.args[0])

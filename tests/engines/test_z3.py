@@ -62,7 +62,7 @@ def test_a_disagreement_is_our_fault_and_leaves_a_file_that_reproduces_it(monkey
     monkeypatch.delenv("DECLSCHED_TRACEBACK")
     ran, written = solve(loops_in_a_row(1, scheduled=True), "--cross-check")
     assert (ran.status, written) == (70, None)
-    assert "slot(" in Path(re.search(r"(\S+) reproduces it", ran.errors)[1]).read_text()
+    assert "slot(" in Path(re.search(r"to reproduce it, use (\S+)", ran.errors)[1]).read_text()
 
 
 @pytest.mark.parametrize("solver", ["clingo", "z3"])

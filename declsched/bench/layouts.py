@@ -17,9 +17,12 @@ def greedy_chains(flow: Flow, frame: Frame) -> list[int]:
 
     After Pettis and Hansen (PLDI 1990).
     """
-    size, follows, followers = len(flow.succs), dict[int, int](), set[int]()
+    size = len(flow.succs)
+    follows: dict[int, int] = {}  # the block that comes right after each
+    followers: set[int] = set()
     rank = ranks(flow.rpo, size)
-    chains, earlier = Partition(size), [set[int]() for _ in flow.succs]
+    chains = Partition(size)
+    earlier = [set[int]() for _ in flow.succs]  # for each chain, the blocks that have to come before it
     for first, second in frame.precedes:
         earlier[second].add(first)
 
@@ -32,7 +35,7 @@ def greedy_chains(flow: Flow, frame: Frame) -> list[int]:
         return goal in seen
 
     def urgency(edge: Edge) -> tuple[Number, int]:
-        """Of equal ways the nearer wins, or an `if` without an `else` would skip its body."""
+        """Of equal edges the nearer wins, or an `if` without an `else` would skip its body."""
         block, succ = edge
         return -flow.frequency[block] * flow.chances[block][succ], rank[succ]
 
@@ -41,13 +44,13 @@ def greedy_chains(flow: Flow, frame: Frame) -> list[int]:
         upper, lower = chains.find(block), chains.find(succ)
         if block in follows or succ in followers or upper == lower or not frame.may_follow((block, succ)):
             continue
-        between = {chains.find(each) for each in earlier[lower]} - {upper, lower}
+        between = {chains.find(first) for first in earlier[lower]} - {upper, lower}
         if waits_for({upper}, lower) or waits_for(between, upper):
             continue
         follows[block] = succ
         followers.add(succ)
         chains.join(lower, upper)
-        earlier[upper] = {chains.find(each) for each in earlier[upper] | earlier[lower]} - {upper}
+        earlier[upper] = {chains.find(first) for first in earlier[upper] | earlier[lower]} - {upper}
     return frame.join(follows, _rpo_and_rest(flow))
 
 

@@ -66,7 +66,7 @@ def _verdict(status: str, message: str | None = None) -> Row:
 
 
 def _first_of(violations: list[Violation]) -> str:
-    more = f", and {len(violations) - 1} more" * (len(violations) > 1)
+    more = f", and {len(violations) - 1} more" if len(violations) > 1 else ""
     return f"{violations[0].message} [{violations[0].rule}]{more}"
 
 
@@ -88,30 +88,30 @@ def _plain(costs: Mapping[str, Number | None]) -> Row:
 def _by_baseline(function: Function, trial: Measurement) -> Row:
     """What a baseline does not decide stays as given, or failing that is Click's and reverse post-order."""
     flow = Flow(function)
-    (given,), has_layout = verify([function], [flow]), Dialect.NESTED_SCOPES not in function.dialect
-    valid = function.schedule if given.status is Status.VALID else None
+    (given,) = verify([function], [flow])
+    is_valid = function.schedule is not None and given.status is Status.VALID
+    has_layout = Dialect.NESTED_SCOPES not in function.dialect
     start, ranges = time.perf_counter(), Ranges(function, flow)
     if ranges.nodes_that_close_cycles() or any(map(ranges.is_empty, ranges.free)):
         return _verdict(RowStatus.NOT_APPLICABLE, "some node has no legal block")
     if trial.method in LAYOUTS and not has_layout:
         return _verdict(RowStatus.NOT_APPLICABLE, "this IR has no layout")
-    if valid and trial.method not in PLACEMENTS:
+    if is_valid and trial.method not in PLACEMENTS:
         homes = [home or 0 for home in ranges.given]
     else:
         homes = PLACEMENTS.get(trial.method, greedy.click_by_frequency)(ranges)
     seconds = time.perf_counter() - start
     layout = function.schedule.layout if function.schedule else list(range(len(function.blocks)))
     schedule = Schedule(_ordered(function, homes, given), layout)
-    if has_layout and (trial.method in LAYOUTS or not valid):
+    if has_layout and (trial.method in LAYOUTS or not is_valid):
         frame, start = frame_of(replace(function, schedule=schedule), flow), time.perf_counter()
         if frame is not None:
-            schedule = replace(
-                schedule, layout=LAYOUTS.get(trial.method, layouts.reverse_post_order)(flow, frame)
-            )
-        seconds = time.perf_counter() - start if trial.method in LAYOUTS else seconds
-    return _judged(replace(with_effect_order(function), schedule=schedule), function, trial) | {
-        "seconds": seconds
-    }
+            lay_out = LAYOUTS.get(trial.method, layouts.reverse_post_order)
+            schedule = replace(schedule, layout=lay_out(flow, frame))
+        if trial.method in LAYOUTS:  # a baseline is timed on its own half
+            seconds = time.perf_counter() - start
+    proposal = replace(with_effect_order(function), schedule=schedule)
+    return _judged(proposal, function, trial) | {"seconds": seconds}
 
 
 def _ordered(function: Function, homes: list[int], given: Outcome) -> list[list[int]]:
@@ -145,10 +145,10 @@ def _judged(
     assert schedule is not None
     # A user's rule may compare the schedule with the given one, which only `function` has.
     if violations := outcome.violations or judgement(goal.rules, function, flow, schedule.order).violations:
-        pair = {} if trial.command else {"input.json": function, "output.json": proposal}
-        files = {
-            name: external.as_sent([replace(each, floating=None)]).encode() for name, each in pair.items()
-        }
+        files = {}
+        if not trial.command:  # a command's own files are kept as it saw them
+            for name, version in (("input.json", function), ("output.json", proposal)):
+                files[name] = external.as_sent([replace(version, floating=None)]).encode()
         return _verdict(RowStatus.INVALID, _first_of(violations)) | {EVIDENCE: files}
     # With floating control, each result has blocks of its own to count moves and steps by.
     is_floating = trial.function.regions or trial.function.floating

@@ -13,6 +13,7 @@ from declsched.report.page import page, preformatted, tag
 from declsched.report.terminal import counted
 
 _MOST_LINES = 1000
+_VAST = 1e300  # an integer far beyond this is no float
 _GAPS = (
     "A gap is a valid schedule's cost over the proved optimum, less one; the mean is geometric. Functions that no "
     "solver proved are left out. A method that gave no valid schedule for one of the others has no mean. "
@@ -25,10 +26,8 @@ def report(rows: list[Row], setup: Row) -> bytes:
 
 
 def _body(rows: list[Row], setup: Row) -> Iterator[str]:
-    files, functions = (
-        {row["path"] for row in rows},
-        {(row["path"], row["index"]) for row in rows if row["method"]},
-    )
+    files = {row["path"] for row in rows}
+    functions = {(row["path"], row["index"]) for row in rows if row["method"]}
     yield tag(
         "p",
         f"{counted(len(functions), 'function')} in {counted(len(files), 'file')}. The rules checked every schedule. {_GAPS}",
@@ -36,15 +35,7 @@ def _body(rows: list[Row], setup: Row) -> Iterator[str]:
     colours = colours_of(tables.by_method(row for row in rows if row["method"]))
     for goal, own in tables.by_goal(rows).items():
         yield tag("h2", f"Minimising {goal}")
-        yield _row_of([_table(each) for each in (tables.statuses(own), tables.proofs_by_size(own))])
-        yield _row_of(list(map(_table, tables.gap_tables(own))))
-        yield _row_of([f"<figure>{svg}</figure>" for svg in plots(own, colours) if svg])
-        suites = tables.grouped(own, lambda row: row["suite"])
-        for suite, part in list(suites.items())[:_MOST_LINES] if len(suites) > 1 else ():
-            yield _folded(
-                suite, _row_of(list(map(_table, [tables.statuses(part), *tables.gap_tables(part)])))
-            )
-        yield _folded("Each function", _table(_functions(own)))
+        yield from _section(own, colours)
     setbacks = [row for row in rows if row["status"] in tables.SETBACKS]
     if setbacks:
         header = ("path", "function", "method", "status", "message", "kept")
@@ -58,27 +49,36 @@ def _body(rows: list[Row], setup: Row) -> Iterator[str]:
     )
 
 
+def _section(rows: list[Row], colours: dict[str, str]) -> Iterator[str]:
+    """For the rows of one goal."""
+    yield _side_by_side([tables.statuses(rows), tables.proofs_by_size(rows)])
+    yield _side_by_side(tables.gap_tables(rows))
+    yield _row_of([f"<figure>{svg}</figure>" for svg in plots(rows, colours) if svg])
+    suites = tables.grouped(rows, lambda row: row["suite"])
+    if len(suites) > 1:
+        for suite, part in list(suites.items())[:_MOST_LINES]:
+            yield _folded(suite, _side_by_side([tables.statuses(part), *tables.gap_tables(part)]))
+    yield _folded("Each function", _table(_functions(rows)))
+
+
+def _costs_or_status(row: Row) -> str:
+    costs = [f"{cost:.6g}" if cost < _VAST else "vast" for cost in row["cost"].values()]
+    return ", ".join(costs) or str(row["status"])
+
+
 def _functions(rows: list[Row]) -> Table:
     methods, lines = list(tables.by_method(rows)), []
     for rivals in tables.grouped(rows, lambda row: f"{row['index']} {row['path']}").values():
-        cells = {
-            row["method"]: ", ".join(
-                f"{cost:.6g}" if cost < 1e300 else "vast" for cost in row["cost"].values()
-            )
-            or row["status"]
-            for row in rivals
-        }
+        cells = {row["method"]: _costs_or_status(row) for row in rivals}
         first = rivals[0]
-        lines.append(
-            [
-                first["path"],
-                first["function"] or "",
-                str(first["nodes"]),
-                *(cells.get(name, "") for name in methods),
-            ]
-        )
+        line = [first["path"], first["function"] or "", str(first["nodes"])]
+        lines.append(line + [cells.get(method, "") for method in methods])
     names = max((list(row["cost"]) for row in rows), key=len)
     return Table(f"Costs: {', '.join(names)}", ["path", "function", "nodes", *methods], lines, 2)
+
+
+def _side_by_side(shown: list[Table]) -> str:
+    return _row_of([_table(table) for table in shown])
 
 
 def _row_of(parts: list[str]) -> str:
@@ -91,16 +91,11 @@ def _folded(summary: str, content: str) -> str:
 
 def _table(table: Table) -> str:
     def line(cells: list[str], name: str) -> str:
-        return (
-            "<tr>"
-            + "".join(
-                tag(name, cell, "" if at < table.text_columns else "number") for at, cell in enumerate(cells)
-            )
-            + "</tr>"
-        )
+        tags = [tag(name, cell, "" if at < table.text_columns else "number") for at, cell in enumerate(cells)]
+        return f"<tr>{''.join(tags)}</tr>"
 
     if not table.lines:
         return ""
-    rest = f" (the first {_MOST_LINES:,}; results.csv has them all)" * (len(table.lines) > _MOST_LINES)
+    rest = f" (the first {_MOST_LINES:,}; results.csv has them all)" if len(table.lines) > _MOST_LINES else ""
     lines = [line(list(table.header), "th"), *(line(cells, "td") for cells in table.lines[:_MOST_LINES])]
     return f"<table>{tag('caption', table.title + rest)}{''.join(lines)}</table>"

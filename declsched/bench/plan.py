@@ -1,4 +1,8 @@
-"""Turns inputs into jobs, and the jobs' endings into rows."""
+"""Turns inputs into jobs, and the jobs' endings into rows.
+
+A file takes two rounds of jobs, each in a process of its own. The first reads it, and gives back its functions, pickled.
+The second runs each method on each function, unless the store has that row already.
+"""
 
 from __future__ import annotations
 
@@ -40,6 +44,13 @@ class BenchPlan:
     options: Row  # those of GOAL_OPTIONS that were given, as a row records them
 
 
+class _FileToRead(NamedTuple):
+    data: bytes
+    path: str
+    selection: tuple[str | None, str | None, str | None]
+    unpin: bool
+
+
 class _Pickled(NamedTuple):
     fields: Row
     function: bytes
@@ -65,20 +76,16 @@ def carry_out(
                 running[pool.submit(job)] = row
         for future in wait(running, return_when=FIRST_COMPLETED).done:
             row, ending = running.pop(future), ending_of(future)
-            more = []
+            more: list[tuple[Row, Job]] = []
             if row["method"] is not None:
                 store.add(row | _measured(ending))
             elif ending.failure or isinstance(ending.result, str):
-                store.add(
-                    row
-                    | {
-                        "status": ending.failure or RowStatus.BAD_INPUT,
-                        "message": ending.cause or ending.result,
-                    }
-                )
+                status, message = ending.failure or RowStatus.BAD_INPUT, ending.cause or ending.result
+                store.add(row | {"status": status, "message": message})
             else:
                 store.withdraw(row)
-                more = [each for function in ending.result for each in _trials(plan, row, function, store)]
+                for function in ending.result:
+                    more += _trials(plan, row, function, store)
                 trials += more
             advance(1, len(more))
 
@@ -91,27 +98,24 @@ def _reading(plan: BenchPlan, given: BenchInput) -> tuple[Row, Job | None]:
         raise
     except InputError as error:
         return row | {"status": RowStatus.BAD_INPUT, "message": error.describe(given.path)}, None
-    argument = pickle.dumps((data, given.path, *plan.selection, "unpin" in plan.options))
+    argument = pickle.dumps(_FileToRead(data, given.path, plan.selection, "unpin" in plan.options))
     job = Job(_read, argument, max(plan.time_limit, _SECONDS_TO_READ), plan.memory_limit)
     return row | {"sha256": hashlib.sha256(data).hexdigest()}, job
 
 
-def _read(
-    source: tuple[bytes, str, str | None, str | None, str | None, bool],
-) -> Iterator[list[_Pickled] | str]:
+def _read(file: _FileToRead) -> Iterator[list[_Pickled] | str]:
+    """Its functions, or why it cannot be read."""
     try:
-        program = Program(*source[:-1])
+        program = Program(file.data, file.path, *file.selection)
     except InputError as error:
-        yield error.describe(source[1])
+        yield error.describe(file.path)
         return
-    yield [
-        _Pickled(
-            {"format": program.format, "index": index, "function": each.name}
-            | {"nodes": len(each.nodes), "blocks": len(each.blocks)},
-            pickle.dumps(each),
-        )
-        for index, each in zip(program._chosen, program._to_search(source[-1]), strict=True)
-    ]
+    pickled = []
+    for index, function in zip(program._chosen, program._to_search(file.unpin), strict=True):
+        fields: Row = {"format": program.format, "index": index, "function": function.name}
+        fields |= {"nodes": len(function.nodes), "blocks": len(function.blocks)}
+        pickled.append(_Pickled(fields, pickle.dumps(function)))
+    yield pickled
 
 
 def _trials(plan: BenchPlan, file: Row, function: _Pickled, store: Store) -> Iterator[tuple[Row, Job]]:
@@ -124,13 +128,14 @@ def _trials(plan: BenchPlan, file: Row, function: _Pickled, store: Store) -> Ite
             if key_of(row) not in store:
                 own = replace(goal, solver=method if method in SOLVERS else SOLVERS[0])
                 argument = pickle.dumps((function.function, method, own, command))
-                imports = ("declsched.engines.smt.driver",) * (method == "z3")
+                imports = ("declsched.engines.smt.driver",) if method == "z3" else ()
                 yield row, Job(_try, argument, seconds, plan.memory_limit, imports)
 
 
 def _try(trial: tuple[bytes, str, Goal, tuple[str, ...]]) -> Iterator[Row]:
+    function, method, goal, command = trial
     try:
-        yield from methods.run(methods.Measurement(pickle.loads(trial[0]), *trial[1:]))
+        yield from methods.run(methods.Measurement(pickle.loads(function), method, goal, command))
     except OutOfSpace:  # a stored row would outlast the cause
         raise
     except InputError as error:  # in a user's rules, or in what they ask of this function

@@ -11,6 +11,7 @@ from statistics import median
 from typing import Any
 
 import matplotlib
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
@@ -24,6 +25,7 @@ _SHADES = range(0, 256, 51)
 _BRIGHTEST = 480  # of red, twice the green, and blue: a paler line is lost on white
 _MOST_SUITES = 10
 _LONGEST_LABEL = 20
+_MOST_MARKED_POINTS = 60
 _STYLE: dict[Any, object] = {
     "svg.fonttype": "none",
     "svg.hashsalt": "declsched",
@@ -46,15 +48,11 @@ def colours_of(names: Iterable[str]) -> dict[str, str]:
 
 def plots(rows: list[Row], colours: Mapping[str, str]) -> Iterator[str]:
     methods = by_method(rows)
-    done = {
-        name: [row for row in own if row["status"] in ("optimal", "valid") and row["seconds"]]
-        for name, own in methods.items()
-    }
-    cactus = {
-        name: list(enumerate(sorted(row["seconds"] for row in own), 1))
-        for name, own in done.items()
-        if name not in BASELINES
-    }
+    done, cactus = {}, {}
+    for method, own in methods.items():
+        done[method] = [row for row in own if row["status"] in ("optimal", "valid") and row["seconds"]]
+        if method not in BASELINES:
+            cactus[method] = list(enumerate(sorted(row["seconds"] for row in done[method]), 1))
     yield _plot(
         "Cactus plot",
         "functions proved, or for a command scheduled",
@@ -80,7 +78,11 @@ def plots(rows: list[Row], colours: Mapping[str, str]) -> Iterator[str]:
                 f"Growth of {solver}, by suite", "nodes", "median seconds", curves, by_suite, log="xy"
             )
     for cost in gauged(rows):
-        curves = {name: _profile(each) for name, each in standings(rows, cost).items() if name not in SOLVERS}
+        curves = {
+            name: _profile(standing)
+            for name, standing in standings(rows, cost).items()
+            if name not in SOLVERS
+        }
         yield _plot(
             f"Gaps in {cost}",
             "per cent of the functions, best first",
@@ -101,8 +103,23 @@ def _growth(rows: list[Row]) -> Curve:
     """One point for each doubling of the size."""
     octaves = grouped((row for row in rows if row["nodes"]), lambda row: str(row["nodes"].bit_length()))
     return sorted(
-        (median(r["nodes"] for r in own), median(r["seconds"] for r in own)) for own in octaves.values()
+        (median(row["nodes"] for row in own), median(row["seconds"] for row in own))
+        for own in octaves.values()
     )
+
+
+def _set_scales(axes: Axes, log: str) -> None:
+    """An axis that `log` names is logarithmic, if its values span more than one power of ten."""
+    for letter, axis, set_scale in (("x", axes.xaxis, axes.set_xscale), ("y", axes.yaxis, axes.set_yscale)):
+        low, high = axis.get_data_interval()
+        if letter in log and high > 10 * low:
+            set_scale("log")
+            is_roomy = high < (30 if letter == "x" else 1000) * low  # labels are wider than they are high
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_roomy else (1,)))
+            axis.set_minor_formatter(NullFormatter())
+        elif letter == "x":
+            axis.set_major_locator(MaxNLocator(integer=True))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
 
 
 def _plot(
@@ -111,10 +128,8 @@ def _plot(
     curves = {name: points for name, points in curves.items() if points}
     if not curves:
         return ""
-    with (
-        matplotlib.rc_context(_STYLE),
-        warnings.catch_warnings(action="ignore"),
-    ):  # of glyphs that only the browser needs
+    # The warnings are of glyphs that only the browser needs.
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):
         figure = Figure(figsize=(5.7, 3.3), layout="constrained")
         axes = figure.subplots()
         axes.set(title=title, xlabel=across, ylabel=up)
@@ -122,23 +137,11 @@ def _plot(
             axes.plot(
                 *zip(*points, strict=True),
                 color=colours[name],
-                marker="." if len(points) < 60 else "",
+                marker="." if len(points) < _MOST_MARKED_POINTS else "",
             )[0]
             for name, points in curves.items()
         ]
-        for letter, axis, set_scale in (
-            ("x", axes.xaxis, axes.set_xscale),
-            ("y", axes.yaxis, axes.set_yscale),
-        ):
-            low, high = axis.get_data_interval()
-            if letter in log and high > 10 * low:
-                set_scale("log")
-                is_roomy = high < (30 if letter == "x" else 1000) * low  # labels are wider than they are high
-                axis.set_major_locator(LogLocator(subs=(1, 2, 5) if is_roomy else (1,)))
-                axis.set_minor_formatter(NullFormatter())
-            elif letter == "x":
-                axis.set_major_locator(MaxNLocator(integer=True))
-            axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+        _set_scales(axes, log)
         axes.grid(alpha=0.25)
         labels = [
             f" {harmless(name if len(name) <= _LONGEST_LABEL else '...' + name[-_LONGEST_LABEL:])}"

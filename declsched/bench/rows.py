@@ -13,9 +13,8 @@ _SAME_COST = 1e-7  # relative. A solver's weights are rounded to 29 bits, and th
 _LEVEL_AFTER_OURS = -10  # a user's objective at this level or below only breaks ties
 
 Row = dict[str, Any]
-EVIDENCE = (
-    "evidence"  # a failed run's files by name, on their way to the store; never a field of a stored row
-)
+# A failed run's files by name, on their way to the store. It is never a field of a stored row.
+EVIDENCE = "evidence"
 # Only a row that has a use for one of these has it, so older rows stay as they were stored.
 GOAL_OPTIONS = ("rules", "unpin", "clone")
 OPTIONAL_FIELDS = (*GOAL_OPTIONS, "kept")
@@ -51,12 +50,12 @@ def new_row(**fields: object) -> Row:
 
 def goal_of(row: Row) -> str:
     """In words. Rows compare only if it is the same."""
-    parts = [
-        row["objective"] or "",
-        f"with {row['registers']} registers" * (row["registers"] is not None),
-        f"under {row.get('rules')}" * bool(row.get("rules")),
-        *(f"--{name}" for name in ("unpin", "clone") if row.get(name)),
-    ]
+    parts = [row["objective"]]
+    if row["registers"] is not None:
+        parts.append(f"with {row['registers']} registers")
+    if row.get("rules"):
+        parts.append(f"under {row['rules']}")
+    parts += [f"--{name}" for name in ("unpin", "clone") if row.get(name)]
     return " ".join(filter(None, parts))
 
 
@@ -94,9 +93,9 @@ def gauges(row: Row, costs: Iterable[str]) -> list[str]:
     if listed[0] in ("moves", "peak"):
         return listed[:1]
     free = listed[: listed.index("moves")] if "moves" in listed else listed  # moves ties both to the input
-    names = [name for name in free if name in ("work", "late")][:1] + ["fallthrough"] * (
-        "fallthrough" in free
-    )
+    names = [name for name in free if name in ("work", "late")][:1]
+    if "fallthrough" in free:
+        names.append("fallthrough")
     return ["work+spill" if name == "work" and row["registers"] is not None else name for name in names]
 
 

@@ -82,7 +82,8 @@ class Store:
         setup |= limits | {"schedulers": setup["schedulers"] | schedulers}
         for key, items in (("families", families), ("machines", machines)):
             for item in items:
-                setup[key] += [item] * (item not in setup[key])
+                if item not in setup[key]:
+                    setup[key].append(item)
         write_file(self.folder / SETUP, json.dumps(setup, indent=2).encode() + b"\n")
         self._write_rows()
 
@@ -115,7 +116,8 @@ class Store:
         for row in self._rows.values():
             if digest := self.digests.get(row["path"]):
                 row.pop("outdated", None)
-                row |= {"outdated": True} if digest != row["sha256"] else {}
+                if digest != row["sha256"]:
+                    row["outdated"] = True
         fill_in_gaps(list(self._rows.values()))
         self._write_rows()
         return [row for row in in_order(self._rows.values()) if not row.get("outdated")]
@@ -153,7 +155,7 @@ def _row(data: bytes, path: Path, line: int) -> Row:
         for name in names.split():
             value = row.get(name)
             amounts = value.values() if name in ("cost", "bound") and isinstance(value, dict) else ()
-            if not isinstance(value, types) or not all(isinstance(each, int | float) for each in amounts):
+            if not isinstance(value, types) or not all(isinstance(amount, int | float) for amount in amounts):
                 raise InputError(
                     f'the field "{name}" of this row is missing or damaged', line, path=str(path)
                 )

@@ -69,10 +69,8 @@ def statuses(rows: list[Row]) -> Table:
     ]
     lines = []
     for method, own in by_method(rows).items():
-        counts, seconds = (
-            Counter(row["status"] for row in own),
-            [row["seconds"] for row in own if row["seconds"]],
-        )
+        counts = Counter(row["status"] for row in own)
+        seconds = [row["seconds"] for row in own if row["seconds"]]
         times = [f"{1000 * median(seconds):,.1f}", f"{sum(seconds):,.2f}"] if seconds else ["", ""]
         lines.append([method, *(f"{counts[name]:,}" if counts[name] else "" for name in names), *times])
     return Table("Outcomes", ["method", *names, "median ms", "total s"], lines)
@@ -117,9 +115,10 @@ def gap_tables(rows: list[Row]) -> list[Table]:
     tables = []
     for cost in gauged(rows):
         lines = [[method, *_cells(standing)] for method, standing in standings(rows, cost).items()]
-        used = [at for at in range(len(header)) if any(line[at] for line in lines)]
-        shown = [[line[at] for at in used] for line in (header, *lines)]
-        tables += [Table(f"Gap to the optimum: {cost}", shown[0], shown[1:])] * bool(lines)
+        if lines:
+            used = [at for at in range(len(header)) if any(line[at] for line in lines)]
+            shown = [[line[at] for at in used] for line in lines]
+            tables.append(Table(f"Gap to the optimum: {cost}", [header[at] for at in used], shown))
     return tables
 
 
@@ -143,42 +142,46 @@ def proofs_by_size(rows: list[Row]) -> Table:
     for low, high in zip((0, *_SIZES), (*_SIZES, math.inf), strict=True):
         parts = [[row for row in own if low <= (row["nodes"] or 0) < high] for own in solvers.values()]
         if any(parts):
-            shares = (
-                f"{100 * sum(r['status'] == 'optimal' for r in part) / len(part):.1f} %" if part else ""
-                for part in parts
-            )
+            shares = [_share_proved(part) for part in parts]
             sizes = f"{low:,} to {high - 1:,}" if high < math.inf else f"{low:,} or more"
             lines.append([sizes, f"{max(map(len, parts)):,}", *shares])
     return Table("Proved optimal, by size", ["nodes", "functions", *solvers], lines)
 
 
+def _share_proved(rows: list[Row]) -> str:
+    proved = sum(row["status"] == "optimal" for row in rows)
+    return f"{100 * proved / len(rows):.1f} %" if rows else ""
+
+
 def as_text(table: Table) -> list[str]:
     cells = [list(map(harmless, line)) for line in (table.header, *table.lines)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    aligned = (
-        [
-            cell.ljust(width) if at < table.text_columns else cell.rjust(width)
-            for at, (cell, width) in enumerate(zip(line, widths, strict=True))
+    lines = [table.title]
+    for line in cells:
+        aligned = [
+            cell.ljust(widths[at]) if at < table.text_columns else cell.rjust(widths[at])
+            for at, cell in enumerate(line)
         ]
-        for line in cells
-    )
-    return [table.title, *("  " + "  ".join(line).rstrip() for line in aligned), ""]
+        lines.append("  " + "  ".join(aligned).rstrip())
+    return [*lines, ""]
 
 
 def as_csv(rows: list[Row]) -> bytes:
     nested = ("cost", "bound", "gap")
     plain = [name for name in new_row() if name not in nested]
-    costs = [
-        (field, name) for field in nested for name in sorted({name for row in rows for name in row[field]})
-    ]
+    costs = []
+    for field in nested:
+        names = {name for row in rows for name in row[field]}
+        costs += [(field, name) for name in sorted(names)]
     text = io.StringIO()
     writer = csv.writer(text)
     optional = [name for name in OPTIONAL_FIELDS if any(name in row for row in rows)]
     writer.writerow([*plain, *(f"{field}_{name}" for field, name in costs), *optional])
     for row in rows:
         amounts = (row[field].get(name, "") for field, name in costs)
-        first, last = ([_inert(row.get(name)) for name in names] for names in (plain, optional))
-        writer.writerow([*first, *("inf" if each is None else each for each in amounts), *last])
+        cells = [_inert(row.get(name)) for name in plain]
+        cells += ["inf" if amount is None else amount for amount in amounts]
+        writer.writerow(cells + [_inert(row.get(name)) for name in optional])
     return text.getvalue().encode()
 
 

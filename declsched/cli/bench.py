@@ -149,9 +149,11 @@ def _run(paths: Sequence[str], run: BenchOptions) -> Exit:
             if paths or instances:
                 inputs = [
                     *_files(paths, results.folder),
-                    *(_generated(each, results.folder) for each in instances),
+                    *(_generated(instance, results.folder) for instance in instances),
                 ]
-                _measure(plan, list({each.path: each for each in inputs}.values()), instances, results, run)
+                _measure(
+                    plan, list({given.path: given for given in inputs}.values()), instances, results, run
+                )
             rows = results.finish()
             _publish(rows, results)
     except InputError as error:
@@ -162,8 +164,9 @@ def _run(paths: Sequence[str], run: BenchOptions) -> Exit:
 
 def _chosen(texts: Sequence[str], known: Sequence[str], kind: str) -> list[str]:
     names = [name.strip().lower() for text in texts for name in text.split(",")]
-    for name in (name for name in names if name not in (*known, "all", "none")):
-        raise InputError(f"there is no {kind} '{name}'; there are {', '.join(known)}, all and none")
+    for name in names:
+        if name not in (*known, "all", "none"):
+            raise InputError(f"there is no {kind} '{name}'; there are {', '.join(known)}, all and none")
     return [name for name in known if name in names or "all" in names]
 
 
@@ -181,7 +184,7 @@ def _plan(run: BenchOptions) -> BenchPlan:
         if name in (*SOLVERS, *BASELINES, *methods):
             raise InputError(f"the name '{name}' is taken; give the scheduler another, as NAME=COMMAND")
         methods[name] = words
-    streams.say(sys.stderr, (harmless(f"warning: {each.message}") for each in rules.warnings))
+    streams.say(sys.stderr, (harmless(f"warning: {warning.message}") for warning in rules.warnings))
     # Each solver that is to run has to accept the goal; the other methods only read it.
     solvers = [name for name in names if name in SOLVERS] or [usual]
     goals = (
@@ -203,7 +206,7 @@ def _plan(run: BenchOptions) -> BenchPlan:
 
 def _name_of(paths: Sequence[str], rules: UserRules) -> str:
     """It changes when the rules do, so that rows which were made under other rules are never compared."""
-    digest = hashlib.sha256(repr([each.text for each in (*rules.asp, *rules.smt)]).encode()).hexdigest()
+    digest = hashlib.sha256(repr([file.text for file in (*rules.asp, *rules.smt)]).encode()).hexdigest()
     return f"{','.join(Path(path).name for path in paths)}@{digest[:8]}"
 
 
@@ -241,7 +244,7 @@ def _files(paths: Sequence[str], results: Path) -> Iterator[BenchInput]:
     ours = [Path(os.path.realpath(results / name)) for name in (store.SETUP, store.FAILED, "instances")]
 
     def is_ours(path: str) -> bool:
-        return any(Path(os.path.realpath(path)).is_relative_to(each) for each in ours)
+        return any(Path(os.path.realpath(path)).is_relative_to(place) for place in ours)
 
     for suite in map(os.path.normpath, paths):
         found = files_under(suite) if os.path.isdir(suite) else ()
@@ -271,38 +274,38 @@ def _publish(rows: list[Row], results: store.Store) -> None:
 
 
 def _conclude(rows: list[Row], results: store.Store) -> Exit:
-    """What a scheduler got wrong is a finding. Only a bad file, or a crash of ours, is an error."""
     for goal, own in tables.by_goal(rows).items():
-        shown = [tables.statuses(own), *tables.gap_tables(own)]
-        streams.say(
-            sys.stdout,
-            [harmless(f"Minimising {goal}"), "", *(line for each in shown for line in tables.as_text(each))],
-        )
-    asked_for = [row for row in rows if row["path"] in results.digests]
-    unread = [row for row in asked_for if row["method"] is None]
-    crashed = [
-        row
-        for row in asked_for
-        if row["status"] == RowStatus.CRASH and row["method"] not in results.setup["schedulers"]
-    ]
-    for row in unread:
-        is_placed = row["status"] == RowStatus.BAD_INPUT
-        streams.complain(
-            f"{row['message']}" if is_placed else f"{row['path']}: it was not read: {row['message']}"
-        )
-    for row in (row for row in crashed if row["method"]):
-        streams.complain(f"a fault in declsched, on {row['function']} of {row['path']}: {row['message']}")
-    refused = {
-        row["message"]: row
-        for row in asked_for
-        if row["method"] and row["status"] == RowStatus.BAD_INPUT and key_of(row) in results.asked
-    }
-    for message, row in refused.items():
-        streams.complain(f"on {row['function']} of {row['path']}: {message}")
+        streams.say(sys.stdout, [harmless(f"Minimising {goal}"), ""])
+        for table in (tables.statuses(own), *tables.gap_tables(own)):
+            streams.say(sys.stdout, tables.as_text(table))
+    status = _complain([row for row in rows if row["path"] in results.digests], results)
     streams.say(
         sys.stdout, [harmless(f"{counted(len(rows), 'row')}; the report is {results.folder / store.REPORT}")]
     )
-    return Exit.OUR_FAULT if crashed else Exit.BAD_INPUT if unread or refused else Exit.DONE
+    return status
+
+
+def _complain(rows: list[Row], results: store.Store) -> Exit:
+    """What a scheduler got wrong is a finding. Only a bad file, or a crash of ours, is an error."""
+    unread, faults = [], []
+    refusals: dict[str, str] = {}  # one for each cause
+    has_crashed = False
+    for row in rows:
+        path, message = row["path"], row["message"]
+        is_bad_input = row["status"] == RowStatus.BAD_INPUT
+        is_our_crash = row["status"] == RowStatus.CRASH and row["method"] not in results.setup["schedulers"]
+        has_crashed |= is_our_crash
+        if row["method"] is None:  # the message of bad input names its own place
+            unread.append(str(message) if is_bad_input else f"{path}: it was not read: {message}")
+        elif is_our_crash:
+            faults.append(f"a fault in declsched, on {row['function']} of {path}: {message}")
+        elif is_bad_input and key_of(row) in results.asked:
+            refusals[message] = f"on {row['function']} of {path}: {message}"
+    for complaint in (*unread, *faults, *refusals.values()):
+        streams.complain(complaint)
+    if has_crashed:
+        return Exit.OUR_FAULT
+    return Exit.BAD_INPUT if unread or refusals else Exit.DONE
 
 
 def _gate(rows: list[Row], results: store.Store, fatal: Sequence[str]) -> Exit:

@@ -1,4 +1,8 @@
-"""Seeded problems of any size, in the JSON format. A size is about the number of nodes."""
+"""Seeded problems of any size, in the JSON format. A size is about the number of nodes.
+
+A family is one unit of control flow, such as a nest of loops, which is chained until the graph is large enough. The
+blocks are then filled in the preorder of the dominator tree, so that each operand is drawn from values that dominate it.
+"""
 
 from __future__ import annotations
 
@@ -14,6 +18,7 @@ from declsched.support.graphs import reverse
 Succs = list[list[int]]
 _COSTS = {"add": 1, "xor": 1, "shl": 1, "mul": 3, "sqrt": 8}
 _DEEPEST_LOOPS, _DEEPEST_DIAMONDS = 5, 12
+_PINNED_NODES = 3  # in a block, roughly
 
 
 def _block_after(succs: Succs, *preds: int) -> int:
@@ -58,9 +63,8 @@ def _ring(succs: Succs, end: int, rng: random.Random) -> int:
 
 
 class _Family(NamedTuple):
-    grow: Callable[
-        [Succs, int, random.Random], int
-    ]  # adds a unit below a block, and gives the block after it
+    # It adds a unit below a block, and gives the block after it.
+    grow: Callable[[Succs, int, random.Random], int]
     pinned_op: str = "load"
     free_nodes: int = 3  # in a block
     reach: int = 12  # how many of the latest values an operand is drawn from
@@ -89,7 +93,7 @@ class _Filler:
     def __init__(self, family: _Family, size: int, rng: random.Random) -> None:
         self._family, self._rng, end = family, rng, 0
         self._succs: Succs = [[]]
-        while len(self._succs) * (family.free_nodes + 3) < size:
+        while len(self._succs) * (family.free_nodes + _PINNED_NODES) < size:
             end = family.grow(self._succs, end, rng)
         self._tree, self._preds = dominator_tree(self._succs, 0), reverse(self._succs)
         self._listed: list[list[Record]] = [[] for _ in self._succs]
@@ -101,20 +105,18 @@ class _Filler:
         for block in self._tree.preorder:
             self._fill(block)
         for block, listed in enumerate(self._listed):
-            for node in (node for node in listed if "phi" in node):
-                node["phi"] = {f"b{pred}": self._operand(pred) for pred in self._preds[block]}
+            for node in listed:
+                if "phi" in node:
+                    node["phi"] = {f"b{pred}": self._operand(pred) for pred in self._preds[block]}
         self._use_the_rest()
         for block, succs in enumerate(self._succs):
-            inputs = [self._operand(block)] * (len(succs) != 1)
+            operand = self._operand(block)  # drawn for a jump too, which does not use it
+            inputs = [] if len(succs) == 1 else [operand]
             self._add(block, "branch" if succs else "return", inputs=inputs, pin=f"b{block}", terminator=True)
-        blocks = [
-            {
-                "id": f"b{block}",
-                "succs": [f"b{succ}" for succ in succs],
-                "nodes": [each["id"] for each in listed],
-            }
-            for block, (succs, listed) in enumerate(zip(self._succs, self._listed, strict=True))
-        ]
+        blocks = []
+        for block, succs in enumerate(self._succs):
+            names = [node["id"] for node in self._listed[block]]
+            blocks.append({"id": f"b{block}", "succs": [f"b{succ}" for succ in succs], "nodes": names})
         return {"blocks": blocks, "nodes": [node for listed in self._listed for node in listed]}
 
     def _add(self, block: int, op: str, **keys: object) -> str:

@@ -10,6 +10,8 @@ from declsched.generators.instructions import InstructionGenerator
 from declsched.ir.generated import Opcode
 from declsched.ir.model import Block, Function, Node, Region
 
+_WEIGHT_OF_REGIONS = 8  # among the kinds of statement
+
 
 class FloatingGenerator(InstructionGenerator):
     """A region reads only what the code that asked for it could, so it could stand right there: a schedule exists."""
@@ -17,7 +19,7 @@ class FloatingGenerator(InstructionGenerator):
     def __init__(self, graph: Function, rng: Random) -> None:
         super().__init__(replace(graph, regions=[]), rng)
         self._regions_left, self._fixed = rng.randint(1, 5), len(graph.blocks)
-        self._statements += [self._float] * 8
+        self._statements += [self._float] * _WEIGHT_OF_REGIONS
 
     def filled(self) -> Function:
         function = super().filled()
@@ -34,7 +36,10 @@ class FloatingGenerator(InstructionGenerator):
     def _float(self) -> None:
         if self._regions_left:
             for value in self._region([*self._scope.values[-3:], *self._scope.sums]):
-                self._defer(value) if self.rng.random() < 0.6 else self._use(value)
+                if self.rng.random() < 0.6:
+                    self._defer(value)
+                else:
+                    self._use(value)
 
     def _value_from(self, operands: list[int]) -> int:
         """Nests regions, and chains them."""
@@ -64,7 +69,9 @@ class FloatingGenerator(InstructionGenerator):
         fork, tested = self._new_block(*arms), self._value_from(operands)
         self.function.regions.append(Region(fork, join))
         self._pinned(
-            fork, Opcode.BRANCH, tested if arms[2:] else self.add(Opcode.UNEQUAL, tested, self.constant(0))
+            fork,
+            Opcode.BRANCH,
+            tested if len(arms) > 2 else self.add(Opcode.UNEQUAL, tested, self.constant(0)),
         )
         in_arms = dict.fromkeys(arms, operands)
         if rng.random() < 0.55:

@@ -1,4 +1,8 @@
-"""A shape that every generated program is to have, said in rules. They are data, and nothing in them is run."""
+"""A shape that every generated program is to have, said in rules. They are data, and nothing in them is run.
+
+A goal's own predicates are renamed apart from ours, and `goal` becomes a constraint. The result is added to the program
+of `solver.py`, at the first of a few sizes for which the solver finds a graph.
+"""
 
 from __future__ import annotations
 
@@ -68,13 +72,16 @@ def load_goal(path: str | os.PathLike[str], needs_structure: bool) -> HuntGoal:
 def _possible(text: str, needs_structure: bool) -> HuntGoal:
     rules, ruled_out = _rules(text), 0
     for size, most_conflicts in _SIZES.items():
+        if size <= ruled_out:
+            continue
         answers = []
-        for is_structured in [True, False][: 2 - needs_structure] if size > ruled_out else ():
+        for is_structured in (True,) if needs_structure else (True, False):
             goal = HuntGoal(text, rules, size, is_structured)
             answers.append(goal.graphs().is_possible(most_conflicts))
             if answers[-1]:
                 return goal
-        ruled_out = size if answers and None not in answers else ruled_out
+        if None not in answers:
+            ruled_out = size
     if not ruled_out:
         raise InputError("the solver found no graph that meets this goal, and no proof that there is none")
     raise InputError(
@@ -105,10 +112,15 @@ class _Predicates(ast.Transformer):
 
 def _derived(statements: list[Any]) -> dict[str, int]:
     heads = _Predicates()
-    for head in (each.head for each in statements if each.ast_type == ast.ASTType.Rule):
-        elements = [element.literal for element in head.elements] if "elements" in head.child_keys else [head]
-        for element in elements if head.ast_type != ast.ASTType.HeadAggregate else [head]:
-            heads(element)
+    for statement in statements:
+        if statement.ast_type != ast.ASTType.Rule:
+            continue
+        head = statement.head
+        if "elements" in head.child_keys and head.ast_type != ast.ASTType.HeadAggregate:
+            for element in head.elements:  # their conditions are read, not derived
+                heads(element.literal)
+        else:
+            heads(head)
     return heads.lines
 
 
@@ -119,26 +131,31 @@ def _ours() -> frozenset[str]:
     return frozenset(_derived(statements))
 
 
+def _unknown(predicate: str) -> str:
+    near = get_close_matches(predicate, sorted(_ours()), n=1, cutoff=0.75)
+    hint = f"; did you mean {near[0]}?" if near else ""
+    return f"a graph has no {predicate}, and the goal does not derive it{hint}"
+
+
 def _rules(text: str) -> str:
     statements = _parse(text)
-    for each in (each for each in statements if each.ast_type == ast.ASTType.Minimize):
-        raise InputError(f"a goal has no objective; {_HOW}", each.location.begin.line)
+    for statement in statements:
+        if statement.ast_type == ast.ASTType.Minimize:
+            raise InputError(f"a goal has no objective; {_HOW}", statement.location.begin.line)
     derived = _derived(statements)
     for predicate in sorted(derived.keys() & _GUESSED):
         raise InputError(
             f"the solver chooses {predicate}, so a goal cannot derive it; {_HOW}", derived[predicate]
         )
     mentioned = _Predicates(frozenset(derived) - {"violation/2"})
-    lines = [str(mentioned(each)) for each in statements]
-    for predicate in (each for each in mentioned.lines if each not in derived and each not in _ours()):
-        hint = "".join(
-            f"; did you mean {near}?" for near in get_close_matches(predicate, sorted(_ours()), 1, 0.75)
-        )
-        raise InputError(
-            f"a graph has no {predicate}, and the goal does not derive it{hint}", mentioned.lines[predicate]
-        )
-    for arity in (int(each.removeprefix("goal/")) for each in derived if each.startswith("goal/")):
-        lines.append(f":- not own_goal({','.join('_' * arity)}).")
+    lines = [str(mentioned(statement)) for statement in statements]
+    for predicate, line in mentioned.lines.items():
+        if predicate not in derived and predicate not in _ours():
+            raise InputError(_unknown(predicate), line)
+    for predicate in derived:
+        name, _, arity = predicate.partition("/")
+        if name == "goal":
+            lines.append(f":- not own_goal({','.join('_' * int(arity))}).")
     if "violation/2" not in derived and not any(line.startswith((":-", "#false")) for line in lines):
         raise InputError(f"this goal asks for nothing; {_HOW}", 1)
     return "".join(f"{line}\n" for line in lines)

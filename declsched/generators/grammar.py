@@ -1,4 +1,9 @@
-"""Control-flow graphs from a recursive grammar. It takes liberties, so the rules have the last word on each."""
+"""Control-flow graphs from a recursive grammar. It takes liberties, so the rules have the last word on each.
+
+A statement is a selection, a loop, a switch or an early exit, and its bodies are sequences of statements. Each graph
+draws its own weights for these, as in swarm testing, and its own "oddness": how often it takes a shape that SPIR-V
+allows and no source language gives, such as a merge block that is also a case.
+"""
 
 from __future__ import annotations
 
@@ -7,6 +12,8 @@ from typing import NamedTuple
 
 from declsched.ir.model import ENTRY, Block, Dialect, Function, Merge
 from declsched.support.graphs import depth_first
+
+_LEAST_EXIT_WEIGHT = 0.05  # with nowhere to go, an early exit is a plain jump
 
 
 class _Exits(NamedTuple):
@@ -27,9 +34,8 @@ class _Grammar:
     def __init__(self, rng: Random, size: int) -> None:
         self._rng, self._size = rng, size
         self._oddness = rng.choice([0.1, 0.4, 0.6, 0.6])  # how often it does what no source language would
-        self._leaving = rng.choice(
-            [0.1, 0.3, 0.6]
-        )  # how often a body ends in a break, a continue or a return
+        # How often a body ends in a break, a continue or a return.
+        self._leaving = rng.choice([0.1, 0.3, 0.6])
         self._weights = [weight * rng.expovariate(1) for weight in (3, 4, 1.5, 2)]
         self.blocks = [Block("")]
         self.merges: list[Merge] = []
@@ -49,9 +55,9 @@ class _Grammar:
 
     def _statement(self, block: int, exits: _Exits) -> int:
         statements = [self._selection, self._loop, self._switch, self._early_exit]
-        (statement,) = self._rng.choices(
-            statements, [*self._weights[:3], self._weights[3] * bool(exits.blocks) + 0.05]
-        )
+        *construct_weights, exit_weight = self._weights
+        exit_weight = (exit_weight if exits.blocks else 0) + _LEAST_EXIT_WEIGHT
+        (statement,) = self._rng.choices(statements, [*construct_weights, exit_weight])
         return statement(block, exits)
 
     def _statements(self, block: int, exits: _Exits, eagerness: float = 0.45) -> int:
@@ -63,9 +69,11 @@ class _Grammar:
         """Statements that go on to `then`, or leave. Gives their first block."""
         first = self._block()
         last = self._statements(first, exits, eagerness)
-        ways = [(block,) for block in exits.blocks] + [()] * exits.may_return
-        leaves = ways and self._rng.random() < self._leaving
-        self.blocks[last].succs = self._rng.choice(ways) if leaves else (then,)
+        endings: list[tuple[int, ...]] = [(block,) for block in exits.blocks]
+        if exits.may_return:
+            endings.append(())
+        leaves = endings and self._rng.random() < self._leaving
+        self.blocks[last].succs = self._rng.choice(endings) if leaves else (then,)
         return first
 
     def _early_exit(self, block: int, exits: _Exits) -> int:
@@ -103,7 +111,8 @@ class _Grammar:
         merge = self._block()
         if self._is_odd() and rng.random() < 0.5:
             self.merges.append(Merge(header, merge, header))
-            self._branch(header, header, *[merge] * (rng.random() < 0.85))
+            targets = (header, merge) if rng.random() < 0.85 else (header,)
+            self._branch(header, *targets)
             return merge
         target = self._block()
         self.merges.append(Merge(header, merge, target))
@@ -113,12 +122,17 @@ class _Grammar:
         if test == "block":  # as glslang has it
             self._branch(header, tester := self._block())
             self._branch(tester, body, merge)
+        elif test == "header":
+            self._branch(header, body, merge)
+        elif self._is_odd() and body != target:
+            self._branch(header, body, target)
         else:
-            self._branch(
-                header, body, *[merge] if test == "header" else [target] * (self._is_odd() and body != target)
-            )
+            self._branch(header, body)
         latch = self._statements(target, _Exits(may_return=False), self._oddness)
-        self._branch(latch, header, *[merge] * (test == "latch" or (self._is_odd() and self._is_odd())))
+        if test == "latch" or (self._is_odd() and self._is_odd()):
+            self._branch(latch, header, merge)
+        else:
+            self._branch(latch, header)
         return merge
 
 
@@ -128,8 +142,9 @@ def structured_graph(rng: Random, size: int) -> Function:
     blocks, fate = grammar.blocks, rng.random()
     if fate < 0.15:
         block = rng.choice([block for block in blocks if block.succs])
-        way = rng.randrange(len(block.succs))
-        block.succs = (*block.succs[:way], rng.randrange(1, len(blocks)), *block.succs[way + 1 :])
+        succs, position = list(block.succs), rng.randrange(len(block.succs))
+        succs[position] = rng.randrange(1, len(blocks))
+        block.succs = tuple(succs)
     elif fate < 0.25:
         blocks.append(Block("", tuple(rng.sample(range(1, len(blocks)), rng.randint(0, 1)))))
     return Function("", blocks, [], merges=grammar.merges, dialect=frozenset({Dialect.STRUCTURED}))

@@ -1,6 +1,10 @@
 """Fills a graph with what tempts an optimiser: invariants, guarded divisions, loads that stores may spoil, calls.
 
 Every value ends up in one of two running sums, and those in memory or in the result, so a wrong one shows.
+
+The blocks are filled in their layout, which puts dominators first. A block inherits the values of its immediate
+dominator, gives the sums phis if it is a join, draws a few statements, and ends in a branch. The inputs of the phis are
+filled in last. The order of the random draws decides the program, so a change to it changes what each seed gives.
 """
 
 from __future__ import annotations
@@ -35,6 +39,10 @@ _COSTS = {
 }
 _FIXED_SLOTS = (4, 4, 5)  # few, so that loads and stores meet
 _ANY_SLOT = 7  # the mask of a computed index
+_RECENT_VALUES = 6  # that an operand is drawn from
+_WEIGHT_OF_CALLS = 3
+_PHI_CHANCES = (0.9, 0.35)  # in a join, for each sum
+_LONE_PHI_CHANCE = 0.1  # in a block with one predecessor, for the first sum
 
 
 @dataclass(slots=True)
@@ -92,8 +100,12 @@ class InstructionGenerator:
         if self._local is not None:
             self.add(Opcode.STORE, self._local, self._parameters[0])
         self._statements = [self._accumulate, self._invariant] * 2 + [self._choose, self._late_value]
-        self._statements += [self._load, self._store, self._spoilt_load] * (not is_helper)
-        self._statements += [self._call] * (3 * has_helper) + [self._share] * (rng.random() < 0.2)
+        if not is_helper:
+            self._statements += [self._load, self._store, self._spoilt_load]
+        if has_helper:
+            self._statements += [self._call] * _WEIGHT_OF_CALLS
+        if rng.random() < 0.2:
+            self._statements.append(self._share)
 
     def filled(self) -> Function:
         for block in range(len(self.order)):
@@ -119,7 +131,9 @@ class InstructionGenerator:
         return len(nodes) - 1
 
     def constant(self, value: int) -> int:
-        op = (Opcode.FALSE, Opcode.TRUE)[value] if isinstance(value, bool) else Opcode.CONST
+        op = Opcode.CONST
+        if isinstance(value, bool):
+            op = Opcode.TRUE if value else Opcode.FALSE
         name = f"c{value}" if op is Opcode.CONST else op.value
         if name not in self._constants:
             self._constants[name] = self.add(op, name=name)
@@ -130,14 +144,14 @@ class InstructionGenerator:
         fate, scope = self.rng.random(), self._scope
         if fate < 0.15:
             return self.constant(self.rng.choice([1, 2, 3, 5]))
-        return self.rng.choice(scope.sums if fate < 0.4 else scope.values[-6:])
+        return self.rng.choice(scope.sums if fate < 0.4 else scope.values[-_RECENT_VALUES:])
 
     def value(self, operands: list[int]) -> int:
         """A new value from some of these."""
         return self.add(self.rng.choice(_ARITHMETIC), *self.rng.sample(operands, 2))
 
     def _use(self, value: int) -> None:
-        sums, which = self._scope.sums, self.rng.random() < 0.3
+        sums, which = self._scope.sums, 1 if self.rng.random() < 0.3 else 0
         sums[which] = self.add(self.rng.choice((Opcode.ADD, Opcode.ADD, Opcode.XOR)), sums[which], value)
         self._scope.values.append(value)
 
@@ -208,8 +222,10 @@ class InstructionGenerator:
         above = (flow.dominators if block in flow.dominators else flow.structural_dominators).parent[block]
         inherited = self._ends.get(above, self._ends.get(ENTRY, self._scope))
         self._scope = scope = inherited.copy()
-        joins = 0 if self._is_bare(block) else len(flow.preds[block])
-        for which, chance in enumerate((0.9, 0.35) if joins > 1 else (0.1,) * joins):
+        chances: tuple[float, ...] = ()
+        if flow.preds[block] and not self._is_bare(block):
+            chances = _PHI_CHANCES if len(flow.preds[block]) > 1 else (_LONE_PHI_CHANCE,)
+        for which, chance in enumerate(chances):
             if rng.random() < chance:
                 scope.sums[which] = self.add(Opcode.PHI)
                 self._phis.append((scope.sums[which], which))
@@ -226,12 +242,10 @@ class InstructionGenerator:
     def _end(self) -> None:
         block, rng = self.function.blocks[self.block], self.rng
         if block.switch:
-            is_constant = self._is_bare(self.block) or rng.random() < self._habits.constancy
-            selector = (
-                self.constant(rng.randint(0, 2))
-                if is_constant
-                else self.add(Opcode.AND, self._operand(), self.constant(3))
-            )
+            if self._is_bare(self.block) or rng.random() < self._habits.constancy:
+                selector = self.constant(rng.randint(0, 2))
+            else:
+                selector = self.add(Opcode.AND, self._operand(), self.constant(3))
             self.add(Opcode.BRANCH, selector)
         elif len(block.succs) == 2:
             self.add(Opcode.BRANCH, self._condition(block))
@@ -244,23 +258,25 @@ class InstructionGenerator:
         self._ends[self.block] = self._scope
 
     def _condition(self, block: Block) -> int:
-        rng, first = self.rng, block.succs[0]
+        rng, (first, second) = self.rng, block.succs
         if (header := self._tests.get(self.block)) is not None:
-            counter, trips = self._counters[header], rng.choice(self._habits.trips)
-            bound = (
-                self.constant(trips)
-                if rng.random() < 0.8
-                else self.add(Opcode.AND, rng.choice(self._parameters), self.constant(3))
-            )
+            counter, bound = self._counters[header], self._trip_count()
             stays = self._flow.loops.contains(header, first)
             return self.add(Opcode.LESS, counter, bound) if stays else self.add(Opcode.LESS, bound, counter)
         if self._is_bare(self.block) or rng.random() < self._habits.constancy:
             return self.constant(rng.random() < 0.5)
         fate = rng.random()
-        if fate < 0.3 and self._flow.preds[first] == [self.block] and block.succs[1] != first > self.block:
+        can_guard = self._flow.preds[first] == [self.block] and first != second and first > self.block
+        if fate < 0.3 and can_guard:
             self._divisors[first] = rng.choice(self._parameters)
             return self.add(Opcode.UNEQUAL, self._divisors[first], self.constant(0))
         return self.add(Opcode.LESS, *rng.sample(self._parameters, 2)) if fate < 0.5 else self._truth()
+
+    def _trip_count(self) -> int:
+        trips = self.rng.choice(self._habits.trips)
+        if self.rng.random() < 0.8:
+            return self.constant(trips)
+        return self.add(Opcode.AND, self.rng.choice(self._parameters), self.constant(3))
 
     def _truth(self) -> int:
         return self._old_or_new(self._scope.truths, self._comparison)
@@ -300,9 +316,10 @@ class InstructionGenerator:
                 (pred, self._ends[pred].sums[which]) for pred in flow.preds[nodes[phi].pin or ENTRY]
             )
         for header, counter in self._counters.items():
-            for self.block in flow.preds[header]:
-                value, members = self.constant(0), self.order[self.block]
-                if flow.loops.contains(header, self.block):
+            for pred in flow.preds[header]:
+                self.block = pred
+                value, members = self.constant(0), self.order[pred]
+                if flow.loops.contains(header, pred):
                     value = self.add(Opcode.ADD, counter, self.constant(1))
                     members.sort(key=lambda node: nodes[node].role is Role.TERMINATOR)
-                nodes[counter].incoming += ((self.block, value),)
+                nodes[counter].incoming += ((pred, value),)

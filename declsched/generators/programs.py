@@ -1,4 +1,8 @@
-"""An endless, numbered series of valid programs. A program depends on the series and its own number alone."""
+"""An endless, numbered series of valid programs. A program depends on the series and its own number alone.
+
+Each is made in four steps: a graph comes from `grammar.py` or `solver.py`, its blocks are laid out, `instructions.py`
+fills them, and the format prints the result. If the rules reject that text, the program's generator draws again.
+"""
 
 from __future__ import annotations
 
@@ -49,9 +53,14 @@ def programs(series: Series, numbers: Sequence[int]) -> list[bytes]:
     valid: dict[int, bytes] = {}
     for _ in range(_MOST_TRIES):
         texts = {number: _printed(series, number, rng) for number, rng in rngs.items() if number not in valid}
-        read = [(number, each) for number, text in texts.items() for each in formats.read(text).functions]
-        outcomes = verify([function for _, function in read])
-        invalid = {number for (number, _), outcome in zip(read, outcomes, strict=True) if outcome.violations}
+        owners, functions = [], []
+        for number, text in texts.items():
+            for function in formats.read(text).functions:
+                owners.append(number)
+                functions.append(function)
+        invalid = {
+            number for number, outcome in zip(owners, verify(functions), strict=True) if outcome.violations
+        }
         valid |= {number: text for number, text in texts.items() if number not in invalid}
         if not invalid:
             return [valid[number] for number in numbers]
@@ -86,34 +95,35 @@ def _printed(series: Series, number: int, rng: Random) -> bytes:
 def _graph(series: Series, number: int, rng: Random) -> Function:
     if series.goal is not None:
         return rng.choice(some_graphs(series.goal, f"{series.seed} {number // _SHARING_GRAPHS}"))
-    is_solved = rng.random() < _SOLVED_SHARE
-    graph = (
-        solver.all_graphs(_SOLVED_SIZE).draw(rng)
-        if is_solved
-        else grammar.structured_graph(rng, rng.randint(4, 16))
-    )
+    graph = _structured_graph(rng)
     keeps_structure = workbench_for(series.format).needs_structure or rng.random() < 0.5
     return graph if keeps_structure else grammar.loosened(graph, rng)
+
+
+def _structured_graph(rng: Random) -> Function:
+    if rng.random() < _SOLVED_SHARE:
+        return solver.all_graphs(_SOLVED_SIZE).draw(rng)
+    return grammar.structured_graph(rng, rng.randint(4, 16))
 
 
 def _laid_out(graph: Function, rng: Random, keeps_dead_blocks: bool) -> Function:
     """Renumbered: mostly as a front end would, and sometimes in any order that puts dominators first."""
     flow = Flow(graph)
-    rank: Sequence[float] = flow.structural_ranks(range(len(graph.blocks)))
-    live, structural, fate = flow.dominators, flow.structural_dominators, rng.random()
-    last = len(rank)
-    rank = [
-        rng.uniform(0, last)
-        if fate < (0.35 if block in live else 0.6)
-        else place + last * (block not in structural)
-        for block, place in enumerate(rank)
-    ]
+    live, count, fate = flow.dominators, len(graph.blocks), rng.random()
+    rank: list[float] = []
+    for block, place in enumerate(flow.structural_ranks(range(count))):
+        chance_of_shuffle = 0.35 if block in live else 0.6
+        if fate < chance_of_shuffle:
+            rank.append(rng.uniform(0, count))
+        elif block in flow.structural_dominators:
+            rank.append(place)
+        else:
+            rank.append(place + count)  # after all the others
+    waiting = [block for block in range(1, count) if keeps_dead_blocks or block in live]
+    waiting.sort(key=rank.__getitem__)
     layout = [ENTRY]
-    waiting = sorted(
-        (block for block in range(1, last) if keeps_dead_blocks or block in live), key=rank.__getitem__
-    )
     while waiting:
-        layout.append(next(each for each in waiting if live.parent[each] in (-1, *layout)))
+        layout.append(next(block for block in waiting if live.parent[block] in (-1, *layout)))
         waiting.remove(layout[-1])
     number = {block: at for at, block in enumerate(layout)}
     blocks = [
@@ -121,6 +131,6 @@ def _laid_out(graph: Function, rng: Random, keeps_dead_blocks: bool) -> Function
         for at, block in enumerate(layout)
     ]
     merges = [
-        Merge(number[merge.header], *(number[each] for each in merge.operands)) for merge in graph.merges
+        Merge(number[merge.header], *(number[block] for block in merge.operands)) for merge in graph.merges
     ]
     return Function("program", blocks, [], merges=merges, dialect=graph.dialect)

@@ -1,4 +1,8 @@
-"""Control-flow graphs that clingo finds, with the rules as its only guide."""
+"""Control-flow graphs that clingo finds, with the rules as its only guide.
+
+`encodings/asp/graphs.lp` guesses blocks, branches and merges, and forbids every violation. To get a random graph, each
+choice's options are put in a random order by their weights, and clingo is made to try them in that order.
+"""
 
 from __future__ import annotations
 
@@ -28,9 +32,8 @@ _PATIENCE = 150
 
 
 def rules(is_structured: bool) -> str:
-    return rule_text(["facts", "merges", *STRUCTURE_FILES * is_structured]) + asp.program_text(
-        "encodings/asp/graphs.lp"
-    )
+    files = ["facts", "merges", *(STRUCTURE_FILES if is_structured else ())]
+    return rule_text(files) + asp.program_text("encodings/asp/graphs.lp")
 
 
 class _Preferences:
@@ -47,16 +50,17 @@ class _Preferences:
         self._in_solver: dict[int, int] = {}
 
     def init(self, init: clingo.PropagateInit) -> None:
-        self._in_solver |= {
-            each: init.solver_literal(each) for each in self.wanted if each not in self._in_solver
-        }
-        self._order = [self._in_solver[each] for each in self.wanted]
+        for literal in self.wanted:
+            if literal not in self._in_solver:
+                self._in_solver[literal] = init.solver_literal(literal)
+        self._order = [self._in_solver[literal] for literal in self.wanted]
         self._dead_ends = 0
         self._settled = [0]  # for each decision level, how much of the order was assigned before it
 
     def decide(self, thread_id: int, assignment: clingo.Assignment, fallback: int) -> int:
         level = assignment.decision_level
-        self._dead_ends += level + 1 < len(self._settled)
+        if level + 1 < len(self._settled):  # it has backtracked
+            self._dead_ends += 1
         if self._dead_ends > self._patience:
             return fallback
         del self._settled[level + 1 :]
@@ -71,15 +75,13 @@ class Graphs:
     """The valid graphs of up to `size` blocks that meet a goal."""
 
     def __init__(self, size: int, is_structured: bool = True, goal: str = "") -> None:
-        facts, self._lock, self._preferences = (
-            Facts(),
-            threading.Lock(),
-            _Preferences(_PATIENCE if goal else math.inf),
-        )
+        self._lock = threading.Lock()
+        self._preferences = _Preferences(_PATIENCE if goal else math.inf)
+        facts = Facts()
         facts.extend("number", [(block,) for block in range(size)])
         facts.extend("way", [(index,) for index in range(_MOST_WAYS)])
-        facts.extend("structured", [()] * is_structured)
-        self._dialect = frozenset([Dialect.STRUCTURED] * is_structured)
+        facts.extend("structured", [()] if is_structured else [])
+        self._dialect = frozenset([Dialect.STRUCTURED] if is_structured else [])
         self._control = asp.ground(rules(is_structured) + goal, facts, Deadline())
         self._blocks = [literal for _, literal in self._atoms("block", 1)]
         self._twins: list[list[int]] = [[] for _ in range(size)]  # left alone, it would choose too many
@@ -112,7 +114,7 @@ class Graphs:
         with self._lock:
             if not self._preferences.wanted:  # not sooner, as it would slow the proof that there is no graph
                 self._control.register_propagator(self._preferences)  # type: ignore[arg-type]
-            self._preferences.wanted = list(self._wishes(rng))
+            self._preferences.wanted = list(self._preferred_literals(rng))
             with self._control.solve(yield_=True) as models:
                 atoms = asp.read_atoms(next(iter(models)).symbols(shown=True))
         blocks = [Block("", switch=(block,) in atoms["switch"]) for block in range(len(atoms["block"]))]
@@ -122,13 +124,14 @@ class Graphs:
         merges = [Merge(header, merge, targets.get(header)) for header, merge in sorted(atoms["merges"])]
         return Function("", blocks, [], merges=merges, dialect=self._dialect)
 
-    def _wishes(self, rng: Random) -> Iterator[int]:
+    def _preferred_literals(self, rng: Random) -> Iterator[int]:
         """The size, and then block by block what kind it is and where it leads."""
         size = rng.randint(len(self._blocks) * 2 // 3, len(self._blocks))
         yield from (literal if block < size else -literal for block, literal in enumerate(self._blocks))
         for choices, twin in zip(self._choices, self._twins, strict=True):
             yield from (-literal for literal in twin if rng.random() < 0.85)
             for options in choices.values():
+                # Exponential clocks: sorted by these, the options are a weighted shuffle.
                 race = [(-math.log(1 - rng.random()) / weight, literal) for literal, weight in options]
                 yield from (literal for _, literal in sorted(race))
 

@@ -1,4 +1,4 @@
-"""The files that show one finding."""
+"""The files that show one finding: the input, the output, a diagnostic, a picture, and a script that repeats it."""
 
 from __future__ import annotations
 
@@ -23,6 +23,10 @@ from declsched.support.limits import MAX_DRAWN_BLOCKS
 
 DIAGNOSTIC, PICTURE, SCRIPT = "diagnostic.txt", "picture.svg", "again.sh"
 _MOST_ERROR_LINES = 40
+_SCRIPT_HEAD = """#!/bin/sh
+# Shows the failure again. Run it from where the hunt was run.
+here=$(dirname "$0")
+"""
 
 
 class Artifacts(NamedTuple):
@@ -42,13 +46,18 @@ def artifacts_of(case: Case, verdict: ToolVerdict) -> Artifacts:
         with suppress(InputError):
             output = load(text, name=readable) if verdict.has_output else None
     shown = [(given, verified([given])[0])]
-    lines = [harmless(str(case.signature) if verdict.has_output else f"the command {verdict.complaint}")]
+    lines: list[str] = []
     if output is not None:
-        result = compare(given, output) if case.signature.kind is FailureKind.WRONG else None
-        shown.append((output, list(result._outcomes) if result else verified([output])[0]))
-        lines = (
-            list(Terminal().diagnostics(result._report if result else output._report(shown[1][1]))) or lines
-        )
+        if case.signature.kind is FailureKind.WRONG:
+            result = compare(given, output)
+            outcomes, report = list(result._outcomes), result._report
+        else:
+            (outcomes,) = verified([output])
+            report = output._report(outcomes)
+        shown.append((output, outcomes))
+        lines = list(Terminal().diagnostics(report))
+    if not lines:
+        lines = [harmless(str(case.signature) if verdict.has_output else f"the command {verdict.complaint}")]
     files[DIAGNOSTIC] = "".join(f"{line}\n" for line in [*lines, *errors_of(verdict)]).encode()
     files |= _picture(shown)
     files[SCRIPT] = _script(case, workbench.sent_suffix, name or f"output{workbench.sent_suffix}")
@@ -64,7 +73,8 @@ def _output_names(case: Case, written: bytes) -> tuple[str, tuple[str, bytes]]:
     workbench = workbench_for(format if has_workbench(format) else case.format)
     if text is None:
         return f"output{workbench.suffix}", (f"output{workbench.suffix}", written)
-    return f"output{workbench.sent_suffix}", (f"output{text[1]}", text[0])
+    content, suffix = text
+    return f"output{workbench.sent_suffix}", (f"output{suffix}", content)
 
 
 def errors_of(verdict: ToolVerdict) -> list[str]:
@@ -82,7 +92,7 @@ def _picture(shown: list[tuple[Program, list[Outcome]]]) -> dict[str, bytes]:
             panels.append(panel(function, outcome, False))
             panels[-1].title[0] = f"{program._name}, {panels[-1].title[0]}"
     dot = picture.dot(panels)
-    if sum(len(each.function.blocks) for each in panels) <= MAX_DRAWN_BLOCKS:
+    if sum(len(drawn.function.blocks) for drawn in panels) <= MAX_DRAWN_BLOCKS:
         with suppress(InputError):
             return {PICTURE: graphviz.svg(dot).encode()}
     return {"picture.dot": dot.encode()}
@@ -90,22 +100,19 @@ def _picture(shown: list[tuple[Program, list[Outcome]]]) -> dict[str, bytes]:
 
 def _script(case: Case, sent_suffix: str, output: str) -> bytes:
     paths = {IN: f'"$here"/input{sent_suffix}', OUT: f'"$here"/again-{output}'}
-    parts = [re.split(f"({re.escape(IN)}|{re.escape(OUT)})", word) for word in case.command.words]
-    words = ["".join(paths.get(part) or shlex.quote(part) for part in word if part) or "''" for word in parts]
-    words += [
-        f"{arrow} {paths[mark]}"
-        for arrow, mark in (("<", IN), (">", OUT))
-        if not any(mark in word for word in parts)
-    ]
-    checks = {
-        FailureKind.INVALID: f" &&\n  declsched verify {paths[OUT]}",
-        FailureKind.WRONG: f" &&\n  declsched compare {paths[IN]} {paths[OUT]}",
-    }
-    lines = [
-        "#!/bin/sh",
-        "# Shows the failure again. Run it from where the hunt was run.",
-        'here=$(dirname "$0")',
-    ]
-    return "\n".join([*lines, " ".join(words) + checks.get(case.signature.kind, ""), ""]).encode(
-        errors="surrogateescape"
-    )
+    words = [_for_the_shell(word, paths) for word in case.command.words]
+    for arrow, mark in (("<", IN), (">", OUT)):
+        if not any(mark in word for word in case.command.words):
+            words.append(f"{arrow} {paths[mark]}")
+    command = " ".join(words)
+    if case.signature.kind is FailureKind.INVALID:
+        command += f" &&\n  declsched verify {paths[OUT]}"
+    elif case.signature.kind is FailureKind.WRONG:
+        command += f" &&\n  declsched compare {paths[IN]} {paths[OUT]}"
+    return f"{_SCRIPT_HEAD}{command}\n".encode(errors="surrogateescape")
+
+
+def _for_the_shell(word: str, paths: dict[str, str]) -> str:
+    """Quoted, with a path in place of each mark."""
+    parts = re.split(f"({re.escape(IN)}|{re.escape(OUT)})", word)
+    return "".join(paths.get(part) or shlex.quote(part) for part in parts if part) or "''"

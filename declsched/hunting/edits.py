@@ -1,8 +1,13 @@
-"""The edits that are worth trying on a function, in kinds. Those that cut most come first."""
+"""The edits that are worth trying on a function, in kinds. Those that cut most come first.
+
+Each method of `Edits` lists one kind. An edit is a call of a method of `Reduction`, and need not give a valid function:
+the rules judge that afterwards.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import chain
 from operator import methodcaller
 
 from declsched.analysis.flow import Flow
@@ -11,6 +16,7 @@ from declsched.hunting.reduction import Reduction, members_of
 from declsched.ir.model import ENTRY, Function, Role
 
 Edit = Callable[[Reduction], None]
+_MOST_TARGETS, _MOST_BYPASSED_TARGETS, _MOST_OPERANDS = 4, 2, 3  # to try, of one branch or node
 
 
 class Edits:
@@ -24,9 +30,7 @@ class Edits:
     def _removable(self) -> list[int]:
         """Users before their inputs."""
         nodes = self._function.nodes
-        listed = dict.fromkeys(
-            [*(node for members in members_of(self._function) for node in members), *range(len(nodes))]
-        )
+        listed = dict.fromkeys(chain(*members_of(self._function), range(len(nodes))))
         return [
             node
             for node in reversed(listed)
@@ -39,57 +43,58 @@ class Edits:
             yield methodcaller("empty", nodes)
 
     def constructs(self) -> Iterator[Edit]:
-        yield from (methodcaller("drop_region", region.entry) for region in self._function.regions)
-        yield from (methodcaller("skip", merge.header, merge.block) for merge in self._function.merges)
+        for region in self._function.regions:
+            yield methodcaller("drop_region", region.entry)
+        for merge in self._function.merges:
+            yield methodcaller("skip", merge.header, merge.block)
 
     def returns(self) -> Iterator[Edit]:
         """At the top level of a structured function, as a return elsewhere leaves the merge block behind."""
         tree, merges = self._flow.structural_dominators, self._function.merges
         on_top = {ENTRY, *(merge.block for merge in merges)} if merges else tree
-        yield from (
-            methodcaller("jump", index, None)
-            for index, block in self._blocks
-            if block.succs and index in on_top
-        )
-
-    def first_ways(self) -> Iterator[Edit]:
-        yield from (
-            methodcaller("jump", at, block.succs[0])
-            for at, block in self._blocks
-            if block.succs[1:] or block.switch
-        )
-
-    def other_ways(self) -> Iterator[Edit]:
         for index, block in self._blocks:
-            yield from (methodcaller("jump", index, succ) for succ in dict.fromkeys(block.succs[1:4]))
+            if block.succs and index in on_top:
+                yield methodcaller("jump", index, None)
+
+    def first_targets(self) -> Iterator[Edit]:
+        """A branch becomes a jump."""
+        for index, block in self._blocks:
+            if len(block.succs) > 1 or block.switch:
+                yield methodcaller("jump", index, block.succs[0])
+
+    def other_targets(self) -> Iterator[Edit]:
+        for index, block in self._blocks:
+            for succ in dict.fromkeys(block.succs[1:_MOST_TARGETS]):
+                yield methodcaller("jump", index, succ)
 
     def cases(self) -> Iterator[Edit]:
-        for index, block in ((index, block) for index, block in self._blocks if block.switch):
-            yield from (methodcaller("drop_case", index, position) for position in range(1, len(block.succs)))
+        for index, block in self._blocks:
+            if block.switch:
+                for position in range(1, len(block.succs)):
+                    yield methodcaller("drop_case", index, position)
 
     def loops(self) -> Iterator[Edit]:
         tree = self._flow.structural_dominators
-        for merge in (merge for merge in self._function.merges if merge.continue_target is not None):
-            latches = [
-                pred for pred in self._flow.preds[merge.header] if tree.is_ancestor(merge.header, pred)
-            ]
-            yield methodcaller("run_once", merge.header, merge.block, latches)
+        for merge in self._function.merges:
+            if merge.continue_target is not None:
+                latches = [
+                    pred for pred in self._flow.preds[merge.header] if tree.is_ancestor(merge.header, pred)
+                ]
+                yield methodcaller("run_once", merge.header, merge.block, latches)
 
     def joins(self) -> Iterator[Edit]:
         for index, block in self._blocks:
-            if len(block.succs) == 1 and self._flow.preds[block.succs[0]] == [index] != [block.succs[0]] != [
-                ENTRY
-            ]:
-                yield methodcaller("join", index, block.succs[0])
+            if len(block.succs) == 1:
+                (succ,) = block.succs
+                if self._flow.preds[succ] == [index] and succ not in (index, ENTRY):
+                    yield methodcaller("join", index, succ)
 
     def bypasses(self) -> Iterator[Edit]:
         roots = {ENTRY, *(region.entry for region in self._function.regions)}
         for index, block in self._blocks:
-            yield from (
-                methodcaller("bypass", index, succ)
-                for succ in dict.fromkeys(block.succs[:2])
-                if index not in roots
-            )
+            if index not in roots:
+                for succ in dict.fromkeys(block.succs[:_MOST_BYPASSED_TARGETS]):
+                    yield methodcaller("bypass", index, succ)
 
     def ends(self) -> Iterator[Edit]:
         """Blocks that nothing leads to, or that lead nowhere."""
@@ -99,6 +104,7 @@ class Edits:
                 yield methodcaller("drop", index)
 
     def arms(self) -> Iterator[Edit]:
+        """One arm of a construct goes straight to its merge block, or in a loop to its continue target."""
         for merge in self._function.merges:
             for succ in dict.fromkeys(self._flow.succs[merge.header]):
                 if succ not in merge.operands:
@@ -120,27 +126,27 @@ class Edits:
         return self._operands(slice(1))
 
     def other_operands(self) -> Iterator[Edit]:
-        return self._operands(slice(1, 3))
+        return self._operands(slice(1, _MOST_OPERANDS))
 
     def _operands(self, which: slice) -> Iterator[Edit]:
         """A node gives way to one of its own inputs."""
         for index in self._removable():
             node, wanted = self._function.nodes[index], self._writer.type_of(self._index, index)
-            operands = dict.fromkeys(
-                [*node.inputs, *(value for _, value in node.incoming if isinstance(value, int))]
-            )
-            alike = [
-                each for each in operands if wanted and self._writer.type_of(self._index, each) == wanted
-            ]
-            yield from (methodcaller("remove", index, each) for each in alike[which])
+            if not wanted:
+                continue
+            from_phi = [value for _, value in node.incoming if isinstance(value, int)]
+            operands = dict.fromkeys([*node.inputs, *from_phi])
+            alike = [operand for operand in operands if self._writer.type_of(self._index, operand) == wanted]
+            for operand in alike[which]:
+                yield methodcaller("remove", index, operand)
 
 
 EditKind = Callable[[Edits], Iterator[Edit]]
 OF_BLOCKS: tuple[EditKind, ...] = (
     Edits.returns,
     Edits.constructs,
-    Edits.first_ways,
-    Edits.other_ways,
+    Edits.first_targets,
+    Edits.other_targets,
     Edits.loops,
     Edits.joins,
 )

@@ -1,6 +1,10 @@
 """Small edits that make a function smaller. After any number of them, `finished` mends the phis and the uses.
 
 Edits are chosen on the function as it was given, so one that an earlier edit has overtaken does nothing.
+
+Blocks and nodes keep their indices, and are only marked as gone. Mending repeats two steps until neither changes
+anything: it drops the blocks that the edits have cut off, and then the users of each lost value that no constant can
+stand for. A branch that goes in this way becomes a jump, which may cut off more blocks.
 """
 
 from __future__ import annotations
@@ -9,7 +13,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from declsched.ir.cut import Cut, Successor, Value
-from declsched.ir.model import ENTRY, Function, Role
+from declsched.ir.model import ENTRY, Function, Merge, Role
 from declsched.support.graphs import depth_first, reverse
 
 
@@ -54,6 +58,9 @@ class Reduction:
         for successor in successors:
             self._preds[successor.target][block] = None
         self._successors[block] = successors
+
+    def _targets(self, block: int) -> list[int]:
+        return [successor.target for successor in self._successors[block]]
 
     def jump(self, block: int, target: int | None) -> None:
         """In place of its branch. With no target it returns."""
@@ -104,13 +111,8 @@ class Reduction:
         for node in self._order[block]:
             self.remove(node)
         for pred in list(self._preds[block]):
-            self.jump(
-                pred,
-                next(
-                    (successor.target for successor in self._successors[pred] if successor.target != block),
-                    None,
-                ),
-            )
+            others = [target for target in self._targets(pred) if target != block]
+            self.jump(pred, others[0] if others else None)
 
     def empty(self, nodes: Iterable[int]) -> None:
         self._regions.clear()
@@ -122,20 +124,16 @@ class Reduction:
 
     def bypass(self, block: int, target: int) -> None:
         """Whatever led to it leads to its successor."""
-        if (
-            block in self._dropped
-            or block == target
-            or target not in (successor.target for successor in self._successors[block])
-        ):
+        if block in self._dropped or block == target or target not in self._targets(block):
             return
         own_phis = self._with_role(block, Role.PHI)
         for phi in self._with_role(target, Role.PHI):
             value = self._incoming[phi].get(block)
             for pred in self._preds[block]:
-                passed_on = (
-                    self._incoming[value].get(pred) if isinstance(value, int) and value in own_phis else value
-                )
-                self._incoming[phi].setdefault(pred, passed_on)
+                if isinstance(value, int) and value in own_phis:
+                    self._incoming[phi].setdefault(pred, self._incoming[value].get(pred))
+                else:
+                    self._incoming[phi].setdefault(pred, value)
         for pred in list(self._preds[block]):
             self.redirect(pred, block, target)
         self._aliases[block] = target
@@ -143,14 +141,16 @@ class Reduction:
 
     def join(self, upper: int, lower: int) -> None:
         """One block takes in another, which only it leads to."""
-        targets = [successor.target for successor in self._successors[upper]]
-        if targets != [lower] or list(self._preds[lower]) != [upper] or {upper, lower} <= self._merges.keys():
+        if self._targets(upper) != [lower] or list(self._preds[lower]) != [upper]:
+            return
+        if upper in self._merges and lower in self._merges:  # a block heads at most one construct
             return
         for phi in self._with_role(lower, Role.PHI):
             self.remove(phi, self._incoming[phi].get(upper))
         successors = self._successors[lower]
-        for phi in (phi for successor in successors for phi in self._with_role(successor.target, Role.PHI)):
-            self._incoming[phi][upper] = self._incoming[phi].get(lower)
+        for target in self._targets(lower):
+            for phi in self._with_role(target, Role.PHI):
+                self._incoming[phi][upper] = self._incoming[phi].get(lower)
         for terminator in self._with_role(upper, Role.TERMINATOR):
             self.remove(terminator)
         self._order[upper], self._order[lower] = self._order[upper] + self._order[lower], []
@@ -170,7 +170,7 @@ class Reduction:
 
     def _reached(self) -> set[int]:
         """By branches, and by merges that name a block."""
-        succs = [[successor.target for successor in successors] for successors in self._successors]
+        succs = [self._targets(block) for block in range(len(self._successors))]
         for header, merge in self._merges.items():
             succs[header] += map(self._named, merge.operands)
         return set(depth_first(succs, [ENTRY, *self._regions]).preorder)
@@ -184,79 +184,80 @@ class Reduction:
         for header, merge in list(self._merges.items()):
             if not self._dropped.isdisjoint(map(self._named, merge.operands)):
                 self.unmerge(header)
-        for block in (block for block, preds in enumerate(self._preds) if not preds):
-            for phi in self._with_role(block, Role.PHI):
-                self.remove(phi)
+        for block, preds in enumerate(self._preds):
+            if not preds:
+                for phi in self._with_role(block, Role.PHI):
+                    self.remove(phi)
+
+    def _operands(self, node: int, homes: dict[int, int]) -> list[Value]:
+        if node in self._incoming:
+            return [self._incoming[node].get(pred) for pred in self._preds[homes[node]]]
+        return list(self._function.nodes[node].inputs)
 
     def _remove_stranded(self) -> bool:
         """The users of what no constant can stand for. Tells whether the graph has changed."""
         nodes, users = self._function.nodes, defaultdict[int, list[int]](list)
         homes = {node: block for block, members in enumerate(self._order) for node in members}
         stranded = []
-        for index in (index for index in range(len(nodes)) if index not in self._gone):
-            values: list[Value] = list(nodes[index].inputs)
-            if index in self._incoming:
-                values = [self._incoming[index].get(pred) for pred in self._preds[homes[index]]]
-            for value in values:
+        for node in range(len(nodes)):
+            if node in self._gone:
+                continue
+            for value in self._operands(node, homes):
                 if isinstance(resolved := self._resolved(value), int):
-                    users[resolved].append(index)
-                elif resolved is None and not self._has_constants(value if isinstance(value, int) else index):
-                    stranded.append(index)
+                    users[resolved].append(node)
+                elif resolved is None and not self._has_constants(value if isinstance(value, int) else node):
+                    stranded.append(node)
         has_changed = False
-        for node in stranded:
+        for node in stranded:  # a worklist, which grows
             if node in self._gone:
                 continue
             if nodes[node].role is Role.TERMINATOR:
-                self.jump(
-                    homes[node], next((successor.target for successor in self._successors[homes[node]]), None)
-                )
+                self.jump(homes[node], next(iter(self._targets(homes[node])), None))
                 has_changed = True
             self.remove(node)
-            stranded += [] if self._has_constants(node) else users[node]
+            if not self._has_constants(node):
+                stranded += users[node]
         return has_changed
 
     def finished(self) -> Cut:
         self._sweep()
         while self._remove_stranded():
             self._sweep()
-        function, gone = self._function, self._gone
+        function = self._function
         layout = function.schedule.layout if function.schedule else range(len(function.blocks))
-        last = {Role.MERGE: 1, Role.TERMINATOR: 2}
-        order = [
-            sorted(
-                (node for node in members if node not in gone),
-                key=lambda node: last.get(function.nodes[node].role, 0),
-            )
-            for members in self._order
-        ]
+        order = [self._remaining(block) for block in range(len(self._order))]
+        regions = [region for region in function.regions if region.entry in self._regions]
         return Cut(
-            [block for block in layout if block not in self._dropped],
-            order,
-            self._successors,
-            self._endings,
-            {block: self._named(block) for block in self._aliases},
-            [
-                merge._replace(
-                    block=self._named(merge.block),
-                    continue_target=None
-                    if merge.continue_target is None
-                    else self._named(merge.continue_target),
-                )
-                for merge in self._merges.values()
-            ],
-            [
-                each._replace(exit=self._named(each.exit))
-                for each in function.regions
-                if each.entry in self._regions
-            ],
-            {
-                phi: {pred: self._resolved(self._incoming[phi].get(pred)) for pred in self._preds[block]}
-                for block, members in enumerate(order)
-                for phi in members
-                if phi in self._incoming
-            },
-            {node: self._resolved(node) for node in gone},
+            layout=[block for block in layout if block not in self._dropped],
+            order=order,
+            successors=self._successors,
+            endings=self._endings,
+            heirs={block: self._named(block) for block in self._aliases},
+            merges=[self._renamed(merge) for merge in self._merges.values()],
+            regions=[region._replace(exit=self._named(region.exit)) for region in regions],
+            incoming=self._phi_inputs(order),
+            gone={node: self._resolved(node) for node in self._gone},
         )
+
+    def _remaining(self, block: int) -> list[int]:
+        """After a join, the upper block's merge instruction has to move down to the branch."""
+        rank, nodes = {Role.MERGE: 1, Role.TERMINATOR: 2}, self._function.nodes
+        members = [node for node in self._order[block] if node not in self._gone]
+        return sorted(members, key=lambda node: rank.get(nodes[node].role, 0))
+
+    def _renamed(self, merge: Merge) -> Merge:
+        if merge.continue_target is not None:
+            merge = merge._replace(continue_target=self._named(merge.continue_target))
+        return merge._replace(block=self._named(merge.block))
+
+    def _phi_inputs(self, order: list[list[int]]) -> dict[int, dict[int, Value]]:
+        inputs = {}
+        for block, members in enumerate(order):
+            for node in members:
+                if node in self._incoming:
+                    given = self._incoming[node]
+                    inputs[node] = {pred: self._resolved(given.get(pred)) for pred in self._preds[block]}
+        return inputs
 
 
 def members_of(function: Function) -> list[list[int]]:

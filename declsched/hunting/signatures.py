@@ -12,6 +12,7 @@ from declsched.support.processes import Stop
 
 _LONGEST_DETAIL = 120
 _OWN_FAULT = 70  # EX_SOFTWARE
+_SHELL_SIGNAL_BASE = 128  # a shell adds this to the number of the signal that ended its command
 _PYTHON = re.compile(
     r'Traceback \(most recent call last\):.*File "(?:[^"\n]*[/\\])?([^"\n]*)", line (\d+)[^\n]*\n(?: [^\n]*\n)*([\w.]+)',
     re.DOTALL,
@@ -40,7 +41,8 @@ class FailureSignature(NamedTuple):
     detail: str = ""  # the clause of the rule, or the tool's last words
 
     def __str__(self) -> str:
-        return f"{self.kind} [{self.rule}]" + f" {self.detail}" * bool(self.detail)
+        head = f"{self.kind} [{self.rule}]"
+        return f"{head} {self.detail}" if self.detail else head
 
 
 HANG = FailureSignature(FailureKind.HANG, "time-limit")
@@ -55,8 +57,7 @@ def of_ending(ran: Ran) -> FailureSignature | None:
     """For a command that did not succeed. None if it refused its input in good order."""
     if ran.stopped is not None:
         return HANG if ran.stopped is Stop.TIMEOUT else FailureSignature(FailureKind.CRASH, "memory-limit")
-    # A shell passes a signal on as 128 more than its number.
-    number = -ran.status if ran.status < 0 else ran.status - 128
+    number = -ran.status if ran.status < 0 else ran.status - _SHELL_SIGNAL_BASE
     words = _last_words(ran.errors)
     if number in list(signal.Signals):
         passes = [found[0] for found in _RUNNING_PASS.finditer(ran.errors)]

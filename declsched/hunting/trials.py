@@ -13,7 +13,7 @@ from declsched.api.program import Program, load
 from declsched.checking.verify import as_given, verify
 from declsched.formats.workbench import workbench_for
 from declsched.hunting.signatures import FailureKind, FailureSignature, generalised, of_ending
-from declsched.ir.model import Outcome, Relation, Violation
+from declsched.ir.model import Outcome, Relation
 from declsched.support import commands
 from declsched.support.commands import Ran
 from declsched.support.errors import InputError
@@ -77,17 +77,18 @@ def try_one(trial: ToolTrial) -> ToolVerdict:
 
 def try_all(trials: Sequence[ToolTrial]) -> list[ToolVerdict]:
     """Each program has to be valid."""
-    return verdicts_on(trials, [run(each) for each in trials])
+    return verdicts_on(trials, list(map(run, trials)))
 
 
 def verdicts_on(trials: Sequence[ToolTrial], runs: Sequence[Ran]) -> list[ToolVerdict]:
     # Passes often agree, most of all on changing nothing.
-    pairs = dict.fromkeys((each.sent, ran.output) for each, ran in zip(trials, runs, strict=True) if ran.ok)
+    sent = [trial.sent for trial in trials]
+    pairs = dict.fromkeys((data, ran.output) for data, ran in zip(sent, runs, strict=True) if ran.ok)
     judged = dict(zip(pairs, judge_all(list(pairs)), strict=True))
     verdicts = []
-    for each, ran in zip(trials, runs, strict=True):
+    for data, ran in zip(sent, runs, strict=True):
         if ran.ok:
-            verdicts.append(ToolVerdict(ran, *judged[each.sent, ran.output]))
+            verdicts.append(ToolVerdict(ran, *judged[data, ran.output]))
         else:
             signature = of_ending(ran)
             verdicts.append(ToolVerdict(ran, Fate.FAILED if signature else Fate.REFUSED, signature))
@@ -124,10 +125,11 @@ def judge_all(pairs: list[tuple[bytes, bytes]]) -> list[Assessment]:
             outputs[index] = program
     given = cache(load)
     for (index, program), outcomes in zip(outputs.items(), verified(list(outputs.values())), strict=True):
-        if violations := [each for outcome in outcomes for each in outcome.violations]:
-            judged[index] = Assessment(Fate.FAILED, _signature(FailureKind.INVALID, violations))
+        sent, _ = pairs[index]
+        if broken := _signature(FailureKind.INVALID, outcomes):
+            judged[index] = Assessment(Fate.FAILED, broken)
         else:
-            judged[index] = _compared(given(pairs[index][0]), program, outcomes)
+            judged[index] = _compared(given(sent), program, outcomes)
     return [judged[index] for index in range(len(pairs))]
 
 
@@ -140,12 +142,16 @@ def _compared(given: Program, output: Program, checked: list[Outcome]) -> Assess
         return Assessment(Fate.UNDECIDED)
     except Exception as error:  # a hunt that stopped here could never get past this program
         return Assessment(Fate.UNDECIDED, mishap=f"{type(error).__name__}: {error}")
-    if violations := [each for outcome in outcomes for each in outcome.violations]:
-        return Assessment(Fate.FAILED, _signature(FailureKind.WRONG, violations))
-    is_open = has_leftovers or any(each.verdict is Relation.UNDECIDED for each in outcomes)
+    if broken := _signature(FailureKind.WRONG, outcomes):
+        return Assessment(Fate.FAILED, broken)
+    is_open = has_leftovers or any(outcome.verdict is Relation.UNDECIDED for outcome in outcomes)
     return Assessment(Fate.UNDECIDED if is_open else Fate.PASSED)
 
 
-def _signature(kind: FailureKind, violations: list[Violation]) -> FailureSignature:
+def _signature(kind: FailureKind, outcomes: list[Outcome]) -> FailureSignature | None:
     """One fault often breaks several rules. The first by name does not change as a case shrinks."""
-    return min(FailureSignature(kind, each.rule, each.kind.replace("_", " ")) for each in violations)
+    signatures = []
+    for outcome in outcomes:
+        for violation in outcome.violations:
+            signatures.append(FailureSignature(kind, violation.rule, violation.kind.replace("_", " ")))
+    return min(signatures, default=None)

@@ -67,7 +67,8 @@ def strong_components(vertices: Sequence[int], succs: Callable[[int], Iterable[i
     walk = depth_first(reverse(graph), reversed(depth_first(graph, range(len(graph))).postorder))
     components: list[list[int]] = []
     for index in walk.preorder:
-        components += [[]] if walk.parent[index] < 0 else []
+        if walk.parent[index] < 0:
+            components.append([])
         components[-1].append(vertices[index])
     return components
 

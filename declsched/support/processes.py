@@ -72,27 +72,35 @@ def spread(
     jobs: int = 1,
 ) -> Generator[tuple[int, _Result | None], None, None]:
     """Each argument's index and last result, as they end. It is None if the time limit came before any."""
-    has_spare_core = jobs >= 2 * len(arguments)
+    cores_each = 2 if jobs >= 2 * len(arguments) else 1
     if time_limit is None and min(jobs, len(arguments)) <= 1:
         for index, argument in enumerate(arguments):
-            with with_cores(1 + has_spare_core):
+            with with_cores(cores_each):
                 *_, result = work(argument)
             yield index, result
-        return
+    else:
+        seconds = math.inf if time_limit is None else time_limit + _GRACE_SECONDS
+        yield from _in_workers(work, arguments, seconds, jobs, cores_each)
+
+
+def _in_workers(
+    work: Work[_Argument, _Result], arguments: Sequence[_Argument], seconds: float, jobs: int, cores_each: int
+) -> Generator[tuple[int, _Result | None], None, None]:
     forks, queue = _can_fork(), deque(range(len(arguments)))
-    seconds = math.inf if time_limit is None else time_limit + _GRACE_SECONDS
     idle, busy = list[Worker](), dict[Worker, int]()
     try:
         while queue or busy:
             while queue and len(busy) < max(jobs, 1):
                 index = queue.popleft()
                 if forks:
-                    with with_cores(1 + has_spare_core):
+                    with with_cores(cores_each):
                         worker = idle.pop() if idle else ForkedWorker(lambda at: work(arguments[at]))
+                    busy[worker] = index
+                    worker.assign(None, index, seconds)  # it has the work and the arguments already
                 else:
                     worker = idle.pop() if idle else spares.hire()
-                busy[worker] = index
-                worker.assign(None if forks else work, index if forks else arguments[index], seconds)
+                    busy[worker] = index
+                    worker.assign(work, arguments[index], seconds)
             soonest = min(worker.overdue_at for worker in busy)
             wait([worker.pipe for worker in busy], min(max(soonest - time.monotonic(), 0), 1))
             for worker in list(busy):

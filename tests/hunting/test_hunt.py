@@ -150,10 +150,10 @@ def failing_on_runs(folder, first, last, failure, otherwise=":"):
     return shlex.join(["sh", "-c", f'{is_due} && {failure}; {otherwise}; cat "$0"', "{in}"])
 
 
-@pytest.mark.parametrize("failure", ["exec sleep 60", "kill -SEGV $$"])
-def test_a_failure_that_does_not_repeat_is_no_fault(tmp_path, failure):
-    """Run 1 is the probe. So the hang is there on the second try, and the crash even when shrinking begins."""
-    tool = failing_on_runs(tmp_path, 2, 3, failure)
+@pytest.mark.parametrize(("last", "failure"), [(3, "exec sleep 60"), (2, "kill -SEGV $$")])
+def test_a_failure_that_does_not_repeat_is_no_fault(tmp_path, last, failure):
+    """Run 1 is the probe, and a hang is tried twice at once."""
+    tool = failing_on_runs(tmp_path, 2, last, failure)
     report = report_of(hunt(tmp_path / "out", tool, options=["--time-limit", 1], programs=1), status=0)
     assert [finding["repeats"] for finding in report["findings"]] == [False]
     assert [(tally["passed"], tally["failed"]) for tally in report["commands"]] == [(1, 0)]

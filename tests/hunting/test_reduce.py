@@ -73,6 +73,13 @@ def test_a_step_that_failed_by_chance_is_taken_back(tmp_path):
     assert "sqrt" in small and "param" not in small
 
 
+def test_a_failure_that_goes_away_leaves_the_input(tmp_path):
+    (given := tmp_path / "in.sched").write_text(sched("block a\n p = param() pinned\n q = sqrt(p)"))
+    ran = reduce(given, failing_on_runs(tmp_path, 1, 3, "kill -ABRT $$"), tmp_path / "out.sched")
+    assert ran.status == 1 and "holds the input" in ran.errors
+    assert (tmp_path / "out.sched").read_text() == given.read_text()
+
+
 def test_a_shader_is_sent_as_a_binary_and_valid_at_each_step(tmp_path):
     outside.call("spirv-dis", "--version")
     command = tool(

@@ -25,9 +25,11 @@ class ProblemReductionWriter(ReductionWriter):
     def write(self, cuts: Mapping[int, Cut]) -> bytes:
         functions = self._document.functions
         results = {index: _Rest(functions[index], cut).function() for index, cut in cuts.items()}
-        if self._document.format == "sched" and any(each.regions for each in results.values()):
+        if self._document.format == "sched" and any(result.regions for result in results.values()):
             # Its writer patches the lines of a result, and a result has no regions.
-            return sched_form.dump([results.get(*each) for each in enumerate(functions)]).encode()
+            return sched_form.dump(
+                [results.get(index, given) for index, given in enumerate(functions)]
+            ).encode()
         return self._document.write(results)
 
     def spares(self) -> list[Hashable]:
@@ -36,26 +38,23 @@ class ProblemReductionWriter(ReductionWriter):
 
     def without(self, spares: Collection[Hashable]) -> bytes:
         dump = json_form.dump if self._document.format == "json" else sched_form.dump
-        return dump(
-            [each for index, each in enumerate(self._document.functions) if index not in spares]
-        ).encode()
+        kept = [function for index, function in enumerate(self._document.functions) if index not in spares]
+        return dump(kept).encode()
 
 
 class _Rest:
     def __init__(self, given: Function, cut: Cut) -> None:
         self._given, self._cut = given, cut
         self._blocks = {block: at for at, block in enumerate(cut.layout)}
-        self._nodes = {
-            node: at
-            for at, node in enumerate(each for each in range(len(given.nodes)) if each not in cut.gone)
-        }
+        remaining = [node for node in range(len(given.nodes)) if node not in cut.gone]
+        self._nodes = {node: at for at, node in enumerate(remaining)}
         self._homes = {node: block for block in cut.layout for node in cut.order[block]}
         # The format has no constants. A node that opens the entry and needs nothing is as good.
-        first = [given.nodes[each] for each in cut.order[ENTRY][:1]]
-        is_leaf = [
-            not (each.inputs or each.after or each.effects) and each.role is Role.ORDINARY for each in first
-        ]
-        self._leaf = self._nodes[cut.order[ENTRY][0]] if any(is_leaf) else None
+        self._leaf: int | None = None
+        if cut.order[ENTRY]:
+            first = given.nodes[cut.order[ENTRY][0]]
+            if first.role is Role.ORDINARY and not (first.inputs or first.after or first.effects):
+                self._leaf = self._nodes[cut.order[ENTRY][0]]
 
     def function(self) -> Function:
         cut, blocks = self._cut, self._blocks
@@ -66,7 +65,8 @@ class _Rest:
             nodes=[self._node(node) for node in self._nodes],
             schedule=self._given.schedule and Schedule(order, list(range(len(order)))),
             merges=[
-                Merge(blocks[each.header], *(blocks[block] for block in each.operands)) for each in cut.merges
+                Merge(blocks[merge.header], *(blocks[block] for block in merge.operands))
+                for merge in cut.merges
             ],
             regions=[Region(blocks[entry], blocks[exit]) for entry, exit in cut.regions],
         )
@@ -74,15 +74,12 @@ class _Rest:
     def _block(self, index: int) -> Block:
         ending, successors = self._given.blocks[self._cut.endings[index]], self._cut.successors[index]
         weights = ending.weights if len(successors) > 1 else None
+        selections = (merge.header for merge in self._cut.merges if not merge.continue_target)
         return replace(
             self._given.blocks[index],
             succs=tuple(self._blocks[successor.target] for successor in successors),
             weights=weights and tuple(weights[successor.position] for successor in successors),
-            switch=ending.switch
-            and (
-                len(successors) > 1
-                or any(each.header == index and not each.continue_target for each in self._cut.merges)
-            ),
+            switch=ending.switch and (len(successors) > 1 or index in selections),
         )
 
     def _value(self, value: Value) -> int | None:

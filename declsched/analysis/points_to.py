@@ -118,7 +118,7 @@ class Memory:
     def is_safe_to_load(self, node: int) -> bool:
         """Whether a load is defined wherever its address is known, once its own claims but `align` are dropped."""
         load = self._operations[node]
-        if load.op is not Op.LOAD:
+        if load.op is not Op.LOAD or load.traits & Trait.TRAPS:
             return False
         base, offset = load.operands[0], 0
         for _ in range(_LONGEST_CHAIN):
@@ -262,7 +262,9 @@ def is_in_range(index: Operation, step: Step) -> bool:
 def readable(operation: Operation) -> tuple[int, int]:
     """How many bytes at its result can be read for the rest of the call, and their alignment."""
     if operation.op is Op.ADDRESS and isinstance(target := operation.detail, Object):
-        return 0 if target.may_be_null else target.size or target.least_size, target.align
+        if target.may_be_null or target.may_race:
+            return 0, target.align
+        return target.size or target.least_size, target.align
     if operation.ub_attributes:
         return claimed(operation.ub_attributes, "dereferenceable"), claimed(
             operation.poison_flags, "align"

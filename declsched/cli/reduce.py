@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from pathlib import PurePath
 from typing import Annotated
 
 import typer
@@ -11,8 +10,7 @@ import typer
 from declsched.api.program import Program
 from declsched.cli import options, streams, tools
 from declsched.cli.inputs import Selection, display_name, load
-from declsched.formats import Format
-from declsched.formats.workbench import as_text, workbench_for
+from declsched.formats import Format, in_form_of
 from declsched.generators.programs import Series, simplest
 from declsched.hunting.artifacts import errors_of
 from declsched.hunting.campaign import Unusable
@@ -71,7 +69,7 @@ class _BestCase:
             self.write()
 
     def write(self) -> None:
-        streams.write_bytes(self.path, _in_form_of(self.path, self.program))
+        streams.write_bytes(self.path, in_form_of(self.path, self.program.format, self.program.to_bytes()))
         self.is_written = True
 
 
@@ -124,12 +122,3 @@ def _first_verdict(given: Program, command: Command) -> ToolVerdict:
 def _size(program: Program) -> str:
     size = size_of(program)
     return f"{counted(size.nodes, 'node')} in {counted(size.blocks, 'block')}"
-
-
-def _in_form_of(output: str, program: Program) -> bytes:
-    """The input's own, unless the name asks for the other of text and binary."""
-    workbench = workbench_for(program.format)
-    suffix, data = PurePath(output).suffix.lower(), program.to_bytes()
-    if suffix == workbench.suffix and (text := as_text(data)):
-        return text[0]
-    return workbench.as_sent(data) if suffix == workbench.sent_suffix else data

@@ -12,6 +12,7 @@ import declsched
 from declsched.api.program import Program
 from declsched.cli import streams
 from declsched.cli.inputs import Selection, failure, load
+from declsched.formats import in_form_of
 from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
 from declsched.report.terminal import harmless
@@ -48,7 +49,7 @@ def rewrite(run: Run, doing: str, work: Callable[..., declsched.Result]) -> File
         try:
             written = result.to_bytes()
             if output is not None:
-                streams.write_bytes(output, written)
+                streams.write_bytes(output, in_form_of(output, given.format, written))
         except InputError as error:
             report.error = error.describe(report.path)
             return report
@@ -65,7 +66,7 @@ def write_numbered(run: Run, output: str, results: list[declsched.Result]) -> No
 
     A device or a pipe has no neighbours to number, so it gets them all, one after another.
     """
-    contents = [result.to_bytes() for result in results]
+    contents = [in_form_of(output, result._report.format or "", result.to_bytes()) for result in results]
     if is_stream(output):
         write_file(output, b"".join(contents))
         return

@@ -13,6 +13,7 @@ import typer
 import declsched
 from declsched.cli import options, streams
 from declsched.cli.inputs import Selection, display_name, load
+from declsched.formats import in_form_of
 from declsched.report.as_json import VERSION
 from declsched.report.results import Exit
 from declsched.report.terminal import harmless
@@ -87,7 +88,8 @@ def _run(path: str, selection: Selection, run: Run) -> Exit:
         if run.insert and places.legal:
             changed = declsched.insert(program, run.expr or "", used_in=run.used_in, rules=run.rules)
             if run.output or not run.json:
-                streams.write_bytes(run.output or streams.STANDARD, changed.to_bytes())
+                output = run.output or streams.STANDARD
+                streams.write_bytes(output, in_form_of(output, changed.format, changed.to_bytes()))
     except InputError as error:
         streams.complain(error.describe(display_name(path)))
         return Exit.BAD_INPUT

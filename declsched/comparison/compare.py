@@ -136,9 +136,22 @@ def _is_unchanged(before: Version, after: Version) -> bool:
     for new, old in twins.items():
         assert isinstance(new, int) and isinstance(old, int)
         mine, theirs = one.operations[old], other.operations[new]
-        operands = tuple(twins.get(each, -1) if isinstance(each, int) else each for each in theirs.operands)
+        operands = _renumbered(theirs.operands, twins)
         is_local = mine.op is Op.ADDRESS is theirs.op and mine.detail.storage is Storage.LOCAL
         detail = theirs.detail._replace(name=mine.detail.name) if is_local else theirs.detail
         if mine != (theirs.op, theirs.type, operands, detail, *theirs[4:]):
             return False
     return True
+
+
+def _renumbered(operands: tuple[Operand, ...], twins: dict[Operand, Operand]) -> tuple[Operand, ...]:
+    """With each node replaced by its twin, inside other operands too."""
+    found: list[Operand] = []
+    for operand in operands:
+        if isinstance(operand, int):
+            found.append(twins.get(operand, -1))
+        elif operand.operands:
+            found.append(operand._replace(operands=_renumbered(operand.operands, twins)))
+        else:
+            found.append(operand)
+    return tuple(found)

@@ -89,6 +89,20 @@ def extension_of(format: str, data: bytes) -> str:
     return next(iter(_FORMATS[Format(format)].extensions), ".json")
 
 
+def in_form_of(path: str, format: str, data: bytes) -> bytes:
+    """`data` as it belongs in a file of that name. Only SPIR-V has two forms, text and binary."""
+    if format != Format.SPIRV:
+        return data
+    from declsched.formats.spirv import assembler
+
+    given, wanted = extension_of(format, data), PurePath(path).suffix.lower()
+    if (given, wanted) == (".spv", ".spvasm"):
+        return assembler.disassemble(data)
+    if (given, wanted) == (".spvasm", ".spv"):
+        return assembler.assemble(data).binary
+    return data
+
+
 def read(data: bytes, name: str = "", format: Format | None = None, phase: str | None = None) -> Document:
     """Tells the format by the content, and failing that by the extension of `name`."""
     with collector_paused():

@@ -130,6 +130,8 @@ class Object(NamedTuple):
     content: Operation | None = None  # of a constant, where the module fixes it. OPAQUE if not understood
     is_internal: bool = False  # the compiler sees each use, and may know more than this function shows
     may_be_null: bool = False
+    may_race: bool = False  # other invocations may write it, so a read is only safe where the program has one
+    declaration: Hashable = None  # whatever else two versions have to agree in, for this to be one object
 
     def __hash__(self) -> int:
         return hash(self.name)  # the content may be long

@@ -105,3 +105,23 @@ def test_a_tool_that_met_a_full_disk_has_not_crashed(tmp_path):
     tool = "sh -c 'cat \"$0\" > /dev/full || kill -ABRT $$' {in}"
     ran = declsched("hunt", "--format", "llvm", "--programs", 1, "--run", tool, "-o", tmp_path)
     assert ran.status == 2 and "cannot write temporary files: No space left" in ran.errors
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["solve", "queue.spvasm"],
+        ["solve", "queue.spvasm", "--all", 1],
+        ["repair", "split-header.spvasm"],
+    ],
+)
+def test_spirv_is_written_in_the_form_that_the_extension_names(arguments, tmp_path):
+    command, name, *options = arguments
+    binary, text, other = (tmp_path / name for name in ("out.SPV", "out.spvasm", "out.bin"))
+    assert declsched(command, EXAMPLES / name, *options, "-o", binary).status == 0
+    assert binary.read_bytes().startswith(b"\x03\x02\x23\x07")
+    assert outside.spirv_val(binary.read_bytes()) == ""
+    for path in (text, other):
+        assert declsched(command, binary, *options, "-o", path).status == 0
+    assert outside.spirv_val(text.read_text()) == ""
+    assert other.read_bytes() == binary.read_bytes()

@@ -54,23 +54,22 @@ def printed(program: GeneratedProgram) -> bytes:
         _SUBGROUP,
         SLOTS - 1,
         SLOTS,
-        *(literal(each) for each in nodes if each.op in (Opcode.CONST, Opcode.PARAM)),
+        *(literal(node) for node in nodes if node.op in (Opcode.CONST, Opcode.PARAM)),
     }
     storage, decoration = (("Uniform", "BufferBlock"), ("StorageBuffer", "Block"))[program.variant % 2]
+    shares = any(node.op == Opcode.SHARE for node in nodes)
     head = _HEAD.format(
-        capabilities="OpCapability GroupNonUniformArithmetic\n"
-        * any(each.op == Opcode.SHARE for each in nodes),
+        capabilities="OpCapability GroupNonUniformArithmetic\n" if shares else "",
         constants="".join(f"%c{value} = OpConstant %int {value}\n" for value in sorted(constants)),
-        file='%file = OpString "program"\n' * _has_lines(program),
+        file='%file = OpString "program"\n' if _has_lines(program) else "",
         signedness=int(program.is_signed),
         storage=storage,
         decoration=decoration,
         slots=SLOTS,
     )
-    lines = [
-        *head.splitlines(),
-        *(line for each in program.functions for line in _SpirvPrinter(program, each).lines()),
-    ]
+    lines = head.splitlines()
+    for function in program.functions:
+        lines += _SpirvPrinter(program, function).lines()
     return "".join(f"{_aligned(line)}\n" for line in lines).encode()
 
 
@@ -103,10 +102,8 @@ class _SpirvPrinter:
             yield from (f"%h_p{position} = OpFunctionParameter %int" for position in range(2))
         for block in function.schedule.layout:
             yield f"{self._labels[block]} = OpLabel"
-            members, line = (
-                function.schedule.order[block],
-                [f"OpLine %file {block + 1} 0"] * _has_lines(self._program),
-            )
+            members = function.schedule.order[block]
+            line = [f"OpLine %file {block + 1} 0"] if _has_lines(self._program) else []
             yield from line
             for index in sorted(members, key=lambda index: function.nodes[index].op != Opcode.LOCAL):
                 yield from self._instructions(function.nodes[index], self._ids[index])
@@ -146,7 +143,7 @@ class _SpirvPrinter:
             is_loop = merge.continue_target is not None
             control = "Unroll" if is_loop and self._is_main and index in self._program.unrolled else "None"
             opcode = "OpLoopMerge" if is_loop else "OpSelectionMerge"
-            yield " ".join([opcode, *(labels[each] for each in merge.operands), control])
+            yield " ".join([opcode, *(labels[operand] for operand in merge.operands), control])
         targets = [labels[succ] for succ in block.succs]
         if last is None or last.op not in (Opcode.BRANCH, Opcode.RETURN):
             yield f"OpBranch {targets[0]}" if targets else "OpUnreachable"

@@ -25,7 +25,9 @@ class SpirvReductionWriter(ReductionWriter):
     def __init__(self, document: SpirvDocument) -> None:
         self._module, self._bodies = document._module, document._bodies
         self._instructions, self._carrier = self._module.instructions, self._module.carrier
-        self._code_start = next((each.index for each in self._instructions if each.op == "OpFunction"), 0)
+        self._code_start = next(
+            (instruction.index for instruction in self._instructions if instruction.op == "OpFunction"), 0
+        )
         self._constants: dict[str, Instruction] = {}  # by type, for the cuts that are being written
 
     def type_of(self, function: int, node: int) -> str | None:
@@ -39,11 +41,15 @@ class SpirvReductionWriter(ReductionWriter):
     def _plain_types(self) -> set[str | None]:
         """A narrow number may be allowed in memory only, where no constant of it is."""
         plain: set[str | None] = set()
-        for each in self._instructions[: self._code_start]:
-            parts = each.ids if each.op == "OpTypeStruct" else each.ids[:1]
-            is_wide = each.op in ("OpTypeInt", "OpTypeFloat") and self._width(each) >= 32
-            if is_wide or each.op == "OpTypeBool" or (each.op in _COMPOSITES and plain.issuperset(parts)):
-                plain.add(each.result)
+        for instruction in self._instructions[: self._code_start]:
+            parts = instruction.ids if instruction.op == "OpTypeStruct" else instruction.ids[:1]
+            is_wide = instruction.op in ("OpTypeInt", "OpTypeFloat") and self._width(instruction) >= 32
+            if (
+                is_wide
+                or instruction.op == "OpTypeBool"
+                or (instruction.op in _COMPOSITES and plain.issuperset(parts))
+            ):
+                plain.add(instruction.result)
         return plain
 
     def _width(self, declared: Instruction) -> int:
@@ -59,7 +65,7 @@ class SpirvReductionWriter(ReductionWriter):
             done = body.span.stop - 1  # markers after the last terminator go too
         written += self._instructions[done:]
         written[self._code_start : self._code_start] = [
-            each for each in self._constants.values() if not each.is_original
+            instruction for instruction in self._constants.values() if not instruction.is_original
         ]
         return self._assembled(written)
 
@@ -72,9 +78,9 @@ class SpirvReductionWriter(ReductionWriter):
             if declared.op == "OpTypeInt" and self._width(declared) == 32:
                 op, operands = "OpConstant", [type, 1]
             alike = (
-                each
-                for each in self._module.globals[op]
-                if [*map(str, each.operands)] == [*map(str, operands)]
+                instruction
+                for instruction in self._module.globals[op]
+                if [*map(str, instruction.operands)] == [*map(str, operands)]
             )
             fresh = f"%{self._carrier.bound + len(self._constants)}"
             self._constants[type] = next(alike, declared.changed(operands, fresh, op))
@@ -87,27 +93,19 @@ class SpirvReductionWriter(ReductionWriter):
 
     def _body(self, body: Body, cut: Cut) -> Iterator[Instruction]:
         labels, nodes = [str(label.result) for label in body.labels], body.function.nodes
-        merges = {merge.node: [labels[block] for block in merge.operands] for merge in cut.merges}
+        merges = {merge.node: merge for merge in cut.merges}
         for block in cut.layout:
             yield body.labels[block]
             for index in cut.order[block]:
                 given, role = body.instructions[index], nodes[index].role
-                lost = {
-                    body.instructions[each].result: each for each in nodes[index].inputs if each in cut.gone
-                }
-                operands = [
-                    self._spelled(body, cut.gone[lost[each]], body.instructions[lost[each]].ids[0])
-                    if isinstance(each, str) and each in lost
-                    else each
-                    for each in given.operands
-                ]
+                operands = self._operands(body, cut, index)
                 if role is Role.PHI:
-                    pairs = cut.incoming[index].items()
-                    operands[1:] = [
-                        each for p, v in pairs for each in (self._spelled(body, v, given.ids[0]), labels[p])
-                    ]
+                    del operands[1:]  # all but its type
+                    for pred, value in cut.incoming[index].items():
+                        operands += [self._spelled(body, value, given.ids[0]), labels[pred]]
                 elif role is Role.MERGE:
-                    operands[: len(merges[index])] = merges[index]
+                    named = merges[index].operands
+                    operands[: len(named)] = [labels[target] for target in named]
                 elif role is Role.TERMINATOR:
                     operands = _retargeted(given, operands, cut.successors[block], labels)
                 yield given if operands == list(given.operands) else given.changed(operands, given.result)
@@ -115,6 +113,17 @@ class SpirvReductionWriter(ReductionWriter):
                 yield self._plain_ending(
                     body, [labels[successor.target] for successor in cut.successors[block]]
                 )
+
+    def _operands(self, body: Body, cut: Cut, node: int) -> list[Operand]:
+        """With a substitute for every value that is gone."""
+        inputs = body.function.nodes[node].inputs
+        lost = {body.instructions[value].result: value for value in inputs if value in cut.gone}
+        operands = list(body.instructions[node].operands)
+        for position, operand in enumerate(operands):
+            if isinstance(operand, str) and operand in lost:
+                value = lost[operand]
+                operands[position] = self._spelled(body, cut.gone[value], body.instructions[value].ids[0])
+        return operands
 
     def _plain_ending(self, body: Body, targets: list[str]) -> Instruction:
         style, returned = body.labels[0], self._instructions[body.span.start].ids[0]
@@ -127,52 +136,60 @@ class SpirvReductionWriter(ReductionWriter):
 
     def _assembled(self, instructions: list[Instruction]) -> bytes:
         """Without what was said about the ids that are gone."""
-        gone = self._module.definitions.keys() - {each.result for each in instructions}
-        entries = {each.ids[0] for each in instructions if each.op == "OpEntryPoint"}
+        gone = self._module.definitions.keys() - {instruction.result for instruction in instructions}
+        entries = {instruction.ids[0] for instruction in instructions if instruction.op == "OpEntryPoint"}
         kept = []
-        for each in instructions:
-            if each.op in _LISTS and not gone.isdisjoint(each.ids):
-                kept.append(each.changed([operand for operand in each.operands if operand not in gone]))
-            elif (
-                each.ids[0] in entries
-                if each.op in _MODES
-                else each.op not in _ANNOTATIONS or each.ids[0] not in gone
-            ):
-                kept.append(each)
+        for instruction in instructions:
+            if instruction.op in _LISTS and not gone.isdisjoint(instruction.ids):
+                kept.append(
+                    instruction.changed([operand for operand in instruction.operands if operand not in gone])
+                )
+            elif instruction.op in _MODES:
+                if instruction.ids[0] in entries:
+                    kept.append(instruction)
+            elif instruction.op not in _ANNOTATIONS or instruction.ids[0] not in gone:
+                kept.append(instruction)
         return self._carrier.assemble(kept)
 
     # ---- Declarations ----
 
     def spares(self) -> list[Hashable]:
         """Each is a range of instructions."""
-        used = {name for each in self._instructions for name in _uses(each)}
+        used = {name for instruction in self._instructions for name in _uses(instruction)}
         used |= {
             name for name, decorations in self._module.decorations.items() if "WorkgroupSize" in decorations
         }
         entries = self._module.globals["OpEntryPoint"]
-        spares: list[Hashable] = [range(each.index, each.index + 1) for each in entries if len(entries) > 1]
+        spares: list[Hashable] = [
+            range(entry.index, entry.index + 1) for entry in entries if len(entries) > 1
+        ]
         start = None
-        for each in self._instructions[1:]:  # the first holds the header of a text
-            start = each.index if each.op == "OpFunction" else start
-            if start is None and (each.op in _REMARKS or (each.result and each.result not in used)):
-                spares.append(range(each.index, each.index + 1))
-            elif start is not None and each.op == "OpFunctionEnd":
-                spares += [range(start, each.index + 1)] * (self._instructions[start].result not in used)
+        for instruction in self._instructions[1:]:  # the first holds the header of a text
+            start = instruction.index if instruction.op == "OpFunction" else start
+            if start is None and (
+                instruction.op in _REMARKS or (instruction.result and instruction.result not in used)
+            ):
+                spares.append(range(instruction.index, instruction.index + 1))
+            elif start is not None and instruction.op == "OpFunctionEnd":
+                if self._instructions[start].result not in used:
+                    spares.append(range(start, instruction.index + 1))
                 start = None
         return spares
 
     def without(self, spares: Collection[Hashable]) -> bytes:
         dropped = {index for spare in spares if isinstance(spare, range) for index in spare}
-        entries = [each.index for each in self._module.globals["OpEntryPoint"]]
+        entries = [entry.index for entry in self._module.globals["OpEntryPoint"]]
         if dropped.issuperset(entries):
             dropped.difference_update(entries[:1])
-        return self._assembled([each for each in self._instructions if each.index not in dropped])
+        return self._assembled(
+            [instruction for instruction in self._instructions if instruction.index not in dropped]
+        )
 
 
 def _uses(instruction: Instruction) -> list[str]:
     if instruction.op in _LISTS:
         return instruction.ids[:1]
-    return instruction.ids[instruction.op in _ANNOTATIONS :]
+    return instruction.ids[1:] if instruction.op in _ANNOTATIONS else instruction.ids
 
 
 def _retargeted(

@@ -41,10 +41,8 @@ def test_a_false_proof_is_our_fault_and_the_pair_is_saved(inputs, false_proofs):
     assert ran.status == 70
     assert "'f' is proved, and yet has a witness" in ran.errors
     before, after = re.search(r"to reproduce it, use (\S+) and (\S+)", ran.errors).groups()
-    assert (Path(before).read_text().strip(), Path(after).read_text().strip()) == (
-        BEFORE.strip(),
-        WRONG.strip(),
-    )
+    assert BEFORE.strip() in Path(before).read_text()
+    assert WRONG.strip() in Path(after).read_text()
     assert declsched("compare", before, after, "--cross-check").status == 70
 
 

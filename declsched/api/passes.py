@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from declsched.api.comparison import Comparison
 from declsched.api.program import Program, load
-from declsched.formats.logs import Dump, PassLog, Step, Trimmer
+from declsched.formats.logs import Dump, PassLog, Step
+from declsched.formats.logs.trimmer import Trimmer
 from declsched.report.results import FileReport, Remark
 from declsched.support.errors import InputError
 

@@ -49,6 +49,10 @@ class Document(ABC):
     def insert(self, function: int, expression: Expression, block: int) -> bytes:
         """The file with the expression at the end of the block. Its inputs may have yet to be moved."""
 
+    def with_call_effects(self) -> list[Function]:
+        """The functions, with what each call can do narrowed by the body of its callee."""
+        return self.functions
+
     def as_written(self, results: Mapping[int, Function]) -> list[Function]:
         """The results as they would be read back, where the file's form has rules that they have not met."""
         return []

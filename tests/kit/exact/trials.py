@@ -1,0 +1,103 @@
+"""Holds the verdicts of `compare` against the oracle's rulings, and shrinks the pairs on which they differ."""
+
+from random import Random
+from typing import NamedTuple
+
+import declsched
+from tests.kit.exact import llvm_text, spirv_text
+from tests.kit.exact.invocations import rule_on_shaders
+from tests.kit.exact.program import DECLARATIONS, EXCEPTION, POINTER, VOID, Program
+from tests.kit.exact.refinement import Ruling, Truth, rule_on_functions
+from tests.kit.exact.rewrites import keep_one_successor, random_pair
+
+_CONTRADICTED_BY = {"proved": Truth.DIFFERS, "unchanged": Truth.DIFFERS, "wrong": Truth.REFINES}
+
+
+class Trial(NamedTuple):
+    source: Program
+    target: Program
+    verdict: str
+    ruling: Ruling | None  # None where the verdict claims nothing
+
+    @property
+    def is_false(self):
+        return self.ruling is not None and self.ruling.truth is _CONTRADICTED_BY[self.verdict]
+
+    def __str__(self):
+        evidence = self.ruling and (self.ruling.evidence or self.ruling.truth)
+        return f"; {self.verdict}, and the oracle says: {evidence}\n{text([self.source])}\n{text([self.target])}"
+
+
+def pair_of(seed):
+    return random_pair(Random(seed))
+
+
+def text(programs):
+    """Of one module, so they are all shaders or none is."""
+    return (spirv_text if programs[0].is_shader else llvm_text).module(programs)
+
+
+def rule(source, target):
+    return (rule_on_shaders if source.is_shader else rule_on_functions)(source, target)
+
+
+def tried(pairs):
+    """A trial for each. They go to `compare` many to a module, which costs far less than one by one."""
+    verdicts = {}
+    for is_shader in (False, True):
+        indices = [index for index, (source, _) in enumerate(pairs) if source.is_shader == is_shader]
+        if indices:
+            before, after = (text([pairs[index][side] for index in indices]).encode() for side in (0, 1))
+            reports = {function.name: function for function in declsched.compare(before, after).functions}
+            verdicts.update({index: str(reports[f"f{number}"].verdict) for number, index in enumerate(indices)})
+    return [
+        Trial(*pair, verdicts[index], rule(*pair) if verdicts[index] in _CONTRADICTED_BY else None)
+        for index, pair in enumerate(pairs)
+    ]
+
+
+def shrunk(trial):
+    """Makes the same cut in both versions, for as long as the verdict stays and is false."""
+    while True:
+        for pair in _smaller_pairs(trial.source, trial.target):
+            if rule(*pair).truth is trial.ruling.truth and (smaller := tried([pair])[0]).is_false:
+                trial = smaller
+                break
+        else:
+            return trial
+
+
+def _smaller_pairs(source, target):
+    for instruction in reversed((target.definitions() | source.definitions()).values()):
+        for cut in _cuts(instruction, source.is_shader):
+            pair = source.copy(), target.copy()
+            for program in pair:
+                if own := program.definitions().get(instruction.name):
+                    cut(program, own)
+            is_changed = (pair[0].blocks, pair[1].blocks) != (source.blocks, target.blocks)
+            if is_changed and all(program.is_valid() for program in pair):
+                yield pair
+
+
+def _cuts(instruction, is_shader):
+    """Each takes a program, and its version of the instruction."""
+
+    def remove(program, own, replacement):
+        program.remove(own.name)
+        program.replace_uses(own.name, replacement)
+
+    def fold(program, own, successor):
+        if len(own.labels) > 1 and successor in own.labels:
+            keep_one_successor(program, own, successor)
+
+    if instruction.op != "phi" and instruction.labels:
+        for successor in () if is_shader else instruction.labels:
+            yield lambda program, own, successor=successor: fold(program, own, successor)
+    elif instruction.op not in (*DECLARATIONS, "ret", "resume", "unreachable") and instruction.type != EXCEPTION:
+        replacements = {POINTER: ["%p", "%local"], VOID: [None]}.get(instruction.type, [f"{instruction.type} 0"])
+        if instruction.op in ("phi", "freeze", "add", "sub", "mul", "and", "or", "xor"):
+            replacements += instruction.args
+        for replacement in replacements:
+            yield lambda program, own, replacement=replacement: remove(program, own, replacement)
+    for flag in sorted(instruction.flags):
+        yield lambda program, own, flag=flag: program.put(own._replace(flags=own.flags - {flag}))

@@ -34,7 +34,14 @@ def some_constant(random, type):
 
 
 def generate(random, is_shader=False):
-    return _Builder(random, is_shader).build()
+    while True:
+        program = _Builder(random, is_shader).build()
+        if program.is_valid():  # a near copy of a phi may take a value from a block that does not have it
+            return program
+
+
+def _last_two_exchanged(items):
+    return items[:-2] + items[-2:][::-1]
 
 
 class _Builder:
@@ -54,19 +61,28 @@ class _Builder:
         scalar = [self._arithmetic, self._arithmetic, self._logic, self._select]
         control = [self._branch, self._loop]
         if is_shader:
-            return [self._subgroup, self._subgroup, *random.sample(scalar, 2), self._branch, random.choice(control)], SHADER_WORD
+            return [
+                self._subgroup,
+                self._subgroup,
+                *random.sample(scalar, 2),
+                self._branch,
+                random.choice(control),
+            ], SHADER_WORD
         scalar += [self._partial_arithmetic, self._freeze]
         themes = [
             [],
             [self._assume, self._early_exit, self._switch],
             [self._loop, self._loop],
+            [self._loop],
             [self._load, self._store, self._store, self._address],
             [self._load, self._store, self._loop, self._branch],
             [self._load, self._store, self._lifetime, self._take, self._call],
             [self._call, self._call, self._invoke],
         ]
         theme = random.choice(themes)
-        statements = theme + random.sample(scalar, 1 if theme else 3) + random.sample(control, random.randrange(2))
+        statements = (
+            theme + random.sample(scalar, 1 if theme else 3) + random.sample(control, random.randrange(2))
+        )
         return statements, "i3" if not theme and random.random() < 0.1 else "i2"
 
     def build(self):
@@ -83,11 +99,17 @@ class _Builder:
         for name, type in (("%x", self._word), ("%y", self._word), ("%c", BOOL), ("%d", BOOL)):
             flags = frozenset({"noundef"} if random.random() < defined_rate else ())
             body.append(Instruction(name, "parameter", type, flags=flags))
-        self._pool = [value for value in body if value.name in ("%x", "%c", random.choice(("%y", "%d", None)))]
+        self._pool = [
+            value for value in body if value.name in ("%x", "%c", random.choice(("%y", "%d", None)))
+        ]
         if program.is_shader:
             return
         for name, flag in (("%p", "dereferenceable(2)"), ("%q", "noalias")):
-            body.append(Instruction(name, "parameter", POINTER, flags=frozenset({flag} if random.random() < 0.4 else ())))
+            body.append(
+                Instruction(
+                    name, "parameter", POINTER, flags=frozenset({flag} if random.random() < 0.4 else ())
+                )
+            )
         body.append(Instruction("@g", "global", POINTER))
         addressed = random.choice(_ADDRESSED) if self._load in self._statements else []
         if self._lifetime in self._statements:
@@ -128,19 +150,15 @@ class _Builder:
         random = self._random
         copy = self._flagged(instruction._replace(name=self._program.fresh()))
         if copy.op == "phi":
-            pairs = list(zip(copy.args, copy.labels, strict=True))
-            random.shuffle(pairs)
-            args, labels = [value for value, _ in pairs], [label for _, label in pairs]
-            one, other = (random.randrange(len(pairs)) for _ in range(2))
-            if self._is_everywhere(args[one]) and self._is_everywhere(args[other]):
-                args[one], args[other] = args[other], args[one]
-            return copy._replace(args=tuple(args), labels=tuple(labels))
+            # The last two values change places, or their blocks do, or both, which changes nothing.
+            args, labels = (
+                _last_two_exchanged(part) if random.random() < 0.5 else part
+                for part in (copy.args, copy.labels)
+            )
+            return copy._replace(args=args, labels=labels)
         if copy.op in PLAIN_ARITHMETIC + COMPARISONS and random.random() < 0.3:
             return copy._replace(args=copy.args[::-1])
         return copy
-
-    def _is_everywhere(self, operand):
-        return not operand.startswith("%v")
 
     def _end(self, op, args=(), labels=(), flags=()):
         """Gives the block that it has ended."""
@@ -162,10 +180,14 @@ class _Builder:
     def _condition(self):
         if self._random.random() < 0.6:
             return self._variable(BOOL)
-        return self._emit(self._random.choice(COMPARISONS), BOOL, self._variable(self._word), self._operand(self._word))
+        return self._emit(
+            self._random.choice(COMPARISONS), BOOL, self._variable(self._word), self._operand(self._word)
+        )
 
     def _some_type(self):
-        return self._random.choice([self._word, *(value.type for value in self._pool if value.op not in DECLARATIONS)])
+        return self._random.choice(
+            [self._word, *(value.type for value in self._pool if value.op not in DECLARATIONS)]
+        )
 
     # Straight-line statements
 
@@ -179,7 +201,9 @@ class _Builder:
             self._depth -= 1
 
     def _arithmetic(self, ops=PLAIN_ARITHMETIC):
-        self._emit(self._random.choice(ops), self._word, self._variable(self._word), self._operand(self._word))
+        self._emit(
+            self._random.choice(ops), self._word, self._variable(self._word), self._operand(self._word)
+        )
 
     def _partial_arithmetic(self):
         if self._random.random() < 0.2:
@@ -221,10 +245,8 @@ class _Builder:
             self._emit("trunc", self._word, byte)
 
     def _store(self):
-        if self._random.random() < 0.4:
-            byte = self._emit("zext", BYTE, self._variable(self._word))
-        else:
-            byte = self._operand(BYTE)
+        is_computed = self._random.random() < 0.4
+        byte = self._emit("zext", BYTE, self._variable(self._word)) if is_computed else self._operand(BYTE)
         self._emit("store", VOID, self._operand(POINTER), byte)
 
     def _lifetime(self):
@@ -248,7 +270,9 @@ class _Builder:
 
     def _return(self):
         """What nothing else uses goes into the result, so that a change to it shows."""
-        unused = [value for value in self._pool if value.name not in self._used and value.op not in DECLARATIONS]
+        unused = [
+            value for value in self._pool if value.name not in self._used and value.op not in DECLARATIONS
+        ]
         words = [value.name for value in unused if value.type == self._word]
         result = words.pop() if words else self._variable(self._word)
         if words and self._random.random() < 0.5:
@@ -305,7 +329,9 @@ class _Builder:
         (then, otherwise, join), types = self._labels(3), self._phi_types()
         has_two_arms = self._random.random() < 0.5
         condition, skipping = self._condition(), [self._operand(type) for type in types]
-        header = self._end("br", [condition], self._random.sample([then, otherwise if has_two_arms else join], 2))
+        header = self._end(
+            "br", [condition], self._random.sample([then, otherwise if has_two_arms else join], 2)
+        )
         self._program.merges[header] = (join,)
         arrivals = [self._arm(then, join, types)]
         arrivals.append(self._arm(otherwise, join, types) if has_two_arms else (header, skipping))
@@ -319,10 +345,14 @@ class _Builder:
     def _invoke(self):
         (normal, pad, join), types, program = self._labels(3), self._phi_types(), self._program
         outer, argument = self._pool.copy(), self._operand(self._word)
-        self._add(self._flagged(Instruction(program.fresh(), "unknown", self._word, (argument,), (normal, pad))))
+        self._add(
+            self._flagged(Instruction(program.fresh(), "unknown", self._word, (argument,), (normal, pad)))
+        )
         arrivals = [self._arm(normal, join, types)]
         self._pool = outer
-        arrivals.append(self._arm(pad, join, types, opening=Instruction(program.fresh(), "landingpad", EXCEPTION)))
+        arrivals.append(
+            self._arm(pad, join, types, opening=Instruction(program.fresh(), "landingpad", EXCEPTION))
+        )
         self._join(join, types, arrivals)
 
     def _loop(self):

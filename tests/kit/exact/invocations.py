@@ -34,7 +34,9 @@ def rule_on_shaders(source, target):
                 if expected is None or seen is None:
                     truth = Truth.OPEN
                 elif seen != expected:
-                    return Ruling(Truth.DIFFERS, f"the target writes {seen} for {expected}, on {uniform} and {group}")
+                    return Ruling(
+                        Truth.DIFFERS, f"the target writes {seen} for {expected}, on {uniform} and {group}"
+                    )
     return Ruling(truth)
 
 
@@ -53,7 +55,9 @@ def _words_written(program, invocations):
         if not waiting:
             return [values["word"] for values in invocations]
         label = min(waiting, key=layout.index)
-        _run_block(program.blocks[label], label, [values for values in invocations if values["block"] == label])
+        _run_block(
+            program.blocks[label], label, [values for values in invocations if values["block"] == label]
+        )
     return None
 
 

@@ -39,7 +39,9 @@ _WRITTEN_BACK = {"write back bit": "i1", "write back pair": "i16"}
 
 
 def module(programs):
-    return "".join(_Printer(program).function(f"f{index}") for index, program in enumerate(programs)) + _DECLARED
+    return (
+        "".join(_Printer(program).function(f"f{index}") for index, program in enumerate(programs)) + _DECLARED
+    )
 
 
 def _joined(*words):
@@ -62,7 +64,9 @@ class _Printer:
     def function(self, name):
         instructions = self._program.instructions()
         define = instructions[0]
-        parameters = ", ".join(self._parameter(parameter) for parameter in instructions if parameter.op == "parameter")
+        parameters = ", ".join(
+            self._parameter(parameter) for parameter in instructions if parameter.op == "parameter"
+        )
         catches = any(instruction.op == "landingpad" for instruction in instructions)
         header = _joined(
             "define",
@@ -91,7 +95,10 @@ class _Printer:
             return []
         if op in _WRITTEN_BACK:
             type = _WRITTEN_BACK[op]
-            return [f"{name} = load {type}, ptr {args[0]}, align 1", f"store {type} {name}, ptr {args[0]}, align 1"]
+            return [
+                f"{name} = load {type}, ptr {args[0]}, align 1",
+                f"store {type} {name}, ptr {args[0]}, align 1",
+            ]
         if op == "gep":
             start = f"{name} = getelementptr i8, ptr {args[0]}, i64"
             if _bare(args[1]).isdigit():
@@ -102,8 +109,13 @@ class _Printer:
 
     def _call(self, call):
         type, first = self._typed(call.args[0]).split()
-        arguments = [_joined(type, _attributes(call.flags, type, "argument "), first), *map(self._typed, call.args[1:])]
-        callee = {"assume": "llvm.assume", **{op: f"llvm.{op}.{type}" for op in EXTREMES}}.get(call.op, call.op)
+        arguments = [
+            _joined(type, _attributes(call.flags, type, "argument "), first),
+            *map(self._typed, call.args[1:]),
+        ]
+        callee = {"assume": "llvm.assume", **{op: f"llvm.{op}.{type}" for op in EXTREMES}}.get(
+            call.op, call.op
+        )
         return _joined(
             "invoke" if call.labels else "call",
             _attributes(call.flags, call.type),
@@ -114,7 +126,10 @@ class _Printer:
 
     def _plain(self, instruction):
         op, type, flags = instruction.op, instruction.type, sorted(instruction.flags)
-        typed, labels = list(map(self._typed, instruction.args)), [f"label %{label}" for label in instruction.labels]
+        typed, labels = (
+            list(map(self._typed, instruction.args)),
+            [f"label %{label}" for label in instruction.labels],
+        )
         metadata = [_METADATA[flag] for flag in flags if flag in _METADATA]
         match op:
             case "alloca":
@@ -131,7 +146,9 @@ class _Printer:
             case "landingpad":
                 return f"landingpad {type} cleanup"
             case "switch":
-                cases = " ".join(f"{self._program.word} {number}, {label}" for number, label in enumerate(labels[1:]))
+                cases = " ".join(
+                    f"{self._program.word} {number}, {label}" for number, label in enumerate(labels[1:])
+                )
                 return f"switch {typed[0]}, {labels[0]} [ {cases} ]"
             case "select" | "freeze" | "br" | "ret" | "resume" | "unreachable":
                 return _joined(op, ", ".join(typed + labels + metadata))

@@ -88,7 +88,9 @@ class Observation(NamedTuple):
 class Touch(NamedTuple):
     address: int
     is_store: bool
-    era: int | None  # the number of calls so far that may free or synchronise. None if no callee knows the address
+    era: (
+        int | None
+    )  # the number of calls so far that may free or synchronise. None if no callee knows the address
 
 
 class Behaviour(NamedTuple):
@@ -185,7 +187,14 @@ class Machine:
             if phis := self._phis[label]:
                 values.update([(phi.name, values[phi.args[phi.labels.index(path[-1])]]) for phi in phis])
             if label in path:
-                state = label, len(self._observations), self._pick_count, self._is_alive, *values.values(), *self._memory
+                state = (
+                    label,
+                    len(self._observations),
+                    self._pick_count,
+                    self._is_alive,
+                    *values.values(),
+                    *self._memory,
+                )
                 if seen.setdefault(state, len(path)) < len(path):
                     return self._ending_of_cycle(path[seen[state] :])
             path.append(label)
@@ -237,7 +246,9 @@ class Machine:
 
     def _arithmetic(self, instruction):
         operands = [self._read(self._values[operand]) for operand in instruction.args]
-        return computed(instruction.op, instruction.flags, self._types[instruction.args[0]], instruction.type, *operands)
+        return computed(
+            instruction.op, instruction.flags, self._types[instruction.args[0]], instruction.type, *operands
+        )
 
     def _extreme(self, call):
         operands = self._read(self._argument(call)), self._operand(call, 1)
@@ -278,7 +289,9 @@ class Machine:
         # As in LLVM's alias analysis, the order of two accesses with unrelated tags does not matter.
         for tag in access.flags.intersection(TAGS):
             other = TAGS[1 - TAGS.index(tag)]
-            if (address, other, True) in self._tagged or (is_store and (address, other, False) in self._tagged):
+            if (address, other, True) in self._tagged or (
+                is_store and (address, other, False) in self._tagged
+            ):
                 raise UndefinedBehaviour
             self._tagged.add((address, tag, is_store))
         is_private = address in self._private
@@ -325,7 +338,7 @@ class Machine:
     def _pure(self, call):
         argument, result = self._read(self._argument(call)), 0
         if argument == POISON:
-            raise UndefinedBehaviour
+            raise _Ended(Ending.OPEN)  # that depends on whether the callee looks at it
         for number in numbers(argument):
             value = self._inputs.ask(f"pure({number})", (*_options(call.type), None))
             if value is None:

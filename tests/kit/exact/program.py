@@ -44,7 +44,9 @@ class Instruction(NamedTuple):
     op: str
     type: str = VOID
     args: tuple[str, ...] = ()
-    labels: tuple[str, ...] = ()  # a phi's predecessors, or a terminator's successors. A call with two is an invoke
+    labels: tuple[
+        str, ...
+    ] = ()  # a phi's predecessors, or a terminator's successors. A call with two is an invoke
     flags: frozenset[str] = frozenset()
 
     def possible_flags(self):
@@ -61,7 +63,9 @@ def is_constant(operand):
 class Program:
     word: str  # the type that it computes in
     blocks: dict[str, list[Instruction]]
-    merges: dict[str, tuple[str, ...]] = field(default_factory=dict)  # a shader's: merge block, continue target
+    merges: dict[str, tuple[str, ...]] = field(
+        default_factory=dict
+    )  # a shader's: merge block, continue target
     names_used: int = 0
 
     @property
@@ -105,7 +109,9 @@ class Program:
         for body in self.blocks.values():
             for index, user in enumerate(body):
                 if name in user.args:
-                    body[index] = user._replace(args=tuple(operand if arg == name else arg for arg in user.args))
+                    body[index] = user._replace(
+                        args=tuple(operand if arg == name else arg for arg in user.args)
+                    )
 
     def successors(self, label):
         return self.blocks[label][-1].labels
@@ -150,15 +156,51 @@ class Program:
                 found += body if is_on_normal_way else body[:-1]
         return [value for value in found if value.type not in (VOID, EXCEPTION) and value.op != "define"]
 
-    def drop_dead_edges(self):
-        """After a terminator has lost a successor."""
+    def rename_source(self, label, old, new):
+        """In the phis of a block."""
+        for phi in self.blocks[label]:
+            if phi.op == "phi":
+                self.put(
+                    phi._replace(labels=tuple(new if source == old else source for source in phi.labels))
+                )
+
+    def fold_phis(self):
+        """Those with a single value."""
+        for name in [phi.name for phi in self.instructions() if phi.op == "phi"]:
+            values = set(self.definitions()[name].args) - {name}
+            if len(values) == 1:
+                self.remove(name)
+                self.replace_uses(name, values.pop())
+
+    def join_blocks(self):
+        """Each block that only a plain jump leads to becomes part of its predecessor."""
+        for label in list(self.blocks):
+            sources, body = self.predecessors()[label], self.blocks[label]
+            if len(sources) == 1 and len(self.successors(sources[0])) == 1 and not self.first_free(label):
+                for successor in self.successors(label):
+                    self.rename_source(successor, label, sources[0])
+                self.blocks[sources[0]][-1:] = body
+                del self.blocks[label]
+
+    def keep_one_successor(self, end, successor):
+        """An invoke becomes a call."""
+        label, index = self.place(end.name)
+        jump = Instruction(self.fresh(), "br", labels=(successor,), flags=end.flags & {"mustprogress"})
+        self.blocks[label][index:] = [end._replace(labels=()), jump] if end.op == "unknown" else [jump]
+        self._drop_dead_edges()
+
+    def _drop_dead_edges(self):
         live = self.reachable()
         self.blocks = {label: body for label, body in self.blocks.items() if label in live}
         predecessors = self.predecessors()
         for label, body in self.blocks.items():
             for index, phi in enumerate(body):
                 if phi.op == "phi":
-                    kept = [pair for pair in zip(phi.args, phi.labels, strict=True) if pair[1] in predecessors[label]]
+                    kept = [
+                        pair
+                        for pair in zip(phi.args, phi.labels, strict=True)
+                        if pair[1] in predecessors[label]
+                    ]
                     body[index] = phi._replace(
                         args=tuple(value for value, _ in kept), labels=tuple(source for _, source in kept)
                     )
@@ -174,7 +216,9 @@ class Program:
             if any(phi.op == "phi" and sorted(phi.labels) != sorted(sources) for phi in body):
                 return False
             # Each successor of an invoke is its alone, and only an exception leads to a landing pad.
-            invokes = [self.blocks[source][-1] for source in sources if self.blocks[source][-1].op == "unknown"]
+            invokes = [
+                self.blocks[source][-1] for source in sources if self.blocks[source][-1].op == "unknown"
+            ]
             is_pad = any(instruction.op == "landingpad" for instruction in body)
             if (invokes and len(sources) > 1) or is_pad != any(end.labels[1] == label for end in invokes):
                 return False

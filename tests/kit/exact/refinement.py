@@ -66,7 +66,9 @@ def _refines(behaviour, other, inputs):
     else:
         is_alike = behaviour.ending is other.ending and len(behaviour.observations) == len(other.observations)
     pairs = zip(behaviour.observations, other.observations, strict=False)
-    return is_alike and all(seen == expected or _shows_no_more(seen, expected, inputs) for seen, expected in pairs)
+    return is_alike and all(
+        seen == expected or _shows_no_more(seen, expected, inputs) for seen, expected in pairs
+    )
 
 
 def _shows_no_more(seen, expected, inputs):
@@ -100,4 +102,7 @@ def _spelt(inputs):
             return answer.name.lower() if answer else "undefined"
         return "poison" if answer == POISON else "|".join(map(str, numbers(answer)))
 
-    return ", ".join(f"{question} = {spelt(answer)}" for question, answer in inputs.answers.items()) or "any input"
+    return (
+        ", ".join(f"{question} = {spelt(answer)}" for question, answer in inputs.answers.items())
+        or "any input"
+    )

@@ -38,11 +38,17 @@ def _one_of(random, options):
 
 
 def _movable(program):
-    return [instruction for body in program.blocks.values() for instruction in body[:-1] if instruction.op not in _FIXED]
+    return [
+        instruction
+        for body in program.blocks.values()
+        for instruction in body[:-1]
+        if instruction.op not in _FIXED
+    ]
 
 
 def _values(program):
-    found = program.instructions()
+    """Without the results of invokes, which end their blocks."""
+    found = [instruction for body in program.blocks.values() for instruction in body[:-1]]
     return [value for value in found if value.type not in (VOID, EXCEPTION) and value.op not in DECLARATIONS]
 
 
@@ -87,7 +93,9 @@ class _Use:
 def _some_operand(random, program, place, type):
     """Pointers and parameters that the function does not use yet would only add inputs."""
     used = program.operands()
-    values = [value for value in program.available(*place) if value.op not in DECLARATIONS or value.name in used]
+    values = [
+        value for value in program.available(*place) if value.op not in DECLARATIONS or value.name in used
+    ]
     options = [value.name for value in values if value.type == type]
     if type != POINTER:
         options.append(some_constant(random, type))
@@ -255,12 +263,21 @@ def write_back(random, program):
         _insert(program, place, random.choice(("write back bit", "write back pair")), VOID, address)
         return
     byte, place = _insert(program, place, "load", BYTE, address)
-    _insert(program, place if random.random() < 0.7 else _some_place(random, program), "store", VOID, address, byte)
+    _insert(
+        program,
+        place if random.random() < 0.7 else _some_place(random, program),
+        "store",
+        VOID,
+        address,
+        byte,
+    )
 
 
 def promote(random, program):
     """Keeps one byte in a register. Its stores stay, or else one is made at each return."""
-    address = _one_of(random, [access.args[0] for access in program.instructions() if access.op in ("load", "store")])
+    address = _one_of(
+        random, [access.args[0] for access in program.instructions() if access.op in ("load", "store")]
+    )
     sinks_stores, predecessors = random.random() < 0.4, program.predecessors()
     phis = {label: program.fresh() for label in program.blocks}
     first, _ = _insert(program, (ENTRY, program.first_free(ENTRY)), "load", BYTE, address)
@@ -285,27 +302,10 @@ def promote(random, program):
             program.blocks[label].insert(0, Instruction(phis[label], "phi", BYTE, args, tuple(sources)))
     for name, value in reversed(loaded.items()):
         program.replace_uses(name, value)
-    _fold_phis(program)
-
-
-def _fold_phis(program):
-    """Those with a single value."""
-    for name in [phi.name for phi in program.instructions() if phi.op == "phi"]:
-        values = set(program.definitions()[name].args) - {name}
-        if len(values) == 1:
-            program.remove(name)
-            program.replace_uses(name, values.pop())
+    program.fold_phis()
 
 
 # Control flow
-
-
-def keep_one_successor(program, end, successor):
-    """An invoke becomes a call."""
-    label, index = program.place(end.name)
-    jump = Instruction(program.fresh(), "br", labels=(successor,), flags=end.flags & {"mustprogress"})
-    program.blocks[label][index:] = [end._replace(labels=()), jump] if end.op == "unknown" else [jump]
-    program.drop_dead_edges()
 
 
 def _forks(program):
@@ -314,9 +314,9 @@ def _forks(program):
 
 def fold_branch(random, program):
     end = _one_of(random, _forks(program))
-    keep_one_successor(program, end, random.choice(end.labels))
+    program.keep_one_successor(end, random.choice(end.labels))
     if random.random() < 0.7:
-        _fold_phis(program)
+        program.fold_phis()
 
 
 def invert_branch(random, program):
@@ -325,19 +325,13 @@ def invert_branch(random, program):
     program.put(end._replace(args=(negation,), labels=end.labels[::-1]))
 
 
-def _rename_source(program, label, old, new):
-    for phi in program.blocks[label]:
-        if phi.op == "phi":
-            program.put(phi._replace(labels=tuple(new if source == old else source for source in phi.labels)))
-
-
 def _split_edge(random, program):
     """Gives the terminator, and the block that it has put on one of its edges."""
     end = _one_of(random, [end for end in program.instructions() if end.op in ("br", "switch")])
     (label, _), target, between = program.place(end.name), random.choice(end.labels), program.fresh("b")
     program.put(end._replace(labels=tuple(between if old == target else old for old in end.labels)))
     program.blocks[between] = [Instruction(program.fresh(), "br", labels=(target,), flags=end.flags)]
-    _rename_source(program, target, label, between)
+    program.rename_source(target, label, between)
     return end, between
 
 
@@ -363,10 +357,15 @@ def add_test(random, program):
 
 def phi_to_select(random, program):
     phi = _one_of(random, [phi for phi in _values(program) if phi.op == "phi" and len(phi.args) == 2])
-    end, (label, _) = _one_of(random, [end for end in _forks(program) if end.op == "br"]), program.place(phi.name)
+    end, (label, _) = (
+        _one_of(random, [end for end in _forks(program) if end.op == "br"]),
+        program.place(phi.name),
+    )
     arms = phi.args[::-1] if end.labels[0] == phi.labels[1] or end.labels[1] == phi.labels[0] else phi.args
     program.remove(phi.name)
-    program.blocks[label].insert(program.first_free(label), Instruction(phi.name, "select", phi.type, end.args + arms))
+    program.blocks[label].insert(
+        program.first_free(label), Instruction(phi.name, "select", phi.type, end.args + arms)
+    )
 
 
 def select_to_branch(random, program):
@@ -374,9 +373,12 @@ def select_to_branch(random, program):
     (label, index), then, join = program.place(select.name), program.fresh("b"), program.fresh("b")
     body = program.blocks[label]
     for successor in body[-1].labels:
-        _rename_source(program, successor, label, join)
+        program.rename_source(successor, label, join)
     program.blocks[then] = [Instruction(program.fresh(), "br", labels=(join,))]
-    program.blocks[join] = [Instruction(select.name, "phi", select.type, select.args[1:], (then, label)), *body[index + 1 :]]
+    program.blocks[join] = [
+        Instruction(select.name, "phi", select.type, select.args[1:], (then, label)),
+        *body[index + 1 :],
+    ]
     body[index:] = [Instruction(program.fresh(), "br", VOID, select.args[:1], (then, join))]
 
 

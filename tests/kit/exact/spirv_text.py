@@ -78,9 +78,14 @@ def module(programs):
     names = [f"f{index}" for index in range(len(programs))]
     lines = [f'OpEntryPoint GLCompute %{name} "{name}" %buffer %push %index' for name in names]
     for name in names:
-        lines += [f"OpExecutionMode %{name} LocalSize {INVOCATIONS} 1 1", f"OpExecutionMode %{name} MaximallyReconvergesKHR"]
+        lines += [
+            f"OpExecutionMode %{name} LocalSize {INVOCATIONS} 1 1",
+            f"OpExecutionMode %{name} MaximallyReconvergesKHR",
+        ]
     lines += [f'OpName %{name} "{name}"' for name in names]
-    functions = [_function(program).replace("%F", f"%{name}") for name, program in zip(names, programs, strict=True)]
+    functions = [
+        _function(program).replace("%F", f"%{name}") for name, program in zip(names, programs, strict=True)
+    ]
     return _OPENING + "\n".join(lines) + "\n" + _DECLARED + "".join(functions)
 
 
@@ -94,7 +99,9 @@ def _function(program):
         lines.append(f"{_id(label)} = OpLabel")
         if label == ENTRY:
             lines.append(_PARAMETERS)
-        lines += [f"{_id(value.name)} = {_value(value)}" for value in body[:-1] if value.op not in DECLARATIONS]
+        lines += [
+            f"{_id(value.name)} = {_value(value)}" for value in body[:-1] if value.op not in DECLARATIONS
+        ]
         if merge := program.merges.get(label):
             opcode = "OpLoopMerge" if len(merge) > 1 else "OpSelectionMerge"
             lines.append(f"{opcode} {' '.join(map(_id, merge))} None")

@@ -8,7 +8,7 @@ from tests.kit.exact import llvm_text, spirv_text
 from tests.kit.exact.invocations import rule_on_shaders
 from tests.kit.exact.program import DECLARATIONS, EXCEPTION, POINTER, VOID, Program
 from tests.kit.exact.refinement import Ruling, Truth, rule_on_functions
-from tests.kit.exact.rewrites import keep_one_successor, random_pair
+from tests.kit.exact.rewrites import random_pair
 
 _CONTRADICTED_BY = {"proved": Truth.DIFFERS, "unchanged": Truth.DIFFERS, "wrong": Truth.REFINES}
 
@@ -23,9 +23,12 @@ class Trial(NamedTuple):
     def is_false(self):
         return self.ruling is not None and self.ruling.truth is _CONTRADICTED_BY[self.verdict]
 
+    @property
+    def summary(self):
+        return f"{self.verdict}, but {self.ruling.evidence or 'the target refines the source'}"
+
     def __str__(self):
-        evidence = self.ruling and (self.ruling.evidence or self.ruling.truth)
-        return f"; {self.verdict}, and the oracle says: {evidence}\n{text([self.source])}\n{text([self.target])}"
+        return f"{self.summary}\n{text([self.source])}\n{text([self.target])}"
 
 
 def pair_of(seed):
@@ -49,7 +52,9 @@ def tried(pairs):
         if indices:
             before, after = (text([pairs[index][side] for index in indices]).encode() for side in (0, 1))
             reports = {function.name: function for function in declsched.compare(before, after).functions}
-            verdicts.update({index: str(reports[f"f{number}"].verdict) for number, index in enumerate(indices)})
+            verdicts.update(
+                {index: str(reports[f"f{number}"].verdict) for number, index in enumerate(indices)}
+            )
     return [
         Trial(*pair, verdicts[index], rule(*pair) if verdicts[index] in _CONTRADICTED_BY else None)
         for index, pair in enumerate(pairs)
@@ -77,6 +82,12 @@ def _smaller_pairs(source, target):
             is_changed = (pair[0].blocks, pair[1].blocks) != (source.blocks, target.blocks)
             if is_changed and all(program.is_valid() for program in pair):
                 yield pair
+    if not source.is_shader:
+        pair = source.copy(), target.copy()
+        for program in pair:
+            program.join_blocks()
+        if (pair[0].blocks, pair[1].blocks) != (source.blocks, target.blocks):
+            yield pair
 
 
 def _cuts(instruction, is_shader):
@@ -88,13 +99,18 @@ def _cuts(instruction, is_shader):
 
     def fold(program, own, successor):
         if len(own.labels) > 1 and successor in own.labels:
-            keep_one_successor(program, own, successor)
+            program.keep_one_successor(own, successor)
 
     if instruction.op != "phi" and instruction.labels:
         for successor in () if is_shader else instruction.labels:
             yield lambda program, own, successor=successor: fold(program, own, successor)
-    elif instruction.op not in (*DECLARATIONS, "ret", "resume", "unreachable") and instruction.type != EXCEPTION:
-        replacements = {POINTER: ["%p", "%local"], VOID: [None]}.get(instruction.type, [f"{instruction.type} 0"])
+    elif (
+        instruction.op not in (*DECLARATIONS, "ret", "resume", "unreachable")
+        and instruction.type != EXCEPTION
+    ):
+        replacements = {POINTER: ["%p", "%local"], VOID: [None]}.get(
+            instruction.type, [f"{instruction.type} 0"]
+        )
         if instruction.op in ("phi", "freeze", "add", "sub", "mul", "and", "or", "xor"):
             replacements += instruction.args
         for replacement in replacements:

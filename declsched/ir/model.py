@@ -60,6 +60,7 @@ class Details(NamedTuple):
     stops: bool = False  # it may never return
     flags: tuple[str, ...] = ()  # promises about its operands, which a later version may drop but not add
     copy_of: str = ""  # the id of the node that it duplicates
+    invariant: bool = False  # it reads memory that nothing writes or frees while the function runs
 
 
 @dataclass(slots=True)

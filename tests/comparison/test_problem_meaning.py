@@ -42,6 +42,9 @@ def verdict(before, after):
         ("memory=heap", "", NEVER_PROVED),
         ("memory=heap", "memory=stack stops", NEVER_PROVED),
         ("memory=heap safe", "memory=stack stops", PROVED),
+        ("invariant", "memory=heap", PROVED),
+        ("invariant safe", "", PROVED),
+        ("invariant", "", NEVER_PROVED),
     ],
 )
 def test_a_read_is_lifted_over_a_write(read, write, expected):
@@ -55,6 +58,9 @@ def test_a_read_is_lifted_over_a_write(read, write, expected):
         ({"then": f"{LOAD}; {USE}"}, {"top": LOAD, "then": USE}, {"wrong"}),
         ({"then": f"{LOAD} safe; {USE}"}, {"top": f"{LOAD} safe", "then": USE}, PROVED),
         ({"then": f"{LOAD}; {USE}"}, {"top": f"{LOAD} safe", "then": USE}, NEVER_PROVED),
+        ({"top": f"{LOAD} invariant; {STORE}; {USE}"}, {"top": f"{STORE}; {LOAD} invariant; {USE}"}, PROVED),
+        ({"top": f"{LOAD}; {STORE}; {USE}"}, {"top": f"{STORE}; {LOAD} invariant; {USE}"}, NEVER_PROVED),
+        ({"then": f"{LOAD} invariant; {USE}"}, {"top": f"{LOAD} invariant", "then": USE}, {"wrong"}),
         ({"top": f"x = add(p) flags=nsw; {USE}"}, {"top": f"x = add(p); {USE}"}, PROVED),
         ({"top": f"x = add(p); {USE}"}, {"top": f"x = add(p) flags=nsw; {USE}"}, NEVER_PROVED),
         ({"top": f"x = add(p); {USE}"}, {"top": f"x = shl(p); {USE}"}, {"undecided"}),
@@ -85,6 +91,37 @@ def test_solve_leaves_a_check_where_it_was_and_keeps_reads_behind_it():
     assert verdict(given, solved) in ("unchanged", "proved")
 
 
+LOOP = """block entry -> loop
+context = param() pinned
+{entry}
+block loop -> loop, exit
+{loop}
+answer = call(base) pinned effects=reads,writes
+again = branch(answer) terminator
+block exit"""
+
+
+@pytest.mark.parametrize(("key", "expected"), [("", "wrong"), ("invariant", "proved")])
+def test_only_an_invariant_read_leaves_a_loop_with_a_call(key, expected):
+    read = f"base = load(context) pinned effects=reads {key}"
+    inside, hoisted = (
+        sched(LOOP.format(entry=entry, loop=loop)).encode() for entry, loop in (("", read), (read, ""))
+    )
+    assert verdict(inside, hoisted) == expected
+    solved = declsched.solve(inside, unpin=True).to_bytes()
+    assert verdict(hoisted if key else inside, solved) == "unchanged"
+    exported = command.declsched("export", "-", "--to", "json", stdin=inside).output
+    assert verdict(exported, hoisted) == expected
+
+
+@pytest.mark.parametrize("effects", ["", "effects=traps", "effects=reads,writes"])
+def test_only_a_plain_read_can_be_invariant(effects):
+    with pytest.raises(
+        declsched.InputError, match='"invariant" is for a node that reads, and does not write'
+    ):
+        declsched.load(program(top=f"x = load(p) pinned {effects} invariant"))
+
+
 def test_the_shared_cases():
     before, good, bad = (
         shared(f"faults/compare/nil-check-sunk-into-one-arm.{each}.sched")
@@ -96,13 +133,13 @@ def test_the_shared_cases():
 
 
 def test_the_keys_are_the_same_in_both_forms_and_in_the_builder():
-    text = program(top=f"{LOAD} memory=a,b safe flags=exact; {STORE} stops")
+    text = program(top=f"{LOAD} memory=a,b safe flags=exact invariant; {STORE} stops")
     exported = command.declsched("export", "-", "--to", "json", stdin=text).output
     jsonschema.validate(json.loads(exported), json.loads((ROOT / "docs/problem.schema.json").read_text()))
-    meaning = {"memory": ["a", "b"], "safe": True, "flags": ["exact"]}
+    meaning = {"memory": ["a", "b"], "safe": True, "flags": ["exact"], "invariant": True}
     assert json.loads(exported)["functions"][0]["nodes"][1]["meaning"] == meaning
     assert (
-        b"memory=a,b safe flags=exact"
+        b"memory=a,b safe flags=exact invariant"
         in command.declsched("export", "-", "--to", "sched", stdin=exported).output
     )
     assert verdict(text, exported) == "unchanged"
@@ -123,7 +160,16 @@ def with_keys(**keys):
 
 
 @pytest.mark.parametrize(
-    "keys", [{"meaning": "sum"}, {"meaning": {"of": "life"}}, {"meanings": 1}, {"flags": 3, "safe": "no"}]
+    "keys",
+    [
+        {"meaning": "sum"},
+        {"meaning": {"of": "life"}},
+        {"meanings": 1},
+        {"flags": 3, "safe": "no"},
+        {"meaning": {"invariant": "x > 0"}},
+        {"meaning": {"invariant": True}},
+        {"meaning": {"invariant": True, "of": "life"}},
+    ],
 )
 def test_a_stored_file_keeps_its_own_keys(keys):
     assert {each.name for each in declsched.verify(with_keys(**keys)).functions[0].warnings} == {

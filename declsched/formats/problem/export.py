@@ -30,19 +30,16 @@ def unique_names(names: Iterable[str]) -> list[str]:
 
 def record_of(function: Function) -> Record:
     """Blocks stand in their layout. Debug markers are left out, and merge instructions become keys."""
-    constants = sorted(
-        {value for node in function.nodes for _, value in node.incoming if isinstance(value, str)}
-    )
+    incoming = (value for node in function.nodes for _, value in node.incoming)
+    constants = sorted({value for value in incoming if isinstance(value, str)})
     names = unique_names([*(node.name for node in function.nodes), *constants])
     spelled: dict[int | str, str] = dict(zip([*range(len(function.nodes)), *constants], names, strict=True))
     blocks = unique_names(block.name for block in function.blocks)
     kept = [node.role not in (Role.MARKER, Role.MERGE) for node in function.nodes]
     nodes = [{"id": spelled[name], "op": "constant", "pin": blocks[ENTRY], "cost": 0} for name in constants]
-    nodes += [
-        _node(index, _as_copy(function, node), spelled, blocks)
-        for index, node in enumerate(function.nodes)
-        if kept[index]
-    ]
+    for index, node in enumerate(function.nodes):
+        if kept[index]:
+            nodes.append(_node(index, _as_copy(function, node), spelled, blocks))
     records = [_block(function, index, blocks) for index in range(len(blocks))]
     for merge in function.merges:
         records[merge.header]["merge"] = blocks[merge.block]
@@ -53,11 +50,15 @@ def record_of(function: Function) -> Record:
             record["nodes"] = [spelled[node] for node in members if kept[node]]
         records[ENTRY]["nodes"][:0] = [spelled[name] for name in constants]
         records = [records[block] for block in function.schedule.layout]
-    structured = {"structured": True} if Dialect.STRUCTURED in function.dialect else {}
-    regions = [{"entry": blocks[entry], "exit": blocks[exit]} for entry, exit in function.regions]
-    return {"name": function.name, **structured, "blocks": records, "nodes": nodes} | (
-        {"regions": regions} if regions else {}
-    )
+    whole: Record = {"name": function.name}
+    if Dialect.STRUCTURED in function.dialect:
+        whole["structured"] = True
+    whole.update(blocks=records, nodes=nodes)
+    if function.regions:
+        whole["regions"] = [
+            {"entry": blocks[entry], "exit": blocks[exit]} for entry, exit in function.regions
+        ]
+    return whole
 
 
 def _block(function: Function, index: int, names: list[str]) -> Record:

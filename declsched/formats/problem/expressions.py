@@ -15,18 +15,19 @@ _NAMELESS = '"" = '
 
 
 def read_expression(reader: FunctionReader, text: str, used_in: Sequence[int]) -> Expression:
-    prefix = _NAMELESS * ("=" not in text.partition("(")[0])
+    is_named = "=" in text.partition("(")[0]
+    prefix = "" if is_named else _NAMELESS
     try:
         record = Line(prefix + text, 1).record
         node = reader.read_node(record, (), None)
     except InputError as error:
         raise InputError(error.cause, 1, max((error.column or 0) - len(prefix), 1)) from None
     except RecordError as error:
-        name = (
-            record[str(error.path[0])][error.path[1]]
-            if len(error.path) == 2 and isinstance(error.path[1], int)
-            else ""
-        )
+        match error.path:
+            case (str(key), int(index)):
+                name = record[key][index]
+            case _:
+                name = ""
         raise ForeignName(error.cause, 1, text.find(str(name), text.find("(") + 1) + 1) from None
     if node.role is not Role.ORDINARY:
         raise InputError("a phi or a terminator has its place already", 1, 1)
@@ -44,7 +45,9 @@ def with_node(function: Function, expression: Expression, block: int) -> Functio
     result = replace(function, nodes=[*function.nodes, replace(expression.node, name=name)])
     if function.schedule is not None:
         order = [nodes.copy() for nodes in function.schedule.order]
-        ends = bool(order[block]) and function.nodes[order[block][-1]].role is Role.TERMINATOR
-        order[block].insert(len(order[block]) - ends, len(function.nodes))
+        position = len(order[block])
+        if order[block] and function.nodes[order[block][-1]].role is Role.TERMINATOR:
+            position -= 1
+        order[block].insert(position, len(function.nodes))
         result.schedule = Schedule(order, function.schedule.layout)
     return result

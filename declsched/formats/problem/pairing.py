@@ -4,16 +4,24 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
 from declsched.formats.pairing import Pairing
 from declsched.formats.problem.document import ProblemDocument
 from declsched.formats.problem.records import FunctionReader
-from declsched.ir.model import Details, Dialect, Effect, Function, Node, Ref, Role, Violation
+from declsched.ir.model import ENTRY, Details, Dialect, Effect, Function, Node, Ref, Role, Violation
 from declsched.ir.semantics import ModRef, Op, Operation, Semantics, Trait
 from declsched.ir.types import ANY
 
 _NO_DETAILS = Details()
+
+
+class _Tie(NamedTuple):
+    """The names of the block that a node has to stay below, and of the block that it stands in."""
+
+    guard: str
+    home: str
 
 
 class ProblemPairing(Pairing):
@@ -27,23 +35,19 @@ class ProblemPairing(Pairing):
         one, other = self._readers(old, new)
         # A compiler's own keys may hold an immediate or a type. An export drops them, so both files have to use one.
         keys = one.foreign_keys() & other.foreign_keys()
-        labels = Counter(
-            op for op, _ in {(node.op, _root(node)) for node in one.function.nodes if not node.inputs}
-        )
+        leaves = {(node.op, _root(node)) for node in one.function.nodes if not node.inputs}
+        leaf_counts = Counter(op for op, _ in leaves)
         let_go = {} if one is other else _let_go(one.function, other.function)
-
-        nodes = (*one.function.nodes, *other.function.nodes)
-        all_memory = frozenset({"the rest"}).union(*(_spaces(node.details) for node in nodes if node.details))
+        all_memory = frozenset({"the rest"})
+        for node in (*one.function.nodes, *other.function.nodes):
+            if node.details:
+                all_memory |= _spaces(node.details)
 
         def semantics(reader: FunctionReader) -> Semantics:
             operations = []
             for index, node in enumerate(reader.function.nodes):
-                foreign = sorted(
-                    (key, text) for key, text in reader.foreign.get(index, {}).items() if key in keys
-                )
-                # Only its name tells one parameter or constant from another.
-                is_named = not node.op or (not node.inputs and (not node.effects or labels[node.op] > 1))
-                name = _root(node) if is_named and node.role is Role.ORDINARY else None
+                foreign = sorted(item for item in reader.foreign.get(index, {}).items() if item[0] in keys)
+                name = _root(node) if _goes_by_name(node, leaf_counts) else None
                 identity = node.op, name, len(node.inputs), *foreign
                 operations.append(
                     _operation(reader.function, node, identity, let_go.get(_root(node)), all_memory)
@@ -63,6 +67,14 @@ class ProblemPairing(Pairing):
                 )
                 return Violation("unjudged-move", message, Ref("node", index))
         return None if Dialect.STRUCTURED in before.dialect else _moved_convergent(before, after)
+
+
+def _goes_by_name(node: Node, leaf_counts: Counter[str]) -> bool:
+    """Only its name tells one parameter or constant from another."""
+    if node.role is not Role.ORDINARY:
+        return False
+    is_leaf = not node.inputs and (not node.effects or leaf_counts[node.op] > 1)
+    return is_leaf or not node.op
 
 
 def _moved_convergent(before: Function, after: Function) -> Violation | None:
@@ -98,34 +110,31 @@ def _let_go(before: Function, after: Function) -> dict[str, bool]:
         return {}
     if not _guards(before) <= _guards(after):
         return {}
-    tied = {
-        _root(node): (before.blocks[node.below].name, before.blocks[home or 0].name)
-        for node, home in zip(before.nodes, before.schedule.homes(len(before.nodes)), strict=True)
-        if node.below is not None and node.pin is None and Effect.CONVERGENT not in node.effects
-    }
+    tied: dict[str, _Tie] = {}
+    for node, home in zip(before.nodes, before.schedule.homes(len(before.nodes)), strict=True):
+        if node.below is not None and node.pin is None and Effect.CONVERGENT not in node.effects:
+            tied[_root(node)] = _Tie(before.blocks[node.below].name, before.blocks[home or ENTRY].name)
     tree, blocks = Flow(after).dominators, {block.name: at for at, block in enumerate(after.blocks)}
     found, escaped = dict[str, bool](), set()
     for node, home in zip(after.nodes, after.schedule.homes(len(after.nodes)), strict=True):
         if (name := _root(node)) in tied and home is not None and home in tree:
-            guard = blocks.get(tied[name][0])
+            guard = blocks.get(tied[name].guard)
             if guard is None or guard not in tree or not tree.is_ancestor(guard, home):
                 escaped.add(name)
-            found[name] = found.get(name, False) or tied[name][1] != after.blocks[home].name
+            found[name] = found.get(name, False) or tied[name].home != after.blocks[home].name
     return {name: has_moved for name, has_moved in found.items() if name not in escaped}
 
 
 def _guards(function: Function) -> set[Hashable]:
     """Each decision, by the names of what it tests and of where it leads."""
-    tests = {
-        node.pin: (node.op, *(_root(function.nodes[each]) for each in node.inputs))
-        for node in function.nodes
-        if node.role is Role.TERMINATOR
-    }
-    return {
-        (tests.get(at), *(function.blocks[succ].name for succ in block.succs))
-        for at, block in enumerate(function.blocks)
-        if len(block.succs) > 1
-    }
+    tests, decisions = {}, set[Hashable]()
+    for node in function.nodes:
+        if node.role is Role.TERMINATOR:
+            tests[node.pin] = node.op, *(_root(function.nodes[value]) for value in node.inputs)
+    for index, block in enumerate(function.blocks):
+        if len(block.succs) > 1:
+            decisions.add((tests.get(index), *(function.blocks[succ].name for succ in block.succs)))
+    return decisions
 
 
 def _operation(
@@ -139,12 +148,29 @@ def _operation(
     is_jump = node.role is Role.TERMINATOR and len(function.blocks[node.pin or 0].succs) == 1
     if is_jump and not (node.inputs or effects or details.stops):
         return Operation(Op.JUMP)
-    detail = identity, tuple(sorted(effects)), tuple(sorted(details.memory)), details.safe, details.stops
+    memory = tuple(sorted(details.memory))
+    detail = identity, tuple(sorted(effects)), memory, details.safe, details.stops, details.invariant
     if has_moved and Effect.WRITES in effects:
         effects = frozenset()
+    # What never changes is one more fixed input, so an invariant read is a function of its operands alone.
+    reads = Effect.READS in effects and not details.invariant
+    return Operation(
+        Op.OPAQUE,
+        ANY,
+        node.inputs + node.after,
+        detail,
+        poison_flags=frozenset(("flag", flag) for flag in details.flags),
+        traits=_traits(effects, details, is_let_go=has_moved is not None),
+        reads=ModRef.OTHER if reads else ModRef.NONE,
+        writes=ModRef.OTHER if Effect.WRITES in effects else ModRef.NONE,
+        spaces=_spaces(details) or all_memory,
+    )
+
+
+def _traits(effects: frozenset[Effect], details: Details, is_let_go: bool) -> Trait:
     traits = Trait.KNOWN
     may_trap = Effect.TRAPS in effects or (Effect.READS in effects and not details.safe)
-    if may_trap and has_moved is None:
+    if may_trap and not is_let_go:
         traits |= Trait.TRAPS
     if Effect.CONVERGENT in effects:
         traits |= Trait.CONVERGENT
@@ -152,14 +178,4 @@ def _operation(
         traits |= Trait.EXITS
     if details.stops or (Effect.WRITES in effects and not details.memory):  # such a write may be any call
         traits |= Trait.HANGS
-    return Operation(
-        Op.OPAQUE,
-        ANY,
-        node.inputs + node.after,
-        detail,
-        poison_flags=frozenset(("flag", flag) for flag in details.flags),
-        traits=traits,
-        reads=ModRef.OTHER if Effect.READS in effects else ModRef.NONE,
-        writes=ModRef.OTHER if Effect.WRITES in effects else ModRef.NONE,
-        spaces=_spaces(details) or all_memory,
-    )
+    return traits

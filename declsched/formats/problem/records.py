@@ -38,6 +38,9 @@ BLOCK_KEYS = frozenset({"id", "succs", "weights", "freq", "merge", "continue", "
 NODE_KEYS = frozenset({"id", "op", "inputs", "phi", "after", "pin", "below", "effects", "cost", "terminator"})
 # Files from before this key may hold a compiler's own data under it, or under a name like it.
 MEANING = "meaning"
+_TELLING_KEYS = ("memory", "safe", "stops", "flags", "copy_of")  # any of these makes its value ours
+_LONGEST_MISSPELT_KEY, _NEAR_ENOUGH = 30, 0.75
+_MOST_CANDIDATES, _LONGEST_MISSPELT_NAME = 5000, 100  # difflib is quadratic
 _TYPE_NAMES = {str: "a string", list: "a list", dict: "an object", bool: "true or false"}
 
 
@@ -102,40 +105,60 @@ def _unknown_keys(record: Record, path: Path, known: frozenset[str]) -> list[Pat
         return []
     unknown = [key for key in record if key not in known]
     for key in unknown:
-        if len(key) < 30 and (meant := get_close_matches(key.lower(), known - record.keys(), 1, 0.75)):
+        if len(key) >= _LONGEST_MISSPELT_KEY:
+            continue
+        if meant := get_close_matches(key.lower(), known - record.keys(), 1, _NEAR_ENOUGH):
             raise RecordError((*path, key), f'unknown key "{key}"; did you mean "{meant[0]}"?')
     return [(*path, key) for key in unknown]
 
 
-def _is_meaning(value: object) -> bool:
-    return isinstance(value, dict) and not value.keys().isdisjoint(Details._fields)
+def _is_meaning(node: Record) -> bool:
+    """Whether the node's key "meaning" is ours. Stored files may hold a compiler's own data there."""
+    value, effects = node.get(MEANING), node.get("effects")
+    if not isinstance(value, dict):
+        return False
+    if value.keys() == {"invariant"}:
+        return isinstance(value["invariant"], bool) and isinstance(effects, list) and Effect.READS in effects
+    return not value.keys().isdisjoint(_TELLING_KEYS)
+
+
+def _names(record: Record, key: str, path: Path) -> tuple[str, ...]:
+    names = _typed(record.get(key, []), list, (*path, key))
+    return tuple(_typed(name, str, (*path, key, index)) for index, name in enumerate(names))
+
+
+def _switch(record: Record, key: str, path: Path) -> bool:
+    return _typed(record.get(key, False), bool, (*path, key))
 
 
 def _details(record: Record, path: Path, effects: frozenset[Effect]) -> Details:
     for key in record.keys() - Details._fields:
         hint = suggestion(key, Details._fields) or f"; there are {', '.join(Details._fields)}"
         raise RecordError((*path, key), f'"{clipped(key)}" is no key of "{MEANING}"{hint}')
-    memory, flags = (
-        tuple(
-            _typed(name, str, (*path, key, at))
-            for at, name in enumerate(_typed(record.get(key, []), list, (*path, key)))
-        )
-        for key in ("memory", "flags")
+    details = Details(
+        memory=_names(record, "memory", path),
+        flags=_names(record, "flags", path),
+        safe=_switch(record, "safe", path),
+        stops=_switch(record, "stops", path),
+        invariant=_switch(record, "invariant", path),
+        copy_of=_typed(record.get("copy_of", ""), str, (*path, "copy_of")),
     )
-    safe, stops = (_typed(record.get(key, False), bool, (*path, key)) for key in ("safe", "stops"))
-    if memory and effects.isdisjoint((Effect.READS, Effect.WRITES)):
-        raise RecordError((*path, "memory"), '"memory" is for a node that reads or writes')
-    if safe and (Effect.READS not in effects or Effect.TRAPS in effects):
-        raise RecordError((*path, "safe"), '"safe" is for a node that reads, and has no effect "traps"')
-    if stops and effects.isdisjoint((Effect.WRITES, Effect.CHECKS)):
-        raise RecordError(
-            (*path, "stops"), '"stops" is for a node that writes or checks, which keeps its place'
-        )
-    return Details(memory, safe, stops, flags, _typed(record.get("copy_of", ""), str, (*path, "copy_of")))
+    reads, writes = Effect.READS in effects, Effect.WRITES in effects
+    for key, fits, node in (
+        ("memory", reads or writes, "reads or writes"),
+        ("safe", reads and Effect.TRAPS not in effects, 'reads, and has no effect "traps"'),
+        ("stops", writes or Effect.CHECKS in effects, "writes or checks, which keeps its place"),
+        ("invariant", reads and not writes, "reads, and does not write"),
+    ):
+        if getattr(details, key) and not fits:
+            raise RecordError((*path, key), f'"{key}" is for a node that {node}')
+    return details
 
 
 def suggestion(name: str, known: Collection[str]) -> str:
-    near = get_close_matches(name, known, 1) if len(known) < 5000 and len(name) < 100 else []
+    if len(known) >= _MOST_CANDIDATES or len(name) >= _LONGEST_MISSPELT_NAME:
+        return ""
+    near = get_close_matches(name, known, 1)
     return f"; did you mean '{near[0]}'?" if near else ""
 
 
@@ -161,16 +184,14 @@ class FunctionReader:
             name, [self._block(*block) for block in blocks], [], has_stated_pins=True
         )
         function.merges = [merge for at, block in enumerate(blocks) if (merge := self._merge(at, *block))]
-        if _typed(record.get("structured", False), bool, (*self._path, "structured")) or function.merges:
+        if _switch(record, "structured", self._path) or function.merges:
             function.dialect = frozenset({Dialect.STRUCTURED})
         if any("nodes" in block for block, _ in blocks):
             order = [list(self._refs(block, "nodes", "node", path)) for block, path in blocks]
             function.schedule = Schedule(order, list(range(len(blocks))))
         homes = function.schedule.homes(len(nodes)) if function.schedule else [None] * len(nodes)
-        function.nodes = [
-            self.read_node(node, path, home) for (node, path), home in zip(nodes, homes, strict=True)
-        ]
-
+        for (node, path), home in zip(nodes, homes, strict=True):
+            function.nodes.append(self.read_node(node, path, home))
         self._read_regions(self._items(record, "regions", REGION_KEYS))
 
     def foreign_keys(self) -> set[str]:
@@ -203,18 +224,15 @@ class FunctionReader:
         for index, item in enumerate(_typed(record.get(key, []), list, (*self._path, key))):
             path = (*self._path, key, index)
             foreign = _typed(item, dict, path).keys() - known
-            if key == "nodes" and _is_meaning(item.get(MEANING)):
+            if key == "nodes" and _is_meaning(item):
                 foreign.remove(MEANING)
             if key == "nodes" and foreign:
                 self.foreign[index] = {name: repr(item[name]) for name in foreign}
             if not foreign <= self._stray_keys:
-                strays = [
-                    stray
-                    for stray in _unknown_keys(item, path, known)
-                    if stray[-1] in foreign - self._stray_keys
-                ]
-                self._stray_keys.update(stray[-1] for stray in strays)
-                self.strays += strays
+                for stray in _unknown_keys(item, path, known):
+                    if stray[-1] in foreign and stray[-1] not in self._stray_keys:
+                        self._stray_keys.add(stray[-1])
+                        self.strays.append(stray)
             items.append(({key: value for key, value in item.items() if value is not None}, path))
         return items
 
@@ -250,7 +268,7 @@ class FunctionReader:
 
     def _block(self, record: Record, path: Path) -> Block:
         block = Block(record["id"], self._refs(record, "succs", "block", path))
-        block.switch = _typed(record.get("switch", False), bool, (*path, "switch")) or len(block.succs) > 2
+        block.switch = _switch(record, "switch", path) or len(block.succs) > 2
         if block.switch and not block.succs:
             raise RecordError((*path, "switch"), "a switch needs at least one successor, its default")
         if "freq" in record:
@@ -266,10 +284,8 @@ class FunctionReader:
         return block
 
     def _merge(self, header: int, record: Record, path: Path) -> Merge | None:
-        merge, target = (
-            self._optional_ref(record, "merge", path),
-            self._optional_ref(record, "continue", path),
-        )
+        merge = self._optional_ref(record, "merge", path)
+        target = self._optional_ref(record, "continue", path)
         if merge is None and target is not None:
             raise RecordError(
                 (*path, "continue"), 'a block with a "continue" target needs a "merge" block too'
@@ -278,14 +294,10 @@ class FunctionReader:
 
     def read_node(self, record: Record, path: Path, home: int | None) -> Node:
         node = Node(record["id"], _typed(record.get("op", ""), str, (*path, "op")))
-        node.inputs, node.after = (
-            self._refs(record, "inputs", "node", path),
-            self._refs(record, "after", "node", path),
-        )
-        node.pin, node.below = (
-            self._optional_ref(record, "pin", path),
-            self._optional_ref(record, "below", path),
-        )
+        node.inputs = self._refs(record, "inputs", "node", path)
+        node.after = self._refs(record, "after", "node", path)
+        node.pin = self._optional_ref(record, "pin", path)
+        node.below = self._optional_ref(record, "below", path)
         if "cost" in record:
             node.cost = _number(record["cost"], (*path, "cost"))
         if "effects" in record:
@@ -294,21 +306,15 @@ class FunctionReader:
                 raise RecordError(path, f'node \'{node.name}\' has effects, so it needs a "pin" or a "below"')
             if Effect.CHECKS in node.effects and node.pin is None:
                 node.pin = node.below if home is None else home  # anywhere else it would fail on other paths
-        if _is_meaning(record.get(MEANING)):
+        if _is_meaning(record):
             node.details = _details(record[MEANING], (*path, MEANING), node.effects)
-        if _typed(record.get("terminator", False), bool, (*path, "terminator")):
+        if _switch(record, "terminator", path):
             node.role = Role.TERMINATOR
         if "phi" in record:
             if node.role is Role.TERMINATOR or node.inputs:
                 raise RecordError(path, f"the phi '{node.name}' can have no \"inputs\", and is no terminator")
             node.role = Role.PHI
-            node.incoming = tuple(
-                (
-                    self._ref(pred, "block", (*path, "phi", pred)),
-                    self._ref(value, "node", (*path, "phi", pred)),
-                )
-                for pred, value in _typed(record["phi"], dict, (*path, "phi")).items()
-            )
+            node.incoming = self._incoming(record["phi"], (*path, "phi"))
         if node.role is not Role.ORDINARY and node.pin is None:
             if home is None:
                 raise RecordError(
@@ -316,6 +322,14 @@ class FunctionReader:
                 )
             node.pin = home
         return node
+
+    def _incoming(self, phi: object, path: Path) -> tuple[tuple[int, int], ...]:
+        incoming = []
+        for pred, value in _typed(phi, dict, path).items():
+            incoming.append(
+                (self._ref(pred, "block", (*path, pred)), self._ref(value, "node", (*path, pred)))
+            )
+        return tuple(incoming)
 
     @staticmethod
     def _effects(names: object, path: Path) -> frozenset[Effect]:

@@ -117,14 +117,10 @@ class SchedDocument(ProblemDocument):
 
     def _chunks(self, lines: _Lines, old: Record, new: Record) -> Iterator[str]:
         """Each line with the comments above it, which move along."""
-        known = {
-            ("block", line.record["id"]): (line, record)
-            for line, record in zip(lines.blocks, old["blocks"], strict=True)
-        }
-        known |= {
-            ("node", line.record["id"]): (line, record)
-            for line, record in zip(lines.nodes, old["nodes"], strict=True)
-        }
+        known: dict[tuple[str, str], tuple[Line, Record]] = {}
+        for kind in ("block", "node"):
+            for line, record in zip(lines.of(kind), old[f"{kind}s"], strict=True):
+                known[kind, line.record["id"]] = line, record
         for line in lines.regions:  # the regions are spliced in, but what was said of them stays
             yield from self._texts[self._comments_from[line.number] - 1 : line.number - 1]
         for kind, record, home in _listing(new):
@@ -156,7 +152,7 @@ def dump(functions: Sequence[Function]) -> str:
     lines = [f"declsched {VERSION}"]
     for record in map(record_of, functions):
         lines += ["", spell_line("function", record)]
-        lines += [
-            "  " * (kind == "node") + spell_line(kind, item, home) for kind, item, home in _listing(record)
-        ]
+        for kind, item, home in _listing(record):
+            indent = "  " if kind == "node" else ""
+            lines.append(indent + spell_line(kind, item, home))
     return "\n".join(lines) + "\n"

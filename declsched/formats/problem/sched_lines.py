@@ -16,7 +16,8 @@ _TOKEN = re.compile(rf'\s*+(?:("(?:[^"\\]|\\.|(?!))*+"|->|[=(),:]|{_BARE})|(#.*|
 _PUNCTUATION = ("->", "=", "(", ")", ",", ":", "")
 _NUMBERS = ("weights", "freq", "cost")
 _LISTS = ("weights", "after", "effects", "memory", "flags")
-_FLAGS = ("structured", "switch", "pinned", "terminator", "safe", "stops")
+_FLAGS = ("structured", "switch", "pinned", "terminator", "safe", "stops", "invariant")
+_MOST_DIGITS = 1000  # of a number that is turned into an int, which takes quadratic time
 ATTRIBUTES = {
     "function": ("structured",),
     "block": ("switch", "weights", "freq", "merge", "continue"),
@@ -72,7 +73,9 @@ class Line:
             number = Decimal(self._next)
         except InvalidOperation:
             raise self._expected("a number") from None
-        return int(number) if self._tokens.pop()[0].isdecimal() and number.adjusted() < 1000 else number
+        return (
+            int(number) if self._tokens.pop()[0].isdecimal() and number.adjusted() < _MOST_DIGITS else number
+        )
 
     def _parse(self) -> str:
         if self._tokens[-2][0] == "=":
@@ -97,6 +100,8 @@ class Line:
             raise self._expected("'function NAME', 'block NAME' or 'NAME = op(inputs)'")
         while self._next:
             self._parse_attribute(kind)
+        if MEANING in self.record:  # JSON may hold a compiler's own data under that key, but a line cannot
+            self.record[MEANING].setdefault("flags", [])
         return kind
 
     def _parse_node(self) -> None:
@@ -151,16 +156,19 @@ def spell_line(kind: str, record: Record, home: str | None = None) -> str:
     if kind == "region":
         return f"region {_spell(record['entry'])} -> {_spell(record['exit'])}"
     if kind == "node":
-        inputs = [f"{_spell(pred)}: {_spell(value)}" for pred, value in record.get("phi", {}).items()]
-        listed = ", ".join(inputs or map(_spell, record.get("inputs", ()))) or (
-            ":" if "phi" in record else ""
-        )
+        if "phi" in record:
+            listed = (
+                ", ".join(f"{_spell(pred)}: {_spell(value)}" for pred, value in record["phi"].items()) or ":"
+            )
+        else:
+            listed = ", ".join(map(_spell, record.get("inputs", ())))
         words = [f"{_spell(record['id'])} = {_spell(record.get('op', ''))}({listed})"]
         if home is not None and record.get("pin") == home:
             record = {**record, "pin": None, "pinned": "phi" not in record and "terminator" not in record}
     else:
         words = [kind, _spell(record["name" if kind == "function" else "id"])]
-        words += [f"-> {', '.join(map(_spell, record['succs']))}"] if "succs" in record else []
+        if "succs" in record:
+            words.append(f"-> {', '.join(map(_spell, record['succs']))}")
     for key in ATTRIBUTES[kind]:
         value = (record.get(MEANING, {}) if key in Details._fields else record).get(key)
         if value is True:

@@ -8,7 +8,7 @@ import sys
 
 PARTS = [
     *"speed readers scale open_problem solvers spirv floating llvm placements machine_code motion gaps".split(),
-    *"llvm_passes llvm_mutants compare_spirv compare_scale fuzz_logs hunt structuring".split(),
+    *"llvm_passes llvm_mutants exact compare_spirv compare_scale fuzz_logs hunt structuring".split(),
 ]
 
 

@@ -40,6 +40,7 @@ class Binary:
     """The "line" of an instruction is its position, counted from 1, as in spirv-val's messages."""
 
     no_flags: Operand = 0
+    states_version = True
 
     def __init__(self, data: bytes) -> None:
         if len(data) < 4 * _HEADER_WORDS or len(data) % 4:

@@ -9,7 +9,7 @@ from declsched.formats.spirv.declarations import carriage
 from declsched.formats.spirv.descriptions import describe
 from declsched.formats.spirv.instruction import EXTENDED, Instruction, ids_in
 from declsched.formats.spirv.module import Module
-from declsched.formats.spirv.placement import state_placement
+from declsched.formats.spirv.placement import may_precede_first_label, state_placement
 from declsched.formats.spirv.purity import INERT, Purity
 from declsched.ir.model import Block, Function, Merge, Node, Ref, Role, Schedule, Violation
 
@@ -76,7 +76,7 @@ class _Reader:
         module, body = self._module, self._body
         starts = [index for index in body.span if module.instructions[index].op == "OpLabel"]
         for each in module.instructions[body.span.start + 1 : starts[0]]:
-            if each.op != "OpFunctionParameter" and markers.channel(module, each) is None:
+            if not may_precede_first_label(module, each):
                 raise self._error(f"{each.op} stands before the function's first OpLabel", each)
         order: list[list[int]] = []
         trailing: list[Instruction] = []

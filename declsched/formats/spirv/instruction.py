@@ -15,6 +15,8 @@ from declsched.support.text import Place
 Operand = str | int
 
 EXTENDED = ("OpExtInst", "OpExtInstWithForwardRefsKHR")
+CHAINS = ("OpAccessChain", "OpInBoundsAccessChain")
+VARIABLES = ("OpVariable", "OpUntypedVariableKHR")
 OLD_DEBUG_SETS = ("DebugInfo", "OpenCL.DebugInfo.100")
 
 
@@ -35,6 +37,10 @@ class Instruction:
         return Instruction(op or self.op, result, list(operands), ids, self.index, is_original=False)
 
 
+def in_file_order(instructions: Iterable[Instruction]) -> list[Instruction]:
+    return sorted(instructions, key=attrgetter("index"))
+
+
 def ids_in(instructions: Iterable[Instruction]) -> set[str]:
     return set(chain.from_iterable(map(attrgetter("ids"), instructions)))
 
@@ -44,6 +50,7 @@ class Carrier(Protocol):
 
     instructions: list[Instruction]
     version: tuple[int, int]
+    states_version: bool  # text need not
     no_flags: Operand  # how it spells an empty mask
 
     @property

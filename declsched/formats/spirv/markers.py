@@ -12,13 +12,15 @@ NUMBERS = {"DebugNoScope": 24, "DebugNoLine": 104}
 _CHANNELS = {name: marker for marker, end in ENDED_BY.items() for name in (marker, end)}
 
 
+def debug_name(module: Module, instruction: Instruction) -> str:
+    """The name of an instruction from a set of debug information. Empty for any other."""
+    set_name, name = module.extended_name(instruction)
+    return name if set_name in OLD_DEBUG_SETS or set_name.startswith(SHADER_DEBUG_INFO) else ""
+
+
 def channel(module: Module, instruction: Instruction) -> tuple[str, bool] | None:
     """For a marker: which kind it is, and whether it starts a stretch rather than ends one."""
-    name = instruction.op
-    if name in EXTENDED:
-        set_name, name = module.extended_name(instruction)
-        if set_name not in OLD_DEBUG_SETS and not set_name.startswith(SHADER_DEBUG_INFO):
-            return None
+    name = debug_name(module, instruction) if instruction.op in EXTENDED else instruction.op
     return (_CHANNELS[name], name in ENDED_BY) if name in _CHANNELS else None
 
 

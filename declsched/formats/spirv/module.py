@@ -4,37 +4,45 @@ from __future__ import annotations
 
 from collections import defaultdict
 from functools import cached_property
+from itertools import chain, takewhile
+from typing import NamedTuple
 
 from declsched.formats.spirv import grammar
-from declsched.formats.spirv.instruction import EXTENDED, Carrier, Instruction, ids_in
+from declsched.formats.spirv.instruction import EXTENDED, Carrier, Instruction, Operand, ids_in, in_file_order
 from declsched.ir.model import Dialect
 from declsched.support.errors import InputError
-from declsched.support.graphs import depth_first
+from declsched.support.graphs import nearest
 
 DECORATING = ("OpDecorate", "OpDecorateId", "OpDecorateString")
-_FEWEST_OPERANDS = {
-    name: sum(kind[-1] not in "?*" and kind != "r" for kind in pattern.split())
-    for name, pattern in grammar.INSTRUCTIONS.values()
-}
-# How many ids an instruction begins with, before its first literal or optional operand.
-_LEADING_IDS = {
-    name: next(i for i, kind in enumerate([*pattern.replace("r ", "").split(), ""]) if kind not in ("t", "i"))
-    for name, pattern in grammar.INSTRUCTIONS.values()
-}
+MEMBER_DECORATING = ("OpMemberDecorate", "OpMemberDecorateString")
+MODES = ("OpExecutionMode", "OpExecutionModeId")
+_WIDEST_INTEGER = 64
+_FIRST_WITH_DISTINCT_TARGETS = (1, 6)
+
+
+def _operand_counts(pattern: str) -> tuple[int, int]:
+    """How many operands an instruction needs, and how many ids it begins with."""
+    kinds = [kind for kind in pattern.split() if kind != "r"]
+    required = [kind for kind in kinds if kind[-1] not in "?*"]
+    leading_ids = list(takewhile(("t", "i").__contains__, kinds))
+    return len(required), len(leading_ids)
+
+
+_OPERAND_COUNTS = {name: _operand_counts(pattern) for name, pattern in grammar.INSTRUCTIONS.values()}
 
 
 def refuse_bad_operands(instruction: Instruction, carrier: Carrier) -> None:
-    if instruction.is_understood:
-        fewest, leading, operands = (
-            _FEWEST_OPERANDS[instruction.op],
-            _LEADING_IDS[instruction.op],
-            instruction.operands,
-        )
-        if len(operands) < fewest or operands[:leading] != instruction.ids[:leading]:
-            raise carrier.error(
-                f"{instruction.op} needs at least {fewest} operands, the first {leading} of them ids",
-                instruction,
-            )
+    if not instruction.is_understood:
+        return
+    fewest, leading = _OPERAND_COUNTS[instruction.op]
+    if len(instruction.operands) < fewest or instruction.operands[:leading] != instruction.ids[:leading]:
+        cause = f"{instruction.op} needs at least {fewest} operands, the first {leading} of them ids"
+        raise carrier.error(cause, instruction)
+
+
+class IntegerConstant(NamedTuple):
+    value: int  # unsigned
+    all_ones: int  # of its width
 
 
 class Module:
@@ -47,69 +55,90 @@ class Module:
         self.owner: dict[str, int] = {}  # for an id that a function defines: where that function begins
         self._scan()
         self._refuse_dangling_ids()
-        self.names = {each.ids[0]: carrier.string(each.operands[1:]) for each in self._understood("OpName")}
+        self.names = {name.ids[0]: carrier.string(name.operands[1:]) for name in self.declarations("OpName")}
         self.sets = {
-            each.result: carrier.string(each.operands) for each in self._understood("OpExtInstImport")
+            imported.result: carrier.string(imported.operands)
+            for imported in self.declarations("OpExtInstImport")
         }
         self.capabilities = {
-            grammar.enumerant("Capability", each.operands[0]) for each in self._understood("OpCapability")
+            grammar.enumerant("Capability", capability.operands[0])
+            for capability in self.declarations("OpCapability")
         }
 
-    def _understood(self, op: str) -> list[Instruction]:
-        return [each for each in self.globals[op] if each.is_understood]
+    def declarations(self, *ops: str) -> list[Instruction]:
+        """The instructions outside functions that have one of these opcodes, and can be read."""
+        listed = chain.from_iterable(self.globals[op] for op in ops)
+        return in_file_order(instruction for instruction in listed if instruction.is_understood)
 
     def _scan(self) -> None:
         error, definitions = self.carrier.error, self.definitions
         opened: Instruction | None = None
         has_body = False
-        for each in self.instructions:
-            op, result = each.op, each.result
-            if each.operands is not each.ids:  # a binary's reader has counted these
-                refuse_bad_operands(each, self.carrier)
+        for instruction in self.instructions:
+            op, result = instruction.op, instruction.result
+            if instruction.operands is not instruction.ids:  # a binary's reader has counted these
+                refuse_bad_operands(instruction, self.carrier)
             if result is not None:
                 if result in definitions:
                     line = self.carrier.place(definitions[result]).line
-                    raise error(f"{result} is defined twice; the first definition is at line {line}", each)
-                definitions[result] = each
+                    cause = f"{result} is defined twice; the first definition is at line {line}"
+                    raise error(cause, instruction)
+                definitions[result] = instruction
                 if opened is not None:
                     self.owner[result] = opened.index
             if op == "OpFunction":
                 if opened is not None:
-                    raise error(f"a function begins inside {opened.result}, which has no OpFunctionEnd", each)
-                opened, has_body = each, False
+                    cause = f"a function begins inside {opened.result}, which has no OpFunctionEnd"
+                    raise error(cause, instruction)
+                opened, has_body = instruction, False
             elif opened is None:
                 if op in ("OpLabel", "OpFunctionEnd"):
-                    raise error(f"{op} stands outside any function", each)
-                self.globals[op].append(each)
+                    raise error(f"{op} stands outside any function", instruction)
+                self.globals[op].append(instruction)
             elif op == "OpLabel":
                 has_body = True
             elif op == "OpFunctionEnd":
-                self.function_spans += [range(opened.index, each.index + 1)] if has_body else []
+                if has_body:
+                    self.function_spans.append(range(opened.index, instruction.index + 1))
                 opened = None
         if opened is not None:
-            raise error(
-                f"the module is cut short: the function {opened.result} has no OpFunctionEnd",
-                self.instructions[-1],
-            )
+            cause = f"the module is cut short: the function {opened.result} has no OpFunctionEnd"
+            raise error(cause, self.instructions[-1])
         if not self.globals["OpMemoryModel"] and not self.function_spans:
             raise InputError("the module is empty or cut short: it has no OpMemoryModel and no function", 1)
 
     def _refuse_dangling_ids(self) -> None:
         missing = ids_in(self.instructions).difference(self.definitions)
-        # An instruction that we cannot read may define anything.
-        if not missing or any(
-            each.op not in grammar.OPCODES and not each.result for each in self.instructions
-        ):
+        if not missing:
             return
-        for each in self.instructions:
-            for name in each.ids:
+        for instruction in self.instructions:
+            if instruction.op not in grammar.OPCODES and not instruction.result:
+                return  # an instruction that we cannot read may define anything
+        for instruction in self.instructions:
+            for name in instruction.ids:
                 if name in missing:
-                    raise self.carrier.error(f"{name} is used, but defined nowhere in the module", each)
+                    raise self.carrier.error(
+                        f"{name} is used, but defined nowhere in the module", instruction
+                    )
 
     def type_of(self, value: str) -> Instruction | None:
         """The instruction that declares a value's type."""
         defined = self.definitions.get(value)
         return self.definitions.get(defined.ids[0]) if defined and defined.ids else None
+
+    def integer_constant(self, value: str) -> IntegerConstant | None:
+        """None for one that can be specialised."""
+        defined, declared = self.definitions.get(value), self.type_of(value)
+        if defined is None or declared is None or (defined.op, declared.op) != ("OpConstant", "OpTypeInt"):
+            return None
+        number, width = (
+            self.carrier.integer(defined.operands[1:]),
+            self.carrier.integer(declared.operands[:1]),
+        )
+        if number is None or width is None or not 0 < width <= _WIDEST_INTEGER:
+            return None
+        all_ones = (1 << width) - 1
+        return IntegerConstant(number & all_ones, all_ones)
 
     def extended_name(self, instruction: Instruction) -> tuple[str, str]:
         """The set and the name of an extended instruction. Both are empty for any other."""
@@ -118,51 +147,77 @@ class Module:
         set_name = self.sets.get(instruction.ids[1], "")
         return set_name, grammar.extended(set_name, instruction.operands[2])[0]
 
+    def parameters(self, function: Instruction) -> list[Instruction]:
+        found = []
+        for index in range(function.index + 1, len(self.instructions)):
+            instruction = self.instructions[index]
+            if instruction.op in ("OpLabel", "OpFunctionEnd"):
+                break
+            if instruction.op == "OpFunctionParameter":
+                found.append(instruction)
+        return found
+
+    # ---- Decorations, by their names alone. A built-in goes by the name of what it is ----
+
     @cached_property
     def decorations(self) -> dict[str, set[str]]:
-        """A struct also gets its members' decorations, and a built-in the name of what it is."""
         found: dict[str, set[str]] = defaultdict(set)
-        for op, at in [*((op, 1) for op in DECORATING), ("OpMemberDecorate", 2)]:
-            for each in self.globals[op]:
-                if each.ids and len(each.operands) > at:
-                    name = grammar.enumerant("Decoration", each.operands[at])
-                    if name == "BuiltIn":
-                        name = grammar.enumerant("BuiltIn", each.operands[-1])
-                    found[each.ids[0]].add(name if at == 1 else f"member {name}")
-        for each in self._understood("OpGroupDecorate"):
-            for target in each.ids[1:]:
-                found[target] |= found[each.ids[0]]
+        for op in DECORATING:
+            for decorate in self.globals[op]:
+                if decorate.ids and len(decorate.operands) > 1:
+                    found[decorate.ids[0]].add(_decoration_name(decorate.operands[1], decorate.operands[-1]))
+        for decorate in self.declarations("OpGroupDecorate"):
+            group, *targets = decorate.ids
+            for target in targets:
+                found[target] |= found[group]
         return dict(found)
+
+    @cached_property
+    def member_decorations(self) -> dict[str, dict[int | None, set[str]]]:
+        """By the struct, and then by the member."""
+        found: dict[str, dict[int | None, set[str]]] = defaultdict(lambda: defaultdict(set))
+        number = self.carrier.integer
+        for decorate in self.declarations(*MEMBER_DECORATING):
+            struct, member, decoration, *_ = decorate.operands
+            found[str(struct)][number([member])].add(_decoration_name(decoration, decorate.operands[-1]))
+        for decorate in self.declarations("OpGroupMemberDecorate"):
+            group, *targets = decorate.operands
+            for struct, member in zip(targets[::2], targets[1::2], strict=False):
+                found[str(struct)][number([member])] |= self.decorations.get(str(group), set())
+        return dict(found)
+
+    # ---- Entry points ----
 
     @cached_property
     def entry_names(self) -> dict[str, str]:
         return {
-            each.ids[0]: self.carrier.string(each.operands[2:])
-            for each in self._understood("OpEntryPoint")
-            if each.ids
+            entry.ids[0]: self.carrier.string(entry.operands[2:])
+            for entry in self.declarations("OpEntryPoint")
+            if entry.ids
         }
 
-    def entries_with_mode(self, mode: str) -> list[str]:
-        modes = [*self._understood("OpExecutionMode"), *self._understood("OpExecutionModeId")]
-        return [each.ids[0] for each in modes if grammar.enumerant("ExecutionMode", each.operands[1]) == mode]
+    def entries_with_mode(self, name: str) -> list[str]:
+        modes = self.declarations(*MODES)
+        return [mode.ids[0] for mode in modes if grammar.enumerant("ExecutionMode", mode.operands[1]) == name]
+
+    @cached_property
+    def callees(self) -> dict[int, set[int]]:
+        """Of each function with a body. Functions go by where they begin."""
+        found: dict[int, set[int]] = {span.start: set() for span in self.function_spans}
+        for span in self.function_spans:
+            for call in self.instructions[span.start : span.stop]:
+                if call.op == "OpFunctionCall" and call.is_understood and call.ids[1] in self.definitions:
+                    found[span.start].add(self.definitions[call.ids[1]].index)
+        return found
+
+    def call_tree(self, functions: list[str]) -> set[int]:
+        """Where the functions begin, and each that they can call."""
+        starts = [self.definitions[name].index for name in functions if name in self.definitions]
+        return {start for start, _ in nearest(lambda start: self.callees.get(start, ()), starts)}
 
     @cached_property
     def _reconverging(self) -> set[int]:
-        """The functions that an entry point with maximal reconvergence can call, by where they begin."""
-        entries = self.entries_with_mode("MaximallyReconvergesKHR")
-        if not entries:
-            return set()
-        spans = self.function_spans
-        number = {self.instructions[span.start].result: index for index, span in enumerate(spans)}
-        calls = [
-            [each for each in self.instructions[s.start : s.stop] if each.op == "OpFunctionCall"]
-            for s in spans
-        ]
-        callees = [
-            [number[name] for each in made for name in each.ids[1:2] if name in number] for made in calls
-        ]
-        reached = depth_first(callees, [number[entry] for entry in entries if entry in number]).preorder
-        return {spans[index].start for index in reached}
+        return self.call_tree(self.entries_with_mode("MaximallyReconvergesKHR"))
 
     def dialect(self, span: range) -> frozenset[Dialect]:
         flags = {Dialect.DEFINITIONS_FIRST, Dialect.CLOSED_ENTRY, Dialect.EXPLICIT_CONTROL}
@@ -170,6 +225,11 @@ class Module:
             flags.add(Dialect.STRUCTURED)
         if span.start in self._reconverging:
             flags |= {Dialect.MAXIMAL_RECONVERGENCE, Dialect.DISTINCT_TARGETS}
-        if self.carrier.version >= (1, 6):
+        if self.carrier.version >= _FIRST_WITH_DISTINCT_TARGETS:
             flags.add(Dialect.DISTINCT_TARGETS)
         return frozenset(flags)
+
+
+def _decoration_name(decoration: Operand, last_operand: Operand) -> str:
+    name = grammar.enumerant("Decoration", decoration)
+    return grammar.enumerant("BuiltIn", last_operand) if name == "BuiltIn" else name

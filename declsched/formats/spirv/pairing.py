@@ -1,47 +1,52 @@
-"""Pairs the functions and the variables of two SPIR-V modules, whose ids need not agree."""
+"""Pairs the functions and the variables of two SPIR-V modules, whose ids need not agree.
+
+Partners get one label, and operations name a function or a variable by its label. Only variables that are declared
+alike become partners, so a proof holds for any pairing.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 from functools import cached_property, partial
 
 from declsched.formats.document import Document
 from declsched.formats.pairing import Pairing, pair_up
 from declsched.formats.problem.export import unique_names
-from declsched.formats.spirv import SpirvDocument, grammar
-from declsched.formats.spirv.functions import Body
+from declsched.formats.spirv import SpirvDocument
 from declsched.formats.spirv.instruction import EXTENDED
-from declsched.formats.spirv.semantics.calls import Summary, summary_of
-from declsched.formats.spirv.semantics.declarations import Declarations, Keys, NotUnderstood, is_id
-from declsched.formats.spirv.semantics.instructions import Call, Reader
-from declsched.formats.spirv.semantics.values import Side
+from declsched.formats.spirv.semantics.calls import CallSummaries
+from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, Keys, NotUnderstood
+from declsched.formats.spirv.semantics.instructions import InstructionReader
+from declsched.formats.spirv.semantics.interface import Environment, Interface, change_between
+from declsched.formats.spirv.semantics.values import ModuleScope
 from declsched.formats.spirv.semantics.variables import Variables
-from declsched.ir.semantics import Operation, Semantics, unknown
+from declsched.ir.model import Ref, Violation
+from declsched.ir.semantics import Operation, Semantics, Version, unknown
 from declsched.ir.types import VOID
-from declsched.support.graphs import depth_first
 
-_ASSERTED_OF_FUNCTIONS = 0xC  # Pure and Const; the other controls are hints
-_LOOP_HINTS = 0x3  # Unroll and DontUnroll; the other controls may assert something
+_KEEP_POINTERS = ("Kernel", "Addresses", "VariablePointersStorageBuffer", "VariablePointers")  # capabilities
 
 
-class _Module:
+class PairedModule:
     """One of the two."""
 
     def __init__(self, document: Document, keys: Keys) -> None:
         assert isinstance(document, SpirvDocument)
-        self.module, self.bodies = document._module, document._bodies
-        self.declarations = Declarations(self.module, keys)
-        self.variables = Variables(self.declarations)
+        self.module, self.bodies, self.purity = document._module, document._bodies, document._purity
+        self.declarations = GlobalDeclarations(self.module, keys)
+        self.variables = Variables(self.declarations, self.purity.pointers)
+        self.interface = Interface(self.declarations, self.variables, self.purity.pointers)
         self.functions = {
-            str(each.result): each for each in self.module.instructions if each.op == "OpFunction"
+            name: header for name, header in self.module.definitions.items() if header.op == "OpFunction"
         }
-        self.index = {
-            str(self.module.instructions[body.span.start].result): at for at, body in enumerate(self.bodies)
-        }
-        self.ids = list(self.index)
+        # The id of each function that has a body, and the index of each such id.
+        self.ids = [str(self.module.instructions[body.span.start].result) for body in self.bodies]
+        self.index = {name: index for index, name in enumerate(self.ids)}
         self.labels: dict[str, str] = {}  # what each function and variable is called in both modules
-        self.semantics_of_pair: dict[int, Semantics] = {}
+        self.semantics: dict[int, Semantics] = {}
+        self.environments: dict[int, Environment] = {}  # of each function whose semantics have no obstacle
 
     def shape(self, name: str) -> Hashable:
         """What two have to share to be the same function or variable."""
@@ -52,84 +57,80 @@ class _Module:
     def title(self, name: str) -> str:
         """GLSL's blocks often have no name but that of their type."""
         names = self.module.names
-        pointer = self.module.type_of(name) if name in self.variables.declared else None
-        return names.get(name) or next(
-            (names[each] for each in (pointer.ids if pointer else ()) if names.get(each)), name
-        )
+        return names.get(name) or names.get(self.purity.pointers.pointee(name) or "") or name
 
-    def outer_name(self, name: str) -> Hashable:
-        """What those who use the module know a function by."""
-        return self.entry_points.get(name) or self.declarations.arguments(name, "LinkageAttributes")
-
-    @cached_property
-    def entry_points(self) -> dict[str, tuple[Hashable, ...]]:
-        found: dict[str, tuple[Hashable, ...]] = {}
-        for each in self.module.globals["OpEntryPoint"]:
-            try:
-                named: Hashable = tuple(word for word in self.declarations.words(each) if not is_id(word))
-            except NotUnderstood as cause:
-                named = self.declarations.obstacle = str(cause)
-            found.update((name, (*found.get(name, ()), named)) for name in each.ids[:1])
-        return found
-
-    def signature(self, name: str, reader: Reader) -> Hashable:
-        declarations, module = self.declarations, self.module
-        return (
-            tuple(self.declarations.words(each) for each in module.globals["OpMemoryModel"]),
-            declarations.key(self.functions[name].ids[-1]),
-            declarations.decorated(name),
-            tuple(declarations.decorated(str(each.result)) for each in reader.parameters),
-            self.entry_points.get(name),
-            frozenset(self._environment(name)) if name in self.entry_points else None,
-        )
-
-    def _environment(self, entry: str) -> Iterator[Hashable]:
-        """How an entry point runs, and what it puts out without a store."""
-        declarations, module = self.declarations, self.module
-        for each in (*module.globals["OpExecutionMode"], *module.globals["OpExecutionModeId"]):
-            if each.ids[:1] == [entry]:
-                yield declarations.described(self.declarations.words(each)[1:])
-        for name in declarations.decorations:
-            built_in = declarations.arguments(name, "BuiltIn")
-            if built_in and grammar.enumerant("BuiltIn", built_in[0]) == "WorkgroupSize":
-                yield from [declarations.key(name)] * (name not in self.variables.declared)
-        listed = (each.ids for each in module.globals["OpEntryPoint"] if each.ids[:1] == [entry])
-        for name in (name for ids in listed for name in ids[1:]):
-            variable = self.variables.declared.get(name)
-            if variable and variable.ids[1:] and self.variables.storage_class(name) == "Output":
-                yield declarations.key(name)
-
-    def ub_attributes(self, name: str, body: Body) -> Iterator[Hashable]:
-        if not self.declarations.is_kernel:
-            yield "mustprogress"  # a device gives up on a shader that never ends
-        control = self.declarations.words(self.functions[name])[1]
-        if int(control) & _ASSERTED_OF_FUNCTIONS:
-            yield "function control", control
-        loops = (each for each in body.instructions if each.op == "OpLoopMerge")
-        for number, loop in enumerate(loops):
-            mask, *rest = self.declarations.words(loop)[2:]
-            if int(mask) & ~_LOOP_HINTS:
-                yield "loop control", number, self.declarations.described([mask, *rest])
+    def function_label(self, name: str) -> str:
+        if name not in self.functions:
+            raise NotUnderstood(f"{name} is called, and is no function")
+        return self.labels[name]
 
 
 class SpirvPairing(Pairing):
     def __init__(self, before: Document, after: Document) -> None:
         self.before, self.after = before, after
         keys: Keys = {}
-        self._old = old = _Module(before, keys)
-        self._new = new = old if after is before else _Module(after, keys)
+        self._old = old = PairedModule(before, keys)
+        self._new = new = old if after is before else PairedModule(after, keys)
         self._is_guess = False
-        self._pairs = self._paired(list(old.functions), list(new.functions), by_outer_name=True)
+        functions = self._paired(list(old.functions), list(new.functions), are_functions=True)
+        # From the later id to the earlier.
         self._pairs = {
-            later: earlier for later, earlier in self._pairs.items() if self._can_stand_for(later, earlier)
+            later: earlier for later, earlier in functions.items() if self._can_stand_for(later, earlier)
         }
         self._pairs |= self._paired(list(old.variables.declared), list(new.variables.declared))
         self._successors = {earlier: later for later, earlier in self._pairs.items()}
         self.partners = {
             new.index[later]: old.index[earlier]
             for later, earlier in self._pairs.items()
-            if later in new.index and earlier in old.index
+            if later in new.index
         }
+        self._labels = self._give_labels()
+        self._capabilities = old.module.capabilities | new.module.capabilities
+        self._calls = CallSummaries(self._versions, not self._capabilities.isdisjoint(_KEEP_POINTERS))
+
+    # ---- Partners ----
+
+    def _paired(self, olds: list[str], news: list[str], are_functions: bool = False) -> dict[str, str]:
+        """Those of one shape go by their names, then by their ids if those were kept, and last by their order."""
+        old, new = self._old, self._new
+
+        def by_name(side: PairedModule, name: str) -> Hashable:
+            label = side.module.names.get(name)
+            return (label, are_functions or side.shape(name)) if label else None
+
+        steps: list[Callable[[PairedModule, str], Hashable]] = [by_name]
+        if are_functions:
+            steps.insert(0, lambda side, name: side.interface.outer_name(name))
+        if self._keeps_ids:
+            steps.append(lambda side, name: (name, side.shape(name)))
+        pairs = pair_up(olds, news, [(partial(step, old), partial(step, new)) for step in steps])
+        taken = set(pairs.values())
+        olds = [name for name in olds if name not in taken]
+        news = [name for name in news if name not in pairs]
+        earlier_counts = Counter(map(old.shape, olds))
+        for shape, count in Counter(map(new.shape, news)).items():
+            self._is_guess |= earlier_counts[shape] not in (0, count)
+        return pairs | pair_up(olds, news, [(old.shape, new.shape)])
+
+    def _can_stand_for(self, later: str, earlier: str) -> bool:
+        """A function with a body gets a verdict of its own. An imported one is only its declaration."""
+        old, new = self._old, self._new
+        if earlier in old.index or later in new.index:
+            return earlier in old.index and later in new.index
+        try:
+            is_alike = old.interface.signature(earlier) == new.interface.signature(later)
+            return is_alike and new.interface.claims(later) == old.interface.claims(earlier)
+        except NotUnderstood:
+            return False
+
+    @cached_property
+    def _keeps_ids(self) -> bool:
+        olds, news = self._old.module, self._new.module
+        kept = (name for name in news.definitions.keys() & olds.definitions.keys() if name not in news.owner)
+        return all(olds.definitions[name].op == news.definitions[name].op for name in kept)
+
+    def _give_labels(self) -> set[str]:
+        old, new = self._old, self._new
         named = [(old, name) for name in (*old.functions, *old.variables.declared)]
         named += [
             (new, name) for name in (*new.functions, *new.variables.declared) if name not in self._pairs
@@ -138,65 +139,91 @@ class SpirvPairing(Pairing):
         for (side, name), label in zip(named, labels, strict=True):
             side.labels[name] = label
         new.labels.update([(later, old.labels[earlier]) for later, earlier in self._pairs.items()])
-        self._summaries: dict[str, Summary | None] = {}
-
-    def _paired(self, olds: list[str], news: list[str], by_outer_name: bool = False) -> dict[str, str]:
-        """Those of one shape go by their names, then by their ids if those were kept, and last by their order."""
-        old, new = self._old, self._new
-
-        def both(key: Callable[[_Module, str], Hashable]) -> tuple[Callable[[str], Hashable], ...]:
-            return partial(key, old), partial(key, new)
-
-        def by_name(side: _Module, name: str) -> Hashable:
-            label = side.module.names.get(name)
-            return (label, by_outer_name or side.shape(name)) if label else None
-
-        steps = [both(_Module.outer_name)] * by_outer_name + [both(by_name)]
-        steps += [both(lambda side, name: (name, side.shape(name)))] * self._keeps_ids
-        pairs = pair_up(olds, news, [(one, other) for one, other in steps])
-        taken = set(pairs.values())
-        olds, news = (
-            [name for name in olds if name not in taken],
-            [name for name in news if name not in pairs],
-        )
-        counts = Counter(map(old.shape, olds)), Counter(map(new.shape, news))
-        self._is_guess |= any(0 != counts[0][shape] != count for shape, count in counts[1].items())
-        return pairs | pair_up(olds, news, [(old.shape, new.shape)])
-
-    def _can_stand_for(self, later: str, earlier: str) -> bool:
-        """A function with a body gets a verdict of its own. An imported one is only its name and its type."""
-        old, new = self._old, self._new
-        if earlier in old.index or later in new.index:
-            return earlier in old.index and later in new.index
-        return (old.outer_name(earlier), old.shape(earlier)) == (new.outer_name(later), new.shape(later))
-
-    @cached_property
-    def _keeps_ids(self) -> bool:
-        olds, news = self._old.module, self._new.module
-        kept = (name for name in news.definitions.keys() & olds.definitions.keys() if name not in news.owner)
-        return all(olds.definitions[name].op == news.definitions[name].op for name in kept)
+        return set(labels)
 
     def callees(self, new: int) -> Iterable[int]:
-        index = self._new.index
-        return {
-            index[name]
-            for each in self._new.bodies[new].instructions
-            if each.op not in EXTENDED
-            for name in each.ids
-            if name in index
-        }
+        index, found = self._new.index, set[int]()
+        for instruction in self._new.bodies[new].instructions:
+            if instruction.op not in EXTENDED:
+                found.update(index[name] for name in instruction.ids if name in index)
+        return found
 
     def is_guess(self) -> bool:
         return self._is_guess
 
     def is_needless(self, old: int) -> bool:
-        return not self._old.outer_name(self._old.ids[old])
+        return not self._old.interface.outer_name(self._old.ids[old])
+
+    # ---- What lies outside the bodies ----
+
+    def doubt(self, old: int, new: int) -> Violation | None:
+        if self._read(self._old, old).obstacle or self._read(self._new, new).obstacle:
+            return None
+        cause = change_between(self._old.environments[old], self._new.environments[new])
+        earlier, later = self._old.module.carrier, self._new.module.carrier
+        if earlier.states_version and later.states_version and earlier.version != later.version:
+            cause = "it is SPIR-V {}.{}, and the earlier file is {}.{}".format(
+                *later.version, *earlier.version
+            )
+        return None if cause is None else Violation("unjudged-move", cause, Ref("function", 0))
+
+    def other_change(self) -> str | None:
+        try:
+            olds, news = self._old.interface.exports(), self._new.interface.exports()
+        except NotUnderstood as cause:
+            return str(cause)
+        return next(
+            (f"{words} is gone, or has changed" for key, words in olds.items() if key not in news), None
+        )
+
+    # ---- Semantics ----
 
     def semantics_of_pair(self, old: int, new: int) -> tuple[Semantics, Semantics]:
-        self._summarise([self._old.labels[self._old.ids[old]]])
-        return self._semantics(self._old, old), self._semantics(self._new, new)
+        earlier, later = self._read(self._old, old), self._read(self._new, new)
+        self._calls.fill_in(earlier)
+        self._calls.fill_in(later)
+        if not earlier.obstacle and not later.obstacle:
+            # To need less is a refinement, as it is to claim less.
+            dropped = (
+                self._old.environments[old].requirements.keys()
+                - self._new.environments[new].requirements.keys()
+            )
+            earlier = replace(
+                earlier, ub_attributes=earlier.ub_attributes | {("needs", key) for key in dropped}
+            )
+        return earlier, later
 
-    def _address(self, side: _Module, is_entry: bool, name: str) -> Operation:
+    def _read(self, side: PairedModule, index: int) -> Semantics:
+        """Its calls may still do anything."""
+        if index not in side.semantics:
+            body, name = side.bodies[index], side.ids[index]
+            try:
+                if obstacle := side.declarations.obstacle or (body.function.skipped and "it was skipped"):
+                    raise NotUnderstood(obstacle)
+                operations = InstructionReader(self._scope(side, name), body).operations()
+                side.environments[index] = side.interface.environment(name)
+                semantics = Semantics(operations, side.interface.signature(name), side.interface.claims(name))
+            except NotUnderstood as cause:
+                anything = [unknown(VOID, (), None)] * len(body.function.nodes)
+                semantics = Semantics(anything, obstacle=str(cause))
+            side.semantics[index] = semantics
+        return side.semantics[index]
+
+    def _scope(self, side: PairedModule, function: str) -> ModuleScope:
+        return ModuleScope(
+            side.declarations,
+            side.variables,
+            side.purity,
+            address=partial(self._address, side, side.interface.is_entry_point(function)),
+            local_name=partial(self._local_name, side, Counter()),
+            label=side.function_label,
+            has_aliased_descriptors=any(
+                module.purity.pointers.has_aliased_descriptors for module in (self._old, self._new)
+            ),
+            may_demote="DemoteToHelperInvocation" in self._capabilities,
+        )
+
+    def _address(self, side: PairedModule, is_entry: bool, name: str) -> Operation:
         """Both versions have to be given the same facts about a variable, so each is the weaker of the two."""
         variables, label = side.variables, side.labels[name]
         if variables.is_own(name):
@@ -216,87 +243,33 @@ class SpirvPairing(Pairing):
             target = target._replace(
                 storage=min(target.storage, second.storage),
                 is_constant=target.is_constant and second.is_constant,
+                may_race=target.may_race or second.may_race,
             )
         is_internal = is_unseen and variables.storage_class(name) in ("Private", "Workgroup")
         return variables.address(name, target._replace(is_internal=is_internal))
 
-    def _local_name(self, side: _Module, taken: Counter[str], name: str) -> str:
+    def _local_name(self, side: PairedModule, taken: Counter[str], name: str) -> str:
         """Local objects are paired by name, unless that is only a number."""
         own = side.module.names.get(name)
-        if self._keeps_ids or not own:
-            return f"{name} ({own or 'a local'})" if self._keeps_ids else name
-        taken[own] += 1
-        return f"{own} (local {taken[own]})"
-
-    def _read(self, side: _Module, index: int) -> Semantics:
-        """Its calls may still do anything."""
-        if index not in side.semantics_of_pair:
-            body, name = side.bodies[index], side.ids[index]
-            shared = Side(
-                side.declarations,
-                side.variables,
-                partial(self._address, side, name in side.entry_points),
-                partial(self._local_name, side, Counter()),
-                partial(_label, side),
-            )
-            try:
-                if obstacle := side.declarations.obstacle or (body.function.skipped and "it was skipped"):
-                    raise NotUnderstood(obstacle)
-                reader = Reader(shared, body)
-                ub_attributes = frozenset(side.ub_attributes(name, body))
-                semantics = Semantics(reader.operations(), side.signature(name, reader), ub_attributes)
-            except NotUnderstood as cause:
-                anything = [unknown(VOID, (), None)] * len(body.function.nodes)
-                semantics = Semantics(anything, obstacle=str(cause))
-            side.semantics_of_pair[index] = semantics
-        return side.semantics_of_pair[index]
-
-    def _semantics(self, side: _Module, index: int) -> Semantics:
-        semantics = self._read(side, index)
-        keeps_none = side.module.capabilities.isdisjoint(
-            ("Kernel", "VariablePointersStorageBuffer", "VariablePointers")
-        )
-        for at, each in enumerate(semantics.operations):
-            if isinstance(each.detail, Call) and (summary := self._summaries.get(each.detail.callee)):
-                semantics.operations[at] = summary.applied(each, keeps_none)
-        return semantics
+        if self._keeps_ids:
+            name = f"{name} ({own or 'a local'})"
+        elif own:
+            taken[own] += 1
+            name = f"{own} (local {taken[own]})"
+        while name in self._labels:  # a Private variable may be a local object too
+            name += "'"
+        return name
 
     @cached_property
-    def _bodies(self) -> dict[str, list[tuple[_Module, int | None]]]:
-        """The versions of each function, by its label."""
-        found: dict[str, list[tuple[_Module, int | None]]] = {}
+    def _functions_by_label(self) -> dict[str, list[tuple[PairedModule, str]]]:
+        found: dict[str, list[tuple[PairedModule, str]]] = {}
         for side in (self._old, self._new):
-            for name in side.functions:
-                found.setdefault(side.labels[name], []).append((side, side.index.get(name)))
+            for name in side.index:
+                found.setdefault(side.labels[name], []).append((side, name))
         return found
 
-    def _callees(self, label: str) -> list[str]:
-        bodies = (self._read(side, index) for side, index in self._bodies[label] if index is not None)
+    def _versions(self, label: str) -> list[Version]:
         return [
-            each.detail.callee for body in bodies for each in body.operations if isinstance(each.detail, Call)
+            Version(side.bodies[side.index[name]].function, self._read(side, side.index[name]))
+            for side, name in self._functions_by_label.get(label, ())
         ]
-
-    def _summarise(self, callers: list[str]) -> None:
-        """A call may do what either version of its callee does. One that is part of a recursion may do anything."""
-        numbers, graph = {label: at for at, label in enumerate(callers)}, []
-        for label in callers:  # it grows
-            callees = [each for each in self._callees(label) if each not in self._summaries]
-            for callee in callees:
-                if numbers.setdefault(callee, len(callers)) == len(callers):
-                    callers.append(callee)
-            graph.append([numbers[callee] for callee in callees])
-        for label in (callers[at] for at in depth_first(graph, graph[0]).postorder):
-            summary: Summary | None = Summary()
-            for side, index in self._bodies[label]:
-                semantics = None if index is None else self._semantics(side, index)
-                if summary is None or index is None or semantics is None or semantics.obstacle:
-                    summary = None
-                else:
-                    summary = summary.joined(summary_of(side.bodies[index].function, semantics))
-            self._summaries[label] = summary
-
-
-def _label(side: _Module, name: str) -> str:
-    if name not in side.functions:
-        raise NotUnderstood(f"{name} is called, and is no function")
-    return side.labels[name]

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from declsched.formats.spirv import grammar
-from declsched.formats.spirv.instruction import EXTENDED, OLD_DEBUG_SETS, Instruction
+from declsched.formats.spirv.instruction import EXTENDED, VARIABLES, Instruction
+from declsched.formats.spirv.markers import debug_name
 from declsched.formats.spirv.module import Module
 from declsched.ir.model import Function, Ref, Role
 
 LOOP_CONTROL = "OpLoopControlINTEL"
-_VARIABLES = ("OpVariable", "OpUntypedVariableKHR")
 _DECLARING = (
     *(
         "OpType",
@@ -32,12 +32,12 @@ _MODULE_LEVEL = frozenset(
         OpGraphConstantARM""".split(),
     ]
 )
-_ANYWHERE = frozenset([*_VARIABLES, *EXTENDED, "OpLine", "OpNoLine", "OpUndef", "OpPoisonKHR"])
+_ANYWHERE = frozenset([*VARIABLES, *EXTENDED, "OpLine", "OpNoLine", "OpUndef", "OpPoisonKHR"])
 _LOCAL_DEBUG = (
     *("DebugScope", "DebugNoScope", "DebugDeclare", "DebugValue"),
     *("DebugLine", "DebugNoLine", "DebugFunctionDefinition"),
 )
-_TIED = _MODULE_LEVEL.union(_VARIABLES, EXTENDED, [LOOP_CONTROL, "OpFunctionParameter"])
+_TIED = _MODULE_LEVEL.union(VARIABLES, EXTENDED, [LOOP_CONTROL, "OpFunctionParameter"])
 
 
 def refuse_stray_code(module: Module) -> None:
@@ -55,6 +55,12 @@ def refuse_stray_code(module: Module) -> None:
         raise module.carrier.error(f"{first.op} stands outside any function", first)
 
 
+def may_precede_first_label(module: Module, instruction: Instruction) -> bool:
+    if instruction.op in ("OpFunctionParameter", "OpLine", "OpNoLine"):
+        return True
+    return debug_name(module, instruction) in _LOCAL_DEBUG
+
+
 def state_placement(module: Module, function: Function, instructions: Sequence[Instruction]) -> None:
     nodes = function.nodes
     for index, each in enumerate(instructions):
@@ -69,14 +75,12 @@ def state_placement(module: Module, function: Function, instructions: Sequence[I
 
 
 def _predicate(module: Module, instruction: Instruction) -> str | None:
-    if instruction.op in _VARIABLES:
+    if instruction.op in VARIABLES:
         is_local = grammar.enumerant("StorageClass", instruction.operands[1]) == "Function"
         return None if is_local else "module_level"
     if instruction.op not in EXTENDED:
         return "loop_control" if instruction.op == LOOP_CONTROL else "module_level"
-    set_name, name = module.extended_name(instruction)
-    if set_name not in OLD_DEBUG_SETS and not set_name.startswith(grammar.SHADER_DEBUG_INFO):
-        return None
+    name = debug_name(module, instruction)
     if name == "DebugFunctionDefinition":
         return "entry_only"
     return "module_level" if name.startswith("Debug") and name not in _LOCAL_DEBUG else None

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
-from declsched.formats.spirv import grammar
-from declsched.formats.spirv.instruction import Instruction
+from declsched.formats.spirv.ignored import is_ignored_set
+from declsched.formats.spirv.instruction import CHAINS, Instruction, Operand
 from declsched.formats.spirv.module import Module
+from declsched.formats.spirv.pointers import CHANGING_INPUTS, HANDLE_TYPES, Pointers
 from declsched.ir.model import Effect
 
 
@@ -31,34 +32,43 @@ _PURE = _ops(
     FUnordGreaterThanEqual"""
 )
 DIVISIONS = _ops("UDiv UMod SDiv SRem SMod")
-CHAINS = _ops("AccessChain InBoundsAccessChain")
 # Undefined behaviour for some operands, though hardware lets it pass.
-_DOUBTFUL = CHAINS | _ops(
-    """ConvertFToU ConvertFToS FRem FMod VectorExtractDynamic VectorInsertDynamic Bitcast PtrAccessChain
-    InBoundsPtrAccessChain ConvertPtrToU ConvertUToPtr ArrayLength ImageTexelPointer PtrEqual PtrNotEqual
-    PtrDiff Image ImageQuerySize ImageQuerySizeLod ImageQueryLevels ImageQuerySamples ImageQueryFormat
-    ImageQueryOrder ImageFetch ImageGather ImageDrefGather ImageSparseTexelsResident ImageSampleExplicitLod
-    ImageSampleDrefExplicitLod ImageSampleProjExplicitLod ImageSampleProjDrefExplicitLod"""
+_NOMINAL_UB = _ops(
+    """AccessChain InBoundsAccessChain PtrAccessChain InBoundsPtrAccessChain ConvertPtrToU ConvertUToPtr Bitcast
+    PtrEqual PtrNotEqual PtrDiff ArrayLength ConvertFToU ConvertFToS FRem FMod VectorExtractDynamic
+    VectorInsertDynamic Image ImageQuerySize ImageQuerySizeLod ImageQueryLevels ImageQuerySamples
+    ImageQueryFormat ImageQueryOrder ImageSparseTexelsResident"""
 )
-_DERIVATIVES = (
-    "OpDPd",
-    "OpFwidth",
-    "OpImageQueryLod",
-    "OpGroupNonUniform",
-    "OpSubgroupBallot",
-    "OpSubgroupA",
+_EXPLICIT_SAMPLING = _ops(
+    """ImageFetch ImageGather ImageDrefGather ImageSampleExplicitLod ImageSampleDrefExplicitLod
+    ImageSampleProjExplicitLod ImageSampleProjDrefExplicitLod ImageSparseFetch ImageSparseGather
+    ImageSparseDrefGather ImageSparseSampleExplicitLod ImageSparseSampleDrefExplicitLod"""
 )
-_HARMLESS_DECORATIONS = {
+_IMPLICIT_SAMPLING = _ops(
+    """ImageSampleImplicitLod ImageSampleDrefImplicitLod ImageSampleProjImplicitLod ImageSampleProjDrefImplicitLod
+    ImageSparseSampleImplicitLod ImageSparseSampleDrefImplicitLod"""
+)
+SAMPLING = _EXPLICIT_SAMPLING | _IMPLICIT_SAMPLING
+IMAGE_READS = _ops("ImageRead ImageSparseRead")
+DERIVATIVES = _IMPLICIT_SAMPLING | _ops(
+    "DPdx DPdy Fwidth DPdxFine DPdyFine FwidthFine DPdxCoarse DPdyCoarse FwidthCoarse ImageQueryLod"
+)
+_VOTES = _ops("SubgroupBallotKHR SubgroupAllKHR SubgroupAnyKHR SubgroupAllEqualKHR")
+_UNIFORM = frozenset({"Uniform", "UniformId"})
+# Any other, such as NoSignedWrap or a fast-math flag, is a claim that may hold only under a guard.
+_TRAP_FREE_DECORATIONS = _UNIFORM | {
     "RelaxedPrecision",
     "NoContraction",
     "NonUniform",
     "FPRoundingMode",
     "SaturatedConversion",
 }
-_UNIFORM = frozenset({"Uniform", "UniformId"})
-_PLAIN_ACCESS = {"None": 0, "Aligned": 2, "Nontemporal": 4}
+# Another invocation may write such memory while this one runs, as when a loop waits for a flag.
+_CHANGING = CHANGING_INPUTS | {"Coherent", "Volatile"}
+_PLAIN_ACCESS = {"None": 0, "Aligned": 0x2, "Nontemporal": 0x4}
+VOLATILE_TEXEL = {"VolatileTexel": 0x800}
+ORDERED_TEXEL = {"MakeTexelAvailable": 0x100, "MakeTexelVisible": 0x200, "NonPrivateTexel": 0x400}
 _PLAIN_TYPES = _ops("TypeBool TypeInt TypeFloat TypeVector TypeMatrix TypeArray TypeStruct TypePointer")
-_HANDLE_TYPES = _ops("TypeImage TypeSampler TypeSampledImage")
 _READ_ONLY = ("Input", "PushConstant", "UniformConstant")
 _MATHS_SETS = ("GLSL.std.450", "OpenCL.std")
 
@@ -78,62 +88,83 @@ CONVERGENT = Behaviour(effects=frozenset({Effect.CONVERGENT}))
 ANYTHING = Behaviour(effects=WRITES.effects | CONVERGENT.effects)
 
 
+def _mask_of(instruction: Instruction) -> Operand:
+    """Its memory operands or its image operands: the first operand that is no id."""
+    return next((operand for operand in instruction.operands if operand not in instruction.ids), 0)
+
+
 def _is_plain_access(load: Instruction) -> bool:
-    access = load.operands[2] if len(load.operands) > 2 else 0
-    if isinstance(access, int):
-        return not access & ~sum(_PLAIN_ACCESS.values())
-    return set(access.split("|")) <= _PLAIN_ACCESS.keys()
+    mask = _mask_of(load)
+    if isinstance(mask, int):
+        return not mask & ~sum(_PLAIN_ACCESS.values())
+    return set(mask.split("|")) <= _PLAIN_ACCESS.keys()
+
+
+def has_image_operand(instruction: Instruction, wanted: dict[str, int]) -> bool:
+    mask = _mask_of(instruction)
+    if isinstance(mask, int):
+        return bool(mask & sum(wanted.values()))
+    return any(name.removesuffix("KHR") in wanted for name in mask.split("|"))
 
 
 class Purity:
     def __init__(self, module: Module) -> None:
-        self._module = module
-        self._definitions = module.definitions
+        self._module, self._definitions = module, module.definitions
+        self.pointers = Pointers(module)
         self._fast_math = bool(module.entries_with_mode("FPFastMathDefault"))
         self._safe_pointers: set[str | None] = set()
         # Types are declared before they are used, so one pass finds what holds a handle, however deep.
         self._plain_types: set[str | None] = set()
-        types = sorted(
-            (each for op in _PLAIN_TYPES for each in module.globals[op]), key=lambda each: each.index
-        )
-        for each in types:
-            parts = each.ids[:1] if each.op == "OpTypeArray" else each.ids
-            if each.op == "OpTypePointer" or self._plain_types.issuperset(parts):
-                self._plain_types.add(each.result)
-        self._odd_values = {
+        for declared in module.declarations(*_PLAIN_TYPES):
+            parts = declared.ids[:1] if declared.op == "OpTypeArray" else declared.ids
+            if declared.op == "OpTypePointer" or self._plain_types.issuperset(parts):
+                self._plain_types.add(declared.result)
+        self._handles = {
             name
-            for name, each in module.definitions.items()
-            if name in module.owner and each.ids and each.ids[0] not in self._plain_types
+            for name, defined in module.definitions.items()
+            if name in module.owner and defined.ids and defined.ids[0] not in self._plain_types
         }
 
     def of(self, instruction: Instruction) -> Behaviour:
-        found = self._by_opcode(instruction)
-        # Uniform is a promise about the invocations that are active at one place.
-        if (
-            _UNIFORM.isdisjoint(self._module.decorations.get(instruction.result or "", ()))
-            or not found.effects
-        ):
+        found = self.by_operation(instruction)
+        if not found.effects and not found.is_free:
             return found
-        return found._replace(effects=found.effects | CONVERGENT.effects)
+        # Both claims are about the invocations that are active at one place.
+        if self.is_decorated_uniform(instruction) or self.needs_uniform_index(instruction):
+            return Behaviour(False, found.effects | CONVERGENT.effects, found.local)
+        return found
 
-    def _by_opcode(self, instruction: Instruction) -> Behaviour:
+    def is_decorated_uniform(self, instruction: Instruction) -> bool:
+        return not _UNIFORM.isdisjoint(self._module.decorations.get(instruction.result or "", ()))
+
+    def needs_uniform_index(self, instruction: Instruction) -> bool:
+        """Whether it accesses a descriptor that all its invocations have to agree on."""
+        indexed = self.pointers.uniformly_indexed
+        if not indexed or instruction.op in (*CHAINS, "OpCopyObject"):
+            return False
+        return not indexed.isdisjoint(instruction.ids)
+
+    def by_operation(self, instruction: Instruction) -> Behaviour:
+        """Without what it claims of other invocations."""
         op = instruction.op
         if op in _PURE or self._is_pure_here(instruction):
             return self._of_pure(instruction)
         if op == "OpLoad":
             return self._of_load(instruction)
-        if op == "OpSampledImage":
-            return INERT._replace(local="must")
-        if op in DIVISIONS or op in _DOUBTFUL:
+        if op in DIVISIONS or op in _NOMINAL_UB:
             return TRAPS
         if op in ("OpStore", "OpCopyMemory", "OpImageWrite") or op.startswith("OpAtomic"):
             return WRITES
-        if op == "OpImageRead":
-            return READS
-        if op.endswith("ImplicitLod") or op.startswith(_DERIVATIVES):
+        if op in SAMPLING or op in IMAGE_READS:
+            return self._of_texel_read(instruction)
+        if op == "OpSampledImage":
+            return INERT._replace(local="must")
+        if op == "OpImageTexelPointer":
+            return self._of_reading(instruction.ids[1])
+        if op in DERIVATIVES or op in _VOTES or op.startswith("OpGroupNonUniform"):
             return CONVERGENT
         set_name, name = self._module.extended_name(instruction)
-        if op == "OpNop" or (set_name.startswith("NonSemantic.") and set_name != "NonSemantic.DebugPrintf"):
+        if op == "OpNop" or (set_name.startswith("NonSemantic.") and is_ignored_set(set_name)):
             return INERT
         return CONVERGENT if name.startswith("InterpolateAt") else ANYTHING
 
@@ -141,7 +172,7 @@ class Purity:
         """Whether these very operands make an instruction safe."""
         op, ids = instruction.op, instruction.ids
         if op in DIVISIONS:
-            return self._is_safe_divisor(ids[2], signed=op[2] == "S")
+            return self._is_safe_divisor(ids[2], is_signed=op.startswith("OpS"))
         if op in CHAINS:
             return self._stays_in_bounds(instruction)
         if op == "OpBitcast":
@@ -151,53 +182,44 @@ class Purity:
 
     def _of_pure(self, instruction: Instruction) -> Behaviour:
         decorations = self._module.decorations.get(instruction.result or "")
-        if decorations and decorations - _HARMLESS_DECORATIONS:
-            # NoSignedWrap and fast-math flags are promises made under a guard.
-            return CONVERGENT if decorations & _UNIFORM else TRAPS
-        if instruction.result in self._odd_values or not self._odd_values.isdisjoint(instruction.ids):
+        if decorations and decorations - _TRAP_FREE_DECORATIONS:
+            return TRAPS
+        if instruction.result in self._handles or not self._handles.isdisjoint(instruction.ids):
             return TRAPS
         if self._fast_math and any(map(self._is_float, [instruction.result or "", *instruction.ids[1:]])):
             return TRAPS
         return FREE
 
     def _of_load(self, load: Instruction) -> Behaviour:
-        pointer_type = self._module.type_of(load.ids[1])
-        if pointer_type is None or pointer_type.op != "OpTypePointer" or not pointer_type.is_understood:
+        type_id, pointer, *_ = load.ids
+        if self.pointers.pointee(pointer) is None or not _is_plain_access(load):
             return WRITES
-        loaded = self._definitions.get(load.ids[0])
-        is_handle = (
-            loaded is not None and loaded.op in _HANDLE_TYPES and "Kernel" not in self._module.capabilities
-        )
-        of_struct = self._struct_decorations(load.ids[1])
-        decorations = of_struct | self._module.decorations.get(self._root(load.ids[1]), set())
-        # Another invocation may write what these read, as when a loop waits for a flag.
-        is_shared = "Coherent" in decorations and not is_handle
-        if is_shared or not _is_plain_access(load) or decorations & {"Volatile", "HelperInvocation"}:
-            return WRITES
-        storage = grammar.enumerant("StorageClass", pointer_type.operands[0])
-        # Uniform memory is read-only, unless its struct is a BufferBlock.
-        behaviour = (
-            TRAPS if storage in _READ_ONLY or (storage == "Uniform" and "Block" in of_struct) else READS
-        )
-        return behaviour._replace(local="should") if is_handle else behaviour
+        loaded = self._definitions.get(type_id)
+        is_handle = loaded is not None and loaded.op in HANDLE_TYPES
+        qualifiers = self.pointers.qualifiers(pointer)
+        if is_handle and "Kernel" not in self._module.capabilities:  # Coherent then speaks of its texels
+            return WRITES if "Volatile" in qualifiers else self._of_reading(pointer)._replace(local="should")
+        return WRITES if qualifiers & _CHANGING else self._of_reading(pointer)
 
-    def _root(self, pointer: str) -> str:
-        """The variable that a pointer points into, or the last pointer on the way there."""
-        for _ in range(64):
-            defined = self._definitions.get(pointer)
-            if defined is None or not defined.is_understood or defined.op not in (*CHAINS, "OpCopyObject"):
-                break
-            pointer = defined.ids[1]
-        return pointer
+    def _of_reading(self, pointer: str) -> Behaviour:
+        storage = self.pointers.storage_class(pointer)
+        if storage == "Uniform":  # it is read-only, unless its struct is a BufferBlock
+            pointee = self.pointers.pointee(self.pointers.provenance(pointer).variable or pointer) or ""
+            if "Block" in self._module.decorations.get(self.pointers.element(pointee), ()):
+                return TRAPS
+        return TRAPS if storage in _READ_ONLY else READS
 
-    def _struct_decorations(self, pointer: str) -> set[str]:
-        """Of the outermost struct that it points into, and of that struct's members."""
-        pointee = self._module.type_of(self._root(pointer))
-        for _ in range(8):
-            if pointee is None or pointee.op == "OpTypeStruct" or not pointee.ids:
-                break
-            pointee = self._definitions.get(pointee.ids[0])
-        return set() if pointee is None else self._module.decorations.get(pointee.result or "", set())
+    def _of_texel_read(self, read: Instruction) -> Behaviour:
+        qualifiers = self.pointers.image_qualifiers(read.ids[1])
+        if has_image_operand(read, VOLATILE_TEXEL | ORDERED_TEXEL):
+            effects = WRITES.effects
+        elif read.op in IMAGE_READS:
+            effects = WRITES.effects if qualifiers & _CHANGING else READS.effects
+        elif self.pointers.has_aliased_descriptors:  # otherwise nothing writes a sampled image
+            effects = READS.effects
+        else:
+            return CONVERGENT if read.op in DERIVATIVES else TRAPS
+        return Behaviour(effects=effects | CONVERGENT.effects if read.op in DERIVATIVES else effects)
 
     def _is_pointer(self, value: str) -> bool:
         declared = self._module.type_of(value)
@@ -205,45 +227,32 @@ class Purity:
 
     def _is_float(self, value: str) -> bool:
         declared = self._module.type_of(value)
-        while (
-            declared is not None
-            and declared.op in ("OpTypeVector", "OpTypeMatrix")
-            and declared.result in self._plain_types
-        ):
+        while declared is not None and declared.result in self._plain_types:
+            if declared.op not in ("OpTypeVector", "OpTypeMatrix"):
+                break
             declared = self._definitions.get(declared.ids[0])
         return declared is not None and declared.op == "OpTypeFloat"
 
-    def constant(self, value: str) -> tuple[int, int] | None:
-        """The bits of an integer constant that cannot be specialised, and a mask of its width."""
-        defined, declared = self._definitions.get(value), self._module.type_of(value)
-        if defined is None or declared is None or (defined.op, declared.op) != ("OpConstant", "OpTypeInt"):
-            return None
-        integer = self._module.carrier.integer
-        number, width = integer(defined.operands[1:]), integer(declared.operands[:1])
-        if number is None or width is None or not 0 < width <= 64:
-            return None
-        return number & (1 << width) - 1, (1 << width) - 1
-
-    def _is_safe_divisor(self, divisor: str, signed: bool) -> bool:
+    def _is_safe_divisor(self, divisor: str, is_signed: bool) -> bool:
         defined = self._definitions.get(divisor)
         lanes = defined.ids[1:] if defined and defined.op == "OpConstantComposite" else [divisor]
-        constants = [self.constant(lane) for lane in lanes]
-        return all(
-            each is not None and each[0] != 0 and not (signed and each[0] == each[1]) for each in constants
-        )
+        for lane in map(self._module.integer_constant, lanes):
+            if lane is None or lane.value == 0 or (is_signed and lane.value == lane.all_ones):
+                return False
+        return True
 
     def _stays_in_bounds(self, chain: Instruction) -> bool:
-        base, pointer_type = self._definitions.get(chain.ids[1]), self._module.type_of(chain.ids[1])
-        if base is None or pointer_type is None or not pointer_type.ids:
+        _, base, *indices = chain.ids
+        defined, pointee = self._definitions.get(base), self.pointers.pointee(base)
+        if defined is None or pointee is None:
             return False
-        if base.op != "OpVariable" and base.result not in self._safe_pointers:
+        if defined.op != "OpVariable" and base not in self._safe_pointers:
             return False
-        part = self._definitions.get(pointer_type.ids[0])
-        for index in chain.ids[2:]:
-            constant = self.constant(index)
-            if part is None or constant is None or constant[0] >= self._length(part):
+        part = self._definitions.get(pointee)
+        for index in map(self._module.integer_constant, indices):
+            if part is None or index is None or index.value >= self._length(part):
                 return False
-            part = self._definitions.get(part.ids[constant[0] if part.op == "OpTypeStruct" else 0])
+            part = self._definitions.get(part.ids[index.value if part.op == "OpTypeStruct" else 0])
         self._safe_pointers.add(chain.result)
         return True
 
@@ -255,5 +264,5 @@ class Purity:
             return len(composite.ids)
         if composite.op in ("OpTypeVector", "OpTypeMatrix"):
             return self._module.carrier.integer(composite.operands[1:]) or 0
-        length = self.constant(composite.ids[1]) if composite.op == "OpTypeArray" else None
-        return length[0] if length else 0
+        length = self._module.integer_constant(composite.ids[1]) if composite.op == "OpTypeArray" else None
+        return length.value if length else 0

@@ -43,6 +43,7 @@ class Text:
         self._read()
         header = _TRIVIA.match(source.text)
         found = _VERSION.search(header[0].replace("\r", "\n")) if header else None
+        self.states_version = found is not None
         self.version = (int(found[1]), int(found[2])) if found else (1, 6)
 
     @property

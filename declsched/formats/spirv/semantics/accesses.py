@@ -1,181 +1,161 @@
-"""Where the pointers of a SPIR-V function lead, and what its instructions do to memory."""
+"""The variables, access chains, loads, stores and copies that the model has operations for.
+
+Each method gives None for an instruction that says more than its operation could.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+from typing import NamedTuple
+
 from declsched.formats.spirv import grammar
-from declsched.formats.spirv.functions import Body
+from declsched.formats.spirv.ignored import MEMORY_HINTS
 from declsched.formats.spirv.instruction import Instruction
-from declsched.formats.spirv.semantics.declarations import NotUnderstood
-from declsched.formats.spirv.semantics.values import Side, Values
-from declsched.formats.spirv.semantics.variables import CHAINS, LARGEST_OBJECT
+from declsched.formats.spirv.semantics.declarations import NotUnderstood, Words
+from declsched.formats.spirv.semantics.values import FunctionValues, ModuleScope
 from declsched.ir import types as types
-from declsched.ir.semantics import (
-    Access,
-    ModRef,
-    Op,
-    Operation,
-    Step,
-    Trait,
-    constant,
-)
+from declsched.ir.semantics import Access, Op, Operation, Step, Storage, Trait, constant
 from declsched.ir.types import Kind, Type
 
-_LONGEST_CHAIN = 64
-_WORD = types.integer(64)
-_VOLATILE, _ALIGNED, _NONTEMPORAL = 1, 2, 4  # of memory operands
-_VOLATILE_TEXEL = 0x800  # of image operands
-_ORDERS = 0x1E  # Acquire, Release, AcquireRelease and SequentiallyConsistent, of memory semantics
-_SHARED = frozenset({"buffer", "Workgroup", "Output", "Image", ""})  # what other invocations can see
-_NEAR = ModRef.ARGUMENTS | ModRef.HIDDEN
+_LARGEST_OBJECT = 2**56  # so that no offset wraps
+_OFFSET = types.integer(64)
+_ALIGNED = 0x2  # of memory operands
 
 
-class Accesses(Values):
-    def __init__(self, side: Side, body: Body) -> None:
-        super().__init__(side, body)
-        self._has_volatile = side.declarations.has_volatile
-        self._steady: set[str | None] = set()  # pointers that are known not to lead to volatile memory
+class MemoryOperands(NamedTuple):
+    mask: int  # without Aligned, and without hints
+    alignment: int | None
 
-    def _is_steady(self, pointer: str) -> bool:
-        if not self._has_volatile or pointer in self._steady:
-            return True
-        return pointer in self._side.variables.declared and not self._declarations.has(pointer, "Volatile")
 
-    def _is_volatile(self, pointer: str) -> bool:
-        declared = self._module.type_of(pointer)
-        if declared is None or declared.op != "OpTypePointer":
-            return self._has_volatile
-        return not self._is_steady(pointer) or not self._declarations.volatile_types.isdisjoint(declared.ids)
+def memory_operands(words: Words) -> MemoryOperands:
+    """Of a load, a store or a copy. A copy that has a second mask counts as having every bit."""
+    _, _, *operands = words
+    mask = int(operands.pop(0)) if operands else 0
+    alignment = int(operands.pop(0)) if mask & _ALIGNED and operands else None
+    mask &= ~(_ALIGNED | MEMORY_HINTS)
+    has_second_mask = any(isinstance(word, int) for word in operands)
+    return MemoryOperands(-1 if has_second_mask else mask, alignment)
 
-    def _is_relaxed(self, pointer: str) -> bool:
-        definitions = self._module.definitions
-        for _ in range(_LONGEST_CHAIN):
-            if pointer not in definitions or definitions[pointer].op not in CHAINS:
-                break
-            pointer = definitions[pointer].ids[1]
-        return self._declarations.has(pointer, "RelaxedPrecision")
+
+class Accesses:
+    def __init__(self, scope: ModuleScope, values: FunctionValues) -> None:
+        self._scope, self._values, self._pointers = scope, values, scope.purity.pointers
+        self._declarations, self._module = scope.declarations, scope.declarations.module
+        self._has_addresses = not self._module.capabilities.isdisjoint(("Kernel", "Addresses"))
 
     def _is_logical(self, pointer: str) -> bool:
-        """Whether only members and indices lead anywhere from it. Otherwise its memory's layout would count."""
-        declared = self._module.type_of(pointer)
-        if declared is None or declared.op != "OpTypePointer" or self._declarations.is_kernel:
+        """Whether only members and indices lead anywhere from it. Otherwise its memory's layout counts."""
+        if self._has_addresses or self._pointers.pointee(pointer) is None:
             return False
-        return grammar.enumerant("StorageClass", declared.operands[0]) != "PhysicalStorageBuffer"
+        return self._pointers.storage_class(pointer) != "PhysicalStorageBuffer"
 
-    def _variable(self, each: Instruction) -> Operation:
-        if grammar.enumerant("StorageClass", each.operands[1]) != "Function":
-            raise NotUnderstood(f"the variable {each.result} stands in a function, but is of another class")
-        name = str(each.result)
-        self._steady.update([name] * (not self._declarations.has(name, "Volatile")))
-        return Operation(
-            Op.ADDRESS,
-            self._type(each.ids[0]),
-            (),
-            self._side.variables.local(each, self._side.local_name(name)),
-        )
+    def variable(self, variable: Instruction) -> Operation:
+        name, (type_id, storage, *_) = str(variable.result), variable.operands
+        if variable.op != "OpVariable":
+            raise NotUnderstood(f"the untyped variable {name} is not understood")
+        classes = {grammar.enumerant("StorageClass", storage), self._pointers.storage_class(name)}
+        if classes != {"Function"}:
+            raise NotUnderstood(f"the variable {name} stands in a function, but is of another class")
+        target = self._scope.variables.local(variable, self._scope.local_name(name))
+        return Operation(Op.ADDRESS, self._values.type(str(type_id)), (), target)
 
-    def _chain(self, each: Instruction) -> Operation | None:
-        declarations, variables, base = self._declarations, self._side.variables, each.ids[1]
-        if not self._is_logical(base) or self._type_of(base) is not self._type(each.ids[0]):
+    def chain(self, chain: Instruction) -> Operation | None:
+        values, variables, (type_id, base, *indices) = self._values, self._scope.variables, chain.ids
+        if not self._is_logical(base) or values.type_of(base) is not values.type(type_id):
             return None
-        part = variables.pointee(self._type_id(base))
-        is_steady, is_exact = self._is_steady(base), self._type(part).size <= LARGEST_OBJECT
-        if base in variables.declared and self._type(part).kind is Kind.ARRAY and variables.is_aliased(base):
-            is_exact = False  # one buffer may be bound to several elements
-        indices, steps = [self._value(base)], []
-        for name in each.ids[2:]:
-            kind, member = self._type(part), declarations.integer(name)
-            if not kind.parts or self._type_of(name).kind is not Kind.INTEGER:
+        part = variables.pointee(base)
+        if values.type(part).size > _LARGEST_OBJECT or self._chooses_among_aliases(chain):
+            return None
+        operands, steps = [values.operand(base)], []
+        for index in indices:
+            kind, member = values.type(part), self._declarations.integer(index)
+            if not kind.parts or values.type_of(index).kind is not Kind.INTEGER:
                 return None
             if kind.kind is not Kind.STRUCT:
-                indices.append(self._value(name))
+                operands.append(values.operand(index))
                 steps.append(Step(kind.offsets[0], kind.count))
                 member = 0
             elif member is None or member >= kind.count:
                 return None
             else:
-                indices.append(constant(_WORD, kind.offset(member)))
+                operands.append(constant(_OFFSET, kind.offset(member)))
                 steps.append(Step(1))
-                is_steady = is_steady and not declarations.has(part, "Volatile", member)
             part = self._module.definitions[part].ids[member]
-        if self._type(part) is not self._type(variables.pointee(each.ids[0])):
+        if values.type(part) is not values.type(variables.pointee(str(chain.result))):
             return None
-        self._steady.update([each.result] * is_steady)
-        return (
-            Operation(Op.OFFSET, self._type(each.ids[0]), tuple(indices), tuple(steps)) if is_exact else None
+        return Operation(Op.OFFSET, values.type(type_id), tuple(operands), tuple(steps))
+
+    def _chooses_among_aliases(self, chain: Instruction) -> bool:
+        """One buffer may be bound to several elements of an aliased array of descriptors."""
+        base = chain.ids[1]
+        if not self._scope.has_aliased_descriptors or not self._pointers.descriptor_indices(chain):
+            return False
+        if self._pointers.storage_class(base) == "UniformConstant":
+            return False
+        variable = self._pointers.provenance(base).variable
+        if variable not in self._scope.variables.declared:
+            return True
+        return self._scope.address(str(variable)).detail.storage is Storage.ALIASED
+
+    def _plain_pointee(self, pointer: str) -> Type | None:
+        """Its type, if an access touches just the bytes that the model gives that type, and is not volatile."""
+        if self._pointers.pointee(pointer) is None or "Volatile" in self._pointers.qualifiers(pointer):
+            return None
+        pointee = self._scope.variables.pointee(pointer)
+        kind = self._values.type(pointee)
+        has_layout = kind.kind in (Kind.STRUCT, Kind.ARRAY) and not self._is_logical(pointer)
+        return kind if self._declarations.is_small(pointee) and not has_layout else None
+
+    def load(self, load: Instruction) -> Operation | None:
+        type_id, pointer, *_ = load.ids
+        return self._access(
+            load, pointer, Operation(Op.LOAD, self._values.type(type_id), (self._values.operand(pointer),))
         )
 
-    def _memory_operands(self, each: Instruction) -> tuple[int, int]:
-        """The bits of a load's, a store's or a copy's mask that are more than hints, and the alignment."""
-        words = self._declarations.words(each)[2:]
-        mask = int(words[0]) if words else 0
-        if each.op == "OpCopyMemory" and len(words) > 1 + bool(mask & _ALIGNED):
-            return -1, 1  # it has a second mask
-        align = int(words[1]) if mask & _ALIGNED and words[1:] else 1
-        return mask & ~(_ALIGNED | _NONTEMPORAL), align or 1
+    def store(self, store: Instruction) -> Operation | None:
+        pointer, value, *_ = store.ids
+        operands = self._values.operands([pointer, value])
+        return self._access(store, pointer, Operation(Op.STORE, self._values.type_of(value), operands))
 
-    def _pointee(self, pointer: str) -> Type | None:
-        declared = self._module.type_of(pointer)
-        if declared is None or declared.op != "OpTypePointer" or self._is_volatile(pointer):
+    def _access(self, instruction: Instruction, pointer: str, plain: Operation) -> Operation | None:
+        mask, alignment = memory_operands(self._declarations.words(instruction))
+        if mask or self._plain_pointee(pointer) is not plain.type:
             return None
-        kind = self._side.variables.pointee(str(declared.result))
-        return self._type(kind) if self._declarations.is_small(kind) else None
+        if alignment is None:
+            return plain
+        if self._is_logical(pointer) or self._module.definitions[pointer].op == "OpVariable":
+            # The model's layout is not the real one, so it cannot tell whether this claim holds.
+            return plain._replace(ub_attributes=frozenset({("aligned", alignment)}), traits=Trait.TRAPS)
+        return plain._replace(access=Access(alignment or 1))
 
-    def _access(self, each: Instruction) -> Operation | None:
-        is_load = each.op == "OpLoad"
-        pointer = each.ids[is_load]
-        kind = self._type(each.ids[0]) if is_load else self._type_of(each.ids[1])
-        mask, align = self._memory_operands(each)
-        if mask or self._pointee(pointer) is not kind:
-            return None
-        is_variable = self._module.definitions[pointer].op == "OpVariable"
-        access = Access(1 if is_variable or self._is_logical(pointer) else align)
-        if is_load:
-            return Operation(Op.LOAD, kind, (self._value(pointer),), access=access)
-        return Operation(Op.STORE, kind, (self._value(pointer), self._value(each.ids[1])), access=access)
+    def image_of_texel_pointer(self, instruction: Instruction) -> Operation:
+        pointer = instruction.ids[1]
+        image = self._values.type(self._scope.variables.pointee(pointer))
+        return Operation(Op.LOAD, image, (self._values.operand(pointer),), traits=Trait.TRAPS)
 
-    def _copy(self, each: Instruction) -> Operation | None:
-        target, source = each.ids[:2]
-        kind = self._pointee(target)
-        if kind is None or kind is not self._pointee(source) or len(each.operands) > 2:
+    def copy(self, copy: Instruction) -> Operation | None:
+        target, source, *_ = copy.ids
+        kind = self._plain_pointee(target)
+        if kind is None or kind is not self._plain_pointee(source) or len(copy.operands) > 2:
             return None
         if not self._is_logical(target) or not self._is_logical(source):
             return None
-        operands = self._value(target), self._value(source), constant(_WORD, kind.size)
+        operands = *self._values.operands([target, source]), constant(_OFFSET, kind.size)
         return Operation(Op.TRANSFER, operands=operands, detail=True)
 
-    def _touching(self, each: Instruction, name: str, found: Operation) -> Operation | None:
-        """For the instructions whose reach in memory is known."""
-        op, ids = each.op, each.ids[each.result is not None :]
-        spaces = None
-        if op in ("OpLoad", "OpStore", "OpCopyMemory"):
-            mask = self._memory_operands(each)[0]
-            is_volatile = mask & _VOLATILE or any(map(self._is_volatile, ids[: 1 + (op == "OpCopyMemory")]))
-            reads = _NEAR if mask or is_volatile else ModRef.ARGUMENTS
-            writes = _NEAR if is_volatile else ModRef.NONE if op == "OpLoad" else reads
-            if mask & ~_VOLATILE and op == "OpLoad":
-                reads = ModRef.ALL  # it takes part in what orders other accesses
-        elif op in ("OpImageRead", "OpImageSparseRead", "OpImageWrite"):
-            reads, spaces = ModRef.HIDDEN, frozenset({"buffer", "Image", ""})
-            reads |= ModRef.OTHER if self._side.variables.has_aliased or self._declarations.is_kernel else 0
-            texel = self._declarations.words(each)[3:4]
-            is_volatile = self._has_volatile or any(int(word) & _VOLATILE_TEXEL for word in texel)
-            writes = reads if op == "OpImageWrite" or is_volatile else ModRef.NONE
-        elif op.startswith("OpAtomic") and len(ids) > 2:
-            semantics = [self._declarations.integer(value) for value in ids[2 : 4 if "Compare" in op else 3]]
-            is_relaxed = all(bits is not None and not bits & _ORDERS for bits in semantics)
-            is_texel = self._type_of(ids[0]).name == "Image" and self._side.variables.has_aliased
-            reads = writes = _NEAR if is_relaxed and not is_texel else ModRef.ALL
-            spaces = _SHARED
-        elif op in ("OpControlBarrier", "OpMemoryBarrier"):
-            traits = Trait.KNOWN | (Trait.CONVERGENT if op == "OpControlBarrier" else Trait.NONE)
-            return found._replace(traits=traits, reads=ModRef.ALL, writes=ModRef.ALL, spaces=_SHARED)
-        elif name in ("GLSL.std.450 Modf", "GLSL.std.450 Frexp"):
-            reads = writes = _NEAR if self._is_volatile(ids[-1]) else ModRef.ARGUMENTS
-        elif name.startswith("NonSemantic.DebugPrintf"):
-            reads = writes = ModRef.HIDDEN
-        else:
-            return None
-        # What a store stores may be a pointer, which is then kept.
-        borrowed = frozenset({0} if op == "OpStore" else range(len(found.operands)))
-        traits = Trait.KNOWN | Trait.TRAPS
-        return found._replace(traits=traits, reads=reads, writes=writes, spaces=spaces, borrowed=borrowed)
+    def claims_on_content(self, pointer: str) -> set[Hashable]:
+        """What decorations say of a value that is loaded through it.
+
+        A proof may follow a value through a local variable, so the variable's own decorations have to go with the value.
+        """
+        declarations, claims = self._declarations, set[Hashable]()
+        variable, qualifiers = self._pointers.provenance(pointer)
+        if "RelaxedPrecision" in qualifiers:
+            claims.add("relaxed")
+        if variable is not None and self._pointers.storage_class(variable) in ("Function", "Private"):
+            if declarations.is_decorated(variable):
+                claims |= declarations.decorated(variable, apart_from=["RelaxedPrecision"])
+            pointee = self._pointers.pointee(pointer)
+            if "RelaxedPrecision" in self._pointers.inside(pointee):
+                claims.add(("relaxed members", declarations.key(str(pointee))))
+        return claims

@@ -1,68 +1,121 @@
-"""What a call may do, going by the callee's body."""
+"""What a call may do, going by the callee's body. Callees are summarised before their callers."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from declsched.analysis.alias import Footprint, Source
 from declsched.analysis.points_to import Memory
+from declsched.formats.spirv.semantics.instructions import Call
 from declsched.ir.model import Function
-from declsched.ir.semantics import ModRef, Object, Op, Operation, Semantics, Storage, Trait
+from declsched.ir.semantics import ModRef, Object, Op, Operation, Semantics, Storage, Trait, Version
 from declsched.ir.types import Kind
 from declsched.support.graphs import depth_first
 
 _INHERITED = Trait.HANGS | Trait.EXITS | Trait.FREES | Trait.CONVERGENT
 
 
-class Summary(NamedTuple):
+class CallSummary(NamedTuple):
     traits: Trait = Trait.TRAPS | Trait.KNOWN
     reads: ModRef = ModRef.NONE
     writes: ModRef = ModRef.NONE
     spaces: frozenset[str] | None = frozenset()
 
-    def joined(self, other: Summary) -> Summary:
+    def joined(self, other: CallSummary) -> CallSummary:
         spaces = None if self.spaces is None or other.spaces is None else self.spaces | other.spaces
-        return Summary(
+        return CallSummary(
             self.traits | other.traits, self.reads | other.reads, self.writes | other.writes, spaces
         )
 
-    def applied(self, call: Operation, keeps_no_pointers: bool) -> Operation:
-        borrowed = frozenset(range(len(call.operands) if keeps_no_pointers else 0))
-        if call.type.kind is Kind.POINTER:
-            borrowed = frozenset()
+    def applied(self, call: Operation, may_keep_pointers: bool) -> Operation:
+        is_kept = may_keep_pointers or call.type.kind is Kind.POINTER
+        borrowed = frozenset(() if is_kept else range(len(call.operands)))
         return call._replace(
             traits=self.traits, reads=self.reads, writes=self.writes, spaces=self.spaces, borrowed=borrowed
         )
 
 
-def summary_of(function: Function, semantics: Semantics) -> Summary:
-    memory, traits = Memory(semantics), Summary().traits
-    found = {"reads": ModRef.NONE, "writes": ModRef.NONE}
-    spaces: set[str | None] = set()
+class CallSummaries:
+    """A call may do what either version of its callee does. One that is part of a recursion may do anything."""
+
+    def __init__(self, versions: Callable[[str], Sequence[Version]], may_keep_pointers: bool) -> None:
+        """`versions` gives the bodies of the function with a label, and none for an imported one."""
+        self._versions, self._may_keep_pointers = versions, may_keep_pointers
+        self._summaries: dict[str, CallSummary | None] = {}
+
+    def fill_in(self, semantics: Semantics) -> None:
+        """Gives each of its calls what is known of the callee."""
+        labels = [label for label in _callees(semantics) if label not in self._summaries]
+        roots, numbers, graph = range(len(labels)), {label: at for at, label in enumerate(labels)}, []
+        for label in labels:  # it grows
+            callees = [callee for version in self._versions(label) for callee in _callees(version.semantics)]
+            callees = [callee for callee in callees if callee not in self._summaries]
+            for callee in callees:
+                if callee not in numbers:
+                    numbers[callee] = len(labels)
+                    labels.append(callee)
+            graph.append([numbers[callee] for callee in callees])
+        for number in depth_first(graph, roots).postorder:
+            self._summaries[labels[number]] = self._joined(self._versions(labels[number]))
+        self._apply(semantics)
+
+    def _joined(self, versions: Sequence[Version]) -> CallSummary | None:
+        if not versions or any(version.semantics.obstacle for version in versions):
+            return None
+        summary = CallSummary()
+        for function, semantics in versions:
+            self._apply(semantics)
+            summary = summary.joined(_summary_of(function, semantics))
+        return summary
+
+    def _apply(self, semantics: Semantics) -> None:
+        for node, operation in enumerate(semantics.operations):
+            if isinstance(operation.detail, Call) and (
+                summary := self._summaries.get(operation.detail.callee)
+            ):
+                semantics.operations[node] = summary.applied(operation, self._may_keep_pointers)
+
+
+def _callees(semantics: Semantics) -> list[str]:
+    details = (operation.detail for operation in semantics.operations)
+    return list(dict.fromkeys(detail.callee for detail in details if isinstance(detail, Call)))
+
+
+def _summary_of(function: Function, semantics: Semantics) -> CallSummary:
+    memory, traits = Memory(semantics), CallSummary().traits
+    reads = writes = ModRef.NONE
+    spaces: set[str] = set()
     for node, operation in enumerate(semantics.operations):
         traits |= operation.traits & _INHERITED
         if operation.reads or operation.writes or operation.op in (Op.LOAD, Op.STORE, Op.TRANSFER):
-            found["reads"] |= _seen_from_outside(memory.reads(node), spaces)
-            found["writes"] |= _seen_from_outside(memory.writes(node), spaces)
-    succs = [block.succs for block in function.blocks]
-    finished = {block: at for at, block in enumerate(depth_first(succs, [0]).postorder)}
-    has_loop = any(finished[succ] >= at for block, at in finished.items() for succ in succs[block])
-    if has_loop and ("mustprogress" not in semantics.ub_attributes or found["writes"] & ModRef.HIDDEN):
+            reads |= _seen_from_outside(memory.reads(node), spaces)
+            writes |= _seen_from_outside(memory.writes(node), spaces)
+    may_spin = "mustprogress" not in semantics.ub_attributes or writes & ModRef.HIDDEN
+    if may_spin and _has_loop(function):
         traits |= Trait.HANGS
-    named = None if spaces & {None, ""} else frozenset(filter(None, spaces))
-    return Summary(traits, found["reads"], found["writes"], named)
+    return CallSummary(traits, reads, writes, None if "" in spaces else frozenset(spaces))
 
 
-def _seen_from_outside(footprint: Footprint, spaces: set[str | None]) -> ModRef:
-    """Adds to `spaces`, in which None stands for all."""
+def _has_loop(function: Function) -> bool:
+    succs = [block.succs for block in function.blocks]
+    finished = {block: time for time, block in enumerate(depth_first(succs, [0]).postorder)}
+    return any(finished[succ] >= time for block, time in finished.items() for succ in succs[block])
+
+
+def _seen_from_outside(footprint: Footprint, spaces: set[str]) -> ModRef:
+    """Adds to `spaces`, in which the empty name stands for all."""
     reach = footprint.reach
     if reach & ModRef.OTHER:
-        spaces.update([None] if footprint.spaces is None else footprint.spaces)
+        spaces.update([""] if footprint.spaces is None else footprint.spaces)
     for location in footprint.locations:
         for root in location.roots:
             if root is Source.CALLER:
                 reach |= ModRef.ARGUMENTS
-            elif not isinstance(root, Object) or not (root.storage is Storage.LOCAL or root.is_constant):
-                reach |= ModRef.OTHER if isinstance(root, Object) else ModRef.OTHER | ModRef.ARGUMENTS
+            elif not isinstance(root, Object):
+                reach |= ModRef.OTHER | ModRef.ARGUMENTS
+                spaces.add(str(location.space))
+            elif root.storage is not Storage.LOCAL and not root.is_constant:
+                reach |= ModRef.OTHER
                 spaces.add(str(location.space))
     return reach

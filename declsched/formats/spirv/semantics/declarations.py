@@ -1,108 +1,172 @@
-"""The types, constants and decorations of a module, described without their ids."""
+"""The types, constants and decorations of a module, described without their ids.
+
+A description holds the opcode, the operands and the decorations, with the key of each declaration that they name. Two
+modules that are compared number their descriptions together, so equal keys mean equal declarations.
+"""
 
 from __future__ import annotations
 
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable
 from functools import cache
-from itertools import takewhile
+from itertools import chain, takewhile
+from typing import NamedTuple
 
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.assembler import Encoder
 from declsched.formats.spirv.binary import Binary
-from declsched.formats.spirv.instruction import EXTENDED, Instruction, Operand
-from declsched.formats.spirv.module import DECORATING, Module
+from declsched.formats.spirv.ignored import IGNORED_DECORATIONS, IGNORED_OPCODES
+from declsched.formats.spirv.instruction import EXTENDED, VARIABLES, Instruction, Operand, in_file_order
+from declsched.formats.spirv.module import DECORATING, MEMBER_DECORATING, MODES, Module
 from declsched.ir import types as types
 from declsched.ir.semantics import Op, Operation, Trait, constant
 from declsched.ir.types import Kind, Type
 
 Words = tuple[Operand, ...]
-Keys = dict[Hashable, int]  # numbers each description; two modules that are compared share it
+Keys = dict[Hashable, int]  # the number of each description
 
 ENDLESS_ARRAY = 2**31  # the length that stands for one that the module does not fix
 LARGEST_VALUE = 4096  # bytes; a larger one is handled whole
 _DEEPEST_VALUE = 16
-_OF_MEMBERS = ("OpMemberDecorate", "OpMemberDecorateString")
-_ONLY_INFORM = frozenset({"UserSemantic", "UserTypeGOOGLE", "CounterBuffer"})
-# What else may stand outside a function without a result, and is accounted for.
-_ACCOUNTED_FOR = frozenset(
-    f"Op{name}"
-    for name in """Capability Extension MemoryModel EntryPoint ExecutionMode ExecutionModeId Source SourceContinued
-    SourceExtension Name MemberName ModuleProcessed Line NoLine Nop TypeForwardPointer Decorate DecorateId
-    DecorateString MemberDecorate MemberDecorateString GroupDecorate GroupMemberDecorate""".split()
-)
+_LONGEST_VECTOR = 16
+_WORD_BITS = 32
+_CONSTANTS = ("OpConstant", "OpSpecConstant", "OpUndef")  # how their opcodes begin
+_GROUP_DECORATING = ("OpGroupDecorate", "OpGroupMemberDecorate")
+_READ_BY_INTERFACE = ("OpCapability", "OpExtension", "OpMemoryModel", "OpEntryPoint", *MODES)
 # Storage classes that can show the same memory share a space. Any that is not listed may overlap anything.
 _SPACES = {
     **dict.fromkeys(("Uniform", "StorageBuffer", "PhysicalStorageBuffer", "CrossWorkgroup"), "buffer"),
     **{name: name for name in "Input Output Workgroup Private Function PushConstant Image".split()},
     "TaskPayloadWorkgroupEXT": "Workgroup",
 }
+SHARED_SPACES = frozenset({"buffer", "Workgroup", "Output", "Image", ""})  # what other invocations can see
 
 
 class NotUnderstood(Exception):
     """Its argument says what."""
 
 
+class Decoration(NamedTuple):
+    member: int | None
+    name: str
+    arguments: Words
+
+
 def is_id(word: Operand) -> bool:
     return isinstance(word, str)
 
 
-class Declarations:
+class GlobalDeclarations:
     def __init__(self, module: Module, keys: Keys) -> None:
         self.module, self._numbers = module, keys
         self._encoder = None if isinstance(module.carrier, Binary) else Encoder(module.instructions)
         self.is_kernel = "Kernel" in module.capabilities
         self.obstacle: str | None = None  # to any proof about the module
-        # For each id: the member or None, the decoration's name, and its further operands.
-        self.decorations: dict[str, list[tuple[int | None, str, Words]]] = defaultdict(list)
-        self._odd: set[str] = set()  # ids with a decoration that was not understood
+        self.decorations: dict[str, list[Decoration]] = defaultdict(list)
+        self._oddly_decorated: set[str] = set()  # ids with a decoration that was not understood
         self.keys: dict[str, int] = {}  # lacks what was not understood
         self.types: dict[str, Type] = {}
         self.constants: dict[str, Operation] = {}
-        self.volatile_types: set[str] = set()  # they hold a Volatile member
         self._depths: dict[str, int] = {}
-        outside = sorted((each for listed in module.globals.values() for each in listed), key=_position)
-        for each in outside:
-            if each.result is None:
-                self._annotate(each)
-        self.has_volatile = any(
-            each[1] == "Volatile" for listed in self.decorations.values() for each in listed
-        )
-        for each in outside:
-            if each.result is not None and each.op not in EXTENDED and each.is_understood:
-                self._declare(each.result, each)
+        self._forward_keys: dict[str, int] = {}
+        outside = in_file_order(chain.from_iterable(module.globals.values()))
+        for instruction in outside:
+            self._annotate(instruction)
+        for decorate in module.declarations(*_GROUP_DECORATING):
+            self._apply_group(decorate)
+        for instruction in outside:
+            if instruction.result is not None and instruction.op not in EXTENDED:
+                self._declare(instruction.result, instruction)
+        self._forget_twins()
 
-    def _words(self, each: Instruction) -> Words | None:
-        if not each.is_understood:
+    def _words(self, instruction: Instruction) -> Words | None:
+        if not instruction.is_understood:
             return None
-        if self._encoder is None or len(each.operands) == len(each.ids) <= _leading_ids(each.op):
-            return tuple(each.operands)
-        return self._encoder.operands(each)
+        is_all_ids = len(instruction.operands) == len(instruction.ids) <= _leading_ids(instruction.op)
+        if self._encoder is None or is_all_ids:
+            return tuple(instruction.operands)
+        return self._encoder.operands(instruction)
 
-    def words(self, each: Instruction) -> Words:
+    def words(self, instruction: Instruction) -> Words:
         """Its operands as a binary has them, so that text and binaries compare. Only ids are strings."""
-        if (words := self._words(each)) is None:
-            raise NotUnderstood(f"an operand of {each.op} is not understood")
+        if (words := self._words(instruction)) is None:
+            raise NotUnderstood(f"an operand of {instruction.op} is not understood")
         return words
 
-    def _annotate(self, each: Instruction) -> None:
-        op = each.op
-        if op in DECORATING or op in _OF_MEMBERS:
-            at, words = 1 + (op in _OF_MEMBERS), self._words(each)
-            if words is None or len(words) <= at:
-                self._odd.update(each.ids[:1])
-            elif (name := grammar.enumerant("Decoration", words[at])) not in _ONLY_INFORM:
-                member = int(words[1]) if at == 2 else None
-                self.decorations[each.ids[0]].append((member, name, words[at + 1 :]))
-        elif op == "OpGroupDecorate" and each.is_understood:
-            for target in each.ids[1:]:
-                self.decorations[target] += tuple(self.decorations[each.ids[0]])
-                self._odd.update([target] * (each.ids[0] in self._odd))
-        elif op == "OpGroupMemberDecorate":
-            self._odd.update(each.ids[1:])
-        elif op not in _ACCOUNTED_FOR or (not each.is_understood and op not in ("OpSource", "OpName")):
+    # ---- Decorations ----
+
+    def _annotate(self, instruction: Instruction) -> None:
+        op = instruction.op
+        if op in DECORATING or op in MEMBER_DECORATING:
+            self._decorate(instruction)
+        elif not self._is_accounted_for(instruction):
             self.obstacle = f"the module has {op}, whose meaning declsched does not know"
+
+    def _is_accounted_for(self, instruction: Instruction) -> bool:
+        op = instruction.op
+        if op in IGNORED_OPCODES or (instruction.result is not None and op in grammar.OPCODES):
+            return True
+        if (words := self._words(instruction)) is None:
+            return False
+        if op == "OpTypeForwardPointer":  # it only repeats the storage class
+            pointer, storage = words
+            declared = self.module.definitions.get(str(pointer))
+            return declared is not None and storage in (self._words(declared) or ())
+        return op in _READ_BY_INTERFACE or op in _GROUP_DECORATING
+
+    def _decorate(self, decorate: Instruction) -> None:
+        words = self._words(decorate)
+        if words is None:
+            self._oddly_decorated.update(decorate.ids[:1])
+            return
+        target, *rest = words
+        member = int(rest.pop(0)) if decorate.op in MEMBER_DECORATING else None
+        name = grammar.enumerant("Decoration", rest.pop(0))
+        if name not in IGNORED_DECORATIONS:
+            self.decorations[str(target)].append(Decoration(member, name, tuple(rest)))
+
+    def _apply_group(self, decorate: Instruction) -> None:
+        group, *rest = self._words(decorate) or decorate.ids
+        members: list[int | None] = [None] * len(rest)
+        if decorate.op == "OpGroupMemberDecorate":
+            members = [int(word) for word in rest if not is_id(word)]
+        shared = tuple(self.decorations.get(str(group), ()))
+        for target, member in zip(decorate.ids[1:], members, strict=False):
+            self.decorations[target] += [decoration._replace(member=member) for decoration in shared]
+            if group in self._oddly_decorated:
+                self._oddly_decorated.add(target)
+
+    def _decorations_of(self, name: str) -> list[Decoration]:
+        if name in self._oddly_decorated:
+            raise NotUnderstood(f"a decoration of {name} is not understood")
+        return self.decorations.get(name, [])
+
+    def decorated(self, name: str, apart_from: Iterable[str] = ()) -> frozenset[Hashable]:
+        """A description of its decorations."""
+        return frozenset(
+            (decoration.member, decoration.name, self.described(decoration.arguments))
+            for decoration in self._decorations_of(name)
+            if decoration.name not in apart_from
+        )
+
+    def is_decorated(self, name: str) -> bool:
+        return name in self.decorations or name in self._oddly_decorated
+
+    def has(self, name: str, wanted: str, member: int | None = None) -> bool:
+        return self.arguments(name, wanted, member) is not None
+
+    def arguments(self, name: str, wanted: str, member: int | None = None) -> Words | None:
+        for decoration in self.decorations.get(name, ()):
+            if decoration.name == wanted and decoration.member == member:
+                return decoration.arguments
+        return None
+
+    def built_in(self, name: str, member: int | None = None) -> str | None:
+        arguments = self.arguments(name, "BuiltIn", member)
+        return grammar.enumerant("BuiltIn", arguments[0]) if arguments else None
+
+    # ---- Descriptions ----
 
     def number(self, description: Hashable) -> int:
         return self._numbers.setdefault(description, len(self._numbers))
@@ -115,54 +179,71 @@ class Declarations:
     def described(self, words: Iterable[Operand]) -> tuple[Hashable, ...]:
         return tuple([("id", self._reference(str(word))) if is_id(word) else word for word in words])
 
-    def _reference(self, name: str) -> Hashable:
+    def _reference(self, name: str) -> int:
         defined = self.module.definitions.get(name)
-        if defined is not None and defined.op == "OpVariable":
+        if defined is not None and defined.op in VARIABLES:
             raise NotUnderstood(f"a declaration refers to the variable {name}")  # it may have a twin
-        if name not in self.keys and defined is not None and defined.op in ("OpTypePointer", "OpConstant"):
-            return defined.op, *(word for word in self.words(defined) if not is_id(word))
-        return self.key(name)
+        if name in self.keys:
+            return self.keys[name]
+        if name not in self._forward_keys:
+            self._forward_keys[name] = self.number(self._unrolled(name))
+        return self._forward_keys[name]
 
-    def decorated(self, name: str, apart_from: Iterable[str] = ()) -> frozenset[Hashable]:
-        if name in self._odd:
-            raise NotUnderstood(f"a decoration of {name} is not understood")
-        return frozenset(
-            (member, what, self.described(rest))
-            for member, what, rest in self.decorations.get(name, ())
-            if what not in apart_from
-        )
+    def _unrolled(self, root: str) -> Hashable:
+        """Describes a declaration that is yet to come, and may refer to itself, by listing all that it reaches."""
+        reached, positions = [root], {root: 0}
 
-    def is_decorated(self, name: str) -> bool:
-        return name in self.decorations or name in self._odd
+        def numbered(words: Words) -> tuple[Hashable, ...]:
+            for word in words:
+                if isinstance(word, str) and word not in positions:
+                    positions[word] = len(reached)
+                    reached.append(word)
+            return tuple([("at", positions[str(word)]) if is_id(word) else word for word in words])
 
-    def has(self, name: str, decoration: str, member: int | None = None) -> bool:
-        return any(each[:2] == (member, decoration) for each in self.decorations.get(name, ()))
+        rows = []
+        for name in reached:  # it grows
+            defined = self.module.definitions.get(name)
+            if defined is None or not defined.op.startswith(("OpType", *_CONSTANTS)):
+                raise NotUnderstood(f"the declaration of {name} is not understood")
+            operands = numbered(self.words(defined))
+            decorations = frozenset(
+                (decoration.member, decoration.name, numbered(decoration.arguments))
+                for decoration in self._decorations_of(name)
+            )
+            rows.append((defined.op, operands, decorations))
+        return tuple(rows)
 
-    def arguments(self, name: str, decoration: str) -> Words | None:
-        return next(
-            (each[2] for each in self.decorations.get(name, ()) if each[:2] == (None, decoration)), None
-        )
-
-    def _declare(self, name: str, each: Instruction) -> None:
+    def _declare(self, name: str, declaration: Instruction) -> None:
+        op, ids = declaration.op, declaration.ids
         try:
-            words = self.words(each)
-            self.keys[name] = key = self.number((each.op, self.described(words), self.decorated(name)))
+            words = self.words(declaration)
+            decorations = self.decorated(name)
+            self.keys[name] = key = self.number((op, self.described(words), decorations))
         except NotUnderstood:
             return
-        if each.op.startswith("OpType"):
-            self._depths[name] = 1 + max((self._depths.get(part, 0) for part in each.ids), default=0)
-            self.types[name] = self._type(each, words) or types.opaque(key)
-            is_volatile = any(what == "Volatile" for _, what, _ in self.decorations.get(name, ()))
-            if each.op != "OpTypePointer" and (is_volatile or not self.volatile_types.isdisjoint(each.ids)):
-                self.volatile_types.add(name)
-        elif each.op != "OpVariable" and each.ids and each.ids[0] in self.types:
-            kind = self.types[each.ids[0]]
-            fixed = self._constant(each, words, kind) if self.is_small(each.ids[0]) else None
+        if op.startswith("OpType"):
+            self._depths[name] = 1 + max((self._depths.get(part, 0) for part in ids), default=0)
+            self.types[name] = self._type(declaration, words) or types.opaque(key)
+        elif op != "OpVariable" and ids and ids[0] in self.types:
+            kind, fixed = self.types[ids[0]], None
+            if self.is_small(ids[0]) and not self.decorated(name, apart_from=["BuiltIn"]):
+                fixed = self._constant(declaration, words, kind)
             # A compiler may be told a specialisation constant's value, hence KNOWN.
             self.constants[name] = fixed or Operation(Op.OPAQUE, kind, (), key, traits=Trait.KNOWN)
 
-    def is_small(self, kind: str) -> bool:
-        return self.types[kind].size <= LARGEST_VALUE and self._depths[kind] <= _DEEPEST_VALUE
+    def _forget_twins(self) -> None:
+        """Two constants that are declared alike are equal. Two untyped variables, or the like, need not be."""
+        definitions = self.module.definitions
+        others = [name for name in self.constants if not definitions[name].op.startswith(_CONSTANTS)]
+        counts = Counter(self.keys[name] for name in others)
+        for name in others:
+            if counts[self.keys[name]] > 1:
+                del self.constants[name]
+
+    # ---- Types and constants in the model ----
+
+    def is_small(self, type_id: str) -> bool:
+        return self.types[type_id].size <= LARGEST_VALUE and self._depths[type_id] <= _DEEPEST_VALUE
 
     def space_of(self, storage: Operand) -> str:
         name = grammar.enumerant("StorageClass", storage)
@@ -170,62 +251,75 @@ class Declarations:
             return "buffer" if self.is_kernel else name
         return _SPACES.get(name, "")
 
-    def _type(self, each: Instruction, words: Words) -> Type | None:
-        """Memory is addressed by members and indices alone, so any layout in which they differ serves."""
-        op = each.op[6:]
-        if op == "Pointer":
-            return types.pointer(self.space_of(words[0]))
-        if "Pointer" in op:
-            return types.pointer()
-        if op in ("Void", "Bool"):
-            return types.VOID if op == "Void" else types.BOOL
-        if op in ("Int", "Float") and words[0] in (8, 16, 32, 64):
-            if op == "Int":
-                return types.integer(int(words[0]))
-            return types.floating(int(words[0])) if len(words) == 1 and words[0] != 8 else None
-        if op == "Struct" and each.ids:
-            return types.struct([self.types.get(member) or types.pointer("buffer") for member in each.ids])
-        if op not in ("Vector", "Matrix", "Array", "RuntimeArray") or each.ids[0] not in self.types:
-            return None
-        element = self.types[each.ids[0]]
-        count = self.integer(each.ids[1]) if op == "Array" else None if op == "RuntimeArray" else words[1]
-        if op == "Vector":
-            is_plain = (
-                element.kind in (Kind.INTEGER, Kind.FLOAT) and isinstance(count, int) and 0 < count <= 16
-            )
-            return types.vector(element, int(count or 0)) if is_plain else None
-        return types.array(element, count if isinstance(count, int) and count else ENDLESS_ARRAY)
+    def _type(self, declaration: Instruction, words: Words) -> Type | None:
+        """Logical pointers address memory by members and indices alone, so any layout in which those differ serves."""
+        match declaration.op.removeprefix("OpType"), words:
+            case "Void", _:
+                return types.VOID
+            case "Bool", _:
+                return types.BOOL
+            case "Int", (8 | 16 | 32 | 64 as bits, _):
+                return types.integer(int(bits))
+            case "Float", (16 | 32 | 64 as bits,):  # a second operand names another encoding
+                return types.floating(int(bits))
+            case "Pointer", (storage, _):
+                return types.pointer(self.space_of(storage))
+            case "UntypedPointerKHR", _:
+                return types.pointer()
+            case "Struct", (_, *_):
+                forward_pointer = types.pointer("buffer")
+                return types.struct([self.types.get(member, forward_pointer) for member in declaration.ids])
+            case shape, (str(element), *count) if element in self.types:
+                return self._sequence(shape, self.types[element], count)
+        return None
+
+    def _sequence(self, shape: str, element: Type, operands: list[Operand]) -> Type | None:
+        match shape, operands:
+            case "Vector", [int(count)] if 0 < count <= _LONGEST_VECTOR:
+                return types.vector(element, count) if element.kind in (Kind.INTEGER, Kind.FLOAT) else None
+            case "Matrix", [int(count)] if count:
+                return types.array(element, count)
+            case "Array", [str(length)]:
+                return types.array(element, self.integer(length) or ENDLESS_ARRAY)
+            case "RuntimeArray", _:
+                return types.array(element, ENDLESS_ARRAY)
+        return None
 
     def integer(self, name: str) -> int | None:
         """The value of an integer constant that cannot be specialised."""
         found = self.constants.get(name)
-        is_integer = found is not None and found.op is Op.CONSTANT and found.type.kind is Kind.INTEGER
-        return found.detail if found and is_integer and isinstance(found.detail, int) else None
+        if found is None or found.op is not Op.CONSTANT or found.type.kind is not Kind.INTEGER:
+            return None
+        return int(found.detail)
 
-    def _constant(self, each: Instruction, words: Words, kind: Type) -> Operation | None:
-        op = each.op
+    def _constant(self, declaration: Instruction, words: Words, kind: Type) -> Operation | None:
+        op, (_, *operands) = declaration.op, words
         if op == "OpUndef":
             return Operation(Op.UNDEFINED, kind)
         if op in ("OpConstantTrue", "OpConstantFalse") and kind is types.BOOL:
-            return constant(kind, op == "OpConstantTrue")
+            return constant(kind, int(op == "OpConstantTrue"))
         if op == "OpConstantNull" and kind.kind is not Kind.OPAQUE:
             return constant(kind, 0)
         if op == "OpConstant" and kind.kind in (Kind.INTEGER, Kind.FLOAT):
-            return constant(kind, sum(int(word) << 32 * at for at, word in enumerate(words[1:])))
-        if op == "OpConstantComposite" and kind.count == len(each.ids) - 1 > 0:
-            parts = [self.constants.get(name) for name in each.ids[1:]]
-            if all(part and part.type is kind.part(at) for at, part in enumerate(parts)):
-                return Operation(Op.BUILD, kind, tuple(filter(None, parts)))
+            return constant(kind, sum(int(word) << _WORD_BITS * at for at, word in enumerate(operands)))
+        if op == "OpConstantComposite" and kind.count == len(operands) > 0:
+            return self._composite(kind, operands)
         return None
+
+    def _composite(self, kind: Type, names: list[Operand]) -> Operation | None:
+        parts = []
+        for position, name in enumerate(names):
+            part = self.constants.get(str(name))
+            if part is None or part.type is not kind.part(position):
+                return None
+            parts.append(part)
+        return Operation(Op.BUILD, kind, tuple(parts))
 
 
 @cache
 def _leading_ids(op: str) -> int:
     """How many operands may be ids before the first literal. Those need no encoding."""
-    kinds = [kind for kind in grammar.INSTRUCTIONS[grammar.OPCODES[op]][1].split() if kind != "r"]
+    _, pattern = grammar.INSTRUCTIONS[grammar.OPCODES[op]]
+    kinds = [kind for kind in pattern.split() if kind != "r"]
     leading = list(takewhile(lambda kind: kind.rstrip("?*") in ("t", "i"), kinds))
     return sys.maxsize if "i*" in leading else len(leading)
-
-
-def _position(instruction: Instruction) -> int:
-    return instruction.index

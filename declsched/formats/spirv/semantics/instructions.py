@@ -3,111 +3,177 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import cached_property
 from typing import NamedTuple
 
-from declsched.formats.spirv.instruction import EXTENDED, Instruction
+from declsched.analysis.flow import Flow
+from declsched.formats.spirv.functions import Body
+from declsched.formats.spirv.ignored import IGNORED_OPCODES, LOOP_HINTS, is_ignored_set
+from declsched.formats.spirv.instruction import CHAINS, EXTENDED, Instruction
 from declsched.formats.spirv.instruction import Operand as Word
+from declsched.formats.spirv.purity import DIVISIONS
 from declsched.formats.spirv.semantics.accesses import Accesses
 from declsched.formats.spirv.semantics.arithmetic import computed
 from declsched.formats.spirv.semantics.declarations import NotUnderstood, is_id
-from declsched.formats.spirv.semantics.variables import CHAINS, is_debug_set
+from declsched.formats.spirv.semantics.effects import NOMINAL_TRAP, OpaqueEffects
+from declsched.formats.spirv.semantics.values import FunctionValues, ModuleScope
 from declsched.ir import types as types
 from declsched.ir.model import Effect, Node, Role
-from declsched.ir.semantics import (
-    NOTHING,
-    ModRef,
-    Op,
-    Operation,
-    Trait,
-    unknown,
-)
+from declsched.ir.semantics import NOTHING, Op, Operation, Trait, unknown
 from declsched.ir.types import Kind, Type
 
-_DIVISIONS = frozenset({"OpUDiv", "OpSDiv", "OpUMod", "OpSRem", "OpSMod"})
 _PRECISION = ("RelaxedPrecision", "NoContraction")
-_DOUBTFUL = Trait.TRAPS | Trait.NOMINAL_UB
-_SPARSE = ("ExplicitLod", "Fetch", "Gather")
+_UNDECORATED: frozenset[Hashable] = frozenset()
+_SEEN_AFTER_A_KILL = frozenset({"buffer", "Image", ""})  # outputs are discarded
 
 
 class Call(NamedTuple):
     callee: str
 
 
-class Reader(Accesses):
+class InstructionReader:
+    """Its methods raise NotUnderstood."""
+
+    def __init__(self, scope: ModuleScope, body: Body) -> None:
+        self._scope, self._body = scope, body
+        self._declarations, self._module = scope.declarations, scope.declarations.module
+        self._values = FunctionValues(scope, body)
+        self._accesses, self._effects = Accesses(scope, self._values), OpaqueEffects(scope, self._values)
+
     def operations(self) -> list[Operation]:
+        for label in self._body.labels:
+            if self._declarations.decorated(str(label.result)):
+                raise NotUnderstood(f"a decoration of the block {label.result} is not understood")
         pairs = zip(self._body.instructions, self._body.function.nodes, strict=True)
-        return [self._operation(each, node) for each, node in pairs]
+        return [self._operation(instruction, node) for instruction, node in pairs]
 
-    def _operation(self, each: Instruction, node: Node) -> Operation:
-        op = each.op
-        if node.role is Role.MARKER or node.role is Role.MERGE or op == "OpNop":
-            return NOTHING
-        if node.role is Role.TERMINATOR:
-            return self._terminator(each)
-        name, start = op[2:], 1
+    def _operation(self, instruction: Instruction, node: Node) -> Operation:
+        op, name = instruction.op, instruction.op.removeprefix("Op")
         if op in EXTENDED:
-            set_name, name = self._module.extended_name(each)
-            if is_debug_set(set_name):
+            set_name, name = self._module.extended_name(instruction)
+            if is_ignored_set(set_name):
                 return NOTHING
-            name, start = f"{set_name} {name}", 2
-        extra: frozenset[Hashable] = frozenset()
-        if each.result is not None and self._declarations.is_decorated(each.result):
-            extra = self._declarations.decorated(each.result, _PRECISION)
+            name = f"{set_name} {name}"
+        elif op in IGNORED_OPCODES or op == "OpSelectionMerge":
+            return NOTHING
+        elif op == "OpLoopMerge":
+            return self._loop_control(instruction)
+        elif node.role is Role.TERMINATOR:
+            return self._terminator(instruction)
+        elif node.role is Role.VARIABLE:
+            return self._accesses.variable(instruction)
+        decorations = _UNDECORATED
+        if instruction.result is not None and self._declarations.is_decorated(instruction.result):
+            decorations = self._declarations.decorated(instruction.result, apart_from=_PRECISION)
         if op == "OpPhi":
-            found = self._phi(each, node, extra)
-        elif op == "OpVariable":
-            found = self._variable(each)
-        else:
-            found = (None if extra else self._plain(each, node, name, start)) or self._opaque(
-                each, node, name, extra
-            )
-        return self._with_freedoms(each, found)
+            return self._with_freedoms(instruction, self._phi(instruction, node, decorations))
+        found = self._ordinary(instruction, node, name, decorations)
+        return found if instruction.result is None else self._with_freedoms(instruction, found)
 
-    def _with_freedoms(self, each: Instruction, found: Operation) -> Operation:
-        """What lets a driver compute less exactly may be taken away, but not added."""
-        if each.result is None or found.op is Op.ADDRESS:
-            return found
-        has, freedoms = self._declarations.has, []
-        if has(each.result, "RelaxedPrecision") or (each.op == "OpLoad" and self._is_relaxed(each.ids[1])):
-            freedoms.append("relaxed")
-        if found.traits & Trait.KNOWN and not found.writes and not has(each.result, "NoContraction"):
-            freedoms += ["contract"] * (not isinstance(found.detail, Call))
+    def _ordinary(
+        self, instruction: Instruction, node: Node, name: str, decorations: frozenset[Hashable]
+    ) -> Operation:
+        purity, effects, found = self._scope.purity, node.effects, None
+        if Effect.CONVERGENT in effects:
+            effects = purity.by_operation(instruction).effects
+        if instruction.op == "OpImageTexelPointer":
+            found = self._accesses.image_of_texel_pointer(instruction)
+        elif not decorations:
+            found = self._exact(instruction, name, effects)
+        if found is None:
+            kind = (
+                types.VOID if instruction.result is None else self._values.type("".join(instruction.ids[:1]))
+            )
+            operands, detail = self._values.described(instruction, name, decorations)
+            pure = Operation(Op.OPAQUE, kind, operands, detail, traits=Trait.KNOWN)
+            found = self._effects.added_to(pure, instruction, name, effects)
+        if Effect.CONVERGENT in node.effects and purity.needs_uniform_index(instruction):
+            assert node.pin is not None
+            claim = "uniform index", self._constructs.get(node.pin)
+            found = found._replace(ub_attributes=found.ub_attributes | {claim})
+        return found
+
+    @cached_property
+    def _constructs(self) -> dict[int, int]:
+        """For each block, a key for the constructs around it. A loop goes by its place among the loops."""
+        function, number = self._body.function, self._declarations.number
+        tree, merges = (
+            Flow(function).structural_dominators,
+            {merge.header: merge for merge in function.merges},
+        )
+        around, loops = dict[int, int](), 0
+        outside = dict[int, int]()  # for each merge block, the key of what is around its construct
+        for block in tree.preorder:
+            above = tree.parent[block]
+            here = around.get(above, -1)
+            if block in outside:
+                here = outside[block]
+            elif above in merges and merges[above].continue_target is None:
+                here = number(("selection", here))
+            if block in merges:
+                outside[merges[block].block] = here
+                if merges[block].continue_target is not None:
+                    loops += 1
+                    here = number(("loop", loops, here))
+            around[block] = here
+        return around
+
+    def _with_freedoms(self, instruction: Instruction, found: Operation) -> Operation:
+        """What lets a driver compute less exactly, or assume more, may be taken away but not added."""
+        has, result, freedoms = self._declarations.has, str(instruction.result), set[Hashable]()
+        if instruction.op == "OpLoad":
+            freedoms = self._accesses.claims_on_content(instruction.ids[1])
+        if has(result, "RelaxedPrecision"):
+            freedoms.add("relaxed")
+        is_arithmetic = found.traits & Trait.KNOWN and not found.writes and not isinstance(found.detail, Call)
+        if is_arithmetic and not has(result, "NoContraction"):
+            freedoms.add("contract")
         return found._replace(poison_flags=frozenset(freedoms)) if freedoms else found
 
-    def _phi(self, each: Instruction, node: Node, extra: frozenset[Hashable]) -> Operation:
-        kind, names = self._type(each.ids[0]), each.ids[1::2]
-        # Only a pointer or a handle has to say that it is NonUniform.
-        is_number = kind.kind in (Kind.INTEGER, Kind.FLOAT, Kind.VECTOR)
-        if extra - {(None, "NonUniform", ())} if is_number else extra:
-            raise NotUnderstood(f"the phi {each.result} has a decoration that is not understood")
-        if any(self._type_of(name) is not kind for name in names):
-            raise NotUnderstood(f"the phi {each.result} has inputs of another type")
-        return Operation(
-            Op.PHI, kind, tuple(map(self._value, names)), tuple(pred for pred, _ in node.incoming)
-        )
+    # ---- Control flow ----
 
-    def _terminator(self, each: Instruction) -> Operation:
-        op = each.op
+    def _loop_control(self, merge: Instruction) -> Operation:
+        """A control that asserts something is an assumption, made on each trip of this very loop."""
+        _merge_block, _continue_target, mask, *operands = self._declarations.words(merge)
+        if not int(mask) & ~LOOP_HINTS:
+            return NOTHING
+        detail = "loop control", int(mask) & ~LOOP_HINTS, self._declarations.described(operands)
+        return Operation(Op.OPAQUE, detail=detail, traits=Trait.KNOWN | Trait.CONVERGENT | NOMINAL_TRAP)
+
+    def _phi(self, phi: Instruction, node: Node, decorations: frozenset[Hashable]) -> Operation:
+        kind, names = self._values.type(phi.ids[0]), phi.ids[1::2]
+        if kind.kind in (Kind.INTEGER, Kind.FLOAT, Kind.VECTOR):  # only a pointer or a handle has to say it
+            decorations -= {(None, "NonUniform", ())}
+        if decorations:
+            raise NotUnderstood(f"the phi {phi.result} has a decoration that is not understood")
+        if any(self._values.type_of(name) is not kind for name in names):
+            raise NotUnderstood(f"the phi {phi.result} has inputs of another type")
+        return Operation(Op.PHI, kind, self._values.operands(names), tuple(pred for pred, _ in node.incoming))
+
+    def _terminator(self, terminator: Instruction) -> Operation:
+        op, values = terminator.op, self._values
         if op in ("OpBranch", "OpUnreachable"):
             return Operation(Op.JUMP if op == "OpBranch" else Op.UNREACHABLE)
         if op in ("OpReturn", "OpReturnValue"):
-            return Operation(Op.RETURN, operands=tuple(map(self._value, each.ids)))
+            return Operation(Op.RETURN, operands=values.operands(terminator.ids))
         if op in ("OpKill", "OpTerminateInvocation"):
-            return Operation(Op.OPAQUE, detail=op, traits=Trait.EXITS)
+            return Operation(Op.OPAQUE, detail=op, traits=Trait.EXITS, spaces=_SEEN_AFTER_A_KILL)
         if op not in ("OpBranchConditional", "OpSwitch"):
-            return unknown(types.VOID, *self._described(each, op, frozenset()))
-        kind, operands = self._type_of(each.ids[0]), (self._value(each.ids[0]),)
+            return unknown(types.VOID, *values.described(terminator, op, _UNDECORATED))
+        tested = terminator.ids[0]
+        kind, operands = values.type_of(tested), (values.operand(tested),)
         if kind.kind is not Kind.INTEGER or (kind is types.BOOL) != (op == "OpBranchConditional"):
-            raise NotUnderstood(f"{op} tests {each.ids[0]}, which has the wrong type")
+            raise NotUnderstood(f"{op} tests {tested}, which has the wrong type")
         if op == "OpBranchConditional":
             return Operation(Op.BRANCH, operands=operands)
-        return Operation(Op.SWITCH, operands=operands, detail=self._labels(each, kind))
+        return Operation(Op.SWITCH, operands=operands, detail=self._labels(terminator, kind))
 
     def _labels(self, switch: Instruction, kind: Type) -> tuple[int, ...]:
         """Text gives a wide label one token, and a binary two words."""
+        _selector, _default, *cases = switch.operands
         labels, literals = [], list[Word]()
-        for word in switch.operands[2:]:
-            if isinstance(word, int) or word[0] != "%":
+        for word in cases:
+            if isinstance(word, int) or not word.startswith("%"):
                 literals.append(word)
             elif (label := self._module.carrier.integer(literals)) is None:
                 raise NotUnderstood("a label of a switch is not understood")
@@ -118,85 +184,56 @@ class Reader(Accesses):
             raise NotUnderstood("a switch has one label twice")
         return tuple(labels)
 
-    def _plain(self, each: Instruction, node: Node, name: str, start: int) -> Operation | None:
-        """The model's own operation, if it has one."""
-        op = each.op
-        if op in ("OpLoad", "OpStore"):
-            return self._access(each)
+    # ---- The model's own operations ----
+
+    def _exact(self, instruction: Instruction, name: str, effects: frozenset[Effect]) -> Operation | None:
+        op, values = instruction.op, self._values
+        if op == "OpLoad":
+            return self._accesses.load(instruction)
+        if op == "OpStore":
+            return self._accesses.store(instruction)
         if op == "OpCopyMemory":
-            return self._copy(each)
-        if each.result is None or not each.ids or each.ids[0] not in self._declarations.types:
+            return self._accesses.copy(instruction)
+        if instruction.result is None or "".join(instruction.ids[:1]) not in self._declarations.types:
             return None
         if op == "OpFunctionCall":
-            arguments = tuple(map(self._value, each.ids[2:]))
-            return unknown(self._type(each.ids[0]), arguments, Call(self._side.label(each.ids[1])))
-        if not node.effects <= {Effect.TRAPS}:
+            type_id, callee, *arguments = instruction.ids
+            return unknown(values.type(type_id), values.operands(arguments), Call(self._scope.label(callee)))
+        if not effects <= {Effect.TRAPS}:
             return None
-        found = self._chain(each) if op in CHAINS else self._arithmetic(each, name, start)
-        if op == "OpCopyObject" and self._is_steady(each.ids[1]):
-            self._steady.add(each.result)
-        is_doubtful = found is not None and node.effects and op not in _DIVISIONS
-        return found._replace(traits=found.traits | _DOUBTFUL) if found and is_doubtful else found
+        found = self._accesses.chain(instruction) if op in CHAINS else self._arithmetic(instruction, name)
+        if found is not None and effects and op not in DIVISIONS:
+            return found._replace(traits=found.traits | NOMINAL_TRAP)
+        return found
 
-    def _arithmetic(self, each: Instruction, name: str, start: int) -> Operation | None:
-        declarations, names = self._declarations, each.ids[start:]
-        if each.op == "OpSelect":
-            names = [self._unsplatted(names[0]), *names[1:]]
-        if not all(value in self._values or value in declarations.constants for value in names):
+    def _arithmetic(self, instruction: Instruction, name: str) -> Operation | None:
+        declarations, values, (result_type, *names) = self._declarations, self._values, instruction.ids
+        words_before_literals = len(instruction.ids)
+        if instruction.op in EXTENDED:
+            _set, *names = names
+            words_before_literals += 1  # the number of the instruction
+        elif instruction.op == "OpSelect":
+            names[0] = self._unsplatted(names[0])
+        if not all(map(values.is_local_or_constant, names)):
             return None
-        kinds = [self._type_id(value) for value in names]
-        if not all(
-            kind in declarations.types and declarations.is_small(kind) for kind in (each.ids[0], *kinds)
-        ):
-            return None
-        literals = declarations.words(each)[len(each.ids) + start - 1 :]
+        type_ids = [values.type_id(value) for value in names]
+        for type_id in (result_type, *type_ids):
+            if type_id not in declarations.types or not declarations.is_small(type_id):
+                return None
+        literals = declarations.words(instruction)[words_before_literals:]
         if any(map(is_id, literals)):
             return None
+        kinds = [declarations.types[type_id] for type_id in type_ids]
         return computed(
-            name,
-            declarations.types[each.ids[0]],
-            tuple(map(self._value, names)),
-            [declarations.types[kind] for kind in kinds],
-            tuple(map(int, literals)),
+            name, values.type(result_type), values.operands(names), kinds, tuple(map(int, literals))
         )
 
     def _unsplatted(self, condition: str) -> str:
         """Before SPIR-V 1.4, a select of vectors needs its one condition once for each lane."""
         defined = self._module.definitions.get(condition)
-        is_splat = (
-            defined is not None and defined.op == "OpCompositeConstruct" and len(set(defined.ids[1:])) == 1
-        )
-        return (
-            defined.ids[1]
-            if defined and is_splat and self._type_of(defined.ids[1]) is types.BOOL
-            else condition
-        )
-
-    def _opaque(self, each: Instruction, node: Node, name: str, extra: frozenset[Hashable]) -> Operation:
-        op, kind = each.op, types.VOID if each.result is None else self._type(each.ids[0] if each.ids else "")
-        operands, detail = self._described(each, name, extra)
-        found = Operation(Op.OPAQUE, kind, operands, detail, traits=Trait.KNOWN)
-        if touching := self._touching(each, name, found):
-            return touching
-        if op.startswith("OpRayQuery"):  # each invocation has its own
-            anything = unknown(kind, operands, detail)
-            return anything._replace(traits=anything.traits & ~Trait.CONVERGENT)
-        effects = node.effects
-        if op.startswith("OpImageSparse") and op.endswith(_SPARSE):
-            effects = frozenset({Effect.TRAPS})
-        is_cooperative = any(
-            "Cooperative" in (self._module.type_of(value) or each).op
-            for value in (*each.ids, str(each.result))
-        )
-        if op == "OpFunctionCall" or is_cooperative or not effects <= {Effect.TRAPS, Effect.CONVERGENT}:
-            return unknown(kind, operands, detail)
-        if Effect.CONVERGENT not in effects:
-            risk = (Trait.TRAPS if op in _DIVISIONS else _DOUBTFUL) if effects else Trait.NONE
-            return found._replace(traits=Trait.KNOWN | risk)
-        if op.endswith(("ImplicitLod", "QueryLod")) or op.startswith(("OpDPd", "OpFwidth", "OpExtInst")):
-            return found._replace(traits=Trait.KNOWN | Trait.CONVERGENT | Trait.WIDENS)
-        # Helper invocations need not take part, so it matters which have been demoted.
-        may_demote = "DemoteToHelperInvocation" in self._module.capabilities
-        return found._replace(
-            traits=Trait.KNOWN | Trait.CONVERGENT, reads=ModRef.HIDDEN if may_demote else ModRef.NONE
-        )
+        if defined is None or defined.op != "OpCompositeConstruct":
+            return condition
+        lanes = set(defined.ids[1:])
+        if len(lanes) == 1 and self._values.type_of(defined.ids[1]) is types.BOOL:
+            return defined.ids[1]
+        return condition

@@ -7,78 +7,100 @@ from typing import NamedTuple
 
 from declsched.formats.spirv.functions import Body
 from declsched.formats.spirv.instruction import Instruction
-from declsched.formats.spirv.semantics.declarations import Declarations, NotUnderstood, is_id
+from declsched.formats.spirv.purity import Purity
+from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, NotUnderstood, is_id
 from declsched.formats.spirv.semantics.variables import Variables
-from declsched.ir.semantics import (
-    Op,
-    Operand,
-    Operation,
-)
+from declsched.ir.semantics import Op, Operand, Operation, Trait
 from declsched.ir.types import Type
 
 
-class Side(NamedTuple):
+class ModuleScope(NamedTuple):
     """One module, with what it shares with the module that it is compared to."""
 
-    declarations: Declarations
+    declarations: GlobalDeclarations
     variables: Variables
+    purity: Purity
     address: Callable[[str], Operation]  # of a global variable
     local_name: Callable[[str], str]  # of a Function variable; the same in both, if that can be told
     label: Callable[[str], str]  # the name that a function has in both
+    # Both have to be read under the same assumptions, so these hold if they do in either.
+    has_aliased_descriptors: bool
+    may_demote: bool
 
 
-class Values:
+class FunctionValues:
     """Its methods raise NotUnderstood."""
 
-    def __init__(self, side: Side, body: Body) -> None:
-        self._side, self._body = side, body
-        self._declarations, self._module = side.declarations, side.declarations.module
-        self._values: dict[str | None, Operand] = {
-            each.result: at for at, each in enumerate(body.instructions)
+    def __init__(self, scope: ModuleScope, body: Body) -> None:
+        self._scope, self._declarations, self._module = scope, scope.declarations, scope.declarations.module
+        self._operands: dict[str | None, Operand] = {
+            instruction.result: node for node, instruction in enumerate(body.instructions)
         }
-        header = self._module.instructions[body.span.start : body.labels[0].index]
-        self.parameters = [each for each in header if each.op == "OpFunctionParameter"]
-        for at, each in enumerate(self.parameters):
-            self._values[each.result] = Operation(Op.PARAMETER, self._type(each.ids[0]), (), at)
+        for position, parameter in enumerate(
+            self._module.parameters(self._module.instructions[body.span.start])
+        ):
+            self._operands[parameter.result] = Operation(
+                Op.PARAMETER, self.type(parameter.ids[0]), (), position
+            )
+        for node, instruction in enumerate(body.instructions):
+            if instruction.op == "OpImageTexelPointer":
+                self._operands[instruction.result] = self._texel_pointer(node, instruction)
 
-    def _type(self, name: str) -> Type:
-        if name not in self._declarations.types:
-            raise NotUnderstood(f"the type {name} is not understood")
-        return self._declarations.types[name]
+    def _texel_pointer(self, node: int, instruction: Instruction) -> Operation:
+        """It points into the image that its variable holds at that moment, so its node is the load of that image."""
+        extra = self._declarations.decorated(str(instruction.result))
+        (_, *coordinates), detail = self.described(instruction, "ImageTexelPointer", extra)
+        return Operation(
+            Op.OPAQUE, self.type(instruction.ids[0]), (node, *coordinates), detail, traits=Trait.KNOWN
+        )
 
-    def _type_id(self, value: str) -> str:
+    def type(self, type_id: str) -> Type:
+        if type_id not in self._declarations.types:
+            raise NotUnderstood(f"the type {type_id} is not understood")
+        return self._declarations.types[type_id]
+
+    def type_id(self, value: str) -> str:
         defined = self._module.definitions.get(value)
         if defined is None or not defined.ids:
             raise NotUnderstood(f"{value} is used as a value, and is none")
         return defined.ids[0]
 
-    def _type_of(self, value: str) -> Type:
-        return self._type(self._type_id(value))
+    def type_of(self, value: str) -> Type:
+        return self.type(self.type_id(value))
 
-    def _value(self, name: str) -> Operand:
-        found = self._values.get(name)
+    def is_local_or_constant(self, name: str) -> bool:
+        return name in self._operands or name in self._declarations.constants
+
+    def operand(self, name: str) -> Operand:
+        found = self._operands.get(name)
         if found is None:
             found = self._declarations.constants.get(name)
-        if found is None and name in self._side.variables.declared:
-            found = self._values[name] = self._side.address(name)
+        if found is None and name in self._scope.variables.declared:
+            found = self._operands[name] = self._scope.address(name)
         if found is None:
             raise NotUnderstood(f"the value {name} is not understood")
         return found
 
-    def _described(
-        self, each: Instruction, name: str, extra: frozenset[Hashable]
+    def operands(self, names: list[str]) -> tuple[Operand, ...]:
+        return tuple(map(self.operand, names))
+
+    def described(
+        self, instruction: Instruction, name: str, decorations: frozenset[Hashable]
     ) -> tuple[tuple[Operand, ...], Hashable]:
         """Its values, and all else about it. Their types count, as those tell signed from unsigned."""
-        declarations, operands, detail = self._declarations, [], list[Hashable]([name, extra])
-        for word in self._declarations.words(each):
-            defined = self._module.definitions.get(str(word)) if is_id(word) else None
-            if defined is None:
+        declarations, operands = self._declarations, []
+        detail: list[Hashable] = [name, decorations]
+        for word in declarations.words(instruction):
+            if not is_id(word):
                 detail.append(word)
-            elif defined.op == "OpFunction":
-                detail.append(("function", self._side.label(str(word))))
-            elif defined.op.startswith("OpType") or defined.op in ("OpString", "OpExtInstImport"):
+                continue
+            defined = self._module.definitions.get(str(word))
+            op = defined.op if defined else ""
+            if op == "OpFunction":
+                detail.append(("function", self._scope.label(str(word))))
+            elif op.startswith("OpType") or op in ("OpString", "OpExtInstImport"):
                 detail.append(("id", declarations.key(str(word))))
             else:
-                operands.append(self._value(str(word)))
-                detail.append(("value", declarations.key(self._type_id(str(word)))))
+                operands.append(self.operand(str(word)))
+                detail.append(("value", declarations.key(self.type_id(str(word)))))
         return tuple(operands), (name, declarations.number(tuple(detail)))

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from declsched.formats.document import Document, Expression
 from declsched.formats.sizes import refuse_large_text
+from declsched.formats.spirv import callees
 from declsched.formats.spirv.binary import Binary
 from declsched.formats.spirv.expressions import insert, read_expression
 from declsched.formats.spirv.functions import read_function
@@ -49,6 +50,9 @@ class SpirvDocument(Document):
             described = [body.instructions[node] for node in body.function.schedule.order[ref.number]]
         origin = next(filter(None, map(self._origins.of, described)), None)
         return self._carrier.place(instruction)._replace(source=origin)
+
+    def with_call_effects(self) -> list[Function]:
+        return callees.with_call_effects(self._module, self._bodies)
 
     def expression(self, function: int, text: str, used_in: Sequence[int]) -> Expression:
         return read_expression(self._module, self._purity, self._bodies[function], text, used_in)

@@ -149,8 +149,7 @@ class Comparison:
             return _undecided(
                 unrelated(f"{cause}: {outcome.violations[0].message}", outcome.violations[0].subject)
             )
-        is_clean = outcome.verdict in _CLEAN
-        return _undecided(doubt) if doubt is not None and is_clean else outcome
+        return outcome if doubt is None or outcome.verdict is Relation.WRONG else _undecided(doubt)
 
     def _compared(self, before: Version, after: Version) -> Outcome:
         from declsched.comparison.compare import compare

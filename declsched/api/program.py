@@ -64,7 +64,9 @@ class Program:
 
         pairing = pairing_of(self._document, self._document)
         return [
-            replace(each, semantics=pairing.semantics(index)) if each.schedule and not each.floating else each
+            replace(each, semantics=pairing.cautious_semantics(index))
+            if each.schedule and not each.floating
+            else each
             for index, each in zip(self._chosen, self._functions, strict=True)
         ]
 

@@ -7,27 +7,25 @@ from collections.abc import Mapping, Sequence
 
 from declsched.formats.document import Document, Expression, ForeignName
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
+from declsched.formats.llvm.index import Kind, ModuleIndex, without_block_comments
 from declsched.formats.llvm.origins import Origins
 from declsched.formats.llvm.purity import ModulePurity
-from declsched.formats.llvm.references import refuse_dangling
 from declsched.formats.llvm.text import (
-    NAME,
+    INSTRUCTION_START,
     TERMINATORS,
     Item,
-    is_number,
     locals_in,
     parse_instruction,
-    split,
-    without_block_comments,
+    read_functions,
+    refuse_dangling,
 )
+from declsched.formats.llvm.tokens import NAME, is_number
 from declsched.formats.llvm.writer import rewrite
 from declsched.formats.sizes import refuse_large_text
 from declsched.ir.model import ENTRY, Function, Node, Ref
 from declsched.support.errors import InputError
 from declsched.support.text import Place, Source
 
-_TYPE = re.compile(rf"(?:^|(?<=\r))\s*(%{NAME})\s*=\s*type\b", re.MULTILINE)
-_WEIGHTS = re.compile(r'(!\d+)\s*=\s*!\{\s*!"branch_weights"([^}]*)\}')
 _ADDRESS_TAKEN = re.compile(rf'"[^"]*+"|;[^\r\n]*+|{BLOCK_ADDRESS.pattern}')
 
 
@@ -35,41 +33,33 @@ class LlvmDocument(Document):
     format = "llvm"
 
     def __init__(self, source: Source) -> None:
-        refuse_large_text(source, r"define\s", rf"{NAME}:", r"%\S++[ \t]*=")
-        text = without_block_comments(source)
-        self._source, self._types, self._origins = source, set(_TYPE.findall(text)), Origins(text)
-        profiles = {
-            name: [int(each) % 2**32 for each in re.findall(r"i\d+\s+(-?\d{1,20})", listed)]
-            for name, listed in _WEIGHTS.findall(text)
-        }
-        purity = ModulePurity(text)
-        self._models = [Model(source, each, self._types, profiles, purity) for each in split(source)]
-        refuse_dangling(source, text)
+        refuse_large_text(source, r"define\s", rf"{NAME}:", INSTRUCTION_START)
+        self._source = source
+        self._index = index = ModuleIndex(without_block_comments(source))
+        self._types = {definition.key for definition in index.of_kind(Kind.TYPE)}
+        purity = ModulePurity(index)
+        self._models = [
+            Model(source, text, self._types, index, purity) for text in read_functions(source, index)
+        ]
+        refuse_dangling(source, index)
         self.functions = [model.function for model in self._models]
-        taken = (
-            {(name.strip('"'), block) for _, name, block in _ADDRESS_TAKEN.findall(text)}
-            if "blockaddress" in text
-            else set()
-        )
-        for function in self.functions:
-            if function.blocks and (function.name, function.blocks[ENTRY].name) in taken:
-                function.facts["address_taken"] = [(Ref("block", ENTRY),)]
+        if "blockaddress" in index.text:
+            taken = {(name.strip('"'), block) for _, name, block in _ADDRESS_TAKEN.findall(index.text)}
+            for function in self.functions:
+                if function.blocks and (function.name, function.blocks[ENTRY].name) in taken:
+                    function.facts["address_taken"] = [(Ref("block", ENTRY),)]
 
     def locate(self, function: int, ref: Ref) -> Place | None:
         model = self._models[function]
-        item = model.text.blocks[ref.number].label if ref.kind == "block" else None
-        if ref.kind == "node" and ref.number < len(model.items):
-            item = model.items[ref.number]
-        elif ref.kind == "node":
-            item = next(
-                (each for each in model.items if each.result == model.function.nodes[ref.number].name), None
-            )
-        # A block has the source line of the first instruction in it that has one.
-        described = (
-            model.text.blocks[ref.number].instructions if ref.kind == "block" else [item] if item else []
-        )
-        codes = [model.text.header] if ref.kind == "function" else (each.code for each in described)
-        origin = next(filter(None, map(self._origins.of, codes)), None)
+        item, codes = None, list[str]()
+        if ref.kind == "function":
+            codes = [model.text.header]
+        elif ref.kind == "block":  # it has the source line of the first instruction in it that has one
+            block = model.text.blocks[ref.number]
+            item, codes = block.label, [instruction.code for instruction in block.instructions]
+        elif ref.kind == "node" and (item := model.item_of(ref.number)):
+            codes = [item.code]
+        origin = next(filter(None, map(Origins(self._index).of, codes)), None)
         return self._source.place(item.code_start if item else model.text.start)._replace(source=origin)
 
     def lines(self) -> list[str]:
@@ -87,16 +77,10 @@ class LlvmDocument(Document):
         name = item.result or next(
             name for number in range(1, len(taken) + 2) if (name := f"%new{number}") not in taken
         )
-        node = Node(
-            name,
-            item.op,
-            inputs=tuple(model.values[each] for each in locals_in(text) if each in model.values),
-        )
-        line = (
-            text.strip()
-            if item.result or item.op == "store" or " void " in text
-            else f"{name} = {text.strip()}"
-        )
+        inputs = tuple(model.values[local] for local in locals_in(text) if local in model.values)
+        node, line = Node(name, item.op, inputs=inputs), text.strip()
+        if not (item.result or item.op == "store" or " void " in text):
+            line = f"{name} = {line}"
         return Expression(line, node, model.purity.effects_of(item) is None, (), tuple(used_in))
 
     def insert(self, function: int, expression: Expression, block: int) -> bytes:

@@ -1,20 +1,47 @@
-"""The attributes of functions and of calls, with their groups spelled out."""
+"""What each attribute is for, and a quick reading of those that a call has.
+
+An attribute that no table here lists has to stay as it is: `compare` requires it on both sides, and `solve` does not
+move a call that has it onto a new path.
+"""
 
 from __future__ import annotations
 
 import re
-from functools import cached_property
 from typing import NamedTuple
 
-from declsched.formats.llvm.text import NAME
+from declsched.formats.llvm.index import Kind, ModuleIndex
+from declsched.formats.llvm.tokens import NAME, key_of
 
-_GROUP = re.compile(
-    r"(?:^|(?<=\r))[ \t]*attributes\s+(#\d+)\s*=\s*\{((?:\"[^\"]*+\"|[^\"}]|(?!))*+)\}", re.MULTILINE
+# ---- Of a parameter, an argument or a result ----
+
+# The value is poison where one is broken.
+POISON_ATTRIBUTES = frozenset("nonnull align range nofpclass".split())
+# The program is undefined where one is broken. These say what the callee does with the value,
+USAGE_ATTRIBUTES = frozenset(
+    """noalias captures nocapture nofree readonly readnone writeonly returned initializes dead_on_unwind
+    dead_on_return allocalign allocptr""".split()
 )
-_FUNCTION = re.compile(rf"(?:^|(?<=\r))[ \t]*(?:declare|define)\s([^@;]*+)@({NAME})\s*(?=\()", re.MULTILINE)
+# and these say what the memory that it points to is like at that moment.
+MEMORY_ATTRIBUTES = frozenset("dereferenceable dereferenceable_or_null writable".split())
+UB_ATTRIBUTES = USAGE_ATTRIBUTES | MEMORY_ATTRIBUTES | {"noundef"}
+
+# ---- Of a function or a call ----
+
+# The spellings of `memory(...)`, before and since LLVM 16.
+MOD_REF_ATTRIBUTES = frozenset(
+    "memory readnone readonly writeonly argmemonly inaccessiblememonly inaccessiblemem_or_argmemonly".split()
+)
+# True of every call that only computes.
+TRUE_OF_ARITHMETIC = frozenset("nounwind willreturn nofree nosync norecurse nocallback mustprogress".split())
+# The program is undefined where one is broken.
+FUNCTION_CLAIMS = TRUE_OF_ARITHMETIC | frozenset(
+    "noreturn speculatable allocsize allockind nodivergencesource nocreateundeforpoison".split()
+)
+
 _CALLEE = re.compile(rf'([%@]{NAME})(?=\()|"[^"]*+"')
-_PARENTHESIS = re.compile(r'"[^"]*+"|;[^\r\n]*+|[()]')
-_TAIL = re.compile(r'(?:"[^"]*+"|\([^()]*+\)|[^"\r\n;{\[,]|(?!))*+')
+_FUNCTION_NAME = re.compile(rf'(@{NAME})\s*(?=\()|"[^"]*+"')
+_PARENTHESIS = re.compile(r'"[^"]*+"|[()]')
+_TAIL = re.compile(r'(?:"[^"]*+"|\([^()]*+\)|[^"{\[,]|(?!))*+')
 _WORD = re.compile(rf'"[^"]*+"|[%@!]{NAME}|(#\d+|[a-z_]+(?:\([^()]*\))?)')
 
 
@@ -39,42 +66,53 @@ class Call(NamedTuple):
         return self.site.attributes | self.declared.attributes
 
 
-class Attributes:
-    def __init__(self, text: str) -> None:
-        self._text = text
-        self._signatures: dict[str, Signature] = {}
+def _first_name(pattern: re.Pattern[str], code: str) -> re.Match[str] | None:
+    return next((found for found in pattern.finditer(code) if found[1]), None)
 
-    @cached_property
-    def _groups(self) -> dict[str, list[str]]:
-        return {name: _WORD.findall(listed) for name, listed in _GROUP.findall(self._text)}
 
-    @cached_property
-    def _headers(self) -> dict[str, re.Match[str]]:
-        return {found[2].strip('"'): found for found in _FUNCTION.finditer(self._text)}
+class Signatures:
+    """`verify` reads these for each call, so they are cut out with patterns and not parsed."""
 
-    def of_function(self, name: str) -> Signature:
-        if name not in self._signatures and (header := self._headers.get(name)):
-            self._signatures[name] = self._signature(self._text, header[1], header.end())[0]
-        return self._signatures.get(name, _UNDECLARED)
+    def __init__(self, index: ModuleIndex) -> None:
+        self._index = index
+        self._functions: dict[str, Signature] = {}
+        self._groups: dict[str, list[str]] = {}
+
+    def of_function(self, key: str) -> Signature:
+        if key not in self._functions:
+            is_function = self._index.kind(key) in (Kind.FUNCTION, Kind.DECLARATION)
+            code = self._index.code(key) if is_function else ""
+            name = _first_name(_FUNCTION_NAME, code)
+            self._functions[key] = self._signature(code, name)[0] if name else _UNDECLARED
+        return self._functions[key]
 
     def of_call(self, code: str) -> Call | None:
         """None for inline assembly, and for a callee that is a constant expression."""
-        found = next((each for each in _CALLEE.finditer(code) if each[1]), None)
-        if found is None:
+        name = _first_name(_CALLEE, code)
+        if name is None:
             return None
-        callee = found[1][1:].strip('"') if found[1][0] == "@" else ""
-        site, end = self._signature(code, code[: found.start()], found.end())
-        return Call(callee, site, self.of_function(callee), code.startswith("[", end))
+        key = key_of(name[1]) if name[1][0] == "@" else ""
+        site, end = self._signature(code, name)
+        return Call(key[1:], site, self.of_function(key), code.startswith("[", end))
 
-    def _signature(self, text: str, result: str, opening: int) -> tuple[Signature, int]:
+    def _signature(self, code: str, name: re.Match[str]) -> tuple[Signature, int]:
         """Also where the attributes end."""
-        depth, closing = 0, len(text)
-        for found in _PARENTHESIS.finditer(text, opening):
+        depth, closing = 0, len(code)
+        for found in _PARENTHESIS.finditer(code, name.end()):
             depth += (found[0] == "(") - (found[0] == ")")
             if depth == 0:
                 closing = found.end()
                 break
-        tail = _TAIL.match(text, closing)
+        tail = _TAIL.match(code, closing)
         assert tail is not None
-        words = (word for each in _WORD.findall(tail[0]) for word in self._groups.get(each, [each]))
-        return Signature(frozenset(filter(None, words)), result + text[opening:closing]), tail.end()
+        words = set[str]()
+        for word in _WORD.findall(tail[0]):
+            words.update(self._group(word) if word.startswith("#") else [word])
+        words.discard("")
+        return Signature(frozenset(words), code[: name.start()] + code[name.end() : closing]), tail.end()
+
+    def _group(self, name: str) -> list[str]:
+        if name not in self._groups:
+            key = key_of(name)
+            self._groups[name] = _WORD.findall(self._index.code(key)) if key in self._index else []
+        return self._groups[name]

@@ -5,7 +5,8 @@ from __future__ import annotations
 import re
 
 from declsched.formats.llvm.placement import callee
-from declsched.formats.llvm.text import NAME, Item, locals_in
+from declsched.formats.llvm.text import Item, locals_in
+from declsched.formats.llvm.tokens import NAME
 
 _NAMED = re.compile(rf'([%@]{NAME})|"[^"]*+"')
 _NOUNS = {"br": "branch", "indirectbr": "indirect branch", "ret": "return", "unreachable": "`unreachable`"}

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 
 from declsched.formats.llvm.descriptions import describe
+from declsched.formats.llvm.index import ModuleIndex
 from declsched.formats.llvm.placement import Placement
 from declsched.formats.llvm.purity import ModulePurity, Purity, is_debug
-from declsched.formats.llvm.text import NAME, TERMINATORS, Item, TextFunction, locals_in
+from declsched.formats.llvm.text import TERMINATORS, Item, TextFunction, locals_in
+from declsched.formats.llvm.tokens import NAME
 from declsched.ir.model import ENTRY, Block, Dialect, Function, Node, Ref, Role, Schedule, Violation
 from declsched.support.graphs import depth_first, reverse
 from declsched.support.text import Source
@@ -17,6 +18,9 @@ from declsched.support.text import Source
 _TARGET = re.compile(rf"\blabel\s+(%{NAME})")
 _INCOMING = re.compile(rf",\s*(%{NAME})\s*\]")
 _PROFILE = re.compile(r"!prof\s+(!\d+)")
+_WEIGHTS = re.compile(r'\s*!\{\s*!"branch_weights"([^}]*)\}')
+_WEIGHT = re.compile(r"i\d+\s+(-?\d{1,20})")
+_INVOKE_WEIGHTS = (2**20 - 1, 1)  # LLVM's own guess at how seldom a call unwinds
 BLOCK_ADDRESS = re.compile(rf"(blockaddress\s*\(\s*@({NAME})\s*,\s*)(%{NAME})")
 _DIALECT = frozenset({Dialect.CLOSED_ENTRY, Dialect.LLVM})
 
@@ -25,9 +29,10 @@ def _in_open_bracket(text: str) -> str:
     """What follows the last '[' that is not closed. An array constant has brackets of its own."""
     opened = [0]
     for found in re.finditer(r'"[^"]*"|[][]', text):
-        opened = (
-            [*opened, found.end()] if found[0] == "[" else opened[: len(opened) - (found[0] == "]")] or [0]
-        )
+        if found[0] == "[":
+            opened.append(found.end())
+        elif found[0] == "]" and len(opened) > 1:
+            opened.pop()
     return text[opened[-1] :]
 
 
@@ -39,11 +44,11 @@ class Model:
         source: Source,
         text: TextFunction,
         types: set[str],
-        profiles: Mapping[str, list[int]],
+        index: ModuleIndex,
         purity: ModulePurity,
     ) -> None:
         self.purity = Purity(purity, text)
-        self.text, self._source, self._types = text, source, types
+        self.text, self._source, self._types, self._index = text, source, types, index
         self.items = [item for block in text.blocks for item in block.instructions]
         self.function = Function(text.name, [], [], dialect=_DIALECT, aliases=(f"@{text.name}",))
         self._facts: dict[str, list[tuple[Ref | int | str, ...]]] = defaultdict(list)
@@ -56,9 +61,15 @@ class Model:
             )
             return
         self.function.blocks = [
-            self._block(block.name, block.label, block.instructions, profiles) for block in text.blocks
+            self._block(block.name, block.label, block.instructions) for block in text.blocks
         ]
         self._read_nodes()
+
+    def item_of(self, node: int) -> Item | None:
+        """None for an argument. The result of an invoke has the invoke."""
+        if node < len(self.items):
+            return self.items[node]
+        return next((item for item in self.items if item.result == self.function.nodes[node].name), None)
 
     def _refuse_duplicates(self) -> None:
         seen = set(self.text.parameters)
@@ -68,7 +79,8 @@ class Model:
         ]:
             if name in seen:
                 raise self._source.error(f"{name} is defined twice in @{self.text.name}", item.code_start)
-            seen.update([name] if name else [])
+            if name:
+                seen.add(name)
 
     def _obstacle(self) -> str | None:
         if clash := self._types & {*self.values, *self._blocks}:
@@ -82,7 +94,7 @@ class Model:
             raise self._source.error(f"{name} is not a block of @{self.text.name}", item.code_start)
         return self._blocks[name]
 
-    def _block(self, name: str, label: Item, items: list[Item], profiles: Mapping[str, list[int]]) -> Block:
+    def _block(self, name: str, label: Item, items: list[Item]) -> Block:
         end = next((item for item in items if item.op in TERMINATORS), None)
         if end is None:
             raise self._source.error(
@@ -95,29 +107,32 @@ class Model:
             is_closed=end.op == "catchswitch",
             has_fixed_targets=end.op not in ("br", "switch", "invoke") or end.result is not None,
         )
-        profile = _PROFILE.search(end.code)
-        if profile and len(weights := profiles.get(profile[1], ())) == len(block.succs):
-            block.weights = tuple(weights)
+        weights = self._weights(end)
+        if weights and len(weights) == len(block.succs):
+            block.weights = weights
         elif end.op == "invoke" and len(block.succs) == 2:
-            block.weights = (2**20 - 1, 1)  # LLVM's own guess at how seldom a call unwinds
+            block.weights = _INVOKE_WEIGHTS
         return block
+
+    def _weights(self, terminator: Item) -> tuple[int, ...]:
+        profile = _PROFILE.search(terminator.code)
+        listed = profile and _WEIGHTS.match(self._index.value(profile[1]))
+        return tuple(int(weight) % 2**32 for weight in _WEIGHT.findall(listed[1])) if listed else ()
 
     def _read_nodes(self) -> None:
         function, order, start = self.function, list[list[int]](), 0
-        for size in (len(each.instructions) for each in self.text.blocks):
+        for size in (len(block.instructions) for block in self.text.blocks):
             order.append(list(range(start, start := start + size)))
         succs = [block.succs for block in function.blocks]
         self._preds, live = reverse(succs), set(depth_first(succs, [ENTRY]).preorder)
-        self._invokes: dict[
-            int, tuple[int, int, int]
-        ] = {}  # for a result's node: the invoke, its block, the normal way
+        # The invoke, by the node of its result and the two ends of its normal edge.
+        self._invokes: dict[tuple[int, int, int], int] = {}
         results = [Node(name, "argument", pin=ENTRY, cost=0) for name in self.text.parameters]
         self.values.update((node.name, index) for index, node in enumerate(results, len(self.items)))
         for block, nodes in enumerate(order):
-            for index in (
-                index for index in nodes[-1:] if self.items[index].op == "invoke" and self.items[index].result
-            ):
-                results.append(self._result_on_edge(index, block, len(self.items) + len(results)))
+            last = self.items[nodes[-1]]
+            if last.op == "invoke" and last.result:
+                results.append(self._result_on_edge(nodes[-1], block, len(self.items) + len(results)))
         for block, nodes in enumerate(order):
             function.nodes += [self._node(index, block, block in live) for index in nodes]
         function.facts = Placement(self.items, function.nodes, self.values, self._blocks, self._facts).facts(
@@ -130,7 +145,7 @@ class Model:
 
     def _result_on_edge(self, invoke: int, block: int, index: int) -> Node:
         name, normal = str(self.items[invoke].result), (*self.function.blocks[block].succs, ENTRY)[0]
-        self.values[name], self._invokes[index] = index, (invoke, block, normal)
+        self.values[name], self._invokes[index, block, normal] = index, invoke
         self._facts["invoke_result"].append((Ref("node", index), Ref("block", block)))
         return Node(
             name,
@@ -174,8 +189,8 @@ class Model:
             value, pred = code[done : found.start()], self._block_named(found[1], item)
             inputs, done = self.inputs_of(value, item.code_start), found.end()
             source: int | str = inputs[-1] if inputs else _in_open_bracket(value).strip()
-            if isinstance(source, int) and self._invokes.get(source, (0,))[1:] == (pred, block):
-                source = self._invokes[source][0]
+            if isinstance(source, int):
+                source = self._invokes.get((source, pred, block), source)
             pairs.append((pred, source))
         # A predecessor is listed once for each of its edges.
         for pred, count in Counter(pred for pred, _ in pairs).items():

@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 import re
-from functools import cached_property
 
+from declsched.formats.llvm.index import ModuleIndex
+from declsched.formats.llvm.tokens import unescaped
 from declsched.support.text import SourceLine
 
-_NODE = re.compile(r"^[ \t]*(!\d++)[ \t]*=[ \t]*(?:distinct[ \t]++)?!DI\w++\(([^\r\n]*+)", re.MULTILINE)
 _FIELD = re.compile(r'(\w++):\s*+("[^"]*+"|[!\w]++)')
 _ATTACHED = re.compile(r"!dbg\s++(!\d++|!DILocation\(.*)|#dbg_\w++\(.*,\s*+(!\d++)\s*+\)")
-_ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|\\)")
 _MOST_STEPS = 100  # from a location to its file; metadata may form a ring
 
 
 class Origins:
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    @cached_property
-    def _nodes(self) -> dict[str, str]:
-        return dict(_NODE.findall(self._text.replace("\r", "\n")))
+    def __init__(self, index: ModuleIndex) -> None:
+        self._index = index
 
     def _fields(self, node: str) -> dict[str, str]:
-        return dict(_FIELD.findall(self._nodes.get(node, node)))
+        """Of a node's number, or of a node that is spelled out."""
+        return dict(_FIELD.findall(self._index.value(node) if self._index.is_debug_node(node) else node))
 
     def of(self, code: str) -> SourceLine | None:
         """For an instruction or a function's header. Inlined code has the line where it was written."""
@@ -47,6 +43,4 @@ def _number(text: str) -> int:
 
 
 def _string(quoted: str) -> str:
-    data = quoted[1:-1].encode(errors="replace")
-    data = _ESCAPE.sub(lambda found: b"\\" if found[1] == b"\\" else bytes([int(found[1], 16)]), data)
-    return data.decode(errors="replace")
+    return unescaped(quoted[1:-1]).decode(errors="replace")

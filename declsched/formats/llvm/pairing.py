@@ -1,4 +1,4 @@
-"""Pairs two LLVM modules, and finds what has changed outside their functions."""
+"""Pairs two LLVM modules, and says what their differences outside the bodies mean for each function."""
 
 from __future__ import annotations
 
@@ -7,11 +7,13 @@ from functools import cached_property
 
 from declsched.formats.document import Document
 from declsched.formats.llvm import LlvmDocument
-from declsched.formats.llvm.outline import Outline, changed_setting, changed_variables, is_same, key_of
+from declsched.formats.llvm.diff import ModuleDiff
+from declsched.formats.llvm.index import Kind
+from declsched.formats.llvm.renaming import is_mergeable
 from declsched.formats.llvm.semantics import ModuleSemantics
-from declsched.formats.llvm.text import without_block_comments
-from declsched.formats.pairing import Pairing, pair_up, unrelated
-from declsched.ir.model import Violation
+from declsched.formats.llvm.semantics.module import Module, Sharing
+from declsched.formats.pairing import Pairing, unrelated
+from declsched.ir.model import Ref, Violation
 from declsched.ir.semantics import Semantics
 
 
@@ -19,73 +21,106 @@ class LlvmPairing(Pairing):
     def __init__(self, before: Document, after: Document) -> None:
         assert isinstance(before, LlvmDocument) and isinstance(after, LlvmDocument)
         self.before, self.after, self._documents = before, after, (before, after)
-        self._keys = olds, news = [[_key(each.name) for each in side.functions] for side in (before, after)]
-        self.partners = pair_up(range(len(olds)), range(len(news)), [(olds.__getitem__, news.__getitem__)])
-
-    @cached_property
-    def _outlines(self) -> tuple[Outline, Outline]:
-        before = Outline(without_block_comments(self._documents[0]._source))
-        return before, Outline(without_block_comments(self._documents[1]._source), before)
+        self._diff = ModuleDiff(before._index, after._index)
+        self._old_keys, self._new_keys = (
+            [model.text.key for model in side._models] for side in self._documents
+        )
+        self._new_functions = {key: new for new, key in enumerate(self._new_keys)}
+        self.partners = {}
+        for old, key in enumerate(self._old_keys):
+            new = self._new_functions.get(self._diff.partners.get(key, ""))
+            if new is not None:
+                self.partners[new] = old
 
     @cached_property
     def _semantics_of_pair(self) -> tuple[ModuleSemantics, ModuleSemantics]:
-        before, after = self._documents
-        later = ModuleSemantics(without_block_comments(after._source), after._models)
-        return later if before is after else ModuleSemantics(
-            without_block_comments(before._source), before._models
-        ), later
+        (before, after), diff = self._documents, self._diff
+        later = Module(after._index)
+        shared = {
+            old: new
+            for old, new in diff.partners.items()
+            if old not in diff.changes or diff.before.kind(old) is not Kind.VARIABLE
+        }
+        earlier = Module(before._index, Sharing(later, shared))
+        return ModuleSemantics(earlier, before._models), ModuleSemantics(later, after._models)
 
     @cached_property
-    def _changed(self) -> dict[str, str]:
-        return changed_variables(*self._outlines)
+    def _cautious_semantics(self) -> ModuleSemantics:
+        _, document = self._documents
+        return ModuleSemantics(Module(document._index), document._models, is_cautious=True)
 
     def semantics_of_pair(self, old: int, new: int) -> tuple[Semantics, Semantics]:
-        return self._semantics_of_pair[0].of(old), self._semantics_of_pair[1].of(new)
+        earlier, later = self._semantics_of_pair
+        return earlier.of(old), later.of(new)
 
     def semantics(self, function: int) -> Semantics:
         return self._semantics_of_pair[1].of(function)
 
+    def cautious_semantics(self, function: int) -> Semantics:
+        return self._cautious_semantics.of(function)
+
     def is_same(self, old: int, new: int) -> bool:
-        return is_same(*self._outlines, self._keys[1][new])
+        return self._diff.is_same(self._old_keys[old])
+
+    @cached_property
+    def _old_key_of(self) -> dict[str, str]:
+        """By the later key. Of constants that were merged, one that has changed comes first."""
+        diff = self._diff
+        changed = {diff.partners[old]: old for old in diff.changes if old in diff.partners}
+        return {new: old for old, new in diff.partners.items()} | changed
 
     def doubt(self, old: int, new: int) -> Violation | None:
-        if setting := changed_setting(*self._outlines):
-            return unrelated(f"the {setting} has changed")
-        for side, key in zip(self._outlines, (self._keys[0][old], self._keys[1][new]), strict=True):
-            used = side.mentions(key) if key in side.statements else self._changed
-            if (name := next((name for name in used if name in self._changed), None)) is not None:
-                return unrelated(
-                    f"the definition of {self._changed[name]}, which this function uses, has changed"
-                )
+        diff, key = self._diff, self._old_keys[old]
+        if diff.changed_setting:
+            return unrelated(f"the {diff.changed_setting} has changed")
+        olds, news = diff.before.mentions(key), diff.after.mentions(self._new_keys[new])
+        still_used = [self._old_key_of[name] for name in news if name in self._old_key_of]
+        for name in (*olds, *still_used):
+            change = diff.changes.get(name)
+            if change is not None and diff.before.kind(change.key) is Kind.VARIABLE:
+                return unrelated(diff.described(change, ", which this function uses,"))
+        if replaced := self._replaced_variable(olds, news):
+            return unrelated(f"another variable may have taken the place of {replaced}")
+        # The rest leave the meaning of both versions known, so a witness can still show them to differ.
+        if key in diff.changes:
+            return _no_proof("its linkage, its section or some other part of its first line has changed")
+        for name in still_used:
+            if name in diff.changes and not diff.is_judged_itself(name):
+                return _no_proof(diff.described(diff.changes[name], ", which this function uses,"))
+        return None
+
+    def _replaced_variable(self, olds: list[str], news: list[str]) -> str | None:
+        """A pass that splits, merges or shrinks a local variable rewrites all its users at once."""
+        before, after, partners = self._diff.before, self._diff.after, self._diff.partners
+        kept = {partners.get(key) for key in olds}
+        gained = [key for key in news if key not in kept and after.kind(key) is Kind.VARIABLE]
+        contents = {after.value(key) for key in gained}
+        for key in olds if gained else ():
+            if before.kind(key) is not Kind.VARIABLE:
+                continue
+            if key not in partners and self._diff.is_needless(key):
+                return key
+            if is_mergeable(before, key) and partners.get(key) not in news and before.value(key) in contents:
+                return key
         return None
 
     def callees(self, new: int) -> Iterable[int]:
-        after, key = self._outlines[1], self._keys[1][new]
-        named = set(after.mentions(key)) if key in after.statements else set()
-        return (index for index, each in enumerate(self._keys[1]) if each in named)
+        """Also those in the tables that it names."""
+        index = self._diff.after
+        reached = index.mentions(self._new_keys[new])
+        seen = set(reached)
+        for key in reached:  # it grows
+            if index.kind(key) is Kind.VARIABLE:
+                reached += [name for name in index.mentions(key) if name not in seen]
+                seen.update(index.mentions(key))
+        return [self._new_functions[key] for key in reached if key in self._new_functions]
 
     def is_needless(self, old: int) -> bool:
-        (before, after), key = self._outlines, self._keys[0][old]
-        linkage = before.linkage(key) if key in before.statements else None
-        return linkage == "available_externally" or (linkage is not None and key not in after.statements)
+        return self._diff.is_needless(self._old_keys[old])
 
     def other_change(self) -> str | None:
-        before, after = self._outlines
-        if setting := changed_setting(before, after):
-            return f"the {setting} has changed"
-        for key in filter(before.is_variable, before.statements):
-            is_hidden = before.linkage(key) in ("private", "internal", "available_externally")
-            if key in self._changed and not is_hidden:
-                return f"the definition of {self._changed[key]} has changed"
-            if key not in after.statements and before.linkage(key) is None and not _is_empty(before, key):
-                return f"{key} is gone"
-        special = (key for key in after.statements if key.startswith("@llvm.global_"))
-        return next((f"{key} is new" for key in special if key not in before.statements), None)
+        return self._diff.other_change()
 
 
-def _key(name: str) -> str:
-    return f"@{name}" if name.isdigit() else key_of(f'@"{name}"')
-
-
-def _is_empty(outline: Outline, key: str) -> bool:
-    return key.startswith("@llvm.") and "[0 x " in outline.statements[key]
+def _no_proof(cause: str) -> Violation:
+    return Violation("unjudged-move", cause, Ref("function", 0))

@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from declsched.formats.llvm.purity import PADS
-from declsched.formats.llvm.text import NAME, Item, locals_in
+from declsched.formats.llvm.text import Item, locals_in
+from declsched.formats.llvm.tokens import NAME
 from declsched.ir.model import Node, Ref
 
 Table = dict[str, list[tuple[Ref | int | str, ...]]]

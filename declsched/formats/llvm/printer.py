@@ -52,7 +52,8 @@ class _LlvmPrinter:
         assert function.schedule is not None
         parameters = ", ".join(f"i32 %{node.name}" for node in function.nodes if node.op == Opcode.PARAM)
         name = "i32 @program" if self._is_main else "internal i32 @helper"
-        yield f"define {name}({parameters}){' convergent' * _shares(self._program)} {{"
+        attributes = " convergent" if _shares(self._program) else ""
+        yield f"define {name}({parameters}){attributes} {{"
         for block in function.schedule.layout:
             yield f"{function.blocks[block].name}:"
             members = [function.nodes[index] for index in function.schedule.order[block]]

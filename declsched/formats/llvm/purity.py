@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 
-from declsched.formats.llvm.attributes import Attributes, Call
+from declsched.formats.llvm import ignored
+from declsched.formats.llvm.attributes import TRUE_OF_ARITHMETIC, Call, Signatures
+from declsched.formats.llvm.index import DATA_LAYOUT, ModuleIndex
 from declsched.formats.llvm.text import Item, TextFunction
 from declsched.ir.model import Effect
 
@@ -19,7 +21,7 @@ _PURE = frozenset(
     extractelement insertelement shufflevector extractvalue insertvalue""".split()
 )
 # LLVM gives an intrinsic its attributes whatever the file says, so a file that a person wrote may lack them.
-_SPECULATABLE_INTRINSIC = re.compile(
+SPECULATABLE_INTRINSIC = re.compile(
     r"""llvm\.( [su](min|max|cmp) | abs | ctpop | ctlz | cttz | bswap | bitreverse | fsh[lr] | ptrmask
     | [su](add|sub|shl)\.sat | [su](add|sub|mul)\.with\.overflow | fpto[su]i\.sat | is\.fpclass
     | fabs | fma | fmuladd | copysign | canonicalize | (min|max)(num|imum|imumnum) | ldexp | frexp
@@ -39,18 +41,25 @@ _CONSTANT_DIVISION = re.compile(r"\b[su](?:div|rem) (?:exact )?\(")  # up to LLV
 _DIVISIONS = ("udiv", "urem", "sdiv", "srem")
 _ADDRESS_CASTS = ("ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast")
 _MAY_HOLD_A_POINTER = re.compile(r"\bptr\b|\*|\b(?:extractvalue|insertvalue|select)\b.*%\S+ %")
-_UNSTABLE_SPACES = re.compile(r'^target datalayout\s*=\s*"[^"]*\bni((?::\d+)+)', re.MULTILINE)
-PADS = ("landingpad", "catchpad", "cleanuppad", "catchswitch")
+_UNSTABLE_SPACES = re.compile(r"\bni((?::\d+)+)")
+_DEBUG_CALL = re.compile(r"\s*+void\s++@llvm\.dbg\.(?:value|declare|addr|assign|label)\(")
+_TOUCHES_NOTHING = frozenset({"readnone", "memory(none)"})
+_TRUE_ON_ANY_PATH = TRUE_OF_ARITHMETIC | ignored.ATTRIBUTES | {"speculatable", "builtin", "nobuiltin"}
+_LONGEST_DIVISOR = 2048  # bits
+_FUNCLET_PADS = ("catchpad", "cleanuppad", "catchswitch")
+PADS = ("landingpad", *_FUNCLET_PADS)
 
 
 def is_debug(item: Item) -> bool:
-    return item.op.startswith("#dbg") or (item.op == "call" and "@llvm.dbg." in item.code)
+    if item.op == "call":
+        return _DEBUG_CALL.match(item.code, item.operands_start) is not None
+    return item.op.startswith("#dbg")
 
 
 class ModulePurity:
-    def __init__(self, text: str) -> None:
-        self.attributes = Attributes(text)
-        layout = _UNSTABLE_SPACES.search(text)
+    def __init__(self, index: ModuleIndex) -> None:
+        self.signatures = Signatures(index)
+        layout = _UNSTABLE_SPACES.search(index.value(DATA_LAYOUT))
         self.unstable_spaces = layout[1].split(":")[1:] if layout else []
 
 
@@ -58,29 +67,30 @@ class Purity:
     """Of the instructions of one function."""
 
     def __init__(self, module: ModulePurity, function: TextFunction) -> None:
-        self._attributes = module.attributes
-        own = module.attributes.of_function(function.name).attributes
+        self._signatures = module.signatures
+        own = module.signatures.of_function(function.key).attributes
         items = [item for block in function.blocks for item in block.instructions]
         # A collector may move an object, so the number that a pointer stands for depends on when one asks.
         spaces = "|".join([r"\d+"] if "gc" in own else module.unstable_spaces)
         self._unstable = re.compile(rf"addrspace\(({spaces})\)") if spaces else None
         # Past a statepoint, only the relocated pointers are valid.
         self._relocates = "gc" in own and any(
-            "@llvm.experimental.gc.statepoint" in each.code for each in items
+            "@llvm.experimental.gc.statepoint" in item.code for item in items
         )
         # A call in a funclet has to name it. A coroutine may wake on another thread, with other thread-locals.
-        self._ties_calls = any(each.op in PADS[1:] for each in items) or any(
-            "@llvm.coro.suspend" in each.code for each in items if each.op == "call"
+        self._ties_calls = any(item.op in _FUNCLET_PADS for item in items) or any(
+            "@llvm.coro.suspend" in item.code for item in items if item.op == "call"
         )
+
+    def casts_unstable_pointer(self, item: Item) -> bool:
+        return bool(self._unstable and item.op in _ADDRESS_CASTS and self._unstable.search(item.code))
 
     def effects_of(self, item: Item) -> frozenset[Effect] | None:
         """None if it is free. What only reads, or only may trap, is what `--unpin` frees."""
         op, code = item.op, item.code
         if op in ("alloca", "freeze", *PADS) or is_debug(item):
             return frozenset()
-        if self._relocates and _MAY_HOLD_A_POINTER.search(code):
-            return _ANYTHING
-        if self._unstable and op in _ADDRESS_CASTS and self._unstable.search(code):
+        if (self._relocates and _MAY_HOLD_A_POINTER.search(code)) or self.casts_unstable_pointer(item):
             return _ANYTHING
         if op in _PURE:
             effects = None
@@ -88,7 +98,7 @@ class Purity:
             effects = None if _has_safe_divisor(code[item.operands_start :], op[0] == "s") else _TRAPS
         elif op in ("load", "store") and not re.search(r"(?<![%@!\w.])(volatile|atomic)\b", code):
             effects = _READS if op == "load" else _TRAPS | {Effect.WRITES}
-        elif op == "call" and (call := self._attributes.of_call(code)):
+        elif op == "call" and (call := self._signatures.of_call(code)):
             effects = self._of_call(call)
         else:
             effects = _ANYTHING
@@ -102,20 +112,29 @@ class Purity:
             or _SPECIAL_VALUE.search(call.site.values + call.declared.values)
         ):
             return _ANYTHING
-        if _SPECULATABLE_INTRINSIC.match(call.callee):
-            return None
+        if SPECULATABLE_INTRINSIC.match(call.callee):
+            return None if _site_holds_on_any_path(call) else _ANYTHING
         if self._ties_calls:
             return _ANYTHING
-        touches_nothing = not attributes.isdisjoint(("readnone", "memory(none)"))
-        # The writer can drop a promise from a call, but not from its callee.
-        if touches_nothing and "speculatable" in call.declared.attributes:
-            return _TRAPS if _UNDEFINED_IF_BROKEN.search(call.declared.values) else None
+        declared = call.declared.attributes
+        if "speculatable" in declared and not declared.isdisjoint(_TOUCHES_NOTHING):
+            # The writer can drop an attribute from an argument, but not from the callee's parameter.
+            is_free = _site_holds_on_any_path(call) and not _UNDEFINED_IF_BROKEN.search(call.declared.values)
+            return None if is_free else _TRAPS
         if not attributes.issuperset(("nounwind", "willreturn")) or _has_local_meaning(call):
             return _ANYTHING
-        only_reads = any(
-            each == "readonly" or (each.startswith("memory(") and "write" not in each) for each in attributes
-        )
-        return _TRAPS if touches_nothing else _READS if only_reads else _ANYTHING
+        if not attributes.isdisjoint(_TOUCHES_NOTHING):
+            return _TRAPS
+        return _READS if any(map(_only_reads, attributes)) else _ANYTHING
+
+
+def _site_holds_on_any_path(call: Call) -> bool:
+    """Of a call that only computes: whether its own function attributes are true whatever its arguments."""
+    return call.site.attributes <= _TRUE_ON_ANY_PATH | _TOUCHES_NOTHING | call.declared.attributes
+
+
+def _only_reads(attribute: str) -> bool:
+    return attribute == "readonly" or (attribute.startswith("memory(") and "write" not in attribute)
 
 
 def _has_local_meaning(call: Call) -> bool:
@@ -128,6 +147,6 @@ def _has_safe_divisor(operands: str, is_signed: bool) -> bool:
     found = _DIVISOR.fullmatch(operands)
     if found is None:
         return False
-    modulus = 2 ** min(int(found[1]), 2048)
+    modulus = 2 ** min(int(found[1]), _LONGEST_DIVISOR)
     lanes = re.findall(r"(?<![i\d])-?\d+", found[2] or found[3] or found[4])
     return all(int(lane) % modulus not in ((0, modulus - 1) if is_signed else (0,)) for lane in lanes)

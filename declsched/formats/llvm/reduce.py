@@ -7,10 +7,11 @@ from collections.abc import Collection, Hashable, Iterator, Mapping
 from functools import cached_property
 
 from declsched.formats.llvm import LlvmDocument
-from declsched.formats.llvm.entities import Entities
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
 from declsched.formats.llvm.purity import PADS, is_debug
-from declsched.formats.llvm.text import NAME, is_number, locals_in, respelled
+from declsched.formats.llvm.spares import Spares
+from declsched.formats.llvm.text import locals_in, respelled
+from declsched.formats.llvm.tokens import NAME, is_number
 from declsched.formats.reduce import ReductionWriter
 from declsched.ir.cut import Cut, Successor, Value
 from declsched.ir.model import Role
@@ -30,7 +31,7 @@ _POINTER = "*"  # of a type that is not known
 
 class LlvmReductionWriter(ReductionWriter):
     def __init__(self, document: LlvmDocument) -> None:
-        self._source, self._models = document._source, document._models
+        self._source, self._models, self._index = document._source, document._models, document._index
 
     def is_removable(self, function: int, node: int) -> bool:
         items = self._models[function].items
@@ -65,14 +66,14 @@ class LlvmReductionWriter(ReductionWriter):
         return self._source.encode(text)
 
     @cached_property
-    def _entities(self) -> Entities:
-        return Entities(self._source.text, [_span(model) for model in self._models])
+    def _spares(self) -> Spares:
+        return Spares(self._index, self._source.text)
 
     def spares(self) -> list[Hashable]:
-        return self._entities.spares()
+        return self._spares.listed()
 
     def without(self, spares: Collection[Hashable]) -> bytes:
-        return self._source.encode(self._entities.without(spares))
+        return self._source.encode(self._spares.without(spares))
 
 
 def _span(model: Model) -> range:
@@ -92,29 +93,29 @@ def _type(model: Model, node: int) -> str | None:
             return "token"
         if _CASTS.fullmatch(op) or _TYPED_BY_FIRST.fullmatch(op):
             found = _FIRST_TYPE.search(code.rpartition(" to ")[2] if _CASTS.fullmatch(op) else code)
-            is_derived = found and found[2] and (found[2][-1] == "*" or op not in ("call", "invoke"))
-            return _POINTER if is_derived else found[1] if found else None
+            if found is None:
+                return None
+            is_derived = found[2] and (found[2][-1] == "*" or op not in ("call", "invoke"))
+            return _POINTER if is_derived else found[1]
     use = re.compile(rf"(?:\b({_SIMPLE})|\*)\s+{re.escape(model.function.nodes[node].name)}(?![-\w$.])")
     return next((found[1] or _POINTER for item in model.items if (found := use.search(item.code))), None)
 
 
 def _constant(type: str | None) -> str:
     """1 can be divided by."""
-    return "true" if type == "i1" else "1" if re.fullmatch(r"i\d+", type or "") else "zeroinitializer"
+    if type == "i1":
+        return "true"
+    return "1" if re.fullmatch(r"i\d+", type or "") else "zeroinitializer"
 
 
 class _Body:
     def __init__(self, model: Model, cut: Cut, header: str) -> None:
         self._model, self._cut, self._header = model, cut, header
         self._nodes, self._blocks = model.function.nodes, model.text.blocks
-        self._order = {
-            block: [each for each in cut.order[block] if each < len(model.items)] for block in cut.layout
-        }
-        names = [
-            name
-            for block, members in self._order.items()
-            for name in (self._blocks[block].name, *(model.items[node].result for node in members))
-        ]
+        self._order, names = dict[int, list[int]](), list[str | None]()
+        for block in cut.layout:
+            self._order[block] = [node for node in cut.order[block] if node < len(model.items)]
+            names += [self._blocks[block].name, *(model.items[node].result for node in self._order[block])]
         first = sum(map(is_number, model.text.parameters))
         # Unnamed values have to be numbered without gaps.
         self._names = {str(name): f"%{number}" for number, name in enumerate(filter(is_number, names), first)}

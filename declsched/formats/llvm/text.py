@@ -1,25 +1,34 @@
-"""Cuts textual LLVM IR into functions, blocks and instructions, each with its own stretch of the text."""
+"""Cuts textual LLVM IR into functions, blocks and instructions, each with its own stretch of the text.
+
+It also refuses a module that is not laid out as the index expects, or that lacks what it refers to.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
+from declsched.formats.llvm.index import Definition, Kind, ModuleIndex
+from declsched.formats.llvm.tokens import NAME, Tokens, is_number, key_of, without_comments
 from declsched.support.text import Source, clipped
 
-NAME = r'(?:[-\w$.]++|"[^"]*+")'
 _LOCAL = re.compile(rf'(%{NAME})|"[^"]*+"')
-_COMMENT = re.compile(r'("[^"]*+")|;.*')
-_BLOCK_COMMENT = re.compile(r'"[^"\r\n]*+"|;[^\r\n]*+|(/\*.*?(?:\*/|\Z))', re.DOTALL)
+_LINE_WITH_CODE = re.compile(r"^([ \t]*+)[^;\s].*+\n?", re.MULTILINE)
 _LABEL = re.compile(rf"\s*({NAME}):")
 _INSTRUCTION = re.compile(rf"\s*(?:(%{NAME})\s*=\s*)?(?:(?:tail|musttail|notail)\s+)?(#?[a-z_]\w*)")
 _GOES_ON = re.compile(r"\s*(?:to\s+label|unwind\s|cleanup\b|catch\s|filter\s|[\[,])")
-_HEADER = re.compile(rf"@({NAME})\s*\(")
+_HEADER = re.compile(rf'(?:[^@"]++|"[^"]*+"|(?!))*+@({NAME})\s*(?=\()')
+_BODY_ON_THE_LINE = re.compile(r"\)[^()]*\{\s*[\w%]")
+_END_OF_A_HEADER = 2000  # characters that are searched for it
 _STRING = re.compile(r'"[^"]*+"')
 _NEEDLESS_QUOTES = re.compile(r'%"([-a-zA-Z$._][-\w$.]*+)"|^\s*"([-a-zA-Z$._][-\w$.]*+)"(?=:)|("[^"]*+")')
-_TOP_LEVEL = re.compile(r"\s|[@%$!^]|(?:source_filename|target|module|declare|attributes|uselistorder\w*)\b")
-_DEFINE = re.compile(r"\s*define\s")
+_MENTION = re.compile(rf'(@{NAME}|![ \t]*+\d++)|"[^"]*+"|;.*')
+_ANOTHER_DEFINITION = re.compile(
+    r"""[@$%!^#](?:[-\w$.\\]++|"")\s*+=|[\s")}](?:define|declare|module\s++asm|target\s++(?:datalayout|triple))\b"""
+)
+_KEYWORDS = ("define", "declare", "asm")  # of the definitions that have no `=`
 _RETURNS_VOID = re.compile(r"[^@%{<\[]*?\bvoid\b(?!\s*\([^()]*\)\*)")
 _CALLS = ("call", "invoke", "callbr")
 TERMINATORS = frozenset(
@@ -31,8 +40,11 @@ _VALUES = frozenset(
     getelementptr extractelement insertelement shufflevector extractvalue insertvalue phi freeze load alloca
     atomicrmw cmpxchg va_arg landingpad catchswitch catchpad cleanuppad""".split()
 )
+# How a line begins that is an instruction, the commonest first.
+INSTRUCTION_START = rf"%\S++[ \t]*=|(?:store|call|tail|fence|musttail|notail|{'|'.join(sorted(TERMINATORS | _VALUES))})\s|#dbg_"
 _ONE_A_LINE = (
-    "declsched needs each label, instruction and closing '}' on a line of its own, as `opt -S` prints them"
+    "declsched needs each label, instruction, definition and closing '}' on a line of its own, "
+    "as `opt -S` prints them"
 )
 
 
@@ -60,6 +72,7 @@ class TextBlock:
 @dataclass(slots=True)
 class TextFunction:
     name: str
+    key: str  # in the module's index
     start: int
     parameters: list[str]
     header: str = ""
@@ -82,55 +95,58 @@ def parse_instruction(item: Item) -> bool:
     return found is not None
 
 
-def without_block_comments(source: Source) -> str:
-    """The text with each /* */ turned into as many spaces, its line breaks included."""
-
-    def blanked(found: re.Match[str]) -> str:
-        if found[1] and (len(found[1]) < 4 or not found[1].endswith("*/")):
-            raise source.error("this comment is never closed", found.start())
-        return " " * len(found[0]) if found[1] else found[0]
-
-    return _BLOCK_COMMENT.sub(blanked, source.text) if "/*" in source.text else source.text
-
-
-def split(source: Source) -> list[TextFunction]:
-    functions: list[TextFunction] = []
-    opened: TextFunction | None = None
-    outer = Item(0, 0, 0, "")  # the last thing outside of any function's body
-    owned_from, text = 0, without_block_comments(source)
-    starts = [start for start in source.line_starts if not start or text[start - 1] != " "]
-    for start, end in pairwise([*starts, len(text)]):
-        line = text[start:end]
-        if text is not source.text and not source.text.startswith(line, start):
-            start, line = end - len(line.lstrip()), line.lstrip()
-        if (item := _line(source, line, owned_from, start)) is None:
-            continue
-        owned_from = end
-        if opened is None:
-            outer = _outer_item(source, outer, item)
-            if _DEFINE.match(outer.code) and outer.code.endswith("{") and outer.open_brackets == 1:
-                opened, outer = _function(source, outer.code, outer.code_start), Item(0, 0, 0, "")
-        elif item.code.strip() == "}":
-            functions.append(_closed(source, opened))
-            opened = None
+def read_functions(source: Source, index: ModuleIndex) -> list[TextFunction]:
+    """Raises InputError for the first fault in any definition."""
+    definitions, functions = index.definitions, []
+    _refuse_code(source, index, 0, definitions[0].start if definitions else len(index.text))
+    for definition in definitions:
+        if definition.kind is Kind.FUNCTION:
+            functions.append(_function(source, index, definition))
         else:
-            _add(source, opened, item)
-    if opened is not None or _DEFINE.match(outer.code) or _is_unfinished(outer):
-        lack = "last function has no closing '}'" if opened else "last definition is unfinished"
-        raise source.error(f"the file is cut short: its {lack}", len(source.text.rstrip()))
+            _check_definition(source, index, definition)
+    for key, repeats in index.repeated.items():
+        if key[0] in "@%$" or (key[0] == "!" and is_number(key)):
+            raise source.error(f"{key} is defined twice", repeats[1].start)
     return functions
 
 
-def _line(source: Source, line: str, owned_from: int, start: int) -> Item | None:
-    code = bare = (_COMMENT.sub(lambda found: found[1] or "", line) if ";" in line else line).rstrip()
-    if '"' in code:
-        bare = _STRING.sub("", code)
-        if '"' in bare:
-            raise source.error("this line has a string with no closing quote", start + code.rfind('"'))
-        code = _NEEDLESS_QUOTES.sub(lambda found: f"%{found[1]}" if found[1] else found[2] or found[3], code)
-    count = bare.count
-    brackets = count("(") + count("[") + count("{") - count(")") - count("]") - count("}")
-    return Item(owned_from, start, start + len(line), code, open_brackets=brackets) if code else None
+def refuse_dangling(source: Source, index: ModuleIndex) -> None:
+    """A file that was cut off between two definitions shows it by what it lacks."""
+    names = set(_MENTION.findall(index.text)) - {""}
+    # From LLVM 19 on, an intrinsic need not be declared.
+    missing = {name for name in names if key_of(name) not in index and not name.startswith("@llvm.")}
+    for found in _MENTION.finditer(index.text) if missing else ():
+        if found[1] in missing:
+            cause = f"{found[1]} is used, but defined nowhere; is the file cut short?"
+            raise source.error(cause, found.start())
+
+
+def _lines(source: Source, index: ModuleIndex, start: int, end: int) -> Iterator[Item]:
+    """Those that hold code."""
+    text, owned_from = index.text, start
+    for found in _LINE_WITH_CODE.finditer(text, start, end):
+        line, code_start = found[0], found.start()
+        if not source.text.startswith(found[1], code_start):  # a /* */ comment leads the line
+            line, code_start = line.lstrip(), found.end(1)
+        code = bare = without_comments(line).rstrip()
+        if '"' in code:
+            bare = _STRING.sub("", code)
+            if '"' in bare:
+                raise source.error(
+                    "this line has a string with no closing quote", code_start + code.rfind('"')
+                )
+            code = _NEEDLESS_QUOTES.sub(_unquoted, code)
+        yield Item(owned_from, code_start, found.end(), code, open_brackets=_open_brackets(bare))
+        owned_from = found.end()
+
+
+def _unquoted(found: re.Match[str]) -> str:
+    return f"%{found[1]}" if found[1] else found[2] or found[3]
+
+
+def _open_brackets(code: str) -> int:
+    count = code.count
+    return count("(") + count("[") + count("{") - count(")") - count("]") - count("}")
 
 
 def _is_unfinished(item: Item) -> bool:
@@ -142,44 +158,100 @@ def _extend(item: Item, line: Item) -> None:
     item.open_brackets += line.open_brackets
 
 
-def _outer_item(source: Source, last: Item, line: Item) -> Item:
-    begins_function = _DEFINE.match(line.code)
-    if _is_unfinished(last) or _DEFINE.match(last.code):
-        if begins_function:
-            raise source.error(
-                "this definition is unfinished where the next function begins", last.code_start
-            )
-        _extend(last, line)
-        line = last
-    elif not begins_function and (line.open_brackets < 0 or not _TOP_LEVEL.match(line.code)):
-        raise source.error(f"'{clipped(line.code.strip())}' stands outside any function", line.code_start)
+def _outside(source: Source, line: Item) -> Exception:
+    return source.error(f"'{clipped(line.code.strip())}' stands outside any function", line.code_start)
+
+
+def _unfinished(source: Source, index: ModuleIndex, definition: Definition) -> Exception:
+    if definition.end < len(index.text):
+        return source.error("this definition is unfinished where the next one begins", definition.start)
+    lack = "definition is unfinished" if definition.body is None else "function has no closing '}'"
+    return source.error(f"the file is cut short: its last {lack}", len(source.text.rstrip()))
+
+
+def _refuse_code(source: Source, index: ModuleIndex, start: int, end: int) -> None:
+    for line in _lines(source, index, start, end):
+        raise _outside(source, line)
+
+
+def _check_definition(source: Source, index: ModuleIndex, definition: Definition) -> None:
+    """Of one that has no body."""
+    first, *more = _lines(source, index, definition.start, definition.end)
+    pieces, brackets = [first.code], first.open_brackets
+    for line in more:
+        if not (brackets > 0 or pieces[-1].endswith((",", "=")) or line.code[0].isspace()):
+            raise _outside(source, line)
+        pieces.append(line.code)
+        brackets += line.open_brackets
+    if brackets < 0:
+        raise _outside(source, more[-1] if more else first)
+    if brackets > 0 or pieces[-1].endswith((",", "=")) or definition.key == "@":
+        raise _unfinished(source, index, definition)
+    _refuse_another(source, definition, " ".join(pieces))
+
+
+def _refuse_another(source: Source, definition: Definition, code: str) -> None:
+    """One that began in the middle of a line would hide from the index."""
     if (
-        _DEFINE.match(line.code)
-        and re.search(r"\)[^()]*\{\s*[\w%]", line.code[-2000:])
-        and "prefix" not in line.code
+        definition.kind is Kind.METADATA
+        and code.count("=") == 1
+        and not any(word in code for word in _KEYWORDS)
     ):
-        raise source.error(_ONE_A_LINE, line.code_start)
-    return line
+        return  # most of a module with debug information is such lines
+    bare = _STRING.sub('""', code).lstrip()
+    if _ANOTHER_DEFINITION.search(bare, len("attributes #") if definition.key[0] == "#" else 1):
+        raise source.error(_ONE_A_LINE, definition.start)
 
 
-def _closed(source: Source, function: TextFunction) -> TextFunction:
+def _function(source: Source, index: ModuleIndex, definition: Definition) -> TextFunction:
+    body = definition.body
+    header, *more = _lines(source, index, definition.start, definition.end if body is None else body.start)
+    if _BODY_ON_THE_LINE.search(header.code[-_END_OF_A_HEADER:]) and "prefix" not in header.code:
+        raise source.error(_ONE_A_LINE, header.code_start)
+    for line in more:
+        _extend(header, line)
+    if body is None or header.open_brackets != 1:
+        raise _unfinished(source, index, definition._replace(body=None))
+    _refuse_another(source, definition, header.code)
+    function = _header(source, definition.key, header)
+    for line in _lines(source, index, body.start + 1, body.stop + 1):
+        _add(source, function, line)
+    if body.stop == len(index.text):
+        raise _unfinished(source, index, definition)
+    _refuse_code(source, index, index.text.index("}", body.stop) + 1, definition.end)
+    return _numbered(source, function)
+
+
+def _header(source: Source, key: str, header: Item) -> TextFunction:
+    found = _HEADER.match(header.code)
+    if found is None:
+        raise source.error("this definition has no @name with parameters", header.code_start)
+    names: list[str] = []
+    for words in Tokens(header.code[found.end() + 1 :]).items(closer=")"):
+        if words and words != ["..."]:
+            is_named = len(words) > 1 and words[-1][0] == "%"
+            names.append(words[-1] if is_named else _next_number(names))
+    return TextFunction(found[1].strip('"'), key, header.code_start, names, header.code)
+
+
+def _numbered(source: Source, function: TextFunction) -> TextFunction:
     """A value or a block that shows no name still takes the next number."""
     if not function.blocks:
         raise source.error(f"the function @{function.name} has no blocks", function.start)
-    numbered = list(filter(is_number, function.parameters))
+    last = list(filter(is_number, function.parameters))[-1:]
     function.blocks = [part for block in function.blocks for part in _cut_at_terminators(block)]
     for block in function.blocks:
-        block.name = block.name or _next_number(numbered[-1:])
-        numbered += [block.name] * is_number(block.name)
+        block.name = block.name or _next_number(last)
+        if is_number(block.name):
+            last = [block.name]
         for item in block.instructions:
             if item.open_brackets or item.code.endswith(","):
-                raise source.error(
-                    "this instruction is unfinished, or its brackets do not match", item.code_start
-                )
+                cause = "this instruction is unfinished, or its brackets do not match"
+                raise source.error(cause, item.code_start)
             if item.result is None and _gives_a_value(item):
-                item.result = _next_number(numbered[-1:])
+                item.result = _next_number(last)
             if item.result and is_number(item.result):
-                numbered.append(item.result)
+                last = [item.result]
     return function
 
 
@@ -201,30 +273,8 @@ def _gives_a_value(item: Item) -> bool:
     return item.op in _VALUES or (item.op in _CALLS and not _RETURNS_VOID.match(item.code))
 
 
-def _function(source: Source, header: str, start: int) -> TextFunction:
-    found = _HEADER.search(header)
-    if found is None:
-        raise source.error("this definition has no @name with parameters", start)
-    listed, depth = [""], 0
-    for token in re.findall(r'%?"[^"]*"|[^"]', header[found.end() :]):
-        depth += (token in "([{<") - (token in ")]}>")
-        if depth < 0:
-            break
-        listed += [""] * (token == "," and not depth)
-        listed[-1] += token
-    names: list[str] = []
-    for parameter in (each.strip(", \t") for each in listed if each.strip(", \t") not in ("", "...")):
-        named = re.search(rf"[\s*](%{NAME})$", parameter)
-        names.append(named[1] if named else _next_number(names))
-    return TextFunction(found[1].strip('"'), start, names, header)
-
-
 def _next_number(names: list[str]) -> str:
     return f"%{max((int(name[1:]) for name in names if is_number(name)), default=-1) + 1}"
-
-
-def is_number(name: str | None) -> bool:
-    return name is not None and name[1:].isdecimal() and len(name) < 12
 
 
 def _add(source: Source, function: TextFunction, item: Item) -> None:

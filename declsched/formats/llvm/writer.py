@@ -1,6 +1,6 @@
 """Prints a function's blocks and instructions in a new order, with any copies and new blocks.
 
-An instruction keeps its text, apart from names, and from what was promised only of its old place.
+An instruction keeps its text, apart from names, and from what held only at its old place.
 """
 
 from __future__ import annotations
@@ -13,9 +13,10 @@ from itertools import count
 
 from declsched.analysis.flow import Flow
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
-from declsched.formats.llvm.poison_flags import without_promises
+from declsched.formats.llvm.moved import without_local_claims
 from declsched.formats.llvm.purity import is_debug
-from declsched.formats.llvm.text import NAME, Item, is_number, locals_in, respelled
+from declsched.formats.llvm.text import Item, locals_in, respelled
+from declsched.formats.llvm.tokens import NAME, is_number
 from declsched.ir.model import ENTRY, Effect, Function, Ref, Role, Schedule
 from declsched.support.text import Source
 
@@ -103,7 +104,7 @@ class _Writer:
             unnamed += [(self._names, node, node < len(self._given.nodes)) for node in written]
         unnamed = [(names, index, is_old) for names, index, is_old in unnamed if is_number(names[index])]
         read = (self._given.blocks, self._given.nodes[: len(self._model.items)])
-        given = (each.name for items in read for each in items)
+        given = (entity.name for entities in read for entity in entities)
         first = min(
             (int(name[1:]) for name in given if is_number(name)),
             default=sum(map(is_number, self._model.text.parameters)),
@@ -163,8 +164,8 @@ class _Writer:
                 renamed[self._given.nodes[before].name] = self._names[after]
         if is_debug(item):
             renamed = self._values_in_reach(index, item)
-        elif item.op in ("load", "call") and self._has_moved(index):
-            text = without_promises(text, self._is_speculated(index))
+        elif node.role is Role.ORDINARY and self._has_moved(index):
+            text = without_local_claims(text, self._is_speculated(index))
         text = self._respelled(text, renamed)
         succs = self._result.blocks[block].succs
         if (
@@ -235,7 +236,8 @@ class _Writer:
     def _copies(self) -> dict[int, list[int]]:
         copies: dict[int, list[int]] = defaultdict(list)
         for node in range(len(self._given.nodes), len(self._roots)):
-            copies[self._roots[node]] += [node] * (self._result.nodes[node].role is not Role.PHI)
+            if self._result.nodes[node].role is not Role.PHI:
+                copies[self._roots[node]].append(node)
         return copies
 
     def _values_in_reach(self, record: int, item: Item) -> dict[str, str]:
@@ -254,8 +256,7 @@ class _Writer:
                 continue
             if value in self._bypassed or (reaches(value, self._was) and not reaches(value, self._now)):
                 value = self._bypassed.get(value, value)
-                serving = (
-                    self._names[each] for each in (value, *self._copies[value]) if reaches(each, self._now)
-                )
+                copies = (value, *self._copies[value])
+                serving = (self._names[copy] for copy in copies if reaches(copy, self._now))
                 renamed[name] = next(serving, "undef")
         return renamed

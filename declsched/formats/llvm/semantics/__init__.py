@@ -1,4 +1,9 @@
-"""What LLVM's instructions mean, by the LangRef. A function with one that is not understood is never proved."""
+"""What LLVM's instructions mean, by the LangRef.
+
+The reader fails closed. Each word of a function either has a meaning here, or is listed in `ignored.py`, or goes into
+a `detail` or the signature, which have to be equal on both sides. A function with any other word gets an obstacle,
+and is never proved. `diff.py` sees to all that stands outside the functions' bodies.
+"""
 
 from __future__ import annotations
 
@@ -12,12 +17,13 @@ from declsched.ir.semantics import Semantics
 
 
 class ModuleSemantics:
-    def __init__(self, text: str, models: Sequence[Model]) -> None:
-        self._module, self._models = Module(text), models
-        self._calls = Calls(self._module)
+    def __init__(self, module: Module, models: Sequence[Model], is_cautious: bool = False) -> None:
+        """Where LLVM's analyses assume more than the LangRef promises, the cautious reading does not."""
+        self.module, self._models = module, models
+        self._calls = Calls(module, is_cautious)
 
     def of(self, function: int) -> Semantics:
         model = self._models[function]
         if model.function.skipped:
             return Semantics([], obstacle=model.function.skipped.message)
-        return Body(self._module, self._calls, model).semantics(f'@"{model.text.name}"')
+        return Body(self.module, self._calls, model).semantics()

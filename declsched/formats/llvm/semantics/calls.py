@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable
+from typing import NamedTuple
 
-from declsched.formats.llvm.purity import _SPECULATABLE_INTRINSIC
-from declsched.formats.llvm.semantics.claims import OfValue, of_value, reaches
+from declsched.formats.llvm.attributes import TRUE_OF_ARITHMETIC
+from declsched.formats.llvm.purity import SPECULATABLE_INTRINSIC
+from declsched.formats.llvm.semantics.claims import OfFunction, OfValue, of_function, of_operands, of_value
 from declsched.formats.llvm.semantics.layout import Layout
-from declsched.formats.llvm.semantics.module import Module
-from declsched.formats.llvm.semantics.tokens import Attribute, NotUnderstood, Tokens
+from declsched.formats.llvm.semantics.module import Header, Module
 from declsched.formats.llvm.semantics.values import Values, flags
-from declsched.ir.semantics import Access, Claims, ModRef, Op, Operand, Operation, Trait
+from declsched.formats.llvm.tokens import Attribute, NotUnderstood, Tokens, key_of
+from declsched.ir.semantics import NOTHING, Access, ModRef, Op, Operand, Operation, Trait
 from declsched.ir.types import VOID, Kind, Type
 
 # Functions of the C and C++ libraries that LLVM rewrites into others, or folds.
@@ -23,102 +25,93 @@ _LIBRARY = re.compile(
          | erf | hypot | nan | next\w+ | [lt]gamma) [fl]? (_finite)? )""",
     re.VERBOSE,
 )
-# LLVM takes these to touch no memory that the program can see, whatever their attributes say.
+# LLVM takes these to touch no memory that the program can see but errno, whatever their attributes say.
 _ALLOCATOR = re.compile(r"@(_Zn[wa][jm](St11align_val_t)?(RKSt9nothrow_t)?|[mc]alloc)")
+_ALLOCATOR_STATE = ModRef.HIDDEN | ModRef.STATUS
 _EXTREMES = {"umin": Op.UMIN, "umax": Op.UMAX, "smin": Op.SMIN, "smax": Op.SMAX}
-_SAYS_NOTHING = ("@llvm.dbg.", "@llvm.experimental.noalias.scope.decl", "@llvm.donothing")
-HINTS = frozenset(
-    """alwaysinline cold hot inlinehint minsize noinline nomerge noduplicate optnone optsize uwtable unnamed_addr
-    local_unnamed_addr comdat align section partition nonlazybind noredzone ssp sspstrong sspreq""".split()
-)
-_FIXED = frozenset(
-    "convergent strictfp nobuiltin builtin null_pointer_is_valid returns_twice naked gc".split()
-)
-_LEADING_CLAIMS = re.compile(r"no\w+|align|range|dereferenceable\w*|zeroext|signext|inreg")
+_SCOPE_DECLARATION = "@llvm.experimental.noalias.scope.decl"
+# These attributes of a callee bear on each call of it. Its others concern only its body.
+_INHERITED = frozenset("convergent strictfp nobuiltin noduplicate returns_twice".split())
+_BUNDLES_WITHOUT_EFFECT = frozenset({'"funclet"', '"convergencectrl"', '"kcfi"', '"ptrauth"'})
+_ASSUMPTIONS_OF_VALUES = frozenset({'"align"', '"nonnull"', '"noundef"', '"separate_storage"', '"ignore"'})
 
 
-def of_result(leading: list[Attribute]) -> OfValue:
-    return of_value(each for each in leading if _LEADING_CLAIMS.fullmatch(each.name))
+class CallSite(NamedTuple):
+    """All that a call says, but for its operands."""
 
+    callee: str  # the key of a function that is called directly, or else empty
+    layout: Layout
+    leading: tuple[Attribute, ...]
+    kinds: tuple[Type, ...]  # of the arguments
+    arguments: tuple[tuple[Attribute, ...], ...]
+    attributes: tuple[Attribute, ...]
+    bundles: tuple[tuple[str, int], ...]  # the tag of each, and how many operands it has
+    assembly: tuple[str, ...]
+    marker: str  # `tail`, `musttail` or `notail`
 
-def convention(leading: list[Attribute]) -> frozenset[Attribute]:
-    named = (
-        each
-        for each in leading
-        if each.name.endswith(("cc", "_kernel", "_func", "_device")) or each.name.startswith("amdgpu")
-    )
-    return frozenset(each for each in named if each.name != "ccc")
+    @property
+    def is_intrinsic(self) -> bool:
+        return self.callee.startswith("@llvm.")
 
-
-def of_function(attributes: list[Attribute]) -> tuple[frozenset[Attribute], set[Hashable]]:
-    """The attributes that have to stay, and those that are claims."""
-    fixed = frozenset(each for each in attributes if each.name in _FIXED or each.name[0] == '"')
-    claims = set[Hashable](
-        each.name for each in attributes if each not in fixed and each.name not in HINTS and not each.words
-    )
-    claims.update(
-        each
-        for each in attributes
-        if each not in fixed and each.name not in HINTS and each.words and each.name != "memory"
-    )
-    reads, writes = reaches(attributes)
-    claims.update(("never reads", reach.name) for reach in ModRef if not reach & reads)
-    claims.update(("never writes", reach.name) for reach in ModRef if not reach & writes)
-    return fixed, claims
+    @property
+    def only_computes(self) -> bool:
+        """LLVM fixes the attributes of these intrinsics, whatever the file declares."""
+        return SPECULATABLE_INTRINSIC.match(self.callee[1:]) is not None and not self.bundles
 
 
 class Calls:
-    def __init__(self, module: Module) -> None:
-        self._module = module
-        self._sites: dict[Hashable, Operation] = {}
+    def __init__(self, module: Module, is_cautious: bool) -> None:
+        self._module, self.is_cautious = module, is_cautious
+        self._opaque: dict[CallSite, Operation] = {}
+        self._is_plain: dict[CallSite, bool] = {}
 
     def read(self, tokens: Tokens, values: Values, marker: str) -> Operation:
-        """From just after `call` or `invoke`. `marker` is `tail` or the like."""
-        types, poison_flags = self._module.types, flags(tokens)
+        """From just after `call` or `invoke`."""
+        poison_flags = flags(tokens)
+        site, operands, callee = self._site(tokens, values, marker)
+        if site not in self._opaque:
+            self._opaque[site], self._is_plain[site] = self._operation(site), _is_plain_intrinsic(site)
+        known = _intrinsic(site, operands) if self._is_plain[site] else None
+        call = known or self._opaque[site]._replace(operands=(*operands, *callee))
+        return call._replace(poison_flags=call.poison_flags | poison_flags) if poison_flags else call
+
+    def _site(
+        self, tokens: Tokens, values: Values, marker: str
+    ) -> tuple[CallSite, list[Operand], list[Operand]]:
+        """Also the operands of the arguments and bundles, and the callee unless it is assembly."""
+        types = self._module.types
         leading, layout = types.attributes(tokens), types.read(tokens)
-        name, operands, assembly = tokens.peek(), list[Operand](), tuple[str, ...]()
-        if name.startswith(_SAYS_NOTHING):
-            tokens.at = len(tokens.words) - 1
-            return Operation(Op.NOTHING)
+        name, assembly, callee = tokens.peek(), [], []
         if name == "asm":
-            start, tokens.at = tokens.at, tokens.words.index("(", tokens.at)
-            assembly = tuple(tokens.words[start : tokens.at])
-        callee = [] if assembly else [values.value(tokens, types.pointer().type)]
-        kinds, attributes = self._arguments(tokens, values, operands)
-        own = self._module.function_attributes(tokens)
-        bundles = []
+            while tokens.peek() != "(":
+                assembly.append(tokens.take())
+        else:
+            callee.append(values.value(tokens, types.pointer(types.program_space).type))
+        operands: list[Operand] = []
+        kinds, arguments = self._arguments(tokens, values, operands, name)
+        attributes, bundles = self._module.function_attributes(tokens), []
         if tokens.skip("["):
             while not tokens.skip("]"):
-                bundles.append((tokens.take(), len(self._arguments(tokens, values, operands)[0])))
+                tag = tokens.take()
+                bundles.append((tag, len(self._arguments(tokens, values, operands, name)[0])))
                 tokens.skip(",")
-        name = name if name[0] == "@" else ""
-        if (
-            name.startswith("@llvm.")
-            and not bundles
-            and (known := _intrinsic(name, layout.type, operands, attributes))
-        ):
-            result = of_result(leading)
-            return known._replace(
-                poison_flags=result.poison_flags, ub_attributes=known.ub_attributes | result.ub_attributes
-            )
-        key = (
-            name,
+        site = CallSite(
+            key_of(name) if name[0] == "@" else "",
             layout,
-            tuple(kinds),
             tuple(leading),
+            tuple(kinds),
+            tuple(arguments),
             tuple(attributes),
-            tuple(own),
             tuple(bundles),
-            assembly,
+            tuple(assembly),
             marker,
         )
-        if key not in self._sites:
-            self._sites[key] = self._site(*key)
-        site = self._sites[key]
-        return site._replace(operands=(*operands, *callee), poison_flags=site.poison_flags | poison_flags)
+        if site.callee == _SCOPE_DECLARATION and name != _SCOPE_DECLARATION:
+            raise NotUnderstood  # attachments.py has not found it
+        return site, operands, callee
 
     def _arguments(
-        self, tokens: Tokens, values: Values, operands: list[Operand]
+        self, tokens: Tokens, values: Values, operands: list[Operand], callee: str
     ) -> tuple[list[Type], list[tuple[Attribute, ...]]]:
         kinds, attributes = [], []
         tokens.expect("(")
@@ -128,134 +121,193 @@ class Calls:
             attributes.append(tuple(self._module.types.attributes(tokens)))
             if is_metadata:
                 word = tokens.take()
-                key = word if word.startswith('!"') else self._module.metadata.key(word)
-                operands.append(Operation(Op.OPAQUE, kinds[-1], (), key))
+                is_spelled = word.startswith('!"') or callee == _SCOPE_DECLARATION
+                content = word if is_spelled else self._module.metadata.content(word)
+                operands.append(Operation(Op.OPAQUE, kinds[-1], (), content))
             else:
                 operands.append(values.value(tokens, kinds[-1]))
             tokens.skip(",")
         return kinds, attributes
 
-    def _site(
-        self,
-        name: str,
-        layout: Layout,
-        kinds: tuple[Type, ...],
-        leading: tuple[Attribute, ...],
-        arguments: tuple[tuple[Attribute, ...], ...],
-        own: tuple[Attribute, ...],
-        bundles: tuple[tuple[str, int], ...],
-        assembly: tuple[str, ...],
-        marker: str,
-    ) -> Operation:
-        header = self._module.header(name) if name else None
-        is_pure = _SPECULATABLE_INTRINSIC.match(name[1:]) is not None and not bundles
-        declared = header if header and not is_pure and header.result is layout.type else None
-        attributes = [*own, *(declared.attributes if declared else ())]
-        stated = [each for _, each in declared.parameters] if declared else []
-        passed = [
-            of_value([*each, *(stated[at] if at < len(stated) else ())]) for at, each in enumerate(arguments)
-        ]
-        result = of_result([*leading, *(declared.leading if declared else ())])
-        words = {each.name for each in attributes}
+    def _declaration(self, site: CallSite) -> Header | None:
+        """The callee's header, if what it says holds for this call."""
+        header = self._module.header(site.callee) if site.callee and not site.only_computes else None
+        if header is None or header.result is not site.layout.type:
+            return None
+        kinds = tuple(kind for kind, _ in header.parameters)
+        return header if kinds == (site.kinds[: len(kinds)] if header.is_variadic else site.kinds) else None
+
+    def _operation(self, site: CallSite) -> Operation:
+        declared = self._declaration(site)
+        attributes, arguments = list(site.attributes), [list(listed) for listed in site.arguments]
+        if declared is not None:
+            attributes += declared.attributes
+            for listed, (_, stated) in zip(arguments, declared.parameters, strict=False):
+                listed += stated
+        function, passed = of_function(attributes), [of_value(listed) for listed in arguments]
+        result = of_value([*site.leading, *(declared.leading if declared else ())])
+        words = {attribute.name for attribute in attributes}
         if "returns_twice" in words:
             raise NotUnderstood
-        fixed, ub_attributes = of_function(
-            [each for each in attributes if each.name[0] != '"' or each in own]
-        )
-        ub_attributes.update(result.ub_attributes, ["tail"] * (marker == "tail"), _of_operands(passed))
-        reads, writes = (ModRef.NONE, ModRef.NONE) if is_pure else reaches(attributes)
-        if (
-            _ALLOCATOR.fullmatch(name)
-            and ("builtin" in words or "nobuiltin" not in words)
-            and "noalias" in result.ub_attributes
-        ):
-            reads, writes = reads & ModRef.HIDDEN, writes & ModRef.HIDDEN
-        is_hint = name == "@llvm.assume"
-        if is_hint:
-            reads = writes = ModRef.NONE
-        elif (
-            any(tag not in ('"funclet"', '"convergencectrl"', '"kcfi"', '"ptrauth"') for tag, _ in bundles)
-            or "sideeffect" in assembly
-        ):
-            reads = writes = ModRef.ALL
-        reads |= ModRef.ARGUMENTS if any(each.is_copied for each in passed) else ModRef.NONE
-        holds = {
-            Trait.TRAPS: not is_pure and ("speculatable" not in words or bool(reads)),
-            Trait.HANGS: not is_pure and not is_hint and "willreturn" not in words,
-            Trait.EXITS: not is_pure and not is_hint and "nounwind" not in words,
-            Trait.FREES: bool(writes) and ("nofree" not in words or name.startswith("@llvm.stackrestore")),
-            Trait.ALLOCATES: "noalias" in result.ub_attributes and layout.type.kind is Kind.POINTER,
-            Trait.CONVERGENT: "convergent" in words,
-            Trait.KNOWN: bool(
-                assembly
-                or name.startswith("@llvm.")
-                or (name and (not header or header.is_defined))
-                or _LIBRARY.fullmatch(name)
-            ),
-        }
-        passing = convention(list(leading)), result.passing, tuple(each.passing for each in passed)
+        reads, writes = self._mod_ref(site, function, words, result)
+        if any(value.is_copied for value in passed):
+            reads |= ModRef.ARGUMENTS
+        traits = self._traits(site, words, result, reads, writes)
+        if self.is_cautious and _may_synchronise(site, words, writes):
+            reads, writes, traits = ModRef.ALL, ModRef.ALL, traits | Trait.FREES
+        ub_attributes = function.claims | result.ub_attributes | of_operands(passed)
+        if site.marker == "tail" and (reads or writes):
+            ub_attributes |= {"tail"}
+        is_errno_only = (reads | writes) & ~ModRef.HIDDEN == ModRef.STATUS
         return Operation(
             Op.OPAQUE,
-            layout.type,
-            detail=(
-                "call",
-                kinds,
-                layout.is_variadic,
-                passing,
-                fixed,
-                bundles,
-                assembly,
-                marker == "musttail",
-            ),
+            site.layout.type,
+            detail=_detail(site, function),
             poison_flags=result.poison_flags,
-            ub_attributes=frozenset(ub_attributes),
-            traits=Trait(sum(trait for trait, is_so in holds.items() if is_so)),
-            access=Access(
-                tag=self._module.tag_of_errno if (reads | writes) & ~ModRef.HIDDEN == ModRef.STATUS else None
-            ),
+            ub_attributes=ub_attributes,
+            traits=traits,
+            access=Access(tag=self._module.tag_of_errno if is_errno_only else None),
             reads=reads,
             writes=writes,
-            borrowed=frozenset(at for at, each in enumerate(passed) if each.is_borrowed),
-            unwritten=frozenset(at for at, each in enumerate(passed) if each.is_unwritten or each.is_copied),
+            borrowed=frozenset(at for at, value in enumerate(passed) if value.is_borrowed),
+            unwritten=frozenset(
+                at for at, value in enumerate(passed) if value.is_unwritten or value.is_copied
+            ),
+        )
+
+    def _mod_ref(
+        self, site: CallSite, function: OfFunction, words: set[str], result: OfValue
+    ) -> tuple[ModRef, ModRef]:
+        tags = {tag for tag, _ in site.bundles}
+        if site.callee == "@llvm.assume":  # what it says of memory holds only at its place
+            return ModRef.NONE if tags <= _ASSUMPTIONS_OF_VALUES else ModRef.ARGUMENTS, ModRef.NONE
+        if site.only_computes:
+            return ModRef.NONE, ModRef.NONE
+        if not tags <= _BUNDLES_WITHOUT_EFFECT or "sideeffect" in site.assembly:
+            return ModRef.ALL, ModRef.ALL
+        reads, writes = function.reads, function.writes
+        if self.is_cautious:  # up to LLVM 20, `inaccessiblemem` stands for errno too
+            is_foreign = writes & ModRef.HIDDEN and not site.is_intrinsic
+            return reads, writes | ModRef.STATUS if is_foreign else writes
+        is_builtin = "builtin" in words or "nobuiltin" not in words
+        if is_builtin and "noalias" in result.ub_attributes and self._is_allocator(site):
+            return reads & ModRef.HIDDEN, writes & _ALLOCATOR_STATE
+        return reads, writes
+
+    def _is_allocator(self, site: CallSite) -> bool:
+        header = self._module.header(site.callee) if _ALLOCATOR.fullmatch(site.callee) else None
+        return header is not None and not header.is_defined
+
+    def _traits(
+        self, site: CallSite, words: set[str], result: OfValue, reads: ModRef, writes: ModRef
+    ) -> Trait:
+        traits = Trait.CONVERGENT if "convergent" in words else Trait.NONE
+        if not site.only_computes and ("speculatable" not in words or reads):
+            traits |= Trait.TRAPS
+        if not site.only_computes and site.callee != "@llvm.assume":
+            traits |= Trait.NONE if "willreturn" in words else Trait.HANGS
+            traits |= Trait.NONE if "nounwind" in words else Trait.EXITS
+        if writes and ("nofree" not in words or site.callee.startswith("@llvm.stackrestore")):
+            traits |= Trait.FREES
+        if "noalias" in result.ub_attributes and site.layout.type.kind is Kind.POINTER:
+            traits |= Trait.ALLOCATES
+        return traits | Trait.KNOWN if self._may_be_known(site) else traits
+
+    def _may_be_known(self, site: CallSite) -> bool:
+        if not site.callee:
+            return bool(site.assembly)
+        header = self._module.header(site.callee)
+        return (
+            site.is_intrinsic or header is None or header.is_defined or bool(_LIBRARY.fullmatch(site.callee))
         )
 
 
-def _of_operands(passed: list[OfValue]) -> Claims:
-    return frozenset(
-        ("operand", at, claim)
-        for at, each in enumerate(passed)
-        for claim in each.poison_flags | each.ub_attributes
+def _may_synchronise(site: CallSite, words: set[str], writes: ModRef) -> bool:
+    """LLVM gives a function that takes a lock no more than `argmem`, though other threads' writes then show."""
+    if "nosync" in words:
+        return False
+    if "convergent" in words:
+        return True
+    return bool(writes & ~ModRef.STATUS) and not site.is_intrinsic and not _ALLOCATOR.fullmatch(site.callee)
+
+
+def _detail(site: CallSite, function: OfFunction) -> tuple[Hashable, ...]:
+    """What has to stay as it is."""
+    passing = tuple(of_value(listed).passing for listed in (site.leading, *site.arguments))
+    fixed = frozenset(word for word in function.fixed if word in site.attributes or word.name in _INHERITED)
+    marker = "" if site.marker == "tail" else site.marker
+    return (
+        "call",
+        site.kinds,
+        site.layout.fixed_parameters,
+        passing,
+        fixed,
+        site.bundles,
+        site.assembly,
+        marker,
     )
+
+
+def _is_plain_intrinsic(site: CallSite) -> bool:
+    """Whether the call says nothing that an operation of the model would lose."""
+    if not site.is_intrinsic or site.bundles or site.marker not in ("", "tail"):
+        return False
+    if any(of_value(listed).passing for listed in (site.leading, *site.arguments)):
+        return False
+    return all(attribute.name in TRUE_OF_ARITHMETIC for attribute in site.attributes)
 
 
 def _is_false(operand: Operand) -> bool:
     return not isinstance(operand, int) and operand.op is Op.CONSTANT and not operand.detail
 
 
-def _intrinsic(
-    name: str, kind: Type, operands: list[Operand], attributes: list[tuple[Attribute, ...]]
-) -> Operation | None:
-    """Those that the model has an operation for. LLVM fixes their attributes, whatever the file declares."""
-    words = name.split(".")[1:]
-    ub_attributes = _of_operands([of_value(each) for each in attributes])
-    if words[0] in _EXTREMES and len(operands) == 2:
-        return Operation(_EXTREMES[words[0]], kind, tuple(operands), ub_attributes=ub_attributes)
-    if words[0] == "expect":
-        return Operation(Op.COPY, kind, (operands[0],), ub_attributes=ub_attributes)
-    if words == ["assume"]:
-        return Operation(Op.ASSUME, VOID, (operands[0],))
+def _intrinsic(site: CallSite, operands: list[Operand]) -> Operation | None:
+    """Those that the model has an operation for."""
+    words, kind = site.callee.split(".")[1:], site.layout.type
+    passed, result = [of_value(listed) for listed in site.arguments], of_value(site.leading)
+    if site.callee in (_SCOPE_DECLARATION, "@llvm.donothing"):
+        return NOTHING
+    if words == ["assume"] and passed[0].claims <= {"noundef"}:
+        return Operation(Op.ASSUME, VOID, tuple(operands))
     if words[0] == "lifetime":
-        size = operands[0].detail if len(operands) == 2 and not isinstance(operands[0], int) else None
-        return Operation(Op.BEGIN if words[1] == "start" else Op.END, VOID, (operands[-1],), size)
-    is_plain = len(operands) == 4 and "element" not in words
-    if words[0] == "memset" and is_plain and "pattern" not in words and _is_false(operands[3]):
-        return Operation(Op.FILL, VOID, tuple(operands[:3]), ub_attributes=ub_attributes)
-    if words[0] in ("memcpy", "memmove") and is_plain and _is_false(operands[3]):
-        return Operation(
-            Op.TRANSFER, VOID, tuple(operands[:3]), words[0] == "memmove", ub_attributes=ub_attributes
-        )
+        return _lifetime(site, operands, passed[-1])
+    if words[0] in _EXTREMES and len(operands) == 2:
+        known: Operation | None = Operation(_EXTREMES[words[0]], kind, tuple(operands))
+    elif words[0] == "expect" and not any(value.claims for value in passed[1:]):
+        known = Operation(Op.COPY, kind, (operands[0],))
+    else:
+        known = _memory_intrinsic(words, kind, operands, passed)
+        if known is not None and site.marker:
+            known = known._replace(ub_attributes=known.ub_attributes | {site.marker})
+    if known is None:
+        return None
+    ub_attributes = known.ub_attributes | result.ub_attributes | of_operands(passed[: len(known.operands)])
+    return known._replace(poison_flags=result.poison_flags, ub_attributes=ub_attributes)
+
+
+def _lifetime(site: CallSite, operands: list[Operand], pointer: OfValue) -> Operation:
+    """Up to LLVM 21 a size comes first. It is the `detail`, until instructions.py has held it against the object."""
+    size = operands[0].detail if len(operands) == 2 and isinstance(operands[0], Operation) else None
+    op = Op.BEGIN if site.callee.startswith("@llvm.lifetime.start") else Op.END
+    true_of_any_slot = {"nonnull", "noundef", "nocapture", ("captures", ("none",))}
+    claims = frozenset(("operand", 0, claim) for claim in pointer.claims - true_of_any_slot)
+    return Operation(op, VOID, (operands[-1],), size, ub_attributes=claims)
+
+
+def _memory_intrinsic(
+    words: list[str], kind: Type, operands: list[Operand], passed: list[OfValue]
+) -> Operation | None:
     if words[:2] == ["masked", "load"] and kind.lane.bits % 8 == 0:
-        stated = [("align", each.detail) for each in operands[1:-2] if not isinstance(each, int)]
-        ub_attributes = frozenset({*ub_attributes, *(("operand", 0, each) for each in stated)})
-        return Operation(Op.MASKED_LOAD, kind, (operands[0], *operands[-2:]), ub_attributes=ub_attributes)
-    return None
+        if any(value.claims for value in passed[1:]):
+            return None
+        pointer, *aligns, mask, others = operands  # up to LLVM 21 the alignment is an argument
+        claims = frozenset(("operand", 0, ("align", at.detail)) for at in aligns if isinstance(at, Operation))
+        return Operation(Op.MASKED_LOAD, kind, (pointer, mask, others), ub_attributes=claims)
+    if words[0] not in ("memset", "memcpy", "memmove") or {"element", "pattern", "inline"} & set(words):
+        return None
+    target, source, count, is_volatile = operands
+    if not _is_false(is_volatile) or passed[-1].claims - {"noundef"}:
+        return None
+    if words[0] == "memset":
+        return Operation(Op.FILL, VOID, (target, source, count))
+    return Operation(Op.TRANSFER, VOID, (target, source, count), words[0] == "memmove")

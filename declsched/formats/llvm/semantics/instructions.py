@@ -6,15 +6,18 @@ import re
 from collections.abc import Hashable
 from functools import cached_property
 
+from declsched.formats.llvm import ignored
 from declsched.formats.llvm.functions import Model
+from declsched.formats.llvm.index import LOCAL_LINKAGES
 from declsched.formats.llvm.purity import is_debug
-from declsched.formats.llvm.semantics.calls import Calls, convention, of_function, of_result
-from declsched.formats.llvm.semantics.claims import Attached, Scopes, of_value
+from declsched.formats.llvm.semantics.attachments import Attachments, Pairs, Position
+from declsched.formats.llvm.semantics.calls import Calls
+from declsched.formats.llvm.semantics.claims import OfValue, of_function, of_operands, of_value
 from declsched.formats.llvm.semantics.layout import UNSIZED
-from declsched.formats.llvm.semantics.module import FAILURES, Module
-from declsched.formats.llvm.semantics.tokens import END, NotUnderstood, Tokens
+from declsched.formats.llvm.semantics.module import Header, Module
 from declsched.formats.llvm.semantics.values import Values, flags
 from declsched.formats.llvm.text import Item, locals_in, respelled
+from declsched.formats.llvm.tokens import END, FAILURES, NotUnderstood, Tokens
 from declsched.ir import types as types
 from declsched.ir.model import ENTRY
 from declsched.ir.semantics import (
@@ -30,14 +33,17 @@ from declsched.ir.semantics import (
     Trait,
     unknown,
 )
-from declsched.ir.types import ANY, BOOL, VOID, Kind, Type
-from declsched.support.graphs import strong_components
+from declsched.ir.types import ANY, BOOL, VOID, Type
 from declsched.support.text import clipped
 
 _ATTACHMENT = re.compile(r",\s*!([-\w.]+)\s+(!\d+)")
-_MARKER = re.compile(r"\b(tail|musttail)\s+call$")
-_SCOPE_DECLARATION = re.compile(r"@llvm\.experimental\.noalias\.scope\.decl\(metadata (!\d+)")
-_SCOPE_LIST = re.compile(r"!alias\.scope\s+(!\d+)")
+_ATTACHMENTS = re.compile(r"(?:,\s*+![-\w.]++\s++!\d++\s*+|(?!))++\Z")
+_MARKER = re.compile(r"\b(tail|musttail|notail)\s+call$")
+_AFTER_A_DEBUG_RECORD = re.compile(r"[,!#].*")
+_ON_THE_STACK = frozenset("byval inalloca preallocated".split())
+# A tool that checks each read would report one that the program never made.
+_SANITIZERS = frozenset("sanitize_address sanitize_hwaddress sanitize_memtag sanitize_thread".split())
+_MOST_CASTS = 3  # between a slot and its lifetime marker, up to LLVM 14
 _ORDERED = frozenset({"atomic", "volatile"})
 _SYNCHRONISES = frozenset("acquire release acq_rel seq_cst".split())
 _PADS = frozenset("catchswitch catchpad cleanuppad catchret cleanupret".split())
@@ -52,120 +58,74 @@ class Body:
         nodes = model.values | {item.result: at for at, item in enumerate(model.items) if item.result}
         self._values = Values(module.types, module.address, nodes)
         self._blocks = {block.name: index for index, block in enumerate(model.text.blocks)}
-        self._scopes = Scopes(module.metadata)
-        self._attached: dict[Hashable, Attached] = {}
         self._obstacle: str | None = None
 
-    def semantics(self, name: str) -> Semantics:
+    def semantics(self) -> Semantics:
         model = self._model
         try:
-            header = self._module.header(name)
+            header = self._module.header(model.text.key)
             assert header is not None
             parameters = [of_value(attributes) for _, attributes in header.parameters]
-            self._result, (fixed, ub_attributes) = of_result(header.leading), of_function(header.attributes)
-            self._declare_scopes()
+            self._result, function = of_value(header.leading), of_function(header.attributes)
+            self._attachments = Attachments(self._module.metadata, model)
         except FAILURES:
-            operations = [self._unread(item) for item in model.items]
-            operations += [NOTHING] * (len(model.function.nodes) - len(operations))
-            return Semantics(operations, obstacle="declsched does not understand its first line")
-        operations = [
-            self._operation(item, block)
-            for block, each in enumerate(model.text.blocks)
-            for item in each.instructions
-        ]
-        for position, ((kind, _), each) in enumerate(zip(header.parameters, parameters, strict=True)):
-            alone = {"noalias", "dead_on_return"} if each.is_copied else set()
-            operations.append(
-                Operation(Op.PARAMETER, kind, (), position, each.poison_flags, each.ub_attributes | alone)
-            )
-        operations += [NOTHING] * (len(model.function.nodes) - len(operations))
-        operations = [_whole(each, operations) if each.op in _LIFETIMES else each for each in operations]
-        words = {each.name for each in header.attributes}
-        if "presplitcoroutine" in words:
-            self._obstacle = "a coroutine may go on in another thread, which declsched does not model"
-        elif "gc" in words and any(_sees_addresses(item) for item in model.items):
-            self._obstacle = "a collector may move its objects, which declsched does not model"
-        passing = self._result.passing, tuple(each.passing for each in parameters)
-        personality = tuple(word for word in header.rest if word[0] == "@")
+            obstacle = "declsched does not understand its first line, its alias scopes or the data layout"
+            return Semantics(self._padded([self._unread(item) for item in model.items]), obstacle=obstacle)
+        self._header, self._words = header, {attribute.name for attribute in header.attributes}
+        operations = []
+        for block, text in enumerate(model.text.blocks):
+            operations += [
+                self._operation(item, Position(block, at)) for at, item in enumerate(text.instructions)
+            ]
+        for at, (kind, _) in enumerate(header.parameters):
+            operations.append(_parameter(at, kind, parameters[at]))
+        operations = self._padded(operations)
+        operations = [_whole(node, operations) if node.op in _LIFETIMES else node for node in operations]
         kinds = header.result, *(kind for kind, _ in header.parameters)
+        passing = tuple(value.passing for value in (self._result, *parameters))
         return Semantics(
             operations,
-            (kinds, convention(header.leading), passing, fixed, personality),
-            frozenset(
-                {
-                    *ub_attributes,
-                    *(("result", each) for each in self._result.poison_flags | self._result.ub_attributes),
-                }
-            ),
+            signature=(kinds, header.is_variadic, passing, function.fixed, self._symbols_in(header)),
+            ub_attributes=function.claims | {("result", claim) for claim in self._result.claims},
             has_poison=True,
-            is_internal=header.has(frozenset({"private", "internal"})),
+            is_internal=header.has(LOCAL_LINKAGES),
             is_big_endian=self._module.types.is_big_endian,
-            obstacle=self._obstacle,
+            obstacle=self._unmodelled() or self._obstacle,
         )
 
-    def _declare_scopes(self) -> None:
-        blocks, in_loops = self._model.function.blocks, None
-        members = [
-            (item, found[1])
-            for item in self._model.items
-            if "!alias." in item.code and (found := _SCOPE_LIST.search(item.code))
-        ]
-        if not members:
-            return
-        self._scopes.inhabited.update(
-            scope for _, listed in members for scope in self._module.metadata.fields(listed)
-        )
-        for index, block in enumerate(self._model.text.blocks):
-            for item in block.instructions:
-                if item.op == "call" and (found := _SCOPE_DECLARATION.search(item.code)):
-                    if in_loops is None:
-                        parts = strong_components(range(len(blocks)), lambda each: blocks[each].succs)
-                        in_loops = {
-                            each
-                            for part in parts
-                            for each in part
-                            if len(part) > 1 or each in blocks[each].succs
-                        }
-                    self._scopes.declare(found[1], index in in_loops)
-        # Loads come and go, so the others set the order.
-        for _, listed in sorted(members, key=lambda each: each[0].op == "load"):
-            self._scopes.declare(listed, is_in_loop=False)
+    def _padded(self, operations: list[Operation]) -> list[Operation]:
+        return operations + [NOTHING for _ in range(len(operations), len(self._model.function.nodes))]
 
-    def _operation(self, item: Item, block: int) -> Operation:
-        if is_debug(item):
-            return NOTHING
-        code, pairs = item.code[item.operands_start :], []
-        if "!" in code and (first := _ATTACHMENT.search(code, code.rfind('"') + 1)):
-            code, pairs = code[: first.start()], _ATTACHMENT.findall(code, first.start())
+    def _symbols_in(self, header: Header) -> tuple[str, ...]:
+        """Its personality. `diff.py` compares all else that follows its attributes."""
+        return tuple(self._module.name(word) for word in header.rest if word[0] == "@")
+
+    def _unmodelled(self) -> str | None:
+        items = self._model.items
+        if "presplitcoroutine" in self._words or '"coroutine.presplit"' in self._words:
+            return "a coroutine may go on in another thread, which declsched does not model"
+        has_collector = "gc" in self._words and any(map(_sees_addresses, items))
+        if has_collector or any(map(self._model.purity.casts_unstable_pointer, items)):
+            return "a collector may move its objects, which declsched does not model"
+        return None
+
+    def _operation(self, item: Item, position: Position) -> Operation:
         try:
+            if is_debug(item):
+                return _debug_record(item)
+            code, pairs = _cut_attachments(item)
             tokens = Tokens(code)
-            operation = self._read(item, tokens, block)
-            if tokens.peek() != END:
-                raise NotUnderstood
-            pairs = [pair for pair in pairs if pair[0] != "dbg"]
-            return self._with_metadata(operation, tuple(pairs)) if pairs else operation
+            operation = self._read(item, tokens, position.block)
+            tokens.expect(END)
+            return self._attachments.applied(operation, pairs, position) if pairs else operation
         except FAILURES:
             self._obstacle = self._obstacle or f"declsched does not understand '{clipped(item.code.strip())}'"
             return self._unread(item)
 
     def _unread(self, item: Item) -> Operation:
-        values, code = (
-            self._model.values,
-            _ATTACHMENT.sub(r", !\1", re.sub(r",\s*!dbg\s+!\d+", "", item.code)),
-        )
-        operands = [values[name] for name in locals_in(code[item.operands_start :]) if name in values]
-        return unknown(ANY, operands, " ".join(respelled(code, {str(item.result): "%"}).split()))
-
-    def _with_metadata(self, operation: Operation, pairs: tuple[tuple[str, str], ...]) -> Operation:
-        key = pairs, operation.type.lane.bits
-        if key not in self._attached:
-            self._attached[key] = self._module.metadata.attached(*key, self._scopes)
-        poison_flags, ub_attributes, access = self._attached[key]
-        return operation._replace(
-            poison_flags=operation.poison_flags | poison_flags,
-            ub_attributes=operation.ub_attributes | ub_attributes,
-            access=access._replace(align=operation.access.align, tag=access.tag or operation.access.tag),
-        )
+        values = self._model.values
+        operands = [values[name] for name in locals_in(item.code[item.operands_start :]) if name in values]
+        return unknown(ANY, operands, respelled(item.code, {str(item.result): "%"}))
 
     def _read(self, item: Item, tokens: Tokens, block: int) -> Operation:
         name = item.op
@@ -174,14 +134,7 @@ class Body:
         if name == "br":
             return self._branch(tokens)
         if name in ("call", "invoke", "callbr"):
-            marker = _MARKER.search(item.code, 0, item.operands_start)
-            call = self._calls.read(tokens, self._values, marker[1] if marker else "")
-            if name == "callbr":
-                tokens.at = len(tokens.words) - 1
-                return unknown(call.type, call.operands, call.detail)._replace(
-                    ub_attributes=call.ub_attributes
-                )
-            return call if name == "call" else self._invoke(call, tokens, block)
+            return self._call(item, tokens, block)
         if name == "phi":
             return self._phi(tokens)
         if name == "alloca":
@@ -189,64 +142,100 @@ class Body:
         if name == "switch":
             return self._switch(tokens)
         if name == "ret":
-            operands = (
-                () if tokens.words == ["void", END] and tokens.take() else (self._values.typed(tokens)[1],)
-            )
-            claims = self._result.poison_flags | self._result.ub_attributes
-            return Operation(
-                Op.RETURN, VOID, operands, ub_attributes=frozenset(("operand", 0, each) for each in claims)
-            )
-        if name in ("resume", "unreachable"):
-            return Operation(Op(name), VOID, (self._values.typed(tokens)[1],) if name == "resume" else ())
+            operands = () if tokens.skip("void") else (self._values.typed(tokens)[1],)
+            return Operation(Op.RETURN, VOID, operands, ub_attributes=of_operands([self._result]))
+        if name == "resume":
+            return Operation(Op.RESUME, VOID, (self._values.typed(tokens)[1],))
+        if name == "unreachable":
+            return Operation(Op.UNREACHABLE)
         if name == "landingpad":
-            kind = self._module.types.read(tokens).type
-            tokens.at = len(tokens.words) - 1  # its clauses belong to the invokes that lead here
-            return Operation(Op.CAUGHT, kind)
+            return Operation(Op.CAUGHT, self._landing_pad(tokens)[0])
         return self._values.computed(name, tokens) or self._rare(name, tokens)
+
+    def _call(self, item: Item, tokens: Tokens, block: int) -> Operation:
+        found = _MARKER.search(item.code, 0, item.operands_start)
+        marker = found[1] if found else ""
+        call = self._calls.read(
+            tokens, self._values, "" if marker == "tail" and not self._has_stack else marker
+        )
+        if item.op == "call":
+            return call
+        tokens.expect("to")
+        tokens.label()
+        if call.op is not Op.OPAQUE:
+            raise NotUnderstood
+        if item.op == "invoke":
+            tokens.expect("unwind")
+            tokens.label()
+            return self._invoke(call, block)
+        tokens.expect("[")
+        while not tokens.skip("]"):
+            tokens.label()
+            tokens.skip(",")
+        jump = unknown(call.type, call.operands, call.detail)
+        return jump._replace(poison_flags=call.poison_flags, ub_attributes=call.ub_attributes)
+
+    @cached_property
+    def _has_stack(self) -> bool:
+        """`tail` claims that the callee leaves the caller's stack alone, which is nothing if that holds nothing."""
+        passed = {attribute.name for _, attributes in self._header.parameters for attribute in attributes}
+        has_slots = any(item.op == "alloca" for item in self._model.items)
+        return has_slots or self._header.is_variadic or bool(passed & _ON_THE_STACK)
 
     def _access(self, name: str, tokens: Tokens) -> Operation:
         words, values = tokens.among(_ORDERED), self._values
         layout = self._module.types.read(tokens)
-        kind, stored = layout.type, (values.value(tokens, layout.type),) if name == "store" else ()
+        kind = layout.type
+        stored = (values.value(tokens, kind),) if name == "store" else ()
         tokens.expect(",")
         operands = values.typed(tokens)[1], *stored
-        while tokens.peek() not in (",", END):
+        while words and tokens.peek() not in (",", END):
             words.append(tokens.take())
-        align = tokens.number() if tokens.skip(",") and tokens.skip("align") else layout.align
+        access = Access(layout.align)
+        if tokens.skip(","):
+            tokens.expect("align")
+            access = Access(tokens.number())
         if layout.stride == UNSIZED:
             raise NotUnderstood
-        if words or (kind.kind is Kind.VECTOR and kind.lane.bits % 8):
-            return _ordered(
+        if words or layout.has_packed_bits:
+            ordered = _ordered(
                 VOID if stored else kind, operands, (name, kind, *words), is_store=bool(stored)
-            )._replace(access=Access(align))
-        return Operation(Op.STORE if stored else Op.LOAD, kind, operands, access=Access(align))
+            )
+            return ordered._replace(access=access)
+        if stored:
+            return Operation(Op.STORE, kind, operands, access=access)
+        is_watched = self._calls.is_cautious and not self._words.isdisjoint(_SANITIZERS)
+        return Operation(
+            Op.LOAD, kind, operands, traits=Trait.TRAPS if is_watched else Trait.NONE, access=access
+        )
 
     def _branch(self, tokens: Tokens) -> Operation:
-        condition = () if tokens.peek() == "label" else (self._values.typed(tokens)[1],)
-        if tokens.words.count("label") != 1 + len(condition):
-            raise NotUnderstood
-        tokens.at = len(tokens.words) - 1
-        return Operation(Op.BRANCH if condition else Op.JUMP, VOID, condition)
+        if tokens.peek() == "label":
+            tokens.label()
+            return Operation(Op.JUMP)
+        condition = self._values.typed(tokens)[1]
+        for _ in ("if true", "if false"):
+            tokens.expect(",")
+            tokens.label()
+        return Operation(Op.BRANCH, VOID, (condition,))
 
     def _switch(self, tokens: Tokens) -> Operation:
         value, labels = self._values.typed(tokens)[1], []
-        tokens.at = tokens.words.index("[", tokens.at) + 1
+        tokens.expect(",")
+        tokens.label()
+        tokens.expect("[")
         while not tokens.skip("]"):
             label = self._values.typed(tokens)[1]
             if isinstance(label, int) or label.op is not Op.CONSTANT:
                 raise NotUnderstood
             labels.append(label.detail)
             tokens.expect(",")
-            tokens.expect("label")
-            tokens.take()
+            tokens.label()
         return Operation(Op.SWITCH, VOID, (value,), tuple(labels))
 
     def _phi(self, tokens: Tokens) -> Operation:
-        poison_flags, kind, incoming = (
-            flags(tokens),
-            self._module.types.read(tokens).type,
-            dict[int, Operand](),
-        )
+        poison_flags, kind = flags(tokens), self._module.types.read(tokens).type
+        incoming: dict[int, Operand] = {}
         while tokens.skip("["):
             value = self._values.value(tokens, kind)
             tokens.expect(",")
@@ -259,7 +248,7 @@ class Body:
     def _alloca(self, item: Item, tokens: Tokens, block: int) -> Operation:
         layout, space = self._module.types.read(tokens), 0
         count: Operand = Operation(Op.CONSTANT, types.integer(32), (), 1)
-        align = layout.align
+        align = layout.preferred_align
         while tokens.skip(","):
             if tokens.skip("align"):
                 align = tokens.number()
@@ -270,18 +259,10 @@ class Body:
         kind = self._module.types.pointer(space).type
         if layout.stride == UNSIZED:
             raise NotUnderstood
-        if (
-            block == ENTRY
-            and not isinstance(count, int)
-            and count.op is Op.CONSTANT
-            and not self._saves_the_stack
-        ):
-            return Operation(
-                Op.ADDRESS,
-                kind,
-                (),
-                Object(str(item.result), Storage.LOCAL, layout.stride * count.detail, align),
-            )
+        is_static = block == ENTRY and not self._saves_the_stack
+        if is_static and isinstance(count, Operation) and count.op is Op.CONSTANT:
+            slot = Object(str(item.result), Storage.LOCAL, layout.stride * count.detail, align)
+            return Operation(Op.ADDRESS, kind, (), slot)
         return Operation(Op.ALLOCATE, kind, (count,), (layout.stride, align))
 
     @cached_property
@@ -291,18 +272,22 @@ class Body:
         last = max(at for at, item in enumerate(items) if item.op == "alloca")
         return any("@llvm.stacksave" in item.code for item in items[:last])
 
-    def _invoke(self, call: Operation, tokens: Tokens, block: int) -> Operation:
-        tokens.expect("to")
-        tokens.at = len(tokens.words) - 1
-        if call.op is not Op.OPAQUE:
-            raise NotUnderstood
+    def _landing_pad(self, tokens: Tokens) -> tuple[Type, tuple[Hashable, ...]]:
+        """Its type and its clauses, which belong to the invokes that lead to it."""
+        kind, clauses = self._module.types.read(tokens).type, list[Hashable]()
+        while tokens.peek() in ("cleanup", "catch", "filter"):
+            clauses.append(tokens.take())
+            if clauses[-1] != "cleanup":
+                clauses.append(self._values.typed(tokens)[1])
+        return kind, tuple(clauses)
+
+    def _invoke(self, call: Operation, block: int) -> Operation:
         pad = self._model.text.blocks[self._model.function.blocks[block].succs[1]]
-        item = next(each for each in pad.instructions if each.op != "phi" and not is_debug(each))
-        clauses = Tokens(_ATTACHMENT.sub("", item.code[item.operands_start :]))
-        if item.op == "landingpad":
-            self._module.types.read(clauses)
+        first = next(item for item in pad.instructions if item.op != "phi" and not is_debug(item))
+        caught: tuple[Hashable, ...] = (first.op,)
+        if first.op == "landingpad":
+            _, caught = self._landing_pad(Tokens(_cut_attachments(first)[0]))
         # A pad that only cleans up catches nothing, so it does not change what a throw does.
-        caught = tuple(clauses.words[clauses.at : -1]) if item.op == "landingpad" else (item.op,)
         detail = call.detail if caught == ("cleanup",) else (*call.detail, caught)
         writes = call.writes | (ModRef.HIDDEN if call.traits & Trait.EXITS else ModRef.NONE)
         return call._replace(detail=detail, traits=call.traits | Trait.INVOKES, writes=writes)
@@ -311,11 +296,11 @@ class Body:
         """Atomics, funclets and the like: their operands, and the other words as they stand."""
         if name not in (*_PADS, "atomicrmw", "cmpxchg", "fence", "va_arg", "indirectbr"):
             raise NotUnderstood
-        words, kinds, operands = list[Hashable]([name]), list[Type](), list[Operand]()
+        words, kinds, operands = [name], list[Type](), list[Operand]()
         while (word := tokens.peek()) != END:
-            if word == "label":
-                tokens.take()
-                words.append(tokens.take() if name == "indirectbr" else word * bool(tokens.take()))
+            if word == "label":  # a block address knows its block by name
+                target = tokens.label()
+                words.append(target if name == "indirectbr" else word)
             elif word in self._model.values:
                 operands.append(self._model.values[tokens.take()])
             elif word != "[" and tokens.is_at_type():
@@ -325,11 +310,36 @@ class Body:
             else:
                 words.append(tokens.take())
         detail = *words, *kinds
-        if name == "atomicrmw" or name == "cmpxchg":
+        if name in ("atomicrmw", "cmpxchg"):
             kind = kinds[1] if name == "atomicrmw" else types.struct([kinds[1], BOOL])
             return _ordered(kind, tuple(operands), detail, is_store=True)
-        kind = kinds[-1] if name == "va_arg" else _UNSEEN if name in _PADS else VOID
-        return unknown(kind, operands, detail)
+        if name == "va_arg":
+            return unknown(kinds[-1], operands, detail)
+        return unknown(_UNSEEN if name in _PADS else VOID, operands, detail)
+
+
+def _cut_attachments(item: Item) -> tuple[str, Pairs]:
+    """What stands between its opcode and its metadata, and the metadata other than hints."""
+    code = item.code
+    found = _ATTACHMENTS.search(code, max(item.operands_start, code.rfind('"'))) if "!" in code else None
+    if found is None:
+        return code[item.operands_start :], ()
+    pairs = (pair for pair in _ATTACHMENT.findall(found[0]) if pair[0] not in ignored.METADATA)
+    return code[item.operands_start : found.start()], tuple(pairs)
+
+
+def _debug_record(item: Item) -> Operation:
+    """Nothing else may share its line."""
+    tokens = Tokens(item.code[item.code.index("(", item.operands_start) :])
+    tokens.group()
+    if not all(map(_AFTER_A_DEBUG_RECORD.fullmatch, tokens.rest())):
+        raise NotUnderstood
+    return NOTHING
+
+
+def _parameter(at: int, kind: Type, value: OfValue) -> Operation:
+    of_a_copy = {"noalias", "dead_on_return"} if value.is_copied else set()
+    return Operation(Op.PARAMETER, kind, (), at, value.poison_flags, value.ub_attributes | of_a_copy)
 
 
 def _sees_addresses(item: Item) -> bool:
@@ -355,13 +365,15 @@ def _ordered(
 def _whole(marker: Operation, operations: list[Operation]) -> Operation:
     """The model's lifetimes are those of whole objects. Any other marker is an operation on its argument."""
     target = marker
-    for _ in range(3):  # up to LLVM 14, a cast stands in between
+    for _ in range(_MOST_CASTS):
         if target is marker or target.op is Op.COPY:
             target = operations[target.operands[0]] if isinstance(target.operands[0], int) else NOTHING
     if target.op is Op.ADDRESS and (marker.detail is None or marker.detail >= target.detail.size):
         return marker._replace(detail=None)
-    traits = Trait.TRAPS | Trait.FREES | Trait.HANGS | Trait.KNOWN
-    detail, first = (marker.op, marker.detail), frozenset({0})
-    return Operation(
-        Op.OPAQUE, VOID, marker.operands, detail, traits=traits, writes=ModRef.ARGUMENTS, borrowed=first
+    return marker._replace(
+        op=Op.OPAQUE,
+        detail=(marker.op, marker.detail),
+        traits=Trait.TRAPS | Trait.FREES | Trait.HANGS | Trait.KNOWN,
+        writes=ModRef.ARGUMENTS,
+        borrowed=frozenset({0}),
     )

@@ -1,207 +1,240 @@
-"""What a module says outside its function bodies: globals, declarations, types and metadata."""
+"""What a module says outside its function bodies: variables, the headers of functions, types and metadata."""
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import NamedTuple
 
-from declsched.formats.llvm.semantics.claims import Metadata, digest
-from declsched.formats.llvm.semantics.layout import UNSIZED, Types
-from declsched.formats.llvm.semantics.tokens import END, Attribute, NotUnderstood, Tokens
+from declsched.formats.llvm import ignored
+from declsched.formats.llvm.index import LOCAL_LINKAGES, Kind, ModuleIndex
+from declsched.formats.llvm.semantics.layout import UNSIZED, Layout, Types
+from declsched.formats.llvm.semantics.metadata import Metadata, digest
 from declsched.formats.llvm.semantics.values import Values
-from declsched.formats.llvm.text import NAME
+from declsched.formats.llvm.tokens import END, FAILURES, Attribute, NotUnderstood, Tokens, key_of
 from declsched.ir.semantics import Object, Op, Operation, Storage, Tag, Trait
 from declsched.ir.types import Type
 
-# One definition: up to the end of its line, and on while a bracket is open.
-_DEFINITION = re.compile(
-    rf"^[ \t]*+(?:([%@]{NAME}|!\d++|!llvm\.errno\.tbaa)[ \t]*+=|"
-    rf"attributes\s++(#\d++)\s*+=|(?:declare|define)\s[^@;]*+(@{NAME})|target datalayout)",
-    re.MULTILINE,
+# How a symbol is linked and where it is put. These say nothing of what it does or holds.
+_LINKING = frozenset(
+    """private internal available_externally linkonce linkonce_odr weak weak_odr common appending extern_weak
+    dso_local hidden protected dllimport dllexport unnamed_addr local_unnamed_addr section partition comdat""".split()
 )
-_BODY = re.compile(r"^[ \t]*+}", re.MULTILINE)
-_PIECE = re.compile(r'"[^"]*+"|;[^\n]*+')
-_PLAIN_NAME = re.compile(r'([%@])"([-a-zA-Z$._][-\w$.]*)"')
-_ERRNO = "!llvm.errno.tbaa"
-_INTERNAL = frozenset({"private", "internal"})
 _REPLACEABLE = frozenset("weak linkonce common extern_weak appending externally_initialized".split())
+_ERRNO = "!llvm.errno.tbaa"
 _LONGEST_CONTENT = 40_000  # characters
-FAILURES = (NotUnderstood, LookupError, ValueError, OverflowError, RecursionError, AttributeError)
 
 
 class Header(NamedTuple):
     """The first line of a function."""
 
     is_defined: bool
-    leading: list[Attribute]  # the linkage, the calling convention and the result's attributes
+    linking: frozenset[Attribute]  # with its alignment
+    leading: list[Attribute]  # the calling convention and the result's attributes
     result: Type
     parameters: list[tuple[Type, list[Attribute]]]
+    names: list[str]  # of the parameters, empty where one shows none
+    is_variadic: bool
     attributes: list[Attribute]
-    rest: list[str]  # such as its personality
+    rest: list[str]  # its prefix, prologue and personality, and its metadata other than hints
 
     def has(self, words: frozenset[str]) -> bool:
-        return any(each.name in words for each in self.leading)
+        return any(attribute.name in words for attribute in self.linking)
 
 
-def _plain(name: str) -> str:
-    return _PLAIN_NAME.sub(r"\1\2", name) if '"' in name else name
+class Variable(NamedTuple):
+    """A global variable, an alias or an ifunc."""
+
+    leading: frozenset[Attribute]  # up to `global`, `constant`, `alias` or `ifunc`
+    layout: Layout
+    initializer: list[str]  # or what it is an alias of. Empty if another module defines it
+    align: int | None
+    rest: list[str]  # such as its section, and its metadata other than hints
+
+    def has(self, *words: str) -> bool:
+        return any(attribute.name in words for attribute in self.leading)
 
 
-class _Definitions(dict[str, str]):
-    """The text of each by its name, cut out when it is first asked for."""
+class Sharing(NamedTuple):
+    """How an earlier version of a module speaks of its symbols in the terms of a later one."""
 
-    def __init__(self, text: str) -> None:
-        self._text, self.starts = text, dict[str, int]()
-        at = 0
-        while found := _DEFINITION.search(text, at):
-            at, is_function = found.end(), found[3] is not None
-            self.starts[_plain(found[1] or found[2] or found[3] or "datalayout")] = (
-                found.start() if is_function else at
-            )
-            if is_function and found[0].lstrip().startswith("define"):
-                at = closing.end() if (closing := _BODY.search(text, at)) else len(text)
-
-    def __missing__(self, name: str) -> str:
-        name = _plain(name)
-        at, lines, depth = self.starts[name], [], 0
-        while True:
-            end = self._text.find("\n", at)
-            line = self._text[at : end if end >= 0 else None]
-            line = _PIECE.sub(lambda found: found[0] if found[0][0] == '"' else "", line).strip()
-            bare = _PIECE.sub("", line)
-            lines.append(line)
-            depth += sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}"))
-            is_header = lines[0].startswith("define")
-            is_whole = (
-                depth == 1 and line.endswith("{")
-                if is_header
-                else depth <= 0 and line and line[-1] not in ",="
-            )
-            if is_whole or end < 0:
-                return self.setdefault(name, " ".join(lines).strip().removeprefix("type").strip())
-            at = end + 1
+    later: Module
+    keys: Mapping[str, str]  # the later key of each symbol that is as good as unchanged
 
 
 class Module:
-    def __init__(self, text: str) -> None:
-        self._definitions = _Definitions(text.replace("\r\n", "\n").replace("\r", "\n"))
-        stated = "datalayout" in self._definitions.starts
-        self.types = Types(self._definitions["datalayout"].strip('= "') if stated else "", self._definitions)
-        self.metadata = Metadata(self._definitions)
+    def __init__(self, index: ModuleIndex, sharing: Sharing | None = None) -> None:
+        self.index, self._sharing = index, sharing
+        self.metadata = Metadata(index, self.name)
         self._addresses: dict[str, Operation] = {}
-        self._headers: dict[str, Header | None] = {}
+        self._headers: dict[str, Header] = {}
         self._groups: dict[str, list[Attribute]] = {}
 
     @cached_property
+    def types(self) -> Types:
+        return Types(self.index)
+
+    @cached_property
     def tag_of_errno(self) -> Tag | None:
-        listed = self.metadata.fields(_ERRNO) if _ERRNO in self._definitions.starts else []
+        listed = self.metadata.fields(_ERRNO) if _ERRNO in self.index else []
         return self.metadata.tag(listed[0]) if len(listed) == 1 else None
 
-    def function_attributes(self, tokens: Tokens) -> list[Attribute]:
-        return [each for listed in self.types.attributes(tokens) for each in self._expanded(listed)]
+    def name(self, word: str) -> str:
+        """What both versions call a symbol: `Object.name`."""
+        key = key_of(word)
+        if self._sharing is None:
+            return key
+        if key in self._sharing.keys:
+            return self._sharing.keys[key]
+        is_taken = key in self.index and key in self._sharing.later.index
+        return f"{key} of the earlier file" if is_taken and key[1:].isdecimal() else key
 
-    def _expanded(self, attribute: Attribute) -> list[Attribute]:
-        name = attribute.name
-        if name[0] != "#":
-            return [attribute]
+    # ---- Functions ----
+
+    def function_attributes(self, tokens: Tokens) -> list[Attribute]:
+        found = []
+        for attribute in self.types.attributes(tokens):
+            found += self._group(attribute.name) if attribute.name[0] == "#" else [attribute]
+        return found
+
+    def _group(self, name: str) -> list[Attribute]:
         if name not in self._groups:
-            tokens = Tokens(
-                re.sub(r'("[^"]*+")|=(\d+)', lambda m: m[1] or f"({m[2]})", self._definitions[name])
-            )
-            tokens.expect("{")
-            self._groups[name] = self.types.attributes(tokens)
-            tokens.expect("}")
+            tokens, found = Tokens(self.index.code(key_of(name))), []
+            while tokens.skip("{"):
+                found += self.types.attributes(tokens)
+                tokens.expect("}")
+            tokens.expect(END)
+            self._groups[name] = found
         return self._groups[name]
 
     def header(self, name: str) -> Header | None:
         """None for what is no function, and for an intrinsic that is not declared."""
-        if name not in self._headers:
-            text = self._definitions[name] if _plain(name) in self._definitions.starts else ""
-            self._headers[name] = (
-                self._header(Tokens(text)) if text.startswith(("declare", "define")) else None
-            )
-        return self._headers[name]
+        key = key_of(name)
+        if key not in self._headers and self.index.kind(key) in (Kind.FUNCTION, Kind.DECLARATION):
+            self._headers[key] = self._header(Tokens(self.index.code(key)))
+        return self._headers.get(key)
 
     def _header(self, tokens: Tokens) -> Header:
-        is_defined = tokens.take() == "define"
+        is_defined, attached = tokens.take() == "define", []
         while tokens.peek().startswith("!"):
-            tokens.take()
+            attached.append(tokens.take())
         leading, result = self.types.attributes(tokens), self.types.read(tokens).type
         tokens.take()
         tokens.expect("(")
-        parameters = []
+        parameters, names, is_variadic = [], [], False
         while not tokens.skip(")"):
-            if not tokens.skip("..."):
+            is_variadic = tokens.skip("...")
+            if not is_variadic:
                 parameters.append((self.types.read(tokens).type, self.types.attributes(tokens)))
-                tokens.at += tokens.peek().startswith("%")
+                names.append(tokens.take() if tokens.peek().startswith("%") else "")
                 tokens.skip(",")
-        attributes = self.function_attributes(tokens)
-        rest = [word for word in tokens.words[tokens.at :] if word not in ("{", END) and word[0] != "!"]
-        return Header(is_defined, leading, result, parameters, attributes, rest)
+        attributes, rest = self.function_attributes(tokens), tokens.rest()
+        if is_defined:
+            rest.pop()  # the `{`
+        linking = {attribute for attribute in leading if attribute.name in _LINKING}
+        linking.update(word for word in attributes if word.name in _LINKING or word.name == "align")
+        return Header(
+            is_defined,
+            frozenset(linking),
+            [attribute for attribute in leading if attribute.name not in _LINKING],
+            result,
+            parameters,
+            names,
+            is_variadic,
+            [attribute for attribute in attributes if attribute not in linking],
+            _without_hints(rest + attached),
+        )
+
+    # ---- Variables ----
+
+    def variable(self, name: str) -> Variable:
+        tokens = Tokens(self.index.code(key_of(name)))
+        leading = frozenset(self.types.attributes(tokens))
+        layout = self.types.read(tokens)
+        if Attribute("alias") in leading or Attribute("ifunc") in leading:
+            tokens.expect(",")
+        initializer, *properties = tokens.items()
+        align, rest = None, []
+        for words in properties:
+            if words[0] == "align":
+                align = int(words[1])
+                words = words[2:]  # its attributes may follow
+            rest += words
+        return Variable(leading, layout, initializer, align, _without_hints(rest))
 
     def address(self, name: str) -> Operation:
         if name not in self._addresses:
-            self._addresses[name] = self._address(name)
+            key, sharing = key_of(name), self._sharing
+            if sharing is not None and key in sharing.keys:
+                self._addresses[name] = sharing.later.address(sharing.keys[key])
+            else:
+                self._addresses[name] = self._address(key)
         return self._addresses[name]
 
-    def _address(self, name: str) -> Operation:
-        header = self.header(name)
-        if header is not None or name.startswith("@llvm."):
-            is_weak = header is not None and header.has(frozenset({"extern_weak"}))
-            function = Object(name, Storage.GLOBAL, is_constant=True, may_be_null=is_weak)
-            return Operation(Op.ADDRESS, self.types.pointer().type, (), function)
-        tokens = Tokens(self._definitions[name])
-        words = dict(self.types.attributes(tokens))
-        kind = self.types.pointer(int(str(words.get("addrspace", (0,))[0]))).type
-        layout, is_fixed = self.types.read(tokens), not _REPLACEABLE.intersection(words)
-        if "alias" in words and is_fixed and tokens.skip(","):
-            values = Values(self.types, self.address, {})
-            target = values.typed(tokens)[1] if tokens.is_at_type() else values.value(tokens, kind)
-            assert isinstance(target, Operation)
-            return target
-        if "global" not in words and "constant" not in words:
-            return Operation(Op.ADDRESS, kind, (), Object(name, Storage.ALIASED, may_be_null=True))
-        is_fixed = is_fixed and "external" not in words
-        start, size = tokens.at, max(layout.stride, 0)
-        while tokens.peek() not in (",", END):
-            tokens.group()
-        text = tokens.words[start : tokens.at]
-        stated = tokens.words[tokens.at :]
-        align = int(stated[stated.index("align") + 1]) if "align" in stated else layout.align
-        content = (
-            self._content(tokens, start, text, layout.type) if "constant" in words and is_fixed else None
-        )
-        if content is not None and "private" in words and "unnamed_addr" in words:
-            name = (
-                f"constant {digest(' '.join(text))[:16]}"  # equal ones may be merged, and are renamed at will
-            )
-        is_sized = is_fixed and layout.stride != UNSIZED
-        target_object = Object(
-            name,
-            Storage.GLOBAL,
-            size if is_sized else None,
-            align,
-            0 if is_sized else size,
-            "constant" in words,
-            content,
-            is_internal=bool(_INTERNAL.intersection(words)),
-            may_be_null="extern_weak" in words,
-        )
-        return Operation(Op.ADDRESS, kind, (), target_object)
+    def _address(self, key: str) -> Operation:
+        if self.index.kind(key) is not Kind.VARIABLE:
+            return self._function_address(key)
+        variable = self.variable(key)
+        kind = self.types.pointer(_address_space(variable.leading, 0)).type
+        if variable.has("global", "constant"):
+            return Operation(Op.ADDRESS, kind, (), self._object(key, variable))
+        if variable.has("ifunc", *_REPLACEABLE):
+            anywhere = Object(self.name(key), Storage.ALIASED, may_be_null=True)
+            return Operation(Op.ADDRESS, kind, (), anywhere)
+        tokens, values = Tokens(" ".join(variable.initializer)), Values(self.types, self.address, {})
+        target = values.typed(tokens)[1] if tokens.is_at_type() else values.value(tokens, kind)
+        assert isinstance(target, Operation)
+        return target
 
-    def _content(self, tokens: Tokens, start: int, text: list[str], kind: Type) -> Operation:
+    def _function_address(self, key: str) -> Operation:
+        header = self.header(key)
+        is_weak = header is not None and header.has(frozenset({"extern_weak"}))
+        space = _address_space(header.attributes if header else (), self.types.program_space)
+        function = Object(self.name(key), Storage.GLOBAL, is_constant=True, may_be_null=is_weak)
+        return Operation(Op.ADDRESS, self.types.pointer(space).type, (), function)
+
+    def _object(self, key: str, variable: Variable) -> Object:
+        layout, is_constant = variable.layout, variable.has("constant")
+        is_fixed = bool(variable.initializer) and not variable.has(*_REPLACEABLE)
+        is_sized, size = is_fixed and layout.stride != UNSIZED, max(layout.stride, 0)
+        return Object(
+            self.name(key),
+            Storage.GLOBAL,
+            size=size if is_sized else None,
+            align=variable.align or layout.align,
+            least_size=0 if is_sized else size,
+            is_constant=is_constant,
+            content=self._content(variable) if is_constant and is_fixed else None,
+            is_internal=variable.has(*LOCAL_LINKAGES),
+            may_be_null=variable.has("extern_weak"),
+        )
+
+    def _content(self, variable: Variable) -> Operation:
         def mention(name: str) -> Operation:
             """By name alone, since constants may point at each other."""
-            return Operation(Op.OPAQUE, self.types.pointer().type, (), name, traits=Trait.KNOWN)
+            return Operation(Op.OPAQUE, self.types.pointer().type, (), self.name(name), traits=Trait.KNOWN)
 
-        if sum(map(len, text)) <= _LONGEST_CONTENT:
-            tokens.at = start
+        text, kind = " ".join(variable.initializer), variable.layout.type
+        if len(text) <= _LONGEST_CONTENT:
             try:
-                content = Values(self.types, mention, {}).value(tokens, kind)
+                content = Values(self.types, mention, {}).value(Tokens(text), kind)
             except FAILURES:
                 pass
             else:
                 assert isinstance(content, Operation)
                 return content
-        return Operation(Op.OPAQUE, kind, (), digest(" ".join(text)), traits=Trait.KNOWN)
+        return Operation(Op.OPAQUE, kind, (), digest(text), traits=Trait.KNOWN)
+
+
+def _address_space(attributes: Iterable[Attribute], default: int) -> int:
+    return next((attribute.number for attribute in attributes if attribute.name == "addrspace"), default)
+
+
+def _without_hints(words: list[str]) -> list[str]:
+    kept, tokens = [], iter(words)
+    for word in tokens:
+        if word[0] != "!" or word[1:] not in ignored.METADATA:
+            kept.append(word)
+        elif not next(tokens, "")[1:].isdecimal():
+            raise NotUnderstood
+    return kept

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import re
+import math
 import struct
 from collections.abc import Callable, Hashable, Mapping
 
-from declsched.formats.llvm.semantics.layout import UNSIZED, Types
-from declsched.formats.llvm.semantics.tokens import NotUnderstood, Tokens
+from declsched.formats.llvm.semantics.layout import UNSIZED, Layout, Types
+from declsched.formats.llvm.tokens import NotUnderstood, Tokens, unescaped
 from declsched.ir import types as types
 from declsched.ir.semantics import NO_CLAIMS, Claims, Op, Operand, Operation, Step, Trait, constant
 from declsched.ir.types import BOOL, Kind, Type
@@ -37,7 +37,10 @@ _GREATER = {"ugt": "ult", "uge": "ule", "sgt": "slt", "sge": "sle"}
 _OUTCOMES = {"eq": "=", "gt": ">", "ge": "=>", "lt": "<", "le": "<=", "ne": "<>"}
 _WHOLE_OUTCOMES = {"false": "", "true": "<=>?", "ord": "<=>", "uno": "?"}
 _PACKINGS = {16: "<e", 32: "<f", 64: "<d"}
-_ESCAPE = re.compile(rb"\\([0-9a-fA-F]{2}|\\)")
+_FRACTION_BITS = {32: 23, 64: 52}
+_SINGLE_EXPONENT = 0xFF << 23
+_DIGITS_OF_A_HALF = 16  # of a float of 128 bits
+_COMPOSITES = frozenset("extractvalue insertvalue extractelement insertelement shufflevector".split())
 _INDEX = types.integer(64)
 
 
@@ -45,11 +48,11 @@ def flags(tokens: Tokens) -> Claims:
     found = set[Hashable](tokens.among(_FLAGS))
     if not found:
         return NO_CLAIMS
-    return frozenset(
-        found - {"fast"}
-        | (FAST_MATH if "fast" in found else set())
-        | ({"nusw"} if "inbounds" in found else set())
-    )
+    if "fast" in found:
+        found = found - {"fast"} | FAST_MATH
+    if "inbounds" in found:
+        found.add("nusw")
+    return frozenset(found)
 
 
 def _inexact(poison_flags: Claims) -> Trait:
@@ -92,10 +95,7 @@ class Values:
         if word in ("[", "{", "<"):
             return self._aggregate(tokens, word, kind)
         if word.startswith('c"'):
-            text = _ESCAPE.sub(
-                lambda m: b"\\" if m[1] == b"\\" else bytes([int(m[1], 16)]), word[2:-1].encode()
-            )
-            return Operation(Op.BUILD, kind, tuple(self._byte(each) for each in text))
+            return Operation(Op.BUILD, kind, tuple(map(self._byte, unescaped(word[2:-1]))))
         if word == "splat":
             tokens.expect("(")
             _, lane = self.typed(tokens)
@@ -104,7 +104,9 @@ class Values:
         if word in ("dso_local_equivalent", "no_cfi"):
             return Operation(Op.OPAQUE, kind, (self.value(tokens, kind),), word, traits=Trait.KNOWN)
         if word == "blockaddress":
-            return Operation(Op.OPAQUE, kind, (), (word, *tokens.group()), traits=Trait.KNOWN)
+            function, _, block = tokens.group()
+            detail = word, self._address(function).detail, block
+            return Operation(Op.OPAQUE, kind, (), detail, traits=Trait.KNOWN)
         expression = self.computed(word, tokens, is_constant=True)
         if expression is None or expression.op in (Op.UDIV, Op.SDIV, Op.UREM, Op.SREM):
             raise NotUnderstood
@@ -113,9 +115,8 @@ class Values:
 
     def _byte(self, byte: int) -> Operation:
         kind = types.integer(8)
-        return self._scalars.get((str(byte), kind)) or self._scalars.setdefault(
-            (str(byte), kind), constant(kind, byte)
-        )
+        key = str(byte), kind
+        return self._scalars.get(key) or self._scalars.setdefault(key, constant(kind, byte))
 
     def _aggregate(self, tokens: Tokens, opener: str, kind: Type) -> Operation:
         closers = "}>" if opener == "<" and tokens.skip("{") else {"[": "]", "{": "}", "<": ">"}[opener]
@@ -140,11 +141,7 @@ class Values:
             operands = left, self.typed(tokens)[1] if is_constant else self.value(tokens, kind)
             if predicate:
                 return _comparison(name, predicate, kind, operands, poison_flags)
-            if name == "frem":
-                return Operation(Op.OPAQUE, kind, operands, name, poison_flags, traits=Trait.KNOWN)
-            return Operation(
-                _BINARY[name], kind, operands, None, poison_flags, NO_CLAIMS, _inexact(poison_flags)
-            )
+            return _binary(name, kind, operands, poison_flags)
         if name in _CASTS or name in _CONVERSIONS or name in _ADDRESS_CASTS:
             source, operand = self.typed(tokens)
             tokens.expect("to")
@@ -154,92 +151,126 @@ class Values:
             if len(values) != (3 if name == "select" else 1):
                 raise NotUnderstood
             return Operation(Op(name), kinds[-1], values, None, poison_flags, traits=_inexact(poison_flags))
-        if name in ("extractvalue", "insertvalue", "extractelement", "insertelement", "shufflevector"):
-            return self._composite(name, tokens)
-        return None
+        if poison_flags:
+            raise NotUnderstood
+        return self._composite(name, tokens) if name in _COMPOSITES else None
 
     def _offset(self, tokens: Tokens, poison_flags: Claims) -> Operation:
         source = self.types.read(tokens)
         tokens.expect(",")
-        (kind, base), *indices = self.listed(tokens)
+        listed = self.listed(tokens)
+        (kind, base), *indices = listed
         if source.stride == UNSIZED and indices:
             raise NotUnderstood
-        lanes = max((each.count for each in (kind, *(each for each, _ in indices))), default=0)
+        lanes = max(operand_kind.count for operand_kind, _ in listed)
         if lanes or not self.types.has_plain_offsets(kind):
             detail = "getelementptr", source.type, source.stride
             result = types.vector(kind.lane, lanes) if lanes else kind
-            return Operation(
-                Op.OPAQUE,
-                result,
-                (base, *(each for _, each in indices)),
-                detail,
-                poison_flags,
-                traits=Trait.KNOWN,
-            )
-        operands, steps, within = [base], [], None
-        for width, index in indices:
-            stride = source.stride if within is None else within.offsets[0] if within.offsets else 0
-            if within is not None and within.kind is Kind.STRUCT:
-                if isinstance(index, int) or index.op is not Op.CONSTANT:
-                    raise NotUnderstood
-                within, index, stride = (
-                    within.parts[index.detail],
-                    constant(_INDEX, within.offsets[index.detail]),
-                    1,
-                )
-            else:
-                within = source.type if within is None else within.parts[0]
-                if width.bits > kind.bits and isinstance(index, int):
-                    raise NotUnderstood
-            operands.append(index)
-            steps.append(Step(stride))
-        return Operation(Op.OFFSET, kind, tuple(operands), tuple(steps), poison_flags)
+            operands = tuple(operand for _, operand in listed)
+            return Operation(Op.OPAQUE, result, operands, detail, poison_flags, traits=Trait.KNOWN)
+        offsets, steps = _steps(source, indices, kind.bits)
+        return Operation(Op.OFFSET, kind, (base, *offsets), tuple(steps), poison_flags)
 
     def _composite(self, name: str, tokens: Tokens) -> Operation:
         kinds, values = zip(*self.listed(tokens), strict=True)
         if name == "shufflevector":
-            mask = values[2]
-            parts = mask.operands if mask.op is Op.BUILD else [mask] * kinds[2].count
-            lanes = tuple(each.detail if each.op is Op.CONSTANT else -1 for each in parts)
-            return Operation(Op.SHUFFLE, types.vector(kinds[0].lane, len(lanes)), values[:2], lanes)
+            left, right, mask = values
+            parts = mask.operands if mask.op is Op.BUILD else [mask] * kinds[-1].count
+            lanes = tuple(map(_lane, parts))
+            return Operation(Op.SHUFFLE, types.vector(kinds[0].lane, len(lanes)), (left, right), lanes)
         path, kind, is_insert = [], kinds[0], name.startswith("insert")
         if name.endswith("element"):
             *values, index = values
             if isinstance(index, int) or index.op is not Op.CONSTANT or index.detail >= kind.count:
-                return Operation(
-                    Op.OPAQUE, kind if is_insert else kind.lane, (*values, index), name, traits=Trait.KNOWN
-                )
+                result = kind if is_insert else kind.lane
+                return Operation(Op.OPAQUE, result, (*values, index), name, traits=Trait.KNOWN)
             path.append(index.detail)
         while tokens.peek() == "," and tokens.words[tokens.at + 1].isdecimal():
             tokens.take()
             path.append(tokens.number())
+        if is_insert:
+            return Operation(Op.INSERT, kind, tuple(values), tuple(path))
         for step in path:
             kind = kind.part(step)
-        return Operation(
-            Op.INSERT if is_insert else Op.EXTRACT,
-            kinds[0] if is_insert else kind,
-            tuple(values),
-            tuple(path),
-        )
+        return Operation(Op.EXTRACT, kind, tuple(values), tuple(path))
+
+
+def _lane(part: Operation) -> int:
+    """Of a shuffle's mask."""
+    if part.op not in (Op.CONSTANT, Op.UNDEFINED, Op.POISON):
+        raise NotUnderstood
+    return int(part.detail) if part.op is Op.CONSTANT else -1
+
+
+def _steps(
+    source: Layout, indices: list[tuple[Type, Operand]], bits: int
+) -> tuple[list[Operand], list[Step]]:
+    """Of a getelementptr whose pointers have that many bits."""
+    offsets, steps, within = list[Operand](), list[Step](), None
+    for width, index in indices:
+        number = index.detail if isinstance(index, Operation) and index.op is Op.CONSTANT else None
+        if within is not None and within.kind is Kind.STRUCT:
+            if number is None:
+                raise NotUnderstood
+            index, stride, within = constant(_INDEX, within.offsets[number]), 1, within.parts[number]
+        elif within is None:
+            stride, within = source.stride, source.type
+        elif within.lane is not within and within.lane.bits % 8:
+            raise NotUnderstood
+        else:
+            stride, within = within.offsets[0], within.parts[0]
+        # A wider index is cut down, which the flags may forbid.
+        if width.bits > bits and (number is None or (number + (1 << bits - 1)) % (1 << width.bits) >> bits):
+            raise NotUnderstood
+        offsets.append(index)
+        steps.append(Step(stride))
+    return offsets, steps
+
+
+def _binary(name: str, kind: Type, operands: tuple[Operand, Operand], poison_flags: Claims) -> Operation:
+    if name == "frem":
+        return Operation(Op.OPAQUE, kind, operands, name, poison_flags, traits=Trait.KNOWN)
+    return Operation(_BINARY[name], kind, operands, None, poison_flags, traits=_inexact(poison_flags))
 
 
 def _scalar(word: str, kind: Type) -> Operation | None:
     if word in ("undef", "poison"):
         return Operation(Op.UNDEFINED if word == "undef" else Op.POISON, kind)
     if word in ("zeroinitializer", "null", "none", "false", "true"):
-        return constant(kind, word == "true")._replace(detail=int(word == "true"))
+        return constant(kind, int(word == "true"))
     if word[0] not in "+-0123456789":
         return None
     if kind.kind is Kind.INTEGER:
         return constant(kind, int(word))
     if kind.kind is not Kind.FLOAT:
         raise NotUnderstood
-    if word[:2] == "0x" and (word[2] in "KLMHR" or kind.bits == 64):
-        return constant(kind, int(word[2:].lstrip("KLMHR"), 16))
-    if word[:2] == "0x" and kind.bits == 32 and int(word, 16) >> 52 & 0x7FF == 0x7FF:  # keeps a NaN's payload
-        bits = int(word, 16)
-        return constant(kind, bits >> 63 << 31 | 0xFF << 23 | bits >> 29 & 0x7FFFFF)
-    number = struct.unpack("<d", int(word, 16).to_bytes(8, "little"))[0] if word[:2] == "0x" else float(word)
+    return _hexadecimal(word.removeprefix("0x"), kind) if word.startswith("0x") else _float(float(word), kind)
+
+
+def _hexadecimal(digits: str, kind: Type) -> Operation:
+    """A letter says that the digits are the type's own bits. Without one they are those of a double."""
+    letter, rest = digits[0], digits[1:]
+    if letter in "LM":  # the low half comes first
+        if len(rest) != 2 * _DIGITS_OF_A_HALF:
+            raise NotUnderstood
+        return constant(kind, int(rest[_DIGITS_OF_A_HALF:] + rest[:_DIGITS_OF_A_HALF], 16))
+    if letter in "KHR":
+        return constant(kind, int(rest, 16))
+    bits = int(digits, 16)
+    if kind.bits == 64:
+        return constant(kind, bits)
+    (number,) = struct.unpack("<d", bits.to_bytes(8, "little"))
+    if not math.isnan(number):
+        return _float(number, kind)
+    if kind.bits != 32:
+        raise NotUnderstood
+    sign, payload = bits >> 63, bits >> _FRACTION_BITS[64] - _FRACTION_BITS[32]
+    return constant(kind, sign << 31 | _SINGLE_EXPONENT | payload % (1 << _FRACTION_BITS[32]))
+
+
+def _float(number: float, kind: Type) -> Operation:
+    if math.isnan(number):  # its payload is spelled in a way that Python does not read
+        raise NotUnderstood
     if kind.name:
         return Operation(Op.OPAQUE, kind, (), number.hex(), traits=Trait.KNOWN)
     return constant(kind, int.from_bytes(struct.pack(_PACKINGS[kind.bits], number), "little"))
@@ -256,7 +287,7 @@ def _comparison(
         )
     outcomes = _WHOLE_OUTCOMES.get(predicate)
     if outcomes is None:
-        outcomes = _OUTCOMES[predicate[1:]] + "?" * (predicate[0] == "u")
+        outcomes = _OUTCOMES[predicate[1:]] + {"o": "", "u": "?"}[predicate[0]]
     return Operation(Op.FCMP, result, operands, outcomes, poison_flags, traits=_inexact(poison_flags))
 
 

@@ -1,0 +1,375 @@
+"""What differs between two versions of a module, outside the meaning of the functions' bodies.
+
+Each pair of definitions is compared once, so the time is linear in the two texts. Words have to be equal, and
+references have to lead to partners: symbols as `renaming.py` pairs them, attribute groups with the same words, and
+metadata nodes that pair off one to one across the whole module. Where the words of a symbol differ, both are parsed,
+and only what a pass may rightly do is let through:
+
+- to drop `unnamed_addr`, or to add it where the module never compares the address or lets it out;
+- to align a variable further that the module itself defines;
+- to make an internal variable `constant` that is only ever read;
+- to drop claims from a declaration;
+- to add a declaration or a local variable, and to remove what no other module can ask for.
+
+A symbol with any other difference has *changed*, and so has each variable that refers to it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Sequence
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from declsched.formats.llvm import ignored
+from declsched.formats.llvm.index import DATA_LAYOUT, LOCAL_LINKAGES, MODULE_ASM, TRIPLE, Kind, ModuleIndex
+from declsched.formats.llvm.renaming import paired_symbols
+from declsched.formats.llvm.semantics.claims import of_function, of_operands, of_value
+from declsched.formats.llvm.semantics.module import Header, Module, Variable
+from declsched.formats.llvm.text import locals_in
+from declsched.formats.llvm.tokens import FAILURES, Attribute, Tokens, is_number, key_of
+from declsched.formats.llvm.uses import Use, uses_of
+
+DISCARDABLE = LOCAL_LINKAGES | {"linkonce", "linkonce_odr", "available_externally"}
+_MODULE_FLAGS = "!llvm.module.flags"
+_UNNAMED, _LOCALLY_UNNAMED = Attribute("unnamed_addr"), Attribute("local_unnamed_addr")
+_GLOBAL, _CONSTANT = Attribute("global"), Attribute("constant")
+_LOCAL = frozenset(map(Attribute, LOCAL_LINKAGES))
+_LARGE = 16  # bytes
+
+
+class Likeness(Enum):
+    SAME = auto()
+    OTHER_CLAIMS = auto()  # or other names of parameters. The semantics judge the function and its callers
+    MORE_CLAIMS = auto()  # of a declaration, which nothing can vouch for
+    CHANGED = auto()
+
+
+class Change(NamedTuple):
+    key: str  # the earlier key of the symbol that is to blame
+    likeness: Likeness
+
+
+class ModuleDiff:
+    """Keys are those of the earlier version, unless they are called `new`."""
+
+    def __init__(self, before: ModuleIndex, after: ModuleIndex) -> None:
+        self.before, self.after = before, after
+        self._modules = Module(before), Module(after)
+        self._later_nodes: dict[str, str] = {}
+        self._earlier_nodes: dict[str, str] = {}
+        self._unlike_nodes: set[tuple[str, str]] = set()
+        self._gains_unnamed_addr: list[str] = []
+        self._becomes_constant: list[str] = []
+
+    @cached_property
+    def partners(self) -> dict[str, str]:
+        return paired_symbols(self.before, self.after)
+
+    @cached_property
+    def changed_setting(self) -> str | None:
+        for key in (DATA_LAYOUT, TRIPLE, MODULE_ASM):
+            if self._words(self.before, key) != self._words(self.after, key):
+                return key
+        return None
+
+    def is_same(self, key: str) -> bool:
+        """Whether a function has the same words in both, and so has all that it refers to, but for others' bodies."""
+        new = self.partners.get(key)
+        if new is None or self.changed_setting or key in self._unlike:
+            return False
+        old_body, new_body = self.before.body(key), self.after.body(new)
+        references = (
+            self.before.shape(old_body).references + self.before.shape(self.before.value(key)).references
+        )
+        return self._are_alike(old_body, new_body) and self._unlike.isdisjoint(references)
+
+    @cached_property
+    def changes(self) -> dict[str, Change]:
+        """Each symbol that has changed or claims more, and each variable that leads to one."""
+        changes = {}
+        for key, likeness in self._likenesses.items():
+            if likeness in (Likeness.CHANGED, Likeness.MORE_CLAIMS):
+                changes[key] = Change(key, likeness)
+        pending = [key for key in changes if not self.is_judged_itself(key)]
+        holders: dict[str, list[str]] = {}
+        for variable in self.before.of_kind(Kind.VARIABLE) if pending else ():
+            for key in self.before.mentions(variable.key):
+                holders.setdefault(key, []).append(variable.key)
+        for key in pending:  # it grows
+            for holder in holders.get(key, ()):
+                if holder not in changes:
+                    changes[holder] = changes[key]
+                    pending.append(holder)
+        return changes
+
+    def is_judged_itself(self, key: str) -> bool:
+        """A function with a body on both sides has its own verdict, so a change to it is not its users' concern."""
+        return self.before.kind(key) is Kind.FUNCTION is self.after.kind(self.partners[key])
+
+    def is_needless(self, key: str) -> bool:
+        """Whether no other module can miss a definition that is gone."""
+        linkage, value = self.before.linkage(key), self.before.value(key)
+        if linkage == "available_externally":
+            return True
+        if linkage not in DISCARDABLE or key in self.partners:
+            return False
+        if linkage not in LOCAL_LINKAGES:  # a comdat is kept or dropped as a whole
+            return not any(comdat in self.after for comdat in _comdats(self.before, key))
+        return self.before.kind(key) is Kind.FUNCTION or not _is_in_a_section(value)
+
+    def other_change(self) -> str | None:
+        """What has changed outside every function, and matters to whoever links with the module."""
+        if self.changed_setting:
+            return f"the {self.changed_setting} has changed"
+        for variable in self.before.of_kind(Kind.VARIABLE):
+            key = variable.key
+            if key in self.changes and (_is_exported(self.before, key) or self._is_exported_later(key)):
+                return self.described(self.changes[key])
+            if key not in self.partners and _is_exported(self.before, key) and not self._may_go(key):
+                return f"{key} is gone"
+        taken = set(self.partners.values())
+        for variable in self.after.of_kind(Kind.VARIABLE):
+            if variable.key not in taken and _is_exported(self.after, variable.key):
+                return f"{variable.key} is new"
+        for key in self._named_metadata():
+            if not self._have_same_nodes(key):
+                return f"{key} has changed"
+        return None
+
+    def described(self, change: Change, aside: str = "") -> str:
+        if change.likeness is Likeness.MORE_CLAIMS:
+            return f"the declaration of {change.key}{aside} has gained attributes, which nothing here can confirm"
+        noun = "declaration" if self.before.kind(change.key) is Kind.DECLARATION else "definition"
+        return f"the {noun} of {change.key}{aside} has changed"
+
+    def _is_exported_later(self, key: str) -> bool:
+        return key in self.partners and _is_exported(self.after, self.partners[key])
+
+    def _may_go(self, key: str) -> bool:
+        is_empty_list = key.startswith("@llvm.") and "[0 x " in self.before.value(key)
+        return is_empty_list or self.is_needless(key)
+
+    # ---- Words and references ----
+
+    @staticmethod
+    def _words(index: ModuleIndex, key: str) -> list[str]:
+        return Tokens(index.code(key)).words if key in index else []
+
+    @cached_property
+    def _changed_types(self) -> set[str]:
+        before, after = self.before, self.after
+        keys = [definition.key for definition in before.of_kind(Kind.TYPE)]
+        changed = {key for key in keys if before.shape(before.value(key)) != after.shape(after.value(key))}
+        holders: dict[str, list[str]] = {}
+        for key in keys if changed else ():
+            for name in locals_in(before.value(key)):
+                holders.setdefault(key_of(name), []).append(key)
+        pending = list(changed)
+        while pending:
+            found = set(holders.get(pending.pop(), ())) - changed
+            changed |= found
+            pending += found
+        return changed
+
+    def _are_alike(self, old_text: str, new_text: str) -> bool:
+        nodes = self._nodes_to_pair(old_text, new_text)
+        return nodes is not None and all(self._are_one_node(*pair) for pair in nodes)
+
+    def _nodes_to_pair(self, old_text: str, new_text: str) -> list[tuple[str, str]] | None:
+        """None if the two differ, whatever their metadata nodes hold."""
+        old, new = self.before.shape(old_text), self.after.shape(new_text)
+        if old.words != new.words:
+            return None
+        if self._changed_types and not self._changed_types.isdisjoint(map(key_of, locals_in(old_text))):
+            return None
+        nodes = []
+        for one, other in dict.fromkeys(zip(old.references, new.references, strict=True)):
+            if one[0] == "!" == other[0]:
+                nodes.append((one, other))
+            elif not self._are_partners(one, other):
+                return None
+        return nodes
+
+    def _are_partners(self, old: str, new: str) -> bool:
+        before, after = self.before, self.after
+        if old[0] == "@":
+            return self.partners.get(old) == new or (old == new and old not in before and new not in after)
+        is_named_alike = old == new or old[0] == "#" == new[0]
+        return is_named_alike and before.shape(before.value(old)) == after.shape(after.value(new))
+
+    def _are_one_node(self, old_root: str, new_root: str) -> bool:
+        """What it pairs is kept only if all of it fits. Debug information is not looked into."""
+        before, after, added = self.before, self.after, list[str]()
+        pending: list[tuple[str, str]] | None = [(old_root, new_root)]
+        while pending:
+            old, new = pending.pop()
+            if self._later_nodes.get(old) == new or (before.is_debug_node(old) and after.is_debug_node(new)):
+                continue
+            is_taken = (
+                old in self._later_nodes or new in self._earlier_nodes or (old, new) in self._unlike_nodes
+            )
+            nodes = None if is_taken else self._nodes_to_pair(before.value(old), after.value(new))
+            if nodes is None:
+                self._unlike_nodes.add((old_root, new_root))
+                for node in added:
+                    del self._earlier_nodes[self._later_nodes.pop(node)]
+                return False
+            self._later_nodes[old], self._earlier_nodes[new] = new, old
+            added.append(old)
+            pending += nodes
+        return True
+
+    def _named_metadata(self) -> list[str]:
+        keys = (key for index in (self.before, self.after) for key in index.by_key if key[0] == "!")
+        return [
+            key for key in dict.fromkeys(keys) if not is_number(key) and key not in ignored.NAMED_METADATA
+        ]
+
+    def _have_same_nodes(self, key: str) -> bool:
+        if key != _MODULE_FLAGS:
+            return self._are_alike(self.before.value(key), self.after.value(key))
+        olds, news = _module_flags(self.before), _module_flags(self.after)
+        return len(olds) == len(news) and all(map(self._are_one_node, olds, news))
+
+    # ---- Symbols ----
+
+    @cached_property
+    def _unlike(self) -> set[str]:
+        return {*self._likenesses, *self.changes}
+
+    @cached_property
+    def _likenesses(self) -> dict[str, Likeness]:
+        """Of the symbols that are not the same."""
+        found: dict[str, Likeness] = {}
+        for old, new in self.partners.items():
+            if (likeness := self._likeness(old, new)) is not Likeness.SAME:
+                found[old] = likeness
+        news = {self.partners[key] for key in (*self._gains_unnamed_addr, *self._becomes_constant)}
+        earlier_uses, later_uses = uses_of(self.before, self._becomes_constant), uses_of(self.after, news)
+        for key in self._gains_unnamed_addr:
+            if Use.ESCAPES in later_uses[self.partners[key]]:
+                found[key] = Likeness.CHANGED
+        for key in self._becomes_constant:
+            if earlier_uses[key] or later_uses[self.partners[key]]:
+                found[key] = Likeness.CHANGED
+        return found
+
+    def _likeness(self, old: str, new: str) -> Likeness:
+        before, after = self.before, self.after
+        is_variable = before.kind(old) is Kind.VARIABLE
+        if is_variable != (after.kind(new) is Kind.VARIABLE):
+            return Likeness.CHANGED
+        comdats = _comdats(before, old), _comdats(after, new)
+        if all(comdats) and not all(map(self._are_partners, *comdats)):
+            return Likeness.CHANGED
+        if self._are_alike(before.value(old), after.value(new)):
+            return Likeness.SAME
+        earlier, later = self._modules
+        try:
+            if is_variable:
+                is_same = self._is_same_variable(old, earlier.variable(old), later.variable(new))
+                return Likeness.SAME if is_same else Likeness.CHANGED
+            one, other = earlier.header(old), later.header(new)
+            assert one is not None and other is not None
+            return self._header_likeness(old, one, other)
+        except FAILURES:
+            return Likeness.CHANGED
+
+    def _have_same_words(self, olds: Sequence[str], news: Sequence[str]) -> bool:
+        return self._are_alike(" ".join(olds), " ".join(news))
+
+    def _links_alike(self, key: str, olds: frozenset[Attribute], news: frozenset[Attribute]) -> bool:
+        """A symbol that gains `unnamed_addr` is noted, to be held against its uses."""
+        if _UNNAMED in news - olds and not news & _LOCAL:
+            return False
+        if _UNNAMED not in olds and (news - olds) & {_UNNAMED, _LOCALLY_UNNAMED}:
+            self._gains_unnamed_addr.append(key)
+        differing = (olds ^ news) - {_UNNAMED, _LOCALLY_UNNAMED}
+        return not differing or differing == _LOCAL
+
+    def _is_same_variable(self, key: str, old: Variable, new: Variable) -> bool:
+        leading = old.leading
+        if old.has("global") and new.has("constant") and old.has(*LOCAL_LINKAGES):
+            if old.has("externally_initialized") or "section" in old.rest:
+                return False
+            self._becomes_constant.append(key)
+            leading = leading - {_GLOBAL} | {_CONSTANT}
+        if old.align != new.align:
+            least = old.align or max(old.layout.preferred_align, _align_of_large(old))
+            may_align = old.initializer and "section" not in old.rest
+            if not may_align or (new.align or new.layout.align) < least:
+                return False
+        return (
+            old.layout == new.layout
+            and self._links_alike(key, leading, new.leading)
+            and self._have_same_words([*old.initializer, ",", *old.rest], [*new.initializer, ",", *new.rest])
+        )
+
+    def _header_likeness(self, key: str, old: Header, new: Header) -> Likeness:
+        if key.startswith("@llvm."):  # LLVM gives an intrinsic its own attributes
+            return Likeness.OTHER_CLAIMS
+        (old_fixed, old_claims), (new_fixed, new_claims) = _interface(old), _interface(new)
+        if (
+            old.is_defined != new.is_defined
+        ):  # the definition itself is reported as new or gone, or need not be
+            links_alike = not new.has(frozenset({"extern_weak"}))
+        else:
+            links_alike = self._links_alike(key, old.linking, new.linking) and self._have_same_words(
+                old.rest, new.rest
+            )
+        if old_fixed != new_fixed and (old.is_defined and new.is_defined) and links_alike:
+            return Likeness.OTHER_CLAIMS  # its signature shows that
+        if not new.is_defined and not new_claims <= old_claims:
+            return Likeness.MORE_CLAIMS
+        if old_fixed != new_fixed or not links_alike:
+            return Likeness.CHANGED
+        is_same = old_claims == new_claims and (old.names == new.names or not new.is_defined)
+        return Likeness.SAME if is_same else Likeness.OTHER_CLAIMS
+
+
+def _interface(header: Header) -> tuple[Hashable, frozenset[Hashable]]:
+    """What has to stay as it is, and what it claims."""
+    function = of_function(header.attributes)
+    values = [of_value(header.leading), *(of_value(attributes) for _, attributes in header.parameters)]
+    kinds = header.result, *(kind for kind, _ in header.parameters)
+    fixed = kinds, header.is_variadic, function.fixed, tuple(value.passing for value in values)
+    return fixed, function.claims | of_operands(values)
+
+
+def _align_of_large(variable: Variable) -> int:
+    """LLVM gives a variable of more than 16 bytes that states no alignment 16."""
+    return _LARGE if variable.layout.stride > _LARGE else 1
+
+
+def _comdats(index: ModuleIndex, key: str) -> list[str]:
+    """The one that a symbol is in, if any. A bare `comdat` has the symbol's own name."""
+    value = index.value(key)
+    if "comdat" not in value or "comdat" not in Tokens(index.code(key)).words:
+        return []
+    return [name for name in index.shape(value).references if name[0] == "$"] or [f"${key[1:]}"]
+
+
+def _is_in_a_section(value: str) -> bool:
+    words = Tokens(value).words if "section" in value else []
+    return "section" in words and '"llvm.metadata"' not in words
+
+
+def _is_exported(index: ModuleIndex, key: str) -> bool:
+    """Whether a variable counts though no function uses it. The linker acts on sections such as `.init_array`."""
+    value, linkage = index.value(key), index.linkage(key)
+    if linkage in LOCAL_LINKAGES:
+        return _is_in_a_section(value)
+    is_declared = linkage == "extern_weak" or value.split(maxsplit=1)[:1] == ["external"]
+    is_alias = is_declared and not {"alias", "ifunc"}.isdisjoint(Tokens(value).words)
+    return is_alias or not (is_declared or linkage == "available_externally")
+
+
+def _module_flags(index: ModuleIndex) -> list[str]:
+    nodes = index.shape(index.value(_MODULE_FLAGS)).references
+    return [node for node in nodes if not _is_ignored_flag(Tokens(index.value(node)).words)]
+
+
+def _is_ignored_flag(words: Iterable[str]) -> bool:
+    name = next((word for word in words if word.startswith('!"')), "")
+    return name[2:-1] in ignored.MODULE_FLAGS

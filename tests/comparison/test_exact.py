@@ -98,6 +98,8 @@ KNOWN = [
     ("%r = unknown 0; ret 0", "%r = unknown 0 ! noundef; ret 0", DIFFERS, REFINES),
     ("store %local B1; %r = unknown 0; ret 0", "%r = unknown 0; store %local B1; ret 0", REFINES, REFINES),
     ("store %local B1; take %local; ret 0", "take %local; ret 0", DIFFERS, REFINES),
+    ("take %local; ret 0", "take %local; store %local B1; ret 0", REFINES, REFINES),
+    ("take %local; take %p; ret 0", "take %local; %v = load %local; store %local %v; take %p; ret 0", DIFFERS, REFINES),
     ("start %local; %v = load %local; store %p %v; ret 0", "%v = load %local; start %local; store %p %v; ret 0", DIFFERS, REFINES),
     ("br > head; head:; output 0; br > head", "ret 0", OPEN, DIFFERS),
 ]  # fmt: skip

@@ -53,6 +53,7 @@ class _Builder:
         self._undef_rate = 0 if is_shader else random.choice((0, 0, 0.1, 0.3))
         self._constant_rate = random.choice((0.15, 0.3, 0.6))
         self._copy_rate = random.choice((0, 0.2, 0.6))
+        self._tag_rate = random.choice((0, 0.3, 0.7)) if self._load in self._statements else 0
         self._pool, self._used = [], set()  # the values that dominate this place, and those with a user
         self._open(ENTRY)
 
@@ -128,7 +129,7 @@ class _Builder:
     def _flagged(self, instruction):
         random, possible = self._random, instruction.possible_flags()
         flags = {flag for flag in possible if flag not in TAGS and random.random() < self._flag_rate}
-        if TAGS[0] in possible and random.random() < 2 * self._flag_rate:
+        if TAGS[0] in possible and random.random() < self._tag_rate:
             flags.add(random.choice(TAGS))
         return instruction._replace(flags=frozenset(flags))
 

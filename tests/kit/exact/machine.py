@@ -97,6 +97,7 @@ class Behaviour(NamedTuple):
     ending: Ending
     observations: list[Observation]
     touches: set[Touch]
+    rights: set[Touch]  # those, and what else it could have touched
 
 
 class _Ended(Exception):
@@ -168,7 +169,7 @@ class Machine:
 
     def _behaviour(self):
         self._values, self._memory = self._initial.copy(), list(_memory_in(0))
-        self._observations, self._touches, self._tagged = [], set(), set()
+        self._observations, self._touches, self._owned, self._tagged = [], set(), set(), set()
         self._private, self._era, self._pick_count = self._caller.private, 0, 0
         self._set_local(is_alive=not self._is_born_dead)
         try:
@@ -177,7 +178,7 @@ class Machine:
             ending = Ending.UNDEFINED
         except _Ended as ended:
             (ending,) = ended.args
-        return Behaviour(ending, self._observations, self._touches)
+        return Behaviour(ending, self._observations, self._touches, self._touches | self._owned)
 
     def _run(self):
         values, path, seen = self._values, [], {}
@@ -324,6 +325,11 @@ class Machine:
 
     def _lifetime(self, marker):
         self._set_local(is_alive=marker.op == "start")
+        self._own_local()
+
+    def _own_local(self):
+        """Where its life begins or ends, no other thread may be using it."""
+        self._owned.update(Touch(address, True, self._era) for address in LOCAL)
 
     # Calls
 
@@ -393,6 +399,7 @@ class Machine:
         self._next = switch.labels[case if case < len(switch.labels) else 0]
 
     def _leave(self, ending, value):
+        self._own_local()
         self._observations.append(Observation("caller", (value, *self._memory[: GLOBAL.stop])))
         raise _Ended(ending)
 

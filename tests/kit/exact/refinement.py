@@ -55,7 +55,7 @@ def _fault(behaviour, allowed, caller, inputs):
     for touch in sorted(behaviour.touches, key=lambda touch: touch.address):
         if not touch.is_store and touch.address in caller.readable:
             continue
-        if not any(_is_granted(touch, other.touches) for other in allowed):
+        if not any(_is_granted(touch, other.rights) for other in allowed):
             return f"{'writes' if touch.is_store else 'reads'} byte {touch.address} without the right to"
     return None
 

@@ -15,6 +15,7 @@ from tests.kit.exact.program import (
     EXCEPTION,
     PLAIN_ARITHMETIC,
     POINTER,
+    SUBGROUP,
     VOID,
     Instruction,
     is_constant,
@@ -195,6 +196,17 @@ def mask_operand(random, program):
     tests = [end.args[0] for end in program.instructions() if end.op == "br" and end.args]
     arms = random.sample([use.operand, _some_operand(random, program, use.place, use.type)], 2)
     use.set(_insert(program, use.place, "select", use.type, _one_of(random, tests), *arms)[0])
+
+
+def mask_contribution(random, program):
+    """An invocation gives its own operand to a subgroup operation only where some condition is one way."""
+    operation = _one_of(random, [value for value in _values(program) if value.op in SUBGROUP])
+    place = program.place(operation.name)
+    arms = random.sample([operation.args[0], some_constant(random, operation.type)], 2)
+    masked, _ = _insert(
+        program, place, "select", operation.type, _some_operand(random, program, place, BOOL), *arms
+    )
+    program.put(operation._replace(args=(masked,)))
 
 
 def add_claim(random, program):
@@ -396,6 +408,7 @@ _ANYWHERE = {
     invert_branch: 1,
     phi_to_select: 3,
 }
+_IN_SHADERS = _ANYWHERE | {mask_contribution: 10}
 _IN_LLVM = _ANYWHERE | {
     settle_undef: 4,
     toggle_flag: 4,
@@ -412,7 +425,7 @@ _IN_LLVM = _ANYWHERE | {
 
 def rewritten(random, program):
     """After one rewrite, or None if this one does not fit."""
-    weights = _ANYWHERE if program.is_shader else _IN_LLVM
+    weights = _IN_SHADERS if program.is_shader else _IN_LLVM
     (rewrite,), result = random.choices(list(weights), weights.values()), program.copy()
     with suppress(Inapplicable):
         rewrite(random, result)

@@ -2,10 +2,8 @@
 
 Besides the tables below, that is:
 - the numbers of ids, the header's generator and bound, and the order of declarations;
-- a declaration that no function uses, unless it is exported, or an entry point's interface asks it of the environment;
-- selection controls and branch weights;
-- the signedness of a value's type, where the opcode says how to read its bits;
-- NoContraction on what is not float arithmetic, and NonUniform on a phi of numbers.
+- a declaration that no function uses, no entry point lists and the module does not export, with its decorations;
+- selection controls and branch weights.
 """
 
 IGNORED_OPCODES = frozenset(

@@ -23,7 +23,7 @@ from declsched.formats.spirv.semantics.interface import Environment, Interface, 
 from declsched.formats.spirv.semantics.values import ModuleScope
 from declsched.formats.spirv.semantics.variables import Variables
 from declsched.ir.model import Ref, Violation
-from declsched.ir.semantics import Operation, Semantics, Version, unknown
+from declsched.ir.semantics import Op, Operation, Semantics, Version, unknown
 from declsched.ir.types import VOID
 
 _KEEP_POINTERS = ("Kernel", "Addresses", "VariablePointersStorageBuffer", "VariablePointers")  # capabilities
@@ -58,6 +58,18 @@ class PairedModule:
         """GLSL's blocks often have no name but that of their type."""
         names = self.module.names
         return names.get(name) or names.get(self.purity.pointers.pointee(name) or "") or name
+
+    def particulars(self, index: int) -> Hashable:
+        """What may change in a function that was read, though its operations do not: signedness, for one."""
+        declarations, results = self.declarations, []
+        for instruction, operation in zip(
+            self.bodies[index].instructions, self.semantics[index].operations, strict=True
+        ):
+            if instruction.result is not None and operation.op is not Op.NOTHING:
+                type_key = declarations.keys.get(instruction.ids[0])
+                results.append((instruction.op, type_key, declarations.decorated(instruction.result)))
+        environment = self.environments[index]
+        return tuple(results), frozenset(environment.requirements), frozenset(environment.listed)
 
     def function_label(self, name: str) -> str:
         if name not in self.functions:
@@ -182,15 +194,11 @@ class SpirvPairing(Pairing):
         earlier, later = self._read(self._old, old), self._read(self._new, new)
         self._calls.fill_in(earlier)
         self._calls.fill_in(later)
-        if not earlier.obstacle and not later.obstacle:
-            # To need less is a refinement, as it is to claim less.
-            dropped = (
-                self._old.environments[old].requirements.keys()
-                - self._new.environments[new].requirements.keys()
-            )
-            earlier = replace(
-                earlier, ub_attributes=earlier.ub_attributes | {("needs", key) for key in dropped}
-            )
+        if earlier.obstacle or later.obstacle:
+            return earlier, later
+        if self._old.particulars(old) != self._new.particulars(new):
+            # A claim that only the earlier version makes rules out `unchanged`, and is no obstacle to a proof.
+            earlier = replace(earlier, ub_attributes=earlier.ub_attributes | {"other particulars"})
         return earlier, later
 
     def _read(self, side: PairedModule, index: int) -> Semantics:

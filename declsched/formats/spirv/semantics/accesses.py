@@ -81,7 +81,7 @@ class Accesses:
                 operands.append(constant(_OFFSET, kind.offset(member)))
                 steps.append(Step(1))
             part = self._module.definitions[part].ids[member]
-        if values.type(part) is not values.type(variables.pointee(str(chain.result))):
+        if self._declarations.key(part) != self._declarations.key(variables.pointee(str(chain.result))):
             return None
         return Operation(Op.OFFSET, values.type(type_id), tuple(operands), tuple(steps))
 
@@ -153,8 +153,7 @@ class Accesses:
         if "RelaxedPrecision" in qualifiers:
             claims.add("relaxed")
         if variable is not None and self._pointers.storage_class(variable) in ("Function", "Private"):
-            if declarations.is_decorated(variable):
-                claims |= declarations.decorated(variable, apart_from=["RelaxedPrecision"])
+            claims |= declarations.decorated(variable, apart_from=["RelaxedPrecision"])
             pointee = self._pointers.pointee(pointer)
             if "RelaxedPrecision" in self._pointers.inside(pointee):
                 claims.add(("relaxed members", declarations.key(str(pointee))))

@@ -32,6 +32,7 @@ _DEEPEST_VALUE = 16
 _LONGEST_VECTOR = 16
 _WORD_BITS = 32
 _CONSTANTS = ("OpConstant", "OpSpecConstant", "OpUndef")  # how their opcodes begin
+_PLAIN_TYPES = ("OpTypeBool", "OpTypeInt", "OpTypeFloat", "OpTypeVector", "OpTypePointer")
 _GROUP_DECORATING = ("OpGroupDecorate", "OpGroupMemberDecorate")
 _READ_BY_INTERFACE = ("OpCapability", "OpExtension", "OpMemoryModel", "OpEntryPoint", *MODES)
 # Storage classes that can show the same memory share a space. Any that is not listed may overlap anything.
@@ -70,6 +71,7 @@ class GlobalDeclarations:
         self.constants: dict[str, Operation] = {}
         self._depths: dict[str, int] = {}
         self._forward_keys: dict[str, int] = {}
+        self._forward_pointers = {forward.ids[0] for forward in module.declarations("OpTypeForwardPointer")}
         outside = in_file_order(chain.from_iterable(module.globals.values()))
         for instruction in outside:
             self._annotate(instruction)
@@ -144,6 +146,8 @@ class GlobalDeclarations:
 
     def decorated(self, name: str, apart_from: Iterable[str] = ()) -> frozenset[Hashable]:
         """A description of its decorations."""
+        if not self.is_decorated(name):
+            return frozenset()
         return frozenset(
             (decoration.member, decoration.name, self.described(decoration.arguments))
             for decoration in self._decorations_of(name)
@@ -185,6 +189,8 @@ class GlobalDeclarations:
             raise NotUnderstood(f"a declaration refers to the variable {name}")  # it may have a twin
         if name in self.keys:
             return self.keys[name]
+        if defined is not None and defined.op == "OpTypePointer" and name not in self._forward_pointers:
+            raise NotUnderstood(f"{name} is used ahead of its declaration")
         if name not in self._forward_keys:
             self._forward_keys[name] = self.number(self._unrolled(name))
         return self._forward_keys[name]
@@ -215,6 +221,10 @@ class GlobalDeclarations:
 
     def _declare(self, name: str, declaration: Instruction) -> None:
         op, ids = declaration.op, declaration.ids
+        if op in _PLAIN_TYPES and any(
+            decoration.name != "ArrayStride" for decoration in self.decorations.get(name, ())
+        ):
+            return  # the model's type would leave the decoration out
         try:
             words = self.words(declaration)
             decorations = self.decorated(name)

@@ -63,7 +63,7 @@ class InstructionReader:
         elif node.role is Role.VARIABLE:
             return self._accesses.variable(instruction)
         decorations = _UNDECORATED
-        if instruction.result is not None and self._declarations.is_decorated(instruction.result):
+        if instruction.result is not None:
             decorations = self._declarations.decorated(instruction.result, apart_from=_PRECISION)
         if op == "OpPhi":
             return self._with_freedoms(instruction, self._phi(instruction, node, decorations))

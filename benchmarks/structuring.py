@@ -1,6 +1,7 @@
 """`repair` as a structurizer: python -m benchmarks.structuring [PART[=COUNT]]...
 
-The parts are corpus, shaders, tangles, real_c, broken_by_tools and speed. COUNT is the number of programs.
+The parts are corpus, shaders, tangles, subgroups, real_c, broken_by_tools and speed.
+COUNT is the number of programs.
 Needs SPIRV-Tools 2026.2, glslang, lavapipe, clang 19, llc 22, libstb-dev and ../shared.
 """
 
@@ -13,10 +14,12 @@ from functools import partial
 import declsched
 from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder
 from benchmarks.suites import stb_module
-from tests.kit import outside, structuring
+from tests.kit import meetings, outside, structuring
 from tests.kit.structuring import SHAPES, repaired, without_merges
 
 DEFAULT_LIMIT = 10
+SHORT_LIMIT = 2  # seconds; it cuts short only the proofs that a repair is least
+GRAPHS_ON_LAVAPIPE = 40
 TANGLES_IN_A_MODULE = 10
 PASSES = (
     "--merge-return --loop-unroll --eliminate-dead-branches --merge-blocks --cfg-cleanup --loop-unswitch -O"
@@ -55,6 +58,27 @@ def tangles(folder, count=1000):
     show_growth(growth, wrong)
 
 
+def subgroups(folder, count=1000):
+    for restructure in (False, True):
+        tally, faulty = meetings.trial(range(count), restructure, time_limit=SHORT_LIMIT)
+        figure(f"random graphs with subgroup operations, restructure={restructure}", count)
+        figure("  written", tally["written"], at_least=count if restructure else None)
+        figure(
+            "  their operations at which all 16 invocations met in the input", tally["places where all meet"]
+        )
+        figure("  read as laid out, with a warning", len(faulty.pop(meetings.AS_LAID_OUT, ())))
+        figure(
+            "  invalid, wrongly refused, or run by other invocations",
+            sum(map(len, faulty.values())),
+            at_most=0,
+        )
+        for fault, seeds in faulty.items():
+            print(f"    {fault}: seeds {seeds}")
+    seeds = range(min(count, GRAPHS_ON_LAVAPIPE))
+    agreed = sum(meetings.simulator_agrees_with_lavapipe(seed, folder) for seed in seeds)
+    figure("results on which the simulator agrees with lavapipe", agreed, at_least=len(seeds))
+
+
 def real_c(_):
     growth, wrong = structuring.json_trial(stb_module("O2"), DEFAULT_LIMIT)
     figure("functions of stb from clang -O2 that lack merges, through JSON", len(growth))
@@ -81,7 +105,8 @@ def broken_by_tools(_, count=300):
         for module in _invalid_outputs(tool, (each.to_bytes() for each in declsched.generate(form, count))):
             kind = structuring.kind_of_fault(module)
             written = None if kind == "other" else repaired(module, DEFAULT_LIMIT, restructure=True)[1]
-            tally.update([kind, *[f"{kind} repaired"] * bool(written and not outside.spirv_val(written))])
+            tally[kind] += 1
+            tally[f"{kind} repaired"] += bool(written and not outside.spirv_val(written))
         figure(f"invalid modules from {tool[0][0]}", tally["structure"] + tally["values"] + tally["other"])
         figure("  with a fault of structure", tally["structure"])
         figure(
@@ -110,16 +135,23 @@ def speed(folder):
     for name, shape in SHAPES.items():
         for size in (200, 2000):
             (folder / f"{size}.json").write_text(json.dumps(structuring.as_problem(shape(size))))
-        options = [*patience, *["--restructure"] * (name != "switch")]
+        options = patience if name == "switch" else (*patience, "--restructure")
         small, large = fastest(
             [(*DECLSCHED, "repair", folder / f"{size}.json", *options) for size in (200, 2000)], rounds=1
         )
         figure(f"{name} of 2,000: seconds", large.cpu_seconds)
         figure("  over that of 200", large.cpu_seconds / small.cpu_seconds, at_most=15)
         figure("  MiB", large.mebibytes)
+        figure("  over that of 200", large.mebibytes / small.mebibytes, at_most=15)
+    machine = structuring.as_problem(SHAPES["state machine"](300))
+    grown = json.loads(repaired(json.dumps(machine), restructure=True)[1])
+    before, after = (len(problem["functions"][0]["blocks"]) for problem in (machine, grown))
+    figure("state machine of 300: growth in blocks, times", after / before, at_most=3)
 
 
-PARTS = {part.__name__: part for part in (corpus, shaders, tangles, real_c, broken_by_tools, speed)}
+PARTS = {
+    part.__name__: part for part in (corpus, shaders, tangles, subgroups, real_c, broken_by_tools, speed)
+}
 
 if __name__ == "__main__":
     for name, _, count in (each.partition("=") for each in sys.argv[1:] or PARTS):

@@ -40,10 +40,9 @@ def repair(
         if task.needs_repair(functions[index], outcome, strict)
     ]
     _progress(len(functions) - len(faulty))
-    work, cases = (
-        partial(task.repair, request=task.Request(strict, restructure, time_limit, own)),
-        [(functions[i], outcomes[i]) for i in faulty],
-    )
+    work = partial(task.repair, request=task.Request(strict, restructure, time_limit, own))
+    narrowed = program._document.with_call_effects() if faulty else []
+    cases = [(verifying.as_given(narrowed[program._chosen[index]]), outcomes[index]) for index in faulty]
     mended = dict(zip(faulty, batches.run(work, cases, time_limit, jobs, _progress), strict=True))
     # Only the text shows whether its new nesting brings each name into scope.
     renested = {

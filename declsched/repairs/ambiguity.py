@@ -1,103 +1,84 @@
-"""Warns where a repair had to guess, and a convergent operation could tell the guesses apart.
+"""Warns where the input does not say who runs a convergent operation together, so that a repair had to guess.
 
-Once every join is declared, one guess is left: where a loop ends, if its exits do not meet. What stands
-ahead of the merge block runs as each invocation leaves, and what stands after it runs for all together.
+There are two such places. One is where a loop ends, if its exits do not meet: what stands ahead of the merge
+block runs as each invocation leaves, and what stands after it runs for all together. The other is a cycle with
+several entries, which has no header to count its trips by.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 
 from declsched.analysis.flow import Flow
-from declsched.ir.model import Effect, Function, Merge, Note, Ref, Violation
+from declsched.ir.model import Function, Merge, Note, Ref, Violation
+from declsched.repairs.reconvergence import Reconvergence, loops_around
 from declsched.repairs.subtrees import frontiers, sequel
 from declsched.support.graphs import reverse
 
-
-def convergent_nodes(function: Function, flow: Flow) -> dict[int, int]:
-    """Each one that can run, with its block."""
-    assert function.schedule is not None
-    order, nodes = function.schedule.order, function.nodes
-    return {
-        node: block for block in flow.rpo for node in order[block] if Effect.CONVERGENT in nodes[node].effects
-    }
+RULE = "ambiguous-merge"
 
 
-def breakables_around(function: Function, flow: Flow) -> list[tuple[int, ...]]:
-    """For each block, the headers of the loops and switches whose constructs hold it, outermost first."""
-    tree = flow.structural_dominators
-    ends = {
-        merge.header: merge.block
-        for merge in function.merges
-        if merge.continue_target is not None or function.blocks[merge.header].switch
-    }
-    around: list[tuple[int, ...]] = [() for _ in function.blocks]
-    for block in tree.preorder[1:]:
-        above = tree.parent[block]
-        around[block] = around[above] if ends.get(above, block) == block else (*around[above], above)
-    return around
-
-
-def doubts(
-    function: Function, flow: Flow, chosen: Collection[int], lost_joins: Collection[int]
-) -> list[Violation]:
-    """`function` is valid, and `chosen` holds the headers whose merges the repair gave their operands."""
-    sensitive = convergent_nodes(function, flow) if chosen or lost_joins else {}
-    return list(_Doubts(function, flow, sensitive).about(set(chosen), lost_joins)) if sensitive else []
+def doubts(result: Function, flow: Flow, given: Reconvergence) -> list[Violation]:
+    """`result` is valid."""
+    return list(_Doubts(result, flow, given).warnings()) if given.operations else []
 
 
 class _Doubts:
-    def __init__(self, function: Function, flow: Flow, sensitive: dict[int, int]) -> None:
-        self._function, self._flow, self._tree, self._sensitive = (
-            function,
-            flow,
-            flow.structural_dominators,
-            sensitive,
-        )
-        self._in_preorder = sorted((self._tree.first[block], node) for node, block in sensitive.items())
+    def __init__(self, function: Function, flow: Flow, given: Reconvergence) -> None:
+        assert function.schedule is not None
+        self._function, self._flow, self._given = function, flow, given
+        self._tree = flow.structural_dominators
+        homes = function.schedule.homes(len(function.nodes))
+        self._sensitive: dict[int, int] = {}  # each convergent node that can run, with its block
+        for node in given.operations.values():
+            if (block := homes[node]) is not None and block in flow.dominators:
+                self._sensitive[node] = block
+        self._in_preorder = sorted((self._tree.first[block], node) for node, block in self._sensitive.items())
 
     @cached_property
     def _leaving(self) -> list[set[int]]:
         return frontiers(self._tree, reverse(self._flow.structural_succs))
 
-    def about(self, chosen: set[int], lost_joins: Collection[int]) -> Iterator[Violation]:
-        spell, headers = self._function.spell_block, chosen.intersection(self._flow.loops.headers)
-        loops = {
-            m.header: m
-            for m in self._function.merges
-            if m.header in headers and m.continue_target is not None
-        }
-        earlier = dict(self._could_end_earlier(loops))
+    def warnings(self) -> Iterator[Violation]:
+        spell, loops = self._function.spell_block, self._chosen_loops()
+        earlier = dict(self._could_end_earlier(loops)) if loops else {}
         for header, merge in sorted(loops.items()):
             if found := earlier.get(header) or self._could_end_later(merge):
+                other, node = found
                 choice = f"the repair chose {spell(merge.block)} as the merge block of {spell(header)}"
-                yield self._warning(
-                    f"{choice}; {found[0]} would be valid too, and could change", header, found[1]
-                )
-        for join in lost_joins:
-            if (node := self._first_under(join)) is not None:
-                choice = f"paths join at {spell(join)}, but no merge can say so without --restructure"
-                yield self._warning(f"{choice}; that could change", join, node)
+                yield self._warning(f"{choice}; {other} would be valid too, and could change", header, node)
+        for entry, node in self._given.in_cycles_with_several_entries():
+            choice = f"the cycle through {spell(entry)} has several entries, so the repair chose where a trip begins"
+            yield self._warning(f"{choice}; another choice could change", entry, node)
+
+    def _chosen_loops(self) -> dict[int, Merge]:
+        """The loops that go round, and whose merge block the input did not give."""
+        given = {merge.block for merge in self._given.function.merges if merge.continue_target is not None}
+        headers = set(self._flow.loops.headers)
+        loops = (merge for merge in self._function.merges if merge.continue_target is not None)
+        return {
+            merge.header: merge for merge in loops if merge.header in headers and merge.block not in given
+        }
 
     def _warning(self, opening: str, block: int, node: int) -> Violation:
         message = f"{opening} which invocations run {self._function.spell_node(node)} together"
         note = Note("this depends on which invocations are active", Ref("node", node))
-        return Violation("ambiguous-merge", message, Ref("block", block), (note,))
+        return Violation(RULE, message, Ref("block", block), (note,))
 
     def _first_under(self, root: int, but: int | None = None) -> int | None:
         """A convergent node in the subtree of `root`, outside that of `but`."""
         first, last = self._tree.first, self._tree.last
-        spans = (
-            [(first[root], last[root])]
-            if but is None
-            else [(first[root], first[but] - 1), (last[but] + 1, last[root])]
-        )
+        spans = [(first[root], last[root])]
+        if but is not None:
+            spans = [(first[root], first[but] - 1), (last[but] + 1, last[root])]
         for start, end in spans:
             at = bisect_left(self._in_preorder, (start, 0))
-            if at < len(self._in_preorder) and self._in_preorder[at][0] <= end:
-                return self._in_preorder[at][1]
+            if at < len(self._in_preorder):
+                number, node = self._in_preorder[at]
+                if number <= end:
+                    return node
         return None
 
     def _is_join(self, block: int) -> bool:
@@ -120,19 +101,15 @@ class _Doubts:
     def _could_end_earlier(self, loops: dict[int, Merge]) -> Iterator[tuple[int, tuple[str, int]]]:
         """A block that is in the construct but cannot go round could end the loop, if no other exit needs to."""
         natural, tree = self._flow.loops, self._flow.dominators
-        around = breakables_around(self._function, self._flow) if loops else []
-        for node, block in self._sensitive.items() if loops else ():
-            for header in (
-                each for each in around[block] if each in loops and not natural.contains(each, block)
-            ):
+        around = loops_around(self._function, self._flow)
+        for node, block in self._sensitive.items():
+            for header in around[block]:
+                if header not in loops or natural.contains(header, block):
+                    continue
                 root = block
                 while not natural.contains(header, tree.parent[root]):
                     root = tree.parent[root]
                 end = loops[header].block
                 is_needless = end not in tree or not (self._leaving[end] or self._is_join(end))
-                is_own = not any(
-                    natural.contains(each, tree.parent[root])
-                    for each in around[root][around[root].index(header) + 1 :]
-                )
-                if is_own and (is_needless or tree.is_ancestor(root, end)):
+                if is_needless or tree.is_ancestor(root, end):
                     yield header, (self._function.spell_block(root), node)

@@ -1,4 +1,7 @@
-"""Makes the edits that a CFG stands for, and names each of them."""
+"""Makes the edits that a structured CFG stands for, and names each of them.
+
+Blocks come first, then the nodes that the SSA updater planned, then the merges (declaring.py).
+"""
 
 from __future__ import annotations
 
@@ -8,16 +11,22 @@ from dataclasses import replace
 from declsched.analysis.dominators import Tree
 from declsched.ir.editor import EQUAL, UNDEFINED, Editor
 from declsched.ir.model import Block, Node, Ref, Role
-from declsched.repairs.declaring import declare_merges
+from declsched.repairs.declaring import declare_merges, edges_from
 from declsched.repairs.structurizer.cfg import Cfg
-from declsched.repairs.structurizer.ssa_updater import Constant, NewNode, SsaUpdater, Value, resolved
+from declsched.repairs.structurizer.ssa_updater import SsaUpdater
+from declsched.repairs.structurizer.values import Constant, NewNode, Value, resolved
+from declsched.search.edits import move_edit
 from declsched.search.order import in_dependency_order
 
-_MOST_NAMES = 4
+_AHEAD, _AT, _BEHIND = range(3)  # of a place in the given layout
 
 
-def build(ssa: SsaUpdater, editor: Editor, may_drop: bool) -> list[int] | None:
-    """Returns the headers whose merges have new operands. None if a given merge is left over and may not go."""
+def build(ssa: SsaUpdater, editor: Editor, may_drop: bool) -> bool:
+    """Returns False if a given merge is left over and may not go."""
+    for node, block in enumerate(ssa.code.homes):
+        if editor.homes[node] != block:
+            editor.edits.append(move_edit(editor.function, node, editor.homes[node], block))
+            editor.move(node, block)
     builder = _CfgBuilder(ssa.cfg, ssa, editor)
     builder.add_blocks()
     builder.add_nodes()
@@ -60,17 +69,19 @@ class _CfgBuilder:
     def _layout(self) -> list[int]:
         """A new block stands ahead of what it leads to, a latch after its sources, and each after its dominator."""
         cfg, tree = self._cfg, self._ssa.tree
-        place = [(each, 1) for each in cfg.place]
-        for flow_block in reversed(range(cfg.first_flow_block, len(place))):
-            place[flow_block] = min(
-                [(place[edge.target][0], 0) for edge in cfg.edges[flow_block]], default=place[flow_block]
+        place = [(position, _AT) for position in cfg.place]
+        for block in reversed(range(cfg.first_flow_block, len(place))):
+            targets = (
+                [cfg.guards[block]] if block in cfg.guards else [edge.target for edge in cfg.edges[block]]
             )
+            place[block] = min([(place[target][0], _AHEAD) for target in targets], default=place[block])
         for block, edges in enumerate(cfg.edges):
-            for edge in (edge for edge in edges if edge.target in cfg.latches):
-                place[edge.target] = max(place[edge.target], (place[block][0], 2))
+            for edge in edges:
+                if edge.target in cfg.latches:
+                    place[edge.target] = max(place[edge.target], (place[block][0], _BEHIND))
         for block in tree.preorder:
             if block >= self._given_blocks:
-                place[block] = max(place[block], (place[tree.parent[block]][0], 2))
+                place[block] = max(place[block], (place[tree.parent[block]][0], _BEHIND))
         new_dominators = {
             block: [tree.parent[block]] for block in tree.preorder if tree.parent[block] >= self._given_blocks
         }
@@ -79,24 +90,21 @@ class _CfgBuilder:
 
     def _flow_block_name(self, flow_block: int) -> str:
         cfg = self._cfg
-        if cfg.edges[flow_block]:
-            beside = cfg.code_of(flow_block)
-            kind = "test" if cfg.is_test(flow_block) else "latch" if flow_block in cfg.latches else "landing"
+        if cfg.is_test(flow_block):
+            beside, kind = cfg.code_of(flow_block), "test"
+        elif cfg.edges[flow_block]:
+            beside, kind = cfg.code_of(flow_block), "latch" if flow_block in cfg.latches else "landing"
         elif flow_block in cfg.cuts:
             beside, kind = cfg.cuts[flow_block][0], "end"
         else:
             beside, kind = cfg.code_of(cfg.named[flow_block]), "merge"
         return self._editor.fresh_name(self._function.blocks[beside].name, kind)
 
-    def _listed(self, blocks: list[int]) -> str:
-        names = ", ".join(map(self._function.spell_block, blocks[:_MOST_NAMES]))
-        return names + (f" and {len(blocks) - _MOST_NAMES} more" if len(blocks) > _MOST_NAMES else "")
-
     def _report_block(self, block: int, sources: list[int]) -> None:
         cfg, note, spell = self._cfg, self._editor.note, self._function.spell_block
         name, subject = spell(self.at[block]), Ref("block", cfg.code_of(block))
         targets = list(map(spell, self._function.blocks[self.at[block]].succs))
-        listed = f"the edge{'s' * (len(sources) > 1)} from {self._listed(sources)}"
+        listed = edges_from(self._function, sources)
         if not cfg.is_flow_block(block):
             note("copy-block", f"copied {spell(subject.number)} as {name}, for {listed}", subject)
         elif cfg.is_test(block):
@@ -130,7 +138,7 @@ class _CfgBuilder:
                 assert copy.origin is not None
                 self._made[copy] = editor.add_copy(copy.origin, self.at[copy.block])
         for new_node, index in self._made.items():
-            if new_node.incoming is None:
+            if not new_node.is_phi:
                 nodes[index] = replace(nodes[index], inputs=tuple(map(self._node, new_node.inputs)))
             else:
                 incoming = [
@@ -138,18 +146,20 @@ class _CfgBuilder:
                 ]
                 nodes[index] = replace(nodes[index], incoming=tuple(incoming))
         self._rename_uses()
-        for block, body in ssa.copies.items():
-            editor.order[self.at[block]] += [self._made[copy] for copy in body]
-        for body in ssa.remade.values():
-            made = [self._made[copy] for copy in body]
-            editor.place(
-                *in_dependency_order(
-                    made, {each: [v for v in nodes[each].inputs if v in made] for each in made}
-                )
-            )
-        for flow_block in (flow_block for flow_block in self.at if self._cfg.is_flow_block(flow_block)):
-            self._add_branch(flow_block)
+        self._list_copies()
+        for block in self.at:
+            if self._cfg.is_flow_block(block):
+                self._add_branch(block)
         self._report_values(phis)
+
+    def _list_copies(self) -> None:
+        editor, nodes = self._editor, self._function.nodes
+        for block, body in self._ssa.copies.items():
+            editor.order[self.at[block]] += [self._made[copy] for copy in body]
+        for body in self._ssa.remade.values():
+            made = [self._made[copy] for copy in body]
+            needs = {node: sorted(set(nodes[node].inputs).intersection(made)) for node in made}
+            editor.place(*in_dependency_order(made, needs))
 
     def _add_phi(self, phi: NewNode) -> None:
         editor, block = self._editor, self.at[phi.block]
@@ -196,13 +206,10 @@ class _CfgBuilder:
         editor, block, condition = self._editor, self.at[flow_block], self._ssa.conditions.get(flow_block)
         if condition is None:
             editor.add_terminator(block)
-        elif isinstance(condition, NewNode) and condition.incoming is None:
+        elif isinstance(condition, NewNode) and not condition.is_phi:
             name = editor.fresh_name(self._function.blocks[block].name, "flag")
-            editor.place(
-                flag := editor.add_node(
-                    Node(name, EQUAL, inputs=tuple(map(self._node, condition.inputs))), block
-                )
-            )
+            flag = editor.add_node(Node(name, EQUAL, inputs=tuple(map(self._node, condition.inputs))), block)
+            editor.place(flag)
             editor.add_terminator(block, flag)
         else:
             editor.add_terminator(block, self._node(condition))
@@ -228,15 +235,16 @@ class _CfgBuilder:
             if not node.after and node.below is None:
                 continue
             block = in_cfg[homes[index]]
-            lost = [each for each in node.after if not _still_dominates(tree, in_cfg[homes[each]], block)]
-            for each in [index, *lost] if lost else ():
-                nodes[each] = replace(nodes[each], pin=homes[each])
+            lost = [
+                earlier for earlier in node.after if not _still_dominates(tree, in_cfg[homes[earlier]], block)
+            ]
+            for tied in [index, *lost] if lost else ():
+                nodes[tied] = replace(nodes[tied], pin=homes[tied])
             below = node.below
             if below is not None and (index in self._rewired or not _still_dominates(tree, below, block)):
                 below = homes[index]
-            nodes[index] = replace(
-                nodes[index], after=tuple(e for e in node.after if e not in lost), below=below
-            )
+            kept = tuple(earlier for earlier in node.after if earlier not in lost)
+            nodes[index] = replace(nodes[index], after=kept, below=below)
 
 
 def _still_dominates(tree: Tree, above: int, block: int) -> bool:

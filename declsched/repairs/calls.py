@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.engines.backend import Backend
-from declsched.ir.model import Edit, Function, Ref, Schedule
+from declsched.ir.model import Edit, Function, Node, Ref, Schedule
 from declsched.search.order import fewest_displaced, in_dependency_order
 
 
@@ -45,15 +46,29 @@ def _needs(function: Function, chain: list[int]) -> dict[int, list[int]]:
     earlier: dict[int, list[int]] = defaultdict(list)
     for user, home in enumerate(homes):
         call = step.get(home if home is not None else -1, len(chain))
-        pending, seen = [user] * (call < len(chain) - 1 and function.nodes[user].pin is not None), set[int]()
-        while pending:
-            for value in set(function.nodes[pending.pop()].inputs) - seen:
-                seen.add(value)
-                node = function.nodes[value]
-                source = step.get(node.pin, -1) - (node.op == "parameter") if node.pin in chain else -1
-                pending += [value] * (node.pin is None)
-                earlier[call] += [source] * (source >= 0 and (source != call or node.op == "parameter"))
+        if call >= len(chain) - 1 or function.nodes[user].pin is None:
+            continue
+        for node in _pinned_inputs(function, user):
+            if node.pin is None or node.pin not in chain:
+                continue
+            # A block's parameter is the result of the call that ends the block before it.
+            is_result = node.op == "parameter"
+            source = step[node.pin] - 1 if is_result else step[node.pin]
+            if source >= 0 and (source != call or is_result):
+                earlier[call].append(source)
     return earlier
+
+
+def _pinned_inputs(function: Function, user: int) -> Iterator[Node]:
+    """Those that it uses directly, or through free nodes."""
+    pending, seen = [user], set[int]()
+    while pending:
+        for value in set(function.nodes[pending.pop()].inputs) - seen:
+            seen.add(value)
+            if function.nodes[value].pin is None:
+                pending.append(value)
+            else:
+                yield function.nodes[value]
 
 
 def _reordered(function: Function, chain: list[int], order: list[int]) -> Function:

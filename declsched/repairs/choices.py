@@ -87,36 +87,49 @@ class Choices:
         return any(latch not in tree or tree.is_ancestor(real, latch) for latch in latches)
 
     def graph_facts(self) -> Facts:
-        facts, window, blocks = Facts(), self.window, self._function.blocks
-        live, spares = self._flow.dominators, [] if self.spare is None else [self.spare]
+        facts, window = Facts(), self.window
+        spares = [] if self.spare is None else [self.spare]
         facts.tables.update({str(flag): [()] for flag in self._function.dialect})
         facts.add("entry", ENTRY)
         facts.extend("block", [(block,) for block in [*window.succs, *self.landings, *spares]])
         facts.extend("spare", [(block,) for block in spares])
         facts.extend("returns", [(block,) for block in sorted(window.returning)])
-        for block, succs in window.succs.items():
-            facts.add("kept", block)
-            facts.extend("live", [(block,)] if block in live else [])
-            facts.add("rank", block, 2 * self._rank[block] + 1)
-            for succ in succs:
-                facts.add("way", block, succ)
-                if self._direction(block, succ):
-                    facts.add(self._direction(block, succ), block, succ)
-            if block in window.members:
-                facts.add("two_way", block)
-            elif blocks[block].switch or len(blocks[block].succs) > 1:
-                facts.extend("listed_way", [(block, *way) for way in enumerate(blocks[block].succs)])
-                facts.extend("switch", [(block,)] * blocks[block].switch)
-                facts.extend("may_reorder", [(block,)] * (blocks[block].switch and block in self._free))
-        for landing, block in self.landings.items():
-            facts.add("landing", landing, block)
-            facts.add("way", landing, block)
-            facts.add("rank", landing, 2 * self._rank[block])
-            outer = [other for other, same in self.landings.items() if same == block and other > landing]
-            facts.extend("may_divert", [(source, block, landing) for source in self._preds[block] + outer])
-            in_view = {source for pred in self._preds[block] for source in window.sources(pred, block)}
-            facts.extend("may_split", [(block,)] * (in_view == set(self._flow.preds[block])))
+        for block in window.succs:
+            self._state_block(facts, block)
+        for landing in self.landings:
+            self._state_landing(facts, landing)
         return facts
+
+    def _state_block(self, facts: Facts, block: int) -> None:
+        """Ranks are doubled, which leaves room for a landing in front of each block."""
+        given = self._function.blocks[block]
+        facts.add("kept", block)
+        if block in self._flow.dominators:
+            facts.add("live", block)
+        facts.add("rank", block, 2 * self._rank[block] + 1)
+        for succ in self.window.succs[block]:
+            facts.add("way", block, succ)
+            if direction := self._direction(block, succ):
+                facts.add(direction, block, succ)
+        if block in self.window.members:
+            facts.add("two_way", block)
+        elif given.switch or len(given.succs) > 1:
+            facts.extend("listed_way", [(block, index, succ) for index, succ in enumerate(given.succs)])
+            if given.switch:
+                facts.add("switch", block)
+            if given.switch and block in self._free:
+                facts.add("may_reorder", block)
+
+    def _state_landing(self, facts: Facts, landing: int) -> None:
+        block = self.landings[landing]
+        facts.add("landing", landing, block)
+        facts.add("way", landing, block)
+        facts.add("rank", landing, 2 * self._rank[block])
+        outer = [other for other, same in self.landings.items() if same == block and other > landing]
+        facts.extend("may_divert", [(source, block, landing) for source in self._preds[block] + outer])
+        in_view = {source for pred in self._preds[block] for source in self.window.sources(pred, block)}
+        if in_view == set(self._flow.preds[block]):
+            facts.add("may_split", block)
 
     def goes_back(self, source: int, target: int) -> bool:
         return self._direction(source, target) != ""
@@ -135,14 +148,13 @@ class Choices:
 
     def _selection_hosts(self) -> list[int]:
         blocks = self._function.blocks
-        return [
-            b
-            for b in self._free
-            if b not in self.window.members and (blocks[b].switch or len(blocks[b].succs) > 1)
-        ]
+        branching = [block for block in self._free if blocks[block].switch or len(blocks[block].succs) > 1]
+        return [block for block in branching if block not in self.window.members]
 
     def _loop_hosts(self) -> list[int]:
-        targets = [b for b in self._free if any(self.goes_back(pred, b) for pred in self._preds[b])]
+        targets = [
+            block for block in self._free if any(self.goes_back(pred, block) for pred in self._preds[block])
+        ]
         return sorted(self._with_landings(targets) - self.window.members.keys())
 
     def may_name(self, header: int, block: int) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +10,8 @@ from declsched.ir.editor import Editor
 from declsched.ir.model import Function, Merge, Ref, Role
 from declsched.repairs.structurizer.cases import order_along
 from declsched.repairs.structurizer.cfg import Cfg, ConstructKind
+
+_MOST_NAMES = 4
 
 
 class _Wanted(NamedTuple):
@@ -19,29 +21,33 @@ class _Wanted(NamedTuple):
     subject: Ref
 
 
-def declare_merges(cfg: Cfg, at: Mapping[int, int], editor: Editor, may_drop: bool) -> list[int] | None:
-    """Returns the headers whose merges have new operands. None if a given merge is left over and may not go."""
+def declare_merges(cfg: Cfg, at: Mapping[int, int], editor: Editor, may_drop: bool) -> bool:
+    """Returns False if a given merge is left over and may not go."""
     for switch, falls in cfg.falls.items():
         reorder_cases(editor, at[switch], {at[case]: at[into] for case, into in falls.items()})
-    wanted = [
-        each for block in sorted(cfg.constructs) for each in _with_a_header_each(cfg, block, at, editor)
-    ]
+    wanted: list[_Wanted] = []
+    for block in sorted(cfg.constructs):
+        wanted += _with_a_header_each(cfg, block, at, editor)
     given = editor.function.merges.copy()
     serving = _matched(given, wanted, cfg.place)
     surplus = set(range(len(given))) - set(serving.values())
     if surplus and not may_drop:
-        return None
-    chosen = []
+        return False
     for number, (merge, kind, label, subject) in enumerate(wanted):
         index = serving.get(number)
-        if index is None or merge.operands != given[index].operands:
-            chosen.append(merge.header)
         if index is None and kind is ConstructKind.WRAPPER:
             editor.set_merge(None, merge)
         else:
             declare(editor, merge, index, label, subject)
     drop(editor, surplus)
-    return chosen
+    return True
+
+
+def edges_from(function: Function, sources: Sequence[int]) -> str:
+    names = ", ".join(map(function.spell_block, sources[:_MOST_NAMES]))
+    if len(sources) > _MOST_NAMES:
+        names += f" and {len(sources) - _MOST_NAMES} more"
+    return f"the edges from {names}" if len(sources) > 1 else f"the edge from {names}"
 
 
 def drop(editor: Editor, indices: Collection[int]) -> None:
@@ -59,7 +65,10 @@ def _with_a_header_each(cfg: Cfg, block: int, at: Mapping[int, int], editor: Edi
     spell, subject = function.spell_block, Ref("block", cfg.code_of(block))
     for inner, construct in reversed(list(enumerate(cfg.constructs[block]))):
         yield _Wanted(
-            Merge(header, *(at[each] for each in construct.operands)), construct.kind, at[block], subject
+            Merge(header, *(at[operand] for operand in construct.operands)),
+            construct.kind,
+            at[block],
+            subject,
         )
         if construct.kind is ConstructKind.SELECTION or (
             construct.kind is ConstructKind.LOOP and not inner and not cfg.is_switch(block)
@@ -80,19 +89,21 @@ def _matched(given: list[Merge], wanted: list[_Wanted], place: list[int]) -> dic
     serving: dict[int, int] = {}
     left = sorted(range(len(given)), key=lambda index: place[given[index].header])
     for by_header, by_block in ((True, True), (True, False), (False, True), (False, False)):
-        open_places: dict[tuple[str, int, int], list[int]] = {}
+        open_places: dict[tuple[object, ...], list[int]] = {}
         for number, (merge, kind, label, _) in reversed(list(enumerate(wanted if left else ()))):
             if number not in serving and (kind is not ConstructKind.WRAPPER or by_block):
-                open_places.setdefault((_kind(merge), by_header * label, by_block * merge.block), []).append(
-                    number
-                )
+                key = _likeness(merge._replace(header=label), by_header, by_block)
+                open_places.setdefault(key, []).append(number)
         for index in left:
-            merge = given[index]
-            if numbers := open_places.get((_kind(merge), by_header * merge.header, by_block * merge.block)):
+            if numbers := open_places.get(_likeness(given[index], by_header, by_block)):
                 serving[numbers.pop()] = index
         taken = set(serving.values())
         left = [index for index in left if index not in taken]
     return serving
+
+
+def _likeness(merge: Merge, by_header: bool, by_block: bool) -> tuple[object, ...]:
+    return _kind(merge), merge.header if by_header else None, merge.block if by_block else None
 
 
 def declare(editor: Editor, merge: Merge, index: int | None, label: int, subject: Ref) -> None:

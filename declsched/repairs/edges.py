@@ -17,30 +17,36 @@ def mend_phis(editor: Editor, flow: Flow, faults: list[Violation], may_tidy: boo
     needed = {node for fault in faults for node in nodes_named(fault)[1:]}
     for index in sorted(node for node in named if function.nodes[node].role is Role.PHI):
         phi, block = function.nodes[index], editor.homes[index]
-        listed, preds = [pred for pred, _ in phi.incoming], set(flow.preds[block])
-        if (
-            phi.pin != block
-            or len(listed) != len(set(listed))
-            or _belongs_elsewhere(listed, block, index in needed, flow)
-        ):
-            continue
-        stale, missing = [pred for pred in listed if pred not in preds], preds.difference(listed)
-        live = {pred for pred in missing if pred in flow.dominators}
-        meant = _meanings(function, flow, stale, missing, block)
-        if not meant and not (may_tidy and (stale or missing) and not live):
-            continue
-        kept = [
-            (meant.get(pred, pred), value) for pred, value in phi.incoming if meant.get(pred, pred) in preds
-        ]
-        # On an edge that never runs any value will do, and the phi's own has the right type.
-        added = sorted(missing.difference(meant.values()))
-        function.nodes[index] = replace(phi, incoming=(*kept, *((pred, index) for pred in added)))
-        # What a reader said of the entries for a block was about the stale name.
-        gone = {(Ref("node", index), Ref("block", old)) for old in stale}
-        function.facts = {
-            name: [row for row in rows if row[:2] not in gone] for name, rows in function.facts.items()
-        }
-        _report(editor, index, stale, meant, added)
+        listed = [pred for pred, _ in phi.incoming]
+        is_in_place = phi.pin == block and not _belongs_elsewhere(listed, block, index in needed, flow)
+        if is_in_place and len(listed) == len(set(listed)):
+            _mend_phi(editor, flow, index, may_tidy)
+
+
+def _mend_phi(editor: Editor, flow: Flow, index: int, may_tidy: bool) -> None:
+    function, block = editor.function, editor.homes[index]
+    phi, preds = function.nodes[index], set(flow.preds[block])
+    stale = [pred for pred, _ in phi.incoming if pred not in preds]
+    missing = preds.difference(pred for pred, _ in phi.incoming)
+    meant = _meanings(function, flow, stale, missing, block)
+    is_only_untidy = (stale or missing) and not any(pred in flow.dominators for pred in missing)
+    if not meant and not (may_tidy and is_only_untidy):
+        return
+    renamed = [(meant.get(pred, pred), value) for pred, value in phi.incoming]
+    incoming = [(pred, value) for pred, value in renamed if pred in preds]
+    # On an edge that never runs any value will do, and the phi's own has the right type.
+    added = sorted(missing.difference(meant.values()))
+    function.nodes[index] = replace(phi, incoming=(*incoming, *((pred, index) for pred in added)))
+    _forget_facts(function, index, stale)
+    _report(editor, index, stale, meant, added)
+
+
+def _forget_facts(function: Function, phi: int, stale: list[int]) -> None:
+    """What a reader said of a phi's entries for a block was about the stale name. Such a row begins with the two."""
+    gone = {(Ref("node", phi), Ref("block", old)) for old in stale}
+    function.facts = {
+        name: [row for row in rows if row[:2] not in gone] for name, rows in function.facts.items()
+    }
 
 
 def _report(editor: Editor, phi: int, stale: list[int], meant: dict[int, int], added: list[int]) -> None:
@@ -105,13 +111,13 @@ def close_entry(editor: Editor) -> None:
     editor.note("split-block", message, Ref("block", ENTRY))
 
 
-def doubled_ways(function: Function) -> list[int]:
+def doubled_edges(function: Function) -> list[int]:
     """The two-way branches with one target, where the IR has no such thing."""
     blocks = enumerate(function.blocks if Dialect.DISTINCT_TARGETS in function.dialect else ())
     return [index for index, block in blocks if not block.switch and len(set(block.succs)) < len(block.succs)]
 
 
-def part_doubled_ways(editor: Editor, blocks: list[int]) -> None:
+def part_doubled_edges(editor: Editor, blocks: list[int]) -> None:
     function = editor.function
     for block in blocks:
         landing = editor.land(function.blocks[block].succs[0], [block], way=1)

@@ -6,6 +6,7 @@ from collections.abc import Collection
 
 from declsched.analysis.flow import Flow
 from declsched.ir.model import Dialect, Function
+from declsched.repairs.subtrees import natural_headers
 
 
 def _undeclared(function: Function, flow: Flow) -> list[int]:
@@ -36,7 +37,7 @@ class Joins:
             if not _is_live_join(flow, block)
             or (intact and flow.structural_dominators.parent[block] in intact)
         }
-        headers = set(flow.loops.headers)
+        headers = self._loop_headers = natural_headers(flow)
         self._open = sum(block not in self.tolerated and block not in headers for block in joins)
 
     def lost_in(self, result: Function, flow: Flow) -> list[int]:
@@ -54,7 +55,7 @@ class Joins:
             return 0
         loops = [merge for merge in function.merges if merge.continue_target is not None]
         selections = {merge.header for merge in function.merges if merge.continue_target is None}
-        bare_loops = len(set(flow.loops.headers).difference(merge.header for merge in loops))
+        bare_loops = len(self._loop_headers.difference(merge.header for merge in loops))
         bare_switches = sum(function.blocks[block].switch and block not in selections for block in flow.rpo)
         if len(flow.rpo) < len(flow.succs):
             return bare_loops + bare_switches  # dead code can make a loop of anything

@@ -49,10 +49,7 @@ def _moves(ranges: Ranges, seeds: set[int], rules: UserRules, solver: Backend) -
     function, given = ranges.function, ranges.given
     if not Ranges(function, ranges.flow, settles_unused=False).has_places(seeds):
         return None
-    inputs = ((*ranges.needs[node], *(value for _, value in function.nodes[node].incoming)) for node in seeds)
-    faulty = seeds.union(
-        *(ranges.users[node] for node in seeds), (n for each in inputs for n in each if isinstance(n, int))
-    )
+    faulty = _with_neighbours(ranges, seeds)
     groups = linked(ranges, [*ranges.free, *ranges.settled])
     involved = [node for group in groups if not faulty.isdisjoint(group) for node in group]
     if len(clashes := _clashes(ranges, involved)):
@@ -78,6 +75,15 @@ def _moves(ranges: Ranges, seeds: set[int], rules: UserRules, solver: Backend) -
     return FewestMoves(homes, choice.proved, len(homes) - choice.costs.get(level - 1, 0))
 
 
+def _with_neighbours(ranges: Ranges, seeds: set[int]) -> set[int]:
+    """The seeds, what they need and what needs them."""
+    nodes = seeds.copy()
+    for seed in seeds:
+        nodes.update(ranges.users[seed], ranges.needs[seed])
+        nodes.update(value for _, value in ranges.function.nodes[seed].incoming if isinstance(value, int))
+    return nodes
+
+
 def _clashes(ranges: Ranges, nodes: list[int]) -> Facts:
     """The facts of displacing.lp."""
     assert ranges.function.schedule is not None
@@ -85,14 +91,13 @@ def _clashes(ranges: Ranges, nodes: list[int]) -> Facts:
     index = {node: at for listed in ranges.function.schedule.order for at, node in enumerate(listed)}
 
     def turned(pairs: Iterator[tuple[int, int]]) -> list[tuple[int, int, int]]:
-        together = (
-            (user, need, block) for user, need in pairs if (block := given[user]) == given[need] is not None
-        )
-        return [
-            (base + user, base + need, block or 0)
-            for user, need, block in together
-            if index[user] < index[need]
-        ]
+        """Those pairs of one block in which the user stands ahead of what it needs."""
+        rows = []
+        for user, need in pairs:
+            block = given[user]
+            if block is not None and block == given[need] and index[user] < index[need]:
+                rows.append((base + user, base + need, block))
+        return rows
 
     for node in nodes:
         users, needs = ranges.users[node], ranges.needs[node]
@@ -127,11 +132,8 @@ def _with_ever_fewer_pins(function: Function, flow: Flow, seeds: list[int]) -> I
         if node.role is Role.VARIABLE or is_for_the_entry:
             nodes[index] = replace(node, pin=ENTRY)
     yield replace(function, nodes=nodes)
-    trapping = [
-        i
-        for i in seeds
-        if nodes[i].effects == {Effect.TRAPS} and not nodes[i].local and (nodes[i].pin or ENTRY) in tree
-    ]
+    trapping = [index for index in seeds if nodes[index].effects == {Effect.TRAPS} and not nodes[index].local]
+    trapping = [index for index in trapping if (nodes[index].pin or ENTRY) in tree]
     if trapping and not function.has_stated_pins:
         # What may trap can still go wherever it runs on no new path.
         nodes = nodes.copy()

@@ -1,4 +1,12 @@
-"""Finds the nearest valid schedule: moves nodes, mends the control flow, then order and layout."""
+"""Finds the nearest valid schedule, in stages that each mend one kind of fault:
+
+1. scopes and chains of calls (calls.py), and the phis and edges that have one remedy (edges.py);
+2. nodes in the wrong block (moves.py and handles.py; spreading.py where no one block will do);
+3. merges and branches (control_flow.py);
+4. the order within each block, and the layout (blocks.py).
+
+The rules check the result of them all. What a user's rules object to is then left to the search of `solve`.
+"""
 
 from __future__ import annotations
 
@@ -31,13 +39,14 @@ from declsched.ir.model import (
     Status,
     Violation,
 )
-from declsched.repairs import edges
+from declsched.repairs import ambiguity, edges
 from declsched.repairs.blocks import mend_layout
 from declsched.repairs.calls import reorder_calls
 from declsched.repairs.control_flow import ControlFlow, Stages, Unfinished
 from declsched.repairs.faults import NO_EDIT, Refusal, blocks_named, is_structural, nodes_named
 from declsched.repairs.handles import localise_handles, parted_handles
 from declsched.repairs.moves import fewest_moves
+from declsched.repairs.reconvergence import Reconvergence
 from declsched.repairs.spreading import spread
 from declsched.search import explain
 from declsched.search.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
@@ -94,30 +103,29 @@ def repair(cases: Sequence[tuple[Function, Outcome]], request: Request) -> Itera
         *_, mended = Outcome(Status.UNKNOWN), *_by_common_rules(function, common, request)
     if mended.result is None or not verify([mended.result], rules=request.rules)[0].violations:
         yield [mended]
-        return
+    else:
+        yield [_by_further_rules(mended, request)]
+
+
+def _by_further_rules(mended: Outcome, request: Request) -> Outcome:
+    function = mended.result
+    assert function is not None
     goal = Goal(
         (Objective.MOVES,), request.time_limit, rules=(request.rules or UserRules()).without_objectives()
     )
-    *_, (moved,) = solve([replace(mended.result, floating=None)], goal)
+    *_, (moved,) = solve([replace(function, floating=None)], goal)
     warnings = _known_to_the_stages(function, moved.warnings)
-    warnings += [warning for warning in mended.warnings if warning.rule == "ambiguous-merge"]
+    warnings += [warning for warning in mended.warnings if warning.rule == ambiguity.RULE]
     # That search does not count an edit within a block.
-    is_unproved = (
-        moved.status is Status.OPTIMAL
-        and moved.edits[1:]
-        and any(each.kind != "move" for each in moved.edits)
-    )
-    status = Status.FEASIBLE if is_unproved else moved.status
+    is_uncounted = len(moved.edits) > 1 and any(edit.kind != "move" for edit in moved.edits)
+    status = Status.FEASIBLE if is_uncounted and moved.status is Status.OPTIMAL else moved.status
     advice = NO_EDIT if moved.result is None and moved.advice != explain.ADVICE else moved.advice
-    yield [_after(mended.edits, replace(moved, status=status, warnings=warnings, cost={}, advice=advice))]
+    return _after(mended.edits, replace(moved, status=status, warnings=warnings, cost={}, advice=advice))
 
 
 def _known_to_the_stages(function: Function, faults: list[Violation]) -> list[Violation]:
-    return [
-        each
-        for each in faults
-        if each.kind != "user" and each.kind not in excerpts.unencoded(function.dialect)
-    ]
+    unencoded = excerpts.unencoded(function.dialect)
+    return [fault for fault in faults if fault.kind != "user" and fault.kind not in unencoded]
 
 
 def _check(function: Function, flow: Flow) -> Verdict:
@@ -166,11 +174,9 @@ def _with_edges_mended(
         if not restructure:
             raise Refusal(verdict.violations, _NO_ENTRY)
         edges.close_entry(editor)
-    return (
-        (editor.function, _verdict(editor.function), editor.edits)
-        if editor.edits
-        else (function, verdict, [])
-    )
+    if not editor.edits:
+        return function, verdict, []
+    return editor.function, _verdict(editor.function), editor.edits
 
 
 def _with_scopes_mended(
@@ -209,18 +215,18 @@ class _Repair:
         self._node_faults = [
             fault for fault in self._faults if nodes_named(fault) and not is_structural(fault)
         ]
-        self._doubled = edges.doubled_ways(function)
+        self._doubled = edges.doubled_edges(function)
         self._proved = True
         self._homes: dict[int, int] = {}
         self._least_edits = 0
 
-    def run(self, may_spread: bool = True, proposes: bool = True) -> Iterator[Outcome]:
+    def run(self, may_spread: bool = True, resumed: Reconvergence | None = None) -> Iterator[Outcome]:
         try:
             self._choose_moves()
-            for outcome in self._with_control_flow(proposes):
+            for outcome in self._with_control_flow(resumed):
                 yield outcome if self._proved else replace(outcome, status=Status.FEASIBLE)
         except Unfinished as unfinished:
-            yield from self._go_on_from(unfinished.outcome, unfinished.otherwise, proposes=False)
+            yield from self._go_on_from(unfinished.outcome, unfinished.otherwise, unfinished.reconvergence)
         except Refusal as refusal:
             self._homes = {}
             editor = self._editor()
@@ -232,13 +238,15 @@ class _Repair:
                 begun = self._finish(editor)
             except Refusal:
                 raise refusal from None
-            yield from self._go_on_from(begun, refusal, proposes)
+            yield from self._go_on_from(begun, refusal, resumed)
 
-    def _go_on_from(self, begun: Outcome, otherwise: Refusal, proposes: bool) -> Iterator[Outcome]:
+    def _go_on_from(
+        self, begun: Outcome, otherwise: Refusal, resumed: Reconvergence | None
+    ) -> Iterator[Outcome]:
         assert begun.result is not None
         rest = _Repair(begun.result, begun, self._request, self._solver)
         try:
-            for outcome in rest.run(may_spread=False, proposes=proposes):
+            for outcome in rest.run(may_spread=False, resumed=resumed):
                 edits = begun.edits + outcome.edits
                 yield replace(
                     outcome, edits=edits, status=Status.OPTIMAL if len(edits) == 1 else Status.FEASIBLE
@@ -246,7 +254,7 @@ class _Repair:
         except Refusal:
             raise otherwise from None  # which speaks of the input, not of a half-mended function
 
-    def _with_control_flow(self, proposes: bool) -> Iterator[Outcome]:
+    def _with_control_flow(self, resumed: Reconvergence | None) -> Iterator[Outcome]:
         structural = list(filter(is_structural, self._faults))
         headers = Counter(merge.header for merge in self._function.merges)
         editor = self._editor()
@@ -255,9 +263,9 @@ class _Repair:
         if faults:
             stages = Stages(self._editor, self._finish, may_copy=not self._node_faults and not self._parted)
             stage = ControlFlow(
-                stages, faults, structural or self._faults, self._request.restructure, self._solver
+                stages, faults, structural or self._faults, self._request.restructure, self._solver, resumed
             )
-            yield from stage.run(proposes)
+            yield from stage.run()
         elif (outcome := self._finish(editor)).violations:
             is_of_nodes = all(map(nodes_named, outcome.violations))
             raise Refusal(outcome.violations, _NO_MOVES if is_of_nodes else NO_EDIT)
@@ -290,7 +298,7 @@ class _Repair:
         for node in sorted(node for node in listings if listings[node] > 1 and node not in self._homes):
             editor.note("unlist", f"listed {function.spell_node(node)} once only", Ref("node", node))
         localise_handles(editor, self._parted)
-        edges.part_doubled_ways(editor, self._doubled)
+        edges.part_doubled_edges(editor, self._doubled)
         return editor
 
     def _finish(self, editor: Editor) -> Outcome:

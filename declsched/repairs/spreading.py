@@ -37,8 +37,8 @@ def spread(editor: Editor, faults: list[Violation]) -> None:
             copy = editor.add_copy(value, block)
             message = f"duplicated {function.spell_node(value)} for its use in {function.spell_block(block)}"
             editor.note("duplicate", message, Ref("node", value))
-            for each in function.nodes[copy].inputs:
-                users[each].append(copy)
+            for operand in function.nodes[copy].inputs:
+                users[operand].append(copy)
             for user in wanted[block]:
                 function.nodes[user] = _with_copy(function.nodes[user], value, copy, block)
 
@@ -56,14 +56,14 @@ def _users_first(
 
 
 def _blocks_of_use(user: Node, value: int, home: int) -> list[int]:
-    return [pred for pred, each in user.incoming if each == value] or [home]
+    return [pred for pred, operand in user.incoming if operand == value] or [home]
 
 
 def _with_copy(user: Node, value: int, copy: int, block: int) -> Node:
     return replace(
         user,
-        inputs=tuple(copy if each == value else each for each in user.inputs),
+        inputs=tuple(copy if operand == value else operand for operand in user.inputs),
         incoming=tuple(
-            (pred, copy if (pred, each) == (block, value) else each) for pred, each in user.incoming
+            (pred, copy if (pred, operand) == (block, value) else operand) for pred, operand in user.incoming
         ),
     )

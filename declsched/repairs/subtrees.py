@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from declsched.analysis.dominators import Tree
+from declsched.analysis.flow import Flow
 from declsched.support.graphs import Graph
 
 
@@ -28,3 +29,26 @@ def sequel(tree: Tree, succs: Graph, leaving: Sequence[set[int]], block: int) ->
     leaking = [child for child in children if leaving[child] - near]
     ends = [child for child in leaking or children if leaving[child].isdisjoint(near) and len(leaking) < 2]
     return max(ends, key=lambda child: (tree.last[child] - tree.first[child], child), default=None)
+
+
+def with_what_they_reach(
+    tree: Tree, leaving: Sequence[set[int]], header: int, roots: Iterable[int]
+) -> list[int]:
+    """The roots of the subtrees below `header` that control can come to from `roots` on, in preorder."""
+    found, pending = set[int](), list(roots)
+    while pending:
+        root = pending.pop()
+        if root not in found and root != header and tree.is_ancestor(header, root):
+            found.add(root)
+            pending += leaving[root]
+    topmost: list[int] = []
+    for root in sorted(found, key=tree.first.__getitem__):
+        if not topmost or not tree.is_ancestor(topmost[-1], root):
+            topmost.append(root)
+    return topmost
+
+
+def natural_headers(flow: Flow) -> set[int]:
+    """The blocks that dominate a predecessor. A cycle with several entries has none, however it nests."""
+    tree = flow.dominators
+    return {succ for block in flow.rpo for succ in flow.succs[block] if tree.is_ancestor(succ, block)}

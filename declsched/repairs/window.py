@@ -6,6 +6,7 @@ straight run to its two ends. The result is checked on the whole function again.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection
 from itertools import islice
 
@@ -71,17 +72,8 @@ class CfgWindow:
             members += tree.preorder[tree.last[end] + 1 : tree.last[header] + 1]
             inside = set(members)
             targets = [succ for member in members for succ in self._flow.succs[member] if succ not in inside]
-            named = {
-                block for member in members for merge in declared.get(member, ()) for block in merge.operands
-            }
-            is_closed = named <= inside | {end} and (
-                merges[0].continue_target is None or set(targets) <= {end}
-            )
-            if (
-                not is_closed
-                or not inside.isdisjoint(opened)
-                or any(_lies_in(fault, inside, end) for fault in faults)
-            ):
+            is_wanted = not inside.isdisjoint(opened) or any(_lies_in(fault, inside, end) for fault in faults)
+            if is_wanted or not _is_closed(merges[0], inside, targets, declared):
                 continue
             self.members[header], self.succs[header] = members, list(dict.fromkeys(targets))
             hidden.update(members[1:])
@@ -93,9 +85,8 @@ class CfgWindow:
                 self.merges[index] = merge._replace(continue_target=None)
 
     def _drop(self, blocks: set[int]) -> None:
-        self.succs = {
-            b: [s for s in succs if s not in blocks] for b, succs in self.succs.items() if b not in blocks
-        }
+        kept = (block for block in self.succs if block not in blocks)
+        self.succs = {block: [succ for succ in self.succs[block] if succ not in blocks] for block in kept}
         self.merges = {
             index: merge
             for index, merge in self.merges.items()
@@ -103,33 +94,28 @@ class CfgWindow:
             and (merge.header in self.members or blocks.isdisjoint(merge.operands))
         }
 
+    def _straight_links(self, needed: set[int], merge_at: dict[int, int]) -> dict[int, int]:
+        """Each block that only passes control on, to a block that nothing else leads to, with that block."""
+        entries = Counter(succ for succs in self.succs.values() for succ in succs)
+        for merge in self.merges.values():
+            if merge.header not in self.members:
+                entries.update(merge.operands)
+        links = {}
+        for block in self._flow.rpo:
+            succs = self.succs.get(block, [])
+            if len(succs) != 1 or entries[succs[0]] != 1 or block in needed:
+                continue
+            if block in self.members:
+                passes_on = succs[0] == self.merges[merge_at[block]].block
+            else:
+                passes_on = block not in merge_at and len(self._flow.succs[block]) == 1
+            if passes_on:
+                links[block] = succs[0]
+        return links
+
     def _shorten_runs(self, needed: set[int]) -> None:
         merge_at = {merge.header: index for index, merge in self.merges.items()}
-        entries = dict.fromkeys(self.succs, 0)
-        for succs in [
-            *self.succs.values(),
-            *(m.operands for m in self.merges.values() if m.header not in self.members),
-        ]:
-            for succ in succs:
-                entries[succ] += 1
-
-        def passes_on(block: int) -> bool:
-            succs = self.succs[block]
-            ends_there = (
-                succs == [self.merges[merge_at[block]].block]
-                if block in self.members
-                else block not in merge_at
-            )
-            is_plain = block in self.members or len(self._flow.succs[block]) == 1
-            return (
-                len(succs) == 1 and entries[succs[0]] == 1 and ends_there and is_plain and block not in needed
-            )
-
-        links = {
-            block: self.succs[block][0]
-            for block in self._flow.rpo
-            if block in self.succs and passes_on(block)
-        }
+        links = self._straight_links(needed, merge_at)
         dropped: set[int] = set()
         for start in links.keys() - links.values():
             run = [start]
@@ -150,6 +136,15 @@ class CfgWindow:
                 if not self.returning.isdisjoint(run[first:last]):
                     self.returning.add(before)
         self._drop(dropped)
+
+
+def _is_closed(merge: Merge, inside: set[int], targets: list[int], declared: dict[int, list[Merge]]) -> bool:
+    """Whether the merges in a construct name only its own blocks, and a loop is left only for its merge block."""
+    for member in inside:
+        for inner in declared.get(member, ()):
+            if not all(block in inside or block == merge.block for block in inner.operands):
+                return False
+    return merge.continue_target is None or set(targets) <= {merge.block}
 
 
 def _lies_in(fault: set[int], inside: set[int], end: int) -> bool:

@@ -1,4 +1,10 @@
-"""Searches ever wider windows for the fewest edits to the control flow, and makes them."""
+"""Searches ever wider windows for the fewest edits to the control flow, and makes them.
+
+A window (window.py) is the part of the CFG near the faults, and `Choices` states the edits that are open in it.
+clingo picks the cheapest under which no rule is violated (encodings/asp/repair_structure.lp). That is a `Plan`,
+which `carry_out` turns into edits of the whole function. Every split is a *landing* there: a new block in front
+of an old one, which takes some of the edges into it.
+"""
 
 from __future__ import annotations
 
@@ -16,7 +22,7 @@ from declsched.engines.facts import Facts
 from declsched.ir.editor import Editor
 from declsched.ir.model import Block, Dialect, Function, Merge, Ref
 from declsched.repairs.choices import Choices
-from declsched.repairs.declaring import declare, reorder_cases
+from declsched.repairs.declaring import declare, edges_from, reorder_cases
 from declsched.repairs.joins import Joins
 from declsched.repairs.window import CfgWindow
 from declsched.support.graphs import nearest, reverse
@@ -124,23 +130,18 @@ class Planner:
         return solve_window(self._function, facts, self._solver)
 
 
-def carry_out(plan: Plan, editor: Editor) -> list[int]:
-    """Returns the headers whose merges have new operands."""
+def carry_out(plan: Plan, editor: Editor) -> None:
     builder = _PlanBuilder(plan, editor)
     builder.add_blocks()
     for (switch,) in plan.atoms["reordered"]:
         builder.reorder_cases(switch)
-    return builder.declare_merges()
+    builder.declare_merges()
 
 
 class _PlanBuilder:
     def __init__(self, plan: Plan, editor: Editor) -> None:
-        self._choices, self._atoms, self._editor, self._function = (
-            plan.choices,
-            plan.atoms,
-            editor,
-            editor.function,
-        )
+        self._choices, self._atoms = plan.choices, plan.atoms
+        self._editor, self._function = editor, editor.function
         self._now: dict[int, int] = {}  # the blocks of the plan that have another index in the editor
         self._label_of: dict[int, int] = {}  # for a lower half, the block that it was split off
 
@@ -148,7 +149,6 @@ class _PlanBuilder:
         return self._now.get(block, block)
 
     def add_blocks(self) -> None:
-        editor, choices, spell = self._editor, self._choices, self._function.spell_block
         next_stop = {(source, block): landing for source, block, landing in self._atoms["diverted"]}
 
         def passes(source: int, block: int, landing: int) -> bool:
@@ -157,75 +157,63 @@ class _PlanBuilder:
             return source == landing
 
         for landing in sorted(set(next_stop.values())):
-            block = choices.landings[landing]
-            ways = [
-                way
-                for way, to in next_stop
-                if to == block and way not in choices.landings and passes(way, block, landing)
-            ]
-            sources = [self._at(source) for way in ways for source in choices.window.sources(way, block)]
-            onward = next_stop.get((landing, block), block)
-            target = self._at(onward)
-            if editor.takes_all_ways(target, sources):
-                self._now[landing], self._now[onward] = target, editor.split(target)
-                self._label_of[self._now[onward]] = self._label_of.get(target, target)
-                editor.note(
-                    "split-block",
-                    f"split {spell(target)}; its lower half is {spell(self._now[onward])}",
-                    Ref("block", target),
-                )
-            else:
-                self._now[landing] = editor.land(
-                    target, sources, all(choices.goes_back(way, block) for way in ways)
-                )
-                edges = f"the edge{'s' * (len(sources) > 1)} from {', '.join(map(spell, sources))} to {spell(target)}"
-                editor.note(
-                    "split-edge",
-                    f"put a new block {spell(self._now[landing])} on {edges}",
-                    Ref("block", target),
-                )
+            block = self._choices.landings[landing]
+            diverted = [pred for pred, to in next_stop if to == block and pred not in self._choices.landings]
+            preds = [pred for pred in diverted if passes(pred, block, landing)]
+            self._add_landing(landing, preds, onward=next_stop.get((landing, block), block))
         for header, merge in self._atoms["merges"]:
-            if merge == choices.spare:
-                spare = Block(editor.fresh_name(self._function.blocks[self._at(header)].name, "merge"))
-                self._now[merge] = editor.add_block(spare, len(editor.layout))
-                editor.add_terminator(self._now[merge])
-                editor.note(
-                    "add-block",
-                    f"added the unreachable block {spell(self._now[merge])}",
-                    Ref("block", header),
-                )
+            if merge == self._choices.spare:
+                self._add_spare(merge, header)
+
+    def _add_landing(self, landing: int, preds: list[int], onward: int) -> None:
+        editor, choices, spell = self._editor, self._choices, self._function.spell_block
+        block, target = choices.landings[landing], self._at(onward)
+        sources = [self._at(source) for pred in preds for source in choices.window.sources(pred, block)]
+        if editor.takes_all_ways(target, sources):
+            lower = editor.split(target)
+            self._now[landing], self._now[onward] = target, lower
+            self._label_of[lower] = self._label_of.get(target, target)
+            kind, message = "split-block", f"split {spell(target)}; its lower half is {spell(lower)}"
+        else:
+            is_latch = all(choices.goes_back(pred, block) for pred in preds)
+            self._now[landing] = editor.land(target, sources, is_latch)
+            edges = f"{edges_from(self._function, sources)} to {spell(target)}"
+            kind, message = "split-edge", f"put a new block {spell(self._now[landing])} on {edges}"
+        editor.note(kind, message, Ref("block", target))
+
+    def _add_spare(self, spare: int, header: int) -> None:
+        editor = self._editor
+        name = editor.fresh_name(self._function.blocks[self._at(header)].name, "merge")
+        self._now[spare] = added = editor.add_block(Block(name), len(editor.layout))
+        editor.add_terminator(added)
+        message = f"added the unreachable block {self._function.spell_block(added)}"
+        editor.note("add-block", message, Ref("block", header))
 
     def reorder_cases(self, switch: int) -> None:
-        falls = (row[1:] for row in self._atoms["falls"] if row[0] == switch)
-        reorder_cases(
-            self._editor, self._at(switch), {self._at(case): self._at(into) for case, into in falls}
-        )
+        falls = {
+            self._at(case): self._at(into) for owner, case, into in self._atoms["falls"] if owner == switch
+        }
+        reorder_cases(self._editor, self._at(switch), falls)
 
-    def declare_merges(self) -> list[int]:
+    def declare_merges(self) -> None:
         editor, function = self._editor, self._function
-        hosted = {row[0]: row[1] for row in self._atoms["hosts"]}
+        hosted = {header: index for header, index in self._atoms["hosts"]}  # noqa: C416
         targets = {header: self._at(target) for header, target in self._atoms["continues"]}
-        chosen: list[int] = []
         for fixed, merge in enumerate(function.merges):
             if fixed not in hosted.values() and merge.header in self._now:
-                is_own_target = merge.continue_target == merge.header
-                header = self._at(merge.header)
-                editor.set_merge(
-                    fixed,
-                    merge._replace(
-                        header=header, continue_target=header if is_own_target else merge.continue_target
-                    ),
-                )
+                editor.set_merge(fixed, _with_header(merge, self._at(merge.header)))
         for header, block in sorted(self._atoms["merges"]):
             merge, index = Merge(self._at(header), self._at(block), targets.get(header)), hosted.get(header)
-            given = None if index is None else function.merges[index]
-            if given and header in self._choices.window.members and given.continue_target is not None:
-                is_own_target = given.continue_target == given.header
-                merge = merge._replace(
-                    continue_target=merge.header if is_own_target else given.continue_target
-                )
-            if given is None or merge.operands != given.operands:
-                chosen.append(merge.header)
+            if index is not None and header in self._choices.window.members:
+                # The window showed a whole construct as one block, and hid its continue target.
+                given = _with_header(function.merges[index], merge.header)
+                if given.continue_target is not None:
+                    merge = merge._replace(continue_target=given.continue_target)
             label = self._label_of.get(merge.header, merge.header)
             declare(editor, merge, index, label, Ref("block", label))
-        return chosen
+
+
+def _with_header(merge: Merge, header: int) -> Merge:
+    """A header that is its own continue target stays so."""
+    target = header if merge.continue_target == merge.header else merge.continue_target
+    return merge._replace(header=header, continue_target=target)

@@ -189,6 +189,7 @@ SHAPES = {
     "else-if chain": lambda n: (
         [each for at in range(n) for each in ([2 * at + 1, 2 * at + 2], [2 * n + 1])] + [[2 * n + 1], []]
     ),
+    "state machine": tangles.state_machine,
     "ladder": lambda n: [[at + 1, at + 2] for at in range(n)] + [[n + 1], []],
     "row of two-entry loops": lambda n: (
         [each for at in range(0, 3 * n, 3) for each in ([at + 1, at + 2], [at + 2], [at + 1, at + 3])] + [[]]

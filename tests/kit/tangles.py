@@ -58,6 +58,11 @@ def tangle(rng, size, wildness):
     return succs
 
 
+def state_machine(states):
+    """Entered at two states. Each goes on to the next, or jumps to one far away."""
+    return [[1, 2], *([(7 * state + 3) % states + 1, state + 2] for state in range(states)), []]
+
+
 def dominators(succs):
     above = [{0}] + [set(range(len(succs))) for _ in succs[1:]]
     for _ in range(len(succs)):
@@ -79,9 +84,9 @@ def is_irreducible(program):
     return bool(left)
 
 
-def random_program(seed, size=None, wildness=0.12):
+def random_program(seed, size=None, wildness=0.12, succs=None):
     rng = random.Random(seed)
-    succs = tangle(rng, size or rng.randint(6, 60), wildness)
+    succs = succs or tangle(rng, size or rng.randint(6, 60), wildness)
     above, program, values, pointers = dominators(succs), [Block(each) for each in succs], {}, {}
     for index, block in enumerate(program):
 

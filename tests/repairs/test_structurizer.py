@@ -55,10 +55,13 @@ def test_a_loop_does_not_take_in_a_barrier_to_save_the_merge_of_a_later_branch()
 
 
 def test_a_join_that_no_merge_can_declare_is_named_and_restructure_declares_it():
-    text = module(shorthand(f"a: if b s | b: if s o | o: br e | s: {BARRIER}; br e | e: ret"))
-    report, result = repair(text)
+    blocks = "a: if b s | b: if s o | o: br e | s: {} br e | e: ret"
+    report, result = repair(module(shorthand(blocks.format(""))))
     assert merges(result) == ["%e"] and "%s" in report["advice"] and "--restructure" in report["advice"]
-    assert [each["rule"] for each in report["warnings"]] == ["ambiguous-merge"]
+    text = module(shorthand(blocks.format(f"{BARRIER};")))
+    report, result = repair(text)
+    assert (report["status"], result) == ("infeasible", None)
+    assert "would not meet at %s" in report["advice"] and "--restructure" in report["advice"]
     report, result = repair(text, "--restructure")
     assert (report["warnings"], report["advice"], spirv_val(maximally_reconverging(result))) == ([], None, "")
 
@@ -271,6 +274,23 @@ def test_merges_that_would_nest_beyond_the_limit_are_refused_and_the_flag_flatte
     (refused,) = repaired(problem)[0].functions
     assert refused.status == "infeasible" and "--restructure" in refused.advice
     assert repaired(problem, restructure=True)[1]
+
+
+@pytest.mark.parametrize("states", [20, 300])
+def test_a_state_machine_grows_less_than_three_times(states):
+    succs = SHAPES["state machine"](states)
+    (function,) = json.loads(repaired(json.dumps(as_problem(succs)), restructure=True)[1])["functions"]
+    assert len(function["blocks"]) < 3 * len(succs)
+    assert sum("continue" in block for block in function["blocks"]) < 5
+
+
+def test_the_states_of_a_large_machine_share_their_phis_and_compute_the_same():
+    program = tangles.random_program(1, succs=tangles.state_machine(60))
+    text = tangles.as_module([program])
+    written = repaired(text, restructure=True)[1].decode()
+    assert spirv_val(maximally_reconverging(written)) == ""
+    assert next(tangles.execute(written, range(1, 33))) == [tangles.run(program, x) for x in range(1, 33)]
+    assert written.count("OpPhi") < 2 * text.count("OpPhi")
 
 
 # ---- Many programs ----

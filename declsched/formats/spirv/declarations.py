@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from declsched.formats.spirv import grammar
 from declsched.formats.spirv.binary import Binary
 from declsched.formats.spirv.instruction import Instruction, Operand
 from declsched.formats.spirv.module import Module
@@ -12,17 +13,45 @@ from declsched.ir.editor import FALSE, FLAG, NUMBER, TRUE, UNDEFINED
 # These describe a value rather than the operation that made it, so a phi that carries it has them too.
 CARRIED_DECORATIONS = frozenset({"RelaxedPrecision", "NonUniform", "RestrictPointer", "AliasedPointer"})
 _TRUTHS = {TRUE: "OpConstantTrue", FALSE: "OpConstantFalse"}
-_OPAQUE_TYPES = frozenset(
+_CONTAINERS = frozenset(
     f"OpType{name}"
-    for name in "Pointer UntypedPointerKHR Image Sampler SampledImage AccelerationStructureKHR".split()
+    for name in "Vector Matrix Array Struct CooperativeMatrixKHR CooperativeMatrixNV CooperativeVectorNV VectorIdEXT".split()
 )
+# Without its capability, a number of such a width may only be loaded, stored and converted.
+_STORAGE_ONLY_WITHOUT = {("OpTypeInt", 8): "Int8", ("OpTypeInt", 16): "Int16", ("OpTypeFloat", 16): "Float16"}
 
 
 def carriage(module: Module, value: str, type_id: str) -> tuple[str, bool]:
-    """What values have to agree in to share a phi, and whether this one had better stay out of any."""
-    declared, decorations = module.definitions.get(type_id), module.decorations.get(value)
+    """What values have to agree in to share a phi, and whether this one has to stay out of any."""
+    decorations = module.decorations.get(value)
     kind = " ".join([type_id, *sorted(decorations)]) if decorations else type_id
-    return kind, declared is not None and declared.op in _OPAQUE_TYPES
+    return kind, not _may_be_in_a_phi(module, type_id)
+
+
+def _may_be_in_a_phi(module: Module, type_id: str) -> bool:
+    """Only truths, numbers and physical pointers may, and what is made of them. OpUndef has the same limits."""
+    seen, pending = {type_id}, [type_id]
+    while pending:
+        declared = module.definitions.get(pending.pop())
+        if declared is None or not declared.is_understood:
+            return False
+        if declared.op in _CONTAINERS:
+            parts = set(declared.ids if declared.op == "OpTypeStruct" else declared.ids[:1]) - seen
+            seen |= parts
+            pending += parts
+        elif declared.op in ("OpTypeInt", "OpTypeFloat"):
+            width = module.carrier.integer(declared.operands[:1]) or 0
+            needed = _STORAGE_ONLY_WITHOUT.get((declared.op, width))
+            if needed is not None and needed not in module.capabilities:
+                return False
+        elif declared.op in ("OpTypePointer", "OpTypeUntypedPointerKHR"):
+            if not grammar.enumerant("StorageClass", declared.operands[0]).startswith(
+                "PhysicalStorageBuffer"
+            ):
+                return False
+        elif declared.op != "OpTypeBool":
+            return False
+    return True
 
 
 class Declarations:

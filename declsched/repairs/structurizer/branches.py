@@ -1,7 +1,8 @@
 """Gives each branch and each switch its merge. The loops have theirs by now.
 
-It works up the dominator tree. A block's children are its *arms*, which only its own branch leads to,
-and its *followers*, where paths join. The first follower is the block's merge block.
+It works up the dominator tree, as Ramsey's "Beyond Relooper" (2022) works down it.
+ A block's children are its *arms*, which only its own branch leads to, and its *followers*, where paths join.
+The first follower is the block's merge block. A *landing* is a flow block that only serves as a merge block.
 
 An edge that leaves a subtree is *pending* until its target's turn comes. While it starts at the top level of
 the subtree, it can reach any merge block. Once a selection has closed around it, it is *deep*, and only a
@@ -12,7 +13,7 @@ of the innermost loop are free of all this.
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -30,6 +31,7 @@ from declsched.repairs.structurizer.cfg import (
 
 
 class BranchOptions(NamedTuple):
+    is_convergent: Callable[[int], bool]  # whether a block of the function dominates a convergent operation
     insisted: Collection[int] = ()  # blocks that get a selection merge even if they need none
     by_break: Collection[int] = ()  # targets that are going to end a switch, so that deep edges cost nothing
     may_reorder: bool = True  # the cases of a switch
@@ -74,13 +76,12 @@ class BranchPass:
                 cfg.declare(block, loop)
                 pending = self._pending.pop(loop.merge)
             self._pending[block] = pending
+        # A kept merge that crosses a loop's leaves some block out of its turn, and so without its test.
+        if any(len(edge.stops) > 1 for edges in cfg.edges for edge in edges):
+            raise Unfit
 
     def _is_free(self, edge: Edge) -> bool:
         return edge.target in self._labels or self._view.rank[edge.target] <= self._view.rank[edge.source]
-
-    def _is_join(self, block: int) -> bool:
-        rank = self._view.rank
-        return sum(rank[pred] < rank[block] for pred in self._view.preds[block]) > 1
 
     def _structure(self, block: int, children: list[int]) -> list[Edge]:
         """Returns what is pending from the block's subtree."""
@@ -89,7 +90,7 @@ class BranchPass:
             chain, followers = self._switch(block, children)
         else:
             followers = [
-                child for child in children if child == self._kept.get(block) or self._is_join(child)
+                child for child in children if child == self._kept.get(block) or self._view.is_join(child)
             ]
             arms = [child for child in children if child not in followers]
             jumps = [edge for edge in cfg.edges[block] if edge.target not in arms and not self._is_free(edge)]
@@ -118,8 +119,6 @@ class BranchPass:
             )
             if not is_wanted or any(edge in self._deep or len(edge.stops) > 1 for edge in bound):
                 return followers[at:]
-            if kept is None:
-                self._cfg.undeclared.append(follower)
             chain.pending = _joined(others, self._pending.pop(follower))
         return []
 
@@ -132,10 +131,8 @@ class BranchPass:
             self._cfg.note(Obstacle(Cause.SKIP, chain.start, follower))
             if chain.head is not None and len(chain.arms) > 1:
                 # Every edge out is a break now, so either arm will do as the branch's merge block.
-                self._cfg.declare(
-                    chain.head,
-                    Construct(ConstructKind.SELECTION, max(chain.arms, key=self._cfg.place.__getitem__)),
-                )
+                last_arm = max(chain.arms, key=self._cfg.place.__getitem__)
+                self._cfg.declare(chain.head, Construct(ConstructKind.SELECTION, last_arm))
             self._close_breakable(chain, ConstructKind.WRAPPER, follower)
             return
         head, chain.head, chain.arms, merge = chain.head, None, (), follower
@@ -158,14 +155,8 @@ class BranchPass:
         if follower not in self._cfg.edges[flow_block][0].stops:
             raise Unfit
         _, past = self._cfg.add_test(flow_block, [follower])
-        self._cfg.note(
-            Obstacle(
-                Cause.BREAKS,
-                self._left.get(follower, header),
-                min(past.stops, key=self._view.rank.__getitem__),
-            ),
-            flow_block,
-        )
+        nearest = min(past.stops, key=self._view.rank.__getitem__)
+        self._cfg.note(Obstacle(Cause.BREAKS, self._left.get(follower, header), nearest), flow_block)
         self._cfg.in_the_way.add(follower)
         return past
 
@@ -175,18 +166,16 @@ class BranchPass:
         cfg, edges = self._cfg, self._cfg.edges[block]
         from_arm = {arm: self._pending.pop(arm) for arm in arms}
         is_insisted = block in self._options.insisted and len(edges) > 1
-        if len(arms) < 2 and not (
-            is_insisted and all(self._view.rank[w.target] > self._view.rank[block] for w in edges)
-        ):
+        goes_forward = all(self._view.rank[edge.target] > self._view.rank[block] for edge in edges)
+        if len(arms) < 2 and not (is_insisted and goes_forward):
             return _joined(jumps, *from_arm.values())
         nearest = {arm: self._nearest_stop(pending) for arm, pending in from_arm.items()}
         first = min([*nearest.values(), self._nearest_stop(jumps)])
         takers = [arm for arm in arms if nearest[arm] == first]
-        if first < len(self._view.rank) and len(takers) + (self._nearest_stop(jumps) == first) > 1:
+        is_shared = first < len(self._view.rank) and len(takers) + (self._nearest_stop(jumps) == first) > 1
+        if is_shared or (jumps and not takers):
             return self._end_at_landing(block, _joined(jumps, *from_arm.values()))
         if not takers:
-            if jumps:
-                return self._end_at_landing(block, _joined(jumps, *from_arm.values()))
             cfg.declare(block, Construct(ConstructKind.SELECTION, cfg.gather(edges[-1:])))
             return []
         merge = max(takers, key=cfg.place.__getitem__)
@@ -234,7 +223,8 @@ class BranchPass:
                 chain.head, chain.pending = merge, [self._test_for(follower, header, merge)]
         else:
             chain.pending = []
-        self.by_break.update(() if follower is None else (follower,))
+        if follower is not None:
+            self.by_break.add(follower)
         self._cfg.declare(header, Construct(kind, merge))
 
     def _switch(self, block: int, children: list[int]) -> tuple[_Chain, list[int]]:
@@ -269,14 +259,20 @@ class BranchPass:
     def _case_to_end_at(self, cases: Cases, leaving: dict[int, list[Edge]]) -> list[int]:
         """A case that all the others can end in. If its own deep edges could be breaks instead, none."""
         onward = [case for case, pending in leaving.items() if pending]
-        ends = [case for case in onward or leaving if case not in cases.falls] if len(onward) < 2 else []
-        if onward and ends:
-            pending = leaving[ends[0]]
-            has_one_stop = len({stop for edge in pending for stop in edge.stops}) == 1
-            if has_one_stop and any(edge in self._deep and not self._may_be_deep(edge) for edge in pending):
+        ends = [case for case in onward or leaving if case not in cases.falls]
+        if len(onward) > 1 or not ends:
+            return []
+        if onward and self._prefers_breaks(leaving[ends[0]]):
+            # Invocations need not meet at a case, and this may be one that all of them come to.
+            is_only_end = len(leaving) - len(cases.falls) == 1
+            if not (is_only_end and self._options.is_convergent(self._cfg.code_of(ends[0]))):
                 return []
         joins = set(cases.falls.values())
-        return [max(ends, key=lambda case: (case in joins, self._cfg.place[case]))] if ends else []
+        return [max(ends, key=lambda case: (case in joins, self._cfg.place[case]))]
+
+    def _prefers_breaks(self, pending: list[Edge]) -> bool:
+        has_one_stop = len({stop for edge in pending for stop in edge.stops}) == 1
+        return has_one_stop and any(edge in self._deep and not self._may_be_deep(edge) for edge in pending)
 
 
 def _parted(pending: list[Edge], stop: int) -> tuple[list[Edge], list[Edge]]:

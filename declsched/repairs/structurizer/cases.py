@@ -66,7 +66,7 @@ class Cases:
             return True
         case = case if case in self._listed else self._fallen_from.get(case, case)
         following = (self._targets[index + 1 : index + 2] for index in self._listed.get(case, ()))
-        return all(set(each) in ({case}, {into}) for each in following)
+        return all(set(labels) in ({case}, {into}) for labels in following)
 
 
 def order_along(targets: Sequence[int], falls: Mapping[int, int]) -> tuple[int, ...]:

@@ -1,4 +1,9 @@
-"""A control-flow graph while it is being structured. It holds no nodes, so it is cheap to make again."""
+"""A control-flow graph while it is being structured. It holds no nodes, so it is cheap to make again.
+
+A pass never changes the order in which the blocks with code run. It only *gathers* edges into a new flow
+block, and later parts them again with *tests*, as LLVM's ControlFlowHub does. So each edge keeps its goals,
+from which the SSA updater works out the flag of each test.
+"""
 
 from __future__ import annotations
 
@@ -58,6 +63,7 @@ class Cause(Enum):
 
     ENTRIES = auto()  # the loop at `header` is also entered at `block`
     EXITS = auto()  # the loop at `header` is left for `block`, and for some other block
+    CONVERGENCE = auto()  # like EXITS, where one exit would do if the loop took in a convergent operation
     SKIP = auto()  # a path to `block` passes over the merge block of a selection, from `header` on
     BREAKS = auto()  # like EXITS, for a switch
 
@@ -78,6 +84,10 @@ class CfgView(NamedTuple):
     rank: list[int]
     tree: Tree
 
+    def is_join(self, block: int) -> bool:
+        """Back edges do not count."""
+        return sum(self.rank[pred] < self.rank[block] for pred in self.preds[block]) > 1
+
 
 class Cfg:
     """The function's blocks come first, then copies of them, then flow blocks: new blocks that only steer."""
@@ -89,9 +99,8 @@ class Cfg:
             [Edge(index, {succ: frozenset((succ,))}) for succ in block.succs]
             for index, block in enumerate(function.blocks)
         ]
-        self.model = list(
-            range(len(self.edges))
-        )  # for each block with code, the function's block that has it
+        # For each block with code, the function's block that has it.
+        self.model = list(range(len(self.edges)))
         for block in copied:
             self._copy_for_each_source(block)
         self.first_flow_block = len(self.edges)
@@ -104,7 +113,8 @@ class Cfg:
         self.latches: set[int] = set()  # flow blocks that carry back edges
         self.falls: dict[int, dict[int, int]] = {}  # for a switch to reorder: which case falls into which
         self.cuts: dict[int, tuple[int, int]] = {}  # for a flow block that ends a dead edge, that edge
-        self.undeclared: list[int] = []  # joins that no merge names
+        self.machines: list[list[int]] = []  # the states of each cycle with several entries
+        self.guards: dict[int, int] = {}  # for a flow block that tests for a state, that state
         self.in_the_way: set[int] = set()  # joins that a path passes over
         self._obstacles: list[tuple[Obstacle, int | None]] = []
         self._feeders: dict[int, Edge] = {}  # the one edge into a test that follows another
@@ -154,10 +164,16 @@ class Cfg:
     def is_switch(self, block: int) -> bool:
         return block < self.first_flow_block and self.function.blocks[self.model[block]].switch
 
+    def loop_at(self, header: int) -> Construct | None:
+        constructs = self.constructs.get(header, ())
+        return next((construct for construct in constructs if construct.kind is ConstructKind.LOOP), None)
+
     def code_of(self, block: int) -> int:
         """The function's block that a block is, or copies, or leads to."""
-        while self.is_flow_block(block):
-            block = min((goal for edge in self.edges[block] for goal in edge.goals), default=ENTRY)
+        if block in self.guards:
+            block = self.guards[block]
+        elif self.is_flow_block(block):
+            block = min((min(edge.goals) for edge in self.edges[block] if edge.goals), default=ENTRY)
         return self.model[block]
 
     @property
@@ -265,8 +281,12 @@ class Cfg:
 
 
 def _all_stops(edges: Iterable[Edge]) -> dict[int, frozenset[int]]:
-    stops: dict[int, frozenset[int]] = {}
+    goal_sets: dict[int, set[frozenset[int]]] = {}
     for edge in edges:
         for stop, goals in edge.stops.items():
-            stops[stop] = goals if stop not in stops or stops[stop] <= goals else stops[stop] | goals
-    return stops
+            goal_sets.setdefault(stop, set()).add(goals)
+    # One set is shared, not copied.
+    return {
+        stop: frozenset[int]().union(*sets) if len(sets) > 1 else sets.pop()
+        for stop, sets in goal_sets.items()
+    }

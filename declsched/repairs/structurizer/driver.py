@@ -1,4 +1,12 @@
-"""Runs the passes, and runs them again with other choices where that removes an obstacle or saves code."""
+"""Runs the passes, and runs them again with other choices where that removes an obstacle or saves code.
+
+The first run keeps the given merges and decides nothing else. Each further run tries one `_Variant`:
+
+1. A join that would take a wrapper may instead end a switch or a loop above it. That *stretches* the
+   construct, and needs no --restructure.
+2. A small block may be copied in place of a flag.
+3. One wrapper may serve in place of many landings, the flow blocks that only end a selection.
+"""
 
 from __future__ import annotations
 
@@ -12,20 +20,18 @@ from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
 from declsched.engines.backend import Deadline
-from declsched.ir.model import ENTRY, Dialect, Effect, Function, Role
+from declsched.ir.model import ENTRY, Dialect, Function, Role
+from declsched.repairs.reconvergence import Reconvergence
+from declsched.repairs.structurizer import kept_merges
 from declsched.repairs.structurizer.branches import BranchOptions, BranchPass
-from declsched.repairs.structurizer.cfg import Cause, Cfg, CfgView, ConstructKind, Unfit
+from declsched.repairs.structurizer.cfg import Cause, Cfg, CfgView, Unfit
 from declsched.repairs.structurizer.dead_code import settle_dead_code
 from declsched.repairs.structurizer.entries import is_reducible, unify_entries
-from declsched.repairs.structurizer.kept_merges import (
-    KeptMerges,
-    as_given,
-    compatible,
-    feasible,
-    hollow_loops,
-)
+from declsched.repairs.structurizer.kept_merges import KeptMerges, MergeOperand
 from declsched.repairs.structurizer.loops import LoopPass
-from declsched.repairs.structurizer.ssa_updater import Code, SsaUpdater
+from declsched.repairs.structurizer.ssa_updater import SsaUpdater
+from declsched.repairs.structurizer.values import Code
+from declsched.repairs.subtrees import natural_headers
 
 _ROUNDS_OF_STRETCHING = 5
 _FARTHEST_STRETCH = 64  # steps up the dominator tree
@@ -42,11 +48,26 @@ class _Variant:
     is_lenient: bool = False
 
 
-class _Try(NamedTuple):
-    choices: _Variant
+class _Attempt(NamedTuple):
+    variant: _Variant
     cfg: Cfg
     view: CfgView  # as the branch pass saw it
     branches: BranchPass
+
+    @property
+    def obstacle_count(self) -> int:
+        return len(self.cfg.obstacles)
+
+    @property
+    def blamed(self) -> set[int]:
+        return {block for obstacle in self.cfg.obstacles for block in (obstacle.header, obstacle.block)}
+
+
+class _Stretch(NamedTuple):
+    """The operand of a merge that could name a join."""
+
+    operand: MergeOperand
+    header: int
 
 
 def may_reorder(function: Function, restructure: bool) -> bool:
@@ -59,6 +80,7 @@ class Structurizer:
     def __init__(
         self,
         code: Code,
+        reconvergence: Reconvergence,
         distrusted: Collection[int],
         hosts: Collection[int],
         restructure: bool,
@@ -66,17 +88,15 @@ class Structurizer:
     ) -> None:
         """It keeps the given merges where it can, but for those of the `distrusted` headers. The `hosts` get
         a selection merge even if they need none."""
-        function, homes = code.function, code.homes
+        function = code.function
         self._code, self._function, self._restructure, self._deadline = code, function, restructure, deadline
-        self._given = as_given(function, distrusted)
-        self._convergent = {
-            homes[index] for index, node in enumerate(function.nodes) if Effect.CONVERGENT in node.effects
-        }
-        self._goes_round = set(Flow(function).loops.headers)
+        self._reconvergence = reconvergence
+        self._given = kept_merges.as_given(function, distrusted)
+        self._goes_round = natural_headers(Flow(function))
+        selections = {merge.header for merge in function.merges if merge.continue_target is None}
         self._options = BranchOptions(
-            insisted={merge.header for merge in function.merges if merge.continue_target is None}.union(
-                hosts
-            ),
+            reconvergence.dominates_an_operation,
+            insisted=selections.union(hosts),
             may_reorder=may_reorder(function, restructure),
         )
 
@@ -88,126 +108,128 @@ class Structurizer:
             if self._restructure and best.cfg.obstacles:
                 best = self._cheapest(best, may_copy)
             if self._restructure and (crowded := _landed_often(best, _MOST_NESTED_LANDINGS)):
-                best = self._try(replace(best.choices, by_break=best.choices.by_break.union(crowded)))
+                best = self._try(replace(best.variant, by_break=best.variant.by_break.union(crowded)))
             yield best.cfg
             if best.cfg.obstacles and not self._restructure:
-                blamed = {block for each in best.cfg.obstacles for block in each[1:]}
-                lenient = self._try(_Variant(best.choices.stretched.apart_from(blamed), is_lenient=True)).cfg
-                yield from () if lenient.obstacles else (lenient,)
+                lenient = self._try(_Variant(best.variant.stretched.apart_from(best.blamed), is_lenient=True))
+                if not lenient.cfg.obstacles:
+                    yield lenient.cfg
 
     def propose_plainly(self) -> Iterator[Cfg]:
         """With no attempt to save an instruction."""
         with suppress(Unfit):
             yield self._run(_Variant(), frozenset()).cfg
 
-    def _try(self, choices: _Variant) -> _Try:
+    def _try(self, variant: _Variant) -> _Attempt:
         """Which targets end a switch is known only afterwards, and knowing it spares their landings."""
-        first = self._run(choices, choices.by_break)
+        first = self._run(variant, variant.by_break)
         if first.branches.by_break.isdisjoint(first.branches.landed):
             return first
-        second = self._run(choices, choices.by_break | first.branches.by_break)
-        return second if len(second.cfg.obstacles) <= len(first.cfg.obstacles) else first
+        second = self._run(variant, variant.by_break | first.branches.by_break)
+        return second if second.obstacle_count <= first.obstacle_count else first
 
-    def _run(self, choices: _Variant, by_break: frozenset[int]) -> _Try:
+    def _run(self, variant: _Variant, by_break: frozenset[int]) -> _Attempt:
         self._deadline.enforce()
-        cfg = Cfg(self._function, choices.copied)
-        plain = unify_entries(cfg)
-        merges = feasible(choices.stretched | self._given, cfg, plain)
-        merges, view = compatible(merges, cfg) if any(merges.tables) else (merges, plain)
+        cfg = Cfg(self._function, variant.copied)
+        view = unify_entries(cfg)
+        kept = kept_merges.feasible(variant.stretched | self._given, cfg, view)
+        if kept:
+            kept, view = kept_merges.compatible(kept, cfg)
         if not is_reducible(view):
             raise Unfit
-        LoopPass(cfg, view, merges, self._convergent, self._restructure).run()
-        left = {header: block for header, block in merges.selections.items() if block not in cfg.named}
-        merges, view = compatible(KeptMerges(left), cfg)
-        options = self._options._replace(by_break=by_break, is_lenient=choices.is_lenient)
-        branches = BranchPass(cfg, view, merges.selections, options)
+        LoopPass(cfg, view, kept, self._reconvergence).run()
+        left = {header: block for header, block in kept.selections.items() if block not in cfg.named}
+        kept, view = kept_merges.compatible(KeptMerges(left), cfg)
+        options = self._options._replace(by_break=by_break, is_lenient=variant.is_lenient)
+        branches = BranchPass(cfg, view, kept.selections, options)
         branches.run()
         settle_dead_code(cfg, may_cut=self._restructure)
-        return _Try(choices, cfg, view, branches)
+        return _Attempt(variant, cfg, view, branches)
 
     # ---- Breaks that are there already ----
 
-    def _with_breaks(self) -> _Try:
+    def _with_breaks(self) -> _Attempt:
         best = self._stretch(self._try(_Variant()))
         # Under maximal reconvergence even a dead edge makes a join, which a loop's header may be.
         is_strict = Dialect.MAXIMAL_RECONVERGENCE in self._function.dialect
-        if (best.cfg.obstacles or is_strict) and (hollow := hollow_loops(self._function)).continues:
+        if (best.cfg.obstacles or is_strict) and (hollow := kept_merges.hollow_loops(self._function)):
             with suppress(Unfit):
                 other = self._stretch(self._try(_Variant(hollow)))
-                return other if len(other.cfg.obstacles) < len(best.cfg.obstacles) + is_strict else best
+                is_as_good = other.obstacle_count == best.obstacle_count
+                if other.obstacle_count < best.obstacle_count or (is_strict and is_as_good):
+                    return other
         return best
 
-    def _stretch(self, best: _Try) -> _Try:
+    def _stretch(self, best: _Attempt) -> _Attempt:
         """A join that wants a wrapper may instead end a switch or a loop above it, or be a continue target."""
-        start, last, tried = best.choices.stretched, best, set[tuple[int, int, int]]()
-        chosen: dict[int, tuple[int, int]] = {}  # for a join, the table of kept merges and the header
+        start, last = best.variant.stretched, best
+        tried: set[tuple[_Stretch, int]] = set()
+        chosen: dict[int, _Stretch] = {}  # by join
         for _ in range(_ROUNDS_OF_STRETCHING):
-            obstacles, count = last.cfg.obstacles, len(tried)
-            blamed = {block for obstacle in obstacles for block in obstacle[1:]}
-            chosen = {join: merge for join, merge in chosen.items() if blamed.isdisjoint((join, merge[1]))}
-            taken = set(chosen.values())
-            joins = {
-                each.block
-                for each in obstacles
-                if each.cause in (Cause.SKIP, Cause.BREAKS) and not last.cfg.is_flow_block(each.block)
+            blamed = last.blamed
+            chosen = {
+                join: to for join, to in chosen.items() if join not in blamed and to.header not in blamed
             }
-            for join in sorted(joins, key=last.view.rank.__getitem__):
-                for merge in self._breaks_to(join, last):
-                    if merge not in taken and (*merge, join) not in tried:
-                        tried.add((*merge, join))
-                        taken.add(chosen.setdefault(join, merge))
-                        break
-            if len(tried) == count:
+            if not self._choose_stretches(last, chosen, tried):
                 break
-            merges = start | KeptMerges()
-            for join, (table, header) in chosen.items():
-                merges.tables[table][header] = join
+            merges = start.copy()
+            for join, stretch in chosen.items():
+                merges.table(stretch.operand)[stretch.header] = join
             try:
                 last = self._try(_Variant(merges))
             except Unfit:
                 break
-            best = min(best, last, key=lambda each: len(each.cfg.obstacles))
+            if last.obstacle_count < best.obstacle_count:
+                best = last
         return best
 
-    def _breaks_to(self, join: int, last: _Try) -> Iterator[tuple[int, int]]:
-        """Each is a table of `KeptMerges.tables` with a header. The more natural come first."""
+    def _choose_stretches(
+        self, last: _Attempt, chosen: dict[int, _Stretch], tried: set[tuple[_Stretch, int]]
+    ) -> bool:
+        """Gives each join that is in the way its next untried stretch. Returns whether any had one."""
+        taken, count = set(chosen.values()), len(tried)
+        joins = {
+            obstacle.block
+            for obstacle in last.cfg.obstacles
+            if obstacle.cause in (Cause.SKIP, Cause.BREAKS) and not last.cfg.is_flow_block(obstacle.block)
+        }
+        for join in sorted(joins, key=last.view.rank.__getitem__):
+            for stretch in self._stretches_to(join, last):
+                if stretch not in taken and (stretch, join) not in tried:
+                    tried.add((stretch, join))
+                    taken.add(chosen.setdefault(join, stretch))
+                    break
+        return len(tried) > count
+
+    def _stretches_to(self, join: int, last: _Attempt) -> Iterator[_Stretch]:
+        """The more natural come first: switches, then loops."""
         cfg, parent, child = last.cfg, last.view.tree.parent, join
-        loops: list[tuple[int, int]] = []
+        of_loops: list[_Stretch] = []
         for _ in range(_FARTHEST_STRETCH):
             header = parent[child]
             if header < 0:
                 break
-            if header in last.branches.loose_switches and header not in self._given.selections:
-                yield 2, header
-            loop = next(
-                (
-                    construct
-                    for construct in cfg.constructs.get(header, ())
-                    if construct.kind is ConstructKind.LOOP
-                ),
-                None,
-            )
+            loop = cfg.loop_at(header)
+            is_inside = loop is None or child != loop.merge  # a switch that heads a loop ends within it
+            if is_inside and header in last.branches.loose_switches and header not in self._given.selections:
+                yield _Stretch(MergeOperand.SELECTION_MERGE, header)
             if loop is not None:
-                is_inside = child != loop.merge
-                is_hollow = header not in self._goes_round
-                # Code that a loop takes in runs before the invocations have come together again.
-                is_harmless = (
-                    is_inside or not self._convergent or cfg.place[child] < cfg.place[loop.operands[1]]
-                )
                 if not cfg.is_flow_block(header) and header not in self._given.loop_merges:
-                    loops += [(1, header)] * is_inside
-                    loops += [(0, header)] * (is_hollow or (is_harmless and not self._restructure))
+                    if is_inside:
+                        of_loops.append(_Stretch(MergeOperand.CONTINUE_TARGET, header))
+                    if header not in self._goes_round or not self._restructure:
+                        of_loops.append(_Stretch(MergeOperand.LOOP_MERGE, header))
                 if is_inside:
                     break
             child = header
-        yield from loops
+        yield from of_loops
 
     # ---- The choice among wrappers, flags and copies ----
 
-    def _price(self, each: _Try) -> int:
-        return SsaUpdater(self._code, each.cfg).added_instructions
+    def _price(self, attempt: _Attempt) -> int:
+        return SsaUpdater(self._code, attempt.cfg).added_instructions
 
-    def _cheapest(self, best: _Try, may_copy: bool) -> _Try:
+    def _cheapest(self, best: _Attempt, may_copy: bool) -> _Attempt:
         """Each trial changes one choice, and is kept if the function gets smaller. So copies never cost
         more than the flags that they replace, which are linear in number."""
         least, tried = self._price(best), set[int]()
@@ -216,55 +238,55 @@ class Structurizer:
         def copies() -> Iterator[_Variant]:
             while may_copy and (block := self._next_to_copy(best, tried)) is not None:
                 tried.add(block)
-                yield replace(best.choices, copied=(*best.choices.copied, block))
+                yield replace(best.variant, copied=(*best.variant.copied, block))
 
         def wrappers() -> Iterator[_Variant]:
             for stop in _landed_often(best, 1):
-                yield replace(best.choices, by_break=best.choices.by_break | {stop})
+                yield replace(best.variant, by_break=best.variant.by_break | {stop})
 
-        for kind in (copies, wrappers):  # in this order, because copies change the numbers of the flow blocks
-            for choices in islice(kind(), _WORK_FOR_TRIALS // size):
+        for variants in (copies, wrappers):  # in this order, as copies change the numbers of the flow blocks
+            for variant in islice(variants(), _WORK_FOR_TRIALS // size):
                 with suppress(Unfit):
-                    found = self._try(choices)
+                    found = self._try(variant)
                     if (cost := self._price(found)) < least:
                         best, least = found, cost
         return best
 
-    def _next_to_copy(self, best: _Try, tried: set[int]) -> int | None:
+    def _next_to_copy(self, best: _Attempt, tried: set[int]) -> int | None:
         """The smallest of the joins that have to do with an obstacle."""
         cfg, sizes = best.cfg, self._copiable
-        entries = {each.header for each in cfg.obstacles if each.cause is Cause.ENTRIES}
-        near = ({each.block for each in cfg.obstacles} | cfg.in_the_way | entries) - tried
-        costs = {
-            block: sizes[block] * (len(cfg.direct_preds[block]) - 1)
-            for block in near & sizes.keys()
-            if block not in cfg.direct_preds[block]
-            and all(construct.kind is not ConstructKind.LOOP for construct in cfg.constructs.get(block, ()))
-        }
-        fit = (block for block, cost in costs.items() if 0 < cost <= _LARGEST_COPY)
-        return min(fit, key=lambda block: (costs[block], block), default=None)
+        states = {state for machine in cfg.machines for state in machine}
+        near = {obstacle.block for obstacle in cfg.obstacles} | cfg.in_the_way | states
+        if self._reconvergence.operations:
+            near -= states  # a copy of an entry makes other loops of the cycle, with other trips
+        costs = {}
+        for block in (near & sizes.keys()) - tried:
+            preds = cfg.direct_preds[block]
+            cost = sizes[block] * (len(preds) - 1)
+            if block not in preds and cfg.loop_at(block) is None and 0 < cost <= _LARGEST_COPY:
+                costs[block] = cost
+        return min(costs, key=lambda block: (costs[block], block), default=None)
 
     @cached_property
     def _copiable(self) -> dict[int, int]:
         """The blocks that may be copied, with the instructions that a copy takes."""
         function, homes = self._function, self._code.homes
-        assert function.schedule is not None
-        barred = {ENTRY, *self._convergent}
+        barred = {ENTRY, *self._reconvergence.operations}
         barred.update(block for merge in function.merges for block in (merge.header, *merge.operands))
-        branching = {block for block, each in enumerate(function.blocks) if len(each.succs) > 1}
+        # Without a terminator to copy, nothing would say what the copy branches on.
+        bare_branches = {index for index, block in enumerate(function.blocks) if len(block.succs) > 1}
         for index, node in enumerate(function.nodes):
             barred.update(homes[earlier] for earlier in node.after)
-            barred.update([homes[index]] if node.is_single or node.glued_to is not None else ())
-            barred.update(() if node.below is None else (node.below,))
-            branching.difference_update([homes[index]] if node.role is Role.TERMINATOR else ())
-        # Without a terminator to copy, nothing would say what the copy branches on.
-        return {
-            block: 1 + sum(function.nodes[node].role is not Role.PHI for node in nodes)
-            for block, nodes in enumerate(function.schedule.order)
-            if block not in barred and block not in branching
-        }
+            if node.is_single or node.glued_to is not None or self._code.must_dominate_its_uses(index):
+                barred.add(homes[index])
+            if node.below is not None:
+                barred.add(node.below)
+            if node.role is Role.TERMINATOR:
+                bare_branches.discard(homes[index])
+        barred |= bare_branches
+        return {block: 1 + len(body) for block, body in enumerate(self._code.bodies) if block not in barred}
 
 
-def _landed_often(each: _Try, most: int) -> list[int]:
+def _landed_often(attempt: _Attempt, most: int) -> list[int]:
     """The joins that so many nested selections end in front of. One wrapper could serve them all."""
-    return [stop for stop, count in Counter(each.branches.landed).most_common() if count > most]
+    return [stop for stop, count in Counter(attempt.branches.landed).most_common() if count > most]

@@ -1,45 +1,78 @@
-"""Gives each loop one entry."""
+"""Gives each cycle one entry.
+
+A graph is irreducible exactly where siblings in the dominator tree form a cycle, each with its subtree
+(Janssen and Corporaal, "Making Graphs Reducible with Controlled Node Splitting", 1997). Such siblings are the
+*states* of a state machine. In reverse post-order, each state but the last gets a *guard*, a flow block that
+tests whether control is bound for it:
+
+    loop { if (bound for A) A;  if (bound for B) B;  C }
+
+An edge to a later state leads to the next guard. An edge from outside, or to an earlier state, leads to the
+first guard, which so becomes the header of one loop. That adds at most two blocks for each state, however
+tangled they are. No block with code loses a dominator, and a natural loop within a state stays as it is.
+"""
 
 from __future__ import annotations
 
-from declsched.analysis.loops import Loops
+from bisect import bisect_right
+from collections import defaultdict
+
+from declsched.analysis.dominators import Tree
 from declsched.repairs.structurizer.cfg import Cause, Cfg, CfgView, Edge, Obstacle
+from declsched.support.graphs import strong_components
+
+# An edge between guards lists the states still to come, up to so many. Beyond that it names all states,
+# in one set that the guards share, since the lists would take a square of memory.
+_LONGEST_EXACT_GOALS = 16
 
 
 def is_reducible(view: CfgView) -> bool:
-    rank = view.rank
-    retreating = (
-        (block, succ) for block in view.rpo for succ in view.succs[block] if rank[succ] <= rank[block]
-    )
-    return all(view.tree.is_ancestor(succ, block) for block, succ in retreating)
+    for block in view.rpo:
+        for succ in view.succs[block]:
+            if view.rank[succ] <= view.rank[block] and not view.tree.is_ancestor(succ, block):
+                return False
+    return True
 
 
 def unify_entries(cfg: Cfg) -> CfgView:
-    """A loop with several entries gets a new header, which sends control on to the entry that it was bound for.
+    view = cfg.view()
+    if is_reducible(view):
+        return view
+    # For each block: the edges into it, by the sibling that they come from, or else by its dominator.
+    entering: dict[int, dict[int, list[Edge]]] = defaultdict(lambda: defaultdict(list))
+    for block in view.rpo:
+        for edge in cfg.edges[block]:
+            if not view.tree.is_ancestor(edge.target, block):
+                entering[edge.target][_sibling_above(view.tree, edge.target, block)].append(edge)
+    for states in strong_components(view.rpo[1:], entering.__getitem__):
+        if len(states) > 1:
+            _add_guards(cfg, sorted(states, key=view.rank.__getitem__), entering)
+    return cfg.view()
 
-    Only the back edges and the edges in from outside pass that header, so the body keeps its branches.
-    An edge into a nested loop is unified for the outer loop first, and so once more in the next round.
-    """
-    while not is_reducible(view := cfg.view()):
-        loops = Loops(view.preds, view.walk)
-        around = loops.forest.parent
-        side_entries: dict[int, list[Edge]] = {}
-        for edge in (edge for block in view.rpo for edge in cfg.edges[block]):
-            header, outermost = around[edge.target], None
-            while header >= 0 and not loops.contains(header, edge.source):
-                header, outermost = around[header], header
-            if outermost is not None:
-                side_entries.setdefault(outermost, []).append(edge)
-        unified: set[int] = set()
-        for header in sorted(side_entries, key=view.rank.__getitem__):
-            if any(loops.contains(outer, header) for outer in unified):
-                continue
-            unified.add(header)
-            own = [edge for pred in view.preds[header] for edge in cfg.edges[pred] if header in edge.stops]
-            flow_block = cfg.gather([*own, *side_entries[header]])
-            cfg.add_tests(
-                flow_block,
-                lambda stops, rank=view.rank: [max(stops, key=rank.__getitem__)],  # type: ignore[misc]
-                Obstacle(Cause.ENTRIES, header, header),
-            )
-    return view
+
+def _sibling_above(tree: Tree, target: int, source: int) -> int:
+    """The sibling of `target` that dominates `source`, or `source` itself if it is their parent."""
+    if source == tree.parent[target]:
+        return source
+    siblings = tree.children[tree.parent[target]]
+    return siblings[bisect_right(siblings, tree.first[source], key=tree.first.__getitem__) - 1]
+
+
+def _add_guards(cfg: Cfg, states: list[int], entering: dict[int, dict[int, list[Edge]]]) -> None:
+    position = {state: index for index, state in enumerate(states)}
+    into_guard: list[list[Edge]] = [[] for _ in states]
+    for state in states:
+        for source, edges in entering[state].items():
+            is_forward = source in position and position[source] < position[state]
+            into_guard[position[source] + 1 if is_forward else 0] += edges
+    *guarded, last = states
+    guards = [cfg.gather(into_guard[position[state]]) for state in guarded]
+    all_states = frozenset(states)
+    for guard, state, onward in zip(guards, guarded, [*guards[1:], last], strict=True):
+        first_later = position[state] + 1
+        is_short = len(states) - first_later <= _LONGEST_EXACT_GOALS
+        later = frozenset(states[first_later:]) if is_short else all_states
+        cfg.edges[guard] = [Edge(guard, {state: frozenset((state,))}), Edge(guard, {onward: later})]
+        cfg.guards[guard], cfg.place[guard] = state, cfg.place[state]
+        cfg.note(Obstacle(Cause.ENTRIES, states[0], states[first_later]))
+    cfg.machines.append(states)

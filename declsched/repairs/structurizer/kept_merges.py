@@ -2,36 +2,59 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
+from enum import Enum
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.loops import Loops
 from declsched.ir.model import ENTRY, Function
 from declsched.repairs.structurizer.cfg import Cfg, CfgView
+from declsched.repairs.subtrees import natural_headers
 from declsched.support.graphs import ranks
+
+
+class MergeOperand(Enum):
+    """Each is named as its table in `KeptMerges` is."""
+
+    LOOP_MERGE = "loop_merges"
+    CONTINUE_TARGET = "continues"
+    SELECTION_MERGE = "selections"
 
 
 @dataclass(slots=True)
 class KeptMerges:
-    """Each table is by header. A kept merge is an edge of the structural graph, so it shapes the dominator tree."""
+    """Each table is by header. An entry is an edge of the structural graph, so it shapes the dominator tree."""
 
     selections: dict[int, int] = field(default_factory=dict)
     loop_merges: dict[int, int] = field(default_factory=dict)
     continues: dict[int, int] = field(default_factory=dict)
 
-    @property
-    def tables(self) -> tuple[dict[int, int], ...]:
-        return self.loop_merges, self.continues, self.selections
+    def table(self, operand: MergeOperand) -> dict[int, int]:
+        table: dict[int, int] = getattr(self, operand.value)
+        return table
 
     def edges(self) -> Iterator[tuple[int, int]]:
-        return (pair for table in self.tables for pair in table.items())
+        for operand in MergeOperand:
+            yield from self.table(operand).items()
+
+    def filtered(self, keeps: Callable[[MergeOperand, int, int], bool]) -> KeptMerges:
+        """`keeps` takes the operand, the header and the block."""
+        kept = KeptMerges()
+        for operand in MergeOperand:
+            for header, block in self.table(operand).items():
+                if keeps(operand, header, block):
+                    kept.table(operand)[header] = block
+        return kept
 
     def apart_from(self, blocks: Collection[int]) -> KeptMerges:
-        tables = (self.selections, self.loop_merges, self.continues)
-        return KeptMerges(
-            *({h: b for h, b in table.items() if h not in blocks and b not in blocks} for table in tables)
-        )
+        return self.filtered(lambda _, header, block: header not in blocks and block not in blocks)
+
+    def copy(self) -> KeptMerges:
+        return self | KeptMerges()
+
+    def __bool__(self) -> bool:
+        return bool(self.selections or self.loop_merges or self.continues)
 
     def __or__(self, other: KeptMerges) -> KeptMerges:
         return KeptMerges(
@@ -59,33 +82,24 @@ def feasible(merges: KeptMerges, cfg: Cfg, plain: CfgView) -> KeptMerges:
     """Those that could hold, each taken by itself. A block is named once at most."""
     tree, loops = plain.tree, Loops(plain.preds, plain.walk)
     around = loops.forest.parent
-    merges = _with_loops_put_right(merges, plain, loops)
 
-    def may_end(header: int, block: int) -> bool:
-        if block not in tree:
-            return block != header
+    def could_hold(operand: MergeOperand, header: int, block: int) -> bool:
+        if block == header:
+            return False
+        if operand is MergeOperand.CONTINUE_TARGET:
+            return block not in tree or around[block] == header
+        if operand is MergeOperand.LOOP_MERGE and loops.contains(header, block):
+            return False
+        if (
+            operand is MergeOperand.SELECTION_MERGE
+            and not cfg.is_switch(header)
+            and len(cfg.edges[header]) < 2
+        ):
+            return False
         is_in_step = around[block] < 0 or loops.contains(around[block], header)
-        return block != header and tree.is_ancestor(header, block) and is_in_step
+        return block not in tree or (tree.is_ancestor(header, block) and is_in_step)
 
-    def may_continue(header: int, block: int) -> bool:
-        return block != header and (block not in tree or around[block] == header)
-
-    def branches(header: int) -> bool:
-        return cfg.is_switch(header) or len(cfg.edges[header]) > 1
-
-    kept = KeptMerges(
-        {
-            header: block
-            for header, block in merges.selections.items()
-            if branches(header) and may_end(header, block)
-        },
-        {
-            h: block
-            for h, block in merges.loop_merges.items()
-            if may_end(h, block) and not loops.contains(h, block)
-        },
-        {header: block for header, block in merges.continues.items() if may_continue(header, block)},
-    )
+    kept = _with_loops_put_right(merges, plain, loops).filtered(could_hold)
     taken: set[int] = set()
     for table in (kept.continues, kept.loop_merges, kept.selections):
         for header in sorted(table, key=plain.rank.__getitem__):
@@ -98,7 +112,7 @@ def feasible(merges: KeptMerges, cfg: Cfg, plain: CfgView) -> KeptMerges:
 
 def _with_loops_put_right(merges: KeptMerges, plain: CfgView, loops: Loops) -> KeptMerges:
     """A loop merge that slipped from its header still says where its loop ends."""
-    put, tree = merges | KeptMerges(), plain.tree
+    put, tree = merges.copy(), plain.tree
     headers = set(loops.headers)
     for header, target in merges.continues.items():
         meant = loops.innermost[target]
@@ -116,34 +130,28 @@ def hollow_loops(function: Function) -> KeptMerges:
     assert function.schedule is not None
     flow, merges = Flow(function), KeptMerges()
     place = ranks(function.schedule.layout, len(function.blocks))
-    taken = {ENTRY, *flow.loops.headers, *(merge.header for merge in function.merges)}
+    taken = {ENTRY, *natural_headers(flow), *(merge.header for merge in function.merges)}
     named = {block for merge in function.merges for block in merge.operands}
     for block in set(range(len(place))).difference(flow.rpo, named):
         for header in flow.succs[block]:
-            if (
-                header in flow.dominators
-                and header not in taken
-                and flow.succs[header]
-                and place[header] < place[block]
-            ):
+            is_free = header in flow.dominators and header not in taken
+            if is_free and flow.succs[header] and place[header] < place[block]:
                 merges.continues.setdefault(header, block)
     return merges
 
 
 def compatible(merges: KeptMerges, cfg: Cfg) -> tuple[KeptMerges, CfgView]:
-    """Without the kept merges that cross another, and with the structural graph of the rest."""
+    """Without the merges that cross another, and with the structural graph of the rest."""
+
+    def holds(operand: MergeOperand, header: int, block: int) -> bool:
+        if view.tree.parent[block] != header:
+            return False
+        goes_round = any(view.rank[pred] >= view.rank[header] for pred in view.preds[header])
+        return operand is MergeOperand.SELECTION_MERGE or goes_round
+
     while True:
         view = cfg.view([*cfg.declared_edges(), *merges.edges()])
-        parent, rank = view.tree.parent, view.rank
-
-        def goes_round(header: int, view: CfgView = view) -> bool:
-            return any(view.rank[pred] >= view.rank[header] for pred in view.preds[header])
-
-        kept = KeptMerges(
-            {h: block for h, block in merges.selections.items() if parent[block] == h and rank[h] >= 0},
-            {h: block for h, block in merges.loop_merges.items() if parent[block] == h and goes_round(h)},
-            {h: block for h, block in merges.continues.items() if parent[block] == h and goes_round(h)},
-        )
+        kept = merges.filtered(holds)
         if kept == merges:
             return kept, view
         merges = kept

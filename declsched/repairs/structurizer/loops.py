@@ -3,19 +3,23 @@
 A loop's *core* is the blocks that can go round again. A *tail* is a subtree of the dominator tree that
 hangs off the core, and is known by its root. Each tail either stays in the construct, where it has to end in
 a return or a break, or comes after the merge block. Inner loops choose first.
+
+The choice keeps the number of exits low, since more than one takes a flag. But what stays in the construct
+runs as each invocation leaves, so a convergent operation that follows the loop comes after it at any price.
 """
 
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from declsched.analysis.loops import Loops
+from declsched.repairs.reconvergence import Reconvergence
 from declsched.repairs.structurizer.cfg import Cause, Cfg, CfgView, Construct, ConstructKind, Edge, Obstacle
 from declsched.repairs.structurizer.kept_merges import KeptMerges
-from declsched.repairs.subtrees import frontiers, sequel
+from declsched.repairs.subtrees import frontiers, sequel, with_what_they_reach
 
 
 @dataclass(slots=True)
@@ -24,23 +28,20 @@ class _LoopConstruct:
     level: set[int] = field(default_factory=set)  # its construct's blocks; a nested loop shows as its header
     edges: list[Edge] = field(default_factory=list)  # out of those blocks and those loops
     returning: list[int] = field(default_factory=list)  # those of them in which the function may end
-    after: list[int] = field(default_factory=list)  # the tails that come after it
-    exits: list[Edge] = field(
-        default_factory=list
-    )  # out of the construct, once they have passed its merge block
+    after: list[int] = field(default_factory=list)  # the roots of the subtrees that come after it
     breaks: list[Edge] = field(default_factory=list)
     flow_block: int | None = None  # where the breaks meet
+    exits: list[Edge] = field(default_factory=list)  # the edges on from there
 
 
 class LoopPass:
-    def __init__(
-        self, cfg: Cfg, view: CfgView, merges: KeptMerges, convergent: Collection[int], may_flag: bool
-    ) -> None:
-        """`convergent` holds the blocks with an operation that can tell which invocations run it together."""
-        self._cfg, self._view, self._kept, self._may_flag = cfg, view, merges, may_flag
+    def __init__(self, cfg: Cfg, view: CfgView, kept: KeptMerges, reconvergence: Reconvergence) -> None:
+        self._cfg, self._view, self._kept, self._reconvergence = cfg, view, kept, reconvergence
         self._tree, self._loops = view.tree, Loops(view.preds, view.walk)
-        self._convergent = sorted(view.tree.first[block] for block in convergent if block in view.tree)
-        self._spoken_for = {block for _, block in merges.edges()}
+        self._convergent = sorted(
+            view.tree.first[block] for block in reconvergence.operations if block in view.tree
+        )
+        self._spoken_for = {block for _, block in kept.edges()}
         self._done: dict[int, _LoopConstruct] = {}
         self._continues: dict[int, int] = {}
         self._left: dict[Edge, int] = {}  # for an edge out of a loop that is done, its header
@@ -54,29 +55,26 @@ class LoopPass:
         """Dead blocks that lead nowhere were most likely put there as merge blocks."""
         cfg = self._cfg
         named = {block for merge in cfg.function.merges for block in merge.operands}
-        dead = (
-            block for block in range(cfg.first_flow_block) if block not in self._tree and block not in named
-        )
-        return sorted((block for block in dead if not cfg.edges[block]), key=cfg.place.__getitem__)
+        ends = (block for block in range(cfg.first_flow_block) if not cfg.edges[block])
+        spares = (block for block in ends if block not in self._tree and block not in named)
+        return sorted(spares, key=cfg.place.__getitem__)
 
     def run(self) -> None:
         for header in sorted(self._loops.headers, key=self._view.rank.__getitem__, reverse=True):
             loop = _LoopConstruct(header)
             tails = sorted(self._take_in(loop, [header], whole=False), key=self._view.rank.__getitem__)
-            loop.after = self._tails_after(loop, tails)
-            self._take_in(loop, [tail for tail in tails if tail not in loop.after], whole=True)
-            self._close(loop)
+            cause = self._choose_end(loop, tails)
+            self._take_in(loop, tails, whole=True)
+            self._close(loop, cause)
             self._done[header] = loop
         targets = set(self._continues.values())
         for header, loop in self._done.items():
-            self._cfg.declare(
-                header,
-                Construct(ConstructKind.LOOP, self._merge_block(loop, targets), self._continues[header]),
-            )
+            merge = self._merge_block(loop, targets)
+            self._cfg.declare(header, Construct(ConstructKind.LOOP, merge, self._continues[header]))
 
     def _take_in(self, loop: _LoopConstruct, roots: list[int], whole: bool) -> list[int]:
         """Adds subtrees to the construct: `whole`, or up to the tails, which it returns."""
-        tails, pending, after = [], roots, set(loop.after)
+        tails, pending, after = [], roots.copy(), set(loop.after)
         while pending:
             block = pending.pop()
             if block in after:
@@ -86,60 +84,115 @@ class LoopPass:
                 continue
             loop.level.add(block)
             nested = self._done.get(block)
-            if nested.returning if nested else not self._view.succs[block]:
+            may_return = bool(nested.returning) if nested else not self._view.succs[block]
+            if may_return:
                 loop.returning.append(block)
-            loop.edges += self._cfg.edges[block] if nested is None else nested.exits
-            pending += self._tree.children[block] if nested is None else nested.after
+            loop.edges += nested.exits if nested else self._cfg.edges[block]
+            pending += self._children(block)
         return tails
+
+    def _children(self, block: int) -> list[int]:
+        """In the dominator tree, with each loop that is done as one block."""
+        return self._done[block].after if block in self._done else self._tree.children[block]
 
     # ---- Where the loop ends ----
 
-    def _tails_after(self, loop: _LoopConstruct, tails: list[int]) -> list[int]:
-        if (kept := self._kept.loop_merges.get(loop.header)) in tails:
-            return self._with_what_they_reach({kept}, tails)
+    def _choose_end(self, loop: _LoopConstruct, tails: list[int]) -> Cause:
+        """Sets `loop.after`. Returns what is to blame, should the loop have several exits."""
+        kept = self._kept.loop_merges.get(loop.header)
+        loop.after = self._reached_from(loop, [kept]) if kept in tails else self._cheapest_end(loop, tails)
+        if not self._convergent or (kept in tails and self._is_declared(loop.header, kept)):
+            return Cause.EXITS
+        following = self._convergent_code_after(loop, tails)
+        after = set(loop.after)
+        if all(root in after or self._is_below(root, after) for root in following):
+            return Cause.EXITS
+        if kept in tails:
+            following.append(kept)
+        loop.after = self._reached_from(loop, following)
+        if len(loop.after) > 1 or self._leaks_of(loop.after[0], tails) != self._all_leaks(loop, tails):
+            loop.after = self._reached_from(loop, [*following, *self._costly_to_take_in(loop, tails)])
+        return Cause.CONVERGENCE
+
+    def _is_below(self, block: int, roots: Iterable[int]) -> bool:
+        return any(self._tree.is_ancestor(root, block) for root in roots)
+
+    def _is_declared(self, header: int, merge: int) -> bool:
+        return self._reconvergence.declared_ends.get(header) == merge
+
+    def _convergent_code_after(self, loop: _LoopConstruct, tails: list[int]) -> list[int]:
+        """The highest blocks that follow the loop in the input, and dominate a convergent operation."""
+        if not self._cfg.is_flow_block(loop.header) and not self._is_input_loop(loop.header):
+            return []
+        following, pending = [], tails.copy()
+        while pending:
+            block = pending.pop()
+            if not self._holds_convergent(block):
+                continue
+            if self._stays_inside(loop, block):
+                pending += self._children(block)
+            else:
+                following.append(block)
+        return following
+
+    def _is_input_loop(self, header: int) -> bool:
+        return self._reconvergence.is_loop(self._cfg.model[header])
+
+    def _stays_inside(self, loop: _LoopConstruct, block: int) -> bool:
+        if self._cfg.is_flow_block(loop.header) or self._cfg.is_flow_block(block):
+            return False
+        return self._reconvergence.stays_inside(self._cfg.model[loop.header], self._cfg.model[block])
+
+    def _leaks_of(self, root: int, tails: Iterable[int]) -> set[int]:
+        """Where control goes from a subtree, other than to the tails."""
+        return self._frontiers[root].difference(tails)
+
+    def _own_leaks(self, loop: _LoopConstruct, tails: Iterable[int]) -> set[int]:
+        """Where control goes from the core, other than to the tails."""
+        return {edge.target for edge in loop.edges}.difference(loop.level, tails)
+
+    def _all_leaks(self, loop: _LoopConstruct, tails: list[int]) -> set[int]:
+        leaving = set[int]().union(*(self._frontiers[tail] for tail in tails))
+        return self._own_leaks(loop, tails) | leaving.difference(tails)
+
+    def _cheapest_end(self, loop: _LoopConstruct, tails: list[int]) -> list[int]:
+        """What should come after the loop for it to have few exits."""
         known = set(tails)
-        leaks = {tail: self._frontiers[tail] - known for tail in tails}
-        leaking = [tail for tail in tails if leaks[tail]]
-        own_leaks = {edge.target for edge in loop.edges} - loop.level - known
-        own_leaks -= {loop.header}
-        free = [tail for tail in tails if tail not in self._spoken_for]
-        if not own_leaks and not leaking:
-            ends = [tail for tail in free if not self._frontiers[tail]]
-            return (
-                self._as_laid_out(loop, max(ends, key=lambda tail: self._merit(loop, tail))) if ends else []
-            )
-        if not own_leaks and len(leaking) == 1 and leaking[0] in free:
-            after = self._with_what_they_reach(set(leaking), tails)
+        leaking = [tail for tail in tails if not self._frontiers[tail] <= known]
+        leaves_directly = bool(self._own_leaks(loop, tails))
+        if not leaves_directly and not leaking:
+            ends = [tail for tail in tails if tail not in self._spoken_for and not self._frontiers[tail]]
+            if not ends:
+                return []
+            return self._as_laid_out(loop, max(ends, key=lambda tail: self._merit(loop, tail)))
+        if not leaves_directly and len(leaking) == 1 and leaking[0] not in self._spoken_for:
+            after = self._reached_from(loop, leaking)
             if len(after) == 1:
                 return self._as_laid_out(loop, after[0])
-            if leaks[leaking[0]] & set(self._outer_loops(loop.header)):
+            if not self._frontiers[leaking[0]].isdisjoint(self._outer_loops(loop.header)):
                 return after
-        # Invocations should have come together again by the time that they run such a tail.
-        wanted = {
-            tail
-            for tail in (free if self._may_flag else ())
-            if self._holds_convergent(tail) and not self._stands_within(loop, tail)
-        }
-        if len(own_leaks.union(*leaks.values())) > 1:
-            outer = self._loops.forest.parent[loop.header]
-            wanted.update(
-                tail
-                for tail in leaking
-                if tail in free
-                and (
-                    self._is_join(tail)
-                    or len(leaks[tail]) > 1
-                    or (outer >= 0 and self._loops.contains(outer, tail))
-                )
-            )
-        return self._with_what_they_reach(wanted, tails)
+        if len(self._all_leaks(loop, tails)) > 1:
+            return self._reached_from(loop, self._costly_to_take_in(loop, tails))
+        return []
 
-    def _with_what_they_reach(self, wanted: set[int], tails: list[int]) -> list[int]:
-        """`tails` is in reverse post-order."""
+    def _costly_to_take_in(self, loop: _LoopConstruct, tails: list[int]) -> list[int]:
+        """Where a flag is due in any case: the tails that would add to it, or that go on with an outer loop."""
+        known, outer, costly = set(tails), self._loops.forest.parent[loop.header], []
         for tail in tails:
-            if tail in wanted:
-                wanted |= self._frontiers[tail]
-        return [tail for tail in tails if tail in wanted]
+            leaks = self._frontiers[tail] - known
+            if not leaks or tail in self._spoken_for:
+                continue
+            if (
+                self._view.is_join(tail)
+                or len(leaks) > 1
+                or (outer >= 0 and self._loops.contains(outer, tail))
+            ):
+                costly.append(tail)
+        return costly
+
+    def _reached_from(self, loop: _LoopConstruct, roots: Iterable[int]) -> list[int]:
+        reached = with_what_they_reach(self._tree, self._frontiers, loop.header, roots)
+        return sorted(reached, key=self._view.rank.__getitem__)
 
     def _outer_loops(self, header: int) -> Iterable[int]:
         while (header := self._loops.forest.parent[header]) >= 0:
@@ -149,16 +202,16 @@ class LoopPass:
     def _merit(self, loop: _LoopConstruct, tail: int) -> tuple[int, ...]:
         """Where every tail returns, the one that looks most like the rest of the function comes after the loop."""
         size = self._tree.last[tail] - self._tree.first[tail]
-        is_outside = not self._stands_within(loop, tail)
-        return is_outside, self._holds_convergent(tail), self._is_join(tail), size, self._cfg.place[tail]
+        is_outside = not self._is_ahead_of_latch(loop, tail)
+        return is_outside, self._holds_convergent(tail), self._view.is_join(tail), size, self._cfg.place[tail]
 
     def _as_laid_out(self, loop: _LoopConstruct, tail: int) -> list[int]:
         """A loop with one exit could end at any block from there on. Where an operation could tell, the
         layout decides: front ends put what stands before a `break` ahead of the latch."""
-        if not self._holds_convergent(tail) or self._is_join(tail):
+        if not self._holds_convergent(tail) or self._view.is_join(tail):
             return [tail]
         end: int | None = tail
-        while end is not None and self._stands_within(loop, end):
+        while end is not None and self._is_ahead_of_latch(loop, end):
             if end in self._done:
                 end = next(iter(self._done[end].after), None)
             else:
@@ -167,25 +220,21 @@ class LoopPass:
             return [] if not self._frontiers[tail] and self._spares else [tail]
         return [end]
 
-    def _stands_within(self, loop: _LoopConstruct, block: int) -> bool:
+    def _is_ahead_of_latch(self, loop: _LoopConstruct, block: int) -> bool:
         place = self._cfg.place
         return place[block] < max(place[pred] for pred in self._view.preds[loop.header])
-
-    def _is_join(self, block: int) -> bool:
-        rank = self._view.rank
-        return sum(rank[pred] < rank[block] for pred in self._view.preds[block]) > 1
 
     def _holds_convergent(self, root: int) -> bool:
         at = bisect_left(self._convergent, self._tree.first[root])
         return at < len(self._convergent) and self._convergent[at] <= self._tree.last[root]
 
-    def _close(self, loop: _LoopConstruct) -> None:
+    def _close(self, loop: _LoopConstruct, cause: Cause) -> None:
         cfg = self._cfg
         loop.breaks = [edge for edge in loop.edges if edge.target not in loop.level]
         self._continues[loop.header] = self._continue_target(loop)
         if loop.breaks:
             loop.flow_block = cfg.gather(loop.breaks)
-            why = Obstacle(Cause.EXITS, loop.header, loop.header)
+            why = Obstacle(cause, loop.header, loop.header)
             loop.exits = cfg.add_tests(loop.flow_block, lambda stops: self._farthest(loop, stops), why)
             self._left.update(dict.fromkeys(loop.exits, loop.header))
 
@@ -199,19 +248,18 @@ class LoopPass:
 
     def _merge_block(self, loop: _LoopConstruct, continue_targets: set[int]) -> int:
         cfg = self._cfg
-        if loop.flow_block is None:
-            if loop.after and loop.after[0] not in continue_targets:
-                return loop.after[0]
-            later = (spare for spare in self._spares if cfg.place[spare] > cfg.place[loop.header])
-            if (spare := next(later, None)) is None:
-                return cfg.add_flow_block()
-            self._spares.remove(spare)
-            return spare
-        onward = [edge.target for edge in cfg.edges[loop.flow_block]]
-        if len(onward) == 1 and onward == loop.after[:1] and onward[0] not in continue_targets:
+        first_after = loop.after[0] if loop.after and loop.after[0] not in continue_targets else None
+        if loop.flow_block is not None:
+            if first_after is None or [edge.target for edge in cfg.edges[loop.flow_block]] != [first_after]:
+                return loop.flow_block
             cfg.dissolve(loop.flow_block, loop.breaks)
-            return onward[0]
-        return loop.flow_block
+        if first_after is not None:
+            return first_after
+        later = (spare for spare in self._spares if cfg.place[spare] > cfg.place[loop.header])
+        if (spare := next(later, None)) is None:
+            return cfg.add_flow_block()
+        self._spares.remove(spare)
+        return spare
 
     # ---- Where it goes round ----
 
@@ -219,23 +267,24 @@ class LoopPass:
         cfg, header = self._cfg, loop.header
         back = [edge for edge in loop.edges if edge.target == header]
         latch = back[0].source
-        is_fit = (
-            all(edge.source == latch for edge in back)
-            and latch in loop.level
-            and latch not in self._done
-            and not cfg.is_switch(latch)
-            and latch not in self._kept.selections
-            and all(edge.target == header or edge.target not in loop.level for edge in cfg.edges[latch])
-        )
+        has_latch = all(edge.source == latch for edge in back) and self._may_be_latch(loop, latch)
         kept = self._kept.continues.get(header)
-        if kept is not None and kept in loop.level and self._only_goes_round(loop, kept, back, is_fit):
-            if not is_fit:
+        if kept is not None and kept in loop.level and self._only_goes_round(loop, kept, back, has_latch):
+            if not has_latch:
                 cfg.latches.add(cfg.gather(back))
             return kept
-        if is_fit and (latch == header or latch not in self._spoken_for):
+        if has_latch and (latch == header or latch not in self._spoken_for):
             return latch
-        cfg.latches.add(flow_block := cfg.gather(back))
-        return flow_block
+        cfg.latches.add(new_latch := cfg.gather(back))
+        return new_latch
+
+    def _may_be_latch(self, loop: _LoopConstruct, block: int) -> bool:
+        """A back-edge block heads no construct, and otherwise only breaks."""
+        if block not in loop.level or block in self._done or block in self._kept.selections:
+            return False
+        targets = (edge.target for edge in self._cfg.edges[block])
+        only_breaks = all(target == loop.header or target not in loop.level for target in targets)
+        return only_breaks and not self._cfg.is_switch(block)
 
     def _only_goes_round(self, loop: _LoopConstruct, target: int, back: list[Edge], may_break: bool) -> bool:
         """Whether all that `target` dominates ends in a back edge, as a continue construct has to."""

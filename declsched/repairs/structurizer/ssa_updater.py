@@ -1,118 +1,50 @@
 """Works out the phis, flags and copies that a CFG needs, without touching the function.
 
-The blocks with code run in the order that they always did; flow blocks only come between them. So each use still
-means the latest run of its definition, and the work is that of building SSA for a few variables:
+The blocks with code run in the order that they always did; flow blocks only come between them. So each use
+still means the latest run of its definition, and the work is that of building SSA for a few variables:
 
-- an old phi, whose input now has to be carried from its predecessor through some flow blocks;
+- an old phi, whose input has to be carried from its predecessor through some flow blocks;
 - a value that was copied with its block, or whose block no longer dominates its uses;
 - for each test, whether control is bound for its first edge.
 
+Each variable is looked up backwards from its use, with a phi in every block on the way, and the trivial phis
+are then removed (Braun and others, "Simple and Efficient Construction of Static Single Assignment Form", 2013).
 An edge knows its goals, so a value that none of them needs is left undefined there.
 """
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Mapping
+from enum import Enum, auto
 
-from declsched.analysis.dominators import Tree, dominator_tree
+from declsched.analysis.dominators import dominator_tree
 from declsched.ir.editor import FALSE, FLAG, NUMBER, TRUE
-from declsched.ir.model import ENTRY, Effect, Function, Role
+from declsched.ir.model import ENTRY
 from declsched.repairs.structurizer.cfg import Cfg, ConstructKind, Edge
-from declsched.support.graphs import Partition
+from declsched.repairs.structurizer.values import Code, Constant, NewNode, Value, resolved, simplify
 
 _MOST_TESTS_FOR_A_FLAG = 2  # beyond that, one number in place of many flags takes fewer phis
 
 
-class Constant(NamedTuple):
-    op: str
-
-
-# A node of the function, a constant as the input spells it, a new constant, a new node, or None for "any value".
-Value: TypeAlias = "int | str | Constant | NewNode | None"
-
-
-@dataclass(slots=True, eq=False)
-class NewNode:
-    block: int
-    origin: int | None  # the node that it copies, or for a phi the value that it carries
-    type: Hashable = None
-    incoming: dict[int, Value] | None = None  # for a phi
-    inputs: list[Value] = field(default_factory=list)
-    node: int | None = None  # for a phi that exists already
-    is_replaced: bool = False
-    replacement: Value = None
-
-
-def resolved(value: Value) -> Value:
-    while isinstance(value, NewNode) and value.is_replaced:
-        value = value.replacement
-    return value
-
-
-class Code:
-    """What stays the same from one CFG of a function to the next."""
-
-    def __init__(self, function: Function, homes: list[int]) -> None:
-        assert function.schedule is not None
-        self.function, self.nodes, self.homes = function, function.nodes, homes
-        listed = [
-            node
-            for block, nodes in enumerate(function.schedule.order)
-            for node in nodes
-            if homes[node] == block
-        ]
-        self.phis: list[list[int]] = [[] for _ in function.blocks]
-        self.bodies: list[list[int]] = [[] for _ in function.blocks]
-        for node in dict.fromkeys([*listed, *range(len(homes))]):
-            (self.phis if self.nodes[node].role is Role.PHI else self.bodies)[homes[node]].append(node)
-
-    @cached_property
-    def imports(self) -> list[dict[int, set[int]]]:
-        """For each block, the values that it takes from each other block. A phi takes them in its predecessor."""
-        imports: list[dict[int, set[int]]] = [defaultdict(set) for _ in self.phis]
-        for index, node in enumerate(self.nodes):
-            for block, value in [*((self.homes[index], value) for value in node.inputs), *node.incoming]:
-                if isinstance(value, int) and self.homes[value] != block:
-                    imports[block][self.homes[value]].add(value)
-        return imports
-
-    @cached_property
-    def _webs(self) -> Partition:
-        """Where the IR tells no types, a phi still shows that its inputs have one. A constant may have several."""
-        webs = Partition(len(self.nodes))
-        for index, node in enumerate(self.nodes):
-            for _, value in node.incoming:
-                if isinstance(value, int) and (self.nodes[value].inputs or self.nodes[value].incoming):
-                    webs.join(index, value)
-        return webs
-
-    def type_of(self, node: int) -> Hashable:
-        return self.nodes[node].type or self._webs.find(node)
-
-    def is_made_again(self, value: int) -> bool:
-        """No phi may carry it, and it comes out the same wherever its inputs do."""
-        node = self.nodes[value]
-        is_steady = node.effects <= {Effect.TRAPS} and node.role is Role.ORDINARY
-        return is_steady and (node.is_opaque or node.local is not None)
+class _Lookup(Enum):
+    FURTHER_UP = auto()  # on this edge, the variable has the value that the edge's source began with
 
 
 class SsaUpdater:
     def __init__(self, code: Code, cfg: Cfg) -> None:
-        self._code, self.cfg = code, cfg
+        self.code, self.cfg = code, cfg
         self._entering: list[dict[int, Edge]] = [{} for _ in cfg.edges]  # one edge from each predecessor
         for edges in cfg.edges:
             for edge in edges:
                 self._entering[edge.target][edge.source] = edge
         self.tree = dominator_tree(cfg.succs(), ENTRY)
         self.phis: list[NewNode] = []
-        self.remade: dict[int, list[NewNode]] = defaultdict(list)  # by block, each after its inputs
+        self.remade: dict[int, list[NewNode]] = defaultdict(list)  # by block
         self.copies: dict[int, list[NewNode]] = {}  # the body of each copied block
         self.renamed: dict[tuple[int, int], Value] = {}  # for a block and a value that it uses
         self.conditions: dict[int, Value] = {}  # for each test
+        self.stranded: set[int] = set()  # values that no longer reach a use, and that nothing can bring there
         self._definitions: dict[int, dict[int, Value]] = {}  # of a value whose block has copies
         self._old: dict[int, NewNode] = {}  # the phis that get other inputs
         self._copy_blocks()
@@ -121,28 +53,27 @@ class SsaUpdater:
         self._steer()
         for body in (*self.copies.values(), *self.remade.values()):
             for copy in body:
-                copy.inputs = [
-                    self.value_in(copy.block, value) for value in code.nodes[copy.origin or 0].inputs
-                ]
+                assert copy.origin is not None
+                copy.inputs = [self.value_in(copy.block, value) for value in code.nodes[copy.origin].inputs]
         simplify(self.phis, self.tree, code.homes.__getitem__)
         self._move_old_phis()
 
     @property
     def added_instructions(self) -> int:
         cfg = self.cfg
-        constructs = [construct.kind for constructs in cfg.constructs.values() for construct in constructs]
-        splits = constructs.count(ConstructKind.WRAPPER) + sum(
-            len(each) > 1 and each[-1].kind is ConstructKind.LOOP for each in cfg.constructs.values()
-        )
-        blocks = len(cfg.edges) - cfg.first_flow_block - len(cfg.removed) + splits
+        merges, blocks = 0, len(cfg.edges) - cfg.first_flow_block - len(cfg.removed)
+        for constructs in cfg.constructs.values():
+            kinds = [construct.kind for construct in constructs]
+            merges += len(kinds)
+            # A header is split for each wrapper, and for a loop that begins with another construct.
+            blocks += kinds.count(ConstructKind.WRAPPER) + (
+                len(kinds) > 1 and kinds[-1] is ConstructKind.LOOP
+            )
         phis = sum(not phi.is_replaced and phi.node is None for phi in self.phis)
-        copies = sum(1 + max(len(body), 1) for body in self.copies.values()) + sum(
-            map(len, self.remade.values())
-        )
-        comparisons = sum(
-            isinstance(each, NewNode) and each.incoming is None for each in self.conditions.values()
-        )
-        return len(constructs) + 2 * blocks + phis + copies + comparisons
+        copies = sum(1 + max(len(body), 1) for body in self.copies.values())
+        remade = sum(map(len, self.remade.values()))
+        comparisons = sum(isinstance(test, NewNode) and not test.is_phi for test in self.conditions.values())
+        return merges + 2 * blocks + phis + copies + remade + comparisons  # a block has a label and a branch
 
     def value_in(self, block: int, value: int | str) -> Value:
         """What stands for a value of the function, in a block with code."""
@@ -153,13 +84,35 @@ class SsaUpdater:
         return self._definitions.get(value, {}).get(block, value)
 
     def _phi(self, block: int, origin: int | None, kind: Hashable = None) -> NewNode:
-        self.phis.append(NewNode(block, origin, kind if origin is None else self._code.type_of(origin), {}))
-        return self.phis[-1]
+        phi = NewNode(block, origin, kind if origin is None else self.code.type_of(origin), is_phi=True)
+        self.phis.append(phi)
+        return phi
+
+    def _variable(
+        self, new_phi: Callable[[int], NewNode], value_on: Callable[[Edge], Value | _Lookup]
+    ) -> Callable[[int], NewNode]:
+        """Returns what gives a variable's value at the start of a block."""
+        phis: dict[int, NewNode] = {}
+
+        def at_start(block: int) -> NewNode:
+            pending = [] if block in phis else [phis.setdefault(block, new_phi(block))]
+            while pending:
+                phi = pending.pop()
+                for pred, edge in self._entering[phi.block].items():
+                    value = value_on(edge)
+                    if isinstance(value, _Lookup):
+                        if pred not in phis:
+                            pending.append(phis.setdefault(pred, new_phi(pred)))
+                        value = phis[pred]
+                    phi.incoming[pred] = value
+            return phis[block]
+
+        return at_start
 
     # ---- Values ----
 
     def _copy_blocks(self) -> None:
-        code, cfg = self._code, self.cfg
+        code, cfg = self.code, self.cfg
         for block in range(len(code.phis), cfg.first_flow_block):
             model = cfg.model[block]
             self.copies[block] = [NewNode(block, node) for node in code.bodies[model]]
@@ -168,37 +121,47 @@ class SsaUpdater:
                 self._definitions.setdefault(copy.origin, {model: copy.origin})[block] = copy
 
     def _restore_dominance(self) -> None:
-        code, cfg, tree = self._code, self.cfg, self.tree
-        if not self.copies and not cfg.obstacles:
+        if not self.copies and not self.cfg.obstacles:
             return
-        copied = {cfg.model[block] for block in self.copies}
+        copied = {self.cfg.model[block] for block in self.copies}
         users: dict[int, set[int]] = defaultdict(set)
-        for block in (block for block in range(cfg.first_flow_block) if block in tree):
-            imports = code.imports[cfg.model[block]].items()
-            lost = [home for home, _ in imports if home in copied or not tree.is_ancestor(home, block)]
-            pending = sorted(value for home in lost for value in code.imports[cfg.model[block]][home])
-            while pending:
-                value = pending.pop()
-                if not code.is_made_again(value):
+        for block in range(self.cfg.first_flow_block):
+            if block in self.tree:
+                for value in self._remake_or_list(block, copied):
                     users[value].add(block)
-                elif (block, value) not in self.renamed:
-                    self.renamed[block, value] = NewNode(block, value)
-                    pending += [
-                        each
-                        for each in code.nodes[value].inputs
-                        if code.nodes[each].local
-                        or code.homes[each] in copied
-                        or not tree.is_ancestor(code.homes[each], block)
-                    ]
-        for (block, _), new_node in self.renamed.items():
-            assert isinstance(new_node, NewNode)
-            self.remade[block].append(new_node)
         for value, blocks in users.items():
             self._bring(value, blocks)
 
+    def _remake_or_list(self, block: int, copied: set[int]) -> list[int]:
+        """Of the values that no longer reach a block, makes again those that no phi may carry. Returns the rest."""
+        code, model = self.code, self.cfg.model[block]
+
+        def is_lost(home: int) -> bool:
+            return home in copied or not self.tree.is_ancestor(home, block)
+
+        pending = sorted(
+            value for home, values in code.imports[model].items() if is_lost(home) for value in values
+        )
+        to_carry = []
+        while pending:
+            value = pending.pop()
+            if code.may_be_carried(value):
+                to_carry.append(value)
+            elif (block, value) in self.renamed:
+                continue
+            elif code.may_be_made_again(value, model):
+                self.renamed[block, value] = copy = NewNode(block, value)
+                self.remade[block].append(copy)
+                for operand in code.nodes[value].inputs:
+                    if code.nodes[operand].local or is_lost(code.homes[operand]):
+                        pending.append(operand)
+            elif is_lost(code.homes[value]):
+                self.stranded.add(value)
+        return to_carry
+
     def _bring(self, value: int, users: set[int]) -> None:
         """Puts a phi wherever the value is live and could arrive in more than one form."""
-        cfg, tree, home = self.cfg, self.tree, self._code.homes[value]
+        cfg, tree, home = self.cfg, self.tree, self.code.homes[value]
         definitions = self._definitions.get(value, {home: value})
         live, pending = set[int](), [block for block in users if block not in definitions]
         while pending:
@@ -206,98 +169,89 @@ class SsaUpdater:
                 live.add(block)
                 pending += [pred for pred in cfg.direct_preds[block] if pred not in definitions]
 
-        def known(edge: Edge) -> Iterator[Value]:
+        def value_on(edge: Edge) -> Value | _Lookup:
             if edge.source not in tree or edge.goals.isdisjoint(live):
-                yield None
-            elif edge.source in definitions:
-                yield definitions[edge.source]
-            elif len(definitions) == 1 and tree.is_ancestor(home, edge.source):
-                yield value
+                return None
+            if edge.source in definitions:
+                return definitions[edge.source]
+            if len(definitions) == 1 and tree.is_ancestor(home, edge.source):
+                return value
+            return _Lookup.FURTHER_UP
 
-        at_start = self._variable(lambda block: self._phi(block, value), known)
+        at_start = self._variable(lambda block: self._phi(block, value), value_on)
         self.renamed.update(((block, value), at_start(block)) for block in users & live)
-
-    def _variable(
-        self, new_phi: Callable[[int], NewNode], known: Callable[[Edge], Iterator[Value]]
-    ) -> Callable[[int], NewNode]:
-        """Returns what gives a variable's value at the start of a block. `known` yields its value on a
-        edge, or nothing if that is the value which the edge's source began with."""
-        phis: dict[int, NewNode] = {}
-
-        def at_start(block: int) -> NewNode:
-            pending = [] if block in phis else [phis.setdefault(block, new_phi(block))]
-            while pending:
-                phi = pending.pop()
-                assert phi.incoming is not None
-                for pred, edge in self._entering[phi.block].items():
-                    found = list(known(edge))
-                    if not found and pred not in phis:
-                        pending.append(phis.setdefault(pred, new_phi(pred)))
-                    phi.incoming[pred] = found[0] if found else phis[pred]
-            return phis[block]
-
-        return at_start
 
     # ---- Phis ----
 
     def _carry_phi_inputs(self) -> None:
-        code, cfg = self._code, self.cfg
+        """Control is bound for one block at a time, so the phis of a machine's states can share variables.
+        With a variable each, their number would be the square of the number of states."""
+        code, cfg = self.code, self.cfg
+        machine_of = {state: machine[0] for machine in cfg.machines for state in machine}
+        variables: dict[Hashable, dict[int, NewNode]] = defaultdict(dict)
         for block in range(cfg.first_flow_block):
+            of_its_type: Counter[Hashable] = Counter()
             for index in code.phis[cfg.model[block]]:
-                given = dict(code.nodes[index].incoming)
-                is_unchanged = self._entering[block].keys() == given.keys() and all(
-                    self.value_in(pred, value) == value for pred, value in given.items()
-                )
-                if block in self.copies:
-                    phi = self._definitions[index][block]
-                    assert isinstance(phi, NewNode)
-                    self._carry(phi, given)
-                elif not is_unchanged:
-                    self._old[index] = self._phi(block, index)
-                    self._old[index].node = index
-                    self._carry(self._old[index], given)
+                if (phi := self._phi_to_fill(block, index)) is not None:
+                    variables[machine_of.get(block, block), phi.type, of_its_type[phi.type]][block] = phi
+                    of_its_type[phi.type] += 1
+        for phis in variables.values():
+            self._carry(phis)
 
-    def _carry(self, phi: NewNode, given: Mapping[int, int | str]) -> None:
-        cfg = self.cfg
+    def _phi_to_fill(self, block: int, index: int) -> NewNode | None:
+        """What stands for a phi of the input in a block, or None if it keeps its inputs."""
+        if block in self.copies:
+            phi = self._definitions[index][block]
+            assert isinstance(phi, NewNode)
+            return phi
+        given = dict(self.code.nodes[index].incoming)
+        has_same_preds = self._entering[block].keys() == given.keys()
+        if has_same_preds and all(self.value_in(pred, value) == value for pred, value in given.items()):
+            return None
+        self._old[index] = self._phi(block, index)
+        self._old[index].node = index
+        return self._old[index]
 
-        def known(edge: Edge) -> Iterator[Value]:
-            if phi.block not in edge.goals:
-                yield None
-            elif not cfg.is_flow_block(edge.source):
-                yield self.value_in(edge.source, given[cfg.model[edge.source]])
+    def _carry(self, phis: dict[int, NewNode]) -> None:
+        """Fills one phi in each of some blocks, from one variable."""
+        cfg, origin = self.cfg, next(iter(phis.values())).origin
+        given: dict[int, dict[int, int | str]] = {}
+        for block, phi in phis.items():
+            assert phi.origin is not None
+            given[block] = dict(self.code.nodes[phi.origin].incoming)
+        blocks = frozenset(phis)
 
-        at_start = self._variable(
-            lambda block: phi if block == phi.block else self._phi(block, phi.origin), known
-        )
-        at_start(phi.block)
-        assert phi.incoming is not None
-        phi.incoming = {pred: phi.incoming[pred] for pred in [*given, *phi.incoming] if pred in phi.incoming}
+        def value_on(edge: Edge) -> Value | _Lookup:
+            if edge.goals.isdisjoint(blocks):
+                return None
+            if cfg.is_flow_block(edge.source):
+                return _Lookup.FURTHER_UP
+            (goal,) = edge.goals
+            return self.value_in(edge.source, given[goal][cfg.model[edge.source]])
+
+        at_start = self._variable(lambda block: phis.get(block) or self._phi(block, origin), value_on)
+        for block, phi in phis.items():
+            at_start(block)
+            in_given_order = (pred for pred in [*given[block], *phi.incoming] if pred in phi.incoming)
+            phi.incoming = {pred: phi.incoming[pred] for pred in in_given_order}
 
     def _move_old_phis(self) -> None:
         """An old phi that has lost its choice to a new one takes that one's place, and so keeps its name."""
-        for index, phi in self._old.items():
-            heir = resolved(phi)
-            if (
-                heir is not phi
-                and isinstance(heir, NewNode)
-                and heir.incoming is not None
-                and heir.node is None
-            ):
+        heirs = {index: resolved(phi) for index, phi in self._old.items()}
+        for index, heir in heirs.items():
+            if isinstance(heir, NewNode) and heir.is_phi and heir.node is None:
                 heir.node, heir.origin = index, index
             else:
-                phi.is_replaced = False
+                self._old[index].is_replaced = False
 
     # ---- Flags ----
 
     def _steer(self) -> None:
         cfg = self.cfg
-        tests = [
-            flow_block
-            for flow_block in range(cfg.first_flow_block, len(cfg.edges))
-            if cfg.is_test(flow_block)
-        ]
-        numbered = {test for test in tests if len(cfg.edges[test][0].goals) == 1 and self._is_far_along(test)}
-        goals = sorted({goal for test in numbered for edge in cfg.edges[test] for goal in edge.goals})
+        tests = [block for block in range(cfg.first_flow_block, len(cfg.edges)) if cfg.is_test(block)]
+        numbered = set(filter(self._goes_by_number, tests))
+        goal_sets = {edge.goals for test in numbered for edge in cfg.edges[test]}
+        goals = sorted(frozenset[int]().union(*goal_sets))
         numbers = {goal: Constant(str(number)) for number, goal in enumerate(goals)}
         number_at = self._by_goal(numbers, NUMBER)
         for test in tests:
@@ -308,9 +262,14 @@ class SsaUpdater:
                 truths = dict.fromkeys(other, Constant(FALSE)) | dict.fromkeys(taken, Constant(TRUE))
                 self.conditions[test] = self._by_goal(truths, FLAG)(test)
 
-    def _is_far_along(self, test: int) -> bool:
-        """Whether its flag would have to be carried through many other tests."""
+    def _goes_by_number(self, test: int) -> bool:
+        """Whether it asks for one goal, and a flag for that would have to pass many other tests."""
         cfg, seen, pending, passed = self.cfg, {test}, [test], 0
+        taken, other = (edge.goals for edge in cfg.edges[test])
+        if len(taken) > 1:
+            return False
+        if taken <= other:
+            return True  # a guard of a large machine, whose other edge stands for every state
         while pending and passed < _MOST_TESTS_FOR_A_FLAG:
             for pred, edge in self._entering[pending.pop()].items():
                 if pred not in seen and len(edge.goals) > 1:
@@ -320,60 +279,15 @@ class SsaUpdater:
         return passed >= _MOST_TESTS_FOR_A_FLAG
 
     def _by_goal(self, values: Mapping[int, Constant], kind: str) -> Callable[[int], NewNode]:
-        def known(edge: Edge) -> Iterator[Value]:
-            found = {values[goal] for goal in edge.goals if goal in values}
-            if len(found) < 2:
-                yield next(iter(found), None)
+        """A variable that has a value for each block that control may be bound for."""
 
-        return self._variable(lambda block: self._phi(block, None, kind), known)
+        def value_on(edge: Edge) -> Value | _Lookup:
+            found = None
+            for goal in edge.goals:
+                value = values.get(goal, found)
+                if found not in (None, value):
+                    return _Lookup.FURTHER_UP
+                found = value
+            return found
 
-
-def simplify(phis: Iterable[NewNode], tree: Tree, home: Callable[[int], int]) -> None:
-    """Replaces each phi that has one value by that value, and lets values that never come along the same
-    edge share a phi, as they would a register."""
-    by_block: dict[int, list[NewNode]] = {}
-    for phi in sorted(phis, key=lambda each: (tree.first[each.block], each.node is None)):
-        by_block.setdefault(phi.block, []).append(phi)
-    for step in (_drop_trivial, _share):
-        is_changed = True
-        while is_changed:
-            is_changed = False
-            for block, members in by_block.items():
-                for phi in members:
-                    assert phi.incoming is not None
-                    phi.incoming = {pred: resolved(value) for pred, value in phi.incoming.items()}
-                _drop_trivial(members, tree, home)
-                if step is _share:
-                    _share([phi for phi in members if not phi.is_replaced])
-                by_block[block] = [phi for phi in members if not phi.is_replaced]
-                is_changed |= len(by_block[block]) < len(members)
-
-
-def _drop_trivial(phis: list[NewNode], tree: Tree, home: Callable[[int], int]) -> None:
-    for phi in phis:
-        assert phi.incoming is not None
-        values = {resolved(value) for value in phi.incoming.values()} - {None, phi}
-        if len(values) > 1:
-            continue
-        value = next(iter(values), None)
-        block = value.block if isinstance(value, NewNode) else home(value) if isinstance(value, int) else None
-        if block is None or (block != phi.block and tree.is_ancestor(block, phi.block)):
-            phi.is_replaced, phi.replacement = True, value
-
-
-def _share(phis: list[NewNode]) -> None:
-    hosts: dict[Hashable, list[NewNode]] = {}
-    for phi in phis:
-        alike = hosts.setdefault(phi.type, [])
-        host = next((each for each in alike if _fits(phi, each)), None) if phi.node is None else None
-        if host is None:
-            alike.append(phi)
-            continue
-        assert phi.incoming is not None and host.incoming is not None
-        host.incoming.update((pred, value) for pred, value in phi.incoming.items() if value is not None)
-        phi.is_replaced, phi.replacement = True, host
-
-
-def _fits(phi: NewNode, host: NewNode) -> bool:
-    assert phi.incoming is not None and host.incoming is not None
-    return all(value is None or host.incoming[pred] in (None, value) for pred, value in phi.incoming.items())
+        return self._variable(lambda block: self._phi(block, None, kind), value_on)

@@ -13,7 +13,7 @@ from functools import cached_property
 
 from declsched.analysis.flow import Flow
 from declsched.ir.model import Function, Merge, Note, Ref, Violation
-from declsched.repairs.reconvergence import Reconvergence, loops_around
+from declsched.repairs.structurizer.reconvergence import Reconvergence, loops_around
 from declsched.repairs.subtrees import frontiers, sequel
 from declsched.support.graphs import reverse
 

@@ -5,7 +5,7 @@
 3. A small function is searched whole, to prove that no repair is cheaper.
 
 A candidate from any of them counts only if the rules accept it, and if it keeps who runs each convergent
-operation together (reconvergence.py).
+operation together (structurizer/reconvergence.py).
 """
 
 from __future__ import annotations
@@ -23,9 +23,9 @@ from declsched.repairs.ambiguity import doubts
 from declsched.repairs.building import build
 from declsched.repairs.declaring import drop
 from declsched.repairs.faults import NO_EDIT, Refusal, blocks_named, is_structural
-from declsched.repairs.reconvergence import Reconvergence, loops_around
 from declsched.repairs.structurizer.cfg import Cause, Cfg
 from declsched.repairs.structurizer.driver import Structurizer, may_reorder
+from declsched.repairs.structurizer.reconvergence import Reconvergence, loops_around
 from declsched.repairs.structurizer.ssa_updater import SsaUpdater
 from declsched.repairs.structurizer.values import Code
 from declsched.repairs.subtrees import natural_headers

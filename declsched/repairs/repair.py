@@ -46,8 +46,8 @@ from declsched.repairs.control_flow import ControlFlow, Stages, Unfinished
 from declsched.repairs.faults import NO_EDIT, Refusal, blocks_named, is_structural, nodes_named
 from declsched.repairs.handles import localise_handles, parted_handles
 from declsched.repairs.moves import fewest_moves
-from declsched.repairs.reconvergence import Reconvergence
 from declsched.repairs.spreading import spread
+from declsched.repairs.structurizer.reconvergence import Reconvergence
 from declsched.search import explain
 from declsched.search.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
 from declsched.search.goal import Goal

@@ -118,9 +118,8 @@ def test_a_half_goes_through_a_phi_where_the_module_may_compute_with_it():
 
 @pytest.mark.parametrize("capability", ["VariablePointersStorageBuffer", "VariablePointers"])
 def test_a_variable_pointer_of_the_input_goes_through_further_phis(capability):
-    blocks = (
-        f"a: {POINTERS}; br h | h: if i e | i: %v = OpPhi %to_uint %w %h %v %j; if j h | j: if i f | e: ret"
-    )
+    blocks = f"a: {POINTERS}; br h | h: if i e | i: if j h | j: if k l | k: %x = OpAccessChain %to_uint %buffer %zero; br l"
+    blocks += " | l: %v = OpPhi %to_uint %w %j %x %k; if i f | e: ret"
     blocks += " | f: OpControlBarrier %two %two %zero; OpStore %v %one; ret"
     text = MODULE.format(capability=f"OpCapability {capability}", body=shorthand(blocks))
     report, result = repair(text, "--restructure")

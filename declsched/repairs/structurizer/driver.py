@@ -21,7 +21,6 @@ from typing import NamedTuple
 from declsched.analysis.flow import Flow
 from declsched.engines.backend import Deadline
 from declsched.ir.model import ENTRY, Dialect, Function, Role
-from declsched.repairs.reconvergence import Reconvergence
 from declsched.repairs.structurizer import kept_merges
 from declsched.repairs.structurizer.branches import BranchOptions, BranchPass
 from declsched.repairs.structurizer.cfg import Cause, Cfg, CfgView, Unfit
@@ -29,6 +28,7 @@ from declsched.repairs.structurizer.dead_code import settle_dead_code
 from declsched.repairs.structurizer.entries import is_reducible, unify_entries
 from declsched.repairs.structurizer.kept_merges import KeptMerges, MergeOperand
 from declsched.repairs.structurizer.loops import LoopPass
+from declsched.repairs.structurizer.reconvergence import Reconvergence
 from declsched.repairs.structurizer.ssa_updater import SsaUpdater
 from declsched.repairs.structurizer.values import Code
 from declsched.repairs.subtrees import natural_headers

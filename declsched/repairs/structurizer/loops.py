@@ -16,9 +16,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from declsched.analysis.loops import Loops
-from declsched.repairs.reconvergence import Reconvergence
 from declsched.repairs.structurizer.cfg import Cause, Cfg, CfgView, Construct, ConstructKind, Edge, Obstacle
 from declsched.repairs.structurizer.kept_merges import KeptMerges
+from declsched.repairs.structurizer.reconvergence import Reconvergence
 from declsched.repairs.subtrees import frontiers, sequel, with_what_they_reach
 
 

@@ -67,14 +67,19 @@ class Code:
 
     def _is_steady(self, value: int) -> bool:
         """It comes out the same wherever its inputs do."""
-        return self.nodes[value].effects <= {Effect.TRAPS} and self.nodes[value].role is Role.ORDINARY
+        return self._effects(value) <= {Effect.TRAPS} and self.nodes[value].role is Role.ORDINARY
+
+    def _effects(self, value: int) -> frozenset[Effect]:
+        """A handle is convergent if its index has to be uniform. So it has to be where it is used, too."""
+        node = self.nodes[value]
+        return node.effects - {Effect.CONVERGENT} if node.local else node.effects
 
     def may_be_made_again(self, value: int, block: int) -> bool:
         """Whether a copy at the start of `block` gives the same. A read does, if nothing writes in between."""
         if self._is_steady(value):
             return True
         node, home = self.nodes[value], self.homes[value]
-        if node.role is not Role.ORDINARY or not node.effects <= {Effect.READS, Effect.TRAPS}:
+        if node.role is not Role.ORDINARY or not self._effects(value) <= {Effect.READS, Effect.TRAPS}:
             return False
         if home == block or not self._flow.dominators.is_ancestor(home, block):
             return False

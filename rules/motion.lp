@@ -12,7 +12,8 @@
 #defined may_free/1.        % may_free(Barrier)
 #defined needs_no_memory/1. % needs_no_memory(Node)
 #defined untouched/2.       % untouched(Node, Barrier): neither writes memory that the other uses
-#defined cannot_trap/1.     % cannot_trap(Node): its address is valid wherever it is known, or the input says so
+#defined cannot_trap/1.     % cannot_trap(Node): its address is valid in any block above its own, or the input says so
+#defined cannot_dangle/1.   % cannot_dangle(Node): nothing can free what it reads, or the input says so
 #defined retreats/2.        % retreats(From, To): an edge that goes back in reverse post-order. Each cycle has one
 #defined ends/1.            % ends(Header): its loop has to make progress, and can make none but by ending
 
@@ -64,7 +65,7 @@ violation("memory-unchanged", passed_write(Node, Barrier)) :-
 message(passed_free(node, barrier), "{node} has sunk below {barrier}, which may free what it reads").
 note(passed_free, barrier, "{barrier} is here").
 violation("memory-unchanged", passed_free(Node, Barrier)) :-
-    passed(Node, Barrier, down), may_free(Barrier), not needs_no_memory(Node), not cannot_trap(Node).
+    passed(Node, Barrier, down), may_free(Barrier), not needs_no_memory(Node), not cannot_dangle(Node).
 
 %! no-new-path
 % What `--unpin` moved runs only where it has run already or is sure to, unless it cannot trap. So it may sink to

@@ -13,7 +13,7 @@ def effectful_problem(rng, tied=0.0):
     """Its nodes have distinct ops. With the chance `tied`, a read is tied below its block instead of pinned."""
     blocks = random_graph(rng, 7, reducible=rng.random() < 0.7)
     oracle = Oracle({"blocks": blocks})
-    live = sorted(oracle.live, key=lambda name: len(oracle.dominators[name]))
+    live = sorted(oracle.live, key=lambda name: (len(oracle.dominators[name]), name))
     nodes, homes = [{"id": "p", "op": "param", "pin": "b0"}], {"p": "b0"}
 
     def visible(block):
@@ -43,12 +43,12 @@ def effectful_problem(rng, tied=0.0):
     return {"name": "f", "blocks": blocks, "nodes": nodes}
 
 
-def _run(function, seed, branches):
+def _run(function, seed, branches, blocks_to_run=200):
     """What a run shows, in order, and each trapping operation that it ran with its inputs."""
     rng, values, memory, shown, risked = random.Random(seed), {}, 0, [], set()
     blocks, nodes = ({each["id"]: each for each in function[key]} for key in ("blocks", "nodes"))
     block, previous = function["blocks"][0], None
-    for _ in range(200):
+    for _ in range(blocks_to_run):
         members = [nodes[name] for name in block.get("nodes", ())]
         values |= {node["id"]: values[node["phi"][previous]] for node in members if "phi" in node}
         for node in (node for node in members if "phi" not in node):
@@ -73,7 +73,8 @@ def differs(before, after, trusts_paths=False):
         (shown, _), (ours, risked) = (_run(each, seed, 12) for each in (before, after))
         if shown[: len(ours)] != ours[: len(shown)] or (len(shown) < 10 and shown != ours):
             return f"path {seed} shows something else"
-        if not trusts_paths and not risked <= _run(before, seed, 40)[1]:
+        # A run that is cut short may stop between a hoisted read and its old place, so the earlier one gets further.
+        if not trusts_paths and not risked <= _run(before, seed, 40, 600)[1]:
             return f"path {seed} runs something new that may trap"
     return None
 

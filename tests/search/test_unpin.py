@@ -27,7 +27,7 @@ from tests.kit.problems import rngs
 def unpinned(content):
     document = formats.read(as_bytes(content))
     (function,) = document.functions
-    return unpin(function, Flow(function), pairing_of(document, document).semantics(0))
+    return unpin(function, Flow(function), pairing_of(document, document).cautious_semantics(0))
 
 
 def put(function, node, block, index):
@@ -88,7 +88,7 @@ def test_a_preheader_is_reported_and_one_that_stays_empty_leaves_no_trace():
 
 def test_a_valid_input_is_on_offer_before_anything_is_freed():
     document = formats.read(as_bytes(loop(f"{LOAD}; {USE}")))
-    function = replace(document.functions[0], semantics=pairing_of(document, document).semantics(0))
+    function = replace(document.functions[0], semantics=pairing_of(document, document).cautious_semantics(0))
     (first,), *_, (last,) = solving.solve([function], Goal((Objective.WORK,), time_limit=600, unpin=True))
     assert (first.status, last.status) == (Status.FEASIBLE, Status.OPTIMAL)
     assert first.cost["work"].bound <= last.cost["work"].after < first.cost["work"].after
@@ -157,11 +157,11 @@ def test_a_result_that_breaks_a_rule_of_motion_is_never_returned(kind):
 def test_a_read_does_not_sink_below_what_may_free_it():
     offer = unpinned(
         """@g = global i32 0
-declare void @release(ptr) memory(inaccessiblemem: readwrite)
-define i32 @f(ptr %p) {
-  %x = load i32, ptr %p
+declare void @release(ptr) nosync memory(inaccessiblemem: readwrite)
+define i64 @f(ptr align 8 dereferenceable(8) %p) {
+  %x = load i64, ptr %p
   call void @release(ptr %p)
-  ret i32 %x
+  ret i64 %x
 }
 """
     )
@@ -199,6 +199,18 @@ def test_the_interpreter_sees_a_wrong_move(kind):
     (function,) = formats.read(sched(DIAMOND.format(b=f"{b}\n{USE}", d=d)).encode()).functions
     wrong = put(function, function.node_named("x"), *place)
     assert differs(record_of(function), record_of(wrong)) and not differs(*[record_of(function)] * 2)
+
+
+def test_the_interpreter_accepts_a_read_that_rises_within_an_endless_loop():
+    """Its runs are cut after so many blocks, which may be between the two places."""
+    for ahead in ("", "block on -> a\n"):
+        text = f"block entry -> {'on' if ahead else 'a'}\np = param() pinned\n{ahead}block a -> b\n"
+        text += "i = phi(FIRST: p, b: x)\nblock b -> a\nx = load(i) pinned effects=reads,traps\n"
+        (function,) = formats.read(
+            sched(text.replace("FIRST", "on" if ahead else "entry")).encode()
+        ).functions
+        risen = put(function, function.node_named("x"), function.block_named("a"), 1)
+        assert differs(record_of(function), record_of(risen)) is None
 
 
 @given(rng=rngs)

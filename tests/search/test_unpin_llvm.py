@@ -4,10 +4,11 @@ import re
 
 import pytest
 
+from declsched.analysis.points_to import Memory
 from tests.kit.command import solve
 from tests.kit.llvm_trials import PROGRAMS, UNSCHEDULED, compiled, complaint, printed
 from tests.kit.motion import verdicts
-from tests.kit.outside import call
+from tests.kit.outside import call, shared
 
 BOTH = ("--unpin", "--clone")
 MODULE = """@g = global i32 0
@@ -68,6 +69,9 @@ def entry_block(text):
         ("call void @stop(); %x = udiv i32 7, %a", False, "never"),
         ("%x = call i32 @demanding(i32 %a)", True, "never"),
         ("%x = call i32 @peeking(i32 %a)", False, "unpinned"),
+        ("%x = call i32 @peeking(i32 %a) memory(none)", True, "never"),
+        ("%x = call i32 @free_to_move(i32 %a) noreturn", True, "never"),
+        ("%x = call float @llvm.sqrt.f32(float %s) noreturn", True, "never"),
         ("%x = call i32 @wave(i32 %a)", False, "never"),
         ("%x = call i32 @reader(ptr %p)", False, "unpinned"),
         ("%x = call i32 @reader(ptr %p)", True, "never"),
@@ -103,9 +107,14 @@ def test_what_leaves_a_loop(code, guarded, leaves, tmp_path):
         ),
         ("%x = load i32, ptr %p, !llvm.access.group !1", False, "load i32, ptr %p\n"),
         ("%x = call noundef i32 @free_to_move(i32 noundef %a)", True, "call i32 @free_to_move(i32 %a)"),
+        ("%q = inttoptr i32 %a to ptr, !dereferenceable !2; %x = ptrtoint ptr %q to i32", True, "to ptr\n"),
+        ("%x = add nsw i32 %a, 1, !own !{i32 1, !{}}", True, "add nsw i32 %a, 1\n"),
+        ("%x = select i1 %c, i32 %a, i32 1, !own !1, !unpredictable !1", True, "i32 1, !unpredictable !1"),
+        ("%x = call i32 @free_to_move(i32 returned range(i32 0, 9) %a)", True, "(i32 range(i32 0, 9) %a)"),
+        ("%x = call i32 @reader(ptr writable dereferenceable(4) noundef %p)", False, "(ptr noundef %p)"),
     ],
 )
-def test_a_moved_instruction_keeps_only_the_promises_that_still_hold(code, guarded, written):
+def test_a_moved_instruction_keeps_only_the_claims_that_still_hold(code, guarded, written):
     assert written in entry_block(solve(module(code, guarded), "--unpin")[1])
 
 
@@ -138,6 +147,78 @@ done:
     result = solve(text, "--unpin")[1]
     assert ("%x =" in entry_block(result)) == rises
     assert verdicts(text, result, tmp_path) == {"proved" if rises else "unchanged"}
+
+
+GUARDED_READ = """declare void @other(ptr) {callee}
+declare noalias ptr @malloc(i64) nounwind willreturn {callee}
+define i32 @f(ptr align 4 dereferenceable(4) %p, ptr noalias %q, i32 noundef %n) {own} {{
+entry:
+  {ahead}
+  br label %loop
+loop:
+  %i = phi i32 [ 0, %entry ], [ %j, %body ]
+  %more = icmp ult i32 %i, %n
+  br i1 %more, label %body, label %done
+body:
+  {within}
+  %x = load i32, ptr %p, align 4
+  %j = add i32 %i, %x
+  br label %loop
+done:
+  {behind}
+  ret i32 %i
+}}
+"""
+OTHER, MALLOC = "call void @other(ptr %q)", "%m = call ptr @malloc(i64 4)"
+
+
+@pytest.mark.parametrize(
+    ("parts", "rises"),
+    [
+        ({}, True),
+        ({"behind": OTHER}, True),
+        ({"ahead": OTHER}, False),
+        ({"ahead": OTHER, "callee": "nofree"}, False),  # another thread may have freed it
+        ({"ahead": OTHER, "callee": "nofree nosync"}, True),
+        ({"within": OTHER, "callee": "nofree memory(argmem: readwrite)"}, False),  # it may take a lock
+        ({"within": OTHER, "callee": "nofree nosync memory(argmem: readwrite)"}, True),
+        ({"within": OTHER, "callee": "nofree convergent memory(none)"}, False),
+        ({"within": OTHER, "callee": "nofree nosync memory(errnomem: write)"}, False),
+        ({"within": MALLOC, "callee": "nofree"}, False),
+        ({"within": MALLOC, "callee": "nofree memory(inaccessiblemem: readwrite)"}, False),
+        ({"own": "sanitize_thread"}, False),
+    ],
+)
+def test_a_read_rises_over_nothing_that_may_free_or_write_its_memory(parts, rises, tmp_path):
+    text = GUARDED_READ.format_map(dict.fromkeys(["callee", "own", "ahead", "within", "behind"], "") | parts)
+    result = solve(text, "--unpin")[1]
+    assert ("%x =" in entry_block(result)) == rises
+    assert verdicts(text, result, tmp_path) <= {"proved", "unchanged"}
+
+
+def test_the_shared_programs_are_written_as_they_behave(tmp_path):
+    def solved(name, *options):
+        text = shared(f"faults/written/solve-{name}.ll").read_text()
+        return text, solve(text, *options)[1]
+
+    _, result = solved("keeps-dereferenceable")
+    assert "inttoptr" in entry_block(result) and b"!dereferenceable" not in result
+    assert "load" not in entry_block(solved("after-free", "--unpin")[1])
+    text, result = solved("errno", "--unpin")
+    assert "load" not in entry_block(result)
+    load = "  %e = load i32, ptr %errno, align 4\n"
+    assert "proved" not in verdicts(
+        text, text.replace(load, "").replace("entry:\n", f"entry:\n{load}"), tmp_path
+    )
+
+
+def test_reads_are_not_held_against_each_write_of_other_objects(monkeypatch):
+    asked = []
+    may_clobber = Memory.may_clobber
+    monkeypatch.setattr(Memory, "may_clobber", lambda *args: asked.append(args) or may_clobber(*args))
+    lines = (f"%v{at} = load i32, ptr %p; store i32 %v{at}, ptr %out" for at in range(50))
+    result = solve(module("; ".join([*lines, "%x = load i32, ptr %p"])), "--unpin", "-j1")[1]
+    assert entry_block(result).count("load") == 51 and len(asked) < 51
 
 
 def test_a_function_whose_meaning_is_not_understood_keeps_its_pins_and_says_so():

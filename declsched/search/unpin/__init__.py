@@ -37,7 +37,7 @@ class Unpinned:
 def unpin(function: Function, flow: Flow, semantics: Semantics | None) -> Unpinned | None:
     """For a function with a valid schedule; None if there is nothing to change.
 
-    Nodes that the input ties `below` a block keep their order against the effects of that schedule. With a meaning,
+    Nodes that the input ties `below` a block keep their order against the effects of that schedule. With semantics,
     reads and what may trap lose their pins too, and loops are offered preheaders.
     """
     if function.floating is not None:

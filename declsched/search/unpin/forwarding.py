@@ -28,24 +28,17 @@ def bypassed(function: Function, phis: dict[int, int]) -> Function:
     """The phis stay, with no input and no user."""
     if not phis:
         return function
-    nodes = [
-        replace(
-            node,
-            inputs=tuple(phis.get(value, value) for value in node.inputs),
-            incoming=tuple(
-                (
-                    pred,
-                    "poison"
-                    if index in phis
-                    else phis.get(value, value)
-                    if isinstance(value, int)
-                    else value,
-                )
-                for pred, value in node.incoming
-            ),
-        )
-        for index, node in enumerate(function.nodes)
-    ]
+
+    def passed_on(user: int, value: int | str) -> int | str:
+        if user in phis:
+            return "poison"
+        return phis.get(value, value) if isinstance(value, int) else value
+
+    nodes = []
+    for index, node in enumerate(function.nodes):
+        inputs = tuple(phis.get(value, value) for value in node.inputs)
+        incoming = tuple((pred, passed_on(index, value)) for pred, value in node.incoming)
+        nodes.append(replace(node, inputs=inputs, incoming=incoming))
     return replace(function, nodes=nodes)
 
 

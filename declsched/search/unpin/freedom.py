@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from declsched.analysis.dominators import Tree
 from declsched.analysis.flow import Flow
 from declsched.ir.model import Effect, Function, Node, Role
 from declsched.search.unpin.hazards import Hazards, Ways
@@ -18,23 +20,33 @@ def with_freed_nodes(function: Function, ways: Ways, hazards: Hazards) -> Functi
     wandering = [barrier for barrier in hazards.barriers if nodes[barrier].pin is None]
     uses = _spans_of_uses(function, listed, hazards.freeable, ways.flow)
     least_depth, rooms = [0] * len(nodes), dict[int, _Room]()
-    passed = [0] * len(function.blocks)  # how many barriers of each block are listed so far
+    ranks = {node: rank for rank, (node, _) in enumerate(listed)}
     for index, home in listed:
         node = nodes[index]
-        passed[home] += index in hazards.barriers
         least_depth[index] = max((least_depth[need] for need in node.inputs + node.after), default=0)
-        if index in hazards.tied or (
-            index in hazards.freeable and not any(hazards.bars_rising(index, each) for each in wandering)
-        ):
+        is_loose = index in hazards.tied
+        if index in hazards.freeable and not any(hazards.bars_rising(index, other) for other in wandering):
+            may_rise = tree.depth[home] > least_depth[index]
+            is_loose = may_rise or any(
+                _holds_a_use(tree, child, uses[index]) for child in tree.children[home]
+            )
+        if is_loose:
             rooms[index] = room = _Room(function, ways, hazards, index, home)
-            least_depth[index] = tree.depth[room.rise(passed[home], least_depth[index])]
-            room.sink(passed[home], uses[index])
+            passed = bisect_left(ways.within(home, index), ranks[index], key=ranks.__getitem__)
+            least_depth[index] = tree.depth[room.rise(passed, least_depth[index])]
+            room.sink(passed, uses[index])
         elif node.pin is not None:
             least_depth[index] = tree.depth[home]
     _keep_tied_nodes_apart({node: rooms[node] for node in hazards.tied if node in rooms}, nodes)
     for index, room in rooms.items():
         nodes[index] = room.limited(nodes[index])
     return replace(function, nodes=nodes)
+
+
+def _holds_a_use(tree: Tree, block: int, uses: tuple[int, int]) -> bool:
+    """Whether the span of a node's uses meets the blocks that this one dominates."""
+    first, last = uses
+    return tree.first[block] <= last and first <= tree.last[block]
 
 
 def _spans_of_uses(
@@ -94,17 +106,18 @@ class _Room:
         return found
 
     def rise(self, passed: int, least_depth: int) -> int:
-        """Returns the highest block."""
+        """Returns the highest block. `passed` counts the barriers ahead of it, among `Ways.within`."""
         ways, hazards, block = self._ways, self._hazards, self.blocks[0]
-        self._behind = self._nearest(reversed(ways.barriers[block][:passed]), hazards.bars_rising)
+        own = ways.within(block, self._node)
+        self._behind = self._nearest((own[at] for at in reversed(range(passed))), hazards.bars_rising)
         while not self._behind and self._tree.depth[block] > least_depth:
             if not (ways.is_sure(block) or hazards.cannot_trap(self._node)):
                 break
-            if any(hazards.clobbers(self._node, barrier) for barrier in ways.above(block)):
+            if any(hazards.clobbers(self._node, barrier) for barrier in ways.above(block, self._node)):
                 break
             above = self._tree.parent[block]
-            bars = self._nearest(reversed(ways.barriers[above]), hazards.bars_rising)
-            if any(self._function.nodes[each].role is Role.TERMINATOR for each in bars):
+            bars = self._nearest(reversed(ways.within(above, self._node)), hazards.bars_rising)
+            if any(self._function.nodes[barrier].role is Role.TERMINATOR for barrier in bars):
                 break
             block, self._behind = above, bars
             # In a loop that it was outside of, it would run for trips that never led to it.
@@ -114,17 +127,18 @@ class _Room:
 
     def sink(self, passed: int, uses: tuple[int, int]) -> None:
         ways, hazards, tree, nodes = self._ways, self._hazards, self._tree, self._function.nodes
-        self._ahead_of = self._nearest(ways.barriers[self.blocks[0]][passed:], hazards.bars_sinking)
+        own = ways.within(self.blocks[0], self._node)
+        self._ahead_of = self._nearest((own[at] for at in range(passed, len(own))), hazards.bars_sinking)
         pending = [] if self._ahead_of else tree.children[self.blocks[0]].copy()
         while pending:
             block = pending.pop()
-            if tree.first[block] > uses[1] or tree.last[block] < uses[0]:
+            if not _holds_a_use(tree, block, uses):
                 continue
-            if any(hazards.bars_sinking(self._node, barrier) for barrier in ways.above(block)):
+            if any(hazards.bars_sinking(self._node, barrier) for barrier in ways.above(block, self._node)):
                 continue
-            bars = self._nearest(ways.barriers[block], hazards.bars_sinking)
+            bars = self._nearest(ways.within(block, self._node), hazards.bars_sinking)
             # Nothing can be put ahead of a landing pad.
-            if not any(nodes[each].is_fence or nodes[each].role is Role.PHI for each in bars):
+            if not any(nodes[barrier].is_fence or nodes[barrier].role is Role.PHI for barrier in bars):
                 self.blocks.append(block)
                 self._ahead_of += bars
                 pending += [] if bars else tree.children[block]

@@ -27,6 +27,8 @@ class Moves:
             assert node.origin is not None
             self.roots.append(self.roots[node.origin])
         self._barriers = [[n for n in nodes if n in hazards.barriers] for nodes in result.schedule.order]
+        # What may not return is pinned.
+        self._stops = [[node for node in nodes if node in hazards.stops] for nodes in ways.barriers]
         self.moved = list(self._moved(given.schedule, result.schedule))
 
     def _moved(self, given: Schedule, result: Schedule) -> Iterator[int]:
@@ -35,11 +37,12 @@ class Moves:
         for block, (before, after) in enumerate(zip(given.order, result.order, strict=True)):
             if before == after:
                 continue
-            ahead = [self._barriers_ahead(nodes) for nodes in (before, after)]
+            old_counts, new_counts = self._barriers_ahead(before), self._barriers_ahead(after)
             is_calm = self._ways.barriers[block] == self._barriers[block]
             for node in after:
-                if self.roots[node] in hazards.freeable or self.roots[node] in hazards.tied:
-                    yield from [node] * (not is_calm or ahead[0].get(node) != ahead[1][node])
+                is_loose = self.roots[node] in hazards.freeable or self.roots[node] in hazards.tied
+                if is_loose and (not is_calm or old_counts.get(node) != new_counts[node]):
+                    yield node
 
     def _barriers_ahead(self, nodes: list[int]) -> dict[int, int]:
         counts, seen = {}, 0
@@ -55,12 +58,11 @@ class Moves:
         upper, lower = sorted(ends, key=tree.depth.__getitem__)
         return tree.path(tree.depth[upper], lower)[1:]
 
-    def _met(self, node: int) -> set[int]:
-        """At least the barriers that it passed."""
+    def _blocks_met(self, node: int) -> set[int]:
+        """At least those whose barriers it passed."""
         steps = self._steps(node)
         blocks = {self._was[self.roots[node]][0], self._now[node][0], *steps}
-        blocks.update(*map(self._ways.blocks_above, steps))
-        return {each for block in blocks for each in (*self._ways.barriers[block], *self._barriers[block])}
+        return blocks.union(*map(self._ways.blocks_above, steps))
 
     def violations(self) -> list[Violation]:
         if not self.moved:
@@ -73,27 +75,43 @@ class Moves:
         retreating = [edge for edge in edges if self._ways.retreats(*edge)]
         facts.extend("retreats", retreating)
         facts.extend("ends", [(header,) for _, header in retreating if self._ways.ends(header)])
+        barriers = self._barriers_that_matter()
         for predicate, nodes in (
-            ("freed", self.moved),
-            ("barrier", hazards.barriers),
+            ("barrier", barriers),
             ("may_stop", hazards.stops),
             ("may_free", hazards.frees),
-            ("cannot_trap", [node for node in self.moved if hazards.cannot_trap(self.roots[node])]),
-            (
-                "needs_no_memory",
-                [node for node in self.moved if not hazards.touches_memory(self.roots[node])],
-            ),
         ):
             facts.extend(predicate, [(base + node,) for node in sorted(nodes)])
-        for node in sorted({*self.moved, *hazards.barriers}):
+        for node in sorted({*self.moved, *barriers}):
             facts.add("was", base + node, *self._was[self.roots[node]])
             facts.add("position", base + node, *self._now[node])
-        for node in (node for node in self.moved if hazards.touches_memory(self.roots[node])):
-            harmless = (
-                each for each in sorted(self._met(node)) if not hazards.clobbers(self.roots[node], each)
-            )
-            facts.extend("untouched", [(base + node, base + each) for each in harmless])
+        self._state_moved_nodes(facts, base, barriers)
         return judge(rule_text(["facts", "dominator_tree", "motion"]), facts, [numbering])[0].violations
+
+    def _barriers_that_matter(self) -> set[int]:
+        """The rules pair each moved node with each barrier on its way, so a write that none can read is left out."""
+        hazards = self._hazards
+        reads = dict.fromkeys(hazards.objects_read(self.roots[node]) for node in self.moved)
+        return {
+            barrier for barrier in hazards.barriers if any(hazards.concerns(read, barrier) for read in reads)
+        }
+
+    def _state_moved_nodes(self, facts: Facts, base: int, barriers: set[int]) -> None:
+        hazards = self._hazards
+        held = [barriers & {*old, *new} for old, new in zip(self._ways.barriers, self._barriers, strict=True)]
+        for node in self.moved:
+            root = self.roots[node]
+            facts.add("freed", base + node)
+            if hazards.cannot_trap(root):
+                facts.add("cannot_trap", base + node)
+            if hazards.cannot_dangle(root):
+                facts.add("cannot_dangle", base + node)
+            if not hazards.touches_memory(root):
+                facts.add("needs_no_memory", base + node)
+                continue
+            met = set[int]().union(*(held[block] for block in self._blocks_met(node)))
+            harmless = (barrier for barrier in sorted(met) if not hazards.clobbers(root, barrier))
+            facts.extend("untouched", [(base + node, base + barrier) for barrier in harmless])
 
     def is_sure_to_run(self, node: int) -> bool:
         """Of a move that the rules accept: whether the node runs only where it ran, or would have."""
@@ -102,12 +120,10 @@ class Moves:
         if not hazards.cannot_trap(root) or (home != block and ways.flow.dominators.is_ancestor(home, block)):
             return True
         steps = self._steps(node)
-        earlier = {each for each in ways.barriers[home] if self._was[each][1] < old}
-        later = {each for each in self._barriers[block] if self._now[each][1] > new}
-        passed = (
-            earlier & later
-            if home == block
-            else earlier.union(later, *(ways.barriers[b] for b in steps[:-1]))
-        )
+        earlier = {stop for stop in self._stops[home] if self._was[stop][1] < old}
+        later = {stop for stop in self._stops[block] if self._now[stop][1] > new}
+        if home == block:
+            return not earlier & later
+        has_passed_a_stop = earlier or later or any(self._stops[step] for step in steps[:-1])
         repeats = ways.flow.loops.repeats_without(block, home)
-        return all(map(ways.is_sure, steps)) and hazards.stops.isdisjoint(passed) and not repeats
+        return all(map(ways.is_sure, steps)) and not has_passed_a_stop and not repeats

@@ -35,15 +35,11 @@ class UnpinnedSearch:
         if not headers or self._goal.count > 1:
             return
         result = first.outcome().result
-        used = (
-            sorted(block.succs[0] for block in result.blocks[len(first.unpinned.given.blocks) :])
-            if result
-            else []
-        )
-        sizes = range(len(headers) if len(headers) <= _MOST_LOOPS_FOR_A_PROOF else 1)
-        for chosen in dict.fromkeys(
-            [tuple(used), *(each for size in sizes for each in combinations(headers, size))]
-        ):
+        preheaders = result.blocks[len(first.unpinned.given.blocks) :] if result else []
+        choices = [tuple(sorted(block.succs[0] for block in preheaders))]
+        for size in range(len(headers) if len(headers) <= _MOST_LOOPS_FOR_A_PROOF else 1):
+            choices += combinations(headers, size)
+        for chosen in dict.fromkeys(choices):
             if len(chosen) < len(headers):
                 self._searches.append(
                     _OneOffer(first.unpinned.offering(set(chosen)), self._given, self._goal, self._backend)
@@ -52,11 +48,12 @@ class UnpinnedSearch:
 
     def outcome(self) -> Outcome:
         outcomes = [search.outcome() for search in reversed(self._searches)]
-        solved = [each for each in outcomes if each.cost] or outcomes
+        solved = [outcome for outcome in outcomes if outcome.cost] or outcomes
         best = min(
-            solved, key=lambda each: importance({k: cost.after for k, cost in each.cost.items()}, self._goal)
+            solved,
+            key=lambda found: importance({name: cost.after for name, cost in found.cost.items()}, self._goal),
         )
-        is_proved = all(each.status in (Status.OPTIMAL, Status.INFEASIBLE) for each in outcomes)
+        is_proved = all(outcome.status in (Status.OPTIMAL, Status.INFEASIBLE) for outcome in outcomes)
         if not (best.cost and self._priced) or (is_proved and len(outcomes) == 2 ** len(self._priced)):
             return best
         # A set that was not tried does no less work than all preheaders together allow. Nothing more is known of it.
@@ -98,9 +95,8 @@ class _OneOffer(Search):
             now = price(result, result.schedule, self._goal)
         work = outcome.cost.get(Objective.WORK, Cost(None, 0, 0)).bound
         for name in (name for name in outcome.cost if name in _OF_BLOCKS):
-            is_exact = outcome.status is Status.OPTIMAL or name == "pressure"
-            bound = now[name] if is_exact else work if name == "work+spill" else 0
-            yield (
-                name,
-                Cost(None if outcome.cost[name].before is None else self._as_read[name], now[name], bound),
-            )
+            bound = work if name == "work+spill" else 0
+            if outcome.status is Status.OPTIMAL or name == "pressure":
+                bound = now[name]
+            before = None if outcome.cost[name].before is None else self._as_read[name]
+            yield name, Cost(before, now[name], bound)

@@ -158,6 +158,8 @@ class Calls:
         ub_attributes = function.claims | result.ub_attributes | of_operands(passed)
         if site.marker == "tail" and (reads or writes):
             ub_attributes |= {"tail"}
+        unwritten = {at for at, value in enumerate(passed) if value.is_unwritten or value.is_copied}
+        unwritten.add(len(passed) + sum(count for _, count in site.bundles))  # the callee is no argument
         is_errno_only = (reads | writes) & ~ModRef.HIDDEN == ModRef.STATUS
         return Operation(
             Op.OPAQUE,
@@ -170,9 +172,7 @@ class Calls:
             reads=reads,
             writes=writes,
             borrowed=frozenset(at for at, value in enumerate(passed) if value.is_borrowed),
-            unwritten=frozenset(
-                at for at, value in enumerate(passed) if value.is_unwritten or value.is_copied
-            ),
+            unwritten=frozenset(unwritten),
         )
 
     def _mod_ref(

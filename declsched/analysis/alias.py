@@ -1,4 +1,4 @@
-"""Whether two stretches of memory can overlap. Each answer holds where both are accessed, and both are defined."""
+"""Whether two parts of memory can overlap. Each answer holds where both are accessed, and both are defined."""
 
 from __future__ import annotations
 
@@ -47,6 +47,7 @@ class Location(NamedTuple):
     indices: frozenset[tuple[Hashable, Step]] = frozenset()
     size: int = ENDLESS
     access: Access = PLAIN
+    least_offset: int | None = None  # from the base, where no index can lower the address
 
     def covers(self, other: Location) -> bool:
         return (
@@ -95,15 +96,15 @@ class Overlap:
     def touches(self, footprint: Footprint, location: Location) -> bool:
         if footprint.reach >= _STATUS and self._is_exposed(location, footprint):
             return True
-        return any(self.between(each, location) for each in footprint.locations)
+        return any(self.between(touched, location) for touched in footprint.locations)
 
     def meet(self, one: Footprint, other: Footprint) -> bool:
         is_apart = one.spaces is not None and other.spaces is not None and one.spaces.isdisjoint(other.spaces)
         return (
             bool(one.reach & other.reach & ModRef.HIDDEN)
             or (min(one.reach, other.reach) >= _STATUS and not is_apart)
-            or any(self.touches(one, each) for each in other.locations)
-            or any(self.touches(other, each) for each in one.locations)
+            or any(self.touches(one, place) for place in other.locations)
+            or any(self.touches(other, place) for place in one.locations)
         )
 
     def _is_exposed(self, location: Location, footprint: Footprint) -> bool:
@@ -136,22 +137,40 @@ class Overlap:
         return False
 
 
+def has_claims(access: Access) -> bool:
+    """Beside its alignment."""
+    return access.tag is not None or bool(access.scopes or access.apart_from)
+
+
 def is_constant(location: Location) -> bool:
     return bool(location.roots) and all(type(root) is Object and root.is_constant for root in location.roots)
 
 
+def _lies_below(fixed: Location, varying: Location) -> bool:
+    """Lemma: an access at a fixed offset misses one that begins beyond its end, whatever its indices are."""
+    if fixed.indices or varying.least_offset is None:
+        return False
+    return fixed.offset + fixed.size <= varying.least_offset
+
+
 def _are_apart(one: Location, other: Location) -> bool:
     """For one base and different indices: by the ranges of the indices, or by the remainder of the strides."""
+    if _lies_below(one, other) or _lies_below(other, one):
+        return True
     mine, theirs = one.indices - other.indices, other.indices - one.indices
     steps, distance = [step for _, step in (*mine, *theirs)], other.offset - one.offset
     period = gcd(*(step.stride for step in steps))
     if all(step.limit is not None and step.stride >= 0 for step in steps):
-        spans = [sum(step.stride * ((step.limit or 1) - 1) for _, step in each) for each in (mine, theirs)]
-        if not -other.size - spans[1] < distance < one.size + spans[0]:
+        if not -other.size - _span(theirs) < distance < one.size + _span(mine):
             return True
     else:
         period &= -period  # only a power of two survives an address that wraps around
     return period > 0 and one.size <= distance % period <= period - other.size
+
+
+def _span(indices: frozenset[tuple[Hashable, Step]]) -> int:
+    """How far indices with limits can lead."""
+    return sum(step.stride * ((step.limit or 1) - 1) for _, step in indices)
 
 
 def claims_meet(one: Access, other: Access) -> bool:

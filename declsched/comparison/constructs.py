@@ -10,21 +10,19 @@ class Constructs:
     def __init__(self, function: Function) -> None:
         self._around: dict[int, tuple[int, ...]] = {}
         flow, merge_of = Flow(function), {merge.header: merge.block for merge in function.merges}
-        tree, declared = (
-            flow.structural_dominators,
-            {block for merge in function.merges for block in merge.operands},
-        )
+        tree = flow.structural_dominators
+        declared = {block for merge in function.merges for block in merge.operands}
         for block in tree.preorder:
             above = tree.parent[block]
-            around = self._around.get(above, ()) + (above,) * (merge_of.get(above, block) != block)
-            forward = [
-                pred
-                for pred in flow.preds[block]
-                if pred in flow.dominators and not tree.is_ancestor(block, pred)
-            ]
-            is_loose = len(forward) > 1 and block not in declared
-            # Without merges, the last join stands for all before it.
-            self._around[block] = (around if function.merges or not is_loose else ()) + (~block,) * is_loose
+            around = self._around.get(above, ())
+            if merge_of.get(above, block) != block:
+                around = (*around, above)
+            preds = [pred for pred in flow.preds[block] if pred in flow.dominators]
+            is_join = sum(not tree.is_ancestor(block, pred) for pred in preds) > 1
+            if is_join and block not in declared:
+                # Without merges, the last join stands for all before it.
+                around = (*around, ~block) if function.merges else (~block,)
+            self._around[block] = around
 
     def around(self, block: int) -> tuple[int, ...]:
         """Their headers, outermost first. `~block` stands for a join that no merge declares."""

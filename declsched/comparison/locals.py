@@ -4,60 +4,85 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable
+from typing import NamedTuple
 
 from declsched.analysis.points_to import Memory
 from declsched.ir.semantics import Object, Op, Storage, Version
 
 
-def pair_locals(earlier: Memory, later: Memory, before: Version, after: Version) -> dict[Object, Object]:
-    """From later to earlier. One without a partner gets a name that the earlier version lacks."""
-    shapes: dict[Hashable, tuple[list[Object], list[Object]]] = defaultdict(lambda: ([], []))
-    for side, memory in enumerate((earlier, later)):
-        for each in memory.objects:
-            if each.storage is Storage.LOCAL and each.size is not None:
-                shapes[each[1:]][side].append(each)
-    paired: dict[Object, Object] = {}
-    marks: list[dict[Object, list[Hashable]]] = []
-    for olds, news in shapes.values():
+class _Marks(NamedTuple):
+    """What to know an object by, the surest first. None tells nothing."""
+
+    name: str | None
+    uses: tuple[Hashable, ...]
+    kinds_of_use: frozenset[Hashable]
+    is_private: bool | None
+
+
+def pair_locals(source: Memory, target: Memory, before: Version, after: Version) -> dict[Object, Object]:
+    """From the target's to the source's. One without a partner gets a name that the source lacks."""
+    old_shapes, paired = _by_shape(source), dict[Object, Object]()
+    marks = None
+    for shape, news in _by_shape(target).items():
+        olds = old_shapes[shape]
         if len(olds) != len(news):
-            marks = marks or [_marks(earlier, before), _marks(later, after)]
-            for level in range(4):
-                waiting: dict[Hashable, list[Object]] = defaultdict(list)
-                for each in reversed(olds):
-                    waiting[marks[0][each][level]].append(each)
-                waiting.pop(None, None)
-                paired.update(
-                    (each, found.pop()) for each in news if (found := waiting.get(marks[1][each][level]))
-                )
-                taken = set(paired.values())
-                olds, news = (
-                    [each for each in olds if each not in taken],
-                    [each for each in news if each not in paired],
-                )
+            marks = marks or (_marks(source, before), _marks(target, after))
+            olds, news = _pair_by_marks(olds, news, *marks, paired)
         elif set(olds) == set(news) and _own_name(olds[0]):
             olds = news
         paired.update(zip(news, olds, strict=False))
-        paired.update((each, each._replace(name=f"new {each.name}")) for each in news[len(olds) :])
+        for new in news[len(olds) :]:
+            paired[new] = new._replace(name=f"new {new.name}")
     return paired
 
 
-def _own_name(target: Object) -> str | None:
-    return None if target.name[1:].isdecimal() else target.name
+def _by_shape(memory: Memory) -> dict[Object, list[Object]]:
+    shapes: dict[Object, list[Object]] = defaultdict(list)
+    for variable in memory.objects:
+        if variable.storage is Storage.LOCAL and variable.size is not None:
+            shapes[variable._replace(name=str(variable.size))].append(
+                variable
+            )  # an Object hashes by its name
+    return shapes
 
 
-def _marks(memory: Memory, version: Version) -> dict[Object, list[Hashable]]:
-    """What to know each by, the surest first."""
-    uses: dict[Hashable, list[Hashable]] = defaultdict(list)
+def _pair_by_marks(
+    olds: list[Object],
+    news: list[Object],
+    old_marks: dict[Object, _Marks],
+    new_marks: dict[Object, _Marks],
+    paired: dict[Object, Object],
+) -> tuple[list[Object], list[Object]]:
+    """Adds to `paired`, and gives the objects that are left."""
+    for mark in _Marks._fields:
+        waiting: dict[Hashable, list[Object]] = defaultdict(list)
+        for old in reversed(olds):
+            waiting[getattr(old_marks[old], mark)].append(old)
+        waiting.pop(None, None)
+        for new in news:
+            if alike := waiting.get(getattr(new_marks[new], mark)):
+                paired[new] = alike.pop()
+        taken = set(paired.values())
+        olds, news = [old for old in olds if old not in taken], [new for new in news if new not in paired]
+    return olds, news
+
+
+def _own_name(variable: Object) -> str | None:
+    """None if it only has a number."""
+    return None if variable.name[1:].isdecimal() else variable.name
+
+
+def _marks(memory: Memory, version: Version) -> dict[Object, _Marks]:
+    uses: dict[Object, list[Hashable]] = defaultdict(list)
     for operation in version.semantics.operations:
-        for operand in operation.operands if operation.op not in (Op.BEGIN, Op.END) else ():
-            if (each := memory.operation(operand)).op is Op.ADDRESS:
-                uses[each.detail].append((operation.op, operation.type))
-    return {
-        each: [
-            _own_name(each),
-            tuple(uses[each]),
-            frozenset(uses[each]),
-            each in memory.overlap.private if uses[each] else None,
-        ]
-        for each in memory.objects
-    }
+        if operation.op in (Op.BEGIN, Op.END):
+            continue
+        for operand in map(memory.operation, operation.operands):
+            if operand.op is Op.ADDRESS:
+                uses[operand.detail].append((operation.op, operation.type))
+    marks = {}
+    for variable in memory.objects:
+        used = uses[variable]
+        is_private = variable in memory.overlap.private if used else None
+        marks[variable] = _Marks(_own_name(variable), tuple(used), frozenset(used), is_private)
+    return marks

@@ -61,17 +61,12 @@ def binary(op: str, bits: int, left: int, right: int, poison_flags: Claims) -> i
     if (op in SHIFTS and right >= bits) or (op in DIVISIONS and traps(op, bits, left, right)):
         return None
     compute = _BINARY[op]
-    exact = (
-        compute(signed(left, bits), right if op in SHIFTS else signed(right, bits))
-        if op in _ON_SIGNED
-        else compute(left, right)
-    )
+    as_signed = signed(left, bits), right if op in SHIFTS else signed(right, bits)
+    exact = compute(*as_signed) if op in _ON_SIGNED else compute(left, right)
     result = int(exact) & ((1 << bits) - 1)
     for promise in poison_flags:
         if promise == "nsw":
-            is_kept = compute(signed(left, bits), right if op in SHIFTS else signed(right, bits)) == signed(
-                result, bits
-            )
+            is_kept = compute(*as_signed) == signed(result, bits)
         elif promise == "exact":
             is_kept = (result << right if op in SHIFTS else result * right) & ((1 << bits) - 1) == left
         elif promise == "disjoint":
@@ -101,17 +96,18 @@ def keeps(promise: Hashable, value: int) -> bool:
     if not isinstance(promise, tuple):
         return promise != "nonnull" or value != 0
     if promise[0] == "range":
-        return any(
-            low <= value < high if low < high else value >= low or value < high for low, high in promise[1]
-        )
+        return any(low <= value < high for low, high in _spans(promise[1]))
     return bool(promise[0] != "align" or value % promise[1] == 0)
 
 
 def follow_from(claims: Claims, known: Claims) -> bool:
-    return claims <= known or all(any(_implies(each, claim) for each in known) for claim in claims - known)
+    if claims <= known:
+        return True
+    return all(any(_implies(given, claim) for given in known) for claim in claims - known)
 
 
 def _implies(known: Hashable, claim: Hashable) -> bool:
+    """Lemma: a claim follows from a narrower range, a greater alignment, or more bytes, of the same operand."""
     if known == claim:
         return True
     if not isinstance(known, tuple) or not isinstance(claim, tuple) or known[0] != claim[0]:
@@ -119,16 +115,22 @@ def _implies(known: Hashable, claim: Hashable) -> bool:
     if known[0] == "operand":
         return known[1] == claim[1] and _implies(known[2], claim[2])
     if known[0] == "range":
-        return all(
-            any(low <= start and end <= high for low, high in _spans(claim[1]))
-            for start, end in _spans(known[1])
-        )
+        return all(_is_covered(start, end, claim[1]) for start, end in _spans(known[1]))
     return known[0] in ("align", "dereferenceable") and bool(known[1] >= claim[1])
 
 
+def _is_covered(start: float, end: float, ranges: tuple[tuple[int, int], ...]) -> bool:
+    return any(low <= start and end <= high for low, high in _spans(ranges))
+
+
 def _spans(ranges: tuple[tuple[int, int], ...]) -> list[tuple[float, float]]:
-    """Without wrapping."""
+    """Without wrapping. A range whose ends are equal is empty."""
     spans: list[tuple[float, float]] = []
     for low, high in ranges:
-        spans += [(low, high)] if low < high else [(low, float("inf")), *[(0, high)] * (high > 0)]
+        if low < high:
+            spans.append((low, high))
+        elif low > high:
+            spans.append((low, float("inf")))
+            if high:
+                spans.append((0, high))
     return spans

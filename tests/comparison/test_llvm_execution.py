@@ -123,10 +123,10 @@ def test_conditions_agree_with_truth_tables():
     for _ in range(5):
         for (one, mine), (other, theirs) in product(list(tables.items()), list(tables.items())[:40]):
             for made, table in (
-                (conditions.without(one, other), mine - theirs),
-                (conditions.either(one, other), mine | theirs),
+                (one - other, mine - theirs),
+                (one | other, mine | theirs),
             ):
                 assert tables.setdefault(made, table) == table
     assert len(set(tables.values())) == len(tables) == 256
     for one, known in product(list(tables)[::5], repeat=2):
-        assert tables[conditions.given(one, known)] & tables[known] == tables[one] & tables[known]
+        assert tables[one.given(known)] & tables[known] == tables[one] & tables[known]

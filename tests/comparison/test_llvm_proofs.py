@@ -234,8 +234,8 @@ def test_a_long_chain_needs_no_deep_stack():
 
 
 def test_a_proof_past_its_budget_is_undecided(monkeypatch):
-    monkeypatch.setattr("declsched.comparison.prover.budget._STEPS_AT_LEAST", 0)
-    monkeypatch.setattr("declsched.comparison.prover.budget._STEPS_FOR_A_NODE", 0)
+    monkeypatch.setattr("declsched.comparison.prover.budget.STEPS_AT_LEAST", 0)
+    monkeypatch.setattr("declsched.comparison.prover.budget.STEPS_FOR_A_NODE", 0)
     found = outcome(RIGHT["memory in a register"])
     assert (found.verdict, [each.message for each in found.warnings]) == (
         "undecided",

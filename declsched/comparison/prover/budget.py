@@ -1,14 +1,77 @@
-"""What one proof may spend. It counts steps, not seconds, so a verdict is the same on every machine."""
+"""Every limit of a proof. Each counts steps or sizes, never seconds, so a verdict is the same on every machine.
+
+Soundness rests on none of them: past a limit, the prover knows less.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import Any
+# One proof
+STEPS_AT_LEAST = 60_000
+STEPS_FOR_A_NODE = 80
+STEPS_FOR_A_QUESTION = 4
+STEPS_FOR_A_STORE = 2
+STEPS_TO_RUN_A_NODE_AGAIN = 10
+MOST_RUNS = 8  # of the target, each with other guesses
+MOST_BLIND_RUNS = 2  # of those, after a failure that names no guess
+MOST_LIFTED_HEADERS = 40
+DEEPEST_STACK = 60  # work that lies deeper is done first, from the top of the stack, and remembered
 
-# Calls inside each other. Work that lies deeper is done first, from the top of the stack, and remembered.
-DEEPEST = 60
-_STEPS_AT_LEAST = 60_000
-_STEPS_FOR_A_NODE = 80
+# Terms
+DEEPEST_LOGIC = 24  # of a Boolean that becomes a path condition
+LARGEST_THREADED_GATE = 24  # whose arms are compared with a constant one by one
+LONGEST_INSERT_CHAIN = 24
+MOST_REGROUPED_OPERANDS = 12
+LONGEST_OFFSET_CHAIN = 6  # that is regrouped
+DEEPEST_SIGN = 4  # of an index that is shown not to be negative
+
+# Memory
+LONGEST_ADDRESS = 32  # in offsets
+DEEPEST_INDEX = 8
+LONGEST_WALK = 400  # down a chain of stores
+SHORT_WALK = 6  # once the walks have had their share, which keeps the time linear
+WALK_STEPS_AT_LEAST = 20_000
+WALK_STEPS_FOR_A_NODE = 25
+MOST_COVERING_PLACES = 16
+LONGEST_GLANCE = 24  # stores that are compared to see whether the source's memory can be taken over
+MOST_GLANCES = 3
+
+# Questions
+MOST_TRIES = 6  # of one question, each for other paths
+MOST_GATE_SPLITS = 3  # inside each other
+DEEPEST_GATE_SPLIT = 4
+WIDEST_GATE_SPLIT = 4  # operands in which a gate is looked for
+CANDIDATES_BY_SHAPE = 60  # facts about other terms that are tried
+CANDIDATES_BY_CASES = 12
+CANDIDATES_BY_ARITHMETIC = 2
+FURTHEST_FACT = 3000
+MOST_TESTS = 32  # parts of one branch's condition
+DEEPEST_TEST = 12
+DEEPEST_POISON = 6  # of the operands whose poison would reach a fact
+MOST_POISON_OPERANDS = 24
+DEEPEST_ADDRESS_CHOICE = 4
+
+# Loops
+LARGEST_PHI_WEB = 200
+DEEPEST_FORESIGHT = 8  # of an address that a loop has yet to compute
+MOST_COPIED_CELLS = 4
+DEEPEST_PARTNER = 12
+MOST_EXPRESSIONS = 400  # that are offered as partners
+MOST_HARD_LOOKS = 3
+LARGEST_SKETCH = 16
+MOST_STALE_CELLS = 64
+
+# z3
+Z3_QUESTIONS_AT_LEAST = 6
+NODES_FOR_A_Z3_QUESTION = 100
+Z3_STEPS = 400_000
+WIDEST_SCALAR = 128
+DEEPEST_FORMULA = 7
+WIDEST_FORMULA = 64
+DEEPEST_ATOM = 4
+LARGEST_CONDITION = 300
+DEEPEST_CONDITION = 100
+MOST_ATOMS = 24
+ATOMS_OF_A_PATH = 6  # that are spelt out even if they share no value with the others
 
 
 class TooDeep(Exception):
@@ -20,13 +83,10 @@ class OverBudget(Exception):
 
 
 class Budget:
-    __slots__ = ("left", "questions", "refused", "solver")
+    __slots__ = ("left",)
 
     def __init__(self, nodes: int) -> None:
-        self.left = _STEPS_AT_LEAST + _STEPS_FOR_A_NODE * nodes
-        self.questions = 6 + nodes // 100  # for z3
-        self.refused: set[Hashable] = set()
-        self.solver: Any = None
+        self.left = STEPS_AT_LEAST + STEPS_FOR_A_NODE * nodes
 
     def spend(self, steps: int) -> None:
         self.left -= steps

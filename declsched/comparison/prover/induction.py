@@ -1,123 +1,173 @@
-"""The later version's loops: what is guessed at the entry has to hold again at each back edge."""
+"""The target's loops: what is assumed at the header has to hold at the entry, and again at each back edge.
+
+The invariant has two parts. Each phi refines its partner, a term of the source. And memory refines the source's, but
+for some stale cells, which keep what they held at the entry.
+"""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable
-from functools import cached_property
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from functools import partial
 
-from declsched.analysis.alias import FROM_ANYWHERE
-from declsched.comparison.graph import Unrelated
-from declsched.comparison.prover.memories import View, bare
-from declsched.comparison.prover.refinement import Effort
-from declsched.comparison.prover.run import ENTER, REPEAT
-from declsched.comparison.prover.source_trace import Cell, Event, Loop
-from declsched.comparison.prover.target import Target
+from declsched.analysis.alias import FROM_ANYWHERE, PLAIN, has_claims
+from declsched.comparison.graph import Graph, Unrelated
+from declsched.comparison.prover.bdd import Condition
+from declsched.comparison.prover.budget import MOST_STALE_CELLS
+from declsched.comparison.prover.events import EventMatcher
+from declsched.comparison.prover.judge import Judge
+from declsched.comparison.prover.loop_edges import at_edge, loads_in
+from declsched.comparison.prover.loop_invariants import LoopInvariants, PartnerSearch
+from declsched.comparison.prover.memories import MemoryView, bare
+from declsched.comparison.prover.memory_ssa import Cell
+from declsched.comparison.prover.questions import BY_CASES, BY_SHAPE
+from declsched.comparison.prover.source_trace import ENTER, REPEAT, Event, Loop
 from declsched.comparison.prover.term import Term
-from declsched.comparison.prover.trips import at_edge
-
-_MOST_STALE_CELLS = 64
 
 
 class WrongGuess(Unrelated):
-    guess: Hashable
+    def __init__(self, phi: int, partner: Term, loop: Loop) -> None:
+        reason = "{node} is not known to get the same value as before for the next trip"
+        super().__init__(reason, phi, loop.nodes.get(partner))
+        self.guess: Hashable = phi, partner
 
 
-class Invariant(NamedTuple):
-    partners: dict[int, Term]
-    stale: list[tuple[Cell, Term]]  # with the value that the later version keeps there
+@dataclass(slots=True)
+class Invariant:
+    stale: dict[Cell, Term]  # with the value that the target keeps there
+    partners: dict[int, Term] = field(default_factory=dict)
+    shared: set[int] = field(default_factory=set)  # the phis whose partner is not a symbol of their own
 
 
-class Induction(Target):
-    @cached_property
-    def _invariants(self) -> dict[Loop, Invariant]:
-        return {}
+class Induction:
+    def __init__(self, graph: Graph, judge: Judge, events: EventMatcher, guesses: LoopInvariants) -> None:
+        self._graph, self._judge, self._events, self._guesses = graph, judge, events, guesses
+        self._stores = judge.stores
+        self._invariants: dict[Loop, Invariant] = {}
 
-    def enter(self, header: int, phis: dict[int, Term], needless: dict[int, Term]) -> None:
-        node = self.graph.blocks[header].end
+    def partner_loop(self, header: int, path: Condition) -> tuple[Loop | None, Condition]:
+        """The source's loop, and the part of the path that needs one."""
+        node, guesses = self._graph.blocks[header].end, self._guesses
 
-        def relate(event: Event, path: int) -> None:
-            if event.operation is not ENTER or ("loop", event.time) in self._partners.banned:
+        def relate(event: Event, _: Condition) -> None:
+            is_banned = ("loop", event.time) in guesses.banned
+            if event.operation is not ENTER or is_banned:
                 raise Unrelated(
                     "the loop of {node} begins where the earlier file has {earlier}",
                     node,
-                    self._node_of(event),
+                    self._events.node_of(event),
                 )
 
-        parts = self._take(node, relate)
-        if len(parts) > 1:
+        partners, path = self._events.take(node, path, relate)
+        if len(partners) > 1:
             raise Unrelated("the loop of {node} stands for several of the earlier file", node)
-        if not parts:
-            return
-        entry = parts[0][1]
-        loop = self.loops[header] = entry.loop or self.loops[header]
-        if loop.is_quiet and self._spare_loops > 0:
-            self._partners.doubts.append((0, ("loop", entry.time)))
-        stale = self._stale(header, loop, node)
-        partners = self._partners.of_phis(self.evidence, loop, header, phis, self.path)
-        others = self._partners.of_needless(
-            self.evidence, loop, header, needless, self.path, set(partners.values())
-        )
-        self.values.update(others)
-        partners |= others
-        self._invariants[loop] = Invariant(partners, stale)
-        for phi, start in phis.items():
-            self.values[phi] = partners.get(phi) or self.terms.symbol(start.type, entry.time, FROM_ANYWHERE)
-        self.memory = self._with(entry.after, stale)
+        if not partners:
+            return None, path
+        _, entry = partners[0]
+        if self._events.may_go(entry):
+            guesses.doubt(("loop", entry.time))
+        return entry.loop, path
 
-    def _stale(self, header: int, loop: Loop, node: int | None) -> list[tuple[Cell, Term]]:
-        outer = self._invariants[self.loop].stale if self.loop else []
-        cells = [cell for cell, _ in outer] + self._partners.stale_cells(loop, header, self.values)
-        cells = [
-            cell
-            for cell in dict.fromkeys(cells)
-            if not (cell[0].roots and cell[0].roots <= self.evidence.unread)
-        ]
+    def assume_memory(
+        self, header: int, loop: Loop, memory: Term, values: dict[int, Term], path: Condition
+    ) -> Term:
+        """Finds the cells outside which memory is refined at the entry, and gives the memory at the header."""
+        judge = self._judge
+        cells = dict.fromkeys(self._invariants[loop.outer].stale if loop.outer in self._invariants else ())
+        for cell in self._guesses.stale_cells(loop, header, values):
+            if not judge.memories.is_unread(cell.address.roots):
+                cells[self._vouched(cell, path)] = None
         while True:
-            self.evidence.culprit = None
-            view = View(settled=frozenset(bare(self.stores.place(*cell)) for cell in cells))
-            if self._same_memory(loop.entry.memory, self.path, view, Effort.CASES):
-                return [(cell, self.stores.load(self.memory, *cell)) for cell in cells]
-            culprit: Cell | None = self.evidence.culprit
-            if culprit is None or culprit in cells or len(cells) > _MOST_STALE_CELLS:
+            view = MemoryView(settled=frozenset(bare(self._stores.place(cell)) for cell in cells))
+            if self._events.same_memory(loop.entry.memory, memory, view, path, BY_CASES):
+                break
+            rest = judge.trace.in_need_of_proof(path)
+            culprit = judge.answers.ask(
+                judge.memories.culprit, loop.entry.memory, memory, view, rest, BY_CASES
+            )
+            culprit = culprit and self._vouched(culprit, path)
+            is_stuck = culprit in cells or len(cells) > MOST_STALE_CELLS
+            if culprit is None or is_stuck:
                 raise Unrelated(
-                    "where the loop of {node} begins, memory is not known to hold what it did", node
+                    "where the loop of {node} begins, memory is not known to hold what it did",
+                    self._graph.blocks[header].end,
                 )
-            cells.append(culprit)
+            cells[culprit] = None
+        invariant = self._invariants[loop] = Invariant(
+            {cell: self._stores.load(memory, cell) for cell in cells}
+        )
+        return self._with_stale_cells(loop.entry.after, invariant)
 
-    def _with(self, memory: Term, stale: list[tuple[Cell, Term]]) -> Term:
-        for (address, _, access), value in stale:
-            memory = self.stores.store(memory, address, value, access)
+    def _vouched(self, cell: Cell, path: Condition) -> Cell:
+        """Lemma: the store that named a cell may never run, so its claims count only if the source vouches for them."""
+        cell = cell._replace(access=cell.access.across_trips()._replace(align=1))
+        if not has_claims(cell.access) and cell.address.core is cell.address:  # shortcut
+            return cell
+        if self._judge.holds(path, partial(self._judge.safety.has_true_claims, cell), BY_SHAPE):
+            return cell
+        return Cell(cell.address.core, cell.type, PLAIN)
+
+    def _with_stale_cells(self, memory: Term, invariant: Invariant) -> Term:
+        for cell, value in invariant.stale.items():
+            memory = self._stores.store(memory, cell.address, value, cell.access)
         return memory
 
-    def repeat(self, node: int | None, header: int, phis: dict[int, Term]) -> None:
-        loop = self.loops[header]
-        partners, stale = self._invariants[loop]
-        if node is not None and not self.graph.operations[node].ub_attributes <= loop.ub_attributes:
-            raise Unrelated("{node} claims more of its loop than the earlier file did", node)
+    def assume_phis(
+        self, header: int, loop: Loop, phis: dict[int, Term], needless: dict[int, Term], path: Condition
+    ) -> dict[int, Term]:
+        """The value of each phi at the header. One without a partner may be anything."""
+        invariant = self._invariants[loop]
+        partners = invariant.partners = PartnerSearch(self._guesses, self._judge, loop, header, path).run(
+            phis, needless
+        )
+        counts = Counter(partners.values())
+        for phi, partner in partners.items():
+            self._judge.values.unchecked_loads |= loads_in(partner, loop)
+            if partner not in loop.nodes or counts[partner] > 1:
+                invariant.shared.add(phi)
+                if not self._can_be_shared(at_edge(self._stores, partner, loop.entry)):
+                    raise WrongGuess(phi, partner, loop)
+        values = partners.copy()
+        for phi, start in phis.items():
+            if phi not in values:
+                values[phi] = self._judge.terms.symbol(start.type, loop.entry.time, FROM_ANYWHERE)
+        return values
 
-        def relate(event: Event, path: int) -> None:
-            if event.operation is not REPEAT or event.loop is not loop:
+    def _can_be_shared(self, value: Term | None) -> bool:
+        """Lemma: without poison a symbol has one value, so it can stand for two phis only if it never takes undef."""
+        return self._judge.terms.has_poison or (value is not None and not value.has_undef)
+
+    def keep(self, latch: int, loop: Loop, phis: dict[int, Term], memory: Term, path: Condition) -> None:
+        """Lemma: an invariant that holds at the entry, and that each back edge keeps, holds in each trip."""
+        node, invariant = self._graph.blocks[latch].end, self._invariants[loop]
+
+        def relate(edge: Event, part: Condition) -> None:
+            if edge.operation is not REPEAT or edge.loop is not loop:
                 raise Unrelated(
                     "{node} goes round its loop where the earlier file has {earlier}",
                     node,
-                    self._node_of(event),
+                    self._events.node_of(edge),
                 )
-            for phi, partner in partners.items():
-                expected = at_edge(self.stores, partner, event)
-                if expected is not phis[phi] and not (
-                    expected and self._holds(path, self.evidence.agree, expected, phis[phi])
+            if not self._graph.loop_claims(latch) <= edge.loop_claims:
+                raise Unrelated("{node} claims more of its loop than the earlier file did", node)
+            for phi, partner in invariant.partners.items():
+                if not self._keeps_phi(
+                    at_edge(self._stores, partner, edge), phis[phi], phi in invariant.shared, part
                 ):
-                    wrong = WrongGuess(
-                        "{node} is not known to get the same value as before for the next trip",
-                        phi,
-                        loop.nodes.get(partner),
-                    )
-                    wrong.guess = phi, partner
-                    raise wrong
-            if not self._same_memory(self._with(event.memory, stale), path, View()):
+                    raise WrongGuess(phi, partner, loop)
+            expected = self._with_stale_cells(edge.memory, invariant)
+            if not self._events.same_memory(expected, memory, MemoryView(), part):
                 raise Unrelated(
                     "where {node} goes round its loop, memory is not known to hold what it did", node
                 )
 
-        self._take(node, relate)
+        self._events.take(node, path, relate)
+
+    def _keeps_phi(self, expected: Term | None, value: Term, is_shared: bool, path: Condition) -> bool:
+        """Lemma: a phi refines its partner in the next trip, if what it takes refines what the partner will be."""
+        if expected is None or (is_shared and not self._can_be_shared(expected)):
+            return False
+        return expected is value or self._judge.holds(
+            path, partial(self._judge.values.refines, expected, value)
+        )

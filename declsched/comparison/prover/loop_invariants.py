@@ -1,213 +1,227 @@
-"""Guesses at what stays true round a loop: a partner for each phi, and the places where memory is stale."""
+"""Guesses at what stays true round a loop: a partner for each phi, and the cells where memory is stale.
+
+Each partner is shown here to be refined by its phi at the entry. The rest only steers the guess.
+"""
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable
 from functools import cached_property
-from itertools import islice
+from typing import NamedTuple
 
 from declsched.comparison.graph import Graph
-from declsched.comparison.prover.poison import Evidence
-from declsched.comparison.prover.refinement import Effort
-from declsched.comparison.prover.source import Source
-from declsched.comparison.prover.source_trace import Cell, Loop
-from declsched.comparison.prover.term import Term
-from declsched.comparison.prover.trips import at_edge
-from declsched.comparison.prover.values import MEMORY, PROMISE, SYMBOL
+from declsched.comparison.prover.bdd import Condition
+from declsched.comparison.prover.budget import LARGEST_SKETCH, MOST_EXPRESSIONS, MOST_HARD_LOOKS
+from declsched.comparison.prover.judge import Judge
+from declsched.comparison.prover.loop_edges import at_edge
+from declsched.comparison.prover.memory_ssa import Cell
+from declsched.comparison.prover.questions import BY_CASES, BY_SHAPE, Effort
+from declsched.comparison.prover.source import SourceRun
+from declsched.comparison.prover.source_trace import Loop
+from declsched.comparison.prover.term import MEMORY, PROMISE, SYMBOL, Term
 from declsched.ir.semantics import Op, Operand
 
-_LARGEST_SKETCH = 16
-_MOST_HARD_LOOKS = 3
-_MOST_EXPRESSIONS = 400
+# What a likeness adds to the score of a pair of phis. Each operation that their sketches share adds 1.
+_SAME_PLACE, _SAME_NAME, _SAME_NAME_AND_PLACE = 8, 20, 160
+_NODES_FOR_AN_OPERATION = 4  # that a sketch may look at
+
+
+class _Doubt(NamedTuple):
+    lead: int  # over its best rival
+    guess: Hashable
+
+
+class _Offer(NamedTuple):
+    score: int
+    phi: int
+    partner: Term
 
 
 class LoopInvariants:
-    """It outlives a run of the later version, so that the next run can guess otherwise."""
+    """It outlives a run of the target, so that the next run can guess otherwise."""
 
-    def __init__(self, earlier: Source, later: Graph) -> None:
-        self._earlier, self._later = earlier, later
+    def __init__(self, source: SourceRun, target: Graph) -> None:
+        self._source, self._target = source, target
         self.banned: set[Hashable] = set()
-        self.doubts: list[
-            tuple[int, Hashable]
-        ] = []  # this run's guesses that had a rival, each with its lead
+        self._doubts: list[_Doubt] = []  # this run's guesses that had a rival
 
-    def of_phis(
-        self, evidence: Evidence, loop: Loop, header: int, starts: dict[int, Term], path: int
-    ) -> dict[int, Term]:
-        """Each partner is refined by its phi on entry."""
-        chosen: dict[int, Term] = {}
-        self._choose(evidence, loop, header, starts, loop.entry.phis, path, chosen)
-        counts = Counter(chosen.values())
-        rest = {phi: start for phi, start in starts.items() if phi not in chosen}
-        if rest:
-            kinds = {start.type for start in rest.values()}
-            expressions = (each for each in self._expressions(loop) if each.type in kinds)
-            offers = {
-                each: there for each in expressions if (there := at_edge(evidence.stores, each, loop.entry))
-            }
-            offers |= {symbol: start for symbol, start in loop.entry.phis.items() if counts[symbol]}
-            # A phi may also never change.
-            self._choose(
-                evidence, loop, header, rest, offers | {start: start for start in rest.values()}, path, chosen
-            )
-        return chosen
+    def restart(self) -> None:
+        self._doubts.clear()
 
-    def of_needless(
-        self,
-        evidence: Evidence,
-        loop: Loop,
-        header: int,
-        starts: dict[int, Term],
-        path: int,
-        taken: set[Term],
-    ) -> dict[int, Term]:
-        """That a phi is needless may show in the later version only, once what it takes has left the loop."""
-        chosen: dict[int, Term] = {}
-        offers = {symbol: start for symbol, start in loop.entry.phis.items() if symbol not in taken}
-        if starts and offers:
-            self._choose(evidence, loop, header, starts, offers, path, chosen)
-            self.doubts += [(0, pair) for pair in chosen.items()]
-        return chosen
+    def doubt(self, guess: Hashable, lead: int = 0) -> None:
+        self._doubts.append(_Doubt(lead, guess))
 
-    def _choose(
-        self,
-        evidence: Evidence,
-        loop: Loop,
-        header: int,
-        starts: dict[int, Term],
-        offers: dict[Term, Term],
-        path: int,
-        chosen: dict[int, Term],
-    ) -> None:
-        by_core: dict[Term, list[Term]] = defaultdict(list)
-        for partner, start in offers.items():
-            by_core[start.core].append(partner)
-        plain = {start.core for start in starts.values()}
-        is_first, pairs = offers is loop.entry.phis, []
+    def weakest_guess(self) -> Hashable:
+        """The latest of those with the least lead, or None."""
+        return min(reversed(self._doubts), key=lambda doubt: doubt.lead).guess if self._doubts else None
 
-        def fitting(phi: int, partners: Iterator[Term] | list[Term]) -> list[Term]:
-            allowed = (
-                each for each in partners if (phi, each) not in self.banned and each.type is starts[phi].type
-            )
-            return [
-                each
-                for each in allowed
-                if evidence.conditions.implies(
-                    path, evidence.ask(evidence.agree, offers[each], starts[phi], path)
-                )
-            ]
-
-        for phi, start in starts.items():
-            partners = fitting(phi, by_core.get(start.core, []))
-            for effort in (Effort.SHAPE, Effort.CASES):
-                if all(each is start for each in partners):
-                    evidence.effort = effort
-                    # An offer that another phi takes as it stands is seldom worth the harder look.
-                    others: Iterator[Term] = (
-                        each for each in offers if each is not start and each.type is start.type
-                    )
-                    if effort is Effort.CASES:
-                        others = islice(
-                            (each for each in others if offers[each].core not in plain), _MOST_HARD_LOOKS
-                        )
-                    partners = fitting(phi, others) + partners
-            evidence.effort = Effort.SHAPE
-            rated = [
-                (self._likeness(loop, header, phi, each) if len(partners) > 1 or is_first else 0, each)
-                for each in partners
-            ]
-            pairs += [(-score, place, phi, each) for place, (score, each) in enumerate(rated)]
-        taken: set[Term] = set()
-        rivals = defaultdict[int, list[int]](list)
-        for score, _, phi, _ in pairs:
-            rivals[phi].append(score)
-        for score, _, phi, partner in sorted(pairs, key=lambda pair: pair[0]):
-            if phi not in chosen and not (is_first and partner in taken):
-                chosen[phi] = partner
-                taken.add(partner)
-                if len(rivals[phi]) > 1:
-                    self.doubts.append((sorted(rivals[phi])[1] - score, (phi, partner)))
-
-    def _likeness(self, loop: Loop, header: int, phi: int, partner: Term) -> int:
-        if partner.op is not SYMBOL or partner not in loop.nodes:
+    def likeness(self, loop: Loop, header: int, phi: int, partner: Term) -> int:
+        if partner not in loop.nodes:
             return 0 if partner.birth >= loop.entry.time else -1
-        graph, old = self._earlier.graph, loop.nodes[partner]
-        one, other = _sketch(graph, loop.header, old), _sketch(self._later, header, phi)
-        names = [
-            each.version.function.nodes[node : node + 1] for each, node in ((graph, old), (self._later, phi))
-        ]
-        is_namesake = all(names) and names[0][0].name == names[1][0].name
-        olds, news = list(graph.blocks[loop.header].phis), list(self._later.blocks[header].phis)
+        source, target, old = self._source.graph, self._target, loop.nodes[partner]
+        olds, news = list(source.blocks[loop.header].phis), list(target.blocks[header].phis)
         is_in_place = len(olds) == len(news) and olds.index(old) == news.index(phi)
+        name = _name(source, old)
+        is_namesake = name is not None and name == _name(target, phi)
         if is_namesake and is_in_place:
-            return _LARGEST_SKETCH * 10
-        is_namesake = is_namesake and not names[0][0].name[1:].isdecimal()
-        return (
-            (one & other).total()
-            - (one - other).total()
-            - (other - one).total()
-            + 20 * is_namesake
-            + 8 * is_in_place
-        )
+            return _SAME_NAME_AND_PLACE
+        one, other = _sketch(source, loop.header, old), _sketch(target, header, phi)
+        score = (one & other).total() - (one - other).total() - (other - one).total()
+        if is_in_place:
+            score += _SAME_PLACE
+        if name and is_namesake and not name.lstrip("%").isdecimal():
+            score += _SAME_NAME
+        return score
 
-    def _expressions(self, loop: Loop) -> list[Term]:
-        """The earlier version's terms that depend on nothing later than the header, and what its cells hold there."""
-        stores = self._earlier.stores
-        held = [stores.load(loop.entry.after, *cell) for cell in dict.fromkeys(loop.cells)]
-        found = (
-            each
-            for each in self._by_birth.get(loop.entry.time, ())
-            if each.op is not SYMBOL and each.type is not MEMORY
-        )
-        ranked = sorted(found, key=lambda each: (each.core is each, each.op is PROMISE))
-        return list(dict.fromkeys([*held, *ranked[:_MOST_EXPRESSIONS]]))
+    def expressions(self, loop: Loop) -> list[Term]:
+        """What the loop's cells hold at the header, and the source's terms that depend on nothing later."""
+        held = [self._source.stores.load(loop.entry.after, cell) for cell in dict.fromkeys(loop.cells)]
+        born = self._by_birth.get(loop.entry.time, ())
+        values = [term for term in born if term.op is not SYMBOL and term.type is not MEMORY]
+        values.sort(key=lambda term: (term.core is term, term.op is PROMISE))
+        return list(dict.fromkeys([*held, *values[:MOST_EXPRESSIONS]]))
+
+    def stale_cells(self, loop: Loop, header: int, values: dict[int, Term]) -> list[Cell]:
+        """Those that the source's loop stores to, and the target's seems not to."""
+        if not loop.cells or ("stale", header) in self.banned:
+            return []
+        kept, vague = set[Hashable](), set[Hashable]()
+        for node in self._target.nodes_in(header):
+            store = self._target.operations[node]
+            if store.op is not Op.STORE:
+                continue
+            address = store.operands[0]
+            term = values.get(address) if isinstance(address, int) else None
+            if term is not None and term.core.number < self._source.term_count:
+                kept.add((term.core, store.type))
+            else:
+                vague.add((_last_step(self._target, address), store.type))
+        stale = []
+        for (core, kind), cell in {(cell.address.core, cell.type): cell for cell in loop.cells}.items():
+            if (core, kind) not in kept and (self._last_steps.get(core), kind) not in vague:
+                stale.append(cell)
+        if stale:
+            self.doubt(("stale", header), lead=1)
+        return stale
 
     @cached_property
     def _by_birth(self) -> dict[int, list[Term]]:
         found: dict[int, list[Term]] = defaultdict(list)
-        for term in self._earlier.terms.all[: self._earlier.term_count]:
+        for term in self._source.terms.all[: self._source.term_count]:
             found[term.birth].append(term)
         return found
 
-    def stale_cells(self, loop: Loop, header: int, values: dict[int, Term]) -> list[Cell]:
-        """Those that the earlier loop stores to, and the later one seems not to."""
-        if not loop.cells or ("stale", header) in self.banned:
-            return []
-        operations, kept, vague = self._later.operations, set[Hashable](), set[Hashable]()
-        for store in (
-            operations[node] for node in self._later.nodes_in(header) if operations[node].op is Op.STORE
-        ):
-            address = store.operands[0]
-            term = values.get(address) if isinstance(address, int) else None
-            if term is not None and term.core.number < self._earlier.term_count:
-                kept.add((term.core, store.type))
-            else:
-                vague.add((_last_step(self._later, address), store.type))
-        cells = {(address.core, kind): (address, kind, access) for address, kind, access in loop.cells}
-        stale = [
-            cell
-            for key, cell in cells.items()
-            if key not in kept and (self._steps.get(key[0]), key[1]) not in vague
-        ]
-        self.doubts += [(1, ("stale", header))] * bool(stale)
-        return stale
-
     @cached_property
-    def _steps(self) -> dict[Term, Hashable]:
-        earlier = self._earlier
-        addresses = (each.operands[0] for each in earlier.graph.operations if each.op is Op.STORE)
-        known = (each for each in addresses if not isinstance(each, int) or each in earlier.values)
-        return {earlier.value(each).core: _last_step(earlier.graph, each) for each in known}
+    def _last_steps(self) -> dict[Term, Hashable]:
+        """Of the addresses that the source stores to, by their cores."""
+        source, found = self._source, {}
+        for operation in source.graph.operations:
+            if operation.op is Op.STORE and (address := source.known_value(operation.operands[0])):
+                found[address.core] = _last_step(source.graph, operation.operands[0])
+        return found
+
+
+class PartnerSearch:
+    """For the phis of one loop. An offer is a term of the source, with the value that it has at the entry."""
+
+    def __init__(
+        self, guesses: LoopInvariants, judge: Judge, loop: Loop, header: int, path: Condition
+    ) -> None:
+        self._guesses, self._judge, self._loop, self._header, self._path = guesses, judge, loop, header, path
+        self._chosen: dict[int, Term] = {}
+
+    def run(self, phis: dict[int, Term], needless: dict[int, Term]) -> dict[int, Term]:
+        """`phis` and `needless` give the value of each phi at the entry."""
+        symbols, chosen = self._loop.entry.phis, self._chosen
+        self._choose(phis, symbols, is_exclusive=True)
+        if rest := {phi: start for phi, start in phis.items() if phi not in chosen}:
+            self._choose(rest, self._further_offers(rest), is_exclusive=False)
+        # That a phi is needless may show in the target only, once what it takes has left the loop.
+        taken = set(chosen.values())
+        self._choose(needless, {symbol: symbols[symbol] for symbol in symbols if symbol not in taken}, False)
+        for phi in needless:
+            if phi in chosen:
+                self._guesses.doubt((phi, chosen[phi]))
+        return chosen
+
+    def _further_offers(self, starts: dict[int, Term]) -> dict[Term, Term]:
+        """Expressions, the symbols that other phis have taken, and the start of a phi that may never change."""
+        entry, kinds = self._loop.entry, {start.type for start in starts.values()}
+        offers = {}
+        for term in self._guesses.expressions(self._loop):
+            if term.type in kinds and (there := at_edge(self._judge.stores, term, entry)):
+                offers[term] = there
+        taken = set(self._chosen.values())
+        offers |= {symbol: start for symbol, start in entry.phis.items() if symbol in taken}
+        return offers | {start: start for start in starts.values() if start.birth < entry.time}
+
+    def _choose(self, starts: dict[int, Term], offers: dict[Term, Term], is_exclusive: bool) -> None:
+        """Gives out the pairs that look most alike first."""
+        pairs, scores = list[_Offer](), defaultdict[int, list[int]](list)
+        for phi, partners in self._fitting_partners(starts, offers).items():
+            for partner in partners:
+                is_contested = is_exclusive or len(partners) > 1
+                score = self._guesses.likeness(self._loop, self._header, phi, partner) if is_contested else 0
+                pairs.append(_Offer(score, phi, partner))
+                scores[phi].append(score)
+        taken: set[Term] = set()
+        for score, phi, partner in sorted(pairs, key=lambda pair: -pair.score):
+            if phi in self._chosen or (is_exclusive and partner in taken):
+                continue
+            self._chosen[phi] = partner
+            taken.add(partner)
+            if len(scores[phi]) > 1:
+                second_best = sorted(scores[phi])[-2]
+                self._guesses.doubt((phi, partner), lead=score - second_best)
+
+    def _fitting_partners(self, starts: dict[int, Term], offers: dict[Term, Term]) -> dict[int, list[Term]]:
+        by_core: dict[Term, list[Term]] = defaultdict(list)
+        for partner, there in offers.items():
+            by_core[there.core].append(partner)
+        start_cores, found = {start.core for start in starts.values()}, {}
+        for phi, start in starts.items():
+            partners = self._fitting(phi, start, by_core.get(start.core, ()), offers, BY_SHAPE)
+            for effort in (BY_SHAPE, BY_CASES):
+                if any(partner is not start for partner in partners):
+                    break
+                others = [
+                    partner for partner in offers if partner is not start and partner.type is start.type
+                ]
+                if effort is BY_CASES:
+                    # An offer that another phi takes as it stands is seldom worth the harder look.
+                    others = [other for other in others if offers[other].core not in start_cores][
+                        :MOST_HARD_LOOKS
+                    ]
+                partners = self._fitting(phi, start, others, offers, effort) + partners
+            found[phi] = partners
+        return found
+
+    def _fitting(
+        self, phi: int, start: Term, partners: Iterable[Term], offers: dict[Term, Term], effort: Effort
+    ) -> list[Term]:
+        """Lemma: a phi refines each of these in the first trip."""
+        judge, found = self._judge, []
+        for partner in partners:
+            if (phi, partner) in self._guesses.banned:  # shortcut
+                continue
+            if self._path.implies(
+                judge.answers.ask(judge.values.refines, offers[partner], start, self._path, effort)
+            ):
+                found.append(partner)
+        return found
+
+
+def _name(graph: Graph, node: int) -> str | None:
+    nodes = graph.version.function.nodes
+    return nodes[node].name if node < len(nodes) else None
 
 
 def _last_step(graph: Graph, address: Operand) -> Hashable:
+    """The operation that makes an address, without the nodes among its operands."""
     operation = graph.operations[address] if isinstance(address, int) else address
-    return (
-        operation.op,
-        operation.detail,
-        tuple(None if isinstance(each, int) else each for each in operation.operands),
-    )
+    constants = tuple(None if isinstance(operand, int) else operand for operand in operation.operands)
+    return operation.op, operation.detail, constants
 
 
 def _sketch(graph: Graph, header: int, phi: int) -> Counter[Hashable]:
@@ -216,7 +230,7 @@ def _sketch(graph: Graph, header: int, phi: int) -> Counter[Hashable]:
     operands = list(dict.fromkeys(value for pred, value in own[phi].items() if pred in members))
     sketch, seen = Counter[Hashable](), set[int]()
     for operand in operands:
-        if len(seen) > 4 * _LARGEST_SKETCH or sketch.total() > _LARGEST_SKETCH:
+        if len(seen) > _NODES_FOR_AN_OPERATION * LARGEST_SKETCH or sketch.total() > LARGEST_SKETCH:
             break
         if not isinstance(operand, int):
             sketch[operand.op, operand.detail] += 1
@@ -225,6 +239,7 @@ def _sketch(graph: Graph, header: int, phi: int) -> Counter[Hashable]:
         elif operand not in seen:
             seen.add(operand)
             operation = graph.operations[operand]
-            sketch[operation.op] += operation.op not in (Op.PHI, Op.SELECT)
+            if operation.op not in (Op.PHI, Op.SELECT):
+                sketch[operation.op] += 1
             operands += operation.operands
     return sketch

@@ -1,141 +1,224 @@
-"""Where does one memory refine another?"""
+"""Where does a memory of the target refine one of the source, as far as some view of it goes?
+
+Both are chains of changes. The latest change is taken off one or both, until what lies beneath is the same term.
+"""
 
 from __future__ import annotations
 
-from abc import ABC
-from functools import partial
-from typing import NamedTuple
+import sys
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
 
 from declsched.analysis.alias import Footprint, Location, Root
-from declsched.comparison.prover.bdd import FALSE, TRUE
-from declsched.comparison.prover.memory_ssa import STORE
-from declsched.comparison.prover.refinement import Effort, Refinement
-from declsched.comparison.prover.source_trace import Cell, Event
-from declsched.comparison.prover.term import Term
-from declsched.comparison.prover.values import CHANGED, GATE
+from declsched.comparison.prover.bdd import FALSE, TRUE, Condition
+from declsched.comparison.prover.budget import MOST_COVERING_PLACES, STEPS_FOR_A_STORE
+from declsched.comparison.prover.memory_ssa import Cell, cell_of
+from declsched.comparison.prover.questions import Effort, arm_of, by_cases, newer_gate
+from declsched.comparison.prover.source_trace import Event
+from declsched.comparison.prover.term import CHANGED, GATE, STORE, UNDEFINED, Term
 from declsched.ir.semantics import Object, Op, Storage
 
+if TYPE_CHECKING:
+    from declsched.comparison.prover.judge import Judge
 
-class View(NamedTuple):
+
+class MemoryView(NamedTuple):
     """The part of memory that matters."""
 
-    reads: Footprint | None = None  # None for all of it
+    reads: Footprint | None = None  # None for all that the target can ever see
     leaves: bool = False  # also all that outlives the call
     settled: frozenset[Location] = frozenset()  # but not these
-    most_steps: int = 1 << 62
+    most_steps: int = sys.maxsize
     is_lossless: bool = (
         False  # the old memory is to stand in for the new, so it may not lack one of its stores
     )
 
 
+@dataclass(slots=True)
+class _Unwinding:
+    """Two memories refine each other under `holds`, if `old` and `new` do outside the places that are done."""
+
+    old: Term
+    new: Term
+    care: Condition
+    settled: set[Location]  # by a store on one side
+    overwritten: set[Location] = field(default_factory=set)  # by a store on each
+    holds: Condition = TRUE
+    is_at_gate: bool = False
+    culprit: Cell | None = None  # the first store that could not be matched on all of `care`
+
+
 def bare(place: Location) -> Location:
+    """Without what is claimed of it."""
     return Location(place.roots, place.space, place.base, place.offset, place.indices, place.size)
 
 
-class Memories(Refinement, ABC):
-    unread: frozenset[Root] = frozenset()  # private objects that the later version never reads
-    culprit: Cell | None = None  # the store at which the last comparison stopped
+class MemoryRefinement:
+    def __init__(self, judge: Judge, unread: frozenset[Root]) -> None:
+        self._judge, self._stores, self._unread = judge, judge.stores, unread
 
-    def same_view(self, old: Term, new: Term, care: int, reads: Footprint) -> int:
-        return self.same_memory(old, new, care, View(reads))
-
-    def same_memory(self, old: Term, new: Term, care: int, view: View) -> int:
+    def refines(self, old: Term, new: Term, view: MemoryView, care: Condition, effort: Effort) -> Condition:
         if old is new:
             return TRUE
-        return self.remembered((old, new, view), care, self._unwind, old, new, view)
+        return self._judge.answers.remembered(self._refines, (old, new, view), care, effort)
 
-    def _matters(self, place: Location, view: View) -> bool:
-        if place.roots and place.roots <= self.unread:
+    def culprit(self, old: Term, new: Term, view: MemoryView, care: Condition, effort: Effort) -> Cell | None:
+        """A cell that keeps one memory from refining the other, if a store is to blame."""
+        while True:
+            state = self._unwound(old, new, view, care, effort)
+            if state.culprit or not state.is_at_gate:
+                return state.culprit
+            condition, view = newer_gate(state.old, state.new), _beneath(state, view, effort)
+            for index, side in ((1, ~condition), (0, condition)):
+                old, new = arm_of(state.old, condition, index), arm_of(state.new, condition, index)
+                care = state.care & side
+                if care is not FALSE and not care.implies(self.refines(old, new, view, care, effort)):
+                    break
+            else:
+                return None
+
+    def is_unread(self, roots: frozenset[Root]) -> bool:
+        return bool(roots) and roots <= self._unread
+
+    def _refines(self, old: Term, new: Term, view: MemoryView, care: Condition, effort: Effort) -> Condition:
+        """Lemma: memories refine each other if their latest changes do, and what lies beneath does on each path."""
+        state = self._unwound(old, new, view, care, effort)
+        if state.old is state.new:
+            return state.holds
+        if not state.is_at_gate:
+            return FALSE
+        condition, beneath = newer_gate(state.old, state.new), _beneath(state, view, effort)
+
+        def arm(index: int, rest: Condition) -> Condition:
+            old, new = arm_of(state.old, condition, index), arm_of(state.new, condition, index)
+            return self.refines(old, new, beneath, rest, effort)
+
+        return state.holds & by_cases(condition, state.care, arm)
+
+    def _unwound(self, old: Term, new: Term, view: MemoryView, care: Condition, effort: Effort) -> _Unwinding:
+        """Goes on until the two are the same, or a gate is next, or nothing more can be taken off."""
+        state = _Unwinding(old, new, care, set(view.settled))
+        for _ in range(view.most_steps):
+            if state.old is state.new or state.care is FALSE:
+                break
+            self._judge.terms.budget.spend(STEPS_FOR_A_STORE)
+            if self._is_moot(state.old, state, view):
+                state.old = state.old.args[0]
+            elif self._is_moot(state.new, state, view):
+                state.new = state.new.args[0]
+            elif self._took_both_stores(state, effort) or self._settled_one_store(state, view, effort):
+                continue
+            elif GATE in (state.old.op, state.new.op):
+                state.is_at_gate = True
+                break
+            elif not self._took_event(state, view):
+                stuck = state.old if state.old.op is STORE else state.new
+                if stuck.op is STORE and state.culprit is None:
+                    state.culprit = cell_of(stuck)
+                break
+        return state
+
+    def _is_moot(self, memory: Term, state: _Unwinding, view: MemoryView) -> bool:
+        """Lemma: a store does not count if the view cannot see it, or if a later one has covered its place."""
+        if memory.op is not STORE:
             return False
-        if view.reads is None or self.stores.overlap.touches(view.reads, place):
+        place = self._stores.written[memory]
+        if not self._matters(place, view):
+            return True
+        if not state.settled and not state.overwritten:  # shortcut
+            return False
+        if (plain := bare(place)) in state.settled or plain in state.overwritten:
+            return True
+        if len(state.settled) >= MOST_COVERING_PLACES:  # shortcut
+            return False
+        return any(later.covers(place) for later in state.settled)
+
+    def _took_both_stores(self, state: _Unwinding, effort: Effort) -> bool:
+        """Lemma: stores of one type to one address leave refined bytes there, where their values are refined."""
+        old, new, values = state.old, state.new, self._judge.values
+        if old.op is not STORE or new.op is not STORE:
+            return False
+        (old_rest, old_address, old_value), (new_rest, new_address, new_value) = old.args, new.args
+        if old_value.type is not new_value.type:  # shortcut
+            return False
+        same_address = values.refines(old_address, new_address, state.care, effort)
+        if not state.care.implies(same_address):  # shortcut
+            return False
+        holds = same_address & values.refines(old_value, new_value, state.care, effort)
+        if state.culprit is None and not state.care.implies(holds):  # shortcut
+            state.culprit = cell_of(old)
+        state.holds &= holds
+        state.care &= holds
+        state.overwritten.update((bare(self._stores.written[old]), bare(self._stores.written[new])))
+        state.old, state.new = old_rest, new_rest
+        return True
+
+    def _settled_one_store(self, state: _Unwinding, view: MemoryView, effort: Effort) -> bool:
+        """Settles the place of a store on top of one memory, if the other holds its value too."""
+        for store, is_there in ((state.old, self._is_in_new), (state.new, self._is_in_old)):
+            if store.op is STORE and state.care.implies(holds := is_there(state, view, effort)):
+                state.holds &= holds
+                state.settled.add(bare(self._stores.written[store]))
+                return True
+        return False
+
+    def _is_in_new(self, state: _Unwinding, view: MemoryView, effort: Effort) -> Condition:
+        """Lemma: the bytes of a stored value are refined by any bytes from which a load gives a refined value."""
+        there = self._stores.load(state.new, cell_of(state.old))
+        if view.is_lossless and there.op is UNDEFINED:  # shortcut
+            return FALSE
+        return self._judge.values.refines(state.old.args[2], there, state.care, effort)
+
+    def _is_in_old(self, state: _Unwinding, view: MemoryView, effort: Effort) -> Condition:
+        """Lemma: a store that only the target has changes nothing, if it refines a load that loses nothing.
+
+        Any other load may lose bits beside the value, a pointer's provenance, or the good bytes beside a poison one.
+        """
+        cell, has_poison = cell_of(state.new), self._judge.terms.has_poison
+        there = self._stores.load(state.old, cell)
+        if view.is_lossless and there.op is UNDEFINED:  # shortcut
+            return FALSE
+        # Without poison, a load that holds no literal undef is taken to have one value.
+        if not has_poison and there.has_undef:
+            return FALSE
+        holds = self._judge.values.refines(there, state.new.args[2], state.care, effort)
+        if holds is FALSE or not has_poison:
+            return holds
+        return holds & self._stores.is_written_whole(state.old, cell)
+
+    def _took_event(self, state: _Unwinding, view: MemoryView) -> bool:
+        """Lemma: an event that both made wrote the same, as it could read the same. An object may outlive its end."""
+        old, new = state.old, state.new
+        if old.op is CHANGED and new.op is CHANGED and old.detail is new.detail:
+            state.old, state.new = old.args[0], new.args[0]
+        elif old.op is CHANGED and (old.detail.operation.op is Op.END or not self._is_seen(old.detail, view)):
+            state.old = old.args[0]
+        elif new.op is CHANGED and not self._is_seen(new.detail, view):
+            state.new = new.args[0]
+        else:
+            return False
+        return True
+
+    def _matters(self, place: Location, view: MemoryView) -> bool:
+        if view.reads is None:
+            return not self.is_unread(place.roots)
+        if self._stores.overlap.touches(view.reads, place):
             return True
         return view.leaves and not all(
             isinstance(root, Object) and root.storage is Storage.LOCAL for root in place.roots
         )
 
-    def _can_be_seen(self, event: Event, view: View) -> bool:
+    def _is_seen(self, event: Event, view: MemoryView) -> bool:
         writes = event.writes
-        if writes.reach and (
-            view.reads is None
-            or view.leaves
-            or self.stores.overlap.meet(writes._replace(locations=()), view.reads)
-        ):
-            return True
+        if writes.reach:
+            if view.reads is None or view.leaves:
+                return True
+            if self._stores.overlap.meet(writes._replace(locations=()), view.reads):
+                return True
         return any(self._matters(place, view) for place in writes.locations)
 
-    def _unwind(self, old: Term, new: Term, view: View, care: int) -> int:
-        """Takes the latest change off one or both, until what lies beneath is the same."""
-        conditions, written = self.conditions, self.stores.written
-        holds, settled, overwritten = TRUE, set(view.settled), set[Location]()
 
-        def is_moot(memory: Term) -> bool:
-            if memory.op is not STORE:
-                return False
-            place = written[memory]
-            if not self._matters(place, view):
-                return True
-            if not settled and not overwritten:
-                return False
-            plain = bare(place)
-            return (
-                plain in settled
-                or plain in overwritten
-                or (len(settled) < 16 and any(each.covers(place) for each in settled))
-            )
-
-        for _ in range(view.most_steps):
-            if old is new:
-                return holds
-            self.terms.budget.spend(2)
-            if is_moot(old):
-                old = old.args[0]
-                continue
-            if is_moot(new):
-                new = new.args[0]
-                continue
-            if old.op is STORE is new.op and old.args[2].type is new.args[2].type:
-                found = self.agree(old.args[1], new.args[1], care)
-                if conditions.implies(care, found):
-                    found = conditions.both(found, self.agree(old.args[2], new.args[2], care))
-                    if not conditions.implies(care, found):
-                        self.culprit = old.args[1], old.args[2].type, old.flags
-                    holds, care = conditions.both(holds, found), conditions.both(care, found)
-                    if care == FALSE:
-                        return FALSE
-                    overwritten.update((bare(written[old]), bare(written[new])))
-                    old, new = old.args[0], new.args[0]
-                    continue
-            if (peeled := self._peeled(old, new, care, view)) is not None:
-                holds = conditions.both(holds, peeled[1])
-                settled.add(bare(written[peeled[0]]))
-            elif GATE in (old.op, new.op):
-                known = settled | overwritten if self.effort >= Effort.CASES else settled
-                relate = partial(self.same_memory, view=view._replace(settled=frozenset(known)))
-                return conditions.both(holds, self.split_gate(old, new, care, relate))
-            elif old.op is CHANGED is new.op and old.detail is new.detail and old.detail.loop is None:
-                # It could read the same, so it wrote the same.
-                old, new = old.args[0], new.args[0]
-            elif old.op is CHANGED and (
-                old.detail.operation.op is Op.END or not self._can_be_seen(old.detail, view)
-            ):
-                old = old.args[0]
-            elif new.op is CHANGED and not self._can_be_seen(new.detail, view):
-                new = new.args[0]
-            else:
-                stuck = next((each for each in (old, new) if each.op is STORE), None)
-                self.culprit = (stuck.args[1], stuck.args[2].type, stuck.flags) if stuck else None
-                return FALSE
-        return FALSE
-
-    def _peeled(self, old: Term, new: Term, care: int, view: View) -> tuple[Term, int] | None:
-        """A store on top of one memory whose value the other has too."""
-        for store, other in ((old, new), (new, old)):
-            if store.op is STORE:
-                _, address, value = store.args
-                there = self.stores.load(other, address, value.type, store.flags)
-                if view.is_lossless and there.op is Op.UNDEFINED:
-                    continue
-                holds = self.agree(value, there, care) if store is old else self.agree(there, value, care)
-                if self.conditions.implies(care, holds):
-                    return store, holds
-        return None
+def _beneath(state: _Unwinding, view: MemoryView, effort: Effort) -> MemoryView:
+    """The view for what lies beneath a gate. Each place in it makes the question one of its own."""
+    done = state.settled | state.overwritten if effort.minds_cases else state.settled
+    return view._replace(settled=frozenset(done))

@@ -1,9 +1,13 @@
-"""Memory as a term: a chain of stores, events and gates. A read skips what cannot overlap it."""
+"""Memory as a term: a chain of stores, events and gates. A read skips what cannot overlap it.
+
+The skipping takes the read's claims and the flags in its address at their word. So the result is right only where such
+a read runs, or something else has shown those claims to be true.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from declsched.analysis.alias import (
     FROM_OUTSIDE,
@@ -12,48 +16,72 @@ from declsched.analysis.alias import (
     Location,
     Overlap,
     Roots,
+    has_claims,
     is_constant,
 )
-from declsched.analysis.points_to import footprints, holds_pointers, signed
-from declsched.comparison.prover.term import Term
-from declsched.comparison.prover.values import (
+from declsched.analysis.points_to import footprints, holds_pointers
+from declsched.comparison.prover.bdd import Condition
+from declsched.comparison.prover.budget import (
+    LONGEST_WALK,
+    SHORT_WALK,
+    WALK_STEPS_AT_LEAST,
+    WALK_STEPS_FOR_A_NODE,
+)
+from declsched.comparison.prover.sums import LinearAddress, linear_address
+from declsched.comparison.prover.term import (
     CHANGED,
     CONSTANT,
     GATE,
+    LOAD,
     MEMORY,
-    OFFSET,
     PROMISE,
+    STORE,
     UNDEFINED,
-    Terms,
+    Term,
 )
+from declsched.comparison.prover.terms import Terms
 from declsched.ir import types as types
-from declsched.ir.semantics import Access, Object, Op, Operation, Step, Storage
+from declsched.ir.semantics import Access, Object, Op, Operation, Storage
 from declsched.ir.types import Kind, Type
 
-LOAD, STORE = Op.LOAD, Op.STORE
-_LONGEST_ADDRESS = 32  # offsets
-_LONGEST_WALK = 400
-_SHORT_WALK = 6  # once the walks have had their share, which keeps the time linear
-_STEPS_FOR_A_NODE = 25
+if TYPE_CHECKING:
+    from declsched.comparison.prover.source_trace import Event
 
-Address = tuple[Term, int, frozenset[tuple[Hashable, Step]]]
+_NUMBERS = (Kind.INTEGER, Kind.FLOAT)
+_COUNT = 2  # the position of the length among the operands of a fill or a transfer
+
+
+class Cell(NamedTuple):
+    """An address, and how it is accessed."""
+
+    address: Term
+    type: Type
+    access: Access
+
+
+def cell_of(store: Term) -> Cell:
+    _, address, value = store.args
+    return Cell(address, value.type, store.flags)
 
 
 class MemorySsa:
-    def __init__(self, terms: Terms, overlap: Overlap, nodes: int, is_big_endian: bool) -> None:
-        self.terms, self.overlap, self._is_big_endian = terms, overlap, is_big_endian
+    def __init__(
+        self, terms: Terms, overlap: Overlap, mortal: Roots, nodes: int, is_big_endian: bool
+    ) -> None:
+        """`mortal` holds the objects whose lives have markers, and so are dead at first."""
+        self.terms, self.overlap, self.mortal, self._is_big_endian = terms, overlap, mortal, is_big_endian
         self.initial = terms.symbol(MEMORY, 0)
         self.written: dict[Term, Location] = {}  # by each store
         self.depth: dict[Term, int] = {}  # how many stores lie on top of the last event, where any do
         self.read_by: dict[Term, Footprint] = {}  # each function of memory
         self.outside: Roots = FROM_OUTSIDE  # where a pointer that is loaded now may lead
-        self._addresses: dict[Term, Address] = {}
+        self._addresses: dict[Term, LinearAddress] = {}
         self._walks: dict[Hashable, dict[Term, Term]] = {}
         self._is_looking_back = False
-        self._steps_left = 20_000 + _STEPS_FOR_A_NODE * nodes
+        self._steps_left = WALK_STEPS_AT_LEAST + WALK_STEPS_FOR_A_NODE * nodes
 
     def location(self, address: Term, size: int | None, access: Access = PLAIN) -> Location | None:
-        """None for what is no pointer."""
+        """None for what is no pointer. Without a size, any part of the object."""
         kind = address.type
         if kind.kind is not Kind.POINTER:
             return Location(FROM_OUTSIDE) if holds_pointers(kind) else None
@@ -61,97 +89,130 @@ class MemorySsa:
             return Location(address.roots, kind.space, access=access)
         parts = self._addresses.get(address)
         if parts is None:
-            parts = self._addresses[address] = _taken_apart(address)
-        return Location(address.roots, kind.space, *parts, size, access if access[1:] != PLAIN[1:] else PLAIN)
+            parts = self._addresses[address] = linear_address(address)
+        base, offset, indices, least_offset = parts
+        claims = access if has_claims(access) else PLAIN
+        return Location(address.roots, kind.space, base, offset, indices, size, claims, least_offset)
 
-    def place(self, address: Term, kind: Type, access: Access) -> Location:
-        return self.location(address, kind.size, access) or Location(FROM_OUTSIDE)
+    def place(self, cell: Cell) -> Location:
+        return self.location(cell.address, cell.type.size, cell.access) or Location(FROM_OUTSIDE)
 
     def footprints(self, operation: Operation, args: Sequence[Term]) -> tuple[Footprint, Footprint]:
-        count = args[2].detail if len(args) > 2 and args[2].op is CONSTANT else None
+        """What it reads, and what it writes."""
+        count = args[_COUNT].detail if len(args) > _COUNT and args[_COUNT].op is CONSTANT else None
         return footprints(operation, lambda at, size, access: self.location(args[at], size, access), count)
 
     def store(self, memory: Term, address: Term, value: Term, access: Access) -> Term:
         term = self.terms.raw(STORE, MEMORY, (memory, address, value), None, access)
         if term not in self.written:
-            self.written[term], self.depth[term] = (
-                self.place(address, value.type, access),
-                self.depth.get(memory, 0) + 1,
-            )
+            self.written[term] = self.place(Cell(address, value.type, access))
+            self.depth[term] = self.depth.get(memory, 0) + 1
         return term
 
-    def changed(self, memory: Term, event: Any) -> Term:
+    def changed(self, memory: Term, event: Event) -> Term:
         term = self.terms.raw(CHANGED, MEMORY, (memory,), event)
         term.birth = max(term.birth, event.time)
         return term
 
-    def gate(self, condition: int, then: Term, otherwise: Term) -> Term:
+    def gate(self, condition: Condition, then: Term, otherwise: Term) -> Term:
         term = self.terms.gate(condition, then, otherwise)
         if term.op is GATE and (depth := max(self.depth.get(then, 0), self.depth.get(otherwise, 0))):
             self.depth[term] = depth
         return term
 
-    def load(self, memory: Term, address: Term, kind: Type, access: Access) -> Term:
-        place, overlap = self.place(address, kind, access), self.overlap
+    def load(self, memory: Term, cell: Cell) -> Term:
+        place = self.place(cell)
 
-        def step(at: Term) -> Term | None:
-            if at.op is STORE:
-                if not overlap.between(self.written[at], place):
-                    return None
-                if self._is_copy_of(at, address, kind, access):
-                    return at.args[2]
-                if self.written[at].covers(place):
-                    part = self._part(at.args[2], place.offset - self.written[at].offset, kind)
-                    if part is not None:
-                        return part
-            elif at.op is CHANGED:
-                if not overlap.touches(at.detail.writes, place):
-                    return None
-                if (value := self._written_by(at.detail, place, kind)) is not None:
-                    return value
-            elif (value := self._at_first(place, kind)) is not None:
-                return value
-            return self._stuck(at, address, kind, access)
+        def step(change: Term) -> Term | None:
+            if not self._may_write(change, place):
+                return None
+            if change.op is STORE and self._is_copy_of(change, cell):
+                return change.args[2]
+            if change.op is CHANGED and self._only_copies(change.detail, cell, place):
+                return None
+            return self._written_by(change, place, cell.type) or self._stuck(change, cell)
 
         start = self.initial if is_constant(place) else memory
-        return self._walk(
-            start, (address, kind, access), step, lambda at: self._stuck(at, address, kind, access)
-        )
+        return self._walk(start, cell, step, lambda change: self._stuck(change, cell))
 
-    def _is_copy_of(self, store: Term, address: Term, kind: Type, access: Access) -> bool:
-        """Whether it stores what was at the address, so aligned that it overlaps all of that or none."""
-        value = store.args[2]
-        if (
-            value.op is not LOAD
-            or value.args[1].core is not address.core
-            or value.type is not kind
-            or self._is_looking_back
-        ):
-            return False
-        if min(store.flags.align, access.align) < kind.size:
-            return False
-        self._is_looking_back = True
-        there = self.load(store.args[0], address, kind, access)
-        self._is_looking_back = False
-        return there.op is LOAD and there.args == value.args
+    def is_written_whole(self, memory: Term, cell: Cell) -> Condition:
+        """Where one write gave the cell all its bytes, so that a load of it loses nothing."""
+        place, terms = self.place(cell), self.terms
+
+        def step(change: Term) -> Term | None:
+            if not self._may_write(change, place):
+                return None
+            return terms.true if self._gives_all_bytes(change, place, cell.type) else terms.false
+
+        return terms.atoms.truth(self._walk(memory, ("whole", cell), step, lambda _: terms.false))
 
     def seen_by(self, memory: Term, reads: Footprint) -> Term:
         """Without the latest changes that it cannot see."""
-        reads = reads._replace(locations=tuple(each for each in reads.locations if not is_constant(each)))
+        reads = reads._replace(locations=tuple(place for place in reads.locations if not is_constant(place)))
 
-        def step(at: Term) -> Term | None:
-            if at.op is STORE:
-                return at if self.overlap.touches(reads, self.written[at]) else None
-            return None if at.op is CHANGED and not self.overlap.meet(at.detail.writes, reads) else at
+        def step(change: Term) -> Term | None:
+            if change.op is STORE and not self.overlap.touches(reads, self.written[change]):
+                return None
+            if change.op is CHANGED and not self.overlap.meet(change.detail.writes, reads):
+                return None
+            return change
 
-        return self._walk(memory, reads, step, lambda at: at)
+        return self._walk(memory, reads, step, lambda change: change)
+
+    def rebuilt(self, term: Term, args: tuple[Term, ...]) -> Term:
+        """The same value on other operands."""
+        if args == term.args:
+            return term
+        if term.op is LOAD:
+            memory, address = args
+            return self.load(memory, Cell(address, term.type, term.flags))
+        if term.op is GATE:
+            return self.gate(term.detail, *args)
+        if term.op is PROMISE:
+            return self.terms.promise(args[0], term.flags)
+        return self.terms.make(term.op, term.type, args, term.detail, term.flags)
+
+    def _may_write(self, change: Term, place: Location) -> bool:
+        if change.op is STORE:
+            return self.overlap.between(self.written[change], place)
+        return change.op is not CHANGED or self.overlap.touches(change.detail.writes, place)
+
+    def _gives_all_bytes(self, change: Term, place: Location, kind: Type) -> bool:
+        """Lemma: to store back what is loaded from within one stored value, or from undef, changes no byte."""
+        value = self._written_by(change, place, kind)
+        if value is None:
+            return False
+        # A composite's padding is defined after a fill, and undef after a store.
+        return change.op is STORE or value.op is UNDEFINED or kind.kind in _NUMBERS
+
+    def _is_copy_of(self, store: Term, cell: Cell) -> bool:
+        """Lemma: a store of what a cell holds, so aligned that it overlaps all of it or none, leaves it as it is."""
+        before, _, value = store.args
+        if (
+            value.op is not LOAD or value.args[1].core is not cell.address.core or self._is_looking_back
+        ):  # shortcut
+            return False
+        if value.type is not cell.type or min(store.flags.align, cell.access.align) < cell.type.size:
+            return False
+        self._is_looking_back = True
+        there = self.load(before, cell)
+        self._is_looking_back = False
+        return there.op is LOAD and there.args == value.args
+
+    def _only_copies(self, event: Event, cell: Cell, place: Location) -> bool:
+        """Lemma: a loop leaves a cell as it is, if all that it may write there are such copies of the cell."""
+        others = event.loop.writes_beside_copies.get((cell.address.core, cell.type)) if event.loop else None
+        return others is not None and not self.overlap.touches(others, place)
 
     def _walk(
         self, memory: Term, key: Hashable, step: Callable[[Term], Term | None], stop: Callable[[Term], Term]
     ) -> Term:
-        """`step` gives the answer at a store, an event or the start, or None to look beneath."""
+        """`step` gives the answer at a store, an event or the start, or None to look beneath.
+
+        `stop` gives the answer where the walk has run out of steps.
+        """
         found = self._walks.setdefault(key, {})
-        allowed = left = _LONGEST_WALK if self._steps_left > 0 else _SHORT_WALK
+        allowed = left = LONGEST_WALK if self._steps_left > 0 else SHORT_WALK
         pending = [(memory, memory)]
         while pending:
             start, at = pending.pop()
@@ -164,99 +225,106 @@ class MemorySsa:
                     answer = stop(at)
                     break
             if answer is None:
-                if at.args[0] in found and at.args[1] in found:
-                    answer = self.terms.gate(at.detail, found[at.args[0]], found[at.args[1]])
-                elif left < 0:
-                    answer = stop(at)
-                else:
+                unwalked = [(arm, arm) for arm in at.args if arm not in found]
+                if unwalked and left >= 0:
                     left -= 1
-                    pending += [(start, at), *((arm, arm) for arm in at.args if arm not in found)]
+                    pending += [(start, at), *unwalked]
                     continue
+                answer = (
+                    stop(at) if unwalked else self.terms.gate(at.detail, *map(found.__getitem__, at.args))
+                )
             found[start] = found[at] = answer
         self._steps_left -= allowed - left
         return found[memory]
 
-    def _stuck(self, memory: Term, address: Term, kind: Type, access: Access) -> Term:
+    def _stuck(self, memory: Term, cell: Cell) -> Term:
+        """A load that can go no further down."""
         count = len(self.terms.all)
-        core = self.terms.raw(LOAD, kind, (memory, address.core), None, PLAIN)
+        core = self.terms.raw(LOAD, cell.type, (memory, cell.address.core), None, PLAIN)
         if core.number >= count:
             core.roots = self.outside
-        term = self.terms.raw(LOAD, kind, (memory, address), None, access)
+        term = self.terms.raw(LOAD, cell.type, (memory, cell.address), None, cell.access)
         term.core, term.roots = core, core.roots
         return term
 
-    def _written_by(self, event: Any, place: Location, kind: Type) -> Term | None:
+    def _written_by(self, change: Term, place: Location, kind: Type) -> Term | None:
+        """Lemma: this is what a load gives right after a store that covers it, an event, or the start."""
+        if change.op is CHANGED:
+            return self._written_by_event(change.detail, place, kind)
+        if change.op is not STORE:
+            return self._at_first(place, kind)
+        written = self.written[change]
+        if not written.covers(place):
+            return None
+        return self._part(change.args[2], place.offset - written.offset, kind)
+
+    def _written_by_event(self, event: Event, place: Location, kind: Type) -> Term | None:
+        """Lemma: an object is undef when its life begins, and a fill gives each byte that it covers."""
         op = event.operation.op
         if op is Op.BEGIN and place.base is event.args[0].core:
             return self.terms.undefined(UNDEFINED, kind)
-        if (
-            op is Op.FILL
-            and event.args[1].op is CONSTANT
-            and all(each.covers(place) for each in event.writes.locations)
-        ):
-            byte = event.args[1].detail
-            if event.writes.locations and (not byte or (kind.kind is Kind.INTEGER and kind.bits % 8 == 0)):
-                return self.terms.constant(kind, int.from_bytes(bytes([byte]) * kind.size) if byte else 0)
-        return None
+        if op is not Op.FILL or event.args[1].op is not CONSTANT:
+            return None
+        if not any(filled.covers(place) for filled in event.writes.locations):
+            return None
+        byte = event.args[1].detail
+        if not byte:
+            return self.terms.constant(kind, 0)
+        if kind.kind is not Kind.INTEGER or kind.bits % 8:
+            return None
+        return self.terms.constant(kind, int.from_bytes(bytes([byte]) * kind.size))
 
     def _at_first(self, place: Location, kind: Type) -> Term | None:
+        """Lemma: a local object that is alive starts as its initialiser or undef, and a constant as its content."""
         base = place.base
-        if not isinstance(base, Term) or base.op is not Op.ADDRESS:
+        if not isinstance(base, Term) or base.op is not Op.ADDRESS:  # shortcut
             return None
-        target: Object = base.detail
-        if target.content is None:
-            return self.terms.undefined(UNDEFINED, kind) if target.storage is Storage.LOCAL else None
-        part, offset = target.content, place.offset
-        while not place.indices and (target.is_constant or target.storage is Storage.LOCAL):
-            if (
-                part.op is CONSTANT
-                and (part.type is kind or not part.detail)
-                and 0 <= offset <= part.type.size - kind.size
-            ):
-                return self.terms.constant(kind, part.detail)
-            index = part_at(part.type, offset)
-            inner = (
-                part.operands[index]
-                if part.op is Op.BUILD and index is not None and index < len(part.operands)
-                else 0
-            )
-            if index is None or isinstance(inner, int):
-                break
-            part, offset = inner, offset - part.type.offset(index)
-        return None
+        variable: Object = base.detail
+        is_local = variable.storage is Storage.LOCAL
+        if variable in self.mortal or not (is_local or variable.is_constant):
+            return None
+        if variable.content is None:
+            return self.terms.undefined(UNDEFINED, kind) if is_local else None
+        if place.indices:
+            return None
+        return self._constant_in(variable.content, place.offset, kind)
+
+    def _constant_in(self, content: Operation, offset: int, kind: Type) -> Term | None:
+        while content.op is Op.BUILD:
+            index = part_at(content.type, offset)
+            if index is None or index >= len(content.operands):
+                return None
+            part = content.operands[index]
+            if isinstance(part, int):
+                return None
+            content, offset = part, offset - content.type.offset(index)
+        if content.op is not CONSTANT or not 0 <= offset <= content.type.size - kind.size:
+            return None
+        return (
+            self.terms.constant(kind, content.detail) if content.type is kind or not content.detail else None
+        )
 
     def _part(self, value: Term, offset: int, kind: Type) -> Term | None:
-        """What a load gives from within a stored value."""
-        whole, path, make = value.type, list[int](), self.terms.make
+        """Lemma: this is what a load gives from within a stored value: one of its parts, or whole bytes of a number."""
+        whole, path = value.type, list[int]()
         while whole is not kind and (index := part_at(whole, offset)) is not None:
             path.append(index)
             whole, offset = whole.part(index), offset - whole.offset(index)
         if whole is kind and not offset:
-            return make(Op.EXTRACT, kind, (value,), tuple(path)) if path else value
-        numbers = (Kind.INTEGER, Kind.FLOAT)
-        if path or whole.kind not in numbers or kind.kind not in numbers or (whole.bits | kind.bits) % 8:
+            return self.terms.make(Op.EXTRACT, kind, (value,), tuple(path)) if path else value
+        if path or whole.kind not in _NUMBERS or kind.kind not in _NUMBERS or whole.bits % 8 or kind.bits % 8:
             return None
-        wide, narrow = types.integer(whole.bits), types.integer(kind.bits)
-        shift = whole.bits - kind.bits - 8 * offset if self._is_big_endian else 8 * offset
+        return self._bytes_of(value, offset, kind)
+
+    def _bytes_of(self, value: Term, offset: int, kind: Type) -> Term:
+        whole, make = value.type, self.terms.make
         if whole.bits == kind.bits:
             return make(Op.BITCAST, kind, (value,))
+        wide, narrow = types.integer(whole.bits), types.integer(kind.bits)
+        shift = whole.bits - kind.bits - 8 * offset if self._is_big_endian else 8 * offset
         value = value if whole is wide else make(Op.BITCAST, wide, (value,))
         value = make(Op.TRUNC, narrow, (make(Op.LSHR, wide, (value, self.terms.constant(wide, shift))),))
         return value if kind is narrow else make(Op.BITCAST, kind, (value,))
-
-    def rebuilt(self, term: Term, args: tuple[Term, ...]) -> Term:
-        """The same operation on other operands."""
-        if args == term.args:
-            return term
-        if term.op is LOAD:
-            return self.load(args[0], args[1], term.type, term.flags)
-        if term.op is STORE:
-            return self.store(args[0], args[1], args[2], term.flags)
-        if term.op is GATE:
-            return self.gate(term.detail, *args)
-        if term.op is PROMISE:
-            return self.terms.promise(args[0], term.flags)
-        return self.terms.make(term.op, term.type, args, term.detail, term.flags)
 
 
 def part_at(kind: Type, offset: int) -> int | None:
@@ -266,53 +334,3 @@ def part_at(kind: Type, offset: int) -> int | None:
     if kind.kind is Kind.STRUCT:
         return max((index for index, start in enumerate(kind.offsets) if start <= offset), default=None)
     return offset // kind.offsets[0]
-
-
-def _taken_apart(address: Term) -> Address:
-    """It is no poison, since it is accessed, so the promises in it are kept."""
-    offset, indices, bits = 0, dict[Hashable, Step](), address.type.bits
-    for _ in range(_LONGEST_ADDRESS):
-        if address.op is PROMISE:
-            address = address.args[0]
-            continue
-        if address.op is not OFFSET:
-            break
-        for index, step in zip(address.args[1:], address.detail, strict=True):
-            if index.op is CONSTANT:
-                offset += signed(index.detail, index.type.bits) * step.stride
-                continue
-            key, factor, addend = _linear(index, bits) if step.limit is None else (index.core, 1, 0)
-            offset += addend * step.stride
-            stride = step.stride * factor
-            indices[key] = Step(indices[key].stride + stride) if key in indices else Step(stride, step.limit)
-        address = address.args[0]
-    return address.core, signed(offset % (1 << bits), bits), frozenset(indices.items())
-
-
-def _linear(index: Term, bits: int) -> tuple[Hashable, int, int]:
-    """As `value * factor + addend`. A narrow index is sign-extended, so only what cannot wrap is looked through."""
-    factor, addend, is_unsigned = 1, 0, False
-    for _ in range(8):
-        op, is_whole = index.op, index.type.bits >= bits
-        if op is Op.ZEXT and (is_unsigned or "nneg" not in index.flags):
-            index, is_unsigned = index.args[0], True
-        elif op in (Op.SEXT, Op.ZEXT) and not is_unsigned:
-            index = index.args[0]
-        elif op in (Op.ADD, Op.SUB, Op.OR, Op.MUL, Op.SHL) and index.args[1].op is CONSTANT:
-            amount = index.args[1].detail
-            is_exact = (
-                "disjoint" in index.flags
-                if op is Op.OR
-                else is_whole or ("nuw" if is_unsigned else "nsw") in index.flags
-            )
-            if not is_exact or (op is Op.SHL and amount >= index.type.bits - 1):
-                break
-            amount = amount if is_unsigned else signed(amount, index.type.bits)
-            if op is Op.MUL or op is Op.SHL:
-                factor *= amount if op is Op.MUL else 1 << amount
-            else:
-                addend += factor * (-amount if op is Op.SUB else amount)
-            index = index.args[0]
-        else:
-            break
-    return (index.core, "unsigned") if is_unsigned else index.core, factor, addend

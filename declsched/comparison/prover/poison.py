@@ -1,252 +1,190 @@
-"""Where is a value of the later version no poison? Wherever the earlier one vouches for it, or nothing makes any."""
+"""Where is a value no poison, and where is it defined, which is to be no undef either?
+
+Wherever the source vouches for it, or nothing that it is made of makes any.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from typing import TYPE_CHECKING
 
-from declsched.comparison.prover.bdd import FALSE, TRUE
-from declsched.comparison.prover.memories import Memories
-from declsched.comparison.prover.refinement import Effort
-from declsched.comparison.prover.source import Source
+from declsched.comparison.prover.bdd import FALSE, TRUE, Condition
+from declsched.comparison.prover.budget import DEEPEST_POISON, MOST_POISON_OPERANDS
+from declsched.comparison.prover.operations import NOUNDEF
+from declsched.comparison.prover.questions import Effort, any_of, by_cases
 from declsched.comparison.prover.source_trace import Fact, FactKind
-from declsched.comparison.prover.term import Term, is_negation
-from declsched.comparison.prover.values import CONSTANT, GATE, OFFSET, POISON, PROMISE, SELECT, UNDEFINED
+from declsched.comparison.prover.term import (
+    CONSTANT,
+    FREEZE,
+    GATE,
+    OFFSET,
+    POISON,
+    PROMISE,
+    SELECT,
+    UNDEFINED,
+    Term,
+    is_like,
+    is_negation,
+    is_short_shift,
+)
 from declsched.comparison.scalars import ARITHMETIC, DIVISIONS, SHIFTS
 from declsched.ir.semantics import Op
 from declsched.ir.types import BOOL, Kind
 
-_SURE = frozenset({CONSTANT, Op.ADDRESS, Op.FREEZE})
-# Poison in an operand of these is poison in the result, and without promises nothing else is.
-_STRICT = (ARITHMETIC - DIVISIONS) | {
-    OFFSET,
-    Op.FCMP,
-    Op.FADD,
-    Op.FSUB,
-    Op.FMUL,
-    Op.FDIV,
-    Op.FNEG,
-    Op.TO_INTEGER,
-}
-_CANDIDATES = {Effort.SHAPE: 60, Effort.CASES: 12, Effort.ARITHMETIC: 2}
-_FURTHEST = 3000  # facts
-_POISON_DEPTH = 6
+if TYPE_CHECKING:
+    from declsched.comparison.prover.judge import Judge
+
+_ALWAYS_DEFINED = frozenset({CONSTANT, Op.ADDRESS, FREEZE})
+# Poison in an operand of these is poison in the result.
+_STRICT = ARITHMETIC | {OFFSET, PROMISE, Op.FCMP, Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV, Op.FNEG, Op.TO_INTEGER}
 
 
-class Evidence(Memories):
-    def __init__(self, earlier: Source) -> None:
-        super().__init__(earlier.stores, earlier.frozen)
-        self.trace, self._earlier = earlier.trace, earlier
-        self._has_poison = earlier.graph.version.semantics.has_poison
-        self._asking: set[Hashable] = set()
+class Definedness:
+    def __init__(self, judge: Judge) -> None:
+        self._judge, self._trace = judge, judge.trace
+        self._asking: set[tuple[Term, bool]] = set()
 
-    def by_arithmetic(self, old: Term, new: Term, care: int) -> bool:
-        from declsched.comparison.prover.arithmetic import refines  # z3 is slow to import
+    def is_defined(self, value: Term, care: Condition, effort: Effort) -> Condition:
+        return self._is_sound(value, False, care, effort)
 
-        return refines(self, old, new, care, self._has_poison)
+    def is_no_poison(self, value: Term, care: Condition, effort: Effort) -> Condition:
+        return self._is_sound(value, True, care, effort)
 
-    def is_impossible(self, path: int) -> bool:
-        from declsched.comparison.prover.arithmetic import is_impossible
-
-        return is_impossible(self, path)
-
-    def _candidates(self, sort: FactKind, term: Term, fits: Callable[[Fact], bool]) -> Iterator[Fact]:
-        """Those about the same core, and then others that lie near."""
-        yield from filter(fits, self.trace.nearby((sort, term.core)))
-        others = (
-            fact for fact in islice(self.trace.nearby(sort), _FURTHEST) if fact.args[0].core is not term.core
-        )
-        yield from islice(
-            (fact for fact in others if fact.args[0].type is term.type and fits(fact)),
-            _CANDIDATES[self.effort],
-        )
-
-    def _gathered(
-        self,
-        sort: FactKind,
-        term: Term,
-        care: int,
-        fits: Callable[[Fact], bool],
-        proves: Callable[[Fact, int], int],
-    ) -> int:
-        """Where some fact proves it."""
-        conditions, holds = self.conditions, FALSE
-
-        def is_of_use(fact: Fact) -> bool:
-            return fits(fact) and conditions.both(care, fact.path) != FALSE
-
-        for fact in self._candidates(sort, term, is_of_use):
-            found = proves(fact, conditions.both(care, fact.path))
-            if found := conditions.both(found, fact.path):
-                self.trace.served(fact)
-                holds, care = conditions.either(holds, found), conditions.without(care, found)
-                if care == FALSE:
-                    break
-        return holds
-
-    def _vouches(self, fact: Fact, args: Sequence[Term], care: int) -> int:
-        holds = self.all_agree(fact.args, args, care)
-        return holds and self.conditions.both(holds, self.trace.reached(fact.path, fact.time))
-
-    def defined(self, value: Term, care: int, allows_undefined: bool = False) -> int:
-        value = value.args[0] if is_negation(value) else value
-        op = value.op
-        if not self._has_poison or op in _SURE or value in self.terms.always_defined:
+    def _is_sound(self, value: Term, allows_undef: bool, care: Condition, effort: Effort) -> Condition:
+        """Lemma: constants, freezes and `noundef` parameters are defined. Without poison, all is that holds no undef."""
+        if is_negation(value):
+            value = value.args[0]
+        if not self._judge.terms.has_poison and (allows_undef or not value.has_undef):
             return TRUE
-        if op is POISON or op is UNDEFINED:
-            return TRUE if allows_undefined and op is UNDEFINED else FALSE
-        key = value, allows_undefined
-        if key in self._asking or care == FALSE:
+        if value.op in _ALWAYS_DEFINED or (value.op is UNDEFINED and allows_undef):
+            return TRUE
+        if value.op is Op.PARAMETER and self._is_noundef(value):
+            return TRUE
+        subject = value, allows_undef
+        if (
+            value.op is POISON or value.op is UNDEFINED or care is FALSE or subject in self._asking
+        ):  # shortcut
             return FALSE
-        self._asking.add(key)
+        self._asking.add(subject)
         try:
-            return self.remembered(key, care, self._defined, value, allows_undefined)
+            return self._judge.answers.remembered(self._by_any_reason, subject, care, effort)
         finally:
-            self._asking.remove(key)
+            self._asking.remove(subject)
 
-    def _defined(self, value: Term, allows_undefined: bool, care: int) -> int:
-        conditions, holds = self.conditions, FALSE
-        for found in self._signs_of_health(value, allows_undefined, care):
-            holds = conditions.either(holds, found)
-            if conditions.implies(care, holds):
-                break
-        return holds
+    def _is_noundef(self, parameter: Term) -> bool:
+        declared = self._judge.source.parameters.get(parameter)
+        return declared is not None and NOUNDEF in declared.ub_attributes
 
-    def _signs_of_health(self, value: Term, allows_undefined: bool, care: int) -> Iterator[int]:
-        conditions, trace, op = self.conditions, self.trace, value.op
-        for sort in (FactKind.DEFINED, FactKind.ACCESS):
-            for fact in trace.nearby((sort, value.core)):
-                if shared := conditions.both(care, fact.path):
-                    yield self._vouches(fact, (value,), shared)
-        for term, fact in self._unpoisoned.get(value.core, ()) if allows_undefined else ():
-            if shared := conditions.both(care, fact.path):
-                yield conditions.both(self.agree(term, value, shared), trace.reached(fact.path, fact.time))
-        if op is GATE:
-            yield self.split(
-                value.detail,
-                care,
-                lambda index, rest: self.defined(value.args[index], rest, allows_undefined),
+    def _by_any_reason(self, value: Term, allows_undef: bool, care: Condition, effort: Effort) -> Condition:
+        return any_of(self._reasons(value, allows_undef, care, effort), care)
+
+    def _reasons(
+        self, value: Term, allows_undef: bool, care: Condition, effort: Effort
+    ) -> Iterator[Condition]:
+        """Lemma: the source vouches for values only if undefined ones would make it undefined."""
+        if self._judge.terms.has_poison:
+            yield from self._by_facts_of_its_core(value, allows_undef, care, effort)
+        yield from self._by_operands(value, allows_undef, care, effort)
+        is_new = value.number >= self._judge.source.term_count
+        if self._judge.terms.has_poison and is_new and not effort.gate_splits:  # shortcut
+            yield self._by_other_facts(FactKind.DEFINED, value, care, effort)
+            if allows_undef:
+                yield self._by_other_facts(FactKind.TESTED, value, care, effort)
+
+    def _by_facts_of_its_core(
+        self, value: Term, allows_undef: bool, care: Condition, effort: Effort
+    ) -> Iterator[Condition]:
+        """Lemma: what refines a defined value is defined, and what refines no poison is none."""
+        judge = self._judge
+        for kind in (FactKind.DEFINED, FactKind.ACCESS):
+            for fact in self._trace.nearby((kind, value.core)):
+                if (shared := care & fact.path) is not FALSE:
+                    yield judge.vouches(fact, (value,), shared, effort)
+        if not allows_undef:
+            return
+        for term, fact in self._unpoisoned.get(value.core, ()):
+            if (shared := care & fact.path) is not FALSE:
+                yield judge.values.refines(term, value, shared, effort) & self._trace.reached(
+                    fact.path, fact.time
+                )
+
+    def _by_other_facts(self, kind: FactKind, value: Term, care: Condition, effort: Effort) -> Condition:
+        def proves(fact: Fact, rest: Condition) -> Condition:
+            return self._judge.vouches(fact, (value,), rest, effort)
+
+        return self._judge.by_some_fact(
+            kind, value, lambda fact: is_like(fact.args[0], value), proves, care, effort
+        )
+
+    def _by_operands(
+        self, value: Term, allows_undef: bool, care: Condition, effort: Effort
+    ) -> Iterator[Condition]:
+        """Lemma: a choice is as sound as the arm that it picks, and what makes no poison is as sound as its operands."""
+
+        def arm(index: int, rest: Condition) -> Condition:
+            *_, then, otherwise = value.args
+            return self._is_sound(otherwise if index else then, allows_undef, rest, effort)
+
+        if value.op is GATE:
+            yield by_cases(value.detail, care, arm)
+        elif value.op is SELECT and value.args[0].type is BOOL:
+            defined = self.is_defined(value.args[0], care, effort)
+            yield defined & by_cases(
+                self._judge.branches.truth(value.args[0], care, effort), care & defined, arm
             )
-        elif op is SELECT and value.args[0].type is BOOL:
-            yield self._defined_choice(value, allows_undefined, care)
-        elif (
-            not value.flags
-            and (op in _STRICT or op is Op.BUILD)
-            and (op not in SHIFTS or _is_short(value.args[1]))
-        ):
+        elif _makes_no_poison(value):
             holds = TRUE
             for arg in value.args:
-                holds = conditions.both(
-                    holds, self.defined(arg, conditions.both(care, holds), allows_undefined)
-                )
+                holds &= self._is_sound(arg, allows_undef, care & holds, effort)
             yield holds
-            if value.type is BOOL and op in (Op.AND, Op.OR) and not allows_undefined:
-                yield self._defined_by_one_side(value, care)
-        if value.number >= self._earlier.term_count and not self._lifts:
-            for sort in (FactKind.DEFINED, FactKind.TESTED)[: 1 + allows_undefined]:
-                fits = lambda fact: is_like(fact.args[0], value)  # noqa: E731
-                yield self._gathered(
-                    sort, value, care, fits, lambda fact, rest: self._vouches(fact, (value,), rest)
-                )
+            if value.type is BOOL and value.op in (Op.AND, Op.OR) and not allows_undef:  # shortcut
+                yield self._decided_by_one_side(value, care, effort)
 
-    def _defined_choice(self, select: Term, allows_undefined: bool, care: int) -> int:
-        conditions, (test, *arms) = self.conditions, select.args
-        sound = self.defined(test, care)
-        rest = conditions.both(care, sound)
-        holds = self.split(
-            self.truth(test, care),
-            rest,
-            lambda index, each: self.defined(arms[index], each, allows_undefined),
-        )
-        return conditions.both(sound, holds)
-
-    def _defined_by_one_side(self, value: Term, care: int) -> int:
-        """Where one operand decides it, the other may be undefined, though no poison."""
-        conditions, holds = self.conditions, FALSE
-        for one, other in (value.args, value.args[::-1]):
-            decides = conditions.both(self.defined(one, care), self.truth(one, care) ^ (value.op is Op.AND))
-            sound = self.defined(other, conditions.both(care, decides), allows_undefined=True)
-            holds = conditions.either(holds, conditions.both(decides, sound))
+    def _decided_by_one_side(self, value: Term, care: Condition, effort: Effort) -> Condition:
+        """Lemma: where one defined operand decides an AND or an OR, the other may be undef, though no poison."""
+        holds = FALSE
+        for one, other in (value.args, reversed(value.args)):
+            is_true = self._judge.branches.truth(one, care, effort)
+            decides = self.is_defined(one, care, effort) & (is_true if value.op is Op.OR else ~is_true)
+            holds |= decides & self.is_no_poison(other, care & decides, effort)
         return holds
 
     @cached_property
     def _unpoisoned(self) -> dict[Term, list[tuple[Term, Fact]]]:
-        """The terms whose poison would make the earlier version undefined, by their cores."""
+        """The terms whose poison would make the source undefined, by their cores."""
         found: dict[Term, list[tuple[Term, Fact]]] = defaultdict(list)
-        for sort in (FactKind.DEFINED, FactKind.TESTED, FactKind.ACCESS, FactKind.RAN):
-            for fact in self.trace.facts.get(sort, ()):
-                if sort is FactKind.RAN and fact.operation.op not in DIVISIONS:
-                    continue
-                terms = [(fact.args[-1], 0)]
-                for term, depth in terms:
-                    found[term.core].append((term, fact))
-                    if depth < _POISON_DEPTH and len(terms) < 24 and term.type.kind is not Kind.VECTOR:
-                        is_strict = term.op in _STRICT or term.op is PROMISE or term.op in DIVISIONS
-                        args = term.args if is_strict else term.args[:1] if term.op is SELECT else ()
-                        terms += [(arg, depth + 1) for arg in args if arg.op is not CONSTANT]
+        for kind in (FactKind.DEFINED, FactKind.TESTED, FactKind.ACCESS, FactKind.RAN):
+            for fact in self._trace.facts.get(kind, ()):
+                if kind is not FactKind.RAN or fact.operation.op in DIVISIONS:
+                    for term in _poison_sources(fact.args[-1]):
+                        found[term.core].append((term, fact))
         return found
 
-    def truth(self, value: Term, care: int) -> int:
-        return self.cases(value, [1], care)[0]
 
-    def cases(self, value: Term, labels: Sequence[int], care: int, depth: int = 0) -> list[int]:
-        """That a value of the later version equals each label, in the earlier version's own conditions if possible."""
-        conditions, earlier = self.conditions, self._earlier
-        own = earlier.cases(value, labels)
-        if care == FALSE or all(map(earlier.has_asked, own)):
-            return own
-        if value.type is BOOL and depth < 12 and (logic := self._logic(value, care, depth + 1)) is not None:
-            return [logic ^ (label == 0) for label in labels]
-        found: list[tuple[int, Term]] = []
-
-        def proves(fact: Fact, rest: int) -> int:
-            holds = self._vouches(fact, (value,), rest)
-            found.append((conditions.both(holds, fact.path), fact.args[0]))
-            return holds
-
-        self._gathered(
-            FactKind.TESTED,
-            value,
-            care,
-            lambda fact: is_like(fact.args[0], value) or self.effort > Effort.SHAPE,
-            proves,
-        )
-        for holds, test in found:
-            holds = conditions.given(holds, care)
-            own = [
-                conditions.choose(holds, *pair) for pair in zip(earlier.cases(test, labels), own, strict=True)
-            ]
-        # What was simplified holds only where it was asked for.
-        plain = earlier.cases(value, labels)
-        return [conditions.choose(care, *pair) for pair in zip(own, plain, strict=True)] if found else own
-
-    def _logic(self, value: Term, care: int, depth: int) -> int | None:
-        conditions = self.conditions
-
-        def of(term: Term, rest: int) -> int:
-            return self.cases(term, [1], rest, depth)[0]
-
-        if value.op is GATE or value.op is SELECT:
-            test = value.detail if value.op is GATE else of(value.args[0], care)
-            return conditions.choose(
-                test,
-                of(value.args[-2], conditions.both(care, test)),
-                of(value.args[-1], conditions.without(care, test)),
-            )
-        if value.op not in (Op.AND, Op.OR, Op.XOR):
-            return None
-        left, right = (of(arg, care) for arg in value.args)
-        if value.op is Op.XOR:
-            return conditions.choose(left, right ^ 1, right)
-        return conditions.both(left, right) if value.op is Op.AND else conditions.either(left, right)
+def _makes_no_poison(value: Term) -> bool:
+    """Lemma: such an operation gives a defined result from defined operands."""
+    if value.op not in _STRICT and value.op is not Op.BUILD:
+        return False
+    if value.op in SHIFTS and not is_short_shift(value.args[1]):
+        return False
+    return not value.flags
 
 
-def _is_short(shift: Term) -> bool:
-    return shift.op is CONSTANT and shift.detail < shift.type.bits
+def _poison_sources(value: Term) -> list[Term]:
+    """The value, and the operands whose poison would reach it."""
+    terms = [(value, 0)]
+    for term, depth in terms:
+        if depth < DEEPEST_POISON and len(terms) < MOST_POISON_OPERANDS:
+            terms += [(arg, depth + 1) for arg in _strict_operands(term) if arg.op is not CONSTANT]
+    return [term for term, _ in terms]
 
 
-def is_like(one: Term, other: Term) -> bool:
-    """A cheap guess at whether two terms could agree."""
-    return one.op == other.op or not {one.op, other.op}.isdisjoint((GATE, SELECT, PROMISE, Op.FREEZE))
+def _strict_operands(term: Term) -> tuple[Term, ...]:
+    """Lemma: poison in one of these is poison in the term."""
+    if term.type.kind is Kind.VECTOR:  # shortcut
+        return ()
+    if term.op is SELECT:
+        return (term.args[0],)
+    return term.args if term.op in _STRICT else ()

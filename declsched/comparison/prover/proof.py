@@ -3,26 +3,39 @@
 from __future__ import annotations
 
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
+from typing import NamedTuple
 
-from declsched.analysis.alias import Root
+from declsched.analysis.alias import Root, Roots
 from declsched.analysis.points_to import Memory
 from declsched.comparison.graph import Graph, Unrelated
 from declsched.comparison.locals import pair_locals
-from declsched.comparison.prover.budget import Budget, OverBudget
-from declsched.comparison.prover.induction import Induction, WrongGuess
+from declsched.comparison.prover.arithmetic import Z3Session
+from declsched.comparison.prover.budget import (
+    MOST_BLIND_RUNS,
+    MOST_LIFTED_HEADERS,
+    MOST_RUNS,
+    STEPS_TO_RUN_A_NODE_AGAIN,
+    Budget,
+    OverBudget,
+)
+from declsched.comparison.prover.induction import WrongGuess
+from declsched.comparison.prover.judge import Judge
 from declsched.comparison.prover.loop_invariants import LoopInvariants
 from declsched.comparison.prover.memory_ssa import MemorySsa
-from declsched.comparison.prover.source import Source
-from declsched.comparison.prover.source_trace import SourceTrace
-from declsched.comparison.prover.values import Terms
+from declsched.comparison.prover.operations import marks_lifetime
+from declsched.comparison.prover.source import SourceRun
+from declsched.comparison.prover.target import TargetRun
+from declsched.comparison.prover.terms import Terms
 from declsched.comparison.scalars import follow_from
 from declsched.ir.model import ENTRY
-from declsched.ir.semantics import Object, Op, Storage, Trait
+from declsched.ir.semantics import Object, Op, Semantics, Storage, Trait
 
-_MOST_LIFTS = 40
-_MOST_RUNS = 8
-_MOST_BLIND_RUNS = 2
+
+class _Locals(NamedTuple):
+    paired: dict[Object, Object]  # the source's object for each local one of the target
+    unread: frozenset[Root]  # the private ones that the target never reads
+    mortal: Roots  # those whose lives have markers
 
 
 def prove(old: Graph, new: Graph) -> None:
@@ -32,91 +45,109 @@ def prove(old: Graph, new: Graph) -> None:
         raise Unrelated("its signature has changed")
     if not follow_from(after.semantics.ub_attributes, before.semantics.ub_attributes):
         raise Unrelated("it claims more of itself than it did in the earlier file")
+    pointers = Memory(before.semantics)
+    objects = _locals(pointers, old, new)
     if len(old.loops) != len(new.loops):
         old, new = Graph(before, joins_headers=True), Graph(after, joins_headers=True)
     try:
-        _attempt(old, new)
-    except Unrelated as failure:
-        lifts = _sunk_into_headers(old, new)
-        if not lifts:
-            raise
-        try:
-            _attempt(old, Graph(after, lifts=lifts))
-        except Unrelated:
-            raise failure from None
+        _attempt(old, new, pointers, objects)
+    except Unrelated:
+        if lifts := _sunk_into_headers(old, new):
+            with suppress(Unrelated):
+                _attempt(old, Graph(after, lifts=lifts), pointers, objects)
+                return
+        raise
 
 
-def _sunk_into_headers(old: Graph, new: Graph) -> dict[int, int]:
-    """How many nodes at the top of each later header seem to have stood before the loop and at its end."""
-    lifts: dict[int, int] = {}
-    for earlier, later in zip(old.loops, new.loops, strict=False):
-        body, count = new.blocks[later].body, 0
-        tails = [
-            Counter(old.operations[node].op for node in old.blocks[pred].body) for pred in old.preds[earlier]
-        ]
-        for operation in (
-            new.operations[node] for node in body[: max(len(body) - len(old.blocks[earlier].body), 0)]
-        ):
-            if sum(tail[operation.op] > 0 for tail in tails) < 2 or operation.traits & Trait.CONVERGENT:
-                break
-            count += 1
-            for tail in tails:
-                tail[operation.op] -= 1
-        is_plain = later < len(new.version.function.blocks) and not any(
-            new.operations[phi].poison_flags for phi in new.blocks[later].phis
-        )
-        lifts.update([(later, count)] * (count > 0 and is_plain and later != ENTRY))
-    return lifts if len(lifts) <= _MOST_LIFTS else {}
-
-
-def _attempt(old: Graph, new: Graph) -> None:
+def _attempt(old: Graph, new: Graph, pointers: Memory, objects: _Locals) -> None:
+    semantics, size = old.version.semantics, len(old.operations) + len(new.operations)
     for threads_gates in (True, False):
-        with suppress(OverBudget):
-            return _run(old, new, threads_gates)
+        with suppress(OverBudget), closing(Z3Session(size)) as z3:
+            terms = Terms(Budget(size), semantics.has_poison, threads_gates)
+            stores = MemorySsa(terms, pointers.overlap, objects.mortal, size, semantics.is_big_endian)
+            source = SourceRun(old, stores, pointers)
+            source.run()
+            _run_target(source, new, z3, objects)
+            return
     raise Unrelated("the proof ran past its budget")
 
 
-def _run(old: Graph, new: Graph, threads_gates: bool) -> None:
-    size, pointers = len(old.operations) + len(new.operations), Memory(old.version.semantics)
-    terms = Terms(Budget(size), old.version.semantics.has_poison, threads_gates)
-    stores = MemorySsa(terms, pointers.overlap, size, old.version.semantics.is_big_endian)
-    earlier = Source(old, stores, SourceTrace(terms, pointers.overlap), pointers)
-    earlier.run()
-    partners, (paired, unread) = LoopInvariants(earlier, new), _locals(pointers, old, new)
-    first, blind = None, 0
-    for _ in range(_MOST_RUNS):
-        partners.doubts.clear()
+def _run_target(source: SourceRun, new: Graph, z3: Z3Session, objects: _Locals) -> None:
+    """Again and again, each time without one more guess. If none succeeds, the first failure is the one to report."""
+    guesses, failures, blind_runs = LoopInvariants(source, new), list[Unrelated](), 0
+    for _ in range(MOST_RUNS):
+        guesses.restart()
         try:
-            Induction(new, earlier, partners, paired, unread).run()
+            TargetRun(new, Judge(source, z3, objects.unread), guesses, objects.paired).run()
+        except WrongGuess as failure:
+            failures.append(failure)
+            guesses.banned.add(failure.guess)
         except Unrelated as failure:
-            first = first or failure
-            if isinstance(failure, WrongGuess):
-                partners.banned.add(failure.guess)
-            elif partners.doubts and blind < _MOST_BLIND_RUNS:
-                blind += 1
-                partners.banned.add(min(reversed(partners.doubts), key=lambda doubt: doubt[0])[1])
-            else:
+            failures.append(failure)
+            blind_runs += 1
+            if blind_runs > MOST_BLIND_RUNS or (guess := guesses.weakest_guess()) is None:
                 break
-            terms.budget.spend(10 * len(new.operations))
+            guesses.banned.add(guess)
         else:
             return
-    assert first is not None
-    raise first
+        source.terms.budget.spend(STEPS_TO_RUN_A_NODE_AGAIN * len(new.operations))
+    raise failures[0]
 
 
-def _locals(pointers: Memory, old: Graph, new: Graph) -> tuple[dict[Object, Object], frozenset[Root]]:
-    """The earlier object for each local one of the later version, and the private ones that it never reads."""
-    if not any(each.storage is Storage.LOCAL for each in pointers.objects):
-        return {}, frozenset()
-    later = Memory(new.version.semantics)
-    paired = pair_locals(pointers, later, old.version, new.version)
-    read = {
-        paired.get(root, root) if isinstance(root, Object) else root
-        for node, each in enumerate(new.version.semantics.operations)
-        if each.reads or each.op in (Op.LOAD, Op.MASKED_LOAD, Op.TRANSFER)
-        for place in later.reads(node).locations
-        for root in place.roots
-    }
-    return paired, frozenset(
-        each for each in pointers.overlap.private if each.storage is Storage.LOCAL and each not in read
-    )
+def _sunk_into_headers(old: Graph, new: Graph) -> dict[int, int]:
+    """How many nodes at the top of each header of the target seem to have stood before the loop and at its end."""
+    lifts: dict[int, int] = {}
+    for old_header, header in zip(old.loops, new.loops, strict=False):
+        is_own = header != ENTRY and header < len(new.version.function.blocks)
+        phis = [new.operations[phi] for phi in new.blocks[header].phis]
+        if not is_own or any(phi.poison_flags or phi.ub_attributes for phi in phis):
+            continue
+        if count := _count_sunk(old, old_header, new, header):
+            lifts[header] = count
+    return lifts if len(lifts) <= MOST_LIFTED_HEADERS else {}
+
+
+def _count_sunk(old: Graph, old_header: int, new: Graph, header: int) -> int:
+    tails = [
+        Counter(old.operations[node].op for node in old.blocks[pred].body) for pred in old.preds[old_header]
+    ]
+    body, count = new.blocks[header].body, 0
+    while count < len(body) - len(old.blocks[old_header].body):
+        operation = new.operations[body[count]]
+        if sum(tail[operation.op] > 0 for tail in tails) <= 1 or operation.traits & Trait.CONVERGENT:
+            break
+        count += 1
+        for tail in tails:
+            tail[operation.op] -= 1
+    return count
+
+
+def _locals(pointers: Memory, old: Graph, new: Graph) -> _Locals:
+    if not any(variable.storage is Storage.LOCAL for variable in pointers.objects):
+        return _Locals({}, frozenset(), frozenset())
+    theirs = Memory(new.version.semantics)
+    paired = pair_locals(pointers, theirs, old.version, new.version)
+
+    def in_source(roots: set[Root]) -> set[Root]:
+        return {paired.get(root, root) if isinstance(root, Object) else root for root in roots}
+
+    mortal = _mortal(pointers, old.version.semantics)
+    # A marker makes its object dead at first, even if it never runs.
+    if not in_source(_mortal(theirs, new.version.semantics)) <= mortal:
+        raise Unrelated("it marks the lifetime of an object that the earlier file did not")
+    read: set[Root] = set()
+    for node, operation in enumerate(new.version.semantics.operations):
+        if operation.reads or operation.op in (Op.LOAD, Op.MASKED_LOAD, Op.TRANSFER):
+            for place in theirs.reads(node).locations:
+                read |= place.roots
+    private = {variable for variable in pointers.overlap.private if variable.storage is Storage.LOCAL}
+    return _Locals(paired, frozenset(private - in_source(read)), frozenset(mortal))
+
+
+def _mortal(pointers: Memory, semantics: Semantics) -> set[Root]:
+    found: set[Root] = set()
+    for operation in filter(marks_lifetime, semantics.operations):
+        for root in pointers.roots(operation.operands[-1]):
+            if isinstance(root, Object) and root.size is not None:
+                found.add(root)
+    return found

@@ -1,27 +1,27 @@
-"""Where does a term of the later version refine one of the earlier?
+"""Where does a term of the target, `new`, refine a term of the source, `old`?
 
-Each answer is a condition under which it surely does. `care` only says where the asker needs that, and prunes gates.
+It does where `old` is poison, or each value of `new` is one of `old` and none is poison. That is not equality: two
+terms that refine the same undef may differ.
 """
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from enum import IntEnum
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from declsched.analysis.alias import Footprint
-from declsched.comparison.prover.bdd import FALSE, TRUE
-from declsched.comparison.prover.budget import DEEPEST, TooDeep
-from declsched.comparison.prover.memory_ssa import LOAD, MemorySsa
-from declsched.comparison.prover.source_trace import Loop
-from declsched.comparison.prover.sums import REGROUPED, is_not_negative, offsets_of, operands_of, summands
-from declsched.comparison.prover.term import Term
-from declsched.comparison.prover.values import (
-    COMMUTING,
-    COMPANY,
+from declsched.analysis.alias import Footprint, follows_from
+from declsched.comparison.prover.active_sets import stands_for
+from declsched.comparison.prover.bdd import FALSE, TRUE, Condition
+from declsched.comparison.prover.budget import DEEPEST_GATE_SPLIT, MOST_GATE_SPLITS, WIDEST_GATE_SPLIT
+from declsched.comparison.prover.memories import MemoryView
+from declsched.comparison.prover.memory_ssa import Cell
+from declsched.comparison.prover.questions import Effort, any_of, arm_of, by_cases, newer_gate, picked_arm
+from declsched.comparison.prover.sums import REGROUPED, offset_sums, operands_of
+from declsched.comparison.prover.term import (
     CONSTANT,
+    FREEZE,
     GATE,
+    LOAD,
     MEMORY,
     OFFSET,
     POISON,
@@ -29,362 +29,297 @@ from declsched.comparison.prover.values import (
     SELECT,
     SYMBOL,
     UNDEFINED,
+    Term,
+    is_convergent,
 )
+from declsched.comparison.prover.terms import COMMUTING
 from declsched.comparison.scalars import ARITHMETIC, follow_from
 from declsched.ir.semantics import NO_CLAIMS, Claims, Op
 from declsched.ir.types import BOOL, Kind
 
-Answer = TypeVar("Answer")
-_MOST_TRIES = 6  # of one pair, each for other paths
-_MOST_LIFTS = 3  # inside each other
-_LIFT_DEPTH = 4
-_FIXED = frozenset({SYMBOL, COMPANY, Op.FREEZE})
+if TYPE_CHECKING:
+    from declsched.comparison.prover.judge import Judge
+
+_MIRRORED = {"<": ">", "=": "=", ">": "<", "?": "?"}
 
 
-class Effort(IntEnum):
-    SHAPE = 0
-    CASES = 1  # takes gates out of operands, and minds each overwritten store
-    ARITHMETIC = 2  # asks z3
+class Refinement:
+    def __init__(self, judge: Judge) -> None:
+        self._judge, self._stores, self._terms = judge, judge.stores, judge.terms
+        # Loads that stand in the partner of a phi. None of them need ever run, so each is poison if its claims are false.
+        self.unchecked_loads: set[Term] = set()
 
-
-class Refinement(ABC):
-    def __init__(self, stores: MemorySsa, frozen: dict[Term, Loop | None]) -> None:
-        self.stores, self.terms, self.conditions = stores, stores.terms, stores.terms.conditions
-        self.effort = Effort.SHAPE
-        self._frozen = frozen
-        self.chosen: dict[
-            Term, Term
-        ] = {}  # the value that each freeze of the earlier version is taken to pick
-        self.frozen_in: dict[Term, Loop | None] = {}  # the same as `frozen`, of the later version
-        self._answers: dict[Hashable, tuple[int, int, int, Effort]] = {}
-        self._depth = self._lifts = 0
-
-    @abstractmethod
-    def defined(self, value: Term, care: int, allows_undefined: bool = False) -> int:
-        """Where a term of the later version is no poison, and has one value."""
-
-    @abstractmethod
-    def same_view(self, old: Term, new: Term, care: int, reads: Footprint) -> int:
-        """Where one memory refines another, as far as those reads go."""
-
-    @abstractmethod
-    def by_arithmetic(self, old: Term, new: Term, care: int) -> bool: ...
-
-    def ask(self, question: Callable[..., Answer], *args: Any) -> Answer:
-        """The way in from outside. It keeps the stack shallow."""
-        pending = [(question, args)]
-        while True:
-            self._depth = self._lifts = 0
-            try:
-                answer = pending[-1][0](*pending[-1][1])
-            except TooDeep as deeper:
-                pending.append(deeper.args)
-                continue
-            pending.pop()
-            if not pending:
-                return answer
-
-    def remembered(self, key: Hashable, care: int, work: Callable[..., int], *args: Any) -> int:
-        conditions, known = self.conditions, self._answers.get(key)
-        holds, tried, tries = FALSE, FALSE, 0
-        if known is not None:
-            holds = known[0]
-            if holds == TRUE or (care := conditions.without(care, holds)) == FALSE:
-                return holds
-            if known[3] >= self.effort:
-                _, tried, tries, _ = known
-                if tries >= _MOST_TRIES or conditions.implies(care, tried):
-                    return holds
-        if self._depth > DEEPEST:
-            raise TooDeep(self.remembered, (key, care, work, *args))
-        self.terms.budget.spend(4)
-        self._depth += 1
-        found = work(*args, care)
-        self._depth -= 1
-        holds = conditions.either(holds, found)
-        self._answers[key] = (
-            holds,
-            conditions.either(tried, care),
-            tries + (not conditions.implies(care, holds)),
-            self.effort,
-        )
-        return holds
-
-    def agree(self, old: Term, new: Term, care: int) -> int:
+    def refines(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        """Lemma: a term refines itself, and its core refines it."""
         if old is new or old.core is new:
             return TRUE
-        if old.type is not new.type or care == FALSE:
+        if old.type is not new.type or care is FALSE:
             return FALSE
-        return self.remembered((old, new), care, self._agree, old, new)
+        return self._judge.answers.remembered(self._by_any_reason, (old, new), care, effort)
 
-    def split(self, condition: int, care: int, arm: Callable[[int, int], int]) -> int:
-        """`arm` takes 0 for where the condition holds or 1 for where it does not, and what is left of `care`."""
-        conditions = self.conditions
-        cares = conditions.both(care, condition), conditions.without(care, condition)
-        then, otherwise = (arm(index, each) if each else FALSE for index, each in enumerate(cares))
-        return conditions.choose(condition, then, otherwise)
-
-    def split_gate(self, old: Term, new: Term, care: int, relate: Callable[[Term, Term, int], int]) -> int:
-        """At the newer of the two gates."""
-        top = self.conditions.top
-        condition = max((each.detail for each in (old, new) if each.op is GATE), key=top)
-
-        def arm(term: Term, index: int) -> Term:
-            return term.args[index] if term.op is GATE and term.detail == condition else term
-
-        return self.split(condition, care, lambda index, rest: relate(arm(old, index), arm(new, index), rest))
-
-    def all_agree(
-        self, olds: Sequence[Term], news: Sequence[Term], care: int, reads: Footprint | None = None
-    ) -> int:
-        holds = TRUE if len(olds) == len(news) else FALSE
-        for old, new in zip(olds, news, strict=False):
-            if old is not new and holds:
-                is_memory = old.type is MEMORY is new.type
-                each = (
-                    self.same_view(old, new, care, reads)
-                    if is_memory and reads
-                    else FALSE
-                    if is_memory
-                    else self.agree(old, new, care)
-                )
-                holds, care = self.conditions.both(holds, each), self.conditions.both(care, each)
-                if care == FALSE:
-                    return FALSE
+    def all_refine(
+        self,
+        olds: Sequence[Term],
+        news: Sequence[Term],
+        care: Condition,
+        effort: Effort,
+        reads: Footprint | None = None,
+    ) -> Condition:
+        """Lemma: operands refine others if each does. A memory among them only has to as far as `reads` goes."""
+        if len(olds) != len(news):
+            return FALSE
+        holds = TRUE
+        for old, new in zip(olds, news, strict=True):
+            if old is new:
+                continue
+            if old.type is MEMORY and new.type is MEMORY:  # shortcut
+                found = self._judge.memories.refines(old, new, MemoryView(reads), care, effort)
+            else:
+                found = self.refines(old, new, care, effort)
+            holds, care = holds & found, care & found
+            if care is FALSE:
+                return FALSE
         return holds
 
-    def _agree(self, old: Term, new: Term, care: int) -> int:
-        holds = FALSE
-        for found in self._reasons(old, new, care):
-            holds = self.conditions.either(holds, found)
-            if found and self.conditions.implies(care, holds):
-                break
-        return holds
+    def _by_any_reason(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        return any_of(self._reasons(old, new, care, effort), care)
 
-    def _reasons(self, old: Term, new: Term, care: int) -> Iterator[int]:
-        conditions = self.conditions
+    def _reasons(self, old: Term, new: Term, care: Condition, effort: Effort) -> Iterator[Condition]:
+        """The cheapest first."""
+        yield from self._by_shape(old, new, care, effort)
+        yield self._equal_by_branches(old, new, care, effort)
+        if effort.minds_cases and effort.gate_splits < MOST_GATE_SPLITS and GATE not in (old.op, new.op):
+            yield self._by_gates_in_operands(old, new, care, effort)
+        yield self._by_arithmetic(old, new, care, effort)
+
+    def _by_shape(self, old: Term, new: Term, care: Condition, effort: Effort) -> Iterator[Condition]:
+        """Lemma: anything refines poison, all but poison refines undef, and a promise may be dropped."""
         if old.op is POISON:
             yield TRUE
         elif old.op is GATE or new.op is GATE:
-            yield self.split_gate(old, new, care, self.agree)
+            yield self._of_gates(old, new, care, effort)
         elif old.op is UNDEFINED:
-            yield self.defined(new, care, allows_undefined=True)
+            yield self._judge.poison.is_no_poison(new, care, effort)
         elif new.op is PROMISE:
             known = old.flags if old.op is PROMISE else NO_CLAIMS
-            yield self._unless_poison(self.agree(old, new.args[0], care), new, care, known)
+            yield self._with_flags(self.refines(old, new.args[0], care, effort), new, known, care, effort)
         elif old.op is PROMISE:
-            yield self.agree(old.args[0], new, care)
-        elif Op.FREEZE in (old.op, new.op):
-            yield self._of_freezes(old, new, care)
+            yield self.refines(old.args[0], new, care, effort)
+        elif FREEZE in (old.op, new.op):
+            yield self._judge.freezes.refines(old, new, care, effort)
         else:
             if old.op == new.op:
-                yield from self._of_like_shape(old, new, care)
+                yield from self._of_one_operation(old, new, care, effort)
             if old.op is SELECT and old.args[0].type is BOOL:
-                holds = self.terms.truth(old.args[0])
-                yield self.split(holds, care, lambda index, rest: self.agree(old.args[1 + index], new, rest))
-            if new.op is SELECT and new.args[0].type is BOOL and (sound := self.defined(new.args[0], care)):
-                holds = self.truth(new.args[0], care)
-                arms = self.split(
-                    holds,
-                    conditions.both(care, sound),
-                    lambda index, rest: self.agree(old, new.args[1 + index], rest),
-                )
-                yield conditions.both(sound, arms)
-        if equal := self._equal_by_branches(old, new, care):
-            yield conditions.both(equal, self.defined(new, conditions.both(care, equal)))
-        if self.effort >= Effort.CASES and self._lifts < _MOST_LIFTS and GATE not in (old.op, new.op):
-            yield self._lifted(old, new, care)
-        if (
-            self.effort >= Effort.ARITHMETIC
-            and _is_arithmetic(old, new)
-            and self.by_arithmetic(old, new, care)
-        ):
-            yield care
+                yield self._of_old_select(old, new, care, effort)
+            if new.op is SELECT and new.args[0].type is BOOL:
+                yield self._of_new_select(old, new, care, effort)
 
-    def truth(self, value: Term, care: int) -> int:
-        """Of a Boolean of the later version, where it is defined."""
-        return self.terms.truth(value)
+    def _of_gates(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        condition = newer_gate(old, new)
 
-    def _unless_poison(self, holds: int, new: Term, care: int, known: Claims) -> int:
-        """A promise that is not among the known ones is harmless where it is sure to be kept."""
-        care = self.conditions.both(care, holds)
-        if not care or follow_from(new.flags, known):
-            return holds if care else FALSE
-        if not follow_from(self.terms.lasting(new.flags), known):
+        def arm(index: int, rest: Condition) -> Condition:
+            return self.refines(arm_of(old, condition, index), arm_of(new, condition, index), rest, effort)
+
+        return by_cases(condition, care, arm)
+
+    def _of_old_select(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        """Lemma: the source may always pick the arm that the core of its test picks."""
+        test, *arms = old.args
+        holds = self._terms.atoms.truth(test)
+        return by_cases(holds, care, lambda index, rest: self.refines(arms[index], new, rest, effort))
+
+    def _of_new_select(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        """Lemma: where its test is defined, the target picks the arm that the core of the test picks."""
+        test, *arms = new.args
+        defined = self._judge.poison.is_defined(test, care, effort)
+        if defined is FALSE:
             return FALSE
-        return self.conditions.both(holds, self.defined(new, care, allows_undefined=True))
+        holds = self._judge.branches.truth(test, care, effort)
+        picked = by_cases(
+            holds, care & defined, lambda index, rest: self.refines(old, arms[index], rest, effort)
+        )
+        return defined & picked
 
-    def _of_like_shape(self, old: Term, new: Term, care: int) -> Iterator[int]:
-        op, stores = old.op, self.stores
+    def _with_flags(
+        self, holds: Condition, new: Term, known: Claims, care: Condition, effort: Effort
+    ) -> Condition:
+        """Lemma: a flag beyond the known ones is harmless if it can only make poison, and the value is none.
+
+        `holds` is where the term would refine the source's but for its flags.
+        """
+        care &= holds
+        if care is FALSE:
+            return FALSE
+        if follow_from(new.flags, known):
+            return holds
+        if not follow_from(self._terms.lasting(new.flags), known):
+            return FALSE
+        return holds & self._judge.poison.is_no_poison(new, care, effort)
+
+    def _of_one_operation(self, old: Term, new: Term, care: Condition, effort: Effort) -> Iterator[Condition]:
+        """Lemma: an operation on refined operands gives a refined result, and some may exchange their operands."""
+        op = old.op
         if op is LOAD:
-            yield self._of_loads(old, new, care)
-        elif op is COMPANY:
-            (path, context, widens), (wider, around, _) = old.detail, new.detail
-            yield (
-                TRUE
-                if widens and context[: len(around)] == around and self.conditions.implies(path, wider)
-                else FALSE
-            )
-        elif old.detail == new.detail and op is not SYMBOL:
-            # Where z3 may be asked, it gets the whole expression first: the operands may differ though it does not.
-            if (
-                self.effort >= Effort.ARITHMETIC
-                and _is_arithmetic(old, new)
-                and self.by_arithmetic(old, new, care)
-            ):
-                yield care
-            yield self._unless_poison(
-                self.all_agree(old.args, new.args, care, stores.read_by.get(old)), new, care, old.flags
-            )
-            if op in COMMUTING:
-                yield self._unless_poison(
-                    self.all_agree(old.args, new.args[::-1], care), new, care, old.flags
-                )
-        if op in REGROUPED and any(arg.op == op for arg in new.args):
-            yield self._regrouped(old, new, care)
+            yield self._of_loads(old, new, care, effort)
+        elif op is not SYMBOL and old.detail == new.detail:
+            # z3 gets the whole expression first: the operands may differ though it does not.
+            yield self._by_arithmetic(old, new, care, effort)
+            yield self._with_flags(self._of_operands(old, new, care, effort), new, old.flags, care, effort)
+        if op in COMMUTING or (op is Op.FCMP and set(new.detail) == {_MIRRORED[sign] for sign in old.detail}):
+            left, right = new.args
+            exchanged = self.all_refine(old.args, (right, left), care, effort)
+            yield self._with_flags(exchanged, new, old.flags, care, effort)
+        if op in REGROUPED and any(arg.op == op for arg in new.args):  # shortcut
+            yield self._regrouped(old, new, care, effort)
         elif op is OFFSET:
-            yield self._of_sums(old, new, care)
-        elif op is Op.FCMP and new.detail == "".join(
-            each for each in "<=>?" if {"<": ">", ">": "<"}.get(each, each) in old.detail
-        ):
-            yield self._unless_poison(self.all_agree(old.args, new.args[::-1], care), new, care, old.flags)
+            yield self._of_offsets(old, new, care, effort)
 
-    def _regrouped(self, old: Term, new: Term, care: int) -> int:
-        """The same operands in another grouping, which promises nothing."""
-        news = operands_of(new, lambda each: not each.flags)
-        whole = {each.core for each in news}
-        olds, holds = operands_of(old, lambda each: each.core not in whole), TRUE
+    def _of_operands(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        reads = self._stores.read_by.get(old)
+        if is_convergent(old) and is_convergent(new):
+            return self.in_all_invocations(old.args, new.args, effort, reads)
+        return self.all_refine(old.args, new.args, care, effort, reads)
+
+    def in_all_invocations(
+        self, old_args: Sequence[Term], new_args: Sequence[Term], effort: Effort, reads: Footprint | None
+    ) -> Condition:
+        """Lemma: a convergent operation is refined if the same invocations run it, and its operands are in each."""
+        (*olds, old_set), (*news, new_set) = old_args, new_args
+        if not stands_for(old_set.detail, new_set.detail, max((arg.birth for arg in olds), default=0)):
+            return FALSE
+        together: Condition = old_set.detail.path
+        if not together.implies(self.all_refine(olds, news, together, effort, reads)):
+            return FALSE
+        return TRUE
+
+    def _of_loads(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        """Lemma: a load refines another if its address does, and its memory does at that place.
+
+        The source's load may claim more, so the target's memory is read again through it.
+        """
+        (old_memory, address), (new_memory, new_address) = old.args, new.args
+        if new in self.unchecked_loads and not _claims_no_more(new, old):
+            return FALSE
+        same_address = self.refines(address, new_address, care, effort)
+        care &= same_address
+        if care is FALSE:
+            return FALSE
+        if old_memory is new_memory:
+            return same_address
+        cell = Cell(address, old.type, old.flags)
+        again = self._stores.load(new_memory, cell)
+        if again.op is not LOAD or again.args[1] is not address:
+            return same_address & self.refines(old, again, care, effort)
+        view = MemoryView(Footprint((self._stores.place(cell),)))
+        return same_address & self._judge.memories.refines(old_memory, again.args[0], view, care, effort)
+
+    def _regrouped(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        """Lemma: an associative operation without flags may take the same operands in any grouping and order."""
+        news = operands_of(new, lambda inner: not inner.flags)
+        whole = {operand.core for operand in news}
+        olds, holds = operands_of(old, lambda inner: inner.core not in whole), TRUE
         if new.flags or len(olds) != len(news):
             return FALSE
         for operand in news:
-            for other in sorted(olds, key=lambda each: each.core is not operand.core):
-                if self.conditions.implies(care, found := self.agree(other, operand, care)):
-                    holds = self.conditions.both(holds, found)
+            for other in sorted(olds, key=lambda other: other.core is not operand.core):
+                if care.implies(found := self.refines(other, operand, care, effort)):
+                    holds &= found
                     olds.remove(other)
                     break
             else:
                 return FALSE
         return holds
 
-    def _of_loads(self, old: Term, new: Term, care: int) -> int:
-        """The earlier one may know more of its address, so the later memory is read again through it."""
-        (memory, address), conditions = old.args, self.conditions
-        holds = self.agree(address, new.args[1], care)
-        care = conditions.both(care, holds)
-        if memory is new.args[0] or not care:
-            return holds if care else FALSE
-        again = self.stores.load(new.args[0], address, old.type, old.flags)
-        if again.op is not LOAD or again.args[1] is not address:
-            return conditions.both(holds, self.agree(old, again, care))
-        place = self.stores.place(address, old.type, old.flags)
-        return conditions.both(holds, self.same_view(memory, again.args[0], care, Footprint((place,))))
-
-    def _of_sums(self, old: Term, new: Term, care: int) -> int:
-        """The same offsets in another order. They keep a promise only if each leads forward."""
-        olds, news = offsets_of(old), offsets_of(new)
-        ends = [
-            (i, j)
-            for i in range(len(olds))
-            for j in range(len(news))
-            if olds[i].args[0].core is news[j].args[0].core
-        ]
-        last, other = ends[0] if ends else (len(olds) - 1, len(news) - 1)
-        olds, news = olds[: last + 1], news[: other + 1]
-        (distance, parts), (other_distance, others) = summands(olds), summands(news)
-        promised = frozenset().union(*(each.flags for each in news))
-        is_forward = all(
-            is_not_negative(index) and step.stride >= 0
-            for each in (*olds, *news)
-            for index, step in zip(each.args[1:], each.detail, strict=True)
-        )
-        is_kept = not promised or (is_forward and all(promised <= each.flags for each in olds))
-        if distance != other_distance or [step for step, _ in parts] != [step for step, _ in others]:
+    def _of_offsets(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        """Lemma: offsets may be added in any order. They keep the flags that all had, if each leads forward."""
+        olds, news = offset_sums(old, new)
+        flags = NO_CLAIMS.union(*(offset.flags for offset in news.chain))
+        if olds.distance != news.distance or olds.steps != news.steps or self._terms.lasting(flags):
             return FALSE
-        mine, theirs = (
-            [chain[-1].args[0], *(index for _, index in each)]
-            for chain, each in ((olds, parts), (news, others))
-        )
-        holds = FALSE if self.terms.lasting(promised) else self.all_agree(mine, theirs, care)
-        return (
-            holds
-            if is_kept or not holds
-            else self.conditions.both(holds, self.defined(new, care, allows_undefined=True))
-        )
+        holds = self.all_refine(olds.operands, news.operands, care, effort)
+        if not flags or holds is FALSE:
+            return holds
+        if olds.leads_forward and news.leads_forward and all(flags <= offset.flags for offset in olds.chain):
+            return holds
+        return holds & self._judge.poison.is_no_poison(new, care, effort)
 
-    def _of_freezes(self, old: Term, new: Term, care: int) -> int:
-        if old.op is not Op.FREEZE:
-            return self.agree(old, new.args[0], care)
-        if old in self.chosen:
-            return self.agree(self.chosen[old], new, care) if self.chosen[old] is not old else FALSE
-        loop = self._frozen.get(old)
-        is_as_seldom = new in self.frozen_in and (
-            loop.is_within(self.frozen_in[new]) if loop else self.frozen_in[new] is None
-        )
-        if old in self._frozen and is_as_seldom and self.agree(old.args[0], new.args[0], TRUE) == TRUE:
-            self.chosen[old] = new
-            return TRUE
-        holds = self.agree(old.args[0], new, care)
-        return holds and self.conditions.both(holds, self.defined(old.args[0], care))
+    def _equal_by_branches(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        """Lemma: a defined value refines a term whose core the path has shown it to equal.
 
-    def _equal_by_branches(self, old: Term, new: Term, care: int) -> int:
-        """Equal pointers may lead to different objects, so of those only null counts."""
+        Equal pointers may lead to different objects, so of those only null counts.
+        """
+        atoms = self._terms.atoms
         if old.type is BOOL:
-            one, other = self.terms.truth(old), self.terms.truth(new)
-            equal = self.conditions.choose(one, other, other ^ 1)
-            return equal if CONSTANT in (old.op, new.op) or self.conditions.implies(care, equal) else FALSE
-        if old.type.kind is not Kind.INTEGER and (
-            old.type.kind is not Kind.POINTER or new.op is not CONSTANT
-        ):
+            equal = ~(atoms.truth(old) ^ atoms.truth(new))
+            if CONSTANT not in (old.op, new.op) and not care.implies(equal):  # shortcut
+                return FALSE
+        else:
+            if old.type.kind is not Kind.INTEGER and new.op is not CONSTANT:
+                return FALSE
+            equal = care & atoms.known_equality(old, new)
+        if equal is FALSE:
             return FALSE
-        return self.conditions.both(care, self.terms.known_equality(old, new))
+        return equal & self._judge.poison.is_defined(new, care & equal, effort)
 
-    def _lifted(self, old: Term, new: Term, care: int) -> int:
-        """Decides a gate among the operands, so that constants fold and loads find their stores."""
-        gates = [each for term in (old, new) for each in _shallow_gates(term, _LIFT_DEPTH)]
-        if not gates:
+    def _by_arithmetic(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        if not effort.asks_z3 or old.type.kind is not Kind.INTEGER:
             return FALSE
-        condition = max((gate.detail for gate in gates), key=self.conditions.top)
+        if not any(term.op in ARITHMETIC or term.op in (SELECT, CONSTANT) for term in (old, new)):
+            return FALSE
+        return care if self._judge.arithmetic.refines(old, new, care) else FALSE
 
-        def arm(index: int, rest: int) -> int:
-            known = self.conditions.both(rest, condition ^ index)
-            decided: list[int] = []
-            pair = [self._decided(term, known, _LIFT_DEPTH, decided) for term in (old, new)]
-            holds = self.agree(pair[0], pair[1], rest) if decided else FALSE
-            for each in decided:
-                holds = self.conditions.both(holds, each)
+    def _by_gates_in_operands(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        """Lemma: where a gate among the operands is decided, its arm may stand for it.
+
+        That lets constants fold, and loads find their stores.
+        """
+        gates = [*self._gates_in(old, DEEPEST_GATE_SPLIT), *self._gates_in(new, DEEPEST_GATE_SPLIT)]
+        if not gates:  # shortcut
+            return FALSE
+        condition: Condition = max(gates, key=lambda gate: gate.detail.variable).detail
+        inside = effort._replace(gate_splits=effort.gate_splits + 1)
+
+        def arm(_: int, known: Condition) -> Condition:
+            decided: list[Condition] = []
+            old_arm = self._decided(old, known, DEEPEST_GATE_SPLIT, decided)
+            new_arm = self._decided(new, known, DEEPEST_GATE_SPLIT, decided)
+            holds = self.refines(old_arm, new_arm, known, inside) if decided else FALSE
+            for assumed in decided:
+                holds &= assumed
             return holds
 
-        self._lifts += 1
-        holds = self.split(condition, care, arm)
-        self._lifts -= 1
-        return holds
+        return by_cases(condition, care, arm)
 
-    def _decided(self, term: Term, known: int, depth: int, decided: list[int]) -> Term:
+    def _gates_in(self, term: Term, depth: int) -> Iterator[Term]:
+        if term.op is GATE:
+            yield term
+        elif depth and self._is_function_of_operands(term):
+            for arg in term.args[:WIDEST_GATE_SPLIT]:
+                yield from self._gates_in(arg, depth - 1)
+
+    def _decided(self, term: Term, known: Condition, depth: int, decided: list[Condition]) -> Term:
+        """Without the gates that `known` decides. It adds their conditions to `decided`."""
         while term.op is GATE:
-            index = next(
-                (each for each in (0, 1) if self.conditions.implies(known, term.detail ^ each)), None
-            )
+            index = picked_arm(term, known)
             if index is None:
                 return term
-            decided.append(term.detail ^ index)
+            decided.append(~term.detail if index else term.detail)
             term = term.args[index]
-        if not depth or term.op in _FIXED or term.type is MEMORY or term in self.stores.read_by:
+        if not depth or not self._is_function_of_operands(term):
             return term
-        self.terms.budget.spend(1)
-        return self.stores.rebuilt(
+        self._terms.budget.spend(1)
+        return self._stores.rebuilt(
             term, tuple(self._decided(arg, known, depth - 1, decided) for arg in term.args)
         )
 
-
-def _shallow_gates(term: Term, depth: int) -> Iterator[Term]:
-    if term.op is GATE:
-        yield term
-    elif depth and term.op not in _FIXED and term.type is not MEMORY:
-        for arg in term.args[:4]:
-            yield from _shallow_gates(arg, depth - 1)
+    def _is_function_of_operands(self, term: Term) -> bool:
+        """Lemma: such a value depends on nothing but the values that its operands have in this invocation."""
+        if term.op is FREEZE or term.type is MEMORY or term in self._stores.read_by:  # shortcut
+            return False
+        return not is_convergent(term) and term not in self.unchecked_loads
 
 
-def _is_arithmetic(old: Term, new: Term) -> bool:
-    return old.type.kind is Kind.INTEGER and any(
-        each.op in ARITHMETIC or each.op in (SELECT, CONSTANT) for each in (old, new)
-    )
+def _claims_no_more(new: Term, old: Term) -> bool:
+    """Lemma: the claims of a load are true where the source runs one of the same address that claims as much."""
+    return follows_from(new.flags, old.flags) and new.flags.align <= old.flags.align

@@ -1,216 +1,353 @@
-"""Where can an access or an operation of the later version not trap?"""
+"""Where is an access or an operation of the target defined?
+
+Mostly where the source does the like. But a fact holds only where and when it was established: memory has to be there
+at both places, and a claim about a value or a loop needs the same value and the same loop.
+"""
 
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Iterator
+from functools import cached_property, partial
+from itertools import combinations
+from typing import TYPE_CHECKING, NamedTuple
 
-from declsched.analysis.alias import PLAIN, follows_from
+from declsched.analysis.alias import Footprint, Location, follows_from, has_claims, tags_meet
 from declsched.analysis.points_to import readable, signed
-from declsched.comparison.prover.bdd import FALSE, TRUE
-from declsched.comparison.prover.poison import Evidence
-from declsched.comparison.prover.source_trace import Event, Fact, FactKind
-from declsched.comparison.prover.term import Term
-from declsched.comparison.prover.trips import at_edge
-from declsched.comparison.prover.values import CONSTANT, GATE, OFFSET, SELECT
+from declsched.comparison.prover.bdd import FALSE, TRUE, Condition
+from declsched.comparison.prover.budget import DEEPEST_ADDRESS_CHOICE
+from declsched.comparison.prover.instructions import unsafe_divisors
+from declsched.comparison.prover.loop_edges import at_edge
+from declsched.comparison.prover.memory_ssa import Cell
+from declsched.comparison.prover.operations import (
+    claim_name,
+    claims_beside_noundef,
+    is_harmless,
+    operand_claims,
+)
+from declsched.comparison.prover.questions import Effort, any_of, by_cases
+from declsched.comparison.prover.source_trace import Event, Fact, FactKind, Loop, is_within
+from declsched.comparison.prover.sums import indices_of
+from declsched.comparison.prover.term import ACTIVE_SET, CONSTANT, GATE, LOAD, OFFSET, SELECT, STORE, Term
+from declsched.comparison.prover.terms import BYTES
 from declsched.comparison.scalars import DIVISIONS, follow_from
 from declsched.ir.semantics import Op, Operation, Storage, Trait
-from declsched.ir.types import Kind
+from declsched.ir.types import VOID, Kind
+
+if TYPE_CHECKING:
+    from declsched.comparison.prover.judge import Judge
 
 _KEPT_IN_BOUNDS = frozenset({"inbounds", "nusw", "nuw"})
 _TRAP_ALIKE = ({Op.UDIV, Op.UREM}, {Op.SDIV, Op.SREM})
 
 
-class Safety(Evidence):
-    def safe(self, operation: Operation, args: tuple[Term, ...], care: int) -> int:
-        """Where an operation that may trap does not."""
-        conditions, op = self.conditions, operation.op
-        reads = (
-            self.stores.footprints(operation, args)[0] if operation.reads or op is Op.MASKED_LOAD else None
-        )
+class TargetAccess(NamedTuple):
+    operation: Operation  # a load or a store
+    address: Term
+    value: Term  # that it loads or stores
+    loop: Loop | None
 
-        def fits(fact: Fact) -> bool:
-            other = fact.operation
-            is_same = (
-                other.op is op and other.detail == operation.detail and other.type is operation.type
-            ) or {op, other.op} in _TRAP_ALIKE
-            return (
-                is_same
-                and follow_from(operation.ub_attributes - {"noundef"}, other.ub_attributes)
-                and follows_from(operation.access, other.access)
-            )
+    @property
+    def cell(self) -> Cell:
+        return Cell(self.address, self.operation.type, self.operation.access)
 
-        def proves(fact: Fact, rest: int) -> int:
-            holds = self.all_agree(fact.args, args, rest, reads)
-            path = holds and self.trace.reached(fact.path, fact.time)
-            for place in reads.locations if reads and path else ():
-                path = self.trace.still_there(path, fact.time, place, is_store=False)
-            return conditions.both(holds, path)
 
-        if is_harmless(operation):  # then only its claims need backing, and they hold wherever it stands
-            for fact in self._candidates(
-                FactKind.RAN, args[0], lambda fact: fits(fact) and is_harmless(fact.operation)
-            ):
-                if (
-                    op is Op.OPAQUE and fact.args[-1] is args[-1] and args[-1].op is Op.ADDRESS
-                ) or conditions.implies(care, self.all_agree(fact.args, args, care, reads)):
-                    return TRUE
-        holds = self._gathered(FactKind.RAN, args[0], care, fits, proves)
+class Safety:
+    def __init__(self, judge: Judge) -> None:
+        self._judge, self._stores, self._trace = judge, judge.stores, judge.trace
+        self._punned: dict[Term, bool] = {}
+
+    # ---- Operations ----
+
+    def cannot_trap(
+        self, operation: Operation, args: tuple[Term, ...], care: Condition, effort: Effort
+    ) -> Condition:
+        """Lemma: an operation is defined where the source runs the like, or where its divisor is known to be safe."""
+        judge, reads = self._judge, None
+        if operation.reads or operation.op is Op.MASKED_LOAD:
+            reads, _ = self._stores.footprints(operation, args)
+        fits = partial(_traps_no_more, operation)
+        if is_harmless(operation) and self._has_true_claims(operation, args, care, effort):
+            return TRUE
+
+        def proves(fact: Fact, rest: Condition) -> Condition:
+            return self._ran_alike(fact, operation, args, reads, rest, effort)
+
+        holds = judge.by_some_fact(FactKind.RAN, args[0], fits, proves, care, effort)
         if (
-            op in DIVISIONS
-            and args[1].type.kind is Kind.INTEGER
-            and (care := conditions.without(care, holds))
-        ):
-            sound = self.defined(args[1], care)
-            for label in (0, (1 << args[1].type.bits) - 1)[: 1 + (op in (Op.SDIV, Op.SREM))]:
-                sound = conditions.without(sound, self.terms.is_case(args[1], label))
-            holds = conditions.either(holds, sound)
+            operation.op in DIVISIONS and not claims_beside_noundef(operation) and not care.implies(holds)
+        ):  # shortcut
+            holds |= self._has_safe_divisor(operation.op, args[1], care - holds, effort)
         return holds
 
-    def accessible(self, operation: Operation, address: Term, care: int) -> int:
-        """Where a load or a store is defined, and its claims are true."""
-        conditions, trace, access = self.conditions, self.trace, operation.access
-        is_store, size = operation.op is Op.STORE, operation.type.size
-        place, ub_attributes = (
-            self.stores.place(address, operation.type, access),
-            operation.ub_attributes - {"noundef"},
-        )
+    def _has_true_claims(
+        self, operation: Operation, args: tuple[Term, ...], care: Condition, effort: Effort
+    ) -> bool:
+        """Lemma: the claims of a harmless operation are true if the source makes them anywhere, of the same callee."""
 
         def fits(fact: Fact) -> bool:
-            other = fact.operation
-            if other[:2] == operation[:2] and other[3:] == operation[3:]:
+            return _traps_no_more(operation, fact) and is_harmless(fact.operation)
+
+        for fact in self._judge.candidates(FactKind.RAN, args[0], fits, effort):
+            if args[-1].op is Op.ADDRESS and fact.args[-1] is args[-1]:
                 return True
-            return (
-                other.type.size >= size
-                and other.access.align >= access.align
-                and (other.op is Op.STORE or not is_store)
-                and follows_from(access, other.access)
-                and follow_from(ub_attributes, other.ub_attributes)
-            )
+            if care.implies(self._judge.values.all_refine(fact.args, args, care, effort)):
+                return True
+        return False
 
-        def proves(fact: Fact, rest: int) -> int:
-            holds = self.agree(fact.args[0], address, rest)
-            path = holds and trace.still_there(
-                trace.reached(fact.path, fact.time, place), fact.time, place, is_store
-            )
-            return conditions.both(holds, path)
+    def _ran_alike(
+        self,
+        fact: Fact,
+        operation: Operation,
+        args: tuple[Term, ...],
+        reads: Footprint | None,
+        care: Condition,
+        effort: Effort,
+    ) -> Condition:
+        """Lemma: an operation on refined operands is as defined as the source's, while the memory it needs is there."""
+        values = self._judge.values
+        if args[-1].op is ACTIVE_SET and fact.args[-1].op is ACTIVE_SET:
+            holds = values.in_all_invocations(fact.args, args, effort, reads)
+        else:
+            holds = values.all_refine(fact.args, args, care, effort, reads)
+        if holds is FALSE:
+            return FALSE
+        path = self._trace.reached(fact.path, fact.time)
+        for place in self._places_it_needs(operation, args, reads):
+            path &= self._is_there_now(fact, place, is_store=False)
+        return holds & path
 
-        def bears_out(fact: Fact, rest: int) -> int:
-            return self._vouches(fact, (address,), rest)
+    def _places_it_needs(
+        self, operation: Operation, args: tuple[Term, ...], reads: Footprint | None
+    ) -> Iterator[Location]:
+        """What it reads, and what it says is there. One without a result can only be a claim about its operands."""
+        if reads:
+            yield from reads.locations
+        claimed = {
+            position
+            for position, claim in operand_claims(operation.ub_attributes)
+            if claim_name(claim).startswith("dereferenceable")
+        }
+        for position, arg in enumerate(args):
+            is_global = arg.op is Op.ADDRESS and arg.detail.storage is not Storage.LOCAL
+            is_needed = position in claimed or (operation.type is VOID and not is_global)
+            if is_needed and (place := self._stores.location(arg, None)):
+                yield place
 
-        has_claims = bool(ub_attributes) or access[1:] != PLAIN[1:]
-        holds = FALSE if has_claims else self._lasting(operation, address, care)
-        if care := conditions.without(care, holds):
-            holds = conditions.either(holds, self._gathered(FactKind.ACCESS, address, care, fits, proves))
-        if has_claims and not ub_attributes and (rest := conditions.without(care, holds)):
-            lasting = conditions.both(rest, self._lasting(operation, address, rest))
-            if lasting:
-                holds = conditions.either(
-                    holds,
-                    conditions.both(
-                        lasting, self._gathered(FactKind.ACCESS, address, lasting, fits, bears_out)
-                    ),
-                )
-        if not is_store and (care := conditions.without(care, holds)):
-            for event in trace.pending():
-                if event.loop is not None and (shared := conditions.both(care, event.left)):
-                    holds = conditions.either(holds, self._next_trip(event, fits, address, shared))
-        return holds
+    def _has_safe_divisor(self, op: Op, divisor: Term, care: Condition, effort: Effort) -> Condition:
+        """Lemma: a division is defined where its divisor is, and the path has shown it to be no unsafe one."""
+        if divisor.type.kind is not Kind.INTEGER:
+            return FALSE
+        is_unsafe = FALSE
+        for label in unsafe_divisors(op, divisor):
+            is_unsafe |= self._judge.terms.atoms.is_case(divisor, label)
+        return self._judge.poison.is_defined(divisor, care, effort) & ~is_unsafe
 
-    def _next_trip(self, edge: Event, fits: Callable[[Fact], bool], address: Term, care: int) -> int:
-        """Where the trip that this edge begins is sure to access the address."""
-        conditions, loop, holds = self.conditions, edge.loop, FALSE
-        assert loop is not None
-        care = conditions.both(care, self.trace.reached(edge.left, edge.time - 1))
-        for fact in self._at_time.get(loop.entry.time, ()) if care else ():
-            if fits(fact) and conditions.implies(loop.entry.path, fact.path):
-                there = at_edge(self.stores, fact.args[0], edge)
-                holds = conditions.either(holds, self.agree(there, address, care) if there else FALSE)
-        return conditions.both(holds, care)
+    # ---- Loads and stores ----
+
+    def is_accessible(self, access: TargetAccess, care: Condition, effort: Effort) -> Condition:
+        """Where a load or a store is defined, its claims are true, and it is no new data race."""
+        return any_of(self._reasons(access, care, effort), care)
+
+    def has_true_claims(self, cell: Cell, care: Condition, effort: Effort) -> Condition:
+        """Lemma: an address and its claims are sound at all times, if the source is sure to access it with them."""
+        if cell.access.tag and self._is_punned(cell.address):
+            return FALSE
+
+        def fits(fact: Fact) -> bool:
+            return _claims_as_much(fact.operation, cell)
+
+        def proves(fact: Fact, rest: Condition) -> Condition:
+            return self._judge.vouches(fact, (cell.address,), rest, effort)
+
+        return self._judge.by_some_fact(FactKind.ACCESS, cell.address, fits, proves, care, effort)
+
+    def _reasons(self, access: TargetAccess, care: Condition, effort: Effort) -> Iterator[Condition]:
+        """Lemma: an access is defined where the source makes the like, or within an object that is surely there."""
+        operation = access.operation
+        is_plain = not claims_beside_noundef(operation) and not has_claims(operation.access)
+        if operation.op is LOAD and is_plain:  # shortcut
+            lasting = self._is_within_object(operation, access.address, 0, care, effort)
+            yield lasting
+            care -= lasting
+        fits = partial(_may_vouch_for, access)
+        proves = partial(self._accessed_alike, access, effort=effort)
+        alike = self._judge.by_some_fact(FactKind.ACCESS, access.address, fits, proves, care, effort)
+        yield alike
+        care -= alike
+        if self._is_tied_to_its_place(access):
+            return
+        lasting = self._is_within_object(operation, access.address, 0, care, effort)
+        if not has_claims(operation.access):
+            yield lasting
+        elif care.meets(lasting):  # shortcut
+            yield lasting & self.has_true_claims(access.cell, care & lasting, effort)
+        if operation.op is not LOAD:
+            return
+        for event in self._trace.pending():
+            if event.loop is not None and (shared := care & event.left) is not FALSE:
+                yield self._in_next_trip(event, event.loop, access, shared, effort)
+
+    def _accessed_alike(self, access: TargetAccess, fact: Fact, care: Condition, effort: Effort) -> Condition:
+        """Lemma: an access is as defined as the source's of the same address, if the memory is there at both times."""
+        values, is_store = self._judge.values, access.operation.op is STORE
+        holds = values.refines(fact.args[0], access.address, care, effort)
+        if holds is FALSE:
+            return FALSE
+        if self._is_tied_to_its_place(access):
+            if fact.value is None or not is_within(fact.loop, access.loop):
+                return FALSE
+            holds &= values.refines(fact.value, access.value, care, effort)
+        return holds & self._is_there_now(fact, self._stores.place(access.cell), is_store)
+
+    def _is_there_now(self, fact: Fact, place: Location, is_store: bool) -> Condition:
+        ahead = self._trace.reached(fact.path, fact.time, place)
+        return self._trace.still_there(ahead, fact.time, place, is_store)
+
+    def _is_tied_to_its_place(self, access: TargetAccess) -> bool:
+        """Whether it claims something of its value, its time or its loop, and not only of its address."""
+        if claims_beside_noundef(access.operation):
+            return True
+        return access.operation.access.tag is not None and self._is_punned(access.address)
+
+    def _is_punned(self, address: Term) -> bool:
+        """Whether the source accesses it as unrelated types, so that each tag is true for some time only."""
+        core = address.core
+        if core not in self._punned:
+            facts = self._trace.facts.get((FactKind.ACCESS, core), ())
+            tags = {fact.operation.access.tag for fact in facts if fact.operation.access.tag}
+            self._punned[core] = not all(tags_meet(one, other) for one, other in combinations(tags, 2))
+        return self._punned[core]
+
+    def _in_next_trip(
+        self, edge: Event, loop: Loop, access: TargetAccess, care: Condition, effort: Effort
+    ) -> Condition:
+        """Lemma: a load is defined where the source is sure to take an edge whose trip begins with the like."""
+        sure = self._trace.reached(edge.left, edge.time - 1, self._stores.place(access.cell))
+        if not care.meets(sure):  # shortcut
+            return FALSE
+        holds = FALSE
+        for fact in self._accesses_by_time.get(loop.entry.time, ()):
+            if not _may_vouch_for(access, fact) or not loop.entry.path.implies(fact.path):
+                continue
+            if (there := at_edge(self._stores, fact.args[0], edge)) is not None:
+                holds |= self._judge.values.refines(there, access.address, care & sure, effort)
+        return holds & sure
 
     @cached_property
-    def _at_time(self) -> dict[int, list[Fact]]:
+    def _accesses_by_time(self) -> dict[int, list[Fact]]:
         found: dict[int, list[Fact]] = defaultdict(list)
-        for fact in self.trace.facts.get(FactKind.ACCESS, ()):
+        for fact in self._trace.facts.get(FactKind.ACCESS, ()):
             found[fact.time].append(fact)
         return found
 
-    def _lasting(
-        self, operation: Operation, address: Term, care: int, offset: int = 0, depth: int = 0
-    ) -> int:
-        """Where it lies within an object that is there for the whole call."""
-        conditions = self.conditions
-        while (
-            address.op is OFFSET
-            and address.args[1:]
-            and all(index.op is CONSTANT for index in address.args[1:])
-        ):
-            distances = [signed(index.detail, index.type.bits) for index in address.args[1:]]
-            if (
-                any(step != (1, None) for step in address.detail)
-                or min(distances) < 0
-                or address.flags - _KEPT_IN_BOUNDS
-            ):
-                return FALSE
-            address, offset = address.args[0], offset + sum(distances)
-        if address.op in (GATE, SELECT) and depth < 4:
-            sound = TRUE if address.op is GATE else self.defined(address.args[0], care)
-            test = address.detail if address.op is GATE else self.truth(address.args[0], care)
-            arms = self.split(
-                test,
-                care,
-                lambda index, rest: self._lasting(
-                    operation, address.args[index - 2], rest, offset, depth + 1
-                ),
-            )
-            return conditions.both(sound, arms)
-
-        def has_room(source: Operation) -> bool:
-            size, align = readable(source)
-            return offset + operation.type.size <= size and (align | offset) % operation.access.align == 0
-
-        if address.op is Op.ADDRESS:
-            is_open = operation.op is Op.LOAD or (
-                address.detail.storage is Storage.LOCAL and address not in self._mortal
-            )
-            return TRUE if is_open and has_room(Operation(Op.ADDRESS, detail=address.detail)) else FALSE
-        if operation.op is not Op.LOAD:
+    def _is_within_object(
+        self,
+        operation: Operation,
+        address: Term,
+        offset: int,
+        care: Condition,
+        effort: Effort,
+        depth: int = 0,
+    ) -> Condition:
+        """Lemma: an access is defined at a fixed offset within an object that is there, whichever a choice picks."""
+        if operation.traits & Trait.TRAPS:
             return FALSE
-        if address.op is Op.PARAMETER:
-            return (
-                TRUE
-                if has_room(
-                    self._earlier.parameters.get(address, operation._replace(ub_attributes=frozenset()))
-                )
-                else FALSE
+        while address.op is OFFSET:
+            distance = _forward_distance(address)
+            if distance is None:
+                return FALSE
+            address, offset = address.args[0], offset + distance
+        if address.op not in (GATE, SELECT) or depth >= DEEPEST_ADDRESS_CHOICE:  # shortcut
+            if operation.op is STORE:
+                return self._can_be_written(operation, address, offset, care)
+            return self._can_be_read(operation, address, offset, care, effort)
+        *_, then, otherwise = address.args
+
+        def arm(index: int, rest: Condition) -> Condition:
+            return self._is_within_object(
+                operation, otherwise if index else then, offset, rest, effort, depth + 1
             )
+
+        if address.op is GATE:
+            return by_cases(address.detail, care, arm)
+        defined = self._judge.poison.is_defined(address.args[0], care, effort)
+        return defined & by_cases(self._judge.branches.truth(address.args[0], care, effort), care, arm)
+
+    def _can_be_written(self, store: Operation, base: Term, offset: int, care: Condition) -> Condition:
+        """Lemma: a local object without lifetime markers can be written, until another thread may see it."""
+        if base.op is not Op.ADDRESS:
+            return FALSE
+        if base.detail.storage is not Storage.LOCAL or base.detail in self._stores.mortal:
+            return FALSE
+        if not _has_room(Operation(Op.ADDRESS, detail=base.detail), store, offset):
+            return FALSE
+        if base.detail in self._stores.overlap.private:
+            return TRUE
+        return self._trace.still_there(care, 0, Location(base.roots, base.type.space), is_store=True)
+
+    def _can_be_read(
+        self, load: Operation, base: Term, offset: int, care: Condition, effort: Effort
+    ) -> Condition:
+        """Lemma: a variable can be read for the whole call, and so can what the source says is dereferenceable."""
+        if base.op is Op.ADDRESS:
+            return TRUE if _has_room(Operation(Op.ADDRESS, detail=base.detail), load, offset) else FALSE
+        if (parameter := self._judge.source.parameters.get(base)) is not None:
+            return TRUE if _has_room(parameter, load, offset) else FALSE
         holds = FALSE
-        for fact in self.trace.nearby((FactKind.READABLE, address.core)):
-            if has_room(fact.operation):
-                vouched = self.terms.promise(fact.args[0], fact.operation.poison_flags)
-                holds = conditions.either(
-                    holds,
-                    conditions.both(
-                        self.agree(vouched, address, care), self.trace.reached(fact.path, fact.time)
-                    ),
-                )
+        for fact in self._trace.nearby((FactKind.READABLE, base.core)):
+            if not _has_room(fact.operation, load, offset):
+                continue
+            vouched = self._judge.terms.promise(fact.args[0], fact.operation.poison_flags)
+            same = self._judge.values.refines(vouched, base, care, effort)
+            holds |= same & self._trace.reached(fact.path, fact.time)
         return holds
 
-    @cached_property
-    def _mortal(self) -> set[Term]:
-        return {event.args[0].core for event in self.trace.events if event.operation.op in (Op.BEGIN, Op.END)}
 
-
-def is_harmless(operation: Operation) -> bool:
-    """Whether no operand can make it undefined."""
-    if operation.op is not Op.OPAQUE or operation.traits & ~Trait.KNOWN or operation.reads:
+def _traps_no_more(operation: Operation, fact: Fact) -> bool:
+    """Lemma: on the same operands, an operation is defined if one of its kind is that claims as much."""
+    other = fact.operation
+    is_same = other.op is operation.op and other.detail == operation.detail and other.type is operation.type
+    if not is_same and {operation.op, other.op} not in _TRAP_ALIKE:
         return False
-    claims = (
-        each[2] if isinstance(each, tuple) and each[0] == "operand" else each
-        for each in operation.ub_attributes - {"noundef"}
+    return follow_from(claims_beside_noundef(operation), other.ub_attributes) and follows_from(
+        operation.access, other.access
     )
-    return not any(
-        str(each[0] if isinstance(each, tuple) else each).startswith(("noundef", "dereferenceable", "!"))
-        for each in claims
-    )
+
+
+def _may_vouch_for(access: TargetAccess, fact: Fact) -> bool:
+    """Lemma: only a store vouches for a store, and only an access that claims as much for any."""
+    operation, other = access.operation, fact.operation
+    if operation.op is STORE and other.op is not STORE:
+        return False
+    if operation.ub_attributes and not follow_from(claims_beside_noundef(operation), other.ub_attributes):
+        return False
+    return _claims_as_much(other, access.cell)
+
+
+def _claims_as_much(known: Operation, cell: Cell) -> bool:
+    """Lemma: an access vouches for no more bytes, no more alignment and no more apartness than it has."""
+    if known.type.size < cell.type.size or known.access.align < cell.access.align:
+        return False
+    return known.access == cell.access or follows_from(cell.access, known.access)
+
+
+def _forward_distance(offset: Term) -> int | None:
+    """Lemma: constant steps forward that stay within an object keep the flags that speak of its bounds."""
+    if not offset.flags <= _KEPT_IN_BOUNDS:
+        return None
+    total = 0
+    for index, step in indices_of(offset):
+        if index.op is not CONSTANT or step != BYTES:
+            return None
+        distance = signed(index.detail, index.type.bits)
+        if distance < 0:
+            return None
+        total += distance
+    return total
+
+
+def _has_room(pointer: Operation, access: Operation, offset: int) -> bool:
+    """Lemma: the access lies within the bytes that the pointer leads to, and is aligned as it claims."""
+    size, align = readable(pointer)
+    return offset + access.type.size <= size and (align | offset) % access.access.align == 0

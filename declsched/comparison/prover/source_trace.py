@@ -1,4 +1,4 @@
-"""What the earlier version does and vouches for, and how far the later one has come through it."""
+"""What the source does and vouches for, and how far the target has come through it."""
 
 from __future__ import annotations
 
@@ -7,21 +7,21 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
-from itertools import chain
 from operator import attrgetter
 
 from declsched.analysis.alias import Footprint, Location, Overlap
 from declsched.analysis.points_to import NO_MEMORY
-from declsched.comparison.prover.bdd import FALSE
+from declsched.comparison.prover.bdd import FALSE, Condition
+from declsched.comparison.prover.memory_ssa import Cell
+from declsched.comparison.prover.operations import may_stop, may_synchronise, may_take_away
 from declsched.comparison.prover.term import Term
-from declsched.comparison.prover.values import Terms
-from declsched.ir.semantics import Access, Op, Operation, Trait
+from declsched.comparison.prover.terms import Terms
+from declsched.ir.semantics import NO_CLAIMS, Claims, Op, Operation
 from declsched.ir.types import Type
 
-STOPS = int(Trait.HANGS | Trait.EXITS)
-_FREES = int(Trait.FREES)
-
-Cell = tuple[Term, Type, Access]  # an address, and how it is accessed
+ENTER = Operation(Op.JUMP, detail="into a loop")
+REPEAT = Operation(Op.JUMP, detail="round a loop")
+_SERIAL = attrgetter("serial")
 
 
 @dataclass(slots=True, eq=False)
@@ -32,68 +32,72 @@ class Event:
     node: int | None
     operation: Operation
     args: tuple[Term, ...]
-    path: int
-    left: int  # the paths on which the later version has yet to do it
+    path: Condition
+    left: Condition  # the paths on which the target has yet to do it
     memory: Term
     after: Term  # the memory that it leaves
     reads: Footprint = NO_MEMORY
-    writes: Footprint = NO_MEMORY
+    writes: Footprint = NO_MEMORY  # at a loop's entry, all that any trip may write
     result: Term | None = None
     ways: int = 1  # on from it
     way: Term | None = None  # of a terminator: the successor that it picks
     active_set: Term | None = None
     loop: Loop | None = None  # that it enters, or goes round again
     phis: dict[Term, Term] = field(default_factory=dict)  # the value that it gives each phi of that loop
+    loop_claims: Claims = NO_CLAIMS  # of a back edge
 
 
 @dataclass(slots=True, eq=False)
 class Loop:
     header: int
     entry: Event
-    trip: Term  # a symbol that stands for one trip
     outer: Loop | None
     nodes: dict[Term, int] = field(default_factory=dict)  # for each of its symbols, the phi
     cells: list[Cell] = field(default_factory=list)  # that it stores to, at addresses that never change
     tests: list[Term] = field(default_factory=list)  # that depend on nothing later than its header
     back_edges: list[Event] = field(default_factory=list)
-    ub_attributes: set[Hashable] = field(default_factory=set)
+    # For each cell that it loads and stores elsewhere, by the core of the address and the type: its other writes.
+    writes_beside_copies: dict[tuple[Term, Type], Footprint] = field(default_factory=dict)
     is_quiet: bool = True  # it holds no events but those of loops, and each of these loops has to end
-    frees: bool = False
+    takes_away: bool = False
+    synchronises: bool = False
 
-    def is_within(self, other: Loop | None) -> bool:
-        loop: Loop | None = self
-        while loop is not None and loop is not other:
-            loop = loop.outer
-        return loop is other
+
+def is_within(inner: Loop | None, outer: Loop | None) -> bool:
+    """A loop is within itself, and None stands for the whole function."""
+    while inner is not None and inner is not outer:
+        inner = inner.outer
+    return inner is outer
 
 
 class FactKind(Enum):
     ACCESS = auto()  # of the address in `args`
     READABLE = auto()  # the value leads to memory that can be read from then on
-    DEFINED = auto()  # the value is neither poison nor undefined
-    TESTED = auto()  # a branch depends on it, so it is no poison
+    DEFINED = auto()  # the value is neither poison nor undef
+    TESTED = auto()  # a branch depends on it, so it is no poison. It may be undef
     RAN = auto()  # an operation that may trap ran on these operands
     REPEATED = auto()  # it has gone round a loop, so no run goes on from here
-    DOOMED = auto()  # the earlier version is undefined from here on
+    DOOMED = auto()  # the source is undefined from here on
 
 
 @dataclass(slots=True, eq=False)
 class Fact:
     args: tuple[Term, ...]
     operation: Operation
-    path: int
-    time: int  # the number of events before it
-    serial: int
-    node: int | None
+    path: Condition
+    loop: Loop | None
+    value: Term | None = None  # that an access loads or stores
+    time: int = 0  # the number of events before it
+    serial: int = 0
 
 
 class SourceTrace:
     def __init__(self, terms: Terms, overlap: Overlap) -> None:
-        self._conditions, self._budget, self._overlap = terms.conditions, terms.budget, overlap
+        self._bdd, self._budget, self._overlap = terms.bdd, terms.budget, overlap
         self.events: list[Event] = []
         self.loops: list[Loop] = []
-        self.facts: dict[Hashable, list[Fact]] = defaultdict(list)  # by sort, and by sort and first core
-        self._doomed_on: dict[int, Fact] = {}  # by the path
+        self.facts: dict[Hashable, list[Fact]] = defaultdict(list)  # by kind, and by kind and first core
+        self._doomed_on: dict[Condition, Fact] = {}
         self._count = 0
         self.restart()
 
@@ -104,16 +108,14 @@ class SourceTrace:
         self._latest = self._cursor = 0
         self.dead = FALSE  # paths that need no proof
 
-    def state(
-        self, sort: FactKind, args: tuple[Term, ...], operation: Operation, path: int, node: int | None
-    ) -> None:
+    def state(self, kind: FactKind, fact: Fact) -> None:
         self._count += 1
-        fact = Fact(args, operation, path, len(self.events), self._count, node)
-        self.facts[sort].append(fact)
-        if sort is FactKind.DOOMED:
-            self._doomed_on[path] = fact
-        if args:
-            self.facts[sort, args[0].core].append(fact)
+        fact.time, fact.serial = len(self.events), self._count
+        self.facts[kind].append(fact)
+        if kind is FactKind.DOOMED:
+            self._doomed_on[fact.path] = fact
+        if fact.args:
+            self.facts[kind, fact.args[0].core].append(fact)
 
     def pending(self, until: int | None = None) -> Iterator[Event]:
         """Those that are left on some path, in order."""
@@ -128,53 +130,61 @@ class SourceTrace:
             yield self.events[at]
             at += 1
 
-    def take(self, event: Event, path: int) -> None:
-        event.left = self._conditions.without(self._conditions.without(event.left, path), self.dead)
-        self._latest = max(self._latest, event.time if path else 0)
-        if event.left == FALSE:
+    def take(self, event: Event, path: Condition) -> None:
+        event.left = event.left - path - self.dead
+        if path is not FALSE:
+            self._latest = max(self._latest, event.time)
+        if event.left is FALSE:
             self._next[event.time - 1] = event.time
 
-    def reached(self, path: int, time: int, place: Location | None = None) -> int:
-        """The paths on which the earlier version is sure to get that far, once it has done what the later one has."""
+    def reached(self, path: Condition, time: int, place: Location | None = None) -> Condition:
+        """The paths on which the source is sure to get that far, once it has done what the target has.
+
+        With a place, only those on which nothing on the way can be what makes that place accessible.
+        """
         for event in self.pending(time):
-            operation = event.operation
-            is_back_edge = event.loop is not None and event.loop.entry is not event
-            if (
-                is_back_edge
-                or STOPS & int(operation.traits)
-                or (
-                    place is not None
-                    and operation.op is Op.BEGIN
-                    and self._overlap.touches(event.writes, place)
-                )
-            ):
-                path = self._conditions.without(path, event.left)
-                if path == FALSE:
+            if not self._is_sure_to_pass(event, place):
+                path -= event.left
+                if path is FALSE:
                     break
         return path
 
-    def still_there(self, path: int, time: int, place: Location, is_store: bool) -> int:
-        """The paths on which nothing since then can have taken the memory away."""
-        conditions = self._conditions
+    def _is_sure_to_pass(self, event: Event, place: Location | None) -> bool:
+        """Lemma: control gets past such an event, and it neither allocates the place nor acquires it."""
+        if event.operation is REPEAT or may_stop(event.operation):
+            return False
+        if place is None or event.operation.op not in (Op.BEGIN, Op.OPAQUE):
+            return True
+        return not self._overlap.touches(event.writes, place)
+
+    def still_there(self, path: Condition, time: int, place: Location, is_store: bool) -> Condition:
+        """The paths on which nothing that the target has done since then can have taken the memory away."""
         self._budget.spend(max(self._latest - time, 0))
         for event in self.events[time : self._latest]:
-            if event.left == event.path:
-                continue
-            frees = (
-                event.loop.frees
-                if event.loop
-                else _FREES & int(event.operation.traits) or event.operation.op is Op.END
-            )
-            if (frees or (is_store and not event.loop)) and self._overlap.touches(event.writes, place):
-                path = conditions.without(path, conditions.without(event.path, event.left))
-                if path == FALSE:
+            if event.left is not event.path and not self._leaves_alone(event, place, is_store):
+                path -= event.path - event.left
+                if path is FALSE:
                     break
         return path
+
+    def _leaves_alone(self, event: Event, place: Location, is_store: bool) -> bool:
+        """Lemma: what could be accessed before such an event can be after it, without a new data race."""
+        loop, operation = event.loop, event.operation
+        if not (loop.takes_away if loop else may_take_away(operation)):
+            return True
+        if self._overlap.touches(event.writes, place):
+            return False
+        # A release also orders earlier stores to an object that another thread only gets hold of later.
+        releases = loop.synchronises if loop else may_synchronise(operation)
+        return not is_store or not releases or self._stays_private(event, place)
+
+    def _stays_private(self, event: Event, place: Location) -> bool:
+        return not self._overlap.touches(event.writes._replace(spared=None), place)
 
     def nearby(self, key: Hashable) -> Iterator[Fact]:
         """Outward from the fact that served last."""
         facts: Sequence[Fact] = self.facts.get(key, ())
-        if len(facts) < 2:
+        if len(facts) <= 1:
             yield from facts
             return
         after = bisect_left(facts, self._cursor, key=_SERIAL)
@@ -188,31 +198,32 @@ class SourceTrace:
     def served(self, fact: Fact) -> None:
         self._cursor = fact.serial + 1
 
-    def spare(self, path: int) -> int:
-        """What remains of the paths without those on which the earlier version is undefined."""
-        conditions = self._conditions
-        path = conditions.without(path, self.dead)
-        same = self._doomed_on.get(path)
-        for fact in chain([same] if same else [], self.facts.get(FactKind.DOOMED, ())) if path else ():
-            self._budget.spend(1)
-            if shared := conditions.both(path, fact.path):
-                path = conditions.without(path, self.reached(shared, fact.time))
-                if path == FALSE:
-                    break
-        asked = conditions.variables(path) if path and FactKind.REPEATED in self.facts else set()
-        for fact in self.facts[FactKind.REPEATED] if asked else ():
-            self._budget.spend(1)
-            if conditions.top(fact.path) in asked and (shared := conditions.both(path, fact.path)):
-                path = conditions.without(path, self.reached(shared, fact.time))
+    def in_need_of_proof(self, path: Condition, is_thorough: bool = False) -> Condition:
+        """Lemma: no proof is needed where the source is sure to be undefined, or has gone round a loop already."""
+        path -= self.dead
+        if path in self._doomed_on:  # shortcut
+            path -= self.reached(path, self._doomed_on[path].time)
+        for fact in self.facts.get(FactKind.DOOMED, ()):
+            if path is FALSE:
+                break
+            path = self._without(path, fact)
+        if path is not FALSE and FactKind.REPEATED in self.facts:
+            asked = self._bdd.variables(path)
+            for fact in self.facts[FactKind.REPEATED]:
+                self._budget.spend(1)
+                if is_thorough or fact.path.variable in asked:  # shortcut
+                    path = self._without(path, fact)
         return path
 
-    def at_last_trips(self, path: int) -> int:
-        """Without the back edges of the loops ahead that have to end. What lies beyond them is then sure to run."""
+    def _without(self, path: Condition, fact: Fact) -> Condition:
+        self._budget.spend(1)
+        shared = path & fact.path
+        return path if shared is FALSE else path - self.reached(shared, fact.time)
+
+    def at_last_trips(self, path: Condition) -> Condition:
+        """Lemma: a loop ahead that has to end has a last trip, so what that trip reaches is sure to run."""
         for loop in self.loops:
-            if loop.is_quiet and loop.entry.left == loop.entry.path:
+            if loop.is_quiet and loop.entry.left is loop.entry.path:
                 for edge in loop.back_edges:
-                    path = self._conditions.without(path, edge.path)
+                    path -= edge.path
         return path
-
-
-_SERIAL = attrgetter("serial")

@@ -1,64 +1,65 @@
-"""Runs single instructions on symbols. What an event or a need amounts to is up to the side."""
+"""Runs one version once on symbols, block by block, with its back edges cut.
+
+Blocks come in topological order, each with the condition of the paths that reach it. The two versions differ only in
+what they make of an event or a need: the source writes it down, and the target has to find it written.
+"""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from typing import NamedTuple
 
-from declsched.analysis.alias import FROM_CALLER
-from declsched.analysis.points_to import is_in_range
-from declsched.comparison.constructs import Constructs
-from declsched.comparison.graph import Graph, Unrelated
-from declsched.comparison.prover.bdd import FALSE, TRUE
-from declsched.comparison.prover.memory_ssa import MemorySsa
+from declsched.comparison.graph import BasicBlock, Graph, nodes_of
+from declsched.comparison.prover.active_sets import ActiveSets
+from declsched.comparison.prover.bdd import FALSE, TRUE, Condition
+from declsched.comparison.prover.instructions import Merger, applied, is_safe_divisor, promised, pure_term
+from declsched.comparison.prover.loop_phis import LoopPhis
+from declsched.comparison.prover.memory_ssa import Cell, MemorySsa
+from declsched.comparison.prover.operations import (
+    NOUNDEF,
+    has_own_result,
+    is_event,
+    may_stop,
+    may_trap,
+    metadata_of,
+)
 from declsched.comparison.prover.source_trace import Event, Loop
-from declsched.comparison.prover.term import Term
-from declsched.comparison.prover.values import COMPANY, CONSTANT
+from declsched.comparison.prover.term import CONSTANT, LOAD, STORE, WAY, Term
 from declsched.comparison.scalars import DIVISIONS
-from declsched.ir import types as types
 from declsched.ir.model import ENTRY
 from declsched.ir.semantics import Object, Op, Operand, Operation, Trait
-from declsched.ir.types import BOOL, Kind
 
-WAY = types.integer(32)
-_EVENTS = frozenset({Op.FILL, Op.TRANSFER, Op.BEGIN, Op.END, Op.ALLOCATE, Op.RETURN, Op.RESUME})
+_PICK, _LEAVE = Operation(Op.OPAQUE, detail="a branch without an instruction"), Operation(Op.RETURN)
 _READERS = frozenset({Op.OPAQUE, Op.MASKED_LOAD, Op.CAUGHT})
-_KEEPS_ITS_PLACE = int(Trait.HANGS | Trait.EXITS | Trait.ALLOCATES | Trait.FREES)
-_TRAPS = int(Trait.TRAPS | Trait.NOMINAL_UB)
-_LOAD, _STORE = Op.LOAD, Op.STORE
+_JUMPS = frozenset({Op.JUMP, Op.BRANCH, Op.SWITCH, Op.UNREACHABLE})
+_NO_BLOCK = -1
+
+Partners = list[tuple[Condition, Event]]  # the source's event for each part of a path
 
 
-def is_event(operation: Operation) -> bool:
-    return operation.op in _EVENTS or bool(operation.writes) or bool(_KEEPS_ITS_PLACE & int(operation.traits))
+class Arrival(NamedTuple):
+    path: Condition
+    pred: int
+    memory: Term
 
 
-def has_own_result(operation: Operation) -> bool:
-    """Of an event. If not, its result is a function of its operands and of what it reads."""
-    return operation.op is not Op.OPAQUE or bool(
-        operation.writes or operation.traits & (Trait.ALLOCATES | Trait.FREES)
-    )
-
-
-class Symbolic(ABC):
+class SymbolicRun(ABC):
     def __init__(self, graph: Graph, stores: MemorySsa) -> None:
-        self.graph, self.stores, self.terms, self.conditions = (
-            graph,
-            stores,
-            stores.terms,
-            stores.terms.conditions,
-        )
+        self.graph, self.stores, self.terms, self.atoms = graph, stores, stores.terms, stores.terms.atoms
         self.values: dict[int, Term] = {}
         self.path, self.memory, self.block = TRUE, stores.initial, ENTRY
         self.loop: Loop | None = None
-        self.loops: dict[int, Loop] = {}  # by the header
-        self._constants: dict[int, Term] = {}
-        self._selectors: dict[tuple[int, ...], list[int]] = {}
-        self._decisions: dict[int, Hashable] = {}
-        self._returned: dict[Term, int] = {}
+        self.loops: dict[int, Loop] = {}  # the source's loop for each header
+        self.active_sets, self.merger = ActiveSets(graph.version.function, self.terms), Merger(stores)
+        self._constants: dict[int, Term] = {}  # by the id of the operand
+        self._returned: dict[Hashable, Condition] = {}  # where each call that only reads has come back
+        self._arrivals: dict[int, list[Arrival]] = defaultdict(list)
+        self._again: dict[int, Condition] = {}  # the paths that go round each loop
 
     @abstractmethod
-    def need_access(self, node: int, operation: Operation, address: Term) -> None: ...
+    def need_access(self, node: int, operation: Operation, address: Term, value: Term) -> None: ...
 
     @abstractmethod
     def need_defined(self, node: int, value: Term) -> None: ...
@@ -67,21 +68,24 @@ class Symbolic(ABC):
     def need_safe(self, node: int, operation: Operation, args: tuple[Term, ...]) -> None: ...
 
     @abstractmethod
-    def never(self, node: int, path: int) -> None:
+    def never(self, node: int, path: Condition) -> None:
         """The program is undefined on these paths."""
 
     @abstractmethod
-    def event(
-        self, node: int | None, operation: Operation, args: tuple[Term, ...]
-    ) -> list[tuple[int, Event]]:
-        """Gives the earlier version's event for each part of the path, and changes `memory`."""
+    def event(self, node: int | None, operation: Operation, args: tuple[Term, ...]) -> Partners:
+        """It changes `memory`."""
 
     @abstractmethod
-    def decide(self, node: int, value: Term, labels: Sequence[int]) -> list[int]:
-        """The condition that a value which is branched on equals each label."""
+    def decide(self, node: int, value: Term, labels: Sequence[int]) -> list[Condition]:
+        """Where a value that is branched on equals each label."""
 
     @abstractmethod
-    def parameter(self, operation: Operation) -> Term: ...
+    def selector(self, value: Term) -> Term:
+        """The name, the same in both versions, of the value by which a switch parts the invocations."""
+
+    @abstractmethod
+    def variable(self, operation: Operation) -> Term:
+        """Of a PARAMETER or an ADDRESS."""
 
     @abstractmethod
     def freeze(self, value: Term) -> Term: ...
@@ -90,197 +94,271 @@ class Symbolic(ABC):
     def settle(self) -> None:
         """Called where memory has just changed, or paths have."""
 
-    def local(self, target: Object) -> Object:
-        return target
+    @abstractmethod
+    def enter(self, header: int, phis: dict[int, Term], needless: dict[int, Term]) -> None:
+        """Sets the values of a loop's phis, `memory`, and `loops[header]`. Needless phis may be left without."""
 
-    def computed(self, node: int, operation: Operation, args: tuple[Term, ...]) -> None:  # noqa: B027
-        """Called for each node that is no event."""
+    @abstractmethod
+    def repeat(self, latch: int, header: int, phis: dict[int, Term]) -> None: ...
 
-    def merged(self, arms: Sequence[tuple[int, Term]]) -> Term:
-        """One value from one for each of some paths that exclude each other."""
-        result = arms[0][1]
-        if all(value is result for _, value in arms):
-            return result
-        conditions, groups = self.conditions, dict[Term, int]()
-        for path, value in arms:
-            groups[value] = conditions.either(groups.get(value, FALSE), path)
-        ordered = sorted(groups, key=groups.__getitem__)
-        paths = tuple(map(groups.__getitem__, ordered))
-        if paths not in self._selectors:
-            selectors, so_far = [], paths[0]
-            for path in paths[1:]:
-                so_far = conditions.either(so_far, path)
-                selectors.append(conditions.given(path, so_far))
-            self._selectors[paths] = selectors
-        result = ordered[0]
-        for selector, value in zip(self._selectors[paths], ordered[1:], strict=True):
-            result = self.stores.gate(selector, value, result)
-        return result
+    def run(self) -> None:
+        graph, open_loops = self.graph, list[tuple[int, set[int]]]()
+        self._arrivals[ENTRY].append(Arrival(TRUE, _NO_BLOCK, self.memory))
+        for block in graph.order:
+            while open_loops and block not in open_loops[-1][1]:
+                self._close(*open_loops.pop())
+            if block not in self._arrivals:
+                continue
+            self.block, self.loop = block, self.loops[open_loops[-1][0]] if open_loops else None
+            phis = self._arrive(block)
+            if block in graph.loops:
+                self._enter(block, phis)
+                if self.path is FALSE:
+                    continue
+                self.loop = self.loops[block]
+                open_loops.append((block, set(graph.loops[block])))
+            else:
+                self.values.update(phis)
+            self._run_block(graph.blocks[block])
+
+    def _arrive(self, block: int) -> dict[int, Term]:
+        """Joins the paths and the memories of the edges that lead forward to a block, and gives its phis."""
+        arrivals = sorted(self._arrivals.pop(block), key=lambda arrival: arrival.path.number)
+        self.path = FALSE
+        for arrival in arrivals:
+            self.path |= arrival.path
+        self.memory = self.merger.merged([(arrival.path, arrival.memory) for arrival in arrivals])
+        self.settle()
+        self.active_sets.note_join(block, [arrival.path for arrival in arrivals])
+        phis = {}
+        for phi, incoming in self.graph.blocks[block].phis.items():
+            phis[phi] = self.merger.merged([(path, self.value(incoming[pred])) for path, pred, _ in arrivals])
+        return phis
+
+    def _enter(self, header: int, starts: dict[int, Term]) -> None:
+        twins = LoopPhis(self.graph, header, self.known_value).representatives(starts)
+        needed = {phi: start for phi, start in starts.items() if twins.get(phi) == phi}
+        self.enter(header, needed, {phi: start for phi, start in starts.items() if phi not in needed})
+        if self.path is not FALSE:
+            for phi, start in starts.items():
+                self.values.setdefault(phi, self.values[twins[phi]] if phi in twins else start)
+
+    def _close(self, header: int, members: set[int]) -> None:
+        """A loop's only way out takes over the paths that went round again, so that its test drops out of what follows.
+
+        No real run gets there on those paths. The trace knows that, and lets no fact count across a back edge.
+        """
+        exits = set[tuple[int, int]]()
+        for block in members:
+            exits.update((block, succ) for succ in self.graph.blocks[block].succs if succ not in members)
+        if len(exits) != 1:
+            return
+        ((block, succ),) = exits
+        arrivals = self._arrivals.get(succ, [])
+        for index, arrival in enumerate(arrivals):
+            if arrival.pred == block:
+                arrivals[index] = arrival._replace(path=arrival.path | self._again.get(header, FALSE))
+
+    def _run_block(self, block: BasicBlock) -> None:
+        for phi in block.phis:
+            operation = self.graph.operations[phi]
+            self.values[phi] = self.terms.promise(self.values[phi], operation.poison_flags)
+            self._need_claims(phi, operation._replace(detail=None), (self.values[phi],))
+        for node in block.body:
+            self.execute(node)
+            if self.path is FALSE:
+                return
+        self._leave(block)
+
+    def _leave(self, block: BasicBlock) -> None:
+        ways = self._ways(block)
+        memory, edges = self.memory, dict[int, Condition]()
+        for succ, way in zip(block.succs, ways, strict=True):
+            if (taken := self.path & way) is not FALSE:
+                edges[succ] = edges.get(succ, FALSE) | taken
+        if self.graph.version.function.merges:
+            self._note_parting(block, edges)
+        for succ, taken in edges.items():
+            if succ not in self.loops:
+                self._arrivals[succ].append(Arrival(taken, self.block, memory))
+                continue
+            self.path, self.memory = taken, memory
+            phis = self.graph.blocks[succ].phis
+            self.repeat(self.block, succ, {phi: self.value(phis[phi][self.block]) for phi in phis})
+            self._again[succ] = self._again.get(succ, FALSE) | taken
+
+    def _note_parting(self, block: BasicBlock, edges: dict[int, Condition]) -> None:
+        if self.block in self.loops:
+            self.active_sets.note_loop(self.block, self.loops[self.block])
+            return
+        selector = None
+        if block.end is not None and self.graph.operations[block.end].op is Op.SWITCH:
+            value = self.value(self.graph.operations[block.end].operands[0])
+            selector = None if value.op is CONSTANT else self.selector(value)
+        if len(edges) > 1 or selector:
+            self.active_sets.note_branch(self.block, edges.values(), selector)
+
+    def _ways(self, block: BasicBlock) -> list[Condition]:
+        """Runs the terminator, and gives the condition of each successor."""
+        node, count = block.end, len(block.succs)
+        if node is None:
+            return (
+                [TRUE]
+                if count == 1
+                else self._picked(self.event(None, _PICK if count else _LEAVE, ()), count)
+            )
+        operation = self.graph.operations[node]
+        args = tuple(map(self.value, operation.operands))
+        if operation.op in _JUMPS:
+            self._need_claims(node, operation, args)
+            return self._jump(node, operation, args)
+        invokes = bool(operation.traits & Trait.INVOKES)
+        if is_event(operation) or not count or (count > 1 and not args and not invokes):
+            partners = self._happen(node, operation, args)
+            self._finish(node, operation, self._result(operation, partners))
+            cannot_throw = invokes and not operation.traits & Trait.EXITS
+            return [TRUE, FALSE] if cannot_throw else self._picked(partners, count)
+        self.execute(node)
+        if invokes:
+            return [TRUE, FALSE]
+        if count == 1:
+            return [TRUE]
+        way = self.terms.make(Op.OPAQUE, WAY, (self.values[node],), ("way", count))
+        return _with_default(self.decide(node, way, range(1, count)))
+
+    def _jump(self, node: int, operation: Operation, args: tuple[Term, ...]) -> list[Condition]:
+        if operation.op is Op.BRANCH:
+            (holds,) = self.decide(node, args[0], [1])
+            return [holds, ~holds]
+        if operation.op is Op.SWITCH:
+            return _with_default(self.decide(node, args[0], operation.detail))
+        if operation.op is Op.UNREACHABLE:
+            self.never(node, self.path)
+            return []
+        return [TRUE]
+
+    def _picked(self, partners: Partners, count: int) -> list[Condition]:
+        """The successors of an event, which go as those of its partners did."""
+        cases = []
+        for index in range(1, count):
+            case = FALSE
+            for path, event in partners:
+                if event.way is not None:
+                    taken = self.atoms.is_case(event.way, index)
+                    case |= taken if len(partners) == 1 else path & taken
+            cases.append(case)
+        return _with_default(cases) if count else []
+
+    def known_value(self, operand: Operand) -> Term | None:
+        """None if it has yet to be computed."""
+        return self.value(operand) if all(node in self.values for node in nodes_of(operand)) else None
 
     def value(self, operand: Operand) -> Term:
         if isinstance(operand, int):
             return self.values[operand]
         term = self._constants.get(id(operand))
         if term is None:
-            if operand.traits & (Trait.TRAPS | Trait.CONVERGENT) or operand.reads or is_event(operand):
-                raise Unrelated("a constant in it has effects")
-            term = self._constants[id(operand)] = self._plain(
-                operand, tuple(map(self.value, operand.operands))
-            )
+            term = self.plain(operand, tuple(map(self.value, operand.operands)))
+            if not nodes_of(operand):
+                self._constants[id(operand)] = term
         return term
 
-    def _plain(self, operation: Operation, args: tuple[Term, ...]) -> Term:
-        op, terms = operation.op, self.terms
-        if op is Op.COPY:
-            return terms.promise(args[0], operation.poison_flags)
-        if op is Op.SELECT and operation.poison_flags:
-            return terms.promise(terms.make(op, operation.type, args), operation.poison_flags)
-        if args or op is Op.OPAQUE or op is Op.BUILD:
-            return terms.make(op, operation.type, args, operation.detail, operation.poison_flags)
-        if op is Op.PARAMETER:
-            return self.parameter(operation)
-        if op is Op.ADDRESS:
-            target = self.local(operation.detail)
-            term = terms.raw(op, operation.type, (), target)
-            term.roots = frozenset({target})
-            return term
-        if op is not CONSTANT:
-            return terms.undefined(op, operation.type)
-        term = terms.constant(operation.type, operation.detail)
-        if operation.type.kind is Kind.POINTER:
-            term.roots = FROM_CALLER
+    def plain(self, operation: Operation, args: tuple[Term, ...]) -> Term:
+        """Of an operation that depends on nothing but its operands."""
+        if operation.op is Op.PARAMETER or operation.op is Op.ADDRESS:
+            return self.variable(operation)
+        return pure_term(self.terms, operation, args)
+
+    def address_of(self, operation: Operation, variable: Object) -> Term:
+        term = self.terms.raw(Op.ADDRESS, operation.type, (), variable)
+        term.roots = frozenset({variable})
         return term
 
-    def _execute(self, node: int) -> list[tuple[int, Event]]:
+    def execute(self, node: int) -> None:
         operation = self.graph.operations[node]
-        op, args, parts = operation.op, tuple(map(self.value, operation.operands)), list[tuple[int, Event]]()
-        if op is _LOAD:
-            self.need_access(node, operation, args[0])
-            value = self.stores.load(self.memory, args[0], operation.type, operation.access)
-            value = self.terms.promise(value, operation.poison_flags)
-        elif op is _STORE:
-            self.computed(node, operation, args)
-            self.need_access(node, operation, args[0])
-            self.memory = self.stores.store(self.memory, args[0], args[1], operation.access)
+        op, args = operation.op, tuple(map(self.value, operation.operands))
+        if op is LOAD:
+            value = self.stores.load(self.memory, Cell(args[0], operation.type, operation.access))
+            self.need_access(node, operation, args[0], value)
+            self._finish(node, operation, self.terms.promise(value, operation.poison_flags))
+        elif op is STORE:
+            address, value = args
+            self.need_access(node, operation, address, value)
+            self.memory = self.stores.store(self.memory, address, value, operation.access)
             self.settle()
-            return parts
         elif op is Op.ASSUME:
+            self._need_claims(node, operation, args)
             (holds,) = self.decide(node, args[0], [1])
-            self.never(node, self.conditions.without(self.path, holds))
-            return parts
-        elif (operation.traits or operation.writes or op in _EVENTS) and is_event(operation):
-            value, parts = self._happen(node, operation, args)
-            if self.path == FALSE:
-                return parts
+            self.never(node, self.path - holds)
+        elif not is_event(operation):
+            self._finish(node, operation, self._compute(node, operation, args))
+        elif has_own_result(operation):
+            self._finish(node, operation, self._result(operation, self._happen(node, operation, args)))
         else:
-            self.computed(node, operation, args)
-            value = self._pure(node, operation, args)
-        self.values[node] = value
-        if "noundef" in operation.ub_attributes and op is not Op.PARAMETER:
-            self.need_defined(node, value)
-        return parts
+            self._finish(node, operation, self._call_that_only_reads(node, operation, args))
 
-    def _pure(self, node: int, operation: Operation, args: tuple[Term, ...]) -> Term:
+    def _finish(self, node: int, operation: Operation, value: Term) -> None:
+        self.values[node] = value
+        if NOUNDEF in operation.ub_attributes and operation.op is not Op.PARAMETER and self.path is not FALSE:
+            self.need_defined(node, value)
+
+    def _need_claims(self, node: int, operation: Operation, args: tuple[Term, ...]) -> None:
+        """Of a node that cannot trap by itself: its metadata is true only where the source has the same."""
+        if operation.ub_attributes and (metadata := metadata_of(operation)):
+            self.need_safe(node, operation._replace(ub_attributes=metadata), args)
+        if NOUNDEF in operation.ub_attributes and operation.op is Op.PHI:
+            self.need_defined(node, self.values[node])
+
+    def _compute(self, node: int, operation: Operation, args: tuple[Term, ...]) -> Term:
         op = operation.op
+        if operation.ub_attributes:
+            args = promised(self.terms, operation, args)
         if op is Op.FREEZE:
-            return self.freeze(args[0])
-        value = self._function(operation, args) if op in _READERS else self._plain(operation, args)
-        if op in DIVISIONS:
-            if not _is_safe_divisor(op, args[1]):
-                self.need_safe(node, operation, args)
-        elif _may_trap(operation):
-            self.need_safe(node, operation, value.args if op in _READERS else args)
+            value = self.terms.promise(self.freeze(args[0]), operation.poison_flags)
+        elif op in _READERS:
+            value = self.function(operation, args)
+            args = value.args
+        else:
+            value = self.plain(operation, args)
+        if may_trap(operation) or (op in DIVISIONS and not is_safe_divisor(op, args[1])):
+            self.need_safe(node, operation, args)
         return value
 
-    def _function(self, operation: Operation, args: tuple[Term, ...]) -> Term:
-        """Of its operands, of the memory that it reads, and of its company."""
-        reads = (
-            self.stores.footprints(operation, args)[0]
-            if operation.reads or operation.op is not Op.OPAQUE
-            else None
-        )
-        if reads:
-            memory = self.stores.seen_by(self.memory, reads)
-            args = (*args, memory)
+    def function(self, operation: Operation, args: tuple[Term, ...]) -> Term:
+        """Of its operands, of the memory that it reads, and of the invocations that run it."""
+        active_set = None
         if operation.traits & Trait.CONVERGENT:
-            args = (*args, self.active_set(bool(operation.traits & Trait.WIDENS)))
-        poison_flags = operation.poison_flags
-        if operation.ub_attributes:  # a broken promise about an operand makes that poison
-            poison_flags |= {each for each in operation.ub_attributes if _is_promise_of_operand(each)}
-        term = self.terms.make(operation.op, operation.type, args, operation.detail, poison_flags)
-        if reads:
-            self.stores.read_by.setdefault(term, reads)
-        return term
+            widens = bool(operation.traits & Trait.WIDENS)
+            active_set = self.active_sets.of_value(self.block, self.path, self.loop, widens)
+        return applied(self.stores, operation, args, self.memory, active_set)
 
-    def _happen(
-        self, node: int, operation: Operation, args: tuple[Term, ...]
-    ) -> tuple[Term, list[tuple[int, Event]]]:
-        if has_own_result(operation) or self.graph.blocks[self.block].end == node:
-            parts = self.event(node, operation, args)
-            results = [(path, event.result) for path, event in parts if event.result is not None]
-            value = self.merged(results) if results else self.terms.false
-            return self.terms.promise(value, operation.poison_flags), parts
-        # What has come back once comes back again.
-        value, path = self._function(operation, args), self.path
+    def _happen(self, node: int, operation: Operation, args: tuple[Term, ...]) -> Partners:
+        partners = self.event(node, operation, args)
+        for path, event in partners:
+            if may_stop(event.operation):
+                self.active_sets.note_departure(event.time, path)
+        return partners
+
+    def _result(self, operation: Operation, partners: Partners) -> Term:
+        results = [(path, event.result) for path, event in partners if event.result is not None]
+        value = self.merger.merged(results) if results else self.terms.false
+        return self.terms.promise(value, operation.poison_flags)
+
+    def _call_that_only_reads(self, node: int, operation: Operation, args: tuple[Term, ...]) -> Term:
+        """Lemma: what has come back once comes back again from the same operands and memory, and is no new event."""
+        value = self.function(operation, promised(self.terms, operation, args))
         self.need_safe(node, operation, value.args)
-        again = self.conditions.both(path, self._returned.get(value.core, FALSE))
-        self._returned[value.core] = self.conditions.either(path, self._returned.get(value.core, FALSE))
-        self.path = self.conditions.without(path, again)
-        if self.path:
-            self.event(node, operation, args)
-        self.path = self.conditions.either(self.path, again)
-        return value, []
-
-    def active_set(self, widens: bool = False) -> Term:
-        """Equal where the same invocations are together: on the same paths, in the same trip and constructs."""
-        around = tuple(self._decisions.get(block) for block in self._constructs.around(self.block))
-        context = tuple(
-            each for each in around if each is not None and (not self.loop or each is not self.loop.trip)
-        )
-        term = self.terms.raw(
-            COMPANY, WAY, (self.loop.trip,) if self.loop else (), (self.path, context, widens)
-        )
-        term.birth = max(term.birth, self.conditions.birth(self.path))
-        return term
-
-    @cached_property
-    def _constructs(self) -> Constructs:
-        return Constructs(self.graph.version.function)
-
-    def cases(self, value: Term, labels: Sequence[int]) -> list[int]:
-        if value.type is BOOL:
-            return [self.terms.truth(value) ^ (label == 0) for label in labels]
-        return [self.terms.is_case(value, label) for label in labels]
+        returned = self._returned.get((value.detail, value.args), FALSE)
+        self._returned[value.detail, value.args] = returned | self.path
+        again, self.path = self.path & returned, self.path - returned
+        if self.path is not FALSE:
+            self._happen(node, operation, args)
+        self.path |= again
+        return value
 
 
-def _is_safe_divisor(op: Op, divisor: Term) -> bool:
-    lanes = divisor.args if divisor.op is Op.BUILD else (divisor,)
-    minus_one = (1 << divisor.type.lane.bits) - 1 if op in (Op.SDIV, Op.SREM) else 0
-    return all(lane.op is CONSTANT and lane.detail not in (0, minus_one) for lane in lanes)
-
-
-def _is_promise_of_operand(claim: Hashable) -> bool:
-    if not isinstance(claim, tuple) or claim[0] != "operand":
-        return False
-    return (claim[2][0] if isinstance(claim[2], tuple) else claim[2]) in (
-        "nonnull",
-        "align",
-        "range",
-        "nofpclass",
-    )
-
-
-def _may_trap(operation: Operation) -> bool:
-    if operation.op is Op.OFFSET and operation.traits:
-        indices = zip(operation.operands[1:], operation.detail, strict=True)
-        return not all(
-            not isinstance(each, int) and each.op is CONSTANT and is_in_range(each, step)
-            for each, step in indices
-        )
-    if (
-        operation.ub_attributes
-        and operation.op is not Op.PARAMETER
-        and operation.ub_attributes != {"noundef"}
-    ):
-        return True
-    return operation.op is Op.MASKED_LOAD or bool(_TRAPS & int(operation.traits))
+def _with_default(cases: list[Condition]) -> list[Condition]:
+    default = TRUE
+    for case in cases:
+        default -= case
+    return [default, *cases]

@@ -1,342 +1,198 @@
-"""Runs the later version, and holds each of its events and needs against the earlier version's ledger."""
+"""Runs the target, and holds each of its events and needs against the source's trace."""
 
 from __future__ import annotations
 
-from abc import ABC
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
+from functools import partial
 
-from declsched.analysis.alias import FROM_ANYWHERE, FROM_OUTSIDE, Footprint, Root, follows_from
+from declsched.analysis.alias import FROM_ANYWHERE
 from declsched.analysis.points_to import kept_operands
 from declsched.comparison.graph import Graph, Unrelated
-from declsched.comparison.prover.bdd import FALSE, TRUE
+from declsched.comparison.prover.bdd import Condition
+from declsched.comparison.prover.budget import LONGEST_GLANCE, MOST_GLANCES
+from declsched.comparison.prover.events import EventMatcher, TargetEvent
+from declsched.comparison.prover.induction import Induction
+from declsched.comparison.prover.judge import Judge
 from declsched.comparison.prover.loop_invariants import LoopInvariants
-from declsched.comparison.prover.memories import View
-from declsched.comparison.prover.refinement import Effort
-from declsched.comparison.prover.run import ENTER, Run
-from declsched.comparison.prover.safety import Safety
-from declsched.comparison.prover.source import Source, state_key
+from declsched.comparison.prover.memories import MemoryView
+from declsched.comparison.prover.operations import is_event
+from declsched.comparison.prover.questions import BY_CASES, BY_SHAPE, EFFORTS, picked_arm
+from declsched.comparison.prover.safety import TargetAccess
+from declsched.comparison.prover.source import state_key
 from declsched.comparison.prover.source_trace import Event
-from declsched.comparison.prover.symbolic import WAY
-from declsched.comparison.prover.term import Term
-from declsched.comparison.prover.trips import at_first_trips
-from declsched.comparison.prover.values import GATE
+from declsched.comparison.prover.symbolic import Partners, SymbolicRun
+from declsched.comparison.prover.term import GATE, UNDEFINED, Term
 from declsched.comparison.scalars import follow_from
-from declsched.ir.semantics import ModRef, Object, Op, Operand, Operation, Trait
+from declsched.ir.semantics import Object, Op, Operand, Operation, Trait
 from declsched.ir.types import Kind
 
-_GLANCE = View(most_steps=24, is_lossless=True)
+_GLANCE = MemoryView(most_steps=LONGEST_GLANCE, is_lossless=True)
+_UNDECLARED = Operation(Op.PARAMETER)
 
 
-class Target(Run, ABC):
+class TargetRun(SymbolicRun):
     def __init__(
-        self,
-        graph: Graph,
-        earlier: Source,
-        partners: LoopInvariants,
-        locals_: dict[Object, Object],
-        unread: frozenset[Root],
+        self, graph: Graph, judge: Judge, guesses: LoopInvariants, paired: dict[Object, Object]
     ) -> None:
-        super().__init__(graph, earlier.stores)
-        self._earlier, self.trace, self._partners, self._locals = earlier, earlier.trace, partners, locals_
-        self.evidence = Safety(earlier)
-        self.evidence.unread = unread
-        self._spare_loops = len(earlier.graph.loops) - len(graph.loops)
-        self.trace.restart()
+        """`paired` has the source's object for each local one."""
+        super().__init__(graph, judge.stores)
+        self._judge, self._source, self._paired = judge, judge.source, paired
+        self._events = EventMatcher(judge, len(graph.loops) < len(judge.source.graph.loops))
+        self._induction = Induction(graph, judge, self._events, guesses)
 
     def run(self) -> None:
+        self._judge.trace.restart()
         super().run()
-        for event in self.trace.pending():
-            if event.operation.op is not Op.END and not self._is_moot(event.left):
-                raise Unrelated(
-                    "nothing was found that does what {earlier} of the earlier file did",
-                    None,
-                    self._node_of(event),
-                )
+        self._events.require_none_left()
 
-    def _node_of(self, event: Event) -> int | None:
-        return event.node if event.loop is None else self._earlier.graph.blocks[event.loop.header].end
-
-    def _is_moot(self, path: int) -> bool:
-        """Whether the earlier version is undefined on those paths, or nothing takes them."""
-        rest = self.trace.spare(path)
-        if rest and self.evidence.is_impossible(rest):
-            self.trace.dead, rest = self.conditions.either(self.trace.dead, rest), FALSE
-        return rest == FALSE
-
-    def _holds(
-        self, path: int, question: Callable[..., int], *args: Any, most: Effort = Effort.ARITHMETIC
-    ) -> bool:
-        """Asks with more and more effort. The path is the question's last argument."""
-        evidence = self.evidence
-        for evidence.effort in tuple(Effort)[: most + 1]:
-            path = self.conditions.without(path, evidence.ask(question, *args, path))
-            if path == FALSE or (path := self.trace.spare(path)) == FALSE:
-                break
-        evidence.effort = Effort.SHAPE
-        return path == FALSE or (most is Effort.ARITHMETIC and self._is_moot(path))
-
-    def _ahead_too(self, question: Callable[..., int], *args: Any) -> bool:
-        """For a need, which a fact can meet that lies in the first trip of a loop, or beyond one that has to end."""
-        if self._holds(self.path, question, *args, most=Effort.SHAPE):
-            return True
-        for trips in (
-            at_first_trips(self.stores, self.trace.loops, self.path),
-            self.trace.at_last_trips(self.path),
-        ):
-            if trips != self.path and self._holds(trips, question, *args, most=Effort.SHAPE):
-                return True
-        return self._holds(self.path, question, *args)
-
-    def need_access(self, node: int, operation: Operation, address: Term) -> None:
-        if not self._ahead_too(self.evidence.accessible, operation, address):
+    def need_access(self, node: int, operation: Operation, address: Term, value: Term) -> None:
+        access = TargetAccess(operation, address, value, self.loop)
+        if not self._judge.holds_now_or_ahead(self.path, partial(self._judge.safety.is_accessible, access)):
             raise Unrelated(
                 "{node} touches memory, or claims something of it, where the earlier file is not known to",
                 node,
             )
 
     def need_defined(self, node: int, value: Term) -> None:
-        if not self._ahead_too(self.evidence.defined, value):
+        if not self._judge.holds_now_or_ahead(self.path, partial(self._judge.poison.is_defined, value)):
             raise Unrelated(
                 "{node} needs a value that is not poison, and the earlier file is not known to need the same",
                 node,
             )
 
     def need_safe(self, node: int, operation: Operation, args: tuple[Term, ...]) -> None:
-        if not self._ahead_too(self.evidence.safe, operation, args or (self.terms.true,)):
+        question = partial(self._judge.safety.cannot_trap, operation, args or (self.terms.true,))
+        if not self._judge.holds_now_or_ahead(self.path, question):
             raise Unrelated(
                 "{node} may trap, and the earlier file is not known to run the same on these paths", node
             )
 
-    def never(self, node: int, path: int) -> None:
-        if path and not self._is_moot(path):
+    def never(self, node: int, path: Condition) -> None:
+        if not self._judge.is_moot(path):
             raise Unrelated(
                 "{node} makes the program undefined on paths where the earlier file is not known to be", node
             )
 
-    def decide(self, node: int, value: Term, labels: Sequence[int]) -> list[int]:
-        conditions, evidence = self.conditions, self.evidence
-        cases = self.cases(value, labels)
-        for effort in Effort:
-            if all(self._earlier.has_asked(conditions.both(self.path, each)) for each in cases):
+    def decide(self, node: int, value: Term, labels: Sequence[int]) -> list[Condition]:
+        judge = self._judge
+        if not self.terms.has_poison:
+            value = judge.freezes.of_branch(value, self.path, self.loop)
+        cases = self.atoms.cases(value, labels)
+        for effort in EFFORTS:
+            if all(self._source.has_asked(self.path & case) for case in cases):
                 break
-            evidence.effort = effort
-            cases = evidence.ask(evidence.cases, value, labels, self.path)
-        evidence.effort = Effort.SHAPE
+            cases = judge.answers.ask(judge.branches.cases, value, labels, self.path, effort)
         self.need_defined(node, value)
         return cases
 
-    def parameter(self, operation: Operation) -> Term:
+    def selector(self, value: Term) -> Term:
+        """Lemma: a switch on a refined value parts the invocations no more than the source's may."""
+        for old in self._source.selectors.get(self.path, ()):
+            if self._judge.holds(self.path, partial(self._judge.values.refines, old, value), BY_CASES):
+                return old
+        return value
+
+    def variable(self, operation: Operation) -> Term:
+        if operation.op is Op.ADDRESS:
+            return self.address_of(operation, self._paired.get(operation.detail, operation.detail))
         term = self.terms.raw(Op.PARAMETER, operation.type, (), operation.detail)
-        old = self._earlier.parameters.get(term, Operation(Op.PARAMETER))
-        if not follow_from(operation.poison_flags, old.poison_flags) or not follow_from(
-            operation.ub_attributes, old.ub_attributes
-        ):
+        old = self._source.parameters.get(term, _UNDECLARED)
+        keeps_flags = follow_from(operation.poison_flags, old.poison_flags)
+        if not keeps_flags or not follow_from(operation.ub_attributes, old.ub_attributes):
             raise Unrelated("it claims more of a parameter than the earlier file did")
         return term
 
-    def local(self, target: Object) -> Object:
-        return self._locals.get(target, target)
-
     def value(self, operand: Operand) -> Term:
-        operation = self.graph.operations[operand] if isinstance(operand, int) else operand
-        if operation.op is Op.UNDEFINED and not self.terms.has_poison:
-            # Each use may see another value. Where there is poison, the rules for that say so.
-            return self.terms.undefined(Op.UNDEFINED, operation.type, is_new=True)
+        if not self.terms.has_poison:
+            operation = self.graph.operations[operand] if isinstance(operand, int) else operand
+            if operation.op is UNDEFINED:
+                # Each use may see another value, and no need for a defined one keeps their cores apart.
+                return self.terms.undefined(UNDEFINED, operation.type, is_new=True)
         term = self.values[operand] if isinstance(operand, int) else super().value(operand)
         return self._on_this_path(term) if term.op is GATE else term
 
     def _on_this_path(self, term: Term) -> Term:
-        """Decides the gates that the earlier version does not have, such as those of calls that were merged."""
-        while term.op is GATE and term.number >= self._earlier.term_count:
-            index = next(
-                (each for each in (0, 1) if self.conditions.implies(self.path, term.detail ^ each)), None
-            )
+        """Decides the gates that the source does not have, such as those of calls that were merged."""
+        while term.op is GATE and term.number >= self._source.term_count:
+            index = picked_arm(term, self.path)
             if index is None:
                 break
             term = term.args[index]
         return term
 
-    def computed(self, node: int, operation: Operation, args: tuple[Term, ...]) -> None:
-        private = self.stores.overlap.private
-        for at in kept_operands(operation) if private else ():
-            if args[at].type.kind is Kind.POINTER and not args[at].roots.isdisjoint(private | FROM_ANYWHERE):
-                raise Unrelated("{node} lets out an address that the earlier file kept to itself", node)
+    def execute(self, node: int) -> None:
+        operation, private = self.graph.operations[node], self.stores.overlap.private
+        # An event has the operands of its partner, which let nothing private out.
+        if private and not is_event(operation):
+            for position in kept_operands(operation):
+                arg = self.value(operation.operands[position])
+                if arg.type.kind is Kind.POINTER and (arg.roots & private or arg.roots & FROM_ANYWHERE):
+                    raise Unrelated("{node} lets out an address that the earlier file kept to itself", node)
+        super().execute(node)
 
     def freeze(self, value: Term) -> Term:
-        """The earlier version's freeze may pick whatever this one does, if this one picks no more often."""
-        evidence = self.evidence
-        for old, loop in self._earlier.frozen.items():
-            self.terms.budget.spend(1)
-            is_as_seldom = loop.is_within(self.loop) if loop else self.loop is None
-            if (
-                old not in evidence.chosen
-                and is_as_seldom
-                and evidence.ask(evidence.agree, old.args[0], value, TRUE) == TRUE
-            ):
-                evidence.chosen[old], evidence.frozen_in[old] = old, self.loop
-                return old
-        term = self.terms.raw(
-            Op.FREEZE, value.type, (value, self.terms.symbol(WAY, self.loop.entry.time if self.loop else 0))
-        )
-        term.roots, evidence.frozen_in[term] = value.roots | FROM_OUTSIDE, self.loop
-        return term
+        return self._judge.freezes.of_target(value, self.loop)
 
     def settle(self) -> None:
-        """Takes over the earlier version's memory where it is the same, so that what follows needs no proof."""
-        if self.memory.number < self._earlier.term_count:
+        """Lemma: the source's memory may stand for the target's, if that refines it. What follows then needs no proof."""
+        if self.memory.number < self._source.term_count:  # shortcut
             return
         self.memory = self._on_this_path(self.memory)
-        for state in self._earlier.states.get(state_key(self.stores, self.path, self.memory), ())[:3]:
-            if self._same_memory(state, self.path, _GLANCE, Effort.SHAPE):
+        for state in self._source.states.get(state_key(self.stores, self.path, self.memory), ())[
+            :MOST_GLANCES
+        ]:
+            if self._events.same_memory(state, self.memory, _GLANCE, self.path, BY_SHAPE):
                 self.memory = state
                 return
 
-    def _same_memory(self, old: Term, path: int, view: View, most: Effort = Effort.ARITHMETIC) -> bool:
-        new = self.memory
-        return old is new or self._holds(
-            path, lambda care: self.evidence.same_memory(old, new, care, view), most=most
-        )
+    def enter(self, header: int, phis: dict[int, Term], needless: dict[int, Term]) -> None:
+        loop, self.path = self._induction.partner_loop(header, self.path)
+        if loop is None:
+            return
+        self.loops[header] = loop
+        self.memory = self._induction.assume_memory(header, loop, self.memory, self.values, self.path)
+        self.values.update(self._induction.assume_phis(header, loop, phis, needless, self.path))
 
-    def _take(self, node: int | None, relate: Callable[[Event, int], None]) -> list[tuple[int, Event]]:
-        """On each path, the next event of the earlier version. `relate` raises Unrelated if that is another."""
-        conditions, trace, wanted, parts = self.conditions, self.trace, self.path, []
-        for event in trace.pending():
-            shared = conditions.both(wanted, event.left)
-            if shared == FALSE:
-                if trace.dead:
-                    trace.take(event, FALSE)
-                continue
-            try:
-                relate(event, shared)
-            except Unrelated:
-                if self._skips(event, shared):
-                    continue
-                if not self._is_moot(shared):
-                    raise
-                self.path = conditions.without(self.path, shared)
-            else:
-                parts.append((shared, event))
-            trace.take(event, shared)
-            wanted = conditions.without(wanted, shared)
-            if wanted == FALSE:
-                return parts
-        if not self._is_moot(wanted):
-            raise Unrelated("{node} runs on paths where the earlier file does nothing like it", node)
-        self.path = conditions.without(self.path, wanted)
-        return parts
+    def repeat(self, latch: int, header: int, phis: dict[int, Term]) -> None:
+        self._induction.keep(latch, self.loops[header], phis, self.memory, self.path)
 
-    def _skips(self, event: Event, path: int) -> bool:
-        """An object may live longer than it did, and a loop that has to end and does nothing may go."""
-        if (
-            event.operation is ENTER
-            and event.loop is not None
-            and event.loop.is_quiet
-            and self._spare_loops > 0
-        ):
-            for edge in event.loop.back_edges:
-                self.trace.dead = self.conditions.either(
-                    self.trace.dead, self.conditions.both(edge.path, path)
-                )
-        elif event.operation.op is not Op.END:
+    def event(self, node: int | None, operation: Operation, args: tuple[Term, ...]) -> Partners:
+        block = self.graph.blocks[self.block]
+        active_set = partial(self.active_sets.of_event, self.block, self.path, self.loop)
+        ways = len(block.succs) if node == block.end else 1
+        new, memories = TargetEvent(node, operation, args, self.memory, ways, active_set), []
+
+        def relate(old: Event, path: Condition) -> None:
+            memories.append((path, self._events.relate(new, old, path)))
+
+        partners, self.path = self._events.take(node, self.path, relate)
+        if partners:
+            self.memory = self.merger.merged(memories)
+        for path, old in partners:
+            if ways == 1 and old.way is not None and old.operation.traits & Trait.EXITS:
+                self._throw_on(node, path & self.atoms.is_case(old.way, 1))
+        return partners
+
+    def _throw_on(self, node: int | None, thrown: Condition) -> None:
+        """Lemma: a call may stand for an invoke whose handler only throws the same exception on."""
+        judge, path, memory = self._judge, self.path, self.memory
+        self.path = thrown
+        self.memory = self._on_this_path(memory)
+
+        def relate(old: Event, part: Condition) -> None:
+            if not self._only_resumes(old, part):
+                raise Unrelated("{node} no longer catches what it throws", node, old.node)
+
+        if not thrown.implies(judge.trace.dead):  # shortcut
+            self._events.take(node, thrown, relate)
+        self.path, self.memory = path - thrown, memory
+
+    def _only_resumes(self, old: Event, path: Condition) -> bool:
+        """Lemma: a resume does what an uncaught throw does, if it has that exception and leaves the same memory."""
+        if old.operation.op is not Op.RESUME:
             return False
-        self.trace.take(event, path)
-        return True
-
-    def event(
-        self, node: int | None, operation: Operation, args: tuple[Term, ...]
-    ) -> list[tuple[int, Event]]:
-        memories: list[tuple[int, Term]] = []
-        ways = len(self.graph.blocks[self.block].succs) if node == self.graph.blocks[self.block].end else 1
-
-        def relate(event: Event, path: int) -> None:
-            self._require_alike(node, operation, event, path, ways)
-            if args != event.args and not self._holds(path, self.evidence.all_agree, event.args, args):
-                raise Unrelated(
-                    "{node} is not known to get the same operands as {earlier} of the earlier file",
-                    node,
-                    event.node,
-                )
-            if self._same_memory(event.memory, path, View(), Effort.SHAPE):
-                memories.append((path, event.after))
-                return
-            if not self._same_memory(event.memory, path, _view(event, is_last=not ways)):
-                raise Unrelated(
-                    "at {node}, memory is not known to hold what it did at {earlier} of the earlier file",
-                    node,
-                    event.node,
-                )
-            memories.append((path, self.stores.changed(self.memory, event) if event.writes else self.memory))
-
-        parts = self._take(node, relate)
-        if parts:
-            self.memory = self.merged(memories)
-        if ways == 1:
-            self._throw_on(node, parts)
-        return parts
-
-    def _require_alike(
-        self, node: int | None, operation: Operation, event: Event, path: int, ways: int
-    ) -> None:
-        old = event.operation
-        is_like = old.op is operation.op and old.detail == operation.detail and old.type is operation.type
-        if not is_like or (ways != event.ways and not (old.traits | operation.traits) & Trait.INVOKES):
-            raise Unrelated("{node} stands where the earlier file has {earlier}", node, self._node_of(event))
-        claims = operation.ub_attributes - {"noundef"}
-        is_caught_anew = (
-            operation.traits & Trait.INVOKES and old.traits & Trait.EXITS and not old.traits & Trait.INVOKES
-        )
-        if (
-            is_caught_anew
-            or not follow_from(claims, old.ub_attributes)
-            or not follows_from(operation.access, old.access)
-            or operation.access.align > old.access.align
-        ):
-            raise Unrelated("{node} claims more than {earlier} of the earlier file did", node, event.node)
-        if (
-            operation.reads & ~old.reads or operation.writes & ~old.writes & ~ModRef.HIDDEN
-        ) and not operation.ub_attributes < old.ub_attributes:
-            raise Unrelated(
-                "{node} may touch more memory than {earlier} of the earlier file did", node, event.node
-            )
-        if (old.traits | operation.traits) & Trait.CONVERGENT and event.active_set is not self.active_set():
-            raise Unrelated(
-                "{node} is not known to be run by the same invocations together as before", node, event.node
-            )
-
-    def _throw_on(self, node: int | None, parts: list[tuple[int, Event]]) -> None:
-        """A call that was an invoke: what it throws leaves the function."""
-        conditions, memory = self.conditions, self.memory
-        for path, event in parts:
-            if event.way is not None and event.operation.traits & Trait.EXITS:
-                thrown, rest = conditions.both(path, self.terms.is_case(event.way, 1)), self.path
-                self.path = thrown
-                resume = next(
-                    (
-                        each
-                        for each in self.trace.pending()
-                        if each.operation.op is Op.RESUME and conditions.both(thrown, each.left)
-                    ),
-                    None,
-                )
-                if resume is None:
-                    self.never(node or 0, thrown)
-                else:
-                    self.memory = self._on_this_path(memory)
-                    self._resume(node, self._function(Operation(Op.CAUGHT, resume.args[0].type), ()))
-                self.path, self.memory = conditions.without(rest, thrown), memory
-
-    def _resume(self, node: int | None, exception: Term) -> None:
-        def relate(event: Event, path: int) -> None:
-            is_same = event.operation.op is Op.RESUME and self._holds(
-                path, self.evidence.agree, event.args[0], exception
-            )
-            if not is_same or not self._same_memory(event.memory, path, _view(event, is_last=True)):
-                raise Unrelated("{node} no longer catches what it throws", node, event.node)
-
-        self._take(node, relate)
-
-
-def _view(event: Event, is_last: bool) -> View:
-    leaves = is_last or bool(event.operation.traits & Trait.EXITS)
-    return View(event.reads or Footprint(), leaves)
+        (resumed,) = old.args
+        exception = self.function(Operation(Op.CAUGHT, resumed.type), ())
+        if not self._judge.holds(path, partial(self._judge.values.refines, resumed, exception)):
+            return False
+        return self._events.same_memory(old.memory, self.memory, MemoryView(old.reads, leaves=True), path)

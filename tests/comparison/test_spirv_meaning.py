@@ -305,3 +305,26 @@ def test_two_uses_of_an_undefined_value_are_not_taken_to_agree(parts):
     )
     assert verdicts(zero, difference)[0] in NEVER_PROVED
     assert verdicts(difference, zero)[0] == "proved"
+
+
+def test_a_marker_does_not_hide_that_a_shuffle_has_other_operands():
+    declared = b"%pair = OpTypeVector %float 2\n%action ="
+    vectors = "%v = OpCompositeConstruct %pair %half %half; %w = OpCompositeConstruct %pair %half %half"
+    use = f"%s = OpVectorShuffle %pair {{0}} {{0}} 0 1; %d = OpCompositeExtract %float %s 0; {PUT}"
+    vectors = vectors.replace("%half %half", "%f %f", 1)
+    before = module(top=f"{vectors}; {use.format('%w')}").replace(b"%action =", declared)
+    after = module(top=f"OpNoLine; {vectors}; {use.format('%v')}").replace(b"%action =", declared)
+    assert verdicts(before, after)[0] in NEVER_PROVED
+
+
+def test_two_untyped_variables_that_are_declared_alike_are_not_one():
+    declared = "%any = OpTypeUntypedPointerKHR Workgroup\n" + "".join(
+        f"{name} = OpUntypedVariableKHR %any Workgroup %uint\n" for name in ("%left", "%right")
+    )
+    before, after = (
+        module(top=f"OpStore %left %u1; %x = OpLoad %uint {name}; {KEEP}").replace(
+            b"%main =", f"{declared}%main =".encode()
+        )
+        for name in ("%left", "%right")
+    )
+    assert verdicts(before, after)[0] in NEVER_PROVED

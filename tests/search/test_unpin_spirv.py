@@ -84,3 +84,127 @@ def test_a_generated_shader_runs_the_same_and_is_proved(seed, tmp_path):
     after = solve(before, "--unpin", "--clone")[1]
     assert spirv_val(after) == "" and run_alike([before, after], tmp_path)
     assert verdicts(before, after, tmp_path) == {"proved"}
+
+
+LOOP = """OpCapability Shader
+OpCapability VariablePointers
+OpCapability ShaderNonUniform
+OpMemoryModel Logical GLSL450
+OpEntryPoint GLCompute %main "main" %out %deep %list %index %pool %own
+OpExecutionMode %main LocalSize 8 1 1
+OpDecorate %index BuiltIn LocalInvocationIndex
+OpDecorate %Outer Block
+OpMemberDecorate %Outer 0 Offset 0
+OpMemberDecorate %Inner 0 Offset 0
+OpMemberDecorate %Inner 1 Offset 4
+{decorations}
+%void = OpTypeVoid
+%fn = OpTypeFunction %void
+%bool = OpTypeBool
+%uint = OpTypeInt 32 0
+%u0 = OpConstant %uint 0
+%u1 = OpConstant %uint 1
+%u9 = OpConstant %uint 9
+%Inner = OpTypeStruct %uint %uint
+%Outer = OpTypeStruct %Inner
+%List = OpTypeArray %Outer %u9
+%toWord = OpTypePointer StorageBuffer %uint
+%toInner = OpTypePointer StorageBuffer %Inner
+%toOuter = OpTypePointer StorageBuffer %Outer
+%toList = OpTypePointer StorageBuffer %List
+%toInput = OpTypePointer Input %uint
+%toShared = OpTypePointer Workgroup %uint
+%toOwn = OpTypePointer Private %uint
+%out = OpVariable %toOuter StorageBuffer
+%deep = OpVariable %toOuter StorageBuffer
+%list = OpVariable %toList StorageBuffer
+%index = OpVariable %toInput Input
+%pool = OpVariable %toShared Workgroup
+%own = OpVariable %toOwn Private
+%main = OpFunction %void None %fn
+%entry = OpLabel
+%i = OpLoad %uint %index
+%c = OpIEqual %bool %i %u0
+%all = OpCopyObject %toList %list
+%sink = OpAccessChain %toWord {sink} %u0 %u0
+OpBranch %head
+%head = OpLabel
+%n = OpPhi %uint %u0 %entry %next %latch
+OpLoopMerge %done %latch None
+OpBranch %body
+%body = OpLabel
+OpSelectionMerge %join None
+{branch}
+%then = OpLabel
+{code}
+%w = OpIAdd %uint %v %n
+OpStore %sink %w
+OpBranch %join
+%join = OpLabel
+OpBranch %latch
+%latch = OpLabel
+%next = OpIAdd %uint %n %u1
+%more = OpULessThan %bool %next %u9
+OpBranchConditional %more %head %done
+%done = OpLabel
+OpReturn
+OpFunctionEnd
+"""
+MEMBER = "%p = OpAccessChain %toWord %deep %u0 %u0; %v = OpLoad %uint %p"
+WHOLE = "%p = OpAccessChain %toInner %deep %u0; %s = OpLoad %Inner %p; %v = OpCompositeExtract %uint %s 0"
+CHOSEN = "%q = OpAccessChain %toWord %deep %u0 %u0; %p = OpSelect %toWord %c %q %q; %v = OpLoad %uint %p"
+ELEMENT = "%p = OpAccessChain %toWord %all {} %u0 %u0; %v = OpLoad %uint %p"
+GROUP = "OpDecorate %group {}; %group = OpDecorationGroup; OpGroupMemberDecorate %group %Inner 0"
+
+
+def is_hoisted(code, decorations="", sink="%own", is_guarded=False):
+    branch = "OpBranchConditional %c %then %join" if is_guarded else "OpSwitch %u0 %then"
+    text = LOOP.format(code=code, decorations=decorations, sink=sink.replace("%own", "%out"), branch=branch)
+    text = text.replace("OpStore %sink", "OpStore %own" if sink == "%own" else "OpStore %sink").replace(
+        "; ", "\n"
+    )
+    after = solve(text, "--unpin")[1].decode()
+    assert spirv_val(after) == ""
+    return after.index("%v = ") < after.index("%head = ")
+
+
+@pytest.mark.parametrize(
+    ("code", "decorations", "leaves"),
+    [
+        (MEMBER, "", True),
+        (MEMBER, "OpMemberDecorate %Inner 1 Coherent", True),
+        (MEMBER, "OpMemberDecorate %Inner 0 Coherent", False),
+        (MEMBER, "OpMemberDecorate %Outer 0 Coherent", False),
+        (MEMBER, GROUP.format("Coherent"), False),
+        (MEMBER, GROUP.format("Volatile"), False),
+        (WHOLE, "OpMemberDecorate %Inner 1 Coherent", False),
+        (CHOSEN, "", True),
+        (CHOSEN, "OpDecorate %deep Coherent", False),
+        (MEMBER, "OpDecorate %v Uniform", False),
+        (ELEMENT.format("%i"), "", False),
+        (ELEMENT.format("%i"), "OpDecorate %p NonUniform", True),
+    ],
+)
+def test_a_load_stays_if_it_is_coherent_or_claims_to_be_uniform(code, decorations, leaves):
+    assert is_hoisted(code, decorations) == leaves
+
+
+@pytest.mark.parametrize(("decorations", "leaves"), [("", True), ("OpDecorate %list Aliased", False)])
+def test_the_elements_of_an_aliased_array_may_be_one_buffer(decorations, leaves):
+    assert is_hoisted(ELEMENT.format("%u1"), decorations, sink="%all %u0") == leaves
+
+
+@pytest.mark.parametrize(
+    ("code", "decorations", "leaves"),
+    [
+        (MEMBER, "OpDecorate %deep NonWritable", True),
+        (f"{MEMBER} Aligned 64", "OpDecorate %deep NonWritable", False),
+        (MEMBER, "", False),
+        ("%v = OpLoad %uint %pool", "", False),
+        ("%v = OpIMul %uint %i %i", "", True),
+        ("%v = OpIMul %uint %i %i", "OpDecorate %v NoSignedWrap", False),
+        ("%v = OpIMul %uint %i %i", "OpDecorate %v Uniform", False),
+    ],
+)
+def test_nothing_leaves_its_guard_with_a_claim_or_into_a_race(code, decorations, leaves):
+    assert is_hoisted(code, decorations, is_guarded=True) == leaves

@@ -10,9 +10,9 @@ from declsched.formats.spirv import callees
 from declsched.formats.spirv.binary import Binary
 from declsched.formats.spirv.expressions import insert, read_expression
 from declsched.formats.spirv.functions import read_function
-from declsched.formats.spirv.instruction import Carrier
+from declsched.formats.spirv.instruction import Carrier, Instruction
 from declsched.formats.spirv.module import Module
-from declsched.formats.spirv.origins import Origins
+from declsched.formats.spirv.origins import SpirvOrigins
 from declsched.formats.spirv.placement import refuse_stray_code
 from declsched.formats.spirv.purity import Purity
 from declsched.formats.spirv.text import Text
@@ -28,27 +28,28 @@ class SpirvDocument(Document):
         self._carrier = carrier
         self._module = Module(carrier)
         refuse_stray_code(self._module)
-        self._origins = Origins(self._module)
+        self._origins = SpirvOrigins(self._module)
         self._purity = purity = Purity(self._module)
         self._bodies = [read_function(self._module, purity, span) for span in self._module.function_spans]
         self.functions = [body.function for body in self._bodies]
 
     def locate(self, function: int, ref: Ref) -> Place | None:
         body = self._bodies[function]
-        known = {"block": body.labels, "node": body.instructions}.get(ref.kind)
-        if known is None:
-            instruction = self._carrier.instructions[ref.number if ref.kind == "line" else body.span.start]
-        elif ref.number < len(known):
+        described: list[Instruction] = []  # a function or a block has the first source line that is in it
+        if ref.kind in ("block", "node"):
+            known = body.labels if ref.kind == "block" else body.instructions
+            if ref.number >= len(known):
+                return None
             instruction = known[ref.number]
+            if ref.kind == "block" and body.function.schedule:
+                described = [body.instructions[node] for node in body.function.schedule.order[ref.number]]
+        elif ref.kind == "line":
+            instruction = self._carrier.instructions[ref.number]
         else:
-            return None
-        described = [instruction]
-        # A function or a block has the first source line that is in it.
-        if ref.kind == "function":
-            described += body.instructions
-        elif ref.kind == "block" and body.function.schedule:
-            described = [body.instructions[node] for node in body.function.schedule.order[ref.number]]
-        origin = next(filter(None, map(self._origins.of, described)), None)
+            instruction = self._carrier.instructions[body.span.start]
+            if ref.kind == "function":
+                described = [instruction, *body.instructions]
+        origin = next(filter(None, map(self._origins.of, described or [instruction])), None)
         return self._carrier.place(instruction)._replace(source=origin)
 
     def with_call_effects(self) -> list[Function]:

@@ -8,52 +8,73 @@ import re
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from declsched.formats.spirv.binary import Binary
-from declsched.formats.spirv.instruction import Instruction, Operand
-from declsched.formats.spirv.text import Text
+from declsched.formats.spirv.binary import MOST_WORDS, Binary, bits_of
+from declsched.formats.spirv.instruction import Instruction, Operand, ids_in
+from declsched.formats.spirv.text import ALIGNED_COLUMN, Text
 from declsched.support.errors import InputError
 from declsched.support.text import Source, clipped
 
 _MAGIC = 0x07230203
 _WORD = 2**32
 _WIDEST = 4096  # bits of a number
-_FLOATS = {16: ("e", "H", 10), 32: ("f", "I", 23), 64: ("d", "Q", 52)}  # two `struct` codes, and the fraction
+_LARGEST_ID = 4_194_302  # that the validator's default bound allows
+_DOUBLE_FRACTION = 52  # bits, which text spells as 13 hexadecimal digits
+_GIVE_CONTEXT = ("OpTypeInt", "OpTypeFloat", "OpExtInstImport")
+_NUMBERED = re.compile(r"%[1-9][0-9]{0,6}")
 _BEYOND_FINITE = re.compile(r"(-?)0x1(?:\.([0-9a-f]*))?p\+?(\d+)", re.IGNORECASE)
 
 
-class _Entry(NamedTuple):
+class _FloatFormat(NamedTuple):
+    real: str  # its code in `struct`
+    whole: str  # and that of an integer of its size
+    fraction: int  # bits
+    beyond: int  # the exponent that text gives an infinity or a NaN
+
+    def bits(self, value: float) -> int:
+        return int(struct.unpack(self.whole, struct.pack(self.real, value))[0])
+
+    def value(self, bits: int) -> float:
+        return float(struct.unpack(self.real, struct.pack(self.whole, bits))[0])
+
+
+_FLOATS = {
+    16: _FloatFormat("<e", "<H", 10, 16),
+    32: _FloatFormat("<f", "<I", 23, 128),
+    64: _FloatFormat("<d", "<Q", 52, 1024),
+}
+
+
+class _Spelling(NamedTuple):
     number: int
     pattern: list[str]  # the operands that it brings
     name: str
 
 
-class _Table(NamedTuple):
+class _SpellingTable(NamedTuple):
     """Each entry stands under its number, and under each of its names."""
 
-    sets: dict[str, dict[int | str, _Entry]]  # the core instructions are the set ""
-    enumerations: dict[str, dict[int | str, _Entry]]
+    sets: dict[str, dict[int | str, _Spelling]]  # the core instructions are the set ""
+    enumerations: dict[str, dict[int | str, _Spelling]]
     masks: list[str]
 
 
 @cache
-def _table() -> _Table:
+def _table() -> _SpellingTable:
     stored = json.loads(Path(__file__).with_name("spellings.json").read_bytes())
-    sets, enumerations = (
-        {
-            kind: {
-                key: _Entry(number, pattern.split(), names[0])
-                for number, pattern, *names in rows
-                for key in (number, *names)
-            }
-            for kind, rows in stored[part].items()
-        }
-        for part in ("instructions", "enumerations")
-    )
-    return _Table(sets, enumerations, stored["masks"])
+    sets = {name: _by_number_and_name(rows) for name, rows in stored["instructions"].items()}
+    enumerations = {kind: _by_number_and_name(rows) for kind, rows in stored["enumerations"].items()}
+    return _SpellingTable(sets, enumerations, stored["masks"])
+
+
+def _by_number_and_name(rows: list[list[Any]]) -> dict[int | str, _Spelling]:
+    found: dict[int | str, _Spelling] = {}
+    for number, pattern, *names in rows:
+        found.update(dict.fromkeys([number, *names], _Spelling(number, pattern.split(), names[0])))
+    return found
 
 
 class _Number(NamedTuple):
@@ -65,35 +86,39 @@ class _Number(NamedTuple):
         if self.bits > _WIDEST:
             raise ValueError(token)
         value = self._float_bits(token) if self.is_float else _integer(token)
-        if self.is_signed and self.bits < 32 and value >> self.bits == 0 and value >> self.bits - 1:
+        if not -(1 << self.bits) <= value < 1 << self.bits:
+            raise ValueError(token)
+        if self.is_signed and value >= 1 << (self.bits - 1):  # a narrow one is sign-extended to a word
             value -= 1 << self.bits
         return [(value >> shift) % _WORD for shift in range(0, self.bits, 32)]
 
     def _float_bits(self, token: str) -> int:
-        real, whole, fraction = _FLOATS[self.bits]
-        limit = 1 << self.bits - fraction - 2
-        if (found := _BEYOND_FINITE.fullmatch(token)) and int(found[3]) == limit:  # an infinity or a NaN
-            payload = int((found[2] or "").ljust(13, "0"), 16) >> 52 - fraction
-            return bool(found[1]) << self.bits - 1 | 2 * limit - 1 << fraction | payload
-        value = float.fromhex(token) if "x" in token.lower() else float(token)
-        packed = struct.pack(f"<{real}", value)
+        form = _FLOATS[self.bits]
+        if (found := _BEYOND_FINITE.fullmatch(token)) and int(found[3]) == form.beyond:
+            payload = int((found[2] or "").ljust(_DOUBLE_FRACTION // 4, "0"), 16)
+            infinity = form.bits(-math.inf if found[1] else math.inf)
+            return infinity | payload >> (_DOUBLE_FRACTION - form.fraction)
+        is_hexadecimal = "x" in token.lower()
+        value = float.fromhex(token) if is_hexadecimal else float(token)
+        nearest = form.bits(value)
         # spirv-as rounds halves and hexadecimal digits towards zero.
-        is_cut = (self.bits == 16 or "x" in token.lower()) and abs(
-            struct.unpack(f"<{real}", packed)[0]
-        ) > abs(value)
-        return int(struct.unpack(f"<{whole}", packed)[0]) - is_cut
+        if (self.bits == 16 or is_hexadecimal) and abs(form.value(nearest)) > abs(value):
+            return nearest - 1
+        return nearest
 
     def token(self, words: list[int]) -> str:
         value = sum(word << 32 * index for index, word in enumerate(words)) % (1 << self.bits)
-        is_negative = value >> self.bits - 1
+        is_negative = bool(value >> (self.bits - 1))
         if not self.is_float:
-            return str(value - (is_negative << self.bits if self.is_signed else 0))
-        real, whole, fraction = _FLOATS[self.bits]
-        number = struct.unpack(f"<{real}", struct.pack(f"<{whole}", value))[0]
-        if math.isfinite(number):
-            return f"{number:.{17 if self.bits == 64 else 9}g}" if self.bits > 16 else str(number.hex())
-        payload = value % (1 << fraction) << 52 - fraction
-        return f"{'-' * is_negative}0x1.{payload:013x}p+{1 << self.bits - fraction - 2}"
+            return str(value - (1 << self.bits) if self.is_signed and is_negative else value)
+        form = _FLOATS[self.bits]
+        number = form.value(value)
+        if not math.isfinite(number):
+            payload = (value % (1 << form.fraction)) << (_DOUBLE_FRACTION - form.fraction)
+            return f"{'-' if is_negative else ''}0x1.{payload:013x}p+{form.beyond}"
+        if self.bits == 16:
+            return number.hex()
+        return f"{number:.17g}" if self.bits == 64 else f"{number:.9g}"  # enough digits to read back alike
 
 
 def _integer(token: str) -> int:
@@ -111,7 +136,7 @@ class _Context:
         self._numbers: dict[int, _Number] = {}  # of a type, and of each value of that type
         self._sets: dict[int, str] = {}
 
-    def note(self, entry: _Entry, words: list[int]) -> None:
+    def note(self, entry: _Spelling, words: list[int]) -> None:
         if entry.name == "OpTypeInt":
             self._numbers[words[0]] = _Number(words[1], is_signed=bool(words[2]))
         elif entry.name == "OpTypeFloat":  # one with an encoding of its own is spelled by its raw words
@@ -125,26 +150,27 @@ class _Context:
         """A constant begins with its type, and a switch with its selector."""
         return self._numbers.get(words[0], _Number()) if kind == "n" else _Number(is_float=kind == "f")
 
-    def entries(self, kind: str, words: list[int], key: int | str) -> list[_Entry]:
+    def entries(self, kind: str, words: list[int], key: int | str) -> list[_Spelling]:
         """Those that a word or a token stands for. A mask has several."""
         table = _table()
         if kind == "o":
             entry = table.sets[""][key if isinstance(key, int) else f"Op{key}"]
-            return [_Entry(entry.number, entry.pattern[2:], entry.name[2:])]
+            return [_Spelling(entry.number, entry.pattern[2:], entry.name[2:])]
         if kind == "x":
-            name = self._sets[words[2]]
-            known = table.sets.get(name) or table.sets.get(
-                name.rpartition(".")[0] or name, {}
-            )  # less its version
-            key = int(key) if str(key).isdecimal() else key
-            entry = known[key] if key in known or isinstance(key, str) else _Entry(key, [], str(key))
-            return [entry._replace(pattern=["i*"]) if name.startswith("NonSemantic.") else entry]
-        keys: list[int] | list[str] | list[int | str] = [key]
+            _result_type, _result, imported, *_ = words
+            return [_extended(self._sets[imported], key)]
+        keys: Sequence[int | str] = [key]
         if kind in table.masks and key:
-            keys = (
-                key.split("|") if isinstance(key, str) else [1 << bit for bit in range(32) if key >> bit & 1]
-            )
-        return sorted(table.enumerations[kind][each] for each in keys)
+            keys = key.split("|") if isinstance(key, str) else bits_of(key)
+        return sorted(table.enumerations[kind][bit] for bit in keys)
+
+
+def _extended(set_name: str, key: int | str) -> _Spelling:
+    sets, without_version = _table().sets, set_name.rpartition(".")[0] or set_name
+    known = sets.get(set_name) or sets.get(without_version, {})
+    key = int(key) if str(key).isdecimal() else key
+    entry = known[key] if key in known or isinstance(key, str) else _Spelling(key, [], str(key))
+    return entry._replace(pattern=["i*"]) if set_name.startswith("NonSemantic.") else entry
 
 
 class _Pattern:
@@ -159,7 +185,7 @@ class _Pattern:
         self._pending += rest
         return first
 
-    def bring(self, entries: list[_Entry]) -> None:
+    def bring(self, entries: list[_Spelling]) -> None:
         self._pending += [kind for entry in entries for kind in entry.pattern][::-1]
 
 
@@ -175,39 +201,53 @@ def is_binary(data: bytes) -> bool:
 def assemble(data: bytes) -> Assembled:
     """Ids that are numbers keep them, as under spirv-as --preserve-numeric-ids."""
     text = Text(Source(data))
-    mentioned = dict.fromkeys(
-        name for each in text.instructions for name in _in_word_order(each) if name[0] == "%"
-    )
-    ids = {name: int(name[1:]) for name in mentioned if name[1:].isdecimal() and len(name) < 11}
-    taken = set(ids.values())
-    unused = (number for number in count(1) if number not in taken)
-    ids |= {name: next(unused) for name in mentioned if name not in ids}
+    ids, context = _numbered(text.instructions), _Context()
     major, minor = text.version
-    words, context = [_MAGIC, major << 16 | minor << 8, 0, max(ids.values(), default=0) + 1, 0], _Context()
-    for each in text.instructions:
+    words = [_MAGIC, major << 16 | minor << 8, 0, max(ids.values(), default=0) + 1, 0]
+    for instruction in text.instructions:
         try:
-            entry = _table().sets[""][each.op]
-            own = _encoded(entry, _in_word_order(each), ids, context)
+            entry = _table().sets[""][instruction.op]
+            own = _encoded(entry, _in_word_order(instruction), ids, context)
             context.note(entry, own)
         except (LookupError, ValueError, OverflowError):
-            cause = (
-                f"cannot make a binary of this {clipped(each.op)}; assemble the module with spirv-as first"
+            cause = f"cannot make a binary of this {clipped(instruction.op)}; assemble the module with spirv-as first"
+            raise text.error(cause, instruction) from None
+        if len(own) >= MOST_WORDS:
+            raise text.error(
+                f"a binary cannot hold an instruction of more than {MOST_WORDS} words", instruction
             )
-            raise text.error(cause, each) from None
-        words += [len(own) + 1 << 16 | entry.number, *own]
-    names = {(ids[each.result], each.op): each.result for each in text.instructions if each.result}
+        words += [(len(own) + 1) << 16 | entry.number, *own]
+    names = {
+        (ids[instruction.result], instruction.op): instruction.result
+        for instruction in text.instructions
+        if instruction.result
+    }
     return Assembled(struct.pack(f"<{len(words)}I", *(word % _WORD for word in words)), names)
+
+
+def _numbered(instructions: Sequence[Instruction]) -> dict[str, int]:
+    """Any other id gets the lowest free number, in the order in which they are first mentioned."""
+    tokens = chain.from_iterable(map(_in_word_order, instructions))
+    mentioned = dict.fromkeys(token for token in tokens if token.startswith("%"))
+    ids = {
+        name: int(name[1:])
+        for name in mentioned
+        if _NUMBERED.fullmatch(name) and int(name[1:]) <= _LARGEST_ID
+    }
+    taken = set(ids.values())
+    unused = (number for number in count(1) if number not in taken)
+    return ids | {name: next(unused) for name in mentioned if name not in ids}
 
 
 class Encoder:
     """Gives the operands of a text's instructions as a binary has them, but leaves ids their names."""
 
     def __init__(self, instructions: Sequence[Instruction]) -> None:
-        self._names = list({name for each in instructions for name in (each.result, *each.ids) if name})
+        self._names = list(ids_in(instructions) | {instruction.result or "" for instruction in instructions})
         self._ids, self._context = {name: _WORD + at for at, name in enumerate(self._names)}, _Context()
-        for each in instructions:
-            if each.op in ("OpTypeInt", "OpTypeFloat", "OpExtInstImport") and (words := self._words(each)):
-                self._context.note(_table().sets[""][each.op], words)
+        for instruction in instructions:
+            if instruction.op in _GIVE_CONTEXT and (words := self._words(instruction)):
+                self._context.note(_table().sets[""][instruction.op], words)
 
     def operands(self, instruction: Instruction) -> tuple[Operand, ...] | None:
         """None if some token is not understood."""
@@ -228,11 +268,12 @@ class Encoder:
 def _in_word_order(instruction: Instruction) -> list[str]:
     tokens, entry = list(map(str, instruction.operands)), _table().sets[""].get(instruction.op)
     if instruction.result is not None:
-        tokens.insert(entry is not None and entry.pattern[0] == "t", instruction.result)
+        has_type = entry is not None and entry.pattern[0] == "t"
+        tokens.insert(1 if has_type else 0, instruction.result)
     return tokens
 
 
-def _encoded(entry: _Entry, tokens: list[str], ids: Mapping[str, int], context: _Context) -> list[int]:
+def _encoded(entry: _Spelling, tokens: list[str], ids: Mapping[str, int], context: _Context) -> list[int]:
     words, pattern = list[int](), _Pattern(entry.pattern)
     for token in tokens:
         if token[0] == "!":
@@ -246,29 +287,34 @@ def _encoded(entry: _Entry, tokens: list[str], ids: Mapping[str, int], context: 
             words += context.number(kind, words).words(token)
         else:
             pattern.bring(entries := context.entries(kind, words, token))
-            words.append(sum({each.number for each in entries}))
+            words.append(sum({bit.number for bit in entries}))
     return words
 
 
 def disassemble(data: bytes, names: Mapping[tuple[int, str], str] | None = None) -> bytes:
     """`names` are those of an earlier version. An id keeps its name if it still has the same opcode."""
     binary = Binary(data)
-    words = list(struct.unpack(f"{'<' if data[0] == 3 else '>'}{len(data) // 4}I", data))[5:]
-    results = ((int(each.result[1:]), each.op) for each in binary.instructions if each.result)
-    spelled = {key[0]: names[key] for key in results if names and key in names}
-    lines, context, start = ["; SPIR-V", "; Version: {}.{}".format(*binary.version)], _Context(), 0
-    for each in binary.instructions:
-        own, entry = words[start + 1 : (end := start + (words[start] >> 16))], _table().sets[""].get(each.op)
+    spelled: dict[int, str] = {}
+    for instruction in binary.instructions:
+        number = int((instruction.result or "%0")[1:])
+        if names and (number, instruction.op) in names:
+            spelled[number] = names[number, instruction.op]
+    lines, context = ["; SPIR-V", "; Version: {}.{}".format(*binary.version)], _Context()
+    for instruction in binary.instructions:
+        entry = _table().sets[""].get(instruction.op)
         if entry is None:
-            raise InputError(f"cannot spell {each.op} as text", each.index + 1)
-        tokens, start = list(_decoded(entry, own, spelled, context)), end
+            raise InputError(f"cannot spell {instruction.op} as text", instruction.index + 1)
+        _, *own = binary.words(instruction)
+        tokens = list(_decoded(entry, own, spelled, context))
         context.note(entry, own)
-        result = f"{tokens.pop(entry.pattern.index('r'))} = " if each.result else ""
-        lines.append(f"{result:>15}" + " ".join([entry.name, *tokens]))
+        result = f"{tokens.pop(entry.pattern.index('r'))} = " if instruction.result else ""
+        lines.append(result.rjust(ALIGNED_COLUMN) + " ".join([entry.name, *tokens]))
     return "".join(f"{line}\n" for line in lines).encode()
 
 
-def _decoded(entry: _Entry, words: list[int], names: Mapping[int, str], context: _Context) -> Iterator[str]:
+def _decoded(
+    entry: _Spelling, words: list[int], names: Mapping[int, str], context: _Context
+) -> Iterator[str]:
     pattern, at = _Pattern(entry.pattern), 0
     try:
         while at < len(words):
@@ -284,7 +330,7 @@ def _decoded(entry: _Entry, words: list[int], names: Mapping[int, str], context:
                 yield number.token(words[at : at + size])
             else:
                 pattern.bring(entries := context.entries(kind, words, words[at]))
-                yield "|".join(each.name for each in entries)
+                yield "|".join(bit.name for bit in entries)
             at += size
     except (LookupError, ValueError):
         yield from (f"!{word}" for word in words[at:])

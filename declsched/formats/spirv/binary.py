@@ -15,13 +15,16 @@ from declsched.formats.spirv.instruction import EXTENDED, OLD_DEBUG_SETS, Instru
 from declsched.support.errors import InputError
 from declsched.support.text import Place, clipped
 
-_HEADER_WORDS = 5
-_BOUND_WORD = 3
-_MOST_WORDS = 0xFFFF  # of an instruction
+HEADER_WORDS = 5
+_VERSION_WORD, _BOUND_WORD = 1, 3
+_LOW_BYTE_OF_MAGIC = 0x03
+MOST_WORDS = (
+    0xFFFF  # of an instruction. Its first word has the length in its high half, and the opcode in its low
+)
 _NEWEST_VERSION = (1, 6)
 
 
-class _Shape(NamedTuple):
+class _OpcodeShape(NamedTuple):
     op: str
     result_at: int | None
     pattern: list[str]  # without the result
@@ -43,37 +46,38 @@ class Binary:
     states_version = True
 
     def __init__(self, data: bytes) -> None:
-        if len(data) < 4 * _HEADER_WORDS or len(data) % 4:
+        if len(data) < 4 * HEADER_WORDS or len(data) % 4:
             raise InputError(
                 f"the binary is cut short: {len(data)} bytes are not a header and whole 32-bit words", 1
             )
         self._words = words = array("I", data)
-        self._swapped = (data[0] == 3) != (sys.byteorder == "little")
+        is_little_endian = data[0] == _LOW_BYTE_OF_MAGIC
+        self._swapped = is_little_endian != (sys.byteorder == "little")
         if self._swapped:
             words.byteswap()
-        self.version = words[1] >> 16 & 0xFF, words[1] >> 8 & 0xFF
+        _, major, minor, _ = words[_VERSION_WORD].to_bytes(4, "big")
+        self.version = major, minor
         if self.version > _NEWEST_VERSION:
-            raise InputError(
-                "this is SPIR-V {}.{}, and declsched reads up to {}.{}".format(
-                    *self.version, *_NEWEST_VERSION
-                ),
-                1,
-            )
+            newest = "{}.{}".format(*_NEWEST_VERSION)
+            raise InputError(f"this is SPIR-V {major}.{minor}, and declsched reads up to {newest}", 1)
         self.bound = words[_BOUND_WORD]
         self.instructions: list[Instruction] = []
-        self._starts = [_HEADER_WORDS]
+        self._starts = [HEADER_WORDS]
         self._defined: dict[str, Instruction] = {}
         self._ids = _Spellings({number: f"%{number}" for number in range(min(self.bound, len(words) // 4))})
         self._refuse_large_functions()
         self._read()
 
     def _refuse_large_functions(self) -> None:
-        words, start, line, opened, blocks, nodes = self._words, _HEADER_WORDS, 0, 0, 0, 0
+        words, start = self._words, HEADER_WORDS
+        line = opened = blocks = nodes = 0
         if not is_too_large(len(words) // 3, len(words)):  # a block takes three words at the least
             return
         function, label = grammar.OPCODES["OpFunction"], grammar.OPCODES["OpLabel"]
-        while start < len(words) and words[start] >> 16:
-            opcode, start, line = words[start] & 0xFFFF, start + (words[start] >> 16), line + 1
+        while start < len(words) and (length := words[start] >> 16):
+            opcode = words[start] & 0xFFFF
+            start += length
+            line += 1
             if opcode == function:
                 refuse_large(blocks, nodes - 1, opened)  # OpFunctionEnd is no node
                 opened, blocks, nodes = line, 0, 0
@@ -87,7 +91,7 @@ class Binary:
         """Most of the time that reading takes is spent in this loop, hence the local names."""
         words, starts, instructions = self._words.tolist(), self._starts, self.instructions
         spell, defined, bound = self._ids.__getitem__, self._defined, self.bound
-        start, size = _HEADER_WORDS, len(words)
+        start, size = HEADER_WORDS, len(words)
         while start < size:
             length, shape = words[start] >> 16, _shape(words[start] & 0xFFFF)
             op, result_at, _, fewest_words, leading_ids, is_known = shape
@@ -113,7 +117,7 @@ class Binary:
             instructions.append(instruction)
             starts.append(start := end)
 
-    def _pattern(self, shape: _Shape, words: list[int]) -> list[str]:
+    def _pattern(self, shape: _OpcodeShape, words: list[int]) -> list[str]:
         """Three instructions mean what their first operands say."""
         if shape.op == "OpSwitch":
             selector = self._defined.get(self._ids[words[0]])
@@ -138,20 +142,16 @@ class Binary:
         instruction.operands = operands
         pending, position = pattern[::-1], 0
         while pending and position < len(words):
-            kind = pending[-1].rstrip("*") if pending[-1][-1] == "*" else pending.pop().rstrip("?")
+            repeats = pending[-1].endswith("*")
+            kind = (pending[-1] if repeats else pending.pop()).rstrip("?*")
             if kind == "s":
-                position = (
-                    next((at for at in range(position, len(words)) if words[at] >> 24 == 0), len(words)) + 1
-                )
+                position = _end_of_string(words, position)
             elif kind[0].isupper():
-                value, position = words[position], position + 1
-                values = (
-                    [1 << bit for bit in range(32) if value >> bit & 1] if kind in grammar.MASKS else [value]
-                )
-                brought = [grammar.operands_of(kind, each) for each in values]
-                if None in brought:
+                brought = _operands_brought(kind, words[position])
+                position += 1
+                if brought is None:
                     break
-                pending += " ".join(filter(None, brought)).split()[::-1]
+                pending += reversed(brought)
             else:
                 for letter in kind[: len(words) - position]:
                     if letter != "l":
@@ -162,15 +162,17 @@ class Binary:
             instruction.is_understood = False
 
     def lines(self) -> list[str]:
-        return [self.place(each).excerpt for each in self.instructions]
+        return [self.place(instruction).excerpt for instruction in self.instructions]
 
     def place(self, instruction: Instruction) -> Place:
         result = f"{instruction.result} = " if instruction.result else ""
-        return Place(
-            instruction.index + 1,
-            result + clipped(" ".join([instruction.op, *map(str, instruction.operands)])),
-            bytes=range(*(4 * start for start in self._starts[instruction.index : instruction.index + 2])),
-        )
+        text = result + clipped(" ".join([instruction.op, *map(str, instruction.operands)]))
+        start, end = self._starts[instruction.index], self._starts[instruction.index + 1]
+        return Place(instruction.index + 1, text, bytes=range(4 * start, 4 * end))
+
+    def words(self, instruction: Instruction) -> list[int]:
+        """Those of an original instruction, the first one included."""
+        return self._words[self._starts[instruction.index] : self._starts[instruction.index + 1]].tolist()
 
     def error(self, cause: str, instruction: Instruction) -> InputError:
         return InputError(cause, instruction.index + 1)
@@ -183,41 +185,65 @@ class Binary:
         return sum(int(word) << 32 * index for index, word in enumerate(operands[:2])) if operands else None
 
     def assemble(self, instructions: Sequence[Instruction]) -> bytes:
-        words = self._words[:_HEADER_WORDS]
-        for each in instructions:
-            if each.is_original:
-                words += self._words[self._starts[each.index] : self._starts[each.index + 1]]
+        words = self._words[:HEADER_WORDS]
+        for instruction in instructions:
+            if instruction.is_original:
+                words.extend(self.words(instruction))
                 continue
-            opcode = grammar.OPCODES[each.op]
-            rest = [int(operand[1:]) if isinstance(operand, str) else operand for operand in each.operands]
-            if each.result is not None:
-                rest.insert(_shape(opcode).result_at or 0, int(each.result[1:]))
-                words[_BOUND_WORD] = max(words[_BOUND_WORD], int(each.result[1:]) + 1)
-            words.extend([len(rest) + 1 << 16 | opcode, *rest])
+            opcode = grammar.OPCODES[instruction.op]
+            rest = [
+                int(operand[1:]) if isinstance(operand, str) else operand for operand in instruction.operands
+            ]
+            if instruction.result is not None:
+                rest.insert(_shape(opcode).result_at or 0, int(instruction.result[1:]))
+                words[_BOUND_WORD] = max(words[_BOUND_WORD], int(instruction.result[1:]) + 1)
+            words.extend([(len(rest) + 1) << 16 | opcode, *rest])
         if self._swapped:
             words.byteswap()
         return words.tobytes()
 
 
+def _end_of_string(words: list[int], start: int) -> int:
+    """The last word of a string ends in a zero byte."""
+    position = start
+    while position < len(words) and words[position] >> 24:
+        position += 1
+    return position + 1
+
+
+def bits_of(mask: int) -> list[int]:
+    return [1 << bit for bit in range(32) if mask >> bit & 1]
+
+
+def _operands_brought(kind: str, word: int) -> list[str] | None:
+    """By an enumerant, or by each bit of a mask in turn. None if the grammar does not know one."""
+    kinds: list[str] = []
+    for value in bits_of(word) if kind in grammar.MASKS else [word]:
+        if (pattern := grammar.operands_of(kind, value)) is None:
+            return None
+        kinds += pattern.split()
+    return kinds
+
+
 @cache
-def _shape(opcode: int) -> _Shape:
+def _shape(opcode: int) -> _OpcodeShape:
     op, text = grammar.INSTRUCTIONS.get(opcode, (f"opcode {opcode}", "l*"))
     pattern = text.split()
     fewest = 1 + sum(kind[-1] not in "?*" for kind in pattern)
     operands = [kind for kind in pattern if kind != "r"]
     others = (at for at, kind in enumerate(operands) if not re.fullmatch(r"[ti][?*]?", kind))
     result_at = pattern.index("r") if "r" in pattern else None
-    return _Shape(
+    return _OpcodeShape(
         op,
         result_at,
         operands,
         fewest,
-        next(others, _MOST_WORDS),
+        next(others, MOST_WORDS),
         opcode in grammar.INSTRUCTIONS,
     )
 
 
-def _bad_length(shape: _Shape, length: int, left: int, start: int) -> str:
+def _bad_length(shape: _OpcodeShape, length: int, left: int, start: int) -> str:
     where = f"{shape.op} at byte {4 * start}"
     if length > left:
         return f"the binary is cut short: {where} has {length} words, and only {left} are left"

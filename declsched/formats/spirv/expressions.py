@@ -18,11 +18,8 @@ from declsched.support.text import Source
 def _instruction(module: Module, body: Body, text: str) -> Instruction:
     prefix = "" if text.lstrip().startswith("%") else f"%{module.carrier.bound} = "
     carrier = Text(Source((prefix + text).encode()))
-    if (
-        len(carrier.instructions) != 1
-        or not (new := carrier.instructions[0]).is_understood
-        or new.op in (*ROLES, "OpLabel")
-    ):
+    new = carrier.instructions[0] if len(carrier.instructions) == 1 else None
+    if new is None or not new.is_understood or new.op in (*ROLES, "OpLabel"):
         raise InputError("expected one instruction with a result, such as 'OpIAdd %uint %a %b'", 1, 1)
     refuse_bad_operands(new, carrier)
     for name in new.ids:
@@ -39,7 +36,7 @@ def read_expression(
     module: Module, purity: Purity, body: Body, text: str, used_in: Sequence[int]
 ) -> Expression:
     new = _instruction(module, body, text)
-    values = {each.result: index for index, each in enumerate(body.instructions)}
+    values = {instruction.result: index for index, instruction in enumerate(body.instructions)}
     node = Node(str(new.result), new.op, inputs=tuple(values[name] for name in new.ids if name in values))
     return Expression(text, node, purity.of(new).is_free, (), tuple(used_in))
 
@@ -47,22 +44,20 @@ def read_expression(
 def insert(module: Module, body: Body, expression: Expression, block: int) -> bytes:
     new, function = _instruction(module, body, expression.text), body.function
     assert function.schedule is not None
-    frame = (
-        node
-        for node in function.schedule.order[block]
-        if function.nodes[node].role in (Role.MERGE, Role.TERMINATOR)
-    )
-    last = next(frame)
+    members = function.schedule.order[block]
+    last = next(node for node in members if function.nodes[node].role in (Role.MERGE, Role.TERMINATOR))
     glued_to = function.nodes[last].glued_to
     anchor, operands = body.instructions[last if glued_to is None else glued_to], list(new.operands)
     if not isinstance(module.carrier, Text):
-        if not all(
-            str(word).lstrip("%").isdecimal() and int(str(word).lstrip("%")) < 2**32
-            for word in [new.result, *operands]
-        ):
+        if not all(_is_word(str(token)) for token in [new.result, *operands]):
             raise InputError("for a binary, write every id and operand of the instruction as a number")
         operands = [word if word in new.ids else int(word) for word in operands]
     added = anchor.changed(operands, new.result, new.op)
     return module.carrier.assemble(
         [*module.instructions[: anchor.index], added, *module.instructions[anchor.index :]]
     )
+
+
+def _is_word(token: str) -> bool:
+    digits = token.removeprefix("%")
+    return digits.isdecimal() and int(digits) < 2**32

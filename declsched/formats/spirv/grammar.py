@@ -10,19 +10,18 @@ _TABLE: dict[str, Any] = json.loads(Path(__file__).with_name("grammar.json").rea
 
 VERSION: str = _TABLE["version"]
 # For each opcode, its name and the pattern of its operands.
-INSTRUCTIONS: dict[int, tuple[str, str]] = {
-    int(code): (row[1], row[0]) for code, row in _TABLE["instructions"].items()
-}
-OPCODES: dict[str, int] = {
-    name: int(code) for code, row in _TABLE["instructions"].items() for name in row[1:]
-}
+INSTRUCTIONS: dict[int, tuple[str, str]] = {}
+OPCODES: dict[str, int] = {}  # by each name, aliases included
+for _code, (_pattern, _name, *_aliases) in _TABLE["instructions"].items():
+    INSTRUCTIONS[int(_code)] = _name, _pattern
+    OPCODES.update(dict.fromkeys([_name, *_aliases], int(_code)))
 SHADER_DEBUG_INFO = "NonSemantic.Shader.DebugInfo"
 MASKS: frozenset[str] = frozenset(_TABLE["masks"])
 SHADER_CAPABILITIES: frozenset[str] = frozenset(_TABLE["shader_capabilities"])
-_NAMES: dict[str, dict[str, str]] = {
-    kind: {spelling: names[0] for value, names in values.items() for spelling in (value, *names)}
-    for kind, values in _TABLE["names"].items()
-}
+_NAMES: dict[str, dict[str, str]] = {kind: {} for kind in _TABLE["names"]}
+for _kind, _values in _TABLE["names"].items():
+    for _value, _spellings in _values.items():
+        _NAMES[_kind].update(dict.fromkeys([_value, *_spellings], _spellings[0]))
 
 
 def enumerant(kind: str, operand: str | int) -> str:
@@ -41,4 +40,7 @@ def extended(set_name: str, number: str | int) -> tuple[str, str | None]:
     if set_name.startswith(SHADER_DEBUG_INFO):
         set_name = f"{SHADER_DEBUG_INFO}.100"  # later versions only add instructions
     row = _TABLE["extended"].get(set_name, {}).get(str(number))
-    return (row[1], row[0]) if row else (str(number), None)
+    if row is None:
+        return str(number), None
+    pattern, name, *_ = row
+    return name, pattern

@@ -9,7 +9,7 @@ from declsched.formats.spirv.module import Module
 # Each marker, and the one that ends its effect.
 ENDED_BY = {"OpLine": "OpNoLine", "DebugScope": "DebugNoScope", "DebugLine": "DebugNoLine"}
 NUMBERS = {"DebugNoScope": 24, "DebugNoLine": 104}
-_CHANNELS = {name: marker for marker, end in ENDED_BY.items() for name in (marker, end)}
+_CHANNELS = {marker: marker for marker in ENDED_BY} | {end: marker for marker, end in ENDED_BY.items()}
 
 
 def debug_name(module: Module, instruction: Instruction) -> str:

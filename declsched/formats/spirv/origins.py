@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect_left
+from bisect import bisect_right
 from functools import cached_property
+from itertools import chain
 
 from declsched.formats.spirv import markers
 from declsched.formats.spirv.functions import ROLES
-from declsched.formats.spirv.instruction import EXTENDED, Instruction
+from declsched.formats.spirv.instruction import EXTENDED, Instruction, in_file_order
 from declsched.formats.spirv.module import Module
 from declsched.ir.model import Role
 from declsched.support.text import NEWLINE, SourceLine
@@ -18,32 +19,39 @@ _PREAMBLE = re.compile(r"(?:// OpModuleProcessed .*\n)+#line 1\n")
 _RENUMBERING = re.compile(r"^[ \t]*#[ \t]*line\b", re.MULTILINE)
 
 
-class Origins:
+class SpirvOrigins:
     def __init__(self, module: Module) -> None:
         self._module = module
 
     def of(self, instruction: Instruction) -> SourceLine | None:
         """A line marker holds until the next one, or to the end of its block."""
-        at = bisect_left(self._changes, instruction.index + self._is_line_marker(instruction))
-        marker = self._module.instructions[self._changes[at - 1]] if at else None
-        if marker is None or not marker.is_understood:
+        last = instruction.index if self._is_line_marker(instruction) else instruction.index - 1
+        count = bisect_right(self._changes, last)
+        if count == 0:
             return None
-        if marker.op == "OpLine":
-            file, (line, column) = (
-                marker.ids[0],
-                (self._module.carrier.integer([each]) for each in marker.operands[1:3]),
-            )
-        elif self._module.extended_name(marker)[1] == "DebugLine" and len(marker.ids) >= 6:
-            source = self._module.definitions.get(marker.ids[2])
-            file = "".join(source.ids[2:3]) if source else ""
-            line, column = self._constant(marker.ids[3]), self._constant(marker.ids[5])
-        else:
-            return None
+        file, line, column = self._position(self._module.instructions[self._changes[count - 1]])
         name = self._string(file)
         if not name or line is None or line < 1:
             return None
-        text = "".join(self._texts.get(file, [])[line - 1 : line]).strip()
+        lines = self._texts.get(file, [])
+        text = lines[line - 1].strip() if line <= len(lines) else ""
         return SourceLine(name, line, column if column and column > 0 else None, text)
+
+    def _position(self, marker: Instruction) -> tuple[str, int | None, int | None]:
+        """The id of the file's name, the line and the column."""
+        module, integer = self._module, self._module.carrier.integer
+        match module.extended_name(marker)[1] or marker.op, marker.operands:
+            case "OpLine", [str(file), line, column, *_] if marker.is_understood:
+                return file, integer([line]), integer([column])
+            case "DebugLine", [_, _, _, str(source), str(line), _, str(column), *_]:
+                return self._file_of(source), self._constant(line), self._constant(column)
+        return "", None, None
+
+    def _file_of(self, debug_source: str) -> str:
+        match self._module.definitions.get(debug_source):
+            case Instruction(ids=[_, _, file, *_]):
+                return file
+        return ""
 
     def _is_line_marker(self, instruction: Instruction) -> bool:
         found = markers.channel(self._module, instruction)
@@ -52,17 +60,17 @@ class Origins:
     @cached_property
     def _changes(self) -> list[int]:
         """The instructions after which another line is in force, or none."""
+        if not self._module.globals["OpString"]:
+            return []
         return [
-            each.index
-            for each in (self._module.instructions if self._module.globals["OpString"] else ())
-            if ROLES.get(each.op) is Role.TERMINATOR or self._is_line_marker(each)
+            instruction.index
+            for instruction in self._module.instructions
+            if ROLES.get(instruction.op) is Role.TERMINATOR or self._is_line_marker(instruction)
         ]
 
     def _constant(self, name: str) -> int | None:
-        found = self._module.definitions.get(name)
-        return (
-            self._module.carrier.integer(found.operands[1:]) if found and found.op == "OpConstant" else None
-        )
+        found = self._module.integer_constant(name)
+        return found.value if found else None
 
     def _string(self, name: str) -> str:
         found = self._module.definitions.get(name)
@@ -72,19 +80,21 @@ class Origins:
     def _texts(self) -> dict[str, list[str]]:
         """The lines of each file that the module embeds, by the id of the file's name."""
         module, parts, file = self._module, dict[str, list[str]](), ""
-        listed = (each for op in ("OpSource", "OpSourceContinued", *EXTENDED) for each in module.globals[op])
-        for each in sorted(listed, key=lambda each: each.index):
-            name = module.extended_name(each)[1] or each.op
-            if name == "OpSource":
-                file = "".join(each.ids[:1])
-                parts[file] = [module.carrier.string(each.operands[3:])]
-            elif name == "DebugSource" and len(each.ids) > 3:
-                file = each.ids[2]
-                parts[file] = [self._string(each.ids[3])]
-            elif name in ("OpSourceContinued", "DebugSourceContinued") and file in parts:
-                parts[file].append(
-                    self._string(each.ids[-1]) if each.ids else module.carrier.string(each.operands)
-                )
+        listed = chain.from_iterable(
+            module.globals[op] for op in ("OpSource", "OpSourceContinued", *EXTENDED)
+        )
+        for source in in_file_order(listed):
+            match module.extended_name(source)[1] or source.op, source.operands:
+                case "OpSource", [_language, _version, str(file), *text]:
+                    parts[file] = [module.carrier.string(text)]
+                case "OpSource", _:
+                    file = ""
+                case "DebugSource", [_, _, _, str(file), str(text_id), *_]:
+                    parts[file] = [self._string(text_id)]
+                case "OpSourceContinued", more if file in parts:
+                    parts[file].append(module.carrier.string(more))
+                case "DebugSourceContinued", [*_, str(text_id)] if file in parts:
+                    parts[file].append(self._string(text_id))
         texts = {file: _PREAMBLE.sub("", "".join(pieces), count=1) for file, pieces in parts.items()}
         # Past a #line directive, a line's number no longer tells where it is in the text.
         return {file: NEWLINE.split(text) for file, text in texts.items() if not _RENUMBERING.search(text)}

@@ -11,17 +11,10 @@ from declsched.formats.spirv.module import Module
 from declsched.ir.model import Function, Ref, Role
 
 LOOP_CONTROL = "OpLoopControlINTEL"
-_DECLARING = (
-    *(
-        "OpType",
-        "OpConstant",
-        "OpSpecConstant",
-        "OpDecorat",
-        "OpMemberDecorate",
-        "OpSource",
-        "OpExecutionMode",
-    ),
-    *("OpAliasDomainDecl", "OpAliasScope"),
+# How their opcodes begin.
+_DECLARING = tuple(
+    f"Op{name}"
+    for name in "Type Constant SpecConstant Decorat MemberDecorate Source ExecutionMode AliasDomainDecl AliasScope".split()
 )
 _MODULE_LEVEL = frozenset(
     [
@@ -44,15 +37,10 @@ def refuse_stray_code(module: Module) -> None:
     """An instruction outside every function has no block that a rule could speak of."""
     if module.globals["OpGraphARM"]:  # a graph has a body of its own kind
         return
-    stray = [
-        each
-        for op, listed in module.globals.items()
-        if op not in _MODULE_LEVEL and op not in _ANYWHERE and not op.endswith(("ContinuedINTEL", "ARM"))
-        for each in listed
-        if each.is_understood
-    ]
-    if first := min(stray, key=lambda each: each.index, default=None):
-        raise module.carrier.error(f"{first.op} stands outside any function", first)
+    others = module.globals.keys() - _MODULE_LEVEL - _ANYWHERE
+    for stray in module.declarations(*others):
+        if not stray.op.endswith(("ContinuedINTEL", "ARM")):
+            raise module.carrier.error(f"{stray.op} stands outside any function", stray)
 
 
 def may_precede_first_label(module: Module, instruction: Instruction) -> bool:
@@ -63,14 +51,20 @@ def may_precede_first_label(module: Module, instruction: Instruction) -> bool:
 
 def state_placement(module: Module, function: Function, instructions: Sequence[Instruction]) -> None:
     nodes = function.nodes
-    for index, each in enumerate(instructions):
-        if each.op not in _TIED:
+    for index, instruction in enumerate(instructions):
+        if instruction.op not in _TIED:
             continue
-        if each.op == "OpFunctionParameter":
-            raise module.carrier.error("OpFunctionParameter stands after the function's first OpLabel", each)
-        if predicate := _predicate(module, each):
+        if instruction.op == "OpFunctionParameter":
+            raise module.carrier.error(
+                "OpFunctionParameter stands after the function's first OpLabel", instruction
+            )
+        if predicate := _predicate(module, instruction):
             function.facts.setdefault(predicate, []).append((Ref("node", index),))
-        if each.op == LOOP_CONTROL and index + 1 < len(nodes) and nodes[index + 1].role is Role.TERMINATOR:
+        if (
+            instruction.op == LOOP_CONTROL
+            and index + 1 < len(nodes)
+            and nodes[index + 1].role is Role.TERMINATOR
+        ):
             nodes[index + 1].glued_to = index
 
 

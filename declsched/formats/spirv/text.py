@@ -26,11 +26,18 @@ _OPERAND = re.compile(rf"{_GAP}*+({_TOKEN})", re.DOTALL)
 _TRIVIA = re.compile(rf"{_GAP}*+")
 _VERSION = re.compile(r"^[^\S\r\n]*;\s*Version:\s*(\d{1,3})\.(\d{1,3})", re.MULTILINE)
 _BOUND = re.compile(r"(;\s*Bound:\s*)\d+")
-_ALIGNED_COLUMN = 15  # where spirv-dis puts each opcode
-_SHAPES = {
-    name: (grammar.INSTRUCTIONS[code][0], "r" in grammar.INSTRUCTIONS[code][1].split()[:2])
-    for name, code in grammar.OPCODES.items()
-}
+ALIGNED_COLUMN = 15  # where spirv-dis puts each opcode
+_LONGEST_NUMBER = 9  # digits of an id that counts as a number
+_NEWEST_VERSION = (1, 6)
+
+
+def _shape(opcode: int) -> tuple[str, bool]:
+    """Its main name, and whether it has a result."""
+    name, pattern = grammar.INSTRUCTIONS[opcode]
+    return name, "r" in pattern.split()
+
+
+_SHAPES = {name: _shape(opcode) for name, opcode in grammar.OPCODES.items()}
 
 
 class Text:
@@ -44,7 +51,7 @@ class Text:
         header = _TRIVIA.match(source.text)
         found = _VERSION.search(header[0].replace("\r", "\n")) if header else None
         self.states_version = found is not None
-        self.version = (int(found[1]), int(found[2])) if found else (1, 6)
+        self.version = (int(found[1]), int(found[2])) if found else _NEWEST_VERSION
 
     @property
     def bound(self) -> int:
@@ -62,13 +69,10 @@ class Text:
             starts.append(found.end())
             if has_result is None or ("!" in rest and any(operand[0] == "!" for operand in operands)):
                 instruction.is_understood = False
-            elif has_result != (result is not None):
-                cause = (
-                    f"{name} needs a result, as in '%name = {name} ...'"
-                    if has_result
-                    else f"{name} has no result"
-                )
-                raise self.error(cause, instruction)
+            elif has_result and result is None:
+                raise self.error(f"{name} needs a result, as in '%name = {name} ...'", instruction)
+            elif result is not None and not has_result:
+                raise self.error(f"{name} has no result", instruction)
         trivia = _TRIVIA.match(text, starts[-1])
         if trivia and trivia.end() < len(text):
             rest = text[trivia.end() : trivia.end() + 100]
@@ -102,21 +106,20 @@ class Text:
 
     def assemble(self, instructions: Sequence[Instruction]) -> bytes:
         text, starts = self._source.text, self._starts
-        chunks = [
-            text[starts[each.index] : starts[each.index + 1]] if each.is_original else ""
-            for each in instructions
-        ]
-        kept = {each.index for each in instructions if each.is_original}
-        for position, each in enumerate(instructions):
-            if not each.is_original:
-                original = self.instructions[each.index]
-                replaces = each.index not in kept and (each.op, each.result) == (original.op, original.result)
-                chunks[position] = self._respelled(each) if replaces else self._spelled(each)
-                kept.update([each.index] if replaces else [])
+        chunks, kept = [], {instruction.index for instruction in instructions if instruction.is_original}
+        for instruction in instructions:
+            index, original = instruction.index, self.instructions[instruction.index]
+            if instruction.is_original:
+                chunks.append(text[starts[index] : starts[index + 1]])
+            elif index not in kept and (instruction.op, instruction.result) == (original.op, original.result):
+                chunks.append(self._respelled(instruction))
+                kept.add(index)
+            else:
+                chunks.append(self._spelled(instruction))
         for position, (chunk, following) in enumerate(pairwise(chunks)):
             if not chunk[-1].isspace() and not following[0].isspace():
                 chunks[position] += self._source.newline
-        fresh = _numbers(each for each in instructions if not each.is_original)
+        fresh = _numbers(instruction for instruction in instructions if not instruction.is_original)
         if fresh and max(fresh) >= self.bound:
             chunks[0] = _BOUND.sub(rf"\g<1>{max(fresh) + 1}", chunks[0], count=1)
         return self._source.encode("".join(chunks) + text[starts[-1] :])
@@ -134,16 +137,13 @@ class Text:
         indent = lead[len(lead.rstrip(" \t")) :]
         prefix = f"{instruction.result} = " if instruction.result else ""
         opcode_column = len(indent) + found.start("op") - found.start("code")
-        if opcode_column == _ALIGNED_COLUMN and indent:
+        if opcode_column == ALIGNED_COLUMN and indent:
             indent = " " * (opcode_column - len(prefix))
-        return (
-            indent
-            + " ".join([prefix + instruction.op, *map(str, instruction.operands)])
-            + self._source.newline
-        )
+        code = " ".join([prefix + instruction.op, *map(str, instruction.operands)])
+        return indent + code + self._source.newline
 
 
 def _numbers(instructions: Iterable[Instruction]) -> list[int]:
     """The results that are spelled as numbers."""
-    names = (each.result[1:] for each in instructions if each.result)
-    return [int(name) for name in names if name.isdecimal() and len(name) < 10]
+    names = (instruction.result[1:] for instruction in instructions if instruction.result)
+    return [int(name) for name in names if name.isdecimal() and len(name) <= _LONGEST_NUMBER]

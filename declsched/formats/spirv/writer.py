@@ -13,6 +13,7 @@ from declsched.formats.spirv.module import DECORATING, Module
 from declsched.ir.editor import DROPPED, EQUAL, FLAG
 from declsched.ir.model import Block, Function, Merge, Node, Role
 
+_BRANCH_BY_TARGETS = {0: "OpUnreachable", 1: "OpBranch", 2: "OpBranchConditional"}
 Marks = dict[str, Instruction]  # the marker in force, of each kind
 
 
@@ -25,10 +26,10 @@ def rewrite(module: Module, changes: Sequence[tuple[Body, Function]]) -> list[In
     for body, result in changes:
         written += module.instructions[done : body.labels[0].index]
         own = _FunctionWriter(module, body, result, fresh_ids, declarations).instructions()
-        for each in own:
-            original = module.instructions[each.index].result
-            if original not in (None, each.result) and each.result and each.op != "OpLabel":
-                heirs.setdefault(str(original), []).append(each)
+        for instruction in own:
+            original = module.instructions[instruction.index].result
+            if original and instruction.result not in (None, original) and instruction.op != "OpLabel":
+                heirs.setdefault(original, []).append(instruction)
         written += own
         done = body.end
     written += module.instructions[done:]
@@ -40,16 +41,24 @@ def _with_copied_decorations(
     instructions: list[Instruction], heirs: dict[str, list[Instruction]]
 ) -> Iterator[Instruction]:
     """NonUniform and the like belong to an id, so a copy needs its own, and so does a phi that carries it."""
-    for each in instructions:
-        if each.op == "OpGroupDecorate":
-            more = [heir for name in each.ids[1:] for heir in heirs.get(name, ()) if heir.op != "OpPhi"]
-            each = each.changed([*each.operands, *(str(heir.result) for heir in more)]) if more else each
-        yield each
-        if each.op in DECORATING and each.ids and len(each.operands) > 1:
-            is_of_the_value = grammar.enumerant("Decoration", each.operands[1]) in CARRIED_DECORATIONS
-            for heir in heirs.get(each.ids[0], ()):
+    for instruction in instructions:
+        if instruction.op == "OpGroupDecorate":
+            yield _with_more_targets(instruction, heirs)
+            continue
+        yield instruction
+        if instruction.op in DECORATING and instruction.ids and len(instruction.operands) > 1:
+            target, decoration, *arguments = instruction.operands
+            is_of_the_value = grammar.enumerant("Decoration", decoration) in CARRIED_DECORATIONS
+            for heir in heirs.get(str(target), ()):
                 if is_of_the_value or heir.op != "OpPhi":
-                    yield each.changed([str(heir.result), *each.operands[1:]])
+                    yield instruction.changed([str(heir.result), decoration, *arguments])
+
+
+def _with_more_targets(decorate: Instruction, heirs: dict[str, list[Instruction]]) -> Instruction:
+    copies = []
+    for target in decorate.ids[1:]:
+        copies += [str(heir.result) for heir in heirs.get(target, ()) if heir.op != "OpPhi"]
+    return decorate.changed([*decorate.operands, *copies]) if copies else decorate
 
 
 class _FunctionWriter:
@@ -65,7 +74,7 @@ class _FunctionWriter:
         self._declarations = declarations
         self._labels = [str(label.result) for label in body.labels]
         self._labels += [next(fresh_ids) for _ in result.blocks[len(body.labels) :]]
-        self._results = [each.result for each in body.instructions]
+        self._results = [instruction.result for instruction in body.instructions]
         for index in range(len(self._results), len(result.nodes)):
             self._results.append(next(fresh_ids) if self._has_result(index) else None)
         self._merges = {merge.node: merge for merge in result.merges}
@@ -113,8 +122,7 @@ class _FunctionWriter:
         op, operands = model.op, model.operands
         if node.role is Role.PHI:
             type_id = self._declarations.type(str(node.type)) if source is None else operands[0]
-            pairs = [(self._id(value, type_id), self._labels[pred]) for pred, value in node.incoming]
-            op, operands = "OpPhi", [type_id, *(name for pair in pairs for name in pair)]
+            op, operands = "OpPhi", self._phi_operands(node, type_id)
         elif node.role is Role.MERGE:
             op, operands = self._merge(self._merges[index], None if source is None else model)
         elif source is None:
@@ -127,16 +135,18 @@ class _FunctionWriter:
             return model
         return model.changed(operands, self._results[index], op)
 
+    def _phi_operands(self, phi: Node, type_id: Operand) -> list[Operand]:
+        operands = [type_id]
+        for pred, value in phi.incoming:
+            operands += [self._id(value, type_id), self._labels[pred]]
+        return operands
+
     def _steering(self, node: Node, block: Block) -> tuple[str, list[Operand]]:
         """A branch that the input did not have, or the comparison that it goes by."""
         inputs: list[Operand] = [self._id(value) for value in node.inputs]
         if node.role is not Role.TERMINATOR:
             return "OpIEqual", [self._declarations.type(FLAG), *inputs]
-        op = (
-            "OpSwitch"
-            if block.switch
-            else ("OpUnreachable", "OpBranch", "OpBranchConditional")[len(block.succs)]
-        )
+        op = "OpSwitch" if block.switch else _BRANCH_BY_TARGETS[len(block.succs)]
         return op, [*inputs, *(self._labels[succ] for succ in block.succs)]
 
     def _with_inputs(self, node: Node, source: int) -> list[Operand]:
@@ -154,19 +164,21 @@ class _FunctionWriter:
         if model.op != "OpSwitch":
             first = int(model.op == "OpBranchConditional")
             return [*operands[:first], *targets, *operands[first + len(targets) :]]
-        width = (len(operands) - 2) // max(len(targets) - 1, 1)
-        written = [operands[0], targets[0]]
-        for target, case in zip(targets[1:], (block.case_order or range(len(targets)))[1:], strict=True):
-            written += [*operands[2 + (case - 1) * width : 1 + case * width], target]
+        (selector, _default, *cases), (default, *case_targets) = operands, targets
+        width = len(cases) // max(len(case_targets), 1)  # a case is its literal's words, and then its target
+        _, *old_positions = block.case_order or range(len(targets))
+        written: list[Operand] = [selector, default]
+        for target, position in zip(case_targets, old_positions, strict=True):
+            *literal, _ = cases[(position - 1) * width : position * width]
+            written += [*literal, target]
         return written
 
     def _merge(self, merge: Merge, given: Instruction | None) -> tuple[str, list[Operand]]:
         op = "OpSelectionMerge" if merge.continue_target is None else "OpLoopMerge"
         labels = [self._labels[block] for block in merge.operands]
-        control = (
-            given.operands[len(labels) :] if given and given.op == op else [self._module.carrier.no_flags]
-        )
-        return op, [*labels, *control]
+        if given is not None and given.op == op:
+            return op, [*labels, *given.operands[len(labels) :]]
+        return op, [*labels, self._module.carrier.no_flags]
 
     # ---- Line and scope markers ----
 
@@ -176,11 +188,9 @@ class _FunctionWriter:
         if found is None:
             return {} if ROLES.get(instruction.op) is Role.TERMINATOR else marks
         kind, starts = found
-        return (
-            {**marks, kind: instruction}
-            if starts
-            else {other: marks[other] for other in marks if other != kind}
-        )
+        if starts:
+            return {**marks, kind: instruction}
+        return {other: marker for other, marker in marks.items() if other != kind}
 
     def _with_markers(self, written: list[Instruction]) -> list[Instruction]:
         """Repeats markers where needed, so that each instruction keeps the line and scope that it had."""
@@ -189,25 +199,25 @@ class _FunctionWriter:
             start -= 1
         had: dict[int, Marks] = {}
         marks: Marks = {}
-        for each in module.instructions[start : self._body.end]:
-            had[each.index], marks = marks, self._after(each, marks)
+        for instruction in module.instructions[start : self._body.end]:
+            had[instruction.index], marks = marks, self._after(instruction, marks)
         if not any(had.values()):
             return written
         marked: list[Instruction] = []
         marks = had[self._body.labels[0].index]
-        for each in written:
-            role = ROLES.get(each.op)
+        for instruction in written:
+            role = ROLES.get(instruction.op)
             # Nothing may come between a merge and its branch, and a new merge or branch never had a line.
             is_exempt = role in (Role.MERGE, Role.TERMINATOR) and (
-                not each.is_original or ROLES.get(marked[-1].op) is Role.MERGE
+                not instruction.is_original or ROLES.get(marked[-1].op) is Role.MERGE
             )
-            if not is_exempt and each.op != "OpLabel" and markers.channel(module, each) is None:
-                for marker in self._switch(marks, had[each.index]):
+            if not is_exempt and instruction.op != "OpLabel" and markers.channel(module, instruction) is None:
+                for marker in self._switch(marks, had[instruction.index]):
                     if role not in (Role.PHI, Role.VARIABLE) or markers.may_stand_among_phis(module, marker):
                         marked.append(marker)
                         marks = self._after(marker, marks)
-            marked.append(each)
-            marks = self._after(each, marks)
+            marked.append(instruction)
+            marks = self._after(instruction, marks)
         return marked
 
     def _switch(self, marks: Marks, wanted: Marks) -> Iterator[Instruction]:
@@ -218,5 +228,6 @@ class _FunctionWriter:
             elif then is None and now is not None and kind == "OpLine":
                 yield now.changed([], op=end)
             elif then is None and now is not None:
-                number = markers.NUMBERS[end] if str(now.operands[2]).isdigit() else end
-                yield now.changed([*now.operands[:2], number], next(self._fresh_ids))
+                result_type, imported, spelled, *_ = now.operands
+                number = markers.NUMBERS[end] if str(spelled).isdigit() else end
+                yield now.changed([result_type, imported, number], next(self._fresh_ids))

@@ -1,0 +1,1 @@
+"""LLVM's Machine IR, as llc prints it in a .mir file."""

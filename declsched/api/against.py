@@ -19,26 +19,32 @@ def against(
     """Adds to what `verify` found. Code that cannot be related is an error, unless a fault is the better answer."""
     comparison = Comparison(earlier, later, is_rescheduling=True)
     # A fault in the schedule is reported as it is, and does not keep the two from being compared.
-    found = comparison.outcomes(checked=[Outcome(each.status) for each in checked])
+    found = comparison.outcomes(checked=[Outcome(outcome.status) for outcome in checked])
     outcomes = list(map(_joined, checked, found))
     report = comparison.report(outcomes, with_leftovers=False)
-    causes: list[tuple[str, int | None]] = [
-        (f"in function '{function.name}', {remark.message}", remark.line)
-        for function, outcome in zip(report.functions, outcomes, strict=True)
-        for remark in function.warnings
-        if any(each.kind == UNRELATED and each.message == remark.message for each in outcome.warnings)
-    ]
+    causes: list[tuple[str, int | None]] = []  # each with its line
+    for function, outcome in zip(report.functions, outcomes, strict=True):
+        unrelated = {warning.message for warning in outcome.warnings if warning.kind == UNRELATED}
+        for remark in function.warnings:
+            if remark.message in unrelated:
+                causes.append((f"in function '{function.name}', {remark.message}", remark.line))
     causes += [(message, None) for _, message in comparison.leftovers()]
-    if not causes or any(each.violations for each in outcomes):
+    if not causes or any(outcome.violations for outcome in outcomes):
         return report, None
-    (cause, line), more = causes[0], f" (and {len(causes) - 1:,} more, which `declsched compare` lists)"
-    message = f"this is not the same program as {earlier._name}: {cause}{more * (len(causes) > 1)}"
-    return report, InputError(message, line, path=later._name)
+    cause, line = causes[0]
+    if len(causes) > 1:
+        cause += f" (and {len(causes) - 1:,} more, which `declsched compare` lists)"
+    return report, InputError(
+        f"this is not the same program as {earlier._name}: {cause}", line, path=later._name
+    )
 
 
 def _joined(own: Outcome, found: Outcome) -> Outcome:
     violations = own.violations + found.violations
-    new = [each for each in found.warnings if each not in own.warnings and not own.violations]
-    is_skipped = any(each.kind == UNRELATED or each.rule == "skipped" for each in new)
-    status = Status.INVALID if violations else Status.SKIPPED if is_skipped else own.status
+    new = [] if own.violations else [warning for warning in found.warnings if warning not in own.warnings]
+    status = own.status
+    if violations:
+        status = Status.INVALID
+    elif any(warning.kind == UNRELATED or warning.rule == "skipped" for warning in new):
+        status = Status.SKIPPED
     return replace(own, status=status, violations=violations, warnings=own.warnings + new)

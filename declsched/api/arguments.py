@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from declsched.api.problem import Problem
 from declsched.api.program import Program, load
 from declsched.checking.user_rules import UserRules, load_rules
+from declsched.support.errors import InputError
 
 Source = Program | Problem | str | os.PathLike[str] | bytes
 Paths = Sequence[str | os.PathLike[str]]
@@ -15,12 +16,20 @@ Progress = Callable[[int], None]
 
 
 def program_of(source: Source) -> Program:
-    return (
-        source
-        if isinstance(source, Program)
-        else load(source.to_json().encode() if isinstance(source, Problem) else source)
-    )
+    if isinstance(source, Program):
+        return source
+    return load(source.to_json().encode() if isinstance(source, Problem) else source)
 
 
 def rules_in(paths: Paths) -> UserRules:
     return load_rules([paths] if isinstance(paths, str) else paths)
+
+
+def rules_to_verify(paths: Paths) -> UserRules:
+    """Rules that nothing can break would pass every schedule."""
+    listed = [paths] if isinstance(paths, str) else paths
+    rules = load_rules(listed)
+    if listed and not rules.names() and not rules.has_objectives:
+        hints = "".join(f"; {warning.message}" for warning in rules.warnings)
+        raise InputError(f"no rule here derives a violation{hints}", path=os.fspath(listed[0]))
+    return rules

@@ -7,13 +7,20 @@ from difflib import get_close_matches
 
 from declsched.api.arguments import Source, program_of
 from declsched.api.comparison import Comparison
-from declsched.api.result import Result
+from declsched.api.result import Result, judged
 from declsched.checking import rulebook
+from declsched.report.gate import Gate
 from declsched.support.errors import InputError
 
 
 def compare(
-    before: Source, after: Source, *, ignore: Iterable[str] = (), cross_check: bool = False
+    before: Source,
+    after: Source,
+    *,
+    ignore: Iterable[str] = (),
+    cross_check: bool = False,
+    allow_undecided: bool = False,
+    allow_unjudged: bool = False,
 ) -> Result:
     """A verdict for each function of `after`: unchanged, proved, wrong or undecided.
 
@@ -22,7 +29,7 @@ def compare(
     ignored = known_rules(ignore)
     comparison = Comparison(program_of(before), program_of(after), cross_check=cross_check)
     outcomes = comparison.outcomes(ignored)
-    return Result(comparison.report(outcomes), None, outcomes)
+    return judged(comparison.report(outcomes), Gate(allow_undecided, allow_unjudged), outcomes)
 
 
 def known_rules(names: Iterable[str]) -> frozenset[str]:

@@ -10,6 +10,7 @@ from functools import partial
 from declsched.api.program import Program
 from declsched.checking import verify as verifying
 from declsched.ir.model import Function, Outcome
+from declsched.report.gate import NOTHING_JUDGED, Gate
 from declsched.report.results import Exit, FileReport, FunctionReport
 from declsched.report.terminal import Terminal
 from declsched.support.errors import InternalError, InvalidSchedule
@@ -23,6 +24,7 @@ class Result:
     _report: FileReport
     _write: Callable[[], bytes] | None = field(default=None, repr=False)
     _outcomes: Sequence[Outcome] = field(default=(), repr=False)
+    _gate: Gate | None = field(default=None, repr=False)  # of a call that judges
 
     @property
     def functions(self) -> list[FunctionReport]:
@@ -31,7 +33,8 @@ class Result:
     @property
     def ok(self) -> bool:
         """Whether the command line would exit with 0."""
-        return self._report.exit(strict=False) is Exit.DONE
+        status = self._report.exit(strict=False) if self._gate is None else self._gate.status
+        return status is Exit.DONE
 
     def to_bytes(self) -> bytes:
         """The result of `solve` or `repair`, in the input's own form."""
@@ -45,15 +48,21 @@ class Result:
 
     def __str__(self) -> str:
         terminal = Terminal()
+        if self._gate is not None and not self.functions:
+            return terminal.error(f"{self._report.path}: {NOTHING_JUDGED}")
         if any(function.verdict for function in self.functions):
             return "\n".join([*terminal.verdicts(self._report), terminal.tally([self._report])])
         return "\n".join([*terminal.diagnostics(self._report), *terminal.changes(self._report)])
 
 
+def judged(report: FileReport, gate: Gate, outcomes: Sequence[Outcome] = ()) -> Result:
+    gate.count([report])
+    return Result(report, None, outcomes, gate)
+
+
 def rewritten(program: Program, outcomes: list[Outcome]) -> Result:
-    results = {
-        index: each.result for index, each in zip(program._chosen, outcomes, strict=True) if each.result
-    }
+    pairs = zip(program._chosen, outcomes, strict=True)
+    results = {index: outcome.result for index, outcome in pairs if outcome.result}
     return Result(program._report(outcomes), partial(_written, program, results), outcomes)
 
 

@@ -3,28 +3,46 @@
 from __future__ import annotations
 
 from declsched.api import against as comparing
-from declsched.api.arguments import Paths, Source, program_of, rules_in
-from declsched.api.result import Result
+from declsched.api.arguments import Paths, Source, program_of, rules_to_verify
+from declsched.api.result import Result, judged
 from declsched.checking import verify as verifying
-from declsched.ir.model import Status
+from declsched.report.gate import Gate
 from declsched.support.errors import InvalidSchedule
 
 
-def verify(source: Source, *, against: Source | None = None, rules: Paths = ()) -> Result:
+def verify(
+    source: Source,
+    *,
+    against: Source | None = None,
+    rules: Paths = (),
+    allow_undecided: bool = False,
+    allow_unjudged: bool = False,
+) -> Result:
     """Every rule that each function's schedule breaks. With `against`, also each illegal move since then."""
-    program = program_of(source)
-    outcomes = verifying.verify(list(map(verifying.as_given, program._functions)), rules=rules_in(rules))
+    program, gate = program_of(source), Gate(allow_undecided, allow_unjudged)
+    outcomes = verifying.verify(
+        list(map(verifying.as_given, program._functions)), rules=rules_to_verify(rules)
+    )
     if against is None:
-        return Result(program._report(outcomes))
+        return judged(program._report(outcomes), gate)
     report, error = comparing.against(program_of(against), program, outcomes)
     if error is not None:
         raise error
-    return Result(report)
+    return judged(report, gate)
 
 
-def assert_valid(source: Source, *, against: Source | None = None, rules: Paths = ()) -> None:
-    """For a compiler's own tests. A function that was skipped fails too, as nothing is known of it."""
+def assert_valid(
+    source: Source,
+    *,
+    against: Source | None = None,
+    rules: Paths = (),
+    allow_undecided: bool = False,
+    allow_unjudged: bool = False,
+) -> None:
+    """For a compiler's own tests. It fails wherever `verify` is not `ok`, so also on what was not judged."""
     __tracebackhide__ = True
-    result = verify(source, against=against, rules=rules)
-    if any(function.status is not Status.VALID for function in result.functions):
-        raise InvalidSchedule(f"the schedule is not valid\n{result}")
+    result = verify(
+        source, against=against, rules=rules, allow_undecided=allow_undecided, allow_unjudged=allow_unjudged
+    )
+    if not result.ok:
+        raise InvalidSchedule(f"the schedule is not valid, or is not known to be\n{result}")

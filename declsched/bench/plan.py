@@ -42,6 +42,7 @@ class BenchPlan:
     memory_limit: int
     selection: tuple[str | None, str | None, str | None]  # format, function and phase
     options: Row  # those of GOAL_OPTIONS that were given, as a row records them
+    reruns_commands: bool = False  # a gate cannot trust a stored row, since the scheduler may have changed
 
 
 class _FileToRead(NamedTuple):
@@ -125,7 +126,7 @@ def _trials(plan: BenchPlan, file: Row, function: _Pickled, store: Store) -> Ite
             row = file | function.fields | plan.options
             row |= {"objective": ",".join(goal.objectives), "registers": goal.registers, "method": method}
             store.asked.add(key_of(row))
-            if key_of(row) not in store:
+            if key_of(row) not in store or (command and plan.reruns_commands):
                 own = replace(goal, solver=method if method in SOLVERS else SOLVERS[0])
                 argument = pickle.dumps((function.function, method, own, command))
                 imports = ("declsched.engines.smt.driver",) if method == "z3" else ()

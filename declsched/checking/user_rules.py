@@ -21,7 +21,7 @@ from declsched.engines.s_expressions import Form, read
 from declsched.ir.model import Violation
 from declsched.support.errors import InputError
 from declsched.support.files import read_file
-from declsched.support.text import Source
+from declsched.support.text import Source, readable
 
 VOCABULARY = {
     "at": 2,
@@ -117,11 +117,15 @@ def load_rules(paths: Sequence[str | os.PathLike[str]]) -> UserRules:
     smt: list[Statement] = []
     for path in (os.fspath(each) for each in paths):
         try:
-            text = "\n".join(Source(read_file(path)).lines())
+            # The solvers take only Unicode. Facts spell a stray byte of a name in the same way.
+            text = readable("\n".join(Source(read_file(path)).lines()), backslash="\\\\")
+            known = len(asp) + len(smt)
             if PurePath(path).suffix.lower() == ".smt2":
                 smt += _smt_statements(text, path, smt)
             else:
                 asp += [(path, statement) for statement in _parse(text)]
+            if len(asp) + len(smt) == known:
+                raise InputError("this file holds no rule")
         except InputError as error:
             raise InputError(error.cause, error.line, error.column, path) from None
     derived = {head for _, statement in asp for head in _heads(statement)}

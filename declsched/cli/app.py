@@ -25,7 +25,8 @@ _COMMANDS = {
 }
 _EXIT_STATUSES = (
     "Exit status: 0 done or valid; 1 violations found, or no schedule exists; 2 bad input or usage; "
-    "3 the time limit came before any schedule, or a comparison is undecided; 70 a fault in declsched."
+    "3 the time limit came before any schedule, or something is undecided or was not judged; "
+    "70 a fault in declsched."
 )
 
 

@@ -19,9 +19,13 @@ from declsched.bench.plan import BenchInput, BenchPlan, carry_out
 from declsched.bench.rows import BASELINES, FAILURES, SOLVERS, Row, RowStatus, key_of
 from declsched.checking.user_rules import UserRules, load_rules
 from declsched.cli import options, streams
-from declsched.cli.inputs import Selection, content_of, display_name, files_under
+from declsched.cli.bench_gate import count_runs
+from declsched.cli.folders import Listing, listing_of
+from declsched.cli.inputs import Selection, content_of, display_name
+from declsched.cli.reports import conclude, warn_of
 from declsched.generators import families
-from declsched.report.results import Exit
+from declsched.report.gate import Gate
+from declsched.report.results import Exit, FileReport
 from declsched.report.terminal import counted, harmless
 from declsched.search.goal import goal_from, solver_for
 from declsched.support import commands, pools
@@ -30,7 +34,6 @@ from declsched.support.files import read_file, write_file
 from declsched.support.limits import MAX_NODES
 
 _NAMED_COMMAND = re.compile(r"([\w.+-]+)=(.*)", re.DOTALL)
-_MOST_COMPLAINTS = 10
 _LARGEST_SIZE = MAX_NODES // 2
 
 
@@ -107,6 +110,7 @@ def bench(
             help="Exit with 1 if your scheduler, or `given`, ends in invalid, crash, timeout, out-of-memory or all.",
         ),
     ] = None,
+    allow_unjudged: options.AllowUnjudged = False,
     jobs: options.Jobs = None,
     cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
     function: options.FunctionName = None,
@@ -136,19 +140,20 @@ def bench(
         clone=clone,
         fail_on=fail_on or [],
     )
-    raise typer.Exit(_run(paths or [], run))
+    raise typer.Exit(_run(paths or [], run, Gate(allow_unjudged=allow_unjudged)))
 
 
-def _run(paths: Sequence[str], run: BenchOptions) -> Exit:
+def _run(paths: Sequence[str], run: BenchOptions, gate: Gate) -> Exit:
+    passed_over: list[FileReport] = []
     try:
-        plan, instances = _plan(run), _instances(run)
         fatal = _chosen(run.fail_on, FAILURES, "failure")
+        plan, instances = _plan(run, is_gate=bool(fatal)), _instances(run)
         if not (paths or instances or Path(run.folder, store.SETUP).exists()):
             raise InputError("there is nothing to run: name files, folders or a --family")
         with store.opened(Path(run.folder)) as results:
             if paths or instances:
                 inputs = [
-                    *_files(paths, results.folder),
+                    *_files(paths, results.folder, passed_over),
                     *(_generated(instance, results.folder) for instance in instances),
                 ]
                 _measure(
@@ -159,7 +164,18 @@ def _run(paths: Sequence[str], run: BenchOptions) -> Exit:
     except InputError as error:
         streams.complain(error.describe())
         return Exit.BAD_INPUT
-    return max(_conclude(rows, results), _gate(rows, results, fatal))
+    status = _conclude(rows, results)
+    warn_of(passed_over)
+    if not fatal:
+        return status
+    if not (paths or instances):
+        streams.complain("--fail-on judges only the runs that it makes, so name the inputs again")
+        return Exit.BAD_INPUT
+    gate.unusable += status is not Exit.DONE
+    gate.unjudged += len(passed_over) + len(plan.goals[0].rules.warnings)
+    count_runs(rows, results, fatal, gate)
+    gate_status = conclude(gate, "--fail-on")
+    return status if status is Exit.OUR_FAULT else gate_status
 
 
 def _chosen(texts: Sequence[str], known: Sequence[str], kind: str) -> list[str]:
@@ -170,7 +186,7 @@ def _chosen(texts: Sequence[str], known: Sequence[str], kind: str) -> list[str]:
     return [name for name in known if name in names or "all" in names]
 
 
-def _plan(run: BenchOptions) -> BenchPlan:
+def _plan(run: BenchOptions, is_gate: bool) -> BenchPlan:
     rules = load_rules(run.rules)
     usual = solver_for(rules)
     names = [
@@ -201,6 +217,7 @@ def _plan(run: BenchOptions) -> BenchPlan:
         run.memory_limit,
         selection,
         {name: value for name, value in recorded.items() if value},
+        reruns_commands=is_gate,
     )
 
 
@@ -240,16 +257,18 @@ def _generated(instance: Row, folder: Path) -> BenchInput:
     return BenchInput(instance["family"], name, content)
 
 
-def _files(paths: Sequence[str], results: Path) -> Iterator[BenchInput]:
+def _files(paths: Sequence[str], results: Path, passed_over: list[FileReport]) -> Iterator[BenchInput]:
+    """Adds to `passed_over` what the folders hold, and was not read."""
     ours = [Path(os.path.realpath(results / name)) for name in (store.SETUP, store.FAILED, "instances")]
 
     def is_ours(path: str) -> bool:
         return any(Path(os.path.realpath(path)).is_relative_to(place) for place in ours)
 
     for suite in map(os.path.normpath, paths):
-        found = files_under(suite) if os.path.isdir(suite) else ()
+        found = listing_of(suite) if os.path.isdir(suite) else Listing()
+        passed_over += [report for report in found.passed_over if not is_ours(report.path)]
         # A run's own folder may lie among its inputs.
-        for path in [path for path in found if is_ours(suite) or not is_ours(path)] or [suite]:
+        for path in [path for path in found.files if is_ours(suite) or not is_ours(path)] or [suite]:
             yield BenchInput(
                 display_name(suite), display_name(os.path.normpath(path)), partial(content_of, path)
             )
@@ -306,18 +325,3 @@ def _complain(rows: list[Row], results: store.Store) -> Exit:
     if has_crashed:
         return Exit.OUR_FAULT
     return Exit.BAD_INPUT if unread or refusals else Exit.DONE
-
-
-def _gate(rows: list[Row], results: store.Store, fatal: Sequence[str]) -> Exit:
-    """The runs that this command asked for count, though an earlier one made them. With no inputs, all do."""
-    theirs = ("given", *results.setup["schedulers"])
-    asked = (row for row in rows if key_of(row) in results.asked or not results.digests)
-    failed = [row for row in asked if row["method"] in theirs and row["status"] in fatal]
-    for row in failed[:_MOST_COMPLAINTS]:
-        kept = f"; see {results.folder / row['kept']}" if row.get("kept") else ""
-        streams.complain(
-            f"{row['path']}: {row['method']} on {row['function']}: {row['status']}: {row['message']}{kept}"
-        )
-    if len(failed) > _MOST_COMPLAINTS:
-        streams.complain(f"{len(failed):,} runs failed in all; the report lists them")
-    return Exit.FAULTS_FOUND if failed else Exit.DONE

@@ -11,13 +11,17 @@ from typing import Annotated
 import typer
 
 from declsched.api.compare import known_rules
-from declsched.api.comparison import WHOLE_FILE, Comparison
+from declsched.api.comparison import Comparison
+from declsched.api.passes import LogQuery
 from declsched.cli import options, streams
 from declsched.cli.compare_log import compare_log
-from declsched.cli.inputs import Selection, failure, files_under, load
-from declsched.cli.reports import Sarif, print_for_programs, style_of
-from declsched.ir.model import Relation, Status
-from declsched.report.results import FileReport, FunctionReport, Remark, comparison_exit
+from declsched.cli.folders import listing_of
+from declsched.cli.inputs import Selection, display_name, failure, load
+from declsched.cli.reports import Sarif, conclude, print_for_programs, style_of, warn_of
+from declsched.ir.model import Relation
+from declsched.report.gate import Gate
+from declsched.report.results import FileReport, Remark, gaps_report
+from declsched.support.collector import collect_if_grown
 from declsched.support.errors import InputError
 
 
@@ -44,9 +48,8 @@ def compare(
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="RULE", help="Call nothing wrong for this rule. Repeatable.")
     ] = None,
-    allow_undecided: Annotated[
-        bool, typer.Option("--allow-undecided", help="Exit with 0, not 3, if some function is undecided.")
-    ] = False,
+    allow_undecided: options.AllowUndecided = False,
+    allow_unjudged: options.AllowUnjudged = False,
     cross_check: Annotated[
         bool, typer.Option("--cross-check", help="Search for a witness after each proof too.")
     ] = False,
@@ -57,66 +60,95 @@ def compare(
     sarif: Sarif = False,
 ) -> None:
     style = style_of(json, sarif)
-    if (log is None) != (after is not None) or (log is not None and before is not None):
-        raise typer.BadParameter("give BEFORE and AFTER, or else --log FILE")
-    if log is None and (passes or keep is not None):
-        raise typer.BadParameter("--pass and --keep go with --log")
-    if log is not None and (phase is not None or format is not None):
-        raise typer.BadParameter("--phase and --format do not go with --log")
-    if before == after == streams.STANDARD:
-        raise typer.BadParameter("only one of BEFORE and AFTER can be standard input")
+    _check_usage(
+        before, after, log, bool(passes) or keep is not None, phase is not None or format is not None
+    )
     try:
         ignored = known_rules(ignore or ())
     except InputError as error:
         raise typer.BadParameter(error.cause) from None
+    gate = Gate(allow_undecided, allow_unjudged)
     if log is not None:
-        reports = compare_log(log, passes or [], ignored, function, keep, style, cross_check)
-    else:
-        assert before is not None and after is not None
-        reports = _compare_paths(before, after, Selection(format, function, phase), ignored, cross_check)
-        if not print_for_programs(reports, style):
-            _print_for_people(reports)
-    raise typer.Exit(comparison_exit(reports, allow_undecided))
+        raise typer.Exit(
+            compare_log(log, LogQuery(passes or (), function, ignored, cross_check), keep, style, gate)
+        )
+    assert before is not None and after is not None
+    passed_over: list[FileReport] = []
+    reports = _compare_paths(
+        before, after, passed_over, Selection(format, function, phase), ignored, cross_check
+    )
+    gate.count([*reports, *passed_over])
+    print_for_programs([*reports, *passed_over], style, gate)
+    if style == "terminal":
+        _print_for_people(reports)
+    warn_of(passed_over)
+    raise typer.Exit(conclude(gate, display_name(after)))
+
+
+def _check_usage(
+    before: str | None, after: str | None, log: str | None, has_log_options: bool, has_file_options: bool
+) -> None:
+    if (log is None) != (after is not None) or (log is not None and before is not None):
+        raise typer.BadParameter("give BEFORE and AFTER, or else --log FILE")
+    if log is None and has_log_options:
+        raise typer.BadParameter("--pass and --keep go with --log")
+    if log is not None and has_file_options:
+        raise typer.BadParameter("--phase and --format do not go with --log")
+    if before == after == streams.STANDARD:
+        raise typer.BadParameter("only one of BEFORE and AFTER can be standard input")
 
 
 def _compare_paths(
-    before: str, after: str, selection: Selection, ignored: frozenset[str], cross_check: bool
+    before: str,
+    after: str,
+    passed_over: list[FileReport],
+    selection: Selection,
+    ignored: frozenset[str],
+    cross_check: bool,
 ) -> list[FileReport]:
+    """Adds to `passed_over` what the folders hold, and was not read."""
     try:
-        pairs = list(_pairs(before, after))
+        pairs = list(_pairs(before, after, passed_over))
     except InputError as error:
         return [failure(after, error)]
+    reports = []
     with streams.progress("comparing", 0) as advance:
-        return [
-            _compare_files(old, new, selection, ignored, cross_check, advance)
-            if old and new
-            else _unpaired(old, new, before, after)
-            for old, new in pairs
-        ]
+        for old, new in pairs:
+            if old is not None and new is not None:
+                reports.append(_compare_files(old, new, selection, ignored, cross_check, advance))
+            else:
+                message = f"{after if old else before} has no file of this name to compare it with"
+                reports.append(
+                    gaps_report(old or new or "", [Remark("unjudged-move", message)], Relation.UNDECIDED)
+                )
+            collect_if_grown()
+    return reports
 
 
-def _pairs(before: str, after: str) -> Iterator[tuple[str | None, str | None]]:
+def _pairs(before: str, after: str, passed_over: list[FileReport]) -> Iterator[tuple[str | None, str | None]]:
     """Files in folders go by their relative paths; failing that, by those without their extensions."""
     if not os.path.isdir(before) and not os.path.isdir(after):
         yield before, after
         return
-    for path in (before, after):
-        if not os.path.isdir(path):
-            cause = (
-                "compare takes two files or two folders"
-                if os.path.exists(path)
-                else "there is no such folder"
-            )
-            raise InputError(cause, path=path)
-    olds, news = (
-        {os.path.relpath(file, folder): file for file in files_under(folder)} for folder in (before, after)
-    )
+    olds, news = _files_by_name(before, passed_over), _files_by_name(after, passed_over)
     if not olds and not news:
         raise InputError("this folder holds no file of a format that declsched reads", path=after)
-    spare = {os.path.splitext(name)[0]: name for name in olds if name not in news}
+    by_stem = {os.path.splitext(name)[0]: name for name in olds if name not in news}
     for name, file in news.items():
-        yield olds.pop(name if name in olds else spare.pop(os.path.splitext(name)[0], ""), None), file
-    yield from ((file, None) for file in olds.values())
+        partner = name if name in olds else by_stem.pop(os.path.splitext(name)[0], "")
+        yield olds.pop(partner, None), file
+    for file in olds.values():
+        yield file, None
+
+
+def _files_by_name(folder: str, passed_over: list[FileReport]) -> dict[str, str]:
+    if not os.path.exists(folder):
+        raise InputError("there is no such folder", path=folder)
+    if not os.path.isdir(folder):
+        raise InputError("compare takes two files or two folders", path=folder)
+    listing = listing_of(folder)
+    passed_over += listing.passed_over
+    return {os.path.relpath(file, folder): file for file in listing.files}
 
 
 def _compare_files(
@@ -134,14 +166,6 @@ def _compare_files(
         return comparison.report(comparison.outcomes(ignored, on_done=advance))
     except InputError as error:
         return failure(error.path or new, error)
-
-
-def _unpaired(old: str | None, new: str | None, before: str, after: str) -> FileReport:
-    remark = Remark(
-        "unjudged-move", f"{after if old else before} has no file of this name to compare it with"
-    )
-    function = FunctionReport(WHOLE_FILE, Status.UNKNOWN, [], [remark], {}, [], None, Relation.UNDECIDED)
-    return FileReport(old or new or "", functions=[function])
 
 
 def _print_for_people(reports: list[FileReport]) -> None:

@@ -13,12 +13,15 @@ from typing import Annotated
 import typer
 
 from declsched.cli import options, streams, tools
+from declsched.cli.reports import conclude
 from declsched.generators import programs as generator
 from declsched.hunting import folder as folders
+from declsched.hunting.batches import PROBES
 from declsched.hunting.campaign import Campaign, HuntBudget, Unusable
-from declsched.hunting.folder import Finding, Folder
+from declsched.hunting.folder import Finding, Folder, Tally
 from declsched.hunting.page import summary
 from declsched.hunting.trials import Command, Fate
+from declsched.report.gate import Gate
 from declsched.report.results import Exit
 from declsched.report.terminal import counted, harmless
 from declsched.support import pools
@@ -68,6 +71,8 @@ def hunt(
     memory_limit: tools.MemoryLimit = tools.MEBIBYTES,
     jobs: options.Jobs = None,
     cluster: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")] = None,
+    allow_undecided: options.AllowUndecided = False,
+    allow_unjudged: options.AllowUnjudged = False,
     json: options.Json = False,
 ) -> None:
     if seconds and programs:
@@ -82,6 +87,13 @@ def hunt(
         setup = folders.Setup(format.value, seed, series.goal and series.goal.text, unscheduled)
         with locked_folder(Path(output)):
             folder = folders.opened(Path(output), setup, texts)
+            if folder.programs >= budget.programs and not folder.faults:
+                # With no run of its own, it would vouch for tools that may have changed since.
+                streams.say(
+                    sys.stderr, ["this hunt has ended with no failure, so its programs are tried again"]
+                )
+                budget = budget._replace(programs=folder.programs)
+                folder.programs, folder.commands = 0, [Tally(tally.command) for tally in folder.commands]
             is_done = _hunted(folder, series, commands, budget, jobs, cluster)
     except InputError as error:
         streams.complain(error.describe())
@@ -92,7 +104,26 @@ def hunt(
     if not is_done:
         streams.say(sys.stderr, ["interrupted; the same command goes on from here"])
         raise typer.Exit(INTERRUPTED)
-    raise typer.Exit(Exit.FAULTS_FOUND if folder.faults else Exit.DONE)
+    gate = Gate(allow_undecided, allow_unjudged, faults=len(folder.faults))
+    for tally in folder.commands:
+        _count(tally, folder.programs, gate)
+    raise typer.Exit(conclude(gate, output, hints_at_undecided=True))
+
+
+def _count(tally: Tally, programs: int, gate: Gate) -> None:
+    gate.judged += tally.passed + tally.undecided + tally.failed
+    gate.undecided += tally.undecided
+    gate.unjudged += tally.refused
+    if tally.refused == programs > PROBES:
+        streams.complain(f"'{tally.command}' refused every program")
+        gate.unusable += 1
+    elif tally.undecided and not (tally.passed or tally.failed):
+        streams.say(
+            sys.stderr, [harmless(f"warning: no output of '{tally.command}' could be related to its input")]
+        )
+        gate.unjudged += 1
+    elif tally.first_mishap:
+        gate.unjudged += 1
 
 
 def _hunted(

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import PurePath
 
 from declsched import formats
 from declsched.api import program
 from declsched.api.program import Program
+from declsched.cli.folders import listing_of
 from declsched.cli.streams import STANDARD
 from declsched.report.results import FileReport
 from declsched.support.errors import InputError
@@ -33,7 +32,7 @@ def failure(path: str, error: InputError) -> FileReport:
 
 
 def content_of(path: str) -> bytes:
-    if os.path.isdir(path) and not any(files_under(path)):
+    if os.path.isdir(path) and not listing_of(path).files:
         raise InputError("this folder holds no file of a format that declsched reads", path=path)
     try:
         return _standard_input() if path == STANDARD else read_file(path)
@@ -58,12 +57,3 @@ def load(path: str, selection: Selection) -> Program:
         phase=selection.phase,
         name=display_name(path),
     )
-
-
-def files_under(folder: str) -> Iterator[str]:
-    """The files with an extension that we know, in a fixed order. Hidden ones are passed over."""
-    for parent, folders, names in os.walk(folder):
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        for name in sorted(names):
-            if not name.startswith(".") and PurePath(name).suffix.lower() in formats.EXTENSIONS:
-                yield os.path.join(parent, name)

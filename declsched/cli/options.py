@@ -47,6 +47,15 @@ Json = Annotated[
     bool, typer.Option("--json", help="Print the report as JSON, and nothing else, on standard output.")
 ]
 Strict = Annotated[bool, typer.Option("--strict", help="Exit with 1 on warnings too.")]
+AllowUndecided = Annotated[
+    bool, typer.Option("--allow-undecided", help="Exit with 0, not 3, if a proof was tried and not found.")
+]
+AllowUnjudged = Annotated[
+    bool,
+    typer.Option(
+        "--allow-unjudged", help="Exit with 0, not 3, if a part was not judged. It is still listed."
+    ),
+]
 Objectives = Annotated[
     str, typer.Option("--objective", metavar="LIST", help="What to minimise, most important first.")
 ]

@@ -7,29 +7,37 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
 from declsched.api import batches
+from declsched.api.arguments import rules_to_verify
 from declsched.api.program import Program
 from declsched.checking import verify as task
-from declsched.checking.user_rules import UserRules, load_rules
+from declsched.checking.user_rules import UserRules
 from declsched.cli import options, streams
-from declsched.cli.inputs import Selection, failure, files_under, load
-from declsched.cli.reports import Sarif, Style, print_for_programs, style_of
+from declsched.cli.folders import Listing, listing_of
+from declsched.cli.inputs import Selection, display_name, failure, load
+from declsched.cli.reports import Sarif, Style, conclude, print_for_programs, style_of, warn_of
 from declsched.ir.model import Function, Outcome, Status
-from declsched.report.results import Exit, FileReport
+from declsched.report.gate import Gate
+from declsched.report.results import FileReport
+from declsched.support.collector import collect_if_grown
 from declsched.support.errors import InputError
 from declsched.support.processes import cores
 
 _NODES_AT_ONCE = 100_000  # files are checked together, but not all held in memory
+_BYTES_AS_A_NODE = 500  # a file of data and debug information takes memory too
 
-Loaded = tuple[Program, list[Function]] | FileReport
+
+class _Loaded(NamedTuple):
+    program: Program
+    functions: list[Function]
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class VerifyOptions:
     selection: Selection
     against: str | None
     gap: list[str]  # the objectives; none unless the gap is asked for
@@ -38,7 +46,6 @@ class Run:
     clone: bool
     time_limit: float | None
     jobs: int | None
-    strict: bool
     style: Style
     rule_paths: Sequence[str]
 
@@ -65,13 +72,15 @@ def verify(
     phase: options.Phase = None,
     format: options.InputFormat = None,
     strict: options.Strict = False,
+    allow_undecided: options.AllowUndecided = False,
+    allow_unjudged: options.AllowUnjudged = False,
     json: options.Json = False,
     sarif: Sarif = False,
 ) -> None:
     if (unpin or clone) and not gap:
         raise typer.BadParameter("--unpin and --clone go with --gap")
     objectives = objective.split(",") if gap else []
-    run = Run(
+    run = VerifyOptions(
         Selection(format, function, phase),
         against,
         objectives,
@@ -80,42 +89,63 @@ def verify(
         clone,
         time_limit,
         jobs,
-        strict,
         style_of(json, sarif),
         rules or [],
     )
-    raise typer.Exit(_run(paths, run))
+    gate, listing = Gate(allow_undecided, allow_unjudged, strict), _listing(paths)
+    reports = _verified(listing.files, run)
+    gate.count([*reports, *listing.passed_over])
+    print_for_programs([*reports, *listing.passed_over], run.style, gate)
+    if run.style == "terminal":
+        _print_for_people(reports, run)
+    warn_of(listing.passed_over)
+    raise typer.Exit(conclude(gate, ", ".join(map(display_name, paths))))
 
 
-def _run(paths: Sequence[str], run: Run) -> Exit:
-    files = [
-        file
-        for path in paths
-        for file in (list(files_under(path)) or [path] if os.path.isdir(path) else [path])
-    ]
+def _listing(paths: Sequence[str]) -> Listing:
+    """A folder with nothing to read stands for itself, and is refused in its turn."""
+    whole = Listing()
+    for path in paths:
+        found = listing_of(path) if os.path.isdir(path) else Listing()
+        whole.files += found.files or [path]
+        whole.passed_over += found.passed_over
+    named = set(map(os.path.normpath, whole.files))
+    whole.passed_over = [report for report in whole.passed_over if os.path.normpath(report.path) not in named]
+    return whole
+
+
+def _verified(files: Sequence[str], run: VerifyOptions) -> list[FileReport]:
     try:
-        rules = load_rules(run.rule_paths)
+        rules = rules_to_verify(run.rule_paths)
         earlier = None if run.against is None else load(run.against, replace(run.selection, function=None))
     except InputError as error:
-        return _report([failure(error.path or "", error)], run)
+        return [failure(error.path or "", error)]
     reports: list[FileReport] = []
     with streams.progress("verifying", len(files)) as advance:
         for group in _groups(files, run):
             try:
                 reports += _check(group, earlier, run, rules)
             except InputError as error:  # in the rules, or in what they ask of a function
-                reports.append(failure(paths[0], error))
+                reports.append(failure(files[0], error))
             advance(len(group))
-    return _report(reports, run)
+            group.clear()
+            collect_if_grown()
+    return reports
 
 
-def _groups(files: Sequence[str], run: Run) -> Iterator[list[Loaded]]:
-    group, size = list[Loaded](), 0
+def _groups(files: Sequence[str], run: VerifyOptions) -> Iterator[list[_Loaded | FileReport]]:
+    group: list[_Loaded | FileReport] = []
+    size = 0
     for path in files:
         try:
             given = load(path, run.selection)
-            group.append((given, [task.as_given(function) for function in given._to_search(run.unpin)]))
-            size += sum(len(function.nodes) for function in given._functions)
+            group.append(
+                _Loaded(given, [task.as_given(function) for function in given._to_search(run.unpin)])
+            )
+            size += (
+                sum(len(function.nodes) for function in given._functions)
+                + len(given._data) // _BYTES_AS_A_NODE
+            )
         except InputError as error:
             group.append(failure(path, error))
         if size >= _NODES_AT_ONCE:
@@ -124,8 +154,13 @@ def _groups(files: Sequence[str], run: Run) -> Iterator[list[Loaded]]:
     yield group
 
 
-def _check(group: list[Loaded], earlier: Program | None, run: Run, rules: UserRules) -> Iterator[FileReport]:
-    functions = [function for item in group if isinstance(item, tuple) for function in item[1]]
+def _check(
+    group: list[_Loaded | FileReport], earlier: Program | None, run: VerifyOptions, rules: UserRules
+) -> Iterator[FileReport]:
+    functions = []
+    for item in group:
+        if isinstance(item, _Loaded):
+            functions += item.functions
     verdicts = batches.run(partial(task.once, rules=rules), functions, jobs=run.jobs or cores())
     if run.gap:
         verdicts = _with_gaps(functions, verdicts, run, rules)
@@ -134,7 +169,7 @@ def _check(group: list[Loaded], earlier: Program | None, run: Run, rules: UserRu
         if isinstance(item, FileReport):
             yield item
             continue
-        given, outcomes = item[0], [next(rest) for _ in item[1]]
+        given, outcomes = item.program, [next(rest) for _ in item.functions]
         try:
             yield given._report(outcomes) if earlier is None else _against(earlier, given, outcomes)
         except InputError as error:
@@ -149,7 +184,7 @@ def _against(earlier: Program, given: Program, outcomes: list[Outcome]) -> FileR
 
 
 def _with_gaps(
-    functions: list[Function], verdicts: list[Outcome], run: Run, rules: UserRules
+    functions: list[Function], verdicts: list[Outcome], run: VerifyOptions, rules: UserRules
 ) -> list[Outcome]:
     from declsched.search.goal import goal_from, solver_for
     from declsched.search.solve import solve
@@ -167,13 +202,11 @@ def _with_gaps(
     return verdicts
 
 
-def _report(reports: list[FileReport], run: Run) -> Exit:
-    if not print_for_programs(reports, run.style):
-        terminal = streams.terminal_for(sys.stdout)
-        for report in reports:
-            streams.say(
-                sys.stdout, [*terminal.diagnostics(report), *(terminal.gaps(report) if run.gap else ())]
-            )
-        if len(reports) > 1 or reports[0].error is None:
-            streams.say(sys.stdout, [terminal.tally(reports)])
-    return max(report.exit(run.strict) for report in reports)
+def _print_for_people(reports: list[FileReport], run: VerifyOptions) -> None:
+    terminal = streams.terminal_for(sys.stdout)
+    for report in reports:
+        streams.say(sys.stdout, terminal.diagnostics(report))
+        if run.gap:
+            streams.say(sys.stdout, terminal.gaps(report))
+    if len(reports) > 1 or reports[0].error is None:
+        streams.say(sys.stdout, [terminal.tally(reports)])

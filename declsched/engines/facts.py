@@ -8,6 +8,8 @@ from functools import lru_cache
 from itertools import chain, compress, count, pairwise
 from operator import ne, sub
 
+from declsched.support.text import readable
+
 Term = int | str  # a string is a term as clingo spells it; see `quoted`
 Row = tuple[Term, ...]
 
@@ -57,7 +59,7 @@ def _words(program: str) -> set[str]:
 
 def quoted(text: str) -> str:
     """A name from the input as a string term, so that it can never be read as a rule."""
-    printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    printable = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in readable(text))
     return '"' + printable.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 

@@ -14,7 +14,7 @@ from declsched.ir.model import Dialect, Function, Ref
 from declsched.support.collector import collector_paused
 from declsched.support.errors import InputError
 from declsched.support.limits import MAX_BLOCKS, MAX_NESTING, MAX_NODES
-from declsched.support.text import Source
+from declsched.support.text import COLOUR_CODE, Source, decoded
 
 
 class Format(StrEnum):
@@ -78,7 +78,6 @@ _FORMATS = {
 }
 EXTENSIONS = {extension: format for format, entry in _FORMATS.items() for extension in entry.extensions}
 _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
-_COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 
 
@@ -103,6 +102,18 @@ def in_form_of(path: str, format: str, data: bytes) -> bytes:
     return data
 
 
+def is_bitcode(data: bytes) -> bool:
+    return data.startswith(_BITCODE_MAGIC)
+
+
+def may_begin_with(head: bytes) -> bool:
+    """Whether a file of some format may begin with these bytes."""
+    if head.startswith(_SPIRV_MAGIC):
+        return True
+    text = "".join(decoded(iter([head])))
+    return any(entry.first_words.match(text) for entry in _FORMATS.values())
+
+
 def read(data: bytes, name: str = "", format: Format | None = None, phase: str | None = None) -> Document:
     """Tells the format by the content, and failing that by the extension of `name`."""
     with collector_paused():
@@ -123,7 +134,7 @@ def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase
         from declsched.formats.spirv import read_binary
 
         return read_binary(data)
-    if data[:4] in _BITCODE_MAGIC:
+    if is_bitcode(data):
         raise InputError("this is LLVM bitcode; turn it into text with llvm-dis first", 1)
     try:
         source = Source(data)
@@ -138,7 +149,7 @@ def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase
     try:
         return _read_text(source, by_extension, forced, phase)
     except InputError as error:
-        if not _COLOUR_CODE.search(source.text):
+        if not COLOUR_CODE.search(source.text):
             raise
         cause = f"{error.cause}; the file holds a terminal's colour codes, so save it without colours"
         raise InputError(cause, error.line, error.column, error.path) from None

@@ -10,6 +10,10 @@ from declsched.ir.model import Function, Node, Ref, Violation
 from declsched.support.errors import InputError
 from declsched.support.text import Place
 
+LEFT_OUT = (
+    "left out"  # the kind of a warning that a part of the file, which may hold a function, was not read
+)
+
 
 class ForeignName(InputError):
     """An expression uses a name that the function does not have."""

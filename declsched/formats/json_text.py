@@ -124,7 +124,7 @@ class JsonText:
 
     def spell(self, value: object) -> str:
         text = json.dumps(value, ensure_ascii=self._is_ascii)
-        return text if text.isprintable() and self.source.can_encode(text) else json.dumps(value)
+        return text if text.isprintable() else json.dumps(value)
 
     def original(self, span: Span) -> str:
         return self.source.text[span.value : span.end]

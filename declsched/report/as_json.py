@@ -3,31 +3,41 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from declsched.ir.model import Number
-from declsched.report.results import FileReport, FunctionReport, Remark
+from declsched.report.results import Exit, FileReport, FunctionReport, Remark
+from declsched.support.text import readable
 
 VERSION = 1
 
 
 def dump(files: Sequence[FileReport]) -> str:
-    listed = [
-        {
-            "path": file.path,
-            **_if_known("pass", file.pass_name),
-            "format": file.format,
-            "error": file.error,
-            "functions": list(map(_function, file.functions)),
-        }
-        for file in files
-    ]
-    return json.dumps({"declsched": VERSION, "files": listed})
+    return "".join(pieces(files))
+
+
+def pieces(files: Sequence[FileReport], status: Exit | None = None) -> Iterator[str]:
+    """A file at a time, since the report of a long log is far larger as text."""
+    head = {"declsched": VERSION, **_if_known("exit_status", status)}
+    yield json.dumps(head).removesuffix("}") + ', "files": ['
+    for index, file in enumerate(files):
+        yield (", " if index else "") + json.dumps(_file(file))
+    yield "]}"
+
+
+def _file(file: FileReport) -> dict[str, object]:
+    return {
+        "path": file.path,
+        **_if_known("pass", file.pass_name and readable(file.pass_name)),
+        "format": file.format,
+        "error": file.error and readable(file.error),
+        "functions": list(map(_function, file.functions)),
+    }
 
 
 def _function(function: FunctionReport) -> dict[str, object]:
     return {
-        "name": function.name,
+        "name": readable(function.name),
         "status": function.status,
         **_if_known("verdict", function.verdict),
         "violations": list(map(_violation, function.violations)),
@@ -37,7 +47,7 @@ def _function(function: FunctionReport) -> dict[str, object]:
             for name, cost in function.cost.items()
         },
         "edits": [{"kind": edit.name, **_said(edit)} for edit in function.edits],
-        "advice": function.advice,
+        "advice": function.advice and readable(function.advice),
     }
 
 
@@ -47,9 +57,9 @@ def _violation(violation: Remark) -> dict[str, object]:
 
 def _said(remark: Remark) -> dict[str, object]:
     origin = remark.source
-    source = origin and {"file": origin.file, "line": origin.line, "column": origin.column}
+    source = origin and {"file": readable(origin.file), "line": origin.line, "column": origin.column}
     return {
-        "message": remark.message,
+        "message": readable(remark.message),
         "line": remark.line,
         **_if_known("path", remark.path),
         **_if_known("source", source),

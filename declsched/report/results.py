@@ -2,29 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
-from declsched.formats.document import Document
+from declsched.formats.document import LEFT_OUT, Document
 from declsched.ir.model import Cost, Outcome, Ref, Relation, Status, Violation
 from declsched.support.text import SourceLine
 
+WHOLE_FILE = "(the module)"  # stands in a report for what lies outside every function
+
 
 class Exit(IntEnum):
-    """The worst of several is the largest."""
-
     DONE = 0
     FAULTS_FOUND = 1
     BAD_INPUT = 2
-    OUT_OF_TIME = 3  # or a comparison stayed undecided
+    NO_ANSWER = 3  # time ran out, or something is undecided or was not judged
     OUR_FAULT = 70
 
 
 _EXITS = {
     Status.INVALID: Exit.FAULTS_FOUND,
     Status.INFEASIBLE: Exit.FAULTS_FOUND,
-    Status.UNKNOWN: Exit.OUT_OF_TIME,
+    Status.UNKNOWN: Exit.NO_ANSWER,
 }
 
 
@@ -40,6 +40,7 @@ class Remark:
     source: SourceLine | None = None  # where the IR's debug information names one
     bytes: range | None = None  # in a binary
     path: str | None = None  # for a note that points into the earlier of two files
+    is_gap: bool = False  # a warning that a part of the file was not read
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +54,15 @@ class FunctionReport:
     advice: str | None
     verdict: Relation | None = None  # where two versions were compared
 
+    @property
+    def is_skipped(self) -> bool:
+        """One that is the same in two versions needs no reader."""
+        if self.status is Status.SKIPPED:
+            return True
+        return self.verdict is Relation.UNDECIDED and any(
+            remark.name == "skipped" for remark in self.warnings
+        )
+
 
 @dataclass(slots=True)
 class FileReport:
@@ -63,6 +73,7 @@ class FileReport:
     pass_name: str | None = None  # in a log: the pass that made this version
 
     def exit(self, strict: bool) -> Exit:
+        """For a command that writes or draws a result. gate.py has the status of one that judges."""
         if self.error is not None:
             return Exit.BAD_INPUT
         exits = [_EXITS.get(function.status, Exit.DONE) for function in self.functions]
@@ -70,14 +81,11 @@ class FileReport:
         return max([*exits, Exit.FAULTS_FOUND if warned else Exit.DONE])
 
 
-def comparison_exit(files: Sequence[FileReport], allow_undecided: bool = False) -> Exit:
-    """A wrong function outweighs an undecided one, though its status is the smaller number."""
-    verdicts = {function.verdict for file in files for function in file.functions}
-    if any(file.error is not None for file in files):
-        return Exit.BAD_INPUT
-    if Relation.WRONG in verdicts:
-        return Exit.FAULTS_FOUND
-    return Exit.OUT_OF_TIME if Relation.UNDECIDED in verdicts and not allow_undecided else Exit.DONE
+def gaps_report(path: str, gaps: list[Remark], verdict: Relation | None = None) -> FileReport:
+    """What could not be judged, and belongs to no function."""
+    return FileReport(
+        path, functions=[FunctionReport(WHOLE_FILE, Status.SKIPPED, [], gaps, {}, [], None, verdict)]
+    )
 
 
 def function_report(
@@ -100,11 +108,12 @@ def function_report(
 
     def remarks(violations: list[Violation]) -> list[Remark]:
         whole = Ref("function", index)
-        found = [
-            remark(each.rule, each.message, each.subject or whole, (remark("", *note) for note in each.notes))
-            for each in violations
-        ]
-        return sorted(found, key=lambda each: each.line or 0)
+        found = []
+        for violation in violations:
+            notes = [remark("", *note) for note in violation.notes]
+            placed = remark(violation.rule, violation.message, violation.subject or whole, notes)
+            found.append(replace(placed, is_gap=True) if violation.kind == LEFT_OUT else placed)
+        return sorted(found, key=lambda placed: placed.line or 0)
 
     return FunctionReport(
         document.functions[index].name,

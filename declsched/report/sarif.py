@@ -10,8 +10,9 @@ from urllib.parse import quote
 
 from declsched import __version__
 from declsched.checking import rulebook
-from declsched.report.results import FileReport, FunctionReport, Remark
-from declsched.support.text import SourceLine
+from declsched.report.gate import NOTHING_JUDGED, Gate
+from declsched.report.results import Exit, FileReport, FunctionReport, Remark
+from declsched.support.text import SourceLine, readable
 
 Json = dict[str, object]
 
@@ -20,26 +21,35 @@ _ESCAPES = str.maketrans({"[": "\\[", "]": "\\]", "{": "{{", "}": "}}"})
 _WINDOWS_PATH = re.compile(r"[A-Za-z]:[/\\]|.*\\")
 
 
-def dump(files: Sequence[FileReport]) -> str:
-    results = [
-        _result(file, function, level, remark)
-        for file in files
-        for function in file.functions
-        for level, remarks in (("error", function.violations), ("warning", function.warnings))
-        for remark in remarks
-    ]
+def dump(files: Sequence[FileReport], gate: Gate) -> str:
+    results = []
+    for file in files:
+        for function in file.functions:
+            results += [_result(file, function, "error", remark) for remark in function.violations]
+            results += [_result(file, function, "warning", remark) for remark in function.warnings]
     rules = list(map(_rule, sorted({str(result["ruleId"]) for result in results})))
-    failures = [
-        {"level": "error", "message": _message(file.error)} for file in files if file.error is not None
-    ]
     run = {
         "tool": {"driver": {"name": "declsched", "version": __version__, "rules": rules}},
-        "invocations": [{"executionSuccessful": not failures, "toolExecutionNotifications": failures}],
+        "invocations": [_invocation(files, gate)],
         "results": results,
     }
     return json.dumps(
         {"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [run]}
     )
+
+
+def _invocation(files: Sequence[FileReport], gate: Gate) -> Json:
+    """A run is successful if it came to an answer, for or against."""
+    failures = [file.error for file in files if file.error is not None]
+    if gate.has_judged_nothing:
+        failures.append(NOTHING_JUDGED)
+    elif gate.status is Exit.NO_ANSWER:
+        failures.append("something is undecided or was not judged; the warnings say what")
+    return {
+        "executionSuccessful": gate.status in (Exit.DONE, Exit.FAULTS_FOUND),
+        "exitCode": gate.status,
+        "toolExecutionNotifications": [{"level": "error", "message": _message(text)} for text in failures],
+    }
 
 
 def _rule(name: str) -> Json:
@@ -63,13 +73,13 @@ def _result(file: FileReport, function: FunctionReport, level: str, remark: Rema
     asides = [f"({note.message})" for note in remark.notes if note.line is None]
     if file.pass_name is not None:
         asides.append(f"(after {file.pass_name})")
-    stated = {"verdict": function.verdict, "pass": file.pass_name}
+    stated = {"verdict": function.verdict, "pass": file.pass_name and readable(file.pass_name)}
     properties = {name: value for name, value in stated.items() if value is not None}
     return {
         "ruleId": remark.name,
         "level": level,
         "message": _message(" ".join([remark.message, *asides])),
-        "locations": [first | {"logicalLocations": [{"name": function.name, "kind": "function"}]}],
+        "locations": [first | {"logicalLocations": [{"name": readable(function.name), "kind": "function"}]}],
         "relatedLocations": [{"id": index} | place for index, place in enumerate(related)],
         **({"analysisTarget": {"uri": _uri(Path(file.path))}} if remark.source else {}),
         **({"properties": properties} if properties else {}),
@@ -105,8 +115,8 @@ def _location(path: PurePath, region: Json) -> Json:
 
 def _uri(path: PurePath) -> str:
     escaped = quote(path.as_posix(), safe="/:" if path.drive else "/", errors="surrogateescape")
-    return f"file://{'/' * (not escaped.startswith('/'))}{escaped}" if path.is_absolute() else escaped
+    return f"file:///{escaped.removeprefix('/')}" if path.is_absolute() else escaped
 
 
 def _message(text: str) -> dict[str, str]:
-    return {"text": text.translate(_ESCAPES)}
+    return {"text": readable(text).translate(_ESCAPES)}

@@ -9,7 +9,7 @@ from decimal import Decimal
 
 from declsched.ir.model import Cost, Number, Relation, Status
 from declsched.report.results import FileReport, FunctionReport, Remark
-from declsched.support.text import SourceLine
+from declsched.support.text import SourceLine, readable
 
 _STYLES = {"error": "1;31", "warning": "1;35", "note": "1;36", "good": "1;32", "bold": "1", "faint": "2"}
 _STATUS_STYLES = {
@@ -33,12 +33,12 @@ def harmless(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(
-        char if char.isprintable() else " " if char == "\t" else ascii(char)[1:-1] for char in text
+        char if char.isprintable() else ascii(char)[1:-1] for char in readable(text).replace("\t", " ")
     )
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 class Terminal:
@@ -70,13 +70,11 @@ class Terminal:
         if remark.excerpt:
             yield f"{self._styled('faint', f'{remark.line:>6} |')} {harmless(remark.excerpt)}"
         if remark.source is not None:
-            text = remark.source.text
-            text = (
-                f": {text[:_LONGEST_SOURCE_LINE]}{' ...' * (len(text) > _LONGEST_SOURCE_LINE)}"
-                if text
-                else ""
-            )
-            yield f"{'':>6} {self._styled('note', '=')} from {self._styled('bold', _spelled(remark.source))}{harmless(text)}"
+            origin, text = self._styled("bold", _spelled(remark.source)), remark.source.text
+            if len(text) > _LONGEST_SOURCE_LINE:
+                text = f"{text[:_LONGEST_SOURCE_LINE]} ..."
+            quoted = f": {harmless(text)}" if text else ""
+            yield f"{'':>6} {self._styled('note', '=')} from {origin}{quoted}"
 
     def changes(self, file: FileReport, all_edits: bool = False) -> Iterator[str]:
         """For each function: its status, its costs, and what moved."""
@@ -106,14 +104,11 @@ class Terminal:
             is_proved = bool(function.cost) and all(
                 cost.bound == cost.after for cost in function.cost.values()
             )
-            found = "the optimum" if is_proved else "the best found in the time"
-            verdict = (
-                f"{found} would take these moves"
-                if function.edits
-                else "optimal"
-                if is_proved
-                else "no better schedule was found in the time"
-            )
+            if function.edits:
+                found = "the optimum" if is_proved else "the best found in the time"
+                verdict = f"{found} would take these moves"
+            else:
+                verdict = "optimal" if is_proved else "no better schedule was found in the time"
             yield f"{self._styled('bold', f'{file.path}: {function.name}:')} valid; {verdict}"
             yield from self._details(function, all_edits=False)
 
@@ -139,8 +134,6 @@ class Terminal:
             "unreadable file": sum(file.error is not None for file in files),
         }
         subject = harmless(files[0].path) if len(files) == 1 else counted(len(files), "file")
-        if any(file.pass_name is not None for file in files):
-            subject = counted(len(files), "run") + " of a pass"
         summary = counted(len(functions), "function") + (f" ({', '.join(parts)})" if parts else "")
         return ", ".join(
             [f"{subject}: {summary}", *(counted(number, noun) for noun, number in counts.items() if number)]
@@ -163,17 +156,13 @@ def _aside(function: FunctionReport) -> str:
 def _cost(cost: Cost) -> str:
     text = spell_number(cost.after)
     if cost.before is not None and cost.before != cost.after:
-        change = (
-            f" ({Decimal(round(1000 * (cost.after - cost.before) / max(cost.before, -cost.before))) / 10:+.1f} %)"
-            if cost.before
-            else ""
-        )
-        text = f"{spell_number(cost.before)} -> {text}{change}"
-    return (
-        text
-        if cost.bound is None or cost.bound == cost.after
-        else f"{text}, at best {spell_number(cost.bound)}"
-    )
+        text = f"{spell_number(cost.before)} -> {text}"
+        if cost.before:
+            per_mille = round(1000 * (cost.after - cost.before) / max(cost.before, -cost.before))
+            text += f" ({Decimal(per_mille) / 10:+.1f} %)"
+    if cost.bound is not None and cost.bound != cost.after:
+        text += f", at best {spell_number(cost.bound)}"
+    return text
 
 
 def spell_number(number: Number) -> str:

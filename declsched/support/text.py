@@ -1,17 +1,27 @@
-"""Text as people really save it: any common encoding, any line ending."""
+"""Text as people really save it: UTF-8 or UTF-16, with any line ending.
+
+Every format begins in ASCII, as JSON does, so the standard library's reading of JSON's bytes serves them all. A byte
+that is not UTF-8 passes through as a surrogate escape: it equals only itself, and is written back as it was.
+"""
 
 from __future__ import annotations
 
+import codecs
 import json
 import re
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from declsched.support.errors import InputError
 
 NEWLINE = re.compile(r"\r\n|\r|\n")
+COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
 _LONGEST_EXCERPT = 160
+_KEEP_BYTES = "surrogateescape"
+_ESCAPED_BYTES = range(0xDC80, 0xDD00)
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 class SourceLine(NamedTuple):
@@ -31,40 +41,23 @@ class Place(NamedTuple):
 
 
 class Source:
-    """Decoded text that encodes back to the same bytes. What is not Unicode is Windows-1252.
-
-    Detectors that go by statistics do not serve: they take some valid UTF-8 for another encoding, or for binary.
-    """
+    """Decoded text that encodes back to the same bytes."""
 
     def __init__(self, data: bytes) -> None:
-        # JSON's way to tell Unicode's encodings apart serves every format, as each begins in ASCII.
-        self._mark = data[: len("".encode(json.detect_encoding(data)))]
-        body = data[len(self._mark) :]
-        self._encoding: str = json.detect_encoding(body.removeprefix(self._mark))
+        self._encoding = json.detect_encoding(data)
+        self._is_big_endian = data.startswith(codecs.BOM_UTF16_BE)  # which Python's "utf-16" does not write
         try:
-            self.text = body.decode(self._encoding)
+            self.text = data.decode(self._encoding, _KEEP_BYTES)
         except UnicodeDecodeError as error:
-            if self._mark or self._encoding != "utf-8":
-                line = body[: error.start].decode(self._encoding).count("\n") + 1
-                raise InputError(
-                    f"this is not valid {self._encoding.upper()}: {error.reason}", line
-                ) from None
-            self._encoding = "cp1252"
-            self.text = body.decode(self._encoding, "surrogateescape")
+            line = data[: error.start].decode(self._encoding, "replace").count("\n") + 1
+            raise _not_unicode(error, line) from None
         if (nul := self.text.find("\0")) >= 0:
             raise self.error("this is not text: it holds a NUL byte", nul)
 
     def encode(self, text: str) -> bytes:
-        try:
-            return self._mark + text.encode(self._encoding, "surrogateescape")
-        except UnicodeEncodeError as error:
-            cause = (
-                f"its encoding, {self._encoding}, cannot hold {text[error.start]!r}; save it as UTF-8 first"
-            )
-            raise InputError(cause) from None
-
-    def can_encode(self, text: str) -> bool:
-        return self._encoding != "cp1252" or text.encode("cp1252", "replace").decode("cp1252") == text
+        if self._is_big_endian:
+            return codecs.BOM_UTF16_BE + text.encode("utf-16-be", _KEEP_BYTES)
+        return text.encode(self._encoding, _KEEP_BYTES)
 
     @cached_property
     def newline(self) -> str:
@@ -92,6 +85,36 @@ class Source:
     def error(self, cause: str, offset: int) -> InputError:
         line = self.line_of(offset)
         return InputError(cause, line, offset - self.line_starts[line - 1] + 1)
+
+
+def decoded(chunks: Iterator[bytes]) -> Iterator[str]:
+    """As `Source` reads it, for a stream. A character that its end cuts in two is left out."""
+    first = next(chunks, b"")
+    decoder = codecs.getincrementaldecoder(json.detect_encoding(first))(_KEEP_BYTES)
+    try:
+        yield decoder.decode(first)
+        yield from map(decoder.decode, chunks)
+    except UnicodeDecodeError as error:
+        raise _not_unicode(error, None) from None
+
+
+def _not_unicode(error: UnicodeDecodeError, line: int | None) -> InputError:
+    return InputError(f"this is not valid {error.encoding.upper()}: {error.reason}", line)
+
+
+def as_bytes(text: str) -> bytes:
+    """UTF-8, in which each byte that passed through is itself again."""
+    return text.encode("utf-8", _KEEP_BYTES)
+
+
+def readable(text: str, backslash: str = "\\") -> str:
+    """Valid Unicode, for a report or a solver: a byte that passed through is spelt as `\\xe4`."""
+
+    def spelt(surrogate: re.Match[str]) -> str:
+        code = ord(surrogate[0])
+        return f"{backslash}x{code & 0xFF:02x}" if code in _ESCAPED_BYTES else f"{backslash}u{code:04x}"
+
+    return text if text.isascii() else _SURROGATE.sub(spelt, text)
 
 
 def clipped(text: str) -> str:

@@ -26,9 +26,9 @@ def test_a_failed_run_is_kept_and_can_fail_the_job(tmp_path):
     assert [declsched("verify", kept / name).status for name in ("input.json", "output.json")] == [0, 1]
     assert (tmp_path / rows["dies"]["kept"] / "stderr.txt").read_text() == "no luck\n"
     assert rows["same"]["status"] == "valid" and "kept" not in rows["same"]
-    # Only what a command asks for can fail it, and with no inputs that is every stored run.
+    # Only what a command asks for can fail it, and with no inputs it asks for nothing.
     bench(tmp_path, *arguments, "--fail-on", "all")
-    bench(tmp_path, "--fail-on", "crash", status=1)
+    bench(tmp_path, "--fail-on", "crash", status=2)
 
 
 def test_failing_on_the_hard_function_earns_no_better_gap():

@@ -76,7 +76,7 @@ def test_each_illegal_move_is_named(compare, before, after, rules):
 
 def test_a_move_that_cannot_be_judged_is_a_warning(compare):
     ran = compare(program(top=DERIVE), program(join=DERIVE))
-    assert (ran.status, [each["rule"] for each in ran.functions[0]["warnings"]]) == (0, ["unjudged-move"])
+    assert (ran.status, [each["rule"] for each in ran.functions[0]["warnings"]]) == (3, ["unjudged-move"])
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """`compare --log`: logs as compilers write them, and as they are damaged on the way."""
 
+import gzip
 import json
 import random
 
@@ -44,6 +45,7 @@ LOG = (
     f"*** IR Dump After GVNHoistPass on f ***\n{HOISTED}"
     "*** IR Pass PassManager<Function> on f ignored ***\n"
     "*** IR Pass ModuleToFunctionPassAdaptor on [module] ignored ***\n"
+    "*** IR Pass VerifierPass on [module] ignored ***\n"
 )
 BOTH = [("SinkingPass", "proved"), ("GVNHoistPass", "wrong")]
 
@@ -108,12 +110,18 @@ def test_choosing_what_to_judge(options, status, expected):
         LOG.replace(
             "*** IR Dump After GVN", "remark: own.c:3:1: sunk\n    3 | int x;\n*** IR Dump After GVN"
         ),
-        LOG.replace("*** IR Dump At Start", "; *** IR Dump Before SinkingPass on f"),
-        LOG.partition("*** IR Pass")[0].replace(
-            "*** IR Dump After SROAPass on f omitted because no change ***\n", ""
+        gzip.compress(LOG.encode()),
+        "".join(
+            f"2026-03-01T09:{n // 60:02}:{n % 60:02}.{n**3}Z {line}\n"
+            for n, line in enumerate(LOG.splitlines())
         ),
+        "".join(f"7: {line}".rstrip() + "\n" for line in LOG.splitlines()),
+        "".join(f"\x1b[1;31m{line}\x1b[0m\x1b[K\n" for line in LOG.splitlines()),
+        LOG.replace("*** IR Dump After GVN", "[2/9] Building b.o*** IR Dump After GVN"),
+        LOG.replace("Start ***\n", "Start ***\nAt line:1 char:1\n+ opt own.ll\n"),
+        LOG.encode().replace(b"own.ll", b"gr\xf6\xdfe.ll"),
     ],
-    ids=["crlf", "utf-16", "bom", "no-newline", "noise-around", "noise-within", "print-before", "quiet"],
+    ids="crlf utf-16 bom no-newline noise-around noise-within gzip timestamps ctest colour progress powershell latin-1".split(),
 )
 def test_ordinary_variants_read_like_the_clean_log(log):
     ran = judge(log, "--json")
@@ -124,11 +132,10 @@ def test_a_log_that_is_cut_anywhere_is_judged_as_far_as_it_goes():
     start, whole = LOG.index("*** IR Dump After GVN"), LOG.index("*** IR Pass")
     for end in [*range(start, whole - 1, 29), *(at + 1 for at in range(start, whole - 1) if LOG[at] == "\n")]:
         ran = judge(LOG[:end], "--json")
-        assert (
-            (ran.status, changes(ran)) == (0, BOTH[:1])
-            and "cut off" in ran.errors
-            and "log-cut-off" in ran.text
-        )
+        assert (ran.status, changes(ran)) == (3, BOTH[:1])
+        assert "cut off" in ran.errors and "log-cut-off" in ran.text
+    excused = judge(LOG[:start], "--allow-unjudged")
+    assert excused.status == 0 and "cut off" in excused.errors
 
 
 def test_a_change_that_the_log_leaves_out_is_not_blamed_on_one_pass_alone():
@@ -140,7 +147,9 @@ def test_a_change_that_the_log_leaves_out_is_not_blamed_on_one_pass_alone():
 
 def test_a_function_whose_words_are_the_same_may_still_have_changed():
     log = f"*** IR Dump At Start ***\n{FIRST}*** IR Dump After A on f ***\n{FIRST.replace('nounwind', 'noreturn')}"
-    assert {each["verdict"] for each in judge(log, "--json").functions}.isdisjoint({"unchanged", "proved"})
+    assert {each.get("verdict") for each in judge(log, "--json").functions}.isdisjoint(
+        {"unchanged", "proved"}
+    )
 
 
 @pytest.mark.parametrize(
@@ -165,7 +174,7 @@ def test_what_is_no_log_is_status_2(log, options, cause):
 
 def test_clangs_own_log():
     ran = judge(llvm_log("clang-22"), "--json")
-    assert ran.status in (0, 3) and ("LICMPass", "proved") in changes(ran) and "machine code" in ran.errors
+    assert ran.status in (0, 3) and ("LICMPass", "proved") in changes(ran) and not ran.errors
 
 
 def test_spirv_opts_own_log_with_the_source_in_it(tmp_path):

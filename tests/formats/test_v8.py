@@ -269,12 +269,14 @@ def test_phase_picks_one_pair():
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda data: data.replace(b'"sources": {}', b'"sources": "a"b"'), lambda data: data[:-200]]
+    ("damage", "status"),
+    [(lambda data: data.replace(b'"sources": {}', b'"sources": "a"b"'), 0), (lambda data: data[:-200], 3)],
 )
-def test_a_damaged_trace_gives_its_complete_phases_and_a_warning(damage):
-    ran, result = solve(damage(trace(SCHEDULE, SCHEDULE)))
+def test_a_damaged_trace_gives_its_complete_phases_and_a_warning(damage, status):
+    damaged = damage(trace(SCHEDULE, SCHEDULE))
+    ran, result = solve(damaged)
     assert (ran.status, ran.functions[0]["warnings"][0]["rule"]) == (0, "damaged-trace")
-    assert verify(result).status == 0
+    assert [verify(damaged).status, verify(result, "--allow-unjudged").status] == [status, 0]
 
 
 @pytest.mark.parametrize(

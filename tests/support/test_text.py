@@ -5,14 +5,17 @@ import codecs
 import pytest
 
 from declsched import InputError, load
-from declsched.support.text import Source
+from declsched.support.text import Source, readable
 from tests.kit.outside import ROOT
 
 SAVINGS = [
     (b"", "utf-8"),
     (codecs.BOM_UTF8, "utf-8"),
-    *((mark, f"utf-{bits}-{end}") for bits in (16, 32) for end in ("le", "be") for mark in (b"", "\ufeff".encode(f"utf-{bits}-{end}"))),
-]  # fmt: skip
+    (b"", "utf-16-le"),
+    (b"", "utf-16-be"),
+    (codecs.BOM_UTF16_LE, "utf-16-le"),
+    (codecs.BOM_UTF16_BE, "utf-16-be"),
+]
 
 
 @pytest.mark.parametrize("text", ["a", "# λ→⊥ «2; T»\r\n", "x = \x1b 😀"])
@@ -22,9 +25,9 @@ def test_unicode_is_read_and_written_back_byte_for_byte(mark, encoding, text):
     assert (source.text, source.encode(source.text)) == (text, data)
 
 
-def test_any_other_bytes_are_windows_1252():
-    source = Source(data := b"# gr\xf6\xdfe \x80 \x81")
-    assert source.text.startswith("# größe €") and source.encode(source.text) == data
+def test_any_other_bytes_pass_through():
+    source = Source(data := b"# gr\xf6\xdfe \xc3\xa4")
+    assert (readable(source.text), source.encode(source.text)) == (r"# gr\xf6\xdfe ä", data)
 
 
 def test_broken_unicode_is_refused_with_its_line():

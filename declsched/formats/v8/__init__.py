@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from declsched.formats.document import Document, Expression, ForeignName
+from declsched.formats.document import LEFT_OUT, Document, Expression, ForeignName
 from declsched.formats.v8 import bridge, listing
 from declsched.formats.v8.graph import Graph
 from declsched.formats.v8.scheduled import Scheduled
@@ -75,6 +75,7 @@ class V8Document(Document):
                 "damaged-trace",
                 f"this trace is {what}; its complete phases were used",
                 Ref("line", self._trace.damage),
+                kind=LEFT_OUT if self._trace.has_lost_phases else "",
             )
         ]
 

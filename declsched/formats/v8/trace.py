@@ -37,6 +37,7 @@ class Trace:
         self.pairs: list[Pair] = []
         self.names: list[str] = []
         self.damage: int | None = None  # where the JSON first goes wrong
+        self.has_lost_phases = False  # graphs or schedules, in that damage
         self.cut_at: int | None = None  # if the list of phases never ends: the end of its last whole phase
         opening = _PHASES.search(source.text)
         if opening is None:
@@ -52,6 +53,8 @@ class Trace:
             if found is None or not isinstance(found[0], dict):
                 self.damage = position if self.damage is None else self.damage
                 broken, following = _PHASE.match(text, position), _PHASE.search(text, position + 1)
+                if following is None or broken is None or broken[1] in ("graph", "schedule"):
+                    self.has_lost_phases = True
                 if following is None:
                     self.cut_at = whole_up_to
                     break

@@ -1,0 +1,82 @@
+"""The files in a folder that a command reads, and the programs there that it has to pass over."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+from declsched import formats
+from declsched.report.results import FileReport, Remark, gaps_report
+from declsched.support.errors import InputError
+from declsched.support.files import read_file
+
+_RULE = "passed-over"
+_COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
+_HEAD_BYTES = 2**16
+_REPOSITORIES = (".git", ".hg", ".svn")
+
+
+@dataclass(slots=True)
+class Listing:
+    files: list[str] = field(default_factory=list)  # in a fixed order
+    passed_over: list[FileReport] = field(default_factory=list)
+
+
+def listing_of(folder: str) -> Listing:
+    """Reads the files with an extension that we know, unless they are hidden. Links to folders are followed."""
+    listing = Listing()
+    followed: set[str] = set()
+
+    def pass_over(path: str, cause: str) -> None:
+        listing.passed_over.append(gaps_report(path, [Remark(_RULE, f"this was not judged: {cause}")]))
+
+    def on_error(error: OSError) -> None:
+        pass_over(error.filename, f"cannot read it: {error.strerror}")
+
+    for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
+        folders[:] = [name for name in sorted(folders) if _is_to_enter(parent, name, followed)]
+        is_in_hidden = any(part.startswith(".") for part in Path(parent).relative_to(folder).parts)
+        for name in sorted(names):
+            path, is_hidden = os.path.join(parent, name), is_in_hidden or name.startswith(".")
+            if not is_hidden and PurePath(name).suffix.lower() in formats.EXTENSIONS:
+                listing.files.append(path)
+            elif not is_hidden and not os.path.exists(path):
+                pass_over(path, "it is a link to nothing")
+            elif cause := _program_in(path):
+                pass_over(path, "it holds a program, but is hidden" if is_hidden else cause)
+    return listing
+
+
+def _is_to_enter(parent: str, name: str, followed: set[str]) -> bool:
+    """Each link is followed once, and none that leads back up."""
+    path, here = os.path.join(parent, name), os.path.realpath(parent)
+    if not os.path.islink(path):
+        return name not in _REPOSITORIES
+    link = os.path.join(here, name)
+    if link in followed or Path(here).is_relative_to(os.path.realpath(path)):
+        return False
+    followed.add(link)
+    return True
+
+
+def _program_in(path: str) -> str | None:
+    """Why the file was not read, if it holds a program."""
+    name = PurePath(path.lower())
+    if name.suffix in _COMPRESSED and PurePath(name.stem).suffix in formats.EXTENSIONS:
+        return "it is compressed; unpack it first"
+    if not os.path.isfile(path):
+        return None
+    try:
+        with open(path, "rb") as file:
+            head = file.read(_HEAD_BYTES)
+        if formats.is_bitcode(head):
+            return "it is LLVM bitcode; turn it into text with llvm-dis first"
+        # First words such as `import` and `declare` begin files of other languages too.
+        if not formats.may_begin_with(head) or not formats.read(read_file(path)).functions:
+            return None
+    except OSError as error:
+        return f"cannot read it: {error.strerror}"
+    except InputError:
+        return None
+    return f"it holds a program, but only these extensions are read: {', '.join(sorted(formats.EXTENSIONS))}"

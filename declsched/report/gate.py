@@ -1,0 +1,67 @@
+"""The exit status of a gate: `verify`, `compare`, `hunt` and `bench --fail-on`. It is 0 only if all was judged.
+
+Each command counts what came of its work in a `Gate`, and `Gate.status` is the one rule. docs/commands.md states it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from declsched.ir.model import Status
+from declsched.report.results import Exit, FileReport, FunctionReport
+
+NOTHING_JUDGED = "nothing in it can be judged"
+_IDLE_RULE = "unknown-predicate"  # a rule of the user's reads what is never true, so it judges nothing
+_UNDECIDED_RULE = "unjudged-move"  # `verify --against` gives this warning in place of the verdict
+
+
+@dataclass(slots=True)
+class Gate:
+    allow_undecided: bool = False
+    allow_unjudged: bool = False
+    strict: bool = False  # a warning is a fault
+
+    unusable: int = 0  # inputs or commands
+    judged: int = 0  # whatever came of it
+    faults: int = 0
+    undecided: int = 0  # tried, and neither proved nor shown to be wrong
+    unjudged: int = 0  # asked for, and never tried
+
+    @property
+    def status(self) -> Exit:
+        if self.unusable or self.has_judged_nothing:
+            return Exit.BAD_INPUT
+        if self.faults:
+            return Exit.FAULTS_FOUND
+        if self.has_open_gaps or (self.undecided and not self.allow_undecided):
+            return Exit.NO_ANSWER
+        return Exit.DONE
+
+    @property
+    def has_judged_nothing(self) -> bool:
+        return not (self.judged or self.unusable)
+
+    @property
+    def has_open_gaps(self) -> bool:
+        return self.unjudged > 0 and not self.allow_unjudged
+
+    def count(self, reports: Iterable[FileReport]) -> None:
+        for report in reports:
+            self.unusable += report.error is not None
+            for function in report.functions:
+                self._count_function(function)
+
+    def _count_function(self, function: FunctionReport) -> None:
+        rules = {warning.name for warning in function.warnings}
+        if function.is_skipped:
+            self.unjudged += 1
+            self.faults += self.strict and not self.allow_unjudged
+            return
+        self.judged += 1
+        if _IDLE_RULE in rules or any(warning.is_gap for warning in function.warnings):
+            self.unjudged += 1
+        if function.status is Status.INVALID or (self.strict and rules):
+            self.faults += 1
+        elif function.status is Status.UNKNOWN or (function.verdict is None and _UNDECIDED_RULE in rules):
+            self.undecided += 1

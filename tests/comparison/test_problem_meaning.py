@@ -114,6 +114,38 @@ def test_only_an_invariant_read_leaves_a_loop_with_a_call(key, expected):
     assert verdict(exported, hoisted) == expected
 
 
+@pytest.mark.parametrize("key", ["", "invariant"])
+def test_a_read_that_is_tied_below_a_block_passes_a_write_only_if_invariant(key):
+    given = sched(
+        LOOP.format(entry="", loop=f"base = load(context) below=entry effects=reads {key}")
+    ).encode()
+    solved = declsched.solve(given).to_bytes()
+    assert (b"load" in solved.partition(b"block loop")[0]) == bool(key)
+    assert verdict(given, solved) == ("proved" if key else "unchanged")
+
+
+@pytest.mark.parametrize("effects", ["effects=traps", "effects=reads"])
+def test_what_may_trap_is_proved_to_sink_out_of_two_loops_at_once(effects):
+    given = sched(
+        f"""block entry -> outer
+        p = param() pinned
+        block outer -> inner, latch
+        block inner -> inner, latch, exit
+        x = load(p) pinned {effects}
+        block latch -> outer
+        block exit
+        r = return(x) terminator"""
+    ).encode()
+    solved = declsched.solve(given, unpin=True).to_bytes()
+    assert b"load" in solved.partition(b"block exit")[2]
+    assert verdict(given, solved) == "proved"
+
+
+def test_the_shared_sunk_trap():
+    given = shared("faults/problem/sunk-trap.sched")
+    assert verdict(given, declsched.solve(given, unpin=True).to_bytes()) == "proved"
+
+
 @pytest.mark.parametrize("effects", ["", "effects=traps", "effects=reads,writes"])
 def test_only_a_plain_read_can_be_invariant(effects):
     with pytest.raises(

@@ -26,6 +26,11 @@ def _whole_objects(footprint: Footprint) -> Footprint:
     return footprint._replace(locations=tuple(locations), access=PLAIN)
 
 
+def _ordering_effects(node: Node) -> frozenset[Effect]:
+    """No write can change what an invariant read finds."""
+    return node.effects - {Effect.READS} if node.details and node.details.invariant else node.effects
+
+
 class Hazards:
     """Of one function as it was read. Without semantics, no pinned node is freed.
 
@@ -79,12 +84,12 @@ class Hazards:
         kinds = {}
         for index in indices:
             node = self._nodes[index]
-            kinds[node.effects, _memories(node), node.pin is None] = index
+            kinds[_ordering_effects(node), _memories(node), node.pin is None] = index
         return list(kinds.values())
 
     def _conflict(self, tied: int, other: int) -> bool:
         """By their effects alone. Two writes that the input lets move are ordered by its `after` or not at all."""
-        own, theirs = self._nodes[tied].effects, self._nodes[other].effects
+        own, theirs = _ordering_effects(self._nodes[tied]), _ordering_effects(self._nodes[other])
         if Effect.CHECKS in own | theirs:
             return True
         named = _memories(self._nodes[tied]), _memories(self._nodes[other])

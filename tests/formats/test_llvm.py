@@ -180,6 +180,23 @@ def test_comments_unnamed_values_and_unlabelled_blocks_read_as_llvm_reads_them(n
     assert complaint(module.encode(), "opt-22") == complaint(result, "opt-22") == ""
 
 
+def test_a_header_may_hold_braces_and_at_signs():
+    module = """%"{closure@a.rs}" = type { i8 }
+define %"{closure@a.rs}" @"f(){x"(ptr sret({ i8 }) %p, { i8, i8 } %q) {
+  ret %"{closure@a.rs}" zeroinitializer
+}
+"""
+    assert [(each["name"], each["status"]) for each in verify(module).functions] == [("f(){x", "valid")]
+
+
+def test_instructions_without_a_result_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr("declsched.formats.sizes.MAX_NODES", 9)
+    monkeypatch.setattr("declsched.formats.sizes.MAX_BLOCKS", 9)
+    monkeypatch.setattr("declsched.formats.llvm.ModuleIndex", None)  # it is refused before it is read
+    ran = verify("define void @f(ptr %p) {\n" + "  store i8 0, ptr %p\n" * 9 + "  ret void\n}\n")
+    assert ran.status == 2 and "beyond the limit" in ran.errors
+
+
 def test_what_clang_22_prints_is_read_and_written():
     module = compiled(PROGRAMS / "throws.cpp", "-O2 -g", "clang-22")
     ran, result = solve(module, "--objective", "late,fallthrough")
@@ -231,6 +248,10 @@ def test_repair_and_where():
         (CHECKSUM + "ret i32 0\n}", ":22:1: 'ret i32 0' stands outside any function"),
         ("define i32 @one() { ret i32 1 }\n" + CHECKSUM, ":1:1: declsched needs each label"),
         (CHECKSUM.replace("done:\n", "done:"), "on a line of its own"),
+        (CHECKSUM + "@a = global i8 0 @b = global i8 0", ":22:1: declsched needs each label"),
+        (CHECKSUM + "!0 = !{} declare void @g()", ":22:1: declsched needs each label"),
+        (CHECKSUM + "@a = global i8 0\ndeclare void @a()", ":23:1: @a is defined twice"),
+        ("@a = global [1 x i8] [\n" + CHECKSUM, ":1:1: this definition is unfinished"),
         (b"BC\xc0\xde\x35\x14\x00\x00", "llvm-dis"),
     ],
 )

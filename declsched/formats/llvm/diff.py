@@ -158,9 +158,9 @@ class ModuleDiff:
 
     @cached_property
     def _changed_types(self) -> set[str]:
-        before, after = self.before, self.after
+        before = self.before
         keys = [definition.key for definition in before.of_kind(Kind.TYPE)]
-        changed = {key for key in keys if before.shape(before.value(key)) != after.shape(after.value(key))}
+        changed = {key for key in keys if not self._have_same_value(key, key)}
         holders: dict[str, list[str]] = {}
         for key in keys if changed else ():
             for name in locals_in(before.value(key)):
@@ -179,7 +179,7 @@ class ModuleDiff:
     def _nodes_to_pair(self, old_text: str, new_text: str) -> list[tuple[str, str]] | None:
         """None if the two differ, whatever their metadata nodes hold."""
         old, new = self.before.shape(old_text), self.after.shape(new_text)
-        if old.words != new.words:
+        if not old.has_words_of(new):
             return None
         if self._changed_types and not self._changed_types.isdisjoint(map(key_of, locals_in(old_text))):
             return None
@@ -195,8 +195,12 @@ class ModuleDiff:
         before, after = self.before, self.after
         if old[0] == "@":
             return self.partners.get(old) == new or (old == new and old not in before and new not in after)
-        is_named_alike = old == new or old[0] == "#" == new[0]
-        return is_named_alike and before.shape(before.value(old)) == after.shape(after.value(new))
+        return (old == new or old[0] == "#" == new[0]) and self._have_same_value(old, new)
+
+    def _have_same_value(self, old: str, new: str) -> bool:
+        """Of two types, comdats or attribute groups."""
+        one, other = self.before.shape(self.before.value(old)), self.after.shape(self.after.value(new))
+        return one.has_words_of(other) and one.references == other.references
 
     def _are_one_node(self, old_root: str, new_root: str) -> bool:
         """What it pairs is kept only if all of it fits. Debug information is not looked into."""

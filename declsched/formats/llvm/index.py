@@ -12,7 +12,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from declsched.formats.llvm.tokens import NAME, key_of, without_comments
+from declsched.formats.llvm.tokens import NAME, Tokens, key_of, without_comments
 from declsched.support.text import Source
 
 # The `|(?!)` that ends a possessive group works round a fault in the `re` of early Python 3.11.
@@ -69,6 +69,13 @@ class Shape(NamedTuple):
 
     words: str
     references: tuple[str, ...]  # the keys, in order
+
+    def has_words_of(self, other: Shape) -> bool:
+        """However they are spaced. Only the last test is slow, and it is seldom reached."""
+        return self.words == other.words or (
+            "".join(self.words.split()) == "".join(other.words.split())
+            and Tokens(self.words).words == Tokens(other.words).words
+        )
 
 
 def _shape(text: str) -> Shape:

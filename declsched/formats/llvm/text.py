@@ -206,7 +206,7 @@ def _refuse_another(source: Source, definition: Definition, code: str) -> None:
 def _function(source: Source, index: ModuleIndex, definition: Definition) -> TextFunction:
     body = definition.body
     header, *more = _lines(source, index, definition.start, definition.end if body is None else body.start)
-    if _BODY_ON_THE_LINE.search(header.code[-_END_OF_A_HEADER:]) and "prefix" not in header.code:
+    if body is None and _BODY_ON_THE_LINE.search(header.code[-_END_OF_A_HEADER:]):
         raise source.error(_ONE_A_LINE, header.code_start)
     for line in more:
         _extend(header, line)

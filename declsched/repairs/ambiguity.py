@@ -49,7 +49,7 @@ class _Doubts:
                 other, node = found
                 choice = f"the repair chose {spell(merge.block)} as the merge block of {spell(header)}"
                 yield self._warning(f"{choice}; {other} would be valid too, and could change", header, node)
-        for entry, node in self._given.in_cycles_with_several_entries():
+        for entry, node in self._given.in_cycles_with_several_entries().items():
             choice = f"the cycle through {spell(entry)} has several entries, so the repair chose where a trip begins"
             yield self._warning(f"{choice}; another choice could change", entry, node)
 

@@ -18,7 +18,7 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cached_property
 
 from declsched.analysis.dominators import Tree, dominator_tree
@@ -61,16 +61,16 @@ class Reconvergence:
         """Whether it really goes round. A loop with a dead back edge parts no invocations."""
         return self._loops.innermost[header] == header
 
-    def in_cycles_with_several_entries(self) -> Iterator[tuple[int, int]]:
-        """An entry of each such cycle that holds a convergent operation, and that operation."""
+    def in_cycles_with_several_entries(self) -> dict[int, int]:
+        """For an entry of each such cycle that holds a convergent operation, that operation."""
         found: dict[int, int] = {}
-        for block, node in self.operations.items() if self.operations and self.cfg.guards else ():
-            header = self._loops.innermost[block]
+        for block, node in self.operations.items():
+            header = self._loops.innermost[block] if self.cfg.machines else -1
             while header >= 0 and not self.cfg.is_flow_block(header):
                 header = self._loops.forest.parent[header]
             if header >= 0:
                 found.setdefault(self.cfg.code_of(header), node)
-        return iter(found.items())
+        return found
 
     @cached_property
     def declared_merges(self) -> set[int]:
@@ -153,7 +153,8 @@ class Reconvergence:
                 return (
                     f"{name} follows the loop at {start}, but would run inside it, as each invocation leaves"
                 )
-            for header in self._intact_loops_around[given] if keeps_intact_loops else ():
+            intact = self._intact_loops_around[given] if keeps_intact_loops else []
+            for header in intact:
                 if header not in loops:
                     return f"{name} would leave the loop at {spell(header)}, whose merge breaks no rule"
         return None
@@ -163,15 +164,15 @@ class Reconvergence:
         is_new = header >= len(self.function.blocks)
         while header >= len(self.function.blocks) and result.blocks[header].succs:
             header = result.blocks[header].succs[0]
-        if is_new and header in self._dispatchers:
-            return self._dispatchers[header]
+        if is_new and header in self._machine_headers:
+            return self._machine_headers[header]
         return header if header < len(self.function.blocks) and self.is_loop(header) else None
 
     @cached_property
-    def _dispatchers(self) -> dict[int, int]:
-        return {
-            self.cfg.guards[header]: header for header in self._loops.headers if header in self.cfg.guards
-        }
+    def _machine_headers(self) -> dict[int, int]:
+        """For each state of a cycle with several entries, the header of that cycle."""
+        guard_of = {state: guard for guard, state in self.cfg.guards.items()}
+        return {state: guard_of[states[0]] for states in self.cfg.machines for state in states}
 
     def _loop_that_takes_in(self, loops: list[int], block: int) -> int | None:
         for header in reversed(loops):

@@ -101,7 +101,9 @@ class Code:
         homes, tree, stranded = self.homes.copy(), self._flow.dominators, set(values)
         for index, node in enumerate(self.nodes):
             is_free = node.pin is None and not node.effects and not node.after and node.below is None
-            for value in stranded.intersection(node.inputs) if is_free else ():
+            if not is_free:
+                continue
+            for value in stranded.intersection(node.inputs):
                 if all(tree.is_ancestor(self.homes[other], self.homes[value]) for other in node.inputs):
                     homes[index] = self.homes[value]
         return None if homes == self.homes else Code(self.function, homes)

@@ -13,6 +13,8 @@
 %
 % A construct is selection(Header), loop(Header), continue(Header) or body(Entry), the function itself.
 
+applies_to(structured).
+
 #defined structural_parent/2. % structural_parent(Block, Above): its immediate structural dominator
 #defined maximal_reconvergence/0.
 

@@ -1,6 +1,8 @@
 % Convergence control in LLVM IR. A convergent call, such as a sum over a wave, carries a token that says
 % which threads run it together. Three intrinsics make tokens: entry, loop and anchor.
 
+applies_to(llvm).
+
 #defined token/2.     % token(Node, "entry" | "loop" | "anchor")
 #defined token_use/2. % token_use(Node, Token): a loop token uses the token from outside its loop
 

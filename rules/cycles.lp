@@ -1,6 +1,8 @@
 % Explains why `solve` can find no order for some nodes. `verify` does not need this file, because in a given
 % schedule the nodes of a cycle always break a rule about uses.
 
+applies_to(dependency_cycles).
+
 #defined suspect/1. % suspect(Node): worth searching from; searching from every node is quadratic
 
 %! dependency-cycle

@@ -1,6 +1,8 @@
 % Exception handling in LLVM IR. A pad is the instruction that opens a block for exceptions to arrive in.
 % Most targets have only `landingpad`. Windows and WebAssembly have funclets instead: pads that nest.
 
+applies_to(llvm).
+
 #defined unwinds_to/2.       % unwinds_to(Terminator, Block): absent if it unwinds to the caller
 #defined handler/2.          % handler(Catchswitch, Block)
 #defined in_pad/2.           % in_pad(Node, Pad): the pad that it names as the one around it, or -1 for none

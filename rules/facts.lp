@@ -2,6 +2,8 @@
 %
 % Nodes and blocks are integers from one range, so no node is also a block. Names stay in strings.
 %
+% A file in this folder applies to every function, unless it names a dialect with a fact such as applies_to(llvm).
+%
 % Each rule file derives violation(Name, Witness) or warning(Name, Witness). Name is the rule that users
 % see. The witness is a term that holds the nodes and blocks at fault, such as early_use(User, Value, Block).
 %
@@ -9,9 +11,10 @@
 % set of violations, and grounding alone finds it.
 %
 % Above each rule stands the explanation that `declsched rules` prints. It runs from a line "%! name" to
-% the next blank line. Three kinds of fact beside the rule say how a violation is reported:
+% the next blank line. These kinds of fact beside the rule say how a violation is reported:
 %
 %   message(witness(field, ...), "text with {field}")   the text; it is shown at the first field
+%   message(name, "text with {0}")                      or the text for any witness of a rule, by position
 %   note(witness, field, "text")                        a second place that is worth showing
 %   detour(witness, to, avoided)                        show a path to the block `to` that misses `avoided`
 %
@@ -22,6 +25,7 @@
 %
 % To ask whether one block dominates another, derive asked(Above, Block) and read dominates(Above, Block).
 % dominator_tree.lp answers only the pairs that are asked, because there are too many to list them all.
+% A new clause need not ask: until encodings/asp/ruled_out.lp knows it, every pair is asked for it.
 
 % ---- The control-flow graph ----
 #defined block/1.             % block(Block)
@@ -34,6 +38,7 @@
 #defined node/1.              % node(Node)
 #defined name/2.              % name(NodeOrBlock, "id"): as the input spells it
 #defined op/2.                % op(Node, "mul"): likewise
+#defined cost/2.              % cost(Node, Cost): rounded to a whole number
 #defined uses/2.              % uses(User, Value)
 #defined after/2.             % after(Node, Earlier): Earlier comes first, though no value flows
 #defined glued/2.             % glued(Node, Previous): Node directly follows Previous
@@ -49,6 +54,7 @@
 #defined local/2.             % local(Value, must | should): its users have to, or ought to, stand in its block
 #defined phi/1.               % phi(Node)
 #defined incoming/4.          % incoming(Phi, Index, Predecessor, Value); a constant is -1
+#defined phi_input/3.         % phi_input(Phi, Predecessor, Value): the same, without the constants
 #defined variable/1.          % variable(Node): a local variable of SPIR-V
 #defined marker/1.            % marker(Node): debug information
 #defined merge_instruction/1. % merge_instruction(Node)
@@ -57,14 +63,18 @@
 % ---- The schedule ----
 #defined position/3.          % position(Node, Block, Index): Index counts from 0 in each block
 #defined laid_out/2.          % laid_out(Block, Index): the order in the file; Index counts up from the entry's own number
+#defined given/2.             % given(Node, Block): where the input has it
 
 at(Node, Block) :- position(Node, Block, _).
+before(One, Other) :- position(One, Block, Index), position(Other, Block, Later), Index < Later.
 
 % ---- Analyses ----
 #defined idom/2.              % idom(Block, Dominator): the immediate one
 #defined subtree/3.           % subtree(Block, First, Last): its preorder number in the dominator tree, and the last below it
 #defined in_loop/2.           % in_loop(Block, Header): the innermost loop; a header is in its own
 #defined outer_loop/2.        % outer_loop(Header, Outer): the loop at Outer is the nearest one around the loop at Header
+#defined loop_depth/2.        % loop_depth(Block, Depth): 0 outside all loops
+#defined frequency/2.         % frequency(Block, Thousandths): how often it runs in 1,000 calls
 
 % ---- What the IR asks for ----
 #defined definitions_first/0. % even dead code stands after its inputs in the file

@@ -4,6 +4,8 @@
 % definition to a use. Call such a block a gate. The value is then live out of every block that leads to the gate
 % from the gate's immediate dominator. Said this way liveness has no recursion, which is what lets a solver prove.
 
+applies_to(liveness).
+
 #defined under/2.         % under(Node, Gate): Node stands in Gate, or in a block that Gate dominates
 #defined may_need/3.      % may_need(User, Value, Gate): User reads Value, and may or may not stand under Gate
 #defined always_needed/2. % always_needed(Value, Gate): some reader stands under Gate, whatever is chosen

@@ -1,6 +1,8 @@
 % What LLVM's verifier asks of a schedule beyond the common rules. Exception pads are in exceptions.lp, and
 % convergence tokens in convergence.lp. A debug record is a marker, and counts for nothing in any of these.
 
+applies_to(llvm).
+
 #defined opcode/2.        % opcode(Node, "ret"): for the instructions that these rules ask about
 #defined last_call/2.     % last_call(Call, "ret" | "unreachable"): nothing but that exit may follow the call
 #defined escorts/2.       % escorts(Node, Call): Node may come between them all the same, as one bitcast may

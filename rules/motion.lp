@@ -5,7 +5,7 @@
 % says only what it can prove, so a fact that it leaves out makes the rules stricter. A copy is judged as if it had
 % moved from where its original stood.
 
-#defined freed/1.           % freed(Node): it has effects, and no longer stands where it did
+#defined movable/1.         % movable(Node): it has effects, and may have left its place
 #defined was/3.             % was(Node, Block, Index): in the given schedule
 #defined barrier/1.        % barrier(Node)
 #defined may_stop/1.        % may_stop(Barrier): it may throw, end the program or never return
@@ -19,7 +19,11 @@
 
 % ---- Which way a node went ----
 
-changed_block(Node, From, To) :- freed(Node), was(Node, From, _), at(Node, To), From != To.
+% freed(Node): it no longer stands where it did.
+freed(Node) :- changed_block(Node, _, _).
+freed(Node) :- passed(Node, _, _).
+
+changed_block(Node, From, To) :- movable(Node), was(Node, From, _), at(Node, To), From != To.
 asked(From, To) :- changed_block(_, From, To).
 asked(To, From) :- changed_block(_, From, To).
 
@@ -39,10 +43,10 @@ holds(Block, Barrier) :- barrier_was(Barrier, Block, _).
 holds(Block, Barrier) :- barrier_is(Barrier, Block, _).
 
 % Among the barriers of its old block and of its new one: on which side of the node each stands.
-old_side(Node, Barrier, up) :- freed(Node), was(Node, Block, Index), barrier_was(Barrier, Block, Other), Other < Index.
-old_side(Node, Barrier, down) :- freed(Node), was(Node, Block, Index), barrier_was(Barrier, Block, Other), Other > Index.
-new_side(Node, Barrier, up) :- freed(Node), position(Node, Block, Index), barrier_is(Barrier, Block, Other), Other < Index.
-new_side(Node, Barrier, down) :- freed(Node), position(Node, Block, Index), barrier_is(Barrier, Block, Other), Other > Index.
+old_side(Node, Barrier, up) :- movable(Node), was(Node, Block, Index), barrier_was(Barrier, Block, Other), Other < Index.
+old_side(Node, Barrier, down) :- movable(Node), was(Node, Block, Index), barrier_was(Barrier, Block, Other), Other > Index.
+new_side(Node, Barrier, up) :- movable(Node), position(Node, Block, Index), barrier_is(Barrier, Block, Other), Other < Index.
+new_side(Node, Barrier, down) :- movable(Node), position(Node, Block, Index), barrier_is(Barrier, Block, Other), Other > Index.
 
 opposite(up, down; down, up).
 

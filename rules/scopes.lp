@@ -1,6 +1,8 @@
 % Names in a language of nested scopes, such as Thorin and Mim. A continuation is a block, so the common
 % rules already say whether a value exists where it is used. These say whether the text can see it.
 
+applies_to(nested_scopes).
+
 #defined unbound/1.    % unbound(Use)
 #defined ambiguous/1.  % ambiguous(Use): out of sight of each of several binders of its name
 #defined hidden/3.     % hidden(Use, Binder, Home): out of sight of its name's only binder; Home is -1 for a function

@@ -2,6 +2,8 @@
 % merges.lp and constructs.lp explain the terms, and switches.lp has the rules for switches. A block that the
 % structural graph does not reach is exempt, unless a rule says otherwise.
 
+applies_to(structured).
+
 #defined back_edge/2. % back_edge(From, To): a branch to a block that a depth-first walk has not yet left
 #defined rank/2.      % rank(Block, Index): reverse post-order of that walk of the structural graph
 

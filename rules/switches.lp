@@ -1,5 +1,7 @@
 % Switches and their case constructs (SPIR-V specification, 2.11). The terms come from constructs.lp.
 
+applies_to(structured).
+
 %! switch-needs-merge
 % A switch has a selection merge.
 

@@ -4,6 +4,8 @@
 % The reader states a head as a phi, because a Merge, like a phi, takes one input from each predecessor.
 % It states V8's effect edges and control edges as after/2.
 
+applies_to(turbofan).
+
 #defined opcode/2.              % opcode(Node, "Merge"): for heads, branches, exits and what is fixed
 #defined control_input/2.       % control_input(Node, Input)
 #defined connected/1.           % connected(Node): End reaches it by control edges alone, so it does not float

@@ -1,50 +1,51 @@
-"""Asks the rules what is wrong with a schedule, and words their answer. It judges nothing itself."""
+"""Asks the rules what is wrong with a schedule. It judges nothing itself.
+
+The plain way is to ground all the rules on all the facts of one function. While the rules are those that `fast_forms`
+knows, small functions share a grounding, a large one is split over two cores, and Python states some helper predicates.
+"""
 
 from __future__ import annotations
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache, partial
 
 import clingo
 
 from declsched.analysis.flow import Flow
-from declsched.checking import rulebook
-from declsched.checking.relevance import relevant
-from declsched.checking.shortcuts import SHORTCUTS, lists_each_node_once, state_shortcuts
-from declsched.checking.vocabulary import ON_DEMAND, Numbering, state_nodes, state_on_demand, state_rest
+from declsched.checking import fast_forms, rulebook
+from declsched.checking.loader import FINDINGS, Predicate
+from declsched.checking.shortcuts import SHORTCUTS, lists_each_node_once
+from declsched.checking.slicing import RuleSet, Slice, relevant
+from declsched.checking.vocabulary import DENSE, Numbering, state, state_sparse, stated_in
+from declsched.checking.wording import WORDING, Wording, parts_of, plain, symbol_of
 from declsched.engines import asp
 from declsched.engines.backend import Deadline
 from declsched.engines.facts import Facts
-from declsched.ir.model import ENTRY, Dialect, Function, Note, Ref, Role, Violation
+from declsched.ir.model import Dialect, Function, Violation
 from declsched.support import processes
 from declsched.support.errors import InternalError
-from declsched.support.graphs import shortest_path
 
 # Setting up the rules costs as much as checking some hundred nodes, so small functions share a grounding.
 _BATCH_SIZE = 20_000
 _WORTH_TWO_CORES = 8_000  # nodes and blocks
 _MOST_DETOURS = 50  # of one kind; each is a search of the whole graph
 _MOST_CYCLES = 20  # likewise
-_LONGEST_DETOUR = 12
-_FINDINGS = frozenset({"violation", "warning", "reported_as", "fault"})
-_PARTS = {"branch_of": Role.TERMINATOR, "merge_of": Role.MERGE}
+_WANTED = frozenset({*FINDINGS, "fault/1"})
+_ALWAYS_EXPORTED = frozenset(
+    "block/1 branch/2 target/3 node/1 uses/2 pinned/2 incoming/4 effect/2 laid_out/2 position/3 name/2 op/2".split()
+)
+# The graph's files read nothing that the others derive, apart from the base, and no other file reads theirs.
+_BASE_FILES = ("facts", "dominator_tree")
+_GRAPH_FILES = ("dominance", "layout", "merges", *rulebook.STRUCTURE_FILES)
 
 
 @dataclass(slots=True)
 class Verdict:
     violations: list[Violation] = field(default_factory=list)
     warnings: list[Violation] = field(default_factory=list)
-
-
-def rule_text(stems: Iterable[str]) -> str:
-    return "".join(asp.program_text(f"rules/{stem}.lp") for stem in stems)
-
-
-def rules_for(dialect: frozenset[Dialect]) -> str:
-    return rule_text(rulebook.files_for(dialect))
 
 
 def check(functions: Sequence[tuple[Function, Flow]]) -> list[Verdict]:
@@ -58,80 +59,44 @@ def check(functions: Sequence[tuple[Function, Flow]]) -> list[Verdict]:
     return [verdicts[index] for index in range(len(functions))]
 
 
-def _checked(numberings: list[Numbering]) -> list[Verdict]:
-    dialect = numberings[0].function.dialect
-    is_worth_it = processes.has_spare_core() and numberings[-1].end > _WORTH_TWO_CORES
-    halves = rulebook.halves(dialect) if is_worth_it else None
-    if halves is None:
-        return _checked_by(rules_for(dialect), numberings)
-    # The second half reads the dominator tree in any case, so it is the one that checks the tree.
-    one = partial(_checked_by, rule_text(halves[0]), numberings, _FINDINGS - {"fault"})
-    other = partial(_checked_by, rule_text(halves[1]), numberings)
-    return [
-        Verdict(_in_order(first.violations + second.violations), _in_order(first.warnings + second.warnings))
-        for first, second in zip(*processes.both(one, other), strict=True)
-    ]
+def check_by(stems: tuple[str, ...], function: Function, flow: Flow) -> Verdict:
+    """By some of the rule files alone."""
+    return _checked_by(rulebook.rules_in(stems), [Numbering(function, flow)])[0]
 
 
-def _checked_by(
-    program: str, numberings: list[Numbering], wanted: frozenset[str] = _FINDINGS
-) -> list[Verdict]:
-    """A large table is stated only if a clause that can fire reads it."""
+def facts_of(numbering: Numbering) -> Facts:
+    """For people, and for stock clingo: the graph, the nodes, the schedule, and all else that a rule of it can read."""
     facts = Facts()
-    for numbering in numberings:
-        state_rest(facts, numbering)
-    settled = SHORTCUTS if all(lists_each_node_once(each.function) for each in numberings) else frozenset()
-    part = relevant(program, _stated(facts) | ON_DEMAND, wanted, settled)
-    for numbering in numberings:
-        state_on_demand(facts, numbering, part.reads)
-        state_shortcuts(facts, numbering, part.reads & settled)
-    return _judged(program, part.text, facts, numberings)
-
-
-def _stated(facts: Facts) -> frozenset[str]:
-    return frozenset(predicate for predicate, rows in facts.tables.items() if rows)
-
-
-def _in_order(found: list[Violation]) -> list[Violation]:
-    return sorted(found, key=lambda each: (each.witness, each.kind))
+    state_sparse(facts, numbering)
+    rules = rulebook.rules_for(numbering.function.dialect)
+    part = relevant(rules, stated_in(facts) | DENSE, _WANTED, _asked())
+    state(facts, numbering, part.reads & (DENSE | _asked()) | _ALWAYS_EXPORTED)
+    return facts
 
 
 def find_cycles(function: Function, flow: Flow, suspects: list[int]) -> list[Violation]:
     facts, numbering = Facts(), Numbering(function, flow)
-    state_nodes(facts, numbering)
+    state(facts, numbering, ("uses/2", "after/2"))
     facts.extend("suspect", [(numbering.first_node + node,) for node in suspects[:_MOST_CYCLES]])
-    return judge(rule_text(["facts", "cycles"]), facts, [numbering])[0].violations
+    return judge(rulebook.rules_of_scope("dependency_cycles"), facts, [numbering])[0].violations
 
 
-def judge(program: str, facts: Facts, numberings: list[Numbering]) -> list[Verdict]:
-    return _judged(program, relevant(program, _stated(facts), _FINDINGS).text, facts, numberings)
+def rule_text(stems: Sequence[str]) -> RuleSet:
+    return rulebook.rules_in(tuple(stems))
 
 
-def _judged(program: str, part: str, facts: Facts, numberings: list[Numbering]) -> list[Verdict]:
-    control = asp.ground(part, facts.read_by(part), Deadline())
-    if faults := asp.derived(control, "fault", 1):
-        raise InternalError(f"the rules reject an analysis: {faults[0]}")
-    verdicts = [Verdict() for _ in numberings]
-    findings = [*asp.derived(control, "violation", 2), *asp.derived(control, "warning", 2)]
-    if findings:
-        wording = _wording_of(program)
-        renamed = {atom.arguments[1]: atom.arguments[0] for atom in asp.derived(control, "reported_as", 2)}
-        starts = [numbering.first_block for numbering in numberings]
-        told: Counter[tuple[int, str]] = Counter()
-        for finding in sorted(findings, key=_witness_order):
-            rule, witness = finding.arguments
-            rule = renamed.get(witness, rule)
-            owner = bisect_right(starts, witness.arguments[0].number) - 1
-            listed = verdicts[owner].violations if finding.name == "violation" else verdicts[owner].warnings
-            told[owner, witness.name] += 1
-            with_detour = told[owner, witness.name] <= _MOST_DETOURS
-            listed.append(wording.of(rule.string, witness, numberings[owner], with_detour))
-    return verdicts
+def judge(rules: RuleSet, facts: Facts, numberings: list[Numbering]) -> list[Verdict]:
+    """By the files that apply to a question other than validity. `facts` are all that they get."""
+    return _judged(rules, relevant(rules, stated_in(facts), _WANTED), facts, numberings)
 
 
-def _witness_order(finding: clingo.Symbol) -> tuple[list[clingo.Symbol], str]:
-    witness = finding.arguments[1]
-    return witness.arguments, witness.name
+def halves(dialect: frozenset[Dialect]) -> tuple[tuple[str, ...], tuple[str, ...]] | None:
+    """The files in two sets that can be grounded apart. V8's rules rename those of both."""
+    if Dialect.TURBOFAN in dialect or not fast_forms.holds(fast_forms.CHECKER):
+        return None
+    stems = rulebook.files_for(dialect)
+    on_graph = tuple(stem for stem in stems if stem in _GRAPH_FILES)
+    return tuple(stem for stem in stems if stem not in on_graph), _BASE_FILES + on_graph
 
 
 def _batches(functions: list[Function]) -> Iterator[list[int]]:
@@ -139,67 +104,99 @@ def _batches(functions: list[Function]) -> Iterator[list[int]]:
     for index, function in enumerate(functions):
         by_dialect[function.dialect].append(index)
     for indices in by_dialect.values():
+        # An unknown clause might count nodes, or join the entry of one function with a node of another.
+        limit = _BATCH_SIZE if fast_forms.holds(fast_forms.CHECKER) else 0
         batch, size = [], 0
         for index in indices:
             batch.append(index)
             size += len(functions[index].nodes) + len(functions[index].blocks)
-            if size >= _BATCH_SIZE:
+            if size >= limit:
                 yield batch
                 batch, size = [], 0
         if batch:
             yield batch
 
 
+def _checked(numberings: list[Numbering]) -> list[Verdict]:
+    dialect = numberings[0].function.dialect
+    is_worth_it = processes.has_spare_core() and numberings[-1].end > _WORTH_TWO_CORES
+    split = halves(dialect) if is_worth_it else None
+    if split is None:
+        return _checked_by(rulebook.rules_for(dialect), numberings)
+    # The second half reads the dominator tree in any case, so it is the one that checks the tree.
+    one = partial(_checked_by, rulebook.rules_in(split[0]), numberings, frozenset(FINDINGS))
+    other = partial(_checked_by, rulebook.rules_in(split[1]), numberings)
+    return [
+        Verdict(_in_order(first.violations + second.violations), _in_order(first.warnings + second.warnings))
+        for first, second in zip(*processes.both(one, other), strict=True)
+    ]
+
+
+def _in_order(findings: list[Violation]) -> list[Violation]:
+    return sorted(findings, key=lambda finding: (finding.witness, finding.kind))
+
+
+def _checked_by(
+    rules: RuleSet, numberings: list[Numbering], wanted: frozenset[Predicate] = _WANTED
+) -> list[Verdict]:
+    """A large table is stated only if a clause that can fire reads it."""
+    facts = Facts()
+    for numbering in numberings:
+        state_sparse(facts, numbering)
+    shortcuts: frozenset[Predicate] = frozenset()
+    is_whole = all(lists_each_node_once(numbering.function) for numbering in numberings)
+    if is_whole and fast_forms.holds(fast_forms.CHECKER):
+        shortcuts = frozenset(SHORTCUTS)
+    part = relevant(rules, stated_in(facts) | DENSE, wanted, shortcuts | _asked())
+    for numbering in numberings:
+        state(facts, numbering, part.reads & (DENSE | _asked()))
+        for predicate in sorted(part.reads & shortcuts):
+            facts.extend(predicate.partition("/")[0], SHORTCUTS[predicate](numbering))
+    return _judged(rules, part, facts, numberings)
+
+
+def _asked() -> frozenset[Predicate]:
+    """An unknown clause may read dominates/2 without having asked. Then Python asks about every pair."""
+    return frozenset([] if fast_forms.holds(fast_forms.DOMINANCE) else ["asked/2"])
+
+
+def _judged(rules: RuleSet, part: Slice, facts: Facts, numberings: list[Numbering]) -> list[Verdict]:
+    program = part.text
+    control = asp.ground(program, facts.read_by(program), Deadline())
+    if faults := asp.derived(control, "fault", 1):
+        raise InternalError(f"the rules reject an analysis: {faults[0]}")
+    verdicts = [Verdict() for _ in numberings]
+    findings = [*asp.derived(control, "violation", 2), *asp.derived(control, "warning", 2)]
+    if not findings:
+        return verdicts
+    wording, symbols = _wording_of(rules), {statement.witness for statement in part.statements}
+    renamed = {atom.arguments[1]: atom.arguments[0] for atom in asp.derived(control, "reported_as", 2)}
+    starts = [numbering.first_block for numbering in numberings]
+    told: Counter[tuple[int, str]] = Counter()
+    for finding in sorted(findings, key=_witness_order):
+        name, witness = finding.arguments
+        symbol, parts = symbol_of(witness), parts_of(witness)
+        kind = symbol if symbol in symbols else symbol_of(name) or str(plain(name))
+        owner = bisect_right(starts, int(parts[0])) - 1 if len(starts) > 1 else 0
+        told[owner, kind] += 1
+        rule, with_detour = str(plain(renamed.get(witness, name))), told[owner, kind] <= _MOST_DETOURS
+        violation = wording.violation(rule, symbol, parts, numberings[owner], with_detour)
+        listed = verdicts[owner].violations if finding.name == "violation" else verdicts[owner].warnings
+        listed.append(replace(violation, kind=kind))
+    return verdicts
+
+
+def _witness_order(finding: clingo.Symbol) -> tuple[list[clingo.Symbol], str]:
+    witness = finding.arguments[1]
+    symbol = symbol_of(witness)
+    return witness.arguments if symbol else [witness], symbol
+
+
 @lru_cache(maxsize=16)
-def _wording_of(program: str) -> _Wording:
-    part = relevant(program, frozenset(), frozenset({"message", "note", "detour"}))
-    return _Wording(asp.ground(part.text, Facts(), Deadline()))
+def _wording_of(rules: RuleSet) -> Wording:
+    control = asp.ground(relevant(rules, frozenset(), WORDING).text, Facts(), Deadline())
+    return Wording(atom.symbol for atom in control.symbolic_atoms if _is_wording(atom.symbol))
 
 
-class _Wording:
-    """The `message`, `note` and `detour` facts that stand beside the rules."""
-
-    def __init__(self, control: clingo.Control) -> None:
-        self._messages: dict[str, tuple[dict[str, Role | None], str]] = {}
-        self._notes: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        self._detours: dict[str, tuple[str, str]] = {}
-        for pattern, text in (atom.arguments for atom in asp.derived(control, "message", 2)):
-            fields = {(term.arguments or [term])[0].name: _PARTS.get(term.name) for term in pattern.arguments}
-            self._messages[pattern.name] = fields, text.string
-        for kind, place, text in (atom.arguments for atom in asp.derived(control, "note", 3)):
-            self._notes[kind.name].append((place.name, text.string))
-        for kind, goal, avoided in (atom.arguments for atom in asp.derived(control, "detour", 3)):
-            self._detours[kind.name] = goal.name, avoided.name
-
-    def of(self, rule: str, witness: clingo.Symbol, numbering: Numbering, with_detour: bool) -> Violation:
-        fields, template = self._messages[witness.name]
-        refs = {
-            name: numbering.ref(term.number) for name, term in zip(fields, witness.arguments, strict=True)
-        }
-        names = {name: numbering.function.spell(ref) for name, ref in refs.items()}
-        places = {name: _part(numbering.function, ref, fields[name]) for name, ref in refs.items()}
-        notes = [
-            Note(text.format_map(names), places[place]) for place, text in self._notes.get(witness.name, ())
-        ]
-        if with_detour and witness.name in self._detours:
-            goal, avoided = self._detours[witness.name]
-            notes += _detour(numbering, refs[goal], refs[avoided])
-        message, subject = template.format_map(names), next(iter(places.values()))
-        return Violation(rule, message, subject, tuple(notes), tuple(refs.values()), witness.name)
-
-
-def _part(function: Function, ref: Ref, role: Role | None) -> Ref:
-    """The node of a block that has the role, or else `ref` itself."""
-    members = function.schedule.order[ref.number] if role and function.schedule else ()
-    return next((Ref("node", node) for node in reversed(members) if function.nodes[node].role is role), ref)
-
-
-def _detour(numbering: Numbering, goal: Ref, avoided: Ref) -> list[Note]:
-    function = numbering.function
-    path = shortest_path(numbering.flow.succs, ENTRY, goal.number, avoided.number)
-    if path is None:
-        return []
-    steps = [function.spell_block(block) for block in path]
-    if len(steps) > _LONGEST_DETOUR:
-        steps[3 : 4 - _LONGEST_DETOUR] = ["..."]
-    return [Note(f"this path never passes {function.spell(avoided)}: {' -> '.join(steps)}")]
+def _is_wording(atom: clingo.Symbol) -> bool:
+    return f"{atom.name}/{len(atom.arguments)}" in WORDING

@@ -1,44 +1,89 @@
-"""The catalogue of rules, read from the rule files themselves."""
+"""The rules of rules/: which apply to a function, which stand behind a kind of finding, and how the manual explains each.
+
+The kind of a finding is the function symbol of its witness, or else the name of its rule.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Collection, Iterable
 from functools import cache
+from pathlib import PurePath
 from typing import NamedTuple
 
+from declsched.checking.loader import Predicate, Statement
+from declsched.checking.rule_index import SCHEDULE, rule_files
+from declsched.checking.slicing import RuleSet, Slice, text_of
 from declsched.ir.model import Dialect
-from declsched.support import resources
 
-COMMON_FILES = ("facts", "dominator_tree", "placement", "dominance", "phis", "order", "layout", "merges")
 STRUCTURE_FILES = ("constructs", "structure", "switches")
-DIALECT_FILES = {
-    Dialect.STRUCTURED: STRUCTURE_FILES,
-    Dialect.TURBOFAN: ("turbofan",),
-    Dialect.LLVM: ("llvm", "exceptions", "convergence"),
-    Dialect.NESTED_SCOPES: ("scopes",),
-}
-# These read nothing that the other files derive, apart from _BASE_FILES, and no other file reads theirs.
-_BASE_FILES = ("facts", "dominator_tree")
-_GRAPH_FILES = ("dominance", "layout", "merges", *STRUCTURE_FILES)
-
+# A search chooses the schedule, and is told of every pair of blocks that dominance may hold between.
+_GIVEN_TO_A_SEARCH = SCHEDULE | {"asked/2", "violation/2"}
 _EXPLANATION = re.compile(r"^%! (\S+)\n((?:% .*\n)+)", re.MULTILINE)
-_STATEMENT = re.compile(r'^(violation|warning|reported_as)\("([^"]+)".*(?:\n[ ].*)*', re.MULTILINE)
 
 
-def files_for(dialect: frozenset[Dialect]) -> list[str]:
-    return [*COMMON_FILES, *(stem for flag in sorted(dialect) for stem in DIALECT_FILES.get(flag, ()))]
+def files_for(dialect: Collection[Dialect]) -> tuple[str, ...]:
+    return tuple(stem for stem, file in rule_files().items() if file.scope is None or file.scope in dialect)
 
 
-def halves(dialect: frozenset[Dialect]) -> tuple[list[str], list[str]] | None:
-    """The files in two sets that can be grounded apart. V8's rules rename those of both."""
-    if Dialect.TURBOFAN in dialect:
-        return None
-    stems = files_for(dialect)
-    on_graph = [stem for stem in stems if stem in _GRAPH_FILES]
-    return [stem for stem in stems if stem not in on_graph], [*_BASE_FILES, *on_graph]
+@cache
+def rules_in(stems: tuple[str, ...]) -> RuleSet:
+    return RuleSet(statement for stem in stems for statement in rule_files()[stem].statements)
 
 
-class Rule(NamedTuple):
+def rules_for(dialect: Collection[Dialect]) -> RuleSet:
+    return rules_in(files_for(dialect))
+
+
+def rules_of_scope(scope: str) -> RuleSet:
+    return rules_in(tuple(stem for stem, file in rule_files().items() if file.scope == scope))
+
+
+def rule_text(stems: Iterable[str]) -> str:
+    """Whole files, to be grounded together with an encoding."""
+    files = [rule_files()[stem] for stem in stems]
+    return "".join(file.directives + text_of(file.statements) for file in files)
+
+
+# ---- Kinds of finding ----
+
+
+@cache
+def _violations(dialect: frozenset[Dialect]) -> dict[str, list[Statement]]:
+    by_kind: dict[str, list[Statement]] = {}
+    for statement in rules_for(dialect).statements:
+        if statement.derives == ("violation/2",):
+            by_kind.setdefault(statement.witness or statement.rule or "", []).append(statement)
+    return by_kind
+
+
+def kinds_of(dialect: frozenset[Dialect]) -> Collection[str]:
+    return _violations(dialect).keys()
+
+
+def file_of(kind: str) -> str:
+    """The stem of the rule file that derives a kind of violation."""
+    return PurePath(_violations(frozenset(Dialect))[kind][0].path).stem
+
+
+@cache
+def behind(dialect: frozenset[Dialect], kinds: frozenset[str]) -> Slice:
+    """The clauses that a search needs to be bound by these kinds of violation."""
+    roots = [statement for kind in sorted(kinds) for statement in _violations(dialect).get(kind, ())]
+    return rules_for(dialect).behind(roots, _GIVEN_TO_A_SEARCH)
+
+
+def reading(dialect: frozenset[Dialect], kinds: Collection[str], *predicates: Predicate) -> frozenset[str]:
+    """Those of the kinds that depend on one of the predicates."""
+    return frozenset(
+        kind for kind in kinds if behind(dialect, frozenset([kind])).reads.intersection(predicates)
+    )
+
+
+# ---- The manual ----
+
+
+class RuleEntry(NamedTuple):
     name: str
     explanation: str
     is_warning: bool
@@ -50,38 +95,23 @@ class Rule(NamedTuple):
 
 
 @cache
-def rules() -> dict[str, Rule]:
+def rules() -> dict[str, RuleEntry]:
     explanations: dict[str, str] = {}
-    statements: dict[str, list[tuple[str, int, str]]] = {}
-    violations: set[str] = set()
-    others = sorted(path.stem for path in (resources.ROOT / "rules").glob("*.lp"))
-    for stem in dict.fromkeys([*COMMON_FILES, *STRUCTURE_FILES, *others]):
-        path = f"rules/{stem}.lp"
-        text = resources.read(path)
-        for name, comment in _EXPLANATION.findall(text):
-            explanations[name] = " ".join(line[2:] for line in comment.splitlines())
-        for found in _STATEMENT.finditer(text):
-            statements.setdefault(found[2], []).append(
-                (path, text.count("\n", 0, found.start()) + 1, found[0])
-            )
-            if found[1] != "warning":
-                violations.add(found[2])
-    return {
-        name: Rule(name, text, name not in violations, statements[name])
-        for name, text in explanations.items()
-    }
-
-
-def file_of(kind: str) -> str:
-    """The stem of the rule file that derives a kind of witness."""
-    return _files()[kind]
-
-
-@cache
-def _files() -> dict[str, str]:
-    texts = {stem: resources.read(f"rules/{stem}.lp") for stem in sum(DIALECT_FILES.values(), COMMON_FILES)}
-    return {
-        kind: stem
-        for stem, text in texts.items()
-        for kind in re.findall(r"^message\((\w+)", text, re.MULTILINE)
-    }
+    clauses: dict[str, dict[tuple[str, int, str], None]] = {}
+    violations = set()
+    for file in rule_files().values():
+        for name, comment in _EXPLANATION.findall(file.source):
+            explanations[name] = " ".join(line.removeprefix("% ") for line in comment.splitlines())
+        lines = file.source.split("\n")
+        for statement in file.statements:
+            if statement.rule is not None:
+                written = "\n".join(lines[statement.line - 1 : statement.last_line])
+                clauses.setdefault(statement.rule, {})[statement.path, statement.line, written] = None
+                if statement.derives != ("warning/2",):
+                    violations.add(statement.rule)
+    entries = {}
+    for name in (*explanations, *clauses):
+        if name in clauses:
+            explanation = explanations.get(name, "Its file does not explain this rule.")
+            entries[name] = RuleEntry(name, explanation, name not in violations, list(clauses[name]))
+    return entries

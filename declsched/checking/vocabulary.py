@@ -1,15 +1,18 @@
-"""States a function in the vocabulary of rules/facts.lp."""
+"""States a function in the vocabulary of rules/facts.lp. One table gives the rows of every predicate, for every kind of rule."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 from declsched.analysis.flow import Flow
+from declsched.checking.loader import Predicate
 from declsched.engines.facts import Facts, Row, quoted
-from declsched.ir.model import ENTRY, Block, Dialect, Effect, Function, Merge, Node, Ref, Role
+from declsched.ir.model import ENTRY, Block, Function, Merge, Node, Ref, Role
 
+_LARGEST_COST = 2**20
+_LARGEST_FREQUENCY = 10**9  # in thousandths
 ROLE_PREDICATES = {
     Role.PHI: "phi",
     Role.VARIABLE: "variable",
@@ -19,7 +22,7 @@ ROLE_PREDICATES = {
 }
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Numbering:
     """Gives a function a run of integers, blocks first, so that several can share one grounding."""
 
@@ -34,6 +37,33 @@ class Numbering:
     @property
     def end(self) -> int:
         return self.first_node + len(self.function.nodes)
+
+    @property
+    def order(self) -> list[list[int]]:
+        return self.function.schedule.order if self.function.schedule else []
+
+    @cached_property
+    def with_roles(self) -> list[tuple[int, Role]]:
+        ordinary = Role.ORDINARY
+        return [(number, node.role) for number, node in self.nodes() if node.role is not ordinary]
+
+    @cached_property
+    def tied(self) -> list[tuple[int, Node]]:
+        """The nodes that have more than inputs and a pin. They are few, so several tables share this pass."""
+        tied = []
+        for number, node in self.nodes():
+            is_ordered = node.after or node.ahead_of or node.behind or node.glued_to is not None
+            if is_ordered or node.local or node.below is not None or node.only_in is not None:
+                tied.append((number, node))
+        return tied
+
+    @cached_property
+    def ranks(self) -> list[int]:
+        schedule = self.function.schedule
+        return self.flow.structural_ranks(schedule.layout if schedule else range(len(self.flow.succs)))
+
+    def __contains__(self, number: int) -> bool:
+        return self.first_block <= number < self.end
 
     def term(self, term: Ref | int | str) -> int | str:
         if isinstance(term, Ref):
@@ -126,149 +156,153 @@ def _layout(numbering: Numbering) -> list[Row]:
 
 
 def _positions(numbering: Numbering) -> list[Row]:
-    schedule, base = numbering.function.schedule, numbering.first_node
+    base = numbering.first_node
     return [
         (base + node, block, index)
-        for block, nodes in enumerate(schedule.order if schedule else (), numbering.first_block)
+        for block, nodes in enumerate(numbering.order, numbering.first_block)
         for index, node in enumerate(nodes)
     ]
 
 
-# These have a row for most blocks or nodes, or need an analysis. So they are worth stating only on demand.
-_LARGE: dict[str, Callable[[Numbering], list[Row]]] = {
-    "block": lambda numbering: list(zip(range(numbering.first_block, numbering.first_node))),
-    "branch": _branches,
-    "target": _targets,
-    "idom": _parents,
-    "subtree": _subtrees,
-    "structural_parent": partial(_parents, is_structural=True),
-    "in_loop": _innermost_loops,
-    "outer_loop": _outer_loops,
-    "node": lambda numbering: list(zip(range(numbering.first_node, numbering.end))),
-    "uses": _uses,
-    "pinned": _pins,
-    "incoming": _incoming,
-    "effect": _effects,
-    "name": _names,
-    "op": lambda numbering: [(number, quoted(node.op)) for number, node in numbering.nodes()],
-    "laid_out": _layout,
-    "position": _positions,
-}
-_WALKED = ("rank", "back_edge")  # one walk gives both
-ON_DEMAND = frozenset([*_LARGE, *_WALKED])
+def _back_edges(numbering: Numbering) -> list[Row]:
+    base, rank = numbering.first_block, numbering.ranks
+    edges = ((block, succ) for block, succs in enumerate(numbering.flow.succs) for succ in succs)
+    return [(base + block, base + succ) for block, succ in edges if rank[succ] <= rank[block]]
 
 
-def state_on_demand(facts: Facts, numbering: Numbering, predicates: Iterable[str]) -> None:
-    """Each of `predicates` that is in ON_DEMAND, whole."""
-    wanted = set(predicates)
-    for predicate, rows in _LARGE.items():
-        if predicate in wanted:
-            facts.extend(predicate, rows(numbering))
-    if wanted.intersection(_WALKED):
-        _state_walk(facts, numbering)
+def _dominance(numbering: Numbering) -> list[Row]:
+    tree, base, rows = numbering.flow.dominators, numbering.first_block, list[Row]()
+    for above in tree.preorder:
+        below = tree.preorder[tree.first[above] : tree.last[above] + 1]
+        rows += [(base + above, base + block) for block in below]
+    return rows
 
 
-def state_rest(facts: Facts, numbering: Numbering) -> None:
-    """All that is not in ON_DEMAND."""
-    _state_block_traits(facts, numbering)
-    _state_node_traits(facts, numbering)
-    _state_own_facts(facts, numbering)
+def _loop_depths(numbering: Numbering) -> list[Row]:
+    loops = numbering.flow.loops
+    depths = [0 if loop < 0 else loops.forest.depth[loop] + 1 for loop in loops.innermost]
+    return list(enumerate(depths, numbering.first_block))
 
 
-# ---- By topic ----
+def _frequencies(numbering: Numbering) -> list[Row]:
+    thousandths = [min(round(often * 1000), _LARGEST_FREQUENCY) for often in numbering.flow.frequency]
+    return list(enumerate(thousandths, numbering.first_block))
 
 
-def state_function(facts: Facts, numbering: Numbering) -> None:
-    """What the built-in rules read."""
-    state_graph(facts, numbering)
-    state_nodes(facts, numbering)
-    state_schedule(facts, numbering)
-    if "token_use" in numbering.function.facts:
-        state_loops(facts, numbering)
-    _state_own_facts(facts, numbering)
+def _costs(numbering: Numbering) -> list[Row]:
+    return [(number, min(round(node.cost), _LARGEST_COST)) for number, node in numbering.nodes()]
 
 
-def state_graph(facts: Facts, numbering: Numbering) -> None:
-    dialect = numbering.function.dialect
-    _state_block_traits(facts, numbering)
-    state_on_demand(facts, numbering, ("block", "branch", "target", "idom", "subtree"))
-    if Dialect.STRUCTURED in dialect:
-        state_on_demand(facts, numbering, ("structural_parent", *_WALKED))
-    if Dialect.CONTIGUOUS_LOOPS in dialect:
-        state_loops(facts, numbering)
+def _phi_inputs(numbering: Numbering) -> list[Row]:
+    return [(phi, pred, value) for phi, _, pred, value in _incoming(numbering) if value != -1]
 
 
-def state_merge(facts: Facts, merge: Merge, base: int = 0) -> None:
+def _with_role(role: Role, numbering: Numbering) -> list[Row]:
+    return [(number,) for number, own in numbering.with_roles if own is role]
+
+
+def _ordered(relation: str, numbering: Numbering) -> list[Row]:
+    base = numbering.first_node
+    return [(number, base + other) for number, node in numbering.tied for other in getattr(node, relation)]
+
+
+def _glued(numbering: Numbering) -> list[Row]:
+    base = numbering.first_node
+    return [(number, base + node.glued_to) for number, node in numbering.tied if node.glued_to is not None]
+
+
+def _below(numbering: Numbering) -> list[Row]:
+    base = numbering.first_block
+    return [(number, base + node.below) for number, node in numbering.tied if node.below is not None]
+
+
+def _allowed(numbering: Numbering) -> list[Row]:
+    base = numbering.first_block
+    return [(number, base + block) for number, node in numbering.tied for block in sorted(node.only_in or ())]
+
+
+def merge_fact(merge: Merge, base: int = 0) -> tuple[str, list[Row]]:
+    """Its predicate, and its one row."""
     if merge.continue_target is None:
-        facts.add("selection_merge", base + merge.header, base + merge.block)
-    else:
-        facts.add("loop_merge", base + merge.header, base + merge.block, base + merge.continue_target)
+        return "selection_merge", [(base + merge.header, base + merge.block)]
+    return "loop_merge", [(base + merge.header, base + merge.block, base + merge.continue_target)]
 
 
-def state_nodes(facts: Facts, numbering: Numbering) -> None:
-    state_on_demand(facts, numbering, ("node", "uses", "pinned", "incoming"))
-    _state_node_traits(facts, numbering)
-    # A pinned node cannot move, so no built-in rule asks about its effects.
-    tied = [(number, node) for number, node in numbering.nodes() if node.below is not None]
-    facts.extend("effect", [(number, effect) for number, node in tied for effect in sorted(node.effects)])
-    if any(Effect.WRITES in node.effects for _, node in tied):
-        state_loops(facts, numbering)
+def _merges(predicate: str, numbering: Numbering) -> list[Row]:
+    facts = [merge_fact(merge, numbering.first_block) for merge in numbering.function.merges]
+    return [row for name, (row,) in facts if name == predicate]
 
 
-def state_loops(facts: Facts, numbering: Numbering) -> None:
-    state_on_demand(facts, numbering, ("in_loop", "outer_loop"))
+# ---- The table ----
+
+_Rows = Callable[[Numbering], list[Row]]
+
+# These are short, and often empty. The checker states them first, to learn which clauses cannot fire.
+_SPARSE: dict[Predicate, _Rows] = {
+    "entry/1": lambda numbering: [(numbering.first_block + ENTRY,)],
+    "switch/1": lambda numbering: [(number,) for number, block in numbering.blocks() if block.switch],
+    "selection_merge/2": partial(_merges, "selection_merge"),
+    "loop_merge/3": partial(_merges, "loop_merge"),
+    **{f"{name}/1": partial(_with_role, role) for role, name in ROLE_PREDICATES.items()},
+    "after/2": partial(_ordered, "after"),
+    "ahead_of/2": partial(_ordered, "ahead_of"),
+    "behind/2": partial(_ordered, "behind"),
+    "glued/2": _glued,
+    "local/2": lambda numbering: [(number, node.local) for number, node in numbering.tied if node.local],
+    "below/2": _below,
+    "confined/1": lambda numbering: [
+        (number,) for number, node in numbering.tied if node.only_in is not None
+    ],
+    "allowed/2": _allowed,
+}
+# These have a row for most blocks or nodes, or need an analysis. So they are worth stating only on demand.
+_DENSE: dict[Predicate, _Rows] = {
+    "block/1": lambda numbering: list(zip(range(numbering.first_block, numbering.first_node))),
+    "branch/2": _branches,
+    "target/3": _targets,
+    "idom/2": _parents,
+    "subtree/3": _subtrees,
+    "structural_parent/2": partial(_parents, is_structural=True),
+    "rank/2": lambda numbering: list(enumerate(numbering.ranks, numbering.first_block)),
+    "back_edge/2": _back_edges,
+    "in_loop/2": _innermost_loops,
+    "outer_loop/2": _outer_loops,
+    "loop_depth/2": _loop_depths,
+    "frequency/2": _frequencies,
+    "node/1": lambda numbering: list(zip(range(numbering.first_node, numbering.end))),
+    "uses/2": _uses,
+    "pinned/2": _pins,
+    "incoming/4": _incoming,
+    "phi_input/3": _phi_inputs,
+    "cost/2": _costs,
+    "effect/2": _effects,
+    "given/2": lambda numbering: [(node, block) for node, block, _ in _positions(numbering)],
+    "laid_out/2": _layout,
+    "position/3": _positions,
+    "name/2": _names,
+    "op/2": lambda numbering: [(number, quoted(node.op)) for number, node in numbering.nodes()],
+}
+# The rules derive these for the pairs that they ask about. Whole, they are quadratic.
+_DOMINANCE: dict[Predicate, _Rows] = {"dominates/2": _dominance, "asked/2": _dominance}
+
+VOCABULARY = _SPARSE | _DENSE | _DOMINANCE
+DENSE = frozenset(_DENSE)
 
 
-def state_schedule(facts: Facts, numbering: Numbering) -> None:
-    state_on_demand(facts, numbering, ("laid_out", "position"))
+def state(facts: Facts, numbering: Numbering, predicates: Collection[Predicate]) -> None:
+    """Those of the predicates that are in the vocabulary, whole."""
+    for predicate, rows in VOCABULARY.items():
+        if predicate in predicates:
+            facts.extend(predicate.partition("/")[0], rows(numbering))
 
 
-def state_names(facts: Facts, numbering: Numbering) -> None:
-    """What `state_function` leaves out, as only people and their own rules read it."""
-    state_on_demand(facts, numbering, ("name", "op"))
-    untied = [(number, node) for number, node in numbering.nodes() if node.below is None]
-    facts.extend("effect", [(number, effect) for number, node in untied for effect in sorted(node.effects)])
+def state_sparse(facts: Facts, numbering: Numbering) -> None:
+    """The short tables, with the function's dialect and the facts that its reader adds."""
+    facts.tables.update({str(flag): [()] for flag in sorted(numbering.function.dialect)})
+    state(facts, numbering, _SPARSE)
+    for name, rows in numbering.function.facts.items():
+        facts.extend(name, [tuple(map(numbering.term, row)) for row in rows])
 
 
-def _state_block_traits(facts: Facts, numbering: Numbering) -> None:
-    function, base = numbering.function, numbering.first_block
-    facts.tables.update({str(flag): [()] for flag in sorted(function.dialect)})
-    facts.add("entry", base + ENTRY)
-    facts.extend("switch", [(number,) for number, block in numbering.blocks() if block.switch])
-    for merge in function.merges:
-        state_merge(facts, merge, base)
-
-
-def _state_node_traits(facts: Facts, numbering: Numbering) -> None:
-    blocks, base, ordinary = numbering.first_block, numbering.first_node, Role.ORDINARY
-    roles = [(number, node.role) for number, node in numbering.nodes() if node.role is not ordinary]
-    for role, predicate in ROLE_PREDICATES.items():
-        facts.extend(predicate, [(number,) for number, each in roles if each is role])
-    for number, node in numbering.nodes():
-        if node.after or node.ahead_of or node.behind:
-            for predicate in ("after", "ahead_of", "behind"):
-                facts.extend(predicate, [(number, base + other) for other in getattr(node, predicate)])
-        if node.glued_to is not None:
-            facts.add("glued", number, base + node.glued_to)
-        if node.local:
-            facts.add("local", number, node.local)
-        if node.below is not None:
-            facts.add("below", number, blocks + node.below)
-        if node.only_in is not None:
-            facts.add("confined", number)
-            facts.extend("allowed", [(number, blocks + block) for block in sorted(node.only_in)])
-
-
-def _state_own_facts(facts: Facts, numbering: Numbering) -> None:
-    for predicate, rows in numbering.function.facts.items():
-        facts.extend(predicate, [tuple(map(numbering.term, row)) for row in rows])
-
-
-def _state_walk(facts: Facts, numbering: Numbering) -> None:
-    function, flow, base = numbering.function, numbering.flow, numbering.first_block
-    rank = flow.structural_ranks(function.schedule.layout if function.schedule else range(len(flow.succs)))
-    facts.extend("rank", enumerate(rank, base))
-    edges = ((block, succ) for block, succs in enumerate(flow.succs) for succ in succs)
-    facts.extend(
-        "back_edge", [(base + block, base + succ) for block, succ in edges if rank[succ] <= rank[block]]
-    )
+def stated_in(facts: Facts) -> frozenset[Predicate]:
+    return frozenset(f"{name}/{len(rows[0])}" for name, rows in facts.tables.items() if rows)

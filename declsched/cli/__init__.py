@@ -35,11 +35,16 @@ def main() -> None:
 
 def run(arguments: Sequence[str], watch: SignalWatch | None = None) -> int:
     from declsched.cli.app import app_for
+    from declsched.cli.streams import complain
+    from declsched.support.errors import InputError
 
     try:
         app_for(arguments)(list(arguments), prog_name="declsched")
     except SystemExit as request:
         return request.code if isinstance(request.code, int) else 0
+    except InputError as error:
+        complain(error.describe())
+        return _BAD_INPUT
     except Exception as error:
         if watch and watch.received:  # ctypes, for one, wraps the interrupt in an error of its own
             return INTERRUPTED

@@ -223,7 +223,8 @@ def _plan(run: BenchOptions, is_gate: bool) -> BenchPlan:
 
 def _name_of(paths: Sequence[str], rules: UserRules) -> str:
     """It changes when the rules do, so that rows which were made under other rules are never compared."""
-    digest = hashlib.sha256(repr([file.text for file in (*rules.asp, *rules.smt)]).encode()).hexdigest()
+    texts = [*(statement.text for statement in rules.asp), *rules.commands()]
+    digest = hashlib.sha256(repr(texts).encode()).hexdigest()
     return f"{','.join(Path(path).name for path in paths)}@{digest[:8]}"
 
 

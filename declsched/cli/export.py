@@ -12,11 +12,12 @@ import typer
 
 from declsched import formats
 from declsched.analysis.flow import Flow
+from declsched.checking.checker import facts_of
 from declsched.checking.user_rules import load_rules
-from declsched.checking.vocabulary import Numbering, state_function, state_names
+from declsched.checking.vocabulary import Numbering
 from declsched.cli import options, streams
 from declsched.cli.inputs import Selection, display_name, load
-from declsched.engines.facts import Facts, quoted
+from declsched.engines.facts import quoted
 from declsched.formats.problem import json_form, sched_form
 from declsched.ir.model import Function, Outcome, Status
 from declsched.report.results import Exit
@@ -119,9 +120,8 @@ def _facts(functions: Sequence[Function]) -> str:
         raise InputError("its functions come under different rules; choose one with --function")
     parts, start = ["% rules/facts.lp documents these predicates.\n"], 0
     for function in functions:
-        facts, numbering = Facts(), Numbering(function, Flow(function), start)
-        state_function(facts, numbering)
-        state_names(facts, numbering)
+        numbering = Numbering(function, Flow(function), start)
+        facts = facts_of(numbering)
         parts.append(f"\n% function {quoted(function.name)}\n{facts.text()}")
         start = numbering.end
     return "".join(parts)

@@ -37,10 +37,14 @@ def _run(name: str | None) -> Exit:
     return Exit.DONE
 
 
-def _overview(rules: list[rulebook.Rule], width: int) -> Iterator[str]:
+def _marked(text: str, rule: rulebook.RuleEntry) -> str:
+    return f"{text} (warning)" if rule.is_warning else text
+
+
+def _overview(rules: list[rulebook.RuleEntry], width: int) -> Iterator[str]:
     column = max(len(rule.name) for rule in rules) + 2
     for rule in rules:
-        summary = rule.summary + " (warning)" * rule.is_warning
+        summary = _marked(rule.summary, rule)
         yield textwrap.fill(
             summary,
             max(width, column + 30),
@@ -49,7 +53,7 @@ def _overview(rules: list[rulebook.Rule], width: int) -> Iterator[str]:
         )
 
 
-def _explanation(rule: rulebook.Rule, width: int) -> Iterator[str]:
-    yield from (rule.name + " (warning)" * rule.is_warning, "", textwrap.fill(rule.explanation, width))
+def _explanation(rule: rulebook.RuleEntry, width: int) -> Iterator[str]:
+    yield from (_marked(rule.name, rule), "", textwrap.fill(rule.explanation, width))
     for path, line, text in rule.statements:
         yield from ("", f"% {path}:{line}", text)

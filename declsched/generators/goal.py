@@ -7,21 +7,18 @@ of `solver.py`, at the first of a few sizes for which the solver finds a graph.
 from __future__ import annotations
 
 import os
-import re
-from difflib import get_close_matches
 from functools import cache, lru_cache
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from clingo import ast
-
-from declsched.checking.user_rules import _parse
+from declsched.checking import loader
+from declsched.checking.loader import Predicate, Statement
+from declsched.checking.slicing import RuleSet
+from declsched.checking.user_rules import rule_source
 from declsched.engines import asp
 from declsched.generators import solver
 from declsched.ir.model import Function
 from declsched.support.errors import InputError
-from declsched.support.files import read_file
-from declsched.support.text import Source
 
 # Numbers of blocks, each with the conflicts that the solver may spend on it. The last is for a proof, if no other gave one.
 _SIZES = {10: 4_000, 14: 1_000, 7: 10_000}
@@ -47,24 +44,21 @@ def some_graphs(goal: HuntGoal, seed: str) -> list[Function]:
     return [graphs.draw(rng) for _ in range(_GRAPHS_OF_A_GROUNDING)]
 
 
-def _vocabulary() -> list[str]:
-    """In parts, of which each reads only from later ones."""
-    parts = asp.program_text("encodings/asp/goals.lp").split("\n\n")
-    return [f"{part}\n" for part in (*parts, asp.program_text("rules/reference/dominator_paths.lp"))]
+@cache
+def _vocabulary() -> RuleSet:
+    paths = ("encodings/asp/goals.lp", "rules/reference/dominator_paths.lp")
+    return RuleSet(loader.statements("".join(map(asp.program_text, paths))))
 
 
 def _with_vocabulary(rules: str) -> str:
-    """Only the parts that it reads, since each slows the search."""
-    for part in _vocabulary():
-        if any(re.search(rf"\b{head}\(", rules) for head in re.findall(r"^(\w+)\(", part, re.MULTILINE)):
-            rules += part
-    return rules
+    """Only the clauses that it reads, since each slows the search."""
+    return _vocabulary().behind(loader.statements(rules)).text
 
 
 def load_goal(path: str | os.PathLike[str], needs_structure: bool) -> HuntGoal:
     """Raises an InputError unless some valid graph meets it."""
     try:
-        return _possible("\n".join(Source(read_file(path)).lines()), needs_structure)
+        return _possible(rule_source(path), needs_structure)
     except InputError as error:
         raise InputError(error.cause, error.line, error.column, os.fspath(path)) from None
 
@@ -89,73 +83,38 @@ def _possible(text: str, needs_structure: bool) -> HuntGoal:
     )
 
 
-class _Predicates(ast.Transformer):
-    """Lists the predicates of what it visits, each with its line, and sets those in `own` apart from ours."""
-
-    def __init__(self, own: frozenset[str] = frozenset()) -> None:
-        self.lines: dict[str, int] = {}
-        self._own = own
-
-    def visit_SymbolicAtom(self, atom: Any) -> Any:
-        return atom.update(symbol=self._visit_term(atom.symbol))
-
-    def _visit_term(self, term: Any) -> Any:
-        if term.ast_type != ast.ASTType.Function:  # a pool, or classical negation
-            (key,) = term.child_keys
-            inner = getattr(term, key)
-            return term.update(
-                **{key: [*map(self._visit_term, inner)] if key == "arguments" else self._visit_term(inner)}
-            )
-        self.lines.setdefault(predicate := f"{term.name}/{len(term.arguments)}", term.location.begin.line)
-        return term.update(name=f"own_{term.name}") if predicate in self._own else term
-
-
-def _derived(statements: list[Any]) -> dict[str, int]:
-    heads = _Predicates()
-    for statement in statements:
-        if statement.ast_type != ast.ASTType.Rule:
-            continue
-        head = statement.head
-        if "elements" in head.child_keys and head.ast_type != ast.ASTType.HeadAggregate:
-            for element in head.elements:  # their conditions are read, not derived
-                heads(element.literal)
-        else:
-            heads(head)
-    return heads.lines
-
-
 @cache
-def _ours() -> frozenset[str]:
-    statements: list[Any] = []
-    ast.parse_string(solver.rules(is_structured=True) + "".join(_vocabulary()), statements.append)
-    return frozenset(_derived(statements))
-
-
-def _unknown(predicate: str) -> str:
-    near = get_close_matches(predicate, sorted(_ours()), n=1, cutoff=0.75)
-    hint = f"; did you mean {near[0]}?" if near else ""
-    return f"a graph has no {predicate}, and the goal does not derive it{hint}"
+def _ours() -> frozenset[Predicate]:
+    statements = (*loader.statements(solver.rules(is_structured=True)), *_vocabulary().statements)
+    return frozenset(predicate for statement in statements for predicate in statement.derives)
 
 
 def _rules(text: str) -> str:
-    statements = _parse(text)
+    trees = [tree for _, tree in loader.clauses_of([("", loader.parse(text))])]
+    statements = [loader.statement_of(tree) for tree in trees]
+    derived = {predicate for statement in statements for predicate in statement.derives}
     for statement in statements:
-        if statement.ast_type == ast.ASTType.Minimize:
-            raise InputError(f"a goal has no objective; {_HOW}", statement.location.begin.line)
-    derived = _derived(statements)
-    for predicate in sorted(derived.keys() & _GUESSED):
-        raise InputError(
-            f"the solver chooses {predicate}, so a goal cannot derive it; {_HOW}", derived[predicate]
-        )
-    mentioned = _Predicates(frozenset(derived) - {"violation/2"})
-    lines = [str(mentioned(statement)) for statement in statements]
-    for predicate, line in mentioned.lines.items():
-        if predicate not in derived and predicate not in _ours():
-            raise InputError(_unknown(predicate), line)
-    for predicate in derived:
+        if cause := _objection(statement, derived):
+            raise InputError(cause, statement.line)
+    own = derived - {"violation/2"}
+    lines = [str(loader.renamed(tree, own.__contains__, "own_")) for tree in trees]
+    for predicate in sorted(derived):
         name, _, arity = predicate.partition("/")
         if name == "goal":
             lines.append(f":- not own_goal({','.join('_' * int(arity))}).")
     if "violation/2" not in derived and not any(line.startswith((":-", "#false")) for line in lines):
         raise InputError(f"this goal asks for nothing; {_HOW}", 1)
     return "".join(f"{line}\n" for line in lines)
+
+
+def _objection(statement: Statement, derived: set[Predicate]) -> str | None:
+    if statement.weight is not None:
+        return f"a goal has no objective; {_HOW}"
+    for predicate in statement.derives:
+        if predicate in _GUESSED:
+            return f"the solver chooses {predicate}, so a goal cannot derive it; {_HOW}"
+    for predicate in statement.reads:
+        if predicate not in derived and predicate not in _ours():
+            hint = loader.suggestion(predicate, _ours())
+            return f"a graph has no {predicate}, and the goal does not derive it{hint}"
+    return None

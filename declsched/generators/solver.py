@@ -16,8 +16,7 @@ from typing import Any
 
 import clingo
 
-from declsched.checking.checker import rule_text
-from declsched.checking.rulebook import STRUCTURE_FILES
+from declsched.checking.rulebook import STRUCTURE_FILES, rule_text
 from declsched.engines import asp
 from declsched.engines.backend import Deadline
 from declsched.engines.facts import Facts

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable
 from functools import partial
 
 from declsched.analysis.flow import Flow
-from declsched.checking.vocabulary import state_merge
+from declsched.checking.vocabulary import merge_fact
 from declsched.engines.facts import Facts
 from declsched.ir.model import ENTRY, Effect, Function
 from declsched.repairs.window import CfgWindow
@@ -51,7 +51,7 @@ class Choices:
             else:
                 places = [merge.header]
                 if len(named) == len(set(merge.operands)):
-                    state_merge(facts, merge)
+                    facts.extend(*merge_fact(merge))
                     continue
             facts.add("given", index, kind, merge.header, merge.block)
             facts.extend("given_continue", [(index, target) for target in merge.operands[1:]])

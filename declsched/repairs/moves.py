@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
-from declsched.checking import excerpts
-from declsched.checking.user_rules import Statement, UserRules
+from declsched.checking import fast_forms, loader
+from declsched.checking.user_rules import UserRules
 from declsched.checking.vocabulary import Numbering
 from declsched.engines import asp
 from declsched.engines.backend import Backend, lifted
@@ -37,7 +37,7 @@ def fewest_moves(
     """Nodes that have nothing to do with a fault or a rule stay as they are. A fault that no move bears on stays too."""
     seeds = sorted(nodes_named(faults))
     rules = with_clauses(
-        (rules or UserRules()).without_objectives(), function, excerpts.unencoded(function.dialect)
+        (rules or UserRules()).without_objectives(), function, fast_forms.unencoded(function.dialect)
     )
     for candidate in _with_ever_fewer_pins(_with_phis_at_their_joins(function, flow, seeds), flow, seeds):
         if found := _moves(Ranges(candidate, flow), set(seeds), rules, solver):
@@ -54,7 +54,7 @@ def _moves(ranges: Ranges, seeds: set[int], rules: UserRules, solver: Backend) -
     involved = [node for group in groups if not faulty.isdisjoint(group) for node in group]
     if len(clashes := _clashes(ranges, involved)):
         rules = replace(
-            rules, asp=(*rules.asp, Statement(None, asp.program_text("encodings/asp/displacing.lp")))
+            rules, asp=(*rules.asp, *loader.statements(asp.program_text("encodings/asp/displacing.lp")))
         )
     binding = Binding(rules, Numbering(function, ranges.flow), excuses=lambda _: True) if rules else None
     if binding is not None:

@@ -20,7 +20,7 @@ from typing import NamedTuple
 from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
-from declsched.checking import excerpts
+from declsched.checking import fast_forms
 from declsched.checking.checker import Verdict, check, find_cycles
 from declsched.checking.user_rules import UserRules
 from declsched.checking.verify import verify
@@ -92,7 +92,7 @@ def repair(cases: Sequence[tuple[Function, Outcome]], request: Request) -> Itera
     object to afterwards is left to the search of `solve`, which moves as few nodes as it takes.
     """
     ((function, verdict),) = cases
-    if not (request.rules or excerpts.unencoded(function.dialect)):
+    if not (request.rules or fast_forms.unencoded(function.dialect)):
         yield from ([outcome] for outcome in _by_common_rules(function, verdict, request))
         return
     request = request._replace(time_limit=request.time_limit and request.time_limit / 2)
@@ -124,7 +124,7 @@ def _by_further_rules(mended: Outcome, request: Request) -> Outcome:
 
 
 def _known_to_the_stages(function: Function, faults: list[Violation]) -> list[Violation]:
-    unencoded = excerpts.unencoded(function.dialect)
+    unencoded = fast_forms.unencoded(function.dialect)
     return [fault for fault in faults if fault.kind != "user" and fault.kind not in unencoded]
 
 

@@ -14,8 +14,7 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
-from declsched.checking.checker import rule_text
-from declsched.checking.rulebook import STRUCTURE_FILES
+from declsched.checking.rulebook import STRUCTURE_FILES, rule_text
 from declsched.engines.asp import Clingo
 from declsched.engines.backend import Answer, Atoms
 from declsched.engines.facts import Facts

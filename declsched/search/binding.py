@@ -8,13 +8,17 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
+import clingo
+
 from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
-from declsched.checking import excerpts
-from declsched.checking.sight import sight_of
-from declsched.checking.user_check import vocabulary
-from declsched.checking.user_rules import Statement, UserRules
-from declsched.checking.vocabulary import ON_DEMAND, Numbering, state_on_demand, state_rest
+from declsched.checking import loader, rulebook
+from declsched.checking.loader import Statement
+from declsched.checking.rule_dependencies import dependencies_of
+from declsched.checking.user_check import state_for
+from declsched.checking.user_rules import UserRules
+from declsched.checking.vocabulary import Numbering, state_sparse
+from declsched.checking.wording import parts_of
 from declsched.engines import asp
 from declsched.engines.backend import Deadline, Extra
 from declsched.engines.clauses import Clauses, Rule
@@ -36,11 +40,20 @@ _MOST_POSITIONS = 3_000_000  # the cubes of the blocks' sizes, summed
 def with_clauses(rules: UserRules, function: Function, kinds: Collection[str]) -> UserRules:
     """Adds the clauses of rules/ behind these kinds of witness. Those about the layout bind a later stage."""
     dialect, wanted = function.dialect, frozenset(kinds)
-    wanted -= excerpts.reading(dialect, wanted, "laid_out")
+    wanted -= rulebook.reading(dialect, wanted, "laid_out/2")
     if wanted and sum(size**3 for size in _crowds(function)) > _MOST_POSITIONS:
-        wanted -= excerpts.reading(dialect, wanted, "position")
-    statements, reads = excerpts.excerpt(dialect, wanted)
-    return replace(rules, built_in=statements + (Statement(None, _POSITION),) * ("position" in reads))
+        wanted -= rulebook.reading(dialect, wanted, "position/3")
+    statements, reads = rulebook.behind(dialect, wanted)
+    if "position/3" in reads:
+        statements += loader.statements(_POSITION)
+    return replace(rules, built_in=tuple(map(_as_broken, statements)))
+
+
+def _as_broken(statement: Statement) -> Statement:
+    """A clause of rules/ derives broken/2 in a search, since its violation may be excused and a user's may not."""
+    if statement.derives != ("violation/2",):
+        return statement
+    return statement._replace(text="broken" + statement.text.removeprefix("violation"), derives=("broken/2",))
 
 
 def _crowds(function: Function) -> Iterator[int]:
@@ -62,10 +75,11 @@ def pinned_order(function: Function) -> Iterator[tuple[int, int]]:
 def _facts_for(rules: UserRules, numbering: Numbering, chosen: Collection[str]) -> Facts:
     """All that the rules read, but for what the solver is to choose."""
     facts = Facts()
+    state_for(rules, facts, numbering)
     if rules.built_in:
-        state_rest(facts, numbering)
-        state_on_demand(facts, numbering, set(filter(rules.mentions, ON_DEMAND)))
-    facts.update(vocabulary(numbering, rules))
+        sparse = Facts()
+        state_sparse(sparse, numbering)
+        facts.tables |= sparse.tables
     facts.tables = {name: rows for name, rows in facts.tables.items() if name not in chosen}
     return facts
 
@@ -76,11 +90,11 @@ class Binding:
     ) -> None:
         """`excuses` tells, from its nodes, whether to overlook a built-in violation that no choice could avoid."""
         self.rules, self._numbering, self._excuses = rules, numbering, excuses
-        self._program, self._reads_order = rules.program(), rules.mentions("before")
+        self._program, self._reads_order = rules.program(), "before/2" in rules.reads()
 
     @cached_property
     def facts(self) -> Facts:
-        return _facts_for(self.rules, self._numbering, chosen=excerpts.SCHEDULE)
+        return _facts_for(self.rules, self._numbering, chosen=("position", "laid_out"))
 
     def seen(self, deadline: Deadline) -> Seen:
         function, base = self._numbering.function, self._numbering.first_node
@@ -88,7 +102,7 @@ class Binding:
             return Seen(
                 everything := range(len(function.nodes)), single=everything if self._reads_order else ()
             )
-        questions = sight_of(self._program).questions
+        questions = dependencies_of(self._program).questions
         control = asp.ground(questions, self.facts.read_by(questions), deadline)
         whole, by_kind, ordered = (
             [number - base for (number,) in asp.read_atoms(asp.derived(control, name, 1))[name]]
@@ -121,22 +135,23 @@ class Binding:
         program = f"{_CHOICES}{self._program}:- violation(_, _).\n"
         if self._reads_order:
             program += asp.program_text("encodings/asp/guess_order.lp")
-            program += _ALL_PAIRS if self.rules.smt else sight_of(self._program).compared
+            program += _ALL_PAIRS if self.rules.smt else dependencies_of(self._program).compared
             self._state_order(facts)
         clauses, control = asp.clauses_of(program, facts.read_by(program), deadline, [("before", 2)])
         for atom in control.symbolic_atoms.by_signature("broken", 2):
-            if not atom.is_fact:
-                clauses.rules += [Rule((), [(atom.literal, 1)])] * bool(atom.literal)
-            elif not (
-                self._excuses
-                and self._excuses({each.number - base for each in atom.symbol.arguments[1].arguments})
-            ):
+            if atom.is_fact and not self._is_excused(atom.symbol.arguments[1]):
                 clauses.rules.append(Rule((), ()))
+            elif atom.literal and not atom.is_fact:
+                clauses.rules.append(Rule((), [(atom.literal, 1)]))
         if not self.rules.smt:
             return Extra(clauses), Facts()
         facts.extend("compared", (row for _, row in clauses.outputs.values()))
         del facts.tables["slot"]
         return Extra(clauses, self.rules.commands()), facts
+
+    def _is_excused(self, witness: clingo.Symbol) -> bool:
+        nodes = {part - self._numbering.first_node for part in parts_of(witness) if isinstance(part, int)}
+        return self._excuses is not None and self._excuses(nodes)
 
     def _state_order(self, facts: Facts) -> None:
         function, base = self._numbering.function, self._numbering.first_node
@@ -160,10 +175,9 @@ def layout_clauses(
     function: Function, flow: Flow, kinds: frozenset[str], facts: Facts, deadline: Deadline
 ) -> Clauses:
     """For a function whose nodes have their places. `facts` are those of guess_layout.lp."""
-    rules = UserRules(built_in=excerpts.excerpt(function.dialect, kinds).statements)
-    placed = replace(
-        rules, built_in=(*rules.built_in, Statement(None, "at(Node, Block) :- position(Node, Block, _)."))
-    )
+    statements, reads = rulebook.behind(function.dialect, kinds)
+    from_positions = rulebook.rules_for(function.dialect).deriving(reads & {"at/2", "before/2"}).statements
+    placed = UserRules(built_in=(*map(_as_broken, statements), *from_positions))
     facts.update(_facts_for(placed, Numbering(function, flow), chosen=["laid_out"]))
     program = f"{placed.program()}:- broken(_, _).\n"
     program += asp.program_text("encodings/asp/guess_layout.lp")

@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from declsched.analysis.effects import with_effect_order
-from declsched.checking import excerpts
+from declsched.checking import rulebook
 from declsched.engines.backend import Backend, Deadline, within
 from declsched.ir.model import Dialect, Function, Objective, Outcome, Schedule, Status
 from declsched.search.binding import pinned_order
@@ -109,7 +109,7 @@ class Decoder:
     ) -> tuple[list[int], bool]:
         function, ranked = self._function, self._prices.ranked
         given = function.schedule.layout if function.schedule else list(range(len(function.blocks)))
-        kinds = excerpts.reading(function.dialect, known, "laid_out")
+        kinds = rulebook.reading(function.dialect, known, "laid_out/2")
         stands = function.schedule is not None and not (
             kinds or faults_layout(function, self._given.violations)
         )
@@ -131,4 +131,6 @@ class Decoder:
         if stands and cost(given) <= cost(layout):
             layout = given
         # Under a rule that ties the layout to the nodes, another placement might have allowed a better one.
-        return layout, proved and not excerpts.reading(function.dialect, kinds, "at", "position")
+        return layout, proved and not rulebook.reading(
+            function.dialect, kinds, "at/2", "position/3", "before/2"
+        )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import pairwise
 
-from declsched.checking import excerpts
+from declsched.checking import rulebook
 from declsched.ir.model import Edit, Function, Ref, Violation
 
 
@@ -48,7 +48,7 @@ def suspect_blocks(violations: list[Violation], given: list[int | None], homes: 
 
 def faults_layout(function: Function, violations: list[Violation]) -> bool:
     return bool(
-        violations and excerpts.reading(function.dialect, {each.kind for each in violations}, "laid_out")
+        violations and rulebook.reading(function.dialect, {each.kind for each in violations}, "laid_out/2")
     )
 
 

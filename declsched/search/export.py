@@ -8,7 +8,7 @@ from math import lcm
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
-from declsched.checking import excerpts
+from declsched.checking import fast_forms
 from declsched.checking.checker import check
 from declsched.checking.vocabulary import Numbering
 from declsched.engines import asp
@@ -101,7 +101,7 @@ def _model(function: Function, goal: Goal, first_block: int) -> Model | None:
     ranges = Ranges(function, flow := Flow(function))
     if ranges.nodes_that_close_cycles() or not ranges.has_places():
         return None
-    rules = with_clauses(goal.rules, function, excerpts.unencoded(function.dialect))
+    rules = with_clauses(goal.rules, function, fast_forms.unencoded(function.dialect))
     binding = Binding(rules, Numbering(function, flow, first_block)) if rules else None
     spared = ranges.free if goal.registers is not None else ()
     return model_of(Prices(ranges, goal), binding, Deadline(), spared, first_block=first_block)

@@ -5,14 +5,16 @@ from __future__ import annotations
 import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
 from declsched.analysis.dominators import dominator_tree
 from declsched.analysis.flow import Flow
 from declsched.analysis.loops import Loops
-from declsched.checking.checker import rule_text
-from declsched.checking.vocabulary import Numbering, state_function, state_graph
+from declsched.checking import loader, rulebook
+from declsched.checking.slicing import RuleSet, relevant
+from declsched.checking.vocabulary import DENSE, Numbering, state, state_sparse, stated_in
 from declsched.engines import asp
 from declsched.engines.backend import Backend, Deadline, Extra
 from declsched.engines.facts import Facts, Row
@@ -25,16 +27,24 @@ from declsched.support.graphs import Partition, depth_first, edges_on_common_cyc
 Edge = tuple[int, int]
 
 
+@cache
+def _precedence_rules(dialect: frozenset[Dialect], by_construct: bool) -> RuleSet:
+    convention = asp.program_text("encodings/asp/construct_order.lp") if by_construct else ""
+    return RuleSet((*rulebook.rules_for(dialect).statements, *loader.statements(convention)))
+
+
 def precedences(function: Function, flow: Flow, conventional: bool) -> list[Edge]:
     """The pairs of blocks whose order the rules fix, and in a `conventional` layout the encoding too."""
     facts, numbering = Facts(), Numbering(function, flow)
-    has_dead_code = len(flow.rpo) < len(flow.succs)
-    (state_function if has_dead_code else state_graph)(facts, numbering)
-    program = rule_text(["facts", "dominator_tree", "dominance", "layout"])
     structured = Dialect.STRUCTURED in function.dialect
-    if structured and conventional:
-        program += rule_text(["merges", "constructs"]) + asp.program_text("encodings/asp/construct_order.lp")
-    atoms = asp.read_atoms(asp.derived(asp.ground(program, facts, Deadline()), "precedes", 2))
+    state_sparse(facts, numbering)
+    rules = _precedence_rules(function.dialect, structured and conventional)
+    # A use bears on the layout only in dead code.
+    dense = DENSE if len(flow.rpo) < len(flow.succs) else DENSE - {"uses/2", "position/3"}
+    part = relevant(rules, stated_in(facts) | dense, frozenset(["precedes/2"]))
+    state(facts, numbering, part.reads & dense)
+    control = asp.ground(part.text, facts.read_by(part.text), Deadline())
+    atoms = asp.read_atoms(asp.derived(control, "precedes", 2))
     pairs = {(earlier, later) for earlier, later in atoms["precedes"] if earlier != later}
     pairs.update((ENTRY, block) for block in range(len(flow.succs)) if block not in flow.dominators)
     if structured and function.schedule is not None:

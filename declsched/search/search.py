@@ -12,8 +12,9 @@ from dataclasses import replace
 from declsched.analysis.flow import Flow
 from declsched.analysis.liveness import Placement
 from declsched.analysis.ranges import Ranges
-from declsched.checking import excerpts
+from declsched.checking import fast_forms, rulebook
 from declsched.checking.checker import find_cycles
+from declsched.checking.rule_index import SCHEDULE
 from declsched.checking.user_check import judgement, user_violations
 from declsched.checking.user_rules import UserRules
 from declsched.checking.vocabulary import Numbering
@@ -60,7 +61,10 @@ class Search:
         self._is_bound = bool(
             goal.rules.has_objectives or goal.count or goal.clone or goal.registers is not None
         )
-        self._kinds: set[str] = set()  # of witness, whose clauses in rules/ bind the search
+        # The kinds of violation whose clauses in rules/ bind the search. A check of the result cannot tell where
+        # a node came from, so those that ask for that bind it from the start.
+        unencoded = fast_forms.unencoded(function.dialect)
+        self._kinds = set(rulebook.reading(function.dialect, unencoded, "given/2", "movable/1"))
         self._model: Model | None = None
         self._excluded: list[Placement] = []
         self._objections: list[Violation] = []  # the latest
@@ -75,7 +79,7 @@ class Search:
 
     @property
     def keeps_start(self) -> bool:
-        return self._start is not None and not (self._is_bound or self._objections)
+        return self._start is not None and not (self._is_bound or self._kinds or self._objections)
 
     def outcome(self) -> Outcome:
         """The best that is known so far. A valid input is better than nothing."""
@@ -160,12 +164,12 @@ class Search:
     def _is_hopeless(self, violations: list[Violation]) -> bool:
         """Whether a rule objects to something that no choice of this search can change."""
         function, kinds = self._function, {each.kind for each in violations}
-        if kinds - excerpts.reading(function.dialect, kinds, *excerpts.SCHEDULE):
+        if kinds - rulebook.reading(function.dialect, kinds, *SCHEDULE):
             return True
-        if self._is_valid or self._kinds or self._excluded or self._goal.rules.mentions("before"):
+        if self._is_valid or self._kinds or self._excluded or "before/2" in self._goal.rules.reads():
             return False
         free = {index for index, node in enumerate(function.nodes) if node.pin is None}
-        encoded = (each for each in violations if each.kind not in excerpts.unencoded(function.dialect))
+        encoded = (each for each in violations if each.kind not in fast_forms.unencoded(function.dialect))
         return any(free.isdisjoint(nodes_named([each])) for each in encoded)
 
     def _learn(self) -> bool:
@@ -181,7 +185,7 @@ class Search:
     def _reject(self) -> None:
         """The rule is one that the solver cannot be told in full. All that is left is to try the next placement."""
         first = self._objections[0]
-        if self._is_valid and first.kind not in ("user", *excerpts.unencoded(self._function.dialect)):
+        if self._is_valid and first.kind not in ("user", *fast_forms.unencoded(self._function.dialect)):
             raise InternalError(f"the rules reject the solver's schedule: {first.message}")
         self._model = self._model if self._rejected else None
         self._rejected += 1

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from declsched.analysis.ranges import Ranges
-from declsched.checking import excerpts
+from declsched.checking import fast_forms
 from declsched.checking.user_rules import UserRules
 from declsched.checking.vocabulary import Numbering
 from declsched.ir.model import DEFAULT_OBJECTIVES, ENTRY, Node, Role
@@ -65,7 +65,7 @@ class Question:
         if isinstance(node, int) and node not in ranges.loose and self._pin is None:
             self._uses.append((ranges.late[node], ""))
         self._needs = self._node.inputs + self._node.after
-        kinds, rules = excerpts.unencoded(self._function.dialect), goal.rules
+        kinds, rules = fast_forms.unencoded(self._function.dialect), goal.rules
         self._rules = (
             with_clauses(rules.without_objectives(), self._function, kinds) if kinds or rules else rules
         )

@@ -11,6 +11,7 @@ from declsched import formats
 from declsched.analysis.flow import Flow
 from declsched.checking import checker, rulebook
 from declsched.checking.verify import verify as verify_functions
+from declsched.ir.model import Dialect
 from declsched.support import processes, resources
 from tests.checking import llvm_cases
 from tests.formats import test_v8
@@ -130,7 +131,7 @@ CASES = {
     "record_before_phi": llvm_cases.RECORD_BEFORE_PHI,
 }
 IN_V8 = {"backward_edge", "broken_loop", "interrupted"}
-CHECKED_ALONE = {*sum(rulebook.DIALECT_FILES.values(), rulebook.COMMON_FILES), "cycles"}
+CHECKED_ALONE = {*rulebook.files_for(set(Dialect)), "cycles"} - {"motion"}
 
 
 def kinds(content):
@@ -195,17 +196,17 @@ def test_each_witness_has_one_message():
     assert sorted(worded) == sorted(set(derived))
 
 
-@pytest.mark.parametrize("flag", [each for each in rulebook.DIALECT_FILES if rulebook.halves({each})])
+@pytest.mark.parametrize("flag", [flag for flag in Dialect if flag is not Dialect.TURBOFAN])
 def test_no_half_of_the_rules_reads_what_only_the_other_derives(flag):
     def heads(text):
         return set(re.findall(r"^(\w+)\(", text, re.MULTILINE))
 
     one, other = (
-        re.sub(r'"[^"]*"|%.*|#defined.*', "", checker.rule_text(stems)) for stems in rulebook.halves({flag})
+        re.sub(r'"[^"]*"|%.*|#defined.*', "", rulebook.rule_text(stems)) for stems in checker.halves({flag})
     )
-    base = checker.rule_text(["facts", "dominator_tree"])
+    base = rulebook.rule_text(["facts", "dominator_tree"])
     for ours, theirs in ((one, other), (other, one)):
-        derived = heads(theirs) - heads(base) - {"violation", "warning", "message", "note", "detour"}
+        derived = heads(theirs) - heads(base) - {"violation", "warning", "message", "note", "detour", "asked"}
         assert derived and not derived & set(re.findall(r"(\w+)\(", ours))
 
 

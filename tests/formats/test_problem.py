@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 from hypothesis import given, strategies
 
-from declsched.checking.checker import rules_for
+from declsched.checking import rulebook
 from declsched.support import limits
 from tests.kit.command import as_bytes, declsched, sched, solve, verify
 from tests.kit.outside import ROOT
@@ -69,7 +69,7 @@ def test_a_name_stays_text(name):
     assert json.loads(exported(exported(function, "sched"), "json"))["functions"] == [function]
     assert all(line.isprintable() for line in declsched("verify", "-", stdin=function).text.splitlines())
     control = clingo.Control(["--warn=none"])
-    control.add(rules_for(frozenset()) + exported(function, "facts").decode())
+    control.add(rulebook.rule_text(rulebook.files_for(())) + exported(function, "facts").decode())
     control.ground()
     assert [str(atom.symbol) for atom in control.symbolic_atoms.by_signature("violation", 2)] == [
         'violation("use-before-def",early_use(1,2,0))'

@@ -109,7 +109,7 @@ def test_a_goal_may_need_a_graph_without_structure(tmp_path):
     ("goal", "complaint"),
     [
         ("goal :- merge(Header, Header).", "goal.lp: this goal is impossible"),
-        ("\ngoal :- loop_heder(_).", "goal.lp:2: a graph has no loop_heder/1.*did you mean loop_header/1"),
+        ("\ngoal :- loop_heder(_).", "goal.lp:2: a graph has no loop_heder/1.*did you mean 'loop_header/1'"),
         ("switch(1).", "cannot derive it"),
         ("wanted :- switch(_).", "asks for nothing"),
         ("#minimize { B : block(B) }.", "no objective"),

@@ -1,14 +1,17 @@
 """A clause that is added to rules/ binds every command, in both solvers, with no other edit."""
 
 import re
+import shutil
 import subprocess
 import sys
+from unittest import mock
 
 import pytest
 
 import declsched
-from declsched.checking import excerpts, rulebook
-from declsched.engines import asp
+from declsched.checking import fast_forms, rule_index, rulebook
+from declsched.ir.model import Dialect
+from declsched.search import layout
 from declsched.support import resources
 from tests.kit import command
 from tests.kit.command import sched, solve, verify
@@ -43,19 +46,23 @@ def loop(home, text="m = mul(p, p)\n"):
 
 
 def forget():
-    for cached in (asp.program_text, excerpts._clauses, excerpts.excerpt, excerpts.unencoded):
-        cached.cache_clear()
-    for cached in vars(rulebook).values():
-        getattr(cached, "cache_clear", bool)()
+    for module in (rule_index, rulebook, fast_forms, layout):
+        for cached in vars(module).values():
+            getattr(cached, "cache_clear", bool)()
 
 
 @pytest.fixture
-def add(monkeypatch):
+def add(monkeypatch, tmp_path):
+    """Edits a copy of rules/."""
+    for folder in ("rules", "encodings"):
+        shutil.copytree(resources.ROOT / folder, tmp_path / folder)
+    monkeypatch.setattr(resources, "ROOT", tmp_path)
+    monkeypatch.setattr(resources, "read", resources.read.__wrapped__)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+
     def extend(clause, stem="placement"):
-        read = resources.read
-        monkeypatch.setattr(
-            resources, "read", lambda path: read(path) + clause * (path == f"rules/{stem}.lp")
-        )
+        with open(tmp_path / "rules" / f"{stem}.lp", "a") as file:
+            file.write(clause)
         forget()
 
     yield extend
@@ -172,3 +179,146 @@ def test_a_region_obeys_it(add, options):
     blocks = "region f -> j\nblock a -> l\nblock l -> l, z\nblock z\nblock f -> x, y\nblock x -> j\nblock y -> j\nblock j"
     ran, result = solve(sched(nodes + blocks), *options)
     assert ran.functions[0]["status"] == "optimal" and home_of(result) == "f"
+
+
+# Each edit keeps m out of the entry block a, which is its best. The one of `entry_only` keeps it out of all the others.
+MUL = 'op(Node, "mul"), at(Node, Block)'
+EDITS = {
+    "a new file": ("mine", NO_MUL_IN_ENTRY, "no-early-mul"),
+    "a constant": (
+        "placement",
+        '#const slow = "mul".\nviolation("slow", slow(Node)) :- op(Node, slow), at(Node, Block), entry(Block).',
+        "slow",
+    ),
+    "loop_depth": (
+        "placement",
+        f'violation("flat", flat(Node)) :- {MUL}, loop_depth(Block, 0), name(Block, "a").',
+        "flat",
+    ),
+    "a user's rule": (
+        "placement",
+        f'message(no_mul, "{{0}} multiplies").\nviolation(no_mul, Node) :- {MUL}, entry(Block).',
+        "no_mul",
+    ),
+    "an input": (
+        "placement",
+        'below(Node, Block) :- op(Node, "mul"), name(Block, "b").',
+        "below-control",
+    ),
+    "crosses": (
+        "dominance",
+        f'crosses(Node, Node, Last, Block) :- {MUL}, entry(Block), name(Last, "z").',
+        "use-before-def",
+    ),
+    "motion.lp": ("motion", NO_MUL_IN_ENTRY, "no-early-mul"),
+    "dominates, unasked": (
+        "placement",
+        f'violation("high", high(Node)) :- {MUL}, name(Guard, "b"), not dominates(Guard, Block).',
+        "high",
+    ),
+    "a bare constraint": ("mine", f":- {MUL}, entry(Block).", "mine.lp:1"),
+    "frequency": ("mine", f"violation(rare, (Node, Block)) :- {MUL}, frequency(Block, 1000).", "rare"),
+}
+
+
+def exported_optimum(text, *options):
+    program = command.declsched("export", "-", "--to", "asp", *options, stdin=text).text
+    done = subprocess.run([sys.executable, "-m", "clingo"], input=program, capture_output=True, text=True)
+    return int(re.search(r"Optimization : (\d+)", done.stdout)[1])
+
+
+@pytest.mark.parametrize("edit", EDITS)
+def test_each_kind_of_edit_binds_every_command(add, edit):
+    stem, clause, rule = EDITS[edit]
+    add(clause, stem)
+    assert (verify(loop("a")).rules, verify(loop("b")).status) == ({rule}, 0)
+    for options in SOLVERS[:2]:
+        ran, result = solve(loop("l"), *options)
+        assert (ran.functions[0]["status"], home_of(result)) == ("optimal", "b")
+    places = declsched.where(loop("l").encode(), node="m")
+    assert (places.legal, places.best) == (["b", "l"], "b") and rule in places.why_not("a")
+    assert home_of(declsched.repair(loop("a").encode(), time_limit=None).to_bytes()) == "b"
+    assert exported_optimum(loop("l")) == 23
+    assert rule in command.declsched("rules").text
+
+
+def test_a_clause_that_derives_entry_only_binds_every_command(add):
+    add('entry_only(Node) :- op(Node, "mul").')
+    cheap_loop = loop("l").replace("freq=20", "freq=0.5")
+    assert verify(cheap_loop).rules == {"entry-block-only"}
+    assert [home_of(solve(cheap_loop, *options)[1]) for options in SOLVERS] == ["a"] * 3
+    assert declsched.where(cheap_loop.encode(), node="m").legal == ["a"]
+    assert home_of(declsched.repair(cheap_loop.encode(), time_limit=None).to_bytes()) == "a"
+    assert exported_optimum(cheap_loop) == 5  # 2.5 times the factor that makes the prices whole
+
+
+@pytest.mark.parametrize("stem", ["motion", "mine"])
+def test_a_clause_about_moves_binds_unpin(add, stem):
+    text = loop("l", "m = load(p) pinned effects=reads\n")
+    assert (home_of(solve(text, "--unpin")[1]), exported_optimum(text, "--unpin")) == ("a", 22)
+    add('violation("near", far_move(Node)) :- freed(Node), at(Node, Block), entry(Block).', stem)
+    for options in [*SOLVERS, ["--clone"]]:
+        ran, result = solve(text, "--unpin", *options)
+        assert (ran.functions[0]["status"], home_of(result)) == ("optimal", "b")
+    assert declsched.where(text.encode(), node="m", unpin=True).legal == ["b", "l"]
+    assert exported_optimum(text, "--unpin") == 23
+    assert verify(loop("a")).status == 0
+
+
+def test_a_clause_can_ask_where_a_node_was_given(add):
+    add(f"violation(stays, Node) :- {MUL}, given(Node, Home), Home != Block.")
+    assert [home_of(solve(loop("l"), *options)[1]) for options in SOLVERS] == ["l"] * 3
+
+
+def test_a_new_clause_sees_one_function_at_a_time(add):
+    add('violation(early, Node) :- op(Node, "param"), entry(Block), not at(Node, Block).')
+    assert verify(loop("l") + loop("l").partition("\n")[2].replace("function f", "function g")).status == 0
+
+
+def test_a_file_applies_to_the_dialect_that_it_names(add):
+    add(f"applies_to(llvm).\n{NO_MUL_IN_ENTRY}", "mine")
+    module = "define i32 @f(i32 %x) {\n  %y = mul i32 %x, %x\n  ret i32 %y\n}\n"
+    assert (verify(loop("a")).status, verify(module).rules) == (0, {"no-early-mul"})
+
+
+@pytest.mark.parametrize(
+    ("clause", "cause"),
+    [
+        (
+            "violation(a, Node) :- pined(Node, _).",
+            "nothing states or derives pined/2; did you mean 'pinned/2'",
+        ),
+        ("violation(a, Node) :- pinned(Node).", "nothing states or derives pinned/1"),
+        ("violation(a) :- node(_).", "nothing reads violation/1"),
+        ("violation(Name, Node) :- op(Node, Name).", "write out the name"),
+        ("at(Node, 0) :- node(Node).", "a rule cannot derive it"),
+        ("{ chosen(Node) } :- node(Node).", "make no choice"),
+        ("applies_to(llmv).", "a rule file applies to one of"),
+        ("violation(a, Node) :- node(Other).", "unsafe"),
+        ("violation(a, Node) :- node(Node)) .", "syntax error"),
+    ],
+)
+def test_a_slip_in_rules_is_an_error_with_its_line(add, clause, cause):
+    add(f"% first\n{clause}\n", "mine")
+    for ran in (verify(loop("a")), solve(loop("a"))[0], command.declsched("rules")):
+        assert ran.status == 2 and "rules/mine.lp:2" in ran.errors and cause in ran.errors
+
+
+def test_the_stored_index_serves_only_for_the_text_that_it_was_made_from(add, tmp_path):
+    add("")
+    indexed = rule_index.rule_files()
+    (stored,) = (tmp_path / "cache" / "declsched").iterdir()
+    with mock.patch.object(rule_index, "_indexed", side_effect=AssertionError):
+        forget()
+        assert rule_index.rule_files() == indexed
+    stored.write_bytes(stored.read_bytes()[:-9])
+    forget()
+    assert rule_index.rule_files() == indexed
+    add(NO_MUL_IN_ENTRY)
+    assert verify(loop("a")).rules == {"no-early-mul"}
+
+
+def test_each_fast_form_is_tied_to_the_rules_as_they_are():
+    stale = [name for name in fast_forms.listed() if not fast_forms.holds(name)]
+    assert stale == [], "make sure that these still hold, and then run scripts/tie_fast_forms.py"
+    assert not fast_forms.unencoded(frozenset(Dialect))

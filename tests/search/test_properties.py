@@ -8,9 +8,10 @@ from hypothesis import given, strategies
 
 from declsched import formats
 from declsched.analysis.flow import Flow
-from declsched.checking.checker import check, rule_text
-from declsched.checking.vocabulary import Numbering, state_graph
+from declsched.checking.checker import check, facts_of
+from declsched.checking.vocabulary import Numbering
 from declsched.engines.facts import Facts
+from declsched.support import resources
 from declsched.support.errors import InternalError
 from tests.kit.command import as_bytes, solve, solved, verify
 from tests.kit.oracle import Oracle
@@ -69,9 +70,9 @@ def test_shuffling_the_nodes_changes_neither_verdict_nor_cost(rng):
 
 def dominance(function, rules):
     facts = Facts()
-    state_graph(facts, Numbering(function, Flow(function)))
+    facts = facts_of(Numbering(function, Flow(function)))
     control = clingo.Control(["--warn=none"])
-    control.add(rule_text([rules]) + facts.text() + "asked(A, B) :- block(A), block(B).")
+    control.add(resources.read(f"rules/{rules}.lp") + facts.text() + "asked(A, B) :- block(A), block(B).")
     control.ground()
     wanted = ("dominates", "immediately_dominates", "reachable", "fault")
     return {str(atom.symbol) for atom in control.symbolic_atoms if atom.symbol.name in wanted}

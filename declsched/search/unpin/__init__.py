@@ -12,7 +12,7 @@ from declsched.ir.semantics import Semantics
 from declsched.search.unpin.forwarding import bypassed, forwarding_phis, restored
 from declsched.search.unpin.freedom import with_freed_nodes
 from declsched.search.unpin.hazards import Hazards, Ways
-from declsched.search.unpin.moves import Moves
+from declsched.search.unpin.moves import Moves, has_unknown_rules, with_facts_of_moves
 from declsched.search.unpin.preheaders import Pruned, lacking_preheaders, with_preheaders
 from declsched.support.errors import InternalError
 
@@ -28,6 +28,9 @@ class Unpinned:
         self.flow = Flow(offered) if self.headers else flow
         self.ways = Ways(offered, self.flow, hazards)
         self.function = with_freed_nodes(offered, self.ways, hazards)
+        self.own_facts = self.function.facts
+        if has_unknown_rules(given):
+            self.function = with_facts_of_moves(self.function, self.ways, hazards)
 
     def offering(self, headers: Collection[int]) -> Unpinned:
         """The same, with preheaders for these loops only."""
@@ -56,7 +59,9 @@ def repin(unpinned: Unpinned, outcome: Outcome) -> Outcome:
         return outcome
     given, moves = unpinned.given, Moves(unpinned.function, outcome.result, unpinned.ways, unpinned.hazards)
     _refuse(moves.violations())
-    pruned = Pruned(_pinned_again(outcome.result, given, moves.roots), given)
+    pruned = Pruned(
+        _pinned_again(replace(outcome.result, facts=unpinned.own_facts), given, moves.roots), given
+    )
     result = restored(pruned.function, given, unpinned.phis) if unpinned.phis else pruned.function
     if unpinned.phis or len(result.blocks) < len(outcome.result.blocks):
         _refuse(check([(result, Flow(result))])[0].violations)

@@ -3,12 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from declsched.checking.checker import judge, rule_text
-from declsched.checking.vocabulary import Numbering, state_graph
-from declsched.engines.facts import Facts
-from declsched.ir.model import Function, Schedule, Violation
+from declsched.checking import fast_forms, rulebook
+from declsched.checking.checker import check_by
+from declsched.ir.model import Function, Ref, Schedule, Violation
 from declsched.search.unpin.hazards import Hazards, Ways
+
+_Row = tuple[Ref | int | str, ...]
+
+
+def has_unknown_rules(function: Function) -> bool:
+    """Whether rules/ says more about moves than `freedom` knows."""
+    return bool(rulebook.reading(function.dialect, fast_forms.unencoded(function.dialect), "movable/1"))
+
+
+def with_facts_of_moves(function: Function, ways: Ways, hazards: Hazards) -> Function:
+    """For every move that a search could make, so that such a rule can bind it like any other."""
+    movable = sorted(hazards.freeable | hazards.tied)
+    facts = Moves(function, function, ways, hazards).facts(movable, is_whole=True)
+    return replace(function, facts=function.facts | facts)
 
 
 def _places(schedule: Schedule) -> dict[int, tuple[int, int]]:
@@ -67,26 +81,45 @@ class Moves:
     def violations(self) -> list[Violation]:
         if not self.moved:
             return []
-        hazards, flow = self._hazards, self._ways.flow
-        facts, numbering = Facts(), Numbering(self._result, flow)
-        base = numbering.first_node
-        state_graph(facts, numbering)
-        edges = ((block, succ) for block in flow.rpo for succ in flow.succs[block])
-        retreating = [edge for edge in edges if self._ways.retreats(*edge)]
-        facts.extend("retreats", retreating)
-        facts.extend("ends", [(header,) for _, header in retreating if self._ways.ends(header)])
-        barriers = self._barriers_that_matter()
+        facts = self.facts(self.moved, is_whole=has_unknown_rules(self._result))
+        stems: tuple[str, ...] = ("facts", "dominator_tree", "motion")
+        if has_unknown_rules(self._result):
+            stems = rulebook.files_for(self._result.dialect)
+        judged = replace(self._result, facts=self._result.facts | facts)
+        return check_by(stems, judged, self._ways.flow).violations
+
+    def facts(self, movable: list[int], is_whole: bool) -> dict[str, list[_Row]]:
+        """Those that rules/motion.lp reads. Unless `is_whole`, only what its known clauses need for these very moves."""
+        hazards, ways, roots = self._hazards, self._ways, self.roots
+        barriers = hazards.barriers if is_whole else self._barriers_that_matter()
+        facts: dict[str, list[_Row]] = {"retreats": [], "ends": [], "was": [], "untouched": []}
+        for block in ways.flow.rpo:
+            for header in ways.flow.succs[block]:
+                if ways.retreats(block, header):
+                    facts["retreats"].append((Ref("block", block), Ref("block", header)))
+                    if ways.ends(header):
+                        facts["ends"].append((Ref("block", header),))
+        touching = [node for node in movable if hazards.touches_memory(roots[node])]
         for predicate, nodes in (
+            ("movable", movable),
             ("barrier", barriers),
             ("may_stop", hazards.stops),
             ("may_free", hazards.frees),
+            ("cannot_trap", [node for node in movable if hazards.cannot_trap(roots[node])]),
+            ("cannot_dangle", [node for node in movable if hazards.cannot_dangle(roots[node])]),
+            ("needs_no_memory", set(movable).difference(touching)),
         ):
-            facts.extend(predicate, [(base + node,) for node in sorted(nodes)])
-        for node in sorted({*self.moved, *barriers}):
-            facts.add("was", base + node, *self._was[self.roots[node]])
-            facts.add("position", base + node, *self._now[node])
-        self._state_moved_nodes(facts, base, barriers)
-        return judge(rule_text(["facts", "dominator_tree", "motion"]), facts, [numbering])[0].violations
+            facts[predicate] = [(Ref("node", node),) for node in sorted(nodes)]
+        for node in sorted({*movable, *barriers}):
+            block, index = self._was[roots[node]]
+            facts["was"].append((Ref("node", node), Ref("block", block), index))
+        held = [barriers & {*old, *new} for old, new in zip(ways.barriers, self._barriers, strict=True)]
+        for node in touching:
+            blocks = range(len(held)) if is_whole else self._blocks_met(node)
+            for barrier in sorted(set[int]().union(*(held[block] for block in blocks))):
+                if not hazards.clobbers(roots[node], barrier):
+                    facts["untouched"].append((Ref("node", node), Ref("node", barrier)))
+        return facts
 
     def _barriers_that_matter(self) -> set[int]:
         """The rules pair each moved node with each barrier on its way, so a write that none can read is left out."""
@@ -95,23 +128,6 @@ class Moves:
         return {
             barrier for barrier in hazards.barriers if any(hazards.concerns(read, barrier) for read in reads)
         }
-
-    def _state_moved_nodes(self, facts: Facts, base: int, barriers: set[int]) -> None:
-        hazards = self._hazards
-        held = [barriers & {*old, *new} for old, new in zip(self._ways.barriers, self._barriers, strict=True)]
-        for node in self.moved:
-            root = self.roots[node]
-            facts.add("freed", base + node)
-            if hazards.cannot_trap(root):
-                facts.add("cannot_trap", base + node)
-            if hazards.cannot_dangle(root):
-                facts.add("cannot_dangle", base + node)
-            if not hazards.touches_memory(root):
-                facts.add("needs_no_memory", base + node)
-                continue
-            met = set[int]().union(*(held[block] for block in self._blocks_met(node)))
-            harmless = (barrier for barrier in sorted(met) if not hazards.clobbers(root, barrier))
-            facts.extend("untouched", [(base + node, base + barrier) for barrier in harmless])
 
     def is_sure_to_run(self, node: int) -> bool:
         """Of a move that the rules accept: whether the node runs only where it ran, or would have."""

@@ -7,9 +7,9 @@ import pytest
 
 from declsched import formats
 from declsched.analysis.flow import Flow
-from declsched.checking import checker
-from declsched.checking.relevance import relevant
-from declsched.checking.vocabulary import Numbering, state_function, state_names
+from declsched.checking import checker, loader, rulebook
+from declsched.checking.slicing import RuleSet, relevant
+from declsched.checking.vocabulary import DENSE, Numbering, state, state_sparse
 from declsched.engines import asp
 from declsched.engines.backend import Deadline
 from declsched.engines.facts import Facts
@@ -24,8 +24,8 @@ def example(name):
 def whole(function, program):
     """Every clause, on every fact."""
     facts, numbering = Facts(), Numbering(function, Flow(function))
-    state_function(facts, numbering)
-    state_names(facts, numbering)
+    state_sparse(facts, numbering)
+    state(facts, numbering, DENSE)
     control = asp.ground(program, facts, Deadline())
     found = [atom.arguments[1] for name in ("violation", "warning") for atom in asp.derived(control, name, 2)]
     return sorted((each.name, tuple(numbering.ref(term.number) for term in each.arguments)) for each in found)
@@ -53,7 +53,7 @@ def test_the_findings_are_those_of_the_whole_rules(name):
     function, kinds = example(name), set()
     for seed in range(25):
         mutant = scrambled(function, random.Random(seed))
-        expected = whole(mutant, checker.rules_for(function.dialect))
+        expected = whole(mutant, rulebook.rule_text(rulebook.files_for(function.dialect)))
         assert checked(mutant) == expected
         kinds.update(kind for kind, _ in expected)
     assert {"early_use", "undominated_use"} <= kinds
@@ -70,8 +70,8 @@ def test_the_findings_are_those_of_the_whole_rules(name):
 def test_a_new_rule_sees_the_documented_facts_whole(body, count, monkeypatch):
     function = example("checksum.ll")
     added = f'message(new(node), "{{node}}").\nviolation("new", new(Node)) :- {body}.\n'
-    program = checker.rules_for(function.dialect) + added
-    monkeypatch.setattr(checker, "rules_for", lambda _: program)
+    rules = RuleSet((*rulebook.rules_for(function.dialect).statements, *loader.statements(added)))
+    monkeypatch.setattr(rulebook, "rules_for", lambda _: rules)
     assert [kind for kind, _ in checked(function)] == ["new"] * count
 
 
@@ -84,5 +84,9 @@ def test_only_a_plain_positive_literal_makes_a_clause_idle():
         goal(3) :- #count { X : absent(X) } = 0.
         goal(4) :- stated(1); other(X) : absent(X), more(X).
     """
-    part = relevant(program, frozenset({"stated"}), frozenset({"goal"}))
-    assert [line.partition(" ")[0] for line in part.text.splitlines()] == ["goal(1..2)", "goal(3)", "goal(4)"]
+    part = relevant(RuleSet(loader.statements(program)), frozenset({"stated/1"}), frozenset({"goal/1"}))
+    assert [line.partition(" ")[0] for line in part.text.splitlines()] == [
+        "goal((1..2))",
+        "goal(3)",
+        "goal(4)",
+    ]

@@ -13,7 +13,7 @@ from typing import BinaryIO
 from declsched.formats import Format
 from declsched.formats.logs import llvm, spirv
 from declsched.formats.logs.records import CUT_OFF, BannerKind, Dump, Gap, LogEvent, Section, Step, cut_off
-from declsched.formats.logs.sections import LogText, sections
+from declsched.formats.logs.sections import LogText, sections_of
 from declsched.support.errors import InputError
 
 __all__ = ["Dump", "PassLog", "Step"]
@@ -37,7 +37,7 @@ class PassLog:
         readers: dict[Format, llvm.LlvmLog | spirv.SpirvLog]
         readers = {Format.LLVM: llvm.LlvmLog(), Format.SPIRV: spirv.SpirvLog()}
         is_cut = False
-        for section in sections(self._text.blocks()):
+        for section in sections_of(self._text.blocks()):
             banner = section.banner
             if banner is None:
                 yield from spirv.gaps_in_messages(section)

@@ -86,7 +86,7 @@ def _without_colours(text: str) -> str:
     return COLOUR_CODE.sub("", text) if "\x1b" in text else text
 
 
-def sections(blocks: Iterable[str]) -> Iterator[Section]:
+def sections_of(blocks: Iterable[str]) -> Iterator[Section]:
     section = _OpenSection(None, 0, "")
     for block in blocks:
         done = 0

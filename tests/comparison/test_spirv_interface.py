@@ -148,3 +148,11 @@ def test_a_read_of_shared_memory_is_not_speculated(shader):
     guarded, hoisted = shader(source.format("", "x = flag;")), shader(source.format("x = flag;", ""))
     assert outcome(hoisted, guarded)[0] == "proved"
     assert outcome(guarded, hoisted)[0] in ("wrong", "undecided")
+
+
+def test_a_descriptor_with_a_uniform_index_may_sink_into_a_branch(shader):
+    source = (
+        BUFFERS + "void main() {{ uint i = result[1], x; {} if (result[2] > 0) {{ {} result[0] = x; }} }}"
+    )
+    load = "x = cells[i].value;"
+    assert outcome(shader(source.format(load, "")), shader(source.format("", load)))[0] == "proved"

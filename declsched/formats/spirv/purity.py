@@ -160,7 +160,8 @@ class Purity:
         if op == "OpSampledImage":
             return INERT._replace(local="must")
         if op == "OpImageTexelPointer":
-            return self._of_reading(instruction.ids[1])
+            is_of_descriptor = self.pointers.storage_class(instruction.ids[1]) == "UniformConstant"
+            return TRAPS if is_of_descriptor else WRITES  # it reads which image a variable holds
         if op in DERIVATIVES or op in _VOTES or op.startswith("OpGroupNonUniform"):
             return CONVERGENT
         set_name, name = self._module.extended_name(instruction)

@@ -131,7 +131,13 @@ class Accesses:
     def image_of_texel_pointer(self, instruction: Instruction) -> Operation:
         pointer = instruction.ids[1]
         image = self._values.type(self._scope.variables.pointee(pointer))
-        return Operation(Op.LOAD, image, (self._values.operand(pointer),), traits=Trait.TRAPS)
+        load = Operation(Op.LOAD, image, (self._values.operand(pointer),))
+        # `solve` may move one of a descriptor, but not above a test of its coordinates.
+        return (
+            load._replace(traits=Trait.TRAPS)
+            if self._pointers.storage_class(pointer) == "UniformConstant"
+            else load
+        )
 
     def copy(self, copy: Instruction) -> Operation | None:
         target, source, *_ = copy.ids

@@ -6,7 +6,6 @@ from collections.abc import Hashable
 from functools import cached_property
 from typing import NamedTuple
 
-from declsched.analysis.flow import Flow
 from declsched.formats.spirv.functions import Body
 from declsched.formats.spirv.ignored import IGNORED_OPCODES, LOOP_HINTS, is_ignored_set
 from declsched.formats.spirv.instruction import CHAINS, EXTENDED, Instruction
@@ -16,6 +15,7 @@ from declsched.formats.spirv.semantics.accesses import Accesses
 from declsched.formats.spirv.semantics.arithmetic import computed
 from declsched.formats.spirv.semantics.declarations import NotUnderstood, is_id
 from declsched.formats.spirv.semantics.effects import NOMINAL_TRAP, OpaqueEffects
+from declsched.formats.spirv.semantics.uniformity import UniformIndices
 from declsched.formats.spirv.semantics.values import FunctionValues, ModuleScope
 from declsched.ir import types as types
 from declsched.ir.model import Effect, Node, Role
@@ -89,34 +89,12 @@ class InstructionReader:
             found = self._effects.added_to(pure, instruction, name, effects)
         if Effect.CONVERGENT in node.effects and purity.needs_uniform_index(instruction):
             assert node.pin is not None
-            claim = "uniform index", self._constructs.get(node.pin)
-            found = found._replace(ub_attributes=found.ub_attributes | {claim})
+            found = found._replace(ub_attributes=found.ub_attributes | self._uniformity.claims_in(node.pin))
         return found
 
     @cached_property
-    def _constructs(self) -> dict[int, int]:
-        """For each block, a key for the constructs around it. A loop goes by its place among the loops."""
-        function, number = self._body.function, self._declarations.number
-        tree, merges = (
-            Flow(function).structural_dominators,
-            {merge.header: merge for merge in function.merges},
-        )
-        around, loops = dict[int, int](), 0
-        outside = dict[int, int]()  # for each merge block, the key of what is around its construct
-        for block in tree.preorder:
-            above = tree.parent[block]
-            here = around.get(above, -1)
-            if block in outside:
-                here = outside[block]
-            elif above in merges and merges[above].continue_target is None:
-                here = number(("selection", here))
-            if block in merges:
-                outside[merges[block].block] = here
-                if merges[block].continue_target is not None:
-                    loops += 1
-                    here = number(("loop", loops, here))
-            around[block] = here
-        return around
+    def _uniformity(self) -> UniformIndices:
+        return UniformIndices(self._body.function, self._declarations.number)
 
     def _with_freedoms(self, instruction: Instruction, found: Operation) -> Operation:
         """What lets a driver compute less exactly, or assume more, may be taken away but not added."""

@@ -1,7 +1,7 @@
 """What each attribute is for, and a quick reading of those that a call has.
 
-An attribute that no table here lists has to stay as it is: `compare` requires it on both sides, and `solve` does not
-move a call that has it onto a new path.
+An attribute that no table here lists has to stay as it is: `compare` requires it on both sides, and `solve` never
+drops it.
 """
 
 from __future__ import annotations

@@ -59,7 +59,7 @@ def _ways_in(function: Function, flow: Flow, header: int) -> list[int]:
         return []
     assert function.schedule is not None
     is_pad = any(function.nodes[node].is_fence for node in function.schedule.order[header])
-    return [] if is_pad or any(function.blocks[each].has_fixed_targets for each in sources) else sources
+    return [] if is_pad or any(function.blocks[pred].has_fixed_targets for pred in sources) else sources
 
 
 def _retargeted(merge: Merge, targets: dict[int, int]) -> Merge:
@@ -153,4 +153,4 @@ class Pruned:
 
 
 def _renumbered(count: int, gone: Collection[int]) -> dict[int, int]:
-    return {old: new for new, old in enumerate(each for each in range(count) if each not in gone)}
+    return {old: new for new, old in enumerate(index for index in range(count) if index not in gone)}

@@ -147,7 +147,10 @@ int main(int Count, char **Arguments) {
   };
 
   // One function needs no frame. The other needs both a frame pointer and a base pointer.
-  MachineFunction &Lean = MMI.getOrCreateMachineFunction(newFunction());
+  Function &WithoutFrame = newFunction();
+  WithoutFrame.addFnAttr("amdgpu-flat-work-group-size", "1,32"); // so that it may use every register
+  MachineFunction &Lean = MMI.getOrCreateMachineFunction(WithoutFrame);
+  Lean.getFrameInfo().setMaxCallFrameSize(0);
   Function &WithFrame = newFunction();
   WithFrame.addFnAttr("frame-pointer", "all");
   MachineFunction &Framed = MMI.getOrCreateMachineFunction(WithFrame);

@@ -157,6 +157,7 @@ class Dialect(StrEnum):
     CONTIGUOUS_LOOPS = "contiguous_loops"
     TURBOFAN = "turbofan"
     LLVM = "llvm"
+    MIR = "mir"
     NESTED_SCOPES = "nested_scopes"  # and no layout: the text nests its blocks instead
     MAXIMAL_RECONVERGENCE = "maximal_reconvergence"
 

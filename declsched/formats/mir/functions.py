@@ -1,0 +1,152 @@
+"""Models a machine function: block i is its i-th block, and node k its k-th instruction. A bundle is one node.
+
+Every node is pinned. A virtual register with one definition is a value. Any other register counts as memory, which
+nodes read and write, and a node's inputs name only those of its writers that stand in the same block.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from itertools import accumulate
+
+from declsched.formats.mir import placement
+from declsched.formats.mir.control_flow import PHIS, flags_of, successors
+from declsched.formats.mir.instructions import operand_text
+from declsched.formats.mir.liveness import BlockLiveness, Facts, RegisterUsage, System, real_operands
+from declsched.formats.mir.syntax import (
+    MachineBlock,
+    MachineFunction,
+    MachineInstruction,
+    OperandKind,
+    RegisterOperand,
+    ValueOperand,
+)
+from declsched.formats.mir.target import Target
+from declsched.ir.model import ENTRY, Block, Dialect, Effect, Function, Node, Ref, Role, Schedule
+from declsched.support.errors import InputError
+
+_EFFECTS = {
+    "may_load": {Effect.READS, Effect.TRAPS},
+    "may_store": {Effect.WRITES},
+    "may_raise": {Effect.TRAPS},
+    "side_effects": {Effect.READS, Effect.WRITES},
+    "call": {Effect.READS, Effect.WRITES},
+    "terminator": {Effect.WRITES},
+    "convergent": {Effect.CONVERGENT},
+}
+# Without `tracksRegLiveness`, the flags and the live-in lists promise nothing.
+_LIVENESS_FACTS = (
+    "physical_read",
+    "virtual_read",
+    "never_defined",
+    "phi_read",
+    "live_in",
+    "early_entry_read",
+)
+
+
+class FunctionBuilder:
+    def __init__(self, machine: MachineFunction, target: Target, system: System) -> None:
+        self._machine, self._target = machine, target
+        self._usage = RegisterUsage(machine, target, system)
+        self._places = {block.number: place for place, block in enumerate(machine.blocks)}
+        self._starts = [0, *accumulate(len(block.instructions) for block in machine.blocks)]
+        self._facts: Facts = defaultdict(list)
+        self._nodes: list[Node] = []
+
+    def build(self) -> Function:
+        edges = successors(self._machine, self._target)
+        blocks, order = [], []
+        for place, block in enumerate(self._machine.blocks):
+            succs = tuple(self._places[number] for number in edges[block.number])
+            weights = tuple(weight for weight in block.probabilities if weight is not None)
+            is_weighted = len(weights) == len(succs) > 1 and any(weights)
+            blocks.append(Block(f"%bb.{block.number}", succs, weights if is_weighted else None))
+            blocks[-1].alias = block.name or None
+            order.append(list(range(self._starts[place], self._starts[place + 1])))
+            self._add_block(place, block)
+            for succ, count in Counter(succs).items():
+                if count > 1:
+                    self._facts["repeats_successor"].append((Ref("block", place), Ref("block", succ)))
+        self._state_definitions()
+        if not self._machine.has("tracksRegLiveness"):
+            for name in _LIVENESS_FACTS:
+                self._facts.pop(name, None)
+        facts = {name: rows for name, rows in self._facts.items() if rows}
+        schedule = Schedule(order, list(range(len(blocks))))
+        dialect = frozenset({Dialect.MIR})
+        return Function(self._machine.name, blocks, self._nodes, schedule, dialect=dialect, facts=facts)
+
+    def _add_block(self, place: int, block: MachineBlock) -> None:
+        ref, facts = Ref("block", place), self._facts
+        numbered = enumerate(block.instructions, self._starts[place])
+        body = [(Ref("node", node), instruction) for node, instruction in numbered]
+        liveness = BlockLiveness(block, ref, self._usage, self._target, facts)
+        for node, instruction in body:
+            writers = liveness.step(node, instruction)
+            self._nodes.append(self._node(node, place, instruction, writers))
+            if instruction.opcode in PHIS:
+                self._add_incoming(node, instruction, liveness)
+        liveness.finish()
+        if body and "terminator" in flags_of(block.instructions[-1], self._target):
+            self._nodes[-1].role = Role.TERMINATOR
+        placement.state_terminators(facts, ref, body, self._places, self._target)
+        placement.state_call_frames(facts, ref, block, body, self._target)
+        if placement.is_entered_sideways(block):
+            facts["entered_sideways"].append((ref,))
+        for name in dict.fromkeys(livein.register for livein in block.liveins):
+            if name in self._usage.reserved:
+                continue
+            if name in self._target.status:
+                facts["live_in"].append((ref, name, "status"))
+            elif name in self._target.allocatable and self._usage.has_phis:
+                facts["live_in"].append((ref, name, "among phis"))
+
+    def _node(self, ref: Ref, place: int, instruction: MachineInstruction, writers: list[int]) -> Node:
+        flags = flags_of(instruction, self._target)
+        effects = {effect for flag in flags & _EFFECTS.keys() for effect in _EFFECTS[flag]}
+        name, inputs = "", dict.fromkeys(writers)
+        for _, operand in real_operands(instruction):
+            definition = self._usage.only_definition(operand.name)
+            if definition is None:
+                effects.add(Effect.WRITES if operand.is_def else Effect.READS)
+            elif operand.is_def:
+                name = name or operand.name
+            elif operand.reads and "internal" not in operand.flags and instruction.opcode not in PHIS:
+                if place == ENTRY and ref.number <= definition < self._starts[ENTRY + 1]:
+                    self._facts["early_entry_read"].append((ref, Ref("node", definition)))
+                else:
+                    inputs[definition] = None
+        node = Node(name or f"#{instruction.line}", instruction.opcode, pin=place)
+        if instruction.opcode in PHIS:
+            node.role = Role.PHI
+        elif instruction.is_debug:
+            node.role = Role.MARKER
+        else:
+            if instruction.opcode.startswith("INLINEASM"):
+                effects.update(_EFFECTS["side_effects"])
+            node.inputs, node.effects = tuple(inputs), frozenset(effects)
+        if not name:
+            node.description = f"the {instruction.opcode} of line {instruction.line}"
+        return node
+
+    def _add_incoming(self, node: Ref, phi: MachineInstruction, liveness: BlockLiveness) -> None:
+        _, *listed = phi.operands or (None,)
+        incoming: dict[int, int | str] = {}  # a machine phi may list a predecessor twice
+        for value, source in zip(listed[::2], [*listed[1::2], None], strict=False):
+            is_block = isinstance(source, ValueOperand) and source.kind is OperandKind.BLOCK
+            if not (isinstance(value, RegisterOperand) and isinstance(source, ValueOperand) and is_block):
+                raise InputError("a phi lists pairs of a register and a block", phi.line)
+            pred = self._places[int(source.value)]
+            definition = self._usage.only_definition(value.name) if value.reads else None
+            incoming.setdefault(pred, operand_text(value) if definition is None else definition)
+            if value.reads and value.name in self._usage.definitions and liveness.is_followed(value.name):
+                self._facts["phi_read"].append((node, value.name, Ref("block", pred)))
+        self._nodes[node.number].incoming = tuple(incoming.items())
+
+    def _state_definitions(self) -> None:
+        for name, (first, *others) in self._usage.definitions.items():
+            if others and self._machine.has("isSSA"):
+                self._facts["redefines"] += [(Ref("node", node), name, Ref("node", first)) for node in others]
+            if not others and name in self._usage.flagged and name not in self._usage.dead:
+                self._facts["is_value"].append((Ref("block", ENTRY), name))

@@ -1,0 +1,78 @@
+"""The facts of rules/mir.lp about the ends of blocks, and about the frames of calls."""
+
+from __future__ import annotations
+
+from itertools import pairwise
+
+from declsched.formats.mir.control_flow import flags_of
+from declsched.formats.mir.liveness import Facts
+from declsched.formats.mir.syntax import MachineBlock, MachineInstruction, OperandKind
+from declsched.formats.mir.target import Target
+from declsched.ir.model import Ref
+
+Numbered = list[tuple[Ref, MachineInstruction]]
+_UNLISTED_ENTRIES = ("landing-pad", "inlineasm-br-indirect-target")
+
+
+def is_entered_sideways(block: MachineBlock) -> bool:
+    """By an exception or by inline assembly, so that no branch has to name it."""
+    return any(attribute in _UNLISTED_ENTRIES for attribute in block.attributes)
+
+
+def state_terminators(
+    facts: Facts, block: Ref, body: Numbered, places: dict[int, int], target: Target
+) -> None:
+    """`places` gives the place in the layout of each block's number."""
+    terminators = []
+    for node, instruction in body:
+        # GlobalISel marks the start of an invoke with a terminator that anything may follow.
+        if "terminator" in flags_of(instruction, target) and instruction.opcode != "G_INVOKE_REGION_START":
+            terminators.append((node, instruction))
+            facts["machine_terminator"].append((node,))
+    if terminators and terminators[-1] != body[-1]:
+        return  # its end is out of order, and nothing more can be told from it
+    if body and "return" in flags_of(body[-1][1], target):
+        facts["returns_from"].append((block, body[-1][0]))
+    if not all(_is_direct_branch(instruction, target) for _, instruction in terminators):
+        return
+    unconditional = [node for node, branch in terminators if "barrier" in flags_of(branch, target)]
+    if unconditional and unconditional[-1] != terminators[-1][0]:
+        last, branch = terminators[-1]
+        facts["dead_branch"].append((last, unconditional[0]))
+        to_next = places[branch.values(OperandKind.BLOCK)[0]] == block.number + 1
+        if target.name in ("aarch64", "riscv32", "riscv64") or (target.name == "x86_64" and to_next):
+            facts["tolerated"].append((last,))
+        return
+    facts["plain_exit"].append((block,))
+    for node, branch in terminators:
+        facts["jumps"].append((node, block, Ref("block", places[branch.values(OperandKind.BLOCK)[0]])))
+    if not unconditional:
+        facts["falls_through"].append((block,))
+
+
+def _is_direct_branch(instruction: MachineInstruction, target: Target) -> bool:
+    flags = target.opcode(instruction.opcode).flags
+    is_direct = "branch" in flags and "indirect_branch" not in flags
+    return is_direct and len(instruction.values(OperandKind.BLOCK)) == 1
+
+
+def state_call_frames(facts: Facts, ref: Ref, block: MachineBlock, body: Numbered, target: Target) -> None:
+    """Sizes are strings, since the rules would take a number for a node."""
+    if not target.call_frame:
+        return
+    opening, closing = target.call_frame
+    steps = [ref]
+    for node, instruction in body:
+        if instruction.opcode in target.call_frame:
+            size, pushed_before, *_ = *instruction.values(OperandKind.IMMEDIATE), 0, 0
+            if instruction.opcode == opening:
+                facts["opens_frame"].append((node, str(size + pushed_before)))
+            elif instruction.opcode == closing:
+                facts["closes_frame"].append((node, str(size)))
+            steps.append(node)
+    facts["next_frame_step"] += pairwise(steps)
+    if steps[-1] != ref:
+        facts["last_frame_step"].append((ref, steps[-1]))
+    for attribute in block.attributes:
+        if attribute.startswith("call-frame-size "):
+            facts["stated_frame"].append((ref, attribute.split()[-1]))

@@ -15,7 +15,7 @@ from declsched.cli import keep as kept_files
 from declsched.cli import streams
 from declsched.cli.inputs import display_name, failure
 from declsched.cli.reports import Style, conclude, print_for_programs, warn_of
-from declsched.formats import Format
+from declsched.formats import extension_of
 from declsched.formats.logs import PassLog, Step
 from declsched.ir.model import Relation
 from declsched.report.gate import Gate
@@ -26,7 +26,6 @@ from declsched.support.text import as_bytes
 
 _KIB = 1024
 _COLUMNS = (Relation.PROVED, Relation.UNDECIDED, Relation.WRONG)
-_EXTENSIONS = {Format.LLVM: ".ll", Format.SPIRV: ".spvasm"}
 
 
 def compare_log(path: str, query: LogQuery, keep: str | None, style: Style, gate: Gate) -> Exit:
@@ -153,5 +152,5 @@ def _accusation(step: Step, wrong: list[str]) -> str:
 
 def _keep(step: Step, folder: str) -> str:
     before, after = as_bytes(step.before.text), as_bytes(step.after.text)
-    first, second = kept_files.save(folder, step.name, _EXTENSIONS[step.after.format], before, after)
+    first, second = kept_files.save(folder, step.name, extension_of(step.after.format, b""), before, after)
     return f"its input and its output are {first} and {second}"

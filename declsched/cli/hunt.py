@@ -8,12 +8,13 @@ import sys
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from declsched.cli import options, streams, tools
 from declsched.cli.reports import conclude
+from declsched.formats import GENERATED, Format
 from declsched.generators import programs as generator
 from declsched.hunting import folder as folders
 from declsched.hunting.batches import PROBES
@@ -32,10 +33,10 @@ from declsched.support.signals import INTERRUPTED
 _SECONDS = 60
 
 
-class ProgramFormat(StrEnum):
-    SPIRV = "spirv"
-    LLVM = "llvm"
-    JSON = "json"
+if TYPE_CHECKING:
+    ProgramFormat = Format
+else:
+    ProgramFormat = StrEnum("ProgramFormat", {format.name: format.value for format in GENERATED})
 
 
 def hunt(

@@ -6,7 +6,7 @@ import re
 from enum import StrEnum
 from pathlib import PurePath
 from pkgutil import resolve_name
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from declsched.analysis.flow import Flow
 from declsched.formats.document import Document
@@ -17,75 +17,109 @@ from declsched.support.limits import MAX_BLOCKS, MAX_NESTING, MAX_NODES
 from declsched.support.text import COLOUR_CODE, Source, decoded
 
 
-class Format(StrEnum):
-    JSON = "json"
-    SCHED = "sched"
-    SPIRV = "spirv"
-    V8 = "v8"
-    MIM = "mim"
-    LLVM = "llvm"
+class FormatRow(NamedTuple):
+    """All that the rest of the package knows of an IR. Code is named as module:name, and imported when needed."""
 
-
-class _Entry(NamedTuple):
-    reader: str  # of text, as module:name under this package. It is imported when a file needs it.
+    reader: str  # a Document, made from the text
     extensions: tuple[str, ...]
-    first_words: re.Pattern[str]
-    has_phases: bool = False  # its reader also takes the name of one
+    first_words: str  # a pattern for how its files begin
+    pairing: str  # a Pairing, for `compare` and --unpin
+    workbench: str | None = None  # a Workbench, for `reduce`
+    is_generated: bool = False  # `hunt` makes programs in it, with that workbench
+    option: str | None = None  # the one option of `read` that its reader takes too
 
 
-# A file has the first format whose first words it begins with.
 # In every reader, a group that repeats possessively ends in |(?!), or Python before 3.11.5 loses its place.
-_FORMATS = {
-    Format.V8: _Entry(
-        "v8:V8Document",
-        (),
-        re.compile(
-            r'(?!.{0,4000}"declsched"\s*:)\s*\{(?:\s*"function"\s*:|.{0,4000}"phases"\s*:)', re.DOTALL
-        ),
-        has_phases=True,
-    ),
-    Format.JSON: _Entry(
-        "problem.json_form:JsonDocument",
-        (".json",),
-        re.compile(r"(?:\s|//[^\r\n]*|/\*.*?\*/|(?!))*+\{", re.DOTALL),
-    ),
-    Format.MIM: _Entry(
-        "mim:MimDocument",
-        (".mim", ".thorin"),
-        re.compile(
-            r"(?:\s|//[^\r\n]*|/\*.*?\*/|(?!))*+\.?(?:import|plugin|con|cn|fun|lam|let|axm?|extern|use|pub)\s",
-            re.DOTALL,
-        ),
-    ),
-    Format.LLVM: _Entry(
-        "llvm:LlvmDocument",
-        (".ll",),
-        re.compile(
-            r"(?:\s|;[^\r\n]*|/\*(?s:.*?)\*/|(?!))*+"
-            r"(?:(?:source_filename|target|define|declare)\s|[@$]\S+\s*=|%\S+\s*=\s*type\s)"
-        ),
-    ),
-    Format.SCHED: _Entry(
-        "problem.sched_form:SchedDocument",
-        (".sched",),
-        re.compile(r"(?:\s|#[^\r\n]*|(?!))*+declsched\s"),
-    ),
-    Format.SPIRV: _Entry(
-        "spirv:read_text",
-        (".spv", ".spvasm"),
-        re.compile(r"(?:\s|;[^\r\n]*|(?!))*+(?:%\w+\s+=\s+)?Op[A-Z]"),
-    ),
+_C_COMMENTS = r"(?s)(?:\s|//[^\r\n]*|/\*.*?\*/|(?!))*+"
+_HASH_COMMENTS = r"(?:\s|#[^\r\n]*|(?!))*+"
+
+
+class Format(StrEnum):
+    """The table of IRs. A file has the last format whose first words it begins with."""
+
+    row: FormatRow
+
+    def __new__(cls, name: str, *row: FormatRow) -> Format:
+        member = str.__new__(cls, name)
+        member._value_, (member.row,) = name, row
+        return member
+
+    JSON = "json", FormatRow(
+        reader="problem.json_form:JsonDocument",
+        extensions=(".json",),
+        first_words=_C_COMMENTS + r"\{",
+        pairing="problem.pairing:ProblemPairing",
+        workbench="problem.workbench:JSON",
+        is_generated=True,
+    )  # fmt: skip
+    SCHED = "sched", FormatRow(
+        reader="problem.sched_form:SchedDocument",
+        extensions=(".sched",),
+        first_words=_HASH_COMMENTS + r"declsched\s",
+        pairing="problem.pairing:ProblemPairing",
+        workbench="problem.workbench:SCHED",
+    )  # fmt: skip
+    SPIRV = "spirv", FormatRow(
+        reader="spirv:read_text",
+        extensions=(".spv", ".spvasm"),
+        first_words=r"(?:\s|;[^\r\n]*|(?!))*+(?:%\w+\s+=\s+)?Op[A-Z]",
+        pairing="spirv.pairing:SpirvPairing",
+        workbench="spirv.workbench:SPIRV",
+        is_generated=True,
+    )  # fmt: skip
+    V8 = "v8", FormatRow(
+        reader="v8:V8Document",
+        extensions=(),
+        first_words=r'(?s)(?!.{0,4000}"declsched"\s*:)\s*\{(?:\s*"function"\s*:|.{0,4000}"phases"\s*:)',
+        pairing="v8.pairing:V8Pairing",
+        option="phase",
+    )  # fmt: skip
+    MIM = "mim", FormatRow(
+        reader="mim:MimDocument",
+        extensions=(".mim", ".thorin"),
+        first_words=_C_COMMENTS + r"\.?(?:import|plugin|con|cn|fun|lam|let|axm?|extern|use|pub)\s",
+        pairing="mim.pairing:MimPairing",
+    )  # fmt: skip
+    LLVM = "llvm", FormatRow(
+        reader="llvm:LlvmDocument",
+        extensions=(".ll",),
+        first_words=r"(?:\s|;[^\r\n]*|/\*(?s:.*?)\*/|(?!))*+"
+        r"(?:(?:source_filename|target|define|declare)\s|[@$]\S+\s*=|%\S+\s*=\s*type\s)",
+        pairing="llvm.pairing:LlvmPairing",
+        workbench="llvm.workbench:LLVM",
+        is_generated=True,
+    )  # fmt: skip
+    MIR = "mir", FormatRow(
+        reader="mir.document:MirDocument",
+        extensions=(".mir",),
+        # Much other YAML also begins with a name, but has no body of blocks.
+        first_words=_HASH_COMMENTS + r"---(?:[ \t]+\|\s+(?:; ModuleID|source_filename|target|define|declare)\b"
+        r"|\s+name:(?s:.{0,4000}?)[\r\n](?:tracksRegLiveness:|body:\s*\|\s+bb\.))",
+        pairing="mir.pairing:MirPairing",
+        option="target",
+    )  # fmt: skip
+
+
+EXTENSIONS = {extension: format for format in Format for extension in format.row.extensions}
+GENERATED = sorted((format for format in Format if format.row.is_generated), reverse=True)
+_MISPLACED_OPTIONS = {
+    "phase": "only a V8 trace has phases to choose from",
+    "target": "only Machine IR has a target to choose",
 }
-EXTENSIONS = {extension: format for format, entry in _FORMATS.items() for extension in entry.extensions}
 _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 _BITCODE_MAGIC = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
+
+
+def imported(name: str) -> Any:
+    """The code that a row names."""
+    return resolve_name(f"{__name__}.{name}")
 
 
 def extension_of(format: str, data: bytes) -> str:
     """The usual one for a file with this content."""
     if format == Format.SPIRV:
         return ".spv" if data.startswith(_SPIRV_MAGIC) else ".spvasm"
-    return next(iter(_FORMATS[Format(format)].extensions), ".json")
+    return next(iter(Format(format).row.extensions), ".json")
 
 
 def in_form_of(path: str, format: str, data: bytes) -> bytes:
@@ -110,16 +144,27 @@ def may_begin_with(head: bytes) -> bool:
     """Whether a file of some format may begin with these bytes."""
     if head.startswith(_SPIRV_MAGIC):
         return True
-    text = "".join(decoded(iter([head])))
-    return any(entry.first_words.match(text) for entry in _FORMATS.values())
+    return _format_of("".join(decoded(iter([head])))) is not None
 
 
-def read(data: bytes, name: str = "", format: Format | None = None, phase: str | None = None) -> Document:
+def _format_of(text: str) -> Format | None:
+    return next((format for format in reversed(Format) if re.match(format.row.first_words, text)), None)
+
+
+def read(
+    data: bytes,
+    name: str = "",
+    format: Format | None = None,
+    phase: str | None = None,
+    target: str | None = None,
+) -> Document:
     """Tells the format by the content, and failing that by the extension of `name`."""
+    options = {"phase": phase, "target": target}
     with collector_paused():
-        document = _read(data, EXTENSIONS.get(PurePath(name).suffix.lower()), format, phase)
-    if phase is not None and not _FORMATS[Format(document.format)].has_phases:
-        raise InputError("only a V8 trace has phases to choose from")
+        document = _read(data, EXTENSIONS.get(PurePath(name).suffix.lower()), format, options)
+    for option, value in options.items():
+        if value is not None and option != Format(document.format).row.option:
+            raise InputError(_MISPLACED_OPTIONS[option])
     for index, function in enumerate(document.functions):
         try:
             _enforce_limits(function)
@@ -129,7 +174,9 @@ def read(data: bytes, name: str = "", format: Format | None = None, phase: str |
     return document
 
 
-def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase: str | None) -> Document:
+def _read(
+    data: bytes, by_extension: Format | None, forced: Format | None, options: dict[str, str | None]
+) -> Document:
     if data[:4] in _SPIRV_MAGIC and forced in (None, Format.SPIRV):
         from declsched.formats.spirv import read_binary
 
@@ -147,7 +194,7 @@ def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase
     if not source.text.strip():
         raise InputError("the file is empty", 1)
     try:
-        return _read_text(source, by_extension, forced, phase)
+        return _read_text(source, by_extension, forced, options)
     except InputError as error:
         if not COLOUR_CODE.search(source.text):
             raise
@@ -156,14 +203,12 @@ def _read(data: bytes, by_extension: Format | None, forced: Format | None, phase
 
 
 def _read_text(
-    source: Source, by_extension: Format | None, forced: Format | None, phase: str | None
+    source: Source, by_extension: Format | None, forced: Format | None, options: dict[str, str | None]
 ) -> Document:
-    by_content = (each for each, entry in _FORMATS.items() if entry.first_words.match(source.text))
-    if (format := forced or next(by_content, by_extension)) is None:
+    if (format := forced or _format_of(source.text) or by_extension) is None:
         raise InputError(f"cannot tell what format this is; name one with --format ({', '.join(Format)})", 1)
-    entry = _FORMATS[format]
-    reader = resolve_name(f"{__name__}.{entry.reader}")
-    document: Document = reader(source, phase) if entry.has_phases else reader(source)
+    reader, option = imported(format.row.reader), format.row.option
+    document: Document = reader(source, options[option]) if option else reader(source)
     return document
 
 

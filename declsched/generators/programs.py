@@ -15,7 +15,7 @@ from typing import NamedTuple
 from declsched import formats
 from declsched.analysis.flow import Flow
 from declsched.checking.verify import verify
-from declsched.formats import Format
+from declsched.formats import GENERATED, Format
 from declsched.formats.workbench import workbench_for
 from declsched.generators import grammar, solver
 from declsched.generators.floating import FloatingGenerator
@@ -25,7 +25,6 @@ from declsched.ir.generated import GeneratedProgram
 from declsched.ir.model import ENTRY, Block, Function, Merge
 from declsched.support.errors import InputError, InternalError
 
-FORMATS = (Format.SPIRV, Format.LLVM, Format.JSON)
 _SOLVED_SHARE, _SOLVED_SIZE = 0.25, 9
 _SHARING_GRAPHS = 16  # programs in a row, under a goal
 _MOST_TRIES = 50
@@ -39,8 +38,8 @@ class Series(NamedTuple):
 
 
 def series(format: str, seed: int, goal_path: str | os.PathLike[str] | None, is_unscheduled: bool) -> Series:
-    if format not in FORMATS:
-        raise InputError(f"programs can be generated as {', '.join(FORMATS)}, but not as '{format}'")
+    if format not in GENERATED:
+        raise InputError(f"programs can be generated as {', '.join(GENERATED)}, but not as '{format}'")
     if is_unscheduled and format != Format.JSON:
         raise InputError(f"only json can hold a program that has no schedule, and {format} cannot")
     goal = None if goal_path is None else load_goal(goal_path, workbench_for(format).needs_structure)

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from declsched.api.compare import compare
 from declsched.api.program import Program, load
-from declsched.formats.workbench import as_text, has_workbench, workbench_for
+from declsched.formats.spirv.workbench import as_text
+from declsched.formats.workbench import has_workbench, workbench_for
 from declsched.hunting.reducer import Case
 from declsched.hunting.signatures import FailureKind
 from declsched.hunting.trials import ToolVerdict, verified

@@ -3,7 +3,7 @@
 % Once you have made sure that an entry still holds, `python scripts/tie_fast_forms.py` renews its checksum.
 
 % The checker may put several functions in one grounding, split the files in two, and state checking/shortcuts.py.
-fast_form(checker_shortcuts, "641a2893").
+fast_form(checker_shortcuts, "d3cb8465").
 
 % Each clause that reads dominates/2 asks for its pairs.
 fast_form(dominance_on_demand, "62212099").
@@ -21,7 +21,7 @@ ruled_out(late_variable, "4c6fb098"; past_terminator, "1c8fb1c7"; early_merge, "
 ruled_out(other_path, "659f3d5f"; write_repeats, "35f2433e").
 
 % Nor does layout.lp.
-ruled_out(before_dominator, "2ae70071"; early_dead_use, "27d4ff4b"; backward_edge, "a0f24819").
+ruled_out(before_dominator, "91909aae"; early_dead_use, "27d4ff4b"; backward_edge, "a0f24819").
 ruled_out(broken_loop, "9c775c45").
 
 % These are about nodes that their readers pin, so no choice of a block bears on them.

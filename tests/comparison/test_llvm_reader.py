@@ -269,6 +269,8 @@ F, WHOLE = {"f": "undecided"}, {"(the module)": "undecided"}
         (["@spare = internal global i8 0", "@fresh = alias i8, ptr @seen"], WHOLE),
         (["@spare = internal global i8 0", '@spare = internal global i8 0, section "s"'], WHOLE),
         (["@init", ";"], WHOLE),
+        (["weak_odr global i8 0,", "weak_odr global i8 0, align 8,"], WHOLE),
+        (["declare void @unused()", "@unused = alias void (), ptr @f"], WHOLE),
         (["@member", ";"], WHOLE),
     ],
 )

@@ -6,7 +6,7 @@ metadata nodes that pair off one to one across the whole module. Where the words
 and only what a pass may rightly do is let through:
 
 - to drop `unnamed_addr`, or to add it where the module never compares the address or lets it out;
-- to align a variable further that the module itself defines;
+- to align a variable further that only this module defines;
 - to make an internal variable `constant` that is only ever read;
 - to drop claims from a declaration;
 - to add a declaration or a local variable, and to remove what no other module can ask for.
@@ -128,7 +128,7 @@ class ModuleDiff:
                 return self.described(self.changes[key])
             if key not in self.partners and _is_exported(self.before, key) and not self._may_go(key):
                 return f"{key} is gone"
-        taken = set(self.partners.values())
+        taken = {new for old, new in self.partners.items() if self.before.kind(old) is Kind.VARIABLE}
         for variable in self.after.of_kind(Kind.VARIABLE):
             if variable.key not in taken and _is_exported(self.after, variable.key):
                 return f"{variable.key} is new"
@@ -301,7 +301,9 @@ class ModuleDiff:
             leading = leading - {_GLOBAL} | {_CONSTANT}
         if old.align != new.align:
             least = old.align or max(old.layout.preferred_align, _align_of_large(old))
-            may_align = old.initializer and "section" not in old.rest
+            # With any other linkage, another module's definition may be the one that counts.
+            is_own = bool(old.initializer) and self.before.linkage(key) in (*LOCAL_LINKAGES, "external")
+            may_align = is_own and "section" not in old.rest
             if not may_align or (new.align or new.layout.align) < least:
                 return False
         return (

@@ -1,6 +1,6 @@
 """Damages real pass logs and judges them: python -m benchmarks.fuzz_logs [COUNT]
 
-A fault is any exit status but 0 to 3, or a clean log's prefix that gets another verdict than the whole log did.
+A fault is any exit status but 0 to 3, or a clean log's prefix that gets status 0 or another verdict than the whole log did.
 """
 
 import json
@@ -36,7 +36,11 @@ def fuzz(folder):
         data = log[: rng.randrange(len(log))] if is_prefix else damaged(log, rng)
         ran, verdicts = judged(data)
         is_fault = ran.status not in range(4) or (
-            is_prefix and verdicts != expected[number % 2][: len(verdicts)]
+            is_prefix
+            and (
+                verdicts != expected[number % 2][: len(verdicts)]
+                or (ran.status == 0 and data.strip() != log.strip())
+            )
         )
         tally["fault" if is_fault else "refused" if ran.status == 2 else "judged"] += 1
         if is_fault:

@@ -43,7 +43,7 @@ def hunt(folder, format, commands, *options):
     """The report, and the CPU seconds that it took, those of the commands included."""
     start, runs = cpu_seconds(), [word for command in commands for word in ("--run", command)]
     done = run(
-        *DECLSCHED, "hunt", *runs, "--format", format, "-o", folder, "--json", *options, statuses=(0, 1)
+        *DECLSCHED, "hunt", *runs, "--format", format, "-o", folder, "--json", *options, statuses=(0, 1, 3)
     )
     return json.loads(done.output), cpu_seconds() - start
 

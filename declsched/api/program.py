@@ -25,13 +25,7 @@ class Program:
         if format is not None and format not in list(formats.Format):
             raise InputError(f"there is no format '{format}'; there are {', '.join(formats.Format)}")
         self._document = formats.read(data, name, formats.Format(format) if format else None, phase)
-        functions = list(enumerate(self._document.functions))
-        self._chosen = [index for index, each in functions if function in (None, each.name)]
-        self._chosen = self._chosen or [index for index, each in functions if function in each.aliases]
-        if function is not None and not self._chosen:
-            names = [each.name for _, each in functions]
-            listed = ", ".join(names[:_MOST_NAMES]) + (", ..." if len(names) > _MOST_NAMES else "")
-            raise InputError(f"there is no function '{function}'; the file has {listed or 'none'}")
+        self._chosen = _indices_of(self._document.functions, function)
 
     def __reduce__(self) -> tuple[object, ...]:
         """It is pickled as its file, since a reader's trees may nest deeper than pickle can follow."""
@@ -63,12 +57,13 @@ class Program:
         from declsched.formats.pairing import pairing_of
 
         pairing = pairing_of(self._document, self._document)
-        return [
-            replace(each, semantics=pairing.cautious_semantics(index))
-            if each.schedule and not each.floating
-            else each
-            for index, each in zip(self._chosen, self._functions, strict=True)
-        ]
+        functions = []
+        for index, function in zip(self._chosen, self._functions, strict=True):
+            if function.schedule and not function.floating:
+                functions.append(replace(function, semantics=pairing.cautious_semantics(index)))
+            else:
+                functions.append(function)
+        return functions
 
     def _with(self, data: bytes) -> Program:
         return Program(data, self._name, self.format, *self._selection)
@@ -78,6 +73,17 @@ class Program:
             function_report(self._document, *pair) for pair in zip(self._chosen, outcomes, strict=True)
         ]
         return FileReport(self._name, self.format, None, reports)
+
+
+def _indices_of(functions: Sequence[Function], name: str | None) -> list[int]:
+    """Of those that have this name, or else this alias. Without a name, of all."""
+    named = [index for index, function in enumerate(functions) if name in (None, function.name)]
+    chosen = named or [index for index, function in enumerate(functions) if name in function.aliases]
+    if name is not None and not chosen:
+        names = [function.name for function in functions]
+        listed = names if len(names) <= _MOST_NAMES else [*names[:_MOST_NAMES], "..."]
+        raise InputError(f"there is no function '{name}'; the file has {', '.join(listed) or 'none'}")
+    return chosen
 
 
 def load(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.ranges import Ranges
@@ -16,7 +16,11 @@ from declsched.support.errors import InputError
 
 
 def about_node(program: Program, node: str, used_in: Sequence[str], goal: Goal) -> Places:
-    owners = [as_searched(each, goal) for each in program._to_search(goal.unpin) if each.nodes_named(node)]
+    owners = [
+        as_searched(function, goal)
+        for function in program._to_search(goal.unpin)
+        if function.nodes_named(node)
+    ]
     if not owners:
         raise InputError(f"there is no node '{node}'")
     if len(owners) > 1:
@@ -31,30 +35,23 @@ def about_expression(
     """The function is the one that has the expression's names; of several, the one that has the most of them."""
     if expr.encode(errors="replace").decode() != expr:
         raise InputError("the expression is not valid UTF-8")
-    errors: list[InputError] = []
-
-    def readings() -> Iterator[tuple[int, Expression]]:
-        for index in program._chosen:
-            try:
-                blocks = list(map(program._document.functions[index].block_named, used_in))
-                yield index, program._document.expression(index, expr, blocks)
-            except InputError as error:
-                errors.append(error)
-
     functions = program._document.functions
-    found = sorted(readings(), key=lambda each: _affinity(functions[each[0]], each[1]), reverse=True)
-    if not found:
-        error = max(
-            errors,
-            key=lambda each: (isinstance(each, ForeignName), each.line or 0, each.column or 0),
-            default=InputError("there is no function"),
-        )
-        raise InputError(error.cause, error.line, error.column, "--expr" if error.line else None)
-    if len(found) > 1 and _affinity(functions[found[0][0]], found[0][1]) == _affinity(
-        functions[found[1][0]], found[1][1]
-    ):
+    readings: dict[int, Expression] = {}  # by the index of the function
+    errors: list[InputError] = []
+    for index in program._chosen:
+        try:
+            blocks = list(map(functions[index].block_named, used_in))
+            readings[index] = program._document.expression(index, expr, blocks)
+        except InputError as error:
+            errors.append(error)
+    if not readings:
+        raise _furthest(errors)
+    affinities = {index: _affinity(functions[index], reading) for index, reading in readings.items()}
+    best = max(affinities.values())
+    index, *others = (index for index, affinity in affinities.items() if affinity == best)
+    if others:
         raise InputError("the expression fits several functions; choose one")
-    index, expression = found[0]
+    expression = readings[index]
     ranges = _ranges(as_searched(functions[index], goal))
     return (
         index,
@@ -63,6 +60,16 @@ def about_expression(
             ranges, expression.node, expression.used_in, expression.users, expression.is_free, goal
         ).places(),
     )
+
+
+def _furthest(errors: Sequence[InputError]) -> InputError:
+    """The error of the function in which the expression came nearest to making sense."""
+    if not errors:
+        return InputError("there is no function")
+    furthest = max(
+        errors, key=lambda error: (isinstance(error, ForeignName), error.line or 0, error.column or 0)
+    )
+    return InputError(furthest.cause, furthest.line, furthest.column, "--expr" if furthest.line else None)
 
 
 def _affinity(function: Function, expression: Expression) -> tuple[int, int]:

@@ -64,12 +64,13 @@ def insert(
     if mended.ok:
         return program._with(mended.to_bytes())
     # An unfinished program may stay unfinished, but must not get worse.
-    before, after = (
-        sum(len(each.violations) for each in verify(one).functions) for one in (program, changed)
-    )
-    if after > before:
+    if _violations_in(changed) > _violations_in(program):
         raise InvalidSchedule(f"the expression does not fit\n{verify(changed)}")
     return program._with(changed.to_bytes())
+
+
+def _violations_in(program: Program) -> int:
+    return sum(len(function.violations) for function in verify(program).functions)
 
 
 def _goal(paths: Paths) -> Goal:

@@ -110,6 +110,8 @@ def test_choosing_what_to_judge(options, status, expected):
         LOG.replace(
             "*** IR Dump After GVN", "remark: own.c:3:1: sunk\n    3 | int x;\n*** IR Dump After GVN"
         ),
+        LOG.replace("\n  ", "\n").replace(" #0", "").replace("attributes = { nounwind }", ""),
+        LOG.replace("on f ***", "on f *** (3 ms)"),
         gzip.compress(LOG.encode()),
         "".join(
             f"2026-03-01T09:{n // 60:02}:{n % 60:02}.{n**3}Z {line}\n"
@@ -121,7 +123,7 @@ def test_choosing_what_to_judge(options, status, expected):
         LOG.replace("Start ***\n", "Start ***\nAt line:1 char:1\n+ opt own.ll\n"),
         LOG.encode().replace(b"own.ll", b"gr\xf6\xdfe.ll"),
     ],
-    ids="crlf utf-16 bom no-newline noise-around noise-within gzip timestamps ctest colour progress powershell latin-1".split(),
+    ids="crlf utf-16 bom no-newline noise-around noise-within unindented words-after-banner gzip timestamps ctest colour progress powershell latin-1".split(),
 )
 def test_ordinary_variants_read_like_the_clean_log(log):
     ran = judge(log, "--json")

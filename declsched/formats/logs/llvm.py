@@ -33,7 +33,8 @@ from declsched.support.errors import InputError
 _MARK = "*** IR "
 _BANNER = re.compile(
     r"(?P<verb>Dump At Start|Dump After|Dump Before|Pass|Deleted After):? ?(?P<words>.*?) ?\*\*\*"
-    r"(?P<colon>:)?(?: \((?:function|loop): .*\))?"
+    r"(?P<colon>:)?"
+    r'(?: \((?:function|loop): .*\)|\s[^"*]*)?'  # other words may follow, but not the rest of a string
 )
 _VERBS = {"Dump At Start": BannerKind.START, "Dump Before": BannerKind.BEFORE, "Dump After": BannerKind.AFTER}
 _ENDINGS = {
@@ -287,10 +288,10 @@ def _module_at(opening: re.Match[str], body: str) -> tuple[str, int]:
     second = _MODULE_ID.search(body, opening.end())
     limit = second.start() if second else len(body)
     (last,) = deque(_TOP_LEVEL.finditer(body, start, limit), maxlen=1)
-    end = last.end()
-    if last[0].startswith("define "):
-        closing = _END_OF_BODY.search(body, end, limit)
-        end = closing.end() if closing else limit
+    end, last_definition = last.end(), body.rfind("\ndefine ", start, limit)
+    if last_definition >= 0:
+        closing = _END_OF_BODY.search(body, last_definition, limit)
+        end = max(end, closing.end()) if closing else limit
     return "; from a pass log\n" + "\n" * body.count("\n", 0, start) + body[start:end], end
 
 

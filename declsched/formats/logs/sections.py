@@ -25,6 +25,7 @@ from declsched.support.text import COLOUR_CODE, decoded
 _BLOCK_BYTES = 2**20
 _GZIP_MAGIC = b"\x1f\x8b"
 _IN_EVERY_BANNER = " IR "
+_MARK = re.compile(r" IR (?:(?<=\*\*\* IR )|(?<=; IR ))")  # it begins with a literal, for speed
 _LONGEST_BANNER = 100_000  # a C++ name can be long
 _LONGEST_PREFIX = 500
 _NUMBER = re.compile(r" *\d+")  # with its padding
@@ -109,10 +110,12 @@ def sections_of(blocks: Iterable[str]) -> Iterator[Section]:
 
 def _possible_banners(block: str) -> Iterator[tuple[int, int]]:
     """Where each such line starts, and where the next line does."""
+    if _IN_EVERY_BANNER not in block:
+        return
     end = 0
-    while (mark := block.find(_IN_EVERY_BANNER, end)) >= 0:
-        start = block.rfind("\n", 0, mark) + 1
-        end = block.find("\n", mark) + 1 or len(block)
+    while mark := _MARK.search(block, end):
+        start = block.rfind("\n", 0, mark.start()) + 1
+        end = block.find("\n", mark.start()) + 1 or len(block)
         if end - start < _LONGEST_BANNER:
             yield start, end
 

@@ -114,12 +114,15 @@ class BitVectors:
         """Lemma: one variable can stand for an input that may be undef, if the target uses it once on each path."""
         choices = []
         for term, count in _uses(new, opened, stand_ins, {}).items():
-            if care.implies(self._judge.poison.is_defined(term, care, BY_CASES)):
-                continue
-            if count > 1:
-                return None
-            choices.append(term)
+            if not self._has_one_value(term, care):
+                if count > 1:
+                    return None
+                choices.append(term)
         return choices
+
+    def _has_one_value(self, term: Term, care: Condition) -> bool:
+        """Lemma: an input that is defined has the value of its core at each use."""
+        return care.implies(self._judge.poison.is_defined(term, care, BY_CASES))
 
     def _add_what_is_known(
         self,

@@ -39,7 +39,9 @@ def is_open(term: Term) -> bool:
         return True
     if term.op not in ARITHMETIC and term.op is not SELECT:
         return False
-    return all(map(is_scalar, term.args)) and term.flags <= _UNDERSTOOD
+    if not all(map(is_scalar, term.args)):  # shortcut
+        return False
+    return bool(term.flags <= _UNDERSTOOD)
 
 
 def upper_part(term: Term, depth: int = DEEPEST_FORMULA) -> dict[Term, bool]:

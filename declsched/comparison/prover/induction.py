@@ -22,7 +22,7 @@ from declsched.comparison.prover.loop_invariants import LoopInvariants, PartnerS
 from declsched.comparison.prover.memories import MemoryView, bare
 from declsched.comparison.prover.memory_ssa import Cell
 from declsched.comparison.prover.questions import BY_CASES, BY_SHAPE
-from declsched.comparison.prover.source_trace import ENTER, REPEAT, Event, Loop
+from declsched.comparison.prover.source_trace import ENTER, Event, Loop
 from declsched.comparison.prover.term import Term
 
 
@@ -143,7 +143,7 @@ class Induction:
         node, invariant = self._graph.blocks[latch].end, self._invariants[loop]
 
         def relate(edge: Event, part: Condition) -> None:
-            if edge.operation is not REPEAT or edge.loop is not loop:
+            if edge.loop is not loop:
                 raise Unrelated(
                     "{node} goes round its loop where the earlier file has {earlier}",
                     node,

@@ -129,7 +129,7 @@ class Definedness:
 
         if value.op is GATE:
             yield by_cases(value.detail, care, arm)
-        elif value.op is SELECT and value.args[0].type is BOOL:
+        elif value.op is SELECT and value.args[0].type is BOOL:  # shortcut
             defined = self.is_defined(value.args[0], care, effort)
             yield defined & by_cases(
                 self._judge.branches.truth(value.args[0], care, effort), care & defined, arm

@@ -70,7 +70,7 @@ class Refinement:
             return FALSE
         holds = TRUE
         for old, new in zip(olds, news, strict=True):
-            if old is new:
+            if old is new:  # shortcut
                 continue
             if old.type is MEMORY and new.type is MEMORY:  # shortcut
                 found = self._judge.memories.refines(old, new, MemoryView(reads), care, effort)
@@ -232,7 +232,7 @@ class Refinement:
         return holds
 
     def _of_offsets(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
-        """Lemma: offsets may be added in any order. They keep the flags that all had, if each leads forward."""
+        """Lemma: offsets may be added in any order. They keep the flags that all had, if each new one leads forward."""
         olds, news = offset_sums(old, new)
         flags = NO_CLAIMS.union(*(offset.flags for offset in news.chain))
         if olds.distance != news.distance or olds.steps != news.steps or self._terms.lasting(flags):
@@ -240,7 +240,7 @@ class Refinement:
         holds = self.all_refine(olds.operands, news.operands, care, effort)
         if not flags or holds is FALSE:
             return holds
-        if olds.leads_forward and news.leads_forward and all(flags <= offset.flags for offset in olds.chain):
+        if news.leads_forward and all(flags <= offset.flags for offset in olds.chain):
             return holds
         return holds & self._judge.poison.is_no_poison(new, care, effort)
 

@@ -86,7 +86,7 @@ class Safety:
         """Lemma: the claims of a harmless operation are true if the source makes them anywhere, of the same callee."""
 
         def fits(fact: Fact) -> bool:
-            return _traps_no_more(operation, fact) and is_harmless(fact.operation)
+            return _traps_no_more(operation, fact)
 
         for fact in self._judge.candidates(FactKind.RAN, args[0], fits, effort):
             if args[-1].op is Op.ADDRESS and fact.args[-1] is args[-1]:
@@ -136,7 +136,7 @@ class Safety:
 
     def _has_safe_divisor(self, op: Op, divisor: Term, care: Condition, effort: Effort) -> Condition:
         """Lemma: a division is defined where its divisor is, and the path has shown it to be no unsafe one."""
-        if divisor.type.kind is not Kind.INTEGER:
+        if divisor.type.kind is not Kind.INTEGER:  # shortcut
             return FALSE
         is_unsafe = FALSE
         for label in unsafe_divisors(op, divisor):

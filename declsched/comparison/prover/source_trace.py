@@ -207,7 +207,7 @@ class SourceTrace:
             if path is FALSE:
                 break
             path = self._without(path, fact)
-        if path is not FALSE and FactKind.REPEATED in self.facts:
+        if path is not FALSE and FactKind.REPEATED in self.facts:  # shortcut
             asked = self._bdd.variables(path)
             for fact in self.facts[FactKind.REPEATED]:
                 self._budget.spend(1)

@@ -85,7 +85,7 @@ class Rewriter(ast.NodeTransformer):
         elif self._in_lemma and not is_shortcut and not guards_refusal:
             if _is_no(first):
                 node.test = self._operands(node.test, ast.Or, "False")
-            elif _is_yes(first) or _is_chain(node.test, ast.And):
+            elif _is_yes(first) or _is_chain(node.test, ast.And) or _asks_for_a_proof(node.test):
                 node.test = self._operands(node.test, ast.And, "True")
         return self.generic_visit(node)
 
@@ -150,6 +150,12 @@ def _is_no(statement):
 
 def _is_yes(statement):
     return isinstance(statement, ast.Return) and ast.unparse(statement.value or statement) in ("TRUE", "True")
+
+
+def _asks_for_a_proof(test):
+    return isinstance(test, ast.Call) and ast.unparse(test.func).endswith(
+        (".implies", ".holds", ".same_memory")
+    )
 
 
 def _only_tells_the_case(test):

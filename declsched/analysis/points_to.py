@@ -17,6 +17,7 @@ from declsched.analysis.alias import (
     Location,
     Overlap,
     Roots,
+    has_claims,
     is_constant,
 )
 from declsched.ir.semantics import (
@@ -46,7 +47,7 @@ NO_MEMORY = Footprint()
 
 def claimed(claims: Claims, name: str) -> Any:
     """The number or the ranges that a claim of that name comes with, or 0."""
-    return next((each[1] for each in claims if isinstance(each, tuple) and each[0] == name), 0)
+    return next((claim[1] for claim in claims if isinstance(claim, tuple) and claim[0] == name), 0)
 
 
 def signed(bits: int, width: int) -> int:
@@ -80,7 +81,7 @@ def footprints(
             return NO_MEMORY
         positions = range(len(operation.operands)) if reach & ModRef.ARGUMENTS else ()
         found = (locate(at, None, operation.access) for at in positions if at not in spared)
-        access = PLAIN if operation.access[1:] == PLAIN[1:] else operation.access
+        access = operation.access if has_claims(operation.access) else PLAIN
         return Footprint(tuple(filter(None, found)), reach & ~ModRef.ARGUMENTS, operation.spaces, access)
 
     op, length = operation.op, ENDLESS if count is None else min(count, ENDLESS)
@@ -112,7 +113,7 @@ class Memory:
     def may_clobber(self, writer: int, reader: int) -> bool:
         """Whether the one may change what the other reads. A node's value is taken to be the same for both."""
         read = self.reads(reader)
-        read = read._replace(locations=tuple(each for each in read.locations if not is_constant(each)))
+        read = read._replace(locations=tuple(place for place in read.locations if not is_constant(place)))
         return self.overlap.meet(self.writes(writer), read)
 
     def is_safe_to_load(self, node: int) -> bool:
@@ -122,14 +123,14 @@ class Memory:
             return False
         base, offset = load.operands[0], 0
         for _ in range(_LONGEST_CHAIN):
-            each = self.operation(base)
-            if each.op is not Op.OFFSET:
+            link = self.operation(base)
+            if link.op is not Op.OFFSET:
                 break
-            for index, step in zip(map(self.operation, each.operands[1:]), each.detail, strict=True):
+            for index, step in zip(map(self.operation, link.operands[1:]), link.detail, strict=True):
                 if index.op is not Op.CONSTANT or not is_in_range(index, step):
                     return False
                 offset += index.detail * step.stride
-            base = each.operands[0]
+            base = link.operands[0]
         size, align = readable(self.operation(base))
         return offset + load.type.size <= size and (align | offset) % load.access.align == 0
 
@@ -167,10 +168,10 @@ class Memory:
         One that is made at run time is not among them, as a call that resets the stack ends its life.
         """
         return frozenset(
-            each
-            for each in self.objects
-            if each.storage in (Storage.RESTRICTED, Storage.FRESH)
-            or (each.storage is Storage.LOCAL and each.size is not None)
+            variable
+            for variable in self.objects
+            if variable.storage in (Storage.RESTRICTED, Storage.FRESH)
+            or (variable.storage is Storage.LOCAL and variable.size is not None)
         )
 
     @cached_property
@@ -202,12 +203,12 @@ class Memory:
             return Location(FROM_OUTSIDE) if holds_pointers(kind) else None
         roots, offset, indices = self.roots(address), 0, dict[Hashable, Step]()
         for _ in range(_LONGEST_CHAIN if size is not None else 0):
-            each = self.operation(address)
-            if each.op is not Op.OFFSET:
+            link = self.operation(address)
+            if link.op is not Op.OFFSET:
                 assert size is not None
                 return Location(roots, kind.space, address, offset, frozenset(indices.items()), size, access)
-            steps: Any = each.detail
-            for operand, step in zip(each.operands[1:], steps, strict=True):
+            steps: Any = link.detail
+            for operand, step in zip(link.operands[1:], steps, strict=True):
                 index = self.operation(operand)
                 if index.op is Op.CONSTANT and isinstance(index.detail, int):
                     offset += signed(index.detail, index.type.bits) * step.stride
@@ -215,7 +216,7 @@ class Memory:
                     indices[operand] = (
                         Step(indices[operand].stride + step.stride) if operand in indices else step
                     )
-            address, offset = each.operands[0], signed(offset % (1 << kind.bits), kind.bits)
+            address, offset = link.operands[0], signed(offset % (1 << kind.bits), kind.bits)
         return Location(roots, kind.space, access=access)
 
     def _both(self, node: int) -> tuple[Footprint, Footprint]:

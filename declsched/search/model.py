@@ -28,7 +28,7 @@ class Choice(NamedTuple):
     slack: int | None = None  # without a proof: by how much the weight of `work` could still fall
 
 
-class Term(NamedTuple):
+class CostTerm(NamedTuple):
     """A cost that ties all nodes together, and is added to `work` in the same unit."""
 
     encoding: str
@@ -91,7 +91,7 @@ class Model:
         self.extra.clauses.rules.pop()
         return found is not None
 
-    def solve(self, backend: Backend, term: Term | None = None, is_priced: bool = True) -> Choice | None:
+    def solve(self, backend: Backend, term: CostTerm | None = None, is_priced: bool = True) -> Choice | None:
         """The best placement, or None if there is none. Raises OutOfTime."""
         backend.deadline.enforce()
         placement, pairs, proved, slack = self.space.homes.copy(), list[tuple[int, int]](), True, None
@@ -152,7 +152,7 @@ class Model:
         return True
 
     def _batches(
-        self, parts: list[_Part], term: Term | None, is_priced: bool
+        self, parts: list[_Part], term: CostTerm | None, is_priced: bool
     ) -> Iterator[tuple[Facts, Clauses]]:
         facts, clauses = Facts(), Clauses()
         for number, part in enumerate(parts, 1):

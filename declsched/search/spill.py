@@ -15,7 +15,7 @@ from declsched.analysis.liveness import Placement, Prospect
 from declsched.engines.backend import Backend
 from declsched.engines.facts import Facts
 from declsched.ir.model import Number, Objective
-from declsched.search.model import Choice, Model, Term
+from declsched.search.model import Choice, CostTerm, Model
 from declsched.search.weights import level_of, unit_for
 
 
@@ -71,7 +71,7 @@ class Spill:
         """
         kinked = [block for block in self._running if 0 < self._room[block] < self._open[block]]
         level = level_of(Objective.WORK, self._model.prices.ranked)
-        while choice := self._model.solve(backend, Term("spill", self.facts(level), self._unit)):
+        while choice := self._model.solve(backend, CostTerm("spill", self.facts(level), self._unit)):
             # The encoding counts a value once, even where two of its copies are live.
             true, modelled = (
                 self._pressure(choice.placement, as_one) for as_one in (False, bool(self._copied))

@@ -383,9 +383,9 @@ MEMORY = {
     "more operands": Edited(f"call void @use(i32 0); {END}", after=with_operation("call", operands=lambda old: old.operands * 2)),
     "an array of a fill": "call void @llvm.memset.p0.i64(ptr %p, i8 1, i64 4, i1 false); %w = load [2 x i8], ptr %p; %v = extractvalue [2 x i8] %w, 0;" + swap("call void @byte(i8 %v)", "call void @byte(i8 0)", END),
     "arrays of two stored integers": "store i32 1, ptr %p; %v = load [2 x i8], ptr %p; store i32 2, ptr %p; %w = load [2 x i8], ptr %p;" + swap("store [2 x i8] %v, ptr %r", "store [2 x i8] %w, ptr %r", END),
-    "a value of half the paths, above a gate": SLOT + "call void @take(ptr %s);" + HALF + ON_HALF.format("-store i32 1, ptr %s") + swap("store i32 %z, ptr %r", "store i32 %x, ptr %r", END),
-    "a write-back of half the paths": HALF + "store i32 %x, ptr %p;" + added("store i32 %z, ptr %p"),
-    "a load between an end and a call": SLOT + f"%t = icmp eq i32 %n, 0; %o = select i1 %t, ptr %s, ptr @g; {BEGIN}; {FINISH};" + over("%v = load i32, ptr %o", "call void @use(i32 0)"),
+    "a value of half the paths, above a gate": SLOT + "call void @take(ptr %s);" + HALF + IF.format("-store i32 1, ptr %s") + swap("store i32 %z, ptr %r", "store i32 %x, ptr %r", END),
+    "a write-back of half the paths": HALF.replace("%x", "0") + "store i32 1, ptr %p; call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 4, i1 false);" + added("store i32 %z, ptr %p"),
+    "a load between an end and a call": SLOT + f"%t = icmp eq i32 %n, 0; %o = select i1 %t, ptr %s, ptr @g; {FINISH};" + over("%v = load i32, ptr %o", "call void @use(i32 0)"),
     "a load that sinks past a store of its own type": "-%v = load i32, ptr %p, !tbaa !5; store i32 5, ptr %p, !tbaa !5; store float 1.0, ptr %q, !tbaa !6; +%v = load i32, ptr %p; ret i32 %v",
     "an address of half the paths": HALF_POINTER + "%v = load i32, ptr %z, !tbaa !5; store float 1.0, ptr %d, !tbaa !6; %w = load i32, ptr %p;" + swap("ret i32 %v", "ret i32 %w", ""),
     "an address of half the paths, and a store to it": HALF_POINTER + "%v = load i32, ptr %z, !tbaa !5; %f = freeze i32 %v; store i32 %f, ptr %z; store float 1.0, ptr %d, !tbaa !6; %w = load i32, ptr %p;" + swap("ret i32 %v", "ret i32 %w", ""),
@@ -401,7 +401,10 @@ _FLOAT_PHIS = (
 _KEPT = "+%first = load i32, ptr %d; br label %h; h: %i = phi i32 [0, %entry], [%j, %l]; -%v = load i32, ptr %d; +%v = phi i32 [%first, %entry], [%kept, %l]; %t = icmp ult i32 %i, %n; br i1 %t, label %b, label %e; b: {}; br i1 %c, label %w, label %l; w: {}; br label %l; l: +%kept = phi i32 [%v, %b], [%i, %w]; %j = add i32 %i, 1; br label %h; e: "
 _STALE = (
     SLOT
-    + "store i32 5, ptr %s; +%first = load i32, ptr %s; br label %h; h: +%v = phi i32 [%first, %entry], [%kept, %l]; %t = icmp eq i32 %n, 3; %o = select i1 %t, ptr %s, ptr %q; store float 2.0, ptr %o, !tbaa !6; br i1 %c, label %w, label %l; w: -store i32 %x, ptr %s, !tbaa !5; br label %l; l: +%kept = phi i32 [%v, %h], [%x, %w]; %u = icmp eq i32 %n, 7; br i1 %u, label %h, label %e; e: +store i32 %kept, ptr %s; %z = load i32, ptr %s; ret i32 %z"
+    + "store i32 5, ptr %s; br label %h; h: %u = phi i1 [false, %entry], [true, %l]; br i1 %u, label %e, label %b;"
+    "b: %t = icmp eq i32 %n, 3; %o = select i1 %t, ptr %s, ptr %q; store float 2.0, ptr %o, !tbaa !6;"
+    "br i1 %c, label %w, label %l; w: -store i32 %x, ptr %s, !tbaa !5; br label %l; l: br label %h;"
+    "e: -ret i32 5; +%v = load i32, ptr %s; +ret i32 %v"
 )
 
 LOOPS = {
@@ -436,6 +439,7 @@ LOOPS = {
     "a private address in a phi without a partner": SLOT + LOOP.format("+%o = phi ptr [%s, %entry], [%p, %l]; +%v = ptrtoint ptr %o to i64") + END,
     "a stale cell with a tag that it had earlier": _STALE.replace("store i32 5, ptr %s;", "store float 0.0, ptr %s, !tbaa !6; store i32 5, ptr %s, !tbaa !5;"),
     "the tag of a store that may never run, at a chosen address": "br i1 %c, label %one, label %two; one: br label %two; two: %o = phi ptr [@g, %one], [@h, %entry];" + _KEPT.replace("%d", "%o").replace("%entry", "%two").format("store float 1.0, ptr %q, !tbaa !6", "store i32 %i, ptr %o, !tbaa !5") + "ret i32 %v",
+    "a load of the last trip": "br label %l; l: +%k = phi i32 [0, %entry], [%v, %l]; store i32 1, ptr %q; %v = load i32, ptr %p; -call void @use(i32 %v); +call void @use(i32 %k); br label %l",
     "a gate of the last trip": "br label %l; l: %i = phi i32 [0, %entry], [%j, %m]; +%k = phi i32 [0, %entry], [%w, %m]; %j = add i32 %i, 1; %t = icmp eq i32 %i, 3; br i1 %t, label %a, label %m; a: br label %m; m: %v = phi i32 [%i, %a], [0, %l]; %w = phi i32 [%j, %a], [0, %l]; -call void @use(i32 %v); +call void @use(i32 %k); br label %l",
     "a load for a trip that comes on half the paths": "%t = icmp eq i32 %n, 0; br label %l; l: %o = phi ptr [%p, %entry], [%q, %e]; %v = load i32, ptr %o; +%w = load i32, ptr %q;" + WHEN.format("call void @use(i32 0)") + "br label %l",
 }  # fmt: skip

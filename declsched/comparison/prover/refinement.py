@@ -223,7 +223,7 @@ class Refinement:
             return FALSE
         for operand in news:
             for other in sorted(olds, key=lambda other: other.core is not operand.core):
-                if care.implies(found := self.refines(other, operand, care, effort)):
+                if care.implies(found := self.refines(other, operand, care, effort)):  # shortcut
                     holds &= found
                     olds.remove(other)
                     break

@@ -14,11 +14,11 @@ from declsched.formats import extension_of
 from declsched.formats.pairing import UNRELATED, pairing_of, unrelated
 from declsched.ir.model import Function, Outcome, Ref, Relation, Status, Violation
 from declsched.ir.semantics import Version
-from declsched.report.results import FileReport, FunctionReport, Remark, function_report
+from declsched.report.results import WHOLE_FILE, FileReport, FunctionReport, Remark, function_report
+from declsched.support.collector import collect_if_grown
 from declsched.support.errors import Disagreement, InputError
 from declsched.support.graphs import nearest
 
-WHOLE_FILE = "(the module)"  # stands in a report for what lies outside every function
 _CLEAN = (Relation.PROVED, Relation.UNCHANGED)
 
 
@@ -78,6 +78,8 @@ class Comparison:
         on_done: Callable[[int], None] = ignore,
     ) -> list[Outcome]:
         partners, changed = self.partners, [new for new in functions if not self._is_same(new)]
+        dead = {new: Outcome(Status.VALID) for new in changed if self._is_dead(new)}  # these get no verdict
+        changed = [new for new in changed if new not in dead]
         on_done(len(functions) - len(changed))
         if checked is None:
             verdicts = verifying.verify([_given(self.after, new) for new in changed], rules=rules)
@@ -88,11 +90,17 @@ class Comparison:
             new for new in changed if new in partners and (later[new].violations or later[new].warnings)
         ]
         earlier = verifying.verify([_given(self.before, partners[new]) for new in faulty], rules=rules)
-        known, found = dict(zip(faulty, earlier, strict=True)), {}
+        known, found = dict(zip(faulty, earlier, strict=True)), dead
         for new in changed:
             found[new] = self._outcome(new, later[new], known.get(new, Outcome(Status.VALID)), ignored)
+            collect_if_grown()
             on_done(1)
         return [found.get(new) or Outcome(Status.VALID, verdict=Relation.UNCHANGED) for new in functions]
+
+    def _is_dead(self, new: int) -> bool:
+        """A pass may do as it likes with a function that nothing can call, unless the user asks for that one."""
+        is_asked_for = self._is_rescheduling or self.after._selection[0] is not None
+        return not is_asked_for and self._pairing.is_dead(new)
 
     def _is_same(self, new: int) -> bool:
         return new in self.partners and (self._is_same_file or self._pairing.is_same(self.partners[new], new))
@@ -143,7 +151,8 @@ class Comparison:
                 unrelated(obstacle if other.obstacle else f"in {self.before._name}, {obstacle}")
             )
         before, after = (replace(each, has_stated_pins=pairing.is_sketch) for each in (before, after))
-        outcome = self._compared(Version(before, one), Version(after, other))
+        earlier, later = pairing.runtimes(old, new)
+        outcome = self._compared(Version(before, one, earlier), Version(after, other, later))
         if outcome.verdict is Relation.WRONG and pairing.is_guess():
             cause = "the two differ, but perhaps only in which nameless functions or variables they have"
             return _undecided(
@@ -187,6 +196,8 @@ class Comparison:
     def report(self, outcomes: Sequence[Outcome], with_leftovers: bool = True) -> FileReport:
         document, functions = self.after._document, []
         for new, outcome in zip(self.after._chosen, outcomes, strict=True):
+            if outcome.verdict is None and not self._is_rescheduling:
+                continue
             old = self.partners.get(new)
             earlier = None if old is None else (self.before._document, old, self.before._name)
             functions.append(function_report(document, new, outcome, earlier))

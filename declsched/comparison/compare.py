@@ -4,18 +4,30 @@ from __future__ import annotations
 
 import os
 from collections.abc import Hashable
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
+from typing import NamedTuple
 
 from declsched.comparison.findings import Findings
 from declsched.comparison.graph import Graph, Unrelated
-from declsched.comparison.pins import unpinned
+from declsched.comparison.pins import left_pins
 from declsched.comparison.prover.proof import prove
-from declsched.ir.model import Outcome, Relation, Status, Violation
+from declsched.ir.model import Note, Outcome, Relation, Status, Violation
 from declsched.ir.semantics import Op, Operand, Storage, Version
 from declsched.support.collector import collector_paused
 from declsched.support.errors import Disagreement
 
 _MOST_WITNESSES = 6
+UNCONFIRMED = (
+    "the two differ on some arguments, but no run of this function's callers was found that shows it"
+)
+
+
+class Faults(NamedTuple):
+    """With neither, there is a proof."""
+
+    violations: list[Violation]
+    doubt: Violation | None
 
 
 def compare(before: Version, after: Version, cross_check: bool = False) -> Outcome:
@@ -28,123 +40,115 @@ def compare(before: Version, after: Version, cross_check: bool = False) -> Outco
     """
     cross_check = cross_check or os.environ.get("DECLSCHED_CROSS_CHECK") == "1"
     findings = Findings(before.function, after.function)
-    violations = findings.of_pins(list(unpinned(before.function, after.function)))
-    verdict, warnings = Relation.UNCHANGED, list[Violation]()
-    if not _is_unchanged(before, after):
+    violations = findings.of_pins(list(left_pins(before.function, after.function)))
+    if _is_unchanged(before, after):
+        faults, verdict = Faults([], None), Relation.UNCHANGED
+    else:
         try:
             with collector_paused():
-                found, warnings = _faults(before, after, findings, cross_check)
+                faults = _faults(before, after, findings, cross_check)
         except RecursionError:
-            too_deep = Unrelated("a constant or a type in it is nested too deeply")
-            found, warnings = [], [findings.doubt(too_deep, is_move=False)]
-        verdict, violations = Relation.UNDECIDED if warnings else Relation.PROVED, violations + found
-    if violations:
-        return Outcome(Status.INVALID, violations, verdict=Relation.WRONG)
-    return Outcome(Status.UNKNOWN if warnings else Status.VALID, warnings=warnings, verdict=verdict)
+            faults = Faults([], findings.doubt(Unrelated("a constant or a type in it is nested too deeply")))
+        verdict = Relation.PROVED
+    if violations or faults.violations:
+        return Outcome(Status.INVALID, violations + faults.violations, verdict=Relation.WRONG)
+    if faults.doubt is not None:
+        return Outcome(Status.UNKNOWN, warnings=[faults.doubt], verdict=Relation.UNDECIDED)
+    return Outcome(Status.VALID, verdict=verdict)
 
 
-def _faults(
-    before: Version, after: Version, findings: Findings, cross_check: bool
-) -> tuple[list[Violation], list[Violation]]:
-    """The violations, or else why there is no proof. Neither, if there is one."""
+def _faults(before: Version, after: Version, findings: Findings, cross_check: bool) -> Faults:
     if obstacle := after.semantics.obstacle or before.semantics.obstacle:
-        return [], [findings.doubt(Unrelated(obstacle.replace("{", "{{").replace("}", "}}")), is_move=False)]
-    graphs: list[Graph] = []
+        return Faults([], findings.doubt(Unrelated(obstacle.replace("{", "{{").replace("}", "}}"))))
     try:
-        graphs += [Graph(before)]
-        graphs += [Graph(after)]
-        prove(*graphs)
+        old = Graph(before)
     except Unrelated as failure:
-        if len(graphs) < 2 or before.semantics.signature != after.semantics.signature:
-            stop = (
-                failure
-                if graphs
-                else Unrelated(
-                    failure.reason.replace("{node}", "{earlier} of the earlier file"), None, failure.node
-                )
-            )
-            return [], [findings.doubt(stop, is_move=False)]
-        return _witnessed(graphs[0], graphs[1], failure, findings)
+        reason = failure.reason.replace("{node}", "{earlier} of the earlier file")
+        return Faults([], findings.doubt(Unrelated(reason, None, failure.node)))
+    try:
+        new = Graph(after)
+    except Unrelated as failure:
+        return Faults([], findings.doubt(failure))
+    try:
+        prove(old, new)
+    except Unrelated as failure:
+        if before.semantics.signature != after.semantics.signature:
+            return Faults([], findings.doubt(failure))
+        return _witnessed(before, after, failure, findings)
     if cross_check:
-        _cross_check(graphs[0], graphs[1], findings)
-    return [], []
+        _cross_check(before, after, findings)
+    return Faults([], None)
 
 
-def _cross_check(old: Graph, new: Graph, findings: Findings) -> None:
+def _cross_check(before: Version, after: Version, findings: Findings) -> None:
     """No proof has stopped, so the search has no place to aim at."""
-    violations, _ = _witnessed(old, new, Unrelated("it was proved"), findings)
-    if violations:
-        first = violations[0]
+    for first in _witnessed(before, after, Unrelated("it was proved"), findings).violations:
         shown = "; ".join([f"{first.message} [{first.rule}]", *(note.message for note in first.notes)])
-        raise Disagreement(f"'{new.version.function.name}' is proved, and yet has a witness: {shown}", {})
+        raise Disagreement(f"'{after.function.name}' is proved, and yet has a witness: {shown}", {})
 
 
-def _witnessed(
-    old: Graph, new: Graph, failure: Unrelated, findings: Findings
-) -> tuple[list[Violation], list[Violation]]:
-    from declsched.comparison.witness.matching import Matching  # most comparisons never get here
-    from declsched.comparison.witness.search import Search
+def _witnessed(before: Version, after: Version, failure: Unrelated, findings: Findings) -> Faults:
+    from declsched.comparison.witness.search import Witnesses  # most comparisons never get here
 
-    matching, found, excused = Matching(old, new), dict[Hashable, Violation](), list[Violation]()
-    search = Search(matching, *((0, failure.earlier) if failure.node is None else (1, failure.node)))
-    for trial in islice(search.trials(), _MOST_WITNESSES):
-        violations, warnings = findings.of_trial(matching, trial)
-        excused += warnings
-        for each in violations:
-            found.setdefault((each.rule, frozenset(each.witness[:2])), each)
-        if found:
-            search.wind_down()
-    # One input may show a cause where another shows only its consequence.
-    named = [each for each in found.values() if each.rule != "different-result"]
-    return named or list(found.values())[:1], [] if found else excused[:1] or [
-        findings.doubt(failure, matching.is_same_code)
-    ]
+    witnesses = Witnesses(before, after, failure)
+    found, excuses = dict[Hashable, Violation](), list[Violation]()
+    for trial in islice(witnesses, _MOST_WITNESSES):
+        verdict = findings.of_trial(trial)
+        excuses += verdict.warnings
+        for violation in verdict.violations:
+            found.setdefault((violation.rule, frozenset(violation.witness[:2])), violation)
+    if found:
+        # One input may show a cause where another shows only its consequence.
+        named = [violation for violation in found.values() if violation.rule != "different-result"]
+        return Faults(named or [next(iter(found.values()))], None)
+    if excuses:
+        return Faults([], excuses[0])
+    doubt = findings.doubt(failure, is_move=witnesses.matching.has_same_code)
+    if witnesses.unconfirmed is not None:
+        doubt = replace(doubt, notes=(*doubt.notes, Note(UNCONFIRMED)))
+    return Faults([], doubt)
 
 
 def _is_unchanged(before: Version, after: Version) -> bool:
     """But for names, and for what means nothing."""
     one, other = before.semantics, after.semantics
-    if (one.signature, one.ub_attributes, one.obstacle) != (
-        other.signature,
-        other.ub_attributes,
-        other.obstacle,
-    ) or one.obstacle:
+    if one.obstacle or other.obstacle or _outline(before) != _outline(after):
         return False
-    sides = [version.function for version in (before, after)]
-    shapes = [
-        (
-            [block.succs for block in each.blocks],
-            [merge[:3] for merge in each.merges],
-            each.schedule and each.schedule.layout,
-        )
-        for each in sides
-    ]
-    if shapes[0] != shapes[1]:
-        return False
-    olds, news = (
-        [
-            [node for node in nodes if version.semantics.operations[node].op is not Op.NOTHING]
-            for nodes in (version.function.schedule.order if version.function.schedule else ())
-        ]
-        for version in (before, after)
-    )
+    olds, news = _meaningful(before), _meaningful(after)
     if list(map(len, olds)) != list(map(len, news)):
         return False
-    twins: dict[Operand, Operand] = {
-        new: old for pair in zip(olds, news, strict=True) for old, new in zip(*pair, strict=True)
-    }
+    twins = dict(zip(chain(*news), chain(*olds), strict=True))
     for new, old in twins.items():
-        assert isinstance(new, int) and isinstance(old, int)
         mine, theirs = one.operations[old], other.operations[new]
-        operands = _renumbered(theirs.operands, twins)
-        is_local = mine.op is Op.ADDRESS is theirs.op and mine.detail.storage is Storage.LOCAL
-        detail = theirs.detail._replace(name=mine.detail.name) if is_local else theirs.detail
-        if mine != (theirs.op, theirs.type, operands, detail, *theirs[4:]):
+        theirs = theirs._replace(operands=_renumbered(theirs.operands, twins))
+        if mine.op is Op.ADDRESS and theirs.op is Op.ADDRESS and mine.detail.storage is Storage.LOCAL:
+            theirs = theirs._replace(detail=theirs.detail._replace(name=mine.detail.name))
+        if mine != theirs:
             return False
     return True
 
 
-def _renumbered(operands: tuple[Operand, ...], twins: dict[Operand, Operand]) -> tuple[Operand, ...]:
+def _outline(version: Version) -> tuple[object, ...]:
+    """All but the instructions."""
+    function, semantics = version.function, version.semantics
+    return (
+        semantics.signature,
+        semantics.ub_attributes,
+        [block.succs for block in function.blocks],
+        [(merge.header, merge.operands) for merge in function.merges],
+        function.schedule and function.schedule.layout,
+    )
+
+
+def _meaningful(version: Version) -> list[list[int]]:
+    """The nodes of each block."""
+    schedule, operations, found = version.function.schedule, version.semantics.operations, []
+    for nodes in schedule.order if schedule else ():
+        found.append([node for node in nodes if operations[node].op is not Op.NOTHING])
+    return found
+
+
+def _renumbered(operands: tuple[Operand, ...], twins: dict[int, int]) -> tuple[Operand, ...]:
     """With each node replaced by its twin, inside other operands too."""
     found: list[Operand] = []
     for operand in operands:

@@ -5,20 +5,20 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from declsched.analysis.flow import Flow
 from declsched.checking.checker import Verdict, judge, rule_text
 from declsched.checking.vocabulary import Numbering
 from declsched.comparison.graph import Unrelated
+from declsched.comparison.pins import LeftPin
 from declsched.engines.facts import Facts
-from declsched.ir.model import Function, Note, Ref, Violation
+from declsched.ir.model import Function, Note, Outcome, Ref, Status, Violation
 
 if TYPE_CHECKING:
-    from declsched.comparison.witness.causes import Causes
-    from declsched.comparison.witness.matching import Matching
     from declsched.comparison.witness.search import Trial
 
+UNRELATED = "unrelated"  # the kind of a doubt that is about more than a move
 _WHOLE = Ref("function", 0)
 _MOST_DIFFERENCES = 8  # of one trial
 
@@ -38,27 +38,25 @@ class Findings:
 
     def _judged(self, tables: Mapping[str, Sequence[tuple[Ref | int | str, ...]]]) -> Verdict:
         key = tuple((predicate, *rows) for predicate, rows in tables.items())
-        if key in self._verdicts:
-            return self._verdicts[key]
-        facts = Facts()
-        for predicate, rows in tables.items():
-            facts.extend(
-                predicate,
-                [
-                    tuple(term if isinstance(term, str) else self._numbering.term(term) for term in row)
-                    for row in rows
-                ],
-            )
-        return self._verdicts.setdefault(key, judge(rule_text(["against"]), facts, [self._numbering])[0])
+        if key not in self._verdicts:
+            facts = Facts()
+            for predicate, rows in tables.items():
+                facts.extend(predicate, [tuple(map(self._term, row)) for row in rows])
+            self._verdicts[key] = judge(rule_text(["against"]), facts, [self._numbering])[0]
+        return self._verdicts[key]
+
+    def _term(self, term: Ref | int | str) -> int | str:
+        return term if isinstance(term, str) else self._numbering.term(term)
 
     def _placed(self, ref: Ref | None) -> Ref | None:
-        if ref is not None and ref.kind == "node" and ref.number >= len(self._after.nodes):
+        """In its own version. A block of the earlier one cannot be pointed at."""
+        if ref is None:
+            return None
+        if ref.kind == "node" and ref.number >= len(self._after.nodes):
             return Ref("earlier", ref.number - len(self._after.nodes))
-        return (
-            None if ref is not None and ref.kind == "block" and ref.number >= len(self._after.blocks) else ref
-        )
+        return None if ref.kind == "block" and ref.number >= len(self._after.blocks) else ref
 
-    def _told(self, found: Violation, notes: Sequence[Note]) -> Violation:
+    def _worded(self, found: Violation, notes: Sequence[Note] = ()) -> Violation:
         subject = self._placed(found.subject)
         return replace(
             found,
@@ -67,67 +65,54 @@ class Findings:
             witness=tuple(filter(None, map(self._placed, found.witness))),
         )
 
-    def of_pins(self, moves: Sequence[tuple[int, int, int]]) -> list[Violation]:
+    def of_pins(self, moves: Sequence[LeftPin]) -> list[Violation]:
+        shift = len(self._after.blocks)
         rows = [
-            (Ref("node", node), Ref("block", len(self._after.blocks) + old), Ref("block", new))
-            for node, old, new in moves
+            (Ref("node", move.node), Ref("block", shift + move.was), Ref("block", move.now)) for move in moves
         ]
-        return (
-            [self._told(each, ()) for each in self._judged({"left_its_pin": rows}).violations] if rows else []
-        )
+        return list(map(self._worded, self._judged({"left_its_pin": rows}).violations)) if rows else []
 
-    def of_trial(self, matching: Matching, trial: Trial) -> tuple[list[Violation], list[Violation]]:
+    def of_trial(self, trial: Trial) -> Outcome:
         """The violations, and the warnings where the rules excuse what was found."""
-        from declsched.comparison.witness.causes import Causes
-        from declsched.comparison.witness.messages import Telling
+        from declsched.comparison.witness.causes import causes_of
+        from declsched.comparison.witness.messages import Narrator
 
-        telling, violations, warnings = Telling(matching, trial), [], []
+        narrator, outcome = Narrator(trial), Outcome(Status.INVALID)
         for difference in trial.found[:_MOST_DIFFERENCES]:
-            causes = Causes(matching, trial, difference)
-            verdict = self._judged(
-                {**causes.facts, "has_poison": [()] * matching.sides[0].version.semantics.has_poison}
-            )
-            for each in verdict.violations:
-                guard = self._guard(causes, each.subject)
-                violations.append(
-                    self._told(each, [*guard, Note(telling.inputs()), Note(telling.results(difference))])
+            causes = causes_of(trial, difference)
+            verdict = self._judged(causes.facts)
+            story = Note(narrator.inputs()), Note(narrator.results(difference))
+            for violation in verdict.violations:
+                guard = (
+                    [self._guard(*causes.guards[violation.subject])]
+                    if violation.subject in causes.guards
+                    else []
                 )
-            warnings += [self._told(each, ()) for each in verdict.warnings]
-        return violations, warnings
+                outcome.violations.append(self._worded(violation, [*guard, *story]))
+            outcome.warnings += map(self._worded, verdict.warnings)
+        return outcome
 
-    def _guard(self, causes: Causes, node: Ref | None) -> list[Note]:
-        if node not in causes.guards:
-            return []
-        block, branch = causes.guards[node]
-        name, is_lost = self._numbering.function.spell(block), block.number >= len(self._after.blocks)
-        text = (
-            f"the branch of {name} guarded it in the earlier file"
-            if is_lost
-            else f"the branch of {name} now decides whether it runs"
-        )
-        return [Note(text, branch)]
+    def _guard(self, block: Ref, branch: Ref) -> Note:
+        name = self._numbering.function.spell(block)
+        if block.number >= len(self._after.blocks):
+            return Note(f"the branch of {name} guarded it in the earlier file", branch)
+        return Note(f"the branch of {name} now decides whether it runs", branch)
 
-    def doubt(self, failure: Unrelated, is_move: bool) -> Violation:
+    def doubt(self, failure: Unrelated, is_move: bool = False) -> Violation:
         """`is_move` says that both versions have the same instructions."""
-        refs = [
-            Ref("node", failure.node)
-            if failure.node is not None and failure.node < len(self._after.nodes)
-            else None,
-            Ref("earlier", failure.earlier)
-            if failure.earlier is not None and failure.earlier < len(self._before.nodes)
-            else None,
-        ]
-        node, earlier = (
-            function.spell_node(ref.number) if ref else "the end of a block"
-            for ref, function in zip(refs, (self._after, self._before), strict=True)
-        )
-        notes = (Note(f"{earlier} of the earlier file is here", refs[1]),) if refs[1] else ()
-        message = failure.reason.format(node=node, earlier=earlier)
+        subject, node = _named(self._after, "node", failure.node)
+        twin, earlier = _named(self._before, "earlier", failure.earlier)
         return Violation(
             "unjudged-move",
-            message,
-            refs[0] or _WHOLE,
-            notes,
-            tuple(filter(None, refs)),
-            "unjudged" if is_move else "unrelated",
+            failure.reason.format(node=node, earlier=earlier),
+            subject or _WHOLE,
+            notes=(Note(f"{earlier} of the earlier file is here", twin),) if twin else (),
+            witness=tuple(filter(None, (subject, twin))),
+            kind="unjudged" if is_move else UNRELATED,
         )
+
+
+def _named(function: Function, kind: Literal["node", "earlier"], node: int | None) -> tuple[Ref | None, str]:
+    if node is None or node >= len(function.nodes):  # the prover adds nodes of its own
+        return None, "the end of a block"
+    return Ref(kind, node), function.spell_node(node)

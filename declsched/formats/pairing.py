@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from declsched.formats.document import Document
 from declsched.ir.model import Ref, Relation, Violation
+from declsched.ir.runtime import Runtime
 from declsched.ir.semantics import Semantics
 from declsched.support.errors import InputError
 
@@ -42,6 +43,10 @@ class Pairing:
         """What the two compute, in terms that they share."""
         raise NotImplementedError
 
+    def runtimes(self, old: int, new: int) -> tuple[Runtime, Runtime]:
+        """What it takes to run the two."""
+        return Runtime(), Runtime()
+
     def semantics(self, function: int) -> Semantics:
         """For a document that is paired with itself."""
         return self.semantics_of_pair(function, function)[1]
@@ -72,6 +77,10 @@ class Pairing:
 
     def is_needless(self, old: int) -> bool:
         """Whether nothing outside the file can call a function, so that it may be gone."""
+        return False
+
+    def is_dead(self, new: int) -> bool:
+        """Whether nothing in the later file or outside it can call a function, so that its body does not matter."""
         return False
 
     def other_change(self) -> str | None:

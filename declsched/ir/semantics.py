@@ -11,10 +11,13 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import IntFlag, StrEnum, auto
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from declsched.ir.model import Function
 from declsched.ir.types import VOID, Type
+
+if TYPE_CHECKING:
+    from declsched.ir.runtime import Runtime
 
 
 class Op(StrEnum):
@@ -183,7 +186,7 @@ class Trait(IntFlag):
     CONVERGENT = auto()  # it depends on which invocations run it together
     WIDENS = auto()  # convergent, but undefined unless all neighbours run it, as a derivative is
     # A compiler may know what it does, though this model does not: sqrt, a call of a function that has a body,
-    # float arithmetic that may be reassociated. A witness rests on it only where both versions use it alike.
+    # float arithmetic that may be reassociated.
     KNOWN = auto()
 
 
@@ -254,3 +257,4 @@ class Version(NamedTuple):
 
     function: Function
     semantics: Semantics
+    runtime: Runtime | None = None  # for a witness. Without it, a run knows no callee

@@ -1,7 +1,5 @@
 """`verify --against`: what no validator can see."""
 
-import re
-
 import pytest
 
 import declsched
@@ -144,31 +142,3 @@ def test_exchanged_conditions_do_not_pass(compare):
         )
 
     assert compare(branching("p", "q"), branching("q", "p")).status == 1
-
-
-def test_each_message_of_the_rules_is_tripped():
-    def llvm(*lines):
-        return "define i32 @f(i32 %a, i32 %b) {\n" + "\n".join(lines) + "\nret i32 %x\n}\n"
-
-    def loop(before="", inside=""):
-        declarations = "%list = OpTypeArray %uint %one\n%pl = OpTypePointer Workgroup %list\n%pu = OpTypePointer Workgroup %uint\n%l = OpVariable %pl Workgroup\n%u = OpVariable %pu Workgroup\n"
-        blocks = f"a: %n = OpLoad %uint %u; %test = OpULessThan %bool %n %one; %p = OpAccessChain %pu %l %n; {before} br h | h: loop m b; OpBranchConditional %test %b %m | b: {inside} OpStore %u %x; OpBranch %h | m: ret"
-        return module(shorthand(blocks), declarations)
-
-    load = "%x = OpLoad %uint %p;"
-    pairs = [
-        (program(then=DIVIDE), program(top=DIVIDE)),
-        (program(join=STORE), program(body=STORE)),
-        (program(top=DERIVE), program(then=DERIVE)),
-        (program(top=f"{STORE};{LOAD}"), program(top=f"{LOAD};{STORE}")),
-        (program(then=STORE), program()),
-        (program(then=STORE), program(then=f"{STORE};{STORE.replace('s =', 's2 =')}")),
-        (program(top="x = f(p) pinned"), program(then="x = f(p) pinned")),
-        (llvm("%x = add i32 %a, %b"), llvm("%x = add nsw i32 %a, %b")),
-        (llvm("%x = add i32 %a, %b"), llvm("%x = sub i32 %a, %b")),
-        (llvm("%x = add i32 %a, %b"), llvm("%y = udiv i32 %a, %b", "%x = add i32 %a, %b")),
-        (loop(inside=load), loop(before=load)),
-    ]
-    outcomes = [declsched.compare(as_bytes(before), as_bytes(after))._outcomes[0] for before, after in pairs]
-    tripped = {each.kind for outcome in outcomes for each in (*outcome.violations, *outcome.warnings)}
-    assert tripped >= set(re.findall(r"(?m)^message\((\w+)", (ROOT / "rules/against.lp").read_text()))

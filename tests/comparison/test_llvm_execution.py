@@ -112,6 +112,15 @@ def test_each_kind_of_finding_is_tripped(tmp_path):
             for found in declsched.compare(*paths)._outcomes
             for each in (*found.violations, *found.warnings)
         }
+    for path in (
+        "spirv/load-past-barrier.bad.spvasm",
+        "spirv/neighbour-operand.bad.spvasm",
+        "spirv/kill-in-callee.bad.spvasm",
+        "problem/load-above-null-check.bad.sched",
+    ):
+        after = shared(f"faults/{path}")
+        result = declsched.compare(str(after).replace(".bad.", ".before."), after)
+        kinds |= {violation.kind for found in result._outcomes for violation in found.violations}
     assert set(re.findall(r"^message\((\w+)", resources.read("rules/against.lp"), re.MULTILINE)) <= kinds
 
 

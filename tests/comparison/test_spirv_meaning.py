@@ -167,7 +167,7 @@ DIVIDE = "%n = OpLoad %uint %k; %x = OpUDiv %uint %u3 %n"
          {"top": CALL, "helper": "%v = OpLoad %uint %own; %p = OpAccessChain %toCell %two %u0; OpStore %p %v"}, NEVER_PROVED),
         ({"top": f"{CALL}; OpStore %own %u1", "helper": "%v = OpLoad %uint %own"}, {"top": CALL, "helper": "%v = OpLoad %uint %own"}, {"proved", "undecided"}),
         ({"top": "OpStore %out %half"}, {}, {"wrong"}),
-        ({"top": f"%d = OpExtInst %float %glsl Sin %f; {PUT}"}, {"top": f"%d = OpExtInst %float %glsl Cos %f; {PUT}"}, {"undecided"}),
+        ({"top": f"%d = OpExtInst %float %glsl Sin %f; {PUT}"}, {"top": f"%d = OpExtInst %float %glsl Cos %f; {PUT}"}, {"wrong"}),
     ],
 )  # fmt: skip
 def test_moves_and_deletions(before, after, expected):

@@ -132,7 +132,10 @@ def modules(seeds, pipeline, release):
 def versions(text):
     document = read(text.encode(), "module.ll")
     pairing = pairing_of(document, document)
-    return [Version(each, pairing.semantics(index)) for index, each in enumerate(document.functions)]
+    return [
+        Version(function, pairing.semantics(index), pairing.runtimes(index, index)[1])
+        for index, function in enumerate(document.functions)
+    ]
 
 
 def _apart(text):

@@ -1,275 +1,405 @@
-"""States what led to a difference, as facts for rules/against.lp. The rules name it."""
+"""States what led to a difference, as facts for rules/against.lp. The rules name it.
+
+From the first branch that went another way, or else from the difference itself, it follows both runs back along the
+operands that differ. That ends at the instruction to blame: one that is new, or that has its twin's operands and gives
+something else. A read does so if it saw another write, and a convergent operation if other invocations ran it.
+"""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
-from itertools import pairwise
+from typing import Any, NamedTuple
 
-from declsched.analysis.flow import Flow
 from declsched.comparison.witness.difference import Difference, How
-from declsched.comparison.witness.matching import Matching
+from declsched.comparison.witness.linker import EARLIER, LATER
 from declsched.comparison.witness.search import Trial
-from declsched.comparison.witness.trace import Ending, Step
-from declsched.comparison.witness.values import POISON, Odd, differs, holds
-from declsched.ir.model import Ref
-from declsched.ir.semantics import Op, Operation, Trait
+from declsched.comparison.witness.state import Ending, Instance
+from declsched.comparison.witness.tally import WRITES, Tally, side_of, writes
+from declsched.comparison.witness.values import POISON, Pointer, differs, holds
+from declsched.ir.semantics import Op
+from declsched.ir.types import ANY
 
-Row = tuple[Ref | int | str, ...]
-_READS = (Op.LOAD, Op.MASKED_LOAD)
-_WRITES = (Op.STORE, Op.FILL, Op.TRANSFER)
 _MOST_SUSPECTS = 20
+_LONGEST_WALK = 100_000
 
 
-class Causes:
-    """In `facts`, the nodes and blocks of the earlier version are numbered after those of the later."""
+class Ordinal(NamedTuple):
+    """An instance is the counterpart of the one that has all of this in common with it, but for the side."""
 
-    def __init__(self, matching: Matching, trial: Trial, found: Difference) -> None:
-        self._likeness, self._traces, self._found = matching, trial.traces, found
-        self._functions = [side.version.function for side in matching.sides]
-        self.facts: dict[str, list[Row]] = defaultdict(list)
-        self.guards: dict[
-            Ref | None, tuple[Ref, Ref]
-        ] = {}  # for a node: the block that decides otherwise, and its branch
-        self._stated: set[tuple[int, int]] = set()
-        self._state()
+    side: int
+    invocation: int
+    expression: tuple[int, int | None]  # its shape, and the node within a callee
+    number: int  # among the instances of that expression
 
-    def ref(self, side: int, node: int) -> Ref:
-        return Ref("node", node + (0 if side else len(self._functions[1].nodes)))
 
-    def _block(self, side: int, block: int) -> Ref:
-        return Ref("block", block + (0 if side else len(self._functions[1].blocks)))
+def causes_of(trial: Trial, found: Difference) -> Tally:
+    tally = Tally(trial, found)
+    Blame(trial, found, tally).explain()
+    return tally
 
-    def _is_real(self, side: int, node: Hashable) -> bool:
-        return type(node) is int and node < len(self._functions[side].nodes)
 
-    def _state(self) -> None:
-        found, (old, new) = self._found, self._traces
-        place = (
-            self.ref(1, found.node)
-            if found.node is not None and self._is_real(1, found.node)
-            else self._block(1, 0)
-        )
+class Blame:
+    def __init__(self, trial: Trial, found: Difference, tally: Tally) -> None:
+        self._runs, self._found = (trial.old, trial.new), found
+        self._matching, self._routines = trial.old.matching, trial.old.linker.compared
+        self.facts, self.ref, self._block, self._tally = tally.facts, tally.ref, tally.block, tally.state
+        self._culprit = found.new  # in the later run
+        self._convergent_user: Instance | None = None  # through which the culprit reaches another invocation
+
+    def explain(self) -> None:
+        self._explain(self._found)
+        self._state_place(self._found)
+
+    def _state_place(self, found: Difference) -> None:
+        culprit, seen = _site(self._culprit), _site(found.new)
+        place = self._block(LATER, 0) if seen is None else self.ref(LATER, seen)
         self.facts["undefined" if found.how in (How.UNDEFINED, How.RISK) else "differs"].append((place,))
-        if found.how in (How.RISK, How.WAIT, How.COMPANY):
-            self._tally(0 if found.node is None else 1, found.earlier if found.node is None else found.node)
-            return
-        limit = new.sights[found.sight].step if found.sight < len(new.sights) else len(new.steps)
-        if found.how is How.UNDEFINED:
-            self._tally(1, found.node)
-        if self._first_divergence(limit):
-            return
-        if found.how is How.MEMORY:
-            self._writers(found.writers, None)
-        elif found.how is not How.UNDEFINED and found.sight < len(old.sights):
-            for side, trace in enumerate(self._traces):
-                for sight in trace.sights[found.sight :][
-                    : _MOST_SUSPECTS if old.ending is new.ending is Ending.LEFT else 1
-                ]:
-                    self._tally(side, sight.node)
-            self._writers((found.earlier, found.node), None)
+        if culprit is not None and culprit != seen:
+            self.facts["changed"].append((self.ref(LATER, culprit),))
+            if (user := _site(self._convergent_user)) is not None and user != culprit:
+                self.facts["feeds"].append((self.ref(LATER, culprit), self.ref(LATER, user)))
 
-    def _first_divergence(self, limit: int) -> bool:
-        """The first step that has the operands of its twin, and another result."""
-        (before, after), (old, new) = self._likeness.sides, self._traces
-        results: dict[Hashable, list[Step]] = defaultdict(list)
-        for step in old.steps:
-            results[before.kinds[step.node], *step.args].append(step)
-        counts = Counter[Hashable]()
-        totals = Counter(
-            ((after.kinds[step.node], *step.args), after.shapes[step.node]) for step in new.steps
+    def _explain(self, found: Difference) -> None:
+        old, new = found.old, found.new
+        if found.how in (How.RISK, How.WAIT):
+            self._tally(old if new is None else new)
+            if old is not None and new is not None:
+                self._overtook(new, old.frame.thread.events[len(_events_before(new)) :])
+        elif (fork := self._first_fork(found)) is not None:
+            self._walk(*fork, fork[1])
+        elif found.how is How.UNDEFINED and new is not None:
+            self._explain_undefined(new)
+        elif found.how in (How.MEMORY, How.FREED):
+            if (pair := self._of_writes(*found.writers, None)) is not None:
+                self._walk(*pair, pair[1])
+            self._tally(old)
+            self._tally(new)
+        elif old is not None and new is not None:
+            self._explain_event(found, old, new)
+
+    def _explain_undefined(self, new: Instance) -> None:
+        self._tally(new)
+        if (old := self._counterpart(new)) is not None:
+            if not self._crossed_barrier(new) and (new.value is not None or _differing_inputs(old, new)):
+                self._walk(old, new, new)
+            if self._runs[LATER].cause.startswith("its object") and (end := self._ender(new)) is not None:
+                self._cross(new, end)
+
+    def _ender(self, access: Instance) -> Instance | None:
+        """What ended the life of the object that an access goes to."""
+        pointer = access.inputs[0].value if access.inputs else None
+        writer = self._runs[LATER].heap.object(pointer.target).writer if type(pointer) is Pointer else None
+        return writer if isinstance(writer, Instance) else None
+
+    def _explain_event(self, found: Difference, old: Instance, new: Instance) -> None:
+        if found.how is How.ACTIVE_SET:
+            self._walk(old, new, new)
+            return
+        is_counterpart = self._counterpart(new) is old or not self._has_equal(new) or not self._has_equal(old)
+        if found.how is How.OPERAND and is_counterpart:
+            self._walk(old, new, new)
+            return
+        is_whole = all(run.ending is Ending.LEFT for run in self._runs)
+        for instance in (old, new):
+            events = instance.frame.thread.events[len(_events_before(instance)) :]
+            for event in events[: _MOST_SUSPECTS if is_whole else 1]:
+                self._tally(event.instance)
+        if self._counterpart(old) is not None and self._counterpart(new) is not None:
+            self._cross(new, old)
+
+    def _first_fork(self, found: Difference) -> tuple[Instance, Instance] | None:
+        """The first branch of the later run that is the same expression as its twin, and goes another way."""
+        thread = self._runs[LATER].threads[0] if found.new is None else found.new.frame.thread
+        for new in thread.instances:
+            if new is found.new:
+                break
+            if new.operation.op in (Op.BRANCH, Op.SWITCH) and (old := self._counterpart(new)) is not None:
+                twins = self._matching.equals(LATER, new.node) if new.node is not None else ()
+                if new.frame.is_compared and len(twins) == 1 and _differing_inputs(old, new) is not None:
+                    is_only = len(self._matching.equals(EARLIER, twins[0])) == 1
+                    return (old, new) if is_only else None
+        return None
+
+    def _walk(self, old: Instance, new: Instance, user: Instance) -> None:
+        """The two stand for each other, and differ in their result or in an operand."""
+        for _ in range(_LONGEST_WALK):
+            if new.operation.op is old.operation.op is Op.PHI and new.frame.is_compared:
+                if self._is_other_phi(old, new):
+                    self._culprit = user
+                    return
+                user = new
+            old, new = _source(old), _source(new)
+            self._culprit = new if new.node is not None and not self._has_equal(new) else user
+            if old.operation.op is not new.operation.op or new.node is None:
+                return
+            if self._is_other_kind(old, new):
+                return
+            pair = _differing_inputs(old, new)
+            if pair is not None and not self._has_equal(new) and self._is_other_operand(*pair):
+                return
+            if pair is None:
+                pair = self._with_equal_operands(old, new)
+            if pair is None:
+                return
+            user, (old, new) = new if new.site is not None else user, pair
+
+    def _is_other_phi(self, old: Instance, new: Instance) -> bool:
+        """Whether the user has taken another phi of the same block. Their shapes may not tell."""
+        before, after = self._routines
+        if old.node is None or new.node is None or not old.frame.is_compared:
+            return False
+        others = [phi for phi in after.blocks[after.home[new.node]].phis if phi != new.node]
+        name = before.function.nodes[old.node].name
+        return any(after.function.nodes[phi].name == name for phi in others)
+
+    def _is_other_kind(self, old: Instance, new: Instance) -> bool:
+        if old.node is None or new.node is None or not (old.frame.is_compared and new.frame.is_compared):
+            return False
+        before, after = self._matching.sides
+        return before.kinds[old.node] != after.kinds[new.node]
+
+    def _is_other_operand(self, old: Instance, new: Instance) -> bool:
+        """Whether each is an expression that both versions have, and the two are not the same one."""
+        if old.node is None or new.node is None or not (old.frame.is_compared and new.frame.is_compared):
+            return False
+        before, after = self._matching.sides
+        is_other = before.shapes[old.node] != after.shapes[new.node]
+        return is_other and self._has_equal(old) and self._has_equal(new)
+
+    def _with_equal_operands(self, old: Instance, new: Instance) -> tuple[Instance, Instance] | None:
+        """States why two instances with equal operands differ, or gives a pair that is further back."""
+        operation, old_site, new_site = new.operation, old.site, new.site
+        if old_site is None or new_site is None:
+            return None
+        if operation.poison_flags - old.operation.poison_flags and holds(new.value, POISON):
+            self.facts["poisoned"].append((self.ref(LATER, new_site), self.ref(EARLIER, old_site)))
+            return None
+        if _indices(old.peers) != _indices(new.peers) and old.peers and new.peers:
+            self._tally(new)
+            self.facts["regrouped"].append((self.ref(LATER, new_site),))
+            return None
+        for old_peer, new_peer in zip(old.peers, new.peers, strict=False):
+            if (pair := _differing_inputs(old_peer, new_peer)) is not None:
+                self._convergent_user = new
+                return pair
+        if operation.reads or operation.op in (Op.LOAD, Op.MASKED_LOAD):
+            return self._of_read(old, new)
+        return None
+
+    def _of_read(self, old: Instance, new: Instance) -> tuple[Instance, Instance] | None:
+        if self._crossed_barrier(new):
+            return None
+        writers = old.origin, new.origin
+        if new.operation.op is Op.OPAQUE and not any(isinstance(writer, Instance) for writer in writers):
+            writers = _last_write(old), _last_write(new)
+        return self._of_writes(*writers, new)
+
+    def _of_writes(self, old: Any, new: Any, reader: Instance | None) -> tuple[Instance, Instance] | None:
+        """Each version's last write to a place where the two differ. Gives the two if they stand for each other."""
+        writers = [
+            writer for writer in (old, new) if isinstance(writer, Instance) and writer.site is not None
+        ]
+        unmatched = [writer for writer in writers if not self._has_equal(writer)]
+        if len(writers) == 2 and (self._counterpart(new) is old or len(unmatched) == 2):
+            self._culprit = new
+            return (old, new) if _differing_inputs(old, new) is not None else None
+        if any(self._crossed_barrier(writer) for writer in writers):
+            return None
+        for writer in writers:
+            other = self._counterpart(writer)
+            if other is None or reader is None:
+                self._tally(writer)
+            if other is not None and self._is_misplaced(writer, other):
+                return (writer, other) if side_of(writer) == EARLIER else (other, writer)
+        if unmatched:
+            self._culprit = new if new in unmatched else self._like(old) or self._culprit
+        elif reader is not None and writers:
+            self._cross(reader, self._between(writers, reader))
+        elif len(writers) == 2:
+            self._cross(new, old)
+        elif writers and self._found.new is not None and self._found.old is not None:
+            self._cross(writers[0], self._found.new)
+        return None
+
+    def _is_misplaced(self, write: Instance, counterpart: Instance) -> bool:
+        """Whether the only run of a write goes to another address in each version."""
+        if not write.inputs or not counterpart.inputs or write.operation.type is ANY:
+            return False
+        is_only = all(
+            self._ordinals[done].number == 1 and self._next(done) is None for done in (write, counterpart)
         )
-        for step in new.steps[: limit + 1]:
-            operation, key = after.operations[step.node], (after.kinds[step.node], *step.args)
-            if operation.op is Op.PHI or key not in results or not self._is_real(1, step.node):
-                continue
-            twins = [
-                each for each in results[key] if before.shapes[each.node] == after.shapes[step.node]
-            ] or results[key]
-            counts[key, after.shapes[step.node]] += 1
-            runs = counts[key, after.shapes[step.node]]
-            if (
-                holds(step.result, POISON)
-                and not any(holds(each, POISON) for each in step.args)
-                and operation.poison_flags
-            ):
-                if (twin := next((each for each in twins if type(each.result) is not Odd), None)) is not None:
-                    self.facts["poisoned"].append((self.ref(1, step.node), self.ref(0, twin.node)))
-                    return True
-            elif (
-                len(after.by_shape[after.shapes[step.node]])
-                > len(before.by_shape.get(after.shapes[step.node], ()))
-                > 0
-            ):
-                continue  # a copy, which may stand for another trip round a loop
-            elif operation.op in _READS or (operation.reads and not operation.writes):
-                shape = after.shapes[step.node]
-                if totals[key, shape] == len(twins):
-                    later = twins[runs - 1 : runs]
-                elif len(after.by_shape[shape]) == 1 == len(before.by_shape.get(shape, ())):
-                    later = twins[runs - 1 :] if totals[key, shape] < len(twins) else twins[runs - 1 : runs]
-                elif hoisted := self._runs_before_hoisting(step.node, twins):
-                    later = hoisted
-                else:  # some of several like reads were merged or copied, so this one may stand for any
-                    later = twins * all(differs(each.result, step.result) for each in twins)
-                if (
-                    twin := next((each for each in later if differs(each.result, step.result)), None)
-                ) is not None:
-                    self._writers((self._writer(0, twin), self._writer(1, step)), step.node)
-                    return True
-        return False
-
-    def _runs_before_hoisting(self, node: int, twins: list[Step]) -> list[Step]:
-        """Of as many like reads in each version, one may now run once where its counterpart ran several times."""
-        before, after = self._likeness.sides
-        olds, news = (side.by_shape.get(after.shapes[node], []) for side in (before, after))
-        if len(olds) != len(news) or self._runs(1, node) != 1:
-            return []
-        runs = [each for each in twins if each.node == olds[news.index(node)]]
-        return runs if len(runs) > 1 else []
-
-    def _writer(self, side: int, step: Step) -> Hashable:
-        origin = step.origin
+        one, other = write.inputs[0].value, counterpart.inputs[0].value
         return (
-            self._traces[side].heap.rewriter.get(origin[2])
-            if isinstance(origin, tuple) and origin[0] == "memory"
-            else origin
+            is_only
+            and type(one) is type(other) is Pointer
+            and (differs(one, other) or one.offset != other.offset)
         )
 
-    def _writers(self, writers: tuple[Hashable, Hashable], reader: int | None) -> None:
-        """Each version's last write to a place where the two differ."""
-        if (
-            type(writers[1]) is int
-            and self._is_real(1, writers[1])
-            and not self._likeness.twins(1, writers[1])
-        ):
-            return  # a write that the earlier version lacks has not moved: it writes something else
-        old, new = writers
-        if (
-            type(old) is int
-            and type(new) is int
-            and self._is_real(1, new)
-            and self._likeness.twins(1, new) == [old]
-            and self._runs(0, old) == self._runs(1, new) == 1
-        ):
-            return  # the same write comes last in both
-        nodes: list[Ref] = []
-        for side, writer in enumerate(writers):
-            if (
-                type(writer) is int
-                and self._is_real(side, writer)
-                and _has_effects(self._likeness.sides[side].operations[writer])
-            ):
-                self._tally(side, writer)
-                twins = [writer] if side else self._likeness.twins(0, writer)
-                nodes += [self.ref(1, twin) for twin in twins if self._runs(1, twin)][:1]
-        pairs = (
-            [(self.ref(1, reader), each) for each in nodes]
-            if reader is not None
-            else [tuple(nodes[::-1])] * (len(set(nodes)) == 2)
+    def _next(self, instance: Instance) -> Instance | None:
+        ordinal = self._ordinals[instance]
+        return self._by_ordinal.get(ordinal._replace(number=ordinal.number + 1))
+
+    def _between(self, writers: Sequence[Instance], reader: Instance) -> Instance:
+        """Of the two writes that a read saw, the one that it has passed. That is the later in the later run."""
+        trace = reader.frame.thread.instances
+        places = {instance: place for place, instance in enumerate(trace)}
+
+        def place(writer: Instance) -> int:
+            later = writer if side_of(writer) == LATER else self._counterpart(writer)
+            return len(trace) if later is None else places.get(later, -1)
+
+        return max(writers, key=place)
+
+    def _like(self, old: Instance) -> Instance | None:
+        """A write of the later run that is new, and of the kind of one that is gone."""
+        for new in self._runs[LATER].threads[old.frame.thread.index].instances:
+            if new.operation.op is old.operation.op and new.frame.is_compared and not self._has_equal(new):
+                return new
+        return None
+
+    def _crossed_barrier(self, instance: Instance) -> bool:
+        """Whether it has passed a barrier, an acquire or a release. If so, that is stated."""
+        other = self._counterpart(instance)
+        if other is None:
+            return False
+        old, new = (instance, other) if side_of(instance) == EARLIER else (other, instance)
+        olds, news = old.frame.thread.synchronizations, new.frame.thread.synchronizations
+        counts = _count_before(old, olds), _count_before(new, news)
+        if counts[0] == counts[1]:
+            return False
+        passed = min(counts)
+        if len(olds) > len(news) and self._runs[LATER].ending is Ending.LEFT:
+            self._tally(olds[passed])
+        self._cross(new, news[passed] if passed < len(news) else olds[passed], is_barrier=True)
+        return True
+
+    def _overtook(self, risk: Instance, events: Sequence[Any]) -> None:
+        stop = next((event.instance for event in events if event.may_stop), None)
+        if stop is not None and risk.site is not None and (node := self._later_node(stop)) is not None:
+            reader, writer = risk.operation, stop.operation
+            spaces = [set(operation.spaces or [""]) for operation in (reader, writer)]
+            is_conflict = reader.reads and writer.writes and not spaces[0].isdisjoint(spaces[1])
+            self.facts["crossed" if is_conflict else "overtook"].append(
+                (self.ref(LATER, risk.site), self.ref(LATER, node))
+            )
+
+    def _later_node(self, instance: Instance) -> int | None:
+        if side_of(instance) == LATER or instance.site is None:
+            return instance.site
+        if (other := self._counterpart(instance)) is not None:
+            return other.site
+        return next(iter(self._matching.twins(EARLIER, instance.site)), None)
+
+    def _cross(self, one: Instance, other: Instance, is_barrier: bool = False) -> None:
+        """States that two have changed order, with the one that has moved further first."""
+        first, second = self._later_node(one), self._later_node(other)
+        if first is None or second is None or first == second:
+            return
+        operations = self._routines[LATER].operations
+        if operations[second].op is Op.RETURN:
+            self._culprit = one if side_of(one) == LATER else self._culprit
+            return
+        if not is_barrier and self._displacement(second) > self._displacement(first):
+            first, second = second, first
+        self.facts["passed" if is_barrier else "crossed"].append(
+            (self.ref(LATER, first), self.ref(LATER, second))
         )
-        # A write that the earlier version lacks has not changed order: it writes something else.
-        is_new = any(
-            type(writer) is int and self._is_real(side, writer) and not self._likeness.twins(side, writer)
-            for side, writer in enumerate(writers)
-        )
-        self.facts["crossed"] += [] if is_new else pairs[:1]
+
+    def _displacement(self, node: int) -> int:
+        """How many others a node of the later version has passed, in the order of the code."""
+        (before, after), matching = self._routines, self._matching
+        twins = matching.equals(LATER, node)
+        if len(twins) != 1:
+            return 0
+        if len(matching.equals(EARLIER, twins[0])) > 1:
+            return len(after.place)  # it has been copied
+        passed = 0
+        for other, place in after.place.items():
+            others = matching.equals(LATER, other)
+            if len(others) == 1 and (after.operations[other].op in (Op.LOAD, Op.OPAQUE, Op.BRANCH, *WRITES)):
+                passed += (place < after.place[node]) != (before.place[others[0]] < before.place[twins[0]])
+        return passed
+
+    def _has_equal(self, instance: Instance) -> bool:
+        return instance.site is not None and bool(self._matching.equals(side_of(instance), instance.site))
 
     @cached_property
-    def _counts(self) -> list[Counter[int]]:
-        counts = [Counter(step.node for step in trace.steps) for trace in self._traces]
-        for count, trace in zip(counts, self._traces, strict=True):
-            if (
-                trace.ending is Ending.UNDEFINED
-                and trace.last is not None
-                and not (trace.steps and trace.steps[-1].node == trace.last)
-            ):
-                count[trace.last] += 1
-        return counts
+    def _ordinals(self) -> dict[Instance, Ordinal]:
+        found = {}
+        for side, run in enumerate(self._runs):
+            shapes = self._matching.sides[side].shapes
+            for thread in run.threads:
+                counts = Counter[Any]()
+                for instance in thread.instances:
+                    if instance.site is not None and instance.operation.op is not Op.PHI:
+                        inner = None if instance.frame.is_compared else instance.node
+                        key = shapes[instance.site], inner
+                        counts[key] += 1
+                        found[instance] = Ordinal(side, thread.index, key, counts[key])
+        return found
 
-    def _runs(self, side: int, node: int) -> int:
-        return self._counts[side][node]
+    @cached_property
+    def _by_ordinal(self) -> dict[Ordinal, Instance]:
+        return {ordinal: instance for instance, ordinal in self._ordinals.items()}
 
-    def _tally(self, side: int, node: int | None) -> None:
-        """How often a node and its twins stand in each version, and how often they ran."""
-        if node is None or not self._is_real(side, node):
-            return
-        matching, twins = self._likeness, self._likeness.twins(side, node)
-        own = matching.sides[side].by_shape[matching.sides[side].shapes[node]]
-        olds, news = (twins, own) if side else (own, twins)
-        key = min(olds, default=-1), min(news, default=-1)
-        if key in self._stated:
-            return
-        self._stated.add(key)
-        operation = matching.sides[side].operations[node]
-        runs = [sum(self._runs(each, member) for member in group) for each, group in enumerate((olds, news))]
-        if not news:
-            kind = matching.sides[0].kinds[node]
-            is_gone = len(matching.sides[1].by_kind.get(kind, ())) < len(matching.sides[0].by_kind[kind])
-            self.facts["dropped"] += [(self.ref(0, node),)] * (is_gone and _has_effects(operation))
-            return
-        is_more = runs[1] > runs[0]
-        subject = node if side else max(news, key=lambda each: (self._runs(1, each) > 0) == is_more)
-        subject = (
-            max(news, key=lambda each: (self._runs(1, each) > 0, each))
-            if is_more and len(news) > len(olds)
-            else subject
-        )
-        ref = self.ref(1, subject)
-        self.facts["effect"] += [(ref, each) for each in _effects(operation)]
-        if not olds:
-            return
-        twin = node if not side else min(olds, key=lambda each: (self._runs(0, each) > 0) == is_more)
-        homes = matching.sides[0].home[twin], matching.sides[1].home[subject]
-        self.facts["twin"].append(
-            (ref, self.ref(0, twin), self._block(0, homes[0]), self._block(1, homes[1]))
-        )
-        self.facts["copies"].append((ref, len(olds), len(news)))
-        # A run that was cut short may not have got to all of its own.
-        is_whole = [trace.ending is Ending.LEFT for trace in self._traces]
-        if runs[0] == runs[1] or is_whole[not is_more] or (is_more and self._found.how is How.UNDEFINED):
-            self.facts["runs"].append((ref, *runs))
-        if runs[0] != runs[1] or self._found.how is How.RISK:
-            self._guard(ref, *((0, homes[0]) if runs[1] >= runs[0] else (1, homes[1])))
-
-    def _guard(self, ref: Ref, side: int, block: int) -> None:
-        """The nearest branch above a block that took another way in this run."""
-        own, blocks = self._likeness.sides[side], self._traces[side].blocks
-        flow = Flow(own.version.function)
-        edges, tree, below = set(pairwise(blocks)), flow.dominators, block
-        while (above := tree.parent[below]) >= 0:
-            escapes = [
-                succ
-                for succ in flow.succs[above]
-                if (above, succ) in edges and not tree.is_ancestor(succ, block)
-            ]
-            if escapes and len(set(flow.succs[above])) > 1 and not flow.run_in_step(above, below):
-                end, loop = own.graph.blocks[above].end, flow.loops.innermost[above]
-                place = self._block(side, above)
-                self.guards[ref] = (
-                    place,
-                    self.ref(side, end) if end is not None and self._is_real(side, end) else place,
-                )
-                is_exit = (
-                    loop >= 0
-                    and flow.loops.contains(loop, block)
-                    and not flow.loops.contains(loop, escapes[0])
-                )
-                self.facts["early_trip"] += [(ref,)] * (is_exit and not side)
-                return
-            below = above
+    def _counterpart(self, instance: Instance) -> Instance | None:
+        if instance not in self._ordinals:
+            return None
+        ordinal = self._ordinals[instance]
+        return self._by_ordinal.get(ordinal._replace(side=1 - ordinal.side))
 
 
-def _has_effects(operation: Operation) -> bool:
-    return bool(set(_effects(operation)) & {"writes", "checks", "convergent"})
+def _site(instance: Instance | None) -> int | None:
+    return None if instance is None else instance.site
 
 
-def _effects(operation: Operation) -> list[str]:
-    holds_of = {
-        "writes": operation.op in _WRITES or operation.writes,
-        "checks": operation.traits & (Trait.EXITS | Trait.HANGS),
-        "convergent": operation.traits & Trait.CONVERGENT,
-        "loads": operation.op is Op.LOAD,
-    }
-    return [name for name, is_so in holds_of.items() if is_so]
+def _indices(peers: Sequence[Instance]) -> list[int]:
+    return [peer.frame.thread.index for peer in peers]
+
+
+def _source(instance: Instance) -> Instance:
+    """The instance that made a value, past those that only pass it on."""
+    while True:
+        op, origin = instance.operation.op, instance.origin
+        if op is Op.COPY:
+            instance = instance.inputs[0]
+        elif isinstance(origin, Instance) and (
+            op in (Op.PHI, Op.PARAMETER) or (op is Op.OPAQUE and origin.frame.call is instance)
+        ):
+            instance = origin
+        else:
+            return instance
+
+
+def _differing_inputs(old: Instance, new: Instance) -> tuple[Instance, Instance] | None:
+    for one, other in zip(old.inputs, new.inputs, strict=False):
+        if (
+            type(one.value) is Pointer
+            and type(other.value) is Pointer
+            and one.value.offset != other.value.offset
+        ):
+            return one, other
+        if differs(one.value, other.value):
+            return one, other
+    return None
+
+
+def _before(instance: Instance) -> list[Instance]:
+    trace = instance.frame.thread.instances
+    return trace[: trace.index(instance)] if instance in trace else trace
+
+
+def _count_before(instance: Instance, others: Sequence[Instance]) -> int:
+    return len(set(others).intersection(_before(instance)))
+
+
+def _events_before(instance: Instance) -> list[Any]:
+    earlier = set(_before(instance))
+    return [event for event in instance.frame.thread.events if event.instance in earlier]
+
+
+def _last_write(reader: Instance) -> Instance | None:
+    """Near enough to name a culprit, where a call reads what it likes."""
+    return next((done for done in reversed(_before(reader)) if writes(done.operation)), None)

@@ -1,263 +1,246 @@
-"""Operations that the model does not know. The input says what each gives, and whether it writes what it may."""
+"""Calls of external functions that no compiler knows. The input says what each does, within its attributes.
+
+The earlier version's run decides the outcome of a call, and the later one's repeats it. A call with effects is an
+event, and goes by its place among the events. Any other is a function of its arguments and of what it reads: it has
+the outcome of every call from which it is not sure to differ.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
-from declsched.analysis.alias import PLAIN
 from declsched.analysis.points_to import claimed
-from declsched.comparison.witness.heap import Unsure
-from declsched.comparison.witness.inputs import Input
-from declsched.comparison.witness.interpreter import Interpreter
-from declsched.comparison.witness.matching import Matching
-from declsched.comparison.witness.trace import Observation
-from declsched.comparison.witness.values import UNKNOWN, Pointer, Value, holds, is_plain
-from declsched.ir.semantics import ModRef, Object, Op, Operation, Storage, Trait
-from declsched.ir.types import ANY, VOID, Kind
+from declsched.comparison.witness import accesses, attributes
+from declsched.comparison.witness.difference import Contrast
+from declsched.comparison.witness.heap import Allocation, Home
+from declsched.comparison.witness.inputs import NOT_KNOWN
+from declsched.comparison.witness.linker import External, external_key, operand_claims
+from declsched.comparison.witness.state import Instance, Observation, Thread, View
+from declsched.comparison.witness.values import UNKNOWN, Pointer, Unsure, Value, claim_name, holds
+from declsched.ir.runtime import Action
+from declsched.ir.semantics import ModRef, Trait
+from declsched.ir.types import VOID, Kind
 
-_UNSEEN = ("writeonly", "readnone", "initializes")
-_MOST_SIGHTS = 200
-_STOPS = Trait.HANGS | Trait.EXITS
+_MOST_EVENTS, _MOST_QUERIES = 200, 40
+_MOST_WRITTEN, _WRITTEN_IF_UNSIZED = 256, 16  # bytes, through one pointer
+_OWN = -1  # in place of an event's number: the call itself
+_CLOBBERING = frozenset({"initializes", "dead_on_return"})  # the caller may not rely on what the memory held
+_UNADDRESSED = frozenset({"noalias", "dead_on_unwind", "dead_on_return"})
 
 
-class Externals(Interpreter):
-    def __init__(
-        self, matching: Matching, side: int, given: Input, extents: dict[int, tuple[int, int]]
-    ) -> None:
-        super().__init__(matching, side, given, extents)
-        self._era = self._picks = 0  # the first counts the writes to hidden state
-        self._eras: dict[str, Hashable] = {}  # the last write to each named space
-        self._hidden_writer: int | None = None
+class Thrown(Exception):
+    """An exception of the program that is being run."""
 
-    def opaque(self, node: int, operation: Operation, args: Sequence[Value]) -> Value:
-        traits, trace = operation.traits, self.trace
-        is_trusted = self.matching.is_trusted(self.side, node)
-        has_effects = bool(operation.writes or traits & (Trait.EXITS | Trait.ALLOCATES | Trait.FREES))
-        if traits & Trait.CONVERGENT:
-            trace.together[node] += 1
-        is_assumption = (
-            operation.type is VOID and traits & Trait.TRAPS and not has_effects and traits & Trait.KNOWN
-        )
-        # A body that was inlined may be undefined on these very operands.
-        may_fail = traits & (Trait.TRAPS | Trait.HANGS) and operation.type is not ANY
-        if ((has_effects or may_fail) and not is_trusted) or is_assumption:
-            raise Unsure
-        pointers = self._pointers(operation, args, has_effects)
-        key = (
-            self._key(node, operation, args, pointers)
-            if is_trusted and operation.writes < ModRef.HIDDEN
-            else None
-        )
-        if not has_effects:
-            self._note_risks(node, operation, args, key)
-        elif operation.writes >= ModRef.HIDDEN or traits & (_STOPS | Trait.ALLOCATES | Trait.FREES):
-            if operation.writes or key is None or key not in trace.waits:
-                key = self._show(node, operation, args, pointers, key)
-        elif key is None:
-            raise Unsure
-        if operation.writes:
-            self._write(node, operation, pointers, key)
-        return self._result(operation, args, key)
 
-    def _pointers(self, operation: Operation, args: Sequence[Value], has_effects: bool) -> dict[int, int]:
-        """The object that each operand leads to."""
-        found = {at: each.target for at, each in enumerate(args) if type(each) is Pointer and each.target}
-        if operation.reads or has_effects:
-            kinds = (self.type_of(each) for each in operation.operands)
-            is_lost = any(
-                kind.lane.kind is Kind.POINTER and type(each) is not Pointer and holds(each, UNKNOWN)
-                for kind, each in zip(kinds, args, strict=True)
-            )
-            targets = self.input.world.targets
-            locals_ = [targets[target].declared for target in found.values() if self.is_local(target)]
-            if (
-                is_lost
-                or (locals_ and not self.matching.has_same_locals)
-                or any(each and each.is_internal for each in locals_)
-            ):
+class CallOutcome(NamedTuple):
+    key: Hashable  # under which the input chooses the result, and what is written
+    written: tuple[tuple[tuple[int, int], int], ...]  # through which pointers it writes, and how many bytes
+    spared: frozenset[int] | None  # if it also writes all that is open: the objects that it leaves
+    throws: bool
+
+
+def call(instance: Instance, action: Action, args: Sequence[Value], callee: Hashable) -> Value:
+    thread, operation = instance.frame.thread, instance.operation
+    external = thread.execution.linker.externals[external_key(action, operation)]
+    for position, arg in zip(action.operands, args, strict=True):
+        if instance.inputs[position].operation.type.lane.kind is Kind.POINTER and holds(arg, UNKNOWN):
+            raise Unsure  # it may lead to anything
+    if thread.execution.earlier is None:
+        attributes.check_effects(instance.frame, external.reads, external.writes)
+    seen = _observation(instance, external, args, callee)
+    outcome: CallOutcome | None
+    if external.writes & (ModRef.HIDDEN | ModRef.OTHER) or external.traits & (Trait.EXITS | Trait.ALLOCATES):
+        outcome = _of_event(seen, external)
+    else:
+        outcome = _of_query(seen, external)
+    if outcome is None:
+        return UNKNOWN
+    _write(seen, outcome)
+    if outcome.throws:
+        raise Thrown
+    return _result(instance, external, args, outcome)
+
+
+def _observation(
+    instance: Instance, external: External, args: Sequence[Value], callee: Hashable
+) -> Observation:
+    frame, thread = instance.frame, instance.frame.thread
+    traits = external.traits | (instance.operation.traits & Trait.INVOKES)
+    seen = Observation(instance, callee, args, may_stop=attributes.may_stop(frame, traits))
+    seen.may_trap = bool(traits & Trait.TRAPS)
+    seen.hidden_writes = thread.hidden_writes if external.reads & ModRef.HIDDEN else 0
+    readable, unaddressed = {}, set()
+    for position, arg in enumerate(args):
+        claims = operand_claims(instance.operation, position)
+        is_copy = position in external.borrowed and position in external.unwritten
+        if position in external.borrowed or _UNADDRESSED & set(map(claim_name, claims)):
+            unaddressed.add(position)
+        if type(arg) is Pointer and external.reads & ModRef.ARGUMENTS and position not in external.unread:
+            readable[position] = (claimed(claims, "dereferenceable") or None) if is_copy else None
+    seen.unaddressed = frozenset(unaddressed)
+    is_scoped = frame.accesses or attributes.has_aliasing_claims(instance.operation.access)
+    sees_open = bool(external.reads & ModRef.OTHER) or attributes.may_unwind(frame, traits)
+    if is_scoped or thread.execution.setup.is_group:
+        readable, sees_open = {}, False
+    escaped = tuple(thread.escaped) if sees_open and external.reads & ModRef.OTHER else ()
+    hidden = attributes.exclusive_targets(thread)
+    seen.view = View(thread.execution.heap.snapshot(), readable, sees_open, hidden, escaped)
+    return seen
+
+
+def _counterpart(thread: Thread) -> Thread | None:
+    earlier = thread.execution.earlier
+    return None if earlier is None else earlier.threads[thread.index]
+
+
+def _of_event(seen: Observation, external: External) -> CallOutcome:
+    thread = seen.instance.frame.thread
+    if (repeated := _repeated(seen, external)) is not None:
+        outcome: CallOutcome = repeated.outcome
+        return outcome._replace(throws=False)
+    if len(thread.events) > _MOST_EVENTS:
+        raise Unsure
+    position, earlier = len(thread.events), _counterpart(thread)
+    twin = earlier.events[position] if earlier is not None and position < len(earlier.events) else None
+    if twin is not None and twin.kind == seen.kind:
+        outcome = twin.outcome
+    else:
+        outcome = _decided(seen, external, ("result", thread.index, position, seen.kind))
+    seen.outcome = outcome
+    thread.observe(seen)
+    thread.hidden_writes += bool(external.writes & ModRef.HIDDEN)
+    for at, arg in enumerate(seen.args) if external.writes & ModRef.OTHER else ():
+        is_kept = type(arg) is Pointer and at not in external.borrowed and at not in seen.unaddressed
+        if is_kept and arg.target and not thread.execution.heap.is_open(arg.target):
+            thread.escaped.append((position, at))
+    return outcome
+
+
+def _repeated(seen: Observation, external: External) -> Observation | None:
+    """A call that reads nothing or writes nothing does no more the second time, and a compiler may drop that."""
+    events = seen.instance.frame.thread.events
+    if (external.reads and external.writes) or external.traits & Trait.ALLOCATES:
+        return None
+    for event in events[-1:] if external.writes else events:
+        contrast = Contrast(event, seen)
+        if event.kind == seen.kind and contrast.of_call() is None:
+            if contrast.is_in_doubt:
                 raise Unsure
-        return found
+            return event
+    return None
 
-    def _visible(
-        self, operation: Operation, reach: ModRef, pointers: dict[int, int], spared: set[int] | frozenset[int]
-    ) -> list[int]:
-        hidden = {target for at, target in pointers.items() if at in spared}
-        own = (
-            [target for target in pointers.values() if target not in hidden]
-            if reach & ModRef.ARGUMENTS
-            else []
-        )
-        kept = [
-            target
-            for at, target in pointers.items()
-            if at not in operation.borrowed and operation.writes >= ModRef.HIDDEN
-        ]
-        if reach < ModRef.OTHER or operation.spaces is not None:
-            return own
-        return [target for target in self.heap.reachable(own, kept) if target not in hidden]
 
-    def _read(self, operation: Operation, pointers: dict[int, int], reach: ModRef) -> list[int]:
-        claims = [
-            each for each in operation.ub_attributes if isinstance(each, tuple) and each[0] == "operand"
-        ]
-        unseen = {
-            at for _, at, claim in claims if (claim[0] if isinstance(claim, tuple) else claim) in _UNSEEN
-        }
-        return self._visible(operation, reach, pointers, unseen) if operation.access[1:] == PLAIN[1:] else []
+def _of_query(seen: Observation, external: External) -> CallOutcome | None:
+    thread = seen.instance.frame.thread
+    own, earlier = thread.queries.get(seen.kind, []), _counterpart(thread)
+    if len(own) > _MOST_QUERIES:
+        raise Unsure
+    outcomes, is_new = set(), True
+    for other in (*(earlier.queries.get(seen.kind, ()) if earlier else ()), *own):
+        contrast = Contrast(other, seen)
+        if contrast.of_call() is None:
+            outcomes.add(other.outcome)
+            is_new = is_new and (contrast.is_in_doubt or other not in own)
+    if not outcomes:
+        key = "result", thread.index, seen.kind, thread.execution.side, len(own)
+        outcomes.add(_decided(seen, external, key))
+    if len(outcomes) > 1 and external.writes:
+        raise Unsure
+    outcome: CallOutcome | None = outcomes.pop() if len(outcomes) == 1 else None
+    seen.outcome = outcome
+    if is_new:
+        thread.note_query(seen)
+    return outcome
 
-    def _key(
-        self, node: int, operation: Operation, args: Sequence[Value], pointers: dict[int, int]
-    ) -> Hashable | None:
-        """All that the result of a function depends on. None if some of that is not known."""
-        reads = ModRef.HIDDEN if operation.op is Op.CAUGHT else operation.reads
-        if not is_plain(tuple(args)) or operation.access[1:] != PLAIN[1:]:
-            return None
-        seen = (
-            self.heap.digest(
-                self._read(operation, pointers, reads), reads >= ModRef.OTHER and operation.spaces is None
-            )
-            if reads
-            else ()
-        )
-        era: Hashable = self._era if reads & ModRef.HIDDEN else None
-        if reads >= ModRef.OTHER and operation.spaces is not None:
-            era = era, *(self._eras.get(space) for space in sorted(operation.spaces))
-        if reads:
-            self.heap.origin = self.heap.last_writer(
-                self._read(operation, pointers, reads), self._hidden_writer
-            )
-        # Two labels that differ only in the order of their operands may be one commutative operation.
-        operands = (
-            frozenset(args)
-            if operation.traits & Trait.KNOWN and not reads and len(args) == 2
-            else tuple(args)
-        )
-        return None if seen is None else (self.own.kinds[node], operands, seen, era)
 
-    def _note_risks(
-        self, node: int, operation: Operation, args: Sequence[Value], key: Hashable | None
-    ) -> None:
-        trace, traits = self.trace, operation.traits
-        if traits & Trait.HANGS:
-            trace.is_vague |= key is None
-            trace.waits.setdefault(key, node)
-        if traits & Trait.TRAPS and not traits & Trait.NOMINAL_UB:
-            if key is not None:
-                trace.risks.setdefault((self.own.kinds[node], tuple(args)), node)
-            else:
-                trace.risks[self.own.kinds[node], None] = node
-
-    def _show(
-        self,
-        node: int,
-        operation: Operation,
-        args: Sequence[Value],
-        pointers: dict[int, int],
-        key: Hashable | None,
-    ) -> Hashable:
-        """Gives the key of its result."""
-        trace = self.trace
-        if len(trace.sights) > _MOST_SIGHTS or (not operation.writes and key is None):
-            raise Unsure
-        reach = operation.reads | (ModRef.OTHER if operation.traits & Trait.EXITS else ModRef.NONE)
-        memory = self.heap.snapshot(self._read(operation, pointers, reach))
-        unseen = frozenset(self.heap.touched()).difference(memory)
-        may_stop = bool(operation.traits & _STOPS)
-        trace.sights.append(
-            Observation(node, self.own.kinds[node], tuple(args), memory, may_stop, len(trace.steps), unseen)
-        )
-        self.changes += 1
-        if not operation.writes:
-            trace.waits[key] = -1
-        return ("effect", len(trace.sights), self.own.kinds[node]) if operation.writes else key
-
-    def _write(self, node: int, operation: Operation, pointers: dict[int, int], key: Hashable) -> None:
-        self.changes += 1
-        self._hidden_writer = node
-        self._era += bool(operation.writes & ModRef.HIDDEN)
-        self._eras.update(dict.fromkeys(operation.spaces or (), key))
-        generation = self.input.world.target(("generation", key))
-        if operation.access[1:] != PLAIN[1:]:
-            return
+def _decided(seen: Observation, external: External, key: Hashable) -> CallOutcome:
+    instance, frame = seen.instance, seen.instance.frame
+    thread, execution = frame.thread, frame.thread.execution
+    is_caught = frame.is_caught or instance.operation.traits & Trait.INVOKES
+    may_throw = is_caught and external.traits & Trait.EXITS
+    throws = bool(may_throw and execution.input.decide(("throws", key), 2, 0.85))
+    is_scoped = frame.accesses or attributes.has_aliasing_claims(instance.operation.access)
+    if not external.writes or is_scoped or execution.setup.is_group:
+        return CallOutcome(key, (), None, throws)
+    is_wide = execution.input.decide(("writes", key), 2, 0.6) == 1
+    handles = []
+    if external.writes & ModRef.ARGUMENTS:
+        handles += [(_OWN, at) for at in range(len(seen.args)) if at not in external.unwritten]
+    if is_wide and external.writes & ModRef.OTHER:
+        handles += [handle for handle in thread.escaped if _stays_writable(thread, handle)]
+    written = []
+    for handle in handles:
+        pointer = _pointer(seen, handle)
         # What it is handed of the function's own is mostly there to be filled.
-        own = [
-            target
-            for at, target in pointers.items()
-            if at not in operation.unwritten and self.is_local(target)
-        ]
-        is_wide = self.input.decide(("writes", key), 2, 0.6) == 1
-        targets = self._visible(operation, operation.writes, pointers, operation.unwritten)
-        is_everything = is_wide and operation.writes >= ModRef.OTHER and operation.spaces is None
-        self.heap.rewrite(
-            targets if is_wide else [each for each in own if each in targets], generation, node, is_everything
-        )
+        if pointer is not None and (is_wide or pointer.target < 0) and (size := _room(thread, pointer)):
+            written.append((handle, size))
+    spared = attributes.exclusive_targets(thread) if is_wide and external.writes & ModRef.OTHER else None
+    return CallOutcome(key, tuple(written), spared, throws)
 
-    def _result(self, operation: Operation, args: Sequence[Value], key: Hashable | None) -> Value:
-        returned = [
-            each[1]
-            for each in operation.ub_attributes
-            if isinstance(each, tuple) and each[::2] == ("operand", "returned")
-        ]
-        if returned or key is None or operation.type is VOID:
-            return args[returned[0]] if returned else UNKNOWN
-        if operation.traits & Trait.ALLOCATES:
-            return Pointer(
-                self.input.world.target(("result", key), Object("", Storage.FRESH), is_shared=False)
-            )
-        if self.heap.origin is None:
-            self.heap.origin = "result", key
-        return self.input.choose(
-            ("result", key),
-            operation.type,
-            operation.poison_flags,
-            not claimed(operation.ub_attributes, "dereferenceable"),
-        )
 
-    def pick(self, node: int | None, args: Sequence[Value], count: int) -> int:
-        operation = None if node is None else self.own.operations[node]
-        if operation is not None and operation.traits & Trait.INVOKES:
-            return (
-                self.input.decide(("throws", len(self.trace.sights)), 2, 0.9)
-                if self._may_throw(operation)
-                else 0
-            )
-        if node is None or operation is None or not args:
-            self._picks, self.changes = self._picks + 1, self.changes + 1
-            if not self.matching.has_same_decisions:
-                raise Unsure
-            return self.input.decide(("way", self._picks), count, 1 / count)
-        if not is_plain(self.values[node]):
+def _stays_writable(thread: Thread, handle: tuple[int, int]) -> bool:
+    """Whether the function that was given a pointer may write through its copy, later on."""
+    event, position = handle
+    given, pointer = thread.events[event].instance.operation, thread.escaped_pointer(handle)
+    if pointer is None or any("nocapture" in loan.claims for loan in pointer.loans):
+        return False
+    return position not in given.unwritten and "captures" not in map(
+        claim_name, operand_claims(given, position)
+    )
+
+
+def _pointer(seen: Observation, handle: tuple[int, int]) -> Pointer | None:
+    event, position = handle
+    if event != _OWN:
+        return seen.instance.frame.thread.escaped_pointer(handle)
+    arg = seen.args[position] if position < len(seen.args) else None
+    return arg if type(arg) is Pointer and arg.target else None
+
+
+def _room(thread: Thread, pointer: Pointer) -> int:
+    """How many bytes a function writes through a pointer, if it writes at all."""
+    heap = thread.execution.heap
+    allocation, size = heap.object(pointer.target), heap.size_of(pointer.target)
+    if allocation.is_constant or allocation.is_dead or attributes.is_lent_as(pointer, "readonly", "readnone"):
+        return 0
+    if size is None:
+        return _WRITTEN_IF_UNSIZED
+    return max(min(size - pointer.offset, _MOST_WRITTEN), 0) if pointer.offset >= 0 else 0
+
+
+def _write(seen: Observation, outcome: CallOutcome) -> None:
+    instance, execution = seen.instance, seen.instance.frame.thread.execution
+    heap = execution.heap
+    if outcome.spared is not None:
+        heap.rewrite_open(outcome.key, outcome.spared, instance)
+    for handle, size in outcome.written:
+        pointer = _pointer(seen, handle)
+        if pointer is None or not _room(instance.frame.thread, pointer):
             raise Unsure
-        way = self.input.decide(("way", self.values[node]), count, 1 / count)
-        self.trace.ways.append((node, ("way", self.values[node])))
-        return way
-
-    def _may_throw(self, operation: Operation) -> bool:
-        return bool(operation.traits & Trait.EXITS and operation.writes) and self.matching.has_same_invokes
-
-    def leave(self, node: int | None, args: Sequence[Value]) -> None:
-        operation = Operation(Op.RETURN) if node is None else self.own.operations[node]
-        if node is not None and operation.op is Op.OPAQUE and not self.matching.is_trusted(self.side, node):
+        if execution.earlier is None:
+            accesses.check(instance, pointer, size, is_write=True)
+        elif pointer.offset + size > (heap.size_of(pointer.target) or pointer.offset + size):
             raise Unsure
-        heap, targets = self.heap, self.input.world.targets
-        seen = heap.reachable((), (each.target for each in args if type(each) is Pointer))
-        for target in heap.touched():
-            declared = targets[target].declared
-            if declared is not None and declared.storage is Storage.RESTRICTED:
-                seen += [target] * (operation.op is Op.RETURN)
-            elif declared is not None and declared.is_internal and declared.storage is Storage.GLOBAL:
-                seen += [target] * (self.has_poison and self.matching.keeps_stores_to(declared))
-        seen = [
-            target
-            for target in seen
-            if not self.is_local(target) and not self._dies(targets[target].declared)
-        ]
-        kind = self.own.kinds[node] if node is not None and operation.op is Op.OPAQUE else operation.op
-        unseen = frozenset(heap.touched()).difference(seen)
-        self.trace.sights.append(
-            Observation(node, kind, tuple(args), heap.snapshot(seen), True, len(self.trace.steps), unseen)
-        )
+        source = Allocation(Home.INPUT, execution.input.contents((outcome.key, handle)))
+        heap.transfer(pointer, source, 0, size, instance)
+    for position in range(len(seen.args)):
+        claims = map(claim_name, operand_claims(instance.operation, position))
+        if not _CLOBBERING.isdisjoint(claims) and (pointer := _pointer(seen, (_OWN, position))) is not None:
+            heap.renew(pointer.target, NOT_KNOWN, instance)
 
-    @staticmethod
-    def _dies(declared: Object | None) -> bool:
-        return declared is not None and declared.storage is Storage.RESTRICTED and declared.is_internal
+
+def _result(instance: Instance, external: External, args: Sequence[Value], outcome: CallOutcome) -> Value:
+    operation, execution = instance.operation, instance.frame.thread.execution
+    for position, arg in enumerate(args):
+        if "returned" in operand_claims(operation, position):
+            return arg
+    if operation.type is VOID:
+        return None
+    if external.traits & Trait.ALLOCATES:
+        return execution.heap.allocate(Allocation(Home.HEAP, NOT_KNOWN))
+    if operation.traits & Trait.ALLOCATES:
+        raise Unsure
+    instance.origin = key = "result", outcome.key, operation.type
+    may_be_null = not claimed(operation.ub_attributes, "dereferenceable")
+    return execution.input.choose(key, operation.type, operation.poison_flags, may_be_null)

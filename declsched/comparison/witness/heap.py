@@ -1,13 +1,16 @@
-"""The memory of one run."""
+"""The memory of one run: its objects, their bounds and their bytes."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Hashable, Sequence
+from copy import copy
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from typing import Any, Literal, NamedTuple
 
-from declsched.analysis.alias import PLAIN, claims_meet
-from declsched.comparison.witness.inputs import Input
+from declsched.comparison.witness.inputs import BYTE, NOT_KNOWN, Cell, Contents, Input, cells_of
 from declsched.comparison.witness.values import (
+    COMPOSITES,
     LARGEST,
     NULL,
     POISON,
@@ -15,276 +18,230 @@ from declsched.comparison.witness.values import (
     UNKNOWN,
     Odd,
     Pointer,
+    Undefined,
+    Unsure,
     Value,
-    parts,
-    zero,
 )
-from declsched.ir import types as types
-from declsched.ir.semantics import Access, Object, Op, Operation, Storage
+from declsched.ir.semantics import Storage
 from declsched.ir.types import Kind, Type
 
-BYTE = types.integer(8)
 _FURTHEST = 1 << 24  # from where a pointer of the input leads
-# A byte: the scalar that it is part of, that scalar's type, its place in it, and the node or the choice that put it there.
-Cell = tuple[Value, Type, int, Hashable]
-Snapshot = dict[
-    int, tuple[Hashable, dict[int, Cell]]
-]  # for each object: its generation, and what was written since
 
 
-class Undefined(Exception):
-    """The run has undefined behaviour. The argument says which."""
+class Unread(NamedTuple):
+    """The value of a byte that was copied before anything asked what it is."""
+
+    contents: Contents
+    offset: int
 
 
-class Unsure(Exception):
-    """The model cannot tell how the run goes on."""
+class Home(Enum):
+    INPUT = auto()
+    STACK = auto()
+    HEAP = auto()
+    MODULE = auto()  # an internal variable, or a constant
 
 
 @dataclass(slots=True)
-class State:
-    generation: Hashable  # changes when an unknown operation writes all of it
-    cells: dict[int, Cell] = field(default_factory=dict)
+class Allocation:
+    home: Home
+    contents: Contents
+    size: int | None = None
+    name: str = ""
+    is_constant: bool = False
+    is_of_all_invocations: bool = False
     is_dead: bool = False
+    cells: dict[int, Cell] = field(default_factory=dict)  # what was written over the contents
+    writer: Any = None  # the instance that last replaced all of it
+    snapshots: int = (
+        0  # how many had been taken when it was made. A later one shares it, so a write copies it
+    )
+
+    def cell(self, offset: int) -> Cell:
+        return self.cells.get(offset) or Cell(Unread(self.contents, offset), BYTE, 0, self.writer)
 
 
 class Heap:
-    """`extents` is filled by the earlier version's run. An object that the input made up is then no larger than that."""
+    def __init__(self, given: Input, is_earlier: bool, is_big_endian: bool) -> None:
+        self.input, self._is_earlier = given, is_earlier
+        self._order: Literal["big", "little"] = "big" if is_big_endian else "little"
+        self.objects: dict[int, Allocation] = {}  # lacks those of the input that have not been touched
+        self.variables: dict[tuple[str, int], int] = {}  # the private ones, by their name and their copy
+        self.origin: Any = None  # of what was read last
+        self.generation: Hashable = 0  # changes when an external function writes all that is open
+        self._writer: Any = None  # that function's call
+        self._is_forgotten = False
+        self._snapshots = self._private = 0
 
-    def __init__(
-        self, given: Input, extents: dict[int, tuple[int, int]], is_earlier: bool, is_big_endian: bool
-    ) -> None:
-        self._input, self._targets, self._extents = given, given.world.targets, extents
-        self._is_earlier, self._order = is_earlier, "big" if is_big_endian else "little"
-        self._states: dict[int, State] = {}
-        self._claims: dict[tuple[int, int], set[tuple[bool, Access]]] = {}
-        self._generation: Hashable = 0  # of the shared objects that have not been touched
-        self._escapes: set[int] = set()
-        self.origin: Hashable = None  # of what was read last
-        self.rewriter: dict[Hashable, int] = {}  # the node that began each generation
+    def snapshot(self) -> Heap:
+        """The memory as it is now, to be read later."""
+        self._snapshots += 1
+        taken = copy(self)
+        taken.objects = self.objects.copy()
+        return taken
 
-    def state(self, target: int) -> State:
-        if target not in self._states:
-            self._states[target] = State(self._generation if self.is_open(target) else 0)
-        return self._states[target]
+    def allocate(self, allocation: Allocation) -> Pointer:
+        self._private -= 1
+        allocation.snapshots = self._snapshots
+        self.objects[self._private] = allocation
+        return Pointer(self._private)
+
+    def object(self, target: int) -> Allocation:
+        if target not in self.objects:
+            self.objects[target] = self._untouched(target)
+        return self.objects[target]
+
+    def _untouched(self, target: int) -> Allocation:
+        given = self.input.world.objects[target]
+        declared = given.declared
+        contents = given.initial or self.input.contents((target, self.generation if given.is_open else 0))
+        found = Allocation(Home.INPUT, contents, is_of_all_invocations=given.owner is None)
+        if declared is not None:
+            found.size, found.is_constant = declared.size, declared.is_constant
+        if given.is_open:
+            found.writer = self._writer
+        if self._is_forgotten and found.is_of_all_invocations and not found.is_constant:
+            found.contents = NOT_KNOWN
+        found.snapshots = self._snapshots
+        return found
+
+    def _writable(self, target: int) -> Allocation:
+        found = self.object(target)
+        if found.snapshots != self._snapshots:
+            found = self.objects[target] = replace(found, cells=found.cells.copy(), snapshots=self._snapshots)
+        return found
 
     def is_open(self, target: int) -> bool:
-        each = self._targets[target]
-        return each.is_shared and not (
-            each.declared and (each.declared.is_constant or each.declared.is_internal)
-        )
-
-    def is_callers(self, target: int) -> bool:
-        declared = self._targets[target].declared
-        return declared is not None and declared.storage in (Storage.RESTRICTED, Storage.GLOBAL)
+        return target > 0 and self.input.world.objects[target].is_open
 
     def grant(self, pointer: Pointer, size: int) -> None:
-        if self._is_earlier:
-            low, high = self._extents.get(pointer.target, (pointer.offset, pointer.offset))
-            self._extents[pointer.target] = min(low, pointer.offset), max(high, pointer.offset + size)
+        """The earlier version needs these bytes of an object of the input, so they are there."""
+        if self._is_earlier and pointer.target > 0:
+            low, high = self.input.extents.get(pointer.target, (pointer.offset, pointer.offset))
+            self.input.extents[pointer.target] = min(low, pointer.offset), max(high, pointer.offset + size)
 
-    def check(self, pointer: Value, size: int, access: Access, is_write: bool) -> None:
-        if type(pointer) is not Pointer:
-            raise (
-                Unsure
-                if pointer is UNKNOWN or type(pointer) is not Odd
-                else Undefined("its address is not a valid one")
-            )
+    def has_start(self, target: int) -> bool:
+        """Whether offset 0 is where an object begins. A pointer of the input may lead into the middle of one."""
+        declared = self.input.world.objects[target].declared if target > 0 else None
+        return target < 0 or (declared is not None and declared.storage is not Storage.ALIASED)
+
+    def size_of(self, target: int) -> int | None:
+        return self.input.sizes.get(target, self.object(target).size)
+
+    def check_bounds(self, pointer: Value, size: int) -> None:
+        if pointer is POISON or pointer is UNDEFINED:
+            raise Undefined("its address is not a valid one")
+        if type(pointer) is not Pointer or (not pointer.target and pointer.offset):
+            raise Unsure
         if not pointer.target:
             raise Undefined("its address is null")
-        declared, offset = self._targets[pointer.target].declared, pointer.offset
-        if declared is not None and declared.size is not None:
-            is_inside = 0 <= offset <= declared.size - size
-        elif self._is_earlier:
-            is_inside = abs(offset) < _FURTHEST and (
-                offset >= 0 or declared is None or declared.storage is Storage.RESTRICTED
-            )
-            self.grant(pointer, size)
-        else:
-            low, high = self._extents.get(pointer.target, (0, 0))
-            if declared is not None and declared.storage is not Storage.RESTRICTED:
-                low, high = 0, max(high, declared.least_size)
-            is_inside = low <= offset <= high - size
-            if not is_inside and declared is not None and declared.storage is Storage.FRESH:
-                raise Unsure
-        if not is_inside:
+        if not self._is_inside(pointer, size):
             raise Undefined("its address lies outside any object")
-        if offset % access.align:
-            raise Undefined("its address is not aligned as it claims")
-        if is_write and ((declared and declared.is_constant) or self.state(pointer.target).is_dead):
-            raise Undefined("it writes an object that is constant, or not alive")
-        if self._is_earlier and access[1:] != PLAIN[1:]:
-            self._claim(pointer, size, access, is_write)
 
-    def _claim(self, pointer: Pointer, size: int, access: Access, is_write: bool) -> None:
-        for offset in range(pointer.offset, pointer.offset + size):
-            known = self._claims.setdefault((pointer.target, offset), set())
-            if (is_write, access) not in known:
-                if any((is_write or wrote) and not claims_meet(access, other) for wrote, other in known):
-                    raise Undefined("accesses that claim to be apart overlap")
-                known.add((is_write, access))
+    def _is_inside(self, pointer: Pointer, size: int) -> bool:
+        target, offset = pointer.target, pointer.offset
+        if (known := self.size_of(target)) is not None:
+            return 0 <= offset <= known - size
+        if offset < 0 and self.has_start(target):
+            return False
+        if self._is_earlier or target < 0:
+            if abs(offset) > _FURTHEST:
+                raise Unsure
+            self.grant(pointer, size)
+            return True
+        low, high = self.input.extents.get(target, (0, 0))
+        if (declared := self.input.world.objects[target].declared) is not None:
+            low, high = 0, max(high, declared.least_size)
+        return low <= offset <= high - size
 
     def read(self, pointer: Pointer, kind: Type) -> Value:
-        if kind.kind in (Kind.VECTOR, Kind.ARRAY, Kind.STRUCT):
-            if kind.size > LARGEST or kind.count > LARGEST:
-                return UNKNOWN
-            places = (
-                Pointer(pointer.target, pointer.offset + kind.offset(index)) for index in range(kind.count)
-            )
-            return tuple(self.read(place, kind.part(index)) for index, place in enumerate(places))
-        state, span = self.state(pointer.target), range(pointer.offset, pointer.offset + kind.size)
-        cells = [state.cells.get(offset) for offset in span]
-        if None in cells:
-            first = self.at_first(pointer, state.generation, kind)
-            cells = [cell or first[offset] for cell, offset in zip(cells, span, strict=True)]
-        return self._assembled([cell for cell in cells if cell], kind)
+        if kind.kind in COMPOSITES:
+            return self._read_parts(pointer, kind)
+        allocation, cells = self.object(pointer.target), []
+        for place in range(kind.size):
+            cells.append(self.resolved(allocation.cell(pointer.offset + place), kind, place))
+        return self._assembled(cells, kind) if cells else UNKNOWN
 
-    def at_first(self, pointer: Pointer, generation: Hashable, kind: Type) -> dict[int, Cell]:
-        """The bytes of an object at the start of a generation, with those of this scalar among them."""
-        target, given = self._targets[pointer.target], self._input
-        cells = given.bytes.get((pointer.target, generation))
-        if cells is None:
-            cells = given.bytes[pointer.target, generation] = {}
-            if target.declared and target.declared.content and generation == 0:
-                self._lay_out(target.declared.content, 0, cells)
-        span = range(pointer.offset, pointer.offset + kind.size)
-        if any(offset not in cells for offset in span):
-            key = "memory", pointer.target, generation, pointer.offset, kind
-            value = _unwritten(target.declared, generation) or given.choose(key, kind)
-            for place, offset in enumerate(span):
-                cells.setdefault(offset, (value, kind, place, key))
-        return cells
-
-    def _lay_out(self, content: Operation, start: int, cells: dict[int, Cell]) -> None:
-        pending = [(content, start)]
-        while pending and len(cells) < 16 * LARGEST:
-            each, offset = pending.pop()
-            if each.op is Op.BUILD and len(each.operands) == each.type.count:
-                pending += [
-                    (part, offset + each.type.offset(at))
-                    for at, part in enumerate(each.operands)
-                    if not isinstance(part, int)
-                ]
-            elif each.op is Op.CONSTANT:
-                cells.update(_cells(each.detail or zero(each.type), each.type, offset, None))
-
-    def _assembled(self, cells: list[Cell], kind: Type) -> Value:
-        if not cells:
+    def _read_parts(self, pointer: Pointer, kind: Type) -> Value:
+        if max(kind.size, kind.count) > LARGEST:
             return UNKNOWN
-        value, source, _, self.origin = cells[0]
-        if source is kind and all(
-            cell[2] == place and cell[1] is kind and cell[0] == value for place, cell in enumerate(cells)
+        found, origin = [], None
+        for index in range(kind.count):
+            found.append(self.read(pointer.moved(kind.offset(index)), kind.part(index)))
+            if origin is None or type(origin) is tuple:  # a write says more than a choice
+                origin = self.origin
+        self.origin = origin
+        return tuple(found)
+
+    def resolved(self, cell: Cell, kind: Type, place: int) -> Cell:
+        """With a value, which the input chooses as that place in a scalar of that type if it has not yet."""
+        if type(cell.value) is not Unread:
+            return cell
+        found = self.input.cell(cell.value.contents, cell.value.offset, kind, place)
+        return found if cell.origin is None else Cell(found.value, found.kind, found.place, cell.origin)
+
+    def _assembled(self, cells: Sequence[Cell], kind: Type) -> Value:
+        value, self.origin = cells[0].value, cells[0].origin
+        if all(
+            cell.place == at and cell.kind is kind and cell.value == value for at, cell in enumerate(cells)
         ):
             return value
-        self.origin = next((cell[3] for cell in cells if type(cell[3]) is int), self.origin)
-        listed = list(map(self.byte, cells))
-        if any(type(each) is not int for each in listed):
-            return (
-                POISON
-                if POISON in listed and kind.kind is Kind.INTEGER
-                else UNDEFINED
-                if set(listed) == {UNDEFINED}
-                else UNKNOWN
-            )
-        number = int.from_bytes(bytes(listed), "big" if self._order == "big" else "little")
+        for cell in cells:
+            if cell.origin is not None and type(cell.origin) is not tuple:
+                self.origin = cell.origin
+        listed = [self.byte(cell) for cell in cells]
+        if any(type(byte) is not int for byte in listed):
+            if POISON in listed and kind.kind is Kind.INTEGER:
+                return POISON
+            return UNDEFINED if set(listed) == {UNDEFINED} else UNKNOWN
+        number = int.from_bytes(bytes(listed), self._order)
         if kind.kind is Kind.POINTER:
             return UNKNOWN if number else NULL
         return number if kind.bits and not number >> kind.bits else UNKNOWN
 
     def byte(self, cell: Cell) -> Value:
-        value, kind, place, _ = cell
+        value, kind = cell.value, cell.kind
         if type(value) is int and kind.bits % 8 == 0:
-            return value >> 8 * (kind.size - 1 - place if self._order == "big" else place) & 0xFF
-        return value if type(value) is Odd else 0 if value == NULL else (value, place)
+            place = kind.size - 1 - cell.place if self._order == "big" else cell.place
+            return value >> 8 * place & 0xFF
+        if type(value) is Pointer and value.is_at(NULL):
+            return 0
+        return value if type(value) is Odd else UNKNOWN
 
-    def write(self, pointer: Pointer, kind: Type, value: Value, node: int) -> None:
+    def write(self, pointer: Pointer, kind: Type, value: Value, writer: Any) -> None:
         if kind.size > LARGEST:
             raise Unsure
-        self.state(pointer.target).cells.update(_cells(value, kind, pointer.offset, node))
+        self._writable(pointer.target).cells.update(cells_of(value, kind, pointer.offset, writer))
 
-    def transfer(self, to: Pointer, source: Pointer, count: int, node: int) -> None:
-        state, copied = self.state(source.target), list[Cell]()
-        for offset in range(source.offset, source.offset + count):
-            cell = state.cells.get(offset) or self._input.bytes.get(
-                (source.target, state.generation), {}
-            ).get(offset)
-            # What has not been asked for yet is chosen as words, which is what most memory holds.
-            kind = types.integer(32) if offset % 4 == 0 and offset + 4 <= source.offset + count else BYTE
-            cell = cell or self.at_first(Pointer(source.target, offset), state.generation, kind)[offset]
-            copied.append((*cell[:3], node))
-        self.state(to.target).cells.update(enumerate(copied, to.offset))
+    def transfer(self, to: Pointer, source: Allocation, start: int, count: int, writer: Any) -> None:
+        copied = [source.cell(start + at)._replace(origin=writer) for at in range(count)]
+        self._writable(to.target).cells.update(enumerate(copied, to.offset))
 
-    def renew(self, target: int, generation: Hashable, is_dead: bool = False) -> None:
-        self._states[target] = State(generation, is_dead=is_dead)
+    def renew(self, target: int, contents: Contents, writer: Any, is_dead: bool = False) -> None:
+        self.objects[target] = replace(
+            self.object(target),
+            contents=contents,
+            cells={},
+            writer=writer,
+            is_dead=is_dead,
+            snapshots=self._snapshots,
+        )
 
-    def reachable(self, borrowed: Iterable[int], kept: Iterable[int]) -> list[int]:
-        """The objects that an unknown operation can find, but for the shared ones that were never touched."""
-        self._escapes.update(kept)
-        found = [target for target in self._states if self.is_open(target)]
-        found += sorted({*self._escapes, *borrowed} - {0, *found})
-        seen = set(found)
-        for target in found:
-            for cell in self.state(target).cells.values():
-                if type(cell[0]) is Pointer and cell[0].target and cell[0].target not in seen:
-                    seen.add(cell[0].target)
-                    self._escapes.add(cell[0].target)
-                    found.append(cell[0].target)
-        return found
+    def rewrite_open(self, generation: Hashable, spared: Collection[int], writer: Any) -> None:
+        for target in spared:
+            self.object(target)
+        for target, allocation in list(self.objects.items()):
+            if self.is_open(target) and target not in spared and not allocation.is_dead:
+                self.renew(target, self.input.contents((target, generation)), writer)
+        self.generation, self._writer = generation, writer
 
-    def last_writer(self, targets: Iterable[int], otherwise: int | None) -> Hashable:
-        """Of the bytes that were first written latest, which is near enough to name a culprit."""
-        found = [
-            next(reversed(cells.values()))[3] for target in targets if (cells := self.state(target).cells)
-        ]
-        return found[-1] if found else otherwise
+    def forget_shared(self, writer: Any) -> None:
+        """Invocations that are not being run may have written it."""
+        for target, allocation in list(self.objects.items()):
+            if allocation.is_of_all_invocations and not allocation.is_constant:
+                self.renew(target, NOT_KNOWN, writer)
+        self._is_forgotten = True
 
-    def touched(self) -> list[int]:
-        return list(self._states)
-
-    def snapshot(self, targets: Iterable[int]) -> Snapshot:
-        return {
-            target: (state.generation, state.cells.copy())
-            for target in targets
-            if (state := self.state(target))
-        }
-
-    def rewrite(self, targets: Iterable[int], generation: Hashable, node: int, is_everything: bool) -> None:
-        self.rewriter[generation] = node
-        for target in targets:
-            declared = self._targets[target].declared
-            if not (declared and declared.is_constant) and not self.state(target).is_dead:
-                self.renew(target, generation)
-        if is_everything:
-            self._generation = generation
-
-    def digest(self, targets: Iterable[int], is_everything: bool) -> Hashable | None:
-        """Equal for equal contents. None if it holds something that is not known."""
-        items: set[Hashable] = {self._generation} if is_everything else set()
-        for target in targets:
-            state = self.state(target)
-            if state.generation != (self._generation if is_everything and self.is_open(target) else 0):
-                items.add((target, state.generation))
-            for offset, cell in state.cells.items():
-                byte = self.byte(cell)
-                if type(byte) is Odd:
-                    return None
-                first = self.at_first(Pointer(target, offset - cell[2]), state.generation, cell[1])[offset]
-                items.update([(target, offset, byte)] * (byte != self.byte(first)))
-        return frozenset(items)
-
-
-def _unwritten(declared: Object | None, generation: Hashable) -> Odd | None:
-    if declared is None or generation not in (0, "begun"):
-        return None
-    if declared.content is not None or declared.storage is Storage.FRESH:
-        return UNKNOWN
-    return UNDEFINED if declared.storage is Storage.LOCAL else None
-
-
-def _cells(value: Value, kind: Type, offset: int, origin: Hashable) -> Iterator[tuple[int, Cell]]:
-    if kind.kind not in (Kind.VECTOR, Kind.ARRAY, Kind.STRUCT):
-        yield from ((offset + place, (value, kind, place, origin)) for place in range(kind.size))
-        return
-    if kind.kind is Kind.STRUCT and kind.size <= LARGEST:  # its padding
-        yield from ((offset + place, (UNKNOWN, BYTE, 0, origin)) for place in range(kind.size))
-    for index, part in enumerate(parts(value, kind)):
-        yield from _cells(part, kind.part(index), offset + kind.offset(index), origin)
+    def starting_with(self, contents: Contents, is_of_all_invocations: bool) -> Contents:
+        """What a variable holds when the run first names it."""
+        return NOT_KNOWN if self._is_forgotten and is_of_all_invocations else contents

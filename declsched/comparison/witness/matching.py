@@ -1,143 +1,127 @@
-"""Which nodes of two versions are twins, and on which operations a witness may rest."""
+"""Which nodes of two versions are twins. That names a fault, and tells a change that only moves code."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
 from collections.abc import Hashable
 from functools import cached_property
 
-from declsched.analysis.points_to import Memory
-from declsched.comparison.graph import Graph
-from declsched.comparison.locals import pair_locals
-from declsched.ir.semantics import Object, Op, Operand, Operation, Storage, Trait
-from declsched.ir.types import ANY, Kind
+from declsched.comparison.witness.linker import Routine
+from declsched.ir.semantics import Op, Operand, Operation, Storage
 
-_PASSES_ON = frozenset({Op.PHI, Op.COPY, Op.SELECT})
 _DEEPEST_CONSTANT = 8
+_GLUE = (Op.PHI, Op.JUMP)  # they come and go as blocks are split and joined
 
 
-class Side:
-    def __init__(self, graph: Graph, numbers: dict[Hashable, int]) -> None:
-        """`numbers` is shared with the other side."""
-        self.graph, self.version, self.operations = graph, graph.version, graph.operations
-        self.pointers = Memory(graph.version.semantics)
-        self.names: dict[Object, Object] = {}  # of local objects, where they are the other side's
-        self.home = {
-            node: block
-            for block in graph.order
-            for stretch in [graph.blocks[block]]
-            for node in (*stretch.phis, *stretch.body, *([stretch.end] * (stretch.end is not None)))
-            if node is not None
-        }
-        self._numbers = numbers
+class Expressions:
+    """Numbers the nodes of one version, as value numbering does. `numbers` is shared with the other version."""
+
+    def __init__(self, routine: Routine, numbers: dict[Hashable, int]) -> None:
+        self.routine, self.operations, self._numbers = routine, routine.operations, numbers
 
     def _number(self, key: Hashable) -> int:
         return self._numbers.setdefault(key, len(self._numbers))
 
-    def _constant(self, operation: Operation, depth: int = 0) -> Hashable:
-        detail = (
-            self.names.get(operation.detail, operation.detail)
-            if operation.op is Op.ADDRESS
-            else operation.detail
+    def _head(self, operation: Operation) -> Hashable:
+        if operation.op is not Op.ADDRESS:
+            return operation.op, operation.type, operation.detail
+        target = operation.detail
+        return operation.op, self._locals.get(target.name) if target.storage is Storage.LOCAL else target.name
+
+    @cached_property
+    def _locals(self) -> dict[str, Hashable]:
+        """Each local object by its size and its place among those of that size, since its name may change."""
+        counts, found = dict[int | None, int](), dict[str, Hashable]()
+        for node in self.routine.home:
+            operation = self.operations[node]
+            for part in (operation, *operation.operands):
+                if not isinstance(part, int) and part.op is Op.ADDRESS and part.detail.name not in found:
+                    counts[part.detail.size] = counts.get(part.detail.size, 0) + (
+                        part.detail.storage is Storage.LOCAL
+                    )
+                    found[part.detail.name] = part.detail.size, counts[part.detail.size]
+        return found
+
+    def _shape_of(self, operand: Operand, shapes: dict[int, int], depth: int = 0) -> int:
+        if isinstance(operand, int):
+            return shapes.get(operand, -1)
+        parts = operand.operands if depth < _DEEPEST_CONSTANT else ()
+        return self._number(
+            (self._head(operand), *(self._shape_of(part, shapes, depth + 1) for part in parts))
         )
-        operands = (
-            each for each in operation.operands if not isinstance(each, int) and depth < _DEEPEST_CONSTANT
-        )
-        return operation.op, operation.type, detail, *(self._constant(each, depth + 1) for each in operands)
 
     @cached_property
     def shapes(self) -> dict[int, int]:
-        """Equal for the same expression, wherever it stands. It looks no further back than a phi."""
+        """Equal for the same expression, wherever it stands. It does not look along back edges."""
         shapes: dict[int, int] = {}
-
-        def of(operand: Operand) -> int:
-            return shapes[operand] if isinstance(operand, int) else self._number(self._constant(operand))
-
-        for node, block in self.home.items():
+        for node in self.routine.home:
             operation = self.operations[node]
-            if operation.op is Op.PHI:
-                values = list(self.graph.blocks[block].phis[node].values())
-                known = frozenset(of(each) for each in values if not isinstance(each, int) or each in shapes)
-                is_lone = len(known) == 1 and block not in self.graph.loops
-                shapes[node] = min(known) if is_lone else self._number((Op.PHI, operation.type, known))
-            else:
-                shapes[node] = self._number(
-                    (self._constant(operation._replace(operands=())), *map(of, operation.operands))
-                )
+            if operation.op is not Op.PHI:
+                shapes[node] = self._shape_of(operation, shapes)
+                continue
+            known = frozenset(self._shape_of(value, shapes) for value in operation.operands)
+            is_copy = len(known) == 1 and -1 not in known
+            shapes[node] = min(known) if is_copy else self._number((Op.PHI, operation.type, known))
         return shapes
 
     @cached_property
     def kinds(self) -> dict[int, int]:
         """Equal for the same operation, whatever its operands. That of a call has its callee."""
         kinds = {}
-        for node in self.home:
-            operation = self.operations[node]
-            last = operation.operands[-1] if operation.op is Op.OPAQUE and operation.operands else 0
-            is_callee = (
-                not isinstance(last, int)
-                and last.op is Op.ADDRESS
-                and last.detail.size is None
-                and last.detail.is_constant
-            )
+        for node in self.routine.home:
+            operation, action = self.operations[node], self.routine.actions.get(node)
             detail = None if operation.op in (Op.PHI, Op.ADDRESS) else operation.detail
-            kinds[node] = self._number((operation.op, operation.type, detail, last if is_callee else None))
+            kinds[node] = self._number((operation.op, operation.type, detail, action and action.name))
         return kinds
 
     @cached_property
-    def decisions(self) -> list[Hashable]:
-        """Each block that branches or leaves, as it is met: what it tests, and which of them come next."""
-        blocks, ahead = self.graph.blocks, dict[int, int]()
-        for block in reversed(self.graph.order):
-            succs = blocks[block].succs
-            is_jump = len(succs) == 1 and succs[0] in ahead and block not in self.graph.loops
-            ahead[block] = ahead[succs[0]] if is_jump else block
-        met = [ahead[self.graph.order[0]]]
-        numbers, found = {met[0]: 0}, list[Hashable]()
-        for block in met:  # it grows
-            succs = [ahead[succ] for succ in blocks[block].succs]
-            for succ in succs:
-                if numbers.setdefault(succ, len(met)) == len(met):
-                    met.append(succ)
-            end = blocks[block].end if len(succs) != 1 else None
-            found.append((None if end is None else self.shapes[end], *map(numbers.__getitem__, succs)))
-        return found
-
-    @cached_property
     def by_shape(self) -> dict[int, list[int]]:
-        return _grouped(self.shapes)
+        return _grouped({node: shape for node, shape in self.shapes.items() if self._is_own(node)})
+
+    def _is_own(self, node: int) -> bool:
+        """Whether a node is more than a phi that passes one expression on."""
+        operation = self.operations[node]
+        values = (value for value in operation.operands if isinstance(value, int))
+        return operation.op is not Op.PHI or all(
+            self.shapes.get(value) != self.shapes[node] for value in values
+        )
 
     @cached_property
     def by_kind(self) -> dict[int, list[int]]:
         return _grouped(self.kinds)
 
     @cached_property
-    def _users(self) -> dict[int, list[int]]:
-        users: dict[int, list[int]] = defaultdict(list)
-        for node in self.home:
-            for operand in self.operations[node].operands:
-                if isinstance(operand, int):
-                    users[operand].append(node)
-        return users
+    def used_shapes(self) -> set[int]:
+        found: set[int] = set()
+        for node in self.routine.home:
+            operands = self.operations[node].operands
+            found.update(self.shapes.get(operand, -1) for operand in operands if isinstance(operand, int))
+        return found
 
-    def consumers(self, nodes: list[int]) -> set[Hashable]:
-        """The kinds of operation that use them. What a label means is anyone's guess, so there effects do not count."""
-        seen, pending, found = set(nodes), nodes.copy(), set[Hashable]()
-        while pending:
-            node = pending.pop()
-            for user in self._users.get(node, ()):
-                operation = self.operations[user]
-                if operation.op is Op.SELECT and operation.operands[0] == node:
-                    found.add(Op.BRANCH)
-                elif operation.op not in _PASSES_ON:
-                    is_effect = operation.type is ANY and bool(
-                        operation.writes or operation.traits & Trait.EXITS
-                    )
-                    found.update(
-                        [] if is_effect else [self.kinds[user] if operation.op is Op.OPAQUE else operation.op]
-                    )
-                elif user not in seen:
-                    seen.add(user)
-                    pending.append(user)
+    @cached_property
+    def decisions(self) -> list[Hashable]:
+        """Each block that branches or leaves, as it is met: what it tests, and which of them come next."""
+        blocks, rpo, ahead = self.routine.blocks, self.routine.flow.rpo, dict[int, int]()
+        for block in reversed(rpo):
+            succs = blocks[block].succs
+            ahead[block] = ahead[succs[0]] if len(succs) == 1 and succs[0] in ahead else block
+        met = [ahead[rpo[0]]]
+        numbers, found = {met[0]: 0}, list[Hashable]()
+        for block in met:  # it grows
+            succs = tuple(ahead[succ] for succ in blocks[block].succs)
+            for succ in succs:
+                if numbers.setdefault(succ, len(met)) == len(met):
+                    met.append(succ)
+            end = blocks[block].end if len(succs) != 1 else None
+            found.append((None if end is None else self.shapes[end], *(numbers[succ] for succ in succs)))
+        return found
+
+    def instructions(self) -> set[Hashable]:
+        """Each expression, with what it claims."""
+        found: set[Hashable] = set()
+        for node, shape in self.shapes.items():
+            operation = self.operations[node]
+            if operation.op not in _GLUE:
+                found.add((shape, operation.poison_flags, operation.ub_attributes))
         return found
 
 
@@ -149,116 +133,54 @@ def _grouped(keys: dict[int, int]) -> dict[int, list[int]]:
 
 
 class Matching:
-    def __init__(self, old: Graph, new: Graph) -> None:
+    def __init__(self, before: Routine, after: Routine) -> None:
         numbers: dict[Hashable, int] = {}
-        self.sides = before, after = Side(old, numbers), Side(new, numbers)
-        after.names = pair_locals(before.pointers, after.pointers, old.version, new.version)
-        self._trusted: dict[Hashable, bool] = {}
+        self.sides = Expressions(before, numbers), Expressions(after, numbers)
+
+    def equals(self, side: int, node: int) -> list[int]:
+        """The nodes of the other version that are the same expression."""
+        return self.sides[1 - side].by_shape.get(self.sides[side].shapes[node], [])
 
     def twins(self, side: int, node: int) -> list[int]:
-        """On the other side: the same expression, or failing that the only operation of its kind."""
+        """Its equals, or failing that the only operation of its kind."""
         own, other = self.sides[side], self.sides[1 - side]
-        found = other.by_shape.get(own.shapes[node], [])
         alike = other.by_kind.get(own.kinds[node], [])
-        return found or alike * (len(alike) == 1 == len(own.by_kind[own.kinds[node]]))
+        is_only = len(alike) == len(own.by_kind[own.kinds[node]]) == 1
+        return self.equals(side, node) or (alike if is_only else [])
 
     @cached_property
-    def is_same_code(self) -> bool:
-        """Whether the later version only has operations that the earlier has, and has lost none with effects."""
+    def has_same_code(self) -> bool:
+        """Whether both have the same expressions and make the same decisions."""
         before, after = (
-            {side.shapes[node] for node in side.home if side.operations[node].op not in (Op.PHI, Op.JUMP)}
+            {shape for node, shape in side.shapes.items() if side.operations[node].op not in _GLUE}
             for side in self.sides
         )
         return before == after and self.sides[0].decisions == self.sides[1].decisions
 
     @cached_property
-    def has_same_locals(self) -> bool:
-        """If not, a compiler may have let one object serve for another."""
-
-        def census(side: Side) -> Counter[Hashable]:
-            sizes = (each[1:] for each in side.pointers.objects if each.storage is Storage.LOCAL)
-            return Counter(
-                [*sizes, *(Op.TRANSFER for node in side.home if side.operations[node].op is Op.TRANSFER)]
-            )
-
-        return census(self.sides[0]) == census(self.sides[1])
+    def is_mere_move(self) -> bool:
+        """Whether they also claim the same. Then the compiler has folded nothing, whatever it knew."""
+        before, after = self.sides
+        is_claimed_alike = before.routine.semantics.ub_attributes == after.routine.semantics.ub_attributes
+        return self.has_same_code and is_claimed_alike and before.instructions() == after.instructions()
 
     @cached_property
-    def has_same_decisions(self) -> bool:
+    def has_new_kinds(self) -> bool:
+        before, after = self.sides
+        new = (nodes[0] for kind, nodes in after.by_kind.items() if kind not in before.by_kind)
+        return any(after.operations[node].op not in _GLUE for node in new)
+
+    @cached_property
+    def has_same_forks(self) -> bool:
         """Whether the branches that have no operands can be paired by the order in which they are met."""
         before, after = (
-            [
-                len(each.succs)
-                for block in side.graph.order
-                if len((each := side.graph.blocks[block]).succs) > 1
-            ]
+            sorted(len(side.routine.blocks[block].succs) for block in side.routine.flow.rpo)
             for side in self.sides
         )
-        return sorted(before) == sorted(after)
+        return [count for count in before if count > 1] == [count for count in after if count > 1]
 
-    @cached_property
-    def has_same_invokes(self) -> bool:
-        before, after = (
-            {side.kinds[node] for node in side.home if side.operations[node].traits & Trait.INVOKES}
-            for side in self.sides
-        )
-        counts = {sum(bool(each.traits & Trait.INVOKES) for each in side.operations) for side in self.sides}
-        return before == after and len(counts) == 1
-
-    def keeps_stores_to(self, target: Object) -> bool:
-        """Whether both versions have as many. Those to an internal object may go, if the module never reads it."""
-        counts = (
-            sum(
-                target in side.pointers.roots(each.operands[0])
-                for each in side.version.semantics.operations
-                if each.op is Op.STORE
-            )
-            for side in self.sides
-        )
-        return len(set(counts)) == 1
-
-    def is_trusted(self, side: int, node: int) -> bool:
-        """Whether nothing shows that the compiler has used more knowledge of this operation than the model has."""
-        own = self.sides[side]
-        operation = own.operations[node]
-        has_effects = bool(operation.writes or operation.traits & (Trait.EXITS | Trait.HANGS))
-        # Arithmetic may be regrouped, so there the whole expression has to be the same.
-        by_shape = (
-            not has_effects
-            and (operation.type is ANY or operation.type.lane.kind is Kind.FLOAT)
-            and operation.op is not Op.PARAMETER
-        )
-        key = by_shape, (own.shapes if by_shape else own.kinds)[node]
-        if key not in self._trusted:
-            groups = [(each.by_shape if by_shape else each.by_kind).get(key[1], []) for each in self.sides]
-            self._trusted[key] = self._are_used_alike(operation, groups, by_shape, has_effects)
-        return self._trusted[key]
-
-    def _are_used_alike(
-        self, operation: Operation, groups: list[list[int]], by_shape: bool, has_effects: bool
-    ) -> bool:
-        before, after = self.sides
-        olds, news = (
-            {each.operations[node][4:6] for node in group}
-            for each, group in zip(self.sides, groups, strict=True)
-        )
-        claims_more = olds and not all(
-            any(mine <= poison_flags and own <= ub_attributes for poison_flags, ub_attributes in olds)
-            for mine, own in news
-        )
-        if claims_more and (operation.op is not Op.PARAMETER or before.version.semantics.is_internal):
-            return False  # a compiler may know that to be true
-        if operation.op is Op.PARAMETER:
-            if not before.version.semantics.is_internal:
-                return True
-        elif not operation.traits & Trait.KNOWN:
-            return True
-        if operation.type is ANY and has_effects:
-            return set(after.by_kind) <= {
-                *before.by_kind,
-                *(after.kinds[node] for node in after.home if after.operations[node].op in (Op.PHI, Op.JUMP)),
-            }
-        is_counted_alike = (
-            bool(groups[0]) == bool(groups[1]) if by_shape else len(groups[0]) == len(groups[1])
-        )
-        return is_counted_alike and before.consumers(groups[0]) == after.consumers(groups[1])
+    def is_used_by_both(self, side: int, node: int) -> bool:
+        """Whether both have the expression, and the later one has not just stopped using it."""
+        shape = self.sides[side].shapes[node]
+        before, after = (shape in expressions.used_shapes for expressions in self.sides)
+        return bool(self.equals(side, node)) and before == after

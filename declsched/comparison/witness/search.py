@@ -1,265 +1,228 @@
-"""Tries inputs. Those that come near the place where the proof stopped are varied, and the others dropped."""
+"""Which inputs to try, and on which function.
+
+A search keeps the input that comes nearest to the instruction where the proof stopped, and those that cover new edges,
+and varies them. It ends when some number of inputs in a row have brought nothing new, and sooner if the earlier version
+cannot be run at all.
+
+A compiler may know the arguments of a function whose callers it sees, and what the module's own variables hold. It can
+then fold code that the function would need on other inputs. So unless code has merely moved, a run begins at a function
+that can be called from outside, with the variables as they are initialized.
+"""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Iterator
+from itertools import pairwise
 from random import Random
 from typing import NamedTuple
 
-from declsched.analysis.alias import claims_meet
+from declsched.comparison.graph import Unrelated
 from declsched.comparison.scalars import COMPARISONS
-from declsched.comparison.witness.difference import Difference, differences
-from declsched.comparison.witness.externals import Externals
-from declsched.comparison.witness.inputs import Input, World, some_number
-from declsched.comparison.witness.matching import Matching, Side
-from declsched.comparison.witness.trace import Ending, Step, Trace
-from declsched.comparison.witness.values import NULL, Pointer, Value
-from declsched.ir.semantics import Op
-from declsched.ir.types import Kind
+from declsched.comparison.witness.convergence import execute
+from declsched.comparison.witness.difference import Difference, differences, sure_events
+from declsched.comparison.witness.heap import Heap
+from declsched.comparison.witness.inputs import Input, World
+from declsched.comparison.witness.linker import EARLIER, LATER, Linker, Routine
+from declsched.comparison.witness.matching import Matching
+from declsched.comparison.witness.mutation import FAR_AWAY, Mutator
+from declsched.comparison.witness.state import INVOCATION, Ending, Execution, Setup
+from declsched.ir import types
+from declsched.ir.runtime import Invocation
+from declsched.ir.semantics import Op, Trait, Version
 from declsched.support.graphs import nearest
 
-_STEPS_AT_LEAST, _STEPS_FOR_A_NODE = 9_000, 30
-_STEPS_FOR_MORE = 300
-_MOST_INPUTS = 400
-_FAR = 1 << 20
-_WIDEST_SLICE = 24
-_NEAR_ACCESSES = 10
+# Steps are counted and not timed, so a verdict is the same on every machine.
+_STEPS_AT_LEAST, _STEPS_FOR_A_NODE = 20_000, 40  # of a search
+_RUN_AT_LEAST, _RUN_FOR_A_NODE = 600, 2  # of one invocation
+_STEPS_FOR_AN_INPUT = 20
+_STEPS_OF_A_GROUP = 100_000
+_LEAST_GROUPS = 4
+_FIRST_INPUTS = 3  # are made from nothing
+# How many inputs in a row may bring nothing new: where some have run, where none has, and once there is a witness.
+_PATIENCE, _PATIENCE_IF_STUCK, _PATIENCE_FOR_MORE = 48, 10, 6
+_MOST_TRIPS = 3  # an edge that is taken more often than this is no news
+_SUBGROUP_SIZES = (8, 32)
+_MOST_ROOTS, _MOST_CALLERS = 3, 40
+_DISPATCH = types.integer(32)
+_LARGEST_DISPATCH = 1 << 16
 
 
 class Trial(NamedTuple):
-    input: Input
-    traces: tuple[Trace, Trace]
+    """One input, and both runs on it."""
+
+    old: Execution
+    new: Execution
     found: list[Difference]
 
 
-class Search:
-    def __init__(self, matching: Matching, side: int, node: int | None) -> None:
-        """It aims at a node of one side."""
-        self._likeness, self._side, self._node, self._random = matching, side, node, Random(0)
-        own = matching.sides[side]
-        self._world = World(self._random, _constants(matching.sides[0]))
-        goal = [own.home[node]] if node in own.home and node is not None else []
-        self._distance = dict(nearest(own.graph.preds.__getitem__, goal))
-        size = sum(len(each.home) for each in matching.sides)
-        self._steps, self._longest = _STEPS_AT_LEAST + _STEPS_FOR_A_NODE * size, 200 + 2 * size
+class Witnesses:
+    """Iterates over the trials that show a difference."""
+
+    def __init__(self, before: Version, after: Version, failure: Unrelated) -> None:
+        """It aims at the place where the proof stopped."""
+        self._linker = Linker(before, after)
+        self._goal = (EARLIER, failure.earlier) if failure.node is None else (LATER, failure.node)
+        self.matching = Matching(*self._linker.compared)
+        # A difference on arguments that no caller was seen to pass.
+        self.unconfirmed: Trial | None = None
+
+    def __iter__(self) -> Iterator[Trial]:
+        earlier, later = self._linker.compared
+        has_convergence = any(op.traits & Trait.CONVERGENT for op in (*earlier.operations, *later.operations))
+        for is_group in (False, True):
+            if is_group and (not has_convergence or earlier.runtime.launch().size in (0, 1)):
+                return
+            trials = self._trials(is_group)
+            if (first := next(trials, None)) is not None:
+                yield first
+                yield from trials
+                return
+
+    def _trials(self, is_group: bool) -> Iterator[Trial]:
+        earlier, _ = self._linker.compared
+        runtime, launch = earlier.runtime, earlier.runtime.launch()
+        is_excused = not is_group and not launch.is_entry_point and self.matching.is_mere_move
+        if is_excused or runtime.callers() is None:
+            yield from self._search(Setup(runtime.name, launch, is_group, has_free_variables=is_excused))
+            return
+        # Most searches find nothing, and that is cheaper to learn from the function alone.
+        alone = next(self._search(Setup(runtime.name, launch, is_group, has_free_variables=True)), None)
+        self.unconfirmed = self.unconfirmed or alone
+        for root in self._roots() if alone is not None else ():
+            yield from self._search(Setup(root.runtime.name, root.runtime.launch(), is_group, False))
+
+    def _roots(self) -> list[Routine]:
+        """The nearest functions that lead to the one being compared, and that can be called from outside."""
+        routines, roots = [self._linker.compared[EARLIER]], []
+        for routine in routines:  # it grows
+            callers = routine.runtime.callers()
+            if callers is None:
+                roots.append(routine)
+            for name in callers or ():
+                caller = self._linker.routine(EARLIER, name) if len(routines) < _MOST_CALLERS else None
+                if caller is not None and caller not in routines:
+                    routines.append(caller)
+        return roots[:_MOST_ROOTS]
+
+    def _search(self, setup: Setup) -> Iterator[Trial]:
+        return InputSearch(self._linker, self.matching, setup, *self._goal).trials()
+
+
+class InputSearch:
+    def __init__(self, linker: Linker, matching: Matching, setup: Setup, side: int, node: int | None) -> None:
+        self._linker, self._matching, self._setup, self._side = linker, matching, setup, side
+        self._random = Random(0)
+        self._world = World(self._random, _constants(linker.compared[EARLIER]))
+        self._routine = routine = linker.compared[side]
+        goal = [routine.home[node]] if node is not None and node in routine.home else []
+        self._distance = dict(nearest(routine.flow.preds.__getitem__, goal))
+        self._mutator = Mutator(self._world, self._distance, node)
+        self._steps = 0
+        self._covered: set[Hashable] = set()
 
     def trials(self) -> Iterator[Trial]:
-        """Those that show a difference."""
-        random, pool, covered = self._random, list[Trial](), set[tuple[int, int]]()
-        best: tuple[tuple[int, int], Trial] | None = None
-        for count in range(_MOST_INPUTS):
-            if self._steps <= 0:
-                return
-            if best is None or count < 3 or random.random() < 0.1:
-                inherited = {}
-            else:
-                inherited = self._varied(best[1] if random.random() < 0.7 else random.choice(pool))
-            trial = self._try(Input(self._world, inherited, random.choice((0, 0, 0.1, 0.4))))
-            if trial.found:
-                yield trial
-            blocks = trial.traces[self._side].blocks
-            edges = set(zip([-1, *blocks], blocks, strict=False))
-            if not edges <= covered:
-                covered |= edges
-                pool.append(trial)
-            score = (
-                min(self._distance.get(block, _FAR) for block in blocks),
-                trial.traces[0].ending is not Ending.LEFT,
-            )
+        random, pool = self._random, list[tuple[Execution, Execution]]()
+        best: tuple[tuple[bool, int, bool], tuple[Execution, Execution]] | None = None
+        count, idle, patience = 0, 0, _PATIENCE_IF_STUCK
+        while idle < patience and self._has_steps(count):
+            inherited = {}
+            if best is not None and count >= _FIRST_INPUTS and random.random() > 0.15:
+                inherited = self._mutator.varied(*(best[1] if random.random() < 0.7 else random.choice(pool)))
+            old, new, found = self._tried(Input(self._world, inherited, random.choice((0, 0, 0.1, 0.4))))
+            count, idle = count + 1, idle + 1
+            if found and new is not None:
+                yield Trial(old, new, found)
+                patience = _PATIENCE_FOR_MORE
+            elif new is not None and patience == _PATIENCE_IF_STUCK:
+                patience = _PATIENCE
+            guide = new if new is not None and self._side == LATER else old
+            if self._covers_more(old, new):
+                pool.append((old, guide))
+                idle = idle if patience == _PATIENCE_FOR_MORE else 0
+            score = new is None, self._nearness(guide), old.ending is not Ending.LEFT
             if best is None or score <= best[0]:
-                best = score, trial
+                best = score, (old, guide)
 
-    def wind_down(self) -> None:
-        """Once there is a witness, it looks only briefly for other faults."""
-        self._steps = min(self._steps, _STEPS_FOR_MORE)
+    def _has_steps(self, count: int) -> bool:
+        if self._setup.is_group and count < _LEAST_GROUPS:
+            return True
+        return self._steps < _STEPS_AT_LEAST + _STEPS_FOR_A_NODE * self._linker.size
 
-    def _try(self, given: Input) -> Trial:
-        extents: dict[int, tuple[int, int]] = {}
-        old = Externals(self._likeness, 0, given, extents).run(self._longest)
-        longest = (
-            2 * (len(old.steps) + len(old.blocks)) + 200
-            if old.ending is Ending.LEFT
-            else len(old.steps) + len(old.blocks) + 20
-        )
-        new = Externals(self._likeness, 1, given, extents).run(longest)
-        self._steps -= len(old.steps) + len(new.steps) + 20 + 5 * len(old.sights)
-        return Trial(given, (old, new), list(differences(self._likeness, old, new)))
+    def _nearness(self, execution: Execution) -> int:
+        visited = {
+            block
+            for thread in execution.threads
+            for routine, block in thread.path
+            if routine is self._routine
+        }
+        return min((self._distance.get(block, FAR_AWAY) for block in visited), default=FAR_AWAY)
 
-    def _varied(self, trial: Trial) -> dict[Hashable, Value]:
-        random, trace, own = self._random, trial.traces[self._side], self._likeness.sides[self._side]
-        choices, steps = dict(trial.input.choices), trace.steps
-        if not steps:
-            return {}
-        nearness = [self._distance.get(own.home[step.node], _FAR) for step in steps]
-        closest = min(nearness)
-        places = [index for index, each in enumerate(nearness) if each == closest]
-        ends = [
-            index
-            for index in places
-            if steps[index].node == own.graph.blocks[own.home[steps[index].node]].end
-        ]
-        roll = random.random()
-        if 0 < closest < _FAR and roll < 0.8:
-            self._nudge(
-                trial,
-                own,
-                trace,
-                random.choice(ends)
-                if ends and (trace.ending is Ending.LEFT or roll < 0.5)
-                else len(steps) - 1,
-                choices,
+    def _covers_more(self, old: Execution, new: Execution | None) -> bool:
+        known = len(self._covered)
+        self._covered.add((old.ending, new is None))
+        for execution in (old,) if new is None else (old, new):
+            for thread in execution.threads:
+                for edge, count in Counter(pairwise(thread.path)).items():
+                    self._covered.add((edge, min(count, _MOST_TRIPS)))
+        return len(self._covered) > known
+
+    def _tried(self, given: Input) -> tuple[Execution, Execution | None, list[Difference]]:
+        """The later version runs only if the earlier one did something that counts."""
+        revision = self._linker.revision
+        old = self._executed(given, None, EARLIER)
+        is_cut_short = self._setup.is_group and old.ending is not Ending.LEFT
+        if is_cut_short or not sure_events(old.threads[0]):
+            return old, None, []
+        new = self._executed(given, old, LATER)
+        found = list(differences(old, new))
+        # Each other function has its own verdict, so the difference has to stay when those are as they were.
+        if found and new.has_run_others and not any(differences(old, self._executed(given, old, EARLIER))):
+            found = []
+        return old, new, found if revision == self._linker.revision else []
+
+    def _executed(self, given: Input, earlier: Execution | None, callee_side: int) -> Execution:
+        linker, side = self._linker, EARLIER if earlier is None else LATER
+        if earlier is None:
+            first, count = self._invocations(given)
+            steps = min(
+                count * (_RUN_AT_LEAST + _RUN_FOR_A_NODE * linker.size), _STEPS_OF_A_GROUP + 2 * linker.size
             )
-        elif trial.traces[0].ending is not Ending.LEFT and roll < 0.5 and trial.traces[0].steps:
-            self._nudge_end(trial, choices)
-        elif random.random() < 0.35:
-            self._overlap(own, trace, random.choice(places), choices)
         else:
-            here = [index for index in places if steps[index].node == self._node] or places
-            at = (
-                random.choice(here)
-                if random.random() < 0.4
-                else self._some_branch(own, trace, random.choice(here))
-            )
-            self._nudge(trial, own, trace, at, choices)
-            for key in random.sample(
-                list(choices), min(len(choices), random.choice((0, 1, 3, len(choices) // 3)))
-            ):
-                del choices[key]
-        return choices
-
-    def _some_branch(self, own: Side, trace: Trace, near: int) -> int:
-        start = max(near - self._random.choice((20, 60, 400)), 0)
-        tests = [
-            index
-            for index, step in enumerate(trace.steps[start : near + 60], start)
-            if own.operations[step.node].op in (Op.BRANCH, Op.SWITCH, Op.SELECT)
-        ]
-        return self._random.choice(tests or [near])
-
-    def _nudge_end(self, trial: Trial, choices: dict[Hashable, Value]) -> None:
-        """The earlier run went wrong, or on for too long."""
-        own, trace = self._likeness.sides[0], trial.traces[0]
-        last = len(trace.steps) - 1
-        self._nudge(
-            trial,
-            own,
-            trace,
-            last if self._random.random() < 0.5 else self._some_branch(own, trace, last),
-            choices,
+            first, count = earlier.first, len(earlier.threads)
+            steps = 2 * _steps_of(earlier) + _RUN_AT_LEAST
+        heap = Heap(given, earlier is None, linker.compared[side].semantics.is_big_endian)
+        execution = Execution(
+            linker, self._matching, self._setup, given, heap, side, callee_side, earlier, steps, first
         )
+        execute(execution, count)
+        self._steps += steps - execution.steps_left + _STEPS_FOR_AN_INPUT
+        return execution
 
-    def _nudge(self, trial: Trial, own: Side, trace: Trace, at: int, choices: dict[Hashable, Value]) -> None:
-        """Changes a choice that a step depends on, by as much as would turn a comparison on the way."""
-        random, kinds = self._random, trial.input.kinds
-        keys, hints = _slice(own, trace, at)
-        keys += [key for node, key in trace.ways if node == trace.steps[at].node]
-        keys = [key for key in keys if key in choices]
-        for key in random.sample(keys, min(len(keys), random.choice((1, 1, 2)))):
-            kind, value = kinds.get(key), choices[key]
-            if kind is None:
-                choices[key] = value + 1 if type(value) is int else value
-            elif kind.kind is Kind.POINTER:
-                others = [
-                    each
-                    for pair in hints
-                    for each in pair
-                    if type(each) is Pointer and each != value and self._may_alias(each.target)
-                ]
-                choices[key] = (
-                    Pointer(self._world.target(key))
-                    if value == NULL or kind.space
-                    else random.choice([NULL, *others])
-                )
-            elif kind.kind is Kind.INTEGER and type(value) is int:
-                numbers = [pair for pair in hints if type(pair[0]) is int and type(pair[1]) is int]
-                if numbers and random.random() < 0.75:
-                    one, other = random.sample(random.choice(numbers), 2)
-                    one, other = (other, one) if other == value else (one, other)
-                    number = (
-                        other
-                        if one == value
-                        else random.choice((other, value + other - one, value + one - other))
-                    )
-                    choices[key] = (number + random.choice((0, 0, 0, 1, -1))) % (1 << kind.bits)
-                else:
-                    choices[key] = some_number(self._world, kind.bits, random.random())
-            else:
-                del choices[key]
-
-    def _may_alias(self, target: int) -> bool:
-        each = self._world.targets[target]
-        return each.is_shared and not (
-            each.declared and (each.declared.is_constant or each.declared.is_internal)
-        )
-
-    def _overlap(self, own: Side, trace: Trace, near: int, choices: dict[Hashable, Value]) -> None:
-        """Points one access at the place of another, where one of the two is a store."""
-        random, targets = self._random, self._world.targets
-        accesses = [
-            (index, step)
-            for index, step in enumerate(trace.steps)
-            if own.operations[step.node].op in (Op.LOAD, Op.STORE)
-        ]
-        accesses.sort(key=lambda each: abs(each[0] - near))
-        steps = [
-            step
-            for _, step in accesses[: random.choice((4, _NEAR_ACCESSES, 40))]
-            if self._may_alias(step.args[0].target)
-        ]
-
-        def can_meet(one: Step, other: Step) -> bool:
-            first, second = own.operations[one.node], own.operations[other.node]
-            is_free = (
-                one.args[0].target != other.args[0].target and targets[one.args[0].target].key in choices
-            )
-            return is_free and Op.STORE in (first.op, second.op) and claims_meet(first.access, second.access)
-
-        pairs = [(one.args[0], other.args[0]) for one in steps for other in steps if can_meet(one, other)]
-        if pairs:
-            moved, place = random.choice(pairs)
-            choices[targets[moved.target].key] = Pointer(place.target, place.offset - moved.offset)
+    def _invocations(self, given: Input) -> tuple[Invocation, int]:
+        """The first that runs, and how many do."""
+        size = self._setup.launch.size
+        number = given.choose(INVOCATION, _DISPATCH) % _LARGEST_DISPATCH
+        subgroup_size = _SUBGROUP_SIZES[given.decide(("subgroup size",), len(_SUBGROUP_SIZES), 0.6)]
+        if not self._setup.is_group:
+            return Invocation(number, subgroup_size), 1
+        if not size:
+            return Invocation(0, subgroup_size), min(_SUBGROUP_SIZES)
+        count = size if self._linker.has_workgroup_barrier else min(size, subgroup_size)
+        return Invocation(number - number % size, subgroup_size), count
 
 
-def _slice(own: Side, trace: Trace, at: int) -> tuple[list[Hashable], list[tuple[Value, Value]]]:
-    """The choices that a step's operands come from, and the pairs of values that were compared on the way."""
-    keys, hints, wanted = list[Hashable](), list[tuple[Value, Value]](), {trace.steps[at].node}
-    if trace.ending is not Ending.LEFT and at == len(trace.steps) - 1 and trace.last is not None:
-        wanted.update(each for each in own.operations[trace.last].operands if isinstance(each, int))
-    count = 0
-    for index in range(at, -1, -1):
-        step = trace.steps[index]
-        if step.node not in wanted:
-            continue
-        wanted.remove(step.node)
-        operation, count = own.operations[step.node], count + 1
-        if operation.op in COMPARISONS:
-            hints.append((step.args[0], step.args[1]))
-        elif operation.op is Op.SWITCH:
-            hints += [(step.args[0], label) for label in operation.detail]
-        elif operation.op is Op.AND and type(step.args[1]) is int and operation.type.bits > 1:
-            hints.append((0, step.args[1]))
-        if type(step.origin) is int:
-            wanted.add(step.origin)
-        elif step.origin is not None:
-            keys.append(step.origin)
-        if operation.op is Op.STORE:
-            wanted.update(each for each in operation.operands[1:] if isinstance(each, int))
-        elif operation.op is not Op.PHI and (operation.op is not Op.LOAD or index == at):
-            wanted.update(each for each in operation.operands if isinstance(each, int))
-        if not wanted or count > 4 * _WIDEST_SLICE or len(keys) > _WIDEST_SLICE:
-            break
-    return list(dict.fromkeys(keys)), hints
+def _steps_of(execution: Execution) -> int:
+    return sum(len(thread.instances) + len(thread.path) for thread in execution.threads)
 
 
-def _constants(side: Side) -> list[int]:
-    found: dict[int, None] = {}
-    for operation in map(side.operations.__getitem__, side.home):
+def _constants(routine: Routine) -> list[int]:
+    """Those that the code compares with."""
+    found: list[int] = []
+    for operation in routine.operations:
         if operation.op is Op.SWITCH:
-            found.update(dict.fromkeys(operation.detail))
-        elif operation.op in COMPARISONS:
-            found.update(
-                (each.detail, None)
-                for each in operation.operands
-                if not isinstance(each, int) and each.op is Op.CONSTANT
-            )
-    return list(found)
+            found += operation.detail
+        for operand in operation.operands if operation.op in COMPARISONS else ():
+            if not isinstance(operand, int) and operand.op is Op.CONSTANT:
+                found.append(operand.detail)
+    return list(dict.fromkeys(found))

@@ -1,20 +1,27 @@
-"""The values of a run, and the operations that only compute."""
+"""The values of a run, and the operations of the model that only compute."""
 
 from __future__ import annotations
 
-import math
 import operator
-import struct
 from collections.abc import Callable, Hashable, Sequence
 from enum import Enum
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 from declsched.analysis.points_to import signed
 from declsched.comparison import scalars
-from declsched.comparison.scalars import ARITHMETIC, CASTS
-from declsched.ir.semantics import Op, Operation
+from declsched.comparison.scalars import ARITHMETIC, CASTS, COMPARISONS, DIVISIONS
+from declsched.comparison.witness import floats
+from declsched.comparison.witness.floats import Rounded
+from declsched.ir.semantics import Claims, Op, Operation
 from declsched.ir.types import Kind, Type
+
+
+class Undefined(Exception):
+    """The run has undefined behaviour. The argument says which."""
+
+
+class Unsure(Exception):
+    """The model cannot tell how the run goes on."""
 
 
 class Odd(Enum):
@@ -27,15 +34,29 @@ POISON, UNDEFINED, UNKNOWN = Odd.POISON, Odd.UNDEFINED, Odd.UNKNOWN
 
 
 class Pointer(NamedTuple):
-    target: int  # an object of the run, or 0 for none
+    """`target` is 0 for null, positive for an object of the input, and negative for a private one.
+
+    A compiler may move, merge or remove a private object, so its address says nothing to the other version. An
+    integer that is made of such an address stays a Pointer.
+    """
+
+    target: int
     offset: int = 0
+    loans: tuple[Any, ...] = ()  # the parameters that it is based on; see attributes.py
+
+    def moved(self, distance: int) -> Pointer:
+        return Pointer(self.target, self.offset + distance, self.loans)
+
+    def is_at(self, other: Pointer) -> bool:
+        return self.target == other.target and self.offset == other.offset
 
 
 NULL = Pointer(0)
-Value = Any  # an int for the bits of a number, a Pointer, a plain tuple for a composite, or an Odd
-LARGEST = 4096  # parts of one value
-_PACKINGS = {16: "<e", 32: "<f", 64: "<d"}
-_FLOAT_OPS: dict[str, Callable[..., Any]] = {
+Value = Any  # an int for the bits of a number, a Rounded, a Pointer, a plain tuple for a composite, or an Odd
+LARGEST = 4096  # parts or bytes of one value
+FAR = 1 << 31  # no offset is followed beyond this
+COMPOSITES = (Kind.VECTOR, Kind.ARRAY, Kind.STRUCT)
+_FLOAT_OPS: dict[str, Callable[..., float]] = {
     Op.FADD: operator.add,
     Op.FSUB: operator.sub,
     Op.FMUL: operator.mul,
@@ -43,7 +64,13 @@ _FLOAT_OPS: dict[str, Callable[..., Any]] = {
     Op.FNEG: operator.neg,
 }
 _ONTO = (Op.ADD, Op.SUB, Op.XOR, Op.TRUNC)  # if one operand can be anything, so can the result
+_NEVER_MET = frozenset("nan snan qnan inf ninf pinf sub nsub psub".split())  # classes of floats
+_EXACT_INTEGERS = 1 << 53
 LANEWISE = ARITHMETIC | {*_FLOAT_OPS, Op.FCMP, Op.CONVERT}
+
+
+def claim_name(claim: Hashable) -> Hashable:
+    return claim[0] if isinstance(claim, tuple) else claim
 
 
 def address_of(pointer: Pointer, bits: int) -> int:
@@ -52,25 +79,30 @@ def address_of(pointer: Pointer, bits: int) -> int:
 
 
 def filled(kind: Type, scalar: Callable[[Type], Value]) -> Value:
-    if kind.kind in (Kind.VECTOR, Kind.ARRAY, Kind.STRUCT):
-        return (
-            tuple(filled(kind.part(index), scalar) for index in range(kind.count))
-            if kind.size <= LARGEST >= kind.count
-            else UNKNOWN
-        )
-    return scalar(kind)
+    if kind.kind not in COMPOSITES:
+        return scalar(kind)
+    if max(kind.size, kind.count) > LARGEST:
+        return UNKNOWN
+    return tuple(filled(kind.part(index), scalar) for index in range(kind.count))
 
 
 def zero(kind: Type) -> Value:
-    return filled(kind, lambda each: NULL if each.kind is Kind.POINTER else 0)
+    return filled(kind, lambda scalar: NULL if scalar.kind is Kind.POINTER else 0)
+
+
+def or_unknown(value: Value) -> Value:
+    return UNKNOWN if value is None else value
 
 
 def parts(value: Value, kind: Type) -> Sequence[Value]:
-    return (value,) * min(kind.count, LARGEST) if type(value) is Odd else value
+    """Of a composite. Any other value stands for each of its parts."""
+    return value if type(value) is tuple else (value,) * min(kind.count, LARGEST)
 
 
 def holds(value: Value, *odd: Odd) -> bool:
-    return any(holds(each, *odd) for each in value) if type(value) is tuple else value in odd
+    if type(value) is tuple:
+        return any(holds(part, *odd) for part in value)
+    return type(value) is Odd and value in odd
 
 
 def is_plain(value: Value) -> bool:
@@ -78,107 +110,144 @@ def is_plain(value: Value) -> bool:
 
 
 def differs(old: Value, new: Value) -> bool:
-    """Whether the later value is sure not to refine the earlier."""
-    if type(old) is tuple or type(new) is tuple:
-        count = len(old if type(old) is tuple else new)
-        return any(map(differs, *(each if type(each) is tuple else (each,) * count for each in (old, new))))
+    """Whether the later value is sure not to refine the earlier, whatever memory holds."""
     if type(old) is Odd or new is UNKNOWN:
         return False
-    return type(new) is Odd or (type(old) is type(new) and old != new)
+    if type(old) is tuple:
+        return any(map(differs, old, new if type(new) is tuple else (new,) * len(old)))
+    if type(new) is Odd:
+        return True
+    if type(old) is Rounded or type(new) is Rounded:
+        kind = old.kind if type(old) is Rounded else new.kind
+        left, right = floats.interval(old, kind), floats.interval(new, kind)
+        return left is not None and right is not None and floats.order(left, right) in ("<", ">")
+    if type(old) is Pointer and type(new) is Pointer:
+        if min(old.target, new.target) < 0:
+            return not old.target or not new.target
+        return not old.is_at(new)
+    return type(old) is type(new) and bool(old != new)
 
 
-def to_float(bits: int, kind: Type) -> float | None:
-    if kind.name or kind.bits not in _PACKINGS:
-        return None
-    number: float = struct.unpack(_PACKINGS[kind.bits], bits.to_bytes(kind.size, "little"))[0]
-    return number
-
-
-def from_float(number: float, kind: Type) -> Value:
-    """No witness rests on a NaN, an infinity or a number too small to be normal, where machines differ."""
-    if kind.name or kind.bits not in _PACKINGS or not math.isfinite(number):
-        return UNKNOWN
-    if number and not (1e-4 < abs(number) < 6e4 if kind.bits == 16 else 1e-37 < abs(number) < 1e38):
-        return UNKNOWN
-    return int.from_bytes(struct.pack(_PACKINGS[kind.bits], number), "little")
-
-
-def lanewise(operation: Operation, source: Type, args: Sequence[Value], is_trusted: bool) -> Value:
-    """`source` is the type of the first operand. What is not trusted may be rounded otherwise, so it has to be exact."""
+def lanewise(operation: Operation, source: Type, args: Sequence[Value]) -> Value:
+    """`source` is the type of the first operand."""
     if source.kind is not Kind.VECTOR:
-        return _scalar(operation, source, operation.type, args, is_trusted)
-    lanes = zip(*(parts(each, source) for each in args), strict=False)
-    return tuple(_scalar(operation, source.lane, operation.type.lane, lane, is_trusted) for lane in lanes)
+        return _scalar(operation, source, operation.type, args)
+    lanes = zip(*(parts(arg, source) for arg in args), strict=False)
+    return tuple(_scalar(operation, source.lane, operation.type.lane, lane) for lane in lanes)
 
 
-def _scalar(operation: Operation, source: Type, kind: Type, args: Sequence[Value], is_trusted: bool) -> Value:
+def _scalar(operation: Operation, source: Type, kind: Type, args: Sequence[Value]) -> Value:
     left, right, op = args[0], args[-1], operation.op
+    if op in DIVISIONS:
+        _check_division(op, source.bits, left, right)
+    if type(left) is Odd or type(right) is Odd:
+        return _of_odd(operation, args)
+    if op not in ARITHMETIC:
+        return or_unknown(_floating(operation, source, kind, args))
     if type(left) is not int or type(right) is not int:
-        if type(left) is not Pointer or type(right) is not Pointer:
-            if left is POISON or right is POISON:
-                return POISON
-            is_onto = op in _ONTO or (op is Op.MUL and any(type(each) is int and each & 1 for each in args))
-            return (
-                UNDEFINED
-                if is_onto and UNDEFINED in args and UNKNOWN not in args and not operation.poison_flags
-                else UNKNOWN
-            )
-        if left.target != right.target and left.target and right.target and op not in (Op.EQ, Op.NE):
-            return UNKNOWN
-        left, right = address_of(left, source.bits), address_of(right, source.bits)
-    result: Value
+        return _of_addresses(operation, source.bits, left, right)
     if op in CASTS:
         result = scalars.cast(op, source.bits, kind.bits, left, operation.poison_flags)
-    elif op in ARITHMETIC:
-        result = (
-            scalars.binary(op, source.bits, left, right, operation.poison_flags) if source.bits else UNKNOWN
-        )
+    elif source.bits:
+        result = scalars.binary(op, source.bits, left, right, operation.poison_flags)
     else:
-        return _floating(operation, source, kind, args, is_trusted)
+        return UNKNOWN
     return POISON if result is None else result
 
 
-def _floating(operation: Operation, source: Type, kind: Type, args: Sequence[int], is_trusted: bool) -> Value:
+def _check_division(op: Op, bits: int, left: Value, right: Value) -> None:
+    if right is POISON:
+        raise Undefined("it divides by poison")
+    if type(right) is not int:
+        raise Unsure
+    if right == 0:
+        raise Undefined("it divides by zero")
+    if op in (Op.SDIV, Op.SREM) and signed(right, bits) == -1:
+        if type(left) is not int:
+            raise Unsure
+        if scalars.traps(op, bits, left, right):
+            raise Undefined("its division overflows")
+
+
+def _of_odd(operation: Operation, args: Sequence[Value]) -> Odd:
+    if POISON in args:
+        return POISON
+    if UNKNOWN in args or operation.poison_flags:
+        return UNKNOWN
+    has_odd_factor = operation.op is Op.MUL and any(type(arg) is int and arg & 1 for arg in args)
+    return UNDEFINED if operation.op in _ONTO or has_odd_factor else UNKNOWN
+
+
+def _of_addresses(operation: Operation, bits: int, left: Value, right: Value) -> Value:
+    op = operation.op
+    if type(left) is not Pointer or type(right) is not Pointer or operation.poison_flags:
+        return UNKNOWN
+    if op in (Op.EQ, Op.NE):
+        return int(left.is_at(right) == (op is Op.EQ))
+    if left.target == right.target and (op in COMPARISONS or op is Op.SUB):
+        return scalars.binary(op, bits, address_of(left, bits), address_of(right, bits), frozenset())
+    return UNKNOWN
+
+
+def _floating(operation: Operation, source: Type, kind: Type, args: Sequence[Value]) -> Value | None:
     op = operation.op
     if source.kind is Kind.INTEGER:
-        numbers: list[Any] = [signed(args[0], source.bits) if operation.detail else args[0]]
-        if abs(numbers[0]) > 1 << 53 or (operation.poison_flags and numbers[0] >> (source.bits - 1)):
-            return UNKNOWN
-    else:
-        numbers = [to_float(each, source) for each in args]
-        if any(each is None or from_float(each, source) is UNKNOWN for each in numbers):
-            return UNKNOWN
+        return _from_integer(operation, source, kind, args[0])
+    operands = [found for arg in args if (found := floats.interval(arg, source)) is not None]
+    if len(operands) < len(args):
+        return None
     if op is Op.FCMP:
-        return int(
-            ("<" if numbers[0] < numbers[1] else "=" if numbers[0] == numbers[1] else ">") in operation.detail
-        )
+        outcome = floats.order(*operands)
+        return None if outcome is None else int(outcome in operation.detail)
     if kind.kind is Kind.INTEGER:
-        whole, low = int(numbers[0]), -(1 << (kind.bits - 1)) if operation.detail else 0
-        return whole % (1 << kind.bits) if low <= whole < low + (1 << kind.bits) else UNKNOWN
-    if op is Op.FDIV and not numbers[1]:
-        return UNKNOWN
-    compute = _FLOAT_OPS.get(op, operator.pos)
-    result = from_float(float(compute(*numbers)), kind)
-    if is_trusted or result is UNKNOWN:
-        return result
-    is_exact = Fraction(to_float(result, kind) or 0) == compute(*map(Fraction, numbers))
-    return result if is_exact and result != 1 << (kind.bits - 1) else UNKNOWN
+        return _to_integer(operands[0], kind, is_signed=bool(operation.detail))
+    if op is Op.FDIV and abs(operands[1].number) <= 2 * operands[1].error:
+        return None
+    function = _FLOAT_OPS.get(op, operator.pos)
+    has_leeway = operation.traits or operation.poison_flags or operation.ub_attributes
+    if has_leeway or Rounded in map(type, args):
+        is_coarse = "fpmath" in map(claim_name, operation.poison_flags)
+        return floats.estimate(function, operands, kind, is_coarse)
+    return floats.to_bits(function(*(operand.number for operand in operands)), kind)
+
+
+def _from_integer(operation: Operation, source: Type, kind: Type, bits: Value) -> Value | None:
+    if type(bits) is not int or (operation.poison_flags and signed(bits, source.bits) < 0):
+        return None
+    number = signed(bits, source.bits) if operation.detail else bits
+    if abs(number) > _EXACT_INTEGERS:
+        return None
+    if operation.traits and number:
+        return floats.estimate(operator.pos, [Rounded(float(number), 0.0, kind)], kind)
+    return floats.to_bits(float(number), kind)
+
+
+def _to_integer(operand: Rounded, kind: Type, is_signed: bool) -> int | None:
+    whole, least = int(operand.number - operand.error), -(1 << (kind.bits - 1)) if is_signed else 0
+    if whole != int(operand.number + operand.error) or not least <= whole < least + (1 << kind.bits):
+        return None
+    return whole % (1 << kind.bits)
+
+
+def selected(args: Sequence[Value], kind: Type, test: Type) -> Value:
+    if test.kind is Kind.VECTOR:
+        lanes = zip(*(parts(arg, kind) for arg in args), strict=False)
+        return tuple(selected(lane, kind.lane, test.lane) for lane in lanes)
+    condition, if_true, if_false = args
+    if type(condition) is not int:
+        return POISON if condition is POISON else UNKNOWN
+    return if_true if condition else if_false
 
 
 def recast(value: Value, source: Type, kind: Type, is_big_endian: bool) -> Value:
     lanes = list(parts(value, source)) if source.kind is Kind.VECTOR else [value]
-    if any(type(each) is not int for each in lanes) or not kind.lane.bits:
+    if any(type(lane) is not int for lane in lanes) or not kind.lane.bits:
         return POISON if value is POISON else UNKNOWN
-    order = slice(None, None, -1 if is_big_endian else 1)
-    bits, width = (
-        sum(each << (index * source.lane.bits) for index, each in enumerate(lanes[order])),
-        kind.lane.bits,
-    )
-    return (
-        tuple(bits >> (index * width) & ((1 << width) - 1) for index in range(kind.count))[order]
-        if kind.count
-        else bits
-    )
+    order, width = slice(None, None, -1 if is_big_endian else 1), kind.lane.bits
+    bits = sum(lane << (index * source.lane.bits) for index, lane in enumerate(lanes[order]))
+    if not kind.count:
+        return bits
+    return tuple(bits >> (index * width) & ((1 << width) - 1) for index in range(kind.count))[order]
 
 
 def extracted(value: Value, path: Sequence[int]) -> Value:
@@ -192,17 +261,34 @@ def extracted(value: Value, path: Sequence[int]) -> Value:
 def inserted(whole: Value, kind: Type, part: Value, path: Sequence[int]) -> Value:
     if not path:
         return part
-    listed = list(parts(whole, kind))
-    if len(listed) != kind.count or path[0] >= kind.count:
+    listed, (index, *rest) = list(parts(whole, kind)), path
+    if len(listed) != kind.count or index >= kind.count:
         return UNKNOWN
-    listed[path[0]] = inserted(listed[path[0]], kind.part(path[0]), part, path[1:])
+    listed[index] = inserted(listed[index], kind.part(index), part, rest)
     return tuple(listed)
 
 
-def promised(value: Value, poison_flags: frozenset[Hashable], bits: int) -> Value:
+def promised(value: Value, poison_flags: Claims, kind: Type) -> Value:
+    """The value, or poison if it breaks one of the flags."""
     if type(value) is tuple:
-        return tuple(promised(each, poison_flags, bits) for each in value)
-    if type(value) is Odd:
+        return tuple(promised(part, poison_flags, kind.part(index)) for index, part in enumerate(value))
+    if type(value) is Odd or not poison_flags:
         return value
-    number = address_of(value, bits) if type(value) is Pointer else value
-    return value if all(scalars.keeps(each, number) for each in poison_flags) else POISON
+    if kind.kind is Kind.FLOAT:
+        return _promised_float(value, poison_flags, kind)
+    if kind.kind is Kind.OPAQUE:
+        return value
+    if type(value) is Pointer and kind.kind is not Kind.POINTER:
+        return UNKNOWN
+    number = address_of(value, kind.bits) if type(value) is Pointer else value
+    return value if all(scalars.keeps(flag, number) for flag in poison_flags) else POISON
+
+
+def _promised_float(value: Value, poison_flags: Claims, kind: Type) -> Value:
+    found = floats.interval(value, kind)
+    classes = {flag[1] for flag in poison_flags if isinstance(flag, tuple) and flag[0] == "nofpclass"}
+    if found is None or not classes <= _NEVER_MET:
+        return UNKNOWN
+    if "fpmath" in map(claim_name, poison_flags):
+        return or_unknown(floats.estimate(operator.pos, [found], kind, is_coarse=True))
+    return found if found.number == 0 and "nsz" in poison_flags else value

@@ -7,13 +7,15 @@ from functools import cached_property
 
 from declsched.formats.document import Document
 from declsched.formats.llvm import LlvmDocument
-from declsched.formats.llvm.diff import ModuleDiff
+from declsched.formats.llvm.diff import DISCARDABLE, ModuleDiff
+from declsched.formats.llvm.execution import LlvmProgram
 from declsched.formats.llvm.index import Kind
 from declsched.formats.llvm.renaming import is_mergeable
 from declsched.formats.llvm.semantics import ModuleSemantics
 from declsched.formats.llvm.semantics.module import Module, Sharing
 from declsched.formats.pairing import Pairing, unrelated
 from declsched.ir.model import Ref, Violation
+from declsched.ir.runtime import Runtime
 from declsched.ir.semantics import Semantics
 
 
@@ -52,6 +54,15 @@ class LlvmPairing(Pairing):
     def semantics_of_pair(self, old: int, new: int) -> tuple[Semantics, Semantics]:
         earlier, later = self._semantics_of_pair
         return earlier.of(old), later.of(new)
+
+    @cached_property
+    def _programs(self) -> tuple[LlvmProgram, LlvmProgram]:
+        (before, after), (earlier, later) = self._documents, self._semantics_of_pair
+        return LlvmProgram(earlier, before._models), LlvmProgram(later, after._models)
+
+    def runtimes(self, old: int, new: int) -> tuple[Runtime, Runtime]:
+        earlier, later = self._programs
+        return earlier.runtime(old), later.runtime(new)
 
     def semantics(self, function: int) -> Semantics:
         return self._semantics_of_pair[1].of(function)
@@ -117,6 +128,12 @@ class LlvmPairing(Pairing):
 
     def is_needless(self, old: int) -> bool:
         return self._diff.is_needless(self._old_keys[old])
+
+    def is_dead(self, new: int) -> bool:
+        before, after, key = self._diff.before, self._diff.after, self._new_keys[new]
+        if new not in self.partners or before.linkage(self._old_keys[self.partners[new]]) not in DISCARDABLE:
+            return False
+        return after.linkage(key) in DISCARDABLE and not self._programs[1].users(key)
 
     def other_change(self) -> str | None:
         return self._diff.other_change()

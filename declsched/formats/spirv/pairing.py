@@ -15,6 +15,7 @@ from declsched.formats.document import Document
 from declsched.formats.pairing import Pairing, pair_up
 from declsched.formats.problem.export import unique_names
 from declsched.formats.spirv import SpirvDocument
+from declsched.formats.spirv.execution import SpirvProgram
 from declsched.formats.spirv.instruction import EXTENDED
 from declsched.formats.spirv.semantics.calls import CallSummaries
 from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, Keys, NotUnderstood
@@ -23,6 +24,7 @@ from declsched.formats.spirv.semantics.interface import Environment, Interface, 
 from declsched.formats.spirv.semantics.values import ModuleScope
 from declsched.formats.spirv.semantics.variables import Variables
 from declsched.ir.model import Ref, Violation
+from declsched.ir.runtime import Runtime
 from declsched.ir.semantics import Op, Operation, Semantics, Version, unknown
 from declsched.ir.types import VOID
 
@@ -200,6 +202,24 @@ class SpirvPairing(Pairing):
             # A claim that only the earlier version makes rules out `unchanged`, and is no obstacle to a proof.
             earlier = replace(earlier, ub_attributes=earlier.ub_attributes | {"other particulars"})
         return earlier, later
+
+    @cached_property
+    def _programs(self) -> list[SpirvProgram]:
+        return [
+            SpirvProgram(
+                side.declarations,
+                side.variables,
+                side.purity.pointers,
+                side.bodies,
+                side.labels,
+                partial(self._read, side),
+            )
+            for side in (self._old, self._new)
+        ]
+
+    def runtimes(self, old: int, new: int) -> tuple[Runtime, Runtime]:
+        earlier, later = self._programs
+        return earlier.runtime(old), later.runtime(new)
 
     def _read(self, side: PairedModule, index: int) -> Semantics:
         """Its calls may still do anything."""

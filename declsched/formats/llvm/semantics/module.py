@@ -155,6 +155,8 @@ class Module:
             tokens.expect(",")
         initializer, *properties = tokens.items()
         align, rest = None, []
+        if initializer and initializer[-1][0] == "#":  # an attribute group
+            rest.append(initializer.pop())
         for words in properties:
             if words[0] == "align":
                 align = int(words[1])
@@ -204,12 +206,12 @@ class Module:
             align=variable.align or layout.align,
             least_size=0 if is_sized else size,
             is_constant=is_constant,
-            content=self._content(variable) if is_constant and is_fixed else None,
+            content=self.content(variable) if is_constant and is_fixed else None,
             is_internal=variable.has(*LOCAL_LINKAGES),
             may_be_null=variable.has("extern_weak"),
         )
 
-    def _content(self, variable: Variable) -> Operation:
+    def content(self, variable: Variable) -> Operation:
         def mention(name: str) -> Operation:
             """By name alone, since constants may point at each other."""
             return Operation(Op.OPAQUE, self.types.pointer().type, (), self.name(name), traits=Trait.KNOWN)

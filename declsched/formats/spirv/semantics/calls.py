@@ -64,7 +64,7 @@ class CallSummaries:
         if not versions or any(version.semantics.obstacle for version in versions):
             return None
         summary = CallSummary()
-        for function, semantics in versions:
+        for function, semantics, _ in versions:
             self._apply(semantics)
             summary = summary.joined(_summary_of(function, semantics))
         return summary

@@ -1,0 +1,135 @@
+"""Holds the earlier version to its own attributes. A compiler may rely on each, so a run that breaks one shows nothing.
+
+A pointer parameter with attributes is a loan, which lasts as long as its call. Each pointer carries the loans that
+it is based on.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from declsched.analysis.alias import PLAIN, claims_meet
+from declsched.comparison.witness.heap import Home
+from declsched.comparison.witness.state import Frame, Instance, Thread
+from declsched.comparison.witness.values import Pointer, Undefined, Unsure, Value, claim_name
+from declsched.ir.semantics import Access, Claims, ModRef, Trait
+
+
+@dataclass(slots=True, eq=False)
+class Loan:
+    frame: Frame
+    target: int
+    claims: frozenset[object]  # their names
+    is_over: bool = False
+    # For `noalias`: for each byte, whether it was written, and whether through this loan.
+    accesses: dict[int, set[tuple[bool, bool]]] = field(default_factory=dict)
+
+
+def lent(frame: Frame, value: Value, claims: Claims) -> Value:
+    """The value of a parameter."""
+    if type(value) is not Pointer or not value.target:
+        return value
+    names = set(map(claim_name, claims))
+    for claim in claims:
+        if claim_name(claim) == "captures" and "provenance" not in str(claim):
+            names.add("nocapture")
+    loan = Loan(frame, value.target, frozenset(names))
+    frame.thread.loans.append(loan)
+    return value._replace(loans=(*(held for held in value.loans if not held.is_over), loan))
+
+
+def end_loans(frame: Frame) -> None:
+    loans = frame.thread.loans
+    while loans and loans[-1].frame is frame:
+        loans.pop().is_over = True
+
+
+def is_lent_as(pointer: Pointer, *names: str) -> bool:
+    return any(not loan.is_over and not loan.claims.isdisjoint(names) for loan in pointer.loans)
+
+
+def exclusive_targets(thread: Thread) -> frozenset[int]:
+    """The objects that an external function may touch only through a pointer that it is given."""
+    return frozenset(loan.target for loan in thread.loans if "noalias" in loan.claims)
+
+
+def check_kept(value: Value) -> None:
+    """Of a value that is returned, or stored where the caller may find it."""
+    if type(value) is tuple:
+        for part in value:
+            check_kept(part)
+    elif type(value) is Pointer and is_lent_as(value, "nocapture"):
+        raise Unsure
+
+
+def check_access(instance: Instance, pointer: Pointer, size: int, is_write: bool) -> None:
+    frame = instance.frame
+    if pointer.loans and is_lent_as(pointer, "readnone", "readonly" if is_write else "writeonly"):
+        raise Undefined("it breaks an attribute of a parameter")
+    for loan in frame.thread.loans:
+        if loan.target == pointer.target and "noalias" in loan.claims:
+            _check_exclusive(loan, pointer, size, is_write)
+    verb = "never writes" if is_write else "never reads"
+    if (verb, ModRef.ARGUMENTS.name) in frame.claims or (verb, ModRef.OTHER.name) in frame.claims:
+        _check_memory_attributes(frame, pointer, verb)
+    for access in (instance.operation.access, *frame.accesses):
+        if has_aliasing_claims(access):
+            _check_aliasing_claims(frame, pointer, size, access, is_write)
+
+
+def has_aliasing_claims(access: Access) -> bool:
+    return access is not PLAIN and bool(access.tag or access.scopes or access.apart_from)
+
+
+def _check_exclusive(loan: Loan, pointer: Pointer, size: int, is_write: bool) -> None:
+    is_through = loan in pointer.loans
+    for offset in range(pointer.offset, pointer.offset + size):
+        known = loan.accesses.setdefault(offset, set())
+        if (True, not is_through) in known or (is_write and (False, not is_through) in known):
+            raise Undefined("memory of a noalias parameter is reached through another pointer")
+        known.add((is_write, is_through))
+
+
+def _check_memory_attributes(frame: Frame, pointer: Pointer, verb: str) -> None:
+    """Each function on the stack sees the access as one to its own locals, to its arguments, or to other memory."""
+    allocation = frame.thread.execution.heap.object(pointer.target)
+    if allocation.is_constant:
+        return
+    lenders = [loan.frame for loan in pointer.loans]
+    current: Frame | None = frame
+    while current is not None and not (allocation.home is Home.STACK and pointer.target in current.stack):
+        reach = ModRef.ARGUMENTS if current in lenders else ModRef.OTHER
+        call = current.call
+        is_claimed = (verb, reach.name) in current.routine.semantics.ub_attributes
+        if is_claimed or (call is not None and (verb, reach.name) in call.operation.ub_attributes):
+            raise Undefined("it touches memory that its function claims not to")
+        current = None if call is None else call.frame
+
+
+def _check_aliasing_claims(frame: Frame, pointer: Pointer, size: int, access: Access, is_write: bool) -> None:
+    claims = frame.thread.execution.claims
+    for offset in range(pointer.offset, pointer.offset + size):
+        known = claims.setdefault((pointer.target, offset), set())
+        if (is_write, access) not in known:
+            if any((is_write or wrote) and not claims_meet(access, other) for wrote, other in known):
+                raise Undefined("accesses that claim to be apart overlap")
+            known.add((is_write, access))
+
+
+def check_effects(frame: Frame, reads: ModRef, writes: ModRef) -> None:
+    """Of an effect outside the run's own memory. A compiler may drop a function that claims to have none."""
+    for reach in (ModRef.HIDDEN, ModRef.OTHER):
+        if (reads & reach and ("never reads", reach.name) in frame.claims) or (
+            writes & reach and ("never writes", reach.name) in frame.claims
+        ):
+            raise Unsure
+
+
+def may_unwind(frame: Frame, traits: Trait) -> bool:
+    """Whether an operation may throw, and that exception leave the run at once."""
+    is_caught = frame.is_caught or traits & Trait.INVOKES
+    return bool(traits & Trait.EXITS) and not is_caught and "nounwind" not in frame.claims
+
+
+def may_stop(frame: Frame, traits: Trait) -> bool:
+    return may_unwind(frame, traits) or (bool(traits & Trait.HANGS) and "willreturn" not in frame.claims)

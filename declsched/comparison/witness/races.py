@@ -1,0 +1,73 @@
+"""Data races: between the invocations of a run, and with a thread that the run synchronizes with."""
+
+from __future__ import annotations
+
+from declsched.comparison.witness.attributes import is_lent_as
+from declsched.comparison.witness.state import Ending, Execution, Instance
+from declsched.comparison.witness.values import Pointer, Undefined
+from declsched.ir.runtime import Action
+
+
+def check_invocations(
+    instance: Instance, pointer: Pointer, size: int, is_write: bool, is_atomic: bool
+) -> None:
+    """In the earlier version. Without a race, the order in which its invocations run does not matter."""
+    thread = instance.frame.thread
+    spaces = (given.operation.type.space for given in instance.inputs if given.value is pointer)
+    accessors = thread.execution.accessors.setdefault(next(spaces, ""), {})
+    who = None if is_atomic else thread.index
+    for offset in range(pointer.offset, pointer.offset + size):
+        known = accessors.setdefault((pointer.target, offset), set())
+        if (is_write, who) not in known:
+            if any((is_write or wrote) and other != who for wrote, other in known):
+                raise Undefined("it races with another invocation")
+            known.add((is_write, who))
+
+
+def order_invocations(execution: Execution, spaces: set[str] | None) -> None:
+    """All have met at a barrier for these spaces."""
+    for space in list(execution.accessors):
+        if spaces is None or space in spaces:
+            del execution.accessors[space]
+
+
+def races_with_another_thread(instance: Instance, pointer: Pointer, size: int, is_write: bool) -> bool:
+    """Whether the later version touches memory at a time when the earlier one leaves it to other threads.
+
+    An access may sink below an acquire and rise above a release. Moved the other way, it leaves the stretch in
+    which this thread owns the memory.
+    """
+    thread = instance.frame.thread
+    execution, phase = thread.execution, len(thread.synchronizations)
+    places = [(pointer.target, offset) for offset in range(pointer.offset, pointer.offset + size)]
+    earlier = execution.earlier
+    if earlier is None:
+        access = instance.operation.access
+        if not (
+            access.scopes or access.apart_from or instance.frame.accesses or is_lent_as(pointer, "noalias")
+        ):
+            for place in places:
+                execution.phases.setdefault(place, set()).add((is_write, phase))
+        return False
+    orderings = [_action(done) for done in earlier.threads[0].synchronizations]
+    if (
+        earlier.ending is not Ending.LEFT
+        or [_action(done) for done in thread.synchronizations] != orderings[:phase]
+    ):
+        return False
+    for place in places:
+        known = [then for wrote, then in earlier.phases.get(place, ()) if wrote or not is_write]
+        if known and not any(_may_move(orderings, then, phase) for then in known):
+            return True
+    return False
+
+
+def _action(synchronization: Instance) -> Action:
+    assert synchronization.node is not None
+    return synchronization.frame.routine.actions[synchronization.node]
+
+
+def _may_move(orderings: list[Action], start: int, end: int) -> bool:
+    if start <= end:
+        return not any(ordering.releases for ordering in orderings[start:end])
+    return not any(ordering.acquires for ordering in orderings[end:start])

@@ -1,0 +1,202 @@
+"""What it takes to run the functions of an LLVM module."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+
+from declsched.analysis.points_to import Memory
+from declsched.formats.llvm import library
+from declsched.formats.llvm.functions import Model
+from declsched.formats.llvm.index import LOCAL_LINKAGES, Kind
+from declsched.formats.llvm.semantics import ModuleSemantics
+from declsched.formats.llvm.tokens import FAILURES
+from declsched.formats.llvm.uses import Use, uses_of
+from declsched.ir.runtime import Action, Does, Launch, Runtime, Variable
+from declsched.ir.semantics import Object, Op, Operation, Version
+
+_UPDATES = {"xchg": "exchange", "min": "smin", "max": "smax"}
+_UPDATES |= {name: name for name in "add sub and or xor umin umax fadd fsub".split()}
+_COMPUTED = {"extractelement": "extract", "insertelement": "insert", "inttoptr": "to pointer"}
+_KERNELS = frozenset({"amdgpu_kernel", "ptx_kernel", "spir_kernel"})
+_FIXED_WORKGROUP = re.compile(r"work[-_]group[-_]size|(?:max|req)ntid")
+_MOST_READERS = 20  # that are asked whether they read a variable
+
+
+class LlvmProgram:
+    """One module. Its symbols go by the names that both versions give them."""
+
+    def __init__(self, semantics: ModuleSemantics, models: Sequence[Model]) -> None:
+        self.module, self.index = semantics.module, semantics.module.index
+        self._semantics, self._models = semantics, models
+        self._versions: dict[str, Version | None] = {}
+        self._variables: dict[str, Variable] = {}
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """Of each symbol, by its name."""
+        return {self.module.name(key): key for key in self.index.symbols}
+
+    @cached_property
+    def _functions(self) -> dict[str, int]:
+        return {model.text.key: index for index, model in enumerate(self._models)}
+
+    @cached_property
+    def has_fixed_workgroups(self) -> bool:
+        return _FIXED_WORKGROUP.search(self.index.text) is not None
+
+    def definition(self, name: str) -> Version | None:
+        if name not in self._versions:
+            index = self._functions.get(self.keys.get(name, ""))
+            if index is None or self.is_known(name):
+                self._versions[name] = None
+            else:
+                self._versions[name] = Version(
+                    self._models[index].function, self._semantics.of(index), self.runtime(index)
+                )
+        return self._versions[name]
+
+    def runtime(self, index: int) -> Runtime:
+        return LlvmRuntime(self, self._models[index])
+
+    def is_known(self, name: str) -> bool:
+        key = self.keys.get(name)
+        if key is None:
+            return True  # an intrinsic needs no declaration
+        if self.index.linkage(key) in LOCAL_LINKAGES:
+            return False
+        if library.is_known(key):
+            return True
+        try:
+            header = self.module.header(key)
+        except FAILURES:
+            return True
+        return header is None or any(attribute.name == "allockind" for attribute in header.attributes)
+
+    @cached_property
+    def _users(self) -> dict[str, list[str]]:
+        users: dict[str, list[str]] = {}
+        for user in self.index.symbols:
+            for key in self.index.mentions(user):
+                users.setdefault(key, []).append(self.module.name(user))
+        return users
+
+    def users(self, key: str) -> list[str]:
+        """The names of the other symbols that mention one."""
+        return self._users.get(key, [])
+
+    def variable(self, name: str) -> Variable:
+        if name not in self._variables:
+            key = self.keys.get(name)
+            if (
+                key is None
+                or self.index.kind(key) is not Kind.VARIABLE
+                or self.index.linkage(key) not in LOCAL_LINKAGES
+            ):
+                self._variables[name] = Variable()
+            else:
+                self._variables[name] = Variable(is_internal=True, initializer=self._initializer(key))
+        return self._variables[name]
+
+    def _initializer(self, key: str) -> Operation:
+        variable = self.module.variable(key)
+        if variable.has("externally_initialized"):
+            return Operation(Op.OPAQUE, variable.layout.type)
+        return self.module.content(variable)
+
+    def is_read(self, name: str) -> bool:
+        for user in self.users(self.keys.get(name, ""))[:_MOST_READERS]:
+            version = self.definition(user)
+            if version is None or version.semantics.obstacle:
+                continue
+            memory = Memory(version.semantics)
+            for node in range(len(version.semantics.operations)):
+                for location in memory.reads(node).locations:
+                    if any(isinstance(root, Object) and root.name == name for root in location.roots):
+                        return True
+        return False
+
+
+class LlvmRuntime(Runtime):
+    def __init__(self, program: LlvmProgram, model: Model) -> None:
+        self._program, self._model = program, model
+        self.name = program.module.name(model.text.key)
+
+    def action(self, node: int, operation: Operation) -> Action | None:
+        if node >= len(self._model.items):
+            return None
+        op = self._model.items[node].op
+        if op in ("call", "invoke"):
+            return self._call(operation)
+        if op in _COMPUTED:
+            return Action(Does.COMPUTE, tuple(range(len(operation.operands))), _COMPUTED[op])
+        return _access(op, operation) if op in ("load", "store", "atomicrmw", "cmpxchg", "fence") else None
+
+    def _call(self, call: Operation) -> Action | None:
+        if call.detail[0] != "call":
+            return None  # the lifetime of part of an object
+        _, kinds, _, _, _, bundles, assembly, *_ = call.detail
+        if bundles or assembly:
+            return None
+        arguments, callee = tuple(range(len(kinds))), call.operands[-1]
+        if isinstance(callee, int) or callee.op is not Op.ADDRESS:
+            return Action(Does.CALL, arguments)
+        name = callee.detail.name
+        if callee.detail.may_be_null:
+            return None
+        if not self._program.is_known(name):
+            return Action(Does.CALL, arguments, name)
+        action = library.action_of(name, arguments)
+        if action is not None and action.does is Does.INDEX and self._program.has_fixed_workgroups:
+            return None
+        return action
+
+    def definition(self, name: str) -> Version | None:
+        return self._program.definition(name)
+
+    def is_external(self, name: str) -> bool:
+        program = self._program
+        return program.index.kind(program.keys.get(name, "")) is Kind.DECLARATION and not program.is_known(
+            name
+        )
+
+    @cached_property
+    def _callers(self) -> list[str] | None:
+        index, key = self._program.index, self._model.text.key
+        if index.linkage(key) not in LOCAL_LINKAGES or Use.ESCAPES in uses_of(index, [key])[key]:
+            return None
+        return self._program.users(key)
+
+    def callers(self) -> Sequence[str] | None:
+        return self._callers
+
+    def launch(self) -> Launch:
+        words = self._program.index.value(self._model.text.key).split()
+        return Launch(has_uniform_parameters=not _KERNELS.isdisjoint(words))
+
+    def variable(self, name: str) -> Variable:
+        return self._program.variable(name)
+
+    def is_read(self, name: str) -> bool:
+        return self._program.is_read(name)
+
+
+def _access(op: str, operation: Operation) -> Action | None:
+    words = {word for word in operation.detail if isinstance(word, str)}
+    if op in ("load", "store") and words.isdisjoint(("volatile", "atomic")):
+        return None  # its lanes are packed
+    is_both = not words.isdisjoint(("acq_rel", "seq_cst"))
+    ordered = Action(
+        Does.FENCE,
+        tuple(range(len(operation.operands))),
+        is_volatile="volatile" in words,
+        is_atomic="atomic" in words or op not in ("load", "store"),
+        acquires=op != "store" and (is_both or "acquire" in words),
+        releases=op != "load" and (is_both or "release" in words),
+    )
+    if op == "atomicrmw":
+        name = next((_UPDATES[word] for word in words if word in _UPDATES), None)
+        return None if name is None else ordered._replace(does=Does.UPDATE, name=name)
+    kinds = {"load": Does.LOAD, "store": Does.STORE, "cmpxchg": Does.COMPARE_EXCHANGE, "fence": Does.FENCE}
+    return ordered._replace(does=kinds[op])

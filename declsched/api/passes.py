@@ -61,11 +61,11 @@ class LogJudge:
                 self.runs += query.asks_for(event.run)
             # The work of a pass that printed no dump is judged with that of the next one that did.
             elif any(map(query.asks_for, (PassRun(event.name), *event.unseen))):
-                if report := self._judged(event):
+                report = self._judged(event)
+                if report is not None:
                     self._has_function = True
                     self.runs += 1
                     yield JudgedStep(event, replace(report, pass_name=event.name))
-                collect_if_grown()
         for name in self._log.machine_passes if query.passes else ():
             if query.asks_for(PassRun(name)):
                 self._note(Gap(LOG_GAP, f"{name} runs on machine code, which `compare --llc` judges", 1))
@@ -97,7 +97,8 @@ class LogJudge:
             if after is None:
                 return None
             comparison = Comparison(before, after, cross_check=query.cross_check)
-            return _in_log(comparison.report(comparison.outcomes(query.ignored)), step)
+            outcomes = comparison.outcomes(query.ignored, on_done=lambda count: collect_if_grown())
+            return _in_log(comparison.report(outcomes), step)
         except InputError as error:
             return FileReport(self._name, step.after.format, error.describe(self._name))
 

@@ -121,7 +121,6 @@ def _compare_paths(
                 reports.append(
                     gaps_report(old or new or "", [Remark("unjudged-move", message)], Relation.UNDECIDED)
                 )
-            collect_if_grown()
     return reports
 
 
@@ -159,11 +158,15 @@ def _compare_files(
     cross_check: bool,
     advance: Callable[..., None],
 ) -> FileReport:
+    def on_done(count: int) -> None:
+        advance(count)
+        collect_if_grown()
+
     try:
         earlier = load(old, replace(selection, function=None))
         comparison = Comparison(earlier, load(new, selection), cross_check=cross_check)
         advance(0, len(comparison.after._chosen))
-        return comparison.report(comparison.outcomes(ignored, on_done=advance))
+        return comparison.report(comparison.outcomes(ignored, on_done=on_done))
     except InputError as error:
         return failure(error.path or new, error)
 

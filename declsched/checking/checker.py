@@ -78,16 +78,13 @@ def find_cycles(function: Function, flow: Flow, suspects: list[int]) -> list[Vio
     facts, numbering = Facts(), Numbering(function, flow)
     state(facts, numbering, ("uses/2", "after/2"))
     facts.extend("suspect", [(numbering.first_node + node,) for node in suspects[:_MOST_CYCLES]])
-    return judge(rulebook.rules_of_scope("dependency_cycles"), facts, [numbering])[0].violations
+    return judge("dependency_cycles", facts, numbering).violations
 
 
-def rule_text(stems: Sequence[str]) -> RuleSet:
-    return rulebook.rules_in(tuple(stems))
-
-
-def judge(rules: RuleSet, facts: Facts, numberings: list[Numbering]) -> list[Verdict]:
+def judge(scope: str, facts: Facts, numbering: Numbering) -> Verdict:
     """By the files that apply to a question other than validity. `facts` are all that they get."""
-    return _judged(rules, relevant(rules, stated_in(facts), _WANTED), facts, numberings)
+    rules = rulebook.rules_of_scope(scope)
+    return _judged(rules, relevant(rules, stated_in(facts), _WANTED), facts, [numbering])[0]
 
 
 def halves(dialect: frozenset[Dialect]) -> tuple[tuple[str, ...], tuple[str, ...]] | None:

@@ -81,7 +81,6 @@ def _indexed(sources: dict[str, str]) -> dict[str, RuleFile]:
     files = {}
     for (stem, source), path in zip(sources.items(), parsed, strict=True):
         files[stem] = _rule_file(source, parsed[path], statements[path])
-    files["against"] = files["against"]._replace(scope="comparison")
     known = {predicate for file in files.values() for predicate in file.inputs}
     known |= {
         predicate for listed in statements.values() for clause in listed for predicate in clause.derives

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 from declsched.analysis.flow import Flow
-from declsched.checking.checker import Verdict, judge, rule_text
+from declsched.checking.checker import Verdict, judge
 from declsched.checking.vocabulary import Numbering
 from declsched.comparison.graph import Unrelated
 from declsched.comparison.pins import LeftPin
@@ -42,7 +42,7 @@ class Findings:
             facts = Facts()
             for predicate, rows in tables.items():
                 facts.extend(predicate, [tuple(map(self._term, row)) for row in rows])
-            self._verdicts[key] = judge(rule_text(["against"]), facts, [self._numbering])[0]
+            self._verdicts[key] = judge("comparison", facts, self._numbering)
         return self._verdicts[key]
 
     def _term(self, term: Ref | int | str) -> int | str:

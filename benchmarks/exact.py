@@ -5,7 +5,10 @@ import sys
 import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
+from itertools import compress
 from pathlib import Path
+from unittest import mock
 
 from benchmarks.measure import figure
 from tests.kit.exact.refinement import Truth
@@ -15,10 +18,13 @@ _BATCH = 200
 _MOST_KEPT = 40
 
 
-def _batch(seeds):
+def _batch(seeds, searches):
     """The count of each verdict with each ruling, the false verdicts by their seeds, and the CPU time."""
     start, counts, false = time.process_time(), Counter(), {}
-    for seed, trial in zip(seeds, tried(list(map(pair_of, seeds))), strict=True):
+    no_search = mock.patch("declsched.comparison.witness.search.Witnesses.__iter__", lambda _: iter(()))
+    with nullcontext() if searches else no_search:
+        trials = tried(list(map(pair_of, seeds)))
+    for seed, trial in zip(seeds, trials, strict=True):
         counts[trial.verdict, trial.ruling and trial.ruling.truth] += 1
         if trial.is_false:
             false[seed] = trial
@@ -38,6 +44,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("pairs", type=int, nargs="?", default=100_000)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument(
+        "--searched",
+        type=int,
+        help="search for witnesses, which takes most of the time, only in so many pairs",
+    )
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument(
         "--keep", type=Path, help=f"a folder for the first {_MOST_KEPT} false verdicts, shrunk"
@@ -45,10 +56,12 @@ def main():
     options = parser.parse_args()
     seeds = range(options.first_seed, options.first_seed + options.pairs)
     counts, seconds, false_count = Counter(), 0, 0
+    starts = range(0, len(seeds), _BATCH)
+    batches = [seeds[start : start + _BATCH] for start in starts]
+    searches = [options.searched is None or start < options.searched for start in starts]
+    searched = sum(map(len, compress(batches, searches)))
     with ProcessPoolExecutor(options.jobs) as pool:
-        for more, false, spent in pool.map(
-            _batch, [seeds[at : at + _BATCH] for at in range(0, len(seeds), _BATCH)]
-        ):
+        for more, false, spent in pool.map(_batch, batches, searches):
             counts, seconds = counts + more, seconds + spent
             for seed, trial in false.items():
                 print(f"seed {seed}: {trial.summary}", flush=True)
@@ -61,7 +74,8 @@ def main():
 
     figure("pairs", counts.total())
     figure("  per cent proved", 100 * among("proved") / counts.total(), at_least=100 / 3)
-    figure("  per cent wrong", 100 * among("wrong") / counts.total())
+    figure("  in which a witness was searched for, if there was no proof", searched)
+    figure("  wrong", among("wrong"))
     figure(
         "  proved or unchanged, though they differ",
         among("proved", "unchanged", truths=[Truth.DIFFERS]),

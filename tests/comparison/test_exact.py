@@ -16,6 +16,15 @@ def without_the_cross_check(monkeypatch):
     monkeypatch.delenv("DECLSCHED_CROSS_CHECK", raising=False)
 
 
+def test_no_verdict_on_random_pairs_is_false():
+    trials = tried([pair_of(seed) for seed in range(400)])
+    for trial in trials:
+        assert not trial.is_false, str(shrunk(trial))
+    verdicts = [trial.verdict for trial in trials]
+    assert verdicts.count("proved") > len(trials) / 3
+    assert verdicts.count("wrong") > len(trials) / 10
+
+
 def test_the_generated_text_is_valid():
     programs = [program for seed in range(300) for program in pair_of(seed)]
     call(

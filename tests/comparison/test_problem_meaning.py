@@ -141,6 +141,21 @@ def test_what_may_trap_is_proved_to_sink_out_of_two_loops_at_once(effects):
     assert verdict(given, solved) == "proved"
 
 
+@pytest.mark.parametrize("effects", ["traps", "reads", "reads invariant"])
+@pytest.mark.parametrize("guard", [CHECK, f"{STORE} memory=log stops"])
+def test_what_may_trap_does_not_rise_above_what_may_not_return(guard, effects):
+    risky = f"y = load(p) pinned effects={effects}" + (" memory=heap" if "reads" in effects else "")
+    guarded, lifted = program("y", top=f"{guard}; {risky}"), program("y", top=f"{risky}; {guard}")
+    assert verdict(guarded, lifted) == "wrong"
+
+
+def test_the_shared_null_check():
+    before, good, bad = (
+        shared(f"faults/problem/load-above-null-check.{side}.sched") for side in ("before", "good", "bad")
+    )
+    assert (verdict(before, good), verdict(before, bad)) == ("proved", "wrong")
+
+
 def test_the_shared_sunk_trap():
     given = shared("faults/problem/sunk-trap.sched")
     assert verdict(given, declsched.solve(given, unpin=True).to_bytes()) == "proved"

@@ -22,6 +22,7 @@ from tests.kit.structuring import repaired
 
 INVOCATIONS = 16
 LAVAPIPE_SUBGROUP = 8
+GRAPHS_IN_A_MODULE = 50
 AS_LAID_OUT = "apart as laid out, with a warning"
 FUEL = 6  # back edges that one invocation may take
 WORDS = 3  # for each invocation of each graph: its generator, its fuel and a digest of its votes
@@ -294,21 +295,25 @@ def faults_of(graph, votes, is_warned):
 
 def trial(seeds, restructure, time_limit=None):
     """Counts what happened, and returns the seeds of each kind of fault."""
-    tally, faulty = Counter(), defaultdict(list)
-    for seed in seeds:
-        graph = random_graph(seed)
-        result, written = repaired(as_module([graph]), time_limit, restructure=restructure)
-        if written is None:
-            tally["refused"] += 1
-            if restructure or graph.merges:
-                faulty["refused"].append(seed)
-            continue
-        _, (run,) = simulated(written.decode())
-        faults = faults_of(graph, run.votes, is_warned=bool(result.functions[-1].warnings))
+    tally, faulty, seeds = Counter(), defaultdict(list), list(seeds)
+    for start in range(0, len(seeds), GRAPHS_IN_A_MODULE):
+        graphs = {seed: random_graph(seed) for seed in seeds[start : start + GRAPHS_IN_A_MODULE]}
+        while True:  # a module is written only once the graphs that are refused have been taken out
+            result, written = repaired(as_module(list(graphs.values())), time_limit, restructure=restructure)
+            _main, *functions = result.functions
+            if written is not None:
+                break
+            for seed, function in zip(list(graphs), functions, strict=True):
+                if function.status in ("infeasible", "unknown"):
+                    tally[str(function.status)] += 1
+                    if graphs.pop(seed).merges or restructure:
+                        faulty["refused"].append(seed)
         if spirv_val(written.decode()):
-            faults.add("invalid")
-        for fault in faults:
-            faulty[fault].append(seed)
-        tally["written"] += 1
-        tally["places where all meet"] += len(where_all_meet(graph))
+            faulty["in an invalid module"] += graphs
+        _, runs = simulated(written.decode())
+        for (seed, graph), function, run in zip(graphs.items(), functions, runs, strict=True):
+            for fault in faults_of(graph, run.votes, is_warned=bool(function.warnings)):
+                faulty[fault].append(seed)
+            tally["written"] += 1
+            tally["places where all meet"] += len(where_all_meet(graph))
     return tally, dict(faulty)

@@ -137,7 +137,7 @@ def _block(graph, block, first_word, has_merge):
         yield f"@at0 = OpIAdd %uint @own %n{first_word}\n@at1 = OpIAdd %uint @at0 %n1\n@at2 = OpIAdd %uint @at0 %n2"
         for word, name in enumerate(["state", "fuel", "digest"]):
             yield f"@{name} = OpAccessChain %to_word %buffer %n0 @at{word}"
-        yield "OpStore @state @at1\nOpStore @fuel %n0\nOpStore @digest %n0\n@weight = OpIAdd %uint @square %n1"
+        yield "@seed = OpIAdd %uint @own %n1\nOpStore @state @seed\nOpStore @fuel %n0\nOpStore @digest %n0\n@weight = OpIAdd %uint @square %n1"
     if block in graph.voting:
         yield "@vote# = OpGroupNonUniformIAdd %uint %n3 Reduce @weight\n@old# = OpLoad %uint @digest"
         yield "@shifted# = OpIMul %uint @old# %n31\n@new# = OpIAdd %uint @shifted# @vote#\nOpStore @digest @new#"

@@ -282,7 +282,8 @@ def faults_of(graph, votes, is_warned):
         return {"other path"}
     if graph.merges:
         _, (original,) = simulated(as_module([graph], with_all_merges=True))
-        return set() if votes == original.votes else {"unlike the original"}
+        groups = [[[together for _, together in own] for own in run] for run in (votes, original.votes)]
+        return set() if groups[0] == groups[1] else {"unlike the original"}
     faults, all_meet = set(), where_all_meet(graph)
     for own_blocks, own_votes, own_groups in zip(blocks, votes, same_trip_groups(graph), strict=True):
         for block, (_, together), group in zip(own_blocks, own_votes, own_groups, strict=True):

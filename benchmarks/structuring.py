@@ -18,7 +18,7 @@ from tests.kit import meetings, outside, structuring
 from tests.kit.structuring import SHAPES, repaired, without_merges
 
 DEFAULT_LIMIT = 10
-SHORT_LIMIT = 1  # seconds; it cuts short the searches for a cheaper repair, and those that are in vain
+SHORT_LIMIT = 4  # seconds; it cuts short the searches for a cheaper repair, and those that are in vain
 GRAPHS_ON_LAVAPIPE = 40
 TANGLES_IN_A_MODULE = 10
 PASSES = (

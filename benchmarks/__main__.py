@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 PARTS = [
-    *"speed readers scale open_problem solvers spirv floating llvm placements machine_code motion gaps".split(),
+    *"speed readers scale open_problem solvers spirv floating llvm placements machine_code mir_placement motion gaps".split(),
     *"llvm_passes llvm_mutants exact compare_spirv compare_scale fuzz_logs hunt structuring".split(),
 ]
 

@@ -16,11 +16,13 @@ with atheris.instrument_imports(include=["declsched"]):
     import declsched
     import declsched.formats.llvm
     import declsched.formats.mim
+    import declsched.formats.mir.document
     import declsched.formats.problem.sched_form
     import declsched.formats.spirv
     import declsched.formats.v8
     from declsched.generators import families
-    from tests.kit import command
+    from tests.checking import mir_cases
+    from tests.kit import command, mir
     from tests.kit.llvm_trials import PROGRAMS, compiled, mutants
     from tests.kit.outside import ROOT, assemble, shared
 
@@ -50,6 +52,16 @@ def _llvm_functions():
     return [*_files("*.ll"), *(mutant for module in modules for mutant in mutants(module, range(30)))]
 
 
+def _machine_functions():
+    files = [mir.compiled(target, stage) for target in mir.TARGETS for stage in mir.STAGES]
+    # Of the module, only the triple fits within the length of a seed.
+    headers = [b"--- |\n  %s\n...\n" % re.search(rb"target triple.*", data)[0] for data in files]
+    seeds = [case.encode() for case in mir_cases.VIOLATIONS.values()]
+    for header, data in zip(headers, files, strict=True):
+        seeds += [header + document for document in re.split(rb"(?m)^(?=---\n)", data)[1:]]
+    return [*_files("*.mir", shared("mir")), *seeds]
+
+
 SEEDS = {
     "spirv": lambda: _files("*.spvasm", shared("spirv")),
     "spirv-binary": lambda: map(assemble, _files("*.spvasm", shared("spirv/corpus"))),
@@ -57,6 +69,7 @@ SEEDS = {
     "sched": lambda: _problems("sched"),
     "llvm": _llvm_functions,
     "mim": lambda: _files("*.*i[mn]", shared("mim")),
+    "mir": _machine_functions,
     "v8": lambda: _files("*.json", shared("v8")),
 }
 _LONGEST = 12_000
@@ -91,9 +104,19 @@ def mutate(data, longest, seed):
     return b"".join(pieces)[:longest]
 
 
+def _exercise_machine_ir(program, data):
+    str(declsched.verify(program))
+    document = program._document
+    functions = {index: function for index, function in enumerate(document.functions) if not function.skipped}
+    assert document.write(functions) == data
+
+
 def exercise(data, form):
     try:
         program = declsched.load(data, format=form)
+        if form == "mir":
+            _exercise_machine_ir(program, data)
+            return
         result = declsched.solve(program) if hash(data) % 4 == 0 else None
         if hash(data) % 4 == 1:
             result = declsched.repair(program, time_limit=None if form != "spirv" else 2)

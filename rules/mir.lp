@@ -10,7 +10,7 @@ applies_to(mir).
 #defined phi_read/3.           % phi_read(Phi, Register, Predecessor): likewise
 #defined names_wider/2.        % names_wider(Node, Register): an implicit operand of Node holds the whole register
 #defined never_defined/2.      % never_defined(Node, Register): Node reads a virtual register that nothing defines
-#defined early_entry_read/2.   % early_entry_read(Node, Definition): both are in the entry block, and Node is not later
+#defined early_entry_read/2.   % early_entry_read(Node, Definition): Node is in the entry block, and not below Definition
 #defined is_value/2.           % is_value(Entry, Register): it has one live definition, which dominance.lp checks
 #defined redefines/3.          % redefines(Node, Register, First): in a function that says it is in SSA form
 #defined kills/3.              % kills(Node, Register, Block): the last kill of a virtual register in the block
@@ -21,7 +21,7 @@ applies_to(mir).
 #defined plain_exit/1.         % plain_exit(Block): all of its terminators are direct branches
 #defined jumps/3.              % jumps(Node, Block, To): one of those
 #defined falls_through/1.      % falls_through(Block): none of those is unconditional
-#defined dead_branch/2.        % dead_branch(Node, Unconditional): a conditional branch follows an unconditional one
+#defined dead_branch/2.        % dead_branch(Node, Unconditional): the last terminator follows an unconditional branch
 #defined tolerated/1.          % tolerated(Node): this target's verifier overlooks that dead branch
 #defined repeats_successor/2.  % repeats_successor(Block, To)
 #defined returns_from/2.       % returns_from(Block, Node)
@@ -115,10 +115,10 @@ violation("use-after-kill", killed_too_soon(Killer, Register, Block)) :-
     kills(Killer, Register, Block), passes_through(Block, Register).
 
 %! undefined-in-entry
-% The entry block defines a virtual register before it reads it. Code that does not is wrong, but LLVM's
+% The entry block reads a virtual register only after it has defined it. Code that does not is wrong, but LLVM's
 % machine verifier overlooks this in the entry block, so it is a warning.
 
-message(early_in_entry(node, definition), "{node} uses {definition} before it is defined, later in the entry block").
+message(early_in_entry(node, definition), "{node} uses {definition} in the entry block, before it is defined").
 note(early_in_entry, definition, "{definition} is defined here").
 warning("undefined-in-entry", early_in_entry(Node, Definition)) :- early_entry_read(Node, Definition).
 

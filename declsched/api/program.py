@@ -19,12 +19,18 @@ class Program:
     """Made by `load`. It never changes: each call that edits it gives a new one."""
 
     def __init__(
-        self, data: bytes, name: str, format: str | None, function: str | None, phase: str | None
+        self,
+        data: bytes,
+        name: str,
+        format: str | None,
+        function: str | None,
+        phase: str | None,
+        target: str | None = None,
     ) -> None:
-        self._data, self._name, self._selection = data, name, (function, phase)
+        self._data, self._name, self._selection = data, name, (function, phase, target)
         if format is not None and format not in list(formats.Format):
             raise InputError(f"there is no format '{format}'; there are {', '.join(formats.Format)}")
-        self._document = formats.read(data, name, formats.Format(format) if format else None, phase)
+        self._document = formats.read(data, name, formats.Format(format) if format else None, phase, target)
         self._chosen = _indices_of(self._document.functions, function)
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -56,6 +62,8 @@ class Program:
             return self._functions
         from declsched.formats.pairing import pairing_of
 
+        for function in self._functions:
+            function.refuse_if_fixed()
         pairing = pairing_of(self._document, self._document)
         functions = []
         for index, function in zip(self._chosen, self._functions, strict=True):
@@ -93,12 +101,18 @@ def load(
     function: str | None = None,
     phase: str | None = None,
     name: str | None = None,
+    target: int | str | os.PathLike[str] | None = None,
 ) -> Program:
-    """Reads a path, or the content itself as bytes. `name` is what messages call it."""
+    """Reads a path, or the content itself as bytes. `name` is what messages call it.
+
+    For Machine IR, `target` is the version of LLVM that printed it, or the path of a table of its target.
+    """
     name = name or ("<bytes>" if isinstance(source, bytes) else os.fspath(source))
     try:
-        return Program(
-            source if isinstance(source, bytes) else read_file(source), name, format, function, phase
-        )
+        data = source if isinstance(source, bytes) else read_file(source)
     except InputError as error:
         raise InputError(error.cause, error.line, error.column, name) from None
+    try:
+        return Program(data, name, format, function, phase, None if target is None else str(target))
+    except InputError as error:
+        raise InputError(error.cause, error.line, error.column, error.path or name) from None

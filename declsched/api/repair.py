@@ -32,6 +32,8 @@ def repair(
     if own.smt:
         raise InputError("repair runs on clingo alone, so its rules have to be in .lp files")
     functions = list(map(verifying.as_given, program._functions))
+    for function in functions:
+        function.refuse_if_fixed()
     outcomes = batches.run(partial(verifying.once, rules=own), functions, jobs=jobs)
     verdicts = outcomes.copy()
     faulty = [

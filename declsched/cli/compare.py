@@ -55,6 +55,7 @@ def compare(
     ] = False,
     function: options.FunctionName = None,
     phase: options.Phase = None,
+    target: options.MirTarget = None,
     format: options.InputFormat = None,
     json: options.Json = False,
     sarif: Sarif = False,
@@ -67,6 +68,8 @@ def compare(
         ignored = known_rules(ignore or ())
     except InputError as error:
         raise typer.BadParameter(error.cause) from None
+    if log is not None and target is not None:
+        raise typer.BadParameter("--target does not go with --log")
     gate = Gate(allow_undecided, allow_unjudged)
     if log is not None:
         raise typer.Exit(
@@ -75,7 +78,7 @@ def compare(
     assert before is not None and after is not None
     passed_over: list[FileReport] = []
     reports = _compare_paths(
-        before, after, passed_over, Selection(format, function, phase), ignored, cross_check
+        before, after, passed_over, Selection(format, function, phase, target), ignored, cross_check
     )
     gate.count([*reports, *passed_over])
     print_for_programs([*reports, *passed_over], style, gate)

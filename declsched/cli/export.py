@@ -51,6 +51,7 @@ def export(
     clone: options.Clone = False,
     function: options.FunctionName = None,
     phase: options.Phase = None,
+    target: options.MirTarget = None,
     format: options.InputFormat = None,
 ) -> None:
     is_searching = rules or registers is not None or unpin or clone or objective != options.DEFAULT_OBJECTIVES
@@ -65,7 +66,7 @@ def export(
             objective.split(","), None, solver_for(own), False, own, registers, unpin=unpin, clone=clone
         )
 
-    raise typer.Exit(_run(path, Selection(format, function, phase), to, output, goal))
+    raise typer.Exit(_run(path, Selection(format, function, phase, target), to, output, goal))
 
 
 def _run(path: str, selection: Selection, target: str, output: str | None, asked: Callable[[], Goal]) -> Exit:

@@ -21,6 +21,7 @@ class Selection:
     format: formats.Format | None
     function: str | None
     phase: str | None
+    target: str | None = None
 
 
 def display_name(path: str) -> str:
@@ -55,5 +56,6 @@ def load(path: str, selection: Selection) -> Program:
         format=selection.format,
         function=selection.function,
         phase=selection.phase,
+        target=selection.target,
         name=display_name(path),
     )

@@ -38,6 +38,12 @@ FunctionName = Annotated[
 Phase = Annotated[
     str | None, typer.Option("--phase", metavar="NAME", help="In a V8 trace, this graph or schedule alone.")
 ]
+MirTarget = Annotated[
+    str | None,
+    typer.Option(
+        "--target", metavar="19|22|TABLE", help="For Machine IR, the version of LLVM, or your own table."
+    ),
+]
 Rules = Annotated[
     list[str] | None,
     typer.Option("--rules", metavar="FILE", help="Your own rules: .lp or .smt2. Repeatable."),

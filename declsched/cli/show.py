@@ -67,6 +67,7 @@ def show(
     time_limit: options.TimeLimit = None,
     function: options.FunctionName = None,
     phase: options.Phase = None,
+    target: options.MirTarget = None,
     format: options.InputFormat = None,
 ) -> None:
     if solved + repaired + (against is not None) > 1:
@@ -86,7 +87,7 @@ def show(
     repairing = partial(declsched.repair, rules=rules)
     repairing = partial(repairing, time_limit=time_limit) if time_limit else repairing
     run = Run(output, solving if solved else repairing if repaired else None, against, dominators, rules)
-    raise typer.Exit(_run(path, Selection(format, function, phase), run))
+    raise typer.Exit(_run(path, Selection(format, function, phase, target), run))
 
 
 def _run(path: str, selection: Selection, run: Run) -> Exit:

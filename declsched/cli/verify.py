@@ -70,6 +70,7 @@ def verify(
     function: options.FunctionName = None,
     jobs: options.Jobs = None,
     phase: options.Phase = None,
+    target: options.MirTarget = None,
     format: options.InputFormat = None,
     strict: options.Strict = False,
     allow_undecided: options.AllowUndecided = False,
@@ -81,7 +82,7 @@ def verify(
         raise typer.BadParameter("--unpin and --clone go with --gap")
     objectives = objective.split(",") if gap else []
     run = VerifyOptions(
-        Selection(format, function, phase),
+        Selection(format, function, phase, target),
         against,
         objectives,
         registers,

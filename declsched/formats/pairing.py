@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from importlib import import_module
 from typing import TypeVar
 
+from declsched.formats import Format, imported
 from declsched.formats.document import Document
 from declsched.ir.model import Ref, Relation, Violation
 from declsched.ir.runtime import Runtime
@@ -14,14 +14,6 @@ from declsched.ir.semantics import Semantics
 from declsched.support.errors import InputError
 
 _Item = TypeVar("_Item")
-_PAIRINGS = {
-    "json": "problem.pairing:ProblemPairing",
-    "sched": "problem.pairing:ProblemPairing",
-    "spirv": "spirv.pairing:SpirvPairing",
-    "llvm": "llvm.pairing:LlvmPairing",
-    "v8": "v8.pairing:V8Pairing",
-    "mim": "mim.pairing:MimPairing",
-}
 UNRELATED = "unrelated"  # the kind of a doubt that is about more than a move
 
 
@@ -89,10 +81,10 @@ class Pairing:
 
 
 def pairing_of(before: Document, after: Document) -> Pairing:
-    if _PAIRINGS[before.format] != _PAIRINGS[after.format]:
+    name = Format(after.format).row.pairing
+    if Format(before.format).row.pairing != name:
         raise InputError(f"this is {after.format}, and cannot be compared with {before.format}")
-    module, _, name = _PAIRINGS[after.format].partition(":")
-    pairing: Pairing = getattr(import_module(f"declsched.formats.{module}"), name)(before, after)
+    pairing: Pairing = imported(name)(before, after)
     return pairing
 
 

@@ -92,6 +92,7 @@ class Node:
     alias: str | None = None  # the user's own name, where the IR keeps that apart from the id
     details: Details | None = None
     description: str | None = None  # for messages, if it has no result to go by: "the store to %p"
+    text: str | None = None  # for pictures, where its name and inputs would not show what it does
 
     def with_after(self, earlier: tuple[int, ...]) -> Node:
         return replace(self, after=self.after + earlier)
@@ -183,6 +184,13 @@ class Function:
     # Why the reader could not model this function. It then has no blocks, and is left alone.
     skipped: Violation | None = None
     semantics: Computation | None = None  # given to a search that may move reads and what could trap
+    why_fixed: str | None = (
+        None  # why no search may place its nodes, where its IR has ties that the model lacks
+    )
+
+    def refuse_if_fixed(self) -> None:
+        if self.why_fixed is not None:
+            raise InputError(self.why_fixed)
 
     def spell(self, ref: Ref) -> str:
         """How a message names a block or a node."""

@@ -146,6 +146,8 @@ class _Drawing:
             merge = self._merges[index]
             op = "OpSelectionMerge" if merge.continue_target is None else "OpLoopMerge"
             return " ".join([op, *(blocks[block].name for block in merge.operands)])
+        if node.text is not None:
+            return node.text
         values = [*node.inputs, *(value for _, value in node.incoming)]
         operands = ", ".join(value if isinstance(value, str) else nodes[value].name for value in values)
         name = node.name if node.alias is None else f"{node.name} ({node.alias})"

@@ -79,6 +79,7 @@ def standalone(functions: Sequence[Function], goal: Goal, for_z3: bool) -> str:
 
 def as_searched(function: Function, goal: Goal) -> Function:
     """For questions about its blocks. Regions go where the best schedule has them, and what may move loses its pin."""
+    function.refuse_if_fixed()
     if function.regions:
         *_, (outcome,) = solve([function], goal)
         if outcome.result is None:

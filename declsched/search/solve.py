@@ -22,6 +22,8 @@ from declsched.support.errors import OutOfTime
 
 def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
     """Yields what to report if time ran out now, and last the final outcomes."""
+    for function in functions:
+        function.refuse_if_fixed()
     backend, flows = goal.backend(), [Flow(function) for function in functions]
     given = verify(functions, flows, goal.rules)
     if goal.unpin and goal.time_limit is not None:  # finding what may move takes time too

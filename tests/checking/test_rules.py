@@ -13,7 +13,7 @@ from declsched.checking import checker, rulebook
 from declsched.checking.verify import verify as verify_functions
 from declsched.ir.model import Dialect
 from declsched.support import processes, resources
-from tests.checking import llvm_cases
+from tests.checking import llvm_cases, mir_cases
 from tests.formats import test_v8
 from tests.kit.command import as_bytes, declsched, sched, solve, verify
 from tests.kit.outside import ROOT, spirv_val
@@ -129,6 +129,8 @@ CASES = {
     "parted_load": PARTED_LOAD,
     "early_loop_control": LOOP_CONTROL,
     "record_before_phi": llvm_cases.RECORD_BEFORE_PHI,
+    **mir_cases.VIOLATIONS,
+    **mir_cases.WARNINGS,
 }
 IN_V8 = {"backward_edge", "broken_loop", "interrupted"}
 CHECKED_ALONE = {*rulebook.files_for(set(Dialect)), "cycles"} - {"motion"}

@@ -10,7 +10,7 @@ from declsched.formats.document import Document, Expression
 from declsched.formats.llvm.index import ModuleIndex
 from declsched.formats.llvm.origins import Origins
 from declsched.formats.mir.control_flow import first_unknown
-from declsched.formats.mir.functions import FunctionBuilder
+from declsched.formats.mir.functions import WHY_FIXED, FunctionBuilder
 from declsched.formats.mir.liveness import System
 from declsched.formats.mir.reader import MirFile
 from declsched.formats.mir.syntax import MachineInstruction
@@ -24,7 +24,6 @@ _RESERVED_BY_FEATURE = re.compile(r"\+reserve-(\w+)")
 
 class MirDocument(Document):
     format = "mir"
-    why_fixed = "its instructions are tied to registers, which that search does not model"
 
     def __init__(self, source: Source, target: str | None = None) -> None:
         self.file = MirFile(source)
@@ -86,10 +85,10 @@ class MirDocument(Document):
         return self.file.source.lines()
 
     def expression(self, function: int, text: str, used_in: Sequence[int]) -> Expression:
-        raise InputError(f"nothing can be added to Machine IR: {self.why_fixed}")
+        raise InputError(WHY_FIXED)
 
     def insert(self, function: int, expression: Expression, block: int) -> bytes:
-        raise InputError(f"nothing can be added to Machine IR: {self.why_fixed}")
+        raise InputError(WHY_FIXED)
 
     def write(self, results: Mapping[int, Function]) -> bytes:
         """Only the order of the nodes, and their blocks, can differ from what was read."""

@@ -24,7 +24,12 @@ from declsched.formats.mir.syntax import (
 from declsched.formats.mir.target import Target
 from declsched.ir.model import ENTRY, Block, Dialect, Effect, Function, Node, Ref, Role, Schedule
 from declsched.support.errors import InputError
+from declsched.support.text import clipped
 
+WHY_FIXED = (
+    "this cannot be done on Machine IR, as the search for a placement does not model its registers; "
+    "`verify`, `compare`, `show` and `export --to json` work on it"
+)
 _EFFECTS = {
     "may_load": {Effect.READS, Effect.TRAPS},
     "may_store": {Effect.WRITES},
@@ -45,6 +50,21 @@ _LIVENESS_FACTS = (
 )
 
 
+def _summary(instruction: MachineInstruction) -> str:
+    """Its opcode and explicit operands, or for a bundle the opcodes in it."""
+    if instruction.bundled:
+        return f"{instruction.opcode} {{ {'; '.join(member.opcode for member in instruction.bundled)} }}"
+    results, operands = list[str](), list[str]()
+    for operand in instruction.operands:
+        if isinstance(operand, ValueOperand):
+            operands.append(operand.text)
+        elif not operand.is_implicit:
+            name = f"{operand.name}.{operand.subregister}" if operand.subregister else operand.name
+            (results if operand.is_def else operands).append(name)
+    text = f"{instruction.opcode} {', '.join(operands)}".rstrip()
+    return clipped(f"{', '.join(results)} = {text}" if results else text)
+
+
 class FunctionBuilder:
     def __init__(self, machine: MachineFunction, target: Target, system: System) -> None:
         self._machine, self._target = machine, target
@@ -53,12 +73,13 @@ class FunctionBuilder:
         self._starts = [0, *accumulate(len(block.instructions) for block in machine.blocks)]
         self._facts: Facts = defaultdict(list)
         self._nodes: list[Node] = []
+        self._edges = successors(machine, target)
+        self._is_entry_targeted = any(machine.blocks[ENTRY].number in succs for succs in self._edges.values())
 
     def build(self) -> Function:
-        edges = successors(self._machine, self._target)
         blocks, order = [], []
         for place, block in enumerate(self._machine.blocks):
-            succs = tuple(self._places[number] for number in edges[block.number])
+            succs = tuple(self._places[number] for number in self._edges[block.number])
             weights = tuple(weight for weight in block.probabilities if weight is not None)
             is_weighted = len(weights) == len(succs) > 1 and any(weights)
             blocks.append(Block(f"%bb.{block.number}", succs, weights if is_weighted else None))
@@ -74,8 +95,9 @@ class FunctionBuilder:
                 self._facts.pop(name, None)
         facts = {name: rows for name, rows in self._facts.items() if rows}
         schedule = Schedule(order, list(range(len(blocks))))
-        dialect = frozenset({Dialect.MIR})
-        return Function(self._machine.name, blocks, self._nodes, schedule, dialect=dialect, facts=facts)
+        function = Function(self._machine.name, blocks, self._nodes, schedule, facts=facts)
+        function.dialect, function.why_fixed = frozenset({Dialect.MIR}), WHY_FIXED
+        return function
 
     def _add_block(self, place: int, block: MachineBlock) -> None:
         ref, facts = Ref("block", place), self._facts
@@ -113,11 +135,11 @@ class FunctionBuilder:
             elif operand.is_def:
                 name = name or operand.name
             elif operand.reads and "internal" not in operand.flags and instruction.opcode not in PHIS:
-                if place == ENTRY and ref.number <= definition < self._starts[ENTRY + 1]:
+                if place == ENTRY and ref.number <= definition and not self._is_entry_targeted:
                     self._facts["early_entry_read"].append((ref, Ref("node", definition)))
                 else:
                     inputs[definition] = None
-        node = Node(name or f"#{instruction.line}", instruction.opcode, pin=place)
+        node = Node(name or instruction.opcode, instruction.opcode, pin=place, text=_summary(instruction))
         if instruction.opcode in PHIS:
             node.role = Role.PHI
         elif instruction.is_debug:

@@ -33,21 +33,33 @@ def state_terminators(
         return  # its end is out of order, and nothing more can be told from it
     if body and "return" in flags_of(body[-1][1], target):
         facts["returns_from"].append((block, body[-1][0]))
+    direct = [(node, branch) for node, branch in terminators if _is_direct_branch(branch, target)]
+    unconditional = [node for node, branch in direct if "barrier" in flags_of(branch, target)]
+    if unconditional and "barrier" not in flags_of(body[-1][1], target):
+        facts["dead_branch"].append((body[-1][0], unconditional[0]))
+        if _is_overlooked(terminators, block, places, target):
+            facts["tolerated"].append((body[-1][0],))
+    elif len(direct) == len(terminators):
+        facts["plain_exit"].append((block,))
+        for node, branch in direct:
+            facts["jumps"].append((node, block, Ref("block", _place_of_target(branch, places))))
+        if not unconditional:
+            facts["falls_through"].append((block,))
+
+
+def _is_overlooked(terminators: Numbered, block: Ref, places: dict[int, int], target: Target) -> bool:
+    """The verifier sees a terminator after an unconditional branch only if the target's analyzeBranch reads on."""
+    if target.name == "amdgcn":  # it stops at the first terminator that it does not know
+        return not _is_direct_branch(terminators[0][1], target)
     if not all(_is_direct_branch(instruction, target) for _, instruction in terminators):
-        return
-    unconditional = [node for node, branch in terminators if "barrier" in flags_of(branch, target)]
-    if unconditional and unconditional[-1] != terminators[-1][0]:
-        last, branch = terminators[-1]
-        facts["dead_branch"].append((last, unconditional[0]))
-        to_next = places[branch.values(OperandKind.BLOCK)[0]] == block.number + 1
-        if target.name in ("aarch64", "riscv32", "riscv64") or (target.name == "x86_64" and to_next):
-            facts["tolerated"].append((last,))
-        return
-    facts["plain_exit"].append((block,))
-    for node, branch in terminators:
-        facts["jumps"].append((node, block, Ref("block", places[branch.values(OperandKind.BLOCK)[0]])))
-    if not unconditional:
-        facts["falls_through"].append((block,))
+        return True
+    if target.name == "x86_64":  # it takes the pair for a conditional branch that falls through
+        return _place_of_target(terminators[-1][1], places) == block.number + 1
+    return target.name != "arm"
+
+
+def _place_of_target(branch: MachineInstruction, places: dict[int, int]) -> int:
+    return places[branch.values(OperandKind.BLOCK)[0]]
 
 
 def _is_direct_branch(instruction: MachineInstruction, target: Target) -> bool:

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -52,6 +52,11 @@ class MirFile:
                 self.module = "\n" * (line - 1) + text[opening.end() :]
             elif _CONTENT.search(text, 1 if _MARKER.match(text) else 0):
                 self.texts.append(FunctionText(_name_in(text, line), line, text))
+        # YAML lets the last `...` be left out, but llc never does that.
+        if "\nexposesReturnsTwice:" in text:
+            raise InputError(
+                "the file is cut short: llc ends each function with '...'", line + text.count("\n") - 2
+            )
         seen = set()
         for name, line, _ in self.texts:
             if name in seen:
@@ -149,18 +154,20 @@ def _read_jump_tables(function: MachineFunction, section: Any) -> None:
         function.jump_tables[number] = targets
 
 
-def _check_records(_: MachineFunction, entries: Any) -> None:
-    if not all(isinstance(entry["reg"], str) for entry in entries):
-        raise TypeError("a register is not a name")
+def _check_fields(names: tuple[str, ...], _: MachineFunction, entries: Any) -> None:
+    if not all(isinstance(entry[name], str) for entry in entries for name in names):
+        raise TypeError("a field is not a scalar")
 
 
 _SECTIONS: dict[str, Any] = {
     "registers": _read_registers,
     "stack": _read_frame,
-    "fixedStack": lambda function, entries: _read_frame(function, entries, is_fixed=True),
+    "fixedStack": partial(_read_frame, is_fixed=True),
     "constants": lambda function, entries: function.constants.update(_by_id(entries)),
     "jumpTable": _read_jump_tables,
-    "liveins": _check_records,
+    "liveins": partial(_check_fields, ("reg",)),
+    "callSites": partial(_check_fields, ("bb", "offset")),
+    "calledGlobals": partial(_check_fields, ("bb", "offset")),
     "frameInfo": lambda _, section: section.keys(),
     "machineFunctionInfo": lambda _, section: section.keys(),
 }

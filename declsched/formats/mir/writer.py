@@ -8,6 +8,7 @@ from itertools import pairwise
 from declsched.formats.mir.instructions import instruction_text, without_comment
 from declsched.formats.mir.reader import MirFile
 from declsched.formats.mir.syntax import MachineBlock, MachineFunction, MachineInstruction
+from declsched.support.errors import InputError
 
 BlockContents = Mapping[int, Sequence[MachineInstruction]]  # by the number of the block
 _INDENT = "    "
@@ -26,6 +27,7 @@ def rewritten(file: MirFile, changes: Mapping[int, BlockContents]) -> bytes:
     output = list(lines)
     for index, contents in changes.items():
         function = file.function(index)
+        _refuse_moved_calls(function, contents)
         printer = _BlockPrinter(function, lines, source.newline)
         for block in function.blocks:
             if block.number not in contents:
@@ -38,6 +40,23 @@ def rewritten(file: MirFile, changes: Mapping[int, BlockContents]) -> bytes:
             output[first : block.last_line + 1] = [replaced] + [""] * (block.last_line - first)
     written = "".join(output)
     return source.encode(written if text == source.text else written.removesuffix(source.newline))
+
+
+def _refuse_moved_calls(function: MachineFunction, contents: BlockContents) -> None:
+    """Two lists in the YAML name calls by their place in a block."""
+
+    def line_at(instructions: Sequence[MachineInstruction], place: str) -> int | None:
+        lines = [member.line for header in instructions for member in (header, *header.bundled)]
+        return {str(index): line for index, line in enumerate(lines)}.get(place)
+
+    blocks = {str(block.number): block for block in function.blocks if block.number in contents}
+    for key in ("callSites", "calledGlobals"):
+        for site in function.properties.get(key) or ():
+            block, place = blocks.get(site["bb"]), site["offset"]
+            if block and line_at(block.instructions, place) != line_at(contents[block.number], place):
+                raise InputError(
+                    f"a call of bb.{block.number} cannot move, as '{key}' names its place", block.line
+                )
 
 
 class _BlockPrinter:

@@ -164,7 +164,8 @@ def spell_line(kind: str, record: Record, home: str | None = None) -> str:
             listed = ", ".join(map(_spell, record.get("inputs", ())))
         words = [f"{_spell(record['id'])} = {_spell(record.get('op', ''))}({listed})"]
         if home is not None and record.get("pin") == home:
-            record = {**record, "pin": None, "pinned": "phi" not in record and "terminator" not in record}
+            is_implied = ("phi" in record or "terminator" in record) and "effects" not in record
+            record = {**record, "pin": None, "pinned": not is_implied}
     else:
         words = [kind, _spell(record["name" if kind == "function" else "id"])]
         if "succs" in record:

@@ -49,8 +49,13 @@ def state_terminators(
 
 def _is_overlooked(terminators: Numbered, block: Ref, places: dict[int, int], target: Target) -> bool:
     """The verifier sees a terminator after an unconditional branch only if the target's analyzeBranch reads on."""
-    if target.name == "amdgcn":  # it stops at the first terminator that it does not know
-        return not _is_direct_branch(terminators[0][1], target)
+    if (
+        target.name == "amdgcn"
+    ):  # it passes over the writes of $exec, and gives up on anything else but a branch
+        first = next(
+            instruction for _, instruction in terminators if not instruction.opcode.endswith("_term")
+        )
+        return not _is_direct_branch(first, target)
     if not all(_is_direct_branch(instruction, target) for _, instruction in terminators):
         return True
     if target.name == "x86_64":  # it takes the pair for a conditional branch that falls through

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from declsched.api.comparison import Comparison
 from declsched.api.program import Program, load
+from declsched.comparison.findings import UNCONFIRMED
 from declsched.formats.logs import PassLog
 from declsched.formats.logs.records import CUT_OFF, LOG_GAP, Dump, Gap, PassRun, Step, Unchanged
 from declsched.formats.logs.trimmer import Trimmer
@@ -88,9 +89,15 @@ class LogJudge:
 
     def _judged(self, step: Step) -> FileReport | None:
         """None if the module does not have the function that was asked for."""
+        report = self._compared(step, *self._trimmer.texts(step))
+        if report is not None and _lacks_callers(report):
+            return self._compared(step, step.before.text, step.after.text)
+        return report
+
+    def _compared(self, step: Step, *texts: str) -> FileReport | None:
         query, last = self._query, self._last
         try:
-            old, new = map(as_bytes, self._trimmer.texts(step))
+            old, new = map(as_bytes, texts)
             before = last if last and last.to_bytes() == old else self._load(step.before, old)
             self._last = before if new == old else self._load(step.after, new)
             after = self._last if query.function is None else _selected(self._last, query.function)
@@ -108,6 +115,12 @@ class LogJudge:
         except InputError as error:
             line = dump.line + (error.line or 1) - 1
             raise InputError(error.cause, line, error.column, self._name) from None
+
+
+def _lacks_callers(report: FileReport) -> bool:
+    """Whether a witness may be waiting for the bodies of callers that were trimmed."""
+    warnings = (warning for function in report.functions for warning in function.warnings)
+    return any(note.message == UNCONFIRMED for warning in warnings for note in warning.notes)
 
 
 @lru_cache(maxsize=4096)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import chain, islice
 from typing import NamedTuple
 
-from declsched.comparison.findings import Findings
+from declsched.comparison.findings import UNCONFIRMED, Findings
 from declsched.comparison.graph import Graph, Unrelated
 from declsched.comparison.pins import left_pins
 from declsched.comparison.prover.proof import prove
@@ -18,9 +18,6 @@ from declsched.support.collector import collector_paused
 from declsched.support.errors import Disagreement
 
 _MOST_WITNESSES = 6
-UNCONFIRMED = (
-    "the two differ on some arguments, but no run of this function's callers was found that shows it"
-)
 
 
 class Faults(NamedTuple):

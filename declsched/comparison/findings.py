@@ -19,6 +19,9 @@ if TYPE_CHECKING:
     from declsched.comparison.witness.search import Trial
 
 UNRELATED = "unrelated"  # the kind of a doubt that is about more than a move
+UNCONFIRMED = (
+    "the two differ on some arguments, but no run of this function's callers was found that shows it"
+)
 _WHOLE = Ref("function", 0)
 _MOST_DIFFERENCES = 8  # of one trial
 

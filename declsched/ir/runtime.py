@@ -63,7 +63,7 @@ class Action(NamedTuple):
     spaces: frozenset[str] | None = None  # those whose accesses a barrier or a fence orders; None for all
 
 
-class Variable(NamedTuple):
+class GlobalVariable(NamedTuple):
     """A global object."""
 
     is_internal: bool = False  # nothing outside the module sees it
@@ -112,8 +112,8 @@ class Runtime:
     def launch(self) -> Launch:
         return Launch()
 
-    def variable(self, name: str) -> Variable:
-        return Variable()
+    def variable(self, name: str) -> GlobalVariable:
+        return GlobalVariable()
 
     def is_read(self, name: str) -> bool:
         """Whether some function is known to read an internal variable."""

@@ -4,6 +4,7 @@ import pytest
 
 import declsched
 from declsched.comparison.witness import search
+from tests.kit import command
 from tests.kit.llvm_pairs import texts
 from tests.kit.outside import call, shared
 
@@ -257,3 +258,16 @@ def test_the_places_of_the_shared_faults(path, instruction, other):
     (found,) = (violation for function in result.functions for violation in function.violations)
     assert instruction in lines[found.line]
     assert other is None or other in lines[found.notes[0].line]
+
+
+def test_a_log_runs_an_internal_function_from_callers_that_did_not_change(tmp_path):
+    def dump(header, addend):
+        functions = [("internal ", "c", f"add i32 %x, {addend}"), ("internal ", "b", "call i32 @c(i32 %x)")]
+        text = f"*** IR Dump {header} ***\n; ModuleID = 'm'\n"
+        for linkage, name, value in [*functions, ("", "a", "call i32 @b(i32 %x)")]:
+            text += f"define {linkage}i32 @{name}(i32 %x) {{\n  %v = {value}\n  %w = add i32 %v, 1\n  ret i32 %w\n}}\n"
+        return text
+
+    (tmp_path / "log").write_text(dump("At Start", 1) + dump("After GVNPass on [module]", 2))
+    ran = command.declsched("compare", "--log", tmp_path / "log")
+    assert ran.status == 1 and b"a call of 'a'" in ran.output

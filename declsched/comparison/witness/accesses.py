@@ -5,10 +5,10 @@ from __future__ import annotations
 from declsched.comparison.witness import attributes, floats, races
 from declsched.comparison.witness.heap import Allocation, Home
 from declsched.comparison.witness.inputs import NOT_KNOWN, InputObject
-from declsched.comparison.witness.state import INVOCATION, Frame, Instance, Thread
+from declsched.comparison.witness.state import INVOCATION, Instance, StackFrame, Thread
 from declsched.comparison.witness.values import UNDEFINED, UNKNOWN, Pointer, Undefined, Unsure, Value
 from declsched.ir import types
-from declsched.ir.runtime import Variable
+from declsched.ir.runtime import GlobalVariable
 from declsched.ir.semantics import Object, Storage
 from declsched.ir.types import Type
 
@@ -26,6 +26,8 @@ def check(instance: Instance, pointer: Value, size: int, is_write: bool, is_atom
     if allocation.is_dead or (is_write and allocation.is_constant):
         raise Undefined("its object is constant, or not alive")
     thread.changes += is_write
+    if not allocation.is_constant and (pointer.target > 0 or allocation.size != size):
+        execution.footprint.append((is_write, pointer.offset))
     if execution.earlier is None:
         attributes.check_access(instance, pointer, size, is_write)
     if execution.setup.is_group:
@@ -63,13 +65,13 @@ def store(instance: Instance, pointer: Value, kind: Type, value: Value, is_atomi
     heap.write(pointer, kind, value, instance)
 
 
-def local(frame: Frame, allocation: Allocation) -> Pointer:
+def local(frame: StackFrame, allocation: Allocation) -> Pointer:
     pointer = frame.thread.execution.heap.allocate(allocation)
     frame.stack.append(pointer.target)
     return pointer
 
 
-def address(frame: Frame, declared: Object, space: str) -> Value:
+def address(frame: StackFrame, declared: Object, space: str) -> Value:
     thread = frame.thread
     world = thread.execution.input.world
     if declared.storage is Storage.LOCAL:
@@ -89,7 +91,7 @@ def address(frame: Frame, declared: Object, space: str) -> Value:
     return Pointer(variables[declared.name, copy])
 
 
-def _of_input(thread: Thread, declared: Object, variable: Variable, copy: int, space: str) -> Pointer:
+def _of_input(thread: Thread, declared: Object, variable: GlobalVariable, copy: int, space: str) -> Pointer:
     given = thread.execution.input
     wanted = InputObject((declared.name, copy), declared, is_open=not declared.is_constant)
     if variable.sharers:
@@ -106,7 +108,7 @@ def _of_input(thread: Thread, declared: Object, variable: Variable, copy: int, s
     return Pointer(target)
 
 
-def _private(frame: Frame, declared: Object, variable: Variable, copy: int) -> Pointer:
+def _private(frame: StackFrame, declared: Object, variable: GlobalVariable, copy: int) -> Pointer:
     execution = frame.thread.execution
     given, heap = execution.input, execution.heap
     is_of_all = not variable.sharers

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 
 from declsched.analysis.alias import PLAIN, claims_meet
 from declsched.comparison.witness.heap import Home
-from declsched.comparison.witness.state import Frame, Instance, Thread
+from declsched.comparison.witness.state import Instance, StackFrame, Thread
 from declsched.comparison.witness.values import Pointer, Undefined, Unsure, Value, claim_name
 from declsched.ir.semantics import Access, Claims, ModRef, Trait
 
 
 @dataclass(slots=True, eq=False)
 class Loan:
-    frame: Frame
+    frame: StackFrame
     target: int
     claims: frozenset[object]  # their names
     is_over: bool = False
@@ -25,7 +25,7 @@ class Loan:
     accesses: dict[int, set[tuple[bool, bool]]] = field(default_factory=dict)
 
 
-def lent(frame: Frame, value: Value, claims: Claims) -> Value:
+def lent(frame: StackFrame, value: Value, claims: Claims) -> Value:
     """The value of a parameter."""
     if type(value) is not Pointer or not value.target:
         return value
@@ -38,7 +38,7 @@ def lent(frame: Frame, value: Value, claims: Claims) -> Value:
     return value._replace(loans=(*(held for held in value.loans if not held.is_over), loan))
 
 
-def end_loans(frame: Frame) -> None:
+def end_loans(frame: StackFrame) -> None:
     loans = frame.thread.loans
     while loans and loans[-1].frame is frame:
         loans.pop().is_over = True
@@ -90,13 +90,13 @@ def _check_exclusive(loan: Loan, pointer: Pointer, size: int, is_write: bool) ->
         known.add((is_write, is_through))
 
 
-def _check_memory_attributes(frame: Frame, pointer: Pointer, verb: str) -> None:
+def _check_memory_attributes(frame: StackFrame, pointer: Pointer, verb: str) -> None:
     """Each function on the stack sees the access as one to its own locals, to its arguments, or to other memory."""
     allocation = frame.thread.execution.heap.object(pointer.target)
     if allocation.is_constant:
         return
     lenders = [loan.frame for loan in pointer.loans]
-    current: Frame | None = frame
+    current: StackFrame | None = frame
     while current is not None and not (allocation.home is Home.STACK and pointer.target in current.stack):
         reach = ModRef.ARGUMENTS if current in lenders else ModRef.OTHER
         call = current.call
@@ -106,8 +106,13 @@ def _check_memory_attributes(frame: Frame, pointer: Pointer, verb: str) -> None:
         current = None if call is None else call.frame
 
 
-def _check_aliasing_claims(frame: Frame, pointer: Pointer, size: int, access: Access, is_write: bool) -> None:
-    claims = frame.thread.execution.claims
+def _check_aliasing_claims(
+    frame: StackFrame, pointer: Pointer, size: int, access: Access, is_write: bool
+) -> None:
+    claims, checked = frame.thread.execution.claims, frame.thread.execution.checked
+    if (again := (pointer.target, pointer.offset, size, id(access), is_write)) in checked:
+        return
+    checked.add(again)
     for offset in range(pointer.offset, pointer.offset + size):
         known = claims.setdefault((pointer.target, offset), set())
         if (is_write, access) not in known:
@@ -116,7 +121,7 @@ def _check_aliasing_claims(frame: Frame, pointer: Pointer, size: int, access: Ac
             known.add((is_write, access))
 
 
-def check_effects(frame: Frame, reads: ModRef, writes: ModRef) -> None:
+def check_effects(frame: StackFrame, reads: ModRef, writes: ModRef) -> None:
     """Of an effect outside the run's own memory. A compiler may drop a function that claims to have none."""
     for reach in (ModRef.HIDDEN, ModRef.OTHER):
         if (reads & reach and ("never reads", reach.name) in frame.claims) or (
@@ -125,11 +130,11 @@ def check_effects(frame: Frame, reads: ModRef, writes: ModRef) -> None:
             raise Unsure
 
 
-def may_unwind(frame: Frame, traits: Trait) -> bool:
+def may_unwind(frame: StackFrame, traits: Trait) -> bool:
     """Whether an operation may throw, and that exception leave the run at once."""
     is_caught = frame.is_caught or traits & Trait.INVOKES
     return bool(traits & Trait.EXITS) and not is_caught and "nounwind" not in frame.claims
 
 
-def may_stop(frame: Frame, traits: Trait) -> bool:
+def may_stop(frame: StackFrame, traits: Trait) -> bool:
     return may_unwind(frame, traits) or (bool(traits & Trait.HANGS) and "willreturn" not in frame.claims)

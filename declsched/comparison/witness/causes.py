@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from declsched.comparison.witness.difference import Difference, How
+from declsched.comparison.witness.difference import Difference, Symptom
 from declsched.comparison.witness.linker import EARLIER, LATER
 from declsched.comparison.witness.search import Trial
 from declsched.comparison.witness.state import Ending, Instance
-from declsched.comparison.witness.tally import WRITES, Tally, side_of, writes
+from declsched.comparison.witness.tally import WRITES, RunCounts, side_of, writes
 from declsched.comparison.witness.values import POISON, Pointer, differs, holds
 from declsched.ir.semantics import Op
 from declsched.ir.types import ANY
@@ -34,14 +34,14 @@ class Ordinal(NamedTuple):
     number: int  # among the instances of that expression
 
 
-def causes_of(trial: Trial, found: Difference) -> Tally:
-    tally = Tally(trial, found)
+def causes_of(trial: Trial, found: Difference) -> RunCounts:
+    tally = RunCounts(trial, found)
     Blame(trial, found, tally).explain()
     return tally
 
 
 class Blame:
-    def __init__(self, trial: Trial, found: Difference, tally: Tally) -> None:
+    def __init__(self, trial: Trial, found: Difference, tally: RunCounts) -> None:
         self._runs, self._found = (trial.old, trial.new), found
         self._matching, self._routines = trial.old.matching, trial.old.linker.compared
         self.facts, self.ref, self._block, self._tally = tally.facts, tally.ref, tally.block, tally.state
@@ -55,7 +55,9 @@ class Blame:
     def _state_place(self, found: Difference) -> None:
         culprit, seen = _site(self._culprit), _site(found.new)
         place = self._block(LATER, 0) if seen is None else self.ref(LATER, seen)
-        self.facts["undefined" if found.how in (How.UNDEFINED, How.RISK) else "differs"].append((place,))
+        self.facts["undefined" if found.how in (Symptom.UNDEFINED, Symptom.RISK) else "differs"].append(
+            (place,)
+        )
         if culprit is not None and culprit != seen:
             self.facts["changed"].append((self.ref(LATER, culprit),))
             if (user := _site(self._convergent_user)) is not None and user != culprit:
@@ -63,15 +65,15 @@ class Blame:
 
     def _explain(self, found: Difference) -> None:
         old, new = found.old, found.new
-        if found.how in (How.RISK, How.WAIT):
+        if found.how in (Symptom.RISK, Symptom.WAIT):
             self._tally(old if new is None else new)
             if old is not None and new is not None:
                 self._overtook(new, old.frame.thread.events[len(_events_before(new)) :])
         elif (fork := self._first_fork(found)) is not None:
             self._walk(*fork, fork[1])
-        elif found.how is How.UNDEFINED and new is not None:
+        elif found.how is Symptom.UNDEFINED and new is not None:
             self._explain_undefined(new)
-        elif found.how in (How.MEMORY, How.FREED):
+        elif found.how in (Symptom.MEMORY, Symptom.FREED):
             if (pair := self._of_writes(*found.writers, None)) is not None:
                 self._walk(*pair, pair[1])
             self._tally(old)
@@ -94,11 +96,11 @@ class Blame:
         return writer if isinstance(writer, Instance) else None
 
     def _explain_event(self, found: Difference, old: Instance, new: Instance) -> None:
-        if found.how is How.ACTIVE_SET:
+        if found.how is Symptom.ACTIVE_SET:
             self._walk(old, new, new)
             return
         is_counterpart = self._counterpart(new) is old or not self._has_equal(new) or not self._has_equal(old)
-        if found.how is How.OPERAND and is_counterpart:
+        if found.how is Symptom.OPERAND and is_counterpart:
             self._walk(old, new, new)
             return
         is_whole = all(run.ending is Ending.LEFT for run in self._runs)
@@ -198,9 +200,7 @@ class Blame:
 
     def _of_writes(self, old: Any, new: Any, reader: Instance | None) -> tuple[Instance, Instance] | None:
         """Each version's last write to a place where the two differ. Gives the two if they stand for each other."""
-        writers = [
-            writer for writer in (old, new) if isinstance(writer, Instance) and writer.site is not None
-        ]
+        writers = list(filter(_is_in_function, (old, new)))
         unmatched = [writer for writer in writers if not self._has_equal(writer)]
         if len(writers) == 2 and (self._counterpart(new) is old or len(unmatched) == 2):
             self._culprit = new
@@ -215,13 +215,19 @@ class Blame:
                 return (writer, other) if side_of(writer) == EARLIER else (other, writer)
         if unmatched:
             self._culprit = new if new in unmatched else self._like(old) or self._culprit
-        elif reader is not None and writers:
-            self._cross(reader, self._between(writers, reader))
-        elif len(writers) == 2:
-            self._cross(new, old)
-        elif writers and self._found.new is not None and self._found.old is not None:
-            self._cross(writers[0], self._found.new)
+        elif writers:
+            self._state_order(writers, reader)
         return None
+
+    def _state_order(self, writers: Sequence[Instance], reader: Instance | None) -> None:
+        """Both versions have these writes, so one has changed places with the reader, the other or the observer."""
+        if reader is not None:
+            self._cross(reader, self._between(writers, reader))
+        elif len(writers) > 1:
+            old, new = writers
+            self._cross(new, old)
+        elif self._found.new is not None:
+            self._cross(writers[0], self._found.new)
 
     def _is_misplaced(self, write: Instance, counterpart: Instance) -> bool:
         """Whether the only run of a write goes to another address in each version."""
@@ -353,6 +359,10 @@ class Blame:
 
 def _site(instance: Instance | None) -> int | None:
     return None if instance is None else instance.site
+
+
+def _is_in_function(origin: object) -> bool:
+    return isinstance(origin, Instance) and origin.site is not None
 
 
 def _indices(peers: Sequence[Instance]) -> list[int]:

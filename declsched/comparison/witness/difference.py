@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from declsched.comparison.witness.floats import Rounded
 from declsched.comparison.witness.heap import Allocation, Heap, Home, Unread
-from declsched.comparison.witness.inputs import BYTE, Cell
+from declsched.comparison.witness.inputs import BYTE, StoredByte
 from declsched.comparison.witness.state import Ending, Execution, Instance, Observation, Thread, View
 from declsched.comparison.witness.values import Pointer, Value, differs, is_plain
 from declsched.ir.semantics import ModRef, Op
@@ -21,7 +21,7 @@ from declsched.ir.types import Type
 _FIRST_BYTES = 32  # that are compared of two objects with other contents
 
 
-class How(Enum):
+class Symptom(Enum):
     UNDEFINED = auto()  # the later version is
     HANGS = auto()
     EFFECT = auto()  # the two do different things next
@@ -34,7 +34,7 @@ class How(Enum):
 
 
 class Difference(NamedTuple):
-    how: How
+    how: Symptom
     old: Instance | None = None
     new: Instance | None = None
     values: tuple[Value, Value] = (None, None)
@@ -56,7 +56,9 @@ def differences(old: Execution, new: Execution) -> Iterator[Difference]:
         expected = sure_events(old.threads[thread.index])[len(thread.events) :]
         if expected:
             yield Difference(
-                How.HANGS if new.ending is Ending.HUNG else How.UNDEFINED, expected[0].instance, new.last
+                Symptom.HANGS if new.ending is Ending.HUNG else Symptom.UNDEFINED,
+                expected[0].instance,
+                new.last,
             )
     if old.ending is Ending.LEFT and not old.setup.is_group:
         yield from _in_queries(old.threads[0], new.threads[0])
@@ -73,7 +75,7 @@ def sure_events(thread: Thread) -> list[Observation]:
 def _first_in_events(old: Thread, new: Thread) -> Difference | None:
     for one, other in zip(sure_events(old), new.events, strict=False):
         if one.kind != other.kind:
-            return Difference(How.EFFECT, one.instance, other.instance)
+            return Difference(Symptom.EFFECT, one.instance, other.instance)
         if (found := Contrast(one, other).of_event()) is not None:
             return found
     return None
@@ -84,15 +86,15 @@ def _in_queries(old: Thread, new: Thread) -> Iterator[Difference]:
         for query in queries:
             twin = _first_like(query, old)
             if query.may_trap and (twin is None or _may_stop_between(old, query.position, twin.position)):
-                yield Difference(How.RISK, twin.instance if twin else None, query.instance)
+                yield Difference(Symptom.RISK, twin.instance if twin else None, query.instance)
                 break
             if query.may_stop and twin is None:
-                yield Difference(How.WAIT, None, query.instance)
+                yield Difference(Symptom.WAIT, None, query.instance)
                 break
     for queries in old.queries.values() if new.execution.ending is Ending.LEFT else ():
         for query in queries:
             if query.may_stop and _first_like(query, new) is None:
-                yield Difference(How.WAIT, query.instance, None)
+                yield Difference(Symptom.WAIT, query.instance, None)
                 break
 
 
@@ -123,7 +125,7 @@ class Contrast:
     def of_call(self) -> Difference | None:
         """For a call without effects."""
         if self._old.hidden_writes != self._new.hidden_writes:
-            return self._found(How.EFFECT)
+            return self._found(Symptom.EFFECT)
         return self.of_event()
 
     def of_event(self) -> Difference | None:
@@ -146,7 +148,7 @@ class Contrast:
             found = self._behind(old_view.heap, new_view.heap, *self._pending.pop())
         return found
 
-    def _found(self, how: How, **details: Any) -> Difference:
+    def _found(self, how: Symptom, **details: Any) -> Difference:
         return Difference(how, self._old.instance, self._new.instance, **details)
 
     def _in_arguments(self) -> Difference | None:
@@ -163,7 +165,7 @@ class Contrast:
             if is_different:
                 inputs = new.instance.inputs
                 kind = inputs[position].operation.type if position < len(inputs) else None
-                return self._found(How.OPERAND, values=(one, other), kind=kind, position=position)
+                return self._found(Symptom.OPERAND, values=(one, other), kind=kind, position=position)
         return None
 
     def _values_differ(self, one: Value, other: Value) -> bool:
@@ -193,11 +195,11 @@ class Contrast:
         if not olds or not news:
             return None
         if [peer.frame.thread.index for peer in olds] != [peer.frame.thread.index for peer in news]:
-            return self._found(How.ACTIVE_SET)
+            return self._found(Symptom.ACTIVE_SET)
         for one, other in zip(olds, news, strict=True):
             for old_input, new_input in zip(one.inputs, other.inputs, strict=False):
                 if type(old_input.value) is not Pointer and differs(old_input.value, new_input.value):
-                    return self._found(How.ACTIVE_SET)
+                    return self._found(Symptom.ACTIVE_SET)
         return None
 
     def _visible(self, view: View, later: Heap) -> Iterator[int]:
@@ -216,7 +218,7 @@ class Contrast:
         if old.is_dead or new.is_dead:
             is_exit = self._old.view is not None and self._old.view.is_exit
             if old.is_dead != new.is_dead and (is_exit or new.is_dead):
-                return self._found(How.FREED, place=place, writers=(old.writer, new.writer))
+                return self._found(Symptom.FREED, place=place, writers=(old.writer, new.writer))
             return None
         offsets = {*old.cells, *new.cells}
         if old.contents is not new.contents and old.contents.default is None is new.contents.default:
@@ -288,7 +290,7 @@ class Contrast:
             if self._cells_differ(heap, one, other):
                 is_alike = one.kind is other.kind and one.place == other.place
                 return self._found(
-                    How.MEMORY,
+                    Symptom.MEMORY,
                     values=(one.value, other.value) if is_alike else (heap.byte(one), heap.byte(other)),
                     kind=one.kind if is_alike else BYTE,
                     place=start.moved(offset - one.place if is_alike else offset),
@@ -296,7 +298,7 @@ class Contrast:
                 )
         return None
 
-    def _cells_differ(self, heap: Heap, one: Cell, other: Cell) -> bool:
+    def _cells_differ(self, heap: Heap, one: StoredByte, other: StoredByte) -> bool:
         is_alike = one.kind is other.kind and one.place == other.place
         if is_alike and type(one.value) is Pointer and type(other.value) is Pointer:
             if one.place:

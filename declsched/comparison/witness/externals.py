@@ -164,19 +164,23 @@ def _decided(seen: Observation, external: External, key: Hashable) -> CallOutcom
     if not external.writes or is_scoped or execution.setup.is_group:
         return CallOutcome(key, (), None, throws)
     is_wide = execution.input.decide(("writes", key), 2, 0.6) == 1
-    handles = []
-    if external.writes & ModRef.ARGUMENTS:
-        handles += [(_OWN, at) for at in range(len(seen.args)) if at not in external.unwritten]
-    if is_wide and external.writes & ModRef.OTHER:
-        handles += [handle for handle in thread.escaped if _stays_writable(thread, handle)]
     written = []
-    for handle in handles:
+    for handle in _writable_handles(seen, external, is_wide):
         pointer = _pointer(seen, handle)
         # What it is handed of the function's own is mostly there to be filled.
         if pointer is not None and (is_wide or pointer.target < 0) and (size := _room(thread, pointer)):
             written.append((handle, size))
     spared = attributes.exclusive_targets(thread) if is_wide and external.writes & ModRef.OTHER else None
     return CallOutcome(key, tuple(written), spared, throws)
+
+
+def _writable_handles(seen: Observation, external: External, is_wide: bool) -> list[tuple[int, int]]:
+    thread, handles = seen.instance.frame.thread, []
+    if external.writes & ModRef.ARGUMENTS:
+        handles += [(_OWN, at) for at in range(len(seen.args)) if at not in external.unwritten]
+    if is_wide and external.writes & ModRef.OTHER:
+        handles += [handle for handle in thread.escaped if _stays_writable(thread, handle)]
+    return handles
 
 
 def _stays_writable(thread: Thread, handle: tuple[int, int]) -> bool:

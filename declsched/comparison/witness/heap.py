@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple
 
-from declsched.comparison.witness.inputs import BYTE, NOT_KNOWN, Cell, Contents, Input, cells_of
+from declsched.comparison.witness.inputs import BYTE, NOT_KNOWN, Contents, Input, StoredByte, cells_of
 from declsched.comparison.witness.values import (
     COMPOSITES,
     LARGEST,
@@ -51,14 +51,14 @@ class Allocation:
     is_constant: bool = False
     is_of_all_invocations: bool = False
     is_dead: bool = False
-    cells: dict[int, Cell] = field(default_factory=dict)  # what was written over the contents
+    cells: dict[int, StoredByte] = field(default_factory=dict)  # what was written over the contents
     writer: Any = None  # the instance that last replaced all of it
     snapshots: int = (
         0  # how many had been taken when it was made. A later one shares it, so a write copies it
     )
 
-    def cell(self, offset: int) -> Cell:
-        return self.cells.get(offset) or Cell(Unread(self.contents, offset), BYTE, 0, self.writer)
+    def cell(self, offset: int) -> StoredByte:
+        return self.cells.get(offset) or StoredByte(Unread(self.contents, offset), BYTE, 0, self.writer)
 
 
 class Heap:
@@ -158,8 +158,10 @@ class Heap:
         if kind.kind in COMPOSITES:
             return self._read_parts(pointer, kind)
         allocation, cells = self.object(pointer.target), []
-        for place in range(kind.size):
-            cells.append(self.resolved(allocation.cell(pointer.offset + place), kind, place))
+        written, offsets = allocation.cells, range(pointer.offset, pointer.offset + kind.size)
+        for place, offset in enumerate(offsets):
+            cell = written.get(offset) or allocation.cell(offset)
+            cells.append(self.resolved(cell, kind, place) if type(cell.value) is Unread else cell)
         return self._assembled(cells, kind) if cells else UNKNOWN
 
     def _read_parts(self, pointer: Pointer, kind: Type) -> Value:
@@ -173,14 +175,14 @@ class Heap:
         self.origin = origin
         return tuple(found)
 
-    def resolved(self, cell: Cell, kind: Type, place: int) -> Cell:
+    def resolved(self, cell: StoredByte, kind: Type, place: int) -> StoredByte:
         """With a value, which the input chooses as that place in a scalar of that type if it has not yet."""
         if type(cell.value) is not Unread:
             return cell
         found = self.input.cell(cell.value.contents, cell.value.offset, kind, place)
-        return found if cell.origin is None else Cell(found.value, found.kind, found.place, cell.origin)
+        return found if cell.origin is None else StoredByte(found.value, found.kind, found.place, cell.origin)
 
-    def _assembled(self, cells: Sequence[Cell], kind: Type) -> Value:
+    def _assembled(self, cells: Sequence[StoredByte], kind: Type) -> Value:
         value, self.origin = cells[0].value, cells[0].origin
         if all(
             cell.place == at and cell.kind is kind and cell.value == value for at, cell in enumerate(cells)
@@ -199,7 +201,7 @@ class Heap:
             return UNKNOWN if number else NULL
         return number if kind.bits and not number >> kind.bits else UNKNOWN
 
-    def byte(self, cell: Cell) -> Value:
+    def byte(self, cell: StoredByte) -> Value:
         value, kind = cell.value, cell.kind
         if type(value) is int and kind.bits % 8 == 0:
             place = kind.size - 1 - cell.place if self._order == "big" else cell.place

@@ -32,11 +32,11 @@ BYTE = types.integer(8)
 _FLOATS = (0.0, 1.0, 2.0, 3.0, -1.0, 0.5, 4.0, -2.0, 0.25, 5.0, 1.5, 8.0, 0.75, 0.125)
 _HANDLE_BITS = 48
 _ATTEMPTS = 8  # to choose a value that keeps its flags
-_SHARE_OF_NULLS = 0.07
+_SHARE_OF_NULLS, _SHARE_OF_SMALL = 0.07, 0.68
 _LARGEST_INITIALIZER = 16 * LARGEST
 
 
-class Cell(NamedTuple):
+class StoredByte(NamedTuple):
     """A byte of memory."""
 
     value: Value  # the scalar that it is part of
@@ -45,14 +45,14 @@ class Cell(NamedTuple):
     origin: Any  # the instance that wrote it, or the key of the choice
 
 
-def cells_of(value: Value, kind: Type, offset: int, origin: Any) -> Iterator[tuple[int, Cell]]:
+def cells_of(value: Value, kind: Type, offset: int, origin: Any) -> Iterator[tuple[int, StoredByte]]:
     if kind.kind not in COMPOSITES:
         for place in range(kind.size):
-            yield offset + place, Cell(value, kind, place, origin)
+            yield offset + place, StoredByte(value, kind, place, origin)
         return
     if kind.kind is not Kind.VECTOR:  # it may have padding
         for place in range(min(kind.size, LARGEST)):
-            yield offset + place, Cell(UNKNOWN, BYTE, 0, origin)
+            yield offset + place, StoredByte(UNKNOWN, BYTE, 0, origin)
     for index, part in enumerate(parts(value, kind)):
         yield from cells_of(part, kind.part(index), offset + kind.offset(index), origin)
 
@@ -63,7 +63,7 @@ class Contents:
 
     key: Hashable = None  # under which the input chooses its scalars, each with the type of its first read
     default: Value = None  # if it does not: what each byte is that `cells` lacks
-    cells: dict[int, Cell] = field(default_factory=dict)
+    cells: dict[int, StoredByte] = field(default_factory=dict)
 
 
 UNINITIALIZED, NOT_KNOWN, ZEROED = Contents(default=UNDEFINED), Contents(default=UNKNOWN), Contents(default=0)
@@ -88,6 +88,7 @@ class World:
     def __init__(self, random: Random, constants: Sequence[int]) -> None:
         """`constants` are those that the code compares with."""
         self.random, self._constants = random, constants
+        self.has_large_numbers = False  # the first inputs have none, so that a witness is easy to read
         self.objects = [InputObject(None, is_open=False)]
         self._numbers: dict[Hashable, int] = {}
         self._initializers: dict[int, tuple[Operation, Contents]] = {}
@@ -109,10 +110,10 @@ class World:
 
     def some_number(self, bits: int) -> int:
         """Mostly a small one, so that loops are short and indices meet."""
-        random, roll = self.random, self.random.random()
+        random, roll = self.random, self.random.random() * (1 if self.has_large_numbers else _SHARE_OF_SMALL)
         if roll < 0.5 or bits == 1:
             number = random.randrange(2 if bits == 1 else 5)
-        elif roll < 0.68:
+        elif roll < _SHARE_OF_SMALL:
             number = random.randrange(17)
         elif roll < 0.86 and self._constants:
             number = random.choice(self._constants) + random.choice((-1, 0, 0, 1))
@@ -175,12 +176,12 @@ class Input:
             self._contents[key] = Contents(key)
         return self._contents[key]
 
-    def cell(self, contents: Contents, offset: int, kind: Type, place: int) -> Cell:
+    def cell(self, contents: Contents, offset: int, kind: Type, place: int) -> StoredByte:
         """A byte of what an object held at first. Its reader takes it for that place in a scalar of that type."""
         if offset in contents.cells:
             return contents.cells[offset]
         if contents.default is not None:
-            return Cell(contents.default, BYTE, 0, None)
+            return StoredByte(contents.default, BYTE, 0, None)
         start = offset - place
         key = "memory", contents.key, start, kind
         for at, cell in cells_of(self.choose(key, kind), kind, start, key):

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from declsched.analysis.points_to import claimed, signed
+from declsched.comparison.scalars import DIVISIONS
 from declsched.comparison.witness import accesses, attributes, images
 from declsched.comparison.witness import values as arithmetic
 from declsched.comparison.witness.heap import Allocation, Heap, Home
 from declsched.comparison.witness.inputs import BYTE, UNINITIALIZED, InputObject
 from declsched.comparison.witness.linker import operand_claims
-from declsched.comparison.witness.state import Frame, Instance
+from declsched.comparison.witness.state import Instance, StackFrame
 from declsched.comparison.witness.values import (
     FAR,
     LANEWISE,
@@ -39,7 +40,7 @@ _PLAIN_CLAIMS = frozenset(
 )
 
 
-def operand(frame: Frame, wanted: Operand) -> Instance:
+def operand(frame: StackFrame, wanted: Operand) -> Instance:
     if isinstance(wanted, int):
         if wanted not in frame.values:
             raise Unsure  # the function is not in SSA form
@@ -62,7 +63,7 @@ def _nested(instance: Instance, args: Sequence[Value]) -> Value:
     return images.texel_pointer(instance, action, args) if action and is_texel else UNKNOWN
 
 
-def begin(frame: Frame, node: int) -> Instance:
+def begin(frame: StackFrame, node: int) -> Instance:
     operation, thread = frame.routine.operations[node], frame.thread
     instance = Instance(frame, node, operation, [operand(frame, wanted) for wanted in operation.operands])
     thread.instances.append(instance)
@@ -95,7 +96,7 @@ def finish(instance: Instance, value: Value) -> None:
         frame.values[instance.node] = instance
 
 
-def _demand(frame: Frame, claims: Claims, value: Value, what: str) -> None:
+def _demand(frame: StackFrame, claims: Claims, value: Value, what: str) -> None:
     execution = frame.thread.execution
     if "noundef" in claims and not is_plain(value):
         if holds(value, POISON, UNDEFINED):
@@ -122,6 +123,8 @@ def result_of(instance: Instance, args: Sequence[Value]) -> Value:
         if operation.op not in _MEANINGS:
             raise Unsure
         return _MEANINGS[operation.op](instance, args)
+    if operation.op in DIVISIONS and instance.inputs[1].node is not None:
+        instance.frame.thread.execution.footprint.append(operation.op)
     if type(args[0]) is Pointer and type(args[-1]) is Pointer and _may_coincide(_heap(instance), *args):
         return UNKNOWN
     value = arithmetic.lanewise(operation, instance.inputs[0].operation.type, args)

@@ -12,8 +12,8 @@ from declsched.comparison.witness.actions import PERFORMERS, discard_outputs
 from declsched.comparison.witness.externals import Thrown
 from declsched.comparison.witness.inputs import NOT_KNOWN, UNINITIALIZED
 from declsched.comparison.witness.instructions import arguments_of, begin, finish, operand, result_of, tested
-from declsched.comparison.witness.linker import EARLIER, Code, Routine
-from declsched.comparison.witness.state import Ending, Frame, Instance, Observation, Thread, View
+from declsched.comparison.witness.linker import EARLIER, BlockCode, Routine
+from declsched.comparison.witness.state import Ending, Instance, Observation, StackFrame, Thread, View
 from declsched.comparison.witness.values import UNKNOWN, Pointer, Undefined, Unsure, Value, is_plain
 from declsched.ir.model import ENTRY, Role
 from declsched.ir.runtime import Action, Does
@@ -53,9 +53,11 @@ def run_thread(thread: Thread, routine: Routine) -> Running:
     thread.observe(Observation(end, kind, args, view, may_stop=True))
 
 
-def _frame(thread: Thread, routine: Routine, call: Instance | None) -> Frame:
+def _frame(thread: Thread, routine: Routine, call: Instance | None) -> StackFrame:
     execution = thread.execution
-    frame = Frame(thread, routine, call, is_compared=routine is execution.linker.compared[execution.side])
+    frame = StackFrame(
+        thread, routine, call, is_compared=routine is execution.linker.compared[execution.side]
+    )
     execution.has_run_others |= not frame.is_compared
     frame.claims = routine.semantics.ub_attributes
     if call is not None:
@@ -69,7 +71,7 @@ def _frame(thread: Thread, routine: Routine, call: Instance | None) -> Frame:
     return frame
 
 
-def _run_frame(frame: Frame) -> Running:
+def _run_frame(frame: StackFrame) -> Running:
     """Gives the instance at which the function is left."""
     call, is_earlier = frame.call, frame.thread.execution.earlier is None
     claims = frame.routine.semantics.ub_attributes | (call.operation.ub_attributes if call else frozenset())
@@ -95,7 +97,7 @@ def _run_frame(frame: Frame) -> Running:
     return end
 
 
-def _pop(frame: Frame) -> None:
+def _pop(frame: StackFrame) -> None:
     heap = frame.thread.execution.heap
     for target in frame.stack:
         heap.renew(target, UNINITIALIZED, None, is_dead=True)
@@ -105,7 +107,7 @@ def _pop(frame: Frame) -> None:
     attributes.end_loans(frame)
 
 
-def _run_blocks(frame: Frame) -> Running:
+def _run_blocks(frame: StackFrame) -> Running:
     thread, routine = frame.thread, frame.routine
     execution, operations = thread.execution, routine.operations
     block, pred, visits = ENTRY, -1, dict[int, tuple[int, int]]()
@@ -140,7 +142,7 @@ def _check_progress(thread: Thread, block: int, visits: dict[int, tuple[int, int
         raise Hung(Ending.SPINS)
 
 
-def _enter(frame: Frame, block: int, pred: int) -> None:
+def _enter(frame: StackFrame, block: int, pred: int) -> None:
     thread, routine = frame.thread, frame.routine
     thread.path.append((routine, block))
     if thread.execution.setup.is_group:
@@ -160,7 +162,7 @@ def _enter(frame: Frame, block: int, pred: int) -> None:
         finish(instance, value)
 
 
-def _way(end: Instance, code: Code) -> Running:
+def _way(end: Instance, code: BlockCode) -> Running:
     """Gives the position of the successor, or None at an exit."""
     operation, count = end.operation, len(code.succs)
     op = operation.op

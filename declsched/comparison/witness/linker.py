@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
@@ -19,8 +19,13 @@ _UNREAD = frozenset({"writeonly", "readnone", "initializes"})
 
 
 def operand_claims(operation: Operation, position: int) -> Claims:
+    return _of_operand(operation.ub_attributes, position)
+
+
+@lru_cache(maxsize=4096)
+def _of_operand(claims: Claims, position: int) -> Claims:
     found = set()
-    for claim in operation.ub_attributes:
+    for claim in claims:
         if isinstance(claim, tuple) and claim[0] == "operand":
             _, at, what = claim
             if at == position:
@@ -29,7 +34,7 @@ def operand_claims(operation: Operation, position: int) -> Claims:
 
 
 @dataclass(slots=True)
-class Code:
+class BlockCode:
     """The nodes of a block, without those that mean nothing."""
 
     succs: tuple[int, ...]
@@ -57,9 +62,9 @@ class Routine:
             if operation.op is Op.OPAQUE and (action := self.runtime.action(node, operation)) is not None:
                 self.actions[node] = action
 
-    def _code(self, block: int) -> Code:
+    def _code(self, block: int) -> BlockCode:
         assert self.function.schedule is not None
-        code = Code(self.function.blocks[block].succs)
+        code = BlockCode(self.function.blocks[block].succs)
         for node in self.function.schedule.order[block]:
             operation = self.operations[node]
             if operation.op is Op.PHI:

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 
 from declsched.analysis.points_to import signed
 from declsched.comparison.witness import floats
-from declsched.comparison.witness.difference import Difference, How
+from declsched.comparison.witness.difference import Difference, Symptom
 from declsched.comparison.witness.floats import Rounded
 from declsched.comparison.witness.heap import Heap
 from declsched.comparison.witness.linker import EARLIER
@@ -136,19 +136,19 @@ class Narrator:
 
     def _outcome(self, found: Difference) -> str:
         old, new = spelled(found.old), spelled(found.new)
-        if found.how is How.WAIT:
+        if found.how is Symptom.WAIT:
             side, name = ("this one", new) if found.old is None else ("the earlier file", old)
             return f"{side} alone runs {name}, which may never return"
-        if found.how is How.RISK and found.old is not None:
+        if found.how is Symptom.RISK and found.old is not None:
             return f"the earlier file may stop before it gets to {old}, and {new} may trap"
-        if found.how is How.FREED and found.place is not None:
+        if found.how is Symptom.FREED and found.place is not None:
             return f"at {new}, only one of the files has freed {self._place(found.place, self._old.heap)}"
         texts = {
-            How.UNDEFINED: f"the earlier file is defined on it; at {new} this one is not: {self._new.cause}",
-            How.HANGS: f"the earlier file gets to {old}; this one goes round a loop for ever",
-            How.EFFECT: f"the earlier file gets to {old} next; this one gets to {new}",
-            How.RISK: f"the earlier file never runs it on these operands, and {new} may trap on them",
-            How.ACTIVE_SET: f"{new} runs with other invocations than it did, or with other operands in them",
+            Symptom.UNDEFINED: f"the earlier file is defined on it; at {new} this one is not: {self._new.cause}",
+            Symptom.HANGS: f"the earlier file gets to {old}; this one goes round a loop for ever",
+            Symptom.EFFECT: f"the earlier file gets to {old} next; this one gets to {new}",
+            Symptom.RISK: f"the earlier file never runs it on these operands, and {new} may trap on them",
+            Symptom.ACTIVE_SET: f"{new} runs with other invocations than it did, or with other operands in them",
         }
         return texts.get(found.how) or self._other_values(found, new)
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Hashable, Sequence
+from itertools import permutations
 
 from declsched.analysis.alias import claims_meet
-from declsched.comparison.scalars import COMPARISONS
+from declsched.comparison.scalars import COMPARISONS, DIVISIONS
 from declsched.comparison.witness.inputs import InputObject, World
 from declsched.comparison.witness.state import Ending, Execution, Instance
 from declsched.comparison.witness.values import NULL, Pointer, Value
@@ -44,15 +45,22 @@ class Mutator:
         if 0 < closest < FAR_AWAY and random.random() < 0.8:
             ends = [place for place in places if _is_terminator(instances[place])]
             self._turn(old, instances[random.choice(ends or places)], choices)
-        elif random.random() >= 0.35 or not self._overlap(instances, random.choice(places), choices):
-            near = random.choice([place for place in places if instances[place].site == self._goal] or places)
-            self._turn(
-                old, instances[near] if random.random() < 0.4 else self._some_test(instances, near), choices
-            )
-            forgotten = random.choice((0, 1, 3, len(choices) // 3))
-            for key in random.sample(list(choices), min(len(choices), forgotten)):
-                del choices[key]
+        elif random.random() >= 0.35 or not self._overlap(old, instances, random.choice(places), choices):
+            self._shake(old, instances, places, choices)
         return choices
+
+    def _shake(
+        self, old: Execution, instances: Sequence[Instance], places: list[int], choices: Choices
+    ) -> None:
+        """Changes the operands of the goal or of a test near it, and forgets some other choices."""
+        random = self._random
+        near = random.choice([place for place in places if instances[place].site == self._goal] or places)
+        self._turn(
+            old, instances[near] if random.random() < 0.4 else self._some_test(instances, near), choices
+        )
+        forgotten = random.choice((0, 1, 3, len(choices) // 3))
+        for key in random.sample(list(choices), min(len(choices), forgotten)):
+            del choices[key]
 
     def _distance_of(self, instance: Instance, execution: Execution) -> int:
         home = execution.linker.compared[execution.side].home
@@ -64,10 +72,12 @@ class Mutator:
         tests = [instance for instance in instances[start : near + 60] if instance.operation.op in _TESTS]
         return self._random.choice(tests or [instances[near]])
 
-    def _turn(self, execution: Execution, instance: Instance, choices: Choices) -> None:
+    def _turn(
+        self, execution: Execution, instance: Instance, choices: Choices, aim: Hints | None = None
+    ) -> None:
         """Changes a choice that an instance depends on, by as much as would turn a comparison on the way."""
         random, (keys, hints) = self._random, _slice(instance)
-        keys = [key for key in keys if key in choices]
+        keys, hints = [key for key in keys if key in choices], aim or hints
         for key in random.sample(keys, min(len(keys), random.choice((1, 1, 2)))):
             kind, value = execution.input.kinds.get(key), choices[key]
             if kind is None:
@@ -103,32 +113,47 @@ class Mutator:
     def _is_open(self, pointer: Pointer) -> bool:
         return pointer.target > 0 and self._world.objects[pointer.target].is_open
 
-    def _overlap(self, instances: Sequence[Instance], near: int, choices: Choices) -> bool:
+    def _overlap(self, old: Execution, instances: Sequence[Instance], near: int, choices: Choices) -> bool:
         """Points one access at the place of another, where one of the two is a store."""
-        places = [place for place, instance in enumerate(instances) if self._is_open_access(instance)]
+        places = [place for place, instance in enumerate(instances) if _is_movable_access(instance)]
         places.sort(key=lambda place: abs(place - near))
         accesses = [instances[place] for place in places[: self._random.choice((4, 10, 40))]]
-        pairs = []
-        for one in accesses:
-            moved = one.inputs[0].value
-            for other in accesses if self._world.objects[moved.target].key in choices else ():
-                place, first, second = other.inputs[0].value, one.operation, other.operation
-                has_store = Op.STORE in (first.op, second.op)
-                if has_store and moved.target != place.target and claims_meet(first.access, second.access):
-                    skew = self._random.choice((0, 0, 1, -1)) * max(first.access.align, second.access.align)
-                    pairs.append((moved, place.moved(skew if abs(skew) < first.type.size else 0)))
-        if pairs:
-            moved, place = self._random.choice(pairs)
-            choices[self._world.objects[moved.target].key] = Pointer(
-                place.target, place.offset - moved.offset
-            )
-        return bool(pairs)
-
-    def _is_open_access(self, instance: Instance) -> bool:
-        if instance.operation.op not in (Op.LOAD, Op.STORE) or instance.inputs[0].operation.type.space:
+        pairs = [pair for pair in permutations(accesses, 2) if self._can_meet(*pair, choices)]
+        if not pairs:
             return False
-        pointer = instance.inputs[0].value
-        return type(pointer) is Pointer and self._is_open(pointer)
+        one, other = self._random.choice(pairs)
+        moved, place = one.inputs[0].value, other.inputs[0].value
+        size = one.operation.type.size
+        if moved.target == place.target:
+            self._turn(old, one.inputs[0], choices, [(moved.offset // size, place.offset // size)])
+            return True
+        skew = self._random.choice((0, 0, 1, -1)) * max(
+            one.operation.access.align, other.operation.access.align
+        )
+        offset = place.offset - moved.offset + (skew if abs(skew) < size else 0)
+        choices[self._world.objects[moved.target].key] = Pointer(place.target, offset)
+        return True
+
+    def _can_meet(self, one: Instance, other: Instance, choices: Choices) -> bool:
+        """By another index of the first, or by another pointer."""
+        first, second, (address, *_) = one.operation, other.operation, one.inputs
+        moved, place = address.value, other.inputs[0].value
+        if Op.STORE not in (first.op, second.op) or not claims_meet(first.access, second.access):
+            return False
+        if moved.target == place.target:
+            return moved.offset != place.offset and any(
+                index.node is not None for index in address.inputs[1:]
+            )
+        is_free = self._is_open(moved) and self._world.objects[moved.target].key in choices
+        return is_free and self._is_open(place) and not address.operation.type.space
+
+
+def _is_movable_access(instance: Instance) -> bool:
+    """Whether it goes to an object of the input, or to an element."""
+    if instance.operation.op not in (Op.LOAD, Op.STORE) or not instance.operation.type.size:
+        return False
+    address = instance.inputs[0]
+    return type(address.value) is Pointer and (address.value.target > 0 or address.operation.op is Op.OFFSET)
 
 
 def _is_terminator(instance: Instance) -> bool:
@@ -160,6 +185,8 @@ def _hints_of(instance: Instance) -> Hints:
     operation, args = instance.operation, [given.value for given in instance.inputs]
     if operation.op in COMPARISONS:
         return [(args[0], args[1])]
+    if operation.op in DIVISIONS:
+        return [(0, args[1])]
     if operation.op is Op.SWITCH:
         return [(args[0], label) for label in operation.detail]
     return [(0, args[1])] if operation.op is Op.AND and operation.type.bits > 1 else []

@@ -26,7 +26,7 @@ from declsched.comparison.witness.inputs import Input, World
 from declsched.comparison.witness.linker import EARLIER, LATER, Linker, Routine
 from declsched.comparison.witness.matching import Matching
 from declsched.comparison.witness.mutation import FAR_AWAY, Mutator
-from declsched.comparison.witness.state import INVOCATION, Ending, Execution, Setup
+from declsched.comparison.witness.state import INVOCATION, Ending, Execution, RunSetup
 from declsched.ir import types
 from declsched.ir.runtime import Invocation
 from declsched.ir.semantics import Op, Trait, Version
@@ -39,8 +39,10 @@ _STEPS_FOR_AN_INPUT = 20
 _STEPS_OF_A_GROUP = 100_000
 _LEAST_GROUPS = 4
 _FIRST_INPUTS = 3  # are made from nothing
-# How many inputs in a row may bring nothing new: where some have run, where none has, and once there is a witness.
-_PATIENCE, _PATIENCE_IF_STUCK, _PATIENCE_FOR_MORE = 48, 10, 6
+# How many inputs in a row may bring nothing new: while none has run, once some have, once the two versions have
+# done things in another order, which matters only for some pointers, indices and divisors, and once there is a witness.
+_PATIENCE_IF_STUCK, _PATIENCE, _PATIENCE_IF_REORDERED, _PATIENCE_FOR_MORE = 8, 16, 48, 6
+_STEPS_OF_A_USUAL_INPUT = 1_000  # a longer one counts as two
 _MOST_TRIPS = 3  # an edge that is taken more often than this is no news
 _SUBGROUP_SIZES = (8, 32)
 _MOST_ROOTS, _MOST_CALLERS = 3, 40
@@ -84,13 +86,13 @@ class Witnesses:
         runtime, launch = earlier.runtime, earlier.runtime.launch()
         is_excused = not is_group and not launch.is_entry_point and self.matching.is_mere_move
         if is_excused or runtime.callers() is None:
-            yield from self._search(Setup(runtime.name, launch, is_group, has_free_variables=is_excused))
+            yield from self._search(RunSetup(runtime.name, launch, is_group, has_free_variables=is_excused))
             return
         # Most searches find nothing, and that is cheaper to learn from the function alone.
-        alone = next(self._search(Setup(runtime.name, launch, is_group, has_free_variables=True)), None)
+        alone = next(self._search(RunSetup(runtime.name, launch, is_group, has_free_variables=True)), None)
         self.unconfirmed = self.unconfirmed or alone
         for root in self._roots() if alone is not None else ():
-            yield from self._search(Setup(root.runtime.name, root.runtime.launch(), is_group, False))
+            yield from self._search(RunSetup(root.runtime.name, root.runtime.launch(), is_group, False))
 
     def _roots(self) -> list[Routine]:
         """The nearest functions that lead to the one being compared, and that can be called from outside."""
@@ -105,12 +107,14 @@ class Witnesses:
                     routines.append(caller)
         return roots[:_MOST_ROOTS]
 
-    def _search(self, setup: Setup) -> Iterator[Trial]:
+    def _search(self, setup: RunSetup) -> Iterator[Trial]:
         return InputSearch(self._linker, self.matching, setup, *self._goal).trials()
 
 
 class InputSearch:
-    def __init__(self, linker: Linker, matching: Matching, setup: Setup, side: int, node: int | None) -> None:
+    def __init__(
+        self, linker: Linker, matching: Matching, setup: RunSetup, side: int, node: int | None
+    ) -> None:
         self._linker, self._matching, self._setup, self._side = linker, matching, setup, side
         self._random = Random(0)
         self._world = World(self._random, _constants(linker.compared[EARLIER]))
@@ -129,13 +133,14 @@ class InputSearch:
             inherited = {}
             if best is not None and count >= _FIRST_INPUTS and random.random() > 0.15:
                 inherited = self._mutator.varied(*(best[1] if random.random() < 0.7 else random.choice(pool)))
+            spent, self._world.has_large_numbers = self._steps, count >= _FIRST_INPUTS - 1
             old, new, found = self._tried(Input(self._world, inherited, random.choice((0, 0, 0.1, 0.4))))
-            count, idle = count + 1, idle + 1
+            count, idle = count + 1, idle + 1 + min((self._steps - spent) // _STEPS_OF_A_USUAL_INPUT, 1)
             if found and new is not None:
                 yield Trial(old, new, found)
                 patience = _PATIENCE_FOR_MORE
-            elif new is not None and patience == _PATIENCE_IF_STUCK:
-                patience = _PATIENCE
+            elif new is not None and patience != _PATIENCE_FOR_MORE:
+                patience = max(patience, _PATIENCE_IF_REORDERED if _is_reordered(old, new) else _PATIENCE)
             guide = new if new is not None and self._side == LATER else old
             if self._covers_more(old, new):
                 pool.append((old, guide))
@@ -210,6 +215,11 @@ class InputSearch:
             return Invocation(0, subgroup_size), min(_SUBGROUP_SIZES)
         count = size if self._linker.has_workgroup_barrier else min(size, subgroup_size)
         return Invocation(number - number % size, subgroup_size), count
+
+
+def _is_reordered(old: Execution, new: Execution) -> bool:
+    is_whole = old.ending is new.ending is Ending.LEFT
+    return (is_whole and old.footprint != new.footprint) or old.matching.has_same_code
 
 
 def _steps_of(execution: Execution) -> int:

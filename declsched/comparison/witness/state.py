@@ -26,7 +26,7 @@ class Ending(Enum):
     UNSURE = auto()
 
 
-class Setup(NamedTuple):
+class RunSetup(NamedTuple):
     """How the runs of one search begin."""
 
     entry: str  # the function that is called
@@ -39,7 +39,7 @@ class Setup(NamedTuple):
 class Instance:
     """One execution of an operation. Constants have instances too, but no node."""
 
-    frame: Frame
+    frame: StackFrame
     node: int | None
     operation: Operation
     inputs: Sequence[Instance]
@@ -56,7 +56,7 @@ class Instance:
 
 
 @dataclass(slots=True, eq=False)
-class Frame:
+class StackFrame:
     thread: Thread
     routine: Routine
     call: Instance | None  # None for the function that the run begins with
@@ -144,7 +144,7 @@ class Execution:
 
     linker: Linker
     matching: Matching
-    setup: Setup
+    setup: RunSetup
     input: Input
     heap: Heap
     side: int
@@ -162,4 +162,7 @@ class Execution:
     claims: dict[tuple[int, int], set[tuple[bool, Access]]] = field(default_factory=dict)
     accessors: dict[str, dict[tuple[int, int], set[tuple[bool, int | None]]]] = field(default_factory=dict)
     phases: dict[tuple[int, int], set[tuple[bool, int]]] = field(default_factory=dict)
+    checked: set[Hashable] = field(default_factory=set)  # the accesses that are among those claims
+    # What could go wrong on another input, in order: divisions, and accesses that could meet others.
+    footprint: list[Hashable] = field(default_factory=list)
     dereferenceable: set[int] = field(default_factory=set)  # objects that are claimed never to be freed

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 
-from declsched.comparison.witness.difference import Difference, How
+from declsched.comparison.witness.difference import Difference, Symptom
 from declsched.comparison.witness.linker import EARLIER, LATER
 from declsched.comparison.witness.search import Trial
 from declsched.comparison.witness.state import Ending, Instance, Thread
@@ -26,7 +26,18 @@ def writes(operation: Operation) -> bool:
     return operation.op in WRITES or bool(operation.writes)
 
 
-class Tally:
+def _subject(
+    suspect: Instance, twins: Sequence[int], counts: Counter[int | None], is_more: bool, is_copied: bool
+) -> int:
+    """Which of the later version's nodes to point at."""
+    if is_more and is_copied:
+        return max(twins, key=lambda node: (counts[node] > 0, node))
+    if side_of(suspect) == LATER and suspect.site is not None:
+        return suspect.site
+    return max(twins, key=lambda node: (counts[node] > 0) == is_more)
+
+
+class RunCounts:
     """In `facts`, the nodes and blocks of the earlier version are numbered after those of the later."""
 
     def __init__(self, trial: Trial, found: Difference) -> None:
@@ -81,12 +92,7 @@ class Tally:
         old_counts, new_counts = self._counts(thread.index)
         ran, runs = sum(old_counts[node] for node in olds), sum(new_counts[node] for node in news)
         is_more = runs > ran
-        if is_more and len(news) > len(olds):
-            subject = max(news, key=lambda node: (new_counts[node] > 0, node))
-        elif side_of(instance) == LATER and instance.site is not None:
-            subject = instance.site
-        else:
-            subject = max(news, key=lambda node: (new_counts[node] > 0) == is_more)
+        subject = _subject(instance, news, new_counts, is_more, is_copied=len(news) > len(olds))
         ref = self.ref(LATER, subject)
         self.facts["effect"] += [(ref, effect) for effect in self._effects(LATER, subject)]
         if not olds:
@@ -104,10 +110,10 @@ class Tally:
         self.facts["copies"].append((ref, len(olds), len(news)))
         # A run that was cut short may not have got to all of its own.
         is_whole = self._runs[EARLIER if is_more else LATER].ending is Ending.LEFT
-        if ran == runs or is_whole or (is_more and self._found.how is How.UNDEFINED):
+        if ran == runs or is_whole or (is_more and self._found.how is Symptom.UNDEFINED):
             self.facts["runs"].append((ref, ran, runs))
         if (
-            self._found.how is How.UNDEFINED
+            self._found.how is Symptom.UNDEFINED
             and instance.peers == ()
             and "barrier" in self._effects(LATER, subject)
         ):

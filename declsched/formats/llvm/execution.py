@@ -13,7 +13,7 @@ from declsched.formats.llvm.index import LOCAL_LINKAGES, Kind
 from declsched.formats.llvm.semantics import ModuleSemantics
 from declsched.formats.llvm.tokens import FAILURES
 from declsched.formats.llvm.uses import Use, uses_of
-from declsched.ir.runtime import Action, Does, Launch, Runtime, Variable
+from declsched.ir.runtime import Action, Does, GlobalVariable, Launch, Runtime
 from declsched.ir.semantics import Object, Op, Operation, Version
 
 _UPDATES = {"xchg": "exchange", "min": "smin", "max": "smax"}
@@ -31,7 +31,7 @@ class LlvmProgram:
         self.module, self.index = semantics.module, semantics.module.index
         self._semantics, self._models = semantics, models
         self._versions: dict[str, Version | None] = {}
-        self._variables: dict[str, Variable] = {}
+        self._variables: dict[str, GlobalVariable] = {}
 
     @cached_property
     def keys(self) -> dict[str, str]:
@@ -86,7 +86,7 @@ class LlvmProgram:
         """The names of the other symbols that mention one."""
         return self._users.get(key, [])
 
-    def variable(self, name: str) -> Variable:
+    def variable(self, name: str) -> GlobalVariable:
         if name not in self._variables:
             key = self.keys.get(name)
             if (
@@ -94,9 +94,9 @@ class LlvmProgram:
                 or self.index.kind(key) is not Kind.VARIABLE
                 or self.index.linkage(key) not in LOCAL_LINKAGES
             ):
-                self._variables[name] = Variable()
+                self._variables[name] = GlobalVariable()
             else:
-                self._variables[name] = Variable(is_internal=True, initializer=self._initializer(key))
+                self._variables[name] = GlobalVariable(is_internal=True, initializer=self._initializer(key))
         return self._variables[name]
 
     def _initializer(self, key: str) -> Operation:
@@ -175,7 +175,7 @@ class LlvmRuntime(Runtime):
         words = self._program.index.value(self._model.text.key).split()
         return Launch(has_uniform_parameters=not _KERNELS.isdisjoint(words))
 
-    def variable(self, name: str) -> Variable:
+    def variable(self, name: str) -> GlobalVariable:
         return self._program.variable(name)
 
     def is_read(self, name: str) -> bool:

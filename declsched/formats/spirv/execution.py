@@ -13,7 +13,7 @@ from declsched.formats.spirv.pointers import Pointers
 from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, NotUnderstood
 from declsched.formats.spirv.semantics.instructions import Call
 from declsched.formats.spirv.semantics.variables import Variables
-from declsched.ir.runtime import QUAD, Action, Does, Invocation, Launch, Runtime, Variable
+from declsched.ir.runtime import QUAD, Action, Does, GlobalVariable, Invocation, Launch, Runtime
 from declsched.ir.semantics import Operation, Semantics, Version
 
 _LARGEST_WORKGROUP = 1024
@@ -82,21 +82,23 @@ class SpirvProgram:
             return None
         return int(self.declarations.words(constant)[1])
 
-    def variable(self, label: str) -> Variable:
+    def variable(self, label: str) -> GlobalVariable:
         name = self.ids[label]
         storage, declarations = self.variables.storage_class(name), self.declarations
         initializer = next(map(declarations.constants.get, self.variables.declared[name].ids[1:]), None)
         if storage in ("Private", "Workgroup") and not declarations.has(name, "LinkageAttributes"):
-            return Variable(is_internal=True, initializer=initializer, sharers=int(storage == "Private"))
+            return GlobalVariable(
+                is_internal=True, initializer=initializer, sharers=int(storage == "Private")
+            )
         if storage == "Output":
             sharers = 0 if self.models & _SHARE_OUTPUTS else 1
-            return Variable(is_output=True, initializer=initializer, sharers=sharers)
+            return GlobalVariable(is_output=True, initializer=initializer, sharers=sharers)
         if storage != "Input":
-            return Variable()
+            return GlobalVariable()
         built_in = declarations.built_in(name)
         is_flat = built_in == "FrontFacing" or self._is_flat(name)
         is_builtin = built_in is not None and built_in not in _FREE_BUILTINS
-        return Variable(is_builtin=is_builtin, sharers=QUAD if is_flat and not is_builtin else 1)
+        return GlobalVariable(is_builtin=is_builtin, sharers=QUAD if is_flat and not is_builtin else 1)
 
     def _is_flat(self, name: str) -> bool:
         """Whether it, or some member of it, is the same all over a primitive."""
@@ -174,7 +176,7 @@ class SpirvRuntime(Runtime):
         is_entry_point = self._id in program.module.entry_names
         return Launch(size, is_entry_point, has_uniform_parameters=is_entry_point)
 
-    def variable(self, name: str) -> Variable:
+    def variable(self, name: str) -> GlobalVariable:
         return self._program.variable(name)
 
     def is_read(self, name: str) -> bool:

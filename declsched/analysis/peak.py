@@ -11,27 +11,27 @@ from declsched.ir.model import Effect, Function, Role
 
 
 class Interior:
-    """One block of a schedule. `order` may be changed."""
+    """One block of a schedule."""
 
     def __init__(self, function: Function, order: list[int], live_out: set[int]) -> None:
-        self._function, self.order, self.live_out = function, order.copy(), live_out
+        self._function, self.order, self.live_out = function, order, live_out
         self.reads = {node: set(function.nodes[node].inputs) for node in order}
 
     def is_in_order(self) -> bool:
         """If not, there is nothing to count, and the rules will say what is wrong."""
-        return all(first <= last for first, last in self.lives().values())
+        return all(first <= last for first, last in self.lives(self.order).values())
 
-    def lives(self) -> dict[int, tuple[int, int]]:
+    def lives(self, order: list[int]) -> dict[int, tuple[int, int]]:
         """For each value, the first and the last point where it is live. Point P is just before node P."""
-        defined = {node: at + 1 for at, node in enumerate(self.order)}
-        needed = {value: at for at, node in enumerate(self.order) for value in self.reads[node]}
-        needed |= dict.fromkeys(self.live_out, len(self.order))
+        defined = {node: at + 1 for at, node in enumerate(order)}
+        needed = {value: at for at, node in enumerate(order) for value in self.reads[node]}
+        needed |= dict.fromkeys(self.live_out, len(order))
         return {value: (defined.get(value, 0), last) for value, last in needed.items()}
 
-    def counts(self) -> list[int]:
+    def counts(self, order: list[int]) -> list[int]:
         """How many values are live at each point, from the top of the block to its end."""
-        changes = [0] * (len(self.order) + 2)
-        for first, last in self.lives().values():
+        changes = [0] * (len(order) + 2)
+        for first, last in self.lives(order).values():
             changes[first] += 1
             changes[last + 1] -= 1
         return list(accumulate(changes[:-1]))
@@ -56,7 +56,8 @@ class Interior:
             node = function.nodes[index]
             earlier[index] = [need for need in node.inputs + node.after + node.behind if need in earlier]
             earlier[index] += [other for other in pressing if index in function.nodes[other].ahead_of]
-            pressing += [index] * bool(node.ahead_of)
+            if node.ahead_of:
+                pressing.append(index)
             # A reader that pins a node without naming an effect is being cautious, so this is too.
             is_opaque = node.pin is not None and not node.effects and not function.has_stated_pins
             if is_opaque or Effect.WRITES in node.effects:

@@ -20,8 +20,8 @@ from declsched.ir.model import Dialect, Function, Number, Objective, Outcome, Sc
 from declsched.report.as_json import plain
 from declsched.search.goal import Goal
 from declsched.search.layout import Frame, frame_of
-from declsched.search.objectives import price
 from declsched.search.order import order_blocks
+from declsched.search.prices import price
 from declsched.search.solve import solve
 
 PLACEMENTS: dict[str, Callable[[Ranges], list[int]]] = {

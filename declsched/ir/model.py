@@ -42,11 +42,12 @@ class Role(Enum):
 
 
 class Objective(StrEnum):
+    """Those on placement and layout. search/block_objectives/ has the others."""
+
     WORK = "work"
     MOVES = "moves"
     FALLTHROUGH = "fallthrough"
     LATE = "late"
-    PEAK = "peak"
 
 
 DEFAULT_OBJECTIVES = (Objective.WORK, Objective.MOVES, Objective.FALLTHROUGH, Objective.LATE)

@@ -20,7 +20,8 @@ from declsched.search.binding import Binding, with_clauses
 from declsched.search.edits import nodes_named
 from declsched.search.goal import Goal
 from declsched.search.model import model_of
-from declsched.search.objectives import UNUSED, Prices
+from declsched.search.objectives import UNUSED
+from declsched.search.prices import Prices
 from declsched.search.space import linked
 from declsched.search.weights import level_of
 

@@ -13,17 +13,16 @@ from typing import NamedTuple
 from declsched.analysis.effects import with_effect_order
 from declsched.checking import rulebook
 from declsched.engines.backend import Backend, Deadline, within
-from declsched.ir.model import Dialect, Function, Objective, Outcome, Schedule, Status
+from declsched.ir.model import Dialect, Function, Number, Objective, Outcome, Schedule, Status
 from declsched.search.binding import pinned_order
 from declsched.search.copies import with_copies
 from declsched.search.edits import faults_layout, suspect_blocks
 from declsched.search.layout import lay_out
 from declsched.search.model import Choice
-from declsched.search.objectives import Prices, importance
 from declsched.search.order import Order, order_blocks
-from declsched.search.peak import lower_peaks
+from declsched.search.prices import Prices, importance
 
-# The searches for fewer live values use all the time that they get, and the result has yet to be ordered and checked.
+# The searches that have no end use all the time that they get, and the result has yet to be ordered and checked.
 _SECONDS_TO_FINISH = 0.25
 _SECONDS_TO_FINISH_A_NODE = 1e-4
 
@@ -33,7 +32,7 @@ class Decoded(NamedTuple):
     tied: Function  # the same for the rules to check, with every order that it had to keep
     displaced: set[int]
     proved: bool
-    least_peak: int = 0
+    order_bound: Number = 0  # on the objective of the order stage
 
 
 class Decoder:
@@ -62,37 +61,26 @@ class Decoder:
         if (order := order or self._order(tied, homes, choice)) is None:
             return None
         layout, is_least = self._layout(tied, order.blocks, kinds)
-        schedule, displaced, proved = (
-            Schedule(order.blocks, layout),
-            order.displaced,
-            choice.proved and is_least,
-        )
-        if (
-            self._valid
-            and not (proved or self._goal.count)
-            and self._is_worse(replace(result, schedule=schedule))
-        ):
-            result, tied, schedule, displaced = (
-                self._function,
-                with_effect_order(self._function),
-                self._valid,
-                set(),
-            )
-        least_peak = 0
-        if Objective.PEAK in self._goal.objectives:
+        schedule, displaced = Schedule(order.blocks, layout), order.displaced
+        proved = choice.proved and is_least
+        may_be_worse = not (proved or self._goal.count)
+        if self._valid and may_be_worse and self._is_worse(replace(result, schedule=schedule)):
+            result, tied = self._function, with_effect_order(self._function)
+            schedule, displaced = self._valid, set()
+        order_bound: Number = 0
+        if ordering := self._goal.ordering:
             with self.leaving_time():
-                order, least = lower_peaks(replace(tied, schedule=schedule), self._flow, self._backend)
+                order, least = ordering.reorder(replace(tied, schedule=schedule), self._flow, self._backend)
             schedule, displaced = Schedule(order.blocks, schedule.layout), displaced | order.displaced
-            least_peak = least if proved and not choice.pairs else 0
+            order_bound = least if proved and not choice.pairs else 0
         if schedule == self._valid:
-            return Decoded(self._function, self._function, set(), proved, least_peak)
-        result, tied = (replace(each, schedule=schedule) for each in (result, tied))
-        return Decoded(result, tied, displaced, proved, least_peak)
+            return Decoded(self._function, self._function, set(), proved, order_bound)
+        result, tied = replace(result, schedule=schedule), replace(tied, schedule=schedule)
+        return Decoded(result, tied, displaced, proved, order_bound)
 
     def _is_worse(self, result: Function) -> bool:
-        before, after = (
-            self._prices.of_schedule(each, self._prices.ranked) for each in (self._function, result)
-        )
+        before = self._prices.of_schedule(self._function, self._prices.ranked)
+        after = self._prices.of_schedule(result, self._prices.ranked)
         return importance(before, self._goal) < importance(after, self._goal)
 
     def _order(self, tied: Function, homes: list[int], choice: Choice) -> Order | None:
@@ -120,10 +108,8 @@ class Decoder:
         counts_moves = function.schedule is not None and (
             Objective.MOVES in self._goal.objectives or not stands
         )
-        placed, neighbours = (
-            replace(tied, schedule=Schedule(order, given)),
-            list(pairwise(given)) * counts_moves,
-        )
+        placed = replace(tied, schedule=Schedule(order, given))
+        neighbours = list(pairwise(given)) if counts_moves else []
         if (found := lay_out(placed, self._flow, ranked, neighbours, self._backend, kinds)) is None:
             return given, True
         layout, proved = found

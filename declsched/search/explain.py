@@ -15,8 +15,8 @@ from declsched.ir.model import Effect, Function, Ref, Role, Schedule, Violation
 from declsched.search.binding import Binding
 from declsched.search.goal import Goal
 from declsched.search.model import model_of
-from declsched.search.objectives import Prices
 from declsched.search.order import in_dependency_order
+from declsched.search.prices import Prices
 from declsched.support.graphs import nearest, reverse
 
 ADVICE = "these cannot all hold; without any one of them, the rest can"

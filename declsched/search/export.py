@@ -19,7 +19,8 @@ from declsched.ir.model import Function, Number, Objective
 from declsched.search.binding import Binding, with_clauses
 from declsched.search.goal import Goal
 from declsched.search.model import Model, model_of
-from declsched.search.objectives import UNUSED, Prices, ranked
+from declsched.search.objectives import UNUSED, Stage
+from declsched.search.prices import Prices
 from declsched.search.solve import solve
 from declsched.search.spill import Spill
 from declsched.search.unpin import unpin
@@ -33,9 +34,10 @@ def standalone(functions: Sequence[Function], goal: Goal, for_z3: bool) -> str:
             "rules in .smt2 files can only go into --to smt2, and for one function; choose it with --function"
         )
     header = ["Where each node goes. The order in a block, and the layout, are not part of it."]
-    header += ["The regions already stand where `solve` puts them."] * any(each.regions for each in functions)
+    if any(function.regions for function in functions):
+        header.append("The regions already stand where `solve` puts them.")
     facts, clauses, legend, models = Facts(), Clauses(), list[str](), list[Model]()
-    for function in (as_searched(each, goal) for each in functions):
+    for function in (as_searched(given, goal) for given in functions):
         model = _model(function, goal, first_block=len(legend))
         names = (item.name for items in (function.blocks, function.nodes) for item in items)
         legend += [
@@ -54,16 +56,16 @@ def standalone(functions: Sequence[Function], goal: Goal, for_z3: bool) -> str:
             facts.update(model.rule_facts)
             clauses.append(model.extra.clauses)
     header.append("The objectives, most important first:")
-    header += [
-        "  your own, at their level plus 1000, or last if that is -10 or below"
-    ] * goal.rules.has_objectives
-    for rank, name in enumerate(each for each in ranked(goal) if each != Objective.FALLTHROUGH):
+    if goal.rules.has_objectives:
+        header.append("  your own, at their level plus 1000, or last if that is -10 or below")
+    for rank, name in enumerate(name for name in goal.ranked if goal.criteria[name].stage is Stage.PLACEMENT):
         if name != UNUSED or any(model.space.ranges.loose for model in models):
             factor = _state_prices(facts, models, name, level := -1 - rank)
-            spelt = "work+spill" if name == Objective.WORK and goal.registers is not None else name
-            header.append(f"  level {level}: {spelt}" + f", times {factor}" * (factor != 1))
+            header.append(
+                f"  level {level}: {goal.spelt(name)}" + ("" if factor == 1 else f", times {factor}")
+            )
     comments = "".join(f"{';' if for_z3 else '%'} {line}\n" for line in [*header, *legend])
-    encodings = ["spill"] * (goal.registers is not None) + ["placement"]
+    encodings = goal.work.encodings
     if not for_z3:
         return f"{comments}\n{asp.encoding_text(encodings)}\n{facts.text()}{clauses.text()}"
     from declsched.engines.smt.driver import fill_in
@@ -104,7 +106,7 @@ def _model(function: Function, goal: Goal, first_block: int) -> Model | None:
         return None
     rules = with_clauses(goal.rules, function, fast_forms.unencoded(function.dialect))
     binding = Binding(rules, Numbering(function, flow, first_block)) if rules else None
-    spared = ranges.free if goal.registers is not None else ()
+    spared = () if goal.work.is_separable else ranges.free
     return model_of(Prices(ranges, goal), binding, Deadline(), spared, first_block=first_block)
 
 
@@ -119,7 +121,7 @@ def _state_prices(facts: Facts, models: list[Model], name: str, level: int) -> N
         for block in model.space.blocks(node)
     }
     spilling = [
-        model for model in models if name == Objective.WORK and model.prices.goal.registers is not None
+        model for model in models if name == Objective.WORK and not model.prices.goal.work.is_separable
     ]
     tolls = [(often, len(model.space.homes)) for model in spilling for often in model.space.ranges.frequency]
     factor: Number = lcm(*(price.denominator for price in (*prices.values(), *(often for often, _ in tolls))))

@@ -2,21 +2,38 @@
 
 from __future__ import annotations
 
+import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from importlib import import_module
 
 from declsched.checking.user_rules import UserRules
 from declsched.engines.asp import Clingo
 from declsched.engines.backend import Backend, Deadline
 from declsched.ir.model import Objective
+from declsched.search import block_objectives
+from declsched.search.objectives import (
+    COPIES,
+    UNUSED,
+    Copies,
+    Criterion,
+    Fallthrough,
+    Late,
+    Moves,
+    Unused,
+    Work,
+    WorkAndSpill,
+)
+from declsched.search.reordering import BlockCriterion
 from declsched.support.errors import InputError
 
-_SECONDS_FOR_LIVE_VALUES = 10  # those searches may have no end
+_SECONDS_IF_OPEN_ENDED = 10
+_TIE_BREAKS = (Objective.MOVES, Objective.WORK, Objective.FALLTHROUGH, Objective.LATE)
 
 
 @dataclass(frozen=True, slots=True)
 class Goal:
-    objectives: tuple[Objective, ...]
+    objectives: tuple[str, ...]
     time_limit: float | None = None
     solver: str = "clingo"
     cross_check: bool = False
@@ -27,8 +44,41 @@ class Goal:
     clone: bool = False
 
     @property
-    def counts_live_values(self) -> bool:
-        return self.registers is not None or Objective.PEAK in self.objectives
+    def work(self) -> Work:
+        return Work() if self.registers is None else WorkAndSpill(self.registers)
+
+    @property
+    def criteria(self) -> dict[str, Criterion]:
+        """All objectives on placement and layout, whether they are listed or only break ties."""
+        criteria = (self.work, Moves(), Fallthrough(), Late(), Copies(), Unused())
+        return {criterion.name: criterion for criterion in criteria}
+
+    @property
+    def ordering(self) -> BlockCriterion | None:
+        """The objective on the order within a block."""
+        if self.objectives[-1] in tuple(Objective):
+            return None
+        criterion: type[BlockCriterion] = import_module(
+            f"{block_objectives.__name__}.{self.objectives[-1]}"
+        ).CRITERION
+        return criterion(self)
+
+    @property
+    def ranked(self) -> list[str]:
+        """What places nodes and blocks, most important first."""
+        names = [name for name in dict.fromkeys([*self.objectives, *_TIE_BREAKS]) if name in _TIE_BREAKS]
+        if self.clone:
+            names.insert(names.index(Objective.WORK) + 1, COPIES)
+        return names if self.count else [UNUSED, *names]
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """The figures in a report that are not minimised."""
+        return self.work.remarks + (self.ordering.remarks if self.ordering else ())
+
+    def spelt(self, name: str) -> str:
+        """The cost that stands at an objective's rank."""
+        return self.work.total if name == Objective.WORK else name
 
     def backend(self) -> Backend:
         deadline = Deadline.after(self.time_limit)
@@ -70,19 +120,24 @@ def goal_from(
         raise InputError("the number of registers cannot be negative")
     listed = _objectives(objectives, registers is not None)
     goal = Goal(listed, time_limit, solver, cross_check, rules, registers, unpin=unpin, clone=clone)
-    return (
-        replace(goal, time_limit=time_limit or _SECONDS_FOR_LIVE_VALUES) if goal.counts_live_values else goal
-    )
+    if goal.work.is_open_ended or (goal.ordering and goal.ordering.is_open_ended):
+        return replace(goal, time_limit=time_limit or _SECONDS_IF_OPEN_ENDED)
+    return goal
 
 
-def _objectives(names: Sequence[str], has_registers: bool) -> tuple[Objective, ...]:
+def _objectives(names: Sequence[str], has_registers: bool) -> tuple[str, ...]:
     listed = [name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names)]
+    on_order = [module.name for module in pkgutil.iter_modules(block_objectives.__path__)]
+    known = [*Objective, *on_order]
     for name in listed or [""]:
-        if name not in (*Objective, "spill") or listed.count(name) > 1:
-            raise InputError(f"list each objective once, from {', '.join(Objective)}; not '{name}'")
+        if name not in (*known, "spill") or listed.count(name) > 1:
+            raise InputError(f"list each objective once, from {', '.join(known)}; not '{name}'")
     if "spill" in listed and not has_registers:
         raise InputError("the objective spill needs a number of registers, from --registers")
-    if Objective.PEAK in listed[:-1]:
-        raise InputError("list the objective peak last: it orders each block once the others have filled it")
+    for name in listed[:-1]:
+        if name in on_order:
+            raise InputError(
+                f"list the objective {name} last: it orders each block once the others have filled it"
+            )
     # `spill` is part of `work`, so naming it is naming that.
-    return tuple(dict.fromkeys(Objective("work" if name == "spill" else name) for name in listed))
+    return tuple(dict.fromkeys("work" if name == "spill" else name for name in listed))

@@ -15,8 +15,8 @@ from declsched.engines.backend import Backend
 from declsched.ir.model import Number, Objective, Role, Schedule
 from declsched.search.goal import Goal
 from declsched.search.model import model_of
-from declsched.search.objectives import Prices
 from declsched.search.order import Order, order_blocks
+from declsched.search.prices import Prices
 
 _MOST_NESTINGS = 32
 _MOST_SHAPES = 200

@@ -13,7 +13,7 @@ from declsched.engines.clauses import Clauses
 from declsched.engines.facts import Facts
 from declsched.ir.model import Number, Objective
 from declsched.search.binding import Binding
-from declsched.search.objectives import Prices
+from declsched.search.prices import Prices
 from declsched.search.pruning import Pruning, Seen
 from declsched.search.space import Space, linked
 from declsched.search.weights import FACTS_IN_A_BATCH, level_of, weighed
@@ -52,7 +52,6 @@ class Model:
             binding.extra(space, deadline) if binding else (Extra(Clauses()), Facts())
         )
         self.excluded: list[Placement] = []
-        self._objectives = [name for name in prices.ranked if name != Objective.FALLTHROUGH]
 
     def node(self, node: int) -> int:
         """Its number in the facts."""
@@ -132,7 +131,7 @@ class Model:
     def _is_easy(self, nodes: list[int], placement: Placement) -> bool:
         """If the cheapest slots of all the nodes go together, no search could do better. They are then filled in."""
         space, ranges = self.space, self.space.ranges
-        prices = [self.prices.of_slot[each] for each in self._objectives]
+        prices = [self.prices.of_slot[name] for name in self.prices.placing]
         if any(node in space.copied for node in nodes):
             return False
         best = {
@@ -157,7 +156,7 @@ class Model:
         facts, clauses = Facts(), Clauses()
         for number, part in enumerate(parts, 1):
             self.state(facts, part.nodes)
-            for objective in self._objectives if is_priced else ():
+            for objective in self.prices.placing if is_priced else ():
                 self._state_prices(
                     facts, part.nodes, objective, term.unit if term and objective == Objective.WORK else None
                 )
@@ -177,9 +176,12 @@ class Model:
                 "above", [(number, at(b), at(above)) for b, above in space.above(node).items() if above >= 0]
             )
             facts.extend("needed", [(number, at(block)) for block in space.needed(node)])
-            facts.extend("unused", [(number,)] * (node in ranges.loose))
-            facts.extend("copied", [(number,)] * (node in space.copied))
-            facts.extend("repeats", [(number,)] * (node in space.copied and space.repeats))
+            if node in ranges.loose:
+                facts.add("unused", number)
+            if node in space.copied:
+                facts.add("copied", number)
+                if space.repeats:
+                    facts.add("repeats", number)
             for need in (need for need in dict.fromkeys(ranges.needs[node]) if need in space.slots):
                 theirs, gate = space.slots[need], ranges.gate(node, need)
                 certain = None if need in space.copied or need in ranges.loose else theirs[-1]

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from declsched.analysis.liveness import Placement
 from declsched.analysis.ranges import Ranges
 from declsched.ir.model import Effect, Function, Number, Objective, Role
-from declsched.search.objectives import Prices
+from declsched.search.prices import Prices
 from declsched.search.space import Space, linked, nearest_above
 
 _MOST_FALLS = (
@@ -83,7 +83,7 @@ class Pruning:
             return None
         homes: Placement = [() if pin is None else (pin,) for pin in ranges.fixed]
         space = self._space = Space(
-            ranges, homes, self._may_copy, repeats=bool(self._whole) or goal.registers is not None
+            ranges, homes, self._may_copy, repeats=bool(self._whole) or not goal.work.is_separable
         )
         for group in linked(ranges, ranges.free):
             self._prune(group)

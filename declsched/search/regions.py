@@ -21,8 +21,9 @@ from declsched.ir.model import Cost, Edit, Function, Number, Objective, Outcome,
 from declsched.search.edits import copy_edit
 from declsched.search.goal import Goal
 from declsched.search.hosts import Hosts, Shape
-from declsched.search.objectives import Costs, Prices, importance, least_anywhere
+from declsched.search.objectives import Costs
 from declsched.search.order import Order
+from declsched.search.prices import Prices, importance, least_anywhere
 from declsched.search.search import Search, Steps
 
 _SHARE_FOR_A_SHAPE = 0.7  # of the time that is left, where registers count
@@ -84,7 +85,7 @@ class RegionSearch:
     def _bounded(self, outcome: Outcome, proved: bool) -> Outcome:
         work, cost = 0 if proved or self._goal.clone else self._hosts.least_work(), {}
         for name, (_, after, bound) in outcome.cost.items():
-            if not (proved or name == "pressure"):
+            if not (proved or name in self._goal.remarks):
                 bound = (
                     min(work, after) if name.startswith(Objective.WORK) else least_anywhere(name, self._goal)
                 )
@@ -103,7 +104,7 @@ class RegionSearch:
             self._refuse(Outcome(Status.INFEASIBLE, (yield hopeful, Flow(hopeful))))
         else:
             yield from self._search(first, is_first=True)
-            if items.regions and (self._is_held or goal.count or goal.registers is not None):
+            if items.regions and (self._is_held or goal.count or not goal.work.is_separable):
                 for shape in hosts.others(first, self._leaves_hope):
                     yield from self._search(shape, is_first=False)
         self._is_finished = True
@@ -114,7 +115,7 @@ class RegionSearch:
         work_leads = goal.objectives[0] == Objective.WORK and not goal.rules.has_objectives
         if len(self._found) < max(goal.count, 1) or goal.clone or not work_leads:
             return True
-        return work < self._found[-1].cost["work" if goal.registers is None else "work+spill"].after
+        return work < self._found[-1].cost[goal.work.total].after
 
     def _search(self, shape: Shape, is_first: bool) -> Steps:
         function, backend = spliced(self._items, shape.homes, shape.order.blocks), self._backend
@@ -122,7 +123,7 @@ class RegionSearch:
         start, flow = Order(function.schedule.order, set()) if is_first else None, Flow(function)
         function = replace(function, schedule=None)
         if is_first or Ranges(function, flow, settles_unused=False).has_places():
-            is_shared = self._goal.registers is not None and self._items.regions
+            is_shared = not self._goal.work.is_separable and self._items.regions
             with (
                 within(backend, backend.deadline.seconds_left * _SHARE_FOR_A_SHAPE)
                 if is_shared

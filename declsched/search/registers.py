@@ -6,11 +6,11 @@ import random
 from contextlib import suppress
 from itertools import islice
 
-from declsched.analysis import greedy
 from declsched.analysis.liveness import Placement
 from declsched.engines.backend import Backend, within
 from declsched.ir.model import Number, Objective
 from declsched.search.model import Choice, Model, model_of
+from declsched.search.objectives import WorkAndSpill
 from declsched.search.space import window
 from declsched.search.spill import Spill
 from declsched.support.errors import OutOfTime
@@ -28,13 +28,16 @@ _LONGEST_MOVE = 16  # in one window, in steps of the dominator tree
 class Pressured:
     def __init__(self, model: Model, backend: Backend) -> None:
         self._model, self._backend, self._prices = model, backend, model.prices
+        work = model.prices.goal.work
+        assert isinstance(work, WorkAndSpill)
+        self._work = work
         self.bound: Number = 0  # on work plus spill
 
     def _costs(self, choice: Choice, pressure: list[int]) -> list[Number]:
         prices = self._prices
-        spill = prices.liveness.spill(pressure, prices.goal.registers or 0)
+        spill = prices.liveness.spill(pressure, self._work.registers)
         return [
-            prices.of_placement(name, choice.placement) + spill * (name == Objective.WORK)
+            prices.of_placement(name, choice.placement) + (spill if name == Objective.WORK else 0)
             for name in prices.ranked
         ]
 
@@ -46,15 +49,16 @@ class Pressured:
             model.space.tree.depth,
             prices.liveness.pressure(optimum.placement),
         )
-        if prices.liveness.spill(pressure, prices.goal.registers or 0) == prices.least_spill:
+        if prices.liveness.spill(pressure, self._work.registers) == prices.least("spill"):
             return optimum
         starts = [given] if given and not (model.excluded or prices.goal.rules.has_objectives) else []
         if not (model.binding or model.excluded):
-            starts += (
-                [(home,) for home in each(prices.ranges)]
-                for each in (greedy.click_by_loop_depth, greedy.click_by_frequency)
-            )
-        options = [(optimum, pressure), *((Choice(each), prices.liveness.pressure(each)) for each in starts)]
+            for start in self._work.starts:
+                starts.append([(home,) for home in start(prices.ranges)])
+        options = [
+            (optimum, pressure),
+            *((Choice(start), prices.liveness.pressure(start)) for start in starts),
+        ]
         self._best = min(options, key=lambda option: self._costs(*option))
         lengths = {
             node: depth[ranges.late[node]] - ranges.floor[node]
@@ -105,7 +109,7 @@ class Pressured:
             model.exclude(placement)
         is_bounded = (
             is_whole
-            and self._prices.goal.objectives[0] is Objective.WORK
+            and self._prices.goal.objectives[0] == Objective.WORK
             and not self._prices.goal.rules.has_objectives
         )
         for choice, pressure, bound in Spill(model, self._best[0].placement, self._best[1]).proposals(

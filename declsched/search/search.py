@@ -19,15 +19,16 @@ from declsched.checking.user_check import judgement, user_violations
 from declsched.checking.user_rules import UserRules
 from declsched.checking.vocabulary import Numbering
 from declsched.engines.backend import Backend
-from declsched.ir.model import Cost, Function, Number, Objective, Outcome, Status, Violation
+from declsched.ir.model import Cost, Function, Number, Outcome, Status, Violation
 from declsched.search import explain
 from declsched.search.binding import Binding, with_clauses
 from declsched.search.decoding import Decoded, Decoder
 from declsched.search.edits import edits_between, nodes_named
 from declsched.search.goal import Goal
 from declsched.search.model import Choice, Model, model_of
-from declsched.search.objectives import Costs, Prices, placement_of
+from declsched.search.objectives import Costs
 from declsched.search.order import Order
+from declsched.search.prices import Prices, placement_of
 from declsched.search.registers import Pressured
 from declsched.support.errors import InternalError
 
@@ -37,7 +38,7 @@ Steps = Generator[tuple[Function, Flow], list[Violation], None]
 _REPAIR = "moving free nodes and blocks is not enough; try `declsched repair`"
 _GAVE_UP = "no schedule that was tried obeys these rules, and the search cannot tell whether one would"
 _MOST_REJECTED = 30
-_SHARE_FOR_SPILLS = 0.7  # if peaks are wanted too
+_SHARE_FOR_PLACEMENT = 0.7  # if the order stage needs time too
 
 
 class Search:
@@ -59,7 +60,7 @@ class Search:
         self._before = self._prices.of_schedule(function) if self._is_valid else {}
         # The best of all placements is the best under a user's rules too, if it happens to obey them.
         self._is_bound = bool(
-            goal.rules.has_objectives or goal.count or goal.clone or goal.registers is not None
+            goal.rules.has_objectives or goal.count or goal.clone or not goal.work.is_separable
         )
         # The kinds of violation whose clauses in rules/ bind the search. A check of the result cannot tell where
         # a node came from, so those that ask for that bind it from the start.
@@ -110,13 +111,13 @@ class Search:
             return Choice(placement_of(self._start.blocks, count))
         if (model := self._model or self._new_model()) is None:
             return None
-        if (choice := model.solve(self._backend)) is None or goal.registers is None:
+        if (choice := model.solve(self._backend)) is None or goal.work.is_separable:
             return choice
         given = placement_of(function.schedule.order, count) if self._is_valid and function.schedule else None
-        share = _SHARE_FOR_SPILLS if Objective.PEAK in goal.objectives else 1
+        share = _SHARE_FOR_PLACEMENT if goal.ordering else 1
         with self._decoder.leaving_time(share if len(self.found) + 1 >= goal.count else share / 2):
             choice = (pressured := Pressured(model, self._backend)).improve(choice, given)
-        self._bounds.setdefault("work+spill", pressured.bound)
+        self._bounds.setdefault(goal.work.total, pressured.bound)
         return choice
 
     def _new_model(self) -> Model | None:
@@ -163,20 +164,20 @@ class Search:
 
     def _is_hopeless(self, violations: list[Violation]) -> bool:
         """Whether a rule objects to something that no choice of this search can change."""
-        function, kinds = self._function, {each.kind for each in violations}
+        function, kinds = self._function, {violation.kind for violation in violations}
         if kinds - rulebook.reading(function.dialect, kinds, *SCHEDULE):
             return True
         if self._is_valid or self._kinds or self._excluded or "before/2" in self._goal.rules.reads():
             return False
         free = {index for index, node in enumerate(function.nodes) if node.pin is None}
-        encoded = (each for each in violations if each.kind not in fast_forms.unencoded(function.dialect))
-        return any(free.isdisjoint(nodes_named([each])) for each in encoded)
+        encoded = (found for found in violations if found.kind not in fast_forms.unencoded(function.dialect))
+        return any(free.isdisjoint(nodes_named([violation])) for violation in encoded)
 
     def _learn(self) -> bool:
         """Binds the search by the rules that objected. False if it is bound by them already."""
-        kinds = (
-            {each.kind for each in self._objections} - self._kinds - ({"user"} if self._is_bound else set())
-        )
+        kinds = {objection.kind for objection in self._objections} - self._kinds
+        if self._is_bound:
+            kinds.discard("user")
         self._is_bound |= "user" in kinds
         self._kinds |= kinds - {"user"}
         self._model = None if kinds else self._model
@@ -210,7 +211,7 @@ class Search:
 
     def _refuse(self, status: Status, violations: list[Violation], suspects: Sequence[int] = ()) -> None:
         function, warnings = self._function, self._warnings()
-        others = [each for each in warnings if each not in violations]
+        others = [warning for warning in warnings if warning not in violations]
         self._refusal = Outcome(status, violations, others, advice=_REPAIR if function.schedule else None)
         rules = with_clauses(self._goal.rules, function, self._kinds)
         # Where a given schedule shows the fault between pinned nodes, its own messages say it best.
@@ -228,7 +229,8 @@ class Search:
         return [*self._given.violations, *self._given.warnings]
 
     def _accept(self, decoded: Decoded) -> None:
-        self._bounds["peak"] = decoded.least_peak
+        if ordering := self._goal.ordering:
+            self._bounds[ordering.name] = decoded.order_bound
         outcome = self._priced(decoded.result, decoded.proved and not self._rejected)
         if decoded.result is not self._function:
             outcome.result = decoded.result
@@ -240,14 +242,13 @@ class Search:
         return outcome
 
     def _priced(self, result: Function, proved: bool) -> Outcome:
-        cost = {}
-        for name, after in (
-            self._before if result is self._function else self._prices.of_schedule(result)
-        ).items():
+        costs = self._before if result is self._function else self._prices.of_schedule(result)
+        ordering, cost = self._goal.ordering, {}
+        for name, after in costs.items():
             bound: Number | None = after
-            if name == "peak" or not (proved or name == "pressure"):
+            if (ordering and name == ordering.name) or not (proved or name in self._goal.remarks):
                 bound = self._prices.least(name)
                 bound = bound if bound is None else max(bound, self._bounds.get(name, bound))
             cost[name] = Cost(self._before.get(name), after, bound)
-        proved &= all(each.after == each.bound for each in cost.values())
+        proved &= all(figures.after == figures.bound for figures in cost.values())
         return Outcome(Status.OPTIMAL if proved else Status.FEASIBLE, [], self._warnings(), cost)

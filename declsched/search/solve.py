@@ -12,7 +12,7 @@ from declsched.checking.verify import verify
 from declsched.engines.backend import Backend
 from declsched.ir.model import Cost, Function, Objective, Outcome, Status, Violation
 from declsched.search.goal import Goal
-from declsched.search.objectives import RULES, price
+from declsched.search.prices import RULES, price
 from declsched.search.regions import RegionSearch
 from declsched.search.search import Search, Steps
 from declsched.search.unpin import unpin

@@ -13,7 +13,7 @@ from declsched.ir.model import DEFAULT_OBJECTIVES, ENTRY, Node, Role
 from declsched.search.binding import Binding, with_clauses
 from declsched.search.goal import Goal
 from declsched.search.model import Model, model_of
-from declsched.search.objectives import Prices
+from declsched.search.prices import Prices
 from declsched.search.pruning import Pruning, Seen
 from declsched.support.errors import InputError
 

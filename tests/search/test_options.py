@@ -19,7 +19,7 @@ from declsched import formats
 from declsched.checking.user_rules import load_rules
 from declsched.ir.model import DEFAULT_OBJECTIVES
 from declsched.search.goal import Goal
-from declsched.search.objectives import price as price_of
+from declsched.search.prices import price as price_of
 from declsched.search.solve import solve as search
 from declsched.search.weights import weighed
 from tests.kit import command, copies, floating

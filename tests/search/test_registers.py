@@ -13,10 +13,10 @@ from declsched.engines.backend import Deadline
 from declsched.engines.cross_check import CrossChecked
 from declsched.generators.shapes import loops_in_a_row
 from declsched.ir.model import DEFAULT_OBJECTIVES
-from declsched.search import peak
+from declsched.search.block_objectives.peak import Peak
 from declsched.search.goal import Goal
 from declsched.search.model import Model, model_of
-from declsched.search.objectives import Prices
+from declsched.search.prices import Prices
 from declsched.search.solve import solve as search
 from declsched.search.space import window
 from declsched.search.spill import Spill
@@ -144,7 +144,7 @@ def test_the_peak_equals_brute_force(options, rng):
 
 
 def test_a_long_block_is_improved_window_by_window(monkeypatch):
-    monkeypatch.setattr(peak, "_LONGEST_PROOF", 33)
+    monkeypatch.setattr(Peak, "longest_proof", 33)
     groups = [
         [f"c{4 * group + k} = const()" for k in range(4)]
         + [f"s{4 * group + k + 1} = add(s{4 * group + k}, c{4 * group + k})" for k in range(4)]

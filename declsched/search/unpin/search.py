@@ -10,12 +10,13 @@ from itertools import combinations
 from declsched.engines.backend import Backend
 from declsched.ir.model import Cost, Number, Objective, Outcome, Status
 from declsched.search.goal import Goal
-from declsched.search.objectives import Costs, importance, least_anywhere, price, ranked
+from declsched.search.objectives import Costs
+from declsched.search.prices import RULES, importance, least_anywhere, price
 from declsched.search.search import Search, Steps
 from declsched.search.unpin import Unpinned, repin
 
-# Even an empty block counts towards these.
-_OF_BLOCKS = (Objective.FALLTHROUGH, Objective.PEAK, "spill", "work+spill", "pressure")
+# Even an empty block may count towards all other costs.
+_OF_NODES = (Objective.WORK, Objective.MOVES, Objective.LATE, RULES)
 _MOST_LOOPS_FOR_A_PROOF = 3
 
 
@@ -25,9 +26,9 @@ class UnpinnedSearch:
     def __init__(self, unpinned: Unpinned, given: Outcome, goal: Goal, backend: Backend) -> None:
         self._given, self._goal, self._backend = given, goal, backend
         self._searches = [_OneOffer(unpinned, given, goal, backend)]
-        names = ranked(goal)
+        names = goal.ranked
         is_laid_out = names.index(Objective.FALLTHROUGH) < names.index(Objective.MOVES)
-        self._priced = sorted(unpinned.headers) if is_laid_out or goal.registers is not None else []
+        self._priced = sorted(unpinned.headers) if is_laid_out or not goal.work.is_separable else []
 
     def steps(self) -> Steps:
         (first,), headers = self._searches, self._priced
@@ -63,7 +64,7 @@ class UnpinnedSearch:
                 bound=work if name.startswith(Objective.WORK) else least_anywhere(name, self._goal)
             )
             for name, own in best.cost.items()
-            if name != "pressure"
+            if name not in self._goal.remarks
         }
         return replace(best, status=Status.FEASIBLE, cost=best.cost | cost)
 
@@ -85,18 +86,19 @@ class _OneOffer(Search):
 
     def finished(self, outcome: Outcome) -> Outcome:
         outcome = repin(self.unpinned, outcome)
-        if not (self.unpinned.headers or self.unpinned.phis) or outcome.cost.keys().isdisjoint(_OF_BLOCKS):
+        names = [name for name in outcome.cost if name.partition("@")[0] not in _OF_NODES]
+        if not (names and (self.unpinned.headers or self.unpinned.phis)):
             return outcome
-        return replace(outcome, cost=outcome.cost | dict(self._without_empty_blocks(outcome)))
+        return replace(outcome, cost=outcome.cost | dict(self._without_empty_blocks(outcome, names)))
 
-    def _without_empty_blocks(self, outcome: Outcome) -> Iterator[tuple[str, Cost]]:
+    def _without_empty_blocks(self, outcome: Outcome, names: list[str]) -> Iterator[tuple[str, Cost]]:
         result, now = outcome.result, self._as_read
         if result is not None and result.schedule is not None:
             now = price(result, result.schedule, self._goal)
         work = outcome.cost.get(Objective.WORK, Cost(None, 0, 0)).bound
-        for name in (name for name in outcome.cost if name in _OF_BLOCKS):
-            bound = work if name == "work+spill" else 0
-            if outcome.status is Status.OPTIMAL or name == "pressure":
+        for name in names:
+            bound = work if name == self._goal.work.total else 0
+            if outcome.status is Status.OPTIMAL or name in self._goal.remarks:
                 bound = now[name]
             before = None if outcome.cost[name].before is None else self._as_read[name]
             yield name, Cost(before, now[name], bound)

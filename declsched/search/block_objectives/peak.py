@@ -1,0 +1,134 @@
+"""The objective `peak`: the most values that are live at once in a block (encodings/*/peak).
+
+The windows lie around the first point at the peak, within a stretch between nodes that nothing may pass.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import reduce
+from operator import or_
+
+from declsched.analysis.flow import Flow
+from declsched.analysis.peak import Interior, interiors
+from declsched.engines.backend import Backend
+from declsched.engines.facts import Facts
+from declsched.ir.model import Function
+from declsched.search.reordering import BlockCriterion, BlockSearch, Price
+from declsched.support.errors import InternalError
+
+_SIXTHS_ABOVE_THE_PEAK = (3, 1, 5)  # of a window
+
+
+class Peak(BlockCriterion):
+    name = "peak"
+
+    def searches(self, function: Function, flow: Flow) -> dict[int, BlockSearch]:
+        blocks = interiors(function, flow).items()
+        return {block: _PeakSearch(interior) for block, interior in blocks if interior.is_in_order()}
+
+
+CRITERION = Peak
+
+
+class _PeakSearch(BlockSearch):
+    def __init__(self, block: Interior) -> None:
+        self._block, self._stretches = block, list(block.stretches())
+        super().__init__(block.order)
+
+    def price(self, order: list[int]) -> Price:
+        counts = self._block.counts(order)
+        return max(counts), counts.count(max(counts))
+
+    def least(self) -> int:
+        counts = self._block.counts(self.order)
+        inner = {point for stretch in self._stretches for point in stretch[1:]}
+        bound = max(count for point, count in enumerate(counts) if point not in inner)
+        for stretch in self._stretches:
+            if max(counts[stretch.start : stretch.stop]) > bound:
+                bound = max(bound, _Window(self._block, self.order, stretch).least_peak())
+        return bound
+
+    def windows(self, width: int) -> Iterator[range]:
+        order, point = self.order, self._block.counts(self.order).index(self.cost)
+        for stretch in (stretch for stretch in self._stretches if point in stretch[1:]):
+            starts = (point - stretch.start - width * share // 6 for share in _SIXTHS_ABOVE_THE_PEAK)
+            for offset in dict.fromkeys(max(min(start, len(stretch) - width), 0) for start in starts):
+                if self.order is order:
+                    yield stretch[offset : offset + width]
+
+    def solve(self, window: range, backend: Backend) -> list[int] | None:
+        part = _Window(self._block, self.order, window)
+        least = max(part.least_peak(), self.bound)
+        if least >= self.cost:
+            return None
+        if (answer := backend.optimise(("peak",), part.facts(range(least + 1, self.cost + 1)))) is None:
+            raise InternalError("the solver found no order, though it started from one")
+        order = self.order.copy()
+        for node, step in answer.atoms["runs"]:
+            order[window[step]] = node
+        lowered = max(self._block.counts(order)[window.start + 1 : window.stop])
+        if answer.proved and window in self._stretches:
+            self.bound = max(self.bound, min(lowered, self.cost))
+        return order if lowered < self.cost else None
+
+
+class _Window:
+    """Consecutive nodes of a stretch. What is live above and below them does not depend on their order."""
+
+    def __init__(self, block: Interior, order: list[int], positions: range) -> None:
+        self._members = members = order[positions.start : positions.stop]
+        self._earlier, self._reads = block.earlier(members), block.reads
+        self._through, self._outside, self._lasting = 0, set[int](), set[int]()
+        for value, (first, last) in block.lives(order).items():
+            if first <= positions.start and last >= positions.stop:
+                self._through += 1
+            elif first <= positions.start <= last:
+                self._outside.add(value)
+            elif first <= positions.stop <= last:
+                self._lasting.add(value)
+        # Sets of nodes as bit masks: each node with all that have to precede it, and with all that have to follow.
+        self._bit = {node: 1 << at for at, node in enumerate(members)}
+        self._above, self._below = self._bit.copy(), self._bit.copy()
+        for node in members:
+            self._above[node] = _union(
+                [self._bit[node], *(self._above[each] for each in self._earlier[node])]
+            )
+        for node in reversed(members):
+            for each in self._earlier[node]:
+                self._below[each] |= self._below[node]
+        self._readers: dict[int, list[int]] = {value: [] for value in sorted(self._lasting)}
+        for node in members:
+            for value in sorted(self._reads[node]):
+                if value in self._outside or value in self._bit:
+                    self._readers.setdefault(value, []).append(node)
+
+    def least_peak(self) -> int:
+        """Just before a node runs, a value is live if it has to exist by then and has a reader still to come."""
+        everything, counts = (1 << len(self._members)) - 1, [0] * len(self._members)
+        for value, readers in self._readers.items():
+            exists = self._below[value] ^ self._bit[value] if value in self._bit else everything
+            held = (
+                exists if value in self._lasting else exists & _union([self._above[each] for each in readers])
+            )
+            while held:
+                counts[held.bit_length() - 1] += 1
+                held ^= 1 << held.bit_length() - 1
+        return self._through + max(counts)
+
+    def facts(self, peaks: range) -> Facts:
+        facts, size = Facts(), len(self._members)
+        for node in self._members:
+            steps = range(self._above[node].bit_count() - 1, size - self._below[node].bit_count() + 1)
+            facts.extend("may_run", [(node, step) for step in steps])
+            facts.extend("before", [(each, node) for each in self._earlier[node]])
+        facts.extend("reads", [(user, value) for value, users in self._readers.items() for user in users])
+        for name, items in (("value", self._readers), ("outside", self._outside), ("lasting", self._lasting)):
+            facts.extend(name, [(value,) for value in sorted(items)])
+        facts.extend("gap", [(step,) for step in range(size - 1)])
+        facts.extend("limit", [(peak - self._through,) for peak in peaks])
+        return facts
+
+
+def _union(masks: Sequence[int]) -> int:
+    return reduce(or_, masks, 0)

@@ -41,7 +41,6 @@ _ONLY_LOOKS = frozenset(
     {Op.LOAD, Op.MASKED_LOAD, Op.FILL, Op.TRANSFER, Op.BEGIN, Op.END, Op.NOTHING}
     | {Op.EQ, Op.NE, Op.ULT, Op.ULE, Op.SLT, Op.SLE}
 )
-WRITERS = frozenset({Op.STORE, Op.FILL, Op.TRANSFER, Op.BEGIN, Op.END})
 NO_MEMORY = Footprint()
 
 
@@ -133,10 +132,6 @@ class Memory:
             base = link.operands[0]
         size, align = readable(self.operation(base))
         return offset + load.type.size <= size and (align | offset) % load.access.align == 0
-
-    def may_stop(self, node: int) -> bool:
-        """Whether what follows it may never run."""
-        return bool(self._operations[node].traits & (Trait.HANGS | Trait.EXITS))
 
     def may_free(self, node: int) -> bool:
         return bool(self._operations[node].traits & Trait.FREES) or self._operations[node].op is Op.END

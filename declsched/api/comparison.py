@@ -64,7 +64,7 @@ class Comparison:
                 ]
                 for callee, outcome in zip(reached, self._judged(reached, ignored, rules), strict=True):
                     if outcome.verdict not in _CLEAN:
-                        name = self.after._document.functions[callee].name
+                        name = self.after._document.outlines[callee].name
                         found[at] = _undecided(unrelated(f"it may call '{name}', which is {outcome.verdict}"))
                         break
         return found
@@ -82,14 +82,18 @@ class Comparison:
         changed = [new for new in changed if new not in dead]
         on_done(len(functions) - len(changed))
         if checked is None:
-            verdicts = verifying.verify([_given(self.after, new) for new in changed], rules=rules)
+            verdicts = verifying.verify(
+                [_given(self.after, new, bool(rules)) for new in changed], rules=rules
+            )
             later = dict(zip(changed, verdicts, strict=True))
         else:
             later = dict(zip(functions, checked, strict=True))
         faulty = [
             new for new in changed if new in partners and (later[new].violations or later[new].warnings)
         ]
-        earlier = verifying.verify([_given(self.before, partners[new]) for new in faulty], rules=rules)
+        earlier = verifying.verify(
+            [_given(self.before, partners[new], bool(rules)) for new in faulty], rules=rules
+        )
         known, found = dict(zip(faulty, earlier, strict=True)), dead
         for new in changed:
             found[new] = self._outcome(new, later[new], known.get(new, Outcome(Status.VALID)), ignored)
@@ -128,7 +132,8 @@ class Comparison:
         pairing, old = self._pairing, self.partners.get(new)
         if old is None:
             return _undecided(unrelated(f"{self.before._name} has no such function"))
-        before, after = _given(self.before, old), _given(self.after, new)
+        before = _given(self.before, old, needs_effects=self._is_rescheduling)
+        after = _given(self.after, new, needs_effects=self._is_rescheduling)
         if after.skipped:
             return _undecided(after.skipped)
         if before.skipped:
@@ -187,7 +192,7 @@ class Comparison:
         if self._is_same_file or self.after._selection[0] is not None:
             return
         kept = set(self.partners.values())
-        for old, function in enumerate(self.before._document.functions):
+        for old, function in enumerate(self.before._document.outlines):
             if old not in kept and not self._pairing.is_needless(old):
                 yield function.name, f"the function '{function.name}' of {self.before._name} is gone"
         if change := self._pairing.other_change():
@@ -209,9 +214,9 @@ class Comparison:
         return FileReport(self.after._name, self.after.format, None, functions)
 
 
-def _given(program: Program, index: int) -> Function:
+def _given(program: Program, index: int, needs_effects: bool = False) -> Function:
     try:
-        return verifying.as_given(program._document.functions[index])
+        return verifying.as_given(program._function_to_check(index, needs_effects))
     except InputError as error:
         place = program._document.locate(index, Ref("function", index))
         raise InputError(error.cause, place and place.line, path=program._name) from None

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from declsched import formats
+from declsched.checking import fast_forms
 from declsched.ir.model import Function, Outcome
 from declsched.report.results import FileReport, function_report
 from declsched.support.errors import InputError
@@ -31,7 +32,7 @@ class Program:
         if format is not None and format not in list(formats.Format):
             raise InputError(f"there is no format '{format}'; there are {', '.join(formats.Format)}")
         self._document = formats.read(data, name, formats.Format(format) if format else None, phase, target)
-        self._chosen = _indices_of(self._document.functions, function)
+        self._chosen = _indices_of(self._document.outlines, function)
 
     def __reduce__(self) -> tuple[object, ...]:
         """It is pickled as its file, since a reader's trees may nest deeper than pickle can follow."""
@@ -43,7 +44,7 @@ class Program:
 
     @property
     def function_names(self) -> list[str]:
-        return [function.name for function in self._functions]
+        return [self._document.outlines[index].name for index in self._chosen]
 
     def to_bytes(self) -> bytes:
         return self._data
@@ -56,19 +57,24 @@ class Program:
     def _functions(self) -> list[Function]:
         return [self._document.functions[index] for index in self._chosen]
 
+    def _function_to_check(self, index: int, needs_effects: bool) -> Function:
+        """A schedule that was just read keeps its own pins, and the rules as shipped ask no more of its effects."""
+        if needs_effects or not fast_forms.holds(fast_forms.CHECKER):
+            return self._document.functions[index]
+        return self._document.outlines[index]
+
+    def _to_check(self, has_user_rules: bool) -> list[Function]:
+        return [self._function_to_check(index, has_user_rules) for index in self._chosen]
+
     def _to_search(self, unpin: bool) -> list[Function]:
         """With `unpin`, each function that has a schedule brings along what it computes."""
         if not unpin:
             return self._functions
-        from declsched.formats.pairing import pairing_of
-
-        for function in self._functions:
-            function.refuse_if_fixed()
-        pairing = pairing_of(self._document, self._document)
         functions = []
         for index, function in zip(self._chosen, self._functions, strict=True):
+            function.refuse_if_fixed()
             if function.schedule and not function.floating:
-                functions.append(replace(function, semantics=pairing.cautious_semantics(index)))
+                functions.append(replace(function, semantics=self._document.semantics(index)))
             else:
                 functions.append(function)
         return functions

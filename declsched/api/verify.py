@@ -20,9 +20,8 @@ def verify(
 ) -> Result:
     """Every rule that each function's schedule breaks. With `against`, also each illegal move since then."""
     program, gate = program_of(source), Gate(allow_undecided, allow_unjudged)
-    outcomes = verifying.verify(
-        list(map(verifying.as_given, program._functions)), rules=rules_to_verify(rules)
-    )
+    functions = list(map(verifying.as_given, program._to_check(bool(rules))))
+    outcomes = verifying.verify(functions, rules=rules_to_verify(rules))
     if against is None:
         return judged(program._report(outcomes), gate)
     report, error = comparing.against(program_of(against), program, outcomes)

@@ -140,13 +140,9 @@ def _groups(files: Sequence[str], run: VerifyOptions) -> Iterator[list[_Loaded |
     for path in files:
         try:
             given = load(path, run.selection)
-            group.append(
-                _Loaded(given, [task.as_given(function) for function in given._to_search(run.unpin)])
-            )
-            size += (
-                sum(len(function.nodes) for function in given._functions)
-                + len(given._data) // _BYTES_AS_A_NODE
-            )
+            functions = given._to_search(run.unpin) if run.gap else given._to_check(bool(run.rule_paths))
+            group.append(_Loaded(given, list(map(task.as_given, functions))))
+            size += sum(len(function.nodes) for function in functions) + len(given._data) // _BYTES_AS_A_NODE
         except InputError as error:
             group.append(failure(path, error))
         if size >= _NODES_AT_ONCE:

@@ -6,9 +6,9 @@ import operator
 from collections.abc import Callable, Hashable
 
 from declsched.analysis.points_to import signed
+from declsched.ir.semantics import DIVISIONS as DIVISIONS
 from declsched.ir.semantics import Claims, Op
 
-DIVISIONS = frozenset({Op.UDIV, Op.SDIV, Op.UREM, Op.SREM})
 SHIFTS = frozenset({Op.SHL, Op.LSHR, Op.ASHR})
 COMPARISONS = frozenset({Op.EQ, Op.NE, Op.ULT, Op.ULE, Op.SLT, Op.SLE})
 CASTS = frozenset({Op.ZEXT, Op.SEXT, Op.TRUNC})

@@ -13,15 +13,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
-from declsched.analysis.points_to import WRITERS
 from declsched.comparison.compare import compare
 from declsched.comparison.findings import UNRELATED
 from declsched.ir.model import Effect, Function, Node, Outcome, Ref, Role, Schedule, Status, Violation
-from declsched.ir.semantics import ModRef, Op, Operation, Trait, Version
+from declsched.ir.semantics import ModRef, Op, Operation, Version
 from declsched.ir.types import ANY
 from declsched.support.graphs import depth_first
 
-_ACTS = Trait.HANGS | Trait.EXITS | Trait.FREES
 _DEPENDS_ON_ITS_PLACE = frozenset({Effect.READS, Effect.CONVERGENT})
 
 
@@ -100,8 +98,7 @@ def _unused(version: Version, is_whole: bool) -> dict[Hashable, int]:
     for index, (node, operation) in enumerate(zip(function.nodes, operations, strict=True)):
         operands = tuple(operand for operand in operation.operands if isinstance(operand, int))
         needs.append(() if operation.op is Op.NOTHING else node.inputs + operands)
-        has_effects = operation.writes or operation.traits & _ACTS or operation.op in (*WRITERS, Op.ASSUME)
-        if has_effects or node.role is Role.TERMINATOR:
+        if operation.has_side_effects or operation.op is Op.ASSUME or node.role is Role.TERMINATOR:
             acting.append(index)
     used, names = set(depth_first(needs, acting).preorder), Counter(node.name for node in function.nodes)
     found: dict[Hashable, int] = {}

@@ -165,7 +165,7 @@ def read(
     for option, value in options.items():
         if value is not None and option != Format(document.format).row.option:
             raise InputError(_MISPLACED_OPTIONS[option])
-    for index, function in enumerate(document.functions):
+    for index, function in enumerate(document.outlines):
         try:
             _enforce_limits(function)
         except InputError as error:

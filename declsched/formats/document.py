@@ -4,15 +4,19 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
 
 from declsched.ir.model import Function, Node, Ref, Violation
 from declsched.support.errors import InputError
 from declsched.support.text import Place
 
-LEFT_OUT = (
-    "left out"  # the kind of a warning that a part of the file, which may hold a function, was not read
-)
+if TYPE_CHECKING:
+    from declsched.formats.pairing import Pairing
+    from declsched.ir.semantics import Semantics
+
+# The kind of a warning that a part of the file, which may hold a function, was not read.
+LEFT_OUT = "left out"
 
 
 class ForeignName(InputError):
@@ -34,6 +38,22 @@ class Document(ABC):
 
     format: str
     functions: list[Function]
+
+    @property
+    def outlines(self) -> list[Function]:
+        """The functions, perhaps with every node pinned and no effects stated. That is enough to check them."""
+        return self.functions
+
+    def semantics(self, function: int) -> Semantics:
+        """What `solve` goes by. It leaves out whatever the IR's own compiler assumes, but cannot be sure of."""
+        return self._unchanged.semantics_of_pair(function, function)[1]
+
+    @cached_property
+    def _unchanged(self) -> Pairing:
+        """For a format that states its semantics only in terms that two versions share."""
+        from declsched.formats.pairing import pairing_of
+
+        return pairing_of(self, self)
 
     def warnings(self, function: int) -> list[Violation]:
         """What the reader thought odd."""

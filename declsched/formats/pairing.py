@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from declsched.formats import Format, imported
-from declsched.formats.document import Document
 from declsched.ir.model import Ref, Relation, Violation
 from declsched.ir.runtime import Runtime
 from declsched.ir.semantics import Semantics
 from declsched.support.errors import InputError
+
+if TYPE_CHECKING:
+    from declsched.formats.document import Document
 
 _Item = TypeVar("_Item")
 UNRELATED = "unrelated"  # the kind of a doubt that is about more than a move
@@ -38,14 +40,6 @@ class Pairing:
     def runtimes(self, old: int, new: int) -> tuple[Runtime, Runtime]:
         """What it takes to run the two."""
         return Runtime(), Runtime()
-
-    def semantics(self, function: int) -> Semantics:
-        """For a document that is paired with itself."""
-        return self.semantics_of_pair(function, function)[1]
-
-    def cautious_semantics(self, function: int) -> Semantics:
-        """What `solve` goes by. It leaves out whatever the IR's own compiler assumes, but cannot be sure of."""
-        return self.semantics(function)
 
     def is_same(self, old: int, new: int) -> bool:
         """Whether the two are plainly one function, so that there is nothing to check."""

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from enum import IntFlag, StrEnum, auto
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from declsched.ir.model import Function
+from declsched.ir.model import Effect, Function
 from declsched.ir.types import VOID, Type
 
 if TYPE_CHECKING:
@@ -190,12 +190,20 @@ class Trait(IntFlag):
     KNOWN = auto()
 
 
+DIVISIONS = frozenset({Op.UDIV, Op.SDIV, Op.UREM, Op.SREM})
+PLAIN_READS = frozenset({Op.LOAD, Op.MASKED_LOAD, Op.TRANSFER})
+PLAIN_WRITES = frozenset({Op.STORE, Op.FILL, Op.TRANSFER, Op.BEGIN, Op.END})
+ANY_EFFECT = frozenset({Effect.READS, Effect.WRITES, Effect.TRAPS})
+# As plain numbers, since arithmetic on flags is slow.
+_STOPS = int(Trait.HANGS | Trait.EXITS)
+_CHANGES_THE_HEAP = int(Trait.ALLOCATES | Trait.FREES)
+
 # A claim is a word or a tuple. These are understood, and any other is only compared:
-#   promises: "nsw", "nuw", "exact", "disjoint", "nneg", "samesign", "inbounds", "nusw", "nonnull", ("align", N),
-#             ("range", ((low, high), ...)), unsigned, half open and wrapping
-#   demands:  "noundef", ("dereferenceable", N), ("dereferenceable_or_null", N), ("operand", index, any of all these);
-#             of a parameter also "noalias" and "dead_on_return"; of an operand also "returned", and that what it
-#             leads to is not read: "writeonly", "readnone", ("initializes", ...)
+#   poison_flags: "nsw", "nuw", "exact", "disjoint", "nneg", "samesign", "inbounds", "nusw", "nonnull", ("align", N),
+#       ("range", ((low, high), ...)), unsigned, half open and wrapping
+#   ub_attributes: "noundef", ("dereferenceable", N), ("dereferenceable_or_null", N), ("operand", index, any claim);
+#       of a parameter also "noalias" and "dead_on_return"; of an operand also "returned", and that what it
+#       leads to is not read: "writeonly", "readnone", ("initializes", ...)
 Claims = frozenset[Hashable]
 NO_CLAIMS: Claims = frozenset()
 
@@ -217,10 +225,63 @@ class Operation(NamedTuple):
     borrowed: frozenset[int] = frozenset()  # operands, by position, of which it keeps no copy
     unwritten: frozenset[int] = frozenset()  # operands through which it does not write
 
+    @property
+    def may_read(self) -> bool:
+        return self.op in PLAIN_READS or bool(self.reads)
+
+    @property
+    def may_write(self) -> bool:
+        return self.op in PLAIN_WRITES or bool(self.writes)
+
+    @property
+    def may_stop(self) -> bool:
+        """Whether what follows it may never run."""
+        return bool(_STOPS & int(self.traits))
+
+    @property
+    def has_side_effects(self) -> bool:
+        """Whether it matters even if nothing uses its result."""
+        return self.may_write or self.may_stop or bool(_CHANGES_THE_HEAP & int(self.traits))
+
+    @property
+    def effects(self) -> frozenset[Effect]:
+        """As a scheduler sees them. The claims of a moved operation are dropped, so they do not count."""
+        found = {Effect.CONVERGENT} if self.traits & Trait.CONVERGENT else set()
+        if self.op is Op.STORE:
+            found |= {Effect.WRITES, Effect.TRAPS}
+        elif self.has_side_effects:
+            found |= ANY_EFFECT
+        elif self.may_read:
+            found |= {Effect.READS, Effect.TRAPS}
+        elif self._may_trap():
+            found.add(Effect.TRAPS)
+        return frozenset(found)
+
+    @property
+    def is_speculatable(self) -> bool:
+        """Of an operation that computes a value: whether it may run on any path that has its operands."""
+        return not self.effects
+
+    def _may_trap(self) -> bool:
+        if self.op in DIVISIONS and not _is_safe_divisor(self.operands[1], self.op in (Op.SDIV, Op.SREM)):
+            return True
+        return self.op is Op.ASSUME or bool(self.traits & (Trait.TRAPS | Trait.NOMINAL_UB))
+
 
 Operand = int | Operation  # a node, or a constant
 
 NOTHING = Operation(Op.NOTHING)
+
+
+def _is_safe_divisor(divisor: Operand, is_signed: bool) -> bool:
+    """Whether each lane is a constant other than 0, and other than -1 if signed."""
+    if isinstance(divisor, int):
+        return False
+    if divisor.op is Op.BUILD:
+        return all(_is_safe_divisor(lane, is_signed) for lane in divisor.operands)
+    if divisor.op is not Op.CONSTANT or divisor.detail == 0:
+        return False
+    return not is_signed or divisor.detail != (1 << divisor.type.bits) - 1
 
 
 def constant(kind: Type, bits: int) -> Operation:
@@ -239,7 +300,7 @@ def unknown(kind: Type, operands: Sequence[Operand], detail: Hashable) -> Operat
 class Semantics:
     """Of one function. The order of its nodes, its edges and its merges are those of the `Function`.
 
-    A pointer PARAMETER that alone leads to its object has the demand "noalias".
+    A pointer PARAMETER that alone leads to its object has the attribute "noalias".
     """
 
     operations: list[Operation]  # one for each node

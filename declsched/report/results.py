@@ -116,7 +116,7 @@ def function_report(
         return sorted(found, key=lambda placed: placed.line or 0)
 
     return FunctionReport(
-        document.functions[index].name,
+        document.outlines[index].name,
         outcome.status,
         remarks(outcome.violations),
         remarks([*document.warnings(index), *outcome.warnings]),

@@ -191,7 +191,7 @@ def test_no_token_can_change_unnoticed_unless_it_means_nothing(name):
     text = plain(RICH[name])
     before, printed = formats.read(text.encode(), "before.ll"), as_llvm_reads(text)
     assert printed and not is_noticed(before, text.replace(", ", " , ") + "; a comment")
-    assert not any(pairing_of(before, before).semantics(at).obstacle for at in range(len(before.functions)))
+    assert not any(before.semantics(at).obstacle for at in range(len(before.functions)))
     tried, missed = 0, []
     for mutant, line, means_nothing in mutants(RICH[name]):
         tried += 1

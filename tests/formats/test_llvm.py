@@ -40,6 +40,12 @@ def test_an_invariant_leaves_its_loop_and_a_guarded_division_stays():
         ("udiv i32 %key, -1", 1),
         ("sdiv i32 %key, -1", 0),
         ("urem i32 %key, 0", 0),
+        ("udiv <2 x i32> <i32 1, i32 1>, splat (i32 3)", 1),
+        ("sdiv <2 x i32> <i32 1, i32 1>, <i32 3, i32 -1>", 0),
+        ("udiv <2 x i32> <i32 1, i32 1>, <i32 3, i32 poison>", 0),
+        ("udiv i8 1, 256", 0),
+        ("call i32 @llvm.ctpop.i32(i32 %key) convergent", 0),
+        ("call i32 @llvm.ctpop.i32(token none)", 0),
         ("load i32, ptr @g", 0),
         ("add i32 %key, udiv (i32 1, i32 ptrtoint (i32* @g to i32))", 0),
         ("call i32 @llvm.ctpop.i32(i32 %key)", 1),
@@ -57,6 +63,14 @@ def test_only_what_is_safe_moves(instruction, moves):
         )
         == moves
     )
+
+
+def test_verify_and_compare_work_out_effects_only_for_a_rule_that_may_read_them(tmp_path):
+    before, after = (declsched.load(text.encode()) for text in (CHECKSUM, CHECKSUM.replace("31", "33")))
+    assert declsched.verify(before).ok and not declsched.compare(before, after).ok
+    assert not any(node.effects for side in (before, after) for node in side._document.outlines[0].nodes)
+    (tmp_path / "rule.lp").write_text('violation("no-traps", N) :- effect(N, traps).')
+    assert not declsched.verify(before, rules=[tmp_path / "rule.lp"]).ok
 
 
 def test_an_unknown_instructions_operands_are_uses():

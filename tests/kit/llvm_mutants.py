@@ -133,7 +133,7 @@ def versions(text):
     document = read(text.encode(), "module.ll")
     pairing = pairing_of(document, document)
     return [
-        Version(function, pairing.semantics(index), pairing.runtimes(index, index)[1])
+        Version(function, pairing.semantics_of_pair(index, index)[1], pairing.runtimes(index, index)[1])
         for index, function in enumerate(document.functions)
     ]
 

@@ -135,7 +135,7 @@ def versions(pair):
     name = "pair.spvasm" if is_shader(pair.body) else "pair.ll"
     for text, edit in zip(texts(pair), (pair.before, pair.after), strict=True):
         document = read(text.encode(), name)
-        version = Version(document.functions[0], pairing_of(document, document).semantics(0))
+        version = Version(document.functions[0], pairing_of(document, document).semantics_of_pair(0, 0)[1])
         yield edit(version) if callable(edit) else version
 
 

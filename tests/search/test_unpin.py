@@ -10,7 +10,6 @@ from hypothesis import given
 from declsched import formats
 from declsched.analysis.flow import Flow
 from declsched.checking.checker import check
-from declsched.formats.pairing import pairing_of
 from declsched.formats.problem.export import record_of
 from declsched.ir.model import Objective, Outcome, Schedule, Status
 from declsched.search import solve as solving
@@ -27,7 +26,7 @@ from tests.kit.problems import rngs
 def unpinned(content):
     document = formats.read(as_bytes(content))
     (function,) = document.functions
-    return unpin(function, Flow(function), pairing_of(document, document).cautious_semantics(0))
+    return unpin(function, Flow(function), document.semantics(0))
 
 
 def put(function, node, block, index):
@@ -88,7 +87,7 @@ def test_a_preheader_is_reported_and_one_that_stays_empty_leaves_no_trace():
 
 def test_a_valid_input_is_on_offer_before_anything_is_freed():
     document = formats.read(as_bytes(loop(f"{LOAD}; {USE}")))
-    function = replace(document.functions[0], semantics=pairing_of(document, document).cautious_semantics(0))
+    function = replace(document.functions[0], semantics=document.semantics(0))
     (first,), *_, (last,) = solving.solve([function], Goal((Objective.WORK,), time_limit=600, unpin=True))
     assert (first.status, last.status) == (Status.FEASIBLE, Status.OPTIMAL)
     assert first.cost["work"].bound <= last.cost["work"].after < first.cost["work"].after

@@ -8,7 +8,6 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from declsched.analysis.alias import FROM_OUTSIDE, PLAIN, Footprint, Location
-from declsched.analysis.points_to import WRITERS
 from declsched.comparison.prover.budget import DEEPEST_FORESIGHT, MOST_COPIED_CELLS, STEPS_FOR_A_STORE
 from declsched.comparison.prover.operations import may_synchronise, may_take_away
 from declsched.comparison.prover.source_trace import Loop
@@ -34,7 +33,7 @@ class LoopWrites:
         copies: dict[tuple[Term, Type], set[int]] = defaultdict(set)
         for node in source.graph.nodes_in(loop.header):
             operation = source.graph.operations[node]
-            if operation.op not in WRITERS and not operation.writes:
+            if not operation.may_write:
                 continue
             source.terms.budget.spend(STEPS_FOR_A_STORE)
             operation = operation._replace(access=operation.access.across_trips())

@@ -12,9 +12,7 @@ NOUNDEF = "noundef"
 OPERAND_PROMISES = frozenset(
     {"nonnull", "align", "range", "nofpclass"}
 )  # a broken one makes the operand poison
-_EVENTS = frozenset({Op.FILL, Op.TRANSFER, Op.BEGIN, Op.END, Op.ALLOCATE, Op.RETURN, Op.RESUME})
-_KEEPS_ITS_PLACE = int(Trait.HANGS | Trait.EXITS | Trait.ALLOCATES | Trait.FREES)
-_STOPS = int(Trait.HANGS | Trait.EXITS)
+_EVENTS = frozenset({Op.ALLOCATE, Op.RETURN, Op.RESUME})  # though they have no side effects
 _TRAPS = int(Trait.TRAPS | Trait.NOMINAL_UB)
 _FREES, _OTHER = int(Trait.FREES), int(ModRef.OTHER)
 # Claims that some operands break, even those of an operation that can be speculated.
@@ -45,7 +43,8 @@ def metadata_of(operation: Operation) -> Claims:
 
 
 def is_event(operation: Operation) -> bool:
-    return operation.op in _EVENTS or bool(operation.writes) or bool(_KEEPS_ITS_PLACE & int(operation.traits))
+    """A plain store is no event: it only changes the state of memory."""
+    return operation.op is not Op.STORE and (operation.op in _EVENTS or operation.has_side_effects)
 
 
 def has_own_result(operation: Operation) -> bool:
@@ -53,10 +52,6 @@ def has_own_result(operation: Operation) -> bool:
     return operation.op is not Op.OPAQUE or bool(
         operation.writes or operation.traits & (Trait.ALLOCATES | Trait.FREES)
     )
-
-
-def may_stop(operation: Operation) -> bool:
-    return bool(_STOPS & int(operation.traits))
 
 
 def may_synchronise(operation: Operation) -> bool:

@@ -29,7 +29,7 @@ from declsched.comparison.prover.target import TargetRun
 from declsched.comparison.prover.terms import Terms
 from declsched.comparison.scalars import follow_from
 from declsched.ir.model import ENTRY
-from declsched.ir.semantics import Object, Op, Semantics, Storage, Trait
+from declsched.ir.semantics import Object, Semantics, Storage, Trait
 
 
 class _Locals(NamedTuple):
@@ -137,7 +137,7 @@ def _locals(pointers: Memory, old: Graph, new: Graph) -> _Locals:
         raise Unrelated("it marks the lifetime of an object that the earlier file did not")
     read: set[Root] = set()
     for node, operation in enumerate(new.version.semantics.operations):
-        if operation.reads or operation.op in (Op.LOAD, Op.MASKED_LOAD, Op.TRANSFER):
+        if operation.may_read:
             for place in theirs.reads(node).locations:
                 read |= place.roots
     private = {variable for variable in pointers.overlap.private if variable.storage is Storage.LOCAL}

@@ -13,7 +13,7 @@ from declsched.analysis.alias import Footprint, Location, Overlap
 from declsched.analysis.points_to import NO_MEMORY
 from declsched.comparison.prover.bdd import FALSE, Condition
 from declsched.comparison.prover.memory_ssa import Cell
-from declsched.comparison.prover.operations import may_stop, may_synchronise, may_take_away
+from declsched.comparison.prover.operations import may_synchronise, may_take_away
 from declsched.comparison.prover.term import Term
 from declsched.comparison.prover.terms import Terms
 from declsched.ir.semantics import NO_CLAIMS, Claims, Op, Operation
@@ -151,7 +151,7 @@ class SourceTrace:
 
     def _is_sure_to_pass(self, event: Event, place: Location | None) -> bool:
         """Lemma: control gets past such an event, and it neither allocates the place nor acquires it."""
-        if event.operation is REPEAT or may_stop(event.operation):
+        if event.operation is REPEAT or event.operation.may_stop:
             return False
         if place is None or event.operation.op not in (Op.BEGIN, Op.OPAQUE):
             return True

@@ -21,7 +21,6 @@ from declsched.comparison.prover.operations import (
     NOUNDEF,
     has_own_result,
     is_event,
-    may_stop,
     may_trap,
     metadata_of,
 )
@@ -335,7 +334,7 @@ class SymbolicRun(ABC):
     def _happen(self, node: int, operation: Operation, args: tuple[Term, ...]) -> Partners:
         partners = self.event(node, operation, args)
         for path, event in partners:
-            if may_stop(event.operation):
+            if event.operation.may_stop:
                 self.active_sets.note_departure(event.time, path)
         return partners
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from declsched.formats.document import Document, Expression, ForeignName
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
 from declsched.formats.llvm.index import Kind, ModuleIndex, without_block_comments
 from declsched.formats.llvm.origins import Origins
-from declsched.formats.llvm.purity import ModulePurity
 from declsched.formats.llvm.text import (
     INSTRUCTION_START,
     TERMINATORS,
@@ -26,6 +27,10 @@ from declsched.ir.model import ENTRY, Function, Node, Ref
 from declsched.support.errors import InputError
 from declsched.support.text import Place, Source
 
+if TYPE_CHECKING:
+    from declsched.formats.llvm.semantics import ModuleSemantics
+    from declsched.ir.semantics import Semantics
+
 _ADDRESS_TAKEN = re.compile(rf'"[^"]*+"|;[^\r\n]*+|{BLOCK_ADDRESS.pattern}')
 
 
@@ -37,17 +42,35 @@ class LlvmDocument(Document):
         self._source = source
         self._index = index = ModuleIndex(without_block_comments(source))
         self._types = {definition.key for definition in index.of_kind(Kind.TYPE)}
-        purity = ModulePurity(index)
-        self._models = [
-            Model(source, text, self._types, index, purity) for text in read_functions(source, index)
-        ]
+        self._models = [Model(source, text, self._types, index) for text in read_functions(source, index)]
         refuse_dangling(source, index)
-        self.functions = [model.function for model in self._models]
+        self._outlines = [model.function for model in self._models]
         if "blockaddress" in index.text:
             taken = {(name.strip('"'), block) for _, name, block in _ADDRESS_TAKEN.findall(index.text)}
-            for function in self.functions:
+            for function in self._outlines:
                 if function.blocks and (function.name, function.blocks[ENTRY].name) in taken:
                     function.facts["address_taken"] = [(Ref("block", ENTRY),)]
+
+    @property
+    def outlines(self) -> list[Function]:
+        return self._outlines
+
+    @cached_property
+    def functions(self) -> list[Function]:  # type: ignore[override]
+        for index, function in enumerate(self._outlines):
+            if not function.skipped:
+                self._semantics.effects(index).state()
+        return self._outlines
+
+    @cached_property
+    def _semantics(self) -> ModuleSemantics:
+        from declsched.formats.llvm.semantics import ModuleSemantics
+        from declsched.formats.llvm.semantics.module import Module
+
+        return ModuleSemantics(Module(self._index), self._models, is_cautious=True)
+
+    def semantics(self, function: int) -> Semantics:
+        return self._semantics.of(function)
 
     def locate(self, function: int, ref: Ref) -> Place | None:
         model = self._models[function]
@@ -81,7 +104,8 @@ class LlvmDocument(Document):
         node, line = Node(name, item.op, inputs=inputs), text.strip()
         if not (item.result or item.op == "store" or " void " in text):
             line = f"{name} = {line}"
-        return Expression(line, node, model.purity.effects_of(item) is None, (), tuple(used_in))
+        is_free = self._semantics.effects(function).of(item) is None
+        return Expression(line, node, is_free, (), tuple(used_in))
 
     def insert(self, function: int, expression: Expression, block: int) -> bytes:
         model = self._models[function]

@@ -8,8 +8,7 @@ from collections import Counter, defaultdict
 from declsched.formats.llvm.descriptions import describe
 from declsched.formats.llvm.index import ModuleIndex
 from declsched.formats.llvm.placement import Placement
-from declsched.formats.llvm.purity import ModulePurity, Purity, is_debug
-from declsched.formats.llvm.text import TERMINATORS, Item, TextFunction, locals_in
+from declsched.formats.llvm.text import TERMINATORS, Item, TextFunction, is_debug, locals_in
 from declsched.formats.llvm.tokens import NAME
 from declsched.ir.model import ENTRY, Block, Dialect, Function, Node, Ref, Role, Schedule, Violation
 from declsched.support.graphs import depth_first, reverse
@@ -37,17 +36,12 @@ def _in_open_bracket(text: str) -> str:
 
 
 class Model:
-    """The nodes are the instructions in order, then the arguments, then each invoke's result on its normal edge."""
+    """The nodes are the instructions in order, then the arguments, then each invoke's result on its normal edge.
 
-    def __init__(
-        self,
-        source: Source,
-        text: TextFunction,
-        types: set[str],
-        index: ModuleIndex,
-        purity: ModulePurity,
-    ) -> None:
-        self.purity = Purity(purity, text)
+    Each is pinned and has no effects, until `semantics/effects.py` is asked.
+    """
+
+    def __init__(self, source: Source, text: TextFunction, types: set[str], index: ModuleIndex) -> None:
         self.text, self._source, self._types, self._index = text, source, types, index
         self.items = [item for block in text.blocks for item in block.instructions]
         self.function = Function(text.name, [], [], dialect=_DIALECT, aliases=(f"@{text.name}",))
@@ -124,7 +118,8 @@ class Model:
         for size in (len(block.instructions) for block in self.text.blocks):
             order.append(list(range(start, start := start + size)))
         succs = [block.succs for block in function.blocks]
-        self._preds, live = reverse(succs), set(depth_first(succs, [ENTRY]).preorder)
+        self._preds = reverse(succs)
+        self.live_blocks = set(depth_first(succs, [ENTRY]).preorder)
         # The invoke, by the node of its result and the two ends of its normal edge.
         self._invokes: dict[tuple[int, int, int], int] = {}
         results = [Node(name, "argument", pin=ENTRY, cost=0) for name in self.text.parameters]
@@ -134,7 +129,7 @@ class Model:
             if last.op == "invoke" and last.result:
                 results.append(self._result_on_edge(nodes[-1], block, len(self.items) + len(results)))
         for block, nodes in enumerate(order):
-            function.nodes += [self._node(index, block, block in live) for index in nodes]
+            function.nodes += [self._node(index, block, block in self.live_blocks) for index in nodes]
         function.facts = Placement(self.items, function.nodes, self.values, self._blocks, self._facts).facts(
             order
         )
@@ -177,10 +172,6 @@ class Model:
         node.cost = int(not is_debug(item) and item.op != "alloca")
         if item.op in TERMINATORS:
             node.role = Role.TERMINATOR
-        elif (effects := self.purity.effects_of(item)) is not None:
-            node.effects = effects
-        elif is_live:
-            node.pin = None
         return node
 
     def _incoming(self, index: int, code: str, block: int) -> tuple[tuple[int, int | str], ...]:

@@ -27,7 +27,7 @@ def without_local_claims(text: str, is_speculated: bool) -> str:
     """Of an instruction that moved. `is_speculated` says that it may run where it did not.
 
     Flags such as `nsw`, and attributes such as `range`, always stay: they only give poison, which no new path uses.
-    A call's own function attributes stay too, as `purity.py` lets no call onto a new path where they may be false.
+    A call's own function attributes stay too, as `semantics/effects.py` lets no call onto a new path where they may be false.
     """
     metadata, attributes = _METADATA_TRUE_ANYWHERE, frozenset[str]()
     if not is_speculated:

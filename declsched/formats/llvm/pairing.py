@@ -46,11 +46,6 @@ class LlvmPairing(Pairing):
         earlier = Module(before._index, Sharing(later, shared))
         return ModuleSemantics(earlier, before._models), ModuleSemantics(later, after._models)
 
-    @cached_property
-    def _cautious_semantics(self) -> ModuleSemantics:
-        _, document = self._documents
-        return ModuleSemantics(Module(document._index), document._models, is_cautious=True)
-
     def semantics_of_pair(self, old: int, new: int) -> tuple[Semantics, Semantics]:
         earlier, later = self._semantics_of_pair
         return earlier.of(old), later.of(new)
@@ -63,12 +58,6 @@ class LlvmPairing(Pairing):
     def runtimes(self, old: int, new: int) -> tuple[Runtime, Runtime]:
         earlier, later = self._programs
         return earlier.runtime(old), later.runtime(new)
-
-    def semantics(self, function: int) -> Semantics:
-        return self._semantics_of_pair[1].of(function)
-
-    def cautious_semantics(self, function: int) -> Semantics:
-        return self._cautious_semantics.of(function)
 
     def is_same(self, old: int, new: int) -> bool:
         return self._diff.is_same(self._old_keys[old])

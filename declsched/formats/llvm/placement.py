@@ -6,8 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from declsched.formats.llvm.purity import PADS
-from declsched.formats.llvm.text import Item, locals_in
+from declsched.formats.llvm.text import PADS, Item, locals_in
 from declsched.formats.llvm.tokens import NAME
 from declsched.ir.model import Node, Ref
 
@@ -139,7 +138,6 @@ class Placement:
             is_cast = item.op == "bitcast" and self._operands(item) == [call]
             if item.op == escort and (is_cast or callee(item) == "@llvm.amdgcn.unreachable"):
                 self._add("escorts", node, _node(call))
-                self._nodes[node].pin = self._nodes[call].pin
                 between.remove(node)
                 result = node if is_cast else call
                 break

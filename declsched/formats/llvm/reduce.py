@@ -8,9 +8,8 @@ from functools import cached_property
 
 from declsched.formats.llvm import LlvmDocument
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
-from declsched.formats.llvm.purity import PADS, is_debug
 from declsched.formats.llvm.spares import Spares
-from declsched.formats.llvm.text import locals_in, respelled
+from declsched.formats.llvm.text import PADS, is_debug, locals_in, respelled
 from declsched.formats.llvm.tokens import NAME, is_number
 from declsched.formats.reduce import ReductionWriter
 from declsched.ir.cut import Cut, Successor, Value

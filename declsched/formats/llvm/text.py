@@ -30,15 +30,21 @@ _ANOTHER_DEFINITION = re.compile(
 )
 _KEYWORDS = ("define", "declare", "asm")  # of the definitions that have no `=`
 _RETURNS_VOID = re.compile(r"[^@%{<\[]*?\bvoid\b(?!\s*\([^()]*\)\*)")
+_DEBUG_CALL = re.compile(r"\s*+void\s++@llvm\.dbg\.(?:value|declare|addr|assign|label)\(")
 _CALLS = ("call", "invoke", "callbr")
 TERMINATORS = frozenset(
     "ret br switch indirectbr invoke callbr resume catchswitch catchret cleanupret unreachable".split()
 )
-_VALUES = frozenset(
-    """add sub mul udiv sdiv urem srem shl lshr ashr and or xor fneg fadd fsub fmul fdiv frem icmp fcmp select
-    trunc zext sext fptrunc fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast addrspacecast
-    getelementptr extractelement insertelement shufflevector extractvalue insertvalue phi freeze load alloca
-    atomicrmw cmpxchg va_arg landingpad catchswitch catchpad cleanuppad""".split()
+FUNCLET_PADS = ("catchpad", "cleanuppad", "catchswitch")
+PADS = ("landingpad", *FUNCLET_PADS)
+# These compute a value from their operands, and cannot trap.
+ARITHMETIC = frozenset(
+    """add sub mul shl lshr ashr and or xor fneg fadd fsub fmul fdiv frem icmp fcmp select trunc zext sext fptrunc
+    fpext fptoui fptosi uitofp sitofp ptrtoint ptrtoaddr inttoptr bitcast addrspacecast getelementptr
+    extractelement insertelement shufflevector extractvalue insertvalue""".split()
+)
+_VALUES = ARITHMETIC.union(
+    PADS, "udiv sdiv urem srem phi freeze load alloca atomicrmw cmpxchg va_arg".split()
 )
 # How a line begins that is an instruction, the commonest first.
 INSTRUCTION_START = rf"%\S++[ \t]*=|(?:store|call|tail|fence|musttail|notail|{'|'.join(sorted(TERMINATORS | _VALUES))})\s|#dbg_"
@@ -77,6 +83,12 @@ class TextFunction:
     parameters: list[str]
     header: str = ""
     blocks: list[TextBlock] = field(default_factory=list)
+
+
+def is_debug(item: Item) -> bool:
+    if item.op == "call":
+        return _DEBUG_CALL.match(item.code, item.operands_start) is not None
+    return item.op.startswith("#dbg")
 
 
 def locals_in(code: str) -> list[str]:

@@ -12,8 +12,7 @@ from collections.abc import Collection, Iterator
 from enum import Flag, auto
 
 from declsched.formats.llvm.index import Kind, ModuleIndex
-from declsched.formats.llvm.purity import is_debug
-from declsched.formats.llvm.text import Item, parse_instruction
+from declsched.formats.llvm.text import Item, is_debug, parse_instruction
 from declsched.formats.llvm.tokens import NAME, Tokens, key_of, without_comments
 
 _NAME = re.compile(rf'([%@]{NAME})|"[^"]*+"')

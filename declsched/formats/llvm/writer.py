@@ -14,8 +14,7 @@ from itertools import count
 from declsched.analysis.flow import Flow
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
 from declsched.formats.llvm.moved import without_local_claims
-from declsched.formats.llvm.purity import is_debug
-from declsched.formats.llvm.text import Item, locals_in, respelled
+from declsched.formats.llvm.text import Item, is_debug, locals_in, respelled
 from declsched.formats.llvm.tokens import NAME, is_number
 from declsched.ir.model import ENTRY, Effect, Function, Ref, Role, Schedule
 from declsched.support.text import Source

@@ -7,9 +7,9 @@ from functools import cache, cached_property
 
 from declsched.analysis.alias import FROM_ANYWHERE, PLAIN, Footprint, Location
 from declsched.analysis.flow import Flow
-from declsched.analysis.points_to import WRITERS, Memory
+from declsched.analysis.points_to import Memory
 from declsched.ir.model import Effect, Function, Node, Role
-from declsched.ir.semantics import Op, Operand, Semantics, Trait
+from declsched.ir.semantics import PLAIN_WRITES, Op, Operand, Semantics, Trait
 from declsched.support.graphs import depth_first, ranks
 
 _FREEABLE = frozenset({Effect.READS, Effect.TRAPS})
@@ -57,13 +57,16 @@ class Hazards:
 
     def _ask_memory(self) -> None:
         memory, nodes = self._memory, self._nodes
-        operations = map(memory.operation, range(len(nodes)))
-        active = [
-            at for at, node in enumerate(operations) if node.traits or node.writes or node.op in WRITERS
-        ]
-        self.stops = set(filter(memory.may_stop, active))
-        self.frees = set(filter(memory.may_free, active))
-        self._writes = set(filter(memory.writes, active))
+        for index in range(len(nodes)):
+            operation = memory.operation(index)
+            if not operation.has_side_effects:
+                continue
+            if operation.may_stop:
+                self.stops.add(index)
+            if memory.may_free(index):
+                self.frees.add(index)
+            if memory.writes(index):
+                self._writes.add(index)
         self.barriers |= self.stops | self.frees | self._writes
         held = {*self.barriers, *(node.glued_to for node in nodes)}
         self.freeable = {
@@ -108,7 +111,7 @@ class Hazards:
         if self.semantics is None or not self.freeable:
             return False
         operations = self.semantics.operations
-        return all(operations[barrier].op in WRITERS for barrier in barriers) and (
+        return all(operations[barrier].op in PLAIN_WRITES for barrier in barriers) and (
             "mustprogress" in self.semantics.ub_attributes
             or all("mustprogress" in operations[branch].ub_attributes for branch in branches)
         )

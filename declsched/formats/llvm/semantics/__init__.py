@@ -11,6 +11,7 @@ from collections.abc import Sequence
 
 from declsched.formats.llvm.functions import Model
 from declsched.formats.llvm.semantics.calls import Calls
+from declsched.formats.llvm.semantics.effects import Effects, FunctionEffects
 from declsched.formats.llvm.semantics.instructions import Body
 from declsched.formats.llvm.semantics.module import Module
 from declsched.ir.semantics import Semantics
@@ -21,6 +22,10 @@ class ModuleSemantics:
         """Where LLVM's analyses assume more than the LangRef promises, the cautious reading does not."""
         self.module, self._models = module, models
         self._calls = Calls(module, is_cautious)
+        self._effects: dict[object, Effects] = {}
+
+    def effects(self, function: int) -> FunctionEffects:
+        return FunctionEffects(self.module, self._calls, self._models[function], self._effects)
 
     def of(self, function: int) -> Semantics:
         model = self._models[function]

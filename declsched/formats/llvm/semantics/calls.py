@@ -7,7 +7,6 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 from declsched.formats.llvm.attributes import TRUE_OF_ARITHMETIC
-from declsched.formats.llvm.purity import SPECULATABLE_INTRINSIC
 from declsched.formats.llvm.semantics.claims import OfFunction, OfValue, of_function, of_operands, of_value
 from declsched.formats.llvm.semantics.layout import Layout
 from declsched.formats.llvm.semantics.module import Header, Module
@@ -16,13 +15,15 @@ from declsched.formats.llvm.tokens import Attribute, NotUnderstood, Tokens, key_
 from declsched.ir.semantics import NOTHING, Access, ModRef, Op, Operand, Operation, Trait
 from declsched.ir.types import VOID, Kind, Type
 
-# Functions of the C and C++ libraries that LLVM rewrites into others, or folds.
-_LIBRARY = re.compile(
-    r"""@( _* (mem|str|stp|wcs|wmem|ato|is|to|ffs|fls|cxa_atexit|cxa_guard|rust_) \w* | \w* (printf|alloc|free|_chk|memalign) \w*
-    | b(copy|zero|cmp) | f?put(s|c|char)\w* | f(write|read|gets|getc)\w* | _?(at)?exit | l{0,2}abs | _Z[nd][wla]\w+
-    | _* (a?(sin|cos|tan)h? | atan2 | sincos | (sin|cos)pi | exp\w* | log\w* | ilogb | pow | sqrt | cbrt | [cf]abs | f(mod|min|max|dim)
-         | floor | ceil | trunc | l*(round|rint)\w* | nearbyint | ldexp | frexp | scalbl?n | copysign | rem(ainder|quo)
-         | erf | hypot | nan | next\w+ | [lt]gamma) [fl]? (_finite)? )""",
+# LLVM gives an intrinsic its attributes whatever the file says, so a file that a person wrote may lack them.
+_SPECULATABLE_INTRINSIC = re.compile(
+    r"""llvm\.( [su](min|max|cmp) | abs | ctpop | ctlz | cttz | bswap | bitreverse | fsh[lr] | ptrmask
+    | [su](add|sub|shl)\.sat | [su](add|sub|mul)\.with\.overflow | fpto[su]i\.sat | is\.fpclass
+    | fabs | fma | fmuladd | copysign | canonicalize | (min|max)(num|imum|imumnum) | ldexp | frexp
+    | sqrt | powi? | exp(2|10)? | log(2|10)? | a?(sin|cos|tan) | (sin|cos|tan)h | atan2
+    | floor | ceil | trunc | nearbyint | l{0,2}(rint|round) | roundeven
+    | vector\.reduce\.(f?(add|mul)|and|x?or|[suf](min|max)|f(min|max)imum)
+    )(\.|$)""",
     re.VERBOSE,
 )
 # LLVM takes these to touch no memory that the program can see but errno, whatever their attributes say.
@@ -56,7 +57,7 @@ class CallSite(NamedTuple):
     @property
     def only_computes(self) -> bool:
         """LLVM fixes the attributes of these intrinsics, whatever the file declares."""
-        return SPECULATABLE_INTRINSIC.match(self.callee[1:]) is not None and not self.bundles
+        return _SPECULATABLE_INTRINSIC.match(self.callee[1:]) is not None and not self.bundles
 
 
 class Calls:
@@ -68,14 +69,14 @@ class Calls:
     def read(self, tokens: Tokens, values: Values, marker: str) -> Operation:
         """From just after `call` or `invoke`."""
         poison_flags = flags(tokens)
-        site, operands, callee = self._site(tokens, values, marker)
+        site, operands, callee = self.site(tokens, values, marker)
         if site not in self._opaque:
-            self._opaque[site], self._is_plain[site] = self._operation(site), _is_plain_intrinsic(site)
+            self._opaque[site], self._is_plain[site] = self.operation(site), _is_plain_intrinsic(site)
         known = _intrinsic(site, operands) if self._is_plain[site] else None
         call = known or self._opaque[site]._replace(operands=(*operands, *callee))
         return call._replace(poison_flags=call.poison_flags | poison_flags) if poison_flags else call
 
-    def _site(
+    def site(
         self, tokens: Tokens, values: Values, marker: str
     ) -> tuple[CallSite, list[Operand], list[Operand]]:
         """Also the operands of the arguments and bundles, and the callee unless it is assembly."""
@@ -137,7 +138,8 @@ class Calls:
         kinds = tuple(kind for kind, _ in header.parameters)
         return header if kinds == (site.kinds[: len(kinds)] if header.is_variadic else site.kinds) else None
 
-    def _operation(self, site: CallSite) -> Operation:
+    def operation(self, site: CallSite) -> Operation:
+        """As an opaque call, without its operands."""
         declared = self._declaration(site)
         attributes, arguments = list(site.attributes), [list(listed) for listed in site.arguments]
         if declared is not None:
@@ -211,15 +213,7 @@ class Calls:
             traits |= Trait.FREES
         if "noalias" in result.ub_attributes and site.layout.type.kind is Kind.POINTER:
             traits |= Trait.ALLOCATES
-        return traits | Trait.KNOWN if self._may_be_known(site) else traits
-
-    def _may_be_known(self, site: CallSite) -> bool:
-        if not site.callee:
-            return bool(site.assembly)
-        header = self._module.header(site.callee)
-        return (
-            site.is_intrinsic or header is None or header.is_defined or bool(_LIBRARY.fullmatch(site.callee))
-        )
+        return traits | Trait.KNOWN
 
 
 def _may_synchronise(site: CallSite, words: set[str], writes: ModRef) -> bool:

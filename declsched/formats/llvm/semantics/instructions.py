@@ -9,14 +9,14 @@ from functools import cached_property
 from declsched.formats.llvm import ignored
 from declsched.formats.llvm.functions import Model
 from declsched.formats.llvm.index import LOCAL_LINKAGES
-from declsched.formats.llvm.purity import is_debug
 from declsched.formats.llvm.semantics.attachments import Attachments, Pairs, Position
 from declsched.formats.llvm.semantics.calls import Calls
 from declsched.formats.llvm.semantics.claims import OfValue, of_function, of_operands, of_value
 from declsched.formats.llvm.semantics.layout import UNSIZED
 from declsched.formats.llvm.semantics.module import Header, Module
 from declsched.formats.llvm.semantics.values import Values, flags
-from declsched.formats.llvm.text import Item, locals_in, respelled
+from declsched.formats.llvm.text import Item, is_debug, locals_in, respelled
+from declsched.formats.llvm.ties import Ties
 from declsched.formats.llvm.tokens import END, FAILURES, NotUnderstood, Tokens
 from declsched.ir import types as types
 from declsched.ir.model import ENTRY
@@ -48,7 +48,7 @@ _ORDERED = frozenset({"atomic", "volatile"})
 _SYNCHRONISES = frozenset("acquire release acq_rel seq_cst".split())
 _PADS = frozenset("catchswitch catchpad cleanuppad catchret cleanupret".split())
 _LIFETIMES = frozenset({Op.BEGIN, Op.END})
-_UNSEEN = types.opaque("token")
+TOKEN = types.opaque("token")
 
 
 class Body:
@@ -101,11 +101,9 @@ class Body:
         return tuple(self._module.name(word) for word in header.rest if word[0] == "@")
 
     def _unmodelled(self) -> str | None:
-        items = self._model.items
         if "presplitcoroutine" in self._words or '"coroutine.presplit"' in self._words:
             return "a coroutine may go on in another thread, which declsched does not model"
-        has_collector = "gc" in self._words and any(map(_sees_addresses, items))
-        if has_collector or any(map(self._model.purity.casts_unstable_pointer, items)):
+        if Ties(self._module.index, self._model).sees_moving_objects():
             return "a collector may move its objects, which declsched does not model"
         return None
 
@@ -113,7 +111,7 @@ class Body:
         try:
             if is_debug(item):
                 return _debug_record(item)
-            code, pairs = _cut_attachments(item)
+            code, pairs = cut_attachments(item)
             tokens = Tokens(code)
             operation = self._read(item, tokens, position.block)
             tokens.expect(END)
@@ -153,8 +151,7 @@ class Body:
         return self._values.computed(name, tokens) or self._rare(name, tokens)
 
     def _call(self, item: Item, tokens: Tokens, block: int) -> Operation:
-        found = _MARKER.search(item.code, 0, item.operands_start)
-        marker = found[1] if found else ""
+        marker = call_marker(item)
         call = self._calls.read(
             tokens, self._values, "" if marker == "tail" and not self._has_stack else marker
         )
@@ -178,36 +175,15 @@ class Body:
     @cached_property
     def _has_stack(self) -> bool:
         """`tail` claims that the callee leaves the caller's stack alone, which is nothing if that holds nothing."""
-        passed = {attribute.name for _, attributes in self._header.parameters for attribute in attributes}
+        passed = {attribute.name for attribute in self._header.value_attributes}
         has_slots = any(item.op == "alloca" for item in self._model.items)
         return has_slots or self._header.is_variadic or bool(passed & _ON_THE_STACK)
 
     def _access(self, name: str, tokens: Tokens) -> Operation:
-        words, values = tokens.among(_ORDERED), self._values
-        layout = self._module.types.read(tokens)
-        kind = layout.type
-        stored = (values.value(tokens, kind),) if name == "store" else ()
-        tokens.expect(",")
-        operands = values.typed(tokens)[1], *stored
-        while words and tokens.peek() not in (",", END):
-            words.append(tokens.take())
-        access = Access(layout.align)
-        if tokens.skip(","):
-            tokens.expect("align")
-            access = Access(tokens.number())
-        if layout.stride == UNSIZED:
-            raise NotUnderstood
-        if words or layout.has_packed_bits:
-            ordered = _ordered(
-                VOID if stored else kind, operands, (name, kind, *words), is_store=bool(stored)
-            )
-            return ordered._replace(access=access)
-        if stored:
-            return Operation(Op.STORE, kind, operands, access=access)
-        is_watched = self._calls.is_cautious and not self._words.isdisjoint(_SANITIZERS)
-        return Operation(
-            Op.LOAD, kind, operands, traits=Trait.TRAPS if is_watched else Trait.NONE, access=access
-        )
+        access = read_access(name, tokens, self._values)
+        if access.op is Op.LOAD and self._calls.is_cautious and not self._words.isdisjoint(_SANITIZERS):
+            return access._replace(traits=Trait.TRAPS)
+        return access
 
     def _branch(self, tokens: Tokens) -> Operation:
         if tokens.peek() == "label":
@@ -286,7 +262,7 @@ class Body:
         first = next(item for item in pad.instructions if item.op != "phi" and not is_debug(item))
         caught: tuple[Hashable, ...] = (first.op,)
         if first.op == "landingpad":
-            _, caught = self._landing_pad(Tokens(_cut_attachments(first)[0]))
+            _, caught = self._landing_pad(Tokens(cut_attachments(first)[0]))
         # A pad that only cleans up catches nothing, so it does not change what a throw does.
         detail = call.detail if caught == ("cleanup",) else (*call.detail, caught)
         writes = call.writes | (ModRef.HIDDEN if call.traits & Trait.EXITS else ModRef.NONE)
@@ -315,10 +291,37 @@ class Body:
             return _ordered(kind, tuple(operands), detail, is_store=True)
         if name == "va_arg":
             return unknown(kinds[-1], operands, detail)
-        return unknown(_UNSEEN if name in _PADS else VOID, operands, detail)
+        return unknown(TOKEN if name in _PADS else VOID, operands, detail)
 
 
-def _cut_attachments(item: Item) -> tuple[str, Pairs]:
+def read_access(name: str, tokens: Tokens, values: Values) -> Operation:
+    """A load or a store."""
+    words, layout = tokens.among(_ORDERED), values.types.read(tokens)
+    kind = layout.type
+    stored = (values.value(tokens, kind),) if name == "store" else ()
+    tokens.expect(",")
+    operands = values.typed(tokens)[1], *stored
+    while words and tokens.peek() not in (",", END):
+        words.append(tokens.take())
+    access = Access(layout.align)
+    if tokens.skip(","):
+        tokens.expect("align")
+        access = Access(tokens.number())
+    if layout.stride == UNSIZED:
+        raise NotUnderstood
+    if words or layout.has_packed_bits:
+        ordered = _ordered(VOID if stored else kind, operands, (name, kind, *words), is_store=bool(stored))
+        return ordered._replace(access=access)
+    return Operation(Op.STORE if stored else Op.LOAD, kind, operands, access=access)
+
+
+def call_marker(item: Item) -> str:
+    """`tail`, `musttail`, `notail` or nothing."""
+    found = _MARKER.search(item.code, 0, item.operands_start)
+    return found[1] if found else ""
+
+
+def cut_attachments(item: Item) -> tuple[str, Pairs]:
     """What stands between its opcode and its metadata, and the metadata other than hints."""
     code = item.code
     found = _ATTACHMENTS.search(code, max(item.operands_start, code.rfind('"'))) if "!" in code else None
@@ -340,11 +343,6 @@ def _debug_record(item: Item) -> Operation:
 def _parameter(at: int, kind: Type, value: OfValue) -> Operation:
     of_a_copy = {"noalias", "dead_on_return"} if value.is_copied else set()
     return Operation(Op.PARAMETER, kind, (), at, value.poison_flags, value.ub_attributes | of_a_copy)
-
-
-def _sees_addresses(item: Item) -> bool:
-    is_cast = item.op in ("ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast")
-    return is_cast or "@llvm.experimental.gc.statepoint" in item.code
 
 
 def _ordered(

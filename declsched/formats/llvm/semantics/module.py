@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 from declsched.formats.llvm import ignored
@@ -40,6 +41,11 @@ class Header(NamedTuple):
 
     def has(self, words: frozenset[str]) -> bool:
         return any(attribute.name in words for attribute in self.linking)
+
+    @property
+    def value_attributes(self) -> list[Attribute]:
+        """Those of its result and of all its parameters."""
+        return [*self.leading, *chain.from_iterable(attributes for _, attributes in self.parameters)]
 
 
 class Variable(NamedTuple):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Hashable, Mapping
 from declsched.formats.llvm.semantics.layout import UNSIZED, Layout, Types
 from declsched.formats.llvm.tokens import NotUnderstood, Tokens, unescaped
 from declsched.ir import types as types
-from declsched.ir.semantics import NO_CLAIMS, Claims, Op, Operand, Operation, Step, Trait, constant
+from declsched.ir.semantics import DIVISIONS, NO_CLAIMS, Claims, Op, Operand, Operation, Step, Trait, constant
 from declsched.ir.types import BOOL, Kind, Type
 
 FAST_MATH = frozenset("nnan ninf nsz arcp contract afn reassoc".split())
@@ -108,7 +108,7 @@ class Values:
             detail = word, self._address(function).detail, block
             return Operation(Op.OPAQUE, kind, (), detail, traits=Trait.KNOWN)
         expression = self.computed(word, tokens, is_constant=True)
-        if expression is None or expression.op in (Op.UDIV, Op.SDIV, Op.UREM, Op.SREM):
+        if expression is None or expression.op in DIVISIONS:
             raise NotUnderstood
         tokens.expect(")")
         return expression

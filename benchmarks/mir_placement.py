@@ -32,7 +32,7 @@ def measure_real_output():
 
 def main(count=18):
     measure_real_output()
-    tally, disputed = trial(SETTINGS, int(count), seed=1)  # the tests take seed 0
+    tally, disputed = trial(SETTINGS, int(count), seed=2)  # the tests take seed 0
     for setting, complaint, verdict, _ in disputed:
         print(setting, complaint or "llc accepts it", verdict.violations)
     counts = f"{tally['valid']} valid and {tally['invalid']} invalid mutants"

@@ -18,11 +18,11 @@ applies_to(mir).
 #defined live_in/3.            % live_in(Block, Register, "status" | "among phis"): the latter is allocatable
 #defined entered_sideways/1.   % entered_sideways(Block): a landing pad, or a target of inline assembly
 #defined machine_terminator/1. % machine_terminator(Node): a block may have several, or none
-#defined plain_exit/1.         % plain_exit(Block): all of its terminators are direct branches
-#defined jumps/3.              % jumps(Node, Block, To): one of those
-#defined falls_through/1.      % falls_through(Block): none of those is unconditional
+#defined plain_exit/1.         % plain_exit(Block): its terminators are direct branches, one conditional at most
+#defined jumps/3.              % jumps(Node, Block, To): a direct branch that can run
+#defined falls_through/1.      % falls_through(Block): a plain exit with no unconditional branch
 #defined dead_branch/2.        % dead_branch(Node, Unconditional): the last terminator follows an unconditional branch
-#defined tolerated/1.          % tolerated(Node): this target's verifier overlooks that dead branch
+#defined tolerated/1.          % tolerated(Node): this target's verifier does not check that branch
 #defined repeats_successor/2.  % repeats_successor(Block, To)
 #defined returns_from/2.       % returns_from(Block, Node)
 #defined opens_frame/2.        % opens_frame(Node, "size"): it begins the sequence of a call
@@ -152,7 +152,7 @@ violation("terminator-last", among_terminators(Node, Terminator, Block)) :-
 %! successors-match
 % A block's successors are the targets of its branches, and the next block in the layout if it can fall
 % through. A conditional branch that ends a block has a successor to fall through to. No branch follows
-% an unconditional one; where the target's verifier overlooks that, it is a warning.
+% an unconditional one. Where the target's verifier overlooks a branch, its fault is a warning.
 
 falls_at(Block, Index + 1) :- falls_through(Block), laid_out(Block, Index).
 falls_to(Block, Next) :- falls_at(Block, Index), laid_out(Next, Index), branch(Block, Next).
@@ -161,7 +161,9 @@ goes_to(Block, To) :- jumps(_, Block, To).
 goes_to(Block, To) :- falls_to(Block, To).
 
 message(unlisted_target(node, to, block), "{node} branches to {to}, which is not a successor of {block}").
-violation("successors-match", unlisted_target(Node, To, Block)) :- jumps(Node, Block, To), not branch(Block, To).
+violation("successors-match", unlisted_target(Node, To, Block)) :-
+    jumps(Node, Block, To), not branch(Block, To), not tolerated(Node).
+warning("successors-match", unlisted_target(Node, To, Block)) :- jumps(Node, Block, To), not branch(Block, To), tolerated(Node).
 
 message(unreached_successor(block, to), "{block} has the successor {to}, but neither branches nor falls through to it").
 note(unreached_successor, to, "{to} is here").

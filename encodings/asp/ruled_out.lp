@@ -3,7 +3,7 @@
 % Once you have made sure that an entry still holds, `python scripts/tie_fast_forms.py` renews its checksum.
 
 % The checker may put several functions in one grounding, split the files in two, and state checking/shortcuts.py.
-fast_form(checker_shortcuts, "d3cb8465").
+fast_form(checker_shortcuts, "594be03d").
 
 % Each clause that reads dominates/2 asks for its pairs.
 fast_form(dominance_on_demand, "62212099").

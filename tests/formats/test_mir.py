@@ -320,6 +320,30 @@ def test_what_llc_lets_pass_is_valid(body):
     assert verdict(text).status == "valid" and not mir.complaint_of_llc(text.encode())
 
 
+@pytest.mark.parametrize(
+    ("branches", "status", "warnings"),
+    [
+        ("B %bb.1; B %bb.2", "valid", 0),
+        ("B %bb.2; B %bb.1", "invalid", 0),
+        ("CBZW $w0, %bb.2; CBZW $w0, %bb.1", "valid", 1),
+    ],
+)
+def test_only_branches_that_can_run_count(branches, status, warnings):
+    text = machine_function(f"bb.0:; successors: %bb.1; liveins: $w0; {branches}; bb.1:; bb.2:; {RETURN}")
+    assert (verdict(text).status, len(verdict(text).warnings)) == (status, warnings)
+    assert bool(mir.complaint_of_llc(text.encode())) == (status == "invalid")
+
+
+@pytest.mark.parametrize(
+    ("setup", "status"), [("$x19 = MOVZXi 1, 0", "invalid"), ("$x19 = ADDXri $sp, 0, 0", "valid")]
+)
+def test_a_saved_register_is_reserved_only_as_a_pointer_into_the_stack(setup, status):
+    keys = "stack: [ { id: 0, type: spill-slot, size: 8, callee-saved-register: '$x19' } ]\n"
+    assert (
+        verdict(machine_function(f"bb.0:; {setup}; bb.1:; $x0 = COPY $x19; {RETURN}", keys)).status == status
+    )
+
+
 def test_mutants_get_the_verdict_of_the_machine_verifier():
     tally, disputed = mir.trial(SAMPLE, 5)
     assert disputed == [] and min(tally["valid"], tally["invalid"]) >= 8

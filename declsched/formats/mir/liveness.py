@@ -72,16 +72,22 @@ class RegisterUsage:
         self.flagged: set[str] = set()  # virtual registers that are somewhere killed, dead or defined in part
         self.dead: set[str] = set()
         self.has_phis = False
+        self._pointers: set[str] = (
+            set()
+        )  # registers that the prologue sets, or that come from the stack pointer
         physical = {livein.register for block in function.blocks for livein in block.liveins}
         renamable: set[str] = set()
         instructions = (instruction for block in function.blocks for instruction in block.instructions)
         for node, instruction in enumerate(instructions):
             self.has_phis = self.has_phis or instruction.opcode in PHIS
+            self._note_pointers(instruction)
             for _, operand in real_operands(instruction):
                 if operand.is_virtual:
                     self._note_virtual(node, operand)
                 else:
                     (renamable if "renamable" in operand.flags else physical).add(operand.name)
+        slots = function.frame.values()
+        self._saved = {str(slot.fields.get("callee-saved-register", "")) for slot in slots} - {""}
         self.pristine = self._pristine()
         self.cells = self._cells_of(physical | renamable | self.pristine)
         self.reserved = self._reserved(physical | renamable, renamable)
@@ -94,6 +100,14 @@ class RegisterUsage:
         if "dead" in operand.flags:
             self.dead.add(operand.name)
 
+    def _note_pointers(self, instruction: MachineInstruction) -> None:
+        if instruction.memory or "frame-destroy" in instruction.flags:
+            return
+        registers = instruction.registers
+        is_from_stack = any(operand.name == self._target.stack_pointer for operand in registers)
+        if is_from_stack or "frame-setup" in instruction.flags:
+            self._pointers.update(operand.name for operand in registers if operand.is_def)
+
     def only_definition(self, register: str) -> int | None:
         nodes = self.definitions.get(register, ())
         return nodes[0] if len(nodes) == 1 else None
@@ -104,11 +118,10 @@ class RegisterUsage:
 
     def _pristine(self) -> set[str]:
         """Callee-saved registers that the function never saves hold the caller's values throughout."""
-        saved = {str(slot.fields.get("callee-saved-register", "")) for slot in self._function.frame.values()}
         frame = self._function.properties.get("frameInfo") or {}
-        if not any(saved) and frame.get("isCalleeSavedInfoValid") != "true":
+        if not self._saved and frame.get("isCalleeSavedInfoValid") != "true":
             return set()
-        return set(self._target.callee_saved(self._system.triple)) - saved
+        return set(self._target.callee_saved(self._system.triple)) - self._saved
 
     def _cells_of(self, names: set[str]) -> dict[str, tuple[_Cell, ...]]:
         """A register stands for itself, its parts and its units."""
@@ -130,11 +143,14 @@ class RegisterUsage:
         return cells
 
     def _reserved(self, names: set[str], renamable: set[str]) -> set[str]:
-        """A file does not say whether, say, the frame pointer is reserved. But no reserved register is renamable."""
+        """A file does not say whether, say, the frame pointer is reserved.
+
+        It is not if it is renamable somewhere, nor if the prologue saves it and nothing points it at the stack.
+        """
         info = self._function.properties.get("machineFunctionInfo") or {}
         listed = re.findall(r"\$\w+", str([info.get(key) for key in _RESERVING_KEYS]))
         held = {unit for name in (*listed, *self._system.fixed) for unit in self.units(name)}
-        allocated = {unit for name in renamable for unit in self.units(name)}
+        allocated = {unit for name in renamable | (self._saved - self._pointers) for unit in self.units(name)}
         reserved = set()
         for name in names:
             units = self.units(name)

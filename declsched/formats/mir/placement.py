@@ -40,11 +40,24 @@ def state_terminators(
         if _is_overlooked(terminators, block, places, target):
             facts["tolerated"].append((body[-1][0],))
     elif len(direct) == len(terminators):
-        facts["plain_exit"].append((block,))
-        for node, branch in direct:
+        live = [(node, branch) for node, branch in direct if not unconditional or node <= unconditional[0]]
+        for node, branch in live:
             facts["jumps"].append((node, block, Ref("block", _place_of_target(branch, places))))
+        if not _is_analysed(len(direct) - len(unconditional), len(unconditional), target):
+            facts["tolerated"] += [(node,) for node, _ in live]
+            return
+        facts["plain_exit"].append((block,))
         if not unconditional:
             facts["falls_through"].append((block,))
+
+
+def _is_analysed(conditional: int, unconditional: int, target: Target) -> bool:
+    """Whether the target's analyzeBranch makes sense of so many branches. Only then does the verifier check them."""
+    if unconditional > 1 and target.name.startswith("riscv"):
+        return False
+    if unconditional > 1 and target.name == "aarch64":
+        return conditional == 0
+    return conditional <= 1
 
 
 def _is_overlooked(terminators: Numbered, block: Ref, places: dict[int, int], target: Target) -> bool:

@@ -51,6 +51,15 @@ def nodes_of(operand: Operand) -> list[int]:
     return nodes
 
 
+def uniform_operands(operation: Operation) -> list[Operand]:
+    """Those that it claims to be the same in all the invocations that run it together."""
+    operands = []
+    for claim in operation.ub_attributes:
+        if isinstance(claim, tuple) and claim[0] == "uniform index":
+            operands.append(operation.operands[claim[1]])
+    return operands
+
+
 def _renamed(operand: Operand, names: Mapping[int, Operand]) -> Operand:
     if isinstance(operand, int):
         return names.get(operand, operand)
@@ -347,8 +356,9 @@ class Graph:
                 self.operations[node].poison_flags or self.operations[node].ub_attributes
             ):
                 return False
+        inside = map(self.operations.__getitem__, self._nodes_of_blocks(part))
         return not any(
-            self.operations[node].traits & Trait.CONVERGENT for node in self._nodes_of_blocks(part)
+            operation.traits & Trait.CONVERGENT or uniform_operands(operation) for operation in inside
         )
 
     def _join(self, outer: int, inner: int, part: list[int]) -> None:
@@ -360,10 +370,11 @@ class Graph:
             self._reroute(pred, outer, inner, part if pred in members else None): pred
             for pred in self.preds[outer]
         }
+        on_edge = {pred: {phi: phis[phi][pred] for phi in phis} for pred in edges.values()}
         for incoming in self.blocks[inner].phis.values():
             value = incoming.pop(outer)
             for edge, pred in edges.items():
-                incoming[edge] = phis[value][pred] if isinstance(value, int) and value in phis else value
+                incoming[edge] = _renamed(value, on_edge[pred])
         for phi, incoming in phis.items():
             self.blocks[inner].phis[phi] = {
                 **dict.fromkeys(latches, phi),

@@ -47,9 +47,13 @@ class ActiveSets:
     def note_departure(self, time: int, path: Condition) -> None:
         self._departures.append((time, path))
 
+    def at(self, block: int, path: Condition, loop: Loop | None) -> ActiveSet:
+        """Without regard to the invocations that have ended."""
+        return ActiveSet(path, loop, self._around(block, loop), frozenset(), widens=False)
+
     def of_event(self, block: int, path: Condition, loop: Loop | None) -> Term:
         """Events keep their order, so the same ones have come before it in both versions."""
-        return self._term(ActiveSet(path, loop, self._around(block, loop), frozenset(), widens=False))
+        return self._term(self.at(block, path, loop))
 
     def of_value(self, block: int, path: Condition, loop: Loop | None, widens: bool) -> Term:
         departed: dict[int, Condition] = {}

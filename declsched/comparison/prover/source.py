@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from declsched.analysis.alias import FROM_OUTSIDE, Outside, Roots
 from declsched.analysis.points_to import Memory, claimed
-from declsched.comparison.graph import Graph
+from declsched.comparison.graph import Graph, uniform_operands
 from declsched.comparison.prover.bdd import FALSE, Condition
 from declsched.comparison.prover.budget import MOST_TESTS
 from declsched.comparison.prover.loop_writes import LoopWrites
@@ -17,6 +17,7 @@ from declsched.comparison.prover.operations import MUST_END, NOUNDEF, has_own_re
 from declsched.comparison.prover.source_trace import ENTER, REPEAT, Event, Fact, FactKind, Loop, SourceTrace
 from declsched.comparison.prover.symbolic import Partners, SymbolicRun
 from declsched.comparison.prover.term import CONSTANT, GATE, SELECT, WAY, Term, is_negation
+from declsched.comparison.prover.uniformity import Agreement
 from declsched.ir.semantics import NOTHING, Op, Operand, Operation, Trait
 from declsched.ir.types import BOOL
 
@@ -37,6 +38,7 @@ class SourceRun(SymbolicRun):
         self.picks: dict[Hashable, list[Term]] = defaultdict(list)  # of branches on undef, by path and loop
         self.selectors: dict[Condition, list[Term]] = defaultdict(list)  # of switches, by path
         self.states: dict[Hashable, list[Term]] = defaultdict(list)  # of memory, by `state_key`
+        self.agreements: list[Agreement] = []
         self.term_count = 0  # once it has run, later terms are the target's
 
     def run(self) -> None:
@@ -60,6 +62,9 @@ class SourceRun(SymbolicRun):
     def execute(self, node: int) -> None:
         if node in self._pointers.escapes:
             self._let_out([node])
+        for operand in uniform_operands(self.graph.operations[node]):
+            fact = Fact((self.value(operand),), NOTHING, self.path, self.loop, time=len(self.trace.events))
+            self.agreements.append(Agreement(fact, self.active_sets.at(self.block, self.path, self.loop)))
         super().execute(node)
 
     def need_access(self, node: int, operation: Operation, address: Term, value: Term) -> None:

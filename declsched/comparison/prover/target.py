@@ -7,7 +7,7 @@ from functools import partial
 
 from declsched.analysis.alias import FROM_ANYWHERE
 from declsched.analysis.points_to import kept_operands
-from declsched.comparison.graph import Graph, Unrelated
+from declsched.comparison.graph import Graph, Unrelated, uniform_operands
 from declsched.comparison.prover.bdd import Condition
 from declsched.comparison.prover.budget import LONGEST_GLANCE, MOST_GLANCES
 from declsched.comparison.prover.events import EventMatcher, TargetEvent
@@ -22,6 +22,7 @@ from declsched.comparison.prover.source import state_key
 from declsched.comparison.prover.source_trace import Event
 from declsched.comparison.prover.symbolic import Partners, SymbolicRun
 from declsched.comparison.prover.term import GATE, UNDEFINED, Term
+from declsched.comparison.prover.uniformity import Uniformity
 from declsched.comparison.scalars import follow_from
 from declsched.ir.semantics import Object, Op, Operand, Operation, Trait
 from declsched.ir.types import Kind
@@ -38,6 +39,7 @@ class TargetRun(SymbolicRun):
         super().__init__(graph, judge.stores)
         self._judge, self._source, self._paired = judge, judge.source, paired
         self._events = EventMatcher(judge, len(graph.loops) < len(judge.source.graph.loops))
+        self._uniformity = Uniformity(judge)
         self._induction = Induction(graph, judge, self._events, guesses)
 
     def run(self) -> None:
@@ -128,6 +130,12 @@ class TargetRun(SymbolicRun):
                 arg = self.value(operation.operands[position])
                 if arg.type.kind is Kind.POINTER and (arg.roots & private or arg.roots & FROM_ANYWHERE):
                     raise Unrelated("{node} lets out an address that the earlier file kept to itself", node)
+        for operand in uniform_operands(operation):
+            among = self.active_sets.at(self.block, self.path, self.loop)
+            if not self._uniformity.is_uniform(self.value(operand), among):
+                raise Unrelated(
+                    "the invocations that run {node} are not known to agree on its descriptor", node
+                )
         super().execute(node)
 
     def freeze(self, value: Term) -> Term:

@@ -174,6 +174,7 @@ class SpirvPairing(Pairing):
         if self._read(self._old, old).obstacle or self._read(self._new, new).obstacle:
             return None
         cause = change_between(self._old.environments[old], self._new.environments[new])
+        cause = cause or self._new.interface.missing_from(self._old.interface)
         earlier, later = self._old.module.carrier, self._new.module.carrier
         if earlier.states_version and later.states_version and earlier.version != later.version:
             cause = "it is SPIR-V {}.{}, and the earlier file is {}.{}".format(
@@ -249,6 +250,7 @@ class SpirvPairing(Pairing):
                 module.purity.pointers.has_aliased_descriptors for module in (self._old, self._new)
             ),
             may_demote="DemoteToHelperInvocation" in self._capabilities,
+            has_helpers=self._old.interface.has_helpers or self._new.interface.has_helpers,
         )
 
     def _address(self, side: PairedModule, is_entry: bool, name: str) -> Operation:

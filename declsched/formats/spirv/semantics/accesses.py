@@ -114,6 +114,8 @@ class Accesses:
 
     def store(self, store: Instruction) -> Operation | None:
         pointer, value, *_ = store.ids
+        if self._scope.has_helpers and self._values.type_of(pointer).space == "buffer":
+            return None  # it has no effect in a helper invocation, so a load need not give the value back
         operands = self._values.operands([pointer, value])
         return self._access(store, pointer, Operation(Op.STORE, self._values.type_of(value), operands))
 

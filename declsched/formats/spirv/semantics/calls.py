@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from declsched.analysis.alias import Footprint, Source
 from declsched.analysis.points_to import Memory
-from declsched.formats.spirv.semantics.instructions import Call
+from declsched.formats.spirv.semantics.instructions import UNIFORM_INDEX, Call
 from declsched.ir.model import Function
 from declsched.ir.semantics import ModRef, Object, Op, Operation, Semantics, Storage, Trait, Version
 from declsched.ir.types import Kind
@@ -88,6 +88,8 @@ def _summary_of(function: Function, semantics: Semantics) -> CallSummary:
     spaces: set[str] = set()
     for node, operation in enumerate(semantics.operations):
         traits |= operation.traits & _INHERITED
+        if any(isinstance(claim, tuple) and UNIFORM_INDEX in claim for claim in operation.ub_attributes):
+            traits |= Trait.CONVERGENT  # the claim is about the invocations that make the call together
         if operation.reads or operation.writes or operation.op in (Op.LOAD, Op.STORE, Op.TRANSFER):
             reads |= _seen_from_outside(memory.reads(node), spaces)
             writes |= _seen_from_outside(memory.writes(node), spaces)

@@ -28,6 +28,8 @@ Keys = dict[Hashable, int]  # the number of each description
 
 ENDLESS_ARRAY = 2**31  # the length that stands for one that the module does not fix
 LARGEST_VALUE = 4096  # bytes; a larger one is handled whole
+# An OpUndef that has to stay opaque gets this operand, so that each use of it may still see another value.
+UNDEFINED_BIT = Operation(Op.UNDEFINED, types.BOOL)
 _DEEPEST_VALUE = 16
 _LONGEST_VECTOR = 16
 _WORD_BITS = 32
@@ -238,8 +240,9 @@ class GlobalDeclarations:
             kind, fixed = self.types[ids[0]], None
             if self.is_small(ids[0]) and not self.decorated(name, apart_from=["BuiltIn"]):
                 fixed = self._constant(declaration, words, kind)
+            operands = (UNDEFINED_BIT,) if op == "OpUndef" else ()
             # A compiler may be told a specialisation constant's value, hence KNOWN.
-            self.constants[name] = fixed or Operation(Op.OPAQUE, kind, (), key, traits=Trait.KNOWN)
+            self.constants[name] = fixed or Operation(Op.OPAQUE, kind, operands, key, traits=Trait.KNOWN)
 
     def _forget_twins(self) -> None:
         """Two constants that are declared alike are equal. Two untyped variables, or the like, need not be."""

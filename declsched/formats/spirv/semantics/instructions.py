@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from functools import cached_property
 from typing import NamedTuple
 
 from declsched.formats.spirv.functions import Body
@@ -13,15 +12,15 @@ from declsched.formats.spirv.instruction import Operand as Word
 from declsched.formats.spirv.purity import DIVISIONS
 from declsched.formats.spirv.semantics.accesses import Accesses
 from declsched.formats.spirv.semantics.arithmetic import computed
-from declsched.formats.spirv.semantics.declarations import NotUnderstood, is_id
+from declsched.formats.spirv.semantics.declarations import UNDEFINED_BIT, NotUnderstood, is_id
 from declsched.formats.spirv.semantics.effects import NOMINAL_TRAP, OpaqueEffects
-from declsched.formats.spirv.semantics.uniformity import UniformIndices
 from declsched.formats.spirv.semantics.values import FunctionValues, ModuleScope
 from declsched.ir import types as types
 from declsched.ir.model import Effect, Node, Role
 from declsched.ir.semantics import NOTHING, Op, Operation, Trait, unknown
 from declsched.ir.types import Kind, Type
 
+UNIFORM_INDEX = "uniform index"
 _PRECISION = ("RelaxedPrecision", "NoContraction")
 _UNDECORATED: frozenset[Hashable] = frozenset()
 _SEEN_AFTER_A_KILL = frozenset({"buffer", "Image", ""})  # outputs are discarded
@@ -85,16 +84,22 @@ class InstructionReader:
                 types.VOID if instruction.result is None else self._values.type("".join(instruction.ids[:1]))
             )
             operands, detail = self._values.described(instruction, name, decorations)
+            if instruction.op == "OpUndef":
+                operands = (UNDEFINED_BIT,)
             pure = Operation(Op.OPAQUE, kind, operands, detail, traits=Trait.KNOWN)
             found = self._effects.added_to(pure, instruction, name, effects)
         if Effect.CONVERGENT in node.effects and purity.needs_uniform_index(instruction):
-            assert node.pin is not None
-            found = found._replace(ub_attributes=found.ub_attributes | self._uniformity.claims_in(node.pin))
+            found = self._with_uniform_descriptors(instruction, found)
         return found
 
-    @cached_property
-    def _uniformity(self) -> UniformIndices:
-        return UniformIndices(self._body.function, self._declarations.number)
+    def _with_uniform_descriptors(self, instruction: Instruction, found: Operation) -> Operation:
+        """Without NonUniform, the invocations that run it together have to agree on each descriptor."""
+        indexed, claims = self._scope.purity.pointers.uniformly_indexed, set(found.ub_attributes)
+        descriptors = self._values.operands([name for name in instruction.ids if name in indexed])
+        for position, operand in enumerate(found.operands):
+            if operand in descriptors:
+                claims.add((UNIFORM_INDEX, position))
+        return found._replace(ub_attributes=frozenset(claims))
 
     def _with_freedoms(self, instruction: Instruction, found: Operation) -> Operation:
         """What lets a driver compute less exactly, or assume more, may be taken away but not added."""

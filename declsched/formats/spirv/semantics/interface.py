@@ -1,7 +1,7 @@
 """What a function and its module ask of their environment, apart from what the function's instructions do.
 
 The signature has to stay as it is. So do the effects that an entry point has by merely listing or naming a variable.
-Requirements, such as a capability or an input, may be dropped but not added.
+Requirements, such as a capability or an input, may be dropped if nothing needs them, but not added.
 """
 
 from __future__ import annotations
@@ -14,6 +14,8 @@ from declsched.formats.spirv.ignored import FUNCTION_HINTS, IGNORED_EXTENSIONS
 from declsched.formats.spirv.instruction import CHAINS, VARIABLES, Instruction
 from declsched.formats.spirv.module import MODES
 from declsched.formats.spirv.pointers import Pointers
+from declsched.formats.spirv.purity import DERIVATIVES
+from declsched.formats.spirv.semantics.capabilities import features_of, may_be_needed
 from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, is_id
 from declsched.formats.spirv.semantics.variables import Variables
 
@@ -26,6 +28,7 @@ _SAMPLE_SHADING = frozenset(
 )
 _OWN_CLASSES = ("Private", "Workgroup")  # the environment need not provide these
 _IMPORT = 1  # the linkage type
+_FRAGMENT = 4  # the execution model
 
 
 class Environment(NamedTuple):
@@ -47,6 +50,15 @@ class Interface:
 
     def is_entry_point(self, function: str) -> bool:
         return function in self._entry_points
+
+    @cached_property
+    def has_helpers(self) -> bool:
+        """Whether it is a fragment shader in which what a helper invocation computes can reach another."""
+        entries = self._module.declarations("OpEntryPoint")
+        if all(self._declarations.words(entry)[0] != _FRAGMENT for entry in entries):
+            return False
+        ops = {instruction.op for instruction in self._module.instructions}
+        return any(op in DERIVATIVES or op.startswith(("OpGroup", "OpSubgroup")) for op in ops)
 
     def outer_name(self, function: str) -> Hashable:
         """What those who use the module know a function by: its stages and names, or its linkage."""
@@ -109,9 +121,19 @@ class Interface:
         extensions = {
             module.carrier.string(extension.operands) for extension in module.declarations("OpExtension")
         }
-        words = [f"the capability {name}" for name in sorted(module.capabilities)]
-        words += [f"the extension {name}" for name in sorted(extensions - IGNORED_EXTENSIONS)]
-        return {text: text for text in words}
+        found: Named = {name: f"the capability {name}" for name in sorted(module.capabilities)}
+        return found | {name: f"the extension {name}" for name in sorted(extensions - IGNORED_EXTENSIONS)}
+
+    def missing_from(self, earlier: Interface) -> str | None:
+        """A capability or an extension that the earlier module has, and that this one lacks but may need."""
+        for name, words in earlier._of_module.items():
+            if name not in self._of_module and may_be_needed(str(name), self._features):
+                return f"it may need {words}, which only the earlier file declares"
+        return None
+
+    @cached_property
+    def _features(self) -> set[str]:
+        return features_of(self._declarations)
 
     def environment(self, function: str) -> Environment:
         found = Environment({}, dict(self._of_module), {}, {})

@@ -1,0 +1,151 @@
+"""`compare` on valid shaders that differ only in what other invocations, or the environment, would notice."""
+
+import pytest
+
+import declsched
+from tests.kit.outside import assemble, spirv_val
+
+# A line that begins with - stands in the earlier version only, and one with + in the later.
+MODULE = """OpCapability Shader; OpCapability GroupNonUniform; {capabilities}; OpMemoryModel Logical {model}
+OpEntryPoint Fragment %main "main" %input %colour %cells %result %texture %private; OpExecutionMode %main OriginUpperLeft
+{names}; OpDecorate %input Location 0; OpDecorate %input Flat; OpDecorate %colour Location 0
+OpDecorate %Cell Block; OpMemberDecorate %Cell 0 Offset 0; OpDecorate %cells DescriptorSet 0; OpDecorate %cells Binding 0
+OpDecorate %result DescriptorSet 0; OpDecorate %result Binding 1
+OpDecorate %texture DescriptorSet 0; OpDecorate %texture Binding 2; {decorations}
+%void = OpTypeVoid; %bool = OpTypeBool; %int = OpTypeInt 32 0; %float = OpTypeFloat 32; %int4 = OpTypeVector %int 4
+%int2 = OpTypeVector %int 2; %corner = OpConstantNull %int2
+%procedure = OpTypeFunction %void; %function = OpTypeFunction %int %int
+%zero = OpConstant %int 0; %one = OpConstant %int 1; %three = OpConstant %int 3; %many = OpConstant %int 2000
+%Cell = OpTypeStruct %int; %Cells = OpTypeArray %Cell %three; %Long = OpTypeArray %int %many
+%Image = OpTypeImage %int 2D 0 0 0 1 Unknown; %to_image = OpTypePointer UniformConstant %Image
+%to_cell = OpTypePointer StorageBuffer %Cell; %to_cells = OpTypePointer StorageBuffer %Cells
+%to_int = OpTypePointer StorageBuffer %int; %to_input = OpTypePointer Input %int4; %to_output = OpTypePointer Output %float
+%to_private = OpTypePointer Private %int; %to_local = OpTypePointer Function %int
+%input = OpVariable %to_input Input; %colour = OpVariable %to_output Output; %private = OpVariable %to_private Private
+%cells = OpVariable %to_cells StorageBuffer; %result = OpVariable %to_cell StorageBuffer
+%texture = OpVariable %to_image UniformConstant; %undef = OpUndef %int; %long_undef = OpUndef %Long
+%main = OpFunction %void None %procedure; %entry = OpLabel; %local = OpVariable %to_local Function
+%inputs = OpLoad %int4 %input; %i = OpCompositeExtract %int %inputs 0; %j = OpCompositeExtract %int %inputs 1
+%c = OpIEqual %bool %i %one; %d = OpIEqual %bool %j %one; %out = OpAccessChain %to_int %result %zero
+{body}
+OpReturn; OpFunctionEnd
+%cell = OpFunction %int None %function; %index = OpFunctionParameter %int; %start = OpLabel
+%address = OpAccessChain %to_int %cells %index %zero; %content = OpLoad %int %address; OpReturnValue %content; OpFunctionEnd
+"""
+KEEP = "OpStore %out %v"
+ARMS = "OpSelectionMerge %e None; {}; %a = OpLabel; {}; OpBranch %e; %b = OpLabel; {}; OpBranch %e; %e = OpLabel;"
+ON_C, ON_C_OR_D = (
+    "OpBranchConditional %c %a %b",
+    "-OpBranchConditional %c %a %b; +OpBranchConditional %d %a %b",
+)
+JOINED = f"%v = OpPhi %int %x %a %y %b; {KEEP}"
+AT_I = "%p = OpAccessChain %to_int %cells %i %zero;"
+LOADS, STORES = ("%x = OpLoad %int %p", "%y = OpLoad %int %p"), ("OpStore %p %j",) * 2
+CALLS = "%x = OpFunctionCall %int %cell %i", "%y = OpFunctionCall %int %cell %i"
+SLOPE = "%f = OpBitcast %float %v; %slope = OpDPdx %float %f; OpStore %colour %slope"
+RELOADED = "OpStore %out %i; -%v = OpCopyObject %int %i; +%v = OpLoad %int %out;"
+LESS_ITSELF = "+%v = OpISub %int {} {}; +OpStore %out %v; -OpStore %out %zero"
+SHUFFLE = f"%v = OpGroupNonUniformShuffle %int %three %i %j; {KEEP}"
+
+
+def module(body, side, capabilities="", decorations="", names="", model="GLSL450"):
+    text = MODULE.format(
+        body=body, capabilities=capabilities, decorations=decorations, names=names, model=model
+    )
+    lines = [line.strip() for line in text.replace(";", "\n").splitlines()]
+    other = {"-": "+", "+": "-"}[side]
+    return assemble("\n".join(line.lstrip(side) for line in lines if not line.startswith(other)))
+
+
+def holds(body, **parts):
+    before, after = (module(body, side, **parts) for side in "-+")
+    assert spirv_val(before) == spirv_val(after) == ""
+    return declsched.compare(before, after).ok
+
+
+@pytest.mark.parametrize(("accesses", "rest"), [(LOADS, JOINED), (STORES, ""), (CALLS, JOINED)])
+def test_an_index_that_is_uniform_in_the_arms_of_one_branch_need_not_be_in_those_of_another(accesses, rest):
+    assert not holds(AT_I + ARMS.format(ON_C_OR_D, *accesses) + rest)
+    assert holds(AT_I + "-%unused = OpIAdd %int %i %j;" + ARMS.format(ON_C, *accesses) + rest)
+
+
+def test_a_call_that_needs_a_uniform_index_stays_in_its_arm():
+    arms = ARMS.format(ON_C, *(f"-{call}" for call in CALLS))
+    assert not holds(arms + f"-%v = OpPhi %int %x %a %y %b; +%v = OpFunctionCall %int %cell %i; {KEEP}")
+
+
+def test_a_choice_between_uniform_indices_is_not_uniform():
+    both = "-%p = OpAccessChain %to_int %cells %i %zero; -%q = OpAccessChain %to_int %cells %j %zero; -%x = OpLoad %int %p; -%y = OpLoad %int %q;"
+    chosen = (
+        "+%k = OpPhi %int %i %a %j %b; +%p = OpAccessChain %to_int %cells %k %zero; +%v = OpLoad %int %p;"
+    )
+    assert not holds(both + ARMS.format(ON_C, "", "") + f"-%v = OpPhi %int %x %a %y %b; {chosen} {KEEP}")
+
+
+def test_a_helper_invocation_does_not_load_what_it_stored():
+    assert not holds(RELOADED + SLOPE)
+    assert holds(RELOADED + "%f = OpBitcast %float %v; OpStore %colour %f")
+
+
+@pytest.mark.parametrize(
+    ("body", "decorations"),
+    [
+        (LESS_ITSELF.format("%undef", "%undef"), "OpDecorate %undef RelaxedPrecision"),
+        ("%x = OpUndef %int;" + LESS_ITSELF.format("%x", "%x"), "OpDecorate %x Uniform"),
+        (
+            "%x = OpCompositeExtract %int %long_undef 0; %y = OpCompositeExtract %int %long_undef 0;"
+            + LESS_ITSELF.format("%x", "%y"),
+            "",
+        ),
+    ],
+)
+def test_each_use_of_a_large_or_decorated_undef_may_see_another_value(body, decorations):
+    assert not holds(body, decorations=decorations)
+
+
+def test_an_undef_that_is_decorated_refines_itself():
+    assert holds(
+        "-%x = OpIAdd %int %i %j; OpStore %out %undef", decorations="OpDecorate %undef RelaxedPrecision"
+    )
+
+
+@pytest.mark.parametrize(
+    ("capability", "body", "is_needed"),
+    [
+        ("GroupNonUniformShuffle", SHUFFLE, True),
+        ("GroupNonUniformShuffle", "", False),
+        ("DerivativeControl", "%v = OpCopyObject %int %i;" + SLOPE.replace("DPdx", "DPdxFine"), True),
+        ("DerivativeControl", "", False),
+        ("Geometry", "", True),  # nothing is known of it
+    ],
+)
+def test_a_capability_may_go_only_if_nothing_needs_it(capability, body, is_needed):
+    before, after = (module(body, side, f"-OpCapability {capability}") for side in "-+")
+    assert spirv_val(before) == "" and (is_needed or spirv_val(after) == "")
+    result = declsched.compare(before, after)
+    assert result.ok != is_needed
+    assert (f"may need the capability {capability}" in str(result)) == is_needed
+
+
+def test_a_division_that_is_decorated_uniform_may_still_trap():
+    assert not holds("+%x = OpUDiv %int %one %i", decorations="+OpDecorate %x Uniform")
+
+
+def test_a_private_variable_is_not_the_local_one_of_the_same_name():
+    body = f"OpStore %local %i; OpStore %private %j; -%v = OpLoad %int %local; +%v = OpLoad %int %private; {KEEP}"
+    assert not holds(body, names='OpName %local "x"; OpName %private "x"')
+    assert not holds(body, names='OpName %local "x"; OpName %private "%x"')
+
+
+@pytest.mark.parametrize(
+    ("operand", "may_be_shared"), [("Lod %zero", True), ("Lod|VolatileTexel %zero", False)]
+)
+def test_each_volatile_fetch_stays(operand, may_be_shared):
+    fetch = f"OpImageFetch %int4 %image %corner {operand}"
+    body = f"%image = OpLoad %Image %texture; %x = {fetch}; -%y = {fetch}; +%y = OpCopyObject %int4 %x; %v = OpCompositeExtract %int %y 0; {KEEP}"
+    assert holds(body, capabilities="OpCapability VulkanMemoryModel", model="Vulkan") == may_be_shared
+
+
+def test_a_subgroup_instruction_of_a_vendor_is_no_mere_vote():
+    body = "-%x = OpSubgroupAvcMceGetDefaultInterShapePenaltyINTEL %int %i %j"
+    assert not declsched.compare(module(body, "-"), module(body, "+")).ok

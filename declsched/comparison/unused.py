@@ -15,6 +15,7 @@ from typing import NamedTuple
 from declsched.analysis.flow import Flow
 from declsched.comparison.compare import compare
 from declsched.comparison.findings import UNRELATED
+from declsched.comparison.graph import nodes_of
 from declsched.ir.model import Effect, Function, Node, Outcome, Ref, Role, Schedule, Status, Violation
 from declsched.ir.semantics import ModRef, Op, Operation, Version
 from declsched.ir.types import ANY
@@ -96,7 +97,7 @@ def _unused(version: Version, is_whole: bool) -> dict[Hashable, int]:
     function, operations = version.function, version.semantics.operations
     needs, acting = list[tuple[int, ...]](), []
     for index, (node, operation) in enumerate(zip(function.nodes, operations, strict=True)):
-        operands = tuple(operand for operand in operation.operands if isinstance(operand, int))
+        operands = tuple(nodes_of(operation))
         needs.append(() if operation.op is Op.NOTHING else node.inputs + operands)
         if operation.has_side_effects or operation.op is Op.ASSUME or node.role is Role.TERMINATOR:
             acting.append(index)

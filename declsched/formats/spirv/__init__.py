@@ -11,7 +11,7 @@ from declsched.formats.spirv.binary import Binary
 from declsched.formats.spirv.expressions import insert, read_expression
 from declsched.formats.spirv.functions import read_function
 from declsched.formats.spirv.instruction import Carrier, Instruction
-from declsched.formats.spirv.module import Module
+from declsched.formats.spirv.module import SpirvModule
 from declsched.formats.spirv.origins import SpirvOrigins
 from declsched.formats.spirv.placement import refuse_stray_code
 from declsched.formats.spirv.purity import Purity
@@ -26,7 +26,7 @@ class SpirvDocument(Document):
 
     def __init__(self, carrier: Carrier) -> None:
         self._carrier = carrier
-        self._module = Module(carrier)
+        self._module = SpirvModule(carrier)
         refuse_stray_code(self._module)
         self._origins = SpirvOrigins(self._module)
         self._purity = purity = Purity(self._module)

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from declsched.analysis.flow import Flow
-from declsched.formats.spirv.functions import Body
+from declsched.formats.spirv.functions import FunctionBody
 from declsched.formats.spirv.instruction import Instruction
-from declsched.formats.spirv.module import Module
+from declsched.formats.spirv.module import SpirvModule
 from declsched.ir.model import Effect, Function, Role
 from declsched.support.graphs import depth_first, ranks
 
@@ -21,7 +21,7 @@ _MAY_NOT_RETURN = frozenset({Effect.READS, Effect.WRITES})  # it keeps its place
 _UNIFORM = frozenset({"Uniform", "UniformId"})
 
 
-def with_call_effects(module: Module, bodies: Sequence[Body]) -> list[Function]:
+def with_call_effects(module: SpirvModule, bodies: Sequence[FunctionBody]) -> list[Function]:
     """Each function, with the effects of its calls narrowed to those of their callees."""
     names = [module.instructions[body.span.start].result for body in bodies]
     number = {name: index for index, name in enumerate(names)}
@@ -41,7 +41,7 @@ def with_call_effects(module: Module, bodies: Sequence[Body]) -> list[Function]:
     return functions
 
 
-def _calls(module: Module, body: Body, number: dict[str | None, int]) -> dict[int, int]:
+def _calls(module: SpirvModule, body: FunctionBody, number: dict[str | None, int]) -> dict[int, int]:
     """The callee of each node that calls a function of the module."""
 
     def is_known_call(instruction: Instruction) -> bool:

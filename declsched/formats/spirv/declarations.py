@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.binary import Binary
 from declsched.formats.spirv.instruction import Instruction, Operand
-from declsched.formats.spirv.module import Module
+from declsched.formats.spirv.module import SpirvModule
 from declsched.ir.editor import FALSE, FLAG, NUMBER, TRUE, UNDEFINED
 
 # These describe a value rather than the operation that made it, so a phi that carries it has them too.
@@ -21,14 +21,14 @@ _CONTAINERS = frozenset(
 _STORAGE_ONLY_WITHOUT = {("OpTypeInt", 8): "Int8", ("OpTypeInt", 16): "Int16", ("OpTypeFloat", 16): "Float16"}
 
 
-def carriage(module: Module, value: str, type_id: str) -> tuple[str, bool]:
+def carriage(module: SpirvModule, value: str, type_id: str) -> tuple[str, bool]:
     """What values have to agree in to share a phi, and whether this one has to stay out of any."""
     decorations = module.decorations.get(value)
     kind = " ".join([type_id, *sorted(decorations)]) if decorations else type_id
     return kind, not _may_be_in_a_phi(module, type_id)
 
 
-def _may_be_in_a_phi(module: Module, type_id: str) -> bool:
+def _may_be_in_a_phi(module: SpirvModule, type_id: str) -> bool:
     """Only truths, numbers and physical pointers may, and what is made of them. OpUndef has the same limits."""
     seen, pending = {type_id}, [type_id]
     while pending:
@@ -57,7 +57,7 @@ def _may_be_in_a_phi(module: Module, type_id: str) -> bool:
 class Declarations:
     """`added` goes in at `place`, ahead of the first function."""
 
-    def __init__(self, module: Module, fresh_ids: Iterator[str]) -> None:
+    def __init__(self, module: SpirvModule, fresh_ids: Iterator[str]) -> None:
         self._module, self._fresh_ids = module, fresh_ids
         self._known: dict[str, dict[tuple[Operand, ...], str]] = {}
         self.added: list[Instruction] = []

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from declsched.formats.spirv.instruction import Instruction
-from declsched.formats.spirv.module import Module
+from declsched.formats.spirv.module import SpirvModule
 
 # {0} is the first id that the instruction names, and {1} the second.
 _PHRASES = {
@@ -28,7 +28,7 @@ _THROUGH_A_POINTER = ("OpStore", "OpAtomicStore", "OpCopyMemory", "OpCopyMemoryS
 _LONGEST_CHAIN = 8  # dead code may hold a ring of them
 
 
-def describe(module: Module, instruction: Instruction) -> str:
+def describe(module: SpirvModule, instruction: Instruction) -> str:
     op, ids = instruction.op, instruction.ids
     phrase = _PHRASES.get(op) or (f"the {op} on {{0}}" if ids else f"the {op}")
     if op in _THROUGH_A_POINTER:
@@ -36,7 +36,7 @@ def describe(module: Module, instruction: Instruction) -> str:
     return phrase.format(*ids[:1])
 
 
-def _pointer(module: Module, pointer: str) -> str:
+def _pointer(module: SpirvModule, pointer: str) -> str:
     """With the user's name for the variable that it points into."""
     base = pointer
     for _ in range(_LONGEST_CHAIN):

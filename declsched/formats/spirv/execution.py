@@ -8,9 +8,9 @@ from math import prod
 
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.actions import Actions
-from declsched.formats.spirv.functions import Body
+from declsched.formats.spirv.functions import FunctionBody
 from declsched.formats.spirv.pointers import Pointers
-from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, NotUnderstood
+from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, UnknownMeaning
 from declsched.formats.spirv.semantics.instructions import Call
 from declsched.formats.spirv.semantics.variables import Variables
 from declsched.ir.runtime import QUAD, Action, Does, GlobalVariable, Invocation, Launch, Runtime
@@ -31,7 +31,7 @@ class SpirvProgram:
         declarations: GlobalDeclarations,
         variables: Variables,
         pointers: Pointers,
-        bodies: Sequence[Body],
+        bodies: Sequence[FunctionBody],
         labels: dict[str, str],
         semantics: Callable[[int], Semantics],
     ) -> None:
@@ -139,7 +139,7 @@ class SpirvProgram:
 
 
 class SpirvRuntime(Runtime):
-    def __init__(self, program: SpirvProgram, body: Body, label: str) -> None:
+    def __init__(self, program: SpirvProgram, body: FunctionBody, label: str) -> None:
         self._program, self._body, self.name = program, body, label
         self._id = program.ids[label]
 
@@ -151,7 +151,7 @@ class SpirvRuntime(Runtime):
             return Action(Does.CALL, tuple(range(len(operation.operands))), operation.detail.callee)
         try:
             return self._program.actions.of(instruction, len(operation.operands))
-        except NotUnderstood:
+        except UnknownMeaning:
             return None
 
     def definition(self, name: str) -> Version | None:
@@ -168,7 +168,7 @@ class SpirvRuntime(Runtime):
         program = self._program
         try:
             workgroup = program.workgroup
-        except NotUnderstood:
+        except UnknownMeaning:
             workgroup = None
         size = None if program.models <= {_VERTEX, _FRAGMENT} else 0
         if workgroup is not None and len(program.models) == 1 and not program.models & _SHARE_OUTPUTS:
@@ -187,5 +187,5 @@ class SpirvRuntime(Runtime):
     def builtin(self, name: str, invocation: Invocation) -> Sequence[int | float] | None:
         try:
             return self._program.builtin(name, invocation)
-        except NotUnderstood:
+        except UnknownMeaning:
             return None

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from declsched.formats.document import Expression, ForeignName
-from declsched.formats.spirv.functions import ROLES, Body
+from declsched.formats.spirv.functions import ROLES, FunctionBody
 from declsched.formats.spirv.instruction import Instruction
-from declsched.formats.spirv.module import Module, refuse_bad_operands
+from declsched.formats.spirv.module import SpirvModule, refuse_bad_operands
 from declsched.formats.spirv.purity import Purity
 from declsched.formats.spirv.text import Text
 from declsched.ir.model import Node, Role
@@ -15,7 +15,7 @@ from declsched.support.errors import InputError
 from declsched.support.text import Source
 
 
-def _instruction(module: Module, body: Body, text: str) -> Instruction:
+def _instruction(module: SpirvModule, body: FunctionBody, text: str) -> Instruction:
     prefix = "" if text.lstrip().startswith("%") else f"%{module.carrier.bound} = "
     carrier = Text(Source((prefix + text).encode()))
     new = carrier.instructions[0] if len(carrier.instructions) == 1 else None
@@ -33,7 +33,7 @@ def _instruction(module: Module, body: Body, text: str) -> Instruction:
 
 
 def read_expression(
-    module: Module, purity: Purity, body: Body, text: str, used_in: Sequence[int]
+    module: SpirvModule, purity: Purity, body: FunctionBody, text: str, used_in: Sequence[int]
 ) -> Expression:
     new = _instruction(module, body, text)
     values = {instruction.result: index for index, instruction in enumerate(body.instructions)}
@@ -41,7 +41,7 @@ def read_expression(
     return Expression(text, node, purity.of(new).is_free, (), tuple(used_in))
 
 
-def insert(module: Module, body: Body, expression: Expression, block: int) -> bytes:
+def insert(module: SpirvModule, body: FunctionBody, expression: Expression, block: int) -> bytes:
     new, function = _instruction(module, body, expression.text), body.function
     assert function.schedule is not None
     members = function.schedule.order[block]

@@ -10,7 +10,7 @@ from declsched.formats.spirv import grammar, markers
 from declsched.formats.spirv.declarations import carriage
 from declsched.formats.spirv.descriptions import describe
 from declsched.formats.spirv.instruction import EXTENDED, Instruction, ids_in
-from declsched.formats.spirv.module import Module
+from declsched.formats.spirv.module import SpirvModule
 from declsched.formats.spirv.placement import may_precede_first_label, state_placement
 from declsched.formats.spirv.purity import INERT, Purity
 from declsched.ir.model import Block, Function, Merge, Node, Ref, Role, Schedule, Violation
@@ -36,7 +36,7 @@ _COSTLESS_ROLES = (Role.VARIABLE, Role.MARKER, Role.MERGE)
 
 
 @dataclass(slots=True)
-class Body:
+class FunctionBody:
     """A function, and the instructions that it was read from."""
 
     span: range
@@ -47,13 +47,13 @@ class Body:
     end: int = 0  # where the last block ends
 
 
-def read_function(module: Module, purity: Purity, span: range) -> Body:
+def read_function(module: SpirvModule, purity: Purity, span: range) -> FunctionBody:
     identifier = str(module.instructions[span.start].result)
     names = (module.names.get(identifier), module.entry_names.get(identifier), identifier)
     name, *aliases = dict.fromkeys(filter(None, names))
     # glslang appends the parameter types, as in "shade(vf3;".
     aliases += [name.partition("(")[0], identifier[1:]]
-    body = Body(span, Function(name, [], [], dialect=module.dialect(span), aliases=tuple(aliases)))
+    body = FunctionBody(span, Function(name, [], [], dialect=module.dialect(span), aliases=tuple(aliases)))
     instructions = module.instructions[span.start : span.stop]
     unknown = next(filterfalse(attrgetter("is_understood"), instructions), None)
     if unknown is not None:
@@ -66,7 +66,7 @@ def read_function(module: Module, purity: Purity, span: range) -> Body:
 
 
 class _BodyReader:
-    def __init__(self, module: Module, purity: Purity, body: Body) -> None:
+    def __init__(self, module: SpirvModule, purity: Purity, body: FunctionBody) -> None:
         self._module, self._purity, self._body = module, purity, body
         self._error = module.carrier.error
         self._carriages: dict[str, tuple[str, bool]] = {}  # by the type, or by a decorated value

@@ -45,7 +45,7 @@ class IntegerConstant(NamedTuple):
     all_ones: int  # of its width
 
 
-class Module:
+class SpirvModule:
     def __init__(self, carrier: Carrier) -> None:
         self.carrier = carrier
         self.instructions = carrier.instructions

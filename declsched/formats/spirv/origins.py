@@ -10,7 +10,7 @@ from itertools import chain
 from declsched.formats.spirv import markers
 from declsched.formats.spirv.functions import ROLES
 from declsched.formats.spirv.instruction import EXTENDED, Instruction, in_file_order
-from declsched.formats.spirv.module import Module
+from declsched.formats.spirv.module import SpirvModule
 from declsched.ir.model import Role
 from declsched.support.text import NEWLINE, SourceLine
 
@@ -20,7 +20,7 @@ _RENUMBERING = re.compile(r"^[ \t]*#[ \t]*line\b", re.MULTILINE)
 
 
 class SpirvOrigins:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: SpirvModule) -> None:
         self._module = module
 
     def of(self, instruction: Instruction) -> SourceLine | None:

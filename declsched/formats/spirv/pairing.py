@@ -18,7 +18,7 @@ from declsched.formats.spirv import SpirvDocument
 from declsched.formats.spirv.execution import SpirvProgram
 from declsched.formats.spirv.instruction import EXTENDED
 from declsched.formats.spirv.semantics.calls import CallSummaries
-from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, Keys, NotUnderstood
+from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, Keys, UnknownMeaning
 from declsched.formats.spirv.semantics.instructions import InstructionReader
 from declsched.formats.spirv.semantics.interface import Environment, Interface, change_between
 from declsched.formats.spirv.semantics.values import ModuleScope
@@ -75,7 +75,7 @@ class PairedModule:
 
     def function_label(self, name: str) -> str:
         if name not in self.functions:
-            raise NotUnderstood(f"{name} is called, and is no function")
+            raise UnknownMeaning(f"{name} is called, and is no function")
         return self.labels[name]
 
 
@@ -134,7 +134,7 @@ class SpirvPairing(Pairing):
         try:
             is_alike = old.interface.signature(earlier) == new.interface.signature(later)
             return is_alike and new.interface.claims(later) == old.interface.claims(earlier)
-        except NotUnderstood:
+        except UnknownMeaning:
             return False
 
     @cached_property
@@ -185,7 +185,7 @@ class SpirvPairing(Pairing):
     def other_change(self) -> str | None:
         try:
             olds, news = self._old.interface.exports(), self._new.interface.exports()
-        except NotUnderstood as cause:
+        except UnknownMeaning as cause:
             return str(cause)
         return next(
             (f"{words} is gone, or has changed" for key, words in olds.items() if key not in news), None
@@ -228,11 +228,11 @@ class SpirvPairing(Pairing):
             body, name = side.bodies[index], side.ids[index]
             try:
                 if obstacle := side.declarations.obstacle or (body.function.skipped and "it was skipped"):
-                    raise NotUnderstood(obstacle)
+                    raise UnknownMeaning(obstacle)
                 operations = InstructionReader(self._scope(side, name), body).operations()
                 side.environments[index] = side.interface.environment(name)
                 semantics = Semantics(operations, side.interface.signature(name), side.interface.claims(name))
-            except NotUnderstood as cause:
+            except UnknownMeaning as cause:
                 anything = [unknown(VOID, (), None)] * len(body.function.nodes)
                 semantics = Semantics(anything, obstacle=str(cause))
             side.semantics[index] = semantics
@@ -261,7 +261,7 @@ class SpirvPairing(Pairing):
         other = self._new if side is self._old else self._old
         twin = (self._successors if side is self._old else self._pairs).get(name)
         if twin is None and side is self._new:
-            raise NotUnderstood(
+            raise UnknownMeaning(
                 f"the earlier file has no variable that is declared and decorated as {name} is"
             )
         target = variables.shared(name, label)

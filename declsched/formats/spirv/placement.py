@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.instruction import EXTENDED, VARIABLES, Instruction
 from declsched.formats.spirv.markers import debug_name
-from declsched.formats.spirv.module import Module
+from declsched.formats.spirv.module import SpirvModule
 from declsched.ir.model import Function, Ref, Role
 
 LOOP_CONTROL = "OpLoopControlINTEL"
@@ -33,7 +33,7 @@ _LOCAL_DEBUG = (
 _TIED = _MODULE_LEVEL.union(VARIABLES, EXTENDED, [LOOP_CONTROL, "OpFunctionParameter"])
 
 
-def refuse_stray_code(module: Module) -> None:
+def refuse_stray_code(module: SpirvModule) -> None:
     """An instruction outside every function has no block that a rule could speak of."""
     if module.globals["OpGraphARM"]:  # a graph has a body of its own kind
         return
@@ -43,13 +43,13 @@ def refuse_stray_code(module: Module) -> None:
             raise module.carrier.error(f"{stray.op} stands outside any function", stray)
 
 
-def may_precede_first_label(module: Module, instruction: Instruction) -> bool:
+def may_precede_first_label(module: SpirvModule, instruction: Instruction) -> bool:
     if instruction.op in ("OpFunctionParameter", "OpLine", "OpNoLine"):
         return True
     return debug_name(module, instruction) in _LOCAL_DEBUG
 
 
-def state_placement(module: Module, function: Function, instructions: Sequence[Instruction]) -> None:
+def state_placement(module: SpirvModule, function: Function, instructions: Sequence[Instruction]) -> None:
     nodes = function.nodes
     for index, instruction in enumerate(instructions):
         if instruction.op not in _TIED:
@@ -68,7 +68,7 @@ def state_placement(module: Module, function: Function, instructions: Sequence[I
             nodes[index + 1].glued_to = index
 
 
-def _predicate(module: Module, instruction: Instruction) -> str | None:
+def _predicate(module: SpirvModule, instruction: Instruction) -> str | None:
     if instruction.op in VARIABLES:
         is_local = grammar.enumerant("StorageClass", instruction.operands[1]) == "Function"
         return None if is_local else "module_level"

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.instruction import CHAINS, VARIABLES, Instruction
-from declsched.formats.spirv.module import Module
+from declsched.formats.spirv.module import SpirvModule
 
 HANDLE_TYPES = ("OpTypeImage", "OpTypeSampler", "OpTypeSampledImage")
 BOUND_CLASSES = ("Uniform", "StorageBuffer", "UniformConstant")  # a descriptor gives their memory
@@ -33,7 +33,7 @@ class Provenance(NamedTuple):
 
 
 class Pointers:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: SpirvModule) -> None:
         self._module, self._definitions = module, module.definitions
         self._provenances: dict[str, Provenance] = {}
         self._inside: dict[str | None, frozenset[str]] = {}  # for each aggregate, the qualifiers at any depth

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 from declsched.formats.spirv.ignored import is_ignored_set
 from declsched.formats.spirv.instruction import CHAINS, Instruction, Operand
-from declsched.formats.spirv.module import Module
+from declsched.formats.spirv.module import SpirvModule
 from declsched.formats.spirv.pointers import CHANGING_INPUTS, HANDLE_TYPES, Pointers
 from declsched.ir.model import Effect
 
@@ -108,7 +108,7 @@ def has_image_operand(instruction: Instruction, wanted: dict[str, int]) -> bool:
 
 
 class Purity:
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: SpirvModule) -> None:
         self._module, self._definitions = module, module.definitions
         self.pointers = Pointers(module)
         self._fast_math = bool(module.entries_with_mode("FPFastMathDefault"))

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from declsched.formats.reduce import ReductionWriter
 from declsched.formats.spirv import SpirvDocument
-from declsched.formats.spirv.functions import Body
+from declsched.formats.spirv.functions import FunctionBody
 from declsched.formats.spirv.instruction import Instruction, Operand
 from declsched.formats.spirv.module import DECORATING
 from declsched.ir.cut import Cut, Successor, Value
@@ -86,12 +86,12 @@ class SpirvReductionWriter(ReductionWriter):
             self._constants[type] = next(alike, declared.changed(operands, fresh, op))
         return str(self._constants[type].result)
 
-    def _spelled(self, body: Body, value: Value, type: str) -> str:
+    def _spelled(self, body: FunctionBody, value: Value, type: str) -> str:
         if isinstance(value, int):
             return str(body.instructions[value].result)
         return self._constant(type) if value is None else value
 
-    def _body(self, body: Body, cut: Cut) -> Iterator[Instruction]:
+    def _body(self, body: FunctionBody, cut: Cut) -> Iterator[Instruction]:
         labels, nodes = [str(label.result) for label in body.labels], body.function.nodes
         merges = {merge.node: merge for merge in cut.merges}
         for block in cut.layout:
@@ -114,7 +114,7 @@ class SpirvReductionWriter(ReductionWriter):
                     body, [labels[successor.target] for successor in cut.successors[block]]
                 )
 
-    def _operands(self, body: Body, cut: Cut, node: int) -> list[Operand]:
+    def _operands(self, body: FunctionBody, cut: Cut, node: int) -> list[Operand]:
         """With a substitute for every value that is gone."""
         inputs = body.function.nodes[node].inputs
         lost = {body.instructions[value].result: value for value in inputs if value in cut.gone}
@@ -125,7 +125,7 @@ class SpirvReductionWriter(ReductionWriter):
                 operands[position] = self._spelled(body, cut.gone[value], body.instructions[value].ids[0])
         return operands
 
-    def _plain_ending(self, body: Body, targets: list[str]) -> Instruction:
+    def _plain_ending(self, body: FunctionBody, targets: list[str]) -> Instruction:
         style, returned = body.labels[0], self._instructions[body.span.start].ids[0]
         if targets:
             return style.changed(targets, op="OpBranch")

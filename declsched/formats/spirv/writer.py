@@ -7,9 +7,9 @@ from itertools import count
 
 from declsched.formats.spirv import grammar, markers
 from declsched.formats.spirv.declarations import CARRIED_DECORATIONS, Declarations
-from declsched.formats.spirv.functions import ROLES, Body, branch_targets
+from declsched.formats.spirv.functions import ROLES, FunctionBody, branch_targets
 from declsched.formats.spirv.instruction import Instruction, Operand
-from declsched.formats.spirv.module import DECORATING, Module
+from declsched.formats.spirv.module import DECORATING, SpirvModule
 from declsched.ir.editor import DROPPED, EQUAL, FLAG
 from declsched.ir.model import Block, Function, Merge, Node, Role
 
@@ -17,7 +17,7 @@ _BRANCH_BY_TARGETS = {0: "OpUnreachable", 1: "OpBranch", 2: "OpBranchConditional
 Marks = dict[str, Instruction]  # the marker in force, of each kind
 
 
-def rewrite(module: Module, changes: Sequence[tuple[Body, Function]]) -> list[Instruction]:
+def rewrite(module: SpirvModule, changes: Sequence[tuple[FunctionBody, Function]]) -> list[Instruction]:
     fresh_ids = (f"%{number}" for number in count(module.carrier.bound if changes else 0))
     declarations = Declarations(module, fresh_ids)
     heirs: dict[str, list[Instruction]] = {}
@@ -64,8 +64,8 @@ def _with_more_targets(decorate: Instruction, heirs: dict[str, list[Instruction]
 class _FunctionWriter:
     def __init__(
         self,
-        module: Module,
-        body: Body,
+        module: SpirvModule,
+        body: FunctionBody,
         result: Function,
         fresh_ids: Iterator[str],
         declarations: Declarations,

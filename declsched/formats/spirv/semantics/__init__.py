@@ -8,5 +8,5 @@ description that has to be equal in both versions:
   is an opaque operation that holds the description of the whole instruction;
 - `interface.py` has what a function and its module ask of their environment.
 
-What cannot be described raises NotUnderstood, and nothing is then proved of a function that needs it.
+What cannot be described raises UnknownMeaning, and nothing is then proved of a function that needs it.
 """

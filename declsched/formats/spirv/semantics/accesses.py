@@ -11,7 +11,7 @@ from typing import NamedTuple
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.ignored import MEMORY_HINTS
 from declsched.formats.spirv.instruction import Instruction
-from declsched.formats.spirv.semantics.declarations import NotUnderstood, Words
+from declsched.formats.spirv.semantics.declarations import UnknownMeaning, Words
 from declsched.formats.spirv.semantics.values import FunctionValues, ModuleScope
 from declsched.ir import types as types
 from declsched.ir.semantics import Access, Op, Operation, Step, Storage, Trait, constant
@@ -52,10 +52,10 @@ class Accesses:
     def variable(self, variable: Instruction) -> Operation:
         name, (type_id, storage, *_) = str(variable.result), variable.operands
         if variable.op != "OpVariable":
-            raise NotUnderstood(f"the untyped variable {name} is not understood")
+            raise UnknownMeaning(f"the untyped variable {name} is not understood")
         classes = {grammar.enumerant("StorageClass", storage), self._pointers.storage_class(name)}
         if classes != {"Function"}:
-            raise NotUnderstood(f"the variable {name} stands in a function, but is of another class")
+            raise UnknownMeaning(f"the variable {name} stands in a function, but is of another class")
         target = self._scope.variables.local(variable, self._scope.local_name(name))
         return Operation(Op.ADDRESS, self._values.type(str(type_id)), (), target)
 

@@ -18,7 +18,7 @@ from declsched.formats.spirv.assembler import Encoder
 from declsched.formats.spirv.binary import Binary
 from declsched.formats.spirv.ignored import IGNORED_DECORATIONS, IGNORED_OPCODES
 from declsched.formats.spirv.instruction import EXTENDED, VARIABLES, Instruction, Operand, in_file_order
-from declsched.formats.spirv.module import DECORATING, MEMBER_DECORATING, MODES, Module
+from declsched.formats.spirv.module import DECORATING, MEMBER_DECORATING, MODES, SpirvModule
 from declsched.ir import types as types
 from declsched.ir.semantics import Op, Operation, Trait, constant
 from declsched.ir.types import Kind, Type
@@ -46,7 +46,7 @@ _SPACES = {
 SHARED_SPACES = frozenset({"buffer", "Workgroup", "Output", "Image", ""})  # what other invocations can see
 
 
-class NotUnderstood(Exception):
+class UnknownMeaning(Exception):
     """Its argument says what."""
 
 
@@ -61,7 +61,7 @@ def is_id(word: Operand) -> bool:
 
 
 class GlobalDeclarations:
-    def __init__(self, module: Module, keys: Keys) -> None:
+    def __init__(self, module: SpirvModule, keys: Keys) -> None:
         self.module, self._numbers = module, keys
         self._encoder = None if isinstance(module.carrier, Binary) else Encoder(module.instructions)
         self.is_kernel = "Kernel" in module.capabilities
@@ -95,7 +95,7 @@ class GlobalDeclarations:
     def words(self, instruction: Instruction) -> Words:
         """Its operands as a binary has them, so that text and binaries compare. Only ids are strings."""
         if (words := self._words(instruction)) is None:
-            raise NotUnderstood(f"an operand of {instruction.op} is not understood")
+            raise UnknownMeaning(f"an operand of {instruction.op} is not understood")
         return words
 
     # ---- Decorations ----
@@ -143,7 +143,7 @@ class GlobalDeclarations:
 
     def _decorations_of(self, name: str) -> list[Decoration]:
         if name in self._oddly_decorated:
-            raise NotUnderstood(f"a decoration of {name} is not understood")
+            raise UnknownMeaning(f"a decoration of {name} is not understood")
         return self.decorations.get(name, [])
 
     def decorated(self, name: str, apart_from: Iterable[str] = ()) -> frozenset[Hashable]:
@@ -179,7 +179,7 @@ class GlobalDeclarations:
 
     def key(self, name: str) -> int:
         if name not in self.keys:
-            raise NotUnderstood(f"the declaration of {name} is not understood")
+            raise UnknownMeaning(f"the declaration of {name} is not understood")
         return self.keys[name]
 
     def described(self, words: Iterable[Operand]) -> tuple[Hashable, ...]:
@@ -188,11 +188,11 @@ class GlobalDeclarations:
     def _reference(self, name: str) -> int:
         defined = self.module.definitions.get(name)
         if defined is not None and defined.op in VARIABLES:
-            raise NotUnderstood(f"a declaration refers to the variable {name}")  # it may have a twin
+            raise UnknownMeaning(f"a declaration refers to the variable {name}")  # it may have a twin
         if name in self.keys:
             return self.keys[name]
         if defined is not None and defined.op == "OpTypePointer" and name not in self._forward_pointers:
-            raise NotUnderstood(f"{name} is used ahead of its declaration")
+            raise UnknownMeaning(f"{name} is used ahead of its declaration")
         if name not in self._forward_keys:
             self._forward_keys[name] = self.number(self._unrolled(name))
         return self._forward_keys[name]
@@ -212,7 +212,7 @@ class GlobalDeclarations:
         for name in reached:  # it grows
             defined = self.module.definitions.get(name)
             if defined is None or not defined.op.startswith(("OpType", *_CONSTANTS)):
-                raise NotUnderstood(f"the declaration of {name} is not understood")
+                raise UnknownMeaning(f"the declaration of {name} is not understood")
             operands = numbered(self.words(defined))
             decorations = frozenset(
                 (decoration.member, decoration.name, numbered(decoration.arguments))
@@ -231,7 +231,7 @@ class GlobalDeclarations:
             words = self.words(declaration)
             decorations = self.decorated(name)
             self.keys[name] = key = self.number((op, self.described(words), decorations))
-        except NotUnderstood:
+        except UnknownMeaning:
             return
         if op.startswith("OpType"):
             self._depths[name] = 1 + max((self._depths.get(part, 0) for part in ids), default=0)

@@ -5,14 +5,14 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
-from declsched.formats.spirv.functions import Body
+from declsched.formats.spirv.functions import FunctionBody
 from declsched.formats.spirv.ignored import IGNORED_OPCODES, LOOP_HINTS, is_ignored_set
 from declsched.formats.spirv.instruction import CHAINS, EXTENDED, Instruction
 from declsched.formats.spirv.instruction import Operand as Word
 from declsched.formats.spirv.purity import DIVISIONS
 from declsched.formats.spirv.semantics.accesses import Accesses
 from declsched.formats.spirv.semantics.arithmetic import computed
-from declsched.formats.spirv.semantics.declarations import UNDEFINED_BIT, NotUnderstood, is_id
+from declsched.formats.spirv.semantics.declarations import UNDEFINED_BIT, UnknownMeaning, is_id
 from declsched.formats.spirv.semantics.effects import NOMINAL_TRAP, OpaqueEffects
 from declsched.formats.spirv.semantics.values import FunctionValues, ModuleScope
 from declsched.ir import types as types
@@ -31,9 +31,9 @@ class Call(NamedTuple):
 
 
 class InstructionReader:
-    """Its methods raise NotUnderstood."""
+    """Its methods raise UnknownMeaning."""
 
-    def __init__(self, scope: ModuleScope, body: Body) -> None:
+    def __init__(self, scope: ModuleScope, body: FunctionBody) -> None:
         self._scope, self._body = scope, body
         self._declarations, self._module = scope.declarations, scope.declarations.module
         self._values = FunctionValues(scope, body)
@@ -42,7 +42,7 @@ class InstructionReader:
     def operations(self) -> list[Operation]:
         for label in self._body.labels:
             if self._declarations.decorated(str(label.result)):
-                raise NotUnderstood(f"a decoration of the block {label.result} is not understood")
+                raise UnknownMeaning(f"a decoration of the block {label.result} is not understood")
         pairs = zip(self._body.instructions, self._body.function.nodes, strict=True)
         return [self._operation(instruction, node) for instruction, node in pairs]
 
@@ -128,9 +128,9 @@ class InstructionReader:
         if kind.kind in (Kind.INTEGER, Kind.FLOAT, Kind.VECTOR):  # only a pointer or a handle has to say it
             decorations -= {(None, "NonUniform", ())}
         if decorations:
-            raise NotUnderstood(f"the phi {phi.result} has a decoration that is not understood")
+            raise UnknownMeaning(f"the phi {phi.result} has a decoration that is not understood")
         if any(self._values.type_of(name) is not kind for name in names):
-            raise NotUnderstood(f"the phi {phi.result} has inputs of another type")
+            raise UnknownMeaning(f"the phi {phi.result} has inputs of another type")
         return Operation(Op.PHI, kind, self._values.operands(names), tuple(pred for pred, _ in node.incoming))
 
     def _terminator(self, terminator: Instruction) -> Operation:
@@ -146,7 +146,7 @@ class InstructionReader:
         tested = terminator.ids[0]
         kind, operands = values.type_of(tested), (values.operand(tested),)
         if kind.kind is not Kind.INTEGER or (kind is types.BOOL) != (op == "OpBranchConditional"):
-            raise NotUnderstood(f"{op} tests {tested}, which has the wrong type")
+            raise UnknownMeaning(f"{op} tests {tested}, which has the wrong type")
         if op == "OpBranchConditional":
             return Operation(Op.BRANCH, operands=operands)
         return Operation(Op.SWITCH, operands=operands, detail=self._labels(terminator, kind))
@@ -159,12 +159,12 @@ class InstructionReader:
             if isinstance(word, int) or not word.startswith("%"):
                 literals.append(word)
             elif (label := self._module.carrier.integer(literals)) is None:
-                raise NotUnderstood("a label of a switch is not understood")
+                raise UnknownMeaning("a label of a switch is not understood")
             else:
                 labels.append(label % (1 << kind.bits))
                 literals = []
         if len(set(labels)) < len(labels):
-            raise NotUnderstood("a switch has one label twice")
+            raise UnknownMeaning("a switch has one label twice")
         return tuple(labels)
 
     # ---- The model's own operations ----

@@ -39,7 +39,7 @@ class Environment(NamedTuple):
 
 
 class Interface:
-    """Its methods raise NotUnderstood."""
+    """Its methods raise UnknownMeaning."""
 
     def __init__(self, declarations: GlobalDeclarations, variables: Variables, pointers: Pointers) -> None:
         self._declarations, self._module = declarations, declarations.module

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from declsched.formats.spirv.functions import Body
+from declsched.formats.spirv.functions import FunctionBody
 from declsched.formats.spirv.instruction import Instruction
 from declsched.formats.spirv.purity import Purity
-from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, NotUnderstood, is_id
+from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, UnknownMeaning, is_id
 from declsched.formats.spirv.semantics.variables import Variables
 from declsched.ir.semantics import Op, Operand, Operation, Trait
 from declsched.ir.types import Type
@@ -30,9 +30,9 @@ class ModuleScope(NamedTuple):
 
 
 class FunctionValues:
-    """Its methods raise NotUnderstood."""
+    """Its methods raise UnknownMeaning."""
 
-    def __init__(self, scope: ModuleScope, body: Body) -> None:
+    def __init__(self, scope: ModuleScope, body: FunctionBody) -> None:
         self._scope, self._declarations, self._module = scope, scope.declarations, scope.declarations.module
         self._operands: dict[str | None, Operand] = {
             instruction.result: node for node, instruction in enumerate(body.instructions)
@@ -57,13 +57,13 @@ class FunctionValues:
 
     def type(self, type_id: str) -> Type:
         if type_id not in self._declarations.types:
-            raise NotUnderstood(f"the type {type_id} is not understood")
+            raise UnknownMeaning(f"the type {type_id} is not understood")
         return self._declarations.types[type_id]
 
     def type_id(self, value: str) -> str:
         defined = self._module.definitions.get(value)
         if defined is None or not defined.ids:
-            raise NotUnderstood(f"{value} is used as a value, and is none")
+            raise UnknownMeaning(f"{value} is used as a value, and is none")
         return defined.ids[0]
 
     def type_of(self, value: str) -> Type:
@@ -79,7 +79,7 @@ class FunctionValues:
         if found is None and name in self._scope.variables.declared:
             found = self._operands[name] = self._scope.address(name)
         if found is None:
-            raise NotUnderstood(f"the value {name} is not understood")
+            raise UnknownMeaning(f"the value {name} is not understood")
         return found
 
     def operands(self, names: list[str]) -> tuple[Operand, ...]:

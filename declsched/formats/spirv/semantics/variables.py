@@ -12,7 +12,7 @@ from declsched.formats.spirv.semantics.declarations import (
     ENDLESS_ARRAY,
     SHARED_SPACES,
     GlobalDeclarations,
-    NotUnderstood,
+    UnknownMeaning,
 )
 from declsched.ir.semantics import Object, Op, Operation, Storage
 from declsched.ir.types import Kind, Type
@@ -68,7 +68,7 @@ class Variables:
         """The id of the type that it leads to."""
         pointee = self._pointers.pointee(pointer)
         if pointee is None or pointee not in self._declarations.types:
-            raise NotUnderstood(f"the type of {pointer} is not a pointer type that declsched knows")
+            raise UnknownMeaning(f"the type of {pointer} is not a pointer type that declsched knows")
         return pointee
 
     def _block(self, name: str) -> str:
@@ -127,7 +127,7 @@ class Variables:
         declarations, name, content = self._declarations, str(variable.result), None
         for initializer in variable.ids[1:]:
             if (content := declarations.constants.get(initializer)) is None:
-                raise NotUnderstood(f"the initializer of {name} is not a constant")
+                raise UnknownMeaning(f"the initializer of {name} is not a constant")
         pointee = self.pointee(name)
         size, least = _extent(declarations.types[pointee])
         declaration = declarations.key(pointee), declarations.decorated(name)

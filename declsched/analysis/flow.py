@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
+from declsched.analysis.constructs import enclosing_headers
 from declsched.analysis.dominators import Tree, dominator_tree
 from declsched.analysis.frequency import Chances, block_frequencies, branch_chances
 from declsched.analysis.loops import Loops
@@ -102,11 +103,10 @@ class Flow:
     @cached_property
     def structural_dominators(self) -> Tree:
         tree = dominator_tree(self.structural_succs, ENTRY)
-        merge_of = {merge.header: merge.block for merge in self._merges}
-        nesting = [0] * len(self.succs)
-        for block in tree.preorder[1:]:
-            above = tree.parent[block]
-            nesting[block] = nesting[above] + (merge_of.get(above, block) != block)
+        enclosing = enclosing_headers(tree, {merge.header: merge.block for merge in self._merges})
+        nesting = {-1: -1}
+        for block in tree.preorder:
+            nesting[block] = nesting[enclosing[block]] + 1
             if nesting[block] > MAX_NESTING:
                 raise InputError(f"constructs are nested more than {MAX_NESTING} deep, which is the limit")
         return tree

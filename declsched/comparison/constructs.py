@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from declsched.analysis.constructs import enclosing_headers
 from declsched.analysis.flow import Flow
 from declsched.ir.model import Function
 
@@ -9,13 +10,14 @@ from declsched.ir.model import Function
 class Constructs:
     def __init__(self, function: Function) -> None:
         self._around: dict[int, tuple[int, ...]] = {}
-        flow, merge_of = Flow(function), {merge.header: merge.block for merge in function.merges}
+        flow = Flow(function)
         tree = flow.structural_dominators
+        enclosing = enclosing_headers(tree, {merge.header: merge.block for merge in function.merges})
         declared = {block for merge in function.merges for block in merge.operands}
         for block in tree.preorder:
             above = tree.parent[block]
             around = self._around.get(above, ())
-            if merge_of.get(above, block) != block:
+            if above >= 0 and enclosing[block] == above:
                 around = (*around, above)
             preds = [pred for pred in flow.preds[block] if pred in flow.dominators]
             is_join = sum(not tree.is_ancestor(block, pred) for pred in preds) > 1

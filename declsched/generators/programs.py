@@ -21,8 +21,9 @@ from declsched.generators import grammar, solver
 from declsched.generators.floating import FloatingGenerator
 from declsched.generators.goal import HuntGoal, load_goal, some_graphs
 from declsched.generators.instructions import InstructionGenerator
+from declsched.ir.editor import compact
 from declsched.ir.generated import GeneratedProgram
-from declsched.ir.model import ENTRY, Block, Function, Merge
+from declsched.ir.model import ENTRY, Block, Function
 from declsched.support.errors import InputError, InternalError
 
 _SOLVED_SHARE, _SOLVED_SIZE = 0.25, 9
@@ -124,12 +125,6 @@ def _laid_out(graph: Function, rng: Random, keeps_dead_blocks: bool) -> Function
     while waiting:
         layout.append(next(block for block in waiting if live.parent[block] in (-1, *layout)))
         waiting.remove(layout[-1])
-    number = {block: at for at, block in enumerate(layout)}
-    blocks = [
-        replace(graph.blocks[block], name=f"b{at}", succs=tuple(number[succ] for succ in flow.succs[block]))
-        for at, block in enumerate(layout)
-    ]
-    merges = [
-        Merge(number[merge.header], *(number[block] for block in merge.operands)) for merge in graph.merges
-    ]
-    return Function("program", blocks, [], merges=merges, dialect=graph.dialect)
+    laid_out = compact(graph, layout, ()).function
+    blocks = [replace(block, name=f"b{at}") for at, block in enumerate(laid_out.blocks)]
+    return Function("program", blocks, [], merges=laid_out.merges, dialect=graph.dialect)

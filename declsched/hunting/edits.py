@@ -134,8 +134,7 @@ class Edits:
             node, wanted = self._function.nodes[index], self._writer.type_of(self._index, index)
             if not wanted:
                 continue
-            from_phi = [value for _, value in node.incoming if isinstance(value, int)]
-            operands = dict.fromkeys([*node.inputs, *from_phi])
+            operands = dict.fromkeys(node.operands)
             alike = [operand for operand in operands if self._writer.type_of(self._index, operand) == wanted]
             for operand in alike[which]:
                 yield methodcaller("remove", index, operand)

@@ -1,13 +1,14 @@
-"""A function under edit. Its blocks and nodes keep their indices, and new ones follow them."""
+"""Edits to a function. Blocks and nodes keep their indices, and new ones follow them, until `compact` numbers them anew."""
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
-from declsched.ir.model import ENTRY, Block, Dialect, Edit, Function, Merge, Node, Ref, Role, Schedule
+from declsched.ir.model import ENTRY, Block, Dialect, Edit, Function, Merge, Node, Ref, Region, Role, Schedule
 from declsched.support.graphs import reverse
 
 # What a writer has to know of the nodes that an edit makes from nothing.
@@ -17,6 +18,70 @@ TRUE, FALSE, UNDEFINED = "true", "false", "undef"  # a number's op is its digits
 DROPPED = "dropped"  # the op of the marker that keeps a deleted node's index
 
 _OPENERS = (Role.PHI, Role.VARIABLE, Role.MARKER)
+
+
+def with_uses(user: Node, block: int, value_for: Callable[[int, int], int]) -> Node:
+    """The node with `value_for(value, block of the use)` in place of each value. A phi uses one in its predecessor."""
+    incoming = []
+    for pred, value in user.incoming:
+        incoming.append((pred, value_for(value, pred) if isinstance(value, int) else value))
+    inputs = tuple(value_for(value, block) for value in user.inputs)
+    return replace(user, inputs=inputs, incoming=tuple(incoming))
+
+
+class Compacted(NamedTuple):
+    function: Function
+    # The new index of each that is left, by its old one.
+    blocks: dict[int, int]
+    nodes: dict[int, int]
+
+    def renumbered(self, ref: Ref | None) -> Ref | None:
+        if ref is None or ref.kind not in ("block", "node"):
+            return ref
+        number = (self.blocks if ref.kind == "block" else self.nodes).get(ref.number)
+        return None if number is None else Ref(ref.kind, number)
+
+
+def compact(function: Function, kept_blocks: Iterable[int], kept_nodes: Iterable[int]) -> Compacted:
+    """Only these blocks and nodes, numbered in the order given.
+
+    Nothing that is kept may use, branch to or be pinned to the rest. The IR's own facts stay as they are.
+    """
+    blocks = {old: new for new, old in enumerate(kept_blocks)}
+    nodes = {old: new for new, old in enumerate(kept_nodes)}
+    if [*blocks, *nodes] == [*range(len(function.blocks)), *range(len(function.nodes))]:
+        return Compacted(function, blocks, nodes)
+    result = replace(function, blocks=[], nodes=[], merges=[])
+    for block in map(function.blocks.__getitem__, blocks):
+        result.blocks.append(replace(block, succs=tuple(blocks[succ] for succ in block.succs)))
+    result.nodes = [_renumbered(function.nodes[node], blocks, nodes) for node in nodes]
+    for merge in function.merges:
+        result.merges.append(merge.with_blocks(blocks.__getitem__)._replace(node=_one(merge.node, nodes)))
+    result.regions = [Region(blocks[entry], blocks[exit]) for entry, exit in function.regions]
+    if function.schedule is not None:
+        order = [list(_those_left(function.schedule.order[block], nodes)) for block in blocks]
+        result.schedule = Schedule(order, list(_those_left(function.schedule.layout, blocks)))
+    return Compacted(result, blocks, nodes)
+
+
+def _renumbered(node: Node, blocks: dict[int, int], nodes: dict[int, int]) -> Node:
+    node = with_uses(node, ENTRY, lambda value, _: nodes[value])
+    node.incoming = tuple((blocks[pred], value) for pred, value in node.incoming)
+    node.pin, node.below = _one(node.pin, blocks), _one(node.below, blocks)
+    node.origin, node.glued_to = _one(node.origin, nodes), _one(node.glued_to, nodes)
+    node.after = _those_left(node.after, nodes)
+    node.ahead_of, node.behind = _those_left(node.ahead_of, nodes), _those_left(node.behind, nodes)
+    if node.only_in is not None:
+        node.only_in = frozenset(_those_left(node.only_in, blocks))
+    return node
+
+
+def _one(old: int | None, numbers: dict[int, int]) -> int | None:
+    return None if old is None else numbers[old]
+
+
+def _those_left(olds: Iterable[int], numbers: dict[int, int]) -> tuple[int, ...]:
+    return tuple(numbers[old] for old in olds if old in numbers)
 
 
 class Editor:
@@ -35,6 +100,7 @@ class Editor:
         )
         self.homes = homes.copy()
         self.edits: list[Edit] = []
+        self._removed: set[int] = set()  # blocks
         self._constants: dict[str, int] = {}
         self._suffixed: Counter[str] = Counter()
 
@@ -99,7 +165,7 @@ class Editor:
             at = roles.index(Role.TERMINATOR) if Role.TERMINATOR in roles else len(roles)
         else:
             passed = (Role.PHI,) if role is Role.PHI else _OPENERS
-            at = next((at for at, each in enumerate(roles) if each not in passed), len(roles))
+            at = next((at for at, other in enumerate(roles) if other not in passed), len(roles))
         self.order[block] = [*listed[:at], *added, *listed[at:]]
 
     def move(self, node: int, block: int) -> None:
@@ -108,6 +174,13 @@ class Editor:
         self.homes[node] = block
         if self.function.nodes[node].pin is not None:
             self.function.nodes[node] = replace(self.function.nodes[node], pin=block)
+
+    def replace_uses(self, user: int, old: int, new: int, block: int) -> None:
+        """Those that the user has in that block."""
+        nodes = self.function.nodes
+        nodes[user] = with_uses(
+            nodes[user], self.homes[user], lambda value, at: new if (value, at) == (old, block) else value
+        )
 
     def _phis(self, block: int) -> list[int]:
         return sorted(node for node in self._members[block] if self.function.nodes[node].role is Role.PHI)
@@ -124,9 +197,10 @@ class Editor:
             self.place(node)
         elif node is None and Dialect.EXPLICIT_CONTROL in self.function.dialect:
             self.place(node := self.add_node(Node("merge", role=Role.MERGE, cost=0), merge.header))
-        merges[slice(len(merges), None) if index is None else slice(index, index + 1)] = [
-            merge._replace(node=node)
-        ]
+        if index is None:
+            merges.append(merge._replace(node=node))
+        else:
+            merges[index] = merge._replace(node=node)
 
     def drop_merge(self, index: int) -> None:
         if (node := self.function.merges.pop(index).node) is not None:
@@ -154,6 +228,37 @@ class Editor:
         for succ in set(succs) - set(old.succs):
             self._preds[succ].append(block)
         self.function.blocks[block] = replace(old, succs=succs) if succs != old.succs else old
+
+    def redirect(self, block: int, old: int, new: int) -> None:
+        """Its branches to one block go to another. Leaves the phis to the caller."""
+        self.retarget(
+            block, tuple(new if succ == old else succ for succ in self.function.blocks[block].succs)
+        )
+
+    def remove_block(self, block: int) -> None:
+        """Undoes `land`: whatever led to a block of phis and a jump leads to its successor. Merges are the caller's."""
+        nodes, (target,) = self.function.nodes, self.function.blocks[block].succs
+        sources = self._preds[block].copy()
+        for phi in self._phis(target):
+            incoming: list[tuple[int, int | str]] = []
+            for pred, value in nodes[phi].incoming:
+                if pred != block:
+                    incoming.append((pred, value))
+                elif isinstance(value, int) and self.homes[value] == block:
+                    incoming += nodes[value].incoming
+                else:
+                    incoming += [(source, value) for source in sources]
+            self._set_incoming(phi, incoming)
+        for source in sources:
+            self.redirect(source, block, target)
+        self.retarget(block, ())
+        self._removed.add(block)
+
+    def compact(self) -> Compacted:
+        """The function without the removed blocks and their nodes."""
+        blocks = [block for block in range(len(self.order)) if block not in self._removed]
+        nodes = [node for node, home in enumerate(self.homes) if home not in self._removed]
+        return compact(self.function, blocks, nodes)
 
     def add_terminator(self, block: int, condition: int | None = None) -> None:
         """Where control is not explicit, only a branch on a value needs a node."""

@@ -6,7 +6,7 @@ Blocks and nodes refer to one another by their index in `Function.blocks` and `F
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, StrEnum
 from fractions import Fraction
@@ -95,6 +95,11 @@ class Node:
     description: str | None = None  # for messages, if it has no result to go by: "the store to %p"
     text: str | None = None  # for pictures, where its name and inputs would not show what it does
 
+    @property
+    def operands(self) -> tuple[int, ...]:
+        """Its inputs, or for a phi the nodes among its values."""
+        return (*self.inputs, *(value for _, value in self.incoming if isinstance(value, int)))
+
     def with_after(self, earlier: tuple[int, ...]) -> Node:
         return replace(self, after=self.after + earlier)
 
@@ -125,6 +130,10 @@ class Merge(NamedTuple):
     @property
     def operands(self) -> tuple[int, ...]:
         return (self.block,) if self.continue_target is None else (self.block, self.continue_target)
+
+    def with_blocks(self, block_for: Callable[[int], int]) -> Merge:
+        target = None if self.continue_target is None else block_for(self.continue_target)
+        return Merge(block_for(self.header), block_for(self.block), target, self.node)
 
 
 class Region(NamedTuple):

@@ -101,12 +101,9 @@ def close_entry(editor: Editor) -> None:
     upper += [row[0].number for row in function.facts.get("entry_only", ()) if isinstance(row[0], Ref)]
     lower = editor.split(ENTRY, upper)
     for block in range(1, len(function.blocks)):
-        editor.retarget(
-            block, tuple(lower if succ == ENTRY else succ for succ in function.blocks[block].succs)
-        )
+        editor.redirect(block, ENTRY, lower)
     for index, merge in enumerate(function.merges):
-        blocks = (lower if block == ENTRY else block for block in (merge.header, *merge.operands))
-        editor.set_merge(index, merge._replace(**dict(zip(merge._fields, blocks, strict=False))))
+        editor.set_merge(index, merge.with_blocks(lambda block: lower if block == ENTRY else block))
     message = f"split {function.spell_block(ENTRY)}, and sent the branches to it to its lower half {function.spell_block(lower)}"
     editor.note("split-block", message, Ref("block", ENTRY))
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 from declsched.ir.editor import Editor
 from declsched.ir.model import Effect, Function, Ref, Role, Violation
 from declsched.repairs.faults import blocks_named, nodes_named
+from declsched.search.edits import move_edit
 from declsched.support.graphs import reverse
 
 
@@ -41,11 +40,7 @@ def localise_handles(editor: Editor, parted: list[tuple[int, int]]) -> None:
         if (handle, block) in copies:
             local = copies[handle, block]
         elif all(homes[other] == block and nodes[other].role is not Role.PHI for other in users[handle]):
-            editor.note(
-                "move",
-                f"moved {name} from {function.spell_block(homes[handle])} to {there}",
-                Ref("node", handle),
-            )
+            editor.edits.append(move_edit(function, handle, homes[handle], block))
             editor.move(handle, block)
             local = handle
         else:
@@ -57,7 +52,5 @@ def localise_handles(editor: Editor, parted: list[tuple[int, int]]) -> None:
                 users[value].add(local)
         if local != handle:
             users[handle].discard(user)
-            nodes[user] = replace(
-                nodes[user], inputs=tuple(local if v == handle else v for v in nodes[user].inputs)
-            )
+            editor.replace_uses(user, handle, local, block)
         pending += [(local, value) for value in nodes[local].inputs if nodes[value].local]

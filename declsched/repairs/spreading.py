@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import replace
 
 from declsched.ir.editor import Editor
 from declsched.ir.model import Function, Node, Ref, Role, Violation
@@ -18,9 +17,7 @@ def spread(editor: Editor, faults: list[Violation]) -> None:
     function, homes = editor.function, editor.homes
     users: dict[int, list[int]] = defaultdict(list)
     for index, node in enumerate(function.nodes):
-        for value in dict.fromkeys(
-            [*node.inputs, *(value for _, value in node.incoming if isinstance(value, int))]
-        ):
+        for value in dict.fromkeys(node.operands):
             users[value].append(index)
     tied = {earlier for node in function.nodes for earlier in node.after}
     named = {node for fault in faults for node in nodes_named(fault)}
@@ -40,7 +37,7 @@ def spread(editor: Editor, faults: list[Violation]) -> None:
             for operand in function.nodes[copy].inputs:
                 users[operand].append(copy)
             for user in wanted[block]:
-                function.nodes[user] = _with_copy(function.nodes[user], value, copy, block)
+                editor.replace_uses(user, value, copy, block)
 
 
 def _is_free(node: Node) -> bool:
@@ -57,13 +54,3 @@ def _users_first(
 
 def _blocks_of_use(user: Node, value: int, home: int) -> list[int]:
     return [pred for pred, operand in user.incoming if operand == value] or [home]
-
-
-def _with_copy(user: Node, value: int, copy: int, block: int) -> Node:
-    return replace(
-        user,
-        inputs=tuple(copy if operand == value else operand for operand in user.inputs),
-        incoming=tuple(
-            (pred, copy if (pred, operand) == (block, value) else operand) for pred, operand in user.incoming
-        ),
-    )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from declsched.analysis.constructs import enclosing_headers
 from declsched.analysis.flow import Flow
 from declsched.analysis.regions.shape import FIXED, owners
 from declsched.ir.model import Function, Merge
@@ -43,11 +44,11 @@ def _constructs(function: Function, flow: Flow) -> tuple[dict[int, str], list[in
     kinds |= {
         header: "selection" if merge.continue_target is None else "loop" for header, merge in merges.items()
     }
-    around = [-1] * len(flow.succs)
-    for block in tree.preorder[1:]:
-        above = tree.parent[block]
-        ends_here = above in merges and merges[above].block == block
-        group = above if above in kinds and not ends_here else around[above]
+    around = enclosing_headers(
+        tree, {header: merges[header].block if header in merges else -1 for header in kinds}
+    )
+    for block in tree.preorder:
+        group = around[block]  # a loop without a merge ends where its blocks do
         while group >= 0 and group not in merges and not loops.contains(group, block):
             group = around[group]
         around[block] = group

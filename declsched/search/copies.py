@@ -7,6 +7,7 @@ from itertools import count
 
 from declsched.analysis.liveness import Placement
 from declsched.analysis.ranges import Ranges
+from declsched.ir.editor import with_uses
 from declsched.ir.model import Function
 
 
@@ -38,12 +39,6 @@ def with_copies(ranges: Ranges, placement: Placement) -> tuple[Function, list[in
         return copies[value][max(above, key=tree.depth.__getitem__)] if above else value
 
     for index, user in enumerate(nodes):
-        if any(value in copies for value in (*user.inputs, *(value for _, value in user.incoming))):
-            nodes[index] = replace(
-                user,
-                inputs=tuple(nearest(value, homes[index]) for value in user.inputs),
-                incoming=tuple(
-                    (b, nearest(value, b) if isinstance(value, int) else value) for b, value in user.incoming
-                ),
-            )
+        if any(value in copies for value in user.operands):
+            nodes[index] = with_uses(user, homes[index], nearest)
     return replace(function, nodes=nodes), homes

@@ -67,10 +67,7 @@ def conflict(
 def _cone(function: Function, suspects: Sequence[int]) -> list[int]:
     """A conflict runs from pinned nodes, through free ones, to pinned uses."""
     nodes = function.nodes
-    needs = [
-        (*node.inputs, *node.after, *(value for _, value in node.incoming if isinstance(value, int)))
-        for node in nodes
-    ]
+    needs = [(*node.operands, *node.after) for node in nodes]
     onwards = [
         [edges if node.pin is None else () for node, edges in zip(nodes, graph, strict=True)]
         for graph in (needs, reverse(needs))

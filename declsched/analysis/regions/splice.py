@@ -76,14 +76,11 @@ def spliced(items: Items, homes: list[int], order: list[list[int]]) -> Function:
         if node.incoming or node.pin not in (None, home):
             incoming = tuple((last[pred], value) for pred, value in node.incoming)
             nodes[index] = replace(node, incoming=incoming, pin=node.pin if node.pin is None else home)
-    merges = [
-        merge._replace(header=last[merge.header])
-        if merge.continue_target is None
-        else merge._replace(
-            continue_target=last[merge.header]
-            if merge.continue_target == merge.header
-            else merge.continue_target
-        )
-        for merge in function.merges
-    ]
+    merges = []
+    for merge in function.merges:
+        if merge.continue_target is None:
+            merge = merge._replace(header=last[merge.header])
+        elif merge.continue_target == merge.header:
+            merge = merge._replace(continue_target=last[merge.header])
+        merges.append(merge)
     return replace(function, blocks=blocks, nodes=nodes, merges=merges, regions=[], schedule=schedule)

@@ -9,7 +9,8 @@ from declsched.formats.problem import json_form, sched_form
 from declsched.formats.problem.document import ProblemDocument
 from declsched.formats.reduce import ReductionWriter
 from declsched.ir.cut import Cut, Value
-from declsched.ir.model import ENTRY, Block, Function, Merge, Node, Region, Role, Schedule
+from declsched.ir.editor import compact
+from declsched.ir.model import ENTRY, Block, Function, Node, Role, Schedule
 
 
 class ProblemReductionWriter(ReductionWriter):
@@ -45,31 +46,26 @@ class ProblemReductionWriter(ReductionWriter):
 class _Rest:
     def __init__(self, given: Function, cut: Cut) -> None:
         self._given, self._cut = given, cut
-        self._blocks = {block: at for at, block in enumerate(cut.layout)}
-        remaining = [node for node in range(len(given.nodes)) if node not in cut.gone]
-        self._nodes = {node: at for at, node in enumerate(remaining)}
+        self._blocks = set(cut.layout)
         self._homes = {node: block for block in cut.layout for node in cut.order[block]}
         # The format has no constants. A node that opens the entry and needs nothing is as good.
         self._leaf: int | None = None
         if cut.order[ENTRY]:
             first = given.nodes[cut.order[ENTRY][0]]
             if first.role is Role.ORDINARY and not (first.inputs or first.after or first.effects):
-                self._leaf = self._nodes[cut.order[ENTRY][0]]
+                self._leaf = cut.order[ENTRY][0]
 
     def function(self) -> Function:
-        cut, blocks = self._cut, self._blocks
-        order = [[self._nodes[node] for node in cut.order[block]] for block in cut.layout]
-        return replace(
-            self._given,
-            blocks=[self._block(block) for block in cut.layout],
-            nodes=[self._node(node) for node in self._nodes],
-            schedule=self._given.schedule and Schedule(order, list(range(len(order)))),
-            merges=[
-                Merge(blocks[merge.header], *(blocks[block] for block in merge.operands))
-                for merge in cut.merges
-            ],
-            regions=[Region(blocks[entry], blocks[exit]) for entry, exit in cut.regions],
-        )
+        given, cut = self._given, self._cut
+        rest = replace(given, blocks=given.blocks.copy(), nodes=given.nodes.copy())
+        rest.merges, rest.regions = cut.merges, cut.regions
+        rest.schedule = given.schedule and Schedule(cut.order, cut.layout)
+        remaining = [node for node in range(len(given.nodes)) if node not in cut.gone]
+        for block in cut.layout:
+            rest.blocks[block] = self._block(block)
+        for node in remaining:
+            rest.nodes[node] = self._node(node)
+        return compact(rest, cut.layout, remaining).function
 
     def _block(self, index: int) -> Block:
         ending, successors = self._given.blocks[self._cut.endings[index]], self._cut.successors[index]
@@ -77,27 +73,23 @@ class _Rest:
         selections = (merge.header for merge in self._cut.merges if not merge.continue_target)
         return replace(
             self._given.blocks[index],
-            succs=tuple(self._blocks[successor.target] for successor in successors),
+            succs=tuple(successor.target for successor in successors),
             weights=weights and tuple(weights[successor.position] for successor in successors),
             switch=ending.switch and (len(successors) > 1 or index in selections),
         )
 
     def _value(self, value: Value) -> int | None:
-        return self._nodes[value] if isinstance(value, int) else self._leaf
+        return value if isinstance(value, int) else self._leaf
 
     def _node(self, index: int) -> Node:
-        node, cut = self._given.nodes[index], self._cut
+        node, cut = replace(self._given.nodes[index]), self._cut
         inputs = (self._value(cut.gone.get(value, value)) for value in node.inputs)
+        node.inputs = tuple(value for value in inputs if value is not None)
         incoming = ((pred, self._value(value)) for pred, value in cut.incoming.get(index, {}).items())
-        return replace(
-            node,
-            inputs=tuple(value for value in inputs if value is not None),
-            incoming=tuple(
-                (self._blocks[pred], "any" if value is None else value) for pred, value in incoming
-            ),
-            after=tuple(self._nodes[earlier] for earlier in node.after if earlier in self._nodes),
-            pin=None if node.pin is None else self._blocks[self._homes[index]],
-            below=None
-            if node.below is None
-            else self._blocks.get(cut.heirs.get(node.below, node.below), ENTRY),
-        )
+        node.incoming = tuple((pred, "any" if value is None else value) for pred, value in incoming)
+        if node.pin is not None:
+            node.pin = self._homes[index]
+        if node.below is not None:
+            heir = cut.heirs.get(node.below, node.below)
+            node.below = heir if heir in self._blocks else cut.layout[ENTRY]
+        return node

@@ -21,6 +21,7 @@ from collections import Counter
 from collections.abc import Collection
 from functools import cached_property
 
+from declsched.analysis.constructs import headers_around
 from declsched.analysis.dominators import Tree, dominator_tree
 from declsched.analysis.flow import Flow
 from declsched.analysis.loops import Loops
@@ -194,13 +195,8 @@ class Reconvergence:
 
 def loops_around(function: Function, flow: Flow) -> list[tuple[int, ...]]:
     """For each block, the headers of the loop constructs that hold it, outermost first."""
-    tree = flow.structural_dominators
     ends = {merge.header: merge.block for merge in function.merges if merge.continue_target is not None}
-    around: list[tuple[int, ...]] = [() for _ in function.blocks]
-    for block in tree.preorder[1:]:
-        above = tree.parent[block]
-        around[block] = around[above] if ends.get(above, block) == block else (*around[above], above)
-    return around
+    return headers_around(flow.structural_dominators, ends)
 
 
 class _UnmetJoins:

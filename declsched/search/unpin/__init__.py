@@ -13,7 +13,7 @@ from declsched.search.unpin.forwarding import bypassed, forwarding_phis, restore
 from declsched.search.unpin.freedom import with_freed_nodes
 from declsched.search.unpin.hazards import Hazards, Ways
 from declsched.search.unpin.moves import Moves, has_unknown_rules, with_facts_of_moves
-from declsched.search.unpin.preheaders import Pruned, lacking_preheaders, with_preheaders
+from declsched.search.unpin.preheaders import lacking_preheaders, with_preheaders, without_empty_preheaders
 from declsched.support.errors import InternalError
 
 
@@ -59,9 +59,8 @@ def repin(unpinned: Unpinned, outcome: Outcome) -> Outcome:
         return outcome
     given, moves = unpinned.given, Moves(unpinned.function, outcome.result, unpinned.ways, unpinned.hazards)
     _refuse(moves.violations())
-    pruned = Pruned(
-        _pinned_again(replace(outcome.result, facts=unpinned.own_facts), given, moves.roots), given
-    )
+    pinned = _pinned_again(replace(outcome.result, facts=unpinned.own_facts), given, moves.roots)
+    pruned = without_empty_preheaders(pinned, given)
     result = restored(pruned.function, given, unpinned.phis) if unpinned.phis else pruned.function
     if unpinned.phis or len(result.blocks) < len(outcome.result.blocks):
         _refuse(check([(result, Flow(result))])[0].violations)

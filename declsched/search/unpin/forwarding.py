@@ -6,6 +6,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from declsched.analysis.flow import Flow
+from declsched.ir.editor import with_uses
 from declsched.ir.model import ENTRY, Dialect, Function, Node, Ref
 
 
@@ -28,17 +29,9 @@ def bypassed(function: Function, phis: dict[int, int]) -> Function:
     """The phis stay, with no input and no user."""
     if not phis:
         return function
-
-    def passed_on(user: int, value: int | str) -> int | str:
-        if user in phis:
-            return "poison"
-        return phis.get(value, value) if isinstance(value, int) else value
-
-    nodes = []
-    for index, node in enumerate(function.nodes):
-        inputs = tuple(phis.get(value, value) for value in node.inputs)
-        incoming = tuple((pred, passed_on(index, value)) for pred, value in node.incoming)
-        nodes.append(replace(node, inputs=inputs, incoming=incoming))
+    nodes = [with_uses(node, ENTRY, lambda value, _: phis.get(value, value)) for node in function.nodes]
+    for phi in phis:
+        nodes[phi].incoming = tuple((pred, "poison") for pred, _ in nodes[phi].incoming)
     return replace(function, nodes=nodes)
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.checking.checker import check
-from declsched.ir.editor import Editor
-from declsched.ir.model import ENTRY, Dialect, Function, Merge, Node, Ref, Role, Schedule
+from declsched.ir.editor import Compacted, Editor
+from declsched.ir.model import ENTRY, Dialect, Function, Merge, Node, Role
 
 
 def lacking_preheaders(function: Function, flow: Flow, freeable: Collection[int]) -> list[int]:
@@ -70,87 +70,21 @@ def _retargeted(merge: Merge, targets: dict[int, int]) -> Merge:
     return merge._replace(block=targets.get(merge.block, merge.block), continue_target=target)
 
 
-class Pruned:
-    """A result without its empty preheaders. `nodes` has the new number of each node that is left."""
-
-    def __init__(self, result: Function, given: Function) -> None:
-        assert result.schedule is not None
-        self._result, self._given, order = result, given, result.schedule.order
-        self._headers = {
-            block: result.blocks[block].succs[0]
-            for block in range(len(given.blocks), len(result.blocks))
-            if all(result.nodes[node].role is not Role.ORDINARY for node in order[block])
-        }
-        self._gone = {node for block in self._headers for node in order[block]}
-        self.blocks = _renumbered(len(result.blocks), self._headers)
-        self.nodes = _renumbered(len(result.nodes), self._gone)
-        self.function = self._function(result.schedule) if self._headers else result
-
-    def _function(self, schedule: Schedule) -> Function:
-        result, blocks = self._result, self.blocks
-        targets = blocks | {block: blocks[header] for block, header in self._headers.items()}
-        self._preds = Flow(result).preds
-        merges = [
-            Merge(
-                blocks[merge.header],
-                targets[merge.block],
-                None if merge.continue_target is None else targets[merge.continue_target],
-                merge.node,
-            )
-            for merge in result.merges
-        ]
-        return replace(
-            result,
-            blocks=[
-                replace(block, succs=tuple(targets[succ] for succ in block.succs))
-                for block in map(result.blocks.__getitem__, blocks)
-            ],
-            nodes=[self._node(node) for node in self.nodes],
-            merges=merges,
-            schedule=Schedule(
-                [list(self._numbers(schedule.order[block])) for block in blocks],
-                [blocks[block] for block in schedule.layout if block in blocks],
-            ),
-        )
-
-    def renumbered(self, ref: Ref | None) -> Ref | None:
-        if ref is None or ref.kind not in ("block", "node"):
-            return ref
-        number = (self.blocks if ref.kind == "block" else self.nodes).get(ref.number)
-        return None if number is None else Ref(ref.kind, number)
-
-    def _numbers(self, nodes: Iterable[int]) -> tuple[int, ...]:
-        return tuple(self.nodes[node] for node in nodes)
-
-    def _node(self, index: int) -> Node:
-        node = self._result.nodes[index]
-        return replace(
-            node,
-            inputs=self._numbers(node.inputs),
-            incoming=self._incoming(index) if node.incoming else (),
-            after=self._numbers(node.after),
-            pin=None if node.pin is None else self.blocks[node.pin],
-            origin=None if node.origin is None else self.nodes[node.origin],
-        )
-
-    def _incoming(self, phi: int) -> tuple[tuple[int, int | str], ...]:
-        """What came through an empty preheader comes straight from its predecessors again, in the old order."""
-        pairs: list[tuple[int, int | str]] = []
-        for pred, value in self._result.nodes[phi].incoming:
-            if pred not in self._headers:
-                pairs.append((pred, value))
-            elif isinstance(value, int) and value in self._gone:
-                pairs += self._result.nodes[value].incoming
-            else:
-                pairs += [(source, value) for source in self._preds[pred]]
-        if phi < len(self._given.nodes):
-            place = {pred: at for at, (pred, _) in enumerate(self._given.nodes[phi].incoming)}
-            pairs.sort(key=lambda pair: place.get(pair[0], len(place)))
-        return tuple(
-            (self.blocks[pred], value if isinstance(value, str) else self.nodes[value])
-            for pred, value in pairs
-        )
+def without_empty_preheaders(result: Function, given: Function) -> Compacted:
+    editor, headers = Editor(result, _homes(result)), {}
+    for block in range(len(given.blocks), len(result.blocks)):
+        if all(result.nodes[node].role is not Role.ORDINARY for node in editor.order[block]):
+            (headers[block],) = result.blocks[block].succs
+            editor.remove_block(block)
+    function = editor.function
+    function.merges = [merge.with_blocks(lambda block: headers.get(block, block)) for merge in result.merges]
+    for header in headers.values():  # its phis get their old order back
+        for phi in editor.members(header):
+            if phi < len(given.nodes) and given.nodes[phi].incoming:
+                function.nodes[phi] = _in_order_of(given.nodes[phi], function.nodes[phi])
+    return editor.compact()
 
 
-def _renumbered(count: int, gone: Collection[int]) -> dict[int, int]:
-    return {old: new for new, old in enumerate(index for index in range(count) if index not in gone)}
+def _in_order_of(old: Node, phi: Node) -> Node:
+    place = {pred: at for at, (pred, _) in enumerate(old.incoming)}
+    return replace(phi, incoming=tuple(sorted(phi.incoming, key=lambda pair: place.get(pair[0], len(place)))))

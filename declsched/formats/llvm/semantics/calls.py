@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Hashable
+from functools import cache
 from typing import NamedTuple
 
 from declsched.formats.llvm.attributes import TRUE_OF_ARITHMETIC
@@ -63,17 +64,14 @@ class CallSite(NamedTuple):
 class Calls:
     def __init__(self, module: Module, is_cautious: bool) -> None:
         self._module, self.is_cautious = module, is_cautious
-        self._opaque: dict[CallSite, Operation] = {}
-        self._is_plain: dict[CallSite, bool] = {}
+        self.operation, self._is_plain = cache(self._operation), cache(_is_plain_intrinsic)
 
     def read(self, tokens: Tokens, values: Values, marker: str) -> Operation:
         """From just after `call` or `invoke`."""
         poison_flags = flags(tokens)
         site, operands, callee = self.site(tokens, values, marker)
-        if site not in self._opaque:
-            self._opaque[site], self._is_plain[site] = self.operation(site), _is_plain_intrinsic(site)
-        known = _intrinsic(site, operands) if self._is_plain[site] else None
-        call = known or self._opaque[site]._replace(operands=(*operands, *callee))
+        known = _intrinsic(site, operands) if self._is_plain(site) else None
+        call = known or self.operation(site)._replace(operands=(*operands, *callee))
         return call._replace(poison_flags=call.poison_flags | poison_flags) if poison_flags else call
 
     def site(
@@ -138,7 +136,7 @@ class Calls:
         kinds = tuple(kind for kind, _ in header.parameters)
         return header if kinds == (site.kinds[: len(kinds)] if header.is_variadic else site.kinds) else None
 
-    def operation(self, site: CallSite) -> Operation:
+    def _operation(self, site: CallSite) -> Operation:
         """As an opaque call, without its operands."""
         declared = self._declaration(site)
         attributes, arguments = list(site.attributes), [list(listed) for listed in site.arguments]

@@ -19,7 +19,7 @@ from declsched.formats.llvm.text import ARITHMETIC, PADS, Item, is_debug, respel
 from declsched.formats.llvm.ties import Ties
 from declsched.formats.llvm.tokens import FAILURES, Attribute, Tokens
 from declsched.ir.model import Effect, Role
-from declsched.ir.semantics import ANY_EFFECT
+from declsched.ir.semantics import ANY_EFFECT, NOTHING
 
 Effects = frozenset[Effect] | None  # None for an instruction that is free
 
@@ -41,7 +41,8 @@ class FunctionEffects:
     def __init__(self, module: Module, calls: Calls, model: Model, known: dict[object, Effects]) -> None:
         self._module, self._calls, self._model, self._known = module, calls, model, known
         self._ties = Ties(module.index, model)
-        self._values = Values(module.types, module.address, model.values)
+        # No effect depends on which global an operand is, so their definitions are not read.
+        self._values = Values(module.types, lambda name: NOTHING, model.values)
         self._blanks = dict.fromkeys(model.values, "%")
 
     def state(self) -> None:

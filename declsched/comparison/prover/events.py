@@ -11,7 +11,7 @@ from declsched.comparison.graph import Unrelated
 from declsched.comparison.prover.bdd import FALSE, Condition
 from declsched.comparison.prover.judge import Judge
 from declsched.comparison.prover.memories import MemoryView
-from declsched.comparison.prover.operations import claims_beside_noundef
+from declsched.comparison.prover.operations import OPERAND_PROMISES, claim_name, claims_beside_noundef
 from declsched.comparison.prover.questions import BY_ARITHMETIC, BY_SHAPE, Effort
 from declsched.comparison.prover.source_trace import ENTER, Event
 from declsched.comparison.prover.symbolic import Partners
@@ -160,6 +160,9 @@ def _is_same_operation(event: TargetEvent, partner: Event) -> bool:
 def _claims_no_more(new: Operation, old: Operation) -> bool:
     """Lemma: the target's claims are true where the source makes them too, and it catches nothing that got away."""
     if new.traits & Trait.INVOKES and old.traits & Trait.EXITS and not old.traits & Trait.INVOKES:
+        return False
+    # The term of a result has its flags, but a flag such as `nnan` also speaks of the operands.
+    if any(claim_name(flag) not in OPERAND_PROMISES for flag in new.poison_flags - old.poison_flags):
         return False
     return (
         follow_from(claims_beside_noundef(new), old.ub_attributes)

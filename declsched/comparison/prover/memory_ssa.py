@@ -73,7 +73,7 @@ class MemorySsa:
         self.initial = terms.symbol(MEMORY, 0)
         self.written: dict[Term, Location] = {}  # by each store
         self.depth: dict[Term, int] = {}  # how many stores lie on top of the last event, where any do
-        self.read_by: dict[Term, Footprint] = {}  # each function of memory
+        self.read_by: dict[Term, Footprint | None] = {}  # each function of memory. None stands for all of it
         self.outside: Roots = FROM_OUTSIDE  # where a pointer that is loaded now may lead
         self._addresses: dict[Term, LinearAddress] = {}
         self._walks: dict[Hashable, dict[Term, Term]] = {}
@@ -182,8 +182,10 @@ class MemorySsa:
         value = self._written_by(change, place, kind)
         if value is None:
             return False
-        # A composite's padding is defined after a fill, and undef after a store.
-        return change.op is STORE or value.op is UNDEFINED or kind.kind in _NUMBERS
+        if change.op is STORE or value.op is UNDEFINED:
+            return True
+        # Padding, and the bits beside a narrow number, are defined after a fill and not after a store.
+        return kind.kind in _NUMBERS and kind.bits % 8 == 0
 
     def _is_copy_of(self, store: Term, cell: Cell) -> bool:
         """Lemma: a store of what a cell holds, so aligned that it overlaps all of it or none, leaves it as it is."""
@@ -291,6 +293,8 @@ class MemorySsa:
 
     def _constant_in(self, content: Operation, offset: int, kind: Type) -> Term | None:
         while content.op is Op.BUILD:
+            if content.type.lane.bits % 8:  # its lanes share bytes
+                return None
             index = part_at(content.type, offset)
             if index is None or index >= len(content.operands):
                 return None

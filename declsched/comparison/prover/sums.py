@@ -94,7 +94,7 @@ class LinearAddress(NamedTuple):
 
 def linear_address(address: Term) -> LinearAddress:
     """The address is no poison, since it is accessed, so the flags in it are kept."""
-    offset, indices, bits = 0, dict[Hashable, Step](), address.type.bits
+    whole, offset, indices, bits = address, 0, dict[Hashable, Step](), address.type.bits
     chain: list[Term] = []
     for _ in range(LONGEST_ADDRESS):
         if address.op is OFFSET:
@@ -114,6 +114,8 @@ def linear_address(address: Term) -> LinearAddress:
             indices[key] = Step(indices[key].stride + stride) if key in indices else Step(stride, step.limit)
     least = constant_part if indices and all(map(_never_steps_back, chain)) else None
     offset = signed((offset + constant_part) % (1 << bits), bits)
+    if abs(offset) >= 1 << (bits - 2):  # the distance to another offset could wrap around
+        return LinearAddress(whole.core, 0, frozenset(), None)
     return LinearAddress(address.core, offset, frozenset(indices.items()), least)
 
 

@@ -88,6 +88,8 @@ def reassembled(kind: Type, args: tuple[Term, ...], path: tuple[int, ...]) -> Te
     if args[1].op is not Op.EXTRACT:
         return None
     original, seen = args[1].args[0], set[tuple[int, ...]]()
+    if original.has_undef:  # each part would be picked anew
+        return None
     for _ in range(LONGEST_INSERT_CHAIN):
         whole, part = args
         if part.op is not Op.EXTRACT or part.args[0] is not original or part.detail != path:

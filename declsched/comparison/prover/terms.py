@@ -250,14 +250,15 @@ class Terms:
         given, kept = list(zip(indices, steps, strict=True)), list[tuple[Term, Step]]()
         for index, step in given:
             distance = _distance(index, step, kind)
-            if distance is None:
+            # Read as unsigned, a negative index overflows when it is scaled, and a distance in bytes does not.
+            if distance is None or (distance < 0 and "nuw" in flags):
                 kept.append((index, step))
             elif distance:
                 if distance > 0 and kept and _is_short_hop(*kept[-1]):
                     distance += kept.pop()[0].detail
                 kept.append((self.constant(_INDEX, distance % (1 << _INDEX.bits)), BYTES))
         if not kept:
-            return base
+            return self.promise(base, self.lasting(flags)) if self.has_poison else base
         if kept == given:
             return None
         new_indices, new_steps = zip(*kept, strict=True)

@@ -80,7 +80,8 @@ def _poison_flags(attribute: Attribute) -> list[Hashable]:
 def _ub_attributes(attribute: Attribute) -> Iterator[Hashable]:
     name, words = attribute
     if name in ("byval", "sret") and isinstance(words[0], Layout):
-        yield from (("dereferenceable", words[0].type.size), "noundef")
+        size = min(words[0].type.size, words[0].stride)  # a vector of bits takes less than a byte for each
+        yield from (("dereferenceable", size), "noundef")
     elif name == "dereferenceable":
         yield from ((name, attribute.number), "noundef")
     elif name == "dereferenceable_or_null":

@@ -78,6 +78,17 @@ def guarded_test(test, need, where="%b"):
     )
 
 
+def declaring(line, body):
+    edit = "@g = global", f"{line}\n@g = global"
+    return Edited(body, edit, edit)
+
+
+def answered(call):
+    """The result of a call that only reads is not false for being made in another way."""
+    old = "%t = call i1 @test(i32 %x) memory(none); call void @bit(i1 false)"
+    return declaring("declare i1 @test(i32) nounwind", swap(old, f"%t = {call}; call void @bit(i1 %t)", END))
+
+
 def halting(name, traits=Trait.NONE):
     return with_operation(
         name,
@@ -183,6 +194,14 @@ REFUSED = {
 }  # fmt: skip
 
 VALUES = {
+    "the result of a call that lost an attribute": answered("call i1 @test(i32 %x)"),
+    "the result of a call that became an invoke": answered(f"invoke i1 @test(i32 %x) memory(none) to label %a unwind label %u; u:; {PAD}; {RESUME}; a:"),
+    "a flag that moves from a result to its call": declaring("declare float @round(float)", swap("%a = call float @round(float 0x7FF8000000000000); %b = select nnan i1 true, float %a, float %a", "%b = call nnan float @round(float 0x7FF8000000000000)", f"call void @real(float %b); {END}")),
+    "a range on an offset of zero": swap("call void @take(ptr @outside)", "call void @take(ptr getelementptr inrange(0, 4) (i8, ptr @outside, i64 0))", END),
+    "a step back that overflows when it is scaled": addresses("%o = gep nuw ptr %p, i64 -4", "%o = gep nuw [4 x i8], ptr %p, i64 -1").replace("[4 x i8], i8,", "[4 x i8],"),
+    "an absolute symbol at null": declaring("@at = external global i8, !absolute_symbol !30\n!30 = !{i64 0, i64 256}", swap("%t = icmp eq ptr @at, null; call void @bit(i1 %t)", "call void @bit(i1 false)", END)),
+    "an alias of what another module may replace": declaring("@soft = weak global i32 0\n@own = alias i32, ptr @soft", swap("call void @take(ptr @own)", "call void @take(ptr @soft)", END)),
+    "a lane of undef that is picked anew": "%v = select i1 undef, <2 x i32> zeroinitializer, <2 x i32> <i32 1, i32 1>;" + swap("store <2 x i32> %v, ptr %p", "%a = extractelement <2 x i32> %v, i32 0; %b = insertelement <2 x i32> %v, i32 %a, i32 0; store <2 x i32> %b, ptr %p", END),
     "two tests for one undef": swap("%t = or i1 undef, true; br i1 %t, label %z, label %o", "%a = icmp ult i32 %n, 5; %b = icmp ult i32 %n, 3; br i1 %a, label %m, label %z; m:; br i1 %b, label %z, label %o", "o: ret i32 1; z: ret i32 0"),
     "undef twice, through a shared term": "%k = xor i32 %x, 1;" + swap("%z = and i32 %k, 0; %w = shl i32 %x, 1; %v = add i32 %w, %z", "%z = xor i32 %k, 1; %v = add i32 %x, %z"),
     "undef less itself": swap("%v = and i32 %x, 0", "%v = sub i32 %x, %x"),
@@ -284,6 +303,12 @@ VALUES = {
 }  # fmt: skip
 
 MEMORY = {
+    "a call that reads more than its twin on another path": declaring("declare i32 @scan(ptr) nounwind willreturn memory(read)", "br i1 %c, label %a, label %b; a: %u = call i32 @scan(ptr %r) memory(argmem: read); ret i32 %u; b: %v = call i32 @scan(ptr %r); store i32 1, ptr @g; %w = call i32 @scan(ptr %r); -ret i32 %v; +ret i32 %w"),
+    "a byte of a constant vector of bits": declaring("@bits = constant <8 x i1> <i1 0, i1 1, i1 1, i1 1, i1 1, i1 1, i1 1, i1 1>", swap("%v = load i8, ptr @bits; call void @byte(i8 %v)", "call void @byte(i8 0)", END)),
+    "a load beyond a copied vector of bits": Edited(added("%v = load i64, ptr %p, align 1"), *[("@f(ptr %p", "@f(ptr byval(<8 x i1>) %p")] * 2),
+    "offsets that meet by wrapping": f"%a = getelementptr i8, ptr %p, i64 {2**63 - 2}; %o = getelementptr i8, ptr %p, i64 {-2**63};" + over("%v = load i32, ptr %a, align 1", "store i8 1, ptr %o"),
+    "a bit that is stored over a fill": "store i8 1, ptr %p; call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 4, i1 false);" + added("store i1 false, ptr %p"),
+    "a new local with a marker that never runs": f"+%s = alloca i32; +store i32 1, ptr %s; {END}; +never:; +{BEGIN}; +{END}",
     "a bit that is written back": "store i8 2, ptr %p;" + added("%v = load i1, ptr %p; store i1 %v, ptr %p"),
     "poison that a write-back spreads": "store <2 x i8> <i8 1, i8 poison>, ptr %p, align 2;" + added("%v = load i16, ptr %p; store i16 %v, ptr %p"),
     "a pointer that is written back as an integer": "store ptr %q, ptr %p, align 8;" + added("%v = load i64, ptr %p, align 8; store i64 %v, ptr %p, align 8"),

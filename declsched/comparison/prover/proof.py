@@ -123,7 +123,8 @@ def _count_sunk(old: Graph, old_header: int, new: Graph, header: int) -> int:
 
 
 def _locals(pointers: Memory, old: Graph, new: Graph) -> _Locals:
-    if not any(variable.storage is Storage.LOCAL for variable in pointers.objects):
+    has_locals = any(variable.storage is Storage.LOCAL for variable in pointers.objects)
+    if not has_locals and not any(map(marks_lifetime, new.operations)):
         return _Locals({}, frozenset(), frozenset())
     theirs = Memory(new.version.semantics)
     paired = pair_locals(pointers, theirs, old.version, new.version)

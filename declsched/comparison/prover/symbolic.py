@@ -100,6 +100,9 @@ class SymbolicRun(ABC):
     @abstractmethod
     def repeat(self, latch: int, header: int, phis: dict[int, Term]) -> None: ...
 
+    def need_same_values(self, node: int, args: tuple[Term, ...]) -> None:  # noqa: B027
+        """A call is repeated on these operands. The source may pick for an undef what it did the first time."""
+
     def run(self) -> None:
         graph, open_loops = self.graph, list[tuple[int, set[int]]]()
         self._arrivals[ENTRY].append(Arrival(TRUE, _NO_BLOCK, self.memory))
@@ -339,7 +342,10 @@ class SymbolicRun(ABC):
         return partners
 
     def _result(self, operation: Operation, partners: Partners) -> Term:
-        results = [(path, event.result) for path, event in partners if event.result is not None]
+        # A partner that only reads has no result of its own, so nothing is known of this one.
+        results = [
+            (path, event.result or self.terms.symbol(operation.type, event.time)) for path, event in partners
+        ]
         value = self.merger.merged(results) if results else self.terms.false
         return self.terms.promise(value, operation.poison_flags)
 
@@ -349,7 +355,11 @@ class SymbolicRun(ABC):
         self.need_safe(node, operation, value.args)
         returned = self._returned.get((value.detail, value.args), FALSE)
         self._returned[value.detail, value.args] = returned | self.path
-        again, self.path = self.path & returned, self.path - returned
+        again, first = self.path & returned, self.path - returned
+        if again is not FALSE:
+            self.path = again
+            self.need_same_values(node, args)
+        self.path = first
         if self.path is not FALSE:
             self._happen(node, operation, args)
         self.path |= again

@@ -186,13 +186,19 @@ class Module:
         kind = self.types.pointer(_address_space(variable.leading, 0)).type
         if variable.has("global", "constant"):
             return Operation(Op.ADDRESS, kind, (), self._object(key, variable))
-        if variable.has("ifunc", *_REPLACEABLE):
+        # An alias keeps to the definition in this module, even if another one replaces that.
+        aliased = [word for word in variable.initializer if word[0] == "@"]
+        if variable.has("ifunc") or any(map(self._is_replaceable, (key, *aliased))):
             anywhere = Object(self.name(key), Storage.ALIASED, may_be_null=True)
             return Operation(Op.ADDRESS, kind, (), anywhere)
         tokens, values = Tokens(" ".join(variable.initializer)), Values(self.types, self.address, {})
         target = values.typed(tokens)[1] if tokens.is_at_type() else values.value(tokens, kind)
         assert isinstance(target, Operation)
         return target
+
+    def _is_replaceable(self, name: str) -> bool:
+        header = self.header(name)
+        return header.has(_REPLACEABLE) if header else self.variable(name).has(*_REPLACEABLE)
 
     def _function_address(self, key: str) -> Operation:
         header = self.header(key)
@@ -214,7 +220,7 @@ class Module:
             is_constant=is_constant,
             content=self.content(variable) if is_constant and is_fixed else None,
             is_internal=variable.has(*LOCAL_LINKAGES),
-            may_be_null=variable.has("extern_weak"),
+            may_be_null=variable.has("extern_weak") or "!absolute_symbol" in variable.rest,
         )
 
     def content(self, variable: Variable) -> Operation:

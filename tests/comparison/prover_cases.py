@@ -155,6 +155,7 @@ def _nested_loops(depth):
 
 # By a part of the reason that each has to be refused with.
 REFUSED = {
+    "repeats a call on what may be undef": added("%w = call i32 @search(i32 %x)", "%v = call i32 @search(i32 %x); call void @use(i32 0)"),
     "its signature has changed": Edited(END, after=("i1 %c", "i1 zeroext %c")),
     "claims more of itself": Edited(END, after=(") personality", ") nounwind personality")),
     "claims more of a parameter": Edited(END, after=("i32 %x", "i32 noundef %x")),
@@ -303,6 +304,10 @@ VALUES = {
 }  # fmt: skip
 
 MEMORY = {
+    "the scope of a store that may never run": "store i32 0, ptr %p; +store i32 1, ptr %p; %v = load i32, ptr %q, !noalias !14; %w = call i32 @search(i32 %v); store i32 1, ptr %p, !alias.scope !14;" + END,
+    "the field after a constant vector of bits": declaring("@both = constant {<8 x i1>, i8} {<8 x i1> zeroinitializer, i8 5}", swap("%v = load i16, ptr @both, align 1; store i16 %v, ptr %p", "store i16 0, ptr %p", END)),
+    "the scope of a test that may never run": "%a = load i32, ptr %p, !noundef !0; store i32 1, ptr %q, !alias.scope !14; %b = load i32, ptr %p, !noundef !0; -%t = icmp eq i32 %a, 0; +%t = icmp eq i32 %b, 0; br i1 %t, label %z, label %m; z: br label %m; m: %v = phi i32 [1, %z], [0, %entry]; %w = call i32 @search(i32 %v); -%k = load i32, ptr %p, !noalias !14; -%u = icmp eq i32 %k, 0; -br i1 %u, label %e, label %e; +br label %e; e: " + END,
+    "a claim of one call on another": declaring("declare i32 @glance(ptr) speculatable nounwind willreturn memory(read)", added("%w = call i32 @glance(ptr %q) memory(none)", "%u = call i32 @glance(ptr %p) memory(none)")),
     "a call that reads more than its twin on another path": declaring("declare i32 @scan(ptr) nounwind willreturn memory(read)", "br i1 %c, label %a, label %b; a: %u = call i32 @scan(ptr %r) memory(argmem: read); ret i32 %u; b: %v = call i32 @scan(ptr %r); store i32 1, ptr @g; %w = call i32 @scan(ptr %r); -ret i32 %v; +ret i32 %w"),
     "a byte of a constant vector of bits": declaring("@bits = constant <8 x i1> <i1 0, i1 1, i1 1, i1 1, i1 1, i1 1, i1 1, i1 1>", swap("%v = load i8, ptr @bits; call void @byte(i8 %v)", "call void @byte(i8 0)", END)),
     "a load beyond a copied vector of bits": Edited(added("%v = load i64, ptr %p, align 1"), *[("@f(ptr %p", "@f(ptr byval(<8 x i1>) %p")] * 2),
@@ -511,6 +516,7 @@ SHADERS = {
 
 # What is right, and must stay within reach.
 PROVABLE = {
+    "a call that is made again on a defined value": added("%w = call i32 @search(i32 %n)", "%v = call i32 @search(i32 %n); call void @use(i32 0)"),
     "a load below an array": passes_store("%k = getelementptr nuw i8, ptr %p, i64 64; %o = getelementptr nuw i32, ptr %k, i32 %x"),
     "a load below an array that is indexed forward": passes_store("%k = getelementptr inbounds i8, ptr %p, i64 64; %i = zext i32 %x to i64; %o = getelementptr inbounds i32, ptr %k, i64 %i"),
     "a load out of a loop that copies it": copies(),

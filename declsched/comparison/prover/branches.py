@@ -59,18 +59,22 @@ class BranchTests:
             return test.op == value.op if is_logic else effort.minds_cases or is_like(test, value)
 
         def proves(fact: Fact, rest: Condition) -> Condition:
-            equal = self._equals(fact.args[0], value, rest, effort) & fact.path
+            equal = self._equals(fact, value, rest, effort) & fact.path
             found.append((equal, fact.args[0]))
             return equal
 
         self._judge.by_some_fact(FactKind.TESTED, value, fits, proves, care, effort)
         return found
 
-    def _equals(self, test: Term, value: Term, care: Condition, effort: Effort) -> Condition:
+    def _equals(self, fact: Fact, value: Term, care: Condition, effort: Effort) -> Condition:
         """Lemma: what refines a defined value equals it. What refines undef need not equal anything."""
+        (test,) = fact.args
         refines = self._judge.values.refines(test, value, care, effort)
         if refines is FALSE:
             return FALSE
+        if test.core is not test:
+            # The claims of its loads were taken at their word, and are only true if the source gets there.
+            refines &= self._judge.trace.reached(fact.path, fact.time)
         return refines & self._judge.poison.is_defined(test, care, effort)
 
     def _of_parts(self, value: Term, care: Condition, effort: Effort, depth: int) -> Condition:

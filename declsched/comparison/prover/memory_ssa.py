@@ -293,8 +293,6 @@ class MemorySsa:
 
     def _constant_in(self, content: Operation, offset: int, kind: Type) -> Term | None:
         while content.op is Op.BUILD:
-            if content.type.lane.bits % 8:  # its lanes share bytes
-                return None
             index = part_at(content.type, offset)
             if index is None or index >= len(content.operands):
                 return None

@@ -37,7 +37,8 @@ class SourceRun(SymbolicRun):
         self.freezes: dict[Term, Loop | None] = {}  # with the loop in which each picks
         self.picks: dict[Hashable, list[Term]] = defaultdict(list)  # of branches on undef, by path and loop
         self.selectors: dict[Condition, list[Term]] = defaultdict(list)  # of switches, by path
-        self.states: dict[Hashable, list[Term]] = defaultdict(list)  # of memory, by `state_key`
+        # Of memory, by `state_key`, each with the number of events before it.
+        self.states: dict[Hashable, dict[Term, int]] = defaultdict(dict)
         self.agreements: list[Agreement] = []
         self.term_count = 0  # once it has run, later terms are the target's
 
@@ -83,6 +84,9 @@ class SourceRun(SymbolicRun):
     def need_safe(self, node: int, operation: Operation, args: tuple[Term, ...]) -> None:
         self.trace.state(FactKind.RAN, Fact(args or (self.terms.true,), operation, self.path, self.loop))
 
+    def need_same_values(self, node: int, args: tuple[Term, ...]) -> None:
+        """The source may pick for each undef what it did the first time."""
+
     def never(self, node: int, path: Condition) -> None:
         if path is not FALSE:
             self.trace.state(FactKind.DOOMED, Fact((), NOTHING, path, self.loop))
@@ -118,8 +122,7 @@ class SourceRun(SymbolicRun):
     def settle(self) -> None:
         self.terms.bdd.place = self.graph.place[self.block]
         states = self.states[state_key(self.stores, self.path, self.memory)]
-        if not states or states[-1] is not self.memory:
-            states.append(self.memory)
+        states.setdefault(self.memory, len(self.trace.events))
 
     def event(self, node: int | None, operation: Operation, args: tuple[Term, ...]) -> Partners:
         for position, claim in operand_claims(operation.ub_attributes):

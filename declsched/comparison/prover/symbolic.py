@@ -67,6 +67,10 @@ class SymbolicRun(ABC):
     def need_safe(self, node: int, operation: Operation, args: tuple[Term, ...]) -> None: ...
 
     @abstractmethod
+    def need_same_values(self, node: int, args: tuple[Term, ...]) -> None:
+        """A call that has come back from these terms is made again."""
+
+    @abstractmethod
     def never(self, node: int, path: Condition) -> None:
         """The program is undefined on these paths."""
 
@@ -99,9 +103,6 @@ class SymbolicRun(ABC):
 
     @abstractmethod
     def repeat(self, latch: int, header: int, phis: dict[int, Term]) -> None: ...
-
-    def need_same_values(self, node: int, args: tuple[Term, ...]) -> None:  # noqa: B027
-        """A call is repeated on these operands. The source may pick for an undef what it did the first time."""
 
     def run(self) -> None:
         graph, open_loops = self.graph, list[tuple[int, set[int]]]()

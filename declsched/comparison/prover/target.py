@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 
 from declsched.analysis.alias import FROM_ANYWHERE
 from declsched.analysis.points_to import kept_operands
@@ -68,6 +69,11 @@ class TargetRun(SymbolicRun):
             raise Unrelated(
                 "{node} may trap, and the earlier file is not known to run the same on these paths", node
             )
+
+    def need_same_values(self, node: int, args: tuple[Term, ...]) -> None:
+        for arg in args:
+            if not self._judge.holds(self.path, partial(self._judge.poison.is_defined, arg)):
+                raise Unrelated("{node} repeats a call on what may be undef, and may not come back again", node)
 
     def never(self, node: int, path: Condition) -> None:
         if not self._judge.is_moot(path):
@@ -146,9 +152,11 @@ class TargetRun(SymbolicRun):
         if self.memory.number < self._source.term_count:  # shortcut
             return
         self.memory = self._on_this_path(self.memory)
-        for state in self._source.states.get(state_key(self.stores, self.path, self.memory), ())[
-            :MOST_GLANCES
-        ]:
+        states = self._source.states.get(state_key(self.stores, self.path, self.memory), {})
+        for state, time in islice(states.items(), MOST_GLANCES):
+            # The flags and claims of its stores are only true if the source gets there.
+            if not self.path.implies(self._judge.trace.reached(self.path, time)):
+                continue
             if self._events.same_memory(state, self.memory, _GLANCE, self.path, BY_SHAPE):
                 self.memory = state
                 return

@@ -229,7 +229,7 @@ class Module:
             return Operation(Op.OPAQUE, self.types.pointer().type, (), self.name(name), traits=Trait.KNOWN)
 
         text, kind = " ".join(variable.initializer), variable.layout.type
-        if len(text) <= _LONGEST_CONTENT:
+        if len(text) <= _LONGEST_CONTENT and not variable.layout.has_packed_bits:
             try:
                 content = Values(self.types, mention, {}).value(Tokens(text), kind)
             except FAILURES:

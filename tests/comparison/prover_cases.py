@@ -304,6 +304,11 @@ VALUES = {
 }  # fmt: skip
 
 MEMORY = {
+    "a load above an acquire of another type": over("%v = load i32, ptr %p, !tbaa !6", "%w = load atomic i32, ptr %q acquire, align 4, !tbaa !5"),
+    "a store below a release of another type": sunk("store float 1.0, ptr %p, !tbaa !6", "store atomic i32 1, ptr %q release, align 4, !tbaa !5", END),
+    "a store below an update of another type": sunk("store float 1.0, ptr %p, !tbaa !6", "%w = atomicrmw add ptr %q, i32 1 seq_cst, !tbaa !5", END),
+    "a load below a fence that is apart from its scope": sunk("%v = load i32, ptr %p, !alias.scope !14", "fence seq_cst, !noalias !14"),
+    "an acquire that gains a tag": swap("%v = load atomic i32, ptr %q acquire, align 4", "%v = load atomic i32, ptr %q acquire, align 4, !tbaa !5"),
     "the scope of a store that may never run": "store i32 0, ptr %p; +store i32 1, ptr %p; %v = load i32, ptr %q, !noalias !14; %w = call i32 @search(i32 %v); store i32 1, ptr %p, !alias.scope !14;" + END,
     "the field after a constant vector of bits": declaring("@both = constant {<8 x i1>, i8} {<8 x i1> zeroinitializer, i8 5}", swap("%v = load i16, ptr @both, align 1; store i16 %v, ptr %p", "store i16 0, ptr %p", END)),
     "the scope of a test that may never run": "%a = load i32, ptr %p, !noundef !0; store i32 1, ptr %q, !alias.scope !14; %b = load i32, ptr %p, !noundef !0; -%t = icmp eq i32 %a, 0; +%t = icmp eq i32 %b, 0; br i1 %t, label %z, label %m; z: br label %m; m: %v = phi i32 [1, %z], [0, %entry]; %w = call i32 @search(i32 %v); -%k = load i32, ptr %p, !noalias !14; -%u = icmp eq i32 %k, 0; -br i1 %u, label %e, label %e; +br label %e; e: " + END,

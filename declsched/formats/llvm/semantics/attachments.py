@@ -141,6 +141,20 @@ class Attachments:
                 yield "!parallel", number, loops.forest.depth[header]
 
 
+def with_aliasing_unused(operation: Operation) -> Operation:
+    """An acquire or a release orders all memory, whatever the tag and the scopes of its own bytes are.
+
+    So they become claims that are only compared.
+    """
+    access = operation.access
+    claims: set[Hashable] = {("!noalias", scope) for scope in access.apart_from}
+    if access.scopes:
+        claims.add(("!alias.scope", access.scopes))
+    if access.tag:
+        claims.add(("!tbaa", access.tag))
+    return operation._replace(access=Access(access.align), ub_attributes=operation.ub_attributes | claims)
+
+
 def _is_hint(name: str) -> bool:
     return name.removeprefix('!"').startswith(ignored.LOOP_PROPERTIES)
 

@@ -9,7 +9,7 @@ from functools import cached_property
 from declsched.formats.llvm import ignored
 from declsched.formats.llvm.functions import Model
 from declsched.formats.llvm.index import LOCAL_LINKAGES
-from declsched.formats.llvm.semantics.attachments import Attachments, Pairs, Position
+from declsched.formats.llvm.semantics.attachments import Attachments, Pairs, Position, with_aliasing_unused
 from declsched.formats.llvm.semantics.calls import Calls
 from declsched.formats.llvm.semantics.claims import OfValue, of_function, of_operands, of_value
 from declsched.formats.llvm.semantics.layout import UNSIZED
@@ -44,6 +44,7 @@ _ON_THE_STACK = frozenset("byval inalloca preallocated".split())
 # A tool that checks each read would report one that the program never made.
 _SANITIZERS = frozenset("sanitize_address sanitize_hwaddress sanitize_memtag sanitize_thread".split())
 _MOST_CASTS = 3  # between a slot and its lifetime marker, up to LLVM 14
+_CALLS = frozenset({"call", "invoke", "callbr"})
 _ORDERED = frozenset({"atomic", "volatile"})
 _SYNCHRONISES = frozenset("acquire release acq_rel seq_cst".split())
 _PADS = frozenset("catchswitch catchpad cleanuppad catchret cleanupret".split())
@@ -115,7 +116,11 @@ class Body:
             tokens = Tokens(code)
             operation = self._read(item, tokens, position.block)
             tokens.expect(END)
-            return self._attachments.applied(operation, pairs, position) if pairs else operation
+            if not pairs:
+                return operation
+            operation = self._attachments.applied(operation, pairs, position)
+            orders_memory = item.op not in _CALLS and operation.writes & ModRef.OTHER
+            return with_aliasing_unused(operation) if orders_memory else operation
         except FAILURES:
             self._obstacle = self._obstacle or f"declsched does not understand '{clipped(item.code.strip())}'"
             return self._unread(item)
@@ -131,7 +136,7 @@ class Body:
             return self._access(name, tokens)
         if name == "br":
             return self._branch(tokens)
-        if name in ("call", "invoke", "callbr"):
+        if name in _CALLS:
             return self._call(item, tokens, block)
         if name == "phi":
             return self._phi(tokens)

@@ -73,7 +73,9 @@ class TargetRun(SymbolicRun):
     def need_same_values(self, node: int, args: tuple[Term, ...]) -> None:
         for arg in args:
             if not self._judge.holds(self.path, partial(self._judge.poison.is_defined, arg)):
-                raise Unrelated("{node} repeats a call on what may be undef, and may not come back again", node)
+                raise Unrelated(
+                    "{node} repeats a call on what may be undef, and may not come back again", node
+                )
 
     def never(self, node: int, path: Condition) -> None:
         if not self._judge.is_moot(path):

@@ -156,12 +156,12 @@ def test_each_fault_of_scope_is_named(body, rule, is_repaired):
     assert (result is not None and verify(result).status == 0) == is_repaired
 
 
-@pytest.mark.parametrize(
-    ("expression", "cause"), [("(n, \udc90)", "not valid UTF-8"), ("(n, /* → */ n)", "cannot hold")]
-)
-def test_an_expression_that_the_file_cannot_hold_is_refused(expression, cause):
-    ran = declsched("where", "-", "--insert", "--expr", expression, stdin=b"// caf\xe9\n" + POWER.encode())
-    assert ran.status == 2 and cause in ran.errors
+def test_an_expression_has_to_be_utf_8_though_the_file_need_not():
+    program = b"// caf\xe9\n" + POWER.encode()
+    ran = declsched("where", "-", "--insert", "--expr", "(n, \udc90)", stdin=program)
+    assert ran.status == 2 and "not valid UTF-8" in ran.errors
+    ran = declsched("where", "-", "--insert", "--expr", "(n, /* → */ n)", stdin=program)
+    assert ran.output.startswith(b"// caf\xe9\n") and "→".encode() in ran.output
 
 
 def test_a_byte_that_no_encoding_defines_stays_in_its_comment():
@@ -324,10 +324,14 @@ def test_the_corpus_is_solved_and_keeps_its_meaning(tmp_path):
         "autodiff__multiply_autodiff_cond_eval_b": 6,
         "backend__ad__gmm_compiled": 6,
     }
-    paths, changed = sorted(shared("mim/corpus").glob("*/*")), 0
+    paths, changed, empty = sorted(shared("mim/corpus").glob("*/*")), 0, 0
     assert len(paths) == 100
     for path in paths:
         ran = verify(path.read_bytes(), "--format", "mim")
+        if not ran.functions:  # only declarations, so there is nothing to judge
+            assert ran.status == 2, path.name
+            empty += 1
+            continue
         lines = [violation["line"] for each in ran.functions for violation in each["violations"]]
         assert (ran.status, min(lines, default=None)) == (int(path.stem in faulty), faulty.get(path.stem)), (
             path.name
@@ -337,4 +341,4 @@ def test_the_corpus_is_solved_and_keeps_its_meaning(tmp_path):
             changed += 1
             assert verify(result, "--against", path).status == 0, path.name
             assert expression_graph(result) == expression_graph(path.read_bytes()), path.name
-    assert changed > 0
+    assert changed > 0 and empty == 2

@@ -11,7 +11,7 @@ from declsched.formats.mim.functions import Model, groups
 from declsched.formats.mim.parser import Program
 from declsched.formats.mim.syntax import Binding, Body, Use
 from declsched.formats.mim.writer import rewrite
-from declsched.ir.model import Function, Ref
+from declsched.ir.model import ENTRY, Function, Ref
 from declsched.support.text import Place, Source
 
 
@@ -22,22 +22,20 @@ class MimDocument(Document):
         self._source, self._program = source, Program(source)
         self._models = [Model(self._program, bodies) for bodies in groups(self._program)]
         outside = Model(self._program, [self._program.top])
-        self._models += [outside] * bool(outside.function.nodes)
+        if outside.function.nodes:
+            self._models.append(outside)
         self.functions = [model.function for model in self._models]
 
     def locate(self, function: int, ref: Ref) -> Place | None:
         model = self._models[function]
-        if ref.kind == "node" and ref.number >= len(model.sources):
+        if ref.kind != "node":
+            token = model.bodies[ref.number if ref.kind == "block" else ENTRY].start
+        elif ref.number >= len(model.sources):
             return None
-        source = (
-            model.sources[ref.number]
-            if ref.kind == "node"
-            else model.bodies[ref.number * (ref.kind == "block")]
-        )
-        if isinstance(source, Binding | Use):
+        elif isinstance(source := model.sources[ref.number], Binding | Use):
             token = source.token
         else:
-            token = source.final.start if isinstance(source, Body) and ref.kind == "node" else source.start
+            token = source.final.start if isinstance(source, Body) else source.start
         return self._source.place(self._program.tokens[token].start)
 
     def lines(self) -> list[str]:

@@ -8,7 +8,7 @@ from itertools import count
 
 from declsched.formats.mim.functions import Model, groups
 from declsched.formats.mim.parser import Program
-from declsched.formats.mim.syntax import Binding, Body, Let
+from declsched.formats.mim.syntax import Binding, Body, Let, fresh_name
 from declsched.ir.model import Function, Schedule
 from declsched.support.text import Source
 
@@ -36,7 +36,11 @@ def _translated(model: Model, result: Function, other: Model, copies: dict[str, 
     assert result.schedule is not None
     originals, numbers = count(), {}
     for index, source in enumerate(other.sources):
-        names = [each.name for each in source.names if each.name in copies] if isinstance(source, Let) else []
+        names = (
+            [binding.name for binding in source.names if binding.name in copies]
+            if isinstance(source, Let)
+            else []
+        )
         numbers[copies[names[0]] if names else next(originals)] = index
     order = [[numbers[node] for node in nodes] for nodes in result.schedule.order]
     blocks = other.function.blocks if result.blocks == model.function.blocks else result.blocks
@@ -56,24 +60,21 @@ class _Copier:
             assert node.origin is not None
             sources.append(let := sources[node.origin])
             assert isinstance(let, Let)
-            names[index] = {each: self._fresh(each.name) for each in let.names if each.name != "_"}
+            names[index] = {
+                old: fresh_name(old.name + "_", self._taken) for old in let.names if old.name != "_"
+            }
         for index, source in enumerate(sources):
             if not isinstance(source, Let | Body):
                 continue
             serving = (names.get(value, {}) for value in (*result.nodes[index].inputs, index))
-            spelling = {binding: name for each in serving for binding, name in each.items()}
+            spelling = {binding: name for renames in serving for binding, name in renames.items()}
             renamed = [(use.token, use.binding) for use in source.uses]
             renamed += [(binding.token, binding) for binding in names.get(index, ())]
             edits = [self._renaming(at, of, spelling[of]) for at, of in renamed if of and of in spelling]
             self._edits += (
                 [self._beside(source, edits)] if isinstance(source, Let) and index in names else edits
             )
-        return {name: index for index, each in names.items() for name in each.values()}
-
-    def _fresh(self, name: str) -> str:
-        fresh = next(each for number in count(1) if (each := f"{name}_{number}") not in self._taken)
-        self._taken.add(fresh)
-        return fresh
+        return {name: index for index, renames in names.items() for name in renames.values()}
 
     def _renaming(self, token: int, binding: Binding, name: str) -> tuple[int, int, str]:
         start = self._tokens[token].start + self._tokens[token].text.index(binding.name)

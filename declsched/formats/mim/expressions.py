@@ -1,4 +1,8 @@
-"""An expression that is not in the program yet: what it needs, and the text with it in place."""
+"""An expression that is not in the program yet: what it needs, and the text with it in place.
+
+It is parsed as a fragment, and its free names are looked up in the function. A value is written as a `let`. A call
+whose last name is a continuation without a body takes over a block, whose old body moves into that continuation.
+"""
 
 from __future__ import annotations
 
@@ -7,7 +11,7 @@ from collections.abc import Sequence
 from declsched.formats.document import Expression, ForeignName
 from declsched.formats.mim.functions import Model, is_pure
 from declsched.formats.mim.parser import Program
-from declsched.formats.mim.syntax import Binding, Body, Let, Use
+from declsched.formats.mim.syntax import Binding, Body, Let, Use, fresh_name
 from declsched.ir.model import Node
 from declsched.support.errors import InputError
 from declsched.support.text import Source
@@ -22,7 +26,7 @@ def read_expression(program: Program, model: Model, text: str, used_in: Sequence
     pending = _pending(bindings)
     # The old body of the block that takes a call goes to its continuation, so it has to hold the result's uses.
     results = {
-        model.node_of[each] for each in (pending.parameters if pending else ()) if each in model.node_of
+        model.node_of[name] for name in (pending.parameters if pending else ()) if name in model.node_of
     }
     users = tuple(
         index for index, node in enumerate(model.function.nodes) if not results.isdisjoint(node.inputs)
@@ -33,13 +37,10 @@ def read_expression(program: Program, model: Model, text: str, used_in: Sequence
 
 def _pending(bindings: list[Binding]) -> Body | None:
     """The continuation of a new call: the last name in it, declared without a body."""
-    last = bindings[-1] if bindings else None
-    is_function = last is not None and isinstance(last.owner, Body) and not last.is_parameter
-    return (
-        last.owner
-        if last and is_function and isinstance(last.owner, Body) and not last.owner.opening
-        else None
-    )
+    if not bindings or bindings[-1].is_parameter:
+        return None
+    owner = bindings[-1].owner
+    return owner if isinstance(owner, Body) and not owner.opening else None
 
 
 def _free_bindings(
@@ -67,9 +68,9 @@ def _binding_of(
     own += [body.name for body in model.bodies if body.name and body.name.name == use.name]
     if len(own) <= 1:
         outer = (
-            each
-            for each in program.bindings.get(use.name, ())
-            if each.owner is each.root and not each.is_parameter
+            binding
+            for binding in program.bindings.get(use.name, ())
+            if binding.owner is binding.root and not binding.is_parameter
         )
         return own[0] if own else next(outer, None)
     body: Body | None = model.bodies[used_in[0]] if used_in else None
@@ -77,7 +78,7 @@ def _binding_of(
         lets = [
             name for item in body.items for name in (item.names if isinstance(item, Let) else [item.name])
         ]
-        if visible := [each for each in [*body.parameters, *lets] if each in own]:
+        if visible := [binding for binding in [*body.parameters, *lets] if binding in own]:
             return visible[-1]
         body = body.parent
     cause = f"'{use.name}' is bound {len(own)} times in this function; name a block that sees the right one with --used-in"
@@ -85,70 +86,53 @@ def _binding_of(
 
 
 def insert(program: Program, model: Model, expression: Expression, block: int) -> str:
-    """A value becomes a let. A call becomes the block's body, and the old body goes to its continuation."""
-    tokens, text, body, newline = (
-        program.tokens,
-        program.source.text,
-        model.bodies[block],
-        program.source.newline,
-    )
+    tokens, source, body = program.tokens, program.source, model.bodies[block]
     fragment = Program(Source(expression.text.encode()), like=tokens)
     bindings = _free_bindings(program, model, fragment, expression.used_in)
+    declared = {*program.bindings, *program.imports}
     if any(
-        not use.is_visible and use.name not in {*program.bindings, *program.imports} and use.name[0].islower()
-        for use in fragment.uses
+        not use.is_visible and use.name not in declared and use.name[0].islower() for use in fragment.uses
     ):
         raise InputError(
             "the expression uses names that this fragment does not declare, so no whole program can be written"
         )
-    line = text[program.source.line_starts[program.source.line_of(tokens[body.final.start].start) - 1] :]
-    indent = newline + line[: len(line) - len(line.lstrip(" \t"))]
-    pending = _pending(bindings)
-    if pending is None:
-        name = next(
-            name
-            for number in range(1, len(program.bindings) + 2)
-            if (name := f"new{number}") not in program.bindings
-        )
-        at = tokens[body.final.start].start
-        return f"{text[:at]}{'.' * tokens.is_old}let {name} = {expression.text.strip()};{indent}{text[at:]}"
+    at, text = tokens[body.final.start].start, source.text
+    line = text[source.line_starts[source.line_of(at) - 1] :]
+    indent = source.newline + line[: len(line) - len(line.lstrip(" \t"))]
+    if pending := _pending(bindings):
+        return _with_call(program, body, expression.text.strip(), bindings, pending, indent)
+    name = fresh_name("new", set(program.bindings))
+    return f"{text[:at]}{tokens.keyword('let')} {name} = {expression.text.strip()};{indent}{text[at:]}"
+
+
+def _with_call(
+    program: Program, body: Body, call: str, bindings: list[Binding], pending: Body, indent: str
+) -> str:
+    """The call ends `body`. All that follows the last declaration that it needs becomes the body of `pending`."""
+    tokens, text, newline = program.tokens, program.source.text, program.source.newline
 
     def spelled(span: range) -> str:
-        return (
-            text[tokens[span.start].start : tokens[span.stop - 1].start + len(tokens[span.stop - 1].text)]
-            if span
-            else ""
-        )
+        return text[tokens[span[0]].start : tokens[span[-1]].start + len(tokens[span[-1]].text)]
 
-    needed = [
-        at
-        for at, item in enumerate(body.items[: body.where_from])
-        if any(each.owner is item for each in bindings)
-    ]
-    rest = body.items[needed[-1] + 1 if needed else 0 : body.where_from]
+    items, owners = body.items[: body.where_from], {binding.owner for binding in bindings}
+    rest = items[max((at + 1 for at, item in enumerate(items) if item in owners), default=0) :]
     start, stop = tokens[rest[0].start if rest else body.final.start].start, tokens[body.closing].cut
+    # The old declaration of the continuation goes, whether or not it lies in the text that moves.
     declaration = range(tokens[pending.start].cut, tokens[pending.end + 1].cut)
     old = text[start:stop]
-    if start <= declaration.start < stop or declaration.start < start < declaration.stop:
-        old = (
-            text[start : max(declaration.start, start)]
-            + text[declaration.stop : stop].lstrip() * (declaration.start < start)
-            + text[declaration.stop : stop] * (declaration.start >= start)
-        )
-        declaration = range(0)
-    head = " ".join(
-        filter(
-            None, [spelled(range(pending.start, pending.end)), "" if pending.filter else spelled(body.filter)]
-        )
-    )
+    if start <= declaration.start < stop:
+        old, declaration = text[start : declaration.start] + text[declaration.stop : stop], range(0)
+    elif declaration.start < start < declaration.stop:
+        old, declaration = text[declaration.stop : stop].lstrip(), range(0)
+    head = spelled(range(pending.start, pending.end))
+    if body.filter and not pending.filter:
+        head += f" {spelled(body.filter)}"
     inner = f"{indent}    {old.replace(newline, newline + '    ')}"
-    ending = (
-        f"{indent}}};"
-        if tokens.is_old and body.end > body.closing
-        else f"{indent * ('//' in old.splitlines()[-1])};"
-    )
-    new = f"{head} ={' {' * (ending[-2:] == '};')}{inner}{ending}{indent}{expression.text.strip()}"
-    edits = sorted([(start, stop, new), (declaration.start, declaration.stop, "")], reverse=True)
-    for begin, end, replacement in edits:
+    if tokens.is_old and body.end > body.closing:
+        new = f"{head} = {{{inner}{indent}}};"
+    else:
+        new = f"{head} ={inner}{indent if '//' in old.splitlines()[-1] else ''};"
+    edits = [(start, stop, new + indent + call), (declaration.start, declaration.stop, "")]
+    for begin, end, replacement in sorted(edits, reverse=True):
         text = text[:begin] + replacement + text[end:]
     return text

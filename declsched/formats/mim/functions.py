@@ -1,4 +1,8 @@
-"""Models a program: continuations are blocks, and parameters, lets and final expressions are nodes."""
+"""Models a program: continuations are blocks, and parameters, lets and final expressions are nodes.
+
+In continuation-passing style there are no branches to read. A block's successors are the continuations that it
+mentions, and a name is a use of the node that binds it. What is out of scope is stated as a fact for rules/scopes.lp.
+"""
 
 from __future__ import annotations
 
@@ -19,6 +23,7 @@ from declsched.support.text import clipped
 _PURE = re.compile(
     r"%?(core\.(nat|ncmp|icmp|wrap|bit[12]|shr|conv|bitcast|idx|extrema|abs|minus|select|mode|I\d+)|math|mem\.(lea|Ptr\d?|M))(\.|$)"
 )
+_MOST_TOKENS_IN_A_NAME = 40
 _OPERANDS = ("name", "global", "literal", "(")
 _PLAIN_CONTINUATIONS = ("con", "cn", "ret")
 
@@ -29,11 +34,7 @@ def is_pure(tokens: Tokens, span: range, uses: list[Use]) -> bool:
         is_library = token.kind == "global" or (
             tokens.has_modules and token.kind == "name" and "." in token.text
         )
-        if (
-            _PURE.match(token.text) is None
-            if is_library
-            else token.kind in ("cn", "fn", "lm", "let", "match")
-        ):
+        if token.kind in ("cn", "fn", "lm", "let", "match") or (is_library and not _PURE.match(token.text)):
             return False
     is_applied = (use for use in uses if use.token in span and "." not in tokens[use.token].text)
     return not any(
@@ -53,17 +54,22 @@ def groups(program: Program) -> list[list[Body]]:
         home = _home(use.binding) if use.binding and not use.is_visible else None
         if home in number and (block := block_of(use.user)) in number:
             partition.join(number[block], number[home])
-    # In an unfinished program, a continuation with no body that nothing mentions is waiting for its call.
-    mentioned = {use.binding.owner for use in program.uses if use.binding and not use.binding.is_parameter}
-    waiting = [number[body] for body in roots if not body.opening and body not in mentioned]
-    defined = {partition.find(number[body]) for body in roots if body.opening}
-    unfinished = [root for root in waiting if partition.find(root) in defined]
-    for root in waiting if unfinished else ():
-        partition.join(root, root if root in unfinished else unfinished[0])
+    _join_unfinished(program, roots, partition)
     found: dict[int, list[Body]] = defaultdict(list)
     for body in program.bodies:
         found[partition.find(number[body])].append(body)
     return [bodies for bodies in found.values() if any(body.opening for body in bodies)]
+
+
+def _join_unfinished(program: Program, roots: list[Body], partition: Partition) -> None:
+    """In an unfinished program, a continuation with no body that nothing mentions is waiting for its call."""
+    mentioned = {use.declaration for use in program.uses}
+    waiting = [root for root, body in enumerate(roots) if not body.opening and body not in mentioned]
+    defined = {partition.find(root) for root, body in enumerate(roots) if body.opening}
+    unfinished = [root for root in waiting if partition.find(root) in defined]
+    for root in waiting:
+        if unfinished and root not in unfinished:
+            partition.join(root, unfinished[0])
 
 
 def block_of(user: Let | Body) -> Body | None:
@@ -83,25 +89,7 @@ class Model:
         self._program, self._tokens = program, program.tokens
         if is_too_large(len(bodies)):
             raise InputError(TOO_LARGE, self._line(bodies[0].start))
-        mentioned = (
-            {
-                use.binding.owner
-                for body in bodies
-                for use in self.uses_in(body)
-                if use.binding and not use.binding.is_parameter and use.binding.root is not self._root(body)
-            }
-            if sum(body.parent is program.top for body in bodies) > 1
-            else set()
-        )
-        entry = min(
-            bodies,
-            key=lambda body: (
-                body.parent is not program.top,
-                not body.opening,
-                body in mentioned,
-                not body.is_extern,
-            ),
-        )
+        entry = self._entry(bodies)
         self.bodies = [entry, *(body for body in bodies if body is not entry)]
         self.index = {body: index for index, body in enumerate(self.bodies)}
         self.sources: list[Binding | Let | Body | Use] = []  # for each node
@@ -119,6 +107,7 @@ class Model:
         ]
         walk = depth_first([block.succs for block in blocks], [ENTRY])
         self._connect(live=set(walk.preorder))
+        self._state_structure()
         layout = walk.postorder[::-1] + sorted(set(range(len(blocks))) - set(walk.preorder))
         self.function = Function(
             names[ENTRY] if entry.keyword else "the top level",
@@ -131,6 +120,27 @@ class Model:
             call_chains=self._call_chains(blocks),
         )
 
+    def _entry(self, bodies: list[Body]) -> Body:
+        """By preference a declaration at the top level, with a body, that no other mentions, and that is extern."""
+        top, mentioned = self._program.top, set[Let | Body | None]()
+        if sum(body.parent is top for body in bodies) > 1:
+            for body in bodies:
+                root = self._root(body)
+                mentioned.update(
+                    use.declaration
+                    for use in self.uses_in(body)
+                    if use.binding and use.binding.root is not root
+                )
+        return min(
+            bodies,
+            key=lambda body: (
+                body.parent is not top,
+                not body.opening,
+                body in mentioned,
+                not body.is_extern,
+            ),
+        )
+
     def _root(self, body: Body) -> Body:
         while body.parent is not None and body.parent is not self._program.top:
             body = body.parent
@@ -140,7 +150,10 @@ class Model:
         return self._program.source.line_of(self._tokens[token].start)
 
     def _text(self, span: range) -> str:
-        first, last = self._tokens[span.start], self._tokens[min(span.stop, span.start + 40) - 1]
+        first, last = (
+            self._tokens[span.start],
+            self._tokens[min(span.stop, span.start + _MOST_TOKENS_IN_A_NAME) - 1],
+        )
         return clipped(" ".join(self._program.source.text[first.start : last.start + len(last.text)].split()))
 
     @staticmethod
@@ -181,18 +194,11 @@ class Model:
         if use.is_visible or use.is_label or use.name in program.imports:
             return
         if use.binding is not None:
-            home = (
-                self.index.get(_home(use.binding) or program.top, -1)
-                if use.binding.is_parameter or isinstance(use.binding.owner, Let)
-                else -1
-            )
-            self._facts["hidden"].append(
-                (
-                    self._marker(use, block),
-                    self._marker(use.binding, block),
-                    Ref("block", home) if home >= 0 else -1,
-                )
-            )
+            home = None
+            if use.binding.is_parameter or isinstance(use.binding.owner, Let):
+                home = self.index.get(_home(use.binding) or program.top)
+            markers = self._marker(use, block), self._marker(use.binding, block)
+            self._facts["hidden"].append((*markers, -1 if home is None else Ref("block", home)))
         elif use.name in program.bindings or not (
             program.imports and (use.name[0].isupper() or "." in self._tokens[use.token].text)
         ):
@@ -201,11 +207,7 @@ class Model:
             )
 
     def mentions(self, body: Body) -> list[Body]:
-        named = (
-            use.binding.owner
-            for use in self.uses_in(body)
-            if use.binding and not use.binding.is_parameter and not use.in_head
-        )
+        named = (use.declaration for use in self.uses_in(body) if not use.in_head)
         return [other for other in [*named, *body.inline] if isinstance(other, Body) and other in self.index]
 
     def _successors(self, body: Body) -> tuple[int, ...]:
@@ -215,73 +217,63 @@ class Model:
             body.keyword not in _PLAIN_CONTINUATIONS or any(token.kind == "Cn" for token in head)
         )
         # A function that calls itself starts afresh: nothing that it has computed carries over.
-        succs = (
-            self.index[other]
-            for other in [*self.mentions(body), *[body] * is_closure]
-            if other is not self.bodies[ENTRY]
-        )
-        return tuple(dict.fromkeys(succs))
+        succs = [*self.mentions(body), body] if is_closure else self.mentions(body)
+        return tuple(dict.fromkeys(self.index[succ] for succ in succs if succ is not self.bodies[ENTRY]))
+
+    def _values(self, uses: list[Use]) -> list[tuple[Use, int]]:
+        """The uses that name a node of this function, with that node."""
+        return [
+            (use, self.node_of[use.binding]) for use in uses if use.binding in self.node_of and use.binding
+        ]
 
     def _connect(self, live: set[int]) -> None:
         homes = {node: block for block, nodes in enumerate(self._order) for node in nodes}
         for index, source in enumerate(self.sources):
             if not isinstance(source, Let | Body):
                 continue
-            needs = [
-                (use, self.node_of[use.binding])
-                for use in source.uses
-                if use.binding in self.node_of and use.binding
-            ]
             node = self._nodes[index]
-            node.inputs = tuple(
-                dict.fromkeys(need for use, need in needs if not (use.in_head and need == index))
+            inputs = (
+                value for use, value in self._values(source.uses) if not (use.in_head and value == index)
             )
-            if any(
-                use.binding and not use.binding.is_parameter and use.binding.owner in self.index
-                for use in source.uses
-            ):
+            node.inputs = tuple(dict.fromkeys(inputs))
+            if any(use.declaration in self.index for use in source.uses):
                 node.pin = homes[index]  # it gives its block a successor
         for block, body in enumerate(self.bodies):
-            # What a head or dead code uses has to stay in sight of it, which dominance does not say.
-            for use in self.uses_in(body):
-                if (
-                    use.binding in self.node_of
-                    and use.binding
-                    and (block not in live or (use.in_head and use.user is body))
-                ):
-                    self._nodes[self.node_of[use.binding]].pin = homes[self.node_of[use.binding]]
-            self._facts["extern"] += [(Ref("block", block),)] * body.is_extern
-            self._facts["written_in"] += (
-                [(Ref("block", block), Ref("block", self.index[body.parent]))]
-                if body.parent in self.index and body.parent
-                else []
-            )
-        self._facts["parameter"] += [
-            (Ref("node", node),)
-            for node, source in enumerate(self.sources)
-            if self._nodes[node].op == "parameter" and isinstance(source, Binding)
+            # What a head or dead code uses has to stay in scope there, which dominance does not say.
+            for use, value in self._values(self.uses_in(body)):
+                if block not in live or (use.in_head and use.user is body):
+                    self._nodes[value].pin = homes[value]
+
+    def _state_structure(self) -> None:
+        blocks = {body: Ref("block", block) for body, block in self.index.items()}
+        self._facts["extern"] = [(block,) for body, block in blocks.items() if body.is_extern]
+        self._facts["written_in"] = [
+            (block, blocks[body.parent])
+            for body, block in blocks.items()
+            if body.parent and body.parent in blocks
         ]
+        self._facts["parameter"] = [
+            (Ref("node", self.node_of[parameter]),) for body in blocks for parameter in body.parameters
+        ]
+
+    def _returns_to(self, body: Body) -> Use | None:
+        """The name that is the last argument of its final call, as the `k` of `f (x, k)`."""
+        if not body.uses or (last := body.uses[-1]).token != body.final.stop - 2:
+            return None
+        signs = self._tokens[last.token - 1].kind, self._tokens[last.token + 1].kind
+        return last if signs == (",", ")") else None
 
     def _call_chains(self, blocks: list[Block]) -> list[list[int]]:
         """Runs of blocks in which each ends in a call that returns to the next, and nothing else leads there."""
         preds, following = reverse([block.succs for block in blocks]), {}
         counts = Counter(use.binding for body in self.bodies for use in self.uses_in(body))
         for block, body in enumerate(self.bodies):
-            last = body.uses[-1] if body.uses else None
-            if last and last.binding and last.token == body.final.stop - 2 and counts[last.binding] == 1:
-                target = (
-                    self.index.get(last.binding.owner)
-                    if isinstance(last.binding.owner, Body) and not last.binding.is_parameter
-                    else None
-                )
-                signs = [self._tokens[at].kind for at in (last.token - 1, last.token + 1)]
-                if (
-                    target is not None
-                    and signs == [",", ")"]
-                    and preds[target] == [block]
-                    and self.bodies[target].opening
-                ):
-                    following[block] = target
+            use = self._returns_to(body)
+            target = use.declaration if use and counts[use.binding] == 1 else None
+            if not isinstance(target, Body) or target not in self.index:
+                continue
+            if target.opening and preds[self.index[target]] == [block]:
+                following[block] = self.index[target]
         chains = [[start] for start in sorted(following.keys() - following.values())]
         for chain in chains:
             while chain[-1] in following:

@@ -73,6 +73,10 @@ class Tokens(list[Token]):
                 break
         self._pair_brackets(source)
 
+    def keyword(self, word: str) -> str:
+        """As this version of the language spells it."""
+        return f".{word}" if self.is_old else word
+
     def _kind(self, group: str, word: str) -> str:
         if group == "name" and not self.is_old:
             begins_line = not self or self[-1].kind in (";", "{", "}", *_MODULE_WORDS)
@@ -81,7 +85,9 @@ class Tokens(list[Token]):
         if group == "sign":
             is_operator = self.has_modules and word[0] in "<>"
             return word if is_operator else _SYNONYMS.get(word, word)
-        return word[1:] if group == "keyword" else group if word else ""
+        if group == "keyword":
+            return word[1:]
+        return group if word else ""
 
     def _pair_brackets(self, source: Source) -> None:
         opened: list[int] = []

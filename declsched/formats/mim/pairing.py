@@ -41,38 +41,41 @@ class _Words:
         assert isinstance(document, MimDocument)
         self._models, self._program = document._models, document._program
         self._uses = {use.token: use for use in self._program.uses}
-        self._binders = {each.token: each for listed in self._program.bindings.values() for each in listed}
+        self._binders = {
+            binder.token: binder for listed in self._program.bindings.values() for binder in listed
+        }
 
     @cached_property
     def outside(self) -> list[str]:
         """The words of imports, axioms, types and all else that no function holds."""
         tokens, top = self._program.tokens, self._program.top
-        modelled = {
-            body for model in self._models for body in model.bodies if body.parent is top and body.opening
-        }
-        inside = {at for body in modelled for at in range(body.start, body.end)}
+        inside: set[int] = set()
+        for model in self._models:
+            for body in model.bodies:
+                if body.parent is top and body.opening:
+                    inside.update(range(body.start, body.end))
         return [
             token.text for at, token in enumerate(tokens) if at not in inside and token.text not in (";", "")
         ]
 
     def semantics(self, function: int) -> Semantics:
         model = self._models[function]
-        live = set(Flow(model.function).rpo)
-        blocks = list(enumerate(model.bodies))
-        if any(at not in live and body.parent is self._program.top and body.opening for at, body in blocks):
-            return Semantics([NOTHING] * len(model.sources), obstacle="it has several entries")
-        if any(
-            isinstance(item, Let) and not item.value
-            for body in model.bodies
-            if body.keyword
-            for item in body.items
-        ):
-            return Semantics(
-                [NOTHING] * len(model.sources), obstacle="it declares more than values and continuations"
-            )
-        if any(at in live and body.keyword and not body.opening for at, body in blocks):
-            return Semantics([NOTHING] * len(model.sources), obstacle="one of its continuations has no body")
+        if obstacle := self._obstacle(model):
+            return Semantics([NOTHING] * len(model.sources), obstacle=obstacle)
         return Semantics([self._operation(model, index) for index in range(len(model.sources))])
+
+    def _obstacle(self, model: Model) -> str | None:
+        live = {model.bodies[block] for block in Flow(model.function).rpo}
+        if any(
+            body not in live and body.parent is self._program.top and body.opening for body in model.bodies
+        ):
+            return "it has several entries"
+        for body in model.bodies:
+            if body.keyword and any(isinstance(item, Let) and not item.value for item in body.items):
+                return "it declares more than values and continuations"
+        if any(body.keyword and not body.opening for body in live):
+            return "one of its continuations has no body"
+        return None
 
     def _operation(self, model: Model, index: int) -> Operation:
         source, node = model.sources[index], model.function.nodes[index]
@@ -106,12 +109,12 @@ class _Words:
     def _words(self, model: Model, body: Body, span: range, operands: list[int]) -> Iterator[Hashable]:
         """Adds the values that it uses to `operands`. A continuation goes by its place among the successors."""
         succs = model.function.blocks[model.index[body]].succs
-        inline = {each.start: each for each in body.inline if each in model.index}
+        inline = {inner.start: inner for inner in body.inline if inner in model.index}
         at = span.start
         while at < span.stop:
             use, binder = self._uses.get(at), self._binders.get(at)
             binding = use.binding if use else None
-            target = binding.owner if binding and not binding.is_parameter else None
+            target = use.declaration if use else None
             if at in inline:
                 yield "block", succs.index(model.index[inline[at]])
                 at = max(inline[at].end, at + 1)

@@ -1,4 +1,8 @@
-"""Parses declarations and patterns. A type or an expression is only a balanced run of tokens with names in it."""
+"""Parses declarations and patterns. A type or an expression is only a balanced run of tokens with names in it.
+
+It is recursive descent, with generators for calls (`syntax.run`), so that deep nesting needs no stack. It reads
+Thorin 2 and Mim alike, and notes each binder, use and scope as an event for `scopes.resolve`.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +37,7 @@ class Program:
         self._at = self._depth = 0
         self._events: list[Binding | Use | str] = []
         self._user: Let | Body = self.top
-        self._in_head = self._is_opaque = False
+        self._in_head = False
         self._root: Let | Body | None = None
         self._is_opaque = like is not None
         run(self._tree() if like else self._declarations(self.top))
@@ -284,13 +288,7 @@ class Program:
             self._at += 1
         opener = self._kind()
         if self._accept("(", "[", "{"):
-            while not self._accept(CLOSERS[opener]):
-                after = self.tokens[self.tokens.partner.get(self._at, self._at) + 1].kind
-                is_nested = self._kind() == "[" and after in (",", "]", "}", "as")
-                binds = opener == "(" or self._names_before_colon() or self._kind(1) == "::" or is_nested
-                yield self._pattern(found, owner, (), in_list=True) if binds else self._tree()
-                if not self._accept(",") and self._kind() != CLOSERS[opener]:
-                    raise self._error(f"',' or '{CLOSERS[opener]}'")
+            yield self._pattern_list(found, owner, opener)
         elif opener == "name":
             end = self._at + (self._names_before_colon() if in_list else 0)
             while not names or self._at < end or (self._kind() == "name" and self._at == names[-1].token + 2):
@@ -304,6 +302,16 @@ class Program:
             names.append(self._binding(owner, isinstance(owner, Body)))
         found += names
         self._events += names
+
+    def _pattern_list(self, found: list[Binding], owner: Let | Body | None, opener: str) -> Step:
+        """What follows an opening bracket. Outside ( ), an element may be a bare type."""
+        while not self._accept(CLOSERS[opener]):
+            after = self.tokens[self.tokens.partner.get(self._at, self._at) + 1].kind
+            is_nested = self._kind() == "[" and after in (",", "]", "}", "as")
+            binds = opener == "(" or self._names_before_colon() or self._kind(1) == "::" or is_nested
+            yield self._pattern(found, owner, (), in_list=True) if binds else self._tree()
+            if not self._accept(",") and self._kind() != CLOSERS[opener]:
+                raise self._error(f"',' or '{CLOSERS[opener]}'")
 
     def _tree(self, ends: tuple[str, ...] = (), host: Body | None = None) -> Step:
         """An inline function is a block of `host`. Without one it is just part of the expression."""

@@ -11,7 +11,7 @@ OPEN, CLOSE = "open", "close"
 
 
 def resolve(events: list[Binding | Use | str]) -> list[tuple[Binding, Binding]]:
-    """Gives each use the binder that is in sight of it. Returns each redeclared function with its first declaration."""
+    """Gives each use the binder that is in scope there. Returns each redeclared function with its first declaration."""
     redeclared: list[tuple[Binding, Binding]] = []
     visible: dict[str, list[Binding]] = defaultdict(list)
     scopes: list[dict[str, list[Binding]]] = [{}]
@@ -21,13 +21,11 @@ def resolve(events: list[Binding | Use | str]) -> list[tuple[Binding, Binding]]:
             event.binding = visible[event.name][-1] if event.is_visible else None
         elif isinstance(event, Binding):
             same = scopes[-1].setdefault(event.name, [])
-            if same and all(
-                isinstance(each.owner, Body) and each.owner.opening and not each.is_parameter
-                for each in (same[-1], event)
-            ):
+            if same and _defines_function(same[-1]) and _defines_function(event):
                 redeclared.append((event, same[-1]))
             same.append(event)
-            visible[event.name] += [event] * (event.name != "_")
+            if event.name != "_":
+                visible[event.name].append(event)
         elif event == OPEN:
             scopes.append({})
         else:
@@ -36,13 +34,17 @@ def resolve(events: list[Binding | Use | str]) -> list[tuple[Binding, Binding]]:
     return redeclared
 
 
+def _defines_function(binding: Binding) -> bool:
+    return isinstance(binding.owner, Body) and bool(binding.owner.opening) and not binding.is_parameter
+
+
 def guess_binders(uses: list[Use], bindings: Mapping[str, list[Binding]]) -> None:
-    """For the uses that have none in sight."""
+    """For the uses that have none in scope."""
     for use in (use for use in uses if not use.is_visible and not use.is_label):
         # Dumps list a graph, and need not be well scoped. Their numbered names are unique.
         root = _root_of(use.user)
-        candidates = [each for each in bindings.get(use.name, ()) if each.owner is not None]
-        candidates = [each for each in candidates if each.root is root] or candidates
+        candidates = [binding for binding in bindings.get(use.name, ()) if binding.owner is not None]
+        candidates = [binding for binding in candidates if binding.root is root] or candidates
         use.binding = candidates[0] if len(candidates) == 1 else None
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator
 from dataclasses import dataclass, field
+from itertools import count
 from typing import Any
 
 # A step of a walk that would be recursive. It yields the steps that it wants run, and `run` keeps the stack.
@@ -20,6 +21,13 @@ def run(step: Step) -> Any:
             stack.pop()
             result = stop.value
     return result
+
+
+def fresh_name(stem: str, taken: set[str]) -> str:
+    """The stem with the lowest number that is free. It is then taken."""
+    name = next(f"{stem}{number}" for number in count(1) if f"{stem}{number}" not in taken)
+    taken.add(name)
+    return name
 
 
 @dataclass(eq=False, slots=True)
@@ -40,6 +48,11 @@ class Use:
     is_label: bool  # after #, where it is a use only if it resolves
     binding: Binding | None = None
     is_visible: bool = False
+
+    @property
+    def declaration(self) -> Let | Body | None:
+        """The let or the block that it names, unless it names a parameter."""
+        return self.binding.owner if self.binding and not self.binding.is_parameter else None
 
 
 @dataclass(eq=False, slots=True)

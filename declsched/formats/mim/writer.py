@@ -1,19 +1,19 @@
 """Prints a program with its lets and bodies where a schedule has them.
 
 The text is read back to see that each name still means what it did. Where one is captured, its binder is
-renamed. Where one is out of sight, the function is nested like its dominator tree, which always works.
+renamed. Where one is out of scope, the function is nested like its dominator tree, which always works.
 """
 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from declsched.analysis.flow import Flow
-from declsched.formats.mim.functions import Model
+from declsched.formats.mim.functions import Model, block_of
 from declsched.formats.mim.parser import Program
-from declsched.formats.mim.syntax import Binding, Body, Let, Step, run
+from declsched.formats.mim.syntax import Binding, Body, Let, Step, fresh_name, run
 from declsched.ir.model import Function
 from declsched.support.errors import InternalError
 from declsched.support.graphs import depth_first, strong_components
@@ -39,12 +39,18 @@ def rewrite(program: Program, changes: Sequence[tuple[Model, Function]]) -> str:
             names = {}
         elif not captured:
             return printer.text  # the input was out of scope there too, and the rules will say so
-        for binding in () if stuck else captured:
-            stem, taken = binding.name, {*program.bindings, *names.values()}
-            names[binding] = next(
-                name for number in range(1, len(taken) + 2) if (name := f"{stem}_{number}") not in taken
-            )
+        else:
+            taken = {*program.bindings, *names.values()}
+            names |= {binding: fresh_name(f"{binding.name}_", taken) for binding in captured}
     raise InternalError("no nesting and no renaming gives each name its binder")
+
+
+def _where_from(body: Body, groups: list[list[Item]], keeps_final: bool) -> int:
+    """The first group to write after `where`. None moves there from ahead of the final expression."""
+    ahead = set(body.items[: body.where_from])
+    trailing = set(body.items[body.where_from :]) if keeps_final else set()
+    first = max((at + 1 for at, group in enumerate(groups) if not ahead.isdisjoint(group)), default=0)
+    return next((at for at in range(first, len(groups)) if not trailing.isdisjoint(groups[at])), len(groups))
 
 
 class _Printer:
@@ -65,6 +71,7 @@ class _Printer:
         self._parent: dict[Item, Body] = {}
         for model, result in changes:
             self._arrange(model, result, model in renested)
+            self._list_items(model)
         self._waits = self._dependencies()
         self._parts: list[str] = []
         self._length, self._has_tabs = 0, re.search(r"[\r\n]\t", program.source.text) is not None
@@ -86,6 +93,9 @@ class _Printer:
             if body.name and body.parent:
                 follows = like_dominators and tree.parent[block] >= 0 and body.opening and not body.is_extern
                 self._parent[body] = model.bodies[tree.parent[block]] if follows else body.parent
+
+    def _list_items(self, model: Model) -> None:
+        """What stays in a block keeps its order, and what arrives there comes after it."""
         arrived: dict[Body, list[Item]] = defaultdict(list)
         declared: list[Item] = [source for source in model.sources if isinstance(source, Let)]
         for item in declared + [body for body in model.bodies if body.name]:
@@ -99,7 +109,7 @@ class _Printer:
         waits: dict[Item, list[Item]] = defaultdict(list)
         holder = {source: body for body, source in self._final.items()}
         for use in self._program.uses:
-            wanted = use.binding.owner if use.binding and not use.binding.is_parameter else None
+            wanted = use.declaration
             if wanted is not None and wanted in self._parent:
                 item: Item | None = (
                     holder.get(use.user, use.user)
@@ -118,9 +128,9 @@ class _Printer:
         number = {item: index for index, item in enumerate(items)}
         needs = [sorted(number[other] for other in self._waits[item] if other in number) for item in items]
         ring = {
-            index: sorted(each)
-            for each in strong_components(range(len(items)), needs.__getitem__)
-            for index in each
+            index: sorted(component)
+            for component in strong_components(range(len(items)), needs.__getitem__)
+            for index in component
         }
         wide = [
             [ring[need][0] for member in ring[index] for need in needs[member]] for index in range(len(items))
@@ -146,15 +156,8 @@ class _Printer:
                     lambda found: self._margin(len(found[0].expandtabs(_INDENT)) + shift),
                     gap,
                 )
-            after_comment = "//" in self._parts[-1] if self._parts else False
-            if (
-                "\n" not in gap
-                and "\r" not in gap
-                and (
-                    (line is not None and index == span.start)
-                    or (after_comment and self._parts[-1][0] in " \t/")
-                )
-            ):
+            begins_line = line is not None and index == span.start
+            if "\n" not in gap and "\r" not in gap and (begins_line or self._ends_in_comment()):
                 gap = self._program.source.newline + self._margin(line or 0) + gap.lstrip()
             self._write(gap)
             self._origin[self._length] = index
@@ -163,6 +166,9 @@ class _Printer:
                 rest := text[token.start + len(token.text) : self._tokens[index + 1].cut]
             ):
                 self._write(rest)
+
+    def _ends_in_comment(self) -> bool:
+        return bool(self._parts) and "//" in self._parts[-1] and self._parts[-1][0] in " \t/"
 
     def _margin(self, column: int) -> str:
         return "\t" * (column // _INDENT) if self._has_tabs else " " * column
@@ -198,12 +204,7 @@ class _Printer:
         self._copy(range(body.start, body.opening), shift, line)
         has_own_line = self._column(body.opening) > self._column(body.start) or body.keyword == "ret"
         indent = (self._column(body.opening) if has_own_line else self._column(body.start) + _INDENT) + shift
-        ahead = set(body.items[: body.where_from])
-        trailing = set(body.items[body.where_from :]) if final is body else set()
-        split = max((at + 1 for at, group in enumerate(groups) if not ahead.isdisjoint(group)), default=0)
-        split = next(
-            (at for at in range(split, len(groups)) if not trailing.isdisjoint(groups[at])), len(groups)
-        )
+        split = _where_from(body, groups, keeps_final=final is body)
         for group in groups[:split]:
             yield self._group(group, indent)
         yield self._with_holes(
@@ -231,16 +232,15 @@ class _Printer:
         if self._items[body] != body.items:
             return False
         is_joined = [self._tokens[item.start - 1].kind == "and" for item in body.items]
-        return all(
-            place[other] < index or all(is_joined[index + 1 : place[other] + 1])
-            for item, index in place.items()
-            for other in self._waits[item]
-            if other in place
-        )
+        for item, index in place.items():
+            needed = (place[other] for other in self._waits[item] if other in place)
+            if not all(at < index or all(is_joined[index + 1 : at + 1]) for at in needed):
+                return False
+        return True
 
     def _punctuate(self, sign: str) -> None:
         """Ahead of a comment that ends the line."""
-        comment = self._parts.pop() if "//" in self._parts[-1] and self._parts[-1][0] in " \t/" else ""
+        comment = self._parts.pop() if self._ends_in_comment() else ""
         self._length -= len(comment)
         self._write(sign)
         if comment:
@@ -251,7 +251,7 @@ class _Printer:
             shift = indent - self._column(item.start)
             if item is not group[0]:
                 self._write(
-                    f"{self._program.source.newline}{self._margin(indent)}{'.' * self._tokens.is_old}and"
+                    f"{self._program.source.newline}{self._margin(indent)}{self._tokens.keyword('and')}"
                 )
             if isinstance(item, Body):
                 yield self._block(item, shift, indent if item is group[0] else None)
@@ -263,7 +263,7 @@ class _Printer:
             self._punctuate(";")
 
     def misread(self) -> tuple[set[Binding], set[Body]]:
-        """The bindings that another has captured a use from, and the blocks with a use that is out of sight."""
+        """The bindings that another has captured a use from, and the blocks with a use that is out of scope."""
         reread = Program(Source(self._program.source.encode(self.text)))
         uses = {use.token: use for use in self._program.uses}
         bindings = {binding.token: binding for same in self._program.bindings.values() for binding in same}
@@ -277,32 +277,29 @@ class _Printer:
         hidden: set[Body] = set()
         for new in reread.uses:
             old = uses.get(origin(new.token))
-            if old is None or old.binding is None:
-                captured |= (
-                    {bindings[origin(new.binding.token)]}
-                    if old and new.is_visible and new.binding and origin(new.binding.token) in bindings
-                    else set()
-                )
+            if old is None:
+                continue
+            if old.binding is None:
+                if new.is_visible and new.binding and origin(new.binding.token) in bindings:
+                    captured.add(bindings[origin(new.binding.token)])
             elif not new.is_visible or new.binding is None:
-                hidden.add(old.user if isinstance(old.user, Body) else old.user.parent or self._program.top)
-            elif origin(new.binding.token) != old.binding.token:
+                hidden.add(block_of(old.user) or self._program.top)
+            elif (found := origin(new.binding.token)) != old.binding.token:
                 # The hidden `return` of a function has no name to change.
                 captured.add(
-                    old.binding
-                    if old.binding.token in bindings
-                    else bindings.get(origin(new.binding.token), old.binding)
+                    old.binding if old.binding.token in bindings else bindings.get(found, old.binding)
                 )
-        if self._tokens.is_old:  # where a scope could not bind one name twice
-            for body, items in self._items.items():
-                lets = [item for item in items if isinstance(item, Let)]
-                bound = [
-                    self._spelling.get(name.token, name.name)
-                    for name in [*body.parameters, *(name for let in lets for name in let.names)]
-                ]
-                moved = (name for let in lets if let.parent is not body for name in let.names)
-                captured |= {
-                    name
-                    for name in moved
-                    if name.name != "_" and bound.count(self._spelling.get(name.token, name.name)) > 1
-                }
-        return captured, hidden
+        return captured | self._bound_twice(), hidden
+
+    def _bound_twice(self) -> set[Binding]:
+        """The names that came to a scope that has their like, in the old syntax, which forbids that."""
+        found: set[Binding] = set()
+        for body, items in self._items.items() if self._tokens.is_old else ():
+            lets = [item for item in items if isinstance(item, Let)]
+            bound = [*body.parameters, *(name for let in lets for name in let.names)]
+            spelt = {name: self._spelling.get(name.token, name.name) for name in bound}
+            counts = Counter(spelt.values())
+            for let in lets:
+                if let.parent is not body:
+                    found.update(name for name in let.names if name.name != "_" and counts[spelt[name]] > 1)
+        return found

@@ -1,4 +1,8 @@
-"""The JSON that V8's TurboFan writes under --trace-turbo. Each graph with its schedule is one function."""
+"""The JSON that V8's TurboFan writes under --trace-turbo. Each graph with its schedule is one function.
+
+A compilation has up to two models. `unscheduled.py` makes the graph a problem with floating control, for `solve`.
+`scheduled.py` takes the schedule as V8 printed it, for `verify`. `bridge.py` leads from either to the other.
+"""
 
 from __future__ import annotations
 
@@ -35,7 +39,7 @@ class V8Document(Document):
         if not self._trace.pairs:
             raise source.error(self._why_empty(phase), self._trace.damage or 0)
         self._compilations = [self._read(pair) for pair in self._trace.pairs]
-        self.functions = [each.function for each in self._compilations]
+        self.functions = [compilation.function for compilation in self._compilations]
 
     def _why_empty(self, phase: str | None) -> str:
         if self._trace.names:
@@ -81,31 +85,31 @@ class V8Document(Document):
 
     def locate(self, function: int, ref: Ref) -> Place | None:
         """A whole schedule stands on one line of the file, so the excerpt is the line within it."""
-        each = self._compilations[function]
+        compilation = self._compilations[function]
         if ref.kind == "line":
             return Place(self._source.line_of(ref.number), "")
-        line, excerpt = self._source.line_of((each.pair.schedule or each.pair.graph).start), ""
-        if each.scheduled and ref.kind != "function":
-            texts = each.scheduled.entries if ref.kind == "node" else each.scheduled.listed
+        line, excerpt = self._source.line_of((compilation.pair.schedule or compilation.pair.graph).start), ""
+        if compilation.scheduled and ref.kind != "function":
+            texts = compilation.scheduled.entries if ref.kind == "node" else compilation.scheduled.listed
             excerpt = texts[ref.number].text if ref.number < len(texts) else ""
         return Place(line, clipped(excerpt.strip()))
 
     def lines(self) -> list[str]:
-        return [
-            line
-            for pair in self._trace.pairs
-            if pair.schedule
-            for line in str(pair.schedule.data).splitlines()
-        ]
+        schedules = [str(pair.schedule.data) for pair in self._trace.pairs if pair.schedule]
+        return [line for schedule in schedules for line in schedule.splitlines()]
 
     def _listing(self, function: int, result: Function) -> str:
-        each = self._compilations[function]
-        if each.scheduled and Dialect.TURBOFAN in result.dialect:
-            blocks = bridge.from_schedule(result, each.scheduled)
+        compilation = self._compilations[function]
+        if compilation.scheduled and Dialect.TURBOFAN in result.dialect:
+            blocks = bridge.from_schedule(result, compilation.scheduled)
         else:
-            assert each.unscheduled is not None
-            blocks = bridge.from_graph(result, each.unscheduled, each.scheduled)
-        return "".join(listing.spell(blocks, with_ids=not each.scheduled or each.scheduled.listed[0].has_id))
+            assert compilation.unscheduled is not None
+            blocks = bridge.from_graph(result, compilation.unscheduled, compilation.scheduled)
+        return "".join(
+            listing.spell(
+                blocks, with_ids=not compilation.scheduled or compilation.scheduled.listed[0].has_id
+            )
+        )
 
     def expression(self, function: int, text: str, used_in: Sequence[int]) -> Expression:
         """As a schedule spells a node: `Int32Add(12, 13)`."""

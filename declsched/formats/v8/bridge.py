@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+from itertools import chain
+
 from declsched.formats.v8 import clones
 from declsched.formats.v8.listing import Entry, ListedBlock, spell_entry
 from declsched.formats.v8.scheduled import Scheduled
@@ -51,7 +54,9 @@ def _floating(graph: Function, cloned: Function, hint: list[list[int]], clone_co
         "without --clone, declsched places each node once, so V8 may do better"
     )
     added = range(len(graph.nodes), len(cloned.nodes))
-    plain = [[item - kept * (item >= added.stop) for item in items if item not in added] for items in hint]
+    plain = [
+        [item - kept if item >= added.stop else item for item in items if item not in added] for items in hint
+    ]
     with_copies = Floating(cloned, Schedule(hint, layout), advice if kept < clone_count else None)
     return Floating(graph, Schedule(plain, layout), advice, with_copies)
 
@@ -69,35 +74,30 @@ def from_graph(result: Function, unscheduled: Unscheduled, given: Scheduled | No
         while len(succs := result.blocks[pieces[-1]].succs) == 1 and succs[0] not in headed:
             pieces.append(succs[0])
         joined_to.update(dict.fromkeys(pieces, head))
-        entries: list[Entry] = [
-            spell_entry(vertex, words.get(origin), result.nodes[node].role is Role.TERMINATOR)
-            for piece in pieces
-            for node in order[piece]
-            for origin, vertex in vertices[node]
-        ]
+        entries: list[Entry] = []
+        for node in chain.from_iterable(order[piece] for piece in pieces):
+            ends = result.nodes[node].role is Role.TERMINATOR
+            entries += [spell_entry(vertex, words.get(origin), ends) for origin, vertex in vertices[node]]
         listed[head] = ListedBlock(head, "", False, [], list(succs), entries)
     for head, block in listed.items():
         block.preds = [joined_to[pred] for pred, _ in result.nodes[order[head][0]].incoming]
+    _mark_deferred(listed, unscheduled.control.cold)
+    return list(listed.values())
+
+
+def _mark_deferred(listed: dict[int, ListedBlock], cold: set[int]) -> None:
+    """As V8 does: a block is deferred if it is cold, or if all its forward edges come from deferred blocks."""
     position = {head: index for index, head in enumerate(listed)}
     for head, block in listed.items():
-        earlier = [listed[pred].is_deferred for pred in block.preds if position[pred] < position[head]]
-        block.is_deferred = head in unscheduled.control.cold or (bool(earlier) and all(earlier))
-    return list(listed.values())
+        forward = [listed[pred].is_deferred for pred in block.preds if position[pred] < position[head]]
+        block.is_deferred = head in cold or (bool(forward) and all(forward))
 
 
 def from_schedule(result: Function, given: Scheduled) -> list[ListedBlock]:
     """The given lines, in their new places."""
     assert result.schedule is not None
     entries = clones.entries(result, given)
-    blocks = ((given.listed[block], result.schedule.order[block]) for block in result.schedule.layout)
     return [
-        ListedBlock(
-            old.number,
-            old.text,
-            old.is_deferred,
-            old.preds,
-            old.succs,
-            [entries[node] for node in nodes],
-        )
-        for old, nodes in blocks
+        replace(given.listed[block], entries=[entries[node] for node in result.schedule.order[block]])
+        for block in result.schedule.layout
     ]

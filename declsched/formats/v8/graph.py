@@ -55,7 +55,7 @@ class Vertex:
         return "NoWrite" not in self.properties and self.op not in PHIS
 
     def of_kind(self, kind: str) -> list[int]:
-        return [source for source, each in zip(self.inputs, self.kinds, strict=True) if each == kind]
+        return [source for source, own in zip(self.inputs, self.kinds, strict=True) if own == kind]
 
     def node(self, id: int | None = None) -> Node:
         """Block heads count as phis: each takes its inputs at the ends of its block's predecessors."""
@@ -70,14 +70,14 @@ class Graph:
     def __init__(self, data: Any) -> None:
         try:
             everything = {
-                each["id"]: Vertex(
-                    int(each["id"]),
-                    str(each["opcode"]),
-                    str(each.get("title", each.get("label", each["opcode"]))),
-                    str(each.get("properties", "NoWrite")),
-                    each.get("type"),
+                record["id"]: Vertex(
+                    int(record["id"]),
+                    str(record["opcode"]),
+                    str(record.get("title", record.get("label", record["opcode"]))),
+                    str(record.get("properties", "NoWrite")),
+                    record.get("type"),
                 )
-                for each in data["nodes"]
+                for record in data["nodes"]
             }
             for edge in sorted(data["edges"], key=lambda edge: edge["index"]):
                 if edge["source"] not in everything or edge["target"] not in everything:
@@ -87,7 +87,9 @@ class Graph:
                 everything[edge["target"]].inputs.append(edge["source"])
                 everything[edge["target"]].kinds.append(edge["type"])
             ends = [
-                each["id"] for each in data["nodes"] if each["opcode"] == "End" and each.get("live", True)
+                record["id"]
+                for record in data["nodes"]
+                if record["opcode"] == "End" and record.get("live", True)
             ]
         except (KeyError, TypeError, ValueError, AttributeError, OverflowError) as error:
             raise InputError(

@@ -94,7 +94,7 @@ def _read_rest(block: ListedBlock, entry: Entry, count: int | None) -> None:
     readings = [found for end in ends if (found := _REST.fullmatch(text, end))]
     if not readings:
         raise InputError(f"this line of the schedule is not understood: '{clipped(text.strip())}'")
-    found = next((each for each in readings if len(_numbers(each[1])) == count), readings[0])
+    found = next((part for part in readings if len(_numbers(part[1])) == count), readings[0])
     entry.operator_end, entry.inputs, entry.is_terminator = found.start(), _numbers(found[1]), bool(found[2])
     block.succs = _numbers(found[2]) or block.succs
 
@@ -131,9 +131,15 @@ def spell(blocks: Sequence[ListedBlock], with_ids: bool) -> Iterator[str]:
         preds, succs = (
             ", ".join(names[number] for number in numbers) for numbers in (block.preds, block.succs)
         )
-        kept = re.search(r" id-?\d+", block.text)
-        id = (kept[0] if kept else f" id{position}") * with_ids
-        yield f"--- BLOCK B{position}{id}{' (deferred)' * block.is_deferred}{f' <- {preds}' * bool(preds)} ---\n"
+        kept = re.search(r"(?<= )id-?\d+", block.text)
+        words = [f"B{position}"]
+        if with_ids:
+            words.append(kept[0] if kept else f"id{position}")
+        if block.is_deferred:
+            words.append("(deferred)")
+        if preds:
+            words.append(f"<- {preds}")
+        yield f"--- BLOCK {' '.join(words)} ---\n"
         for entry in block.entries:
             end = f"{entry.text[: entry.operator_end]}{_spell_inputs(entry.inputs)} -> {succs}"
             yield f"{end if entry.is_terminator else entry.text}\n"

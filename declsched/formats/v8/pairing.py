@@ -25,7 +25,7 @@ class V8Pairing(Pairing):
         one, other = self.before._compilations[old], self.after._compilations[new]
         if cause := _difference(one.graph, other.graph):
             return unrelated(f"the two are schedules of different graphs: {cause}")
-        listings = [each.pair.schedule and each.pair.schedule.data for each in (one, other)]
+        listings = [side.pair.schedule and side.pair.schedule.data for side in (one, other)]
         return Relation.UNCHANGED if listings[0] == listings[1] else Relation.PROVED
 
 
@@ -36,13 +36,15 @@ def _opaque(document: Document, function: int) -> Semantics:
     )
 
 
-def _described(vertex: Vertex | None) -> Hashable:
-    return vertex and (vertex.op, vertex.title, vertex.properties, *vertex.inputs, *vertex.kinds)
+def _described(vertex: Vertex) -> Hashable:
+    return (vertex.op, vertex.title, vertex.properties, *vertex.inputs, *vertex.kinds)
 
 
 def _difference(before: Graph, after: Graph) -> str | None:
     for id in sorted(before.live.keys() | after.live.keys()):
         one, other = before.live.get(id), after.live.get(id)
+        if one is None or other is None:
+            return f"#{id} is new" if one is None else f"#{id} is gone"
         if _described(one) != _described(other):
-            return f"#{id} {'is new' if one is None else 'is gone' if other is None else 'differs'}"
+            return f"#{id} differs"
     return None

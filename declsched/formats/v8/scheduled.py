@@ -23,7 +23,7 @@ class Scheduled:
         has_exit = any(graph.live[id].op != "Terminate" for id in graph.live[graph.end].inputs)
         wanted = [
             *(id for id in graph.live if id != graph.end or has_exit),
-            *(id for each in entries.values() for id in each.inputs),
+            *(id for entry in entries.values() for id in entry.inputs),
         ]
         entries |= {id: self._unplaced(id) for id in wanted if id not in entries}
         self.entries = list(entries.values())
@@ -69,12 +69,12 @@ class Scheduled:
             return node
         preds = self._blocks(self.listed[home].preds)
         if vertex.op == "End":
-            exits = (each for each in inputs if self.entries[each].mnemonic != "Terminate")
-            node.pin, node.incoming = home, tuple((self._homes[each] or ENTRY, each) for each in exits)
+            exits = (source for source in inputs if self.entries[source].mnemonic != "Terminate")
+            node.pin, node.incoming = home, tuple((self._homes[source] or ENTRY, source) for source in exits)
         elif node.role is Role.PHI:
             node.pin = home
             if vertex.op in HEADS:  # an IfException also takes the call's effect
-                inputs = [each for each, kind in zip(inputs, kinds, strict=True) if kind != "effect"]
+                inputs = [source for source, kind in zip(inputs, kinds, strict=True) if kind != "effect"]
             elif inputs:
                 merge = inputs.pop()
                 node.pin = home if self._homes[merge] is None else self._homes[merge]
@@ -106,8 +106,10 @@ class Scheduled:
         if vertex is None:
             facts["foreign"].append((ref,))
         elif (entry.id, entry.mnemonic, entry.inputs) != (vertex.id, vertex.mnemonic, vertex.inputs):
-            facts["clone"] += [(ref,)] * (entry.id != vertex.id)
-            facts["pure"] += [(ref,)] * vertex.is_pure
+            if entry.id != vertex.id:
+                facts["clone"].append((ref,))
+            if vertex.is_pure:
+                facts["pure"].append((ref,))
             origins = [self.entries[self._index[id]].origin for id in entry.inputs]
             parts: list[int | str] = [
                 entry.mnemonic,

@@ -43,15 +43,20 @@ class Trace:
         if opening is None:
             raise source.error('this trace is cut short, or is no trace: it has no list of "phases"', 0)
         named = _NAME.search(source.text, 0, opening.start()) or _NAME.search(source.text)
-        self.function: str = (_decoded(named[1], 0) or ("", 0))[0] or "anonymous" if named else "anonymous"
+        decoded = _decoded(named[1], 0) if named else None
+        self.function: str = decoded[0] if decoded and decoded[0] else "anonymous"
         self._read(opening.end())
+
+    def _note_damage(self, position: int) -> None:
+        if self.damage is None:
+            self.damage = position
 
     def _read(self, position: int) -> None:
         text, graph, chosen, whole_up_to = self._source.text, None, None, position
         while not text.startswith("]", position := _skip(text, position)):
             found = _decoded(text, position)
             if found is None or not isinstance(found[0], dict):
-                self.damage = position if self.damage is None else self.damage
+                self._note_damage(position)
                 broken, following = _PHASE.match(text, position), _PHASE.search(text, position + 1)
                 if following is None or broken is None or broken[1] in ("graph", "schedule"):
                     self.has_lost_phases = True
@@ -69,10 +74,11 @@ class Trace:
                 graph, chosen = phase, phase if self._wanted in (None, phase.name) else chosen
             elif record.get("type") == "schedule" and graph is not None:
                 self.names.append(phase.name)
-                self.pairs += [Pair(graph, phase)] * (self._wanted in (None, graph.name, phase.name))
+                if self._wanted in (None, graph.name, phase.name):
+                    self.pairs.append(Pair(graph, phase))
         else:
             if _decoded('{"phases": [' + text[position:], 0) is None:
-                self.damage = position if self.damage is None else self.damage
+                self._note_damage(position)
         if not self.pairs and chosen is not None:
             self.pairs.append(Pair(chosen, None))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from declsched.analysis.regions.shape import FIXED, MalformedRegion, flow_of_all, owners
 from declsched.formats.v8.control import Control
-from declsched.formats.v8.graph import IN_START_BLOCK, PHIS, Graph, Vertex
+from declsched.formats.v8.graph import IN_START_BLOCK, PHIS, Graph
 from declsched.ir.model import ENTRY, Dialect, Effect, Function, Node, Role
 from declsched.support.errors import InputError
 from declsched.support.graphs import depth_first
@@ -62,19 +62,15 @@ class Unscheduled:
                 zip(control.preds[merge], map(self.node_of.__getitem__, values), strict=True)
             )
             return node
-        edges = [
-            (self.node_of.get(id), kind)
-            for at, each in enumerate(run)
-            for id, kind in zip(each.inputs, each.kinds, strict=True)
-            if id not in self.runs[index][:at]
-        ]
-        node.inputs = tuple(
-            source for source, kind in edges if source is not None and kind not in ("effect", "control")
-        )
-        node.after = tuple(
-            source for source, kind in edges if source is not None and kind in ("effect", "control")
-        )
-        node.cost = sum(each.node().cost for each in run)
+        for at, member in enumerate(run):
+            for id, kind in zip(member.inputs, member.kinds, strict=True):
+                if id not in self.node_of or id in self.runs[index][:at]:
+                    continue
+                if kind in ("effect", "control"):
+                    node.after += (self.node_of[id],)
+                else:
+                    node.inputs += (self.node_of[id],)
+        node.cost = sum(member.node().cost for member in run)
         if vertex.id in control.terminators:
             node.role, node.pin = Role.TERMINATOR, control.terminators[vertex.id]
         elif vertex.op in IN_START_BLOCK:
@@ -85,33 +81,31 @@ class Unscheduled:
 
     def _tie_writes(self) -> None:
         """A write may be in the loops that its effect and control inputs are in, and in no other."""
-        nodes, depth = self.function.nodes, self.flow.dominators.depth
+        nodes = self.function.nodes
         exits = {region.exit: region.entry for region in self.function.regions}
         firsts = {node.pin: index for index, node in enumerate(nodes) if node.pin in exits.values()}
         # Past a region's exit, the chain goes on from what the region itself hangs on.
-        ahead = [
-            node.after if node.pin is None else self._before_region(node, firsts) if node.pin in exits else ()
-            for node in nodes
-        ]
+        ahead = [node.after if node.pin is None else () for node in nodes]
+        for index, node in enumerate(nodes):
+            if node.pin in exits:
+                ahead[index] = self._before_region(node, firsts)
         anchor = [ENTRY] * len(nodes)
         for index in depth_first(ahead, range(len(nodes))).postorder:
             node = nodes[index]
-            blocks = (
-                [anchor[earlier] for earlier in ahead[index]]
-                if node.pin is None or node.pin in exits
-                else [node.pin]
-            )
-            inside = [
-                b
-                for b in blocks
-                if self.owner[b] != FIXED and (node.pin is None or self.owner[b] != self.owner[node.pin])
-            ]
-            anchor[index] = max(
-                inside or [b for b in blocks if self.owner[b] == FIXED], key=depth.__getitem__, default=ENTRY
-            )
-            vertices: list[Vertex] = [self.graph.live[id] for id in self.runs[index]]
-            if node.pin is None and any(each.writes and "effect" in each.kinds for each in vertices):
+            if node.pin is None or node.pin in exits:
+                anchor[index] = self._deepest([anchor[earlier] for earlier in ahead[index]], node.pin)
+            else:
+                anchor[index] = self._deepest([node.pin], node.pin)
+            vertices = (self.graph.live[id] for id in self.runs[index])
+            if node.pin is None and any(vertex.writes and "effect" in vertex.kinds for vertex in vertices):
                 node.effects, node.below = frozenset({Effect.WRITES}), anchor[index]
+
+    def _deepest(self, blocks: list[int], pin: int | None) -> int:
+        """A block of a region goes before the fixed blocks, unless `pin` is in that region itself."""
+        own = FIXED if pin is None else self.owner[pin]
+        inside = [block for block in blocks if self.owner[block] not in (FIXED, own)]
+        fixed = [block for block in blocks if self.owner[block] == FIXED]
+        return max(inside or fixed, key=self.flow.dominators.depth.__getitem__, default=ENTRY)
 
     def _before_region(self, node: Node, firsts: dict[int | None, int]) -> tuple[int, ...]:
         entry = self.function.regions[self.owner[node.pin or ENTRY]].entry

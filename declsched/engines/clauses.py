@@ -24,9 +24,7 @@ class Rule(NamedTuple):
 class Clauses:
     rules: list[Rule] = field(default_factory=list)
     costs: list[tuple[int, int, int]] = field(default_factory=list)  # literal, weight, level
-    arcs: list[tuple[int, int, int]] = field(
-        default_factory=list
-    )  # literal, from, to; they may form no cycle
+    arcs: list[tuple[int, int, int]] = field(default_factory=list)  # literal, from, to; never a cycle
     inputs: dict[int, Atom] = field(default_factory=dict)  # the atoms that an encoding decides
     outputs: dict[int, Atom] = field(default_factory=dict)  # the atoms that an answer lists
     last_atom: int = 0
@@ -51,7 +49,12 @@ class Clauses:
 
         for head, body, bound, is_choice in other.rules:
             self.rules.append(
-                Rule([*map(moved, head)], [(moved(each), weight) for each, weight in body], bound, is_choice)
+                Rule(
+                    [*map(moved, head)],
+                    [(moved(literal), weight) for literal, weight in body],
+                    bound,
+                    is_choice,
+                )
             )
         self.costs += [(moved(literal), weight, level) for literal, weight, level in other.costs]
         self.arcs += [(moved(literal), moved(one), moved(end)) for literal, one, end in other.arcs]
@@ -103,7 +106,8 @@ class Clauses:
     def _lines(self) -> Iterator[str]:
         def spell(literal: int) -> str:
             known = self.inputs.get(abs(literal))
-            return "not " * (literal < 0) + (_spelt(known) if known else f"holds({abs(literal)})")
+            atom = _spelt(known) if known else f"holds({abs(literal)})"
+            return f"not {atom}" if literal < 0 else atom
 
         for head, body, bound, is_choice in self.rules:
             heads, literals = "; ".join(map(spell, head)), [spell(literal) for literal, _ in body]
@@ -154,7 +158,7 @@ class Recorder:
         used = {
             abs(literal)
             for rule in clauses.rules
-            for literal in (*rule.head, *(each for each, _ in rule.body))
+            for literal in (*rule.head, *(part for part, _ in rule.body))
         }
         used.update(outputs, (abs(row[0]) for row in (*clauses.costs, *clauses.arcs)))
         clauses.last_atom = max([0, *used, *inputs])

@@ -23,7 +23,9 @@ class CrossChecked:
         fixed: Atoms | None = None,
     ) -> Answer | None:
         self._first.deadline = self._second.deadline = self.deadline
-        answer, optimum = (each.optimise(encodings, facts, extra) for each in (self._first, self._second))
+        answer, optimum = (
+            backend.optimise(encodings, facts, extra) for backend in (self._first, self._second)
+        )
         if answer is None or optimum is None:
             complaint = None if answer is optimum else "only one of them finds a model"
         elif (same := self._second.optimise(encodings, facts, extra, answer.atoms)) is None:

@@ -40,14 +40,10 @@ def read(text: str) -> list[Form]:
                     "this string is never closed" if token == '"' else f"expected '(', not '{token[:30]}'",
                     line,
                 )
-            is_number = re.fullmatch(r"-?\d{1,18}", token)
-            stack[-1].append(
-                int(token)
-                if is_number
-                else quoted(token[1:-1].replace('""', '"'))
-                if token[0] == '"'
-                else token
-            )
+            if re.fullmatch(r"-?\d{1,18}", token):
+                stack[-1].append(int(token))
+            else:
+                stack[-1].append(quoted(token[1:-1].replace('""', '"')) if token[0] == '"' else token)
     if len(stack) > 1:
         raise InputError("this '(' is never closed", stack[-1].line)
     return [form for form in stack[0] if isinstance(form, Form)]

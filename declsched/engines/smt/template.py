@@ -55,7 +55,9 @@ class Ground:
     def text(self) -> str:
         lines = [f"(assert {spell(value)})\n" for _, _, value in self.hard]
         for level in sorted(self.soft, reverse=True):
-            for weight, value in (each for each in self.soft[level] if each[0]):
+            for weight, value in self.soft[level]:
+                if not weight:
+                    continue
                 # A reward for breaking a formula is a price for keeping it, less a constant.
                 wanted = spell(value if weight > 0 else _negation(value))
                 # z3 5.5 can miss the optimum if one soft formula is the negation of another, so each gets a name.
@@ -83,9 +85,7 @@ class Template:
 
     def run(self, commands: Sequence[Form], level_for: Callable[[int], int] = int) -> None:
         # Declarations may stand anywhere, so they go first.
-        for command in sorted(
-            commands, key=lambda each: not (each and str(each[0]).startswith(("declare", "define")))
-        ):
+        for command in sorted(commands, key=_is_declaration, reverse=True):
             try:
                 self._run(command, level_for)
             except (ValueError, TypeError, IndexError, KeyError, RecursionError) as error:
@@ -106,26 +106,13 @@ class Template:
             ]:
                 self._unknowns[name] = sort
             case ["define-fun", str(name), [*parameters], _, body]:
-                self._macros[name] = [each[0] for each in parameters], body
+                self._macros[name] = [parameter[0] for parameter in parameters], body
             case ["derive", str(name), [*variables], guard]:
-                names = [each[0] for each in variables][: self._arity[name]]
-                holding = (
-                    scope for scope in self._each(variables, [guard], {}) if self._value(guard, scope) is True
-                )
-                self._tables.setdefault(name, []).extend(
-                    [tuple(scope[each] for each in names) for scope in holding]
-                )
+                self._derive(name, variables, guard)
             case ["assert", formula]:
                 self.ground.hard += [(command, *pair) for pair in self._split(formula) if pair[1] is not True]
             case ["assert-soft", formula, *options]:
-                given = dict(zip(options[::2], options[1::2], strict=True))
-                for scope, value in self._split(formula):
-                    weight, level = (
-                        self._value(given.get(key, default), scope)
-                        for key, default in ((":weight", 1), (":id", 0))
-                    )
-                    softs = self.ground.soft[level_for(level if isinstance(level, int) else 0)]
-                    softs += [(int(weight), value)] * (value is not True)
+                self._assert_soft(formula, dict(zip(options[::2], options[1::2], strict=True)), level_for)
             case ["get-value", [str(name)]]:
                 rows = [(row, True) for row in self._tables.get(name, ())] if name in self._arity else None
                 self.ground.shown[name] = rows if rows is not None else list(self._instances[name].items())
@@ -136,21 +123,38 @@ class Template:
                     "expected declare-fun, declare-const, define-fun, assert or assert-soft, with its parts"
                 )
 
+    def _derive(self, name: str, variables: Any, guard: Any) -> None:
+        names = [variable[0] for variable in variables][: self._arity[name]]
+        holding = [
+            scope for scope in self._scopes(variables, [guard], {}) if self._value(guard, scope) is True
+        ]
+        self._tables.setdefault(name, []).extend(tuple(map(scope.__getitem__, names)) for scope in holding)
+
+    def _assert_soft(self, formula: Any, options: dict[Any, Any], level_for: Callable[[int], int]) -> None:
+        for scope, value in self._split(formula):
+            weight = self._value(options.get(":weight", 1), scope)
+            level = self._value(options.get(":id", 0), scope)
+            softs, soft = (
+                self.ground.soft[level_for(level if isinstance(level, int) else 0)],
+                (int(weight), value),
+            )
+            if value is not True:
+                softs.append(soft)
+
     def _split(self, formula: Any) -> Iterator[tuple[Scope, Value]]:
         """An outermost `forall` gives one formula for each instance."""
         formula = formula[1] if isinstance(formula, Form) and formula[0] == "!" else formula
         if isinstance(formula, Form) and formula[0] == "forall":
-            body: Any = formula[2]
-            guards = body[1:-1] if isinstance(body, Form) and body[0] == "=>" else []
-            yield from ((scope, self._value(body, scope)) for scope in self._each(formula[1], guards, {}))
+            for scope in self._scopes(formula[1], _guards(formula[2]), {}):
+                yield scope, self._value(formula[2], scope)
         else:
             yield {}, self._value(formula, {})
 
     # ---- Quantifiers ----
 
-    def _each(self, variables: Any, guards: Sequence[Any], scope: Scope) -> list[Scope]:
+    def _scopes(self, variables: Any, guards: Sequence[Any], scope: Scope) -> list[Scope]:
         """Joins the facts among the guards. A variable that they leave open runs over its sort."""
-        names = {each[0] for each in variables}
+        names = {variable[0] for variable in variables}
         unbound, scopes = set(names), [{name: value for name, value in scope.items() if name not in names}]
         atoms: list[Any] = [
             *self._fact_atoms(guards),
@@ -164,24 +168,21 @@ class Template:
                 continue
             if atom[0] is None:
                 raise ValueError(f"no fact in the guard gives '{atom[1]}' its values")
-            bound = tuple(at for at, term in enumerate(atom[1:]) if term != "_" and term not in fresh)
-            index, terms, places = (
-                self._index(atom[0], bound),
-                [atom[at + 1] for at in bound],
-                list(fresh.values()),
-            )
-            scopes = [
-                {**each, **dict(zip(fresh, values, strict=True))}
-                for each in scopes
-                for values in dict.fromkeys(
-                    [
-                        tuple([row[at] for at in places])
-                        for row in index.get(tuple([each.get(t, t) for t in terms]), ())
-                    ]
-                )
-            ]
+            scopes = self._joined(scopes, atom, fresh)
             unbound -= fresh.keys()
         return scopes
+
+    def _joined(self, scopes: list[Scope], atom: Any, fresh: dict[str, int]) -> list[Scope]:
+        """Extends each scope by the rows that match the atom. `fresh` has the column of each variable that it binds."""
+        bound = tuple(at for at, term in enumerate(atom[1:]) if term != "_" and term not in fresh)
+        index, columns = self._index(atom[0], bound), list(fresh.values())
+        terms = [atom[at + 1] for at in bound]
+        joined = []
+        for scope in scopes:
+            rows = index.get(tuple([scope.get(term, term) for term in terms]), ())
+            for values in dict.fromkeys([tuple([row[at] for at in columns]) for row in rows]):
+                joined.append({**scope, **dict(zip(fresh, values, strict=True))})
+        return joined
 
     def _fact_atoms(self, guards: Sequence[Any]) -> Iterator[Any]:
         for guard in (guard for guard in guards if isinstance(guard, Form) and guard):
@@ -222,56 +223,39 @@ class Template:
             return self._value(term[2 if condition else 3], scope)
         return self._apply(head, [self._value(part, scope) for part in term[1:]])
 
-    def _quantified(self, term: Any, scope: Scope) -> Value:
+    def _quantified(self, term: Any, outer: Scope) -> Value:
         head, variables, body = term[0], term[1], term[2]
-        guards = body[1:-1] if head == "forall" and body[0] == "=>" else [] if head == "forall" else [body]
-        scopes = self._each(variables, guards, scope)
+        scopes = self._scopes(variables, _guards(body) if head == "forall" else [body], outer)
         if head in ("forall", "exists"):
             return _junction(
-                "and" if head == "forall" else "or", (self._value(body, each) for each in scopes)
+                "and" if head == "forall" else "or", (self._value(body, scope) for scope in scopes)
             )
         parts = [
-            (guard, self._value(term[3], each))
-            for each in scopes
-            if (guard := self._value(body, each)) is not False
+            (guard, self._value(term[3], scope))
+            for scope in scopes
+            if (guard := self._value(body, scope)) is not False
         ]
         if head == "sum":
-            return self._apply(
-                "+",
-                [
-                    0,
-                    *(
-                        part if guard is True else self._apply("ite", [guard, part, 0])
-                        for guard, part in parts
-                    ),
-                ],
-            )
+            summands = [
+                part if guard is True else self._apply("ite", [guard, part, 0]) for guard, part in parts
+            ]
+            return self._apply("+", [0, *summands])
         return len(parts) < 2 or Open(f"((_ at-most 1) {' '.join(spell(part) for _, part in parts)})")
 
     def _apply(self, name: str, arguments: list[Value]) -> Value:
         if name in self._arity:
             if len(arguments) != self._arity[name]:
                 raise ValueError(f"'{name}' takes {self._arity[name]} arguments")
-            bound = tuple([at for at, each in enumerate(arguments) if each != "_"])
+            bound = tuple([at for at, argument in enumerate(arguments) if argument != "_"])
             return tuple([arguments[at] for at in bound]) in self._index(name, bound)
         if name in self._macros:
             parameters, body = self._macros[name]
             return self._value(body, dict(zip(parameters, arguments, strict=True)))
-        is_open = any(isinstance(each, Open) for each in arguments)
+        is_open = any(isinstance(argument, Open) for argument in arguments)
         if name in self._unknowns:
             if is_open:
                 raise ValueError(f"the arguments of '{name}' have to follow from the facts")
-            instances, row = self._instances[name], tuple(arguments)
-            if row not in instances:
-                # A string from the input must not become part of a symbol.
-                suffix = (
-                    "".join(f".{each}" for each in row)
-                    if all(isinstance(each, int) for each in row)
-                    else f".{len(instances)}"
-                )
-                instances[row] = Open(f"{name}{suffix}")
-                self.ground.sorts[instances[row]] = self._unknowns[name]
-            return instances[row]
+            return self._unknown(name, tuple(arguments))
         if name == "not":
             return _negation(*arguments)
         if name in _COMPARISONS and not is_open:
@@ -280,11 +264,29 @@ class Template:
             return _ARITHMETIC[name](*arguments)
         if name not in (*_COMPARISONS, *_ARITHMETIC, "ite", "xor", "div", "mod", "abs"):
             raise ValueError(f"'{name}' is not declared, and is not in the vocabulary")
-        if any(type(each) is str for each in arguments):
-            raise ValueError(
-                f"{next(each for each in arguments if type(each) is str)} is not a number or a formula"
-            )
+        for argument in arguments:
+            if type(argument) is str:
+                raise ValueError(f"{argument} is not a number or a formula")
         return Open(f"({name} {' '.join(map(spell, arguments))})")
+
+    def _unknown(self, name: str, row: Row) -> Open:
+        """The constant that stands for a declared function at these arguments."""
+        instances = self._instances[name]
+        if row not in instances:
+            # A string from the input must not become part of a symbol.
+            suffix = row if all(isinstance(term, int) for term in row) else [len(instances)]
+            instances[row] = Open(".".join([name, *map(str, suffix)]))
+            self.ground.sorts[instances[row]] = self._unknowns[name]
+        return instances[row]
+
+
+def _is_declaration(command: Form) -> bool:
+    return bool(command) and str(command[0]).startswith(("declare", "define"))
+
+
+def _guards(body: Any) -> Sequence[Any]:
+    """The premises of the body of a `forall`."""
+    return body[1:-1] if isinstance(body, Form) and body[0] == "=>" else []
 
 
 def _negation(value: Value) -> Value:
@@ -300,4 +302,6 @@ def _junction(kind: str, values: Iterator[Value]) -> Value:
             parts.append(value)
         elif not isinstance(value, bool):
             raise ValueError(f"{value} is not a formula")
-    return Open(f"({kind} {' '.join(parts)})") if len(parts) > 1 else parts[0] if parts else not decisive
+    if len(parts) > 1:
+        return Open(f"({kind} {' '.join(parts)})")
+    return parts[0] if parts else not decisive

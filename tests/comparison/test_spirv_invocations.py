@@ -149,3 +149,13 @@ def test_each_volatile_fetch_stays(operand, may_be_shared):
 def test_a_subgroup_instruction_of_a_vendor_is_no_mere_vote():
     body = "-%x = OpSubgroupAvcMceGetDefaultInterShapePenaltyINTEL %int %i %j"
     assert not declsched.compare(module(body, "-"), module(body, "+")).ok
+
+
+@pytest.mark.parametrize(("minor", "may_go"), [(4, False), (5, True)])
+def test_an_extension_may_go_from_a_version_that_took_it_in(minor, may_go):
+    declared = 'OpCapability ShaderNonUniform; -OpExtension "SPV_EXT_descriptor_indexing"'
+    version = (1 << 16 | minor << 8).to_bytes(4, "little")
+    before, after = (module("", side, declared) for side in "-+")
+    before, after = (binary[:4] + version + binary[8:] for binary in (before, after))
+    assert spirv_val(before) == "" and (spirv_val(after) == "") == may_go
+    assert declsched.compare(before, after).ok == may_go

@@ -43,9 +43,22 @@ _NEEDED_BY = {
     "SPV_EXT_demote_to_helper_invocation": _DEMOTE,
 }
 
+# The extensions that each version took in, as the specification's appendix of changes lists them.
+_TAKEN_IN = {
+    (1, 3): """KHR_shader_draw_parameters KHR_16bit_storage KHR_device_group KHR_multiview
+        KHR_storage_buffer_storage_class KHR_variable_pointers""",
+    (1, 4): "KHR_no_integer_wrap_decoration KHR_float_controls",
+    (1, 5): """KHR_8bit_storage EXT_descriptor_indexing EXT_physical_storage_buffer
+        KHR_physical_storage_buffer KHR_vulkan_memory_model""",
+    (1, 6): "KHR_terminate_invocation EXT_demote_to_helper_invocation KHR_integer_dot_product",
+}
+_CORE_SINCE = {f"SPV_{name}": version for version, names in _TAKEN_IN.items() for name in names.split()}
 
-def may_be_needed(name: str, features: set[str]) -> bool:
-    """Of a capability or an extension."""
+
+def may_be_needed(name: str, features: set[str], version: tuple[int, int] | None) -> bool:
+    """Of a capability or an extension. `version` is the module's, if it states one."""
+    if version is not None and name in _CORE_SINCE and version >= _CORE_SINCE[name]:
+        return False
     beginnings = _NEEDED_BY.get(name)
     return beginnings is None or any(feature.startswith(beginnings) for feature in features)
 

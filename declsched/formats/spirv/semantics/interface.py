@@ -126,8 +126,10 @@ class Interface:
 
     def missing_from(self, earlier: Interface) -> str | None:
         """A capability or an extension that the earlier module has, and that this one lacks but may need."""
+        carrier = self._module.carrier
+        version = carrier.version if carrier.states_version else None
         for name, words in earlier._of_module.items():
-            if name not in self._of_module and may_be_needed(str(name), self._features):
+            if name not in self._of_module and may_be_needed(str(name), self._features, version):
                 return f"it may need {words}, which only the earlier file declares"
         return None
 

@@ -489,8 +489,20 @@ _THROUGH_A_PHI = (
     + f"%w = OpPhi %int %x %b %zero %entry; -{_SUM} %x; +{_SUM} %w;"
     + _IF.format("OpStore %out %v")
 )
+_COUNT = "%v = OpBitCount %int %x"
+
+
+def of_uniform_operands(body, name="%v"):
+    """Each node of that name or opcode claims a uniform operand, as an access through a descriptor does."""
+    edit = with_operation(name, ub_attributes=frozenset({("uniform index", 0)}))
+    return Edited(body, edit, edit)
+
 
 SHADERS = {
+    "a choice between uniform operands": of_uniform_operands("-%p = OpBitCount %int %x; -%q = OpBitCount %int %y;" + _IF.format("OpNop") + "-%v = OpPhi %int %p %a %q %entry; +%w = OpPhi %int %x %a %y %entry; +%v = OpBitCount %int %w; OpStore %out %v", "OpBitCount"),
+    "a uniform operand out of its loop": of_uniform_operands(_LOOP.format(f"-{_COUNT}", "OpNop") + f"+{_COUNT}; OpStore %out %v"),
+    "a uniform operand out of its switch": of_uniform_operands(f"OpSelectionMerge %e None; OpSwitch %y %a; %a = OpLabel; -{_COUNT}; OpBranch %e; %e = OpLabel; +{_COUNT}; OpStore %out %v"),
+    "a uniform operand in loops that are joined": of_uniform_operands(NESTED_OR_NOT.format("", "%v = call i32 @other(i32 %x); call void @use(i32 %v)") + END),
     "a neighbour's operand": f"-{_SUM} %x; +%w = OpSelect %int %c %x %zero; +{_SUM} %w;" + _IF.format("OpStore %out %v"),
     "a neighbour's operand through a phi": _THROUGH_A_PHI,
     "a neighbour that is demoted": f"+{_SUM} %x;" + _IF.format("OpDemoteToHelperInvocation") + f"-{_SUM} %x; OpSelectionMerge %j None; OpBranchConditional %c %j %b; %b = OpLabel; OpStore %out %v; OpBranch %j; %j = OpLabel",
@@ -532,6 +544,7 @@ PROVABLE = {
     "an and of loads from other memory": "-store i32 1, ptr %r; %v = load i32, ptr %p; %w = add nsw i32 %v, 1; %a = icmp eq i32 %w, 0; %t = and i1 %a, %c; +store i32 1, ptr %r; br i1 %t, label %m, label %e; m: ret i32 1; e: " + END,
     "two loops as one": NESTED_OR_NOT.format("", "call void @use(i32 0)") + END,
     "a derivative above a call that may kill": f"+{_SLOPE}; {_CLIP}; -{_SLOPE}; {_PAINT}",
+    "a uniform operand into a branch": of_uniform_operands(f"-{_COUNT};" + _IF.format(f"+{_COUNT}; OpStore %out %v")),
     "a derivative out of a branch": f"+{_SLOPE};" + _IF.format(f"-{_SLOPE}; {_PAINT}"),
     "a branch on undef that stays": "-%w = OpIAdd %int %x %y;" + _IF.replace("%c", "%maybe").format("OpStore %out %one"),
     "a dead loop before a live one": swap(f"br label %k; k:; br i1 %c, label %k, label %m{MUST_END}", "br label %m", "m:" + " br label %l; l: call void @use(i32 0); br label %l"),

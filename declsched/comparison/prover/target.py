@@ -9,7 +9,7 @@ from itertools import islice
 from declsched.analysis.alias import FROM_ANYWHERE
 from declsched.analysis.points_to import kept_operands
 from declsched.comparison.graph import Graph, Unrelated, uniform_operands
-from declsched.comparison.prover.bdd import Condition
+from declsched.comparison.prover.bdd import FALSE, Condition
 from declsched.comparison.prover.budget import LONGEST_GLANCE, MOST_GLANCES
 from declsched.comparison.prover.events import EventMatcher, TargetEvent
 from declsched.comparison.prover.induction import Induction
@@ -154,10 +154,11 @@ class TargetRun(SymbolicRun):
         if self.memory.number < self._source.term_count:  # shortcut
             return
         self.memory = self._on_this_path(self.memory)
+        trace = self._judge.trace
         states = self._source.states.get(state_key(self.stores, self.path, self.memory), {})
         for state, time in islice(states.items(), MOST_GLANCES):
             # The flags and claims of its stores are only true if the source gets there.
-            if not self.path.implies(self._judge.trace.reached(self.path, time)):
+            if trace.in_need_of_proof(self.path - trace.reached(self.path, time)) is not FALSE:
                 continue
             if self._events.same_memory(state, self.memory, _GLANCE, self.path, BY_SHAPE):
                 self.memory = state

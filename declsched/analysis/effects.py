@@ -51,5 +51,6 @@ def _tie_to_checks(function: Function, nodes: list[Node]) -> None:
                 nodes[index], check, writes = node.with_after(writes), (index,), ()
             elif node.effects and node.pin is None:
                 nodes[index] = node.with_after(check)
-                writes += (index,) * (Effect.WRITES in node.effects)
+                if Effect.WRITES in node.effects:
+                    writes += (index,)
         at_end[block] = check, writes

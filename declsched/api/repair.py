@@ -48,11 +48,15 @@ def repair(
     mended = dict(zip(faulty, batches.run(work, cases, time_limit, jobs, _progress), strict=True))
     # Only the text shows whether its new nesting brings each name into scope.
     renested = {
-        program._chosen[i]: each.result for i, each in mended.items() if each.result and task.renests(each)
+        program._chosen[i]: outcome.result
+        for i, outcome in mended.items()
+        if outcome.result and task.renests(outcome)
     }
     written = program._document.as_written(renested)
     stuck = {
-        each.name for each, found in zip(written, verifying.verify(written), strict=True) if found.violations
+        function.name
+        for function, found in zip(written, verifying.verify(written), strict=True)
+        if found.violations
     }
     for index, outcome in mended.items():
         is_stuck = outcome.result and functions[index].name in stuck

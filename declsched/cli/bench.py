@@ -1,4 +1,8 @@
-"""The `bench` command."""
+"""The `bench` command.
+
+It turns the options into a plan of methods, and the files and generated families into inputs. `bench/` measures what
+the folder of results still lacks. The tables, the page and the exit status are then made from the rows.
+"""
 
 from __future__ import annotations
 
@@ -9,6 +13,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 
@@ -235,9 +240,7 @@ def _instances(run: BenchOptions) -> list[Row]:
     names = _chosen(run.families, families.NAMES, "family")
     return [
         {"family": name, "size": int(size), "seed": seed}
-        for name in names
-        for size in sizes
-        for seed in run.seeds
+        for name, size, seed in product(names, sizes, run.seeds)
     ]
 
 

@@ -77,7 +77,9 @@ def _run(path: str, selection: Selection, target: str, output: str | None, asked
             "facts",
             "bench",
         ):  # the problem format has no rules on a schedule's own control flow
-            functions = [each.floating.function if each.floating else each for each in functions]
+            functions = [
+                function.floating.function if function.floating else function for function in functions
+            ]
         writers: dict[str, Callable[[Sequence[Function]], str]] = {
             "json": json_form.dump,
             "sched": sched_form.dump,
@@ -94,7 +96,8 @@ def _run(path: str, selection: Selection, target: str, output: str | None, asked
         streams.complain(error.describe(display_name(path)))
         return Exit.BAD_INPUT
     left_out = [
-        Outcome(Status.SKIPPED, warnings=[each.skipped] if each.skipped else []) for each in given._functions
+        Outcome(Status.SKIPPED, warnings=[function.skipped] if function.skipped else [])
+        for function in given._functions
     ]
     for outcome in left_out[:1]:
         outcome.warnings += goal.rules.warnings

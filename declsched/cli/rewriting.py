@@ -108,7 +108,7 @@ def conclude(run: Run, reports: list[FileReport], all_edits: bool = False) -> Ex
             sys.stderr,
             [
                 *terminal.diagnostics(report),
-                *(line for each in reports for line in terminal.changes(each, all_edits)),
+                *(line for function in reports for line in terminal.changes(function, all_edits)),
             ],
         )
         if report.error is None and (status is not Exit.DONE or len(report.functions) != 1):

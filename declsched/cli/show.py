@@ -75,18 +75,22 @@ def show(
     if (unpin or clone) and not solved:
         raise typer.BadParameter("--unpin and --clone go with --solve")
     rules = rules or []
-    solving = partial(
-        declsched.solve,
-        rules=rules,
-        unpin=unpin,
-        clone=clone,
-        objectives=objective,
-        registers=registers,
-        time_limit=time_limit,
-    )
-    repairing = partial(declsched.repair, rules=rules)
-    repairing = partial(repairing, time_limit=time_limit) if time_limit else repairing
-    run = Run(output, solving if solved else repairing if repaired else None, against, dominators, rules)
+    change: Callable[[Program], declsched.Result] | None = None
+    if solved:
+        change = partial(
+            declsched.solve,
+            rules=rules,
+            unpin=unpin,
+            clone=clone,
+            objectives=objective,
+            registers=registers,
+            time_limit=time_limit,
+        )
+    elif repaired:
+        change = partial(declsched.repair, rules=rules)
+        if time_limit:
+            change = partial(change, time_limit=time_limit)
+    run = Run(output, change, against, dominators, rules)
     raise typer.Exit(_run(path, Selection(format, function, phase, target), run))
 
 
@@ -96,10 +100,8 @@ def _run(path: str, selection: Selection, run: Run) -> Exit:
         if kind is None:
             raise InputError("a picture's name has to end in .svg, .html or .dot", path=run.output)
         program = load(path, selection)
-        if (
-            kind != "dot"
-            and (blocks := sum(len(each.blocks) for each in program._functions)) > MAX_DRAWN_BLOCKS
-        ):
+        blocks = sum(len(function.blocks) for function in program._functions)
+        if kind != "dot" and blocks > MAX_DRAWN_BLOCKS:
             raise InputError(
                 f"{blocks:,} blocks are beyond the limit of {MAX_DRAWN_BLOCKS:,} for a picture; "
                 "choose a --function, or write a .dot file"
@@ -125,9 +127,12 @@ def _scenes(program: Program, selection: Selection, run: Run) -> tuple[list[list
     if run.against is not None:
         return _compared(load(run.against, replace(selection, function=None)), program, run)
     verdicts = verify(program._functions, rules=load_rules(run.rule_paths))
-    panels = [panel(*each, run.dominators) for each in zip(program._functions, verdicts, strict=True)]
+    panels = [
+        panel(function, verdict, run.dominators)
+        for function, verdict in zip(program._functions, verdicts, strict=True)
+    ]
     if run.change is None:
-        return [[each] for each in panels], program._report(verdicts)
+        return [[shown] for shown in panels], program._report(verdicts)
     result = run.change(program)
     scenes = [
         pair(before, panel(outcome.result or before.function, Outcome(Status.VALID), run.dominators), outcome)
@@ -142,8 +147,8 @@ def _compared(earlier: Program, program: Program, run: Run) -> tuple[list[list[P
     outcomes = comparison.outcomes(rules=rules, checked=checked)
     for index, own, outcome in zip(program._chosen, checked, outcomes, strict=True):
         # A picture also shows the faults that both versions have.
-        outcome.violations += [each for each in own.violations if each not in outcome.violations]
-        outcome.warnings += [each for each in own.warnings if each not in outcome.warnings]
+        outcome.violations += [fault for fault in own.violations if fault not in outcome.violations]
+        outcome.warnings += [warning for warning in own.warnings if warning not in outcome.warnings]
         after = panel(program._document.functions[index], outcome, run.dominators)
         if index in comparison.partners:
             old = earlier._document.functions[comparison.partners[index]]
@@ -156,7 +161,7 @@ def _compared(earlier: Program, program: Program, run: Run) -> tuple[list[list[P
 def _drawn(kind: str, scenes: list[list[Panel]], report: FileReport) -> bytes:
     if kind == "html":
         return page(report.path, _sections(scenes, report))
-    text = picture.dot([each for scene in scenes for each in scene])
+    text = picture.dot([shown for scene in scenes for shown in scene])
     return (text if kind == "dot" else graphviz.svg(text)).encode()
 
 

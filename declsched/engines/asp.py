@@ -134,7 +134,7 @@ def clauses_of(
     control = ground(program, facts, deadline, recorder=(recorder := Recorder()))
 
     def named(signatures: Iterable[tuple[str, int]], is_input: bool) -> dict[int, Atom]:
-        found = (atom for each in signatures for atom in control.symbolic_atoms.by_signature(*each))
+        found = (atom for signature in signatures for atom in control.symbolic_atoms.by_signature(*signature))
         wanted = [atom for atom in found if atom.literal and (atom.is_external or not is_input)]
         spelt = _ATOM.findall(str(clingo.Function("", [atom.symbol for atom in wanted])))
         rows = ((name, tuple(map(int, terms.split(",")))) for name, terms in spelt)

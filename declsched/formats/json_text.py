@@ -1,4 +1,8 @@
-"""JSON text that remembers where its values stand, so that errors have a line and edits keep the rest."""
+"""JSON text that remembers where its values stand, so that errors have a line and edits keep the rest.
+
+The standard library parses the values. Their spans are found afterwards, one container at a time, and only for the
+containers that an error or an edit asks about.
+"""
 
 from __future__ import annotations
 
@@ -137,7 +141,8 @@ class JsonText:
         gaps = [text[one.end : other.start] for one, other in pairwise(spans)]
         last_gap = gaps[-1] if gaps else text[container.value + 1 : spans[0].start]
         indent = re.search(r"(?:\r\n|\r|\n)[ \t]*\Z", last_gap)
-        gaps += ["," + (indent[0] if indent else "" if last_gap == "," else " ")] * (len(items) - len(spans))
+        comma = "," if last_gap == "," else ", "
+        gaps += ["," + indent[0] if indent else comma] * (len(items) - len(spans))
         body = "".join(gap + item for gap, item in zip(["", *gaps], items, strict=False))
         return text[container.value : spans[0].start] + body + text[spans[-1].end : container.end]
 

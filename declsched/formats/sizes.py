@@ -27,7 +27,7 @@ def refuse_large_text(source: Source, function: str, block: str, node: str) -> N
     text = source.text
     if len(text) <= MAX_BLOCKS:
         return
-    functions, blocks, nodes = (re.compile(rf"\n[ \t]*+(?:{each})") for each in (function, block, node))
+    functions, blocks, nodes = (re.compile(rf"\n[ \t]*+(?:{pattern})") for pattern in (function, block, node))
     text = "\n" + (text if "\n" in text else text.replace("\r", "\n"))
     starts = [found.start() for found in functions.finditer(text)]
     for start, end in pairwise([*starts, len(text)]):

@@ -237,9 +237,8 @@ def _named(items: Sequence[Block | Node], name: str) -> list[int]:
 
 def _only(found: list[int], kind: str, name: str, function: str) -> int:
     if len(found) != 1:
-        raise InputError(
-            f"function '{function}' has {len(found) or 'no'} {kind}{'s' * bool(found)} named '{name}'"
-        )
+        count = f"{len(found)} {kind}s" if found else f"no {kind}"
+        raise InputError(f"function '{function}' has {count} named '{name}'")
     return found[0]
 
 

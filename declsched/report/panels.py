@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import pairwise
 
 from declsched.ir.model import Function, Outcome, Ref, Violation
 from declsched.report.terminal import spell_number
@@ -36,7 +37,11 @@ def panel(function: Function, verdict: Outcome, shows_dominators: bool) -> Panel
     )
     shown = Panel([f"{function.name}: {status}"], function, verdict.violations, shows_dominators)
     for mark, found in ((Mark.WARNING, verdict.warnings), (Mark.FAULT, verdict.violations)):
-        places = (ref for each in found for ref in (each.subject, *(note.subject for note in each.notes)))
+        places = (
+            ref
+            for violation in found
+            for ref in (violation.subject, *(note.subject for note in violation.notes))
+        )
         shown.marks |= {ref: mark for ref in places if ref is not None}
     return shown
 
@@ -82,10 +87,16 @@ def _moves(old: Function, new: Function, change: Outcome | None) -> Iterator[tup
             has_moved = has_same_blocks and blocks.get(new.blocks[home].name) != old_homes[was]
             if has_moved or Ref("node", was) in edited:
                 yield Ref("node", was), Ref("node", index)
-    follows = dict(zip(old.schedule.layout[1:], old.schedule.layout, strict=False))
-    for previous, block in (
-        zip(new.schedule.layout, new.schedule.layout[1:], strict=False) if has_same_blocks else ()
-    ):
+    if has_same_blocks:
+        yield from _moved_blocks(blocks, old.schedule.layout, new, new.schedule.layout)
+
+
+def _moved_blocks(
+    blocks: dict[str, int], old_layout: list[int], new: Function, new_layout: list[int]
+) -> Iterator[tuple[Ref | None, Ref]]:
+    """Those that are new, or that follow another old block than they did. `blocks` has the old ones by name."""
+    follows = {block: previous for previous, block in pairwise(old_layout)}
+    for previous, block in pairwise(new_layout):
         was, neighbour = blocks.get(new.blocks[block].name), blocks.get(new.blocks[previous].name)
         if was is None or neighbour not in (None, follows.get(was)):
             yield None if was is None else Ref("block", was), Ref("block", block)

@@ -110,7 +110,8 @@ class _Drawing:
             block = next(stack[-1], -1)
             if block < 0:
                 stack.pop()
-                yield from ["}"] * (0 < len(stack) <= _DEEPEST_GROUP)
+                if 0 < len(stack) <= _DEEPEST_GROUP:
+                    yield "}"
                 continue
             if block in kinds:
                 if len(stack) <= _DEEPEST_GROUP:
@@ -126,7 +127,7 @@ class _Drawing:
         often = self._flow.frequency[index] if index in self._flow.dominators else block.freq
         runs = "" if often is None else f", runs {spell_number(often)}x"
         lines = [f"{mark or Mark.PLAIN} {name} [{position}{runs}]", *self._listed(self._members[index])]
-        border = f", {_FAULTY}" * any(line.startswith(Mark.FAULT) for line in lines)
+        border = f", {_FAULTY}" if any(line.startswith(Mark.FAULT) for line in lines) else ""
         return f"{self._id(index)} [class=block, {_label(lines)}{border}];"
 
     def _listed(self, nodes: list[int]) -> Iterator[str]:
@@ -152,7 +153,8 @@ class _Drawing:
         operands = ", ".join(value if isinstance(value, str) else nodes[value].name for value in values)
         name = node.name if node.alias is None else f"{node.name} ({node.alias})"
         has_own_name = node.op and node.name.rpartition(":")[2] != node.op
-        return (f"{name} = {node.op}" if has_own_name else name) + f"({operands})" * bool(values)
+        text = f"{name} = {node.op}" if has_own_name else name
+        return f"{text}({operands})" if values else text
 
     # ---- Edges and messages ----
 
@@ -165,10 +167,8 @@ class _Drawing:
         }
         for block, succs in enumerate(flow.succs):
             for succ in dict.fromkeys(succs):
-                keys = [_FAULTY] * ((block, succ) in blamed)
-                if (
-                    tree.is_ancestor(succ, block) and succ != block
-                ):  # drawn backwards, so that the header stays on top
+                keys = [_FAULTY] if (block, succ) in blamed else []
+                if tree.is_ancestor(succ, block) and succ != block:  # backwards, so the header stays on top
                     yield f"{self._id(succ)} -> {self._id(block)} [{', '.join(['dir=back', *keys])}];"
                 else:
                     yield f"{self._id(block)} -> {self._id(succ)} [{', '.join(keys)}];"

@@ -55,7 +55,7 @@ class Items:
                 blocks = (nodes[index].below, *(self.pins[need] for need in needs[index]))
                 if self.pins[index] is None:
                     self.pins[index] = next(
-                        (each for each in blocks if each is not None and each not in live), None
+                        (block for block in blocks if block is not None and block not in live), None
                     )
 
     def _add(self, need: Need) -> None:
@@ -84,6 +84,11 @@ class Items:
         """Whether every way through its region passes it."""
         return self.flow.dominators.is_ancestor(block, self.regions[self.owner[block]].exit)
 
+    def _earliest(self, needs: list[Need]) -> int:
+        tree = self.flow.dominators
+        blocks = (need.home if need.source == FIXED else self.earliest[need.source] for need in needs)
+        return max((block for block in blocks if block in tree), key=tree.depth.__getitem__, default=ENTRY)
+
     def _anchor_unused(self) -> None:
         """What nothing uses goes to its earliest place, as if something there used it."""
         depth = self.flow.dominators.depth
@@ -91,32 +96,20 @@ class Items:
         for ring in reversed(self.rings(self.all)):
             members = set(ring)
             needs = [need for item in ring for need in self.needs[item] if need.source not in members]
-            blocks = [need.home if need.source == FIXED else self.earliest[need.source] for need in needs]
-            earliest = max(
-                (block for block in blocks if block in self.flow.dominators),
-                key=depth.__getitem__,
-                default=ENTRY,
-            )
+            earliest = self._earliest(needs)
             arms = [
                 need.home for need in needs if need.source in self.regions and not self.is_on_spine(need.home)
             ]
             arms = arms or [arm[need.source] for need in needs if need.source in arm]
             for item in ring:
                 self.earliest[item] = earliest
-                arm.update({item: max(arms, key=depth.__getitem__)} if arms else {})
+                if arms:
+                    arm[item] = max(arms, key=depth.__getitem__)
             if all(use.user in members for item in ring for use in self.uses[item]):
                 anchor = arm.get(ring[0], earliest)
                 source = max(ring)
-                self._add(
-                    Need(
-                        self.owner[anchor],
-                        anchor,
-                        source,
-                        self.regions[source].exit if source in self.regions else -1,
-                        -1,
-                        -1,
-                    )
-                )
+                home = self.regions[source].exit if source in self.regions else -1
+                self._add(Need(self.owner[anchor], anchor, source, home, user_node=-1, source_node=-1))
 
     def could_hold(self, region: int, members: set[int]) -> bool:
         """Whether all that the others take from the region exists by the time that it needs them."""
@@ -186,10 +179,10 @@ class Nesting:
     def _place(self, item: int, members: set[int], holder: int, inside: set[int]) -> None:
         items, late = self._items, -1
         for use in (use for member in members for use in items.uses[member] if use.user not in members):
-            is_outside = holder != FIXED and use.user not in inside
-            block = (
-                items.regions[holder].exit if is_outside else use.at if use.at >= 0 else self.late[use.user]
-            )
+            if holder != FIXED and use.user not in inside:
+                block = items.regions[holder].exit
+            else:
+                block = use.at if use.at >= 0 else self.late[use.user]
             late = block if late < 0 else self._common_ancestor(late, block)
         # A region's entry runs with its host. Left there, a chain of regions would be one deep nest.
         while (

@@ -37,7 +37,7 @@ def owners(function: Function) -> list[int]:
                 for _ in {exit} - members
             ),
             *(f"its exit {spell(exit)} has successors" for _ in succs[exit][:1]),
-            *_second_ways(function, sorted(members), members, preds, exit),
+            *_other_entries_and_exits(function, sorted(members), members, preds, exit),
             *(f"its entry {spell(entry)} has a phi" for _ in held & {(entry, Role.PHI)}),
             *(f"its exit {spell(exit)} has a terminator" for _ in held & {(exit, Role.TERMINATOR)}),
             *(
@@ -53,16 +53,14 @@ def owners(function: Function) -> list[int]:
     return owner
 
 
-def _second_ways(
+def _other_entries_and_exits(
     function: Function, blocks: list[int], members: set[int], preds: Sequence[list[int]], exit: int
 ) -> list[str]:
     spell = function.spell_block
-    entries = [
-        f"it has a second entry: {spell(p)} branches to {spell(b)}"
-        for b in blocks
-        for p in preds[b]
-        if p not in members
-    ]
+    entries = []
+    for block in blocks:
+        outside = (pred for pred in preds[block] if pred not in members)
+        entries += [f"it has a second entry: {spell(pred)} branches to {spell(block)}" for pred in outside]
     ends = (block for block in blocks if block != exit and not function.blocks[block].succs)
     return entries + [f"it has a second exit: {spell(block)} has no successors" for block in ends]
 

@@ -1,4 +1,8 @@
-"""Cuts instructions, blocks and definitions out of an LLVM module."""
+"""Cuts instructions, blocks and definitions out of an LLVM module.
+
+The reducer decides on the model what stays (`ir/cut.py`). Each function that it cut is printed anew from its own
+lines, with the operands and targets that the cut gives them, and the rest of the text is kept.
+"""
 
 from __future__ import annotations
 
@@ -171,12 +175,10 @@ class _Body:
         item, successors = self._model.items[node], self._cut.successors[block]
         code = self._respelled(item.code.strip())
         if item.op == "phi":
-            pairs = (
-                f"[ {self._spelled(value, node)}, {self._label(pred)} ]"
-                for pred, value in self._cut.incoming[node].items()
-                for successor in self._cut.successors[pred]
-                if successor.target == block
-            )
+            pairs = []
+            for pred, value in self._cut.incoming[node].items():
+                edges = sum(successor.target == block for successor in self._cut.successors[pred])
+                pairs += [f"[ {self._spelled(value, node)}, {self._label(pred)} ]" for _ in range(edges)]
             return _FIRST_PAIR.split(code, maxsplit=1)[0] + ", ".join(pairs)
         if self._nodes[node].role is not Role.TERMINATOR:
             return code

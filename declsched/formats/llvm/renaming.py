@@ -34,6 +34,14 @@ def paired_symbols(before: ModuleIndex, after: ModuleIndex) -> dict[str, str]:
         return partners
     if olds == news and all(before.value(key) == after.value(key) for key in olds):
         return partners | {key: key for key in olds}
+    _pair_by_colour(before, after, olds, news, partners)
+    return partners
+
+
+def _pair_by_colour(
+    before: ModuleIndex, after: ModuleIndex, olds: list[str], news: list[str], partners: dict[str, str]
+) -> None:
+    """By the finest colours, then with a constant that has the same content, then by words, and last by number."""
     mergeable = dict.fromkeys(key for key in olds if is_mergeable(before, key))
     twins = [key for key in after.symbols if after.kind(key) is Kind.VARIABLE] if mergeable else []
     old_rounds, new_rounds = _colours(before, olds, set(olds)), _colours(after, [*news, *twins], set(news))
@@ -55,7 +63,6 @@ def paired_symbols(before: ModuleIndex, after: ModuleIndex) -> dict[str, str]:
     pair(old_rounds[0], new_rounds[0])
     numbers: dict[str, Hashable] = {key: key for key in olds}
     pair(numbers, numbers)
-    return partners
 
 
 def _colours(index: ModuleIndex, keys: list[str], nameless: set[str]) -> list[dict[str, Hashable]]:

@@ -40,11 +40,7 @@ def record_of(function: Function) -> Record:
     for index, node in enumerate(function.nodes):
         if kept[index]:
             nodes.append(_node(index, _as_copy(function, node), spelled, blocks))
-    records = [_block(function, index, blocks) for index in range(len(blocks))]
-    for merge in function.merges:
-        records[merge.header]["merge"] = blocks[merge.block]
-        if merge.continue_target is not None:
-            records[merge.header]["continue"] = blocks[merge.continue_target]
+    records = _blocks(function, blocks)
     if function.schedule is not None:
         for record, members in zip(records, function.schedule.order, strict=True):
             record["nodes"] = [spelled[node] for node in members if kept[node]]
@@ -59,6 +55,15 @@ def record_of(function: Function) -> Record:
             {"entry": blocks[entry], "exit": blocks[exit]} for entry, exit in function.regions
         ]
     return whole
+
+
+def _blocks(function: Function, names: list[str]) -> list[Record]:
+    records = [_block(function, index, names) for index in range(len(names))]
+    for merge in function.merges:
+        records[merge.header]["merge"] = names[merge.block]
+        if merge.continue_target is not None:
+            records[merge.header]["continue"] = names[merge.continue_target]
+    return records
 
 
 def _block(function: Function, index: int, names: list[str]) -> Record:

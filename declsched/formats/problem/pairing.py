@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
@@ -101,6 +101,14 @@ def _root(node: Node) -> str:
     return (node.details and node.details.copy_of) or node.name
 
 
+def _ties(function: Function, homes: Sequence[int | None]) -> dict[str, _Tie]:
+    tied = {}
+    for node, home in zip(function.nodes, homes, strict=True):
+        if node.below is not None and node.pin is None and Effect.CONVERGENT not in node.effects:
+            tied[_root(node)] = _Tie(function.blocks[node.below].name, function.blocks[home or ENTRY].name)
+    return tied
+
+
 def _let_go(before: Function, after: Function) -> dict[str, bool]:
     """The nodes that were tied below a block and are still below it, each with whether it has changed blocks.
 
@@ -110,10 +118,7 @@ def _let_go(before: Function, after: Function) -> dict[str, bool]:
         return {}
     if not _guards(before) <= _guards(after):
         return {}
-    tied: dict[str, _Tie] = {}
-    for node, home in zip(before.nodes, before.schedule.homes(len(before.nodes)), strict=True):
-        if node.below is not None and node.pin is None and Effect.CONVERGENT not in node.effects:
-            tied[_root(node)] = _Tie(before.blocks[node.below].name, before.blocks[home or ENTRY].name)
+    tied = _ties(before, before.schedule.homes(len(before.nodes)))
     tree, blocks = Flow(after).dominators, {block.name: at for at, block in enumerate(after.blocks)}
     found, escaped = dict[str, bool](), set()
     for node, home in zip(after.nodes, after.schedule.homes(len(after.nodes)), strict=True):

@@ -61,7 +61,9 @@ class Declarations:
         self._module, self._fresh_ids = module, fresh_ids
         self._known: dict[str, dict[tuple[Operand, ...], str]] = {}
         self.added: list[Instruction] = []
-        self.place = next((each.index for each in module.instructions if each.op == "OpFunction"), 0)
+        self.place = next(
+            (instruction.index for instruction in module.instructions if instruction.op == "OpFunction"), 0
+        )
 
     def type(self, kind: str) -> str:
         if kind == FLAG:
@@ -84,9 +86,9 @@ class Declarations:
     def _declared(self, op: str, *operands: Operand) -> str:
         if op not in self._known:
             self._known[op] = {
-                self._plain(each): str(each.result)
-                for each in self._module.globals.get(op, ())
-                if each.result not in self._module.decorations
+                self._plain(declared): str(declared.result)
+                for declared in self._module.globals.get(op, ())
+                if declared.result not in self._module.decorations
             }
         known = self._known[op]
         if operands not in known:
@@ -98,8 +100,8 @@ class Declarations:
     def _plain(self, instruction: Instruction) -> tuple[Operand, ...]:
         """Text may spell 32 as 0x20, and a type may be declared only once."""
         numbers = (
-            self._module.carrier.integer([each]) if each not in instruction.ids else None
-            for each in instruction.operands
+            self._module.carrier.integer([operand]) if operand not in instruction.ids else None
+            for operand in instruction.operands
         )
         return tuple(
             operand if number is None else self._literal(number)

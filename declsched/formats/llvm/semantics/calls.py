@@ -134,7 +134,8 @@ class Calls:
         if header is None or header.result is not site.layout.type:
             return None
         kinds = tuple(kind for kind, _ in header.parameters)
-        return header if kinds == (site.kinds[: len(kinds)] if header.is_variadic else site.kinds) else None
+        passed = site.kinds[: len(kinds)] if header.is_variadic else site.kinds
+        return header if kinds == passed else None
 
     def _operation(self, site: CallSite) -> Operation:
         """As an opaque call, without its operands."""
@@ -158,8 +159,6 @@ class Calls:
         ub_attributes = function.claims | result.ub_attributes | of_operands(passed)
         if site.marker == "tail" and (reads or writes):
             ub_attributes |= {"tail"}
-        unwritten = {at for at, value in enumerate(passed) if value.is_unwritten or value.is_copied}
-        unwritten.add(len(passed) + sum(count for _, count in site.bundles))  # the callee is no argument
         is_errno_only = (reads | writes) & ~ModRef.HIDDEN == ModRef.STATUS
         return Operation(
             Op.OPAQUE,
@@ -172,7 +171,7 @@ class Calls:
             reads=reads,
             writes=writes,
             borrowed=frozenset(at for at, value in enumerate(passed) if value.is_borrowed),
-            unwritten=frozenset(unwritten),
+            unwritten=_unwritten(site, passed),
         )
 
     def _mod_ref(
@@ -221,6 +220,14 @@ def _may_synchronise(site: CallSite, words: set[str], writes: ModRef) -> bool:
     if "convergent" in words:
         return True
     return bool(writes & ~ModRef.STATUS) and not site.is_intrinsic and not _ALLOCATOR.fullmatch(site.callee)
+
+
+def _unwritten(site: CallSite, passed: list[OfValue]) -> frozenset[int]:
+    """The operands that it does not write through. The callee is one, as it is no argument."""
+    callee = len(passed) + sum(count for _, count in site.bundles)
+    return frozenset(
+        {callee, *(at for at, value in enumerate(passed) if value.is_unwritten or value.is_copied)}
+    )
 
 
 def _detail(site: CallSite, function: OfFunction) -> tuple[Hashable, ...]:

@@ -14,8 +14,8 @@ from io import BytesIO
 
 from benchmarks.measure import figure, in_temporary_folder, run
 from benchmarks.suites import stb_module
-from declsched.generators.shapes import floating_diamonds, loops_in_a_row
 from tests.kit.outside import ROOT, assemble, disassemble, random_shader, verdicts
+from tests.kit.shapes import floating_diamonds, loops_in_a_row
 from tests.kit.spirv_mutants import mutate
 
 

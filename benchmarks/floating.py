@@ -8,7 +8,7 @@ from collections import Counter
 
 from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder, run
 from benchmarks.suites import built
-from declsched.generators.shapes import floating_diamonds
+from tests.kit.shapes import floating_diamonds
 from tests.kit.v8_trials import trace_trial
 
 

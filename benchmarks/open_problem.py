@@ -6,7 +6,7 @@ import time
 
 import declsched
 from benchmarks.measure import figure
-from declsched.generators.shapes import loops_in_a_row
+from tests.kit.shapes import loops_in_a_row
 
 
 def main():

@@ -11,9 +11,9 @@ import tracemalloc
 
 import declsched
 from benchmarks.measure import DECLSCHED, figure, in_temporary_folder, run
-from declsched.generators.shapes import loops_in_a_row
 from tests.kit.llvm_trials import compiled
 from tests.kit.outside import disassemble, random_shader
+from tests.kit.shapes import loops_in_a_row
 
 
 def spirv_binary(scale, folder):

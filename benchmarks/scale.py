@@ -8,7 +8,7 @@ import sys
 from functools import partial
 
 from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder
-from declsched.generators.shapes import loops_in_a_row
+from tests.kit.shapes import loops_in_a_row
 
 FEW_IN_ENTRY = "#minimize { 1, Node : at(Node, Block), entry(Block) }.\n"
 PATIENCE = ("--time-limit", 300)  # so that a shape which has become slow fails, and does not hang

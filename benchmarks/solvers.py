@@ -11,8 +11,8 @@ import declsched
 from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder
 from declsched.engines.asp import Clingo
 from declsched.engines.smt.driver import Z3
-from declsched.generators.shapes import loops_in_a_row
 from tests.kit.outside import shared, verdicts
+from tests.kit.shapes import loops_in_a_row
 
 
 def seconds_in(backend, solver, paths):

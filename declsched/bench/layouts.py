@@ -5,7 +5,7 @@ from __future__ import annotations
 from declsched.analysis.flow import Flow
 from declsched.ir.model import Number
 from declsched.search.layout import Edge, Frame
-from declsched.support.graphs import Partition, ranks
+from declsched.support.graphs import Partition, ranks, reachable
 
 
 def reverse_post_order(flow: Flow, frame: Frame) -> list[int]:
@@ -27,12 +27,7 @@ def greedy_chains(flow: Flow, frame: Frame) -> list[int]:
         earlier[second].add(first)
 
     def waits_for(starts: set[int], goal: int) -> bool:
-        seen, pending = set(starts), list(starts)
-        while pending and goal not in seen:
-            fresh = {chains.find(block) for block in earlier[pending.pop()]} - seen
-            seen |= fresh
-            pending += fresh
-        return goal in seen
+        return goal in reachable(lambda chain: map(chains.find, earlier[chain]), starts)
 
     def urgency(edge: Edge) -> tuple[Number, int]:
         """Of equal edges the nearer wins, or an `if` without an `else` would skip its body."""

@@ -8,10 +8,19 @@ from dataclasses import dataclass, field
 from itertools import chain
 
 from declsched.analysis.dominators import Tree, dominator_tree
-from declsched.comparison.scalars import DIVISIONS
 from declsched.ir import types as types
 from declsched.ir.model import ENTRY, Role
-from declsched.ir.semantics import NO_CLAIMS, Claims, Op, Operand, Operation, Trait, Version, constant
+from declsched.ir.semantics import (
+    DIVISIONS,
+    NO_CLAIMS,
+    Claims,
+    Op,
+    Operand,
+    Operation,
+    Trait,
+    Version,
+    constant,
+)
 from declsched.support.graphs import strong_components
 
 _SELECTOR = types.integer(32)

@@ -6,8 +6,7 @@ import operator
 from collections.abc import Callable, Hashable
 
 from declsched.analysis.points_to import signed
-from declsched.ir.semantics import DIVISIONS as DIVISIONS
-from declsched.ir.semantics import Claims, Op
+from declsched.ir.semantics import DIVISIONS, Claims, Op
 
 SHIFTS = frozenset({Op.SHL, Op.LSHR, Op.ASHR})
 COMPARISONS = frozenset({Op.EQ, Op.NE, Op.ULT, Op.ULE, Op.SLT, Op.SLE})

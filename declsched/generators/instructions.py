@@ -83,7 +83,7 @@ class InstructionGenerator:
         self, graph: Function, rng: Random, is_helper: bool = False, has_helper: bool = False
     ) -> None:
         """The graph's blocks are in their layout."""
-        self.rng, self._flow, self._is_helper = rng, Flow(graph), is_helper
+        self.rng, self._flow = rng, Flow(graph)
         self._habits = _Habits.drawn(rng)
         self.function = replace(graph, blocks=[replace(block) for block in graph.blocks], nodes=[])
         self.order: list[list[int]] = [[] for _ in graph.blocks]

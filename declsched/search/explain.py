@@ -17,7 +17,7 @@ from declsched.search.goal import Goal
 from declsched.search.model import model_of
 from declsched.search.order import in_dependency_order
 from declsched.search.prices import Prices
-from declsched.support.graphs import nearest, reverse
+from declsched.support.graphs import reachable, reverse
 
 ADVICE = "these cannot all hold; without any one of them, the rest can"
 
@@ -72,7 +72,7 @@ def _cone(function: Function, suspects: Sequence[int]) -> list[int]:
         [edges if node.pin is None else () for node, edges in zip(nodes, graph, strict=True)]
         for graph in (needs, reverse(needs))
     ]
-    return sorted({node for graph in onwards for node, _ in nearest(graph.__getitem__, suspects)})
+    return sorted({node for graph in onwards for node in reachable(graph.__getitem__, suspects)})
 
 
 def _demands(function: Function, nodes: list[int]) -> list[Demand]:

@@ -1,12 +1,14 @@
-"""Walks over graphs whose vertices are numbered from 0. None of them recurses."""
+"""Walks over graphs. None of them recurses. The vertices of a `Graph` are numbered from 0."""
 
 from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 Graph = Sequence[Sequence[int]]
+_Vertex = TypeVar("_Vertex")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,7 +92,9 @@ def shortest_path(succs: Graph, start: int, goal: int, avoiding: int | None = No
     return None
 
 
-def nearest(neighbours: Callable[[int], Iterable[int]], seeds: Iterable[int]) -> Iterator[tuple[int, int]]:
+def nearest(
+    neighbours: Callable[[_Vertex], Iterable[_Vertex]], seeds: Iterable[_Vertex]
+) -> Iterator[tuple[_Vertex, int]]:
     """Each vertex that the seeds reach, with its distance, nearest first."""
     distance = dict.fromkeys(seeds, 0)
     queue = deque(distance)
@@ -101,6 +105,13 @@ def nearest(neighbours: Callable[[int], Iterable[int]], seeds: Iterable[int]) ->
             if other not in distance:
                 distance[other] = distance[vertex] + 1
                 queue.append(other)
+
+
+def reachable(
+    neighbours: Callable[[_Vertex], Iterable[_Vertex]], seeds: Iterable[_Vertex]
+) -> Iterator[_Vertex]:
+    """The same, without the distances."""
+    return (vertex for vertex, _ in nearest(neighbours, seeds))
 
 
 class Partition:

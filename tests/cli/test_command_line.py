@@ -12,11 +12,11 @@ from functools import partial
 
 import pytest
 
-from declsched.generators.shapes import loops_in_a_row
 from declsched.search import order
 from declsched.support import limits
 from tests.kit.command import declsched, sched, solve
 from tests.kit.outside import ROOT
+from tests.kit.shapes import loops_in_a_row
 
 VALID, INVALID = sched("block a\nx = f()"), sched("block a\nx = f(x)")
 DECLSCHED = [sys.executable, "-m", "declsched"]

@@ -12,12 +12,12 @@ from declsched.engines.backend import Deadline
 from declsched.engines.facts import Facts
 from declsched.engines.smt.driver import Z3, best_model, costs_in
 from declsched.engines.smt.template import Ground
-from declsched.generators.shapes import loops_in_a_row
 from declsched.support.errors import OutOfTime
 from tests.kit import floating
 from tests.kit.command import solve
 from tests.kit.outside import shared, spirv_val, verdicts
 from tests.kit.problems import random_problem, rngs, with_schedule
+from tests.kit.shapes import loops_in_a_row
 from tests.kit.spirv_mutants import random_control_flow
 from tests.kit.v8_trials import outside_complaint
 

@@ -11,12 +11,12 @@ from declsched import load
 from declsched.formats.problem import sched_form
 from declsched.formats.workbench import workbench_for
 from declsched.generators import families
-from declsched.generators.shapes import floating_diamonds
 from declsched.hunting import edits
 from declsched.hunting.reducer import are_valid, size_of
 from tests.hunting.test_hunt import SCHEDULER, failing_on_runs
 from tests.kit import outside
 from tests.kit.command import declsched, sched
+from tests.kit.shapes import floating_diamonds
 
 EXAMPLES = outside.ROOT / "examples"
 

@@ -8,9 +8,9 @@ from xml.etree import ElementTree
 
 import pytest
 
-from declsched.generators.shapes import floating_diamonds, loops_in_a_row
 from tests.kit.command import declsched, solve
 from tests.kit.outside import ROOT, missing, shared
+from tests.kit.shapes import floating_diamonds, loops_in_a_row
 
 EXAMPLES = ROOT / "examples"
 SVG = "{http://www.w3.org/2000/svg}"

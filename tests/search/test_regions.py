@@ -5,11 +5,11 @@ import json
 import pytest
 from hypothesis import assume, given
 
-from declsched.generators.shapes import floating_diamonds
 from tests.kit import floating
 from tests.kit.command import declsched, sched, solve, solved, verify
 from tests.kit.oracle import Oracle
 from tests.kit.problems import rngs
+from tests.kit.shapes import floating_diamonds
 
 
 @given(rng=rngs)

@@ -11,7 +11,6 @@ from declsched.analysis.ranges import Ranges
 from declsched.checking.verify import verify
 from declsched.engines.backend import Deadline
 from declsched.engines.cross_check import CrossChecked
-from declsched.generators.shapes import loops_in_a_row
 from declsched.ir.model import DEFAULT_OBJECTIVES
 from declsched.search.block_objectives.peak import Peak
 from declsched.search.goal import Goal
@@ -24,6 +23,7 @@ from tests.kit import floating
 from tests.kit.command import as_bytes, sched, solve, solved
 from tests.kit.oracle import Oracle
 from tests.kit.problems import random_problem, rngs, with_schedule
+from tests.kit.shapes import loops_in_a_row
 
 
 def total(cost, when):

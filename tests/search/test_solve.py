@@ -7,10 +7,10 @@ import pytest
 
 from declsched.engines import asp
 from declsched.generators import families
-from declsched.generators.shapes import loops_in_a_row
 from tests.kit.command import declsched, sched, solve, solved, verify
 from tests.kit.oracle import Oracle
 from tests.kit.outside import ROOT
+from tests.kit.shapes import loops_in_a_row
 
 
 def loop(*nodes, body=None, entry=()):

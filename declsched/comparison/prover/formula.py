@@ -16,8 +16,8 @@ from declsched.comparison.prover.budget import (
 )
 from declsched.comparison.prover.term import CONSTANT, GATE, LOAD, PROMISE, SELECT, UNDEFINED, Term
 from declsched.comparison.prover.terms import Terms
-from declsched.comparison.scalars import ARITHMETIC, CASTS, COMPARISONS, DIVISIONS, SHIFTS
-from declsched.ir.semantics import Op
+from declsched.comparison.scalars import ARITHMETIC, CASTS, COMPARISONS, SHIFTS
+from declsched.ir.semantics import DIVISIONS, Op
 from declsched.ir.types import Kind
 
 _SPELLINGS = {Op.EQ: "=", Op.NE: "distinct"}

@@ -14,7 +14,7 @@ class LoopPhis:
     """`value` gives the term of an operand, or None if the loop has yet to compute it."""
 
     def __init__(self, graph: Graph, header: int, value: Callable[[Operand], Term | None]) -> None:
-        self._graph, self._header, self._value = graph, header, value
+        self._graph, self._value = graph, value
         self._members = set(graph.loops[header])
         self._inner: dict[int, dict[int, Operand]] = {}
         for block in graph.loops[header]:

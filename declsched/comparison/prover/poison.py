@@ -29,8 +29,8 @@ from declsched.comparison.prover.term import (
     is_negation,
     is_short_shift,
 )
-from declsched.comparison.scalars import ARITHMETIC, DIVISIONS, SHIFTS
-from declsched.ir.semantics import Op
+from declsched.comparison.scalars import ARITHMETIC, SHIFTS
+from declsched.ir.semantics import DIVISIONS, Op
 from declsched.ir.types import BOOL, Kind
 
 if TYPE_CHECKING:

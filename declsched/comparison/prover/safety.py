@@ -30,8 +30,8 @@ from declsched.comparison.prover.source_trace import Event, Fact, FactKind, Loop
 from declsched.comparison.prover.sums import indices_of
 from declsched.comparison.prover.term import ACTIVE_SET, CONSTANT, GATE, LOAD, OFFSET, SELECT, STORE, Term
 from declsched.comparison.prover.terms import BYTES
-from declsched.comparison.scalars import DIVISIONS, follow_from
-from declsched.ir.semantics import Op, Operation, Storage, Trait
+from declsched.comparison.scalars import follow_from
+from declsched.ir.semantics import DIVISIONS, Op, Operation, Storage, Trait
 from declsched.ir.types import VOID, Kind
 
 if TYPE_CHECKING:

@@ -26,9 +26,8 @@ from declsched.comparison.prover.operations import (
 )
 from declsched.comparison.prover.source_trace import Event, Loop
 from declsched.comparison.prover.term import CONSTANT, LOAD, STORE, WAY, Term
-from declsched.comparison.scalars import DIVISIONS
 from declsched.ir.model import ENTRY
-from declsched.ir.semantics import Object, Op, Operand, Operation, Trait
+from declsched.ir.semantics import DIVISIONS, Object, Op, Operand, Operation, Trait
 
 _PICK, _LEAVE = Operation(Op.OPAQUE, detail="a branch without an instruction"), Operation(Op.RETURN)
 _READERS = frozenset({Op.OPAQUE, Op.MASKED_LOAD, Op.CAUGHT})

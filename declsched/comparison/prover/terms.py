@@ -31,9 +31,9 @@ from declsched.comparison.prover.term import (
     rank,
     reassembled,
 )
-from declsched.comparison.scalars import ARITHMETIC, CASTS, COMPARISONS, DIVISIONS, SHIFTS
+from declsched.comparison.scalars import ARITHMETIC, CASTS, COMPARISONS, SHIFTS
 from declsched.ir import types as types
-from declsched.ir.semantics import NO_CLAIMS, Claims, Op, Step
+from declsched.ir.semantics import DIVISIONS, NO_CLAIMS, Claims, Op, Step
 from declsched.ir.types import BOOL, Kind, Type
 
 COMMUTING = frozenset(map(Op, "add mul and or xor eq ne fadd fmul umin umax smin smax".split()))

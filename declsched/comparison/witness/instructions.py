@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from declsched.analysis.points_to import claimed, signed
-from declsched.comparison.scalars import DIVISIONS
 from declsched.comparison.witness import accesses, attributes, images
 from declsched.comparison.witness import values as arithmetic
 from declsched.comparison.witness.heap import Allocation, Heap, Home
@@ -30,7 +29,7 @@ from declsched.comparison.witness.values import (
     promised,
 )
 from declsched.ir.runtime import Does
-from declsched.ir.semantics import Claims, Op, Operand, Operation
+from declsched.ir.semantics import DIVISIONS, Claims, Op, Operand, Operation
 from declsched.ir.types import ANY
 
 _APPLY_THEIR_FLAGS = LANEWISE | {Op.OFFSET}

@@ -7,11 +7,11 @@ from collections.abc import Hashable, Sequence
 from itertools import permutations
 
 from declsched.analysis.alias import claims_meet
-from declsched.comparison.scalars import COMPARISONS, DIVISIONS
+from declsched.comparison.scalars import COMPARISONS
 from declsched.comparison.witness.inputs import InputObject, World
 from declsched.comparison.witness.state import Ending, Execution, Instance
 from declsched.comparison.witness.values import NULL, Pointer, Value
-from declsched.ir.semantics import Op
+from declsched.ir.semantics import DIVISIONS, Op
 from declsched.ir.types import Kind, Type
 
 FAR_AWAY = 1 << 20

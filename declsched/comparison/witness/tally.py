@@ -12,10 +12,10 @@ from declsched.comparison.witness.search import Trial
 from declsched.comparison.witness.state import Ending, Instance, Thread
 from declsched.ir.model import Ref
 from declsched.ir.runtime import Does
-from declsched.ir.semantics import Op, Operation, Trait
+from declsched.ir.semantics import PLAIN_WRITES, Op, Operation, Trait
 
 Row = tuple[Ref | int | str, ...]
-WRITES = (Op.STORE, Op.FILL, Op.TRANSFER)
+WRITES = PLAIN_WRITES - {Op.BEGIN, Op.END}  # a lifetime marker stores nothing
 
 
 def side_of(instance: Instance) -> int:

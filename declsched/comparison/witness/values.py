@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 from declsched.analysis.points_to import signed
 from declsched.comparison import scalars
-from declsched.comparison.scalars import ARITHMETIC, CASTS, COMPARISONS, DIVISIONS
+from declsched.comparison.scalars import ARITHMETIC, CASTS, COMPARISONS
 from declsched.comparison.witness import floats
 from declsched.comparison.witness.floats import Rounded
-from declsched.ir.semantics import Claims, Op, Operation
+from declsched.ir.semantics import DIVISIONS, Claims, Op, Operation
 from declsched.ir.types import Kind, Type
 
 

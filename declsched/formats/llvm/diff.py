@@ -29,6 +29,7 @@ from declsched.formats.llvm.semantics.module import Header, Module, Variable
 from declsched.formats.llvm.text import locals_in
 from declsched.formats.llvm.tokens import FAILURES, Attribute, Tokens, is_number, key_of
 from declsched.formats.llvm.uses import Use, uses_of
+from declsched.support.graphs import reachable
 
 DISCARDABLE = LOCAL_LINKAGES | {"linkonce", "linkonce_odr", "available_externally"}
 _MODULE_FLAGS = "!llvm.module.flags"
@@ -165,12 +166,7 @@ class ModuleDiff:
         for key in keys if changed else ():
             for name in locals_in(before.value(key)):
                 holders.setdefault(key_of(name), []).append(key)
-        pending = list(changed)
-        while pending:
-            found = set(holders.get(pending.pop(), ())) - changed
-            changed |= found
-            pending += found
-        return changed
+        return set(reachable(lambda key: holders.get(key, ()), changed))
 
     def _are_alike(self, old_text: str, new_text: str) -> bool:
         nodes = self._nodes_to_pair(old_text, new_text)

@@ -17,6 +17,7 @@ from declsched.formats.pairing import Pairing, unrelated
 from declsched.ir.model import Ref, Violation
 from declsched.ir.runtime import Runtime
 from declsched.ir.semantics import Semantics
+from declsched.support.graphs import reachable
 
 
 class LlvmPairing(Pairing):
@@ -107,12 +108,10 @@ class LlvmPairing(Pairing):
     def callees(self, new: int) -> Iterable[int]:
         """Also those in the tables that it names."""
         index = self._diff.after
-        reached = index.mentions(self._new_keys[new])
-        seen = set(reached)
-        for key in reached:  # it grows
-            if index.kind(key) is Kind.VARIABLE:
-                reached += [name for name in index.mentions(key) if name not in seen]
-                seen.update(index.mentions(key))
+        named = index.mentions(self._new_keys[new])
+        reached = reachable(
+            lambda key: index.mentions(key) if index.kind(key) is Kind.VARIABLE else (), named
+        )
         return [self._new_functions[key] for key in reached if key in self._new_functions]
 
     def is_needless(self, old: int) -> bool:

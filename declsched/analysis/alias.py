@@ -139,7 +139,7 @@ class Overlap:
 
 def has_claims(access: Access) -> bool:
     """Beside its alignment."""
-    return access.tag is not None or bool(access.scopes or access.apart_from)
+    return access.tag is not None or access.extent is not None or bool(access.scopes or access.apart_from)
 
 
 def is_constant(location: Location) -> bool:
@@ -174,6 +174,8 @@ def _span(indices: frozenset[tuple[Hashable, Step]]) -> int:
 
 
 def claims_meet(one: Access, other: Access) -> bool:
+    if one.extent and other.extent and not one.extent.meets(other.extent):
+        return False
     if one.tag and other.tag and not tags_meet(one.tag, other.tag):
         return False
     return not (_excludes(one, other) or _excludes(other, one))
@@ -202,6 +204,8 @@ def tags_meet(one: Tag, other: Tag) -> bool:
 
 def follows_from(claim: Access, known: Access) -> bool:
     """Whether an access that keeps the claims of `known` keeps those of `claim`, alignment aside."""
+    if claim.extent and not (known.extent and claim.extent.follows_from(known.extent)):
+        return False
     if claim.tag is not None and claim.tag != known.tag:
         if known.tag is None:
             return False

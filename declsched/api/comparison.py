@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from declsched.api.batches import ignore
@@ -147,6 +148,9 @@ class Comparison:
             return _undecided(
                 settled if isinstance(settled, Violation) else Violation("unjudged-move", cause)
             )
+        with self._saving_the_pair():
+            if whole := pairing.outcome(old, new, self._cross_check):
+                return whole
         doubt = pairing.doubt(old, new)
         if doubt is not None and doubt.kind == UNRELATED:
             return _undecided(doubt)
@@ -165,12 +169,10 @@ class Comparison:
             )
         return outcome if doubt is None or outcome.verdict is Relation.WRONG else _undecided(doubt)
 
-    def _compared(self, before: Version, after: Version) -> Outcome:
-        from declsched.comparison.compare import compare
-        from declsched.comparison.unused import faults_if_used
-
+    @contextmanager
+    def _saving_the_pair(self) -> Iterator[None]:
         try:
-            outcome = compare(before, after, self._cross_check)
+            yield
         except Disagreement as error:
             sides = {"before": self.before, "after": self.after}
             files = {
@@ -178,6 +180,13 @@ class Comparison:
                 for side, program in sides.items()
             }
             raise Disagreement(f"{self.after._name}: {error}", files) from None
+
+    def _compared(self, before: Version, after: Version) -> Outcome:
+        from declsched.comparison.compare import compare
+        from declsched.comparison.unused import faults_if_used
+
+        with self._saving_the_pair():
+            outcome = compare(before, after, self._cross_check)
         is_sketch = self._pairing.is_sketch
         is_open = outcome.verdict is Relation.UNDECIDED and outcome.warnings[0].kind != UNRELATED
         if not (is_open or outcome.verdict is Relation.PROVED) or not (self._is_rescheduling or is_sketch):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from declsched.formats import Format, imported
-from declsched.ir.model import Ref, Relation, Violation
+from declsched.ir.model import Outcome, Ref, Relation, Violation
 from declsched.ir.runtime import Runtime
 from declsched.ir.semantics import Semantics
 from declsched.support.errors import InputError
@@ -47,6 +47,10 @@ class Pairing:
 
     def by_rules(self, old: int, new: int) -> Relation | Violation | None:
         """Where the IR's own rules tie a schedule to what it computes: the verdict on a valid one, or a doubt."""
+        return None
+
+    def outcome(self, old: int, new: int, cross_check: bool) -> Outcome | None:
+        """The whole verdict, where the IR's nodes are not what the prover reads, and no witness can run them."""
         return None
 
     def doubt(self, old: int, new: int) -> Violation | None:

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import IntFlag, StrEnum, auto
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from declsched.ir.model import Effect, Function
 from declsched.ir.types import VOID, Type
@@ -149,6 +149,17 @@ class Tag(NamedTuple):
     lineage: tuple[Hashable, ...]
 
 
+class Extent(Protocol):
+    """Where an access claims to lie, in an IR whose addresses do not show it. Its reader knows what that implies."""
+
+    def meets(self, other: Any) -> bool: ...
+
+    def follows_from(self, known: Any) -> bool: ...
+
+    def across_trips(self) -> Extent:
+        """What is still true against the accesses of other trips round a loop."""
+
+
 class Access(NamedTuple):
     """What a load or a store claims. It is undefined where a claim is false."""
 
@@ -158,8 +169,11 @@ class Access(NamedTuple):
     scopes: frozenset[tuple[Hashable, Hashable]] = frozenset()  # (domain, scope)
     apart_from: frozenset[tuple[Hashable, Hashable]] = frozenset()
     is_of_one_trip: bool = False  # the scopes say nothing of accesses in other trips round a loop
+    extent: Extent | None = None
 
     def across_trips(self) -> Access:
+        if self.extent is not None:
+            return Access(self.align, self.tag, extent=self.extent.across_trips())
         return Access(self.align, self.tag) if self.is_of_one_trip else self
 
 

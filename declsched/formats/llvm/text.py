@@ -113,7 +113,7 @@ def read_functions(source: Source, index: ModuleIndex) -> list[TextFunction]:
     _refuse_code(source, index, 0, definitions[0].start if definitions else len(index.text))
     for definition in definitions:
         if definition.kind is Kind.FUNCTION:
-            functions.append(_function(source, index, definition))
+            functions.append(read_function(source, index, definition))
         else:
             _check_definition(source, index, definition)
     for key, repeats in index.repeated.items():
@@ -215,7 +215,7 @@ def _refuse_another(source: Source, definition: Definition, code: str) -> None:
         raise source.error(_ONE_A_LINE, definition.start)
 
 
-def _function(source: Source, index: ModuleIndex, definition: Definition) -> TextFunction:
+def read_function(source: Source, index: ModuleIndex, definition: Definition) -> TextFunction:
     body = definition.body
     header, *more = _lines(source, index, definition.start, definition.end if body is None else body.start)
     if body is None and _BODY_ON_THE_LINE.search(header.code[-_END_OF_A_HEADER:]):

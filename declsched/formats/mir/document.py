@@ -31,7 +31,7 @@ class MirDocument(Document):
             raise InputError("this holds no Machine IR: expected '---' and then a function's 'name:'", 1)
         self.target = target_of(self.file, target)
         fixed = frozenset(f"${name}" for name in _RESERVED_BY_FEATURE.findall(self.file.module))
-        self._system = System(self.file.triple, fixed)
+        self.system = System(self.file.triple, fixed)
         self._instructions: dict[int, list[MachineInstruction]] = {}
         self.functions = [self._modelled(index) for index in range(len(self.file.texts))]
 
@@ -45,7 +45,7 @@ class MirDocument(Document):
         if cause:
             message = f"this function is left alone, unchecked: {cause}"
             return Function(machine.name, [], [], skipped=Violation("skipped", message, Ref("line", line)))
-        return FunctionBuilder(machine, self.target, self._system).build()
+        return FunctionBuilder(machine, self.target, self.system).build()
 
     def instructions(self, function: int) -> list[MachineInstruction]:
         """That of each node."""

@@ -1,0 +1,294 @@
+"""Lifts a machine function to ir/semantics.py, so that the one prover can judge it.
+
+The cells of the registers are put into SSA form. An instruction is an unknown function of what it reads, told from others
+by its opcode and its other operands. For an access that function gives the address, and the memory operand is a claim
+about it. So two accesses have the same address only if they are the same instruction on the same values, and a claim of
+the later version counts only where the earlier one makes it too. Calls, returns, ordered accesses and whatever has side
+effects are events, which keep their order.
+
+The method is that of Tristan and Leroy (POPL 2008), and of Six, Boulmé and Monniaux (OOPSLA 2020).
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Hashable
+from typing import NamedTuple
+
+from declsched.formats.mir.aliasing import Area, Place
+from declsched.formats.mir.cells import EXEC, Cell, Lanes, View
+from declsched.formats.mir.pieces import Piece, Pieces
+from declsched.formats.mir.ssa import Renamer
+from declsched.formats.mir.steps import Action, Decoder, Step, Unliftable, Use
+from declsched.formats.mir.syntax import OperandKind
+from declsched.ir import types
+from declsched.ir.model import Block, Function, Node, Role, Schedule
+from declsched.ir.semantics import Access, ModRef, Op, Operand, Operation, Semantics, Trait, Version
+from declsched.ir.types import ANY, BOOL, VOID
+from declsched.support.graphs import strong_components
+
+_ADDRESS = types.pointer()
+_ORDINARY, _TERMINATOR = Node(""), Node("", role=Role.TERMINATOR)
+_STOPS = Trait.HANGS | Trait.EXITS
+_PART = "part"
+_CALLEE, _FLOAT_STATUS = (Place(Area.CALLEE),), (Place(Area.FLOAT_STATUS),)
+
+
+def _opaque(detail: Hashable, *operands: Operand) -> Operation:
+    return Operation(Op.OPAQUE, ANY, operands, detail)
+
+
+# Whatever an undefined register holds. Both versions may take it to be one value, as neither can rely on it.
+_GARBAGE = _opaque("undefined")
+_REFINABLE = Operation(Op.UNDEFINED, ANY)
+
+
+class Clobbered(NamedTuple):
+    call: int
+
+
+Content = Operand | Clobbered
+
+
+class Lifted(NamedTuple):
+    version: Version
+    origins: list[int | None]  # for each of its nodes, that of the document
+
+
+def written_cells(step: Step, decoder: Decoder) -> list[Cell]:
+    cells: list[Cell] = list(step.clobbers)
+    for view in step.hidden_defs:
+        cells += view.cells
+    for operand, view, _ in step.defs:
+        is_whole = operand.is_virtual and "undef" in operand.flags
+        cells += decoder.virtual.view(operand.name).cells if is_whole else view.cells
+    return cells
+
+
+class Lifter(Renamer[Content]):
+    """`refinable` holds the opcodes and operands at which the later version has dropped an `undef`."""
+
+    def __init__(self, decoder: Decoder, pieces: Pieces, refinable: Collection[tuple[str, int]]) -> None:
+        super().__init__(pieces.succs)
+        self._decoder, self._setting, self._refinable = decoder, decoder.setting, refinable
+        self._pieces, self._succs = pieces.pieces, pieces.succs
+        self._operations: list[Operation] = []
+        self._nodes: list[Node] = []
+        self._origins: list[int | None] = []
+        self._listed_phis: list[list[int]] = [[] for _ in self._pieces]
+        self._made_phis: list[list[tuple[Hashable, int]]] = [[] for _ in self._pieces]
+        self._bodies: list[list[int]] = [[] for _ in self._pieces]
+        self._exec = self._setting.cells.view(EXEC)
+
+    def lifted(self, signature: Hashable) -> Lifted:
+        for piece in self._pieces:
+            for step in (*piece.phis, *piece.steps):
+                for cell in written_cells(step, self._decoder):
+                    self.writers[cell].add(piece.number)
+        parted = self._where_lanes_have_parted()
+        for cell in self._exec.cells:
+            self.writers[cell] |= parted
+        for number in self.tree.preorder:
+            if number in parted:
+                self._write(
+                    number, self._exec, self._add(number, _opaque("parted", self._read(number, self._exec)))
+                )
+            self._lift(self._pieces[number])
+        for piece in self._pieces:
+            for step, node in zip(piece.phis, self._listed_phis[piece.number], strict=True):
+                self._close(node, piece.number, self._incoming(piece, step))
+        for number, cell, phi in self.open_phis():
+            assert isinstance(phi, int)
+            self._close(phi, number, [self._content(pred, cell) for pred in self.preds[number]])
+        order = []
+        for listed, made, body in zip(self._listed_phis, self._made_phis, self._bodies, strict=True):
+            order.append([*listed, *(node for _, node in sorted(made)), *body])
+        blocks = [Block("", tuple(succs)) for succs in self._succs]
+        function = Function(self._decoder.function.name, blocks, self._nodes, Schedule(order, []))
+        return Lifted(Version(function, Semantics(self._operations, signature)), self._origins)
+
+    def _where_lanes_have_parted(self) -> set[int]:
+        """After a loop that changes $exec, a vector register holds results of several trips, one for each lane.
+
+        So each branch of such a loop counts as a change of $exec, which no vector instruction can be moved past.
+        """
+        writers = {piece for cell in self._exec.cells for piece in self.writers[cell]}
+        parted = set[int]()
+        for part in strong_components(range(len(self._succs)), self._succs.__getitem__) if writers else ():
+            is_loop = len(part) > 1 or part[0] in self._succs[part[0]]
+            if is_loop and not writers.isdisjoint(part):
+                parted.update(
+                    succ for piece in part if len(self._succs[piece]) > 1 for succ in self._succs[piece]
+                )
+        return parted
+
+    # ---- Nodes ----
+
+    def _new_node(self, operation: Operation, node: Node, origin: int | None) -> int:
+        self._operations.append(operation)
+        self._nodes.append(node)
+        self._origins.append(origin)
+        return len(self._operations) - 1
+
+    def _add(self, piece: int, operation: Operation, step: Step | None = None, node: Node = _ORDINARY) -> int:
+        self._bodies[piece].append(self._new_node(operation, node, step.node if step else None))
+        return len(self._operations) - 1
+
+    def new_phi(self, piece: int, cell: Cell) -> int:
+        """Its name and its place help the prover to guess which phi of the other version it stands for."""
+        name = f"cell {cell}"
+        node = self._new_node(Operation(Op.PHI, ANY), Node(name), None)
+        self._made_phis[piece].append(((len(name), name), node))
+        return node
+
+    def _close(self, phi: int, piece: int, values: list[Operand]) -> None:
+        self._operations[phi] = Operation(Op.PHI, ANY, tuple(values), tuple(self.preds[piece]))
+
+    def _incoming(self, piece: Piece, phi: Step) -> list[Operand]:
+        sources: dict[int | None, Use] = {}
+        for block, use in zip(phi.instruction.values(OperandKind.BLOCK), phi.uses, strict=False):
+            if sources.setdefault(block, use).operand.name != use.operand.name:
+                raise Unliftable("{node} lists two values for one block", phi.node)
+        values = []
+        for pred in self.preds[piece.number]:
+            source = sources.get(self._pieces[pred].block)
+            if source is None or len(phi.instruction.operands) != 1 + 2 * len(phi.uses):
+                raise Unliftable("{node} lacks a value for a predecessor", phi.node)
+            value = self._use(pred, phi, source)
+            values.append(_opaque(source.operand.subregister, value) if source.operand.subregister else value)
+        return values
+
+    # ---- Registers ----
+
+    def at_entry(self, cell: Cell) -> Operand:
+        return _GARBAGE if isinstance(cell, Lanes) else _opaque(("at the entry", cell))
+
+    def _content(self, piece: int, cell: Cell) -> Operand:
+        content = self.value(piece, cell)
+        return _opaque(("after a call", cell), content.call) if isinstance(content, Clobbered) else content
+
+    def _read(self, piece: int, view: View) -> Operand:
+        """A cell of a virtual register holds the whole result that was written to it, and a physical one its part."""
+        if len(view.cells) == 1:
+            return self._content(piece, view.cells[0])
+        contents = [self._content(piece, cell) for cell in view.cells]
+        wholes = list(map(_whole_of, contents, view.positions)) if view.is_physical else contents
+        if wholes and wholes[0] is not None and wholes.count(wholes[0]) == len(wholes):
+            return wholes[0]
+        return _opaque(("joined", view.positions), *contents)
+
+    def _use(self, piece: int, step: Step, use: Use) -> Operand:
+        if use.is_undef:
+            return _REFINABLE if (step.instruction.opcode, use.place) in self._refinable else _GARBAGE
+        return self._read(piece, use.view) if use.view.cells else _opaque(use.operand.name)
+
+    def _write(self, piece: int, view: View, value: Operand) -> None:
+        written = self.written[piece]
+        if view.is_physical and len(view.cells) > 1:
+            for cell, position in zip(view.cells, view.positions, strict=True):
+                written[cell] = _opaque((_PART, position), value)
+        else:
+            written.update(dict.fromkeys(view.cells, value))
+
+    def _define(self, piece: int, step: Step, result: Operand) -> None:
+        if step.clobbers:
+            assert isinstance(result, int)
+            self.written[piece].update(dict.fromkeys(step.clobbers, Clobbered(result)))
+        values = [_opaque(("result", rank), result) if rank else result for rank in range(len(step.defs))]
+        virtual = self._decoder.virtual
+        for (operand, _, _), value in zip(step.defs, values, strict=True):
+            if operand.is_virtual and "undef" in operand.flags:
+                # Code may rely on what a write of the low half does to the bits that no lane stands for.
+                for cell in virtual.view(operand.name).cells:
+                    self.written[piece][cell] = value if virtual.is_unnamed(cell) else _GARBAGE
+        for definition, value in zip(step.defs, values, strict=True):
+            self._write(piece, definition.view, value)
+        for rank, view in enumerate(step.hidden_defs):
+            self._write(piece, view, _opaque(("hidden result", rank), result))
+
+    # ---- Instructions ----
+
+    def _lift(self, piece: Piece) -> None:
+        number = piece.number
+        for phi in piece.phis:
+            name = phi.defs[0].operand.name if phi.defs else ""
+            self._listed_phis[number].append(self._new_node(Operation(Op.PHI, ANY), Node(name), phi.node))
+            self._define(number, phi, self._listed_phis[number][-1])
+        for step in piece.steps:
+            result = self._result(number, step)
+            self._define(number, step, result)
+        if len(piece.succs) == 2:
+            test = Operation(Op.OPAQUE, BOOL, (result,), piece.choice)
+            self._add(number, Operation(Op.BRANCH, VOID, (test,)), step)
+        elif len(piece.succs) > 2:
+            self._add(number, _opaque(piece.choice, result), step, _TERMINATOR)
+
+    def _result(self, piece: int, step: Step) -> Operand:
+        inputs = [self._use(piece, step, use) for use in (*step.uses, *step.kept)]
+        inputs += [self._read(piece, view) for view in step.hidden_uses]
+        if step.action is Action.COMPUTES and (known := _without_computing(step, inputs)) is not None:
+            return known
+        operation = Operation(Op.OPAQUE, ANY, tuple(inputs), step.detail, frozenset(step.instruction.flags))
+        if step.action is Action.EVENT or step.action is Action.TRAPS:
+            return self._add(piece, self._event(step, operation), step)
+        if step.action is Action.COMPUTES:
+            result = self._add(piece, operation, step)
+        elif step.action is Action.READS_CONSTANT or step.action is Action.READS_INVARIANT:
+            traits = Trait.TRAPS if step.action is Action.READS_INVARIANT else Trait.NONE
+            claims = frozenset(("reads", place) for place in step.places)
+            result = self._add(piece, operation._replace(ub_attributes=claims, traits=traits), step)
+        else:
+            result = self._access(piece, step, operation._replace(type=_ADDRESS))
+        if step.may_raise:  # the flags are sticky, so it is like a store that commutes with all but events
+            flags = self._add(piece, Operation(Op.OPAQUE, _ADDRESS, (result,), "raises"), step)
+            self._add(
+                piece, Operation(Op.STORE, _ADDRESS, (flags, flags), access=self._within(_FLOAT_STATUS)), step
+            )
+        return result
+
+    def _within(self, places: tuple[Place, ...]) -> Access:
+        return Access(extent=self._setting.aliasing.extent(places)) if places else Access()
+
+    def _access(self, piece: int, step: Step, operation: Operation) -> Operand:
+        address, access = self._add(piece, operation, step), self._within(step.places)
+        if step.action is Action.STORES:  # the address is a function of the stored value too
+            self._add(piece, Operation(Op.STORE, _ADDRESS, (address, address), access=access), step)
+            return _opaque("stored", address)
+        result = self._add(piece, Operation(Op.LOAD, ANY, (address,), access=access), step)
+        if step.action is Action.UPDATES:
+            self._add(
+                piece, Operation(Op.STORE, ANY, (address, _opaque("updated", result)), access=access), step
+            )
+        return result
+
+    def _event(self, step: Step, operation: Operation) -> Operation:
+        detail = operation.detail, operation.poison_flags, frozenset(step.places)
+        event = Operation(Op.OPAQUE, ANY, operation.operands, detail, traits=_STOPS, reads=ModRef.ALL)
+        if step.action is Action.TRAPS:
+            return event._replace(writes=ModRef.HIDDEN)
+        instruction = step.instruction
+        is_call = "call" in step.flags or instruction.opcode in self._setting.target.call_frame
+        sees_frame = bool(step.places or instruction.values(OperandKind.STACK)) or "return" in step.flags
+        spares_spills = is_call and not sees_frame and not self._decoder.function.has("exposesReturnsTwice")
+        access = self._within(_CALLEE if spares_spills else ())
+        return event._replace(traits=_STOPS | Trait.FREES, writes=ModRef.ALL, access=access)
+
+
+def _whole_of(content: Operand, position: Hashable) -> Operand | None:
+    """The result of which a cell holds the part at that position, if it does."""
+    if isinstance(content, Operation) and content.detail == (_PART, position):
+        return content.operands[0]
+    return None
+
+
+def _without_computing(step: Step, inputs: list[Operand]) -> Operand | None:
+    """A copy of a whole virtual register to another register of its size gives its source."""
+    instruction = step.instruction
+    if instruction.opcode == "IMPLICIT_DEF" and len(step.defs) == 1:
+        return _GARBAGE
+    if instruction.opcode != "COPY" or len(inputs) != 1 or len(step.defs) != 1 or step.context:
+        return None
+    (source,), (goal,) = step.uses, step.defs
+    if not source.operand.is_virtual or source.operand.subregister or goal.operand.subregister:
+        return None
+    (goal_size, *_), (source_size, *_) = step.shapes[goal.place], step.shapes[source.place]  # type: ignore[misc]
+    return inputs[0] if goal_size == source_size and len(step.shapes) == 2 else None

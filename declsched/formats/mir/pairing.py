@@ -1,0 +1,185 @@
+"""Pairs two .mir files, and gives the verdict on each function: a proof, or failing that a fault that a rule names."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cached_property
+
+from declsched.comparison.findings import Findings
+from declsched.comparison.graph import Graph, Unrelated
+from declsched.comparison.prover.proof import prove
+from declsched.formats.document import Document
+from declsched.formats.llvm.diff import ModuleDiff
+from declsched.formats.mir.aliasing import Aliasing
+from declsched.formats.mir.cells import Census, PhysicalCells
+from declsched.formats.mir.document import MirDocument
+from declsched.formats.mir.embedded import UNREADABLE, EmbeddedModule
+from declsched.formats.mir.fingerprint import (
+    callee_saved,
+    fingerprint,
+    has_other_convention,
+    is_frame_lowered,
+)
+from declsched.formats.mir.lifting import Lifted, Lifter
+from declsched.formats.mir.pieces import Pieces
+from declsched.formats.mir.steps import Decoder, Setting, Unliftable
+from declsched.formats.mir.syntax import MachineFunction, OperandKind
+from declsched.formats.pairing import Pairing
+from declsched.ir.model import Outcome, Relation, Status, Violation
+from declsched.support.collector import collector_paused
+
+_NAME_OF_THE_FILE = re.compile(r"\n *(?:; ModuleID|source_filename) = .*")
+
+
+class MirPairing(Pairing):
+    def __init__(self, before: Document, after: Document) -> None:
+        assert isinstance(before, MirDocument) and isinstance(after, MirDocument)
+        self.before, self.after, self._old, self._new = before, after, before, after
+        olds = {function.name: old for old, function in enumerate(before.functions)}
+        self._news = {function.name: new for new, function in enumerate(after.functions)}
+        self.partners = {new: olds[name] for name, new in self._news.items() if name in olds}
+
+    @cached_property
+    def _has_one_module(self) -> bool:
+        old, new = (_NAME_OF_THE_FILE.sub("", side.file.module).strip() for side in (self._old, self._new))
+        return old == new
+
+    @cached_property
+    def _modules(self) -> tuple[EmbeddedModule, EmbeddedModule]:
+        old = EmbeddedModule(self._old.file.module)
+        return old, old if self._has_one_module else EmbeddedModule(self._new.file.module)
+
+    @cached_property
+    def _diff(self) -> ModuleDiff:
+        old, new = self._modules
+        return ModuleDiff(old.index, new.index)
+
+    def other_change(self) -> str | None:
+        try:
+            return None if self._has_one_module else self._diff.other_change()
+        except UNREADABLE:
+            return "the embedded module has changed"
+
+    def _has_same_ir(self, name: str) -> bool:
+        """Operands go by the names in the module, so those have to stay too."""
+        if self._has_one_module:
+            return True
+        try:
+            key = self._modules[0].key(name)
+            is_renamed = any(old != new for old, new in self._diff.partners.items())
+            return not is_renamed and not self._diff.changes and self._diff.is_same(key)
+        except UNREADABLE:
+            return False
+
+    def is_same(self, old: int, new: int) -> bool:
+        one, other = self._old.file.texts[old], self._new.file.texts[new]
+        return self._has_one_module and one.text.rstrip() == other.text.rstrip()
+
+    def callees(self, new: int) -> Iterable[int]:
+        names = set[str]()
+        for instruction in self._new.instructions(new):
+            for member in (instruction, *instruction.bundled):
+                names.update(name[1:].strip('"') for name in member.values(OperandKind.GLOBAL))
+        return [self._news[name] for name in names if name in self._news]
+
+    def outcome(self, old: int, new: int, cross_check: bool) -> Outcome:
+        findings = Findings(self.before.functions[old], self.after.functions[new])
+        cross_check = cross_check or os.environ.get("DECLSCHED_CROSS_CHECK") == "1"
+        try:
+            with collector_paused():
+                return self._judged(
+                    self._old.file.function(old), self._new.file.function(new), findings, cross_check
+                )
+        except Unrelated as failure:
+            return _undecided(findings.doubt(failure))
+
+    def _judged(
+        self, before: MachineFunction, after: MachineFunction, findings: Findings, cross_check: bool
+    ) -> Outcome:
+        self._require_same_outline(before, after)
+        censuses = Census(before, self._old.target), Census(after, self._old.target)
+        setting = self._setting(before, censuses)
+        old_undefs, new_undefs = (census.undefs for census in censuses)
+        sides = []
+        for function, module, census in zip((before, after), self._modules, censuses, strict=True):
+            try:
+                decoder = Decoder(function, module, census, setting)
+                pieces = Pieces(decoder)
+                sides.append(Lifter(decoder, pieces, old_undefs - new_undefs).lifted(tuple(pieces.data)))
+            except Unliftable as failure:
+                if function is after:
+                    raise Unrelated(failure.cause, failure.node) from None
+                cause = f"in the earlier file, {failure.cause}".replace("{node}", "{earlier}")
+                raise Unrelated(cause, None, failure.node) from None
+        old, new = sides
+        if not _are_equal(old, new):
+            _prove(old, new)
+        elif _opcodes(before) == _opcodes(after):
+            return Outcome(Status.VALID, verdict=Relation.UNCHANGED)
+        return Outcome(Status.VALID, verdict=Relation.PROVED)
+
+    def _require_same_outline(self, before: MachineFunction, after: MachineFunction) -> None:
+        if (
+            self._old.target.path != self._new.target.path
+            or self._old.target.versions != self._new.target.versions
+        ):
+            raise Unrelated(
+                "the two files are not for one target and one version of LLVM; name one with --target"
+            )
+        if not self._has_same_ir(before.name):
+            raise Unrelated(
+                "its LLVM IR in the embedded module has changed, or something that the IR refers to"
+            )
+        old, new = fingerprint(before), fingerprint(after)
+        for key in {**old, **new}:
+            if old.get(key) != new.get(key):
+                raise Unrelated(f"its '{key}' has changed".replace("{", "{{").replace("}", "}}"))
+        frame = before.properties.get("frameInfo") or {}
+        if frame.get("savePoint") and not is_frame_lowered(before):
+            raise Unrelated("a place has been chosen for its prologue, which is not modelled")
+
+    def _setting(self, before: MachineFunction, censuses: tuple[Census, Census]) -> Setting:
+        target, system, (module, _) = self._old.target, self._old.system, self._modules
+        saved = watched = callee_saved(before, target, system) if is_frame_lowered(before) else []
+        if has_other_convention(before, module) or self._has_custom_masks:
+            written = set[str]().union(*(census.written for census in censuses))
+            saved, watched = [], sorted(written) if saved else []
+        cells = PhysicalCells(target, system, censuses, watched)
+        return Setting(target, cells, Aliasing(before, target, module), saved)
+
+    @cached_property
+    def _has_custom_masks(self) -> bool:
+        """A caller may then rely on each register that its callee happens not to write."""
+        return "CustomRegMask" in self._old.file.source.text
+
+
+def _undecided(doubt: Violation) -> Outcome:
+    return Outcome(Status.UNKNOWN, warnings=[doubt], verdict=Relation.UNDECIDED)
+
+
+def _opcodes(function: MachineFunction) -> list[list[str]]:
+    return [[step.opcode for step in block.instructions if not step.is_debug] for block in function.blocks]
+
+
+def _are_equal(old: Lifted, new: Lifted) -> bool:
+    (before, one, _), (after, other, _) = old.version, new.version
+    return (before.blocks, before.schedule, one) == (after.blocks, after.schedule, other)
+
+
+def _prove(old: Lifted, new: Lifted) -> None:
+    """Raises Unrelated, with the nodes of the documents."""
+
+    def origin(side: Lifted, node: int | None) -> int | None:
+        return side.origins[node] if node is not None and node < len(side.origins) else None
+
+    try:
+        source = Graph(old.version)
+    except Unrelated as failure:
+        reason = failure.reason.replace("{node}", "{earlier} of the earlier file")
+        raise Unrelated(reason, None, origin(old, failure.node)) from None
+    try:
+        prove(source, Graph(new.version))
+    except Unrelated as failure:
+        raise Unrelated(failure.reason, origin(new, failure.node), origin(old, failure.earlier)) from None

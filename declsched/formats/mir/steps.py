@@ -1,0 +1,374 @@
+"""What each machine instruction reads, writes and does, as far as the target's table and its operands tell."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from itertools import combinations
+from typing import NamedTuple
+
+from declsched.formats.mir import ignored
+from declsched.formats.mir.aliasing import Aliasing, Area, Place, frame_names, places_of
+from declsched.formats.mir.cells import EXEC, Census, Lanes, PhysicalCells, View, VirtualCells, members
+from declsched.formats.mir.control_flow import PHIS
+from declsched.formats.mir.embedded import EmbeddedModule
+from declsched.formats.mir.syntax import (
+    NO_REGISTER,
+    MachineBlock,
+    MachineFunction,
+    MachineInstruction,
+    OperandKind,
+    RegisterOperand,
+    ValueOperand,
+)
+from declsched.formats.mir.target import Opcode, Target
+
+_ASSEMBLY = ("INLINEASM", "INLINEASM_BR")
+_ASSEMBLY_EFFECTS = {1: "side_effects", 8: "may_load", 16: "may_store", 32: "convergent"}  # by bit
+_ORDERED = frozenset({"call", "return", "side_effects", "trap"})
+_X86_DIVISION = re.compile(r"I?DIV\d+r")
+_X86_HIGH_BYTES = ("$ah", "$bh", "$ch", "$dh")  # these cannot be encoded beside every other register
+_X87_STATUS = "$fpsw"
+_AMDGPU_WAITS = ("S_WAIT", "S_NOP", "S_DELAY_ALU", "V_NOP")
+_AMDGPU_VECTOR = re.compile(r"\$?(?:[va]gpr|[va]reg|av_)")
+_ARM_FLAGS = "$cpsr"
+_LONGEST_IT_BLOCK = 4
+_WAITS = View((Lanes("the waits so far", 0),), (0,), is_physical=False)
+
+
+class Unliftable(Exception):
+    """The function has something that is not modelled, so nothing is said of it."""
+
+    def __init__(self, cause: str, node: int | None = None) -> None:
+        super().__init__(cause)
+        self.cause, self.node = cause, node
+
+
+class Action(Enum):
+    COMPUTES = auto()
+    READS_CONSTANT = auto()  # from memory that can always be read
+    READS_INVARIANT = auto()  # from memory that never changes, at an address that may be bad
+    LOADS = auto()
+    STORES = auto()
+    UPDATES = auto()  # it loads and stores
+    TRAPS = auto()  # it keeps its place among the events, but changes no memory
+    EVENT = auto()
+
+
+class Use(NamedTuple):
+    operand: RegisterOperand
+    view: View
+    place: int  # among the instruction's operands
+
+    @property
+    def is_undef(self) -> bool:
+        return "undef" in self.operand.flags
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """An instruction, or a member of a bundle."""
+
+    node: int  # of the document
+    instruction: MachineInstruction
+    flags: frozenset[str]  # of its opcode
+    shapes: list[Hashable] = field(default_factory=list)  # of each operand: all but the value in a register
+    context: list[Hashable] = field(default_factory=list)  # all else that tells what it does
+    uses: list[Use] = field(default_factory=list)
+    defs: list[Use] = field(default_factory=list)
+    kept: list[Use] = field(default_factory=list)  # of a return: the callee-saved registers
+    hidden_uses: list[View] = field(default_factory=list)
+    hidden_defs: list[View] = field(default_factory=list)
+    clobbers: tuple[int, ...] = ()
+    action: Action = Action.COMPUTES
+    places: tuple[Place, ...] = ()
+    is_predicated: bool = False
+
+    @property
+    def detail(self) -> Hashable:
+        return self.instruction.opcode, tuple(self.shapes), tuple(self.context)
+
+    @property
+    def may_raise(self) -> bool:
+        return "may_raise" in self.flags and "nofpexcept" not in self.instruction.flags
+
+
+class Setting(NamedTuple):
+    """What both versions of a function share."""
+
+    target: Target
+    cells: PhysicalCells
+    aliasing: Aliasing
+    callee_saved: list[str]  # what a return is known to hand back. Empty until the frame is lowered
+
+
+class Decoder:
+    """For one version."""
+
+    def __init__(
+        self, function: MachineFunction, module: EmbeddedModule, census: Census, setting: Setting
+    ) -> None:
+        self.function, self.setting, self._module = function, setting, module
+        self._target, self._cells = setting.target, setting.cells
+        self.virtual = VirtualCells(function, setting.target, census)
+        self._frame = frame_names(function)
+        self._is_allocated = not census.definitions
+        self._is_amdgpu = setting.target.name == "amdgcn"
+        self._stack_pointer = set(self._cells.view(setting.target.stack_pointer or "").cells)
+        self._shapes: dict[Hashable, Hashable] = {}
+        self._places: dict[Hashable, tuple[Place, ...]] = {}
+        listed = function.properties.get("registers") or ()
+        self._register_flags = {
+            f"%{entry['id']}": str(entry["flags"]) for entry in listed if entry.get("flags")
+        }
+
+    def steps(self, block: MachineBlock, first_node: int) -> list[Step]:
+        steps, predicated = list[Step](), 0
+        for node, instruction in enumerate(block.instructions, first_node):
+            bundle = list(members(instruction))
+            for position, member in enumerate(bundle):
+                step = self._step(node, member)
+                if len(bundle) > 1:  # its members may rely on standing together
+                    step.context.append((position, *(other.opcode for other in bundle)))
+                if predicated:
+                    step.context.append(("in an IT block", predicated))
+                    predicated -= 1
+                if member.opcode == "t2IT":
+                    predicated = _length_of_it_block(member)
+                steps.append(step)
+            if len(bundle) > 1 and self._target.name not in ("arm", "amdgcn", "aarch64", "x86_64"):
+                _refuse_parallel(steps[-len(bundle) :])
+        return steps
+
+    def _step(self, node: int, instruction: MachineInstruction) -> Step:
+        opcode = self._target.opcode(instruction.opcode)
+        step = Step(node, instruction, _effects(instruction, opcode))
+        if "delay_slot" in step.flags:
+            raise Unliftable("{node} has a delay slot, which is not modelled", node)
+        for place, operand in enumerate(instruction.operands):
+            if isinstance(operand, ValueOperand):
+                step.shapes.append(self._value(operand, step))
+            elif operand.name == NO_REGISTER:
+                step.shapes.append(NO_REGISTER)
+            else:
+                step.shapes.append(self._shape(operand, instruction.opcode, place))
+                (step.defs if operand.is_def else step.uses).append(Use(operand, self.view(operand), place))
+        for name, value in instruction.attributes:
+            if name not in ignored.ATTRIBUTES:
+                step.context.append((name, self._module.node(value) if value[0] == "!" else value))
+        if instruction.opcode not in PHIS:
+            step.context += self._sharing(step, opcode)
+            self._add_hidden_operands(step, opcode)
+            self._add_places(step)
+            step.action = self._action(step, opcode)
+        return step
+
+    def view(self, operand: RegisterOperand) -> View:
+        if operand.is_virtual:
+            return self.virtual.view(operand.name, operand.subregister)
+        return self._cells.view(operand.name)
+
+    # ---- Operands ----
+
+    def _value(self, operand: ValueOperand, step: Step) -> Hashable:
+        kind, value = operand.kind, operand.value
+        if kind is OperandKind.IMMEDIATE and not operand.target_flags:
+            return value
+        if kind is OperandKind.BLOCK:  # the edges stand for it
+            return kind, operand.target_flags
+        if kind is OperandKind.STACK:
+            value = self._frame[str(value)]
+        elif kind is OperandKind.MASK:
+            step.clobbers += self._cells.clobbered_by(str(value))
+        elif kind is OperandKind.METADATA:  # that of inline assembly is its place in the source
+            return kind if step.instruction.opcode in _ASSEMBLY else self._module.node(str(value))
+        return kind, value, operand.offset, operand.target_flags
+
+    def _shape(self, operand: RegisterOperand, opcode: str, place: int) -> Hashable:
+        register = operand.name
+        if operand.is_virtual:
+            register = self.function.classes.get(register, "") + self._register_flags.get(register, "")
+        key = opcode, place, register, operand.subregister, operand.is_def, operand.is_implicit, operand.type
+        if key not in self._shapes:
+            name = self._name(operand, register, opcode, place)
+            self._shapes[key] = name, operand.subregister, operand.is_def, operand.is_implicit, operand.type
+        return self._shapes[key]
+
+    def _name(self, operand: RegisterOperand, register: str, name: str, place: int) -> Hashable:
+        """What matters of a register, or of a virtual one's class. Nothing does if the opcode allows any of its kind."""
+        target, opcode = self._target, self._target.opcode(name)
+        is_described = place < len(opcode.operands) and not operand.is_implicit
+        allowed = target.register_class(opcode.operands[place].register_class) if is_described else None
+        if operand.is_virtual:
+            own = target.register_class(register)
+            if own is None:
+                return register
+            if allowed and not operand.subregister and set(own.members) <= set(allowed.members):
+                return ""
+            return own.bits, self._is_amdgpu and bool(_AMDGPU_VECTOR.match(register))
+        is_special = register in target.reserved or register in target.status or register in _X86_HIGH_BYTES
+        if (
+            is_special
+            or not is_described
+            or not opcode.flags.isdisjoint(("constrained_uses", "constrained_defs"))
+        ):
+            return register
+        if allowed:
+            return "" if register in allowed.members else register
+        physical = target.register(register)
+        is_free = (name == "COPY" or target.name == "x86_64") and not self._is_amdgpu
+        return (physical.bits, False) if physical and is_free else register
+
+    def _sharing(self, step: Step, opcode: Opcode) -> Iterator[Hashable]:
+        """Where it matters whether two operands are one register, and not only what they hold."""
+        operands = step.instruction.operands
+        for use, definition in self._target.ties(step.instruction).items():
+            if step.instruction.opcode in _ASSEMBLY:
+                yield "tied", use, definition
+            partner = operands[definition] if definition < len(operands) else None
+            if _register_of(operands[use]) != _register_of(partner):
+                yield "untied", use
+        flagged = [use for use in step.uses if use.is_undef]
+        for definition in step.defs:
+            if _is_early_clobber(definition, opcode) or "meta" in step.flags:
+                flagged.append(definition)
+        if not flagged and len(step.defs) < 2:
+            return
+        for one, other in combinations((*step.defs, *step.uses), 2):
+            if one.operand.is_def == other.operand.is_def:
+                counts = one.operand.is_def or one in flagged or other in flagged
+            else:
+                counts = one in flagged
+            if counts and not set(one.view.cells).isdisjoint(other.view.cells):
+                yield "overlap", one.place, other.place, one.operand.name == other.operand.name
+
+    def _add_hidden_operands(self, step: Step, opcode: Opcode) -> None:
+        name, cells = step.instruction.opcode, self._cells
+        for register in opcode.implicit_defs if "call" not in step.flags else ():
+            view = cells.view(register)
+            if all(set(view.cells).isdisjoint(listed.view.cells) for listed in step.defs):
+                step.hidden_defs.append(view)
+        if (
+            "call" in step.flags
+            or "return" in step.flags
+            or (name in _ASSEMBLY and "side_effects" in step.flags)
+        ):
+            step.hidden_uses += map(cells.view, cells.global_state)
+        if self._target.name == "arm":
+            step.is_predicated = any(_is_predicate(use, opcode) for use in step.uses)
+            if step.is_predicated:  # it may leave what it writes as it was
+                step.hidden_uses += [written.view for written in step.defs if written.view.is_physical]
+        elif self._is_amdgpu:
+            self._add_lanes(step)
+        elif self._is_allocated and any(written.operand.name == _X87_STATUS for written in step.defs):
+            step.hidden_uses.append(
+                cells.view(_X87_STATUS)
+            )  # it stands for the stack of x87, which none names
+        if "return" in step.flags:
+            restored = {written.operand.name for written in step.defs if not step.is_predicated}
+            for register in cells.watched:
+                if register not in self.setting.callee_saved:
+                    step.hidden_uses.append(cells.view(register))
+                elif register not in restored:
+                    step.kept.append(Use(RegisterOperand(register), cells.view(register), -1))
+
+    def _add_lanes(self, step: Step) -> None:
+        """On AMDGPU, a vector register is written only in the lanes of $exec, and keeps the others."""
+        is_masked = "convergent" in step.flags
+        for operand, view, _ in step.defs:
+            if _AMDGPU_VECTOR.match(self.function.classes.get(operand.name, operand.name)):
+                is_masked = True
+                if view.is_physical or self.virtual.is_redefined(operand.name, operand.subregister):
+                    step.hidden_uses.append(view)
+        if is_masked and step.instruction.opcode != "IMPLICIT_DEF":
+            step.hidden_uses.append(self._cells.view(EXEC))
+        if self._is_allocated:  # the hardware does not wait for a result unless it is told to
+            step.hidden_uses.append(_WAITS)
+            if step.instruction.opcode.startswith(_AMDGPU_WAITS):
+                step.hidden_defs.append(_WAITS)
+
+    # ---- Effects ----
+
+    def _add_places(self, step: Step) -> None:
+        memory = step.instruction.memory
+        if memory:
+            if memory not in self._places:
+                self._places[memory] = places_of(step.instruction, self._frame, self._module)
+            step.places = self._places[memory]
+
+    def _action(self, step: Step, opcode: Opcode) -> Action:
+        instruction = step.instruction
+        if self._target.name == "x86_64" and _X86_DIVISION.fullmatch(instruction.opcode):
+            return Action.TRAPS
+        is_malformed = sum(map(_is_def, instruction.operands[: opcode.def_count])) < opcode.def_count
+        if not _ORDERED.isdisjoint(step.flags) or is_malformed or step.clobbers or self._moves_stack(step):
+            return Action.EVENT
+        loads = "may_load" in step.flags or any(operand.loads for operand in instruction.memory)
+        stores = "may_store" in step.flags or any(operand.stores for operand in instruction.memory)
+        if not loads and not stores:
+            return Action.COMPUTES if step.defs or "branch" in step.flags else Action.EVENT
+        if not instruction.memory or any(op.orderings or "volatile" in op.flags for op in instruction.memory):
+            return Action.EVENT
+        if stores:
+            return Action.UPDATES if loads else Action.STORES
+        return self._kind_of_load(step.places)
+
+    def _kind_of_load(self, places: tuple[Place, ...]) -> Action:
+        if not all(map(self.setting.aliasing.is_invariant, places)):
+            return Action.LOADS
+        for place in places:
+            if place.area not in (Area.TABLE, Area.SLOT) or place.base == "jump-table":
+                return Action.READS_INVARIANT
+        return Action.READS_CONSTANT
+
+    def _moves_stack(self, step: Step) -> bool:
+        """That makes and frees memory. AMDGPU's stack pointer is only an offset."""
+        if self._is_amdgpu:
+            return False
+        return any(not self._stack_pointer.isdisjoint(written.view.cells) for written in step.defs)
+
+
+def _effects(instruction: MachineInstruction, opcode: Opcode) -> frozenset[str]:
+    """Inline assembly has them in its second operand."""
+    if instruction.opcode not in _ASSEMBLY:
+        return opcode.flags
+    bits, *_ = *instruction.values(OperandKind.IMMEDIATE), -1
+    return opcode.flags.union(effect for bit, effect in _ASSEMBLY_EFFECTS.items() if bits & bit)
+
+
+def _is_def(operand: RegisterOperand | ValueOperand) -> bool:
+    return isinstance(operand, RegisterOperand) and operand.is_def
+
+
+def _register_of(operand: RegisterOperand | ValueOperand | None) -> Hashable:
+    return (operand.name, operand.subregister) if isinstance(operand, RegisterOperand) else None
+
+
+def _is_early_clobber(definition: Use, opcode: Opcode) -> bool:
+    is_described = definition.place < len(opcode.operands)
+    return "early-clobber" in definition.operand.flags or (
+        is_described and opcode.operands[definition.place].is_early_clobber
+    )
+
+
+def _is_predicate(use: Use, opcode: Opcode) -> bool:
+    return use.operand.name == _ARM_FLAGS and not use.operand.is_implicit and use.place >= opcode.def_count
+
+
+def _length_of_it_block(instruction: MachineInstruction) -> int:
+    """The lowest bit that is set in its mask ends the block."""
+    *_, mask = 1, *instruction.values(OperandKind.IMMEDIATE)
+    return max(_LONGEST_IT_BLOCK + 1 - int(mask & -mask).bit_length(), 1)
+
+
+def _refuse_parallel(bundle: list[Step]) -> None:
+    """The members of a bundle are taken to run one after the other, which on some targets they do not."""
+    written: set[Hashable] = set()
+    for step in bundle:
+        for use in step.uses:
+            if "internal" not in use.operand.flags and not written.isdisjoint(use.view.cells):
+                raise Unliftable("the members of {node} run at once, which is not modelled", step.node)
+        for definition in step.defs:
+            written.update(definition.view.cells)

@@ -149,7 +149,7 @@ class Tag(NamedTuple):
     lineage: tuple[Hashable, ...]
 
 
-class Extent(Protocol):
+class Extent(Hashable, Protocol):
     """Where an access claims to lie, in an IR whose addresses do not show it. Its reader knows what that implies."""
 
     def meets(self, other: Any) -> bool: ...

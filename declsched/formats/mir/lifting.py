@@ -225,16 +225,19 @@ class Lifter(Renamer[Content]):
     def _result(self, piece: int, step: Step) -> Operand:
         inputs = [self._use(piece, step, use) for use in (*step.uses, *step.kept)]
         inputs += [self._read(piece, view) for view in step.hidden_uses]
-        if step.action is Action.COMPUTES and (known := _without_computing(step, inputs)) is not None:
-            return known
+        if step.action is Action.COPIES and not step.context:
+            return inputs[0]
+        if step.instruction.opcode == "IMPLICIT_DEF" and len(step.defs) == 1:
+            return _GARBAGE
+        result: Operand
         operation = Operation(Op.OPAQUE, ANY, tuple(inputs), step.detail, frozenset(step.instruction.flags))
         if step.action is Action.EVENT or step.action is Action.TRAPS:
             return self._add(piece, self._event(step, operation), step)
-        if step.action is Action.COMPUTES:
+        if step.action is Action.COMPUTES or step.action is Action.COPIES:
             result = self._add(piece, operation, step)
         elif step.action is Action.READS_CONSTANT or step.action is Action.READS_INVARIANT:
             traits = Trait.TRAPS if step.action is Action.READS_INVARIANT else Trait.NONE
-            claims = frozenset(("reads", place) for place in step.places)
+            claims = frozenset[Hashable](("reads", place) for place in step.places)
             result = self._add(piece, operation._replace(ub_attributes=claims, traits=traits), step)
         else:
             result = self._access(piece, step, operation._replace(type=_ADDRESS))
@@ -278,17 +281,3 @@ def _whole_of(content: Operand, position: Hashable) -> Operand | None:
     if isinstance(content, Operation) and content.detail == (_PART, position):
         return content.operands[0]
     return None
-
-
-def _without_computing(step: Step, inputs: list[Operand]) -> Operand | None:
-    """A copy of a whole virtual register to another register of its size gives its source."""
-    instruction = step.instruction
-    if instruction.opcode == "IMPLICIT_DEF" and len(step.defs) == 1:
-        return _GARBAGE
-    if instruction.opcode != "COPY" or len(inputs) != 1 or len(step.defs) != 1 or step.context:
-        return None
-    (source,), (goal,) = step.uses, step.defs
-    if not source.operand.is_virtual or source.operand.subregister or goal.operand.subregister:
-        return None
-    (goal_size, *_), (source_size, *_) = step.shapes[goal.place], step.shapes[source.place]  # type: ignore[misc]
-    return inputs[0] if goal_size == source_size and len(step.shapes) == 2 else None

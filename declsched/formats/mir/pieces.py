@@ -68,8 +68,8 @@ class Pieces:
             piece.steps.append(step)
             if step in unwinding:
                 piece = self._fork(piece, pads, "unwinds")
-            else:
-                piece = self._leave(piece, step, reached)
+                continue
+            piece = self._leave(piece, step, reached)
         if piece is not None and following is not None and following.number in self._listed[block.number]:
             piece.succs = [self._firsts[following.number]]
             reached.add(following.number)
@@ -160,9 +160,7 @@ class Pieces:
 def _refuse_attributes(block: MachineBlock) -> None:
     for attribute in block.attributes:
         if not attribute.startswith((_PAD, _ASSEMBLY_TARGET, *_ADDRESS_TAKEN, *ignored.BLOCK_ATTRIBUTES)):
-            raise Unliftable(
-                f"%bb.{block.number} has the attribute '{attribute.split()[0]}', which is not modelled"
-            )
+            raise Unliftable(f"%bb.{block.number} has an attribute that is not modelled")
 
 
 def _unwinding_calls(steps: list[Step]) -> list[Step]:

@@ -48,6 +48,7 @@ class Unliftable(Exception):
 
 class Action(Enum):
     COMPUTES = auto()
+    COPIES = auto()  # a whole virtual register, to a register of its size
     READS_CONSTANT = auto()  # from memory that can always be read
     READS_INVARIANT = auto()  # from memory that never changes, at an address that may be bad
     LOADS = auto()
@@ -224,10 +225,10 @@ class Decoder:
     def _sharing(self, step: Step, opcode: Opcode) -> Iterator[Hashable]:
         """Where it matters whether two operands are one register, and not only what they hold."""
         operands = step.instruction.operands
-        for use, definition in self._target.ties(step.instruction).items():
+        for use, tied in self._target.ties(step.instruction).items():
             if step.instruction.opcode in _ASSEMBLY:
-                yield "tied", use, definition
-            partner = operands[definition] if definition < len(operands) else None
+                yield "tied", use, tied
+            partner = operands[tied] if tied < len(operands) else None
             if _register_of(operands[use]) != _register_of(partner):
                 yield "untied", use
         flagged = [use for use in step.uses if use.is_undef]
@@ -308,12 +309,28 @@ class Decoder:
         loads = "may_load" in step.flags or any(operand.loads for operand in instruction.memory)
         stores = "may_store" in step.flags or any(operand.stores for operand in instruction.memory)
         if not loads and not stores:
+            if instruction.opcode == "COPY" and self._copies_whole(step):
+                return Action.COPIES
             return Action.COMPUTES if step.defs or "branch" in step.flags else Action.EVENT
         if not instruction.memory or any(op.orderings or "volatile" in op.flags for op in instruction.memory):
             return Action.EVENT
         if stores:
             return Action.UPDATES if loads else Action.STORES
         return self._kind_of_load(step.places)
+
+    def _copies_whole(self, step: Step) -> bool:
+        if (
+            (len(step.shapes), len(step.defs), len(step.uses)) != (2, 1, 1)
+            or step.hidden_uses
+            or step.context
+        ):
+            return False
+        goal, source = step.instruction.registers
+        if not source.is_virtual or source.subregister or goal.subregister:
+            return False
+        goal_kind = self.function.classes.get(goal.name, "") if goal.is_virtual else goal.name
+        source_kind = self.function.classes.get(source.name, "")
+        return self._name(goal, goal_kind, "COPY", 0) == self._name(source, source_kind, "COPY", 1)
 
     def _kind_of_load(self, places: tuple[Place, ...]) -> Action:
         if not all(map(self.setting.aliasing.is_invariant, places)):

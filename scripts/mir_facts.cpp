@@ -154,6 +154,7 @@ int main(int Count, char **Arguments) {
   Function &WithFrame = newFunction();
   WithFrame.addFnAttr("frame-pointer", "all");
   MachineFunction &Framed = MMI.getOrCreateMachineFunction(WithFrame);
+  Framed.setHasInlineAsm(true); // PowerPC then reserves its TOC pointer
   Framed.getFrameInfo().CreateVariableSizedObject(Align(256), nullptr);
   Framed.getFrameInfo().CreateStackObject(1 << 16, Align(256), false);
 

@@ -179,6 +179,11 @@ def test_real_output_is_valid_and_no_token_is_lost(setting):
     assert result.ok and not any(function.warnings for function in result.functions), result
 
 
+def test_the_listed_fault_of_llc_for_arm_is_one():
+    data = mir.compiled("arm", "livedebugvalues", 22, "-O2 -g", ROOT / "docs" / "findings" / "label.c")
+    assert verify(data).rules == {"terminator-last"} and "first terminator" in mir.complaint_of_llc(data)
+
+
 def test_the_reported_faults_pass_the_verifier():
     result = declsched("verify", shared("mir/cases"))
     assert result.status == 0 and "15 valid" in result.text + result.errors

@@ -30,7 +30,7 @@ _MODULE = re.compile(r"\n---[ \t]+\|[-+\d]*[^\n]*")
 _NAME = re.compile(r"\nname:[^\n]*")
 _BODY = re.compile(r"\nbody:[ \t]*(?:\|[-+\d]*[ \t]*(?:#[^\n]*)?|''|\"\"|)(?=\n)")
 _UNINDENTED = re.compile(r"\n[^\s#]")
-_TRIPLE = re.compile(r'\n\s*target triple\s*=\s*"([^"\n]*)"')
+_TRIPLE = re.compile(r'\n[ \t]*+target triple\s*+=\s*+"([^"\n]*)"')
 
 
 class FunctionText(NamedTuple):

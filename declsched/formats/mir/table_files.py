@@ -35,7 +35,7 @@ _FIELDS = {
     list: "descriptions register_names registers opposite_branches call_frame",
     dict: "opcodes classes subregisters masks callee_saved condition_codes",
 }
-_IDENT = re.compile(r"\n\s*!llvm\.ident = !\{(!\d+)")
+_IDENT = re.compile(r"\n[ \t]*+!llvm\.ident = !\{(!\d+)")
 # A key of every function, which only that version prints. The ident names the front end, which may be older than llc.
 _TELLTALE_KEYS = {19: "\nhasEHCatchret:", 22: "\nhasEHContTarget:"}
 

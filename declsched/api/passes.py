@@ -12,7 +12,7 @@ from declsched.api.comparison import Comparison
 from declsched.api.program import Program, load
 from declsched.comparison.findings import UNCONFIRMED
 from declsched.formats.logs import PassLog
-from declsched.formats.logs.records import CUT_OFF, LOG_GAP, Dump, Gap, PassRun, Step, Unchanged
+from declsched.formats.logs.records import CUT_OFF, LOG_GAP, Dump, DumpedRun, Gap, PassRun, Unchanged
 from declsched.formats.logs.trimmer import Trimmer
 from declsched.report.results import FileReport, Remark
 from declsched.support.collector import collect_if_grown
@@ -37,7 +37,7 @@ class LogQuery(NamedTuple):
 
 
 class JudgedStep(NamedTuple):
-    step: Step
+    step: DumpedRun
     report: FileReport  # its lines are those of the log
 
 
@@ -87,14 +87,14 @@ class LogJudge:
         if gap.run is None or self._query.asks_for(gap.run):
             self.gaps.setdefault(gap.message, Remark(gap.rule, gap.message, gap.line))
 
-    def _judged(self, step: Step) -> FileReport | None:
+    def _judged(self, step: DumpedRun) -> FileReport | None:
         """None if the module does not have the function that was asked for."""
         report = self._compared(step, *self._trimmer.texts(step))
         if report is not None and _lacks_callers(report):
             return self._compared(step, step.before.text, step.after.text)
         return report
 
-    def _compared(self, step: Step, *texts: str) -> FileReport | None:
+    def _compared(self, step: DumpedRun, *texts: str) -> FileReport | None:
         query, last = self._query, self._last
         try:
             old, new = map(as_bytes, texts)
@@ -142,7 +142,7 @@ def _selected(program: Program, name: str) -> Program | None:
     return load(program.to_bytes(), format=program.format, function=name, name=program._name)
 
 
-def _in_log(report: FileReport, step: Step) -> FileReport:
+def _in_log(report: FileReport, step: DumpedRun) -> FileReport:
     """With the lines of the log in place of those of the dumps."""
 
     def shifted(remark: Remark) -> Remark:

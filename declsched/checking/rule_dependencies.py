@@ -57,7 +57,7 @@ def dependencies_of(program: str) -> Dependencies:
     return Dependencies("\n".join([*fixed, *questions, ""]), "\n".join([*compared, ""]))
 
 
-class _Use(NamedTuple):
+class _Occurrence(NamedTuple):
     atom: Tree
     beside: list[Tree]  # the literals of its own conjunction that read no choice
     around: list[Tree]  # the same, with those of the body that holds the conjunction
@@ -115,7 +115,7 @@ class _Use(NamedTuple):
         return lookups if block.name == "_" or _count(self.statement, block.name) == harmless + 1 else None
 
 
-def _uses(statement: Tree, moving: set[str], labels: Sequence[Tree]) -> Iterator[_Use]:
+def _uses(statement: Tree, moving: set[str], labels: Sequence[Tree]) -> Iterator[_Occurrence]:
     def fixed(literals: Sequence[Tree]) -> list[Tree]:
         atoms = [literal for literal in literals if plain_atom(literal) is not None]
         return [literal for literal in atoms if moving.isdisjoint(predicates_in([literal]))]
@@ -129,7 +129,9 @@ def _uses(statement: Tree, moving: set[str], labels: Sequence[Tree]) -> Iterator
     for scope, conjunction, literals in scopes:
         for atom in map(plain_atom, literals):
             if atom is not None and atom.name in ("at", "before") and len(atom.arguments) == 2:
-                yield _Use(atom, fixed(conjunction), fixed([*conjunction, *body]), scope, statement, labels)
+                yield _Occurrence(
+                    atom, fixed(conjunction), fixed([*conjunction, *body]), scope, statement, labels
+                )
 
 
 def _moving_predicates(statements: list[Statement]) -> set[Predicate]:

@@ -16,7 +16,7 @@ from declsched.cli import streams
 from declsched.cli.inputs import display_name, failure
 from declsched.cli.reports import Style, conclude, print_for_programs, warn_of
 from declsched.formats import extension_of
-from declsched.formats.logs import PassLog, Step
+from declsched.formats.logs import DumpedRun, PassLog
 from declsched.ir.model import Relation
 from declsched.report.gate import Gate
 from declsched.report.results import Exit, FileReport, FunctionReport, gaps_report
@@ -142,7 +142,7 @@ def _is_to_show(function: FunctionReport) -> bool:
     return function.verdict is Relation.WRONG or function.is_skipped
 
 
-def _accusation(step: Step, wrong: list[str]) -> str:
+def _accusation(step: DumpedRun, wrong: list[str]) -> str:
     functions = wrong[0] if len(wrong) == 1 else f"{wrong[0]} and {len(wrong) - 1:,} more"
     text = f"the first wrong pass is {step.name}, on {functions}, whose result begins at line {step.after.line:,}"
     if unseen := dict.fromkeys(run.name for run in step.unseen):
@@ -150,7 +150,7 @@ def _accusation(step: Step, wrong: list[str]) -> str:
     return text
 
 
-def _keep(step: Step, folder: str) -> str:
+def _keep(step: DumpedRun, folder: str) -> str:
     before, after = as_bytes(step.before.text), as_bytes(step.after.text)
     first, second = kept_files.save(folder, step.name, extension_of(step.after.format, b""), before, after)
     return f"its input and its output are {first} and {second}"

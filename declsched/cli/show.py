@@ -31,7 +31,7 @@ _KINDS = {".dot": "dot", ".gv": "dot", ".svg": "svg", ".html": "html", ".htm": "
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class ShowOptions:
     output: str
     change: Callable[[Program], declsched.Result] | None  # a solve or a repair
     against: str | None
@@ -90,11 +90,11 @@ def show(
         change = partial(declsched.repair, rules=rules)
         if time_limit:
             change = partial(change, time_limit=time_limit)
-    run = Run(output, change, against, dominators, rules)
+    run = ShowOptions(output, change, against, dominators, rules)
     raise typer.Exit(_run(path, Selection(format, function, phase, target), run))
 
 
-def _run(path: str, selection: Selection, run: Run) -> Exit:
+def _run(path: str, selection: Selection, run: ShowOptions) -> Exit:
     try:
         kind = "dot" if run.output == streams.STANDARD else _KINDS.get(PurePath(run.output).suffix.lower())
         if kind is None:
@@ -122,7 +122,7 @@ def _run(path: str, selection: Selection, run: Run) -> Exit:
     return Exit.DONE
 
 
-def _scenes(program: Program, selection: Selection, run: Run) -> tuple[list[list[Panel]], FileReport]:
+def _scenes(program: Program, selection: Selection, run: ShowOptions) -> tuple[list[list[Panel]], FileReport]:
     """The panels of each function."""
     if run.against is not None:
         return _compared(load(run.against, replace(selection, function=None)), program, run)
@@ -141,7 +141,7 @@ def _scenes(program: Program, selection: Selection, run: Run) -> tuple[list[list
     return scenes, result._report
 
 
-def _compared(earlier: Program, program: Program, run: Run) -> tuple[list[list[Panel]], FileReport]:
+def _compared(earlier: Program, program: Program, run: ShowOptions) -> tuple[list[list[Panel]], FileReport]:
     comparison, rules = Comparison(earlier, program), load_rules(run.rule_paths)
     checked, scenes = verify(program._functions, rules=rules), []
     outcomes = comparison.outcomes(rules=rules, checked=checked)

@@ -24,7 +24,7 @@ _MOST_REASONS = 10
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class WhereOptions:
     node: str | None
     expr: str | None
     used_in: Sequence[str]
@@ -67,11 +67,11 @@ def where(
         raise typer.BadParameter(
             "--insert goes with --expr, and -o with --insert; with --json, -o has to name a file"
         )
-    run = Run(node, expr, used_in or [], why or [], insert, output, json, rules or [], unpin, clone)
+    run = WhereOptions(node, expr, used_in or [], why or [], insert, output, json, rules or [], unpin, clone)
     raise typer.Exit(_run(path, Selection(format, function, phase), run))
 
 
-def _run(path: str, selection: Selection, run: Run) -> Exit:
+def _run(path: str, selection: Selection, run: WhereOptions) -> Exit:
     try:
         program = load(path, selection)
         places = declsched.where(

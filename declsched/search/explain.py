@@ -22,7 +22,7 @@ from declsched.support.graphs import reachable, reverse
 ADVICE = "these cannot all hold; without any one of them, the rest can"
 
 
-class Demand(NamedTuple):
+class Requirement(NamedTuple):
     rule: str
     node: int = -1  # -1 for a user's rule
     value: int = -1
@@ -46,7 +46,7 @@ def conflict(
     """Empty if the nodes can be placed after all, so that the fault is in their order or in the graph."""
     nodes, with_rules = _cone(function, suspects), False
 
-    def holds(kept: list[Demand]) -> bool:
+    def holds(kept: list[Requirement]) -> bool:
         ranges = Ranges(_with_only(function, nodes, kept), flow, settles_unused=False)
         if not (has_places := ranges.has_places()) or not with_rules:
             return has_places
@@ -60,7 +60,7 @@ def conflict(
     if rules and holds(demands):
         # A rule may count any node, so all of them stay.
         nodes, with_rules = list(range(len(function.nodes))), True
-        demands = [*map(Demand, rules.names()), *_demands(function, nodes)]
+        demands = [*map(Requirement, rules.names()), *_demands(function, nodes)]
     return [] if holds(demands) else [_worded(function, demand) for demand in _minimal(demands, holds)]
 
 
@@ -75,32 +75,36 @@ def _cone(function: Function, suspects: Sequence[int]) -> list[int]:
     return sorted({node for graph in onwards for node in reachable(graph.__getitem__, suspects)})
 
 
-def _demands(function: Function, nodes: list[int]) -> list[Demand]:
+def _demands(function: Function, nodes: list[int]) -> list[Requirement]:
     demands, present = [], set(nodes)
     for index in nodes:
         node = function.nodes[index]
         demands += (
-            [Demand("pinned", index, block=node.pin)]
+            [Requirement("pinned", index, block=node.pin)]
             if node.pin is not None and node.role is not Role.PHI
             else []
         )
-        demands += [Demand("allowed-blocks", index)] if node.only_in is not None else []
-        demands += [Demand("below-control", index, block=node.below)] if node.below is not None else []
+        demands += [Requirement("allowed-blocks", index)] if node.only_in is not None else []
+        demands += [Requirement("below-control", index, block=node.below)] if node.below is not None else []
         demands += [
-            Demand("use-before-def", index, value) for value in dict.fromkeys(node.inputs) if value in present
+            Requirement("use-before-def", index, value)
+            for value in dict.fromkeys(node.inputs)
+            if value in present
         ]
         demands += [
-            Demand("effect-order", index, value) for value in dict.fromkeys(node.after) if value in present
+            Requirement("effect-order", index, value)
+            for value in dict.fromkeys(node.after)
+            if value in present
         ]
         demands += [
-            Demand("phi-input-dominates", index, value, pred)
+            Requirement("phi-input-dominates", index, value, pred)
             for pred, value in node.incoming
             if isinstance(value, int) and value in present
         ]
     return demands
 
 
-def _with_only(function: Function, nodes: list[int], demands: list[Demand]) -> Function:
+def _with_only(function: Function, nodes: list[int], demands: list[Requirement]) -> Function:
     number = {node: index for index, node in enumerate(nodes)}
     bare = [
         replace(
@@ -129,9 +133,9 @@ def _with_only(function: Function, nodes: list[int], demands: list[Demand]) -> F
     return replace(function, nodes=bare, schedule=None, dialect=frozenset())
 
 
-def _minimal(demands: list[Demand], holds: Callable[[list[Demand]], bool]) -> list[Demand]:
+def _minimal(demands: list[Requirement], holds: Callable[[list[Requirement]], bool]) -> list[Requirement]:
     """Each round finds, by bisection, the demand that ends the shortest run which cannot hold."""
-    needed: list[Demand] = []
+    needed: list[Requirement] = []
     while holds(needed):
         low, high = 0, len(demands)
         if high > 1 and holds(needed + demands[:-1]):
@@ -144,7 +148,7 @@ def _minimal(demands: list[Demand], holds: Callable[[list[Demand]], bool]) -> li
     return needed[::-1]
 
 
-def _worded(function: Function, demand: Demand) -> Violation:
+def _worded(function: Function, demand: Requirement) -> Violation:
     if demand.node < 0:
         return Violation(demand.rule, f"the rule {demand.rule} has to hold")
     node, value = function.nodes[demand.node], function.spell_node(demand.value) if demand.value >= 0 else ""

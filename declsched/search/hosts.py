@@ -22,7 +22,7 @@ _MOST_NESTINGS = 32
 _MOST_SHAPES = 200
 
 
-class Shape(NamedTuple):
+class Hosting(NamedTuple):
     prices: Prices  # on the reference tree of its nesting
     homes: list[int]  # a block for each node, and a host for each region
     order: Order
@@ -45,13 +45,13 @@ class Hosts:
     def most_hopeful(self) -> tuple[list[int], Order]:
         return self._choices[0].late, self._order(self._choices[0].late)
 
-    def best(self) -> Shape | None:
+    def best(self) -> Hosting | None:
         """The best by the objectives alone, with a place for each free node too."""
         found = [(prices, self._homes(prices)) for prices in self._prices]
         if not found:
             return None
         prices, homes = min(found, key=lambda each: self._costs(*each)) if found[1:] else found[0]
-        return Shape(prices, homes, self._order(homes))
+        return Hosting(prices, homes, self._order(homes))
 
     def _homes(self, prices: Prices) -> list[int]:
         model = model_of(prices, None, self._backend.deadline)
@@ -93,7 +93,7 @@ class Hosts:
         assert order is not None, "with no given order there is nothing to refuse"
         return order
 
-    def others(self, first: Shape, leaves_hope: Callable[[Number], bool]) -> Iterator[Shape]:
+    def others(self, first: Hosting, leaves_hope: Callable[[Number], bool]) -> Iterator[Hosting]:
         """The other shapes, least work first, for as long as that leaves hope. Their orders list no free node."""
         seen = [self._without_free_nodes(first.order)]
         for count, shape in enumerate(
@@ -110,7 +110,7 @@ class Hosts:
         regions, pins = self._items.regions, self._items.pins
         return [[item for item in each if item in regions or pins[item] is not None] for each in order.blocks]
 
-    def _shapes(self, prices: Prices, leaves_hope: Callable[[Number], bool]) -> Iterator[Shape]:
+    def _shapes(self, prices: Prices, leaves_hope: Callable[[Number], bool]) -> Iterator[Hosting]:
         items, least = self._items, prices.least(Objective.WORK) or 0
         if not leaves_hope(least):
             return
@@ -132,7 +132,7 @@ class Hosts:
             for order in product(*(islice(self._arrangements(each), _MOST_SHAPES + 1) for each in members)):
                 if not leaves_hope(work):
                     return
-                yield Shape(prices, homes, Order(list(order), set()))
+                yield Hosting(prices, homes, Order(list(order), set()))
             model.exclude(choice.placement, items.regions)
 
     def _arrangements(self, members: list[int]) -> Iterator[list[int]]:

@@ -9,7 +9,7 @@ import pytest
 
 from declsched import InputError
 from declsched.formats.logs import PassLog
-from declsched.formats.logs.records import Gap, Step
+from declsched.formats.logs.records import DumpedRun, Gap
 from tests.comparison.test_log import LOG, changes, judge
 from tests.kit.logs import SOURCE, llvm_log, spirv_log
 from tests.kit.outside import ROOT, assemble, call
@@ -168,7 +168,7 @@ def test_two_source_files_are_never_related(tmp_path):
         path.write_text(f"int step(int x) {{ return x + {number}; }}")
     flags = "-O1", "-c", "-emit-llvm", "-mllvm", "-print-changed=quiet", "-mllvm", "-print-module-scope"
     log = b"".join(call("clang-22", *flags, path, "-o", os.devnull).stderr for path in paths)
-    steps = [event for event in events_of(log) if isinstance(event, Step)]
+    steps = [event for event in events_of(log) if isinstance(event, DumpedRun)]
     assert steps and all(("one.c" in step.before.text) == ("one.c" in step.after.text) for step in steps)
 
 
@@ -176,7 +176,7 @@ def test_two_source_files_are_never_related(tmp_path):
 def test_a_run_of_spirv_opt_that_broke_off_is_not_related_to_the_next(last_words):
     broken = queue_log().partition(b"; IR before pass code-sink")[0] + last_words
     following = spirv_log(assemble((ROOT / "examples/blur.spvasm").read_bytes()), "--strip-debug")
-    assert [type(event) for event in events_of(broken + following)] == [Gap, Step]
+    assert [type(event) for event in events_of(broken + following)] == [Gap, DumpedRun]
 
 
 def test_two_compilers_in_one_pipe_are_named_as_the_cause():

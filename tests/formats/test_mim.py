@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 from hypothesis import given
 
-from declsched.formats.mim.parser import Program
+from declsched.formats.mim.parser import ParsedProgram
 from declsched.support import limits
 from declsched.support.text import Source
 from tests.kit.command import declsched, rewrite, solve, verify
@@ -304,7 +304,7 @@ def test_the_reported_bugs_get_their_answers():
 
 def expression_graph(text):
     """Each use with what it resolves to, known by that binder's own words and not by its name or place."""
-    program = Program(Source(text))
+    program = ParsedProgram(Source(text))
     numbered = {use.token: use for use in program.uses}
 
     def words(binding):

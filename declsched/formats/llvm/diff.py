@@ -39,7 +39,7 @@ _LOCAL = frozenset(map(Attribute, LOCAL_LINKAGES))
 _LARGE = 16  # bytes
 
 
-class Likeness(Enum):
+class Similarity(Enum):
     SAME = auto()
     OTHER_CLAIMS = auto()  # or other names of parameters. The semantics judge the function and its callers
     MORE_CLAIMS = auto()  # of a declaration, which nothing can vouch for
@@ -48,7 +48,7 @@ class Likeness(Enum):
 
 class Change(NamedTuple):
     key: str  # the earlier key of the symbol that is to blame
-    likeness: Likeness
+    likeness: Similarity
 
 
 class ModuleDiff:
@@ -90,7 +90,7 @@ class ModuleDiff:
         """Each symbol that has changed or claims more, and each variable that leads to one."""
         changes = {}
         for key, likeness in self._likenesses.items():
-            if likeness in (Likeness.CHANGED, Likeness.MORE_CLAIMS):
+            if likeness in (Similarity.CHANGED, Similarity.MORE_CLAIMS):
                 changes[key] = Change(key, likeness)
         pending = [key for key in changes if not self.is_judged_itself(key)]
         holders: dict[str, list[str]] = {}
@@ -139,7 +139,7 @@ class ModuleDiff:
         return None
 
     def described(self, change: Change, aside: str = "") -> str:
-        if change.likeness is Likeness.MORE_CLAIMS:
+        if change.likeness is Similarity.MORE_CLAIMS:
             return f"the declaration of {change.key}{aside} has gained attributes, which nothing here can confirm"
         noun = "declaration" if self.before.kind(change.key) is Kind.DECLARATION else "definition"
         return f"the {noun} of {change.key}{aside} has changed"
@@ -239,42 +239,42 @@ class ModuleDiff:
         return {*self._likenesses, *self.changes}
 
     @cached_property
-    def _likenesses(self) -> dict[str, Likeness]:
+    def _likenesses(self) -> dict[str, Similarity]:
         """Of the symbols that are not the same."""
-        found: dict[str, Likeness] = {}
+        found: dict[str, Similarity] = {}
         for old, new in self.partners.items():
-            if (likeness := self._likeness(old, new)) is not Likeness.SAME:
+            if (likeness := self._likeness(old, new)) is not Similarity.SAME:
                 found[old] = likeness
         news = {self.partners[key] for key in (*self._gains_unnamed_addr, *self._becomes_constant)}
         earlier_uses, later_uses = uses_of(self.before, self._becomes_constant), uses_of(self.after, news)
         for key in self._gains_unnamed_addr:
             if Use.ESCAPES in later_uses[self.partners[key]]:
-                found[key] = Likeness.CHANGED
+                found[key] = Similarity.CHANGED
         for key in self._becomes_constant:
             if earlier_uses[key] or later_uses[self.partners[key]]:
-                found[key] = Likeness.CHANGED
+                found[key] = Similarity.CHANGED
         return found
 
-    def _likeness(self, old: str, new: str) -> Likeness:
+    def _likeness(self, old: str, new: str) -> Similarity:
         before, after = self.before, self.after
         is_variable = before.kind(old) is Kind.VARIABLE
         if is_variable != (after.kind(new) is Kind.VARIABLE):
-            return Likeness.CHANGED
+            return Similarity.CHANGED
         comdats = _comdats(before, old), _comdats(after, new)
         if all(comdats) and not all(map(self._are_partners, *comdats)):
-            return Likeness.CHANGED
+            return Similarity.CHANGED
         if self._are_alike(before.value(old), after.value(new)):
-            return Likeness.SAME
+            return Similarity.SAME
         earlier, later = self._modules
         try:
             if is_variable:
                 is_same = self._is_same_variable(old, earlier.variable(old), later.variable(new))
-                return Likeness.SAME if is_same else Likeness.CHANGED
+                return Similarity.SAME if is_same else Similarity.CHANGED
             one, other = earlier.header(old), later.header(new)
             assert one is not None and other is not None
             return self._header_likeness(old, one, other)
         except FAILURES:
-            return Likeness.CHANGED
+            return Similarity.CHANGED
 
     def _have_same_words(self, olds: Sequence[str], news: Sequence[str]) -> bool:
         return self._are_alike(" ".join(olds), " ".join(news))
@@ -308,9 +308,9 @@ class ModuleDiff:
             and self._have_same_words([*old.initializer, ",", *old.rest], [*new.initializer, ",", *new.rest])
         )
 
-    def _header_likeness(self, key: str, old: Header, new: Header) -> Likeness:
+    def _header_likeness(self, key: str, old: Header, new: Header) -> Similarity:
         if key.startswith("@llvm."):  # LLVM gives an intrinsic its own attributes
-            return Likeness.OTHER_CLAIMS
+            return Similarity.OTHER_CLAIMS
         (old_fixed, old_claims), (new_fixed, new_claims) = _interface(old), _interface(new)
         if (
             old.is_defined != new.is_defined
@@ -321,13 +321,13 @@ class ModuleDiff:
                 old.rest, new.rest
             )
         if old_fixed != new_fixed and (old.is_defined and new.is_defined) and links_alike:
-            return Likeness.OTHER_CLAIMS  # its signature shows that
+            return Similarity.OTHER_CLAIMS  # its signature shows that
         if not new.is_defined and not new_claims <= old_claims:
-            return Likeness.MORE_CLAIMS
+            return Similarity.MORE_CLAIMS
         if old_fixed != new_fixed or not links_alike:
-            return Likeness.CHANGED
+            return Similarity.CHANGED
         is_same = old_claims == new_claims and (old.names == new.names or not new.is_defined)
-        return Likeness.SAME if is_same else Likeness.OTHER_CLAIMS
+        return Similarity.SAME if is_same else Similarity.OTHER_CLAIMS
 
 
 def _interface(header: Header) -> tuple[Hashable, frozenset[Hashable]]:

@@ -53,7 +53,7 @@ class LlvmReductionWriter(ReductionWriter):
         names: dict[str, dict[str, str]] = {}
         for index in sorted(cuts):
             model = self._models[index]
-            body = _Body(model, cuts[index], text[model.text.start : _span(model).start])
+            body = _CutBody(model, cuts[index], text[model.text.start : _span(model).start])
             if not body.keeps_pads():
                 return None
             names[model.text.name], span = body.labels, _span(model)
@@ -111,7 +111,7 @@ def _constant(type: str | None) -> str:
     return "1" if re.fullmatch(r"i\d+", type or "") else "zeroinitializer"
 
 
-class _Body:
+class _CutBody:
     def __init__(self, model: Model, cut: Cut, header: str) -> None:
         self._model, self._cut, self._header = model, cut, header
         self._nodes, self._blocks = model.function.nodes, model.text.blocks

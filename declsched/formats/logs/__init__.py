@@ -12,11 +12,20 @@ from typing import BinaryIO
 
 from declsched.formats import Format
 from declsched.formats.logs import llvm, spirv
-from declsched.formats.logs.records import CUT_OFF, BannerKind, Dump, Gap, LogEvent, Section, Step, cut_off
+from declsched.formats.logs.records import (
+    CUT_OFF,
+    BannerKind,
+    Dump,
+    DumpedRun,
+    Gap,
+    LogEvent,
+    Section,
+    cut_off,
+)
 from declsched.formats.logs.sections import LogText, sections_of
 from declsched.support.errors import InputError
 
-__all__ = ["Dump", "PassLog", "Step"]
+__all__ = ["Dump", "DumpedRun", "PassLog"]
 
 _HOW = (
     "make one with `opt -print-changed -print-module-scope`, "

@@ -19,11 +19,11 @@ from declsched.formats.logs.records import (
     Banner,
     BannerKind,
     Dump,
+    DumpedRun,
     Gap,
     LogEvent,
     PassRun,
     Section,
-    Step,
     Unchanged,
     cut_off,
     lost_banner,
@@ -215,7 +215,9 @@ class _Pipeline:
             message = f"no module follows the banner of {run.name or 'the start'}; {_ONE_AT_A_TIME}"
             yield Gap(LOG_GAP, message, section.line)
 
-    def _take_module(self, banner: Banner, run: PassRun, section: Section, text: str) -> Iterator[Step | Gap]:
+    def _take_module(
+        self, banner: Banner, run: PassRun, section: Section, text: str
+    ) -> Iterator[DumpedRun | Gap]:
         before, after = self._dump, Dump(Format.LLVM, section.line, text)
         is_last = section.following is None or section.following.kind is BannerKind.START
         self._is_dump_cut = is_last and not _is_whole(text, before.text if before else "")
@@ -228,9 +230,9 @@ class _Pipeline:
                 message = f"the log has no dump from before {run.name}, so that run was not judged"
                 yield Gap(LOG_GAP, message, section.line, run)
         elif banner.kind is BannerKind.AFTER:
-            yield Step(run.name, before, after, unseen)
+            yield DumpedRun(run.name, before, after, unseen)
         elif unseen:
-            yield Step(unseen[-1].name, before, after, unseen[:-1])
+            yield DumpedRun(unseen[-1].name, before, after, unseen[:-1])
         elif before.text != text:
             message = "the module changes with no 'IR Dump After' to name the pass; use -print-changed"
             yield Gap(LOG_GAP, message, section.line)

@@ -55,7 +55,7 @@ class PassRun(NamedTuple):
     function: str | None = None  # the only one that it can have changed, if that is known
 
 
-class Step(NamedTuple):
+class DumpedRun(NamedTuple):
     """A run of a pass, between two dumps of one module."""
 
     name: str
@@ -79,7 +79,7 @@ class Gap(NamedTuple):
     run: PassRun | None = None  # None if it may hide any run
 
 
-LogEvent = Step | Unchanged | Gap
+LogEvent = DumpedRun | Unchanged | Gap
 
 
 def cut_off(banner: Banner | None, line: int, hint: str = "") -> Gap:

@@ -15,10 +15,10 @@ from declsched.formats.logs.records import (
     Banner,
     BannerKind,
     Dump,
+    DumpedRun,
     Gap,
     LogEvent,
     Section,
-    Step,
     cut_off,
     lost_banner,
 )
@@ -79,7 +79,7 @@ class SpirvLog:
             yield from self.finish()
         if self._running is not None:
             running, before = self._running
-            yield Step(running.name, before, dump)
+            yield DumpedRun(running.name, before, dump)
             if not has_empty_line and _functions_in(dump) < _functions_in(before):
                 yield cut_off(running, section.line)
         elif banner.kind is BannerKind.AFTER:

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from declsched.formats import Format
 from declsched.formats.llvm.diff import DISCARDABLE, ModuleDiff
 from declsched.formats.llvm.index import Kind, ModuleIndex
-from declsched.formats.logs import Step
+from declsched.formats.logs import DumpedRun
 
 # The semantics have no meaning for this instruction, so nothing takes it for what the function does.
 _LEFT_OUT = "\n  left_out\n  unreachable"
@@ -18,7 +18,7 @@ class Trimmer:
     def __init__(self) -> None:
         self._last: ModuleIndex | None = None
 
-    def texts(self, step: Step) -> tuple[str, str]:
+    def texts(self, step: DumpedRun) -> tuple[str, str]:
         """The two dumps, less the bodies of the functions that are the same in both. Each line keeps its number."""
         old, new = step.before.text, step.after.text
         if step.after.format is not Format.LLVM or "blockaddress" in old or "blockaddress" in new:

@@ -8,7 +8,7 @@ from declsched.formats.document import Document, Expression
 from declsched.formats.mim.copies import with_copies
 from declsched.formats.mim.expressions import insert, read_expression
 from declsched.formats.mim.functions import Model, groups
-from declsched.formats.mim.parser import Program
+from declsched.formats.mim.parser import ParsedProgram
 from declsched.formats.mim.syntax import Binding, Body, Use
 from declsched.formats.mim.writer import rewrite
 from declsched.ir.model import ENTRY, Function, Ref
@@ -19,7 +19,7 @@ class MimDocument(Document):
     format = "mim"
 
     def __init__(self, source: Source) -> None:
-        self._source, self._program = source, Program(source)
+        self._source, self._program = source, ParsedProgram(source)
         self._models = [Model(self._program, bodies) for bodies in groups(self._program)]
         outside = Model(self._program, [self._program.top])
         if outside.function.nodes:

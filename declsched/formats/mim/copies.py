@@ -7,7 +7,7 @@ from dataclasses import replace
 from itertools import count
 
 from declsched.formats.mim.functions import Model, groups
-from declsched.formats.mim.parser import Program
+from declsched.formats.mim.parser import ParsedProgram
 from declsched.formats.mim.syntax import Binding, Body, Let, fresh_name
 from declsched.ir.model import Function, Schedule
 from declsched.support.text import Source
@@ -15,13 +15,13 @@ from declsched.support.text import Source
 Changes = Sequence[tuple[Model, Function]]
 
 
-def with_copies(program: Program, changes: Changes) -> tuple[Program, Changes]:
+def with_copies(program: ParsedProgram, changes: Changes) -> tuple[ParsedProgram, Changes]:
     """A program that already has the copies, and the same schedules in its terms."""
     if all(len(result.nodes) == len(model.sources) for model, result in changes):
         return program, changes
     copier = _Copier(program)
     copies = [copier.add(model, result) for model, result in changes]
-    grown = Program(Source(program.source.encode(copier.text())))
+    grown = ParsedProgram(Source(program.source.encode(copier.text())))
     twin = dict(zip(program.bodies, grown.bodies, strict=True))
     group_of = {body: bodies for bodies in groups(grown) for body in bodies}
     translated = []
@@ -48,7 +48,7 @@ def _translated(model: Model, result: Function, other: Model, copies: dict[str, 
 
 
 class _Copier:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: ParsedProgram) -> None:
         self._program, self._tokens = program, program.tokens
         self._taken = {*program.bindings, *(use.name for use in program.uses)}
         self._edits: list[tuple[int, int, str]] = []  # from, to, and the new text

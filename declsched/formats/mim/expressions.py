@@ -10,15 +10,15 @@ from collections.abc import Sequence
 
 from declsched.formats.document import Expression, ForeignName
 from declsched.formats.mim.functions import Model, is_pure
-from declsched.formats.mim.parser import Program
+from declsched.formats.mim.parser import ParsedProgram
 from declsched.formats.mim.syntax import Binding, Body, Let, Use, fresh_name
 from declsched.ir.model import Node
 from declsched.support.errors import InputError
 from declsched.support.text import Source
 
 
-def read_expression(program: Program, model: Model, text: str, used_in: Sequence[int]) -> Expression:
-    fragment = Program(Source(text.encode()), like=program.tokens)
+def read_expression(program: ParsedProgram, model: Model, text: str, used_in: Sequence[int]) -> Expression:
+    fragment = ParsedProgram(Source(text.encode()), like=program.tokens)
     if len(fragment.tokens) == 1:
         raise InputError("the expression is empty", 1, 1)
     bindings = _free_bindings(program, model, fragment, used_in)
@@ -44,7 +44,7 @@ def _pending(bindings: list[Binding]) -> Body | None:
 
 
 def _free_bindings(
-    program: Program, model: Model, fragment: Program, used_in: Sequence[int]
+    program: ParsedProgram, model: Model, fragment: ParsedProgram, used_in: Sequence[int]
 ) -> list[Binding]:
     is_fragment = bool(model.function.facts.get("unbound"))  # it lacks declarations itself
     found = []
@@ -62,7 +62,7 @@ def _free_bindings(
 
 
 def _binding_of(
-    use: Use, program: Program, model: Model, fragment: Program, used_in: Sequence[int]
+    use: Use, program: ParsedProgram, model: Model, fragment: ParsedProgram, used_in: Sequence[int]
 ) -> Binding | None:
     own = [binding for binding in model.node_of if binding.name == use.name]
     own += [body.name for body in model.bodies if body.name and body.name.name == use.name]
@@ -85,9 +85,9 @@ def _binding_of(
     raise fragment.source.error(cause, fragment.tokens[use.token].start)
 
 
-def insert(program: Program, model: Model, expression: Expression, block: int) -> str:
+def insert(program: ParsedProgram, model: Model, expression: Expression, block: int) -> str:
     tokens, source, body = program.tokens, program.source, model.bodies[block]
-    fragment = Program(Source(expression.text.encode()), like=tokens)
+    fragment = ParsedProgram(Source(expression.text.encode()), like=tokens)
     bindings = _free_bindings(program, model, fragment, expression.used_in)
     declared = {*program.bindings, *program.imports}
     if any(
@@ -106,7 +106,7 @@ def insert(program: Program, model: Model, expression: Expression, block: int) -
 
 
 def _with_call(
-    program: Program, body: Body, call: str, bindings: list[Binding], pending: Body, indent: str
+    program: ParsedProgram, body: Body, call: str, bindings: list[Binding], pending: Body, indent: str
 ) -> str:
     """The call ends `body`. All that follows the last declaration that it needs becomes the body of `pending`."""
     tokens, text, newline = program.tokens, program.source.text, program.source.newline

@@ -10,7 +10,7 @@ import re
 from collections import Counter, defaultdict
 
 from declsched.formats.mim.lexer import Tokens
-from declsched.formats.mim.parser import Program
+from declsched.formats.mim.parser import ParsedProgram
 from declsched.formats.mim.syntax import Binding, Body, Let, Use
 from declsched.formats.problem.export import unique_names
 from declsched.formats.sizes import TOO_LARGE, is_too_large
@@ -43,7 +43,7 @@ def is_pure(tokens: Tokens, span: range, uses: list[Use]) -> bool:
     )
 
 
-def groups(program: Program) -> list[list[Body]]:
+def groups(program: ParsedProgram) -> list[list[Body]]:
     """The blocks of each function. Declarations at the top level that share variables are one function."""
     roots = [item for item in program.top.items if isinstance(item, Body)]
     number = {body: index for index, body in enumerate(roots)}
@@ -61,7 +61,7 @@ def groups(program: Program) -> list[list[Body]]:
     return [bodies for bodies in found.values() if any(body.opening for body in bodies)]
 
 
-def _join_unfinished(program: Program, roots: list[Body], partition: Partition) -> None:
+def _join_unfinished(program: ParsedProgram, roots: list[Body], partition: Partition) -> None:
     """In an unfinished program, a continuation with no body that nothing mentions is waiting for its call."""
     mentioned = {use.declaration for use in program.uses}
     waiting = [root for root, body in enumerate(roots) if not body.opening and body not in mentioned]
@@ -84,7 +84,7 @@ def _home(binding: Binding) -> Body | None:
 
 
 class Model:
-    def __init__(self, program: Program, bodies: list[Body]) -> None:
+    def __init__(self, program: ParsedProgram, bodies: list[Body]) -> None:
         """With the top level as its only body, it holds just the faults that lie outside every function."""
         self._program, self._tokens = program, program.tokens
         if is_too_large(len(bodies)):

@@ -23,7 +23,7 @@ _IMPORTS = ("import", "plugin", "use", "module")
 _ENDS = frozenset({"", ",", ";", "=", "$", "|", "=>", "and", "with", "when", "where", *CLOSERS.values()})
 
 
-class Program:
+class ParsedProgram:
     """Names are resolved afterwards, from a list of events, because `where` and `and` bind backwards."""
 
     def __init__(self, source: Source, like: Tokens | None = None) -> None:

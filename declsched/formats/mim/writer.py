@@ -12,7 +12,7 @@ from collections.abc import Mapping, Sequence
 
 from declsched.analysis.flow import Flow
 from declsched.formats.mim.functions import Model, block_of
-from declsched.formats.mim.parser import Program
+from declsched.formats.mim.parser import ParsedProgram
 from declsched.formats.mim.syntax import Binding, Body, Let, Step, fresh_name, run
 from declsched.ir.model import Function
 from declsched.support.errors import InternalError
@@ -24,7 +24,7 @@ _INDENT = 4
 _MOST_ROUNDS = 8
 
 
-def rewrite(program: Program, changes: Sequence[tuple[Model, Function]]) -> str:
+def rewrite(program: ParsedProgram, changes: Sequence[tuple[Model, Function]]) -> str:
     renested = {model for model, result in changes if result.blocks != model.function.blocks}
     names: dict[Binding, str] = {}
     owner = {body: model for model, _ in changes for body in model.bodies}
@@ -56,7 +56,7 @@ def _where_from(body: Body, groups: list[list[Item]], keeps_final: bool) -> int:
 class _Printer:
     def __init__(
         self,
-        program: Program,
+        program: ParsedProgram,
         changes: Sequence[tuple[Model, Function]],
         renested: set[Model],
         names: Mapping[Binding, str],
@@ -264,7 +264,7 @@ class _Printer:
 
     def misread(self) -> tuple[set[Binding], set[Body]]:
         """The bindings that another has captured a use from, and the blocks with a use that is out of scope."""
-        reread = Program(Source(self._program.source.encode(self.text)))
+        reread = ParsedProgram(Source(self._program.source.encode(self.text)))
         uses = {use.token: use for use in self._program.uses}
         bindings = {binding.token: binding for same in self._program.bindings.values() for binding in same}
 

@@ -28,7 +28,7 @@ class OperandFacts(NamedTuple):
     is_optional_def: bool  # Arm's flags, which are $noreg where they are not set
 
 
-class Opcode(NamedTuple):
+class MachineOpcode(NamedTuple):
     # Those in EFFECTS, and: call, return, terminator, barrier, branch, indirect_branch, trap, delay_slot, meta,
     # pseudo, generic, variadic, compare, move_immediate, move_register, predicable, commutable, not_duplicable,
     # rematerializable, and constrained_uses and constrained_defs, whose registers may not be renamed one by one.
@@ -41,7 +41,7 @@ class Opcode(NamedTuple):
     is_known: bool = True
 
 
-UNKNOWN_OPCODE = Opcode(EFFECTS | {"variadic", "not_duplicable"}, is_known=False)
+UNKNOWN_OPCODE = MachineOpcode(EFFECTS | {"variadic", "not_duplicable"}, is_known=False)
 
 
 class PhysicalRegister(NamedTuple):
@@ -97,7 +97,7 @@ class Target:
 
         return look_up
 
-    def _opcode(self, name: str) -> Opcode:
+    def _opcode(self, name: str) -> MachineOpcode:
         """An unknown opcode has every effect."""
         others = [found for other in self._older if (found := other.opcode(name)).is_known]
         if name not in self._table["opcodes"]:
@@ -108,7 +108,7 @@ class Target:
         for register_class, tied, *rest in listed:
             operands.append(OperandFacts(register_class, tied if tied >= 0 else None, *rest))
         flags = frozenset(flags).union(*(other.flags & EFFECTS for other in others))
-        return Opcode(flags, def_count, tuple(operands), self._named(uses), self._named(defs), size)
+        return MachineOpcode(flags, def_count, tuple(operands), self._named(uses), self._named(defs), size)
 
     def _register(self, name: str) -> PhysicalRegister | None:
         if name not in self._places:

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 
 from declsched.formats.document import LEFT_OUT, Document, Expression, ForeignName
 from declsched.formats.v8 import bridge, listing
-from declsched.formats.v8.graph import Graph
+from declsched.formats.v8.graph import SeaOfNodes
 from declsched.formats.v8.scheduled import Scheduled
 from declsched.formats.v8.trace import Pair, Trace
 from declsched.formats.v8.unscheduled import Unscheduled
@@ -25,7 +25,7 @@ from declsched.support.text import Place, Source, clipped
 @dataclass(frozen=True, slots=True)
 class _Compilation:
     pair: Pair
-    graph: Graph
+    graph: SeaOfNodes
     function: Function
     scheduled: Scheduled | None
     unscheduled: Unscheduled | None
@@ -53,7 +53,7 @@ class V8Document(Document):
         if len(self._trace.pairs) > 1:
             name = f"{name} [{(pair.schedule or pair.graph).name}]"
         try:
-            graph = Graph(phase.data)
+            graph = SeaOfNodes(phase.data)
             phase = pair.schedule or phase
             scheduled = Scheduled(name, graph, listing.parse(phase.data, graph)) if pair.schedule else None
             deferred = (
@@ -157,7 +157,7 @@ class V8Document(Document):
         return self._source.encode("".join(parts) + ending)
 
 
-def _unscheduled(name: str, graph: Graph, deferred: set[int], is_needed: bool) -> Unscheduled | None:
+def _unscheduled(name: str, graph: SeaOfNodes, deferred: set[int], is_needed: bool) -> Unscheduled | None:
     """A schedule can be checked even where the graph's control flow is beyond us."""
     try:
         return Unscheduled(name, graph, deferred)

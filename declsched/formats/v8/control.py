@@ -11,7 +11,7 @@ import re
 from collections import defaultdict
 
 from declsched.analysis.dominators import dominator_tree
-from declsched.formats.v8.graph import EXITS, HEADS, IN_START_BLOCK, MERGES, PHIS, PROJECTIONS, Graph
+from declsched.formats.v8.graph import EXITS, HEADS, IN_START_BLOCK, MERGES, PHIS, PROJECTIONS, SeaOfNodes
 from declsched.ir.model import Block, Region
 from declsched.support.errors import InputError
 from declsched.support.graphs import depth_first, nearest
@@ -22,7 +22,7 @@ _HOT = 1000  # how many times as often as a deferred successor, which is all tha
 class Control:
     """Each block begins at a head node. The exception is a region's entry, which goes by the node that ends it."""
 
-    def __init__(self, graph: Graph, deferred: set[int]) -> None:
+    def __init__(self, graph: SeaOfNodes, deferred: set[int]) -> None:
         self._graph, live, self._controls = graph, graph.live, graph.controls
         heads = [
             id for id, vertex in live.items() if vertex.op in HEADS and (id != graph.end or self._exits())

@@ -64,7 +64,7 @@ class Vertex:
         return Node(name, self.op, role, cost=cost, is_single=not self.may_be_cloned)
 
 
-class Graph:
+class SeaOfNodes:
     """Only what End reaches is kept: the rest is dead, and is never scheduled."""
 
     def __init__(self, data: Any) -> None:

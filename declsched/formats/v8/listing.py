@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from declsched.formats.sizes import refuse_large
-from declsched.formats.v8.graph import Graph, Vertex
+from declsched.formats.v8.graph import SeaOfNodes, Vertex
 from declsched.support.errors import InputError
 from declsched.support.text import clipped
 
@@ -41,7 +41,7 @@ class ListedBlock:
     has_id: bool = True
 
 
-def parse(text: object, graph: Graph) -> list[ListedBlock]:
+def parse(text: object, graph: SeaOfNodes) -> list[ListedBlock]:
     refuse_large(str(text).count("--- BLOCK B"))
     blocks: list[ListedBlock] = []
     for number, line in enumerate(str(text).replace("\r", "").split("\n"), 1):
@@ -67,7 +67,7 @@ def _numbers(text: str | None) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", text or "")]
 
 
-def _read_inputs(blocks: list[ListedBlock], graph: Graph) -> None:
+def _read_inputs(blocks: list[ListedBlock], graph: SeaOfNodes) -> None:
     """A clone has an id that the graph lacks. It is known by the input that it stands in for."""
     lines = [(block, entry) for block in blocks for entry in block.entries]
     clones = {entry.id: (block, entry) for block, entry in lines if entry.id not in graph.everything}

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from declsched.formats.document import Document
 from declsched.formats.pairing import Pairing, unrelated
 from declsched.formats.v8 import V8Document
-from declsched.formats.v8.graph import Graph, Vertex
+from declsched.formats.v8.graph import SeaOfNodes, Vertex
 from declsched.ir.model import Relation, Violation
 from declsched.ir.semantics import Semantics, unknown
 from declsched.ir.types import ANY
@@ -40,7 +40,7 @@ def _described(vertex: Vertex) -> Hashable:
     return (vertex.op, vertex.title, vertex.properties, *vertex.inputs, *vertex.kinds)
 
 
-def _difference(before: Graph, after: Graph) -> str | None:
+def _difference(before: SeaOfNodes, after: SeaOfNodes) -> str | None:
     for id in sorted(before.live.keys() | after.live.keys()):
         one, other = before.live.get(id), after.live.get(id)
         if one is None or other is None:

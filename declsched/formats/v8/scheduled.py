@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from declsched.formats.v8.graph import EXITS, HEADS, IN_START_BLOCK, Graph, Vertex
+from declsched.formats.v8.graph import EXITS, HEADS, IN_START_BLOCK, SeaOfNodes, Vertex
 from declsched.formats.v8.listing import Entry, ListedBlock, spell_entry
 from declsched.ir.model import ENTRY, Block, Dialect, Function, Node, Ref, Role, Schedule
 from declsched.support.errors import InputError
@@ -13,7 +13,7 @@ _CONTROL = HEADS | {*EXITS, "Branch", "Switch"}
 
 
 class Scheduled:
-    def __init__(self, name: str, graph: Graph, listed: list[ListedBlock]) -> None:
+    def __init__(self, name: str, graph: SeaOfNodes, listed: list[ListedBlock]) -> None:
         self.graph, self.listed = graph, listed
         self._facts: dict[str, list[tuple[Ref | int | str, ...]]] = defaultdict(list)
         self._block_at = {block.number: index for index, block in enumerate(listed)}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from declsched.analysis.regions.shape import FIXED, MalformedRegion, flow_of_all, owners
 from declsched.formats.v8.control import Control
-from declsched.formats.v8.graph import IN_START_BLOCK, PHIS, Graph
+from declsched.formats.v8.graph import IN_START_BLOCK, PHIS, SeaOfNodes
 from declsched.ir.model import ENTRY, Dialect, Effect, Function, Node, Role
 from declsched.support.errors import InputError
 from declsched.support.graphs import depth_first
@@ -13,7 +13,7 @@ from declsched.support.graphs import depth_first
 class Unscheduled:
     """An allocation, from BeginRegion to FinishRegion, is one node, because nothing may interrupt it."""
 
-    def __init__(self, name: str, graph: Graph, deferred: set[int]) -> None:
+    def __init__(self, name: str, graph: SeaOfNodes, deferred: set[int]) -> None:
         self.graph, self.control = graph, Control(graph, deferred)
         control, glued = self.control, graph.glued()
         inner = set(glued.values())

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from declsched.formats.llvm.functions import Model
 from declsched.formats.llvm.semantics.calls import Calls
 from declsched.formats.llvm.semantics.effects import Effects, FunctionEffects
-from declsched.formats.llvm.semantics.instructions import Body
+from declsched.formats.llvm.semantics.instructions import BodySemantics
 from declsched.formats.llvm.semantics.module import Module
 from declsched.ir.semantics import Semantics
 
@@ -31,4 +31,4 @@ class ModuleSemantics:
         model = self._models[function]
         if model.function.skipped:
             return Semantics([], obstacle=model.function.skipped.message)
-        return Body(self.module, self._calls, model).semantics()
+        return BodySemantics(self.module, self._calls, model).semantics()

@@ -52,7 +52,7 @@ _LIFETIMES = frozenset({Op.BEGIN, Op.END})
 TOKEN = types.opaque("token")
 
 
-class Body:
+class BodySemantics:
     def __init__(self, module: Module, calls: Calls, model: Model) -> None:
         self._module, self._calls, self._model = module, calls, model
         # The result of an invoke is the invoke itself here, not the node that stands on its normal edge.

@@ -43,7 +43,7 @@ class _Alignment(NamedTuple):
     preferred: int
 
 
-class _Pointer(NamedTuple):
+class _PointerLayout(NamedTuple):
     bits: int
     alignment: _Alignment
     index_bits: int
@@ -73,7 +73,7 @@ class Types:
         self._known: dict[str, Layout] = {}
         integers = {bits: _alignment(bits) for bits in (1, 8, 16, 32)} | {64: _alignment(32, 64)}
         self._alignments = {"i": integers, "f": {}, "v": {}, "a": {0: _alignment(0, 64)}}
-        self._pointers = {0: _Pointer(64, _alignment(64), 64)}
+        self._pointers = {0: _PointerLayout(64, _alignment(64), 64)}
         stated = index.code(DATA_LAYOUT).split('"')[-2] if DATA_LAYOUT in index else ""
         self.is_big_endian, self.program_space = False, 0
         for specification in stated.split("-"):
@@ -88,7 +88,9 @@ class Types:
             )
             if letter == "p":
                 bits, abi, preferred, index_bits, *_ = *numbers, 0, 0, 0
-                self._pointers[key] = _Pointer(bits, _alignment(abi or bits, preferred), index_bits or bits)
+                self._pointers[key] = _PointerLayout(
+                    bits, _alignment(abi or bits, preferred), index_bits or bits
+                )
             else:
                 self._alignments[letter][key] = _alignment(numbers[0], numbers[-1])
         elif not _OTHER_SPECIFICATION.fullmatch(specification):

@@ -23,7 +23,7 @@ from declsched.formats.mir.syntax import (
     RegisterOperand,
     ValueOperand,
 )
-from declsched.formats.mir.target import Opcode, Target
+from declsched.formats.mir.target import MachineOpcode, Target
 
 _ASSEMBLY = ("INLINEASM", "INLINEASM_BR")
 _ASSEMBLY_EFFECTS = {1: "side_effects", 8: "may_load", 16: "may_store", 32: "convergent"}  # by bit
@@ -222,7 +222,7 @@ class Decoder:
         is_free = (name == "COPY" or target.name == "x86_64") and not self._is_amdgpu
         return (physical.bits, False) if physical and is_free else register
 
-    def _sharing(self, step: Step, opcode: Opcode) -> Iterator[Hashable]:
+    def _sharing(self, step: Step, opcode: MachineOpcode) -> Iterator[Hashable]:
         """Where it matters whether two operands are one register, and not only what they hold."""
         operands = step.instruction.operands
         for use, tied in self._target.ties(step.instruction).items():
@@ -245,7 +245,7 @@ class Decoder:
             if counts and not set(one.view.cells).isdisjoint(other.view.cells):
                 yield "overlap", one.place, other.place, one.operand.name == other.operand.name
 
-    def _add_hidden_operands(self, step: Step, opcode: Opcode) -> None:
+    def _add_hidden_operands(self, step: Step, opcode: MachineOpcode) -> None:
         name, cells = step.instruction.opcode, self._cells
         for register in opcode.implicit_defs if "call" not in step.flags else ():
             view = cells.view(register)
@@ -299,7 +299,7 @@ class Decoder:
                 self._places[memory] = places_of(step.instruction, self._frame, self._module)
             step.places = self._places[memory]
 
-    def _action(self, step: Step, opcode: Opcode) -> Action:
+    def _action(self, step: Step, opcode: MachineOpcode) -> Action:
         instruction = step.instruction
         if self._target.name == "x86_64" and _X86_DIVISION.fullmatch(instruction.opcode):
             return Action.TRAPS
@@ -347,7 +347,7 @@ class Decoder:
         return any(not self._stack_pointer.isdisjoint(written.view.cells) for written in step.defs)
 
 
-def _effects(instruction: MachineInstruction, opcode: Opcode) -> frozenset[str]:
+def _effects(instruction: MachineInstruction, opcode: MachineOpcode) -> frozenset[str]:
     """Inline assembly has them in its second operand."""
     if instruction.opcode not in _ASSEMBLY:
         return opcode.flags
@@ -363,14 +363,14 @@ def _register_of(operand: RegisterOperand | ValueOperand | None) -> Hashable:
     return (operand.name, operand.subregister) if isinstance(operand, RegisterOperand) else None
 
 
-def _is_early_clobber(definition: Use, opcode: Opcode) -> bool:
+def _is_early_clobber(definition: Use, opcode: MachineOpcode) -> bool:
     is_described = definition.place < len(opcode.operands)
     return "early-clobber" in definition.operand.flags or (
         is_described and opcode.operands[definition.place].is_early_clobber
     )
 
 
-def _is_predicate(use: Use, opcode: Opcode) -> bool:
+def _is_predicate(use: Use, opcode: MachineOpcode) -> bool:
     return use.operand.name == _ARM_FLAGS and not use.operand.is_implicit and use.place >= opcode.def_count
 
 

@@ -10,10 +10,13 @@ import pytest
 from tests.kit import interface
 from tests.kit.command import declsched
 
+# CHANGELOG.md gives the upgrade step for each.
+WITHDRAWN = [f"declsched repair --solver {value}" for value in ("VALUE", "clingo", "z3")]
+
 
 def test_nothing_that_a_release_offered_is_gone():
     promised = (interface.STORED / "interface.txt").read_text().splitlines()
-    assert len(promised) > 500 and sorted(set(promised) - interface.promises()) == []
+    assert len(promised) > 500 and sorted(set(promised) - interface.promises()) == WITHDRAWN
 
 
 @pytest.mark.parametrize("form", ["json", "sched"])

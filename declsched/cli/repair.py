@@ -28,7 +28,6 @@ def repair(
         ),
     ] = False,
     rules: options.Rules = None,
-    solver: options.Solver = options.SolverName.CLINGO,
     time_limit: options.TimeLimit = 10,
     function: options.FunctionName = None,
     jobs: options.Jobs = None,
@@ -39,8 +38,6 @@ def repair(
     ] = False,
     json: options.Json = False,
 ) -> None:
-    if solver is not options.SolverName.CLINGO:
-        raise typer.BadParameter("repair runs on clingo alone, as its search is over the rules themselves")
     run = Run(
         path, Selection(format, function, phase), output, time_limit, jobs, strict, json, rules or [], diff
     )

@@ -156,6 +156,10 @@ class Schedule:
                 homes[node] = block
         return homes
 
+    def places(self) -> dict[int, tuple[int, int]]:
+        """The block of each node, and its position there."""
+        return {node: (block, at) for block, nodes in enumerate(self.order) for at, node in enumerate(nodes)}
+
 
 class Dialect(StrEnum):
     """Rules that only some IRs have. Each is a fact about the function in rules/."""
@@ -201,6 +205,11 @@ class Function:
     def refuse_if_fixed(self) -> None:
         if self.why_fixed is not None:
             raise InputError(self.why_fixed)
+
+    def homes(self) -> list[int]:
+        """The block of each node. One that the schedule leaves out counts as standing in the entry."""
+        assert self.schedule is not None
+        return [home or ENTRY for home in self.schedule.homes(len(self.nodes))]
 
     def spell(self, ref: Ref) -> str:
         """How a message names a block or a node."""

@@ -158,15 +158,10 @@ def _verdict(function: Function) -> Outcome:
     return Outcome(Status.INVALID, found.violations, found.warnings)
 
 
-def _homes(function: Function) -> list[int]:
-    assert function.schedule is not None
-    return [ENTRY if home is None else home for home in function.schedule.homes(len(function.nodes))]
-
-
 def _with_edges_mended(
     function: Function, verdict: Outcome, restructure: bool
 ) -> tuple[Function, Outcome, list[Edit]]:
-    editor, flow = Editor(function, _homes(function)), Flow(function)
+    editor, flow = Editor(function, function.homes()), Flow(function)
     edges.mend_phis(editor, flow, verdict.violations, may_tidy=restructure)
     if Dialect.CLOSED_ENTRY in function.dialect and flow.preds[ENTRY]:
         if Dialect.EXPLICIT_CONTROL not in function.dialect:
@@ -290,7 +285,7 @@ class _Repair:
     def _editor(self) -> Editor:
         """With the edits that come before any change of merges."""
         function = self._function
-        editor = Editor(function, _homes(function))
+        editor = Editor(function, function.homes())
         for node, block in sorted(self._homes.items()):
             editor.move(node, block)
             editor.edits.append(move_edit(function, node, self._given[node], block))

@@ -149,9 +149,7 @@ def test_a_misspelt_predicate_draws_a_warning(saved):
     ] == ["op/2", "violation/2"]
 
 
-@pytest.mark.parametrize(
-    "arguments", [["solve"], ["solve", "--solver", "z3", "--cross-check"], ["repair", "--solver", "z3"]]
-)
+@pytest.mark.parametrize("arguments", [["solve"], ["solve", "--solver", "z3", "--cross-check"], ["repair"]])
 def test_what_one_solver_lacks_is_status_2(arguments, saved):
     ran = command.declsched(*arguments, "-", "--rules", saved("(assert (not (at 0 0)))", "smt2"), stdin=LINE)
     assert ran.status == 2 and re.search("clingo|both solvers", ran.errors)

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.ir.model import ENTRY, Block, Function, Role
-from declsched.support.graphs import nearest, reverse
+from declsched.support.graphs import reachable, reverse
 
 FIXED = -1
 
@@ -24,7 +24,7 @@ def owners(function: Function) -> list[int]:
     preds, owner = reverse(succs), [FIXED] * len(succs)
     held = {(node.pin, node.role) for node in function.nodes if node.role is not Role.ORDINARY}
     for index, (entry, exit) in enumerate(function.regions):
-        members = {block for block, _ in nearest(succs.__getitem__, [entry])}
+        members = set(reachable(succs.__getitem__, [entry]))
         faults = [
             *(f"{spell(block)} is in two regions" for block in members if owner[block] != FIXED),
             *(f"it holds {spell(ENTRY)}, the function's entry" for _ in members & {ENTRY}),

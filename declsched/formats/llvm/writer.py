@@ -34,10 +34,6 @@ def rewrite(source: Source, model: Model, result: Function) -> tuple[str, dict[s
     return "".join(writer.parts()), writer.numbers
 
 
-def _places(schedule: Schedule) -> Places:
-    return {node: (block, at) for block, nodes in enumerate(schedule.order) for at, node in enumerate(nodes)}
-
-
 def _numbers(result: Function, predicate: str) -> list[tuple[int, ...]]:
     """What the search has said of the result."""
     rows = result.facts.get(predicate, ())
@@ -67,7 +63,7 @@ class _Writer:
         self._bypassed = {row[0]: row[1] for row in _numbers(result, "bypassed")}
         order = [[node for node in nodes if node not in self._bypassed] for nodes in result.schedule.order]
         self._given, self._schedule = model.function, Schedule(order, result.schedule.layout)
-        self._was, self._now = _places(model.function.schedule), _places(self._schedule)
+        self._was, self._now = model.function.schedule.places(), self._schedule.places()
         self._flow = Flow(result)
         # For each node, the one that was read, which it is or derives from.
         self._roots = list(range(len(self._given.nodes)))

@@ -11,7 +11,7 @@ from declsched.formats.spirv import grammar
 from declsched.formats.spirv.instruction import EXTENDED, Carrier, Instruction, Operand, ids_in, in_file_order
 from declsched.ir.model import Dialect
 from declsched.support.errors import InputError
-from declsched.support.graphs import nearest
+from declsched.support.graphs import reachable
 
 DECORATING = ("OpDecorate", "OpDecorateId", "OpDecorateString")
 MEMBER_DECORATING = ("OpMemberDecorate", "OpMemberDecorateString")
@@ -213,7 +213,7 @@ class SpirvModule:
     def call_tree(self, functions: list[str]) -> set[int]:
         """Where the functions begin, and each that they can call."""
         starts = [self.definitions[name].index for name in functions if name in self.definitions]
-        return {start for start, _ in nearest(lambda start: self.callees.get(start, ()), starts)}
+        return set(reachable(lambda start: self.callees.get(start, ()), starts))
 
     @cached_property
     def _reconverging(self) -> set[int]:

@@ -37,9 +37,7 @@ def bypassed(function: Function, phis: dict[int, int]) -> Function:
 
 def restored(result: Function, given: Function, phis: dict[int, int]) -> Function:
     """A phi whose value still comes its way serves its users again. The fact `bypassed` lists the others."""
-    assert result.schedule is not None
-    tree = Flow(result).dominators
-    homes = [home or ENTRY for home in result.schedule.homes(len(result.nodes))]
+    tree, homes = Flow(result).dominators, result.homes()
     sunk = {
         value
         for phi, value in phis.items()

@@ -25,17 +25,13 @@ def with_facts_of_moves(function: Function, ways: Ways, hazards: Hazards) -> Fun
     return replace(function, facts=function.facts | facts)
 
 
-def _places(schedule: Schedule) -> dict[int, tuple[int, int]]:
-    return {node: (block, at) for block, nodes in enumerate(schedule.order) for at, node in enumerate(nodes)}
-
-
 class Moves:
     """From `given`, the function that was searched, to `result`, which has the same blocks."""
 
     def __init__(self, given: Function, result: Function, ways: Ways, hazards: Hazards) -> None:
         assert given.schedule is not None and result.schedule is not None
         self._result, self._ways, self._hazards = result, ways, hazards
-        self._was, self._now = _places(given.schedule), _places(result.schedule)
+        self._was, self._now = given.schedule.places(), result.schedule.places()
         self.roots = list(range(len(given.nodes)))  # for each node, the given one that it is or copies
         for node in result.nodes[len(self.roots) :]:
             assert node.origin is not None

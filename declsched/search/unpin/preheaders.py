@@ -13,7 +13,7 @@ from declsched.ir.model import ENTRY, Dialect, Function, Merge, Node, Role
 
 def lacking_preheaders(function: Function, flow: Flow, freeable: Collection[int]) -> list[int]:
     """The loops that hold an invariant, have no preheader, and can get one."""
-    loops, homes, found = flow.loops, _homes(function), set[int]()
+    loops, homes, found = flow.loops, function.homes(), set[int]()
     for index, node in enumerate(function.nodes):
         if node.pin is None or index in freeable:
             header, needs = loops.innermost[homes[index]], node.inputs + node.after
@@ -27,7 +27,7 @@ def with_preheaders(function: Function, flow: Flow, headers: Collection[int]) ->
     """They follow the function's own blocks. A preheader's phis and its jump cost nothing, as no code is needed for them."""
     if not headers:
         return function
-    editor = Editor(function, _homes(function))
+    editor = Editor(function, function.homes())
     nodes = editor.function.nodes
     for header in sorted(headers):
         first_new = len(nodes)
@@ -43,11 +43,6 @@ def with_preheaders(function: Function, flow: Flow, headers: Collection[int]) ->
     if Dialect.STRUCTURED in function.dialect and check([(offered, Flow(offered))])[0].violations:
         return function
     return offered
-
-
-def _homes(function: Function) -> list[int]:
-    assert function.schedule is not None
-    return [home or ENTRY for home in function.schedule.homes(len(function.nodes))]
 
 
 def _ways_in(function: Function, flow: Flow, header: int) -> list[int]:
@@ -71,7 +66,7 @@ def _retargeted(merge: Merge, targets: dict[int, int]) -> Merge:
 
 
 def without_empty_preheaders(result: Function, given: Function) -> Compacted:
-    editor, headers = Editor(result, _homes(result)), {}
+    editor, headers = Editor(result, result.homes()), {}
     for block in range(len(given.blocks), len(result.blocks)):
         if all(result.nodes[node].role is not Role.ORDINARY for node in editor.order[block]):
             (headers[block],) = result.blocks[block].succs

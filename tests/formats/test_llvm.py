@@ -65,6 +65,12 @@ def test_only_what_is_safe_moves(instruction, moves):
     )
 
 
+@pytest.mark.parametrize("options", [()])
+def test_arithmetic_moves_under_a_data_layout_that_is_not_understood(options):
+    ran, _ = solve('target datalayout = "e-zz9"\n' + CHECKSUM, *options)
+    assert (ran.status, len(ran.functions[0]["edits"])) == (0, 1)
+
+
 def test_verify_and_compare_work_out_effects_only_for_a_rule_that_may_read_them(tmp_path):
     before, after = (declsched.load(text.encode()) for text in (CHECKSUM, CHECKSUM.replace("31", "33")))
     assert declsched.verify(before).ok and not declsched.compare(before, after).ok

@@ -41,8 +41,6 @@ class FunctionEffects:
     def __init__(self, module: Module, calls: Calls, model: Model, known: dict[object, Effects]) -> None:
         self._module, self._calls, self._model, self._known = module, calls, model, known
         self._ties = Ties(module.index, model)
-        # No effect depends on which global an operand is, so their definitions are not read.
-        self._values = Values(module.types, lambda name: NOTHING, model.values)
         self._blanks = dict.fromkeys(model.values, "%")
 
     def state(self) -> None:
@@ -74,13 +72,15 @@ class FunctionEffects:
         return self._known[key]
 
     def _read(self, item: Item, tokens: Tokens) -> Effects:
+        # No effect depends on which global an operand is, so their definitions are not read.
+        values = Values(self._module.types, lambda name: NOTHING, self._model.values)
         if item.op == "call":
             flags(tokens)
-            site, _, _ = self._calls.site(tokens, self._values, call_marker(item))
+            site, _, _ = self._calls.site(tokens, values, call_marker(item))
             return self._of_call(site)
         if item.op in ("load", "store"):
-            return read_access(item.op, tokens, self._values).effects
-        operation = self._values.computed(item.op, tokens)
+            return read_access(item.op, tokens, values).effects
+        operation = values.computed(item.op, tokens)
         if operation is None:
             return ANY_EFFECT
         return None if operation.is_speculatable else operation.effects

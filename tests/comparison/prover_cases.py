@@ -304,6 +304,7 @@ VALUES = {
 }  # fmt: skip
 
 MEMORY = {
+    "a claim of one call on another": declaring("declare i32 @glance(ptr) speculatable nounwind willreturn memory(read)", added("%w = call i32 @glance(ptr %q) memory(none)", "%u = call i32 @glance(ptr %p) memory(none)")),
     "a load above an acquire of another type": over("%v = load i32, ptr %p, !tbaa !6", "%w = load atomic i32, ptr %q acquire, align 4, !tbaa !5"),
     "a store below a release of another type": sunk("store float 1.0, ptr %p, !tbaa !6", "store atomic i32 1, ptr %q release, align 4, !tbaa !5", END),
     "a store below an update of another type": sunk("store float 1.0, ptr %p, !tbaa !6", "%w = atomicrmw add ptr %q, i32 1 seq_cst, !tbaa !5", END),

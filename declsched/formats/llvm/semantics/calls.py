@@ -154,6 +154,8 @@ class Calls:
         if any(value.is_copied for value in passed):
             reads |= ModRef.ARGUMENTS
         traits = self._traits(site, words, result, reads, writes)
+        if declared is not None and function.claims != of_function(declared.attributes).claims:
+            traits |= Trait.TRAPS  # what only this call claims may be false of other operands
         if self.is_cautious and _may_synchronise(site, words, writes):
             reads, writes, traits = ModRef.ALL, ModRef.ALL, traits | Trait.FREES
         ub_attributes = function.claims | result.ub_attributes | of_operands(passed)

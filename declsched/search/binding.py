@@ -1,4 +1,8 @@
-"""Binds a search by rules that no encoding knows: a user's own, and any clause of rules/. It grounds them on a space."""
+"""Binds a search by rules that no encoding knows: a user's own, and any clause of rules/. It grounds them on a space.
+
+The rules are grounded by themselves, with `at/2` and any order that they read left open. What comes out is a set of
+ground clauses over the solver's choices, which the model adds to its encoding for either solver.
+"""
 
 from __future__ import annotations
 

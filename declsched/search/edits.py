@@ -41,14 +41,14 @@ def suspect_blocks(violations: list[Violation], given: list[int | None], homes: 
     """Where the given order may have to yield: around a fault, and wherever one sends a node."""
     violations = [violation for violation in violations if violation.kind != "user"]
     moved = (node for node, block in enumerate(given) if violations and homes[node] != block)
-    return {
-        b for node in (*nodes_named(violations), *moved) for b in (given[node], homes[node]) if b is not None
-    }
+    suspects = [*nodes_named(violations), *moved]
+    return {block for node in suspects for block in (given[node], homes[node]) if block is not None}
 
 
 def faults_layout(function: Function, violations: list[Violation]) -> bool:
     return bool(
-        violations and rulebook.reading(function.dialect, {each.kind for each in violations}, "laid_out/2")
+        violations
+        and rulebook.reading(function.dialect, {violation.kind for violation in violations}, "laid_out/2")
     )
 
 

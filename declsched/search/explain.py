@@ -1,4 +1,8 @@
-"""Why there is no schedule: a set of pins, uses and rules that contradict one another, with none to spare."""
+"""Why there is no schedule: a set of pins, uses and rules that contradict one another, with none to spare.
+
+That is a minimal unsatisfiable subset. It is found by insertion with bisection, as in Junker's QuickXplain: take the
+shortest prefix of the list that cannot hold, keep its last member, and go on with the part before it.
+"""
 
 from __future__ import annotations
 
@@ -51,17 +55,22 @@ def conflict(
         if not (has_places := ranges.has_places()) or not with_rules:
             return has_places
         binding = Binding(
-            rules.only({each.rule for each in kept if each.node < 0}), Numbering(function, flow)
+            rules.only({requirement.rule for requirement in kept if requirement.node < 0}),
+            Numbering(function, flow),
         )
         model = model_of(Prices(ranges, replace(goal, clone=False)), binding, backend.deadline)
         return model is not None and model.solve(backend, is_priced=False) is not None
 
-    demands = _demands(function, nodes)
-    if rules and holds(demands):
+    required = _requirements(function, nodes)
+    if rules and holds(required):
         # A rule may count any node, so all of them stay.
         nodes, with_rules = list(range(len(function.nodes))), True
-        demands = [*map(Requirement, rules.names()), *_demands(function, nodes)]
-    return [] if holds(demands) else [_worded(function, demand) for demand in _minimal(demands, holds)]
+        required = [*map(Requirement, rules.names()), *_requirements(function, nodes)]
+    return (
+        []
+        if holds(required)
+        else [_worded(function, requirement) for requirement in _minimal(required, holds)]
+    )
 
 
 def _cone(function: Function, suspects: Sequence[int]) -> list[int]:
@@ -75,36 +84,25 @@ def _cone(function: Function, suspects: Sequence[int]) -> list[int]:
     return sorted({node for graph in onwards for node in reachable(graph.__getitem__, suspects)})
 
 
-def _demands(function: Function, nodes: list[int]) -> list[Requirement]:
-    demands, present = [], set(nodes)
+def _requirements(function: Function, nodes: list[int]) -> list[Requirement]:
+    found, present = [], set(nodes)
     for index in nodes:
         node = function.nodes[index]
-        demands += (
-            [Requirement("pinned", index, block=node.pin)]
-            if node.pin is not None and node.role is not Role.PHI
-            else []
-        )
-        demands += [Requirement("allowed-blocks", index)] if node.only_in is not None else []
-        demands += [Requirement("below-control", index, block=node.below)] if node.below is not None else []
-        demands += [
-            Requirement("use-before-def", index, value)
-            for value in dict.fromkeys(node.inputs)
-            if value in present
-        ]
-        demands += [
-            Requirement("effect-order", index, value)
-            for value in dict.fromkeys(node.after)
-            if value in present
-        ]
-        demands += [
-            Requirement("phi-input-dominates", index, value, pred)
-            for pred, value in node.incoming
-            if isinstance(value, int) and value in present
-        ]
-    return demands
+        if node.pin is not None and node.role is not Role.PHI:
+            found.append(Requirement("pinned", index, block=node.pin))
+        if node.only_in is not None:
+            found.append(Requirement("allowed-blocks", index))
+        if node.below is not None:
+            found.append(Requirement("below-control", index, block=node.below))
+        for rule, values in (("use-before-def", node.inputs), ("effect-order", node.after)):
+            found += [Requirement(rule, index, value) for value in dict.fromkeys(values) if value in present]
+        for pred, value in node.incoming:
+            if isinstance(value, int) and value in present:
+                found.append(Requirement("phi-input-dominates", index, value, pred))
+    return found
 
 
-def _with_only(function: Function, nodes: list[int], demands: list[Requirement]) -> Function:
+def _with_only(function: Function, nodes: list[int], required: list[Requirement]) -> Function:
     number = {node: index for index, node in enumerate(nodes)}
     bare = [
         replace(
@@ -118,7 +116,7 @@ def _with_only(function: Function, nodes: list[int], demands: list[Requirement])
         )
         for node in map(function.nodes.__getitem__, nodes)
     ]
-    for rule, index, value, block in (demand for demand in demands if demand.node >= 0):
+    for rule, index, value, block in (requirement for requirement in required if requirement.node >= 0):
         node = bare[number[index]]
         if rule == "pinned":
             node.pin = block
@@ -133,39 +131,39 @@ def _with_only(function: Function, nodes: list[int], demands: list[Requirement])
     return replace(function, nodes=bare, schedule=None, dialect=frozenset())
 
 
-def _minimal(demands: list[Requirement], holds: Callable[[list[Requirement]], bool]) -> list[Requirement]:
-    """Each round finds, by bisection, the demand that ends the shortest run which cannot hold."""
+def _minimal(required: list[Requirement], holds: Callable[[list[Requirement]], bool]) -> list[Requirement]:
+    """Each round finds, by bisection, the requirement that ends the shortest run which cannot hold."""
     needed: list[Requirement] = []
     while holds(needed):
-        low, high = 0, len(demands)
-        if high > 1 and holds(needed + demands[:-1]):
+        low, high = 0, len(required)
+        if high > 1 and holds(needed + required[:-1]):
             low = high - 1  # in a long chain every link is needed, so try that first
         while high - low > 1:
             middle = (low + high) // 2
-            low, high = (middle, high) if holds(needed + demands[:middle]) else (low, middle)
-        needed.append(demands[low])
-        demands = demands[:low]
+            low, high = (middle, high) if holds(needed + required[:middle]) else (low, middle)
+        needed.append(required[low])
+        required = required[:low]
     return needed[::-1]
 
 
-def _worded(function: Function, demand: Requirement) -> Violation:
-    if demand.node < 0:
-        return Violation(demand.rule, f"the rule {demand.rule} has to hold")
-    node, value = function.nodes[demand.node], function.spell_node(demand.value) if demand.value >= 0 else ""
-    block = function.spell_block(demand.block) if demand.block >= 0 else ""
-    phi = function.nodes[demand.value] if demand.value >= 0 else node
-    value += (
-        f", a phi of {function.spell_block(phi.pin)}"
-        if value and phi.role is Role.PHI and phi.pin is not None
-        else ""
-    )
+def _worded(function: Function, requirement: Requirement) -> Violation:
+    if requirement.node < 0:
+        return Violation(requirement.rule, f"the rule {requirement.rule} has to hold")
+    block = function.spell_block(requirement.block) if requirement.block >= 0 else ""
+    value = ""
+    if requirement.value >= 0:
+        value, phi = function.spell_node(requirement.value), function.nodes[requirement.value]
+        if phi.role is Role.PHI and phi.pin is not None:
+            value += f", a phi of {function.spell_block(phi.pin)}"
+    writes = Effect.WRITES in function.nodes[requirement.node].effects
     text = {
         "pinned": f"is pinned to {block}",
-        "below-control": f"has to stay below {block}"
-        + ", and out of the loops under it" * (Effect.WRITES in node.effects),
+        "below-control": f"has to stay below {block}{', and out of the loops under it' if writes else ''}",
         "allowed-blocks": "may only stand where it reads the same memory, and runs on no new path",
         "use-before-def": f"uses {value}",
         "effect-order": f"has to come after {value}",
         "phi-input-dominates": f"needs, at the end of {block}, {value}",
-    }[demand.rule]
-    return Violation(demand.rule, f"{function.spell_node(demand.node)} {text}", Ref("node", demand.node))
+    }[requirement.rule]
+    return Violation(
+        requirement.rule, f"{function.spell_node(requirement.node)} {text}", Ref("node", requirement.node)
+    )

@@ -33,9 +33,6 @@ def standalone(functions: Sequence[Function], goal: Goal, for_z3: bool) -> str:
         raise InputError(
             "rules in .smt2 files can only go into --to smt2, and for one function; choose it with --function"
         )
-    header = ["Where each node goes. The order in a block, and the layout, are not part of it."]
-    if any(function.regions for function in functions):
-        header.append("The regions already stand where `solve` puts them.")
     facts, clauses, legend, models = Facts(), Clauses(), list[str](), list[Model]()
     for function in (as_searched(given, goal) for given in functions):
         model = _model(function, goal, first_block=len(legend))
@@ -49,21 +46,14 @@ def standalone(functions: Sequence[Function], goal: Goal, for_z3: bool) -> str:
         else:
             models.append(model)
             model.state(facts, model.space.slots)
-            facts.extend(
-                "stands",
-                [(model.node(n), model.block(b)) for n, homes in enumerate(model.space.homes) for b in homes],
-            )
+            for node, homes in enumerate(model.space.homes):
+                facts.extend("stands", [(model.node(node), model.block(home)) for home in homes])
             facts.update(model.rule_facts)
             clauses.append(model.extra.clauses)
-    header.append("The objectives, most important first:")
-    if goal.rules.has_objectives:
-        header.append("  your own, at their level plus 1000, or last if that is -10 or below")
-    for rank, name in enumerate(name for name in goal.ranked if goal.criteria[name].stage is Stage.PLACEMENT):
-        if name != UNUSED or any(model.space.ranges.loose for model in models):
-            factor = _state_prices(facts, models, name, level := -1 - rank)
-            header.append(
-                f"  level {level}: {goal.spelt(name)}" + ("" if factor == 1 else f", times {factor}")
-            )
+    header = ["Where each node goes. The order in a block, and the layout, are not part of it."]
+    if any(function.regions for function in functions):
+        header.append("The regions already stand where `solve` puts them.")
+    header += _state_objectives(facts, models, goal)
     comments = "".join(f"{';' if for_z3 else '%'} {line}\n" for line in [*header, *legend])
     encodings = goal.work.encodings
     if not for_z3:
@@ -71,12 +61,12 @@ def standalone(functions: Sequence[Function], goal: Goal, for_z3: bool) -> str:
     from declsched.engines.smt.driver import fill_in
 
     body = fill_in(encodings, facts, Extra(clauses, goal.rules.commands())).text()
-    meaning = "; chosen.N.B is true when node N stands in block B.\n"
+    key = "; chosen.N.B is true when node N stands in block B.\n"
     decided = "".join(
-        f"(declare-const chosen.{n}.{b} Bool)\n(assert chosen.{n}.{b})\n"
-        for n, b in dict.fromkeys(facts.tables.get("stands", ()))
+        f"(declare-const chosen.{node}.{block} Bool)\n(assert chosen.{node}.{block})\n"
+        for node, block in dict.fromkeys(facts.tables.get("stands", ()))
     )
-    return f"{comments}{meaning}{decided}{body}(check-sat)\n(get-objectives)\n"
+    return f"{comments}{key}{decided}{body}(check-sat)\n(get-objectives)\n"
 
 
 def as_searched(function: Function, goal: Goal) -> Function:
@@ -110,16 +100,28 @@ def _model(function: Function, goal: Goal, first_block: int) -> Model | None:
     return model_of(Prices(ranges, goal), binding, Deadline(), spared, first_block=first_block)
 
 
+def _state_objectives(facts: Facts, models: list[Model], goal: Goal) -> list[str]:
+    """States their prices, and returns the lines that explain their levels."""
+    lines = ["The objectives, most important first:"]
+    if goal.rules.has_objectives:
+        lines.append("  your own, at their level plus 1000, or last if that is -10 or below")
+    for rank, name in enumerate(name for name in goal.ranked if goal.criteria[name].stage is Stage.PLACEMENT):
+        if name != UNUSED or any(model.space.ranges.loose for model in models):
+            factor = _state_prices(facts, models, name, level := -1 - rank)
+            lines.append(
+                f"  level {level}: {goal.spelt(name)}" + ("" if factor == 1 else f", times {factor}")
+            )
+    return lines
+
+
 def _state_prices(facts: Facts, models: list[Model], name: str, level: int) -> Number:
     """Whole prices, times the factor that is returned: exactly if they fit, and else rounded."""
-    prices = {
-        (model.node(node), model.block(block)): model.prices.unscaled(
-            name, model.prices.of_slot[name](node, block)
-        )
-        for model in models
-        for node in range(len(model.space.homes))
-        for block in model.space.blocks(node)
-    }
+    prices: dict[tuple[int, int], Number] = {}
+    for model in models:
+        for node in range(len(model.space.homes)):
+            for block in model.space.blocks(node):
+                price = model.prices.of_slot[name](node, block)
+                prices[model.node(node), model.block(block)] = model.prices.unscaled(name, price)
     spilling = [
         model for model in models if name == Objective.WORK and not model.prices.goal.work.is_separable
     ]

@@ -50,7 +50,7 @@ class Hosts:
         found = [(prices, self._homes(prices)) for prices in self._prices]
         if not found:
             return None
-        prices, homes = min(found, key=lambda each: self._costs(*each)) if found[1:] else found[0]
+        prices, homes = min(found, key=lambda priced: self._costs(*priced)) if found[1:] else found[0]
         return Hosting(prices, homes, self._order(homes))
 
     def _homes(self, prices: Prices) -> list[int]:
@@ -97,7 +97,7 @@ class Hosts:
         """The other shapes, least work first, for as long as that leaves hope. Their orders list no free node."""
         seen = [self._without_free_nodes(first.order)]
         for count, shape in enumerate(
-            each for prices in self._prices for each in self._shapes(prices, leaves_hope)
+            hosting for prices in self._prices for hosting in self._shapes(prices, leaves_hope)
         ):
             if count == _MOST_SHAPES:
                 self.is_complete = False
@@ -108,7 +108,9 @@ class Hosts:
 
     def _without_free_nodes(self, order: Order) -> list[list[int]]:
         regions, pins = self._items.regions, self._items.pins
-        return [[item for item in each if item in regions or pins[item] is not None] for each in order.blocks]
+        return [
+            [item for item in items if item in regions or pins[item] is not None] for items in order.blocks
+        ]
 
     def _shapes(self, prices: Prices, leaves_hope: Callable[[Number], bool]) -> Iterator[Hosting]:
         items, least = self._items, prices.least(Objective.WORK) or 0
@@ -129,7 +131,7 @@ class Hosts:
             priced = [() if item in held else blocks for item, blocks in enumerate(choice.placement)]
             work = prices.of_placement(Objective.WORK, priced) if is_by_work else least
             members = self._without_free_nodes(self._order(homes))
-            for order in product(*(islice(self._arrangements(each), _MOST_SHAPES + 1) for each in members)):
+            for order in product(*(islice(self._arrangements(items), _MOST_SHAPES + 1) for items in members)):
                 if not leaves_hope(work):
                     return
                 yield Hosting(prices, homes, Order(list(order), set()))

@@ -1,4 +1,9 @@
-"""Has the solver lay out the blocks (encodings/*/layout)."""
+"""Has the solver lay out the blocks (encodings/*/layout).
+
+The solver chooses which block follows which, so that the most frequent jumps fall through. The chains that result are
+then joined in an order that the rules allow. It is the problem of Pettis and Hansen's "Profile guided code
+positioning", solved exactly and in independent parts.
+"""
 
 from __future__ import annotations
 
@@ -18,7 +23,7 @@ from declsched.checking.vocabulary import DENSE, Numbering, state, state_sparse,
 from declsched.engines import asp
 from declsched.engines.backend import Backend, Deadline, Extra
 from declsched.engines.facts import Facts, Row
-from declsched.ir.model import ENTRY, Dialect, Function, Objective
+from declsched.ir.model import ENTRY, Dialect, Function, Number, Objective
 from declsched.search.binding import layout_clauses
 from declsched.search.weights import batches, level_of, weighed, whole_numbers
 from declsched.support.errors import OutOfTime
@@ -136,12 +141,10 @@ def _parts(flow: Flow, precedes: list[Edge], neighbours: set[Edge], ranked: Sequ
     """Two choices only interact on a common cycle, or when they compete for one end of a block."""
     size = len(flow.succs)
     fences = dominator_tree(_successors(precedes, size), ENTRY)
-    jumps = {
-        (block, succ): flow.frequency[block] * chance
-        for block, chances in enumerate(flow.chances)
-        for succ, chance in chances.items()
-        if chance and flow.frequency[block]
-    }
+    jumps: dict[Edge, Number] = {}
+    for block, chances in enumerate(flow.chances):
+        if often := flow.frequency[block]:
+            jumps |= {(block, succ): often * chance for succ, chance in chances.items() if chance}
     choices = [
         (block, succ) for block, succ in sorted({*jumps, *neighbours}) if not fences.is_ancestor(succ, block)
     ]

@@ -1,4 +1,8 @@
-"""A space with its prices and its rules, as a question to a solver (encodings/*/placement)."""
+"""A space with its prices and its rules, as a question to a solver (encodings/*/placement).
+
+Each free node gets one choice for each of its slots, and each use becomes clauses between the slots of its two nodes.
+Nodes that no clause or rule joins are independent parts, which go to the solver in batches.
+"""
 
 from __future__ import annotations
 
@@ -76,8 +80,8 @@ class Model:
 
     def forbid(self, taken: Iterable[tuple[int, int]], left: Iterable[tuple[int, int]] = ()) -> None:
         atoms = (
-            [("at", (self._base + node, self._first + block)) for node, block in each]
-            for each in (taken, left)
+            [("at", (self._base + node, self._first + block)) for node, block in slots]
+            for slots in (taken, left)
         )
         self.extra.clauses.forbid(*atoms)
 
@@ -167,8 +171,7 @@ class Model:
 
     def state(self, facts: Facts, nodes: Collection[int]) -> None:
         """The choices of these nodes, and how they hang together."""
-        space, ranges, base, depth = self.space, self.space.ranges, self._base, self.space.tree.depth
-        at = self.block
+        space, ranges, base, at = self.space, self.space.ranges, self._base, self.block
         for node in nodes:
             slots, number = space.slots[node], base + node
             facts.extend("slot", [(number, at(block)) for block in slots])
@@ -182,17 +185,21 @@ class Model:
                 facts.add("copied", number)
                 if space.repeats:
                     facts.add("repeats", number)
-            for need in (need for need in dict.fromkeys(ranges.needs[node]) if need in space.slots):
-                theirs, gate = space.slots[need], ranges.gate(node, need)
-                certain = None if need in space.copied or need in ranges.loose else theirs[-1]
-                served = ((block, space.serving(need, block)) for block in slots)
-                rows = [
-                    (number, at(block), base + need, at(slot)) for block, slot in served if slot != certain
-                ]
-                if gate is None:
-                    facts.extend("needs", rows)
-                elif outside := [block for block in theirs if depth[block] < gate]:
-                    facts.extend("may_hold", [(*row, at(outside[-1])) for row in rows])
+            for need in dict.fromkeys(ranges.needs[node]):
+                if need in space.slots:
+                    self._state_need(facts, node, need)
+
+    def _state_need(self, facts: Facts, node: int, need: int) -> None:
+        """For each slot of the node, the deepest slot of `need` that serves it, unless that one always does."""
+        space, ranges, base, at = self.space, self.space.ranges, self._base, self.block
+        theirs, gate = space.slots[need], ranges.gate(node, need)
+        certain = None if need in space.copied or need in ranges.loose else theirs[-1]
+        served = ((block, space.serving(need, block)) for block in space.slots[node])
+        rows = [(base + node, at(block), base + need, at(slot)) for block, slot in served if slot != certain]
+        if gate is None:
+            facts.extend("needs", rows)
+        elif outside := [block for block in theirs if space.tree.depth[block] < gate]:
+            facts.extend("may_hold", [(*row, at(outside[-1])) for row in rows])
 
     def _state_prices(self, facts: Facts, nodes: list[int], objective: str, unit: Number | None) -> None:
         """A node that stands once pays only what a slot costs above its cheapest. A `unit` rounds down."""
@@ -200,12 +207,12 @@ class Model:
         for node in nodes:
             slots = self.space.slots[node]
             own = [price(node, block) for block in slots]
-            own = own if unit is None else [self.prices.unscaled(objective, each) // unit for each in own]
+            own = own if unit is None else [self.prices.unscaled(objective, cost) // unit for cost in own]
             least = 0 if node in self.space.copied else min(own)
             rows += [
-                (self._base + node, block) for block, each in zip(slots, own, strict=True) if each != least
+                (self._base + node, block) for block, cost in zip(slots, own, strict=True) if cost != least
             ]
-            costs += [each - least for each in own if each != least]
+            costs += [cost - least for cost in own if cost != least]
         level = level_of(objective, self.prices.ranked)
         if unit is None:
             facts.extend("price", weighed(rows, costs, level))

@@ -122,7 +122,9 @@ class Pruning:
         above = nearest_above(self._tree, self._with_forks(uses))
         below: dict[int, Number] = dict.fromkeys([*above, -1], 0)  # what serving the uses under a block takes
         for block in reversed(above):
-            here = ranges.frequency[ranges.falls.climb(block, lambda each: depth[each] >= ranges.floor[node])]
+            here = ranges.frequency[
+                ranges.falls.climb(block, lambda above: depth[above] >= ranges.floor[node])
+            ]
             below[above[block]] += here if block in uses else min(here, below[block])
         return below[-1] < ranges.frequency[ranges.cheapest(node)]
 
@@ -161,11 +163,8 @@ class Pruning:
     def _slots(self, node: int, is_copied: bool) -> Iterable[int]:
         space, ranges, tree, floor = self._space, self.ranges, self._tree, self._floor[node]
         uses = space.deepest_uses(node)
-        loose_uses = [
-            b for user in ranges.users[node] if user in ranges.loose for b in space.slots[user] if b in tree
-        ]
         if is_copied:
-            uses = space.copied[node] = sorted({*uses, *loose_uses})
+            uses = space.copied[node] = sorted({*uses, *self._loose_uses(node)})
         else:
             uses = [reduce(tree.common_ancestor, uses)]
         if self._is_whole:
@@ -176,16 +175,20 @@ class Pruning:
         else:
             starts = [*uses, *{block for block in likely if tree.depth[block] < tree.depth[uses[0]]}]
         singled_out = self._seen.singled_out.get(node, [])
-        own = [
-            block
-            for block in (ranges.given[node], *singled_out)
-            if block is not None
-            and tree.depth[block] >= floor
-            and any(tree.is_ancestor(block, use) for use in uses)
-        ]
+        own = self._in_range([ranges.given[node], *singled_out], floor, uses)
         starts += [tree.parent[block] for block in own if block in singled_out and tree.depth[block] > floor]
         found = {block for start in starts for block in self._descent(node, start)}
         return found.union(block for block in own if ranges.allows(node, block))
+
+    def _loose_uses(self, node: int) -> list[int]:
+        """Wherever its users that nothing needs may stand."""
+        loose = (user for user in self.ranges.users[node] if user in self.ranges.loose)
+        return [block for user in loose for block in self._space.slots[user] if block in self._tree]
+
+    def _in_range(self, blocks: list[int | None], floor: int, uses: list[int]) -> list[int]:
+        """Those that are as deep as the floor, and dominate a use."""
+        deep = [block for block in blocks if block is not None and self._tree.depth[block] >= floor]
+        return [block for block in deep if any(self._tree.is_ancestor(block, use) for use in uses)]
 
     def _likely_slots(self, node: int) -> list[int]:
         """Where the optimum could have it. When `work` leads, each node gets a cheapest slot of its own."""

@@ -62,13 +62,13 @@ class RegionSearch:
     def outcome(self) -> Outcome:
         """The best that is known so far."""
         proved = self._is_finished and self._is_exact and self._hosts.is_complete
-        found = [self._bounded(each, proved) for each in self._found]
+        found = [self._bounded(outcome, proved) for outcome in self._found]
         if found and (
             proved or not self._before or self._key(found[0]) <= importance(self._before, self._goal)
         ):
             return replace(found[0], others=found[1:])
         if self._before:
-            cost = {name: Cost(None, each, each) for name, each in self._before.items()}
+            cost = {name: Cost(None, price, price) for name, price in self._before.items()}
             return self._bounded(Outcome(Status.FEASIBLE, cost=cost), proved=False)
         if self._refusal is None or not self._is_finished:
             return Outcome(Status.UNKNOWN, warnings=self._given.violations)
@@ -157,8 +157,10 @@ class RegionSearch:
     def _refuse(self, refusal: Outcome) -> None:
         """A message points into the function that was read, which may number its nodes otherwise."""
         unplaced = (
-            replace(each, subject=None, notes=tuple(note._replace(subject=None) for note in each.notes))
-            for each in refusal.violations
+            replace(
+                violation, subject=None, notes=tuple(note._replace(subject=None) for note in violation.notes)
+            )
+            for violation in refusal.violations
         )
         self._refusal = replace(refusal, violations=list(unplaced)) if self._function.floating else refusal
 

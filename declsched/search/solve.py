@@ -60,7 +60,9 @@ def _search(
     if function.regions or function.floating:
         return RegionSearch(function, flow, given, goal, backend)
     semantics, function = function.semantics, replace(function, semantics=None)
-    is_sound = function.schedule is not None and all(each.kind == "user" for each in given.violations)
+    is_sound = function.schedule is not None and all(
+        violation.kind == "user" for violation in given.violations
+    )
     if is_sound and (unpinned := unpin(function, flow, semantics)):
         return UnpinnedSearch(unpinned, given, goal, backend)
     return Search(function, flow, given, goal, backend)

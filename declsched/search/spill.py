@@ -31,17 +31,20 @@ class Spill:
         self._prospects = {value: self._prospect(value) for value in values}
         theirs = self._liveness.pressure(start, values)
         self._others = [count - own for count, own in zip(pressure, theirs, strict=True)]
-        certain = Counter(block for each in self._prospects.values() for block in each.certain)
-        self._open = Counter(block for each in self._prospects.values() for block in each.gates)
+        certain = Counter(block for prospect in self._prospects.values() for block in prospect.certain)
+        self._open = Counter(block for prospect in self._prospects.values() for block in prospect.gates)
         self._room = [self._registers - taken - certain[block] for block, taken in enumerate(self._others)]
         self._running = [block for block, often in enumerate(self._frequency) if often]
         self._crowded = {b for b in self._running if self._room[b] <= 0 or pressure[b] > self._registers}
         self._counted: set[int] = set()
-        self._unit = unit_for(
-            [(self._frequency[block], 3 * count) for block, count in self._open.items()]
-            + [(self._work(node, block), 1) for node, slots in space.slots.items() for block in slots]
-        )
+        self._unit = self._unit_of_weight()
         self._weight = [often // self._unit for often in self._frequency]
+
+    def _unit_of_weight(self) -> Number:
+        weights = [(self._frequency[block], 3 * count) for block, count in self._open.items()]
+        for node, slots in self._space.slots.items():
+            weights += [(self._work(node, block), 1) for block in slots]
+        return unit_for(weights)
 
     def _closure(self, slots: list[int]) -> list[int]:
         """The slots and all blocks between them, in preorder."""
@@ -143,16 +146,23 @@ class Spill:
                 "passes", [(number, at(space.serving(node, space.tree.parent[g])), at(g)) for g in gates]
             )
 
+    def _charges(self, value: int) -> tuple[Counter[int], Counter[int]]:
+        """The weight of the crowded blocks, as a toll at each gate, and as a detour for blocks with the same gates."""
+        tolls, detours, alike = Counter[int](), Counter[int](), dict[tuple[int, ...], int]()
+        is_copied = value in self._copied
+        for block, gates in self._prospects[value].gates.items():
+            if block in self._crowded and self._weight[block]:
+                if not is_copied:
+                    tolls[gates[0]] += self._weight[block]
+                if is_copied or len(gates) > 1:
+                    detours[alike.setdefault(tuple(gates), block)] += self._weight[block]
+        return tolls, detours
+
     def _state_value(self, facts: Facts, value: int) -> None:
         prospect, is_copied = self._prospects[value], value in self._copied
         number, node, at = self._model.node(value), self._model.node, self._model.block
-        tolls, detours, alike = Counter[int](), Counter[int](), dict[tuple[int, ...], int]()
+        tolls, detours = self._charges(value)
         counted = [block for block in prospect.gates if block in self._counted]
-        for block, gates in prospect.gates.items():
-            if block in self._crowded and self._weight[block]:
-                tolls.update({} if is_copied else {gates[0]: self._weight[block]})
-                if is_copied or len(gates) > 1:
-                    detours[alike.setdefault(tuple(gates), block)] += self._weight[block]
         ways = [(block, gate) for block in sorted({*detours, *counted}) for gate in prospect.gates[block]]
         facts.extend("toll", [(number, at(gate), weight) for gate, weight in tolls.items()])
         for block, weight in detours.items():
@@ -164,6 +174,6 @@ class Spill:
             facts.extend(maybe, [(node(user), number, at(gate)) for user in prospect.users[gate]])
             facts.extend(always, [] if prospect.users[gate] else [(number, at(gate))])
         if is_copied:
-            gates = sorted({gate for each in prospect.gates.values() for gate in each})
+            gates = sorted(set[int]().union(*prospect.gates.values()))
             facts.extend("climbs", [(number, at(gate), at(self._space.tree.parent[gate])) for gate in gates])
             facts.extend("stands", [(number, at(block)) for block in self._space.homes[value]])

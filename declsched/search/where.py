@@ -1,4 +1,8 @@
-"""Where may this go? The answer comes from what a value uses and what uses it, so the program may be unfinished."""
+"""Where may this go? The answer comes from what a value uses and what uses it, so the program may be unfinished.
+
+The blocks are tried one by one. A block is legal if the value's inputs dominate it, it dominates the uses, and the
+node's ties allow it. Under further rules, the solver also has to find a placement with the value there.
+"""
 
 from __future__ import annotations
 
@@ -146,20 +150,14 @@ class Question:
         if block not in tree:
             return None if block == self._pin else f"nothing leads to {spell(block)} yet"
         for need in self._needs:
-            if not tree.is_ancestor(ranges.early[need], block) or tree.depth[block] < ranges.floor[need] + (
-                self._function.nodes[need].role is Role.TERMINATOR
-            ):
+            # A terminator's result is ready only below its block.
+            floor = ranges.floor[need] + (self._function.nodes[need].role is Role.TERMINATOR)
+            if not tree.is_ancestor(ranges.early[need], block) or tree.depth[block] < floor:
                 return "" if briefly else self._blame(need, block)
         if self._node.below is not None and not tree.is_ancestor(self._node.below, block):
             return f"it has to stay below {spell(self._node.below)}, which does not dominate {spell(block)}"
-        for use, user in () if block in self._copies else self._uses:
-            if use in tree and not tree.is_ancestor(block, use):
-                what = (
-                    f"{user} in {spell(use)}"
-                    if user
-                    else f"{spell(use)}, the latest block that serves all of its uses"
-                )
-                return f"{spell(block)} does not dominate {what}"
+        if block not in self._copies and (use := self._use_outside(block)):
+            return f"{spell(block)} does not dominate {use}"
         if self._node.only_in is not None and block not in self._node.only_in:
             return (
                 f"in {spell(block)} it would see other memory, or could trap on a path where it did not run"
@@ -175,7 +173,8 @@ class Question:
         function, flow, backend = self._function, self._ranges.flow, self._goal.backend()
         asked = len(function.nodes) if self._index is None else self._index
         if (key := tuple(rules.names())) not in self._models:
-            function = replace(function, nodes=function.nodes + [self._node] * (self._index is None))
+            if self._index is None:
+                function = replace(function, nodes=[*function.nodes, self._node])
             binding = Binding(rules, Numbering(function, flow), excuses=lambda nodes: asked not in nodes)
             prices = Prices(Ranges(function, flow, settles_unused=False), self._goal)
             self._models[key] = model_of(prices, binding, backend.deadline, spared=[asked])
@@ -188,6 +187,16 @@ class Question:
             rest = [other for other in needed if other != name]
             needed = needed if self._suits(self._rules.only(rest), block) else rest
         return " and ".join(needed) or "the uses of the other nodes"
+
+    def _use_outside(self, block: int) -> str | None:
+        """In words, the first use that the block does not dominate."""
+        for use, user in self._uses:
+            if use in self._tree and not self._tree.is_ancestor(block, use):
+                name = self._function.spell_block(use)
+                return (
+                    f"{user} in {name}" if user else f"{name}, the latest block that serves all of its uses"
+                )
+        return None
 
     def _blame(self, need: int, block: int) -> str:
         """Follows the free inputs down to the node that cannot come along."""

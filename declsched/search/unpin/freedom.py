@@ -1,4 +1,9 @@
-"""Where each read, and each node that may trap, can stand. It is the fast form of rules/motion.lp."""
+"""Where each read, and each node that may trap, can stand. It is the fast form of rules/motion.lp.
+
+Nodes are taken in reverse postorder. From its own place each rises up the dominator tree, and sinks towards its uses,
+as far as no barrier stops it. The blocks that it reached become its `only_in`, and the barriers in them its
+`ahead_of` and `behind`.
+"""
 
 from __future__ import annotations
 

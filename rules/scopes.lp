@@ -4,8 +4,8 @@
 applies_to(nested_scopes).
 
 #defined unbound/1.    % unbound(Use)
-#defined ambiguous/1.  % ambiguous(Use): out of sight of each of several binders of its name
-#defined hidden/3.     % hidden(Use, Binder, Home): out of sight of its name's only binder; Home is -1 for a function
+#defined ambiguous/1.  % ambiguous(Use): out of the scope of each of several binders of its name
+#defined hidden/3.     % hidden(Use, Binder, Home): out of the scope of its name's only binder; Home is -1 for a function
 #defined redeclared/2. % redeclared(Again, First)
 #defined extern/1.     % extern(Block)
 #defined written_in/2. % written_in(Block, Outer)

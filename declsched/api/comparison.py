@@ -1,4 +1,9 @@
-"""Two programs, compared function by function. `compare`, `verify --against` and `show --against` rest on this."""
+"""Two programs, compared function by function. `compare`, `verify --against` and `show --against` rest on this.
+
+A function that is the same in both is `unchanged`. The rules check each other one, and a rule that only the later
+version breaks makes it `wrong`. The rest go to `comparison/` with their semantics, for a proof or a witness. Whatever
+stands in the way of both makes a function `undecided`.
+"""
 
 from __future__ import annotations
 
@@ -58,11 +63,8 @@ class Comparison:
         # A verdict takes the callees to be right, and here the report will not say whether they are.
         for at, new in enumerate(chosen):
             if found[at].verdict in _CLEAN:
-                reached = [
-                    each
-                    for each, _ in nearest(lambda each: sorted(self._pairing.callees(each)), [new])
-                    if each not in chosen
-                ]
+                walk = nearest(lambda caller: sorted(self._pairing.callees(caller)), [new])
+                reached = [callee for callee, _ in walk if callee not in chosen]
                 for callee, outcome in zip(reached, self._judged(reached, ignored, rules), strict=True):
                     if outcome.verdict not in _CLEAN:
                         name = self.after._document.outlines[callee].name
@@ -111,22 +113,24 @@ class Comparison:
         return new in self.partners and (self._is_same_file or self._pairing.is_same(self.partners[new], new))
 
     def _outcome(self, new: int, later: Outcome, earlier: Outcome, ignored: Collection[str]) -> Outcome:
-        waived = {*ignored, *(each.rule for each in earlier.violations)}
-        broken = [each for each in later.violations if each.rule not in waived]
-        warnings = [each for each in _more(earlier.warnings, later.warnings) if each.rule not in ignored]
+        waived = {*ignored, *(fault.rule for fault in earlier.violations)}
+        broken = [fault for fault in later.violations if fault.rule not in waived]
+        warnings = [
+            warning for warning in _more(earlier.warnings, later.warnings) if warning.rule not in ignored
+        ]
         if broken:
             return Outcome(Status.INVALID, broken, warnings, verdict=Relation.WRONG)
         outcome = self._related(new, is_valid=not later.violations)
-        if outcome.violations and all(each.rule in ignored for each in outcome.violations):
+        if outcome.violations and all(fault.rule in ignored for fault in outcome.violations):
             first = outcome.violations[0]
             cause = f"nothing is proved of a function that breaks '{first.rule}', though that rule is ignored"
             outcome = _undecided(Violation("unjudged-move", cause, first.subject))
-        worse = [each for each in _more(earlier.violations, later.violations) if each.rule not in ignored]
+        worse = [fault for fault in _more(earlier.violations, later.violations) if fault.rule not in ignored]
         if worse and outcome.verdict in _CLEAN:
             cause = f"both versions break '{worse[0].rule}', and this one more often: {worse[0].message}"
             outcome = _undecided(Violation("unjudged-move", cause, worse[0].subject))
-        outcome.violations = [each for each in outcome.violations if each.rule not in ignored]
-        outcome.warnings += [each for each in warnings if each.rule != "skipped"]
+        outcome.violations = [fault for fault in outcome.violations if fault.rule not in ignored]
+        outcome.warnings += [warning for warning in warnings if warning.rule != "skipped"]
         return outcome
 
     def _related(self, new: int, is_valid: bool) -> Outcome:
@@ -159,7 +163,7 @@ class Comparison:
             return _undecided(
                 unrelated(obstacle if other.obstacle else f"in {self.before._name}, {obstacle}")
             )
-        before, after = (replace(each, has_stated_pins=pairing.is_sketch) for each in (before, after))
+        before, after = (replace(side, has_stated_pins=pairing.is_sketch) for side in (before, after))
         earlier, later = pairing.runtimes(old, new)
         outcome = self._compared(Version(before, one, earlier), Version(after, other, later))
         if outcome.verdict is Relation.WRONG and pairing.is_guess():
@@ -237,6 +241,6 @@ def _undecided(reason: Violation) -> Outcome:
 
 def _more(earlier: Sequence[Violation], later: Sequence[Violation]) -> list[Violation]:
     """Those that are new. Ids may have been renumbered, so a rule that was broken as often before has none."""
-    before, after = (Counter(each.rule for each in side) for side in (earlier, later))
-    said = {each.message for each in earlier}
-    return [each for each in later if after[each.rule] > before[each.rule] and each.message not in said]
+    before, after = (Counter(fault.rule for fault in side) for side in (earlier, later))
+    said = {fault.message for fault in earlier}
+    return [fault for fault in later if after[fault.rule] > before[fault.rule] and fault.message not in said]

@@ -31,7 +31,9 @@ class Pairing:
         keys: list[tuple[Key[int], Key[int]]] = [
             (lambda old: before.functions[old].name, lambda new: after.functions[new].name)
         ]
-        self.partners = pair_up(olds, news, keys + [(int, int)] * (len(olds) == len(news)))
+        if len(olds) == len(news):
+            keys.append((int, int))  # by position
+        self.partners = pair_up(olds, news, keys)
 
     def semantics_of_pair(self, old: int, new: int) -> tuple[Semantics, Semantics]:
         """What the two compute, in terms that they share."""
@@ -54,7 +56,7 @@ class Pairing:
         return None
 
     def doubt(self, old: int, new: int) -> Violation | None:
-        """What stands in the way of a proof, though the meanings do not show it."""
+        """What stands in the way of a proof, though the semantics do not show it."""
         return None
 
     def callees(self, new: int) -> Iterable[int]:

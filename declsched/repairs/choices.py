@@ -108,7 +108,7 @@ class Choices:
             facts.add("live", block)
         facts.add("rank", block, 2 * self._rank[block] + 1)
         for succ in self.window.succs[block]:
-            facts.add("way", block, succ)
+            facts.add("arc", block, succ)
             if direction := self._direction(block, succ):
                 facts.add(direction, block, succ)
         if block in self.window.members:
@@ -123,7 +123,7 @@ class Choices:
     def _state_landing(self, facts: Facts, landing: int) -> None:
         block = self.landings[landing]
         facts.add("landing", landing, block)
-        facts.add("way", landing, block)
+        facts.add("arc", landing, block)
         facts.add("rank", landing, 2 * self._rank[block])
         outer = [other for other, same in self.landings.items() if same == block and other > landing]
         facts.extend("may_divert", [(source, block, landing) for source in self._preds[block] + outer])

@@ -92,17 +92,17 @@ def _matched(given: list[Merge], wanted: list[_Wanted], place: list[int]) -> dic
         open_places: dict[tuple[object, ...], list[int]] = {}
         for number, (merge, kind, label, _) in reversed(list(enumerate(wanted if left else ()))):
             if number not in serving and (kind is not ConstructKind.WRAPPER or by_block):
-                key = _likeness(merge._replace(header=label), by_header, by_block)
+                key = _match_key(merge._replace(header=label), by_header, by_block)
                 open_places.setdefault(key, []).append(number)
         for index in left:
-            if numbers := open_places.get(_likeness(given[index], by_header, by_block)):
+            if numbers := open_places.get(_match_key(given[index], by_header, by_block)):
                 serving[numbers.pop()] = index
         taken = set(serving.values())
         left = [index for index in left if index not in taken]
     return serving
 
 
-def _likeness(merge: Merge, by_header: bool, by_block: bool) -> tuple[object, ...]:
+def _match_key(merge: Merge, by_header: bool, by_block: bool) -> tuple[object, ...]:
     return _kind(merge), merge.header if by_header else None, merge.block if by_block else None
 
 

@@ -1,20 +1,20 @@
 % Chooses the best edits to the control flow under which no rule is violated. It guesses the facts that
 % rules/merges.lp, constructs.lp, structure.lp and switches.lp read, and they judge the guess.
 %
-% Every split is a "landing": a new block in front of an old one, which takes some of the ways into it.
-% With one way that is a split edge, with the back edges a new latch, and with all ways a split block.
+% Every split is a "landing": a new block in front of an old one, which takes some of the edges into it.
+% With one edge that is a split edge, with the back edges a new latch, and with all edges a split block.
 % So no edit changes which instructions run, or in what order.
 
 #defined kept/1.          % kept(Block): of the input. It may stand for a whole construct that is intact
 #defined live/1.          % live(Block): a real path reaches it
 #defined returns/1.       % returns(Block): somewhere in the construct that it stands for
-#defined way/2.           % way(From, To): a branch, or the way out of a landing
+#defined arc/2.           % arc(From, To): an edge of the CFG, or the edge out of a landing
 #defined listed_way/3.    % listed_way(From, Index, To)
 #defined backward/2.      % backward(From, To)
 #defined may_go_back/2.   % may_go_back(From, To): out of dead code, where the merges decide the direction
 #defined landing/2.       % landing(Landing, Block)
 #defined may_divert/3.    % may_divert(From, To, Landing)
-#defined may_split/1.     % may_split(Block): all ways into it are in view
+#defined may_split/1.     % may_split(Block): all edges into it are in view
 #defined spare/1.         % spare(Block): a new block that nothing reaches
 #defined may_reorder/1.   % may_reorder(Switch)
 #defined given/4.         % given(Instruction, Kind, Header, Merge); Kind is selection or loop
@@ -35,14 +35,14 @@ exists(Block) :- kept(Block).
 exists(Landing) :- diverted(_, _, Landing).
 exists(Block) :- spare(Block), merges(_, Block).
 
-{ diverted(From, To, Landing) : may_divert(From, To, Landing) } 1 :- way(From, To), exists(From).
+{ diverted(From, To, Landing) : may_divert(From, To, Landing) } 1 :- arc(From, To), exists(From).
 
 goes(From, To, Landing) :- diverted(From, To, Landing).
-goes(From, To, To) :- way(From, To), exists(From), not diverted(From, To, _).
+goes(From, To, To) :- arc(From, To), exists(From), not diverted(From, To, _).
 
 branch(From, Next) :- goes(From, _, Next).
 
-% A landing that takes every way into a block is that block's upper half, and keeps its label.
+% A landing that takes every edge into a block is that block's upper half, and keeps its label.
 upper(Landing, Block) :-
     landing(Landing, Block), may_split(Block), goes(Landing, Block, Block),
     #count { From : goes(From, Block, Block) } 1.
@@ -53,7 +53,7 @@ half(Landing, Block) :- upper(Landing, Block).
 label(Landing, Block) :- upper(Landing, Block).
 label(Block, Block) :- kept(Block), not upper(_, Block).
 
-% A landing for back edges alone is a latch, and the back edge is the way out of it.
+% A landing for back edges alone is a latch, and the back edge is the edge out of it.
 { backward(From, To) } :- may_go_back(From, To).
 entered(Block) :- kept(Block).
 entered(Landing) :- diverted(From, To, Landing), not backward(From, To).

@@ -45,7 +45,9 @@ class Freezes:
                 continue
             self._follows[old] = old
             return old
-        return judge.terms.freeze(value, loop.entry.time if loop else 0) if value.has_undef else value
+        if not value.has_undef:
+            return value
+        return judge.terms.freeze(value, loop.entry.time if loop else 0)
 
     def refines(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
         """Lemma: a freeze refines what its operand refines, and equals its operand where that is defined."""

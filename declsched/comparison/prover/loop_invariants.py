@@ -22,7 +22,7 @@ from declsched.comparison.prover.source_trace import Loop
 from declsched.comparison.prover.term import MEMORY, PROMISE, SYMBOL, Term
 from declsched.ir.semantics import Op, Operand
 
-# What a likeness adds to the score of a pair of phis. Each operation that their sketches share adds 1.
+# What each thing in common adds to the score of a pair of phis. Each operation that their sketches share adds 1.
 _SAME_PLACE, _SAME_NAME, _SAME_NAME_AND_PLACE = 8, 20, 160
 _NODES_FOR_AN_OPERATION = 4  # that a sketch may look at
 
@@ -56,7 +56,7 @@ class LoopInvariants:
         """The latest of those with the least lead, or None."""
         return min(reversed(self._doubts), key=lambda doubt: doubt.lead).guess if self._doubts else None
 
-    def likeness(self, loop: Loop, header: int, phi: int, partner: Term) -> int:
+    def similarity(self, loop: Loop, header: int, phi: int, partner: Term) -> int:
         if partner not in loop.nodes:
             return 0 if partner.birth >= loop.entry.time else -1
         source, target, old = self._source.graph, self._target, loop.nodes[partner]
@@ -162,7 +162,9 @@ class PartnerSearch:
         for phi, partners in self._fitting_partners(starts, offers).items():
             for partner in partners:
                 is_contested = is_exclusive or len(partners) > 1
-                score = self._guesses.likeness(self._loop, self._header, phi, partner) if is_contested else 0
+                score = (
+                    self._guesses.similarity(self._loop, self._header, phi, partner) if is_contested else 0
+                )
                 pairs.append(_Offer(score, phi, partner))
                 scores[phi].append(score)
         taken: set[Term] = set()

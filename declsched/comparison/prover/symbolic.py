@@ -204,11 +204,9 @@ class SymbolicRun(ABC):
         """Runs the terminator, and gives the condition of each successor."""
         node, count = block.end, len(block.succs)
         if node is None:
-            return (
-                [TRUE]
-                if count == 1
-                else self._picked(self.event(None, _PICK if count else _LEAVE, ()), count)
-            )
+            if count == 1:
+                return [TRUE]
+            return self._picked(self.event(None, _PICK if count else _LEAVE, ()), count)
         operation = self.graph.operations[node]
         args = tuple(map(self.value, operation.operands))
         if operation.op in _JUMPS:

@@ -30,7 +30,8 @@ def run(instance: Instance, args: Sequence[Value]) -> Value:
         raise Unsure
     is_free = has_effects or matching.is_used_by_both(execution.side, node)
     memories = _memories(instance)
-    key = _key(instance, kind, args, memories if operation.reads else ()) if is_free else None
+    read = memories if operation.reads else ()
+    key = _key(instance, kind, args, read) if is_free else None
     if traits & _STOPS or operation.writes & ModRef.HIDDEN:
         key = _observe(instance, kind, args, key)
     elif traits & Trait.TRAPS:

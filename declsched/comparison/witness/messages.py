@@ -172,7 +172,8 @@ class Narrator:
 
 
 def _with_offset(name: str, offset: int) -> str:
-    return f"{name} {'-' if offset < 0 else '+'} {abs(offset)}" if offset else name
+    sign = "-" if offset < 0 else "+"
+    return f"{name} {sign} {abs(offset)}" if offset else name
 
 
 def _number(bits: int, kind: Type | None) -> str:

@@ -1,4 +1,4 @@
-"""What differs between two versions of a module, outside the meaning of the functions' bodies.
+"""What differs between two versions of a module, outside the semantics of the functions' bodies.
 
 Each pair of definitions is compared once, so the time is linear in the two texts. Words have to be equal, and
 references have to lead to partners: symbols as `renaming.py` pairs them, attribute groups with the same words, and
@@ -48,7 +48,7 @@ class Similarity(Enum):
 
 class Change(NamedTuple):
     key: str  # the earlier key of the symbol that is to blame
-    likeness: Similarity
+    similarity: Similarity
 
 
 class ModuleDiff:
@@ -89,9 +89,9 @@ class ModuleDiff:
     def changes(self) -> dict[str, Change]:
         """Each symbol that has changed or claims more, and each variable that leads to one."""
         changes = {}
-        for key, likeness in self._likenesses.items():
-            if likeness in (Similarity.CHANGED, Similarity.MORE_CLAIMS):
-                changes[key] = Change(key, likeness)
+        for key, similarity in self._similarities.items():
+            if similarity in (Similarity.CHANGED, Similarity.MORE_CLAIMS):
+                changes[key] = Change(key, similarity)
         pending = [key for key in changes if not self.is_judged_itself(key)]
         holders: dict[str, list[str]] = {}
         for variable in self.before.of_kind(Kind.VARIABLE) if pending else ():
@@ -139,7 +139,7 @@ class ModuleDiff:
         return None
 
     def described(self, change: Change, aside: str = "") -> str:
-        if change.likeness is Similarity.MORE_CLAIMS:
+        if change.similarity is Similarity.MORE_CLAIMS:
             return f"the declaration of {change.key}{aside} has gained attributes, which nothing here can confirm"
         noun = "declaration" if self.before.kind(change.key) is Kind.DECLARATION else "definition"
         return f"the {noun} of {change.key}{aside} has changed"
@@ -236,15 +236,15 @@ class ModuleDiff:
 
     @cached_property
     def _unlike(self) -> set[str]:
-        return {*self._likenesses, *self.changes}
+        return {*self._similarities, *self.changes}
 
     @cached_property
-    def _likenesses(self) -> dict[str, Similarity]:
+    def _similarities(self) -> dict[str, Similarity]:
         """Of the symbols that are not the same."""
         found: dict[str, Similarity] = {}
         for old, new in self.partners.items():
-            if (likeness := self._likeness(old, new)) is not Similarity.SAME:
-                found[old] = likeness
+            if (similarity := self._similarity(old, new)) is not Similarity.SAME:
+                found[old] = similarity
         news = {self.partners[key] for key in (*self._gains_unnamed_addr, *self._becomes_constant)}
         earlier_uses, later_uses = uses_of(self.before, self._becomes_constant), uses_of(self.after, news)
         for key in self._gains_unnamed_addr:
@@ -255,7 +255,7 @@ class ModuleDiff:
                 found[key] = Similarity.CHANGED
         return found
 
-    def _likeness(self, old: str, new: str) -> Similarity:
+    def _similarity(self, old: str, new: str) -> Similarity:
         before, after = self.before, self.after
         is_variable = before.kind(old) is Kind.VARIABLE
         if is_variable != (after.kind(new) is Kind.VARIABLE):
@@ -272,7 +272,7 @@ class ModuleDiff:
                 return Similarity.SAME if is_same else Similarity.CHANGED
             one, other = earlier.header(old), later.header(new)
             assert one is not None and other is not None
-            return self._header_likeness(old, one, other)
+            return self._header_similarity(old, one, other)
         except FAILURES:
             return Similarity.CHANGED
 
@@ -308,7 +308,7 @@ class ModuleDiff:
             and self._have_same_words([*old.initializer, ",", *old.rest], [*new.initializer, ",", *new.rest])
         )
 
-    def _header_likeness(self, key: str, old: Header, new: Header) -> Similarity:
+    def _header_similarity(self, key: str, old: Header, new: Header) -> Similarity:
         if key.startswith("@llvm."):  # LLVM gives an intrinsic its own attributes
             return Similarity.OTHER_CLAIMS
         (old_fixed, old_claims), (new_fixed, new_claims) = _interface(old), _interface(new)

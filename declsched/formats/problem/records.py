@@ -1,4 +1,8 @@
-"""Reads functions from plain dicts and lists, the form that JSON and .sched share."""
+"""Reads functions from plain dicts and lists, the form that JSON and .sched share.
+
+The blocks are numbered first and then the nodes, so a record may name one that comes later. An error carries the path
+of keys to its cause, which each form turns into a line of its own text.
+"""
 
 from __future__ import annotations
 

@@ -14,7 +14,7 @@ from declsched.ir.types import Kind
 def _table(text: str) -> dict[str, str]:
     """Of words such as `FAbs=fabs`. An underscore stands for a space, and a lone name for itself in small letters."""
     pairs = (word.partition("=") for word in text.split())
-    return {name: meaning.replace("_", " ") or name.lower() for name, _, meaning in pairs}
+    return {name: action.replace("_", " ") or name.lower() for name, _, action in pairs}
 
 
 _COMPUTED = _table(

@@ -1,4 +1,4 @@
-"""The meaning of each instruction of one function."""
+"""The semantics of each instruction of one function."""
 
 from __future__ import annotations
 

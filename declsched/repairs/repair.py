@@ -177,7 +177,7 @@ def _with_edges_mended(
 def _with_scopes_mended(
     function: Function, verdict: Outcome, solver: Clingo
 ) -> tuple[Function, Outcome, list[Edit]]:
-    """Where blocks nest, the writer puts each in sight of its names, and a chain of calls may be out of order."""
+    """Where blocks nest, the writer puts each in the scope of its names, and a chain of calls may be out of order."""
     if Dialect.NESTED_SCOPES not in function.dialect:
         return function, verdict, []
     unseen = [fault for fault in verdict.violations if fault.kind == "out_of_sight"]

@@ -84,17 +84,22 @@ class Moves:
         judged = replace(self._result, facts=self._result.facts | facts)
         return check_by(stems, judged, self._ways.flow).violations
 
-    def facts(self, movable: list[int], is_whole: bool) -> dict[str, list[_Row]]:
-        """Those that rules/motion.lp reads. Unless `is_whole`, only what its known clauses need for these very moves."""
-        hazards, ways, roots = self._hazards, self._ways, self.roots
-        barriers = hazards.barriers if is_whole else self._barriers_that_matter()
-        facts: dict[str, list[_Row]] = {"retreats": [], "ends": [], "was": [], "untouched": []}
+    def _loop_facts(self) -> dict[str, list[_Row]]:
+        ways = self._ways
+        facts: dict[str, list[_Row]] = {"retreats": [], "ends": []}
         for block in ways.flow.rpo:
             for header in ways.flow.succs[block]:
                 if ways.retreats(block, header):
                     facts["retreats"].append((Ref("block", block), Ref("block", header)))
                     if ways.ends(header):
                         facts["ends"].append((Ref("block", header),))
+        return facts
+
+    def facts(self, movable: list[int], is_whole: bool) -> dict[str, list[_Row]]:
+        """Those that rules/motion.lp reads. Unless `is_whole`, only what its known clauses need for these very moves."""
+        hazards, ways, roots = self._hazards, self._ways, self.roots
+        barriers = hazards.barriers if is_whole else self._barriers_that_matter()
+        facts = self._loop_facts() | {"was": [], "untouched": []}
         touching = [node for node in movable if hazards.touches_memory(roots[node])]
         for predicate, nodes in (
             ("movable", movable),

@@ -7,7 +7,9 @@ time to read a module, so instructions that differ only in their local operands 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 
 from declsched.formats.llvm.attributes import TRUE_OF_ARITHMETIC
 from declsched.formats.llvm.functions import Model
@@ -89,10 +91,8 @@ class FunctionEffects:
         header = self._module.header(site.callee) if site.callee else None
         of_callee = header.attributes if header else []
         of_parameters = header.value_attributes if header else []
-        names = {attribute.name for attribute in (*site.attributes, *of_callee, *of_parameters)}
-        for attributes in site.arguments:
-            names.update(attribute.name for attribute in attributes)
-        if names & _TYING_ATTRIBUTES or _is_special(site):
+        attributes = chain(site.attributes, of_callee, of_parameters, *site.arguments)
+        if any(attribute.name in _TYING_ATTRIBUTES for attribute in attributes) or _is_special(site):
             return ANY_EFFECT
         if self._ties.holds_calls and not site.only_computes:
             return ANY_EFFECT
@@ -100,7 +100,13 @@ class FunctionEffects:
         if not operation.is_speculatable:
             marks_a_place = site.is_intrinsic and not site.callee.startswith(_MOVABLE_INTRINSICS)
             return ANY_EFFECT if marks_a_place else operation.effects
-        # The writer can drop an attribute from an argument, but not from the call or from the callee's parameter.
+        return self._of_speculatable(site, of_callee, of_parameters)
+
+    @staticmethod
+    def _of_speculatable(
+        site: CallSite, of_callee: Sequence[Attribute], of_parameters: Sequence[Attribute]
+    ) -> Effects:
+        """The writer can drop an attribute from an argument, but not from the call or from the callee's parameter."""
         holds_anywhere = all(word in of_callee or _is_true_on_any_path(word) for word in site.attributes)
         if site.only_computes:
             return None if holds_anywhere else ANY_EFFECT

@@ -13,7 +13,7 @@ ENDLESS = 1 << 62  # the size of an access whose length is not known
 PLAIN = Access()
 
 
-class Source(Enum):
+class PointerOrigin(Enum):
     """Where a pointer came from, if not from an object that the function can name."""
 
     CALLER = auto()  # a parameter, so it is older than any object that the function makes
@@ -22,17 +22,17 @@ class Source(Enum):
 
 
 class Outside(NamedTuple):
-    """Like Source.OUTSIDE, for a pointer that is older than the letting out of some objects."""
+    """Like PointerOrigin.OUTSIDE, for a pointer that is older than the letting out of some objects."""
 
     unknown_to_it: frozenset[Object]
 
 
-Root = Object | Source | Outside
+Root = Object | PointerOrigin | Outside
 Roots = frozenset[Root]
 NOWHERE: Roots = frozenset()
-FROM_CALLER: Roots = frozenset({Source.CALLER})
-FROM_OUTSIDE: Roots = frozenset({Source.OUTSIDE})
-FROM_ANYWHERE: Roots = frozenset({Source.ANYWHERE})
+FROM_CALLER: Roots = frozenset({PointerOrigin.CALLER})
+FROM_OUTSIDE: Roots = frozenset({PointerOrigin.OUTSIDE})
+FROM_ANYWHERE: Roots = frozenset({PointerOrigin.ANYWHERE})
 _STATUS, _OTHER, _STATUS_SIZE = int(ModRef.STATUS), int(ModRef.OTHER), 4
 _OWN = (Storage.LOCAL, Storage.RESTRICTED, Storage.FRESH)
 
@@ -126,13 +126,13 @@ class Overlap:
 
     def _leads(self, vague: Root, root: Root) -> bool:
         """Whether a pointer from `vague` may lead to where one from `root` does."""
-        if vague == root or vague is Source.ANYWHERE:
+        if vague == root or vague is PointerOrigin.ANYWHERE:
             return True
-        if vague is Source.OUTSIDE:
+        if vague is PointerOrigin.OUTSIDE:
             return root not in self.private
         if isinstance(vague, Outside):
             return root not in vague.unknown_to_it
-        if vague is Source.CALLER or vague.storage is Storage.ALIASED:
+        if vague is PointerOrigin.CALLER or vague.storage is Storage.ALIASED:
             return not (isinstance(root, Object) and root.storage in _OWN)
         return False
 

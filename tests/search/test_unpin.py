@@ -15,7 +15,7 @@ from declsched.ir.model import Objective, Outcome, Schedule, Status
 from declsched.search import solve as solving
 from declsched.search.goal import Goal
 from declsched.search.unpin import repin, unpin
-from declsched.search.unpin.moves import Moves
+from declsched.search.unpin.moves import Motion
 from declsched.support import resources
 from declsched.support.errors import InternalError
 from tests.kit.command import as_bytes, sched, solve, solved
@@ -36,7 +36,7 @@ def put(function, node, block, index):
 
 
 def motion_faults(offer, result):
-    return {each.kind for each in Moves(offer.function, result, offer.ways, offer.hazards).violations()}
+    return {each.kind for each in Motion(offer.function, result, offer.ways, offer.hazards).violations()}
 
 
 def homes(content, *options):

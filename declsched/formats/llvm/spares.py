@@ -17,14 +17,14 @@ _DEBUG_LINE = re.compile(
 )
 
 
-class _Piece(NamedTuple):
+class _Removable(NamedTuple):
     key: str  # empty for what is always kept
     text: str
     mentions: set[str]
 
 
-def _entry(key: str, text: str) -> _Piece:
-    return _Piece(key, text, {key_of(name) for name in _MENTION.findall(text) if name})
+def _entry(key: str, text: str) -> _Removable:
+    return _Removable(key, text, {key_of(name) for name in _MENTION.findall(text) if name})
 
 
 class Spares:
@@ -54,7 +54,7 @@ class Spares:
     def without(self, spares: Collection[Hashable]) -> str:
         dropped = set(spares)
 
-        def stripped(entry: _Piece) -> _Piece:
+        def stripped(entry: _Removable) -> _Removable:
             text = _DEBUG_LINE.sub("", entry.text) if ("!dbg",) in dropped else entry.text
             text = _ATTACHMENT.sub(lambda found: "" if (found[1],) in dropped else found[0], text)
             return entry if text == entry.text else _entry(entry.key, text)
@@ -68,7 +68,7 @@ class Spares:
         return re.sub(r"\n{3,}", "\n\n", text).rstrip() + "\n"
 
 
-def _without_loose_metadata(entries: list[_Piece]) -> list[_Piece]:
+def _without_loose_metadata(entries: list[_Removable]) -> list[_Removable]:
     """Metadata has cycles, so it is kept by what reaches it."""
     loose = {entry.key: entry for entry in entries if entry.key.startswith("!") and is_number(entry.key)}
     reached = [entry for entry in entries if entry.key not in loose]

@@ -12,8 +12,8 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from declsched.analysis.alias import PLAIN, Location, Source, claims_meet, is_constant
-from declsched.formats.mir.embedded import EmbeddedModule, Pointers
+from declsched.analysis.alias import PLAIN, Location, PointerOrigin, claims_meet, is_constant
+from declsched.formats.mir.embedded import EmbeddedModule, IrPointers
 from declsched.formats.mir.syntax import FrameObject, MachineFunction, MachineInstruction, MemoryOperand
 from declsched.formats.mir.target import Target
 from declsched.ir.semantics import Access, Object, Storage
@@ -34,7 +34,7 @@ class Area(Enum):
     FLOAT_STATUS = auto()  # the flags of floating-point exceptions
 
 
-class Place(NamedTuple):
+class MemoryPlace(NamedTuple):
     """One memory operand, in terms that do not depend on how its file numbers things."""
 
     area: Area
@@ -47,15 +47,15 @@ class Place(NamedTuple):
 
 
 @dataclass(eq=False)
-class Places:
+class MemoryPlaces:
     """An access lies within these. It is an `Extent`, and equal ones are one object."""
 
     aliasing: Aliasing
-    places: tuple[Place, ...]
+    places: tuple[MemoryPlace, ...]
     is_of_one_trip: bool
-    _met: dict[Places, bool] = field(default_factory=dict)
+    _met: dict[MemoryPlaces, bool] = field(default_factory=dict)
 
-    def meets(self, other: Places) -> bool:
+    def meets(self, other: MemoryPlaces) -> bool:
         if other not in self._met:
             in_one_trip = self.is_of_one_trip and other.is_of_one_trip
             self._met[other] = other._met[self] = any(
@@ -65,21 +65,21 @@ class Places:
             )
         return self._met[other]
 
-    def follows_from(self, known: Places) -> bool:
+    def follows_from(self, known: MemoryPlaces) -> bool:
         """An access may list more places than it did, and say less of each."""
         if self is known:
             return True
         is_as_lasting = self.is_of_one_trip == known.is_of_one_trip
         return is_as_lasting and all(self._holds(place) for place in known.places)
 
-    def _holds(self, known: Place) -> bool:
+    def _holds(self, known: MemoryPlace) -> bool:
         for place in self.places:
             is_alike = (place.base, place.offset, place.size) == (known.base, known.offset, known.size)
             if is_alike and place.area is known.area and place.words <= known.words:
                 return place.space == known.space and place.claims in (known.claims, PLAIN)
         return False
 
-    def across_trips(self) -> Places:
+    def across_trips(self) -> MemoryPlaces:
         return self.aliasing.extent(self.places, is_of_one_trip=False)
 
 
@@ -98,11 +98,11 @@ def frame_names(function: MachineFunction) -> dict[str, str]:
 
 def places_of(
     instruction: MachineInstruction, names: dict[str, str], module: EmbeddedModule
-) -> tuple[Place, ...]:
+) -> tuple[MemoryPlace, ...]:
     return tuple(_place(operand, names, module) for operand in instruction.memory)
 
 
-def _place(operand: MemoryOperand, names: dict[str, str], module: EmbeddedModule) -> Place:
+def _place(operand: MemoryOperand, names: dict[str, str], module: EmbeddedModule) -> MemoryPlace:
     words: set[Hashable] = {*operand.flags, operand.type, operand.scope, operand.orderings}
     words.add((operand.loads, operand.stores))
     claims, space = PLAIN, 0
@@ -118,7 +118,7 @@ def _place(operand: MemoryOperand, names: dict[str, str], module: EmbeddedModule
             space = int(value)
     base = names.get(operand.base, operand.base)
     area = Area.SLOT if operand.base in names else _area_of(base)
-    return Place(area, base, operand.offset, operand.size, space, claims, frozenset(words))
+    return MemoryPlace(area, base, operand.offset, operand.size, space, claims, frozenset(words))
 
 
 def _area_of(base: str) -> Area:
@@ -146,7 +146,7 @@ class Aliasing:
         self._is_variadic = not header or "..." in header
         # A pointer of the IR may then lead to the arguments on the stack, though their objects do not say so.
         self._shares_arguments = self._is_variadic or any(word in header for word in ("byval", "inalloca"))
-        self._extents: dict[Hashable, Places] = {}
+        self._extents: dict[Hashable, MemoryPlaces] = {}
         self._locations: dict[str, Location] = {}
 
     def may_overlap(self, one: MachineInstruction, other: MachineInstruction) -> bool:
@@ -154,22 +154,22 @@ class Aliasing:
         mine, theirs = (places_of(access, self._names, self._module) for access in (one, other))
         return not mine or not theirs or self.extent(mine).meets(self.extent(theirs))
 
-    def extent(self, places: tuple[Place, ...], is_of_one_trip: bool = True) -> Places:
+    def extent(self, places: tuple[MemoryPlace, ...], is_of_one_trip: bool = True) -> MemoryPlaces:
         key = places, is_of_one_trip
         if key not in self._extents:
-            self._extents[key] = Places(self, places, is_of_one_trip)
+            self._extents[key] = MemoryPlaces(self, places, is_of_one_trip)
         return self._extents[key]
 
     @cached_property
-    def _pointers(self) -> Pointers:
+    def _pointers(self) -> IrPointers:
         return self._module.pointers(self._function.name)
 
-    def _start(self, place: Place) -> Location:
+    def _start(self, place: MemoryPlace) -> Location:
         if place.base not in self._locations:
             self._locations[place.base] = self._pointers.location(place.base)
         return self._locations[place.base]
 
-    def location(self, place: Place, in_one_trip: bool = True) -> Location:
+    def location(self, place: MemoryPlace, in_one_trip: bool = True) -> Location:
         """Of a place that names a value of the IR."""
         start = self._start(place)
         claims = place.claims if in_one_trip else place.claims.across_trips()
@@ -180,7 +180,7 @@ class Aliasing:
         offset = start.offset + place.offset
         return start._replace(offset=offset, size=place.size, access=claims, least_offset=least)
 
-    def may_meet(self, one: Place, other: Place, in_one_trip: bool = True) -> bool:
+    def may_meet(self, one: MemoryPlace, other: MemoryPlace, in_one_trip: bool = True) -> bool:
         if one.area.value > other.area.value:
             one, other = other, one
         if other.area is Area.FLOAT_STATUS:
@@ -199,36 +199,36 @@ class Aliasing:
             return self._meets_arguments(one, other)
         return self._slots_meet(one, other) if one.area is Area.SLOT else self._may_lead_to(one, other)
 
-    def _are_in_other_memories(self, one: Place, other: Place) -> bool:
+    def _are_in_other_memories(self, one: MemoryPlace, other: MemoryPlace) -> bool:
         mine, theirs = _AMDGPU_MEMORIES.get(one.space), _AMDGPU_MEMORIES.get(other.space)
         return self._is_amdgpu and mine is not None and theirs is not None and mine != theirs
 
-    def _values_meet(self, one: Place, other: Place, in_one_trip: bool) -> bool:
+    def _values_meet(self, one: MemoryPlace, other: MemoryPlace, in_one_trip: bool) -> bool:
         if in_one_trip and one.base == other.base and one.base.startswith("%ir.") and "<" not in one.base:
             return _ranges_meet(one.offset, one.size, other.offset, other.size)
         return self._pointers.overlap.between(
             self.location(one, in_one_trip), self.location(other, in_one_trip)
         )
 
-    def _meets_arguments(self, place: Place, arguments: Place) -> bool:
+    def _meets_arguments(self, place: MemoryPlace, arguments: MemoryPlace) -> bool:
         if self._is_variadic:  # AArch64 names the registers that it saves for va_arg in the same way
             return True
         if place.area is Area.ARGUMENTS:
             return _ranges_meet(place.offset, place.size, arguments.offset, arguments.size)
         return place.area is Area.SLOT and self._slot_around(place) is None
 
-    def _slot_around(self, place: Place) -> FrameObject | None:
+    def _slot_around(self, place: MemoryPlace) -> FrameObject | None:
         """None if it may run past the object that it names."""
         slot = self._slots.get(place.base)
         if slot is None or place.size is None or not 0 <= place.offset <= slot.size - place.size:
             return None
         return slot
 
-    def _is_spill_slot(self, place: Place) -> bool:
+    def _is_spill_slot(self, place: MemoryPlace) -> bool:
         slot = self._slot_around(place) if place.area is Area.SLOT else None
         return slot is not None and slot.type == "spill-slot" and not slot.is_fixed
 
-    def _slots_meet(self, one: Place, other: Place) -> bool:
+    def _slots_meet(self, one: MemoryPlace, other: MemoryPlace) -> bool:
         if one.base == other.base:
             return _ranges_meet(one.offset, one.size, other.offset, other.size)
         mine, theirs = self._slots.get(one.base), self._slots.get(other.base)
@@ -236,7 +236,7 @@ class Aliasing:
             return _ranges_meet(mine.offset + one.offset, one.size, theirs.offset + other.offset, other.size)
         return self._slot_around(one) is None or self._slot_around(other) is None
 
-    def _may_lead_to(self, value: Place, place: Place) -> bool:
+    def _may_lead_to(self, value: MemoryPlace, place: MemoryPlace) -> bool:
         """Whether a pointer of the IR may lead into a frame object."""
         slot = self._slot_around(place)
         if slot is None:
@@ -247,11 +247,11 @@ class Aliasing:
             return self._shares_arguments or slot.fields.get("isAliased") == "true"
         for root in self._start(value).roots:
             is_elsewhere = isinstance(root, Object) and root.storage in (Storage.GLOBAL, Storage.FRESH)
-            if not is_elsewhere and root is not Source.CALLER:
+            if not is_elsewhere and root is not PointerOrigin.CALLER:
                 return True
         return False
 
-    def must_meet(self, one: Place, other: Place) -> bool:
+    def must_meet(self, one: MemoryPlace, other: MemoryPlace) -> bool:
         """Whether the two surely share a byte, in one trip."""
         if one.area is not other.area or not one.size or not other.size:
             return False
@@ -267,7 +267,7 @@ class Aliasing:
         is_comparable = here.base is not None and (here.base, here.indices) == (there.base, there.indices)
         return is_comparable and _ranges_meet(here.offset, here.size, there.offset, there.size)
 
-    def is_invariant(self, place: Place) -> bool:
+    def is_invariant(self, place: MemoryPlace) -> bool:
         """Whether nothing writes it while the function runs."""
         if place.area is Area.TABLE or {"invariant", "dereferenceable"} <= place.words:
             return True
@@ -287,7 +287,7 @@ class Aliasing:
         return key in index and any(" constant " in f" {index.value(name)}" for name in index.mentions(key))
 
     @cached_property
-    def _written_slots(self) -> list[Place]:
+    def _written_slots(self) -> list[MemoryPlace]:
         """A tail call stores its arguments over the function's own, though those are marked immutable."""
         found = []
         for block in self._function.blocks:

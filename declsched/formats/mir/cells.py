@@ -40,7 +40,7 @@ class UpperPart(NamedTuple):
 Cell = int | Lanes
 
 
-class View(NamedTuple):
+class RegisterView(NamedTuple):
     """The cells of a register, the lowest first, and where in it each lies."""
 
     cells: tuple[Cell, ...]
@@ -48,7 +48,7 @@ class View(NamedTuple):
     is_physical: bool
 
 
-NO_CELLS = View((), (), is_physical=True)
+NO_CELLS = RegisterView((), (), is_physical=True)
 
 
 def members(instruction: MachineInstruction) -> Iterator[MachineInstruction]:
@@ -131,7 +131,7 @@ class PhysicalCells:
         steady = {unit for name in named & target.reserved for unit in self._real_units(name)} - written_units
         self._clobbered = {mask: self._lost_to(mask, steady) for mask in self._masks}
 
-    def view(self, name: str) -> View:
+    def view(self, name: str) -> RegisterView:
         """A constant register has no cells."""
         return self._views.get(name, NO_CELLS)
 
@@ -175,11 +175,11 @@ class PhysicalCells:
         lost = [unit for unit in self._cell_of if unit not in steady and self._is_lost(unit, mask)]
         return tuple(sorted({self._cell_of[unit] for unit in lost}))
 
-    def _view(self, name: str) -> View:
+    def _view(self, name: str) -> RegisterView:
         positions: dict[int, list[Hashable]] = defaultdict(list)
         for unit, position in self._units(name).items():
             positions[self._cell_of[unit]].append(position)
-        return View(tuple(positions), tuple(map(tuple, positions.values())), is_physical=True)
+        return RegisterView(tuple(positions), tuple(map(tuple, positions.values())), is_physical=True)
 
 
 class VirtualCells:
@@ -187,14 +187,14 @@ class VirtualCells:
 
     def __init__(self, function: MachineFunction, target: Target, census: Census) -> None:
         self._function, self._target, self._definitions = function, target, census.definitions
-        self._views: dict[tuple[str, str], View] = {}
+        self._views: dict[tuple[str, str], RegisterView] = {}
 
-    def view(self, name: str, index: str = "") -> View:
+    def view(self, name: str, index: str = "") -> RegisterView:
         view = self._views.get((name, index))
         if view is None:
             wanted = self._lanes(name, index)
             masks = tuple(mask for mask in self._divided(name) if mask & wanted) or (wanted,)
-            view = View(tuple(Lanes(name, mask) for mask in masks), masks, is_physical=False)
+            view = RegisterView(tuple(Lanes(name, mask) for mask in masks), masks, is_physical=False)
             self._views[name, index] = view
         return view
 

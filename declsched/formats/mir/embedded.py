@@ -76,7 +76,7 @@ class EmbeddedModule:
             return frozenset()
         return frozenset(found)
 
-    def pointers(self, name: str) -> Pointers:
+    def pointers(self, name: str) -> IrPointers:
         key = self.key(name)
         if self.index.kind(key) is Kind.FUNCTION:
             try:
@@ -88,15 +88,15 @@ class EmbeddedModule:
             else:
                 if not semantics.obstacle:
                     results = {item.result: at for at, item in enumerate(model.items) if item.result}
-                    return Pointers(self.module, semantics, model.values | results)
-        return Pointers(self.module, Semantics([]), {})
+                    return IrPointers(self.module, semantics, model.values | results)
+        return IrPointers(self.module, Semantics([]), {})
 
     @cached_property
     def _types(self) -> set[str]:
         return {definition.key for definition in self.index.of_kind(Kind.TYPE)}
 
 
-class Pointers:
+class IrPointers:
     """Those of one function of the IR."""
 
     def __init__(self, module: Module, semantics: Semantics, nodes: dict[str, int]) -> None:

@@ -14,11 +14,11 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
-from declsched.formats.mir.aliasing import Area, Place
-from declsched.formats.mir.cells import EXEC, Cell, Lanes, View
+from declsched.formats.mir.aliasing import Area, MemoryPlace
+from declsched.formats.mir.cells import EXEC, Cell, Lanes, RegisterView
 from declsched.formats.mir.pieces import Piece, Pieces
 from declsched.formats.mir.ssa import Renamer
-from declsched.formats.mir.steps import Action, Decoder, Step, Unliftable, Use
+from declsched.formats.mir.steps import MachineStep, RegisterUse, StepDecoder, StepKind, Unliftable
 from declsched.formats.mir.syntax import OperandKind
 from declsched.ir import types
 from declsched.ir.model import Block, Function, Node, Role, Schedule
@@ -30,7 +30,7 @@ _ADDRESS = types.pointer()
 _ORDINARY, _TERMINATOR = Node(""), Node("", role=Role.TERMINATOR)
 _STOPS = Trait.HANGS | Trait.EXITS
 _PART = "part"
-_CALLEE, _FLOAT_STATUS = (Place(Area.CALLEE),), (Place(Area.FLOAT_STATUS),)
+_CALLEE, _FLOAT_STATUS = (MemoryPlace(Area.CALLEE),), (MemoryPlace(Area.FLOAT_STATUS),)
 
 
 def _opaque(detail: Hashable, *operands: Operand) -> Operation:
@@ -54,7 +54,7 @@ class Lifted(NamedTuple):
     origins: list[int | None]  # for each of its nodes, that of the document
 
 
-def written_cells(step: Step, decoder: Decoder) -> list[Cell]:
+def written_cells(step: MachineStep, decoder: StepDecoder) -> list[Cell]:
     cells: list[Cell] = list(step.clobbers)
     for view in step.hidden_defs:
         cells += view.cells
@@ -67,7 +67,7 @@ def written_cells(step: Step, decoder: Decoder) -> list[Cell]:
 class Lifter(Renamer[Content]):
     """`refinable` holds the opcodes and operands at which the later version has dropped an `undef`."""
 
-    def __init__(self, decoder: Decoder, pieces: Pieces, refinable: Collection[tuple[str, int]]) -> None:
+    def __init__(self, decoder: StepDecoder, pieces: Pieces, refinable: Collection[tuple[str, int]]) -> None:
         super().__init__(pieces.succs)
         self._decoder, self._setting, self._refinable = decoder, decoder.setting, refinable
         self._pieces, self._succs = pieces.pieces, pieces.succs
@@ -129,7 +129,9 @@ class Lifter(Renamer[Content]):
         self._origins.append(origin)
         return len(self._operations) - 1
 
-    def _add(self, piece: int, operation: Operation, step: Step | None = None, node: Node = _ORDINARY) -> int:
+    def _add(
+        self, piece: int, operation: Operation, step: MachineStep | None = None, node: Node = _ORDINARY
+    ) -> int:
         self._bodies[piece].append(self._new_node(operation, node, step.node if step else None))
         return len(self._operations) - 1
 
@@ -143,8 +145,8 @@ class Lifter(Renamer[Content]):
     def _close(self, phi: int, piece: int, values: list[Operand]) -> None:
         self._operations[phi] = Operation(Op.PHI, ANY, tuple(values), tuple(self.preds[piece]))
 
-    def _incoming(self, piece: Piece, phi: Step) -> list[Operand]:
-        sources: dict[int | None, Use] = {}
+    def _incoming(self, piece: Piece, phi: MachineStep) -> list[Operand]:
+        sources: dict[int | None, RegisterUse] = {}
         for block, use in zip(phi.instruction.values(OperandKind.BLOCK), phi.uses, strict=False):
             if sources.setdefault(block, use).operand.name != use.operand.name:
                 raise Unliftable("{node} lists two values for one block", phi.node)
@@ -166,7 +168,7 @@ class Lifter(Renamer[Content]):
         content = self.value(piece, cell)
         return _opaque(("after a call", cell), content.call) if isinstance(content, Clobbered) else content
 
-    def _read(self, piece: int, view: View) -> Operand:
+    def _read(self, piece: int, view: RegisterView) -> Operand:
         """A cell of a virtual register holds the whole result that was written to it, and a physical one its part."""
         if len(view.cells) == 1:
             return self._content(piece, view.cells[0])
@@ -176,12 +178,12 @@ class Lifter(Renamer[Content]):
             return wholes[0]
         return _opaque(("joined", view.positions), *contents)
 
-    def _use(self, piece: int, step: Step, use: Use) -> Operand:
+    def _use(self, piece: int, step: MachineStep, use: RegisterUse) -> Operand:
         if use.is_undef:
             return _REFINABLE if (step.instruction.opcode, use.place) in self._refinable else _GARBAGE
         return self._read(piece, use.view) if use.view.cells else _opaque(use.operand.name)
 
-    def _write(self, piece: int, view: View, value: Operand) -> None:
+    def _write(self, piece: int, view: RegisterView, value: Operand) -> None:
         written = self.written[piece]
         if view.is_physical and len(view.cells) > 1:
             for cell, position in zip(view.cells, view.positions, strict=True):
@@ -189,7 +191,7 @@ class Lifter(Renamer[Content]):
         else:
             written.update(dict.fromkeys(view.cells, value))
 
-    def _define(self, piece: int, step: Step, result: Operand) -> None:
+    def _define(self, piece: int, step: MachineStep, result: Operand) -> None:
         if step.clobbers:
             assert isinstance(result, int)
             self.written[piece].update(dict.fromkeys(step.clobbers, Clobbered(result)))
@@ -222,21 +224,21 @@ class Lifter(Renamer[Content]):
         elif len(piece.succs) > 2:
             self._add(number, _opaque(piece.choice, result), step, _TERMINATOR)
 
-    def _result(self, piece: int, step: Step) -> Operand:
+    def _result(self, piece: int, step: MachineStep) -> Operand:
         inputs = [self._use(piece, step, use) for use in (*step.uses, *step.kept)]
         inputs += [self._read(piece, view) for view in step.hidden_uses]
-        if step.action is Action.COPIES and not step.context:
+        if step.action is StepKind.COPIES and not step.context:
             return inputs[0]
         if step.instruction.opcode == "IMPLICIT_DEF" and len(step.defs) == 1:
             return _GARBAGE
         result: Operand
         operation = Operation(Op.OPAQUE, ANY, tuple(inputs), step.detail, frozenset(step.instruction.flags))
-        if step.action is Action.EVENT or step.action is Action.TRAPS:
+        if step.action is StepKind.EVENT or step.action is StepKind.TRAPS:
             return self._add(piece, self._event(step, operation), step)
-        if step.action is Action.COMPUTES or step.action is Action.COPIES:
+        if step.action is StepKind.COMPUTES or step.action is StepKind.COPIES:
             result = self._add(piece, operation, step)
-        elif step.action is Action.READS_CONSTANT or step.action is Action.READS_INVARIANT:
-            traits = Trait.TRAPS if step.action is Action.READS_INVARIANT else Trait.NONE
+        elif step.action is StepKind.READS_CONSTANT or step.action is StepKind.READS_INVARIANT:
+            traits = Trait.TRAPS if step.action is StepKind.READS_INVARIANT else Trait.NONE
             claims = frozenset[Hashable](("reads", place) for place in step.places)
             result = self._add(piece, operation._replace(ub_attributes=claims, traits=traits), step)
         else:
@@ -248,25 +250,25 @@ class Lifter(Renamer[Content]):
             )
         return result
 
-    def _within(self, places: tuple[Place, ...]) -> Access:
+    def _within(self, places: tuple[MemoryPlace, ...]) -> Access:
         return Access(extent=self._setting.aliasing.extent(places)) if places else Access()
 
-    def _access(self, piece: int, step: Step, operation: Operation) -> Operand:
+    def _access(self, piece: int, step: MachineStep, operation: Operation) -> Operand:
         address, access = self._add(piece, operation, step), self._within(step.places)
-        if step.action is Action.STORES:  # the address is a function of the stored value too
+        if step.action is StepKind.STORES:  # the address is a function of the stored value too
             self._add(piece, Operation(Op.STORE, _ADDRESS, (address, address), access=access), step)
             return _opaque("stored", address)
         result = self._add(piece, Operation(Op.LOAD, ANY, (address,), access=access), step)
-        if step.action is Action.UPDATES:
+        if step.action is StepKind.UPDATES:
             self._add(
                 piece, Operation(Op.STORE, ANY, (address, _opaque("updated", result)), access=access), step
             )
         return result
 
-    def _event(self, step: Step, operation: Operation) -> Operation:
+    def _event(self, step: MachineStep, operation: Operation) -> Operation:
         detail = operation.detail, operation.poison_flags, frozenset(step.places)
         event = Operation(Op.OPAQUE, ANY, operation.operands, detail, traits=_STOPS, reads=ModRef.ALL)
-        if step.action is Action.TRAPS:
+        if step.action is StepKind.TRAPS:
             return event._replace(writes=ModRef.HIDDEN)
         instruction = step.instruction
         is_call = "call" in step.flags or instruction.opcode in self._setting.target.call_frame

@@ -24,7 +24,7 @@ from declsched.formats.mir.fingerprint import (
 )
 from declsched.formats.mir.lifting import Lifted, Lifter
 from declsched.formats.mir.pieces import Pieces
-from declsched.formats.mir.steps import Decoder, Setting, Unliftable
+from declsched.formats.mir.steps import Setting, StepDecoder, Unliftable
 from declsched.formats.mir.syntax import MachineFunction, OperandKind
 from declsched.formats.pairing import Pairing
 from declsched.ir.model import Outcome, Relation, Status, Violation
@@ -105,7 +105,7 @@ class MirPairing(Pairing):
         sides = []
         for function, module, census in zip((before, after), self._modules, censuses, strict=True):
             try:
-                decoder = Decoder(function, module, census, setting)
+                decoder = StepDecoder(function, module, census, setting)
                 pieces = Pieces(decoder)
                 sides.append(Lifter(decoder, pieces, old_undefs - new_undefs).lifted(tuple(pieces.data)))
             except Unliftable as failure:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from declsched.formats.mir import ignored
 from declsched.formats.mir.control_flow import PHIS, successors
-from declsched.formats.mir.steps import Action, Decoder, Step, Unliftable
+from declsched.formats.mir.steps import MachineStep, StepDecoder, StepKind, Unliftable
 from declsched.formats.mir.syntax import MachineBlock, OperandKind
 from declsched.support.graphs import depth_first
 
@@ -24,15 +24,15 @@ _DATA = ("CONSTPOOL_ENTRY", "JUMPTABLE_")
 @dataclass(slots=True, eq=False)
 class Piece:
     block: int | None  # its number. None for the piece that leads to the entry block
-    steps: list[Step] = field(default_factory=list)
+    steps: list[MachineStep] = field(default_factory=list)
     succs: list[Piece] = field(default_factory=list)
     choice: Hashable = None  # with several successors: what the last step decides between them
-    phis: list[Step] = field(default_factory=list)
+    phis: list[MachineStep] = field(default_factory=list)
     number: int = -1
 
 
 class Pieces:
-    def __init__(self, decoder: Decoder) -> None:
+    def __init__(self, decoder: StepDecoder) -> None:
         self._function, self._target = decoder.function, decoder.setting.target
         blocks = self._function.blocks
         self._blocks = {block.number: block for block in blocks}
@@ -53,7 +53,7 @@ class Pieces:
             if self._firsts[block.number].number < 0 and "machine-block-address-taken" in block.attributes:
                 raise Unliftable(f"%bb.{block.number} is entered in a way that no edge shows")
 
-    def _cut(self, block: MachineBlock, steps: list[Step], following: MachineBlock | None) -> None:
+    def _cut(self, block: MachineBlock, steps: list[MachineStep], following: MachineBlock | None) -> None:
         first = self._firsts[block.number]
         pads = [succ for succ in self._listed[block.number] if _PAD in self._blocks[succ].attributes]
         unwinding = _unwinding_calls(steps) if pads else []
@@ -76,7 +76,7 @@ class Pieces:
         for succ in set(self._listed[block.number]) - reached:
             raise Unliftable(f"it is not known how %bb.{block.number} gets to its successor %bb.{succ}")
 
-    def _leave(self, piece: Piece, step: Step, reached: set[int]) -> Piece | None:
+    def _leave(self, piece: Piece, step: MachineStep, reached: set[int]) -> Piece | None:
         """Adds the edges that leave at this step. It gives the piece in which the block goes on, if it does."""
         instruction, is_terminator = step.instruction, "terminator" in step.flags
         targets = instruction.values(OperandKind.BLOCK)
@@ -96,8 +96,8 @@ class Pieces:
             piece.succs, piece.choice = [self._firsts[target] for target in targets], choice
             if is_plain and len(targets) == 1 and not step.uses:
                 piece.steps.pop()
-            elif step.action is Action.COMPUTES:  # it matters even if it has one way to go
-                step.action = Action.EVENT
+            elif step.action is StepKind.COMPUTES:  # it matters even if it has one way to go
+                step.action = StepKind.EVENT
             return None
         rest = self._fork(piece, targets, choice)
         if is_plain and self._is_negated(step):
@@ -110,20 +110,20 @@ class Pieces:
         piece.succs, piece.choice = [*(self._firsts[target] for target in targets), rest], choice
         return rest
 
-    def _is_negated(self, branch: Step) -> bool:
+    def _is_negated(self, branch: MachineStep) -> bool:
         """Rewrites a conditional branch as the first of it and its opposite, and says whether that is the opposite."""
         opcode = branch.instruction.opcode
         opposite, place = self._target.opposite_branch(opcode), self._target.condition_operand(opcode)
         if opposite is not None:
             branch.action, branch.instruction = (
-                Action.COMPUTES,
+                StepKind.COMPUTES,
                 branch.instruction._replace(opcode=min(opcode, opposite)),
             )
             return opposite < opcode
         code = branch.shapes[place] if place is not None and place < len(branch.shapes) else None
         if place is None or not isinstance(code, int) or (code >= _ALWAYS and self._target.name != "x86_64"):
             return False
-        branch.action, branch.shapes[place] = Action.COMPUTES, code & ~1
+        branch.action, branch.shapes[place] = StepKind.COMPUTES, code & ~1
         return bool(code & 1)
 
     def _labels(self, block: int) -> dict[Hashable, int]:
@@ -163,13 +163,13 @@ def _refuse_attributes(block: MachineBlock) -> None:
             raise Unliftable(f"%bb.{block.number} has an attribute that is not modelled")
 
 
-def _unwinding_calls(steps: list[Step]) -> list[Step]:
+def _unwinding_calls(steps: list[MachineStep]) -> list[MachineStep]:
     """Of a block that has a landing pad: those between its labels, or all if it has none."""
     labels = [place for place, step in enumerate(steps) if step.instruction.opcode == "EH_LABEL"]
     covered = steps[labels[0] : labels[-1]] if len(labels) > 1 else steps
     return [step for step in covered if _may_unwind(step)]
 
 
-def _may_unwind(step: Step) -> bool:
+def _may_unwind(step: MachineStep) -> bool:
     is_call = "call" in step.flags or step.instruction.opcode == "INLINEASM"
     return is_call and "terminator" not in step.flags

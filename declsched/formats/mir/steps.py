@@ -10,8 +10,16 @@ from itertools import combinations
 from typing import NamedTuple
 
 from declsched.formats.mir import ignored
-from declsched.formats.mir.aliasing import Aliasing, Area, Place, frame_names, places_of
-from declsched.formats.mir.cells import EXEC, Census, Lanes, PhysicalCells, View, VirtualCells, members
+from declsched.formats.mir.aliasing import Aliasing, Area, MemoryPlace, frame_names, places_of
+from declsched.formats.mir.cells import (
+    EXEC,
+    Census,
+    Lanes,
+    PhysicalCells,
+    RegisterView,
+    VirtualCells,
+    members,
+)
 from declsched.formats.mir.control_flow import PHIS
 from declsched.formats.mir.embedded import EmbeddedModule
 from declsched.formats.mir.syntax import (
@@ -35,7 +43,7 @@ _AMDGPU_WAITS = ("S_WAIT", "S_NOP", "S_DELAY_ALU", "V_NOP")
 _AMDGPU_VECTOR = re.compile(r"\$?(?:[va]gpr|[va]reg|av_)")
 _ARM_FLAGS = "$cpsr"
 _LONGEST_IT_BLOCK = 4
-_WAITS = View((Lanes("the waits so far", 0),), (0,), is_physical=False)
+_WAITS = RegisterView((Lanes("the waits so far", 0),), (0,), is_physical=False)
 
 
 class Unliftable(Exception):
@@ -46,7 +54,7 @@ class Unliftable(Exception):
         self.cause, self.node = cause, node
 
 
-class Action(Enum):
+class StepKind(Enum):
     COMPUTES = auto()
     COPIES = auto()  # a whole virtual register, to a register of its size
     READS_CONSTANT = auto()  # from memory that can always be read
@@ -58,9 +66,9 @@ class Action(Enum):
     EVENT = auto()
 
 
-class Use(NamedTuple):
+class RegisterUse(NamedTuple):
     operand: RegisterOperand
-    view: View
+    view: RegisterView
     place: int  # among the instruction's operands
 
     @property
@@ -69,7 +77,7 @@ class Use(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Step:
+class MachineStep:
     """An instruction, or a member of a bundle."""
 
     node: int  # of the document
@@ -77,14 +85,14 @@ class Step:
     flags: frozenset[str]  # of its opcode
     shapes: list[Hashable] = field(default_factory=list)  # of each operand: all but the value in a register
     context: list[Hashable] = field(default_factory=list)  # all else that tells what it does
-    uses: list[Use] = field(default_factory=list)
-    defs: list[Use] = field(default_factory=list)
-    kept: list[Use] = field(default_factory=list)  # of a return: the callee-saved registers
-    hidden_uses: list[View] = field(default_factory=list)
-    hidden_defs: list[View] = field(default_factory=list)
+    uses: list[RegisterUse] = field(default_factory=list)
+    defs: list[RegisterUse] = field(default_factory=list)
+    kept: list[RegisterUse] = field(default_factory=list)  # of a return: the callee-saved registers
+    hidden_uses: list[RegisterView] = field(default_factory=list)
+    hidden_defs: list[RegisterView] = field(default_factory=list)
     clobbers: tuple[int, ...] = ()
-    action: Action = Action.COMPUTES
-    places: tuple[Place, ...] = ()
+    action: StepKind = StepKind.COMPUTES
+    places: tuple[MemoryPlace, ...] = ()
     is_predicated: bool = False
 
     @property
@@ -105,7 +113,7 @@ class Setting(NamedTuple):
     callee_saved: list[str]  # what a return is known to hand back. Empty until the frame is lowered
 
 
-class Decoder:
+class StepDecoder:
     """For one version."""
 
     def __init__(
@@ -119,14 +127,14 @@ class Decoder:
         self._is_amdgpu = setting.target.name == "amdgcn"
         self._stack_pointer = set(self._cells.view(setting.target.stack_pointer or "").cells)
         self._shapes: dict[Hashable, Hashable] = {}
-        self._places: dict[Hashable, tuple[Place, ...]] = {}
+        self._places: dict[Hashable, tuple[MemoryPlace, ...]] = {}
         listed = function.properties.get("registers") or ()
         self._register_flags = {
             f"%{entry['id']}": str(entry["flags"]) for entry in listed if entry.get("flags")
         }
 
-    def steps(self, block: MachineBlock, first_node: int) -> list[Step]:
-        steps, predicated = list[Step](), 0
+    def steps(self, block: MachineBlock, first_node: int) -> list[MachineStep]:
+        steps, predicated = list[MachineStep](), 0
         for node, instruction in enumerate(block.instructions, first_node):
             bundle = list(members(instruction))
             for position, member in enumerate(bundle):
@@ -143,9 +151,9 @@ class Decoder:
                 _refuse_parallel(steps[-len(bundle) :])
         return steps
 
-    def _step(self, node: int, instruction: MachineInstruction) -> Step:
+    def _step(self, node: int, instruction: MachineInstruction) -> MachineStep:
         opcode = self._target.opcode(instruction.opcode)
-        step = Step(node, instruction, _effects(instruction, opcode))
+        step = MachineStep(node, instruction, _effects(instruction, opcode))
         if "delay_slot" in step.flags:
             raise Unliftable("{node} has a delay slot, which is not modelled", node)
         for place, operand in enumerate(instruction.operands):
@@ -155,7 +163,9 @@ class Decoder:
                 step.shapes.append(NO_REGISTER)
             else:
                 step.shapes.append(self._shape(operand, instruction.opcode, place))
-                (step.defs if operand.is_def else step.uses).append(Use(operand, self.view(operand), place))
+                (step.defs if operand.is_def else step.uses).append(
+                    RegisterUse(operand, self.view(operand), place)
+                )
         for name, value in instruction.attributes:
             if name not in ignored.ATTRIBUTES:
                 step.context.append((name, self._module.node(value) if value[0] == "!" else value))
@@ -166,14 +176,14 @@ class Decoder:
             step.action = self._action(step, opcode)
         return step
 
-    def view(self, operand: RegisterOperand) -> View:
+    def view(self, operand: RegisterOperand) -> RegisterView:
         if operand.is_virtual:
             return self.virtual.view(operand.name, operand.subregister)
         return self._cells.view(operand.name)
 
     # ---- Operands ----
 
-    def _value(self, operand: ValueOperand, step: Step) -> Hashable:
+    def _value(self, operand: ValueOperand, step: MachineStep) -> Hashable:
         kind, value = operand.kind, operand.value
         if kind is OperandKind.IMMEDIATE and not operand.target_flags:
             return value
@@ -222,7 +232,7 @@ class Decoder:
         is_free = (name == "COPY" or target.name == "x86_64") and not self._is_amdgpu
         return (physical.bits, False) if physical and is_free else register
 
-    def _sharing(self, step: Step, opcode: MachineOpcode) -> Iterator[Hashable]:
+    def _sharing(self, step: MachineStep, opcode: MachineOpcode) -> Iterator[Hashable]:
         """Where it matters whether two operands are one register, and not only what they hold."""
         operands = step.instruction.operands
         for use, tied in self._target.ties(step.instruction).items():
@@ -245,7 +255,7 @@ class Decoder:
             if counts and not set(one.view.cells).isdisjoint(other.view.cells):
                 yield "overlap", one.place, other.place, one.operand.name == other.operand.name
 
-    def _add_hidden_operands(self, step: Step, opcode: MachineOpcode) -> None:
+    def _add_hidden_operands(self, step: MachineStep, opcode: MachineOpcode) -> None:
         name, cells = step.instruction.opcode, self._cells
         for register in opcode.implicit_defs if "call" not in step.flags else ():
             view = cells.view(register)
@@ -273,9 +283,9 @@ class Decoder:
                 if register not in self.setting.callee_saved:
                     step.hidden_uses.append(cells.view(register))
                 elif register not in restored:
-                    step.kept.append(Use(RegisterOperand(register), cells.view(register), -1))
+                    step.kept.append(RegisterUse(RegisterOperand(register), cells.view(register), -1))
 
-    def _add_lanes(self, step: Step) -> None:
+    def _add_lanes(self, step: MachineStep) -> None:
         """On AMDGPU, a vector register is written only in the lanes of $exec, and keeps the others."""
         is_masked = "convergent" in step.flags
         for operand, view, _ in step.defs:
@@ -292,33 +302,33 @@ class Decoder:
 
     # ---- Effects ----
 
-    def _add_places(self, step: Step) -> None:
+    def _add_places(self, step: MachineStep) -> None:
         memory = step.instruction.memory
         if memory:
             if memory not in self._places:
                 self._places[memory] = places_of(step.instruction, self._frame, self._module)
             step.places = self._places[memory]
 
-    def _action(self, step: Step, opcode: MachineOpcode) -> Action:
+    def _action(self, step: MachineStep, opcode: MachineOpcode) -> StepKind:
         instruction = step.instruction
         if self._target.name == "x86_64" and _X86_DIVISION.fullmatch(instruction.opcode):
-            return Action.TRAPS
+            return StepKind.TRAPS
         is_malformed = sum(map(_is_def, instruction.operands[: opcode.def_count])) < opcode.def_count
         if not _ORDERED.isdisjoint(step.flags) or is_malformed or step.clobbers or self._moves_stack(step):
-            return Action.EVENT
+            return StepKind.EVENT
         loads = "may_load" in step.flags or any(operand.loads for operand in instruction.memory)
         stores = "may_store" in step.flags or any(operand.stores for operand in instruction.memory)
         if not loads and not stores:
             if instruction.opcode == "COPY" and self._copies_whole(step):
-                return Action.COPIES
-            return Action.COMPUTES if step.defs or "branch" in step.flags else Action.EVENT
+                return StepKind.COPIES
+            return StepKind.COMPUTES if step.defs or "branch" in step.flags else StepKind.EVENT
         if not instruction.memory or any(op.orderings or "volatile" in op.flags for op in instruction.memory):
-            return Action.EVENT
+            return StepKind.EVENT
         if stores:
-            return Action.UPDATES if loads else Action.STORES
+            return StepKind.UPDATES if loads else StepKind.STORES
         return self._kind_of_load(step.places)
 
-    def _copies_whole(self, step: Step) -> bool:
+    def _copies_whole(self, step: MachineStep) -> bool:
         if (
             (len(step.shapes), len(step.defs), len(step.uses)) != (2, 1, 1)
             or step.hidden_uses
@@ -332,15 +342,15 @@ class Decoder:
         source_kind = self.function.classes.get(source.name, "")
         return self._name(goal, goal_kind, "COPY", 0) == self._name(source, source_kind, "COPY", 1)
 
-    def _kind_of_load(self, places: tuple[Place, ...]) -> Action:
+    def _kind_of_load(self, places: tuple[MemoryPlace, ...]) -> StepKind:
         if not all(map(self.setting.aliasing.is_invariant, places)):
-            return Action.LOADS
+            return StepKind.LOADS
         for place in places:
             if place.area not in (Area.TABLE, Area.SLOT) or place.base == "jump-table":
-                return Action.READS_INVARIANT
-        return Action.READS_CONSTANT
+                return StepKind.READS_INVARIANT
+        return StepKind.READS_CONSTANT
 
-    def _moves_stack(self, step: Step) -> bool:
+    def _moves_stack(self, step: MachineStep) -> bool:
         """That makes and frees memory. AMDGPU's stack pointer is only an offset."""
         if self._is_amdgpu:
             return False
@@ -363,14 +373,14 @@ def _register_of(operand: RegisterOperand | ValueOperand | None) -> Hashable:
     return (operand.name, operand.subregister) if isinstance(operand, RegisterOperand) else None
 
 
-def _is_early_clobber(definition: Use, opcode: MachineOpcode) -> bool:
+def _is_early_clobber(definition: RegisterUse, opcode: MachineOpcode) -> bool:
     is_described = definition.place < len(opcode.operands)
     return "early-clobber" in definition.operand.flags or (
         is_described and opcode.operands[definition.place].is_early_clobber
     )
 
 
-def _is_predicate(use: Use, opcode: MachineOpcode) -> bool:
+def _is_predicate(use: RegisterUse, opcode: MachineOpcode) -> bool:
     return use.operand.name == _ARM_FLAGS and not use.operand.is_implicit and use.place >= opcode.def_count
 
 
@@ -380,7 +390,7 @@ def _length_of_it_block(instruction: MachineInstruction) -> int:
     return max(_LONGEST_IT_BLOCK + 1 - int(mask & -mask).bit_length(), 1)
 
 
-def _refuse_parallel(bundle: list[Step]) -> None:
+def _refuse_parallel(bundle: list[MachineStep]) -> None:
     """The members of a bundle are taken to run one after the other, which on some targets they do not."""
     written: set[Hashable] = set()
     for step in bundle:

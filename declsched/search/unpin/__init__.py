@@ -12,7 +12,7 @@ from declsched.ir.semantics import Semantics
 from declsched.search.unpin.forwarding import bypassed, forwarding_phis, restored
 from declsched.search.unpin.freedom import with_freed_nodes
 from declsched.search.unpin.hazards import Hazards, Ways
-from declsched.search.unpin.moves import Moves, has_unknown_rules, with_facts_of_moves
+from declsched.search.unpin.moves import Motion, has_unknown_rules, with_facts_of_moves
 from declsched.search.unpin.preheaders import lacking_preheaders, with_preheaders, without_empty_preheaders
 from declsched.support.errors import InternalError
 
@@ -57,7 +57,7 @@ def repin(unpinned: Unpinned, outcome: Outcome) -> Outcome:
         outcome = replace(outcome, advice=f"--unpin has freed nothing here, because {semantics.obstacle}")
     if outcome.result is None:
         return outcome
-    given, moves = unpinned.given, Moves(unpinned.function, outcome.result, unpinned.ways, unpinned.hazards)
+    given, moves = unpinned.given, Motion(unpinned.function, outcome.result, unpinned.ways, unpinned.hazards)
     _refuse(moves.violations())
     pinned = _pinned_again(replace(outcome.result, facts=unpinned.own_facts), given, moves.roots)
     pruned = without_empty_preheaders(pinned, given)

@@ -21,11 +21,11 @@ def has_unknown_rules(function: Function) -> bool:
 def with_facts_of_moves(function: Function, ways: Ways, hazards: Hazards) -> Function:
     """For every move that a search could make, so that such a rule can bind it like any other."""
     movable = sorted(hazards.freeable | hazards.tied)
-    facts = Moves(function, function, ways, hazards).facts(movable, is_whole=True)
+    facts = Motion(function, function, ways, hazards).facts(movable, is_whole=True)
     return replace(function, facts=function.facts | facts)
 
 
-class Moves:
+class Motion:
     """From `given`, the function that was searched, to `result`, which has the same blocks."""
 
     def __init__(self, given: Function, result: Function, ways: Ways, hazards: Hazards) -> None:
@@ -99,7 +99,7 @@ class Moves:
         """Those that rules/motion.lp reads. Unless `is_whole`, only what its known clauses need for these very moves."""
         hazards, ways, roots = self._hazards, self._ways, self.roots
         barriers = hazards.barriers if is_whole else self._barriers_that_matter()
-        facts = self._loop_facts() | {"was": [], "untouched": []}
+        facts: dict[str, list[_Row]] = {**self._loop_facts(), "was": [], "untouched": []}
         touching = [node for node in movable if hazards.touches_memory(roots[node])]
         for predicate, nodes in (
             ("movable", movable),

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from declsched.analysis.alias import Footprint, Source
+from declsched.analysis.alias import Footprint, PointerOrigin
 from declsched.analysis.points_to import Memory
 from declsched.formats.spirv.semantics.instructions import UNIFORM_INDEX, Call
 from declsched.ir.model import Function
@@ -112,7 +112,7 @@ def _seen_from_outside(footprint: Footprint, spaces: set[str]) -> ModRef:
         spaces.update([""] if footprint.spaces is None else footprint.spaces)
     for location in footprint.locations:
         for root in location.roots:
-            if root is Source.CALLER:
+            if root is PointerOrigin.CALLER:
                 reach |= ModRef.ARGUMENTS
             elif not isinstance(root, Object):
                 reach |= ModRef.OTHER | ModRef.ARGUMENTS

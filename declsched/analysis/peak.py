@@ -51,7 +51,7 @@ class Interior:
     def earlier(self, members: Sequence[int]) -> dict[int, list[int]]:
         """For each node of a stretch, those of it that have to come first."""
         function, earlier = self._function, dict[int, list[int]]()
-        last_write, since, pressing = list[int](), list[int](), list[int]()
+        last_write, since, last_marker, pressing = list[int](), list[int](), list[int](), list[int]()
         for index in members:
             node = function.nodes[index]
             earlier[index] = [need for need in node.inputs + node.after + node.behind if need in earlier]
@@ -60,13 +60,27 @@ class Interior:
                 pressing.append(index)
             # A reader that pins a node without naming an effect is being cautious, so this is too.
             is_opaque = node.pin is not None and not node.effects and not function.has_stated_pins
-            if is_opaque or Effect.WRITES in node.effects:
+            if node.role is Role.MARKER:  # debug information keeps its own order, and holds nothing else back
+                earlier[index] += last_marker
+                last_marker = [index]
+            elif is_opaque or Effect.WRITES in node.effects:
                 earlier[index] += since or last_write
                 last_write, since = [index], []
             elif node.effects:
                 earlier[index] += last_write
                 since.append(index)
         return earlier
+
+    def precedences(self) -> dict[int, list[int]]:
+        """The same for the whole block, in which each stretch stays between the nodes around it."""
+        stretches = {stretch.start: stretch for stretch in self.stretches()}
+        precedences, above, at = dict[int, list[int]](), list[int](), 0
+        while at < len(self.order):
+            members = [self.order[position] for position in stretches.get(at, [at])]
+            for node, sources in self.earlier(members).items():
+                precedences[node] = sources or above
+            above, at = members, at + len(members)
+        return precedences
 
 
 def interiors(function: Function, flow: Flow) -> dict[int, Interior]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from declsched.api.problem import Problem
 from declsched.api.program import Program, load
 from declsched.checking.user_rules import UserRules, load_rules
+from declsched.ir.machine import Machine
 from declsched.support.errors import InputError
 
 Source = Program | Problem | str | os.PathLike[str] | bytes
@@ -19,6 +20,12 @@ def program_of(source: Source) -> Program:
     if isinstance(source, Program):
         return source
     return load(source.to_json().encode() if isinstance(source, Problem) else source)
+
+
+def machine_in(path: str | os.PathLike[str] | None) -> Machine | None:
+    from declsched.formats.machine_file import load_machine
+
+    return None if path is None else load_machine(path)
 
 
 def rules_in(paths: Paths) -> UserRules:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
 from declsched.api import batches
-from declsched.api.arguments import Paths, Progress, Source, program_of, rules_in
+from declsched.api.arguments import Paths, Progress, Source, machine_in, program_of, rules_in
 from declsched.api.result import Result, rewritten
 from declsched.ir.model import DEFAULT_OBJECTIVES, Status
 from declsched.search import solve as solving
@@ -23,6 +24,7 @@ def solve(
     rules: Paths = (),
     cross_check: bool = False,
     registers: int | None = None,
+    machine: str | os.PathLike[str] | None = None,
     unpin: bool = False,
     clone: bool = False,
     time_limit: float | None = None,
@@ -30,8 +32,9 @@ def solve(
     _progress: Progress = batches.ignore,
 ) -> Result:
     """The best valid schedule of each function. `time_limit` is in seconds, for each."""
+    own, model = rules_in(rules), machine_in(machine)
     goal = goal_from(
-        objectives, time_limit, solver, cross_check, rules_in(rules), registers, unpin=unpin, clone=clone
+        objectives, time_limit, solver, cross_check, own, registers, unpin=unpin, clone=clone, machine=model
     )
     program, time_limit = program_of(source), goal.time_limit
     return rewritten(
@@ -51,13 +54,15 @@ def solve_all(
     rules: Paths = (),
     cross_check: bool = False,
     registers: int | None = None,
+    machine: str | os.PathLike[str] | None = None,
     unpin: bool = False,
     clone: bool = False,
     time_limit: float | None = None,
 ) -> list[Result]:
     """Up to `count` distinct valid placements of one function, best first. If there is none, one result says why."""
+    own, model = rules_in(rules), machine_in(machine)
     goal = goal_from(
-        objectives, time_limit, solver, cross_check, rules_in(rules), registers, unpin=unpin, clone=clone
+        objectives, time_limit, solver, cross_check, own, registers, unpin=unpin, clone=clone, machine=model
     )
     program, goal = program_of(source), replace(goal, count=count)
     if len(program._functions) != 1 or count < 1:

@@ -33,6 +33,7 @@ class Target(StrEnum):
     FACTS = "facts"
     ASP = "asp"
     SMT2 = "smt2"
+    MACHINE = "machine"
 
 
 def export(
@@ -40,13 +41,14 @@ def export(
     to: Annotated[
         Target,
         typer.Option(
-            help="The problem format, what bench sends, the rules' facts, or a file for stock clingo or z3."
+            help="The problem format, what bench sends, the rules' facts, a file for stock clingo or z3, or the machine."
         ),
     ],
     output: options.Output = None,
     objective: options.Objectives = options.DEFAULT_OBJECTIVES,
     rules: options.Rules = None,
     registers: options.Registers = None,
+    machine: options.MachineFile = None,
     unpin: options.Unpin = False,
     clone: options.Clone = False,
     function: options.FunctionName = None,
@@ -54,6 +56,12 @@ def export(
     target: options.MirTarget = None,
     format: options.InputFormat = None,
 ) -> None:
+    if to is Target.MACHINE:
+        raise typer.Exit(_export_machine(machine, output))
+    if machine is not None:
+        raise typer.BadParameter(
+            "--machine goes with --to machine; no other export holds the order of a block"
+        )
     is_searching = rules or registers is not None or unpin or clone or objective != options.DEFAULT_OBJECTIVES
     if is_searching and to not in (Target.ASP, Target.SMT2):
         raise typer.BadParameter(
@@ -67,6 +75,21 @@ def export(
         )
 
     raise typer.Exit(_run(path, Selection(format, function, phase, target), to, output, goal))
+
+
+def _export_machine(path: str | None, output: str | None) -> Exit:
+    from declsched.formats import machine_file
+
+    if path is None:
+        raise typer.BadParameter("--to machine needs --machine")
+    try:
+        streams.write_bytes(
+            output or streams.STANDARD, machine_file.dump(machine_file.load_machine(path)).encode()
+        )
+    except InputError as error:
+        streams.complain(error.describe(path))
+        return Exit.BAD_INPUT
+    return Exit.DONE
 
 
 def _run(path: str, selection: Selection, target: str, output: str | None, asked: Callable[[], Goal]) -> Exit:

@@ -81,6 +81,10 @@ Registers = Annotated[
         "--registers", metavar="K", min=0, help="Add the cost of spills to work, with this many registers."
     ),
 ]
+MachineFile = Annotated[
+    str | None,
+    typer.Option("--machine", metavar="FILE", help="The machine that the objective cycles counts on."),
+]
 Unpin = Annotated[
     bool, typer.Option("--unpin", help="Also move reads and what may trap, wherever that changes nothing.")
 ]

@@ -42,6 +42,7 @@ class VerifyOptions:
     against: str | None
     gap: list[str]  # the objectives; none unless the gap is asked for
     registers: int | None
+    machine: str | None
     unpin: bool
     clone: bool
     time_limit: float | None
@@ -63,6 +64,7 @@ def verify(
     ] = False,
     objective: options.Objectives = options.DEFAULT_OBJECTIVES,
     registers: options.Registers = None,
+    machine: options.MachineFile = None,
     unpin: options.Unpin = False,
     clone: options.Clone = False,
     rules: options.Rules = None,
@@ -80,12 +82,15 @@ def verify(
 ) -> None:
     if (unpin or clone) and not gap:
         raise typer.BadParameter("--unpin and --clone go with --gap")
+    if machine is not None and not gap:
+        raise typer.BadParameter("--machine goes with --gap")
     objectives = objective.split(",") if gap else []
     run = VerifyOptions(
         Selection(format, function, phase, target),
         against,
         objectives,
         registers,
+        machine,
         unpin,
         clone,
         time_limit,
@@ -183,19 +188,28 @@ def _against(earlier: Program, given: Program, outcomes: list[Outcome]) -> FileR
 def _with_gaps(
     functions: list[Function], verdicts: list[Outcome], run: VerifyOptions, rules: UserRules
 ) -> list[Outcome]:
+    from declsched.api.arguments import machine_in
     from declsched.search.goal import goal_from, solver_for
     from declsched.search.solve import solve
 
     valid = [index for index, verdict in enumerate(verdicts) if verdict.status is Status.VALID]
     solver = solver_for(rules)
     goal = goal_from(
-        run.gap, run.time_limit, solver, False, rules, run.registers, unpin=run.unpin, clone=run.clone
+        run.gap,
+        run.time_limit,
+        solver,
+        False,
+        rules,
+        run.registers,
+        unpin=run.unpin,
+        clone=run.clone,
+        machine=machine_in(run.machine),
     )
     chosen = [functions[index] for index in valid]
     optima = batches.run(partial(solve, goal=goal), chosen, goal.time_limit, run.jobs or cores())
     for index, optimum in zip(valid, optima, strict=True):
         verdicts[index].cost, verdicts[index].edits = optimum.cost, optimum.edits
-        verdicts[index].advice = optimum.advice
+        verdicts[index].advice, verdicts[index].cycles = optimum.advice, optimum.cycles
     return verdicts
 
 

@@ -59,9 +59,8 @@ class Dependence(NamedTuple):
 
     source: int
     target: int
-    latency: (
-        int | None
-    )  # cycles from one issue to the other; None where no value flows, and only order counts
+    # Cycles from one issue to the other. None where no value flows, and only the order counts.
+    latency: int | None
     distance: int = 0  # in trips round the loop. At 0, source < target
 
 
@@ -92,6 +91,11 @@ class Kernel:
     # A last word on each order that is about to become the best, such as whether it can be coloured.
     # A proof does not rest on it.
     accepts: Callable[[Sequence[int]], bool] | None = None
+    nodes: Sequence[int] = ()  # of each operation, where the kernel stands for a block of a function
+
+    def ops_of(self, nodes: Sequence[int]) -> list[int]:
+        numbers = {node: op for op, node in enumerate(self.nodes)}
+        return [numbers[node] for node in nodes]
 
 
 class Limit(NamedTuple):
@@ -100,7 +104,7 @@ class Limit(NamedTuple):
     kind: str  # "latency", "unit" or "width"
     cycles: int
     unit: str | None = None
-    chain: tuple[str, ...] = ()  # of nodes
+    chain: tuple[int, ...] = ()  # of operations
 
 
 class BlockTiming(NamedTuple):
@@ -110,4 +114,8 @@ class BlockTiming(NamedTuple):
     after: int
     bound: int
     issue: dict[str, int]  # the cycle of each node that issues, in their order
-    limit: Limit | None
+    limit: Limit
+    chain: tuple[str, ...]  # the nodes of the limit's chain
+
+
+Timings = dict[str, BlockTiming]  # by block

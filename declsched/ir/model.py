@@ -12,6 +12,7 @@ from enum import Enum, StrEnum
 from fractions import Fraction
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from declsched.ir.machine import Kernel, Timings
 from declsched.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -198,6 +199,8 @@ class Function:
     # Why the reader could not model this function. It then has no blocks, and is left alone.
     skipped: Violation | None = None
     semantics: Computation | None = None  # given to a search that may move reads and what could trap
+    # By block, for the objective cycles, where the IR has dependences that the nodes do not show.
+    kernels: dict[int, Kernel] = field(default_factory=dict)
     why_fixed: str | None = (
         None  # why no search may place its nodes, where its IR has ties that the model lacks
     )
@@ -327,3 +330,4 @@ class Outcome:
     advice: str | None = None
     others: list[Outcome] = field(default_factory=list)  # further placements, where they were asked for
     verdict: Relation | None = None  # where two versions were compared
+    cycles: Timings | None = None  # under that objective

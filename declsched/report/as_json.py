@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator, Sequence
 
+from declsched.ir.machine import Timings
 from declsched.ir.model import Number
 from declsched.report.results import Exit, FileReport, FunctionReport, Remark
 from declsched.support.text import readable
@@ -46,9 +47,26 @@ def _function(function: FunctionReport) -> dict[str, object]:
             name: dict(zip(cost._fields, map(plain, cost), strict=True))
             for name, cost in function.cost.items()
         },
+        **_if_known("cycles", function.cycles and _cycles(function.cycles)),
         "edits": [{"kind": edit.name, **_said(edit)} for edit in function.edits],
         "advice": function.advice and readable(function.advice),
     }
+
+
+def _cycles(timings: Timings) -> dict[str, object]:
+    blocks: dict[str, object] = {}
+    for name, timing in timings.items():
+        limit = {"kind": timing.limit.kind, "cycles": timing.limit.cycles}
+        limit |= _if_known("unit", timing.limit.unit and readable(timing.limit.unit))
+        limit |= _if_known("chain", list(map(readable, timing.chain)) or None)
+        blocks[readable(name)] = {
+            "before": timing.before,
+            "after": timing.after,
+            "bound": timing.bound,
+            "issue": {readable(node): cycle for node, cycle in timing.issue.items()},
+            "limit": limit,
+        }
+    return blocks
 
 
 def _violation(violation: Remark) -> dict[str, object]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
 from declsched.formats.document import LEFT_OUT, Document
+from declsched.ir.machine import Timings
 from declsched.ir.model import Cost, Outcome, Ref, Relation, Status, Violation
 from declsched.support.text import SourceLine
 
@@ -53,6 +54,7 @@ class FunctionReport:
     edits: list[Remark]
     advice: str | None
     verdict: Relation | None = None  # where two versions were compared
+    cycles: Timings | None = None  # under that objective
 
     @property
     def is_skipped(self) -> bool:
@@ -124,4 +126,5 @@ def function_report(
         [remark(*edit) for edit in outcome.edits],
         outcome.advice,
         outcome.verdict,
+        outcome.cycles,
     )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
+from itertools import islice
 
+from declsched.ir.machine import BlockTiming, Timings
 from declsched.ir.model import Cost, Number, Relation, Status
 from declsched.report.results import FileReport, FunctionReport, Remark
 from declsched.support.text import SourceLine, readable
@@ -24,6 +26,7 @@ _VERDICT_STYLES = {
     Relation.WRONG: "error",
     Relation.UNDECIDED: "warning",
 }
+_MOST_TIMINGS, _MOST_CYCLES, _LONGEST_CHAIN = 4, 24, 8
 _MOST_EDITS = 20
 _LONGEST_SOURCE_LINE = 160
 
@@ -115,6 +118,7 @@ class Terminal:
     def _details(self, function: FunctionReport, all_edits: bool) -> Iterator[str]:
         for name, cost in function.cost.items():
             yield f"  {name:<12}{_cost(cost)}"
+        yield from map(harmless, _timings(function.cycles or {}))
         shown = function.edits if all_edits else function.edits[:_MOST_EDITS]
         for edit in shown:
             place = f" (line {edit.line}{f', from {_spelled(edit.source)}' if edit.source else ''})"
@@ -151,6 +155,36 @@ def _aside(function: FunctionReport) -> str:
         return " (not proved best)"
     is_unchanged = not function.edits and any(cost.before is not None for cost in function.cost.values())
     return " (unchanged)" if is_unchanged else ""
+
+
+def _timings(timings: Timings) -> Iterator[str]:
+    """The longest blocks, with what issues in each cycle."""
+    longest = sorted(timings, key=lambda name: -timings[name].after)[:_MOST_TIMINGS]
+    for name, timing in timings.items():
+        if name not in longest or len(timing.issue) < 2:
+            continue
+        yield f"  block {name}: cycles {_cost(Cost(timing.before, timing.after, timing.bound))}; {_limit(timing)}"
+        issuing = defaultdict[int, list[str]](list)
+        for node, cycle in timing.issue.items():
+            issuing[cycle].append(node)
+        for cycle, nodes in islice(issuing.items(), _MOST_CYCLES):
+            yield f"  {cycle:>6}  {', '.join(nodes)}"
+        if len(issuing) > _MOST_CYCLES:
+            yield f"  ... and {len(issuing) - _MOST_CYCLES:,} more cycles; --json lists them all"
+    if len(timings) > len(longest):
+        yield f"  ... and {counted(len(timings) - len(longest), 'shorter block')}; --json lists them all"
+
+
+def _limit(timing: BlockTiming) -> str:
+    limit, chain = timing.limit, list(timing.chain)
+    if len(chain) > _LONGEST_CHAIN:
+        chain[_LONGEST_CHAIN // 2 : -_LONGEST_CHAIN // 2] = ["..."]
+    causes = {
+        "latency": f"the chain of latencies {' -> '.join(chain)}",
+        "unit": f"the unit {limit.unit}",
+        "width": "the issue width",
+    }
+    return f"{causes[limit.kind]} alone needs {limit.cycles}"
 
 
 def _cost(cost: Cost) -> str:

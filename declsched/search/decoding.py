@@ -32,7 +32,8 @@ class Decoded(NamedTuple):
     tied: Function  # the same for the rules to check, with every order that it had to keep
     displaced: set[int]
     proved: bool
-    order_bound: Number = 0  # on the objective of the order stage
+    order_bound: Number  # on the objective of the order stage
+    block_bounds: dict[int, int]  # on its terms
 
 
 class Decoder:
@@ -68,15 +69,18 @@ class Decoder:
             result, tied = self._function, with_effect_order(self._function)
             schedule, displaced = self._valid, set()
         order_bound: Number = 0
+        block_bounds: dict[int, int] = {}
         if ordering := self._goal.ordering:
             with self.leaving_time():
-                order, least = ordering.reorder(replace(tied, schedule=schedule), self._flow, self._backend)
+                order, least, block_bounds = ordering.reorder(
+                    replace(tied, schedule=schedule), self._flow, self._backend
+                )
             schedule, displaced = Schedule(order.blocks, schedule.layout), displaced | order.displaced
             order_bound = least if proved and not choice.pairs else 0
         if schedule == self._valid:
-            return Decoded(self._function, self._function, set(), proved, order_bound)
+            return Decoded(self._function, self._function, set(), proved, order_bound, block_bounds)
         result, tied = replace(result, schedule=schedule), replace(tied, schedule=schedule)
-        return Decoded(result, tied, displaced, proved, order_bound)
+        return Decoded(result, tied, displaced, proved, order_bound, block_bounds)
 
     def _is_worse(self, result: Function) -> bool:
         before = self._prices.of_schedule(self._function, self._prices.ranked)

@@ -10,6 +10,7 @@ from importlib import import_module
 from declsched.checking.user_rules import UserRules
 from declsched.engines.asp import Clingo
 from declsched.engines.backend import Backend, Deadline
+from declsched.ir.machine import Machine
 from declsched.ir.model import Objective
 from declsched.search import block_objectives
 from declsched.search.objectives import (
@@ -42,6 +43,7 @@ class Goal:
     count: int = 0  # of placements to list; 0 for just the best
     unpin: bool = False
     clone: bool = False
+    machine: Machine | None = None
 
     @property
     def work(self) -> Work:
@@ -108,6 +110,7 @@ def goal_from(
     *,
     unpin: bool = False,
     clone: bool = False,
+    machine: Machine | None = None,
 ) -> Goal:
     """From a user's options, which may make no sense."""
     if solver not in ("clingo", "z3"):
@@ -119,7 +122,14 @@ def goal_from(
     if registers is not None and registers < 0:
         raise InputError("the number of registers cannot be negative")
     listed = _objectives(objectives, registers is not None)
-    goal = Goal(listed, time_limit, solver, cross_check, rules, registers, unpin=unpin, clone=clone)
+    goal = Goal(
+        listed, time_limit, solver, cross_check, rules, registers, unpin=unpin, clone=clone, machine=machine
+    )
+    needs_machine = goal.ordering is not None and goal.ordering.needs_machine
+    if needs_machine and machine is None:
+        raise InputError(f"the objective {listed[-1]} needs a machine, from --machine")
+    if machine is not None and not needs_machine:
+        raise InputError("a machine counts only for the objective cycles; add --objective cycles")
     if goal.work.is_open_ended or (goal.ordering and goal.ordering.is_open_ended):
         return replace(goal, time_limit=time_limit or _SECONDS_IF_OPEN_ENDED)
     return goal

@@ -90,7 +90,7 @@ def _with_glued_runs_whole(members: list[int], function: Function) -> list[int]:
     return listed if len(listed) == len(members) else members
 
 
-def in_dependency_order(wanted: Iterable[int], earlier: Mapping[int, list[int]]) -> list[int]:
+def in_dependency_order(wanted: Iterable[int], earlier: Mapping[int, Sequence[int]]) -> list[int]:
     """Lists the items as wanted, each just after whatever has to come earlier and is not listed yet."""
     listed: list[int] = []
     seen: set[int] = set()

@@ -1,19 +1,23 @@
 """The order stage: once the blocks are filled, it orders each of them for one objective of block_objectives/.
 
-A block starts from the best of its given order and the objective's greedy ones. A short block then goes to the solver
-whole. A long one is improved window by window with the rest fixed, in windows that grow (large neighbourhood search).
+A block starts from the best of its given order and the objective's greedy ones. The solver improves it window by window
+with the rest fixed, in windows that grow (large neighbourhood search), and then tries the whole block for a proof.
+Without one, the rest of the time goes to hill climbing, which leads to new orders for the windows.
 """
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
+from random import Random
 from typing import TYPE_CHECKING
 
 from declsched.analysis.flow import Flow
+from declsched.analysis.hill_climbing import Price, climb
 from declsched.engines.backend import Backend, within
-from declsched.ir.model import Function, Number
+from declsched.ir.model import Function, Number, Outcome
 from declsched.search.objectives import Costs, Criterion, Stage
 from declsched.search.order import Order, out_of_sequence
 from declsched.support.errors import OutOfTime
@@ -21,17 +25,24 @@ from declsched.support.errors import OutOfTime
 if TYPE_CHECKING:
     from declsched.search.goal import Goal
 
-_SECONDS_FOR_A_WINDOW = 0.2
-Price = tuple[int, Number]  # an order's cost, and what tells apart orders of one cost
+_SECONDS_FOR_A_WINDOW = 0.3
+_SHARE_FOR_WINDOWS = 0.3  # of the time that is left, where a proof may follow
+_SHARE_FOR_A_PROOF = 0.8
+_STEPS_FOR_A_NODE = 20  # in one climb
 
 
 class BlockSearch(ABC):
     """The best order of one block so far, and a lower bound on its cost."""
 
-    def __init__(self, order: list[int], weight: Number = 1) -> None:
+    widths: tuple[int, ...] = (10, 20, 32)  # of the windows
+    longest_proof = 120  # in nodes; an encoding grows with the square of that
+
+    def __init__(self, order: list[int], earlier: Mapping[int, Sequence[int]], weight: Number = 1) -> None:
+        """`earlier` lists for each node those that have to come first."""
         self.given = self.order = order
-        self.weight, self.bound = weight, 0
+        self._earlier, self.weight, self.bound = earlier, weight, 0
         self.given_price = self.best_price = self.price(order)
+        self._rng = Random(0)
 
     @abstractmethod
     def price(self, order: list[int]) -> Price: ...
@@ -44,15 +55,35 @@ class BlockSearch(ABC):
         """A lower bound that takes no search."""
         return 0
 
-    def starts(self) -> Iterable[list[int]]:
+    def starts(self) -> Iterable[list[int] | None]:
         """Greedy orders."""
         return ()
 
     def windows(self, width: int) -> Iterator[range]:
-        """Where to try next. They end when none is left that could help."""
         size = len(self.order)
         for start in range(0, max(size - width // 2, 1), width // 2):
-            yield range(start, min(start + width, size))
+            yield range(max(min(start, size - width), 0), min(start + width, size))
+
+    def allows(self, order: list[int]) -> bool:
+        """Whether an order keeps to what the encoding asks beyond the dependences."""
+        return True
+
+    def accepts(self, order: list[int]) -> bool:
+        """A last word on an order, which may be slow. No proof rests on it."""
+        return True
+
+    def may_gain_at_its_cost(self) -> bool:
+        """Whether an order of the same cost may still be worth having."""
+        return False
+
+    def result(self) -> list[int]:
+        """The block's nodes. Without a gain they stay as they were."""
+        return self.order if self.cost < self.given_price[0] else self.given
+
+    @property
+    def size(self) -> int:
+        """How many nodes a window needs for a proof."""
+        return len(self.order)
 
     @property
     def cost(self) -> int:
@@ -62,13 +93,18 @@ class BlockSearch(ABC):
     def is_proved(self) -> bool:
         return self.cost <= self.bound
 
-    def result(self) -> list[int]:
-        """The block's nodes. Without a gain they stay as they were."""
-        return self.order if self.cost < self.given_price[0] else self.given
-
     def offer(self, order: list[int] | None) -> None:
-        if order is not None and (price := self.price(order)) < self.best_price:
-            self.order, self.best_price = order, price
+        if order is not None and order != self.order:
+            price = self.price(order)
+            if price <= self.best_price and self.allows(order) and self.accepts(order):
+                self.order, self.best_price = order, price
+
+    def start(self, backend: Backend) -> None:
+        for order in self.starts():
+            self.offer(order)
+            if backend.deadline.seconds_left <= 0:
+                return
+        self.bound = self.least()
 
     def improve(self, width: int, seconds: float, backend: Backend) -> None:
         """Goes over the windows for as long as that gains something."""
@@ -81,56 +117,96 @@ class BlockSearch(ABC):
                 with within(backend, seconds), suppress(OutOfTime):
                     self.offer(self.solve(window, backend))
 
+    def climb(self, backend: Backend) -> None:
+        def price(order: list[int]) -> Price | None:
+            return self.price(order) if self.allows(order) else None
+
+        order, lowest = self.order, self.best_price
+        steps = climb(order, self._earlier, price, self._rng)
+        for order, reached in islice(steps, _STEPS_FOR_A_NODE * len(self.order)):
+            if reached is not None and reached < lowest:
+                self.offer(order)
+                lowest = reached
+            if backend.deadline.seconds_left <= 0:
+                break
+        self.offer(order)
+
+
+def search_blocks(searches: Sequence[BlockSearch], backend: Backend) -> None:
+    """Goes on until each block is proved, or the deadline has come."""
+    for search in _in_turn(searches, backend):
+        search.start(backend)
+    for search in _in_turn(searches, backend):
+        is_provable = search.size <= search.longest_proof
+        with within(backend, backend.deadline.seconds_left * (_SHARE_FOR_WINDOWS if is_provable else 1)):
+            for width in (width for width in search.widths if width < search.size):
+                search.improve(width, _SECONDS_FOR_A_WINDOW, backend)
+    for search in _in_turn(searches, backend):
+        with within(backend, backend.deadline.seconds_left * _SHARE_FOR_A_PROOF):
+            if search.size <= search.longest_proof:
+                search.improve(search.longest_proof, backend.deadline.seconds_left, backend)
+    while 0 < backend.deadline.seconds_left < float("inf") and not all(
+        search.is_proved for search in searches
+    ):
+        for search in _in_turn(searches, backend):
+            cost = search.cost
+            with within(backend, backend.deadline.seconds_left / 2):
+                search.climb(backend)
+            for width in search.widths:
+                search.improve(width, _SECONDS_FOR_A_WINDOW, backend)
+            if search.cost < cost and search.size <= search.longest_proof:
+                search.improve(search.longest_proof, backend.deadline.seconds_left / 2, backend)
+    for search in searches:
+        if search.may_gain_at_its_cost():
+            search.climb(backend)
+
+
+def _in_turn(searches: Sequence[BlockSearch], backend: Backend) -> Iterator[BlockSearch]:
+    """Gives each unproved block its share of the time. Short ones go first, and leave the others what they spare."""
+    waiting = [search for search in searches if not search.is_proved]
+    for done, search in enumerate(sorted(waiting, key=lambda search: search.size)):
+        if backend.deadline.seconds_left > 0:
+            with within(backend, backend.deadline.seconds_left / (len(waiting) - done)):
+                yield search
+
 
 class BlockCriterion(Criterion, ABC):
     """An objective that is a weighted sum over the blocks, and depends on the order of each."""
 
     stage, is_open_ended = Stage.ORDER, True
-    widths: tuple[int, ...] = (10, 20, 32)  # of windows
-    longest_proof = 120  # in nodes; encodings grow with the square of that
+    needs_machine = False
 
     def __init__(self, goal: Goal) -> None:
         self.goal = goal
 
     @abstractmethod
-    def searches(self, function: Function, flow: Flow) -> dict[int, BlockSearch]:
+    def searches(self, function: Function, flow: Flow) -> Mapping[int, BlockSearch]:
         """By block. Each starts from the order that the function has."""
 
     def costs(self, function: Function, flow: Flow) -> Costs:
-        return {
-            self.name: sum(search.weight * search.cost for search in self.searches(function, flow).values())
-        }
+        searches = self.searches(function, flow).values()
+        return {self.name: sum(search.weight * search.cost for search in searches)}
 
-    def reorder(self, function: Function, flow: Flow, backend: Backend) -> tuple[Order, Number]:
-        """Also returns a lower bound on the cost."""
+    def describe(
+        self,
+        outcome: Outcome,
+        given: Function | None,
+        result: Function,
+        flow: Flow,
+        bounds: Mapping[int, int],
+    ) -> None:
+        """Adds to the report what it says of each block."""
+
+    def reorder(
+        self, function: Function, flow: Flow, backend: Backend
+    ) -> tuple[Order, Number, dict[int, int]]:
+        """Also returns lower bounds: on the cost, and on that of each block."""
         assert function.schedule is not None
         searches = self.searches(function, flow)
-        self.search(list(searches.values()), backend)
+        search_blocks(list(searches.values()), backend)
         order, displaced = function.schedule.order.copy(), set[int]()
         for block, search in searches.items():
             displaced.update(out_of_sequence(order[block], nodes := search.result()))
             order[block] = nodes
-        return Order(order, displaced), sum(search.weight * search.bound for search in searches.values())
-
-    def search(self, searches: list[BlockSearch], backend: Backend) -> None:
-        for search in _in_turn(searches, backend):
-            search.bound = search.least()
-            for order in search.starts():
-                search.offer(order)
-        for width in self.widths:
-            for search in _in_turn(searches, backend):
-                search.improve(width, _SECONDS_FOR_A_WINDOW, backend)
-        for search in _in_turn(searches, backend):
-            if len(search.order) <= self.longest_proof:
-                search.improve(self.longest_proof + 1, backend.deadline.seconds_left, backend)
-
-
-def _in_turn(searches: list[BlockSearch], backend: Backend) -> Iterator[BlockSearch]:
-    """Gives each unproved block its share of the time. The short ones go first, and leave the others what they spare."""
-    waiting = sorted(
-        (search for search in searches if not search.is_proved), key=lambda search: len(search.order)
-    )
-    for done, search in enumerate(waiting):
-        if backend.deadline.seconds_left > 0:
-            with within(backend, backend.deadline.seconds_left / (len(waiting) - done)):
-                yield search
+        bound = sum(search.weight * search.bound for search in searches.values())
+        return Order(order, displaced), bound, {block: search.bound for block, search in searches.items()}

@@ -71,6 +71,7 @@ class Search:
         self._objections: list[Violation] = []  # the latest
         self._rejected = 0
         self._bounds: Costs = {}
+        self._block_bounds: dict[int, int] = {}
         self._refusal: Outcome | None = None
         self.found: list[Outcome] = []  # best first
 
@@ -231,6 +232,7 @@ class Search:
     def _accept(self, decoded: Decoded) -> None:
         if ordering := self._goal.ordering:
             self._bounds[ordering.name] = decoded.order_bound
+        self._block_bounds = decoded.block_bounds
         outcome = self._priced(decoded.result, decoded.proved and not self._rejected)
         if decoded.result is not self._function:
             outcome.result = decoded.result
@@ -251,4 +253,8 @@ class Search:
                 bound = bound if bound is None else max(bound, self._bounds.get(name, bound))
             cost[name] = Cost(self._before.get(name), after, bound)
         proved &= all(figures.after == figures.bound for figures in cost.values())
-        return Outcome(Status.OPTIMAL if proved else Status.FEASIBLE, [], self._warnings(), cost)
+        outcome = Outcome(Status.OPTIMAL if proved else Status.FEASIBLE, [], self._warnings(), cost)
+        if ordering:
+            given = self._function if self._is_valid else None
+            ordering.describe(outcome, given, result, self._flow, self._block_bounds)
+        return outcome

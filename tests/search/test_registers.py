@@ -12,7 +12,7 @@ from declsched.checking.verify import verify
 from declsched.engines.backend import Deadline
 from declsched.engines.cross_check import CrossChecked
 from declsched.ir.model import DEFAULT_OBJECTIVES
-from declsched.search.block_objectives.peak import Peak
+from declsched.search.block_objectives.peak import PeakSearch
 from declsched.search.goal import Goal
 from declsched.search.model import Model, model_of
 from declsched.search.prices import Prices
@@ -144,7 +144,8 @@ def test_the_peak_equals_brute_force(options, rng):
 
 
 def test_a_long_block_is_improved_window_by_window(monkeypatch):
-    monkeypatch.setattr(Peak, "longest_proof", 33)
+    monkeypatch.setattr(PeakSearch, "longest_proof", 33)
+    monkeypatch.setattr(PeakSearch, "starts", lambda search: ())
     groups = [
         [f"c{4 * group + k} = const()" for k in range(4)]
         + [f"s{4 * group + k + 1} = add(s{4 * group + k}, c{4 * group + k})" for k in range(4)]

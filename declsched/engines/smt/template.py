@@ -262,6 +262,9 @@ class Template:
             return all(_COMPARISONS[name](*pair) for pair in pairwise(arguments))
         if name in _ARITHMETIC and not is_open:
             return _ARITHMETIC[name](*arguments)
+        if name in ("div", "mod") and all(type(term) is int for term in arguments) and arguments[1] > 0:
+            quotient, remainder = divmod(arguments[0], arguments[1])
+            return quotient if name == "div" else remainder
         if name not in (*_COMPARISONS, *_ARITHMETIC, "ite", "xor", "div", "mod", "abs"):
             raise ValueError(f"'{name}' is not declared, and is not in the vocabulary")
         for argument in arguments:

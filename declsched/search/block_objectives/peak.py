@@ -1,40 +1,47 @@
 """The objective `peak`: the most values that are live at once in a block (encodings/*/peak).
 
-The windows lie around the first point at the peak, within a stretch between nodes that nothing may pass.
+It starts from depth-first orders. The windows lie around the first point at the peak, within a stretch between nodes that nothing may pass.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import reduce
 from operator import or_
 
 from declsched.analysis.flow import Flow
+from declsched.analysis.hill_climbing import Price
 from declsched.analysis.peak import Interior, interiors
 from declsched.engines.backend import Backend
 from declsched.engines.facts import Facts
 from declsched.ir.model import Function
-from declsched.search.reordering import BlockCriterion, BlockSearch, Price
+from declsched.search.objectives import Costs
+from declsched.search.order import in_dependency_order
+from declsched.search.reordering import BlockCriterion, BlockSearch
 from declsched.support.errors import InternalError
 
 _SIXTHS_ABOVE_THE_PEAK = (3, 1, 5)  # of a window
 
 
 class Peak(BlockCriterion):
-    name = "peak"
+    name, remarks = "peak", ("max_peak",)
 
-    def searches(self, function: Function, flow: Flow) -> dict[int, BlockSearch]:
+    def searches(self, function: Function, flow: Flow) -> Mapping[int, BlockSearch]:
         blocks = interiors(function, flow).items()
-        return {block: _PeakSearch(interior) for block, interior in blocks if interior.is_in_order()}
+        return {block: PeakSearch(interior) for block, interior in blocks if interior.is_in_order()}
+
+    def costs(self, function: Function, flow: Flow) -> Costs:
+        peaks = [search.cost for search in self.searches(function, flow).values()]
+        return {self.name: sum(peaks), "max_peak": max(peaks, default=0)}
 
 
 CRITERION = Peak
 
 
-class _PeakSearch(BlockSearch):
+class PeakSearch(BlockSearch):
     def __init__(self, block: Interior) -> None:
         self._block, self._stretches = block, list(block.stretches())
-        super().__init__(block.order)
+        super().__init__(block.order, block.precedences())
 
     def price(self, order: list[int]) -> Price:
         counts = self._block.counts(order)
@@ -48,6 +55,24 @@ class _PeakSearch(BlockSearch):
             if max(counts[stretch.start : stretch.stop]) > bound:
                 bound = max(bound, _Window(self._block, self.order, stretch).least_peak())
         return bound
+
+    def starts(self) -> Iterator[list[int]]:
+        """Depth first: each operand just ahead of its first use (Sethi and Ullman, 1970).
+
+        The roots are the nodes that nothing waits for, and then also those that join several values.
+        """
+        awaited = {source for sources in self._earlier.values() for source in sources}
+        yield in_dependency_order([node for node in self.given if node not in awaited], self._earlier)
+        roots = []
+        for stretch in self._stretches:
+            members = self.given[stretch.start : stretch.stop]
+            inside = set(members)
+            roots += [node for node in members if len(self._block.reads[node] & inside) > 1]
+        yield in_dependency_order([*roots, *self.given], self._earlier)
+
+    @property
+    def size(self) -> int:
+        return max(map(len, self._stretches), default=0)
 
     def windows(self, width: int) -> Iterator[range]:
         order, point = self.order, self._block.counts(self.order).index(self.cost)

@@ -86,6 +86,9 @@ class _OneOffer(Search):
 
     def finished(self, outcome: Outcome) -> Outcome:
         outcome = repin(self.unpinned, outcome)
+        if outcome.cycles is not None:  # without the preheaders that stayed empty
+            kept = {block.name for block in (outcome.result or self.unpinned.given).blocks}
+            outcome.cycles = {name: timing for name, timing in outcome.cycles.items() if name in kept}
         names = [name for name in outcome.cost if name.partition("@")[0] not in _OF_NODES]
         if not (names and (self.unpinned.headers or self.unpinned.phis)):
             return outcome

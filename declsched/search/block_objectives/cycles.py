@@ -1,0 +1,138 @@
+"""The objective `cycles`: what each block takes on an in-order machine, times its frequency.
+
+The search starts from list schedules and a short hill climb. Then it asks the solver for a timing with one cycle less,
+again and again. If the whole block has none, that is the proof.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+from declsched.analysis.flow import Flow
+from declsched.analysis.hill_climbing import Price
+from declsched.analysis.kernels import kernel_of
+from declsched.analysis.list_scheduling import LIST_TRIES, list_schedules
+from declsched.analysis.pipeline import Pipeline
+from declsched.analysis.slot_ranges import SlotRanges, least_cycles, strongest_limit
+from declsched.checking.timing import timing_violations
+from declsched.engines.backend import Backend
+from declsched.ir.machine import BlockTiming, Kernel, Timings
+from declsched.ir.model import Function, Number, Outcome
+from declsched.search.reordering import BlockCriterion, BlockSearch, search_blocks
+from declsched.search.slots import solve_slots
+from declsched.support.errors import InternalError
+
+_OPS_IN_ALL_LIST_SCHEDULES = 3_000
+_LONGEST_TO_POLISH = 40  # in a longer loop, a part of a cycle hardly counts
+
+
+class CyclesSearch(BlockSearch):
+    """Its orders list the operations of the kernel that issue."""
+
+    widths = (24, 48, 96)
+    longest_proof = 256
+
+    def __init__(self, kernel: Kernel, order: list[int], weight: Number = 1) -> None:
+        self.pipeline, self._whole = Pipeline(kernel), order
+        super().__init__(self.pipeline.issuing(order), self.pipeline.earlier, weight)
+
+    def price(self, order: list[int]) -> Price:
+        timing = self.pipeline.timing(order)
+        return timing.cycles, timing.exact
+
+    def allows(self, order: list[int]) -> bool:
+        return self.pipeline.fits(order)
+
+    def accepts(self, order: list[int]) -> bool:
+        accepts = self.pipeline.kernel.accepts
+        return accepts is None or accepts(self.pipeline.completed(order))
+
+    def least(self) -> int:
+        return least_cycles(self.pipeline, self.cost)
+
+    def starts(self) -> Iterator[list[int] | None]:
+        tries = min(LIST_TRIES, len(self.order), 1 + _OPS_IN_ALL_LIST_SCHEDULES // len(self.order))
+        return islice(list_schedules(self.pipeline), tries)
+
+    def solve(self, window: range, backend: Backend) -> list[int] | None:
+        ranges, is_whole = SlotRanges(self.pipeline, self.cost - 1), len(window) == len(self.order)
+        if not is_whole:
+            ranges.fix_around(window, self.order, self.pipeline.timing(self.order))
+        order = solve_slots(ranges, backend) if ranges.shrink() else None
+        if is_whole and order is None:
+            self.bound = self.cost
+        elif is_whole and order is not None and self.price(order)[0] >= self.cost:
+            raise InternalError("the solver's order takes more cycles than its timing")
+        return order
+
+    def may_gain_at_its_cost(self) -> bool:
+        """A loop's period is rounded up."""
+        if not self.pipeline.kernel.is_loop or len(self.order) > _LONGEST_TO_POLISH:
+            return False
+        limit = strongest_limit(self.pipeline)
+        return limit.kind != "latency" or limit.cycles < self.cost
+
+    def ops(self) -> list[int]:
+        """All of them, in the best order. Even a part of a cycle is a gain."""
+        return self.pipeline.completed(self.order) if self.best_price < self.given_price else self._whole
+
+    def result(self) -> list[int]:
+        return [self.pipeline.kernel.nodes[op] for op in self.ops()]
+
+
+def best_order(
+    kernel: Kernel, backend: Backend, start: list[int] | None = None
+) -> tuple[list[int], int, int]:
+    """An order of all operations, its cycles and a lower bound. The search ends by the back end's deadline."""
+    search = CyclesSearch(kernel, start or list(range(len(kernel.costs))))
+    search_blocks([search], backend)
+    return search.ops(), search.cost, search.bound
+
+
+class Cycles(BlockCriterion):
+    name = "cycles"
+    needs_machine = True
+
+    def searches(self, function: Function, flow: Flow) -> dict[int, CyclesSearch]:
+        assert function.schedule is not None and self.goal.machine is not None
+        searches = {}
+        for block in sorted(flow.rpo):
+            kernel = kernel_of(function, block, self.goal.machine)
+            order = kernel.ops_of(function.schedule.order[block])
+            searches[block] = CyclesSearch(kernel, order, flow.frequency[block])
+        return searches
+
+    def describe(
+        self,
+        outcome: Outcome,
+        given: Function | None,
+        result: Function,
+        flow: Flow,
+        bounds: Mapping[int, int],
+    ) -> None:
+        after = self.searches(result, flow)
+        before = after if given is result else {}
+        if given is not None and given is not result:
+            before = self.searches(given, flow)
+        timed = {
+            block: (search.pipeline, search.pipeline.timing(search.order)) for block, search in after.items()
+        }
+        if violations := timing_violations(result, flow, timed):
+            raise InternalError(f"the rules reject the solver's timing: {violations[0].message}")
+        outcome.cycles = Timings()
+        for block, (pipeline, timing) in timed.items():
+            names = [result.nodes[node].name for node in pipeline.kernel.nodes]
+            issue = {names[op]: slot // pipeline.width for op, slot in timing.slots.items()}
+            limit = strongest_limit(pipeline)
+            outcome.cycles[result.blocks[block].name] = BlockTiming(
+                before[block].cost if block in before else None,
+                timing.cycles,
+                max(bounds.get(block, 0), limit.cycles),
+                issue,
+                limit,
+                tuple(names[op] for op in limit.chain),
+            )
+
+
+CRITERION = Cycles

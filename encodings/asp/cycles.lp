@@ -1,0 +1,93 @@
+% Gives each operation of a block an issue slot, so that the block keeps to a number of cycles. rules/timing.lp says
+% what that means. Slot S lies in cycle S / Width. The solver chooses "has issued by slot S", which is monotone in S,
+% so that a dependence is one binary clause for each slot.
+%
+% A loop's next trip takes the same slots, Period cycles later. So units and write-backs are counted modulo Period.
+% Straight code gets a period that nothing reaches.
+
+#defined width/1.       % width(Slots): in a cycle
+#defined period/1.      % period(Cycles)
+#defined span/3.        % span(Op, First, Last): the slots that are left to it
+#defined may_issue/2.   % may_issue(Op, Slot): the same, one by one
+#defined shape/4.       % shape(Op, Slots, Opens, Closes): its micro-ops, and 1 if it opens or closes its cycle
+#defined precedes/2.    % precedes(Op, Later)
+#defined waits/3.       % waits(Op, Source, Cycles): less the period for each trip between them, so perhaps negative
+#defined units/2.       % units(Unit, Count)
+#defined holds/3.       % holds(Op, Unit, Cycles)
+#defined writes_back/3. % writes_back(Op, First, Last): in program order, so many cycles after it issues
+#defined slot/1.        % slot(Slot): modulo the period, each that matters
+#defined spare/1.       % spare(Count): how many of those stay empty
+#defined point/1.       % point(Slot): registers are counted after it
+#defined registers/2.   % registers(Class, Count)
+#defined value/3.       % value(Value, Class, Size)
+#defined defines/2.     % defines(Op, Value); a value without one is live from the start
+#defined reads/2.       % reads(Op, Value)
+#defined lasting/1.     % lasting(Value): live to the end
+
+% ---- Slots ----
+
+{ by(Op, Slot) } :- may_issue(Op, Slot), span(Op, _, Last), Slot < Last.
+by(Op, Last) :- span(Op, _, Last).
+:- by(Op, Slot), may_issue(Op, Slot + 1), not by(Op, Slot + 1).
+issues(Op, Slot) :- by(Op, Slot), not by(Op, Slot - 1).
+
+:- issues(Op, Slot), shape(Op, _, 1, _), width(Width), Slot \ Width > 0.
+:- issues(Op, Slot), shape(Op, Slots, _, _), width(Width), Slots <= Width, Slot \ Width + Slots > Width.
+
+takes(Op, Slot .. Slot + Slots - 1) :- issues(Op, Slot), shape(Op, Slots, _, 0).
+takes(Op, Slot .. (Slot + Slots + Width - 1) / Width * Width - 1) :-
+    issues(Op, Slot), shape(Op, Slots, _, 1), width(Width).
+taken(Slot) :- takes(_, Slot).
+:- taken(Slot), #count { Op : takes(Op, Slot) } > 1.
+
+% A trip ends before the next one begins.
+begun(Slot .. Width - 1) :- by(_, Slot), width(Width), Slot < Width.
+:- taken(Slot), period(Period), width(Width), begun(Slot - Period * Width).
+:- taken(Slot), period(Period), width(Width), Slot >= (Period + 1) * Width.
+
+% This follows from the rest, but the solver would have to try every way to pack the slots to see it.
+filled(Slot \ (Period * Width)) :- taken(Slot), period(Period), width(Width), spare(_).
+:- spare(Count), #count { Slot : slot(Slot), not filled(Slot) } > Count.
+
+% ---- Dependences ----
+
+:- precedes(Op, Later), by(Later, Slot), shape(Op, Slots, _, _), span(Op, _, Last),
+   Slot - Slots < Last, not by(Op, Slot - Slots).
+
+by_cycle(Op, Slot / Width) :- by(Op, Slot), width(Width), Slot \ Width = Width - 1.
+by_cycle(Op, Last / Width) :- span(Op, _, Last), width(Width).
+:- waits(Op, Source, Cycles), by_cycle(Op, Cycle), span(Source, _, Last), width(Width),
+   Cycle - Cycles < Last / Width, not by_cycle(Source, Cycle - Cycles).
+
+% ---- Units ----
+
+in_cycle(Op, Cycle) :- by_cycle(Op, Cycle), not by_cycle(Op, Cycle - 1), holds(Op, _, _).
+busy(Unit, Cycle \ Period, Op, Cycle) :-
+    in_cycle(Op, Start), holds(Op, Unit, Cycles), Cycle = Start .. Start + Cycles - 1, period(Period).
+:- units(Unit, Count), slot(Slot), width(Width), Slot \ Width = 0,
+   #count { Op, Cycle : busy(Unit, Slot / Width, Op, Cycle) } > Count.
+
+% ---- Write-back ----
+% pending(Slot, Cycles): after this slot, some write is still at least so many cycles away.
+
+pending(Slot \ (Period * Width), Last) :-
+    issues(Op, Slot), writes_back(Op, _, Last), Last > 0, period(Period), width(Width).
+pending(Slot, Cycles - 1) :- pending(Slot, Cycles), Cycles > 1.
+arriving((Slot + 1) \ (Period * Width), Left) :-
+    pending(Slot, Cycles), period(Period), width(Width), Left = Cycles - (Slot \ Width + 1) / Width, Left > 0.
+pending(Slot, Cycles) :- arriving(Slot, Cycles).
+:- issues(Op, Slot), writes_back(Op, First, _), period(Period), width(Width),
+   arriving(Slot \ (Period * Width), First + 1).
+
+% ---- Registers ----
+
+done(Op, Slot) :- by(Op, Slot), point(Slot).
+done(Op, Slot) :- span(Op, _, Last), point(Slot), Slot > Last.
+exists(Value, Slot) :- defines(Op, Value), done(Op, Slot).
+exists(Value, Slot) :- value(Value, _, _), not defines(_, Value), point(Slot).
+live(Value, Slot) :- exists(Value, Slot), lasting(Value).
+live(Value, Slot) :- exists(Value, Slot), reads(Op, Value), not done(Op, Slot).
+live(Value, Slot) :- defines(Op, Value), not reads(_, Value), issues(Op, Slot).
+:- registers(Class, Count), point(Slot), #sum { Size, Value : value(Value, Class, Size), live(Value, Slot) } > Count.
+
+#show issues/2.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from difflib import get_close_matches
 
 from declsched.api.arguments import Source, program_of
 from declsched.api.comparison import Comparison
@@ -11,6 +10,7 @@ from declsched.api.result import Result, judged
 from declsched.checking import rulebook
 from declsched.report.gate import Gate
 from declsched.support.errors import InputError
+from declsched.support.text import suggestion
 
 
 def compare(
@@ -37,7 +37,6 @@ def known_rules(names: Iterable[str]) -> frozenset[str]:
     listed = [names] if isinstance(names, str) else list(names)
     for name in listed:
         if name not in rulebook.rules():
-            near = get_close_matches(str(name), rulebook.rules(), 1)
-            hint = f"did you mean '{near[0]}'?" if near else "`declsched rules` lists them"
-            raise InputError(f"there is no rule '{name}' to ignore; {hint}")
+            hint = suggestion(str(name), rulebook.rules()) or "; `declsched rules` lists them"
+            raise InputError(f"there is no rule '{name}' to ignore{hint}")
     return frozenset(listed)

@@ -7,7 +7,7 @@ statement stands by itself, and any subset of the statements is a program.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from pathlib import PurePath
 from typing import Any, NamedTuple
@@ -110,12 +110,6 @@ def as_violation(statement: Statement) -> Statement:
 def renamed(tree: Tree, is_own: Callable[[Predicate], bool], prefix: str) -> Tree:
     """Sets a file's own predicates apart, so that they cannot meet ours."""
     return _Prefixer(is_own, prefix)(tree)
-
-
-def suggestion(name: str, known: Collection[str]) -> str:
-    from difflib import get_close_matches
-
-    return "".join(f"; did you mean '{near}'?" for near in get_close_matches(name, sorted(known), 1))
 
 
 def subtrees(tree: Tree) -> Iterator[Tree]:

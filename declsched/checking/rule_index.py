@@ -22,6 +22,7 @@ from declsched.ir.model import Dialect
 from declsched.support import resources
 from declsched.support.errors import InputError
 from declsched.support.files import write_file
+from declsched.support.text import suggestion
 
 # What a file may say that it `applies_to`: the functions of one dialect, or a question other than validity.
 SCOPES = (*Dialect, "comparison", "dependency_cycles", "liveness", "timing")
@@ -120,5 +121,5 @@ def _objection(statement: Statement, known: set[Predicate]) -> str | None:
         return f"nothing reads {head}; a finding has a name and a witness"
     for predicate in statement.reads:
         if predicate not in known:
-            return f"nothing states or derives {predicate}{loader.suggestion(predicate, known)}"
+            return f"nothing states or derives {predicate}{suggestion(predicate, known)}"
     return None

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from declsched.checking.loader import suggestion
 from declsched.engines.backend import Extra
 from declsched.engines.clauses import Clauses
 from declsched.engines.facts import Facts
 from declsched.engines.s_expressions import Form, read
 from declsched.support.errors import InputError
+from declsched.support.text import suggestion
 
 _QUANTIFIERS = ("forall", "exists", "sum")
 _OPERATORS = "and or not => xor ite = distinct < <= > >= + - * div mod abs !".split()

@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import PurePath
 
 from declsched.checking import loader
-from declsched.checking.loader import Predicate, Statement, Tree, suggestion
+from declsched.checking.loader import Predicate, Statement, Tree
 from declsched.checking.slicing import text_of
 from declsched.checking.smt_rules import Assertion, assertions_of, with_prefixes
 from declsched.engines.s_expressions import Form
 from declsched.ir.model import Violation
 from declsched.support.errors import InputError
 from declsched.support.files import read_file
-from declsched.support.text import Source, readable
+from declsched.support.text import Source, readable, suggestion
 
 # To derive one of these is a mistake. Any other predicate that a user's files derive is theirs, whatever its name.
 _RESERVED = (

@@ -12,8 +12,8 @@ import typer
 
 from declsched.checking import rulebook
 from declsched.cli import streams
-from declsched.formats.problem.records import suggestion
 from declsched.report.results import Exit
+from declsched.support.text import suggestion
 
 
 def rules(

@@ -19,6 +19,7 @@ from declsched.engines import asp
 from declsched.generators import solver
 from declsched.ir.model import Function
 from declsched.support.errors import InputError
+from declsched.support.text import suggestion
 
 # Numbers of blocks, each with the conflicts that the solver may spend on it. The last is for a proof, if no other gave one.
 _SIZES = {10: 4_000, 14: 1_000, 7: 10_000}
@@ -115,6 +116,6 @@ def _objection(statement: Statement, derived: set[Predicate]) -> str | None:
             return f"the solver chooses {predicate}, so a goal cannot derive it; {_HOW}"
     for predicate in statement.reads:
         if predicate not in derived and predicate not in _ours():
-            hint = loader.suggestion(predicate, _ours())
+            hint = suggestion(predicate, _ours())
             return f"a graph has no {predicate}, and the goal does not derive it{hint}"
     return None

@@ -10,7 +10,7 @@ import codecs
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from declsched.support.errors import InputError
 NEWLINE = re.compile(r"\r\n|\r|\n")
 COLOUR_CODE = re.compile(r"\x1b\[[\d;]*[mK]")
 _LONGEST_EXCERPT = 160
+_MOST_CANDIDATES, _LONGEST_MISSPELT_NAME = 5000, 100  # difflib is quadratic
 _KEEP_BYTES = "surrogateescape"
 _ESCAPED_BYTES = range(0xDC80, 0xDD00)
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -115,6 +116,16 @@ def readable(text: str, backslash: str = "\\") -> str:
         return f"{backslash}x{code & 0xFF:02x}" if code in _ESCAPED_BYTES else f"{backslash}u{code:04x}"
 
     return text if text.isascii() else _SURROGATE.sub(spelt, text)
+
+
+def suggestion(name: str, known: Collection[str]) -> str:
+    """The end of a message about an unknown name, or nothing if no known one is near."""
+    from difflib import get_close_matches
+
+    if len(known) >= _MOST_CANDIDATES or len(name) >= _LONGEST_MISSPELT_NAME:
+        return ""
+    near = get_close_matches(name, known, 1)
+    return f"; did you mean '{near[0]}'?" if near else ""
 
 
 def clipped(text: str) -> str:

@@ -65,7 +65,7 @@ def test_only_what_is_safe_moves(instruction, moves):
     )
 
 
-@pytest.mark.parametrize("options", [()])
+@pytest.mark.parametrize("options", [(), ("--unpin",)])
 def test_arithmetic_moves_under_a_data_layout_that_is_not_understood(options):
     ran, _ = solve('target datalayout = "e-zz9"\n' + CHECKSUM, *options)
     assert (ran.status, len(ran.functions[0]["edits"])) == (0, 1)

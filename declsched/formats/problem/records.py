@@ -6,7 +6,6 @@ of keys to its cause, which each form turns into a line of its own text.
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from decimal import Decimal
 from difflib import get_close_matches
 from fractions import Fraction
@@ -28,7 +27,7 @@ from declsched.ir.model import (
     Schedule,
 )
 from declsched.support.limits import MAX_DIGITS
-from declsched.support.text import clipped
+from declsched.support.text import clipped, suggestion
 
 VERSION = 1
 Record = dict[str, Any]
@@ -44,7 +43,6 @@ NODE_KEYS = frozenset({"id", "op", "inputs", "phi", "after", "pin", "below", "ef
 MEANING = "meaning"
 _TELLING_KEYS = ("memory", "safe", "stops", "flags", "copy_of")  # any of these makes its value ours
 _LONGEST_MISSPELT_KEY, _NEAR_ENOUGH = 30, 0.75
-_MOST_CANDIDATES, _LONGEST_MISSPELT_NAME = 5000, 100  # difflib is quadratic
 _TYPE_NAMES = {str: "a string", list: "a list", dict: "an object", bool: "true or false"}
 
 
@@ -157,13 +155,6 @@ def _details(record: Record, path: Path, effects: frozenset[Effect]) -> Details:
         if getattr(details, key) and not fits:
             raise RecordError((*path, key), f'"{key}" is for a node that {node}')
     return details
-
-
-def suggestion(name: str, known: Collection[str]) -> str:
-    if len(known) >= _MOST_CANDIDATES or len(name) >= _LONGEST_MISSPELT_NAME:
-        return ""
-    near = get_close_matches(name, known, 1)
-    return f"; did you mean '{near[0]}'?" if near else ""
 
 
 class FunctionReader:

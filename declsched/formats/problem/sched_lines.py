@@ -6,10 +6,10 @@ import json
 import re
 from decimal import Decimal, InvalidOperation
 
-from declsched.formats.problem.records import MEANING, Record, suggestion
+from declsched.formats.problem.records import MEANING, Record
 from declsched.ir.model import Details
 from declsched.support.errors import InputError
-from declsched.support.text import clipped
+from declsched.support.text import clipped, suggestion
 
 _BARE = r'(?:[^\s=(),:"#-]|-(?!>)|(?!))++'
 _TOKEN = re.compile(rf'\s*+(?:("(?:[^"\\]|\\.|(?!))*+"|->|[=(),:]|{_BARE})|(#.*|\Z)|(.))', re.DOTALL)

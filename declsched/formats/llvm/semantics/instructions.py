@@ -55,11 +55,15 @@ TOKEN = types.opaque("token")
 class BodySemantics:
     def __init__(self, module: Module, calls: Calls, model: Model) -> None:
         self._module, self._calls, self._model = module, calls, model
-        # The result of an invoke is the invoke itself here, not the node that stands on its normal edge.
-        nodes = model.values | {item.result: at for at, item in enumerate(model.items) if item.result}
-        self._values = Values(module.types, module.address, nodes)
         self._blocks = {block.name: index for index, block in enumerate(model.text.blocks)}
         self._obstacle: str | None = None
+
+    @cached_property
+    def _values(self) -> Values:
+        module, model = self._module, self._model
+        # The result of an invoke is the invoke itself here, not the node that stands on its normal edge.
+        nodes = model.values | {item.result: at for at, item in enumerate(model.items) if item.result}
+        return Values(module.types, module.address, nodes)
 
     def semantics(self) -> Semantics:
         model = self._model

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from declsched.analysis.points_to import Memory
 from declsched.ir.semantics import Object, Op, Storage, Version
+from declsched.support.matching import Key, pair_up
 
 
 class _Marks(NamedTuple):
@@ -27,7 +28,10 @@ def pair_locals(source: Memory, target: Memory, before: Version, after: Version)
         olds = old_shapes[shape]
         if len(olds) != len(news):
             marks = marks or (_marks(source, before), _marks(target, after))
-            olds, news = _pair_by_marks(olds, news, *marks, paired)
+            found = pair_up(olds, news, _keys(*marks))
+            paired |= found
+            taken = set(found.values())
+            olds, news = [old for old in olds if old not in taken], [new for new in news if new not in found]
         elif set(olds) == set(news) and _own_name(olds[0]):
             olds = news
         paired.update(zip(news, olds, strict=False))
@@ -46,25 +50,11 @@ def _by_shape(memory: Memory) -> dict[Object, list[Object]]:
     return shapes
 
 
-def _pair_by_marks(
-    olds: list[Object],
-    news: list[Object],
-    old_marks: dict[Object, _Marks],
-    new_marks: dict[Object, _Marks],
-    paired: dict[Object, Object],
-) -> tuple[list[Object], list[Object]]:
-    """Adds to `paired`, and gives the objects that are left."""
-    for mark in _Marks._fields:
-        waiting: dict[Hashable, list[Object]] = defaultdict(list)
-        for old in reversed(olds):
-            waiting[getattr(old_marks[old], mark)].append(old)
-        waiting.pop(None, None)
-        for new in news:
-            if alike := waiting.get(getattr(new_marks[new], mark)):
-                paired[new] = alike.pop()
-        taken = set(paired.values())
-        olds, news = [old for old in olds if old not in taken], [new for new in news if new not in paired]
-    return olds, news
+def _keys(olds: dict[Object, _Marks], news: dict[Object, _Marks]) -> list[tuple[Key[Object], Key[Object]]]:
+    def key(marks: dict[Object, _Marks], field: str) -> Key[Object]:
+        return lambda variable: getattr(marks[variable], field)
+
+    return [(key(olds, field), key(news, field)) for field in _Marks._fields]
 
 
 def _own_name(variable: Object) -> str | None:

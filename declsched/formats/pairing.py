@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from declsched.formats import Format, imported
 from declsched.ir.model import Outcome, Ref, Relation, Violation
 from declsched.ir.runtime import Runtime
 from declsched.ir.semantics import Semantics
 from declsched.support.errors import InputError
+from declsched.support.matching import Key, pair_up
 
 if TYPE_CHECKING:
     from declsched.formats.document import Document
 
-_Item = TypeVar("_Item")
 UNRELATED = "unrelated"  # the kind of a doubt that is about more than a move
 
 
@@ -90,23 +89,3 @@ def pairing_of(before: Document, after: Document) -> Pairing:
 
 def unrelated(cause: str, subject: Ref | None = None) -> Violation:
     return Violation("unjudged-move", cause, subject or Ref("function", 0), kind=UNRELATED)
-
-
-Key = Callable[[_Item], Hashable]
-
-
-def pair_up(
-    olds: Iterable[_Item], news: Iterable[_Item], keys: Sequence[tuple[Key[_Item], Key[_Item]]]
-) -> dict[_Item, _Item]:
-    """From later to earlier, by each pair of keys in turn. Namesakes pair in order, and a key of None pairs nothing."""
-    partners: dict[_Item, _Item] = {}
-    olds, news = list(olds), list(news)
-    for old_key, new_key in keys:
-        waiting: dict[Hashable, list[_Item]] = defaultdict(list)
-        for old in reversed(olds):
-            waiting[old_key(old)].append(old)
-        waiting.pop(None, None)
-        partners.update((new, found.pop()) for new in news if (found := waiting.get(new_key(new))))
-        taken = set(partners.values())
-        olds, news = [old for old in olds if old not in taken], [new for new in news if new not in partners]
-    return partners

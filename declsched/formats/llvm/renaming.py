@@ -13,7 +13,7 @@ from collections.abc import Hashable
 
 from declsched.formats.llvm.index import Kind, ModuleIndex
 from declsched.formats.llvm.tokens import is_number
-from declsched.formats.pairing import pair_up
+from declsched.support.matching import pair_up
 
 _MERGEABLE = re.compile(r"\s*(?:private|internal)\s+unnamed_addr\s+(?:addrspace\(\d+\)\s+)?constant\s")
 _MAY_DIFFER = re.compile(r"\b(?:private|internal|(?:local_)?unnamed_addr)\s+|,\s*(?:align\s+\d+|!dbg\s+\0)")

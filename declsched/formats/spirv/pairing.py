@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from declsched.formats.document import Document
-from declsched.formats.pairing import Pairing, pair_up
+from declsched.formats.pairing import Pairing
 from declsched.formats.problem.export import unique_names
 from declsched.formats.spirv import SpirvDocument
 from declsched.formats.spirv.execution import SpirvProgram
@@ -27,6 +27,7 @@ from declsched.ir.model import Ref, Violation
 from declsched.ir.runtime import Runtime
 from declsched.ir.semantics import Op, Operation, Semantics, Version, unknown
 from declsched.ir.types import VOID
+from declsched.support.matching import pair_up
 
 _KEEP_POINTERS = ("Kernel", "Addresses", "VariablePointersStorageBuffer", "VariablePointers")  # capabilities
 

@@ -7,13 +7,12 @@ import os
 from collections.abc import Collection
 from typing import Any
 
-from declsched.checking.loader import suggestion
 from declsched.formats.json_text import JsonText
 from declsched.ir.machine import Machine, OpCost
 from declsched.support.errors import InputError
 from declsched.support.files import read_file
 from declsched.support.limits import MAX_CYCLES, MAX_UNITS
-from declsched.support.text import Source, clipped
+from declsched.support.text import Source, clipped, suggestion
 
 VERSION = 1
 _KEYS = ("declsched", "machine", "width", "units", "ops", "comment", "$schema")

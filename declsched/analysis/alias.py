@@ -1,4 +1,8 @@
-"""Whether two parts of memory can overlap. Each answer holds where both are accessed, and both are defined."""
+"""Whether two parts of memory can overlap. Each answer holds where both are accessed, and both are defined.
+
+Two locations are apart if their roots cannot be one object, if their claims of type or scope exclude each other, or
+if they have one base and their offsets cannot meet. Those are the tests of LLVM's BasicAA, TBAA and scoped noalias.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Where the pointers of a function lead, and what each node may read, write or free."""
+"""Where the pointers of a function lead, and what each node may read, write or free.
+
+The analysis is flow-insensitive, on SSA form. Each pointer gets a set of roots: named objects, or a `PointerOrigin`.
+A worklist carries the roots through address arithmetic, phis and selects until nothing grows. `alias.py` then
+compares the footprints that are made from them.
+"""
 
 from __future__ import annotations
 

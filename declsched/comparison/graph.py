@@ -1,4 +1,9 @@
-"""A function's control flow in the one form that the prover knows: each loop has a single header."""
+"""A function's control flow in the one form that the prover knows: each loop has a single header.
+
+The blocks are put in a weak topological order, as in Bourdoncle's "Efficient chaotic iteration strategies with
+widenings": sort the strong components, take the header out of each, and do the same with what is left of it. A
+component with several entries first gets a header that switches between them.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Chooses a host for each region, and a place in it. That is a shape: once it is spliced, the control flow is fixed."""
+"""Chooses a host for each region, and a place in it. That is a shape: once it is spliced, the control flow is fixed.
+
+For each way to nest the regions, the placement model takes a region for one more node, and the cheapest answer wins.
+Rules and registers see only the spliced function, so for them `others` lists the remaining shapes, least work first.
+"""
 
 from __future__ import annotations
 
@@ -22,7 +26,7 @@ _MOST_NESTINGS = 32
 _MOST_SHAPES = 200
 
 
-class Hosting(NamedTuple):
+class RegionShape(NamedTuple):
     prices: Prices  # on the reference tree of its nesting
     homes: list[int]  # a block for each node, and a host for each region
     order: Order
@@ -45,13 +49,13 @@ class Hosts:
     def most_hopeful(self) -> tuple[list[int], Order]:
         return self._choices[0].late, self._order(self._choices[0].late)
 
-    def best(self) -> Hosting | None:
+    def best(self) -> RegionShape | None:
         """The best by the objectives alone, with a place for each free node too."""
         found = [(prices, self._homes(prices)) for prices in self._prices]
         if not found:
             return None
         prices, homes = min(found, key=lambda priced: self._costs(*priced)) if found[1:] else found[0]
-        return Hosting(prices, homes, self._order(homes))
+        return RegionShape(prices, homes, self._order(homes))
 
     def _homes(self, prices: Prices) -> list[int]:
         model = model_of(prices, None, self._backend.deadline)
@@ -93,11 +97,11 @@ class Hosts:
         assert order is not None, "with no given order there is nothing to refuse"
         return order
 
-    def others(self, first: Hosting, leaves_hope: Callable[[Number], bool]) -> Iterator[Hosting]:
+    def others(self, first: RegionShape, leaves_hope: Callable[[Number], bool]) -> Iterator[RegionShape]:
         """The other shapes, least work first, for as long as that leaves hope. Their orders list no free node."""
         seen = [self._without_free_nodes(first.order)]
         for count, shape in enumerate(
-            hosting for prices in self._prices for hosting in self._shapes(prices, leaves_hope)
+            found for prices in self._prices for found in self._shapes(prices, leaves_hope)
         ):
             if count == _MOST_SHAPES:
                 self.is_complete = False
@@ -112,7 +116,7 @@ class Hosts:
             [item for item in items if item in regions or pins[item] is not None] for items in order.blocks
         ]
 
-    def _shapes(self, prices: Prices, leaves_hope: Callable[[Number], bool]) -> Iterator[Hosting]:
+    def _shapes(self, prices: Prices, leaves_hope: Callable[[Number], bool]) -> Iterator[RegionShape]:
         items, least = self._items, prices.least(Objective.WORK) or 0
         if not leaves_hope(least):
             return
@@ -134,7 +138,7 @@ class Hosts:
             for order in product(*(islice(self._arrangements(items), _MOST_SHAPES + 1) for items in members)):
                 if not leaves_hope(work):
                     return
-                yield Hosting(prices, homes, Order(list(order), set()))
+                yield RegionShape(prices, homes, Order(list(order), set()))
             model.exclude(choice.placement, items.regions)
 
     def _arrangements(self, members: list[int]) -> Iterator[list[int]]:

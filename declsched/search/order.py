@@ -1,4 +1,8 @@
-"""Has the solver order the nodes of each block (encodings/*/order and sequence)."""
+"""Has the solver order the nodes of each block (encodings/*/order and sequence).
+
+The solver derives which nodes have to come before which, and a topological sort keeps as much of the given order as
+it can. Where that order is at fault, the nodes that give way are a least vertex cover of its inverted pairs.
+"""
 
 from __future__ import annotations
 
@@ -43,37 +47,46 @@ def order_blocks(
     grown = [
         block for block, now in enumerate(members) if len(now) > len(order[block]) and block not in suspect
     ]
-    earlier: dict[int, list[int]] = defaultdict(list)
-    for facts in batches(
-        _facts(function, homes, block, members[block]) for block in [*grown, *sorted(suspect)]
-    ):
-        answer = backend.optimise(("order",), facts)
-        assert answer is not None, "it only derives"
-        for first, second in answer.atoms["before"]:
-            earlier[second].append(first)
-    reluctant = {
-        node
-        for block in suspect
-        for node in order[block]
-        if nodes[node].effects or nodes[node].role is Role.TERMINATOR
-    }
-    waiting = {
-        node: earlier[node] for block in suspect for node in (*members[block], *_seams(function, block))
-    }
+    earlier = _precedences(
+        (_facts(function, homes, block, members[block]) for block in [*grown, *sorted(suspect)]), backend
+    )
+    reluctant, waiting = set[int](), dict[int, list[int]]()
+    for block in suspect:
+        reluctant.update(
+            node for node in order[block] if nodes[node].effects or nodes[node].role is Role.TERMINATOR
+        )
+        waiting |= {node: earlier[node] for node in (*members[block], *_seams(function, block))}
     displaced = fewest_displaced([order[block] for block in suspect], waiting, backend, anchored, reluctant)
     if displaced is None:
         return None
     for block in [*grown, *suspect]:
         kept = [node for node in order[block] if node not in displaced]
-        # With no given order, pinned nodes go as declared. The bottom seam pulls in what nothing here needs.
-        kept = kept or [
-            node for node in members[block] if nodes[node].pin is not None and nodes[node].role not in _FRAME
-        ]
-        order[block] = [
-            node for node in in_dependency_order([*kept, *members[block]], earlier) if node < len(nodes)
-        ]
-        order[block] = _with_glued_runs_whole(order[block], function)
+        order[block] = _sorted(function, kept, members[block], earlier)
     return Order(order, displaced)
+
+
+def _precedences(blocks: Iterable[Facts], backend: Backend) -> dict[int, list[int]]:
+    """For each node of these blocks, those that have to come before it."""
+    earlier: dict[int, list[int]] = defaultdict(list)
+    for facts in batches(blocks):
+        answer = backend.optimise(("order",), facts)
+        assert answer is not None, "it only derives"
+        for first, second in answer.atoms["before"]:
+            earlier[second].append(first)
+    return earlier
+
+
+def _sorted(
+    function: Function, kept: list[int], members: list[int], earlier: dict[int, list[int]]
+) -> list[int]:
+    """The members of a block, of which those in `kept` keep their order."""
+    nodes = function.nodes
+    # With no given order, pinned nodes go as declared. The bottom seam pulls in what nothing here needs.
+    kept = kept or [
+        node for node in members if nodes[node].pin is not None and nodes[node].role not in _FRAME
+    ]
+    order = [node for node in in_dependency_order([*kept, *members], earlier) if node < len(nodes)]
+    return _with_glued_runs_whole(order, function)
 
 
 def _with_glued_runs_whole(members: list[int], function: Function) -> list[int]:
@@ -129,20 +142,22 @@ def fewest_displaced(
     while True:
         kept = {item: at for item, at in index.items() if item not in displaced}
         found = {*_overtaken(sorted_items, earlier, kept)}
-        found |= {
-            pair[::-1]
-            for pair in _overtaken(sorted_items[::-1], later, {item: -at for item, at in kept.items()})
-        }
+        backwards = _overtaken(sorted_items[::-1], later, {item: -at for item, at in kept.items()})
+        found |= {(second, first) for first, second in backwards}
         if not found:
             return displaced
         inverted |= found
-        facts, items = Facts(), sorted({item for pair in inverted for item in pair})
-        facts.extend("inverted", sorted(inverted))
-        facts.extend("anchored", [(item,) for item in items if item in anchored])
-        facts.extend("reluctant", [(item,) for item in items if item in reluctant])
-        if (answer := backend.optimise(("sequence",), facts)) is None:
+        if (answer := backend.optimise(("sequence",), _inversions(inverted, anchored, reluctant))) is None:
             return None
         displaced = {item for (item,) in answer.atoms["displaced"]}
+
+
+def _inversions(pairs: set[tuple[int, int]], anchored: Container[int], reluctant: Container[int]) -> Facts:
+    facts, items = Facts(), sorted({item for pair in pairs for item in pair})
+    facts.extend("inverted", sorted(pairs))
+    facts.extend("anchored", [(item,) for item in items if item in anchored])
+    facts.extend("reluctant", [(item,) for item in items if item in reluctant])
+    return facts
 
 
 def _overtaken(
@@ -151,9 +166,9 @@ def _overtaken(
     """For each item that stands ahead of something that it waits for: the last such thing, and the item."""
     last: dict[int, int] = {}
     for item in items:
-        waited_for = [last[first] for first in earlier.get(item, ()) if first in last] + [item] * (
-            item in place
-        )
+        waited_for = [last[first] for first in earlier.get(item, ()) if first in last]
+        if item in place:
+            waited_for.append(item)
         if waited_for:
             last[item] = max(waited_for, key=place.__getitem__)
             if item in place and last[item] != item:

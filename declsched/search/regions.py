@@ -20,7 +20,7 @@ from declsched.engines.backend import Backend, within
 from declsched.ir.model import Cost, Edit, Function, Number, Objective, Outcome, Ref, Status
 from declsched.search.edits import copy_edit
 from declsched.search.goal import Goal
-from declsched.search.hosts import Hosting, Hosts
+from declsched.search.hosts import Hosts, RegionShape
 from declsched.search.objectives import Costs
 from declsched.search.order import Order
 from declsched.search.prices import Prices, importance, least_anywhere
@@ -117,7 +117,7 @@ class RegionSearch:
             return True
         return work < self._found[-1].cost[goal.work.total].after
 
-    def _search(self, shape: Hosting, is_first: bool) -> Steps:
+    def _search(self, shape: RegionShape, is_first: bool) -> Steps:
         function, backend = spliced(self._items, shape.homes, shape.order.blocks), self._backend
         assert function.schedule is not None
         start, flow = Order(function.schedule.order, set()) if is_first else None, Flow(function)
@@ -135,7 +135,7 @@ class RegionSearch:
                 finally:
                     self._take(search, shape, flow)
 
-    def _take(self, search: Search, shape: Hosting, flow: Flow) -> None:
+    def _take(self, search: Search, shape: RegionShape, flow: Flow) -> None:
         floating, first = self._function.floating, search.outcome()
         self._is_exact &= first.status in (Status.OPTIMAL, Status.INFEASIBLE)
         self._is_held |= search.is_held_by_rules
@@ -172,7 +172,7 @@ class RegionSearch:
             return f"the region at {function.spell_block(regions[item].entry)}"
         return function.spell_node(item)
 
-    def _moves(self, shape: Hosting) -> list[Edit]:
+    def _moves(self, shape: RegionShape) -> list[Edit]:
         spell, given = self._items.function.spell_block, shape.prices.ranges.given
         return [
             Edit("reorder", f"moved {self._spell(item)} within {spell(home)}")
@@ -182,7 +182,7 @@ class RegionSearch:
             if given[item] != home or item in shape.order.displaced
         ]
 
-    def _gains(self, shape: Hosting, result: Function, flow: Flow) -> list[Edit]:
+    def _gains(self, shape: RegionShape, result: Function, flow: Flow) -> list[Edit]:
         """Each region's host and each copy, or beside a given schedule the nodes that now run less often."""
         function, items = self._function, self._items
         assert result.schedule is not None

@@ -7,7 +7,7 @@ virtual register is a set of lanes that all its definitions treat alike.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -118,18 +118,23 @@ class PhysicalCells:
         names = sorted({*named, *self.watched, *([EXEC] if target.register(EXEC) else [])} - target.constant)
         self._cell_of = self._divided(names)
         self._views = {name: self._view(name) for name in names}
-        # A file does not say whether, say, the frame pointer is reserved. But no reserved register is renamable.
-        allocated = {unit for name in censuses[0].renamable for unit in self._real_units(name)}
-        fixed = {unit for name in system.fixed for unit in self._real_units(name)}
-        self.global_state: list[str] = []  # what a callee or the caller may read, though no operand says so
-        for name in sorted(written):
-            units = self._real_units(name)
-            may_be_reserved = name in target.sometimes_reserved and allocated.isdisjoint(units)
-            if name in target.reserved or may_be_reserved or not fixed.isdisjoint(units):
-                self.global_state.append(name)
+        # What a callee or the caller may read, though no operand says so.
+        self.global_state = self._global_state(written, censuses[0].renamable, system.fixed)
         # LLVM takes a reserved register that the function never writes to be the same after a call.
         steady = {unit for name in named & target.reserved for unit in self._real_units(name)} - written_units
         self._clobbered = {mask: self._lost_to(mask, steady) for mask in self._masks}
+
+    def _global_state(self, written: set[str], renamable: Iterable[str], fixed: Iterable[str]) -> list[str]:
+        """A file does not say whether, say, the frame pointer is reserved. But no reserved register is renamable."""
+        allocated = {unit for name in renamable for unit in self._real_units(name)}
+        fixed_units = {unit for name in fixed for unit in self._real_units(name)}
+        found = []
+        for name in sorted(written):
+            units = self._real_units(name)
+            may_be_reserved = name in self._target.sometimes_reserved and allocated.isdisjoint(units)
+            if name in self._target.reserved or may_be_reserved or not fixed_units.isdisjoint(units):
+                found.append(name)
+        return found
 
     def view(self, name: str) -> RegisterView:
         """A constant register has no cells."""

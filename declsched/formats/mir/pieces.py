@@ -76,18 +76,26 @@ class Pieces:
         for succ in set(self._listed[block.number]) - reached:
             raise Unliftable(f"it is not known how %bb.{block.number} gets to its successor %bb.{succ}")
 
+    def _targets(self, piece: Piece, step: MachineStep) -> tuple[list[int], Hashable]:
+        """The blocks that a step may branch to, and how it chooses among them."""
+        targets = step.instruction.values(OperandKind.BLOCK)
+        if targets or "indirect_branch" not in step.flags or "return" in step.flags:
+            return targets, "jumps"
+        assert piece.block is not None
+        labels = self._labels(piece.block)
+        return list(labels.values()), tuple(labels)
+
     def _leave(self, piece: Piece, step: MachineStep, reached: set[int]) -> Piece | None:
         """Adds the edges that leave at this step. It gives the piece in which the block goes on, if it does."""
         instruction, is_terminator = step.instruction, "terminator" in step.flags
-        targets = instruction.values(OperandKind.BLOCK)
         ends = is_terminator and "barrier" in step.flags and not step.is_predicated
-        if targets and not is_terminator and instruction.opcode != "INLINEASM_BR":
+        if (
+            instruction.values(OperandKind.BLOCK)
+            and not is_terminator
+            and instruction.opcode != "INLINEASM_BR"
+        ):
             raise Unliftable("{node} takes the address of a block, which is not modelled", step.node)
-        choice: Hashable = "jumps"
-        if not targets and "indirect_branch" in step.flags and "return" not in step.flags:
-            assert piece.block is not None
-            labels = self._labels(piece.block)
-            targets, choice = list(labels.values()), tuple(labels)
+        targets, choice = self._targets(piece, step)
         reached.update(targets)
         if not targets:
             return None if ends else piece

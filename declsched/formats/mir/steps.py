@@ -274,16 +274,19 @@ class StepDecoder:
         elif self._is_amdgpu:
             self._add_lanes(step)
         elif self._is_allocated and any(written.operand.name == _X87_STATUS for written in step.defs):
-            step.hidden_uses.append(
-                cells.view(_X87_STATUS)
-            )  # it stands for the stack of x87, which none names
+            # It stands for the stack of x87, which no operand names.
+            step.hidden_uses.append(cells.view(_X87_STATUS))
         if "return" in step.flags:
-            restored = {written.operand.name for written in step.defs if not step.is_predicated}
-            for register in cells.watched:
-                if register not in self.setting.callee_saved:
-                    step.hidden_uses.append(cells.view(register))
-                elif register not in restored:
-                    step.kept.append(RegisterUse(RegisterOperand(register), cells.view(register), -1))
+            self._add_what_the_caller_sees(step)
+
+    def _add_what_the_caller_sees(self, step: MachineStep) -> None:
+        cells = self._cells
+        restored = {written.operand.name for written in step.defs if not step.is_predicated}
+        for register in cells.watched:
+            if register not in self.setting.callee_saved:
+                step.hidden_uses.append(cells.view(register))
+            elif register not in restored:
+                step.kept.append(RegisterUse(RegisterOperand(register), cells.view(register), -1))
 
     def _add_lanes(self, step: MachineStep) -> None:
         """On AMDGPU, a vector register is written only in the lanes of $exec, and keeps the others."""
@@ -316,6 +319,10 @@ class StepDecoder:
         is_malformed = sum(map(_is_def, instruction.operands[: opcode.def_count])) < opcode.def_count
         if not _ORDERED.isdisjoint(step.flags) or is_malformed or step.clobbers or self._moves_stack(step):
             return StepKind.EVENT
+        return self._action_by_memory(step)
+
+    def _action_by_memory(self, step: MachineStep) -> StepKind:
+        instruction = step.instruction
         loads = "may_load" in step.flags or any(operand.loads for operand in instruction.memory)
         stores = "may_store" in step.flags or any(operand.stores for operand in instruction.memory)
         if not loads and not stores:

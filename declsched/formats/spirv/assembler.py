@@ -1,4 +1,8 @@
-"""Turns SPIR-V text into a binary and back, as spirv-as and spirv-dis do. Tools read binaries, and people text."""
+"""Turns SPIR-V text into a binary and back, as spirv-as and spirv-dis do. Tools read binaries, and people text.
+
+Both directions walk an instruction with the grammar's pattern of its operands. An enumerant may bring more operands,
+and earlier instructions decide how wide a literal is and which extended set an id stands for.
+"""
 
 from __future__ import annotations
 

@@ -117,11 +117,11 @@ class _Window:
         self._above, self._below = self._bit.copy(), self._bit.copy()
         for node in members:
             self._above[node] = _union(
-                [self._bit[node], *(self._above[each] for each in self._earlier[node])]
+                [self._bit[node], *(self._above[earlier] for earlier in self._earlier[node])]
             )
         for node in reversed(members):
-            for each in self._earlier[node]:
-                self._below[each] |= self._below[node]
+            for earlier in self._earlier[node]:
+                self._below[earlier] |= self._below[node]
         self._readers: dict[int, list[int]] = {value: [] for value in sorted(self._lasting)}
         for node in members:
             for value in sorted(self._reads[node]):
@@ -134,7 +134,9 @@ class _Window:
         for value, readers in self._readers.items():
             exists = self._below[value] ^ self._bit[value] if value in self._bit else everything
             held = (
-                exists if value in self._lasting else exists & _union([self._above[each] for each in readers])
+                exists
+                if value in self._lasting
+                else exists & _union([self._above[reader] for reader in readers])
             )
             while held:
                 counts[held.bit_length() - 1] += 1
@@ -146,7 +148,7 @@ class _Window:
         for node in self._members:
             steps = range(self._above[node].bit_count() - 1, size - self._below[node].bit_count() + 1)
             facts.extend("may_run", [(node, step) for step in steps])
-            facts.extend("before", [(each, node) for each in self._earlier[node]])
+            facts.extend("before", [(earlier, node) for earlier in self._earlier[node]])
         facts.extend("reads", [(user, value) for value, users in self._readers.items() for user in users])
         for name, items in (("value", self._readers), ("outside", self._outside), ("lasting", self._lasting)):
             facts.extend(name, [(value,) for value in sorted(items)])

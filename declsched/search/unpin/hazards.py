@@ -1,4 +1,8 @@
-"""Which nodes a read, a write or a trap may not pass, and what lies on the way from block to block."""
+"""Which nodes a read, a write or a trap may not pass, and what lies on the way from block to block.
+
+The barriers are the nodes that write, free memory or may not return, and alias analysis says which of them concern a
+given read. A node moves along the dominator tree, so `Ways` sums up each step of that tree once, for all nodes.
+"""
 
 from __future__ import annotations
 

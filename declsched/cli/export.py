@@ -26,7 +26,7 @@ from declsched.search.goal import Goal, goal_from, solver_for
 from declsched.support.errors import InputError
 
 
-class Target(StrEnum):
+class ExportKind(StrEnum):
     JSON = "json"
     SCHED = "sched"
     BENCH = "bench"
@@ -39,7 +39,7 @@ class Target(StrEnum):
 def export(
     path: options.Input,
     to: Annotated[
-        Target,
+        ExportKind,
         typer.Option(
             help="The problem format, what bench sends, the rules' facts, a file for stock clingo or z3, or the machine."
         ),
@@ -56,14 +56,14 @@ def export(
     target: options.MirTarget = None,
     format: options.InputFormat = None,
 ) -> None:
-    if to is Target.MACHINE:
+    if to is ExportKind.MACHINE:
         raise typer.Exit(_export_machine(machine, output))
     if machine is not None:
         raise typer.BadParameter(
             "--machine goes with --to machine; no other export holds the order of a block"
         )
     is_searching = rules or registers is not None or unpin or clone or objective != options.DEFAULT_OBJECTIVES
-    if is_searching and to not in (Target.ASP, Target.SMT2):
+    if is_searching and to not in (ExportKind.ASP, ExportKind.SMT2):
         raise typer.BadParameter(
             "only --to asp and --to smt2 can hold rules, objectives and the options of a search"
         )

@@ -10,7 +10,7 @@ import typer
 import declsched
 from declsched.cli import options
 from declsched.cli.inputs import Selection
-from declsched.cli.rewriting import Run, conclude, rewrite
+from declsched.cli.rewriting import RewriteOptions, conclude, rewrite
 from declsched.report.results import Exit
 from declsched.support.processes import cores
 
@@ -38,13 +38,13 @@ def repair(
     ] = False,
     json: options.Json = False,
 ) -> None:
-    run = Run(
+    run = RewriteOptions(
         path, Selection(format, function, phase), output, time_limit, jobs, strict, json, rules or [], diff
     )
     raise typer.Exit(_run(run, restructure))
 
 
-def _run(run: Run, restructure: bool) -> Exit:
+def _run(run: RewriteOptions, restructure: bool) -> Exit:
     work = partial(
         declsched.repair,
         rules=run.rules,

@@ -21,7 +21,7 @@ from declsched.support.files import check_writable, is_stream, write_file
 
 
 @dataclass(frozen=True, slots=True)
-class Run:
+class RewriteOptions:
     path: str
     selection: Selection
     output: str | None
@@ -33,7 +33,7 @@ class Run:
     diff: bool = False
 
 
-def rewrite(run: Run, doing: str, work: Callable[..., declsched.Result]) -> FileReport:
+def rewrite(run: RewriteOptions, doing: str, work: Callable[..., declsched.Result]) -> FileReport:
     try:
         if run.json and run.output == streams.STANDARD:
             raise InputError("--json needs standard output for the report, so -o has to name a file")
@@ -61,7 +61,7 @@ def rewrite(run: Run, doing: str, work: Callable[..., declsched.Result]) -> File
     return report
 
 
-def write_numbered(run: Run, output: str, results: list[declsched.Result]) -> None:
+def write_numbered(run: RewriteOptions, output: str, results: list[declsched.Result]) -> None:
     """The first goes to OUT, and the others to OUT's name with .2, .3 and so on before the extension.
 
     A device or a pipe has no neighbours to number, so it gets them all, one after another.
@@ -82,7 +82,7 @@ def write_numbered(run: Run, output: str, results: list[declsched.Result]) -> No
         write_file(path, content)
 
 
-def _is_earlier_placement(path: str, output: str, run: Run) -> bool:
+def _is_earlier_placement(path: str, output: str, run: RewriteOptions) -> bool:
     """The user has named only OUT. A run of --all leaves beside it files that hold the same functions as OUT."""
     if os.path.islink(path) or os.path.realpath(path) == os.path.realpath(run.path):
         return False
@@ -98,7 +98,7 @@ def _diff(before: Program, after: Program, name: str) -> Iterator[str]:
     return ("\t".join(map(harmless, line.split("\t"))) for line in lines)
 
 
-def conclude(run: Run, reports: list[FileReport], all_edits: bool = False) -> Exit:
+def conclude(run: RewriteOptions, reports: list[FileReport], all_edits: bool = False) -> Exit:
     report, status = reports[0], reports[0].exit(run.strict)
     if run.json:
         streams.say(sys.stdout, [as_json.dump(reports)])

@@ -12,7 +12,7 @@ import declsched
 from declsched.api.program import Program
 from declsched.cli import options, streams
 from declsched.cli.inputs import Selection, failure, load
-from declsched.cli.rewriting import Run, conclude, rewrite, write_numbered
+from declsched.cli.rewriting import RewriteOptions, conclude, rewrite, write_numbered
 from declsched.report.results import Exit
 from declsched.support.errors import InputError
 from declsched.support.processes import cores
@@ -42,7 +42,9 @@ def solve(
     strict: options.Strict = False,
     json: options.Json = False,
 ) -> None:
-    run = Run(path, Selection(format, function, phase), output, time_limit, jobs, strict, json, rules or [])
+    run = RewriteOptions(
+        path, Selection(format, function, phase), output, time_limit, jobs, strict, json, rules or []
+    )
     asked: dict[str, Any] = {
         "objectives": objective.split(","),
         "solver": solver,
@@ -60,7 +62,7 @@ def solve(
     raise typer.Exit(conclude(run, [report]))
 
 
-def _solve_all(run: Run, work: Callable[[Program], list[declsched.Result]]) -> Exit:
+def _solve_all(run: RewriteOptions, work: Callable[[Program], list[declsched.Result]]) -> Exit:
     try:
         if run.output == streams.STANDARD or (run.output is None and not run.json):
             raise InputError(

@@ -16,7 +16,7 @@ from declsched.engines import asp
 from declsched.engines.backend import Backend, lifted
 from declsched.engines.facts import Facts
 from declsched.ir.model import ENTRY, Effect, Function, Objective, Ref, Role, Violation
-from declsched.search.binding import Binding, with_clauses
+from declsched.search.binding import RuleBinding, with_clauses
 from declsched.search.edits import nodes_named
 from declsched.search.goal import Goal
 from declsched.search.model import model_of
@@ -57,7 +57,7 @@ def _moves(ranges: Ranges, seeds: set[int], rules: UserRules, solver: Backend) -
         rules = replace(
             rules, asp=(*rules.asp, *loader.statements(asp.program_text("encodings/asp/displacing.lp")))
         )
-    binding = Binding(rules, Numbering(function, ranges.flow), excuses=lambda _: True) if rules else None
+    binding = RuleBinding(rules, Numbering(function, ranges.flow), excuses=lambda _: True) if rules else None
     if binding is not None:
         binding.facts.update(clashes)
     prices = Prices(ranges, Goal((Objective.MOVES,)))

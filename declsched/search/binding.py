@@ -88,7 +88,7 @@ def _facts_for(rules: UserRules, numbering: Numbering, chosen: Collection[str]) 
     return facts
 
 
-class Binding:
+class RuleBinding:
     def __init__(
         self, rules: UserRules, numbering: Numbering, excuses: Callable[[set[int]], bool] | None = None
     ) -> None:

@@ -16,7 +16,7 @@ from declsched.checking.user_rules import UserRules
 from declsched.checking.vocabulary import Numbering
 from declsched.engines.backend import Backend
 from declsched.ir.model import Effect, Function, Ref, Role, Schedule, Violation
-from declsched.search.binding import Binding
+from declsched.search.binding import RuleBinding
 from declsched.search.goal import Goal
 from declsched.search.model import model_of
 from declsched.search.order import in_dependency_order
@@ -54,7 +54,7 @@ def conflict(
         ranges = Ranges(_with_only(function, nodes, kept), flow, settles_unused=False)
         if not (has_places := ranges.has_places()) or not with_rules:
             return has_places
-        binding = Binding(
+        binding = RuleBinding(
             rules.only({requirement.rule for requirement in kept if requirement.node < 0}),
             Numbering(function, flow),
         )

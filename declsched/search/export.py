@@ -16,9 +16,9 @@ from declsched.engines.backend import Deadline, Extra
 from declsched.engines.clauses import Clauses, Rule
 from declsched.engines.facts import Facts, quoted
 from declsched.ir.model import Function, Number, Objective
-from declsched.search.binding import Binding, with_clauses
+from declsched.search.binding import RuleBinding, with_clauses
 from declsched.search.goal import Goal
-from declsched.search.model import Model, model_of
+from declsched.search.model import PlacementModel, model_of
 from declsched.search.objectives import UNUSED, Stage
 from declsched.search.prices import Prices
 from declsched.search.solve import solve
@@ -33,7 +33,7 @@ def standalone(functions: Sequence[Function], goal: Goal, for_z3: bool) -> str:
         raise InputError(
             "rules in .smt2 files can only go into --to smt2, and for one function; choose it with --function"
         )
-    facts, clauses, legend, models = Facts(), Clauses(), list[str](), list[Model]()
+    facts, clauses, legend, models = Facts(), Clauses(), list[str](), list[PlacementModel]()
     for function in (as_searched(given, goal) for given in functions):
         model = _model(function, goal, first_block=len(legend))
         names = (item.name for items in (function.blocks, function.nodes) for item in items)
@@ -90,17 +90,17 @@ def as_searched(function: Function, goal: Goal) -> Function:
     return function if unpinned is None else unpinned.function
 
 
-def _model(function: Function, goal: Goal, first_block: int) -> Model | None:
+def _model(function: Function, goal: Goal, first_block: int) -> PlacementModel | None:
     ranges = Ranges(function, flow := Flow(function))
     if ranges.nodes_that_close_cycles() or not ranges.has_places():
         return None
     rules = with_clauses(goal.rules, function, fast_forms.unencoded(function.dialect))
-    binding = Binding(rules, Numbering(function, flow, first_block)) if rules else None
+    binding = RuleBinding(rules, Numbering(function, flow, first_block)) if rules else None
     spared = () if goal.work.is_separable else ranges.free
     return model_of(Prices(ranges, goal), binding, Deadline(), spared, first_block=first_block)
 
 
-def _state_objectives(facts: Facts, models: list[Model], goal: Goal) -> list[str]:
+def _state_objectives(facts: Facts, models: list[PlacementModel], goal: Goal) -> list[str]:
     """States their prices, and returns the lines that explain their levels."""
     lines = ["The objectives, most important first:"]
     if goal.rules.has_objectives:
@@ -114,7 +114,7 @@ def _state_objectives(facts: Facts, models: list[Model], goal: Goal) -> list[str
     return lines
 
 
-def _state_prices(facts: Facts, models: list[Model], name: str, level: int) -> Number:
+def _state_prices(facts: Facts, models: list[PlacementModel], name: str, level: int) -> Number:
     """Whole prices, times the factor that is returned: exactly if they fit, and else rounded."""
     prices: dict[tuple[int, int], Number] = {}
     for model in models:

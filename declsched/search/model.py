@@ -16,7 +16,7 @@ from declsched.engines.backend import Backend, Deadline, Extra
 from declsched.engines.clauses import Clauses
 from declsched.engines.facts import Facts
 from declsched.ir.model import Number, Objective
-from declsched.search.binding import Binding
+from declsched.search.binding import RuleBinding
 from declsched.search.prices import Prices
 from declsched.search.pruning import Pruning, Seen
 from declsched.search.space import Space, linked
@@ -46,9 +46,14 @@ class _Part:
     clauses: Clauses = field(default_factory=Clauses)
 
 
-class Model:
+class PlacementModel:
     def __init__(
-        self, space: Space, prices: Prices, binding: Binding | None, deadline: Deadline, first_block: int = 0
+        self,
+        space: Space,
+        prices: Prices,
+        binding: RuleBinding | None,
+        deadline: Deadline,
+        first_block: int = 0,
     ) -> None:
         self.space, self.prices, self.binding = space, prices, binding
         self._first, self._base = first_block, first_block + len(space.ranges.function.blocks)
@@ -222,12 +227,12 @@ class Model:
 
 def model_of(
     prices: Prices,
-    binding: Binding | None,
+    binding: RuleBinding | None,
     deadline: Deadline,
     spared: Collection[int] = (),
     faulty: Container[int] | None = None,
     first_block: int = 0,
-) -> Model | None:
+) -> PlacementModel | None:
     """The `spared` nodes keep every slot, as do those that the rules see. None if some node has no block."""
     space = Pruning(prices, binding.seen(deadline) if binding else Seen(), spared, faulty).space()
-    return None if space is None else Model(space, prices, binding, deadline, first_block)
+    return None if space is None else PlacementModel(space, prices, binding, deadline, first_block)

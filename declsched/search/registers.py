@@ -9,7 +9,7 @@ from itertools import islice
 from declsched.analysis.liveness import Placement
 from declsched.engines.backend import Backend, within
 from declsched.ir.model import Number, Objective
-from declsched.search.model import Choice, Model, model_of
+from declsched.search.model import Choice, PlacementModel, model_of
 from declsched.search.objectives import WorkAndSpill
 from declsched.search.space import window
 from declsched.search.spill import Spill
@@ -26,7 +26,7 @@ _LONGEST_MOVE = 16  # in one window, in steps of the dominator tree
 
 
 class Pressured:
-    def __init__(self, model: Model, backend: Backend) -> None:
+    def __init__(self, model: PlacementModel, backend: Backend) -> None:
         self._model, self._backend, self._prices = model, backend, model.prices
         work = model.prices.goal.work
         assert isinstance(work, WorkAndSpill)
@@ -98,11 +98,11 @@ class Pressured:
             space = window(
                 model.space, placement, [node for node in reversed(movable) if node in chosen], _LONGEST_MOVE
             )
-            opened = Model(space, self._prices, model.binding, self._backend.deadline)
+            opened = PlacementModel(space, self._prices, model.binding, self._backend.deadline)
             with within(self._backend, _SECONDS_FOR_A_WINDOW), suppress(OutOfTime):
                 self._search(opened, is_whole=False)
 
-    def _search(self, model: Model | None, is_whole: bool) -> bool:
+    def _search(self, model: PlacementModel | None, is_whole: bool) -> bool:
         """Returns whether the model has nothing better."""
         assert model is not None, "it has the placement that the search started from"
         for placement in self._model.excluded:

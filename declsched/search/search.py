@@ -21,11 +21,11 @@ from declsched.checking.vocabulary import Numbering
 from declsched.engines.backend import Backend
 from declsched.ir.model import Cost, Function, Number, Outcome, Status, Violation
 from declsched.search import explain
-from declsched.search.binding import Binding, with_clauses
+from declsched.search.binding import RuleBinding, with_clauses
 from declsched.search.decoding import Decoded, Decoder
 from declsched.search.edits import edits_between, nodes_named
 from declsched.search.goal import Goal
-from declsched.search.model import Choice, Model, model_of
+from declsched.search.model import Choice, PlacementModel, model_of
 from declsched.search.objectives import Costs
 from declsched.search.order import Order
 from declsched.search.prices import Prices, placement_of
@@ -66,7 +66,7 @@ class Search:
         # a node came from, so those that ask for that bind it from the start.
         unencoded = fast_forms.unencoded(function.dialect)
         self._kinds = set(rulebook.reading(function.dialect, unencoded, "given/2", "movable/1"))
-        self._model: Model | None = None
+        self._model: PlacementModel | None = None
         self._excluded: list[Placement] = []
         self._objections: list[Violation] = []  # the latest
         self._rejected = 0
@@ -121,10 +121,10 @@ class Search:
         self._bounds.setdefault(goal.work.total, pressured.bound)
         return choice
 
-    def _new_model(self) -> Model | None:
+    def _new_model(self) -> PlacementModel | None:
         function = self._function
         rules = with_clauses(self._goal.rules if self._is_bound else UserRules(), function, self._kinds)
-        binding = Binding(rules, Numbering(function, self._flow)) if rules else None
+        binding = RuleBinding(rules, Numbering(function, self._flow)) if rules else None
         # The next best placement may be one that pruning would drop.
         spared = range(len(function.nodes)) if self._goal.count or self._rejected else ()
         faulty = None if None in self._ranges.given else nodes_named(self._given.violations)

@@ -15,12 +15,12 @@ from declsched.analysis.liveness import Placement, Prospect
 from declsched.engines.backend import Backend
 from declsched.engines.facts import Facts
 from declsched.ir.model import Number, Objective
-from declsched.search.model import Choice, CostTerm, Model
+from declsched.search.model import Choice, CostTerm, PlacementModel
 from declsched.search.weights import level_of, unit_for
 
 
 class Spill:
-    def __init__(self, model: Model, start: Placement, pressure: list[int]) -> None:
+    def __init__(self, model: PlacementModel, start: Placement, pressure: list[int]) -> None:
         """`start` is a placement in the model's space, with its pressure."""
         self._model, self._space, self._liveness = model, model.space, model.prices.liveness
         self._registers, self._frequency = model.prices.goal.registers or 0, model.space.ranges.frequency

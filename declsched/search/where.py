@@ -14,9 +14,9 @@ from declsched.checking import fast_forms
 from declsched.checking.user_rules import UserRules
 from declsched.checking.vocabulary import Numbering
 from declsched.ir.model import DEFAULT_OBJECTIVES, ENTRY, Node, Role
-from declsched.search.binding import Binding, with_clauses
+from declsched.search.binding import RuleBinding, with_clauses
 from declsched.search.goal import Goal
-from declsched.search.model import Model, model_of
+from declsched.search.model import PlacementModel, model_of
 from declsched.search.prices import Prices
 from declsched.search.pruning import Pruning, Seen
 from declsched.support.errors import InputError
@@ -73,7 +73,7 @@ class Question:
         self._rules = (
             with_clauses(rules.without_objectives(), self._function, kinds) if kinds or rules else rules
         )
-        self._goal, self._models = goal, dict[tuple[str, ...], Model | None]()
+        self._goal, self._models = goal, dict[tuple[str, ...], PlacementModel | None]()
         self._copies = self._blocks_for_copies() if goal.clone and self._pin is None else []
 
     def _blocks_for_copies(self) -> list[int]:
@@ -175,7 +175,7 @@ class Question:
         if (key := tuple(rules.names())) not in self._models:
             if self._index is None:
                 function = replace(function, nodes=[*function.nodes, self._node])
-            binding = Binding(rules, Numbering(function, flow), excuses=lambda nodes: asked not in nodes)
+            binding = RuleBinding(rules, Numbering(function, flow), excuses=lambda nodes: asked not in nodes)
             prices = Prices(Ranges(function, flow, settles_unused=False), self._goal)
             self._models[key] = model_of(prices, binding, backend.deadline, spared=[asked])
         model = self._models[key]

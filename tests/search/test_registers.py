@@ -14,7 +14,7 @@ from declsched.engines.cross_check import CrossChecked
 from declsched.ir.model import DEFAULT_OBJECTIVES
 from declsched.search.block_objectives.peak import PeakSearch
 from declsched.search.goal import Goal
-from declsched.search.model import Model, model_of
+from declsched.search.model import PlacementModel, model_of
 from declsched.search.prices import Prices
 from declsched.search.solve import solve as search
 from declsched.search.space import window
@@ -86,7 +86,7 @@ def test_each_round_bounds_the_optimum_and_each_window_is_valid(rng):
     staying = [node for node in range(len(read.nodes)) if node not in moving]
     least = min(cost for homes, cost in costs.items() if all(homes[node] == start[node] for node in staying))
     space = window(model_of(prices, None, Deadline()).space, start, moving[::-1], 99)
-    term = Spill(Model(space, prices, None, Deadline()), start, prices.liveness.pressure(start))
+    term = Spill(PlacementModel(space, prices, None, Deadline()), start, prices.liveness.pressure(start))
     *rounds, (end, _, _) = term.proposals(CrossChecked(Deadline(), z3_leads=False))
     assert all(bound <= least <= costs[tuple(choice.placement)] for choice, _, bound in rounds)
     assert end is None and costs[tuple(rounds[-1][0].placement)] == least

@@ -115,9 +115,9 @@ class Runtime:
     def variable(self, name: str) -> GlobalVariable:
         return GlobalVariable()
 
-    def is_read(self, name: str) -> bool:
-        """Whether some function is known to read an internal variable."""
-        return False
+    def readers(self, name: str) -> Sequence[str]:
+        """The functions that may read an internal variable, as far as they are known."""
+        return ()
 
     def builtin(self, name: str, invocation: Invocation) -> Sequence[int | float] | None:
         """The 32-bit components of a built-in variable, if they are known."""

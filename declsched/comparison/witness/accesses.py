@@ -6,7 +6,16 @@ from declsched.comparison.witness import attributes, floats, races
 from declsched.comparison.witness.heap import Allocation, Home
 from declsched.comparison.witness.inputs import NOT_KNOWN, InputObject
 from declsched.comparison.witness.state import INVOCATION, Instance, StackFrame, Thread
-from declsched.comparison.witness.values import UNDEFINED, UNKNOWN, Pointer, Undefined, Unsure, Value
+from declsched.comparison.witness.values import (
+    POISON,
+    UNDEFINED,
+    UNKNOWN,
+    Pointer,
+    Undefined,
+    Unsure,
+    Value,
+    holds,
+)
 from declsched.ir import types
 from declsched.ir.runtime import GlobalVariable
 from declsched.ir.semantics import Object, Storage
@@ -60,6 +69,8 @@ def store(instance: Instance, pointer: Value, kind: Type, value: Value, is_atomi
     heap = instance.frame.thread.execution.heap
     check(instance, pointer, kind.size, True, is_atomic)
     _check_alignment(instance, pointer)
+    if instance.frame.thread.execution.earlier is None and holds(value, POISON):
+        raise Unsure  # LLVM copies memory as wide integers, and takes it that poison stays in its own bytes
     if heap.object(pointer.target).home is not Home.STACK:
         attributes.check_kept(value)
     heap.write(pointer, kind, value, instance)

@@ -53,6 +53,11 @@ def exclusive_targets(thread: Thread) -> frozenset[int]:
     return frozenset(loan.target for loan in thread.loans if "noalias" in loan.claims)
 
 
+def dead_on_unwind(thread: Thread) -> frozenset[int]:
+    """The objects that whoever catches an exception may not read."""
+    return frozenset(loan.target for loan in thread.loans if "dead_on_unwind" in loan.claims)
+
+
 def check_kept(value: Value) -> None:
     """Of a value that is returned, or stored where the caller may find it."""
     if type(value) is tuple:
@@ -69,12 +74,23 @@ def check_access(instance: Instance, pointer: Pointer, size: int, is_write: bool
     for loan in frame.thread.loans:
         if loan.target == pointer.target and "noalias" in loan.claims:
             _check_exclusive(loan, pointer, size, is_write)
+    if "tail" in frame.claims and is_out_of_reach(frame.call, pointer):
+        raise Undefined("a tail call touches its caller's locals")
     verb = "never writes" if is_write else "never reads"
     if (verb, ModRef.ARGUMENTS.name) in frame.claims or (verb, ModRef.OTHER.name) in frame.claims:
         _check_memory_attributes(frame, pointer, verb)
     for access in (instance.operation.access, *frame.accesses):
         if has_aliasing_claims(access):
             _check_aliasing_claims(frame, pointer, size, access, is_write)
+
+
+def is_out_of_reach(call: Instance | None, pointer: Pointer) -> bool:
+    """Whether it leads to a local of a function that has made this call, or one around it, as a tail call."""
+    while call is not None:
+        if "tail" in call.operation.ub_attributes and pointer.target in call.frame.stack:
+            return True
+        call = call.frame.call
+    return False
 
 
 def has_aliasing_claims(access: Access) -> bool:

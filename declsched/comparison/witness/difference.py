@@ -42,6 +42,7 @@ class Difference(NamedTuple):
     position: int = 0  # of the operand
     place: Pointer | None = None  # in the earlier version's memory
     writers: tuple[Any, Any] = (None, None)
+    variable: str | None = None  # an internal one, if it is all that differs at the exit
 
 
 def differences(old: Execution, new: Execution) -> Iterator[Difference]:
@@ -93,7 +94,9 @@ def _in_queries(old: Thread, new: Thread) -> Iterator[Difference]:
                 break
     for queries in old.queries.values() if new.execution.ending is Ending.LEFT else ():
         for query in queries:
-            if query.may_stop and _first_like(query, new) is None:
+            # Where progress is promised, to wait for ever without an effect is undefined.
+            may_wait = query.may_stop and "mustprogress" not in query.instance.frame.claims
+            if may_wait and _first_like(query, new) is None:
                 yield Difference(Symptom.WAIT, query.instance, None)
                 break
 
@@ -143,10 +146,10 @@ class Contrast:
             place = Pointer(target)
             if found := self._in_object(old_view.heap.object(target), new_view.heap.object(target), place):
                 return found
-        found = self._in_variables(old_view.heap, new_view.heap) if old_view.is_exit else None
-        while found is None and self._pending:
-            found = self._behind(old_view.heap, new_view.heap, *self._pending.pop())
-        return found
+        while self._pending:
+            if found := self._behind(old_view.heap, new_view.heap, *self._pending.pop()):
+                return found
+        return self._in_variables(old_view.heap, new_view.heap) if old_view.is_exit else None
 
     def _found(self, how: Symptom, **details: Any) -> Difference:
         return Difference(how, self._old.instance, self._new.instance, **details)
@@ -226,7 +229,7 @@ class Contrast:
         return self._in_bytes(old, new, place, 0, sorted(offsets))
 
     def _in_variables(self, old: Heap, new: Heap) -> Difference | None:
-        """What the module's own variables hold after the return is seen by the functions that read them."""
+        """What the module's own variables hold after the return may be seen by the functions that read them."""
         execution = self._old.instance.frame.thread.execution
         if execution.setup.launch.is_entry_point:
             return None
@@ -236,13 +239,11 @@ class Contrast:
             other = new.object(new.variables[key]) if key in new.variables else untouched
             if one.is_constant or one.size != other.size:
                 continue
-            waiting = len(self._pending)
             found = self._in_bytes(one, other, Pointer(target), 0, sorted({*one.cells, *other.cells}))
-            del self._pending[waiting:]
             if found is not None and all(
-                routine.runtime.is_read(name) for routine in execution.linker.compared
+                routine.runtime.readers(name) for routine in execution.linker.compared
             ):
-                return found
+                return found._replace(variable=name)
         return None
 
     def _follow(self, one: Pointer, other: Pointer, limit: int | None) -> None:

@@ -8,6 +8,7 @@ the outcome of every call from which it is not sure to differ.
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
+from math import prod
 from typing import NamedTuple
 
 from declsched.analysis.points_to import claimed
@@ -17,7 +18,16 @@ from declsched.comparison.witness.heap import Allocation, Home
 from declsched.comparison.witness.inputs import NOT_KNOWN
 from declsched.comparison.witness.linker import External, external_key, operand_claims
 from declsched.comparison.witness.state import Instance, Observation, Thread, View
-from declsched.comparison.witness.values import UNKNOWN, Pointer, Unsure, Value, claim_name, holds
+from declsched.comparison.witness.values import (
+    FAR,
+    UNKNOWN,
+    Pointer,
+    Undefined,
+    Unsure,
+    Value,
+    claim_name,
+    holds,
+)
 from declsched.ir.runtime import Action
 from declsched.ir.semantics import ModRef, Trait
 from declsched.ir.types import VOID, Kind
@@ -46,6 +56,9 @@ def call(instance: Instance, action: Action, args: Sequence[Value], callee: Hash
     for position, arg in zip(action.operands, args, strict=True):
         if instance.inputs[position].operation.type.lane.kind is Kind.POINTER and holds(arg, UNKNOWN):
             raise Unsure  # it may lead to anything
+        is_reached = type(arg) is not Pointer or not attributes.is_out_of_reach(instance, arg)
+        if not is_reached and position not in external.borrowed & external.unwritten:
+            raise Unsure
     if thread.execution.earlier is None:
         attributes.check_effects(instance.frame, external.reads, external.writes)
     seen = _observation(instance, external, args, callee)
@@ -54,11 +67,14 @@ def call(instance: Instance, action: Action, args: Sequence[Value], callee: Hash
         outcome = _of_event(seen, external)
     else:
         outcome = _of_query(seen, external)
+    if outcome is not None:
+        _write(seen, outcome)
+        if outcome.throws:
+            raise Thrown
+    if "noreturn" in operation.ub_attributes:
+        raise Undefined("it returns, and claims not to")
     if outcome is None:
         return UNKNOWN
-    _write(seen, outcome)
-    if outcome.throws:
-        raise Thrown
     return _result(instance, external, args, outcome)
 
 
@@ -83,10 +99,22 @@ def _observation(
     sees_open = bool(external.reads & ModRef.OTHER) or attributes.may_unwind(frame, traits)
     if is_scoped or thread.execution.setup.is_group:
         readable, sees_open = {}, False
-    escaped = tuple(thread.escaped) if sees_open and external.reads & ModRef.OTHER else ()
+    escaped = tuple(_within_reach(instance)) if sees_open and external.reads & ModRef.OTHER else ()
     hidden = attributes.exclusive_targets(thread)
+    if not external.reads & ModRef.OTHER:
+        hidden |= attributes.dead_on_unwind(thread)
     seen.view = View(thread.execution.heap.snapshot(), readable, sees_open, hidden, escaped)
     return seen
+
+
+def _within_reach(call: Instance) -> list[tuple[int, int]]:
+    """Of the pointers that earlier calls have kept."""
+    thread, handles = call.frame.thread, []
+    for handle in thread.escaped:
+        pointer = thread.escaped_pointer(handle)
+        if pointer is not None and not attributes.is_out_of_reach(call, pointer):
+            handles.append(handle)
+    return handles
 
 
 def _counterpart(thread: Thread) -> Thread | None:
@@ -112,7 +140,8 @@ def _of_event(seen: Observation, external: External) -> CallOutcome:
     thread.hidden_writes += bool(external.writes & ModRef.HIDDEN)
     for at, arg in enumerate(seen.args) if external.writes & ModRef.OTHER else ():
         is_kept = type(arg) is Pointer and at not in external.borrowed and at not in seen.unaddressed
-        if is_kept and arg.target and not thread.execution.heap.is_open(arg.target):
+        is_limited = "captures" in map(claim_name, operand_claims(seen.instance.operation, at))
+        if is_kept and not is_limited and arg.target and not thread.execution.heap.is_open(arg.target):
             thread.escaped.append((position, at))
     return outcome
 
@@ -179,7 +208,7 @@ def _writable_handles(seen: Observation, external: External, is_wide: bool) -> l
     if external.writes & ModRef.ARGUMENTS:
         handles += [(_OWN, at) for at in range(len(seen.args)) if at not in external.unwritten]
     if is_wide and external.writes & ModRef.OTHER:
-        handles += [handle for handle in thread.escaped if _stays_writable(thread, handle)]
+        handles += [handle for handle in _within_reach(seen.instance) if _stays_writable(thread, handle)]
     return handles
 
 
@@ -189,9 +218,7 @@ def _stays_writable(thread: Thread, handle: tuple[int, int]) -> bool:
     given, pointer = thread.events[event].instance.operation, thread.escaped_pointer(handle)
     if pointer is None or any("nocapture" in loan.claims for loan in pointer.loans):
         return False
-    return position not in given.unwritten and "captures" not in map(
-        claim_name, operand_claims(given, position)
-    )
+    return position not in given.unwritten
 
 
 def _pointer(seen: Observation, handle: tuple[int, int]) -> Pointer | None:
@@ -228,10 +255,22 @@ def _write(seen: Observation, outcome: CallOutcome) -> None:
             raise Unsure
         source = Allocation(Home.INPUT, execution.input.contents((outcome.key, handle)))
         heap.transfer(pointer, source, 0, size, instance)
+    clobbering = _CLOBBERING | {"dead_on_unwind"} if outcome.throws else _CLOBBERING
     for position in range(len(seen.args)):
         claims = map(claim_name, operand_claims(instance.operation, position))
-        if not _CLOBBERING.isdisjoint(claims) and (pointer := _pointer(seen, (_OWN, position))) is not None:
+        if not clobbering.isdisjoint(claims) and (pointer := _pointer(seen, (_OWN, position))) is not None:
             heap.renew(pointer.target, NOT_KNOWN, instance)
+
+
+def _allocated_size(words: Sequence[object], args: Sequence[Value]) -> int:
+    """The words of `allocsize` are the positions of the factors."""
+    positions = [int(str(word)) for word in words if str(word).isdigit()]
+    if any(position >= len(args) or type(args[position]) is not int for position in positions):
+        raise Unsure
+    size: int = prod(args[position] for position in positions)
+    if size >= FAR:
+        raise Unsure
+    return size
 
 
 def _result(instance: Instance, external: External, args: Sequence[Value], outcome: CallOutcome) -> Value:
@@ -241,6 +280,9 @@ def _result(instance: Instance, external: External, args: Sequence[Value], outco
             return arg
     if operation.type is VOID:
         return None
+    for claim in operation.ub_attributes:
+        if isinstance(claim, tuple) and claim[0] == "allocsize":
+            return execution.heap.allocate(Allocation(Home.HEAP, NOT_KNOWN, _allocated_size(claim[1], args)))
     if external.traits & Trait.ALLOCATES:
         return execution.heap.allocate(Allocation(Home.HEAP, NOT_KNOWN))
     if operation.traits & Trait.ALLOCATES:

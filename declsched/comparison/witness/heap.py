@@ -80,6 +80,12 @@ class Heap:
         taken.objects = self.objects.copy()
         return taken
 
+    def continued(self, given: Input) -> Heap:
+        """A copy for a second call to run on."""
+        copied = self.snapshot()
+        copied.input, copied.variables = given, self.variables.copy()
+        return copied
+
     def allocate(self, allocation: Allocation) -> Pointer:
         self._private -= 1
         allocation.snapshots = self._snapshots

@@ -150,6 +150,13 @@ class Input:
         self.sizes: dict[int, int] = {}  # of those whose size was asked for
         self._contents: dict[Hashable, Contents] = {}
 
+    def continued(self) -> Input:
+        """For a second call: the same memory, with its other choices still to be made."""
+        second = Input(self.world, {}, self._aliasing)
+        second.extents, second.sizes = self.extents.copy(), self.sizes.copy()
+        second._contents = self._contents.copy()
+        return second
+
     def choose(
         self, key: Hashable, kind: Type, poison_flags: Claims = NO_CLAIMS, may_be_null: bool = True
     ) -> Value:

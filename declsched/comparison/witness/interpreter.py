@@ -80,7 +80,11 @@ def _run_frame(frame: StackFrame) -> Running:
     except Thrown:
         if "nounwind" in claims:
             raise Undefined("it throws, and claims not to") from None
-        _pop(frame)
+        _pop(frame, "dead_on_unwind")
+        raise
+    except Undefined:
+        if "speculatable" in claims:
+            raise Unsure from None  # the fault is the callee's, which promised to be defined anywhere
         raise
     if "noreturn" in claims:
         raise Undefined("it returns, and claims not to")
@@ -93,16 +97,18 @@ def _run_frame(frame: StackFrame) -> Running:
                 and loan not in getattr(given.value, "loans", ())
             ):
                 raise Unsure
-    _pop(frame)
+    _pop(frame, "dead_on_return")
     return end
 
 
-def _pop(frame: StackFrame) -> None:
+def _pop(frame: StackFrame, dying: str) -> None:
+    """`dying` is the attribute of the parameters whose memory nothing may read from here on."""
     heap = frame.thread.execution.heap
     for target in frame.stack:
         heap.renew(target, UNINITIALIZED, None, is_dead=True)
-    for loan in frame.thread.loans if frame.call is not None else ():
-        if loan.frame is frame and "dead_on_return" in loan.claims and not heap.object(loan.target).is_dead:
+    for loan in frame.thread.loans:
+        is_dying = dying in loan.claims or "dead_on_return" in loan.claims
+        if loan.frame is frame and is_dying and not heap.object(loan.target).is_dead:
             heap.renew(loan.target, NOT_KNOWN, frame.call)
     attributes.end_loans(frame)
 
@@ -246,8 +252,11 @@ def _run_call(instance: Instance, action: Action, operands: Sequence[Value]) -> 
         if instance.operation.traits & Trait.CONVERGENT:
             yield instance
         return externals.call(instance, action, args, callee)
-    routine, depth, below = routine_named(thread, callee), 0, instance.frame.call
+    routine, depth = routine_named(thread, callee), 0
+    below: Instance | None = instance
     while below is not None:
+        if below.frame.routine is routine and "norecurse" in routine.semantics.ub_attributes:
+            raise Unsure
         depth, below = depth + 1, below.frame.call
     if depth > _DEEPEST_CALL:
         raise Unsure

@@ -5,14 +5,14 @@ and varies them. It ends when some number of inputs in a row have brought nothin
 cannot be run at all.
 
 A compiler may know the arguments of a function whose callers it sees, and what the module's own variables hold. It can
-then fold code that the function would need on other inputs. So unless code has merely moved, a run begins at a function
-that can be called from outside, with the variables as they are initialized.
+then fold or move code in ways that other inputs would not allow. So a run begins at a function that can be called from
+outside, with the variables as they are initialized. What it leaves in those counts only if a second call shows it.
 """
 
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from itertools import pairwise
 from random import Random
 from typing import NamedTuple
@@ -46,6 +46,7 @@ _STEPS_OF_A_USUAL_INPUT = 1_000  # a longer one counts as two
 _MOST_TRIPS = 3  # an edge that is taken more often than this is no news
 _SUBGROUP_SIZES = (8, 32)
 _MOST_ROOTS, _MOST_CALLERS = 3, 40
+_INPUTS_OF_A_SECOND_CALL = 2
 _DISPATCH = types.integer(32)
 _LARGEST_DISPATCH = 1 << 16
 
@@ -83,32 +84,41 @@ class Witnesses:
 
     def _trials(self, is_group: bool) -> Iterator[Trial]:
         earlier, _ = self._linker.compared
-        runtime, launch = earlier.runtime, earlier.runtime.launch()
-        is_excused = not is_group and not launch.is_entry_point and self.matching.is_mere_move
-        if is_excused or runtime.callers() is None:
-            yield from self._search(RunSetup(runtime.name, launch, is_group, has_free_variables=is_excused))
+        runtime, callers = earlier.runtime, earlier.runtime.callers()
+        # Of a function that nothing calls, a compiler knows only that any of its code may go.
+        if callers is None or (not callers and self.matching.is_mere_move):
+            yield from self._search(_call_of(earlier, is_group))
             return
         # Most searches find nothing, and that is cheaper to learn from the function alone.
-        alone = next(self._search(RunSetup(runtime.name, launch, is_group, has_free_variables=True)), None)
+        alone = next(self._search(_call_of(earlier, is_group)._replace(has_free_variables=True)), None)
         self.unconfirmed = self.unconfirmed or alone
-        for root in self._roots() if alone is not None else ():
-            yield from self._search(RunSetup(root.runtime.name, root.runtime.launch(), is_group, False))
-
-    def _roots(self) -> list[Routine]:
-        """The nearest functions that lead to the one being compared, and that can be called from outside."""
-        routines, roots = [self._linker.compared[EARLIER]], []
-        for routine in routines:  # it grows
-            callers = routine.runtime.callers()
-            if callers is None:
-                roots.append(routine)
-            for name in callers or ():
-                caller = self._linker.routine(EARLIER, name) if len(routines) < _MOST_CALLERS else None
-                if caller is not None and caller not in routines:
-                    routines.append(caller)
-        return roots[:_MOST_ROOTS]
+        for root in _roots(self._linker, [runtime.name]) if alone is not None else ():
+            yield from self._search(_call_of(root, is_group))
 
     def _search(self, setup: RunSetup) -> Iterator[Trial]:
         return InputSearch(self._linker, self.matching, setup, *self._goal).trials()
+
+
+def _call_of(routine: Routine, is_group: bool = False) -> RunSetup:
+    return RunSetup(routine.runtime.name, routine.runtime.launch(), is_group, has_free_variables=False)
+
+
+def _roots(linker: Linker, functions: Iterable[str]) -> list[Routine]:
+    """The nearest functions that lead to these, and that can be called from outside."""
+    names, roots = list(functions), list[Routine]()
+    for name in names:  # it grows
+        routine = linker.routine(EARLIER, name)
+        if routine is None:
+            continue
+        callers = routine.runtime.callers()
+        if callers is None:
+            roots.append(routine)
+        if len(roots) == _MOST_ROOTS:
+            break
+        for caller in callers or ():
+            if caller not in names and len(names) < _MOST_CALLERS:
+                names.append(caller)
+    return roots
 
 
 class InputSearch:
@@ -173,43 +183,66 @@ class InputSearch:
         return len(self._covered) > known
 
     def _tried(self, given: Input) -> tuple[Execution, Execution | None, list[Difference]]:
-        """The later version runs only if the earlier one did something that counts."""
+        old, new, found = self._contrasted(self._setup, given)
+        variable = found[0].variable if found and not self._setup.has_free_variables else None
+        if variable is not None and new is not None and not self._is_seen_later(variable, old, new):
+            del found[0]
+        return old, new, found
+
+    def _is_seen_later(self, variable: str, old: Execution, new: Execution) -> bool:
+        """Whether a second call from outside shows that the two have left an internal variable unlike."""
+        readers = self._linker.compared[EARLIER].runtime.readers(variable)
+        for root in _roots(self._linker, readers):
+            for _ in range(_INPUTS_OF_A_SECOND_CALL):
+                *_, found = self._contrasted(_call_of(root), old.input.continued(), old.heap, new.heap)
+                if any(difference.variable is None for difference in found):
+                    return True
+        return False
+
+    def _contrasted(
+        self, setup: RunSetup, given: Input, old_heap: Heap | None = None, new_heap: Heap | None = None
+    ) -> tuple[Execution, Execution | None, list[Difference]]:
+        """The later version runs only if the earlier one did something that counts. The heaps are a first call's."""
         revision = self._linker.revision
-        old = self._executed(given, None, EARLIER)
-        is_cut_short = self._setup.is_group and old.ending is not Ending.LEFT
+        old = self._executed(setup, given, old_heap, None, EARLIER)
+        is_cut_short = setup.is_group and old.ending is not Ending.LEFT
         if is_cut_short or not sure_events(old.threads[0]):
             return old, None, []
-        new = self._executed(given, old, LATER)
+        new = self._executed(setup, given, new_heap, old, LATER)
         found = list(differences(old, new))
-        # Each other function has its own verdict, so the difference has to stay when those are as they were.
-        if found and new.has_run_others and not any(differences(old, self._executed(given, old, EARLIER))):
-            found = []
+        if found and new.has_run_others:
+            # Each other function has its own verdict, so the difference has to stay when those are as they were.
+            alone = self._executed(setup, given, new_heap, old, EARLIER)
+            found = found if any(differences(old, alone)) else []
         return old, new, found if revision == self._linker.revision else []
 
-    def _executed(self, given: Input, earlier: Execution | None, callee_side: int) -> Execution:
+    def _executed(
+        self, setup: RunSetup, given: Input, start: Heap | None, earlier: Execution | None, callee_side: int
+    ) -> Execution:
         linker, side = self._linker, EARLIER if earlier is None else LATER
         if earlier is None:
-            first, count = self._invocations(given)
+            first, count = self._invocations(setup, given)
             steps = min(
                 count * (_RUN_AT_LEAST + _RUN_FOR_A_NODE * linker.size), _STEPS_OF_A_GROUP + 2 * linker.size
             )
         else:
             first, count = earlier.first, len(earlier.threads)
             steps = 2 * _steps_of(earlier) + _RUN_AT_LEAST
-        heap = Heap(given, earlier is None, linker.compared[side].semantics.is_big_endian)
+        is_big_endian = linker.compared[side].semantics.is_big_endian
+        heap = Heap(given, earlier is None, is_big_endian) if start is None else start.continued(given)
         execution = Execution(
-            linker, self._matching, self._setup, given, heap, side, callee_side, earlier, steps, first
+            linker, self._matching, setup, given, heap, side, callee_side, earlier, steps, first
         )
         execute(execution, count)
         self._steps += steps - execution.steps_left + _STEPS_FOR_AN_INPUT
         return execution
 
-    def _invocations(self, given: Input) -> tuple[Invocation, int]:
+    def _invocations(self, setup: RunSetup, given: Input) -> tuple[Invocation, int]:
         """The first that runs, and how many do."""
-        size = self._setup.launch.size
+        size = setup.launch.size
         number = given.choose(INVOCATION, _DISPATCH) % _LARGEST_DISPATCH
         subgroup_size = _SUBGROUP_SIZES[given.decide(("subgroup size",), len(_SUBGROUP_SIZES), 0.6)]
-        if not self._setup.is_group:
+        if not setup.is_group:
             return Invocation(number, subgroup_size), 1
         if not size:
             return Invocation(0, subgroup_size), min(_SUBGROUP_SIZES)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from declsched.analysis.points_to import Memory
@@ -11,7 +11,7 @@ from declsched.formats.llvm import library
 from declsched.formats.llvm.functions import Model
 from declsched.formats.llvm.index import LOCAL_LINKAGES, Kind
 from declsched.formats.llvm.semantics import ModuleSemantics
-from declsched.formats.llvm.tokens import FAILURES
+from declsched.formats.llvm.tokens import FAILURES, Attribute
 from declsched.formats.llvm.uses import Use, uses_of
 from declsched.ir.runtime import Action, Does, GlobalVariable, Launch, Runtime
 from declsched.ir.semantics import Object, Op, Operation, Version
@@ -21,6 +21,7 @@ _UPDATES |= {name: name for name in "add sub and or xor umin umax fadd fsub".spl
 _COMPUTED = {"extractelement": "extract", "insertelement": "insert", "inttoptr": "to pointer"}
 _KERNELS = frozenset({"amdgpu_kernel", "ptx_kernel", "spir_kernel"})
 _FIXED_WORKGROUP = re.compile(r"work[-_]group[-_]size|(?:max|req)ntid")
+_CONVENTION = re.compile(r"\w+cc|cc\d*|(amdgpu|ptx|spir)_\w+")
 _MOST_READERS = 20  # that are asked whether they read a variable
 
 
@@ -32,6 +33,7 @@ class LlvmProgram:
         self._semantics, self._models = semantics, models
         self._versions: dict[str, Version | None] = {}
         self._variables: dict[str, GlobalVariable] = {}
+        self._readers: dict[str, list[str]] = {}
 
     @cached_property
     def keys(self) -> dict[str, str]:
@@ -101,21 +103,35 @@ class LlvmProgram:
 
     def _initializer(self, key: str) -> Operation:
         variable = self.module.variable(key)
-        if variable.has("externally_initialized"):
+        # A constructor may write it before any call from outside, and a compiler may work out what.
+        if variable.has("externally_initialized") or "@llvm.global_ctors" in self.index:
             return Operation(Op.OPAQUE, variable.layout.type)
         return self.module.content(variable)
 
-    def is_read(self, name: str) -> bool:
-        for user in self.users(self.keys.get(name, ""))[:_MOST_READERS]:
-            version = self.definition(user)
-            if version is None or version.semantics.obstacle:
-                continue
-            memory = Memory(version.semantics)
-            for node in range(len(version.semantics.operations)):
-                for location in memory.reads(node).locations:
-                    if any(isinstance(root, Object) and root.name == name for root in location.roots):
-                        return True
+    def readers(self, name: str) -> list[str]:
+        if name not in self._readers:
+            users = self.users(self.keys.get(name, ""))[:_MOST_READERS]
+            self._readers[name] = [user for user in users if self._reads(user, name)]
+        return self._readers[name]
+
+    def _reads(self, function: str, variable: str) -> bool:
+        version = self.definition(function)
+        if version is None or version.semantics.obstacle:
+            return False
+        memory = Memory(version.semantics)
+        for node in range(len(version.semantics.operations)):
+            for location in memory.reads(node).locations:
+                if any(isinstance(root, Object) and root.name == variable for root in location.roots):
+                    return True
         return False
+
+    def convention(self, name: str) -> set[Attribute]:
+        header = self.module.header(self.keys[name])
+        return _convention(header.leading if header else ())
+
+
+def _convention(attributes: Iterable[Attribute]) -> set[Attribute]:
+    return {found for found in attributes if _CONVENTION.fullmatch(found.name) and found.name != "ccc"}
 
 
 class LlvmRuntime(Runtime):
@@ -136,7 +152,7 @@ class LlvmRuntime(Runtime):
     def _call(self, call: Operation) -> Action | None:
         if call.detail[0] != "call":
             return None  # the lifetime of part of an object
-        _, kinds, _, _, _, bundles, assembly, *_ = call.detail
+        _, kinds, _, (of_result, *_), _, bundles, assembly, *_ = call.detail
         if bundles or assembly:
             return None
         arguments, callee = tuple(range(len(kinds))), call.operands[-1]
@@ -146,7 +162,8 @@ class LlvmRuntime(Runtime):
         if callee.detail.may_be_null:
             return None
         if not self._program.is_known(name):
-            return Action(Does.CALL, arguments, name)
+            is_matched = _convention(of_result) == self._program.convention(name)
+            return Action(Does.CALL, arguments, name) if is_matched else None
         action = library.action_of(name, arguments)
         if action is not None and action.does is Does.INDEX and self._program.has_fixed_workgroups:
             return None
@@ -178,8 +195,8 @@ class LlvmRuntime(Runtime):
     def variable(self, name: str) -> GlobalVariable:
         return self._program.variable(name)
 
-    def is_read(self, name: str) -> bool:
-        return self._program.is_read(name)
+    def readers(self, name: str) -> Sequence[str]:
+        return self._program.readers(name)
 
 
 def _access(op: str, operation: Operation) -> Action | None:

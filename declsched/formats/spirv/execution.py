@@ -57,6 +57,11 @@ class SpirvProgram:
     def callers(self, start: int) -> list[str]:
         return [self._label_at(caller) for caller, callees in self.module.callees.items() if start in callees]
 
+    def readers(self, label: str) -> list[str]:
+        variable = self.ids.get(label, "")
+        is_read = variable in self.variables.read and not self.variables.is_own(variable)
+        return list(self._indices) if is_read else []
+
     @cached_property
     def models(self) -> set[int]:
         """The execution models of its entry points."""
@@ -179,10 +184,8 @@ class SpirvRuntime(Runtime):
     def variable(self, name: str) -> GlobalVariable:
         return self._program.variable(name)
 
-    def is_read(self, name: str) -> bool:
-        variables = self._program.variables
-        variable = self._program.ids.get(name, "")
-        return variable in variables.read and not variables.is_own(variable)
+    def readers(self, name: str) -> Sequence[str]:
+        return self._program.readers(name)
 
     def builtin(self, name: str, invocation: Invocation) -> Sequence[int | float] | None:
         try:

@@ -1,0 +1,114 @@
+"""What a module says or shows of its functions and variables is no part of the input that a witness may choose."""
+
+import re
+
+import pytest
+
+import declsched
+
+CONSTRUCTORS = "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @start, ptr null}]"
+LIFTED = "+INSTRUCTION; br i1 %c, label %then, label %else; then:; -INSTRUCTION; ret i32 %v; else:; ret i32 0"
+OVERWRITTEN = "-store i32 1, ptr %p; CALL; store i32 2, ptr %p; ret i32 0"
+
+
+def lifted(instruction):
+    return LIFTED.replace("INSTRUCTION", instruction)
+
+
+def overwritten(call):
+    return OVERWRITTEN.replace("CALL", call)
+
+
+# A module with a gap, `?`. Then what makes the change in `f` right if it fills the gap, and what makes it wrong.
+# `;` ends a line. A line that begins with `-` is in the earlier version only, and with `+` in the later.
+CASES = {
+    "a constructor": (
+        """?; @g = internal global i32 0; define internal void @start() {; store i32 5, ptr @g; ret void; }
+        define i32 @f() {; %v = load i32, ptr @g; -ret i32 %v; +ret i32 5; }""",
+        CONSTRUCTORS, "",
+    ),
+    "a move that the only caller allows": (
+        """define internal i32 @f(ptr %p, ptr %q) {; -%v = load i32, ptr %p; store i32 77, ptr %q; +%v = load i32, ptr %p
+        ret i32 %v; }; define i32 @caller(ptr %p) {; %own = alloca i32; %v = call i32 @f(ptr %p, ptr ?); ret i32 %v; }""",
+        "%own", "%p",
+    ),
+    "a move that a variable allows": (
+        f"@g = internal global i32 ?; define i32 @f(i1 %c) {{; %d = load i32, ptr @g; {lifted('%v = udiv i32 7, %d')}; }}",
+        "3", "0",
+    ),
+    "a variable that is written before each read": (
+        """@g = internal global i32 0; define void @f(i32 %x) {; -store i32 %x, ptr @g; ret void; }
+        define i32 @reader(i32 %x) {; ?; %v = load i32, ptr @g; ret i32 %v; }""",
+        "store i32 %x, ptr @g", "",
+    ),
+    "the size of an allocation": (
+        f"""declare nonnull ptr @get(i64, i64) allocsize(0, 1); define i32 @f(i1 %c) {{; %p = call ptr @get(i64 2, i64 ?)
+        {lifted("%v = load i32, ptr %p, align 1")}; }}""",
+        "2", "1",
+    ),
+    "a tail call": (
+        f"""declare void @take(ptr); declare void @g(); define i32 @f() {{; %p = alloca i32; call void @take(ptr %p)
+        {overwritten("? call void @g()")}; }}""",
+        "tail", "",
+    ),
+    "a tail call of a function of the module": (
+        """define i32 @g(ptr %p) {; %v = load i32, ptr %p; ret i32 %v; }
+        define i32 @f() {; %p = alloca i32; -store i32 1, ptr %p; %v = ? call i32 @g(ptr %p); ret i32 %v; }""",
+        "tail", "",
+    ),
+    "a pointer that is kept only in the result": (
+        f"""declare ptr @take(ptr ?); declare void @g(); define i32 @f() {{; %p = alloca i32; %r = call ptr @take(ptr %p)
+        {overwritten("call void @g()")}; }}""",
+        "captures(ret: address, provenance)", "",
+    ),
+    "memory that an exception leaves dead": (
+        f"declare void @g() memory(none); define i32 @f(ptr ? %p) {{; {overwritten('call void @g()')}; }}",
+        "dead_on_unwind", "",
+    ),
+    "another calling convention": (
+        "define ? i32 @g() {; ret i32 1; }; define i32 @f() {; %v = call i32 @g(); -ret i32 %v; +ret i32 2; }",
+        "fastcc", "",
+    ),
+    "a call that does not return": (
+        """declare void @g() ?; define i32 @f(i32 %x) {; %m = mul i32 %x, %x; call void @g()
+        -ret i32 %m; +ret i32 -1; }""",
+        "noreturn", "",
+    ),
+    "a function that claims not to recur": (
+        """define i32 @f(i1 %c) ? {; br i1 %c, label %then, label %else; then:; %v = call i32 @f(i1 false); -ret i32 %v
+        +ret i32 2; else:; ret i32 1; }""",
+        "norecurse", "",
+    ),
+    "a callee that claims to be defined anywhere": (
+        f"""define i32 @g(ptr %p) ? nounwind willreturn memory(argmem: read) {{; %v = load i32, ptr %p; ret i32 %v; }}
+        define i32 @f(i1 %c, ptr %p) {{; {lifted("%v = call i32 @g(ptr %p)")}; }}""",
+        "speculatable", "",
+    ),
+    "a wait where progress is promised": (
+        "declare i32 @g() nounwind memory(none); define i32 @f() ? {; -%v = call i32 @g(); ret i32 0; }",
+        "mustprogress", "",
+    ),
+    "poison that is copied with its neighbours": (
+        """declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1); define void @f(ptr %p, ptr noalias %q) {
+        %o = add nsw i32 2147483647, 1; -store i32 ?, ptr %q; +store i32 %o, ptr %q
+        -call void @llvm.memcpy.p0.p0.i64(ptr %p, ptr %q, i64 8, i1 false); +%v = load i64, ptr %q, align 1
+        +store i64 %v, ptr %p, align 1; ret void; }""",
+        "%o", "0",
+    ),
+}  # fmt: skip
+
+
+def verdict(module):
+    lines = [line.strip() for line in re.split("[;\n]", module)]
+    before, after = (
+        "\n".join(line.removeprefix(own) for line in lines if not line.startswith(other)).encode()
+        for own, other in ("-+", "+-")
+    )
+    return next(found.verdict for found in declsched.compare(before, after).functions if found.name == "f")
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_only_the_wrong_change_has_a_witness(name):
+    module, right, wrong = CASES[name]
+    assert verdict(module.replace("?", right)) in ("proved", "undecided")
+    assert verdict(module.replace("?", wrong)) == "wrong"

@@ -5,9 +5,13 @@ pass, and each verdict of `wrong`. Then it has lavapipe judge mutants. Needs SPI
 """
 
 import argparse
+import re
+import runpy
+import struct
 import tempfile
 import time
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import declsched
@@ -17,6 +21,13 @@ from tests.kit.spirv_pairs import PASSES, mutant_trial
 
 STAGES = "vert frag comp geom tesc tese mesh task rgen rchit rmiss rahit rint rcall".split()
 MUTANTS_A_SHADER = 50
+_WORDS_OF_AN_INVOCATION, _WORKGROUP = 8, 64  # in each generated shader
+# Faults that a run need not show, by the words of the witness.
+_UNSEEN = {
+    "divides by zero": "divides by zero",
+    "an undefined value in this one": "uses a variable before it is written",
+    "for ever": "never ends",
+}
 
 
 def compiled(sources, flags, folder):
@@ -90,10 +101,45 @@ def print_if_wrong(path, name, before, after, function):
         print(f"wrong: {path}, --{name}, {function.name}: {function.violations[0].message}")
 
 
+def replayed(story, modules):
+    """The buffers that modules write on lavapipe, if each invocation finds the words that a witness names."""
+    words = [0] * _WORDS_OF_AN_INVOCATION
+    for offset, value in re.findall(r"\[[^\]]*?(?: \+ (\d+))?\] = (-?\d+)", story):
+        words[int(offset or 0) // 4 % len(words)] = int(value) % 2**32
+    invocation = re.search(r"invocation (\d+)", story)
+    groups = int(invocation[1]) // _WORKGROUP + 1 if invocation else 1
+    data = struct.pack(f"<{len(words)}I", *words) * (_WORKGROUP * groups)
+    return [_lavapipe().run(assemble(module, "spv1.3"), data, groups) for module in modules]
+
+
+@cache
+def _lavapipe():
+    return runpy.run_path(shared("tools/run_compute.py"))["Vulkan"]()
+
+
+def explanation(before, mutant):
+    """Why a mutant is wrong that writes the same buffer on random inputs. None if a person has to look."""
+    functions = declsched.compare(before, mutant).functions
+    violation = next(violation for function in functions for violation in function.violations)
+    *_, story, result = (note.message for note in violation.notes)
+    expected, found = replayed(story, [before, mutant])
+    if expected != found:
+        return "writes another buffer on the witness's input"
+    for words, meaning in _UNSEEN.items():
+        if words in result:
+            return meaning
+    print(f"unexplained: {violation.message}; {story}; {result}", flush=True)
+    return None
+
+
 def soundness(count, folder):
-    tally = Counter()
+    tally, reasons = Counter(), Counter()
+
+    def explain(before, mutant):
+        reasons[explanation(before, mutant)] += 1
+
     for seed in range(-(-count // MUTANTS_A_SHADER)):
-        tally += mutant_trial(seed, MUTANTS_A_SHADER, folder)
+        tally += mutant_trial(seed, MUTANTS_A_SHADER, folder, explain)
 
     def total(aliasing=(False, True), differs=(False, True), verdicts=None):
         return sum(
@@ -109,6 +155,9 @@ def soundness(count, folder):
     figure("    per cent wrong", 100 * total(differs=[True], verdicts=["wrong"]) / different, at_least=70)
     for verdict in ("proved", "undecided", "wrong"):
         figure(f"  that write the same buffer: {verdict}", total(differs=[False], verdicts=[verdict]))
+    figure("    unexplained", reasons.pop(None, 0), at_most=0)
+    for reason, number in reasons.most_common():
+        figure(f"    {reason}", number)
 
 
 def main():

@@ -259,8 +259,11 @@ def verdict_on(before, after):
     return next(each for each in ("wrong", "undecided", "proved", "unchanged") if each in verdicts)
 
 
-def mutant_trial(seed, count, folder):
-    """Counts (whether it is about aliasing, whether lavapipe saw a difference, the verdict)."""
+def mutant_trial(seed, count, folder, on_unconfirmed=lambda before, mutant: None):
+    """Counts (whether it is about aliasing, whether lavapipe saw a difference, the verdict).
+
+    `on_unconfirmed` gets each mutant that is wrong though lavapipe saw no difference.
+    """
     before, after = pass_output(seed, folder)
     mutants = list(valid_mutants(after, range(1000 * seed, 1000 * seed + count)))
     expected, *digests = buffers([assemble(before), *(mutant for _, mutant in mutants)], folder)
@@ -271,6 +274,8 @@ def mutant_trial(seed, count, folder):
             differs = digest != expected
             if differs and verdict in ("proved", "unchanged"):
                 differs = _differ_when_alone([before, mutant], folder)
+            if verdict == "wrong" and not differs:
+                on_unconfirmed(before, mutant)
             tally[kind in ALIASING, differs, verdict] += 1
     return tally
 

@@ -1,4 +1,7 @@
-"""Readers and writers, one for each IR. No solver is known here."""
+"""Readers and writers, one for each IR. No solver is known here.
+
+`Format` is the one table of IRs. `read` finds a file's row by its first words, and imports that row's reader alone.
+"""
 
 from __future__ import annotations
 

@@ -33,12 +33,18 @@ def state_terminators(
         return  # its end is out of order, and nothing more can be told from it
     if body and "return" in flags_of(body[-1][1], target):
         facts["returns_from"].append((block, body[-1][0]))
+    _state_branches(facts, block, terminators, places, target)
+
+
+def _state_branches(
+    facts: Facts, block: Ref, terminators: Numbered, places: dict[int, int], target: Target
+) -> None:
     direct = [(node, branch) for node, branch in terminators if _is_direct_branch(branch, target)]
     unconditional = [node for node, branch in direct if "barrier" in flags_of(branch, target)]
-    if unconditional and "barrier" not in flags_of(body[-1][1], target):
-        facts["dead_branch"].append((body[-1][0], unconditional[0]))
+    if unconditional and "barrier" not in flags_of(terminators[-1][1], target):
+        facts["dead_branch"].append((terminators[-1][0], unconditional[0]))
         if _is_overlooked(terminators, block, places, target):
-            facts["tolerated"].append((body[-1][0],))
+            facts["tolerated"].append((terminators[-1][0],))
     elif len(direct) == len(terminators):
         live = [(node, branch) for node, branch in direct if not unconditional or node <= unconditional[0]]
         for node, branch in live:

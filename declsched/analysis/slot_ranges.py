@@ -148,8 +148,8 @@ def strongest_limit(pipeline: Pipeline) -> Limit:
 
 
 def _limits(pipeline: Pipeline) -> Iterator[Limit]:
-    costs, is_loop = [pipeline.costs[op] for op in pipeline.ops], pipeline.kernel.is_loop
-    if not costs:
+    is_loop = pipeline.kernel.is_loop
+    if not pipeline.ops:
         yield Limit("width", 0)
         return
     lengths, through = _longest_chains(pipeline, pipeline.ops)
@@ -162,7 +162,12 @@ def _limits(pipeline: Pipeline) -> Iterator[Limit]:
             if source in lengths:
                 recurrence = _rounded_up(lengths[source] + (latency or 0), distance)
                 yield Limit("latency", recurrence, chain=_chain(through, source))
-    # Straight code ends with its last result, which may be ready before its unit or its slots are free again.
+    yield from _resource_limits(pipeline)
+
+
+def _resource_limits(pipeline: Pipeline) -> Iterator[Limit]:
+    """Straight code ends with its last result, which may be ready before its unit or its slots are free again."""
+    costs, is_loop = [pipeline.costs[op] for op in pipeline.ops], pipeline.kernel.is_loop
     total = sum(cost.slots for cost in costs)
     if is_loop:
         yield Limit("width", _rounded_up(total, pipeline.width))

@@ -41,9 +41,7 @@ def order_blocks(
     order = [
         [node for node in dict.fromkeys(listed) if homes[node] == block] for block, listed in enumerate(given)
     ]
-    members: list[list[int]] = [[] for _ in function.blocks]
-    for node, block in enumerate(homes):
-        members[block].append(node)
+    members = _members(homes, len(function.blocks))
     grown = [
         block for block, now in enumerate(members) if len(now) > len(order[block]) and block not in suspect
     ]
@@ -63,6 +61,13 @@ def order_blocks(
         kept = [node for node in order[block] if node not in displaced]
         order[block] = _sorted(function, kept, members[block], earlier)
     return Order(order, displaced)
+
+
+def _members(homes: list[int], block_count: int) -> list[list[int]]:
+    members: list[list[int]] = [[] for _ in range(block_count)]
+    for node, block in enumerate(homes):
+        members[block].append(node)
+    return members
 
 
 def _precedences(blocks: Iterable[Facts], backend: Backend) -> dict[int, list[int]]:

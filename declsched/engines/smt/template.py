@@ -256,21 +256,7 @@ class Template:
             if is_open:
                 raise ValueError(f"the arguments of '{name}' have to follow from the facts")
             return self._unknown(name, tuple(arguments))
-        if name == "not":
-            return _negation(*arguments)
-        if name in _COMPARISONS and not is_open:
-            return all(_COMPARISONS[name](*pair) for pair in pairwise(arguments))
-        if name in _ARITHMETIC and not is_open:
-            return _ARITHMETIC[name](*arguments)
-        if name in ("div", "mod") and all(type(term) is int for term in arguments) and arguments[1] > 0:
-            quotient, remainder = divmod(arguments[0], arguments[1])
-            return quotient if name == "div" else remainder
-        if name not in (*_COMPARISONS, *_ARITHMETIC, "ite", "xor", "div", "mod", "abs"):
-            raise ValueError(f"'{name}' is not declared, and is not in the vocabulary")
-        for argument in arguments:
-            if type(argument) is str:
-                raise ValueError(f"{argument} is not a number or a formula")
-        return Open(f"({name} {' '.join(map(spell, arguments))})")
+        return _built_in(name, arguments, is_open)
 
     def _unknown(self, name: str, row: Row) -> Open:
         """The constant that stands for a declared function at these arguments."""
@@ -281,6 +267,25 @@ class Template:
             instances[row] = Open(".".join([name, *map(str, suffix)]))
             self.ground.sorts[instances[row]] = self._unknowns[name]
         return instances[row]
+
+
+def _built_in(name: str, arguments: list[Value], is_open: bool) -> Value:
+    """Worked out here, unless an argument is open."""
+    if name == "not":
+        return _negation(*arguments)
+    if name in _COMPARISONS and not is_open:
+        return all(_COMPARISONS[name](*pair) for pair in pairwise(arguments))
+    if name in _ARITHMETIC and not is_open:
+        return _ARITHMETIC[name](*arguments)
+    if name in ("div", "mod") and all(type(term) is int for term in arguments) and arguments[1] > 0:
+        quotient, remainder = divmod(arguments[0], arguments[1])
+        return quotient if name == "div" else remainder
+    if name not in (*_COMPARISONS, *_ARITHMETIC, "ite", "xor", "div", "mod", "abs"):
+        raise ValueError(f"'{name}' is not declared, and is not in the vocabulary")
+    for argument in arguments:
+        if type(argument) is str:
+            raise ValueError(f"{argument} is not a number or a formula")
+    return Open(f"({name} {' '.join(map(spell, arguments))})")
 
 
 def _is_declaration(command: Form) -> bool:

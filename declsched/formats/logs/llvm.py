@@ -102,7 +102,7 @@ def banner_in(line: str) -> tuple[str, Banner] | None:
 
 class LlvmLog:
     def __init__(self) -> None:
-        self._pipeline = _Pipeline()
+        self._pipeline = _PassSequence()
 
     def take(self, banner: Banner, section: Section) -> Iterator[LogEvent]:
         pipeline = self._pipeline
@@ -120,11 +120,11 @@ class LlvmLog:
         yield from self._pipeline.take(banner, section, opening)
 
     def finish(self, hint: str = "") -> Iterator[Gap]:
-        pipeline, self._pipeline = self._pipeline, _Pipeline()
+        pipeline, self._pipeline = self._pipeline, _PassSequence()
         yield from pipeline.gaps_at_end(hint)
 
 
-class _Pipeline:
+class _PassSequence:
     """The passes that one compiler ran on one module."""
 
     def __init__(self) -> None:

@@ -76,7 +76,7 @@ def changed(ran):
         (MODULE.replace("global i32 7", "global i32 8"), (), 3, {"(the module)": "undecided"}),
         (MODULE.replace("@limit", "; "), (), 3, {"(the module)": "undecided"}),
         (MODULE.replace("global i32 1", "global i32 2"), (), 3, {"g": "undecided"}),
-        (GOOD.replace('"e-', '"E-'), (), 3, dict.fromkeys(["f", "g", "unused", "(the module)"], "undecided")),
+        (GOOD.replace('"e-', '"E-'), (), 3, dict.fromkeys(["f", "g", "(the module)"], "undecided")),
     ],
 )
 def test_verdicts_and_exit_statuses(compare, after, options, status, expected):

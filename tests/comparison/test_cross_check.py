@@ -36,7 +36,7 @@ def false_proofs(monkeypatch):
 
 @pytest.mark.parametrize("inputs", [["old/f.ll", "new/f.ll"], ["old", "new"], ["--log", "log"]])
 def test_a_false_proof_is_our_fault_and_the_pair_is_saved(inputs, false_proofs):
-    assert declsched("compare", *inputs).status == 0
+    assert declsched("compare", *inputs, "--allow-unjudged").status == 0  # the log has no end
     ran = declsched("compare", *inputs, "--cross-check")
     assert ran.status == 70
     assert "'f' is proved, and yet has a witness" in ran.errors

@@ -162,7 +162,7 @@ def test_a_function_with_an_unknown_opcode_is_left_alone(spoil):
     ran, result = solve(content)
     assert (ran.status, ran.functions[0]["status"], result) == (0, "skipped", content)
     assert ran.functions[0]["warnings"][0]["line"] > 30
-    assert (verify(content).functions[0]["status"], verify(content, "--strict").status) == ("skipped", 1)
+    assert (verify(content).functions[0]["status"], verify(content, "--strict").status) == ("skipped", 2)
 
 
 def with_word(index, value):

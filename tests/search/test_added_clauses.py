@@ -321,4 +321,4 @@ def test_the_stored_index_serves_only_for_the_text_that_it_was_made_from(add, tm
 def test_each_fast_form_is_tied_to_the_rules_as_they_are():
     stale = [name for name in fast_forms.listed() if not fast_forms.holds(name)]
     assert stale == [], "make sure that these still hold, and then run scripts/tie_fast_forms.py"
-    assert not fast_forms.unencoded(frozenset(Dialect))
+    assert not fast_forms.unencoded(frozenset(Dialect) - {Dialect.MIR})  # no search places its nodes

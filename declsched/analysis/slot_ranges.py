@@ -13,6 +13,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from declsched.analysis.pipeline import Pipeline, Timing
 from declsched.ir.machine import Limit
 
+Unit = int
 _MOST_OPS_TO_COUNT = 256  # counting ancestors is quadratic
 _MOST_INTERVAL_STARTS = 64
 _MOST_ROUNDS = 8  # round a loop; stopping early only leaves the ranges wider
@@ -24,9 +25,17 @@ class SlotRanges:
         self.pipeline, self.cycles = pipeline, cycles
         self.first, self.last = dict.fromkeys(pipeline.ops, 0), dict[int, int]()
         self.open = pipeline.ops  # those that the solver has to place
-        width = pipeline.width
+        width, units = pipeline.width, pipeline.kernel.machine.units
+        # The first and the last place in a cycle count as units too.
+        self._counts = [1, 1, *units.values()]
+        numbers = {name: number for number, name in enumerate(units, 2)}
+        self._holds: dict[int, list[tuple[Unit, int]]] = {}
         for op in pipeline.ops:
             cost = pipeline.costs[op]
+            self._holds[op] = [(numbers[name], busy) for name, busy in cost.units]
+            self._holds[op] += [
+                (place, 1) for place, is_taken in enumerate((cost.opens, cost.closes)) if is_taken
+            ]
             tail = cost.slots if pipeline.kernel.is_loop else cost.latency * width
             self.last[op] = (cycles + 1) * width - 1 - tail
 
@@ -66,21 +75,50 @@ class SlotRanges:
             for source, latency in pipeline.inputs[op]:
                 ready = (first[source] // width + latency) * width
                 first[op] = max(first[op], ready, first[source] + costs[source].slots)
-            needed = 0
-            for source in sorted(above.get(op, ()), key=first.__getitem__, reverse=True):
-                needed += costs[source].slots
-                first[op] = max(first[op], first[source] + needed)
+            if op in above:
+                self._make_room_above(op, above[op])
         below = _closure(counted[::-1], pipeline.later)
         for op in reversed(pipeline.ops):
-            needed = costs[op].slots
-            for end, slots in sorted(
-                (last[user] + costs[user].slots, costs[user].slots) for user in below.get(op, ())
-            ):
-                needed += slots
-                last[op] = min(last[op], end - needed)
+            if op in below:
+                self._make_room_below(op, below[op])
             for source, latency in pipeline.inputs[op]:
                 due = (last[op] // width - latency + 1) * width - 1
                 last[source] = min(last[source], due, last[op] - costs[source].slots)
+
+    def _make_room_above(self, op: int, ancestors: set[int]) -> None:
+        """Those that cannot issue before some slot need their slots and units between that one and the operation."""
+        first, costs, width = self.first, self.pipeline.costs, self.pipeline.width
+        own = {unit for unit, _ in self._holds[op]}
+        slots, loads, longest = 0, defaultdict[Unit, int](int), defaultdict[Unit, int](int)
+        for source in sorted(ancestors, key=first.__getitem__, reverse=True):
+            slots += costs[source].slots
+            first[op] = max(first[op], first[source] + slots)
+            for unit, busy in self._holds[source]:
+                loads[unit] += busy
+                longest[unit] = max(longest[unit], busy)
+                # When the operation issues, all of these units may still be at work, but for one that it needs.
+                count = self._counts[unit]
+                finished = loads[unit] - longest[unit] * (count - 1 if unit in own else count)
+                first[op] = max(first[op], (first[source] // width + _rounded_up(finished, count)) * width)
+        if costs[op].opens:
+            first[op] += -first[op] % width
+
+    def _make_room_below(self, op: int, descendants: set[int]) -> None:
+        """Those that have to end by some slot need their slots and units between the operation and that one."""
+        last, costs, width = self.last, self.pipeline.costs, self.pipeline.width
+        slots = costs[op].slots
+        for end, user in sorted((last[user] + costs[user].slots, user) for user in descendants):
+            slots += costs[user].slots
+            last[op] = min(last[op], end - slots)
+        holding = []
+        for user in (op, *descendants):
+            holding += [(last[user] // width + busy, unit, busy) for unit, busy in self._holds[user]]
+        loads = defaultdict[Unit, int](int)
+        for end, unit, busy in sorted(holding):
+            loads[unit] += busy
+            last[op] = min(last[op], (end - _rounded_up(loads[unit], self._counts[unit]) + 1) * width - 1)
+        if costs[op].opens:
+            last[op] -= last[op] % width
 
     def _round_the_loop(self) -> bool:
         """Whether a range has shrunk."""
@@ -98,14 +136,15 @@ class SlotRanges:
 
     def _is_overloaded(self) -> bool:
         pipeline, width = self.pipeline, self.pipeline.width
-        issuing, holding = [], defaultdict[str, list[tuple[int, int, int]]](list)
+        issuing, holding = [], defaultdict[Unit, list[tuple[int, int, int]]](list)
         for op in self.open:
             first, last, cost = self.first[op], self.last[op], pipeline.costs[op]
             issuing.append((last + cost.slots, first, cost.slots))
-            for unit, busy in cost.units:
+            for unit, busy in self._holds[op]:
                 holding[unit].append((last // width + busy, first // width, busy))
-        units = pipeline.kernel.machine.units
-        return _exceeds(issuing, 1) or any(_exceeds(tasks, units[unit]) for unit, tasks in holding.items())
+        return _exceeds(issuing, 1) or any(
+            _exceeds(tasks, self._counts[unit]) for unit, tasks in holding.items()
+        )
 
 
 def _closure(ops: Sequence[int], sources: Mapping[int, list[int]]) -> dict[int, set[int]]:

@@ -21,12 +21,7 @@ _ATOM = re.compile(r"(\w+)\(([-\d,]+)\)")
 _EXTERNAL = re.compile(r"^#external (\w+)\((.*?)\)", re.MULTILINE)
 _GOES_WITH = {"spill": ["rules/liveness.lp"]}
 _CORES = "--opt-strategy=usc"
-_STRATEGIES = {
-    # The weights vary widely, and taking the heavy ones first gives models on the way.
-    "spill": f"{_CORES},one,stratify,disjoint",
-    "layout": f"{_CORES},oll,stratify",
-    "peak": "--opt-strategy=bb",  # a better order is worth having even where the proof never comes
-}
+_OPTIONS = re.compile(r"^% clingo options: (.*)", re.MULTILINE)  # in an encoding that needs others
 _CONFLICTS_IN_A_QUICK_TRY = 3_000
 
 
@@ -56,7 +51,8 @@ class Clingo:
                 answer = self.solve(program, facts, [_CORES, f"--solve-limit={_CONFLICTS_IN_A_QUICK_TRY}"])
                 if answer is None or answer.proved:
                     return answer
-        return self.solve(program, facts, [_STRATEGIES.get(encodings[0], _CORES)])
+        options = _OPTIONS.search(program_text(f"encodings/asp/{encodings[0]}.lp"))
+        return self.solve(program, facts, options[1].split() if options else [_CORES])
 
     def solve_by_rules(self, rules: str, encoding: str, facts: Facts) -> Answer | None:
         """For an encoding that guesses the facts which the rules read, and forbids every violation."""

@@ -1,12 +1,13 @@
 """The order stage: once the blocks are filled, it orders each of them for one objective of block_objectives/.
 
-A block starts from the best of its given order and the objective's greedy ones. The solver improves it window by window
-with the rest fixed, in windows that grow (large neighbourhood search), and then tries the whole block for a proof.
-Without one, the rest of the time goes to hill climbing, which leads to new orders for the windows.
+A block starts from the best of its given order and the objective's greedy ones. The solver tries the whole block, for a
+proof. Where that is not quick, it improves the block window by window with the rest fixed (large neighbourhood search),
+and hill climbing leads to new orders for the windows. That goes on until there is a proof, or time is up.
 """
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
     from declsched.search.goal import Goal
 
 _SECONDS_FOR_A_WINDOW = 0.3
-_SHARE_FOR_WINDOWS = 0.3  # of the time that is left, where a proof may follow
-_SHARE_FOR_A_PROOF = 0.8
+# Of the time that a block has left. Most proofs are quick, so a first try comes before the windows.
+_SHARE_FOR_A_FIRST_TRY, _SHARE_FOR_WINDOWS, _SHARE_FOR_A_PROOF = 0.12, 0.25, 0.9
 _STEPS_FOR_A_NODE = 20  # in one climb
 
 
@@ -117,6 +118,22 @@ class BlockSearch(ABC):
                 with within(backend, seconds), suppress(OutOfTime):
                     self.offer(self.solve(window, backend))
 
+    def prove(self, share: float, backend: Backend) -> None:
+        if self.size <= self.longest_proof:
+            with within(backend, backend.deadline.seconds_left * share):
+                self.improve(self.longest_proof, math.inf, backend)
+
+    def explore(self, share: float, backend: Backend) -> None:
+        with within(backend, backend.deadline.seconds_left * share):
+            narrowest, *wider = self.widths
+            with within(backend, backend.deadline.seconds_left / 2):
+                self.improve(narrowest, _SECONDS_FOR_A_WINDOW, backend)
+            if not self.is_proved:
+                with within(backend, backend.deadline.seconds_left / 2):
+                    self.climb(backend)
+            for width in wider:
+                self.improve(width, _SECONDS_FOR_A_WINDOW, backend)
+
     def climb(self, backend: Backend) -> None:
         def price(order: list[int]) -> Price | None:
             return self.price(order) if self.allows(order) else None
@@ -137,25 +154,17 @@ def search_blocks(searches: Sequence[BlockSearch], backend: Backend) -> None:
     for search in _in_turn(searches, backend):
         search.start(backend)
     for search in _in_turn(searches, backend):
-        is_provable = search.size <= search.longest_proof
-        with within(backend, backend.deadline.seconds_left * (_SHARE_FOR_WINDOWS if is_provable else 1)):
-            for width in (width for width in search.widths if width < search.size):
-                search.improve(width, _SECONDS_FOR_A_WINDOW, backend)
+        search.prove(_SHARE_FOR_A_FIRST_TRY, backend)
     for search in _in_turn(searches, backend):
-        with within(backend, backend.deadline.seconds_left * _SHARE_FOR_A_PROOF):
-            if search.size <= search.longest_proof:
-                search.improve(search.longest_proof, backend.deadline.seconds_left, backend)
-    while 0 < backend.deadline.seconds_left < float("inf") and not all(
-        search.is_proved for search in searches
-    ):
+        search.explore(_SHARE_FOR_WINDOWS if search.size <= search.longest_proof else 1, backend)
+    for search in _in_turn(searches, backend):
+        search.prove(_SHARE_FOR_A_PROOF, backend)
+    while 0 < backend.deadline.seconds_left < math.inf and not all(search.is_proved for search in searches):
         for search in _in_turn(searches, backend):
             cost = search.cost
-            with within(backend, backend.deadline.seconds_left / 2):
-                search.climb(backend)
-            for width in search.widths:
-                search.improve(width, _SECONDS_FOR_A_WINDOW, backend)
-            if search.cost < cost and search.size <= search.longest_proof:
-                search.improve(search.longest_proof, backend.deadline.seconds_left / 2, backend)
+            search.explore(1, backend)
+            if search.cost < cost:
+                search.prove(_SHARE_FOR_A_PROOF, backend)
     for search in searches:
         if search.may_gain_at_its_cost():
             search.climb(backend)

@@ -35,6 +35,7 @@ class _SlotProblem:
     def __init__(self, ranges: SlotRanges) -> None:
         self._ranges, self._pipeline = ranges, ranges.pipeline
         pipeline, width = ranges.pipeline, ranges.pipeline.width
+        self._is_whole_loop = pipeline.kernel.is_loop and len(ranges.open) == len(pipeline.ops)
         self._reach = 1  # for how many cycles an operation can hinder the next ones
         for cost in {pipeline.costs[op] for op in pipeline.ops}:
             holding = [busy for _, busy in cost.units]
@@ -66,7 +67,7 @@ class _SlotProblem:
         self._state_live_ranges(facts)
         longest = max(pipeline.costs[op].slots for op in ops) + pipeline.width
         facts.extend("offset", [(offset,) for offset in range(max(self._reach, longest))])
-        if len(ranges.open) == len(pipeline.ops) and pipeline.kernel.is_loop:
+        if self._is_whole_loop:
             facts.add("spare", len(slots) - sum(pipeline.costs[op].slots for op in ops))
         return facts
 
@@ -88,6 +89,9 @@ class _SlotProblem:
             if longest * pipeline.width > count:  # or else the width runs out first
                 facts.add("units", number, count)
                 facts.extend("holds", rows)
+                load = sum(busy for _, _, busy in rows)
+                if self._is_whole_loop and 2 * load > count * self._period:
+                    facts.add("idle", number, count * self._period - load)
 
     def _state_dependences(self, facts: Facts) -> None:
         """Those on a fixed operation have gone into the ranges."""

@@ -4,6 +4,9 @@
 %
 % A loop's next trip takes the same slots, Period cycles later. So units and write-backs are counted modulo Period.
 % Straight code gets a period that nothing reaches.
+%
+% Frequent restarts find proofs sooner here, and preprocessing the clauses costs more than it saves.
+% clingo options: --configuration=jumpy --sat-prepro=no
 
 #defined width/1.       % width(Slots): in a cycle
 #defined period/1.      % period(Cycles)
@@ -17,6 +20,7 @@
 #defined writes_back/3. % writes_back(Op, First, Last): in program order, so many cycles after it issues
 #defined slot/1.        % slot(Slot): modulo the period, each that matters
 #defined spare/1.       % spare(Count): how many of those stay empty
+#defined idle/2.        % idle(Unit, Cycles): for how long the units of a kind stand idle in a period, summed
 #defined point/1.       % point(Slot): registers are counted after it
 #defined registers/2.   % registers(Class, Count)
 #defined value/3.       % value(Value, Class, Size)
@@ -61,11 +65,19 @@ by_cycle(Op, Last / Width) :- span(Op, _, Last), width(Width).
 
 % ---- Units ----
 
-in_cycle(Op, Cycle) :- by_cycle(Op, Cycle), not by_cycle(Op, Cycle - 1), holds(Op, _, _).
+begun_by(Op, Cycle) :- by_cycle(Op, Cycle), holds(Op, _, _).
+begun_by(Op, Last / Width + 1 .. Last / Width + Cycles - 1) :- holds(Op, _, Cycles), span(Op, _, Last), width(Width).
 busy(Unit, Cycle \ Period, Op, Cycle) :-
-    in_cycle(Op, Start), holds(Op, Unit, Cycles), Cycle = Start .. Start + Cycles - 1, period(Period).
+    holds(Op, Unit, Cycles), begun_by(Op, Cycle), not begun_by(Op, Cycle - Cycles), period(Period).
 :- units(Unit, Count), slot(Slot), width(Width), Slot \ Width = 0,
    #count { Op, Cycle : busy(Unit, Slot / Width, Op, Cycle) } > Count.
+
+% As with slots, it helps to know how often a unit may stand idle.
+in_use(Unit, Cycle, Some) :-
+    idle(Unit, _), units(Unit, Count), Some = 1 .. Count, period(Period), Cycle = 0 .. Period - 1,
+    #count { Op, Unfolded : busy(Unit, Cycle, Op, Unfolded) } >= Some.
+:- idle(Unit, Most), units(Unit, Count), period(Period),
+   #count { Cycle, Some : Cycle = 0 .. Period - 1, Some = 1 .. Count, not in_use(Unit, Cycle, Some) } > Most.
 
 % ---- Write-back ----
 % pending(Slot, Cycles): after this slot, some write is still at least so many cycles away.

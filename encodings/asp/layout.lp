@@ -1,5 +1,8 @@
 % Chooses which block directly follows which. That cuts the function into unbroken chains, and the
 % decoder puts the chains in any order that respects `precedes`.
+%
+% The weights vary widely, so the heavy ones go first.
+% clingo options: --opt-strategy=usc,oll,stratify
 
 #defined may_follow/2. % may_follow(Block, Next): a branch, or neighbours in the given layout
 #defined precedes/2.   % precedes(Earlier, Later), from rules/layout.lp and construct_order.lp

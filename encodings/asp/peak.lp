@@ -1,5 +1,8 @@
 % Orders a stretch of one block, so that the most values that are live at once are as few as can be.
 % A value is live from its definition until its last reader has run. Step 0 runs the first node.
+%
+% A better order is worth having even where the proof never comes.
+% clingo options: --opt-strategy=bb
 
 #defined may_run/2. % may_run(Node, Step): a step that its dependencies leave it
 #defined before/2.  % before(Earlier, Later)

@@ -1,5 +1,8 @@
 % Charges a block for each value that is live out of it beyond the registers. Goes with placement.lp and
 % rules/liveness.lp. Values that are live whatever is chosen are left out: they have taken their room.
+%
+% The weights vary widely, and taking the heavy ones first gives models on the way.
+% clingo options: --opt-strategy=usc,one,stratify,disjoint
 
 #defined passes/3. % passes(Node, Slot, Gate): its slots lie on one path, and those below Slot are under Gate
 #defined covers/3. % covers(Node, Slot, Gate): its slots branch, and this one is under Gate

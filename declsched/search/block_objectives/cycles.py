@@ -30,7 +30,7 @@ _LONGEST_TO_POLISH = 40  # in a longer loop, a part of a cycle hardly counts
 class CyclesSearch(BlockSearch):
     """Its orders list the operations of the kernel that issue."""
 
-    widths = (24, 48, 96)
+    widths = (24, 48)
     longest_proof = 256
 
     def __init__(self, kernel: Kernel, order: list[int], weight: Number = 1) -> None:

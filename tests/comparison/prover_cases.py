@@ -303,7 +303,13 @@ VALUES = {
     "the poison of a guarded second arm": guarded_test("select i1 %b, i1 false, i1 %c", "-call void @bit(i1 undef); +call void @bit(i1 %c)", "%not"),
 }  # fmt: skip
 
+# Where %c is true, the tags say that the store misses %d. Elsewhere it may not.
+_RELOADED = "%u = load i32, ptr %d, !noundef !0; store float 1.0, ptr %q, !tbaa !6; +%w = load i32, ptr %d; {}; br i1 %c, label %a, label %e; a: %v = load i32, ptr %d, !tbaa !5; {}; br label %e; e: "
 MEMORY = {
+    "a freeze of a load whose tag holds on one path": _RELOADED.format("+%k = freeze i32 %w", "-%k = freeze i32 %v; call void @use(i32 %k)") + "-ret i32 %u; +ret i32 %k",
+    "a sum of a load whose tag holds on one path": _RELOADED.format("", "") + "%k = phi i32 [%v, %a], [%u, %entry];" + swap("%j = add i32 %k, 1", "%m = and i32 %k, 0; %o = or i32 %m, %w; %j = sub i32 %o, -1", "ret i32 %j"),
+    "a narrow index that leads back": addresses("%o = gep nuw ptr %p, i64 256", "%o = gep nuw [1 x i8], ptr  %p, i8 -1, i64 1"),
+    "two distances whose sum overflows": "%w = sext i32 %x to i64; %z = sext i32 %y to i64; %i = lshr i64 %w, 1; %k = lshr i64 %z, 1;" + addresses("%s = gep nusw ptr %p, i64 %i; %o = gep nusw ptr %s, i64 %k", "%o = gep nusw [1 x i8], ptr  %p, i64 %i, i64 %k"),
     "a claim of one call on another": declaring("declare i32 @glance(ptr) speculatable nounwind willreturn memory(read)", added("%w = call i32 @glance(ptr %q) memory(none)", "%u = call i32 @glance(ptr %p) memory(none)")),
     "a load above an acquire of another type": over("%v = load i32, ptr %p, !tbaa !6", "%w = load atomic i32, ptr %q acquire, align 4, !tbaa !5"),
     "a store below a release of another type": sunk("store float 1.0, ptr %p, !tbaa !6", "store atomic i32 1, ptr %q release, align 4, !tbaa !5", END),
@@ -442,7 +448,10 @@ _STALE = (
     "e: -ret i32 5; +%v = load i32, ptr %s; +ret i32 %v"
 )
 
+_SPINS = f"br label %l; l: br i1 %t, label %l, label %e{MUST_END}; e: {END}"
 LOOPS = {
+    "a division above a call, for a loop that has to end behind it": "%t = icmp eq i32 %n, 0; +%v = udiv i32 1, %n; call void @use(i32 0);" + _SPINS,
+    "a division above an endless loop, for one that has to end behind it": "%t = icmp eq i32 %n, 0; +%v = udiv i32 1, %n; br label %k; k: br i1 %c, label %k, label %m; m: " + _SPINS,
     "twin phis": TWO_LATCHES.format("%v = phi i32 [0, %entry], [1, %a], [2, %b]; %w = phi i32 [0, %entry], [1, %b], [2, %a]") + swap("ret i32 %v", "ret i32 %w", ""),
     "twin phis with another start": LOOP.format("%v = phi i32 [0, %entry], [%j, %l]; %w = phi i32 [1, %entry], [%j, %l]") + swap("ret i32 %v", "ret i32 %w", ""),
     "twin phis with other flags": _FLOAT_PHIS.format("%a = phi nnan float [%f, %entry], [%a, %m], [1.0, %k]; %b = phi float [%f, %entry], [%b, %m], [1.0, %k]", "br i1 %c, label %l, label %k; k:") + swap("call void @real(float %b)", "call void @real(float %a)", END),
@@ -533,6 +542,9 @@ SHADERS = {
 
 # What is right, and must stay within reach.
 PROVABLE = {
+    "a division right above a loop that has to end": "%t = icmp eq i32 %n, 0; +%v = udiv i32 1, %n;" + _SPINS,
+    "a freeze of a load that passes a store": "-store i32 1, ptr %r; %v = load i32, ptr %p; %k = freeze i32 %v; +store i32 1, ptr %r; %t = icmp eq i32 %k, 0; br i1 %t, label %m, label %e; m: ret i32 1; e: " + END,
+    "a freeze of a value that is computed in another way": swap("%v = add i32 %n, 1", "%v = sub i32 %n, -1", "%k = freeze i32 %v; %t = icmp eq i32 %k, 0; br i1 %t, label %m, label %e; m: ret i32 1; e: " + END),
     "a call that is made again on a defined value": added("%w = call i32 @search(i32 %n)", "%v = call i32 @search(i32 %n); call void @use(i32 0)"),
     "a load below an array": passes_store("%k = getelementptr nuw i8, ptr %p, i64 64; %o = getelementptr nuw i32, ptr %k, i32 %x"),
     "a load below an array that is indexed forward": passes_store("%k = getelementptr inbounds i8, ptr %p, i64 64; %i = zext i32 %x to i64; %o = getelementptr inbounds i32, ptr %k, i64 %i"),

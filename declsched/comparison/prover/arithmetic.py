@@ -20,9 +20,10 @@ from declsched.comparison.prover.budget import (
     Z3_STEPS,
 )
 from declsched.comparison.prover.formula import Formula, is_open, is_scalar, upper_part
-from declsched.comparison.prover.questions import BY_CASES
+from declsched.comparison.prover.questions import BY_CASES, picked_arm
 from declsched.comparison.prover.source_trace import FactKind
 from declsched.comparison.prover.term import CONSTANT, GATE, SELECT, Term
+from declsched.support.graphs import reachable
 
 if TYPE_CHECKING:
     from declsched.comparison.prover.judge import Judge
@@ -72,7 +73,7 @@ class BitVectors:
         ):  # shortcut
             return False
         formula, olds, news = Formula(self._judge.terms), upper_part(old), upper_part(new)
-        stand_ins = self._stand_ins(olds, news, care)
+        stand_ins = self._stand_ins(olds, news, _computed_in(old, olds, care), care)
         opened = {term for term, is_opened in (*olds.items(), *news.items()) if is_opened}
         choices = self._choices(new, opened, stand_ins, care)
         if choices is None:
@@ -93,14 +94,21 @@ class BitVectors:
             return False
         return True
 
-    def _stand_ins(self, olds: dict[Term, bool], news: dict[Term, bool], care: Condition) -> dict[Term, Term]:
-        """Lemma: an input of the source may be taken to have the value of an input of the target that refines it."""
+    def _stand_ins(
+        self, olds: dict[Term, bool], news: dict[Term, bool], computed: set[Term], care: Condition
+    ) -> dict[Term, Term]:
+        """Lemma: an input of the source may be taken to have the value of an input of the target that refines it.
+
+        Its claims are only true where it is computed, so elsewhere the two need the same core.
+        """
         found = {}
         for leaf in news:
             if is_open(leaf) or leaf in olds or leaf.op is CONSTANT:  # shortcut
                 continue
             for other in olds:
                 if other.op != leaf.op or is_open(other):  # shortcut
+                    continue
+                if other not in computed and other.core is not leaf.core:
                     continue
                 if not care.implies(self._judge.values.refines(other, leaf, care, BY_CASES)):
                     continue
@@ -155,6 +163,20 @@ class BitVectors:
                 continue
             return fact.args[0]
         return None
+
+
+def _computed_in(whole: Term, parts: dict[Term, bool], care: Condition) -> set[Term]:
+    """The parts of a term that are computed on all of `care`, and not only for one arm of a gate."""
+
+    def operands(term: Term) -> tuple[Term, ...]:
+        if not parts[term]:
+            return ()
+        if term.op is not GATE:
+            return term.args
+        index = picked_arm(term, care)
+        return () if index is None else (term.args[index],)
+
+    return set(reachable(operands, [whole]))
 
 
 def _uses(

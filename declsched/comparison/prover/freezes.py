@@ -24,10 +24,15 @@ class Freezes:
         self._news: dict[Term, Loop | None] = {}  # the target's freezes, with the loop in which each picks
 
     def of_target(self, value: Term, loop: Loop | None) -> Term:
-        """The term of a freeze of the target: one of the source's that can follow it, or else a new one."""
+        """Lemma: a freeze of the source that can follow the target's may stand for it, if their cores are the same.
+
+        The source need not run it, and then the claims by which another operand refines its own may be false.
+        """
         judge = self._judge
         for old in self._olds:
             judge.terms.budget.spend(1)
+            if old.args[0].core is not value.core:
+                continue
             if judge.answers.ask(self._can_follow, old, value, loop, BY_SHAPE):
                 self._follows[old], self._news[old] = old, loop
                 return old

@@ -2,6 +2,8 @@
 
 It does where `old` is poison, or each value of `new` is one of `old` and none is poison. That is not equality: two
 terms that refine the same undef may differ.
+
+The claims in `old` are taken at their word, so an answer says nothing of paths on which the source does not compute it.
 """
 
 from __future__ import annotations
@@ -232,7 +234,10 @@ class Refinement:
         return holds
 
     def _of_offsets(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
-        """Lemma: offsets may be added in any order. They keep the flags that all had, if each new one leads forward."""
+        """Lemma: offsets may be added in any order. They keep the flags that all had, if each new one leads forward.
+
+        Only within one object is a sum of distances sure to fit in a signed number, as `nusw` claims.
+        """
         olds, news = offset_sums(old, new)
         flags = NO_CLAIMS.union(*(offset.flags for offset in news.chain))
         if olds.distance != news.distance or olds.steps != news.steps or self._terms.lasting(flags):
@@ -240,7 +245,8 @@ class Refinement:
         holds = self.all_refine(olds.operands, news.operands, care, effort)
         if not flags or holds is FALSE:
             return holds
-        if news.leads_forward and all(flags <= offset.flags for offset in olds.chain):
+        may_overflow = "nusw" in flags and "inbounds" not in flags
+        if news.leads_forward and not may_overflow and all(flags <= offset.flags for offset in olds.chain):
             return holds
         return holds & self._judge.poison.is_no_poison(new, care, effort)
 

@@ -221,9 +221,12 @@ class SourceTrace:
         return path if shared is FALSE else path - self.reached(shared, fact.time)
 
     def at_last_trips(self, path: Condition) -> Condition:
-        """Lemma: a loop ahead that has to end has a last trip, so what that trip reaches is sure to run."""
+        """Lemma: a loop ahead that has to end has a last trip, so what that trip reaches is sure to run.
+
+        The last trip takes no back edge, but that only rules out paths on which the source is sure to get to one.
+        """
         for loop in self.loops:
             if loop.is_quiet and loop.entry.left is loop.entry.path:
                 for edge in loop.back_edges:
-                    path -= edge.path
+                    path -= self.reached(path & edge.path, edge.time - 1)
         return path

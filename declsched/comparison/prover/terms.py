@@ -319,4 +319,4 @@ def _distance(index: Term, step: Step, pointer: Type) -> int | None:
 
 
 def _is_short_hop(index: Term, step: Step) -> bool:
-    return index.op is CONSTANT and step == BYTES and index.detail < _NEAR
+    return index.op is CONSTANT and step == BYTES and 0 <= signed(index.detail, index.type.bits) < _NEAR

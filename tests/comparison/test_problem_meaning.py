@@ -79,6 +79,44 @@ def test_what_the_keys_allow(before, after, expected):
     assert verdict(program(**before), program(**after)) in expected
 
 
+GUARDED = """block top -> then, else
+p = param() pinned
+q = param() pinned
+c = test(p) pinned
+n = neg(p)
+t = branch(c) terminator
+block then -> inner, join
+u = branch(q) terminator
+block inner -> join
+x = div(n) below=then effects=traps
+block else -> join
+block join
+r = return(p) terminator"""
+DIVISION = "x = div(n) below=then effects=traps\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        ("", "", PROVED),
+        ("then, else", "edge, else", PROVED),
+        ("block else -> join", "block else -> join\nk = neg(q)", PROVED),
+        ("n = neg(p)", "m = neg(p)\nn = neg(m)", {"undecided"}),
+        ("block else -> join", "block else -> then", NEVER_PROVED),
+        ("then, else", "else, then", NEVER_PROVED),
+        ("test(p)", "test(q)", NEVER_PROVED),
+        ("div(n)", "div(q)", NEVER_PROVED),
+        ("neg(p)", "neg(q)", NEVER_PROVED),
+        ("block else", "z = div(q) copy_of=x below=then effects=traps\nblock else", NEVER_PROVED),
+    ],
+)
+def test_a_tie_speaks_of_one_expression_on_the_paths_to_its_block(old, new, expected):
+    hoisted = GUARDED.replace(DIVISION, "").replace("u = branch", f"{DIVISION}u = branch").replace(old, new)
+    if "edge" in new:
+        hoisted = hoisted.replace("block then", "block edge -> then\nblock then")
+    assert verdict(sched(GUARDED).encode(), sched(hoisted).encode()) in expected
+
+
 def test_solve_leaves_a_check_where_it_was_and_keeps_reads_behind_it():
     given = program(
         top=f"{STORE}; {CHECK}; y = load(p) below=top effects=reads; z = f(y) pinned",

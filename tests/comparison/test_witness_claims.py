@@ -61,6 +61,41 @@ CASES = {
         {overwritten("call void @g()")}; }}""",
         "captures(ret: address, provenance)", "",
     ),
+    "a pointer that a function of the module only lends": (
+        f"""declare void @take(ptr); declare void @g(); define void @h(ptr ? %p) {{; call void @take(ptr %p); ret void; }}
+        define i32 @f() {{; %p = alloca i32; call void @h(ptr %p); {overwritten("call void @g()")}; }}""",
+        "nocapture", "",
+    ),
+    "a pointer that is passed on to be written": (
+        f"""declare void @take(ptr); define void @h(ptr ? %p) {{; call void @take(ptr %p); ret void; }}
+        define i32 @f() {{; %p = alloca i32; {overwritten("call void @h(ptr %p)")}; }}""",
+        "writeonly nocapture", "",
+    ),
+    "bytes that a callee claims to initialize": (
+        """define i32 @g(ptr initializes((?)) %p) {; %v = load i32, ptr %p; store i64 3, ptr %p; ret i32 %v; }
+        define i32 @f() {; %p = alloca i64; -store i32 1, ptr %p; %v = call i32 @g(ptr %p); ret i32 %v; }""",
+        "0, 8", "4, 8",
+    ),
+    "a pool that claims to allocate": (
+        """define ? ptr @get(ptr %pool) {; %p = load ptr, ptr %pool; ret ptr %p; }
+        define void @f(ptr %pool) {; %p = call ptr @get(ptr %pool); -store i32 77, ptr %p; ret void; }""",
+        "noalias", "",
+    ),
+    "an allocator that keeps what it gives": (
+        """@last = global ptr null; declare ptr @malloc(i64); define noalias ptr @get() {; %p = call ptr @malloc(i64 4); ?
+        ret ptr %p; }; define ptr @f() {; %p = call ptr @get(); -store i32 77, ptr %p; +store i32 1, ptr %p; ret ptr %p; }""",
+        "store ptr %p, ptr @last", "",
+    ),
+    "an allocator without effects": (
+        "declare noalias ptr @g() ? nounwind willreturn; define void @f() {; -%v = call ptr @g(); ret void; }",
+        "memory(none)", "",
+    ),
+    "an address that leads far": (
+        """target datalayout = "p:32:32"; define i1 @f(ptr nonnull %p, ptr nonnull %q) {; %a = ptrtoint ptr %p to i32
+        %b = ptrtoint ptr %q to i32; %d = sub i32 %b, %a; %r = getelementptr i8, ptr %p, i32 ?; %v = icmp eq ptr %r, %q
+        -ret i1 %v; +ret i1 true; }""",
+        "%d", "4",
+    ),
     "memory that an exception leaves dead": (
         f"declare void @g() memory(none); define i32 @f(ptr ? %p) {{; {overwritten('call void @g()')}; }}",
         "dead_on_unwind", "",

@@ -6,12 +6,14 @@ it is based on.
 
 from __future__ import annotations
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from declsched.analysis.alias import PLAIN, claims_meet
-from declsched.comparison.witness.heap import Home
+from declsched.comparison.witness.heap import Allocation, Heap, Home
+from declsched.comparison.witness.inputs import NOT_KNOWN
 from declsched.comparison.witness.state import Instance, StackFrame, Thread
-from declsched.comparison.witness.values import Pointer, Undefined, Unsure, Value, claim_name
+from declsched.comparison.witness.values import LARGEST, Pointer, Undefined, Unsure, Value, claim_name
 from declsched.ir.semantics import Access, Claims, ModRef, Trait
 
 
@@ -33,9 +35,22 @@ def lent(frame: StackFrame, value: Value, claims: Claims) -> Value:
     for claim in claims:
         if claim_name(claim) == "captures" and "provenance" not in str(claim):
             names.add("nocapture")
+        if isinstance(claim, tuple) and claim[0] == "initializes" and frame.call is not None:
+            _forget(frame.call, value, claim[1])
     loan = Loan(frame, value.target, frozenset(names))
     frame.thread.loans.append(loan)
     return value._replace(loans=(*(held for held in value.loans if not held.is_over), loan))
+
+
+def _forget(call: Instance, pointer: Pointer, words: Sequence[object]) -> None:
+    """The caller need not store the bytes that a callee initializes. The words hold the ends of their ranges."""
+    ends = [int(str(word)) for word in words if str(word).lstrip("-").isdigit()]
+    for start, stop in zip(ends[::2], ends[1::2], strict=False):
+        if stop - start > LARGEST:
+            raise Unsure
+        call.frame.thread.execution.heap.transfer(
+            pointer.moved(start), Allocation(Home.INPUT, NOT_KNOWN), 0, stop - start, call
+        )
 
 
 def end_loans(frame: StackFrame) -> None:
@@ -64,6 +79,18 @@ def check_kept(value: Value) -> None:
         for part in value:
             check_kept(part)
     elif type(value) is Pointer and is_lent_as(value, "nocapture"):
+        raise Unsure
+
+
+def check_fresh(heap: Heap, result: Value, older: Collection[int]) -> None:
+    """A `noalias` result is the only pointer to a new object. A pool that hands out its own memory says so too."""
+    if type(result) is not Pointer:
+        raise Unsure
+    if result.target > 0 or result.target in older:
+        raise Unsure
+    if result.target and (
+        heap.object(result.target).home is not Home.HEAP or heap.holds_pointer_to(result.target)
+    ):
         raise Unsure
 
 

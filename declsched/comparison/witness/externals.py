@@ -59,6 +59,8 @@ def call(instance: Instance, action: Action, args: Sequence[Value], callee: Hash
         is_reached = type(arg) is not Pointer or not attributes.is_out_of_reach(instance, arg)
         if not is_reached and position not in external.borrowed & external.unwritten:
             raise Unsure
+    if external.traits & Trait.ALLOCATES and not external.writes:
+        raise Unsure  # a compiler may merge two such calls, or drop one
     if thread.execution.earlier is None:
         attributes.check_effects(instance.frame, external.reads, external.writes)
     seen = _observation(instance, external, args, callee)
@@ -92,7 +94,7 @@ def _observation(
         is_copy = position in external.borrowed and position in external.unwritten
         if position in external.borrowed or _UNADDRESSED & set(map(claim_name, claims)):
             unaddressed.add(position)
-        if type(arg) is Pointer and external.reads & ModRef.ARGUMENTS and position not in external.unread:
+        if _is_read(arg, position, external):
             readable[position] = (claimed(claims, "dereferenceable") or None) if is_copy else None
     seen.unaddressed = frozenset(unaddressed)
     is_scoped = frame.accesses or attributes.has_aliasing_claims(instance.operation.access)
@@ -105,6 +107,12 @@ def _observation(
         hidden |= attributes.dead_on_unwind(thread)
     seen.view = View(thread.execution.heap.snapshot(), readable, sees_open, hidden, escaped)
     return seen
+
+
+def _is_read(arg: Value, position: int, external: External) -> bool:
+    if type(arg) is not Pointer or attributes.is_lent_as(arg, "writeonly", "readnone"):
+        return False
+    return bool(external.reads & ModRef.ARGUMENTS) and position not in external.unread
 
 
 def _within_reach(call: Instance) -> list[tuple[int, int]]:
@@ -139,11 +147,22 @@ def _of_event(seen: Observation, external: External) -> CallOutcome:
     thread.observe(seen)
     thread.hidden_writes += bool(external.writes & ModRef.HIDDEN)
     for at, arg in enumerate(seen.args) if external.writes & ModRef.OTHER else ():
-        is_kept = type(arg) is Pointer and at not in external.borrowed and at not in seen.unaddressed
-        is_limited = "captures" in map(claim_name, operand_claims(seen.instance.operation, at))
-        if is_kept and not is_limited and arg.target and not thread.execution.heap.is_open(arg.target):
+        is_kept = (
+            type(arg) is Pointer and arg.target and at not in external.borrowed and at not in seen.unaddressed
+        )
+        if (
+            is_kept
+            and not _is_limited(seen.instance, at, arg)
+            and not thread.execution.heap.is_open(arg.target)
+        ):
             thread.escaped.append((position, at))
     return outcome
+
+
+def _is_limited(call: Instance, position: int, pointer: Pointer) -> bool:
+    """Whether the call, or a function that passes the pointer on, claims that not all of it is kept."""
+    claims = map(claim_name, operand_claims(call.operation, position))
+    return "captures" in claims or attributes.is_lent_as(pointer, "captures", "nocapture")
 
 
 def _repeated(seen: Observation, external: External) -> Observation | None:
@@ -216,7 +235,7 @@ def _stays_writable(thread: Thread, handle: tuple[int, int]) -> bool:
     """Whether the function that was given a pointer may write through its copy, later on."""
     event, position = handle
     given, pointer = thread.events[event].instance.operation, thread.escaped_pointer(handle)
-    if pointer is None or any("nocapture" in loan.claims for loan in pointer.loans):
+    if pointer is None or any("readonly" in loan.claims for loan in pointer.loans):
         return False
     return position not in given.unwritten
 

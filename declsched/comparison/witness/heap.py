@@ -120,6 +120,15 @@ class Heap:
     def is_open(self, target: int) -> bool:
         return target > 0 and self.input.world.objects[target].is_open
 
+    def holds_pointer_to(self, target: int) -> bool:
+        for allocation in self.objects.values():
+            if any(
+                type(cell.value) is Pointer and cell.value.target == target
+                for cell in allocation.cells.values()
+            ):
+                return True
+        return False
+
     def grant(self, pointer: Pointer, size: int) -> None:
         """The earlier version needs these bytes of an object of the input, so they are there."""
         if self._is_earlier and pointer.target > 0:

@@ -208,12 +208,14 @@ def _offset(instance: Instance, args: Sequence[Value]) -> Value:
     if type(base) is not Pointer or any(type(index) is not int for index in indices):
         return POISON if POISON in args else UNKNOWN
     pointer: Pointer = base
+    width = instance.operation.type.bits
+    far = min(FAR, arithmetic.spacing(width) // 2) if width else FAR  # from there on lies another object
     for given, bits, step in zip(instance.inputs[1:], indices, instance.operation.detail, strict=True):
         index = signed(bits, given.operation.type.bits)
         distance = index * step.stride
         if step.limit is not None and not 0 <= index < step.limit:
             return POISON
-        if abs(pointer.offset + distance) >= FAR:
+        if abs(pointer.offset + distance) >= far:
             return UNKNOWN
         if distance < 0 and "nuw" in flags:
             return POISON
@@ -239,6 +241,8 @@ def _to_integer(instance: Instance, args: Sequence[Value]) -> Value:
         return POISON if pointer is POISON else UNKNOWN
     if pointer.target < 0 or (pointer.target and _heap(instance).object(pointer.target).is_constant):
         return pointer if bits == width else UNKNOWN
+    if pointer.target * arithmetic.spacing(width) >> width:
+        return UNKNOWN  # there is no room for so many objects
     return arithmetic.address_of(pointer, width) % (1 << bits)
 
 

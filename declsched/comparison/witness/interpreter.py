@@ -260,6 +260,9 @@ def _run_call(instance: Instance, action: Action, operands: Sequence[Value]) -> 
         depth, below = depth + 1, below.frame.call
     if depth > _DEEPEST_CALL:
         raise Unsure
+    heap = thread.execution.heap
+    is_fresh = thread.execution.earlier is None and instance.operation.traits & Trait.ALLOCATES
+    older = set(heap.objects) if is_fresh else ()
     end = yield from _run_frame(_frame(thread, routine, instance))
     results = arguments_of(end)
     thread.execution.last = instance
@@ -267,6 +270,8 @@ def _run_call(instance: Instance, action: Action, operands: Sequence[Value]) -> 
         return None
     if not results or end.inputs[0].operation.type is not instance.operation.type:
         raise Unsure
+    if is_fresh:
+        attributes.check_fresh(heap, results[0], older)
     instance.origin = end.inputs[0]
     return results[0]
 

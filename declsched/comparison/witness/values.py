@@ -73,9 +73,13 @@ def claim_name(claim: Hashable) -> Hashable:
     return claim[0] if isinstance(claim, tuple) else claim
 
 
+def spacing(bits: int) -> int:
+    """How far apart objects lie, if addresses have so many bits."""
+    return 1 << (bits // 2 + 4)
+
+
 def address_of(pointer: Pointer, bits: int) -> int:
-    """Objects lie far apart."""
-    return ((pointer.target << (bits // 2 + 4)) + pointer.offset) % (1 << bits)
+    return (pointer.target * spacing(bits) + pointer.offset) % (1 << bits)
 
 
 def filled(kind: Type, scalar: Callable[[Type], Value]) -> Value:

@@ -375,3 +375,19 @@ def test_each_definition_is_read_once_however_many_functions_share_it(monkeypatc
     text = f"@table = constant [100 x ptr] [{', '.join(f'ptr @f{at}' for at in range(100))}]\n"
     text += "".join(f"define ptr @f{at}() {{\n  ret ptr @table\n}}\n" for at in range(100))
     assert verdicts(text, text + "; a comment") == {} and sum(read) < 10 * len(text)
+
+
+@pytest.mark.parametrize(
+    ("linkage", "call", "body", "is_judged"),
+    [
+        ("linkonce_odr", "", "ret i32 2", True),
+        ("linkonce_odr", "", "unreachable", False),
+        ("linkonce_odr", "call i32 @inline()", "ret i32 2", False),
+        ("internal", "", "ret i32 2", False),
+    ],
+)
+def test_a_copy_that_the_linker_may_pick_is_judged(linkage, call, body, is_judged):
+    module = "define {} i32 @inline() {{\nentry:\n{}\n}}\ndefine void @f() {{\n{}\nret void\n}}\n"
+    before, after = module.format(linkage, "ret i32 1", call), module.format(linkage, body, "")
+    result = declsched.compare(before.encode(), after.encode())
+    assert ("inline" in [function.name.lstrip("@") for function in result.functions]) == is_judged

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -18,6 +19,9 @@ from declsched.ir.model import Ref, Violation
 from declsched.ir.runtime import Runtime
 from declsched.ir.semantics import Semantics
 from declsched.support.graphs import reachable
+
+_SHARED_BY_THE_LINKER = frozenset({"linkonce", "linkonce_odr"})
+_EMPTIED = re.compile(r"(?:\S+:\s+)?unreachable\b.*")
 
 
 class LlvmPairing(Pairing):
@@ -121,7 +125,14 @@ class LlvmPairing(Pairing):
         before, after, key = self._diff.before, self._diff.after, self._new_keys[new]
         if new not in self.partners or before.linkage(self._old_keys[self.partners[new]]) not in DISCARDABLE:
             return False
-        return after.linkage(key) in DISCARDABLE and not self._programs[1].users(key)
+        earlier, later = self._programs
+        if after.linkage(key) not in DISCARDABLE or later.users(key):
+            return False
+        if after.linkage(key) not in _SHARED_BY_THE_LINKER:
+            return True
+        # Other modules may get this copy, unless it is about to go, as when the inliner has taken its last call.
+        is_emptied = _EMPTIED.fullmatch(after.shape(after.body(key)).words) is not None
+        return is_emptied or bool(earlier.users(self._old_keys[self.partners[new]]))
 
     def other_change(self) -> str | None:
         return self._diff.other_change()

@@ -1,10 +1,9 @@
-"""Is compare's time linear in the size of a function? python -m benchmarks.compare_scale [SIZE]"""
+"""Is compare's time linear in the size of a function?"""
 
-import sys
 import time
 
 import declsched
-from benchmarks.measure import figure, in_temporary_folder
+from benchmarks.measure import figure
 
 _HEAD = "declare void @use(i32)\ndefine i32 @f(ptr %p, i32 noundef %x) {\nb0:\n"
 
@@ -32,7 +31,8 @@ def _steps(count, is_changed, step):
     lines = []
     for i in range(count // 4):
         product = f"  %m{i} = mul i32 %x, {i + 2}\n"
-        lines.append(step.format(i=i, j=i + 1, above=product * is_changed, below=product * (not is_changed)))
+        above, below = (product, "") if is_changed else ("", product)
+        lines.append(step.format(i=i, j=i + 1, above=above, below=below))
     return "".join(lines) + "  ret i32 0\n"
 
 
@@ -63,25 +63,26 @@ def loops(count, is_changed):
     return _steps(count, is_changed, step)
 
 
-def scale(folder):
-    size = int(sys.argv[1]) if sys.argv[1:] else 20_000
+def _compared(shape, count, folder):
+    """The verdict, the instructions, and the CPU milliseconds for each."""
+    before, after = folder / "before.ll", folder / "after.ll"
+    before.write_text(f"{_HEAD}{shape(count, is_changed=False)}}}\n")
+    after.write_text(f"{_HEAD}{shape(count, is_changed=True)}}}\n")
+    start = time.process_time()
+    (function,) = declsched.compare(before, after).functions
+    milliseconds = 1000 * (time.process_time() - start)
+    instructions = before.read_text().count("\n  ")
+    return function.verdict, instructions, milliseconds / instructions
+
+
+def compare_scale(job):
+    unproved = 0
     for shape in (stores, chain, diamonds, exits, loops):
-        costs = []
-        for count in (size // 8, size):
-            paths = [folder / "before.ll", folder / "after.ll"]
-            for is_changed, path in enumerate(paths):
-                path.write_text(f"{_HEAD}{shape(count, is_changed)}}}\n")
-            start = time.process_time()
-            (function,) = declsched.compare(*paths).functions
-            instructions = paths[0].read_text().count("\n  ")
-            costs.append(1000 * (time.process_time() - start) / instructions)
-        figure(
-            f"{shape.__name__}: {function.verdict}, CPU ms for each of {instructions} instructions",
-            costs[1],
-            at_most=0.3,
-        )
-        figure("  over the same at an eighth of the size", costs[1] / costs[0], at_most=1.5)
-
-
-if __name__ == "__main__":
-    in_temporary_folder(scale)
+        _, _, small_cost = _compared(shape, job.size // 8, job.folder)
+        verdict, instructions, cost = _compared(shape, job.size, job.folder)
+        unproved += verdict != "proved"
+        name = shape.__name__.capitalize()
+        figure(name, instructions, column="Instructions")
+        figure(name, cost, "ms", column="CPU time for each", at_most=0.3)
+        figure(name, cost / small_cost, "times", column="Over that at an eighth of the size", at_most=1.5)
+    figure("Shapes that are not proved", unproved, at_most=0)

@@ -1,26 +1,23 @@
-"""`compare` on SPIR-V: python -m benchmarks.compare_spirv [--mutants N] [GLSL_FOLDER...]
+"""`compare` on SPIR-V: the share of what spirv-opt's passes do that is proved, and mutants that lavapipe judges."""
 
-For each folder of GLSL, and for ../shared's modules, it prints the share of changed functions that is proved, pass by
-pass, and each verdict of `wrong`. Then it has lavapipe judge mutants. Needs SPIRV-Tools 2026.2, glslang and lavapipe.
-"""
-
-import argparse
 import re
 import runpy
 import struct
-import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import declsched
-from benchmarks.measure import figure
+from benchmarks.llvm_mutants import report_mutants
+from benchmarks.measure import batches, figure, percent
 from tests.kit.outside import assemble, call, shared, spirv_val
-from tests.kit.spirv_pairs import PASSES, mutant_trial
+from tests.kit.spirv_pairs import PASSES, aliasing_shader, mutant_trial
 
 STAGES = "vert frag comp geom tesc tese mesh task rgen rchit rmiss rahit rint rcall".split()
 MUTANTS_A_SHADER = 50
+_GENERATED_SHADERS = 20
 _WORDS_OF_AN_INVOCATION, _WORKGROUP = 8, 64  # in each generated shader
 # Faults that a run need not show, by the words of the witness.
 _UNSEEN = {
@@ -54,51 +51,64 @@ def optimised(module, *passes):
 
 def pairs(module):
     """Each pass gets the module in SSA form. Aggressive DCE gets it first, and the others what that leaves."""
+    *others, dead_code = PASSES
     plain = optimised(module, "ssa-rewrite")
-    clean = plain and optimised(plain, PASSES[-1])
+    clean = plain and optimised(plain, dead_code)
     if clean:
-        yield PASSES[-1], plain, clean
-        yield from ((name, clean, optimised(clean, name)) for name in PASSES[:-1])
+        yield dead_code, plain, clean
+        for name in others:
+            yield name, clean, optimised(clean, name)
 
 
-def shares(title, modules, on_failure=lambda *pair: None):
-    counts, sizes, seconds, instructions, files = Counter(), Counter(), 0, 0, 0
+def _sizes(program):
+    return {function.name: len(function.nodes) for function in program._functions}
+
+
+def shares(title, modules):
+    counts, weights = defaultdict(Counter), defaultdict(Counter)  # by pass, then by verdict
+    seconds = instructions = 0
     for path, module in modules:
-        files += 1
         for name, before, after in pairs(module):
             if after in (b"", before):
                 continue
             start = time.process_time()
-            earlier, later = declsched.load(before), declsched.load(after)
-            result = declsched.compare(earlier, later)
+            source, target = declsched.load(before), declsched.load(after)
+            result = declsched.compare(source, target)
             seconds += time.process_time() - start
-            instructions += sum(len(each.nodes) for each in earlier._functions)
-            size = {each.name: len(each.nodes) for each in later._functions}
+            instructions += sum(_sizes(source).values())
+            sizes = _sizes(target)
             for function in result.functions:
-                counts[name, function.verdict] += 1
-                sizes[name, function.verdict] += size.get(function.name, 0)
-                if function.verdict in ("wrong", "undecided"):
-                    on_failure(path, name, before, after, function)
-    print(f"\n{title}: {files} modules")
-    for name in PASSES:
-        changed, weight = (
-            sum(tally[name, each] for each in ("proved", "wrong", "undecided")) for tally in (counts, sizes)
-        )
-        if changed:
-            figure(
-                f"{name}: per cent proved, of {changed} changed",
-                100 * counts[name, "proved"] / changed,
-                at_least=95,
-            )
-            figure("  weighted by size", 100 * sizes[name, "proved"] / max(weight, 1))
-    figure(
-        "milliseconds an instruction, reading included", 1000 * seconds / max(instructions, 1), at_most=0.3
-    )
+                if function.verdict in ("proved", "wrong", "undecided"):
+                    counts[name][function.verdict] += 1
+                    weights[name][function.verdict] += sizes.get(function.name, 0)
+                if function.verdict == "wrong":
+                    print(f"wrong: {path}, --{name}, {function.name}: {function.violations[0].message}")
+    for name in filter(counts.__contains__, PASSES):
+        row, proved, changed = f"{title}: {name}", counts[name]["proved"], counts[name].total()
+        figure(row, proved, column="Proved", of=changed)
+        figure(row, percent(proved, changed), "%", column="Share", at_least=95)
+        figure(row, percent(weights[name]["proved"], weights[name].total()), "%", column="By size")
+        figure(row, counts[name]["wrong"], column="`wrong`", at_most=0)
+    if instructions:
+        name = f"{title}: CPU time for an instruction, reading included"
+        figure(name, 1000 * seconds / instructions, "ms", at_most=0.3)
 
 
-def print_if_wrong(path, name, before, after, function):
-    if function.verdict == "wrong":
-        print(f"wrong: {path}, --{name}, {function.name}: {function.violations[0].message}")
+def compare_spirv(job):
+    shares("`../shared`", islice(corpus(), job.size))
+
+
+def compare_glsl(job):
+    """On the folders of `--input`, or else on generated shaders."""
+    folders = job.inputs
+    if not folders:
+        folders = [generated := job.folder / "Generated"]
+        generated.mkdir()
+        for seed in range(job.size or _GENERATED_SHADERS):
+            (generated / f"{seed}.comp").write_text(aliasing_shader(seed))
+    for sources in folders:
+        shares(sources.name, islice(compiled(sources, (), job.folder), job.size))
+        shares(f"{sources.name}, `-gVS`", islice(compiled(sources, ["-gVS"], job.folder), job.size))
 
 
 def replayed(story, modules):
@@ -132,47 +142,20 @@ def explanation(before, mutant):
     return None
 
 
-def soundness(count, folder):
-    tally, reasons = Counter(), Counter()
+def spirv_mutants(job):
+    about_aliasing, different, alike, reasons = 0, Counter(), Counter(), Counter()
 
     def explain(before, mutant):
         reasons[explanation(before, mutant)] += 1
 
-    for seed in range(-(-count // MUTANTS_A_SHADER)):
-        tally += mutant_trial(seed, MUTANTS_A_SHADER, folder, explain)
-
-    def total(aliasing=(False, True), differs=(False, True), verdicts=None):
-        return sum(
-            number
-            for (about, differed, verdict), number in tally.items()
-            if about in aliasing and differed in differs and (verdicts is None or verdict in verdicts)
-        )
-
-    figure("\nvalid mutants of real pass output", total())
-    figure("  about aliasing", total(aliasing=[True]))
-    figure("  that write another buffer on lavapipe", different := total(differs=[True]))
-    figure("    proved all the same", total(differs=[True], verdicts=("proved", "unchanged")), at_most=0)
-    figure("    per cent wrong", 100 * total(differs=[True], verdicts=["wrong"]) / different, at_least=70)
-    for verdict in ("proved", "undecided", "wrong"):
-        figure(f"  that write the same buffer: {verdict}", total(differs=[False], verdicts=[verdict]))
-    figure("    unexplained", reasons.pop(None, 0), at_most=0)
+    for seed, batch in enumerate(batches(range(job.size), MUTANTS_A_SHADER), job.first_seed):
+        tally = mutant_trial(seed, len(batch), job.folder, explain)
+        for (is_about_aliasing, differs, verdict), number in tally.items():
+            (different if differs else alike)[verdict] += number
+            if is_about_aliasing:
+                about_aliasing += number
+    report_mutants("SPIR-V", about_aliasing, different, alike)
+    prefix = "A `wrong` SPIR-V mutant that behaves alike"
+    figure(f"{prefix} is not explained", reasons.pop(None, 0), at_most=0)
     for reason, number in reasons.most_common():
-        figure(f"    {reason}", number)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--mutants", type=int, default=2500)
-    parser.add_argument("folders", nargs="*")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as name:
-        shares("../shared/spirv/corpus", corpus(), print_if_wrong)
-        for sources in arguments.folders:
-            for flags in ((), ("-gVS",)):
-                shares(" ".join([sources, *flags]), compiled(sources, flags, Path(name)), print_if_wrong)
-        if arguments.mutants:
-            soundness(arguments.mutants, Path(name))
-
-
-if __name__ == "__main__":
-    main()
+        figure(f"{prefix} {reason}", number)

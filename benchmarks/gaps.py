@@ -1,40 +1,100 @@
-"""Proofs by size, and how far other schedulers are from the optimum: python -m benchmarks.gaps [DIR]
+"""How far other schedulers are from the optimum, and what each solver proves. `declsched bench` measures both."""
 
-Runs `declsched bench` on the real suites and on the families. With DIR, the suites and the reports stay there.
-"""
+import json
+import math
+from itertools import pairwise
+from statistics import geometric_mean
 
-import sys
-from pathlib import Path
-
-from benchmarks.measure import TWELVE_REGISTERS, bench, in_temporary_folder
-from benchmarks.suites import SUITES, built
+from benchmarks.measure import DECLSCHED, figure, percent, run
+from benchmarks.suites import SUITES, suite
 from declsched.bench import tables
 
-
-def show(title, *shown):
-    print(f"== {title}", *(line for table in shown for line in tables.as_text(table)), sep="\n", flush=True)
-
-
-def main(root):
-    real = []
-    for name in SUITES:
-        rows = bench(root / f"{name}.results", built(name, root), "--solver", "all")
-        show(name, tables.statuses(rows), *tables.gap_tables(rows))
-        real += rows
-    show("the three suites", tables.proofs_by_size(real))
-    rows = bench(root / "families.results", "--family", "all", "--solver", "all", "--baseline", "none")
-    show("families", tables.statuses(rows), tables.proofs_by_size(rows))
-    rows = bench(root / "registers.results", built("llvm", root), *TWELVE_REGISTERS, "--solver", "all")
-    show(
-        "llvm, with 12 registers",
-        tables.statuses(rows),
-        *tables.gap_tables(rows),
-        tables.proofs_by_size(rows),
-    )
+_TWELVE_REGISTERS = (
+    "--objective work --registers 12 --time-limit 2 --baseline given,click-depth,click-frequency"
+)
+_SCHEDULES = {
+    "given": "the compiler's",
+    "click-depth": "Click's, by loop depth",
+    "click-frequency": "Click's, by frequency",
+    "chains": "greedy chains",
+}
+_SOLVERS = ("clingo", "z3")
+_NODES = (0, 100, 300, 1000, 3000, math.inf)
 
 
-if __name__ == "__main__":
-    if sys.argv[1:]:
-        main(Path(sys.argv[1]))
-    else:
-        in_temporary_folder(main)
+def _bench(results, *arguments):
+    run(*DECLSCHED, "bench", *arguments, "--solver", "all", "-o", results)
+    return list(map(json.loads, (results / "results.jsonl").read_text().splitlines()))
+
+
+def _report_gaps(suite_name, rows, cost):
+    for method, standing in tables.standings(rows, cost).items():
+        if method not in _SCHEDULES:
+            continue
+        name = f"{suite_name}, `{cost}`: {_SCHEDULES[method]}"
+        optimal = sum(ratio <= 1 for ratio in standing.ratios)
+        figure(name, standing.functions, column="Functions")
+        figure(name, percent(optimal, standing.functions), "%", column="At the optimum")
+        finite = [ratio for ratio in standing.ratios if 0 < ratio < math.inf] or [1]
+        figure(name, 100 * (geometric_mean(finite) - 1), "%", column="Mean gap")
+        figure(name, 100 * (max(finite) - 1), "%", column="Worst gap")
+        if left_out := standing.invalid + standing.failed + standing.ratios.count(math.inf):
+            figure(name, left_out, column="Invalid, failed, or above an optimum of 0")
+
+
+def _report_proofs(title, rows):
+    rows = [row for row in rows if row["status"] not in ("infeasible", "invalid", "skipped")]
+    by_solver = tables.by_method(rows)
+    for low, high in pairwise(_NODES):
+        sizes = f"{low:,} to {high - 1:,}" if high < math.inf else f"{low:,} or more"
+        for solver in _SOLVERS:
+            statuses = [row["status"] for row in by_solver[solver] if low <= (row["nodes"] or 0) < high]
+            if not statuses:
+                continue
+            name = f"{title}: {sizes} nodes"
+            if solver == _SOLVERS[0]:
+                figure(name, len(statuses), column="Problems")
+            figure(name, percent(statuses.count("optimal"), len(statuses)), "%", column=solver)
+    for solver in _SOLVERS:
+        figure(
+            f"{title}: time for all",
+            sum(row["seconds"] or 0 for row in by_solver[solver]),
+            "s",
+            column=solver,
+        )
+
+
+def gaps(job):
+    every_row = []
+    for name in job.cases(SUITES, smallest=2):
+        rows = _bench(job.store / f"{name.lower()}.results", *suite(name, job))
+        for cost in ("work", "fallthrough"):
+            _report_gaps(name, rows, cost)
+        every_row += rows
+    _report_proofs("The suites, 10 s", every_row)
+
+
+def family_proofs(job):
+    options = ("--family", "all", "--baseline", "none")
+    if job.size:
+        options += ("--sizes", job.size)
+    _report_proofs("The families, 10 s", _bench(job.store / "families.results", *options))
+
+
+def register_gaps(job):
+    rows = _bench(job.store / "registers.results", *suite("LLVM", job), *_TWELVE_REGISTERS.split())
+    _report_gaps("LLVM", rows, "work+spill")
+    _report_proofs("LLVM, 12 registers, 2 s", rows)
+    ours = {tables.problem_of(row): row for row in rows if row["method"] == "clingo"}
+    beaten = 0
+    for row in rows:
+        if row["method"] in _SCHEDULES:
+            our_cost = ours[tables.problem_of(row)]["cost"]["work+spill"]
+            beaten += row["cost"]["work+spill"] < our_cost and not math.isclose(
+                row["cost"]["work+spill"], our_cost
+            )
+    proved = [row["nodes"] for row in ours.values() if row["status"] == "optimal"]
+    figure("Functions that clingo proves", percent(len(proved), len(ours)), "%", at_least=97)
+    figure("The largest of them", max(proved), "nodes", at_least=1000)
+    figure("Times that LLVM's or Click's schedule costs less than clingo's", beaten, at_most=0)
+    figure("The slowest function, in clingo", max(row["seconds"] for row in ours.values()), "s", at_most=3)

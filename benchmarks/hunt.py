@@ -1,54 +1,52 @@
-"""What `hunt` finds in real tools, and in declsched itself: python -m benchmarks.hunt [PART...] [PROGRAMS]
-
-The parts are passes, five_passes, llc, known_faults and ourselves. PROGRAMS is for the last, and is 10,000 unless given.
-"""
+"""What `hunt` finds in real tools, and in declsched itself."""
 
 import json
-import resource
 import shlex
 import statistics
 import subprocess
 import sys
 from collections import Counter
-from functools import partial
 from pathlib import Path
 
 import declsched
-from benchmarks.measure import DECLSCHED, figure, in_temporary_folder, run
+from benchmarks.measure import DECLSCHED, batches, figure, percent, run
 from declsched.formats.workbench import workbench_for
 from declsched.generators import families, programs
 from declsched.hunting.trials import judge_all
 from tests.kit import outside
 
-FIVE = (
+FIVE_PASSES = (
     "--code-sink --loop-invariant-code-motion --merge-return --loop-unroll --eliminate-dead-branches".split()
 )
-MORE = """-O --ccp --cfg-cleanup --merge-blocks --if-conversion --inline-entry-points-exhaustive --ssa-rewrite
+MORE_PASSES = """-O --ccp --cfg-cleanup --merge-blocks --if-conversion --inline-entry-points-exhaustive --ssa-rewrite
 --loop-unswitch --loop-peeling --loop-fission=1 --loop-unroll-partial=2 --eliminate-dead-code-aggressive""".split()
 LLC = "llc-22 -mtriple=spirv-unknown-vulkan1.3-compute -filetype=obj {in} -o {out}"
 SCHEDULER = shlex.join([sys.executable, "-S", str(outside.ROOT / "tests/kit/schedulers.py")])
 FAULTS = {
-    "early forgets-arguments": (),
-    "place ignores-nesting": ("--unscheduled",),
-    "inline loop-merge-stays-below": (),
-    "late phi-uses-in-its-block": (),
+    "A phi's use taken to be in its own block": "late phi-uses-in-its-block",
+    "An overlooked block argument": "early forgets-arguments",
+    "A diamond hung outside the one around it": "place ignores-nesting",
+    "A loop merge left below a call": "inline loop-merge-stays-below",
 }
+_LAVAPIPE_SEEDS = 6
+_TIMED_OUT = 124  # the status of `timeout`
+_BATCH = 50
 
 
-def cpu_seconds():
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
-def hunt(folder, format, commands, *options):
+def _hunt(folder, format, commands, count, *options):
     """The report, and the CPU seconds that it took, those of the commands included."""
-    start, runs = cpu_seconds(), [word for command in commands for word in ("--run", command)]
-    done = run(
-        *DECLSCHED, "hunt", *runs, "--format", format, "-o", folder, "--json", *options, statuses=(0, 1, 3)
-    )
-    return json.loads(done.output), cpu_seconds() - start
+    arguments = ["--format", format, "--programs", count, "-o", folder, "--json", *options]
+    for command in commands:
+        arguments += ["--run", command]
+    done = run(*DECLSCHED, "hunt", *arguments, statuses=(0, 1, 3))
+    return json.loads(done.output), done.cpu_seconds
 
 
-def is_confirmed(finding):
+def _status(*command):
+    return subprocess.run(list(map(str, command)), capture_output=True).returncode
+
+
+def _is_confirmed(finding):
     """By spirv-val, by lavapipe, or by the end of the tool itself."""
     given = Path(finding["input"]).with_suffix(".spv")
     if given.exists() and outside.spirv_val(given.read_bytes()):
@@ -57,96 +55,102 @@ def is_confirmed(finding):
         return bool(outside.spirv_val(Path(finding["output"]).read_bytes()))
     if finding["kind"] == "wrong":
         runner = sys.executable, outside.shared("tools/run_compute.py"), given, finding["output"]
-        return any(
-            subprocess.run([*runner, "--seed", str(seed)], capture_output=True).returncode == 1
-            for seed in range(6)
-        )
-    ending = subprocess.run(["timeout", "10", given.with_name("again.sh")], capture_output=True).returncode
-    return ending == 124 if finding["kind"] == "hang" else ending not in (0, 1)
+        return any(_status(*runner, "--seed", seed) == 1 for seed in range(_LAVAPIPE_SEEDS))
+    status = _status("timeout", 10, given.with_name("again.sh"))
+    return status == _TIMED_OUT if finding["kind"] == "hang" else status not in (0, 1)
 
 
-def show(name, report, seconds, at_least):
-    findings = report["findings"]
-    unconfirmed = [each for each in findings if not is_confirmed(each)]
-    figure(f"{name}: programs", report["programs"])
-    figure(f"{name}: CPU seconds", seconds)
-    figure(f"{name}: signatures", len(findings), at_least=at_least)
-    figure(f"{name}: median blocks", statistics.median(each["blocks"] for each in findings), at_most=7)
-    figure(f"{name}: signatures that nothing else confirms", len(unconfirmed), at_most=0)
-    for each in findings:
-        mark = "  UNCONFIRMED" * (each in unconfirmed)
-        print(f"  {each['command'].split()[1]}: {each['kind']} [{each['rule']}] {each['detail']}{mark}")
+def _report(name, report, seconds, least_signatures):
+    findings, unconfirmed = report["findings"], 0
+    for finding in findings:
+        print(f"  {finding['command'].split()[1]}: {finding['kind']} [{finding['rule']}] {finding['detail']}")
+        if not _is_confirmed(finding):
+            print("    Nothing else confirms it.")
+            unconfirmed += 1
+    figure(name, report["programs"], column="Programs")
+    figure(name, len(findings), "signatures", column="Found", at_least=least_signatures)
+    figure(name, unconfirmed, column="Unconfirmed", at_most=0)
+    if blocks := [finding["blocks"] for finding in findings]:
+        figure(name, statistics.median(blocks), "blocks", column="Median case", at_most=7)
+        figure(name, max(blocks), "blocks", column="Largest case")
+    figure(name, seconds, "s", column="CPU time")
 
 
-def spirv_opt(name, flags, seconds, at_least, folder):
+def hunt_passes(job):
+    flags = job.cases(FIVE_PASSES + MORE_PASSES, smallest=1)
     commands = [f"spirv-opt {flag} {{in}} -o {{out}}" for flag in flags]
-    show(name, *hunt(folder, "spirv", commands, "--seconds", seconds, "--jobs", 2), at_least)
+    report, seconds = _hunt(job.store / "passes", "spirv", commands, job.size, "--jobs", job.jobs)
+    _report("spirv-opt", report, seconds, least_signatures=30)
+    in_five = [finding for finding in report["findings"] if finding["command"].split()[1] in FIVE_PASSES]
+    figure("Of those, in the five passes", len(in_five), "signatures", column="Found", at_least=10)
 
 
-def llc(folder):
-    show("llc-22 for Vulkan", *hunt(folder, "llvm", [LLC], "--programs", 300), at_least=1)
+def hunt_llc(job):
+    report, seconds = _hunt(job.store / "llc", "llvm", [LLC], job.size, "--jobs", job.jobs)
+    _report("llc 22 for Vulkan", report, seconds, least_signatures=1)
 
 
-def known_faults(folder):
-    for number, (fault, options) in enumerate(FAULTS.items()):
-        report, seconds = hunt(
-            folder / str(number),
-            "json",
-            [f"{SCHEDULER} {fault}"],
-            "--programs",
-            20 if options else 100,
-            *options,
-        )
-        figure(f"{fault}: CPU seconds to find and shrink", seconds, at_most=20)
-        sizes = [each["blocks"] for each in report["findings"]]
-        figure(f"{fault}: blocks in its smallest case", min(sizes), at_most=6)
-        figure(f"{fault}: blocks in the largest of {len(sizes)}", max(sizes))
-    (folder / "large.json").write_bytes(families.generate("loop-nests", 160, 0))
-    start, command = cpu_seconds(), f"{SCHEDULER} late phi-uses-in-its-block"
-    run(*DECLSCHED, "reduce", folder / "large.json", "--run", command, "-o", folder / "small.json")
-    (small,) = json.loads((folder / "small.json").read_text())["functions"]
-    figure("reduce, from 171 nodes: CPU seconds", cpu_seconds() - start, at_most=60)
-    figure("reduce, from 171 nodes: nodes", len(small["nodes"]), at_most=6)
-    figure("reduce, from 171 nodes: blocks", len(small["blocks"]), at_most=4)
+def hunt_copy(job):
+    report, _ = _hunt(job.store / "copy", "spirv", ["cp {in} {out}"], job.size, "--jobs", job.jobs)
+    figure("`cp`", report["programs"], column="Programs")
+    figure("`cp`", len(report["findings"]), column="Found", at_most=0)
 
 
-def ourselves(count, _):
+def hunt_known_faults(job):
+    for number, name in enumerate(job.cases(FAULTS, smallest=1)):
+        count, options = job.size, ()
+        if FAULTS[name].startswith("place"):  # each of these programs has to be solved, too
+            count, options = max(job.size // 5, 1), ("--unscheduled",)
+        command = f"{SCHEDULER} {FAULTS[name]}"
+        report, seconds = _hunt(job.folder / str(number), "json", [command], count, *options)
+        blocks = [finding["blocks"] for finding in report["findings"]]
+        assert blocks, f"{name} was not found"
+        figure(name, min(blocks), "blocks", column="Smallest case", at_most=6)
+        figure(name, max(blocks), "blocks", column="Largest case")
+        figure(name, seconds, "s", column="CPU time to find and shrink", at_most=20)
+
+
+def reduce(job):
+    large, small = job.folder / "large.json", job.folder / "small.json"
+    large.write_bytes(families.generate("loop-nests", job.size, 0))
+    done = run(*DECLSCHED, "reduce", large, "--run", f"{SCHEDULER} late phi-uses-in-its-block", "-o", small)
+    (before,) = json.loads(large.read_text())["functions"]
+    (after,) = json.loads(small.read_text())["functions"]
+    name = f"`reduce`, on {len(before['nodes'])} nodes in {len(before['blocks'])} blocks"
+    figure(name, len(after["nodes"]), column="Nodes left", at_most=6)
+    figure(name, len(after["blocks"]), column="Blocks left", at_most=4)
+    figure(name, done.cpu_seconds, "s", column="CPU time", at_most=60)
+
+
+def _our_results(format, is_unscheduled, numbers):
+    """What each result is of, with the judgement on it."""
+    series = programs.series(format, 0, None, is_unscheduled)
+    tasks = [declsched.solve] if is_unscheduled else [declsched.solve, declsched.repair]
+    for batch in batches(numbers, _BATCH):
+        labels, pairs = [], []
+        for number, program in zip(batch, programs.programs(series, batch), strict=True):
+            sent = workbench_for(format).as_sent(program)
+            for task in tasks:
+                labels.append(f"{task.__name__}, {format} program {number}")
+                pairs.append((sent, task(sent).to_bytes()))
+        yield from zip(labels, judge_all(pairs), strict=True)
+
+
+def hunt_ourselves(job):
     """As a hunt would, but in this process: starting declsched takes longer than solving such a program."""
     kinds = [("spirv", False), ("llvm", False), ("json", False), ("json", True)]
-    fates = Counter()
+    numbers = range(max(job.size // len(kinds), 1))
+    failures, scheduled = 0, Counter()
     for format, is_unscheduled in kinds:
-        series, numbers = programs.series(format, 0, None, is_unscheduled), range(count // len(kinds))
-        for batch in (numbers[at : at + 50] for at in numbers[::50]):
-            sent = map(workbench_for(format).as_sent, programs.programs(series, batch))
-            tasks = [declsched.solve] + [declsched.repair] * (not is_unscheduled)
-            runs = [(number, task, data) for number, data in zip(batch, sent, strict=True) for task in tasks]
-            for (number, task, _), judged in zip(
-                runs, judge_all([(data, task(data).to_bytes()) for _, task, data in runs]), strict=True
-            ):
-                fates[judged.fate] += not is_unscheduled or judged.fate == "failed"
-                if judged.signature or judged.mishap:
-                    print(
-                        f"  {task.__name__}, {format} program {number}: {judged.signature or judged.mishap}"
-                    )
-    figure(f"solve and repair, {count:,} programs: failures", fates["failed"], at_most=0)
+        for label, judged in _our_results(format, is_unscheduled, numbers):
+            failures += judged.fate == "failed"
+            if not is_unscheduled:
+                scheduled[judged.fate] += 1
+            if judged.signature or judged.mishap:
+                print(f"  {label}: {judged.signature or judged.mishap}")
+    name = "`solve` and `repair`"
+    figure(name, len(numbers) * len(kinds), column="Programs")
+    figure(name, failures, column="Found", at_most=0)
     figure(
-        f"solve and repair, {count:,} programs: per cent proved, of those with a schedule",
-        100 * fates["passed"] / fates.total(),
+        name, percent(scheduled["passed"], scheduled.total()), "%", column="Proved, of those with a schedule"
     )
-
-
-def main(arguments):
-    parts = {
-        "passes": partial(spirv_opt, "17 passes", FIVE + MORE, 140, 30),
-        "five_passes": partial(spirv_opt, "5 passes, 1 minute", FIVE, 60, 10),
-        "llc": llc,
-        "known_faults": known_faults,
-        "ourselves": partial(ourselves, next((int(each) for each in arguments if each.isdecimal()), 10_000)),
-    }
-    in_temporary_folder(
-        *(parts[name] for name in [each for each in arguments if not each.isdecimal()] or parts)
-    )
-
-
-if __name__ == "__main__":
-    main(sys.argv[1:])

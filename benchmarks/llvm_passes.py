@@ -1,110 +1,111 @@
-"""How much of what LLVM's passes do to real C and C++ is proved, and how fast: python -m benchmarks.llvm_passes --help"""
+"""How much of what LLVM's passes do to real C and C++ is proved, and how fast. `--only` lists what is undecided, too."""
 
-import argparse
 import re
 import resource
-import tempfile
 import time
 from collections import Counter
-from pathlib import Path
+from itertools import product
 
 import declsched
-from benchmarks.llvm_corpus import FORMS, KEPT_ASIDE, PASSES, STUDIED, clang, pair
-from benchmarks.measure import figure
+from benchmarks.llvm_corpus import PASSES, STUDIED, clang, pair
+from benchmarks.measure import figure, percent
 
-_FUNCTION = re.compile(r"^(define [^@]*@(\S+?)\(.*\n)((?s:.*?))^}\n", re.MULTILINE)
+_FUNCTION = re.compile(r"^(?P<head>define [^@]*@(?P<name>\S+?)\(.*\n)(?P<body>(?s:.*?))^}\n", re.MULTILINE)
 _NUMBERS = re.compile(r"[!#]\d+| *;.*")
+_INSTRUCTION = re.compile(r"^  [^ \]]", re.MULTILINE)
+_EVERY = 2
+_HARD_PASSES = ("licm", "early-cse", "gvn-sink", "simplifycfg", "gvn")
 
 
-def changed(before, after, every):
-    """The two modules with only each nth changed function left whole, and the size of each of those."""
-    olds = {name: _NUMBERS.sub("", body) for _, name, body in _FUNCTION.findall(before)}
-    names = [name for _, name, body in _FUNCTION.findall(after) if _NUMBERS.sub("", body) != olds[name]][
-        ::every
-    ]
+def _bodies(module):
+    return {found["name"]: _NUMBERS.sub("", found["body"]) for found in _FUNCTION.finditer(module)}
+
+
+def _sampled(paths, most, folder):
+    """The two modules with only every second changed function left whole, and the size of each of those."""
+    texts = [path.read_text() for path in paths]
+    before, after = map(_bodies, texts)
+    names = [name for name, body in after.items() if body != before[name]][::_EVERY][:most]
 
     def hollowed(found):
-        return found[0] if found[2] in names else f"{found[1]}  unreachable\n}}\n"
+        return found[0] if found["name"] in names else f"{found['head']}  unreachable\n}}\n"
 
-    sizes = {name.strip('"'): len(re.findall(r"^  [^ \]]", olds[name], re.MULTILINE)) for name in names}
-    return _FUNCTION.sub(hollowed, before), _FUNCTION.sub(hollowed, after), sizes
+    copies = [folder / "before.ll", folder / "after.ll"]
+    for copy, text in zip(copies, texts, strict=True):
+        copy.write_text(_FUNCTION.sub(hollowed, text))
+    return copies, {name.strip('"'): len(_INSTRUCTION.findall(before[name])) for name in names}
 
 
-def shares(options, folder, programs):
-    seconds = instructions = 0
-    for pass_name in options.passes:
-        counts, weights = Counter(), Counter()
-        for name, release, form in ((name, *setting) for name in programs for setting in options.settings):
-            paths = pair(folder, name, release, form, pass_name)
-            *texts, sizes = changed(*(path.read_text() for path in paths), options.every)
-            if not sizes:
+def _judge_pass(job, pass_name, builds):
+    """Reports its row, and gives the CPU seconds and the instructions."""
+    counts, weights, seconds, instructions = Counter(), Counter(), 0, 0
+    for program, (release, form) in builds:
+        paths = pair(job.store, program, release, form, pass_name)
+        copies, sizes = _sampled(paths, job.size, job.folder)
+        if not sizes:
+            continue
+        start = time.process_time()
+        result = declsched.compare(*copies)
+        seconds += time.process_time() - start
+        instructions += sum(sizes.values())
+        for function in result.functions:
+            if function.name not in sizes or function.verdict == "unchanged":
                 continue
-            copies = [Path(folder, f"{side}.{release}.ll") for side in ("before", "after")]
-            for path, text in zip(copies, texts, strict=True):
-                path.write_text(text)
-            start = time.process_time()
-            result = declsched.compare(*copies)
-            seconds, instructions = seconds + time.process_time() - start, instructions + sum(sizes.values())
-            for function in (
-                each for each in result.functions if each.name in sizes and each.verdict != "unchanged"
-            ):
-                counts[function.verdict] += 1
-                weights[function.verdict] += sizes[function.name]
-                if function.verdict == "wrong" or (options.verbose and function.verdict != "proved"):
-                    remark = [*function.violations, *function.warnings][0]
-                    print(
-                        f"    {function.verdict}: {paths[1].name} {function.name}: {remark.message}",
-                        flush=True,
-                    )
-        if counts:
-            share = 100 * counts["proved"] / counts.total()
-            figure(
-                f"{pass_name}: per cent of {counts.total()} changed functions proved",
-                share,
-                at_least=PASSES[pass_name][1],
-            )
-            figure("  weighted by size", 100 * weights["proved"] / weights.total())
-            figure("  wrong", counts["wrong"], at_most=0)
-    figure(
-        f"CPU milliseconds for each of {instructions} instructions",
-        1000 * seconds / instructions,
-        at_most=0.3,
-    )
+            counts[function.verdict] += 1
+            weights[function.verdict] += sizes[function.name]
+            if function.verdict == "wrong" or (job.only and function.verdict != "proved"):
+                remark = [*function.violations, *function.warnings][0]
+                print(
+                    f"  {function.verdict}: {program}, {release}, {form}, {function.name}: {remark.message}"
+                )
+    _, least_share = PASSES[pass_name]
+    figure(pass_name, counts.total(), column="Functions")
+    figure(pass_name, percent(counts["proved"], counts.total()), "%", column="Proved", at_least=least_share)
+    figure(pass_name, percent(weights["proved"], weights.total()), "%", column="By size")
+    figure(pass_name, counts["wrong"], column="`wrong`", at_most=0)
+    return seconds, instructions
 
 
-def against_clang(folder):
+def _shares(job, programs, settings, passes):
+    if job.is_smallest:
+        programs, settings, passes = ["loops"], settings[:1], ["licm"]
+    seconds = instructions = 0
+    for pass_name in job.cases(passes):
+        more_seconds, more_instructions = _judge_pass(job, pass_name, product(programs, settings))
+        seconds += more_seconds
+        instructions += more_instructions
+    if instructions:
+        figure(
+            "CPU time for each instruction of a changed function",
+            1000 * seconds / instructions,
+            "ms",
+            at_most=0.3,
+        )
+
+
+def llvm_passes(job):
+    _shares(job, ["stb_vorbis", "gzlog", "gzappend", "llvm_adt"], [(19, "early"), (22, "inlined")], PASSES)
+
+
+def llvm_passes_b(job):
+    _shares(job, ["stb_others"], [(22, "early"), (19, "inlined")], _HARD_PASSES)
+
+
+def llvm_passes_c(job):
+    _shares(job, ["regex", *STUDIED], [(22, "inlined"), (19, "early")], PASSES)
+
+
+def compare_module(job):
     """The whole of one module, as the command reads it."""
-    paths = pair(folder, "stb_truetype", 19, "early", "licm")
-    start = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
-    clang("stb_truetype", 19, "-O2", "-c")
-    theirs, start = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - start, time.process_time()
-    declsched.compare(*paths)
-    figure(
-        "stb_truetype under licm: CPU time over that of clang -O2",
-        (time.process_time() - start) / theirs,
-        at_most=3,
-    )
-
-
-def setting(text):
-    release, _, form = text.partition(":")
-    return int(release), form
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--programs", nargs="+", choices=[*STUDIED, *KEPT_ASIDE], default=list(KEPT_ASIDE))
-    parser.add_argument("--passes", nargs="+", choices=PASSES, default=list(PASSES))
-    everything = [(release, form) for release in (19, 22) for form in FORMS]
-    parser.add_argument("--settings", nargs="+", type=setting, default=everything, metavar="RELEASE:FORM")
-    parser.add_argument("--every", type=int, default=1, help="take each nth changed function")
-    parser.add_argument("--cache", help="a folder that keeps the modules")
-    parser.add_argument("--verbose", action="store_true", help="list the undecided functions")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        shares(options, options.cache or temporary, options.programs)
-        against_clang(options.cache or temporary)
-
-
-if __name__ == "__main__":
-    main()
+    program, ratios = "loops" if job.is_smallest else "stb_truetype", []
+    paths = pair(job.folder, program, 19, "early", "licm")
+    for _ in range(job.size):
+        start = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime
+        clang(program, 19, "-O2", "-c")
+        theirs = resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime - start
+        start = time.process_time()
+        declsched.compare(*paths)
+        ratios.append((time.process_time() - start) / theirs)
+    name = f"All of {program} before and after licm, over `clang -O2` on it, in CPU time"
+    figure(name, min(ratios), "times", column="At best")
+    figure(name, max(ratios), "times", column="At worst", at_most=3)

@@ -1,69 +1,112 @@
-"""Times whole processes, as a user meets them, and prints figures beside their targets."""
+"""What a part is given, how it reports a figure, and how it times whole processes, as a user meets them."""
 
-import compileall
 import json
-import os
 import subprocess
 import sys
 import tempfile
-import time
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import declsched
+from benchmarks.record import Figure
 
 DECLSCHED = (sys.executable, "-m", "declsched")
-TWELVE_REGISTERS = (
-    "--objective work --registers 12 --time-limit 2 --baseline given,click-depth,click-frequency".split()
-)
+_STOPWATCH = (sys.executable, "-I", "-S", Path(__file__).with_name("stopwatch.py"))
+_collectors = []
 
 
-class Run(NamedTuple):
+@dataclass(frozen=True)
+class Job:
+    """One run of one part."""
+
+    size: int | None  # what it counts stands in the part's row of parts.py; None is all that there are
+    folder: Path  # for scratch files
+    is_smallest: bool = False
+    first_seed: int = 0
+    jobs: int = 1
+    keep: Path | None = None  # for what is worth a look, and for inputs that are slow to build
+    inputs: tuple[Path, ...] = ()
+    only: tuple[str, ...] = ()
+    against: str | None = None
+
+    @property
+    def seeds(self):
+        return range(self.first_seed, self.first_seed + self.size)
+
+    @property
+    def store(self):
+        return self.keep or self.folder
+
+    def rounds(self, count):
+        """Times are not judged at the smallest size, so one round will do."""
+        return 1 if self.is_smallest else count
+
+    def cases(self, names, smallest=None):
+        """Those that `--only` asks for. Without it: all, or so many at the smallest size."""
+        if self.only:
+            return [name for name in names if any(text in str(name) for text in self.only)]
+        return list(names)[:smallest] if self.is_smallest else list(names)
+
+
+@contextmanager
+def collected_figures():
+    _collectors.append([])
+    try:
+        yield _collectors[-1]
+    finally:
+        _collectors.pop()
+
+
+def figure(name, value, unit="", *, column="", of=None, at_most=None, at_least=None):
+    """Reports a result. Figures of one name that follow each other make a row of a table, each in its column.
+
+    A figure without a unit is a count, and its target is judged even at the smallest size.
+    """
+    result = Figure(name, value, unit, column, of, at_most, at_least).rounded()
+    label = f"{name}: {column}" if column else name
+    print(f"{label:<84} {result.amount():>14}  {result.target()}".rstrip(), flush=True)
+    if _collectors:
+        _collectors[-1].append(result)
+
+
+def percent(part, whole):
+    return 100 * part / whole if whole else None
+
+
+def batches(items, length):
+    return [items[start : start + length] for start in range(0, len(items), length)]
+
+
+class Timing(NamedTuple):
     seconds: float
+    cpu_seconds: float  # with those of its children
     mebibytes: float
     output: bytes
-    cpu_seconds: float
+
+    @property
+    def functions(self):
+        """Those of a `--json` report."""
+        functions = []
+        for file in json.loads(self.output)["files"]:
+            functions += file["functions"]
+        return functions
 
 
 def run(*command, statuses=(0,)):
-    start = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    output = process.stdout.read()
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in statuses:
-        raise SystemExit(f"exit status {process.returncode} from {command}")
-    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024, output, usage.ru_utime + usage.ru_stime)
+    words = list(map(str, command))
+    with tempfile.NamedTemporaryFile() as usage:
+        done = subprocess.run([*_STOPWATCH, usage.name, *words], capture_output=True)
+        if done.returncode not in statuses:
+            errors = done.stderr.decode(errors="replace")
+            raise RuntimeError(f"exit status {done.returncode} from {' '.join(words)}\n{errors}")
+        return Timing(*map(float, usage.read().split()), done.stdout)
 
 
-def fastest(commands, rounds=3, statuses=(0,)):
+def fastest(commands, rounds, statuses=(0,)):
     """The best run of each command. They take turns, so that a busy spell hits them alike."""
-    runs = [[run(*command, statuses=statuses) for command in commands] for _ in range(rounds)]
-    return [min(column) for column in zip(*runs, strict=True)]
-
-
-def bench(results, *arguments):
-    """The rows of a `declsched bench`."""
-    run(*DECLSCHED, "bench", *arguments, "-o", results)
-    return list(map(json.loads, (results / "results.jsonl").read_text().splitlines()))
-
-
-def in_temporary_folder(*parts):
-    # An installed package has its bytecode; a checkout may not.
-    compileall.compile_dir(Path(declsched.__file__).parent, quiet=1)
-    for part in parts:
-        with tempfile.TemporaryDirectory() as name:
-            part(Path(name))
-
-
-def figure(name, value, at_most=None, at_least=None):
-    target = " and ".join(
-        f"{words} {limit:g}"
-        for words, limit in (("at most", at_most), ("at least", at_least))
-        if limit is not None
-    )
-    missed = (at_most is not None and value > at_most) or (at_least is not None and value < at_least)
-    print(
-        f"{name:<66}{value:>10,.{0 if isinstance(value, int) else 2}f}  {target}{'  MISSED' * missed}",
-        flush=True,
-    )
+    timings = [[] for _ in commands]
+    for _ in range(rounds):
+        for own, command in zip(timings, commands, strict=True):
+            own.append(run(*command, statuses=statuses))
+    return list(map(min, timings))

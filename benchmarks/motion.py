@@ -1,157 +1,133 @@
-"""What `--unpin` and `--clone` gain, and whether the results still do the same: python -m benchmarks.motion [PART...]
+"""What `--unpin` and `--clone` gain, and whether the results still do the same."""
 
-The parts are loops, stb, speed, programs, shaders and v8. They need valgrind and fonts-dejavu-core too. V8's traces are
-built once, in the folder that DECLSCHED_SUITES names if it is set.
-"""
-
-import json
-import os
 import re
-import sys
 from collections import Counter
-from pathlib import Path
 from statistics import geometric_mean
 
 import declsched
-from benchmarks.machine_code import WORKLOADS, measured
-from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder
-from benchmarks.suites import PROGRAMS, built, stb_command, stb_module
+from benchmarks.machine_code import executed_stb, report_instructions
+from benchmarks.measure import figure
+from benchmarks.suites import PROGRAMS, STB_FORMS, stb_module, suite
 from tests.kit import llvm_trials
 from tests.kit.llvm_trials import UNSCHEDULED, compiled, complaint, printed
-from tests.kit.outside import SHARED, buffers, call, random_shader, spirv_val
+from tests.kit.outside import SHARED, call, random_shader, run_alike, spirv_val
 from tests.kit.v8_trials import outside_complaint
 
-_LICM = "-passes=function(loop-mssa(licm),sink)"
-_SHADERS = 60
+_LICM = "function(loop-mssa(licm),sink)"
+# Each file, with the flags for its driver, and whether it is rotated, as LLVM's own pipeline has it when licm runs.
+_LOOPS = [
+    (PROGRAMS / "loops.c", (), True),
+    (PROGRAMS / "loops.c", (), False),
+    (SHARED / "faults/solve/invariants.c", ("-DINVARIANTS",), True),
+    (SHARED / "faults/solve/invariants.c", ("-DINVARIANTS",), False),
+]
+_BUILDS = [
+    *(
+        (name, flags)
+        for name in ("guards.c", "hash.c", "throws.cpp")
+        for flags in ("-O2", "-O2 -g", UNSCHEDULED)
+    ),
+    ("tally.rs", "-O"),
+    ("tally.rs", "-Copt-level=1"),
+]
 
 
-def opt(module, passes):
-    return call("opt-19", "-S", passes, data=module).stdout
+def _opt(module, passes):
+    return call("opt-19", "-S", f"-passes={passes}", data=module).stdout
 
 
-def moved(module):
-    """The result of both options, and a count of the verdicts of `compare` on it."""
+def _moved(module, verdicts):
+    """The result of both options. The verdicts of `compare` on it are counted."""
     result = declsched.solve(module, unpin=True, clone=True).to_bytes()
-    return result, Counter(str(each.verdict) for each in declsched.compare(module, result).functions)
+    verdicts.update(str(function.verdict) for function in declsched.compare(module, result).functions)
+    return result
 
 
-def show_proofs(name, verdicts):
+def _report_proofs(name, verdicts, differing):
     changed = verdicts.total() - verdicts["unchanged"]
-    figure(f"{name}: changed functions", changed)
-    figure("  of which compare does not prove", changed - verdicts["proved"], at_most=0)
+    figure(name, differing, column="Invalid, or run differently", at_most=0)
+    figure(name, verdicts["proved"], column="Changed functions that are proved", of=changed, at_least=changed)
 
 
-def executed(module, folder, *flags):
+def _executed_loops(module, flags, folder):
     """What the program prints, and the instructions that each function of the module executes, with its callees."""
-    names = re.findall(r"^define [^@]*@(\w+)", module.decode(), re.MULTILINE)
     call("llc-19", "-O2", "-relocation-model=pic", "-o", folder / "loops.s", data=module)
     sources = (folder / "loops.s", PROGRAMS / "loop_runs.c")
     call("clang-19", "-O1", *flags, *sources, "-lm", "-Wl,-z,now", "-o", folder / "run")
     counts = folder / "counts"
-    done = call(
-        "valgrind",
-        "--tool=callgrind",
-        "--compress-strings=no",
-        f"--callgrind-out-file={counts}",
-        folder / "run",
-    )
+    counting = ("--tool=callgrind", "--compress-strings=no", f"--callgrind-out-file={counts}")
+    done = call("valgrind", *counting, folder / "run")
     calls = dict(re.findall(r"^cfn=(\w+)\ncalls=1 .*\n\S+ (\d+)", counts.read_text(), re.MULTILINE))
+    names = re.findall(r"^define [^@]*@(\w+)", module.decode(), re.MULTILINE)
     return done.stdout, {name: int(calls[name]) for name in names}
 
 
-def loops(folder):
-    """As the front end leaves them, and rotated as LLVM's own pipeline has them when licm runs."""
-    sources = {PROGRAMS / "loops.c": (), SHARED / "faults/solve/invariants.c": ("-DINVARIANTS",)}
-    for path, flags in ((path, flags) for path, flags in sources.items() if path.exists()):
-        plain = compiled(path, f"{UNSCHEDULED} -fno-math-errno")
-        for form, module in (
-            ("plain", plain),
-            ("rotated", opt(plain, "-passes=lower-expect,loop(loop-rotate)")),
-        ):
-            ours, verdicts = moved(module)
-            versions = (module, opt(module, _LICM), ours)
-            outputs, (given, theirs, counts) = zip(
-                *(executed(each, folder, *flags) for each in versions), strict=True
+def motion_loops(job):
+    verdicts, differing = Counter(), 0
+    for path, flags, is_rotated in _LOOPS[: job.size]:
+        module = compiled(path, f"{UNSCHEDULED} -fno-math-errno")
+        if is_rotated:
+            module = _opt(module, "lower-expect,loop(loop-rotate)")
+        expected, given = _executed_loops(module, flags, job.folder)
+        _, theirs = _executed_loops(_opt(module, _LICM), flags, job.folder)
+        output, ours = _executed_loops(_moved(module, verdicts), flags, job.folder)
+        differing += output != expected
+        savings = [100 * (1 - ours[loop] / given[loop]) for loop in ours]
+        ratios = [ours[loop] / theirs[loop] for loop in ours]
+        name = f"`{path.name}`, {'rotated' if is_rotated else 'not rotated'}"
+        figure(name, min(savings), "%", column="Least saving")
+        figure(name, max(savings), "%", column="Most")
+        figure(name, min(ratios), "times", column="Over `licm,sink`, at best")
+        figure(name, max(ratios), "times", column="At worst", at_most=1.02)
+    _report_proofs("The loops", verdicts, differing)
+
+
+def motion_stb(job):
+    verdicts, invalid = Counter(), 0
+    for form in job.cases(("O2", "unscheduled"), smallest=1):
+        module = stb_module(form, job.size)
+        result = _moved(module, verdicts)
+        invalid += bool(complaint(result))
+        ours = executed_stb(result, job.size, job.folder)
+        for peer in job.cases(("the input", "`licm,sink`"), smallest=1):
+            theirs = executed_stb(
+                module if peer == "the input" else _opt(module, _LICM), job.size, job.folder
             )
-            assert len(set(outputs)) == 1
-            show_proofs(f"{path.name}, {form}", verdicts)
-            for name, count in counts.items():
-                figure(
-                    f"  {name}: {given[name]:,} -> {count:,}, over licm,sink",
-                    count / theirs[name],
-                    at_most=1.02,
-                )
+            report_instructions(f"stb {STB_FORMS[form]}, against {peer}", ours, theirs)
+    _report_proofs("stb", verdicts, invalid)
 
 
-def stb(folder):
-    for form in ("unscheduled", "O2"):
-        module = stb_module(form)
-        ours, verdicts = moved(module)
-        assert not complaint(ours)
-        show_proofs(f"stb, {form}", verdicts)
-        runs = [measured(each, folder) for each in (module, opt(module, _LICM), ours)]
-        assert runs[0][1] == runs[1][1] == runs[2][1]
-        for name, (_, _, others) in (("the input", runs[0]), ("licm,sink", runs[1])):
-            ratios = [count / other for count, other in zip(runs[2][2], others, strict=True)]
-            figure(f"  executed instructions, per cent more than {name}", 100 * (geometric_mean(ratios) - 1))
-            for ratio, workload in (each(zip(ratios, WORKLOADS, strict=True)) for each in (min, max)):
-                figure(f"    in {workload}", 100 * (ratio - 1))
-
-
-def speed(folder):
-    (folder / "stb.ll").write_bytes(stb_module("O2"))
-    clang = stb_command("O2", folder / "again.ll")
-    solve = (*DECLSCHED, "solve", folder / "stb.ll", "--unpin", "--clone", "--json", "-o", folder / "out.ll")
-    theirs, ours = fastest([clang, solve], rounds=2)
-    statuses = Counter(each["status"] for each in json.loads(ours.output)["files"][0]["functions"])
-    figure(
-        f"stb: functions, of {statuses.total()}, that are not optimal",
-        statuses.total() - statuses["optimal"],
-        at_most=0,
-    )
-    figure("  solve with both options, over clang", ours.seconds / theirs.seconds, at_most=3)
-    figure("  the same in CPU time", ours.cpu_seconds / theirs.cpu_seconds)
-
-
-def programs(folder):
-    verdicts = Counter()
-    for name in ("guards.c", "hash.c", "throws.cpp", "tally.rs"):
+def motion_programs(job):
+    verdicts, differing = Counter(), 0
+    for name, flags in _BUILDS[: job.size]:
         is_rust = name.endswith(".rs")
-        for flags in ("-O", "-Copt-level=1") if is_rust else ("-O2", "-O2 -g", UNSCHEDULED):
-            module = compiled(llvm_trials.PROGRAMS / name, flags)
-            ours, found = moved(module)
-            assert not complaint(ours) and printed(ours, folder, is_rust) == printed(module, folder, is_rust)
-            verdicts += found
-    show_proofs("C, C++ with exceptions, and Rust", verdicts)
+        module = compiled(llvm_trials.PROGRAMS / name, flags)
+        ours = _moved(module, verdicts)
+        if complaint(ours) or printed(ours, job.folder, is_rust) != printed(module, job.folder, is_rust):
+            differing += 1
+    _report_proofs("C, C++ with exceptions and Rust", verdicts, differing)
 
 
-def shaders(folder):
-    verdicts, unlike = Counter(), 0
-    for seed in range(_SHADERS):
-        module = random_shader(seed, folder)
-        ours, found = moved(module)
-        assert not spirv_val(ours)
-        before, after = buffers([module, ours], folder)
-        verdicts, unlike = verdicts + found, unlike + (before is None or before != after)
-    show_proofs(f"{_SHADERS} generated shaders", verdicts)
-    figure("  shaders that lavapipe does not run the same", unlike, at_most=0)
+def motion_shaders(job):
+    verdicts, differing = Counter(), 0
+    for seed in job.seeds:
+        module = random_shader(seed, job.folder)
+        ours = _moved(module, verdicts)
+        if spirv_val(ours) or not run_alike([module, ours], job.folder):
+            differing += 1
+    _report_proofs("Generated shaders, on lavapipe", verdicts, differing)
 
 
-def v8(folder):
-    tally, ratios = Counter(), []
-    for path in sorted(built("v8", Path(os.environ.get("DECLSCHED_SUITES", folder))).glob("*.json")):
+def motion_v8(job):
+    optimal, rejected, ratios = 0, 0, []
+    for path in suite("V8", job):
         result = declsched.solve(path, clone=True)
-        tally["rejected"] += outside_complaint(result.to_bytes(), folder) != ""
-        tally.update(str(each.status) for each in result.functions)
-        ratios += [each.cost["work"].after / each.cost["work"].before for each in result.functions]
-    figure("V8's schedules", len(ratios))
-    figure("  of which ours is optimal", tally["optimal"])
-    figure("  that cost less than ours", sum(ratio > 1 for ratio in ratios), at_most=0)
-    figure("  that cost more", sum(ratio < 1 for ratio in ratios))
-    figure("  our work, per cent less", 100 * (1 - geometric_mean(ratios)))
-    figure("  traces that the outside checker rejects", tally["rejected"], at_most=0)
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (loops, stb, speed, programs, shaders, v8)}
-    in_temporary_folder(*(parts[name] for name in sys.argv[1:] or parts))
+        rejected += bool(outside_complaint(result.to_bytes(), job.folder))
+        for function in result.functions:
+            optimal += function.status == "optimal"
+            ratios.append(function.cost["work"].after / function.cost["work"].before)
+    figure("Graphs that are solved to `optimal`", optimal, of=len(ratios))
+    figure("V8's schedule costs more `work`", sum(ratio < 1 for ratio in ratios))
+    figure("V8's schedule costs less", sum(ratio > 1 for ratio in ratios), at_most=0)
+    figure("Our saving, as a geometric mean", 100 * (1 - geometric_mean(ratios)), "%")
+    figure("Traces that the outside checker rejects", rejected, at_most=0)

@@ -1,20 +1,19 @@
-"""Whole pipelines of real compilers, each pass judged by `compare --log`: python -m benchmarks.pipelines --help
+"""Whole pipelines of real compilers, each pass judged by `compare --log`.
 
 The compilers are taken to be right, so each `wrong` is either a false alarm or a finding, and has to be looked at.
+`--keep` gets each log that has one.
 """
 
-import argparse
 import json
 import resource
 import subprocess
 import sys
-import tempfile
 import time
 from collections import Counter, defaultdict
-from pathlib import Path
+from itertools import islice
 
 from benchmarks.compare_spirv import compiled, corpus
-from benchmarks.measure import figure
+from benchmarks.measure import figure, percent
 from tests.kit.command import declsched
 from tests.kit.outside import ROOT, call, require, shared
 from tests.kit.spirv_pairs import aliasing_shader
@@ -29,6 +28,8 @@ _FLAGS = {"funclets.cpp": ["--target=x86_64-pc-windows-msvc"]}
 _PRINT = ("-print-changed", "-print-module-scope")
 _VERDICTS = ("proved", "undecided", "wrong")
 _SHADER_SIZE = 8
+_GENERATED_SHADERS = 40
+_LLVM_COMPILERS = ("clang-22", "clang-19", "rustc")
 
 
 def timed(command, **streams):
@@ -89,12 +90,14 @@ class Campaign:
 
     def summary(self):
         total = sum(self.verdicts.values(), Counter())
-        figure(f"{self.compiler}: verdicts in {self.logs} logs", total.total())
-        figure("  per cent proved", 100 * total["proved"] / max(total.total(), 1))
-        figure("  wrong", total["wrong"])
-        figure("  crashes and refusals", self.failures, at_most=0)
-        figure("  CPU seconds", self.compare_seconds)
-        figure("  over those of the compiler", self.compare_seconds / max(self.compile_seconds, 0.001))
+        name = self.compiler
+        figure(name, self.logs, column="Logs")
+        figure(name, total.total(), column="Verdicts", at_least=1)
+        figure(name, percent(total["proved"], total.total()), "%", column="Proved")
+        figure(name, total["wrong"], column="`wrong`")
+        figure(name, self.failures, column="Crashes and refusals", at_most=0)
+        figure(name, self.compare_seconds, "s", column="CPU time")
+        figure(name, self.compare_seconds / self.compile_seconds, "times", column="Over the compiler's")
 
 
 def print_table(campaigns):
@@ -110,9 +113,6 @@ def print_table(campaigns):
 
 
 def compile_command(compiler, program, output):
-    """None if the compiler is for another language."""
-    if (compiler == "rustc") != (program.suffix == ".rs"):
-        return None
     if compiler == "rustc":
         flags = ["--crate-type=lib", "--emit=llvm-ir", "-Copt-level=2", "-Ccodegen-units=1"]
         flags += [f"-Cllvm-args={flag}" for flag in _PRINT]
@@ -122,61 +122,53 @@ def compile_command(compiler, program, output):
     return [require(compiler), *flags, program, "-o", output]
 
 
-def llvm_campaign(compiler, programs, folder):
-    campaign = Campaign(compiler, folder)
-    for program in programs:
-        command = compile_command(compiler, program, folder / "output")
-        if command and (log := campaign.log(program.name, command)):
-            campaign.judge(log)
-    return campaign
+def pipelines(job):
+    """On the C, C++ and Rust files of `--input`, or else on our own."""
+    programs = job.inputs or PROGRAMS
+    if job.is_smallest and not job.inputs:
+        programs = [ROOT / "benchmarks/programs/pipelines/varargs.c"]
+    campaigns = []
+    for compiler in job.cases(_LLVM_COMPILERS):
+        own = [program for program in programs if (program.suffix == ".rs") == (compiler == "rustc")]
+        campaign = Campaign(compiler, job.store)
+        for program in own[: job.size]:
+            if log := campaign.log(program.name, compile_command(compiler, program, job.folder / "output")):
+                campaign.judge(log)
+        if own:
+            campaigns.append(campaign)
+    print_table(campaigns)
 
 
-def shaders(options, folder):
-    """Names and modules: ../shared's, those of the user's folders, and generated ones, which are not in SSA form."""
-    yield from ((path.name, module) for path, module in corpus())
-    for sources in options.glsl:
-        for number, (path, module) in enumerate(compiled(sources, (), folder)):
+def shaders(job):
+    """Names and modules: those of the folders of `--input`, ../shared's, and generated ones, which are not in SSA form."""
+    for sources in job.inputs:
+        for number, (path, module) in enumerate(compiled(sources, (), job.folder)):
             yield f"{number}-{path.name}", module
-    source = folder / "generated" / "shader.comp"
-    source.parent.mkdir(exist_ok=True)
-    for seed in range(options.generated):
+    for path, module in corpus():
+        yield path.name, module
+    source = job.folder / "generated" / "shader.comp"
+    source.parent.mkdir()
+    for seed in range(_GENERATED_SHADERS):
         if seed % 2:
             source.write_text(aliasing_shader(seed))
         else:
-            source.write_bytes(call("python3", shared("tools/gen_glsl.py"), seed, _SHADER_SIZE).stdout)
-        yield from ((f"generated-{seed}", module) for _, module in compiled(source.parent, (), folder))
+            source.write_bytes(call(sys.executable, shared("tools/gen_glsl.py"), seed, _SHADER_SIZE).stdout)
+        for _, module in compiled(source.parent, (), job.folder):
+            yield f"generated-{seed}", module
 
 
-def spirv_campaign(options, folder):
-    campaign = Campaign("spirv-opt", folder)
-    for name, module in shaders(options, folder):
-        (folder / "input").write_bytes(module)
-        command = (require("spirv-opt"), "-O", "--print-all", folder / "input", "-o", folder / "output")
+def spirv_pipeline(job):
+    campaign = Campaign("spirv-opt", job.store)
+    for name, module in islice(shaders(job), job.size):
+        (job.folder / "input").write_bytes(module)
+        command = (
+            require("spirv-opt"),
+            "-O",
+            "--print-all",
+            job.folder / "input",
+            "-o",
+            job.folder / "output",
+        )
         if log := campaign.log(name, command):
             campaign.judge(log)
-    return campaign
-
-
-def main():
-    compilers = ["clang-19", "clang-22", "rustc", "spirv-opt"]
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--compilers", nargs="+", choices=compilers, default=compilers)
-    parser.add_argument("--programs", nargs="+", type=Path, default=PROGRAMS, help="C, C++ or Rust files")
-    parser.add_argument("--glsl", nargs="+", default=[], metavar="FOLDER", help="more shaders")
-    parser.add_argument("--generated", type=int, default=40, help="how many shaders to generate")
-    parser.add_argument("--keep", type=Path, help="a folder for each log that has a wrong verdict")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as temporary:
-        folder = options.keep or Path(temporary)
-        folder.mkdir(exist_ok=True)
-        campaigns = [
-            llvm_campaign(name, options.programs, folder) for name in options.compilers if name != "spirv-opt"
-        ]
-        if campaigns:
-            print_table(campaigns)
-        if "spirv-opt" in options.compilers:
-            print_table([spirv_campaign(options, folder)])
-
-
-if __name__ == "__main__":
-    main()
+    print_table([campaign])

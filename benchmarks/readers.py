@@ -1,23 +1,27 @@
-"""How each reader grows with its input: python -m benchmarks.readers
+"""How each reader grows with its input.
 
 Only the reading counts, as start-up would hide its growth. Each input is one large function.
 """
 
 import json
-import subprocess
-import sys
+import math
 import time
 import tracemalloc
 
 import declsched
-from benchmarks.measure import DECLSCHED, figure, in_temporary_folder, run
+from benchmarks.measure import DECLSCHED, figure, run
+from benchmarks.suites import guarded_sums, trace_of_sums
 from tests.kit.llvm_trials import compiled
 from tests.kit.outside import disassemble, random_shader
 from tests.kit.shapes import loops_in_a_row
 
 
+def _scaled(count, scale):
+    return math.ceil(count * scale)
+
+
 def spirv_binary(scale, folder):
-    return random_shader(7, folder, size=430 * scale)
+    return random_shader(7, folder, size=_scaled(430, scale))
 
 
 def spirv_text(scale, folder):
@@ -25,7 +29,7 @@ def spirv_text(scale, folder):
 
 
 def json_problem(scale, _):
-    return json.dumps(loops_in_a_row(250 * scale, scheduled=True), indent=1).encode()
+    return json.dumps(loops_in_a_row(_scaled(250, scale), scheduled=True), indent=1).encode()
 
 
 def sched_problem(scale, folder):
@@ -33,32 +37,19 @@ def sched_problem(scale, folder):
     return run(*DECLSCHED, "export", folder / "in.json", "--to", "sched").output
 
 
-def _guarded_sums(count):
-    """Both C and JavaScript."""
-    return "".join(f"if (a[{at}] > x) x += a[{at + 1}] * {at}; else a[{at}] = x;\n" for at in range(count))
-
-
 def llvm(scale, folder):
     path = folder / f"sums{scale}.c"
-    path.write_text(f"int f(int *a, int x) {{\n{_guarded_sums(200 * scale)}return x; }}")
+    path.write_text(f"int f(int *a, int x) {{\n{guarded_sums(_scaled(200, scale))}return x; }}")
     return compiled(path, "-O0 -g")
 
 
 def v8(scale, folder):
-    (folder / "sums.js").write_text(
-        f"function f(a, x) {{\n{_guarded_sums(20 * scale)}return x; }}\n"
-        "%PrepareFunctionForOptimization(f);\n"
-        "for (const x of [-9, 9, 0]) f(new Int32Array(999).fill(x), 0);\n"
-        "%OptimizeFunctionOnNextCall(f); f(new Int32Array(999), 0);"
-    )
-    flags = "--allow-natives-syntax --trace-turbo --trace-turbo-filter=f --trace-turbo-cfg-file=/dev/null"
-    subprocess.run(["node", *flags.split(), "sums.js"], cwd=folder, check=True, stdout=subprocess.DEVNULL)
-    return (folder / "turbo-f-0.json").read_bytes()
+    return trace_of_sums(_scaled(20, scale), folder).read_bytes()
 
 
 def mim(scale, _):
     """Each continuation is declared inside the one before."""
-    count = 300 * scale
+    count = _scaled(300, scale)
     opening = "".join(
         f"con k{at} (v{at}: Nat) = let s{at} = %core.nat.add (v{at}, n);\n" for at in range(count)
     )
@@ -81,19 +72,27 @@ def peak_bytes(data):
     return peak
 
 
-def main(folder):
-    for make in (spirv_binary, spirv_text, json_problem, sched_problem, llvm, v8, mim):
-        if make.__name__ not in (sys.argv[1:] or [make.__name__]):
-            continue
-        small, large = make(1, folder), make(10, folder)
+READERS = {
+    "SPIR-V binary": spirv_binary,
+    "SPIR-V text": spirv_text,
+    "JSON": json_problem,
+    "`.sched`": sched_problem,
+    "LLVM": llvm,
+    "V8": v8,
+    "Mim": mim,
+}
+
+
+def readers(job):
+    scale = job.size / 100
+    for name in job.cases(READERS):
+        small, large = READERS[name](scale, job.folder), READERS[name](10 * scale, job.folder)
+        quick = slow = math.inf
+        for _ in range(job.rounds(5)):
+            quick = min(quick, sum(seconds(small) for _ in range(10)) / 10)
+            slow = min(slow, seconds(large))
         # The generators cannot hit a size, so each ratio is scaled to exactly ten times the bytes.
-        to_ten, name = 10 * len(small) / len(large), make.__name__.replace("_", " ")
-        turns = [(sum(seconds(small) for _ in range(10)) / 10, seconds(large)) for _ in range(5)]
-        quick, slow = map(min, zip(*turns, strict=True))
-        figure(f"{name}: MB a second, on {len(large) / 1e6:.1f} MB", len(large) / 1e6 / slow)
-        figure("  time for ten times the input", to_ten * slow / quick, at_most=13)
-        figure("  memory for ten times the input", to_ten * peak_bytes(large) / peak_bytes(small), at_most=13)
-
-
-if __name__ == "__main__":
-    in_temporary_folder(main)
+        to_ten = 10 * len(small) / len(large)
+        figure(name, len(large) / 1e6 / slow, "MB/s", column="Speed")
+        figure(name, to_ten * slow / quick, "times", column="Time for ten times the input", at_most=13)
+        figure(name, to_ten * peak_bytes(large) / peak_bytes(small), "times", column="Memory", at_most=13)

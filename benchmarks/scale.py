@@ -1,13 +1,14 @@
-"""How time and memory grow with the size of one function: python -m benchmarks.scale [SHAPE...]
+"""How time and memory grow with the size of one function.
 
 Each shape runs at two sizes, one ten times the other. Times are CPU seconds of the whole process.
 """
 
 import json
-import sys
+from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
-from benchmarks.measure import DECLSCHED, fastest, figure, in_temporary_folder
+from benchmarks.measure import DECLSCHED, fastest, figure
 from tests.kit.shapes import loops_in_a_row
 
 FEW_IN_ENTRY = "#minimize { 1, Node : at(Node, Block), entry(Block) }.\n"
@@ -33,7 +34,8 @@ def long_lived_diamonds(count):
         fork, left, right, join = f"fork{at}", f"left{at}", f"right{at}", f"fork{at + 1}"
         blocks += [
             {"id": fork, "succs": [left, right]},
-            *({"id": arm, "succs": [join]} for arm in (left, right)),
+            {"id": left, "succs": [join]},
+            {"id": right, "succs": [join]},
         ]
         nodes += [
             {"id": f"v{at}", "op": "mul", "inputs": ["p"]},
@@ -44,50 +46,44 @@ def long_lived_diamonds(count):
     return _problem([*blocks, {"id": f"fork{count}"}], nodes)
 
 
-def growth(folder, name, problem, count, command, *options, at_most=15):
-    """Prints the ratios between `count` and a tenth of it, and gives the larger run."""
-    paths = [folder / f"{size}.json" for size in (count // 10, count)]
-    for path in paths:
-        path.write_text(json.dumps(problem(int(path.stem))))
-    commands = [(*DECLSCHED, command, path, *options, "-o", folder / "out") for path in paths]
-    small, large = fastest(commands, rounds=2)
-    if "--json" in options:
-        assert json.loads(large.output)["files"][0]["functions"][0]["status"] == "optimal"
-    figure(f"{name}: seconds", large.cpu_seconds)
-    figure(f"{name}: time over a tenth of it", large.cpu_seconds / small.cpu_seconds, at_most=at_most)
-    figure(f"{name}: memory over a tenth of it", large.mebibytes / small.mebibytes, at_most=15)
-    figure(f"{name}: MiB", large.mebibytes, at_most=2048)
-    return large
+class Shape(NamedTuple):
+    problem: Callable[[int], dict]
+    count: int  # what the problem is given at the full size
+    arguments: tuple
+    most_growth: int = 15
 
 
-def solve(folder):
-    for scheduled, kind in ((False, "no schedule"), (True, "given a schedule")):
-        name, problem = f"100,000 nodes, {kind}", partial(loops_in_a_row, scheduled=scheduled)
-        large = growth(folder, name, problem, 5000, "solve", "--json", at_most=13)
-        figure(f"{name}: ms a node", large.seconds / 100, at_most=0.25)
+def _shapes(rules):
+    scheduled, unscheduled = partial(loops_in_a_row, scheduled=True), partial(loops_in_a_row, scheduled=False)
+    solve, repair = ("solve", "--json"), ("repair", "--json", *PATIENCE)
+    minimize = (*solve, "--rules", rules, *PATIENCE)
+    return {
+        "`repair` of one swapped pair in a block": Shape(swapped_pair, 20_000, repair),
+        "`export --to asp` of diamonds": Shape(long_lived_diamonds, 2000, ("export", "--to", "asp")),
+        "`solve` with a `#minimize` of your own, on diamonds": Shape(long_lived_diamonds, 3334, minimize),
+        "`solve` with that `#minimize`, on loops": Shape(scheduled, 5000, minimize),
+        "`export --to smt2` of diamonds": Shape(long_lived_diamonds, 2000, ("export", "--to", "smt2")),
+        "`solve` of loops without a schedule": Shape(unscheduled, 5000, solve, most_growth=13),
+        "`solve` of loops with a schedule": Shape(scheduled, 5000, solve, most_growth=13),
+    }
 
 
-def repair(folder):
-    growth(folder, "a swapped pair in 20,000 nodes", swapped_pair, 20_000, "repair", "--json", *PATIENCE)
-
-
-def export(folder):
-    for form in ("asp", "smt2"):
-        growth(folder, f"2,000 diamonds to {form}", long_lived_diamonds, 2000, "export", "--to", form)
-
-
-def minimize(folder):
-    (rules := folder / "few-in-entry.lp").write_text(FEW_IN_ENTRY)
-    options = "solve", "--json", "--rules", rules, *PATIENCE
-    growth(folder, "#minimize, 10,000 blocks of diamonds", long_lived_diamonds, 3334, *options)
-    growth(
-        folder, "#minimize, 10,000 blocks of loops", partial(loops_in_a_row, scheduled=True), 5000, *options
-    )
-
-
-SHAPES = {shape.__name__: shape for shape in (solve, repair, export, minimize)}
-
-if __name__ == "__main__":
-    if not set(sys.argv[1:]) <= set(SHAPES):
-        sys.exit(f"{__doc__}\nThe shapes are {', '.join(SHAPES)}.")
-    in_temporary_folder(*(SHAPES[name] for name in sys.argv[1:] or SHAPES))
+def scale(job):
+    rules = job.folder / "few-in-entry.lp"
+    rules.write_text(FEW_IN_ENTRY)
+    shapes = _shapes(rules)
+    for name in job.cases(shapes, smallest=3):
+        shape, commands = shapes[name], []
+        count = shape.count * job.size // 100
+        for size in (count // 10, count):
+            path = job.folder / f"{size}.json"
+            path.write_text(json.dumps(shape.problem(size)))
+            commands.append((*DECLSCHED, *shape.arguments, path, "-o", job.folder / "out"))
+        small, large = fastest(commands, job.rounds(2))
+        if "--json" in shape.arguments:
+            assert [function["status"] for function in large.functions] == ["optimal"]
+        growth = large.cpu_seconds / small.cpu_seconds
+        figure(name, large.cpu_seconds, "s", column="CPU time")
+        figure(name, growth, "times", column="Time over the smaller", at_most=shape.most_growth)
+        figure(name, large.mebibytes / small.mebibytes, "times", column="Memory over the smaller", at_most=15)
+        figure(name, large.mebibytes, "MiB", column="Memory", at_most=2048)

@@ -1,7 +1,4 @@
-"""Real inputs, built from packages: python -m benchmarks.suites DIR
-
-DIR gets llvm/, spirv-opt/ and v8/, ready for `declsched bench`. The V8 traces take 0.6 GB.
-"""
+"""Real inputs, built from packages. A suite is a folder of them, ready for `declsched bench`."""
 
 import re
 import shutil
@@ -12,45 +9,85 @@ from pathlib import Path
 
 from tests.kit import llvm_trials
 from tests.kit.llvm_trials import UNSCHEDULED, compiled
-from tests.kit.outside import SHARED, assemble, call, verdicts
+from tests.kit.outside import assemble, call, require, verdicts
 
 PROGRAMS = Path(__file__).parent / "programs"
+STB_LIBRARIES = 4
 _O2 = "-O2 -fno-vectorize -fno-slp-vectorize"
-STB_FLAGS = {"O2": _O2, "debug": f"{_O2} -g", "unscheduled": UNSCHEDULED}
+_STB_FLAGS = {"O2": _O2, "debug": f"{_O2} -g", "unscheduled": UNSCHEDULED}
+STB_FORMS = {"O2": "after `-O2`", "debug": "after `-O2 -g`", "unscheduled": "before LLVM has scheduled it"}
 _SPIRV_HEADER = re.compile(rb"\x03\x02\x23\x07\x00[\x00-\x06]\x01\x00")
 _HEADER_WORDS, _FUNCTION, _FUNCTION_END = 5, 54, 56
+_LONGEST_SHADER = 2**22  # bytes
+TRACE_FLAGS = ("--trace-turbo", "--no-concurrent-recompilation", "--trace-turbo-cfg-file=/dev/null")
 
 
-def stb_module(form):
-    return compiled(PROGRAMS / "stb.c", STB_FLAGS[form])
+def _stb_flags(form, libraries):
+    return f"{_STB_FLAGS[form]} -DLIBRARIES={libraries}"
 
 
-def stb_command(form, out):
+def stb_module(form, libraries):
+    return compiled(PROGRAMS / "stb.c", _stb_flags(form, libraries))
+
+
+def stb_command(form, libraries, out):
     """What makes the module, for timing."""
-    return ("clang-19", *STB_FLAGS[form].split(), "-S", "-emit-llvm", PROGRAMS / "stb.c", "-o", out)
+    flags = _stb_flags(form, libraries).split()
+    return ("clang-19", *flags, "-S", "-emit-llvm", PROGRAMS / "stb.c", "-o", out)
 
 
-def llvm(folder):
-    (folder / "stb.ll").write_bytes(stb_module("O2"))
+def valid_corpus():
+    return [row["path"] for row in verdicts("spirv/corpus") if row["verdict"] == "valid"]
+
+
+def guarded_sums(count):
+    """Statements that are both C and JavaScript."""
+    return "".join(f"if (a[{at}] > x) x += a[{at + 1}] * {at}; else a[{at}] = x;\n" for at in range(count))
+
+
+def trace_of_sums(count, folder):
+    (folder / "sums.js").write_text(
+        f"function f(a, x) {{\n{guarded_sums(count)}return x; }}\n"
+        "%PrepareFunctionForOptimization(f);\n"
+        "for (const x of [-9, 9, 0]) f(new Int32Array(999).fill(x), 0);\n"
+        "%OptimizeFunctionOnNextCall(f); f(new Int32Array(999), 0);"
+    )
+    command = [require("node"), *TRACE_FLAGS, "--allow-natives-syntax", "--trace-turbo-filter=f", "sums.js"]
+    subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    return folder / "turbo-f-0.json"
+
+
+def _llvm(folder, is_small):
+    if is_small:
+        (folder / "loops.ll").write_bytes(compiled(PROGRAMS / "loops.c", _O2))
+        return
+    (folder / "stb.ll").write_bytes(stb_module("O2", STB_LIBRARIES))
     (folder / "xxhash.ll").write_bytes(compiled(llvm_trials.PROGRAMS / "hash.c", _O2))
 
 
 def _module_at(library, start):
     """It has no length, and ends with the first function that no other follows."""
-    words, at, last = array("I", library[start : start + 2**22]), _HEADER_WORDS, None
-    while last != _FUNCTION_END or words[at] & 0xFFFF == _FUNCTION:
-        at, last = at + words[at] // 2**16, words[at] & 0xFFFF
-    return words[:at].tobytes()
+    words = array("I", library[start : start + _LONGEST_SHADER])
+    at, last_opcode = _HEADER_WORDS, None
+    while True:
+        length, opcode = divmod(words[at], 2**16)
+        if last_opcode == _FUNCTION_END and opcode != _FUNCTION:
+            return words[:at].tobytes()
+        at, last_opcode = at + length, opcode
 
 
-def shaders(folder):
-    """After spirv-opt: the compute shaders inside Mesa's Radeon driver, and the valid corpus if it is there."""
-    library = next(Path("/usr/lib").glob("*/libvulkan_radeon.so")).read_bytes()
-    starts = (found.start() for found in _SPIRV_HEADER.finditer(library))
-    modules = {f"radv{number:02}": _module_at(library, start) for number, start in enumerate(starts)}
-    for row in verdicts("spirv/corpus") if SHARED.exists() else ():
-        if row["verdict"] == "valid":
-            modules[row["path"].stem] = assemble(row["path"].read_bytes())
+def _shaders(folder, is_small):
+    """After spirv-opt: the compute shaders inside Mesa's Radeon driver, and the valid corpus."""
+    modules = {}
+    if is_small:
+        paths = valid_corpus()[:1]
+    else:
+        paths = valid_corpus()
+        library = next(Path("/usr/lib").glob("*/libvulkan_radeon.so")).read_bytes()
+        for number, header in enumerate(_SPIRV_HEADER.finditer(library)):
+            modules[f"radv{number:02}"] = _module_at(library, header.start())
+    for path in paths:
+        modules[path.stem] = assemble(path.read_bytes())
     for name, module in modules.items():
         # Mesa's need flags of their own to be valid, for reasons that are no matter of scheduling.
         passes = ("--skip-validation", "-O", "--loop-invariant-code-motion")
@@ -61,34 +98,30 @@ def shaders(folder):
             (folder / f"{name}.spv").write_bytes(done.stdout)
 
 
-def v8(folder):
-    """acorn parses TypeScript's compiler."""
+def _v8(folder, is_small):
+    """acorn parses TypeScript's compiler. The traces take 0.6 GB."""
+    if is_small:
+        trace_of_sums(2, folder)
+        return
     packages = folder / ".packages"
-    subprocess.run(
-        ["npm", "install", "--silent", "--prefix", packages, "acorn@8", "typescript@4.9.5"], check=True
-    )
+    install = [require("npm"), "install", "--silent", "--prefix", packages, "acorn@8", "typescript@4.9.5"]
+    subprocess.run(install, check=True)
     modules = packages / "node_modules"
-    flags = ["--trace-turbo", "--no-concurrent-recompilation", "--trace-turbo-cfg-file=/dev/null"]
     parse = [modules / "acorn/bin/acorn", "--ecma2022", "--silent", modules / "typescript/lib/tsc.js"]
-    subprocess.run(["node", *flags, *parse], cwd=folder, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(["node", *TRACE_FLAGS, *parse], cwd=folder, check=True, stdout=subprocess.DEVNULL)
     shutil.rmtree(packages)
 
 
-SUITES = {"llvm": llvm, "spirv-opt": shaders, "v8": v8}
+SUITES = {"LLVM": _llvm, "spirv-opt": _shaders, "V8": _v8}
 
 
-def built(name, root):
-    """Kept from an earlier call, if that one finished."""
-    folder, unfinished = root.resolve() / name, root.resolve() / f"{name}.part"
+def suite(name, job):
+    """Its files, as many as the job's size. The smallest size has a stand-in that is quick to build."""
+    folder = job.store / (f"small-{name}" if job.is_smallest else name).lower()
     if not folder.exists():
+        unfinished = folder.with_suffix(".part")
         shutil.rmtree(unfinished, ignore_errors=True)
-        unfinished.mkdir(parents=True)
-        SUITES[name](unfinished)
+        unfinished.mkdir()
+        SUITES[name](unfinished, job.is_smallest)
         unfinished.rename(folder)
-    return folder
-
-
-if __name__ == "__main__":
-    (root,) = sys.argv[1:] or sys.exit(__doc__)
-    for name in SUITES:
-        print(built(name, Path(root)))
+    return sorted(path for path in folder.iterdir() if path.suffix in (".ll", ".spv", ".json"))[: job.size]

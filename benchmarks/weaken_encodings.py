@@ -1,58 +1,50 @@
-"""Drops each constraint and objective of each encoding in turn, and sees a test fail:
-
-    python -m benchmarks.weaken_encodings [FILE...]
-
-It works on a copy of the project.
-"""
+"""Drops each constraint and objective of each encoding in turn, and sees a test fail. It works on a copy of the project."""
 
 import re
 import shutil
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
+from itertools import islice
 
+import pytest
+
+from benchmarks.measure import figure
 from tests.kit.outside import ROOT
 
 SEARCHES = ("placement", "order", "sequence", "layout", "spill", "peak")
+FILES = [f"asp/{name}.lp" for name in SEARCHES] + [f"smt/{name}.smt2" for name in SEARCHES]
 STATEMENTS = {
     ".lp": re.compile(r"^(?::-|#minimize|#edge|before\().*?\.$", re.MULTILINE | re.DOTALL),
     ".smt2": re.compile(r"^\((?:assert|derive).*\n(?: .*\n)*", re.MULTILINE),
 }
 
 
-def is_noticed(copy):
-    command = [
-        sys.executable,
-        "-m",
-        "pytest",
-        "-x",
-        "-q",
-        "-p",
-        "no:cacheprovider",
-        "tests/search/test_encodings.py",
-    ]
-    return subprocess.run(command, cwd=copy, capture_output=True).returncode == 1
+def _pytest_status(copy):
+    arguments = ["-x", "-q", "-p", "no:cacheprovider", "tests/search/test_encodings.py"]
+    return subprocess.run(
+        [sys.executable, "-m", "pytest", *arguments], cwd=copy, capture_output=True
+    ).returncode
 
 
-def main():
-    paths = [Path(name) for name in sys.argv[1:]]
-    paths = paths or [
-        Path("encodings", kind, name + end)
-        for kind, end in (("asp", ".lp"), ("smt", ".smt2"))
-        for name in SEARCHES
-    ]
-    with tempfile.TemporaryDirectory() as folder:
-        copy = shutil.copytree(ROOT, Path(folder, "copy"), ignore=shutil.ignore_patterns(".*"))
-        assert not is_noticed(copy), "the tests fail as it is"
-        for path in paths:
-            text = (copy / path).read_text()
-            for found in STATEMENTS[path.suffix].finditer(text):
-                (copy / path).write_text(text[: found.start()] + text[found.end() :])
-                line = text.count("\n", 0, found.start()) + 1
-                print(f"{path}:{line}: {'noticed' if is_noticed(copy) else 'MISSED'}", flush=True)
-            (copy / path).write_text(text)
+def _weakenings(paths):
+    """Yields the place of a statement while its file is without it."""
+    for path in paths:
+        text = path.read_text()
+        for statement in STATEMENTS[path.suffix].finditer(text):
+            path.write_text(text[: statement.start()] + text[statement.end() :])
+            line = text.count("\n", 0, statement.start()) + 1
+            yield f"{path.name}:{line}"
+        path.write_text(text)
 
 
-if __name__ == "__main__":
-    main()
+def weaken_encodings(job):
+    copy = shutil.copytree(ROOT, job.folder / "copy", ignore=shutil.ignore_patterns(".*"))
+    assert _pytest_status(copy) == pytest.ExitCode.OK, "the tests fail as it is"
+    dropped = missed = 0
+    for place in islice(_weakenings(copy / "encodings" / name for name in job.cases(FILES)), job.size):
+        dropped += 1
+        if _pytest_status(copy) != pytest.ExitCode.TESTS_FAILED:
+            missed += 1
+            print(f"{place}: no test fails", flush=True)
+    figure("Statements of the encodings", dropped, column="Taken out", at_least=1)
+    figure("Statements of the encodings", missed, column="No test fails", at_most=0)

@@ -1,6 +1,4 @@
-"""Takes out each refusal and side condition of the prover in turn, and sees a test fail:
-
-    python -m benchmarks.weaken_prover [--list] [FILE...]
+"""Takes out each refusal and side condition of the prover in turn, and sees a test fail.
 
 They are found in the source. A refusal is a `raise` of Unrelated. A side condition stands in the test of a refusal, or
 in a function whose docstring states a lemma, where it is one of these:
@@ -16,14 +14,17 @@ The prover is imported once, with a switch round each of them. A first run of th
 tests/comparison/test_side_conditions.py shows where each makes a difference, and only those pairs are run again.
 """
 
-import argparse
 import ast
+import multiprocessing
 import signal
 import sys
 from collections import Counter, defaultdict
+from concurrent.futures import ProcessPoolExecutor
 from importlib.machinery import PathFinder, SourceFileLoader
 from pathlib import Path
 from typing import NamedTuple
+
+from benchmarks.measure import figure
 
 MODULES = (
     "declsched.comparison.prover.",
@@ -206,37 +207,44 @@ def stop(*_):
     raise TimeoutError
 
 
-def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("--list", action="store_true", help="print those that are noticed too")
-    parser.add_argument("files", nargs="*", help="the names of the prover's files to weaken")
-    options, switches = parser.parse_args(), Switches()
+def _outcome(pairs, check):
+    """A false proof says more than any other failure."""
+    outcome = "MISSED" if pairs else "MISSED, as no pair reaches it"
+    for pair in pairs:
+        outcome = failure(check, pair) or outcome
+        if outcome == "a false proof":
+            break
+    return outcome
+
+
+def _weaken(job):
+    """Each site that was taken out, with how the tests failed. The prover must not have been imported yet."""
+    switches = Switches()
     install(switches)
     signal.signal(signal.SIGVTALRM, stop)
     from tests.comparison.test_side_conditions import PAIRS, fault_in  # with the switches in place
 
     for switches.pair in PAIRS:
         assert fault_in(switches.pair) is None, f"the test of '{switches.pair}' fails as it is"
-    counts = Counter()
-    for number, site in enumerate(switches.sites):
-        if options.files and site.file not in options.files:
-            continue
-        switches.off, pairs = number, switches.matters_to[number]
-        outcome = "MISSED" if pairs else "MISSED, as no pair reaches it"
-        for pair in pairs:
-            if how := failure(fault_in, pair):
-                outcome = how
-            if how == "a false proof":
-                break
-        counts[site.kind, outcome] += 1
-        if options.list or outcome.startswith("MISSED"):
-            print(f"{site.file}:{site.line}: {outcome}: {site.code[:100]}", flush=True)
-    for (kind, outcome), count in sorted(counts.items()):
-        print(f"{count:4} {kind}s: {outcome}")
-    sys.exit(any(outcome.startswith("MISSED") for _, outcome in counts))
+    files = job.cases(site.file for site in switches.sites)
+    numbers = [number for number, site in enumerate(switches.sites) if site.file in files]
+    outcomes = []
+    for switches.off in numbers[: job.size]:
+        outcomes.append((switches.sites[switches.off], _outcome(switches.matters_to[switches.off], fault_in)))
+    return outcomes
 
 
-if __name__ == "__main__":
-    main()
+def weaken_prover(job):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh_process:
+        outcomes = fresh_process.submit(_weaken, job).result()
+    counts = defaultdict(Counter)
+    for site, outcome in outcomes:
+        is_missed = outcome.startswith("MISSED")
+        counts[site.kind].update(sites=1, false=int(outcome == "a false proof"), missed=int(is_missed))
+        if is_missed or job.only:
+            print(f"{site.file}:{site.line}: {outcome}: {site.code[:100]}")
+    for kind, count in counts.items():
+        name = f"{kind.capitalize()}s"
+        figure(name, count["sites"], column="Taken out")
+        figure(name, count["false"], column="A test sees a false proof")
+        figure(name, count["missed"], column="No test fails", at_most=0)

@@ -52,7 +52,11 @@ static void numbers(void) {
 
 int main(int count, char **words) {
     if (!strcmp(words[1], "sprintf")) numbers();
+#if LIBRARIES >= 2
     else if (!strcmp(words[1], "raster") || !strcmp(words[1], "sdf")) glyphs(words[2], words[1][0] == 's');
+#endif
+#if LIBRARIES >= 4
     else image(words[1]);
+#endif
     return printf("%lx\n", digest) < 0;
 }

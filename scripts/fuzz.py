@@ -1,4 +1,4 @@
-"""Fuzzes one reader, and solves and repairs what it lets through: python -m benchmarks.fuzz FORMAT DIR [SECONDS]
+"""Fuzzes one reader, and solves and repairs what it lets through: python -m scripts.fuzz FORMAT DIR [SECONDS]
 
 Needs `pip install atheris`, the tools of .ci/run and ../shared. FORMAT is a key of SEEDS. DIR keeps the corpus, and the shortest input
 for each distinct fault: an exception other than InputError, or a written result that does not verify.

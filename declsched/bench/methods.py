@@ -1,4 +1,9 @@
-"""Runs one scheduler on one function, has the rules check the result, and prices it."""
+"""Runs one scheduler on one function, has the rules check the result, and prices it.
+
+A method is a solver, the given schedule, a user's command or a baseline. The solvers check and price their own results.
+A baseline decides either the placement, as Click's global code motion does, or the layout. The rest stays as given
+where that is valid. The files of a run that failed are returned as evidence.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The report's plots, as SVG."""
+"""The report's plots, as SVG.
+
+A cactus plot has each method's times in rising order. A growth plot has the median time for each doubling of the size.
+A gap plot has each method's ratios to the proved optimum, best first.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""The folder of results. Rows are appended as they come, so a run that was killed goes on where it stopped."""
+"""The folder of results. Rows are appended as they come, so a run that was killed goes on where it stopped.
+
+A row is a line of JSON, and replaces any earlier row with its key. Only the last line may be torn, and then that run is
+made again. run.json holds the limits and the commands, which a resumed run has to share. At the end the file is
+rewritten in order, with the gaps filled in.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Sums the rows up, for the terminal, the page and the CSV."""
+"""Sums the rows up, for the terminal, the page and the CSV.
+
+A gap is measured only on functions whose optimum is proved, and its mean is the geometric mean of the ratios. A method
+that failed on any of those functions gets no mean.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""States a function in the vocabulary of rules/facts.lp. One table gives the rows of every predicate, for every kind of rule."""
+"""States a function in the vocabulary of rules/facts.lp. One table gives the rows of every predicate, for every kind of rule.
+
+Blocks and nodes become integers (`Numbering`), and each predicate is a function from that numbering to its rows. The
+sparse predicates are always stated. The dense ones, and dominance, are stated only where a clause reads them.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""`bench --fail-on`: what came of the runs of the user's own schedulers, and of the given schedules."""
+"""Counts the runs of `bench --fail-on` as failed, judged or unjudged, and lists the first few that did not pass.
+
+Only the user's own schedulers and the given schedules count. The solvers and the baselines do not.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +18,7 @@ _MOST_LISTED = 10
 
 
 def count_runs(rows: list[Row], results: Store, fatal: Sequence[str], gate: Gate) -> None:
-    """Only the runs that this command asked for count. Under --fail-on, it has made each scheduler's anew."""
+    """`fatal` are the statuses that --fail-on names. Rows that only an earlier command asked for do not count."""
     failed, unjudged = [], []
     for row in rows:
         if not _is_gated(row, results):

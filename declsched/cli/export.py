@@ -1,4 +1,7 @@
-"""The `export` command."""
+"""The `export` command: writes the functions as a problem file, as facts, or as a program for stock clingo or z3.
+
+A problem file that is made of another IR is read back first, so that one which the format cannot hold is refused.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The `hunt` command."""
+"""The `hunt` command: locks the folder of findings, runs a `Campaign` in it, and prints what each command did.
+
+The exit status goes by all that the folder holds, so the findings of a resumed hunt count too.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The `show` command."""
+"""The `show` command: draws each function, alone or beside its solved, repaired or earlier version.
+
+Each version is a panel of a DOT graph (report/picture.py), which Graphviz turns into SVG for a .svg or .html file.
+"""
 
 from __future__ import annotations
 

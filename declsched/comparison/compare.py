@@ -1,4 +1,9 @@
-"""The verdict on two versions of one function: a proof, or failing that a witness, which the rules then name."""
+"""The verdict on two versions of one function: a proof, or failing that a witness, which the rules then name.
+
+Versions that are the same node for node are `unchanged`. Otherwise prover/ tries to show that the later refines the
+earlier. Where it fails, witness/ runs both on inputs aimed at that place, and an input on which they differ makes the
+verdict `wrong`. So does a node that left its pin. With neither a proof nor a witness, the verdict is `undecided`.
+"""
 
 from __future__ import annotations
 

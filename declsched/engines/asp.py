@@ -1,4 +1,10 @@
-"""Drives clingo: grounds the rules to check a schedule, and solves the encodings to find one."""
+"""Drives clingo: grounds the rules to check a schedule, and solves the encodings to find one.
+
+The rules are stratified, so grounding alone decides a check. A search grounds an encoding with the facts, and by
+default optimises by unsatisfiable cores, which also gives a lower bound if time runs out. An answer is proved only if
+the search was exhausted, or nothing has a cost. `clauses_of` grounds a program without solving it, and records the
+ground rules.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""A ground logic program. Grounded apart from any encoding, it can be split into parts and sent to either solver."""
+"""A ground logic program. Grounded apart from any encoding, it can be split into parts and sent to either solver.
+
+`Recorder` observes clingo's grounder, and keeps its rules, costs and acyclicity edges over numbered atoms. Only the
+inputs, which an encoding decides, and the outputs keep their names. `parts` finds the connected components by
+union-find. `text` spells the program for clingo, and smt/completion.py does so for z3.
+"""
 
 from __future__ import annotations
 

@@ -26,7 +26,9 @@ from declsched.ir.generated import GeneratedProgram
 from declsched.ir.model import ENTRY, Block, Function
 from declsched.support.errors import InputError, InternalError
 
-_SOLVED_SHARE, _SOLVED_SIZE = 0.25, 9
+_SOLVED_SHARE, _SOLVED_SIZE = 0.25, 9  # of graphs that clingo draws, and their size
+_SHARE_WITH_DEAD_BLOCKS, _SHARE_WITH_HELPER, _SHARE_UNROLLED = 0.3, 0.4, 0.6
+_SHARE_SHUFFLED, _SHARE_WITH_DEAD_SHUFFLED = 0.35, 0.6  # of layouts
 _SHARING_GRAPHS = 16  # programs in a row, under a goal
 _MOST_TRIES = 50
 
@@ -48,7 +50,7 @@ def series(format: str, seed: int, goal_path: str | os.PathLike[str] | None, is_
 
 
 def programs(series: Series, numbers: Sequence[int]) -> list[bytes]:
-    """As text. The rules have checked each as it reads back, and for that many are much cheaper than one."""
+    """The programs as text, which the rules have checked. One call checks all, as that is far cheaper than one each."""
     rngs = {number: Random(f"{series.seed} {number}") for number in numbers}
     valid: dict[int, bytes] = {}
     for _ in range(_MOST_TRIES):
@@ -82,14 +84,19 @@ def _printed(series: Series, number: int, rng: Random) -> bytes:
     if series.is_unscheduled:
         graph = _laid_out(Function("", graph.blocks, []), rng, keeps_dead_blocks=False)
         return workbench.printed(GeneratedProgram([FloatingGenerator(graph, rng).filled()]))
-    graph, functions = _laid_out(graph, rng, bool(graph.dialect) or rng.random() < 0.3), []
-    has_helper = rng.random() < 0.4
+    keeps_dead_blocks = bool(graph.dialect) or rng.random() < _SHARE_WITH_DEAD_BLOCKS
+    graph, functions = _laid_out(graph, rng, keeps_dead_blocks), []
+    has_helper = rng.random() < _SHARE_WITH_HELPER
     if has_helper:
         callee = _laid_out(grammar.structured_graph(rng, rng.randint(2, 4)), rng, keeps_dead_blocks=True)
         functions.append(InstructionGenerator(replace(callee, name="helper"), rng, is_helper=True).filled())
     functions.append(InstructionGenerator(graph, rng, has_helper=has_helper).filled())
-    unrolled = frozenset(header for header in sorted(Flow(graph).loops.headers) if rng.random() < 0.6)
-    return workbench.printed(GeneratedProgram(functions, unrolled, rng.random() < 0.5, rng.randrange(2**8)))
+    unrolled = frozenset(
+        header for header in sorted(Flow(graph).loops.headers) if rng.random() < _SHARE_UNROLLED
+    )
+    return workbench.printed(
+        GeneratedProgram(functions, unrolled, is_signed=rng.random() < 0.5, variant=rng.randrange(2**8))
+    )
 
 
 def _graph(series: Series, number: int, rng: Random) -> Function:
@@ -109,21 +116,21 @@ def _structured_graph(rng: Random) -> Function:
 def _laid_out(graph: Function, rng: Random, keeps_dead_blocks: bool) -> Function:
     """Renumbered: mostly as a front end would, and sometimes in any order that puts dominators first."""
     flow = Flow(graph)
-    live, count, fate = flow.dominators, len(graph.blocks), rng.random()
+    dominators, count, roll = flow.dominators, len(graph.blocks), rng.random()
     rank: list[float] = []
     for block, place in enumerate(flow.structural_ranks(range(count))):
-        chance_of_shuffle = 0.35 if block in live else 0.6
-        if fate < chance_of_shuffle:
+        chance_of_shuffle = _SHARE_SHUFFLED if block in dominators else _SHARE_WITH_DEAD_SHUFFLED
+        if roll < chance_of_shuffle:
             rank.append(rng.uniform(0, count))
         elif block in flow.structural_dominators:
             rank.append(place)
         else:
             rank.append(place + count)  # after all the others
-    waiting = [block for block in range(1, count) if keeps_dead_blocks or block in live]
+    waiting = [block for block in range(1, count) if keeps_dead_blocks or block in dominators]
     waiting.sort(key=rank.__getitem__)
     layout = [ENTRY]
     while waiting:
-        layout.append(next(block for block in waiting if live.parent[block] in (-1, *layout)))
+        layout.append(next(block for block in waiting if dominators.parent[block] in (-1, *layout)))
         waiting.remove(layout[-1])
     laid_out = compact(graph, layout, ()).function
     blocks = [replace(block, name=f"b{at}") for at, block in enumerate(laid_out.blocks)]

@@ -1,6 +1,8 @@
-"""Makes the edits that a structured CFG stands for, and names each of them.
+"""Edits a function so that it has the structurizer's CFG, and notes each edit for the report.
 
-Blocks come first, then the nodes that the SSA updater planned, then the merges (declaring.py).
+Blocks come first: flow blocks and copies are added and laid out, and all branches are retargeted. Then come the nodes
+that the SSA updater planned: phis, copies, and the tests of flags. Order constraints whose dominance is gone become
+pins. The merges come last (declaring.py).
 """
 
 from __future__ import annotations

@@ -1,4 +1,11 @@
-"""States the edits that are open in a window, as the facts of encodings/asp/repair_structure.lp."""
+"""States the edits that are open in a window, as the facts of encodings/asp/repair_structure.lp.
+
+The window is the CFG with each intact construct shrunk to its header (window.py). Only its free blocks may change. Each
+of them gets some landings: new blocks in front of it, to which the solver may divert its incoming edges. One spare
+block, which nothing reaches, can serve as a merge block too. A block may host a selection merge if it branches, and a
+loop merge if a back edge leads to it. For each host, the blocks that it could dominate are offered as its merge block
+and its continue target, with the likeliest first. A given merge that has no such choice is stated as a fact.
+"""
 
 from __future__ import annotations
 
@@ -27,14 +34,14 @@ class Choices:
             for succ in succs:
                 self._preds[succ].append(block)
         self._rank, self._root = _plain_ranks(function, flow)
-        self._is_sensitive = any(Effect.CONVERGENT in node.effects for node in function.nodes)
+        self._has_convergent_nodes = any(Effect.CONVERGENT in node.effects for node in function.nodes)
         self.landings: dict[int, int] = {}  # each new block, and the one that it stands in front of
         self.has_every_landing = True
         for block in self._free:
-            naming = sum(block in merge.operands for merge in window.merges.values())
-            useful = 0 if block == ENTRY else len(self._preds[block]) + naming + 1
-            self.has_every_landing &= useful <= depth
-            for _ in range(min(useful, depth)):
+            merges_naming_it = sum(block in merge.operands for merge in window.merges.values())
+            useful_landings = 0 if block == ENTRY else len(self._preds[block]) + merges_naming_it + 1
+            self.has_every_landing &= useful_landings <= depth
+            for _ in range(min(useful_landings, depth)):
                 self.landings[len(function.blocks) + len(self.landings)] = block
         self.spare = len(function.blocks) + len(self.landings) if depth else None
 
@@ -62,7 +69,7 @@ class Choices:
             facts.extend("may_add", [(header, kind) for header in headers])
         anywhere = self._with_landings(self._free)
         for header, named in operands.items():
-            is_open = self._behind(header) in movable or header in self.landings
+            is_open = self._real_block(header) in movable or header in self.landings
             self._offer(facts, header, named.union(anywhere) if is_open else named, with_spare=is_open)
         return facts
 
@@ -75,12 +82,12 @@ class Choices:
         spare = [self.spare] if with_spare and self.spare is not None else []
         facts.extend("may_merge", [(header, block, rank) for rank, block in enumerate(options + spare)])
         targets = [block for block in [header, *options] if self._may_continue(header, block)]
-        targets.sort(key=lambda block: -self._rank[self._behind(block)])
+        targets.sort(key=lambda block: -self._rank[self._real_block(block)])
         facts.extend("may_continue", [(header, block, rank) for rank, block in enumerate(targets)])
 
     def _may_continue(self, header: int, block: int) -> bool:
         """A continue target dominates a back-edge block, unless one of the two is dead."""
-        tree, start, real = self._flow.dominators, self._behind(header), self._behind(block)
+        tree, start, real = self._flow.dominators, self._real_block(header), self._real_block(block)
         latches = [pred for pred in self._preds[start] if self.goes_back(pred, start)]
         if real == start or real not in tree:
             return True
@@ -139,7 +146,8 @@ class Choices:
             return "may_go_back" if target != ENTRY else ""
         return "backward" if self._rank[target] <= self._rank[source] else ""
 
-    def _behind(self, block: int) -> int:
+    def _real_block(self, block: int) -> int:
+        """The block that a landing leads to. Any other block is itself."""
         return self.landings.get(block, block)
 
     def _with_landings(self, blocks: Iterable[int]) -> set[int]:
@@ -158,32 +166,38 @@ class Choices:
         return sorted(self._with_landings(targets) - self.window.members.keys())
 
     def may_name(self, header: int, block: int) -> bool:
-        tree, above = self._flow.dominators, self._behind(header)
+        """Whether `block` could be the merge block or the continue target of `header`."""
+        tree, above = self._flow.dominators, self._real_block(header)
         ends = self._preds[self.landings[block]] if block in self.landings else [block]
         if block == above and header not in self.landings:
             return False
         if above not in tree:
             # The rules pass over dead code, so they would not notice a merge that points backwards.
-            real = self._behind(block)
+            real = self._real_block(block)
             return real not in tree and (
                 self._root[real] != self._root[above] or self._rank[real] >= self._rank[above]
             )
         return block != ENTRY and any(end not in tree or tree.is_ancestor(above, end) for end in ends)
 
     def _preference(self, block: int, inner: Container[int]) -> tuple[int, ...]:
-        """A dead block was most likely put there as a merge block. After those, the nearest is the one that
-        people write; but where an operation could tell, the first that is laid out after the header's loop."""
-        tree, real = self._flow.dominators, self._behind(block)
+        """The sort key of a merge block. Dead blocks come first, as they were most likely put there for that.
+
+        Then come the blocks outside `inner`, and then the highest in the dominator tree, which people write.
+        """
+        tree, real = self._flow.dominators, self._real_block(block)
         if real not in tree:
             return 0, self._rank[real]
         size = tree.last[real] - tree.first[real]
         return 1, real in inner, tree.depth[real], -size, -self._rank[real], block
 
     def _before_a_latch(self, header: int) -> Container[int]:
+        """The blocks laid out ahead of the header's last latch, if a convergent operation could tell the difference."""
         assert self._function.schedule is not None
-        start, layout = self._behind(header), self._function.schedule.layout
+        start, layout = self._real_block(header), self._function.schedule.layout
         latches = [
-            pred for pred in self._flow.preds[start] if self._is_sensitive and self.goes_back(pred, start)
+            pred
+            for pred in self._flow.preds[start]
+            if self._has_convergent_nodes and self.goes_back(pred, start)
         ]
         return set(layout[: max(map(layout.index, latches), default=0)])
 

@@ -1,4 +1,10 @@
-"""Turns a CFG's constructs into merges. A given merge serves again wherever it can."""
+"""Turns a CFG's constructs into merges. A given merge serves again wherever it can.
+
+Each construct of the structurizer's CFG wants one merge, and a block at which several begin is split so that each has a
+header. Wanted merges are matched to given ones of their kind: first with the same header and merge block, then with
+either, then with neither. A match is edited if it differs, a wanted merge without one is added, and a given one that is
+left over is dropped. `at` maps each block of that CFG to its index in the function.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +23,7 @@ _MOST_NAMES = 4
 class _Wanted(NamedTuple):
     merge: Merge
     kind: ConstructKind
-    label: int  # the block that its header is a piece of
+    unsplit_header: int  # the block that its header is a piece of
     subject: Ref
 
 
@@ -29,16 +35,16 @@ def declare_merges(cfg: Cfg, at: Mapping[int, int], editor: Editor, may_drop: bo
     for block in sorted(cfg.constructs):
         wanted += _with_a_header_each(cfg, block, at, editor)
     given = editor.function.merges.copy()
-    serving = _matched(given, wanted, cfg.place)
-    surplus = set(range(len(given))) - set(serving.values())
+    given_for = _matched(given, wanted, cfg.place)
+    surplus = set(range(len(given))) - set(given_for.values())
     if surplus and not may_drop:
         return False
-    for number, (merge, kind, label, subject) in enumerate(wanted):
-        index = serving.get(number)
+    for number, (merge, kind, unsplit_header, subject) in enumerate(wanted):
+        index = given_for.get(number)
         if index is None and kind is ConstructKind.WRAPPER:
-            editor.set_merge(None, merge)
+            editor.set_merge(None, merge)  # its edit was noted when the block was split
         else:
-            declare(editor, merge, index, label, subject)
+            declare(editor, merge, index, unsplit_header, subject)
     drop(editor, surplus)
     return True
 
@@ -63,7 +69,7 @@ def _with_a_header_each(cfg: Cfg, block: int, at: Mapping[int, int], editor: Edi
     """A block has one merge, so it is split for each further construct that begins there."""
     function, header = editor.function, at[block]
     spell, subject = function.spell_block, Ref("block", cfg.code_of(block))
-    for inner, construct in reversed(list(enumerate(cfg.constructs[block]))):
+    for inner_count, construct in reversed(list(enumerate(cfg.constructs[block]))):
         yield _Wanted(
             Merge(header, *(at[operand] for operand in construct.operands)),
             construct.kind,
@@ -71,7 +77,7 @@ def _with_a_header_each(cfg: Cfg, block: int, at: Mapping[int, int], editor: Edi
             subject,
         )
         if construct.kind is ConstructKind.SELECTION or (
-            construct.kind is ConstructKind.LOOP and not inner and not cfg.is_switch(block)
+            construct.kind is ConstructKind.LOOP and inner_count == 0 and not cfg.is_switch(block)
         ):
             continue
         upper = header
@@ -86,28 +92,30 @@ def _with_a_header_each(cfg: Cfg, block: int, at: Mapping[int, int], editor: Edi
 
 def _matched(given: list[Merge], wanted: list[_Wanted], place: list[int]) -> dict[int, int]:
     """For a wanted merge, the given one that becomes it: the most alike first, then in the order of the layout."""
-    serving: dict[int, int] = {}
-    left = sorted(range(len(given)), key=lambda index: place[given[index].header])
+    given_for: dict[int, int] = {}
+    unmatched = sorted(range(len(given)), key=lambda index: place[given[index].header])
     for by_header, by_block in ((True, True), (True, False), (False, True), (False, False)):
         open_places: dict[tuple[object, ...], list[int]] = {}
-        for number, (merge, kind, label, _) in reversed(list(enumerate(wanted if left else ()))):
-            if number not in serving and (kind is not ConstructKind.WRAPPER or by_block):
-                key = _match_key(merge._replace(header=label), by_header, by_block)
+        for number, (merge, kind, unsplit_header, _) in reversed(
+            list(enumerate(wanted if unmatched else ()))
+        ):
+            if number not in given_for and (kind is not ConstructKind.WRAPPER or by_block):
+                key = _match_key(merge._replace(header=unsplit_header), by_header, by_block)
                 open_places.setdefault(key, []).append(number)
-        for index in left:
+        for index in unmatched:
             if numbers := open_places.get(_match_key(given[index], by_header, by_block)):
-                serving[numbers.pop()] = index
-        taken = set(serving.values())
-        left = [index for index in left if index not in taken]
-    return serving
+                given_for[numbers.pop()] = index
+        taken = set(given_for.values())
+        unmatched = [index for index in unmatched if index not in taken]
+    return given_for
 
 
 def _match_key(merge: Merge, by_header: bool, by_block: bool) -> tuple[object, ...]:
     return _kind(merge), merge.header if by_header else None, merge.block if by_block else None
 
 
-def declare(editor: Editor, merge: Merge, index: int | None, label: int, subject: Ref) -> None:
-    """Makes `merge` of the given merge `index`, or anew. Its header is `label`, or was split off that."""
+def declare(editor: Editor, merge: Merge, index: int | None, unsplit_header: int, subject: Ref) -> None:
+    """Makes `merge` of the given merge `index`, or anew. Its header is `unsplit_header`, or was split off that."""
     function = editor.function
     spell, operands = function.spell_block, _operands(function, merge)
     if index is None:
@@ -116,7 +124,7 @@ def declare(editor: Editor, merge: Merge, index: int | None, label: int, subject
         )
     else:
         given = function.merges[index]
-        if label != given.header:
+        if unsplit_header != given.header:
             message = f"moved the {_kind(merge)} merge from {spell(given.header)} to {spell(merge.header)}"
             editor.note("move-merge", message, _place_of(given))
         if merge.operands != given.operands:

@@ -1,6 +1,7 @@
-"""The exit status of a gate: `verify`, `compare`, `hunt` and `bench --fail-on`. It is 0 only if all was judged.
+"""The exit status of the commands that can gate a build: `verify`, `compare`, `hunt` and `bench --fail-on`.
 
-Each command counts what came of its work in a `Gate`, and `Gate.status` is the one rule. docs/commands.md states it.
+Each command counts what came of its work in a `Gate`, and `Gate.status` is the one rule: 0 only if all was judged.
+docs/commands.md states it.
 """
 
 from __future__ import annotations
@@ -22,8 +23,8 @@ class Gate:
     allow_unjudged: bool = False
     strict: bool = False  # a warning is a fault
 
-    unusable: int = 0  # inputs or commands
-    judged: int = 0  # whatever came of it
+    unusable: int = 0  # inputs that cannot be read, and commands that cannot be run
+    judged: int = 0  # functions or runs that were judged, with any verdict
     faults: int = 0
     undecided: int = 0  # tried, and neither proved nor shown to be wrong
     unjudged: int = 0  # asked for, and never tried

@@ -20,16 +20,14 @@ def with_copies(ranges: Ranges, placement: Placement) -> tuple[Function, list[in
     copies = {node: {homes[node]: node} for node, blocks in enumerate(placement) if len(blocks) > 1}
     if not copies:
         return function, homes
-    nodes, names = (
-        function.nodes.copy(),
-        {item.name for items in (function.nodes, function.blocks) for item in items},
-    )
-    for node, standing in copies.items():
+    nodes = function.nodes.copy()
+    names = {item.name for items in (function.nodes, function.blocks) for item in items}
+    for node, copy_in in copies.items():
         fresh = (
             name for number in count(2) if (name := f"{function.nodes[node].name}.{number}") not in names
         )
         for block in (block for block in placement[node] if block != homes[node]):
-            standing[block] = len(nodes)
+            copy_in[block] = len(nodes)
             nodes.append(replace(nodes[node], name=next(fresh), origin=node))
             names.add(nodes[-1].name)
             homes.append(block)

@@ -38,7 +38,7 @@ def nodes_named(violations: list[Violation]) -> set[int]:
 
 
 def suspect_blocks(violations: list[Violation], given: list[int | None], homes: Sequence[int]) -> set[int]:
-    """Where the given order may have to yield: around a fault, and wherever one sends a node."""
+    """The blocks whose given order may change: the old and the new block of each node that a fault names or moves."""
     violations = [violation for violation in violations if violation.kind != "user"]
     moved = (node for node, block in enumerate(given) if violations and homes[node] != block)
     suspects = [*nodes_named(violations), *moved]
@@ -46,6 +46,7 @@ def suspect_blocks(violations: list[Violation], given: list[int | None], homes: 
 
 
 def faults_layout(function: Function, violations: list[Violation]) -> bool:
+    """Whether the order of the blocks may be to blame: a broken rule is of a kind that reads it."""
     return bool(
         violations
         and rulebook.reading(function.dialect, {violation.kind for violation in violations}, "laid_out/2")
@@ -53,7 +54,7 @@ def faults_layout(function: Function, violations: list[Violation]) -> bool:
 
 
 def edits_between(function: Function, result: Function, displaced: set[int]) -> list[Edit]:
-    """`result` has the function's nodes under their numbers, and then copies of them."""
+    """`result` has the function's nodes under their numbers, and then copies of them. `displaced` moved within a block."""
     if function.schedule is None or result.schedule is None:
         return []
     given, edits = function.schedule.homes(len(function.nodes)), list[Edit]()
@@ -66,6 +67,8 @@ def edits_between(function: Function, result: Function, displaced: set[int]) -> 
                 edits.append(move_edit(function, node, given[node], block))
             elif node in displaced:
                 edits.append(reorder_edit(function, node, block))
-    if parted := len(set(pairwise(function.schedule.layout)) - set(pairwise(result.schedule.layout))):
-        edits.append(Edit("reorder-blocks", f"laid out the blocks anew; {parted} have a new neighbour"))
+    if new_neighbours := len(set(pairwise(function.schedule.layout)) - set(pairwise(result.schedule.layout))):
+        edits.append(
+            Edit("reorder-blocks", f"laid out the blocks anew; {new_neighbours} have a new neighbour")
+        )
     return edits

@@ -1,6 +1,8 @@
-"""Turns Boolean terms into path conditions. A core that is not taken apart is an atom, and gets a variable.
+"""Turns Boolean terms into path conditions, which are binary decision diagrams (BDDs).
 
-Each condition equals the core that it came from, once each variable is given the value of its atom.
+It goes by a term's core, which is the term without its poison flags. AND, OR, XOR, EQ and gates (phis over a path
+condition) become operations on BDDs. Any other core is an atom, and gets a variable. Each condition equals the core
+that it came from, once each variable is given the value of its atom.
 """
 
 from __future__ import annotations
@@ -23,7 +25,7 @@ _DEFAULT_SPACE = 0  # in which no object lies at null
 
 class Atoms:
     def __init__(self, terms: Terms, threads_gates: bool) -> None:
-        """`threads_gates` knows which arm of a gate a comparison with a constant has found. That can be costly."""
+        """With `threads_gates`, a gate is compared with a constant arm by arm, as in jump threading. That can be costly."""
         self._terms, self._threads_gates = terms, threads_gates
         self.of_variable: dict[int, Term] = {}
         self._truths: dict[Term, Condition] = {}
@@ -84,7 +86,7 @@ class Atoms:
             return FALSE if label.detail >> narrow.type.bits else self.is_case(narrow, label.detail)
         if _is_never_null(value) and not label.detail:
             return FALSE
-        # A value equals one constant at most, which this encoding knows without being told.
+        # A value equals one constant at most. So if `x == 1` is the variable a, a later `x == 2` is `~a & b`.
         is_no_other, is_this = self._no_case.get(value, TRUE), self._atom(test)
         self._no_case[value] = is_no_other - is_this
         return is_no_other & is_this

@@ -1,4 +1,11 @@
-"""Finds the source's event for each event of the target: on each path, the next one that is left."""
+"""Finds the source's event for each event of the target: on each path, the next one that is left.
+
+An event is a call or another effect, a loop entry, a back edge or an exit. The source's events form a list, and each
+has the condition of the paths on which it is still unmatched. An event of the target walks that list, and takes from
+each entry the paths that the two share, until its own paths are used up. So it may have several partners. Each has to
+be the same operation, on refined operands and memory. Only the end of a lifetime, or a loop that does nothing and has
+to end, may be passed over.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""Terms and conditions as a formula over bit vectors, in SMT-LIB. What lies deep in a term is a free variable."""
+"""Terms and conditions as a formula over bit vectors, in SMT-LIB. What lies deep in a term is a free variable.
+
+Only the top few levels of a term are spelt out, and only operations that bit vectors express exactly. A free variable
+allows more values than the term can have, so a formula that is unsatisfiable is so for the whole term too. A term has
+one constant for its value and one for whether it is poison, as in Alive2. A path condition becomes nested `ite`s over
+its atoms, of which only some are tied to the terms that they stand for.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,10 @@
-"""Guesses at what stays true round a loop: a partner for each phi, and the cells where memory is stale.
+"""Guesses a loop invariant: a term of the source as the partner of each phi, and the cells where memory is stale.
 
-Each partner is shown here to be refined by its phi at the entry. The rest only steers the guess.
+A candidate fits if the phi refines it at the loop's entry, which is the only thing that is proved here. The source's
+own phis are tried first, and then other terms that are known at the header. Pairs are chosen greedily, by a score for
+the same name, the same position and similar operations on the way to the next value. A cell is stale if the source's
+loop stores to it and the target's seems not to. Close calls are noted, so that a failed proof can ban one and try
+again.
 """
 
 from __future__ import annotations

@@ -1,6 +1,8 @@
-"""Where does a memory of the target refine one of the source, as far as some view of it goes?
+"""Finds the paths on which a memory of the target refines one of the source, within a view: the part that matters.
 
-Both are chains of changes. The latest change is taken off one or both, until what lies beneath is the same term.
+Both are chains of stores and events. The latest change is taken off one or both, until what lies beneath is the same
+term. A store comes off if the view cannot see it, if a later one covers it, if the other chain has a matching store on
+top, or if a load from the other chain gives its value. At a gate the question splits into one for each arm.
 """
 
 from __future__ import annotations

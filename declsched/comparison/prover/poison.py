@@ -1,6 +1,8 @@
-"""Where is a value no poison, and where is it defined, which is to be no undef either?
+"""Finds the paths on which a value is no poison, and those on which it is defined, which is to be no undef either.
 
-Wherever the source vouches for it, or nothing that it is made of makes any.
+There are two kinds of reason. The source may vouch for the value: it branches on it, accesses memory through it or
+claims `noundef`, so it would be undefined otherwise. Or the operation makes no poison of its own, and its operands are
+shown to be sound in the same way. The answer is the union of the paths that the reasons cover.
 """
 
 from __future__ import annotations

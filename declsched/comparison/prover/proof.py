@@ -1,4 +1,10 @@
-"""One proof, with as many guesses as its budget allows."""
+"""Drives one proof, with as many guesses as its budget allows.
+
+The local objects of the two versions are paired, and the source is run once. The target is then run against it. A run
+that fails bans one guess at a loop invariant, the refuted one or else the least sure, and the target is run again. A
+proof that exceeds its budget starts over without threading gates. One that fails is tried once more, with the
+instructions that seem to have sunk into a loop header lifted back into its predecessors.
+"""
 
 from __future__ import annotations
 

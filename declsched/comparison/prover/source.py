@@ -1,4 +1,10 @@
-"""Runs the source, and writes down what it does and what it vouches for."""
+"""Runs the source, and writes down what it does and what it vouches for.
+
+The run is symbolic.py's, and these are its hooks. Each effect, loop entry, back edge and exit adds an event to the
+trace, with a new symbol for its result. Wherever the source could be undefined, it adds a fact that it is not: this
+address is accessible, this value is no poison, this division does not trap. At a loop's entry each phi becomes a
+symbol, and all that the loop may write becomes unknown. The run also tracks which local objects have not escaped yet.
+"""
 
 from __future__ import annotations
 
@@ -62,7 +68,7 @@ class SourceRun(SymbolicRun):
 
     def execute(self, node: int) -> None:
         if node in self._pointers.escapes:
-            self._let_out([node])
+            self._note_escapes([node])
         for operand in uniform_operands(self.graph.operations[node]):
             fact = Fact((self.value(operand),), NOTHING, self.path, self.loop, time=len(self.trace.events))
             self.agreements.append(Agreement(fact, self.active_sets.at(self.block, self.path, self.loop)))
@@ -129,7 +135,7 @@ class SourceRun(SymbolicRun):
             if claim == NOUNDEF:
                 self._state(FactKind.DEFINED, args[position], self.path)
         event, block = self._record(node, operation, args), self.graph.blocks[self.block]
-        self._let_out([] if node is None else [node])
+        self._note_escapes([] if node is None else [node])
         reads, writes = self.stores.footprints(operation, args)
         event.reads, event.writes = (
             reads._replace(spared=self.unescaped),
@@ -156,9 +162,9 @@ class SourceRun(SymbolicRun):
         graph, entry = self.graph, self._record(None, ENTER, ())
         loop = entry.loop = self.loops[header] = Loop(header, entry, self.loop)
         self.trace.loops.append(loop)
-        self._let_out(graph.nodes_in(header))
+        self._note_escapes(graph.nodes_in(header))
         for block in graph.loops[header]:
-            self._let_out(graph.blocks[block].phis)
+            self._note_escapes(graph.blocks[block].phis)
         LoopWrites(self, loop).note()
         if entry.writes:
             self.memory = entry.after = self.stores.changed(self.memory, entry)
@@ -189,8 +195,8 @@ class SourceRun(SymbolicRun):
         if operation.ub_attributes and claimed(operation.ub_attributes, "dereferenceable"):
             self.trace.state(FactKind.READABLE, Fact((value,), operation, self.path, self.loop))
 
-    def _let_out(self, nodes: Iterable[int]) -> None:
-        """Until one of these nodes runs, nothing outside can know of the objects that it lets out."""
+    def _note_escapes(self, nodes: Iterable[int]) -> None:
+        """Until one of these nodes runs, nothing outside can know of the objects that escape through it."""
         escapes = self._pointers.escapes
         gone = [escapes[node] for node in nodes if node in escapes]
         if any(not self.unescaped.isdisjoint(objects) for objects in gone):

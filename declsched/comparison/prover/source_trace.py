@@ -1,4 +1,10 @@
-"""What the source does and vouches for, and how far the target has come through it."""
+"""What the source does and vouches for, and how far the target has come through it.
+
+The trace is a list of events, and of facts that are dated by the number of events before them. Each event has the paths
+on which the target has yet to match it. A fact that lies ahead of the target holds where the source is sure to get past
+the events in between (`reached`). A fact about memory that lies behind it holds where no event since then can have
+freed that memory (`still_there`).
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Sums, products and addresses, taken apart so that their order does not count."""
+"""Sums, products and addresses, taken apart so that their order does not count.
+
+A tree of one associative operation is flattened to its operands. A chain of offsets becomes a base, a constant distance
+and sorted indices, so that two chains can be compared. For alias analysis an address becomes linear, as in LLVM's
+BasicAA: constants that are added to an index or multiply it move into the offset and the stride, if no step can wrap.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""Runs the target, and holds each of its events and needs against the source's trace."""
+"""Runs the target, and checks each step of it against the source's trace.
+
+The run is symbolic.py's, and these are its hooks. Where the source stated a fact, the target has to prove one: that an
+access is safe, a value defined or a path never taken. An event needs a partner (events.py), and a loop an invariant
+(induction.py). Branch conditions and memory are replaced by the source's own wherever they refine them, so that later
+terms of both versions come out identical. The first thing that cannot be shown raises `Unrelated`.
+"""
 
 from __future__ import annotations
 

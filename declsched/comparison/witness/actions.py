@@ -1,4 +1,9 @@
-"""What the OPAQUE operations do that a compiler knows and that need no other invocation."""
+"""Interprets the OPAQUE operations that a compiler knows and that need no other invocation.
+
+These are atomic and volatile accesses, fences, `malloc` and `free`, string functions, printing, and a shader's images
+and outputs. The format says which `Action` a node is, and `PERFORMERS` has a function for each. One that can be seen
+from outside records an `Observation`, in a form that legal rewrites keep. Whatever is not modelled raises `Unsure`.
+"""
 
 from __future__ import annotations
 

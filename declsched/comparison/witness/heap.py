@@ -1,4 +1,10 @@
-"""The memory of one run: its objects, their bounds and their bytes."""
+"""The memory of one run: its objects, their bounds and their bytes.
+
+An object is its initial contents and a sparse map of the bytes written since. A byte keeps the whole scalar that it is
+part of, and its writer, so a pointer survives a store and a load. An initial byte is chosen by the input when it is
+first read. An object of unknown size grows to hold what the earlier version touches, and the later version is held to
+that. Snapshots are copy-on-write. An object is open if an external function can reach it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""One input for both versions. Each part of it is chosen when it is first asked for, and then stays."""
+"""One input for both versions. Each part of it is chosen when it is first asked for, and then stays.
+
+A choice has a key that is the same in both versions, such as a parameter's position or a place in memory. It is taken
+from the input that this one varies, or else drawn at random: mostly a small number, sometimes a boundary value or a
+constant that the code compares with. A new pointer is null, an alias of an earlier one, or leads to a new object. This
+is lazy initialization, with concrete values.
+"""
 
 from __future__ import annotations
 

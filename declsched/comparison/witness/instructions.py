@@ -1,4 +1,9 @@
-"""What each operation of the model does, but for control flow and OPAQUE ones."""
+"""Interprets the operations of the model, but for control flow and OPAQUE ones.
+
+Each execution of a node is an `Instance`, and takes four steps. `begin` looks up the operands, `arguments_of` applies
+the attributes on them, `result_of` computes the value, and `finish` applies the flags and attributes of the result. A
+broken poison flag gives POISON, and a broken attribute such as `noundef` raises `Undefined`.
+"""
 
 from __future__ import annotations
 
@@ -77,7 +82,7 @@ def arguments_of(instance: Instance) -> list[Value]:
         for position, given in enumerate(instance.inputs):
             if claims := operand_claims(instance.operation, position):
                 args[position] = promised(args[position], claims, given.operation.type)
-                _demand(instance.frame, claims, args[position], "an operand")
+                _check_attributes(instance.frame, claims, args[position], "an operand")
     return args
 
 
@@ -90,12 +95,12 @@ def finish(instance: Instance, value: Value) -> None:
     if operation.ub_attributes:
         if operation.op is Op.LOAD and not _PLAIN_CLAIMS.issuperset(map(claim_name, operation.ub_attributes)):
             instance.value = UNKNOWN
-        _demand(frame, operation.ub_attributes, value, "its result")
+        _check_attributes(frame, operation.ub_attributes, value, "its result")
     if instance.node is not None:
         frame.values[instance.node] = instance
 
 
-def _demand(frame: StackFrame, claims: Claims, value: Value, what: str) -> None:
+def _check_attributes(frame: StackFrame, claims: Claims, value: Value, what: str) -> None:
     execution = frame.thread.execution
     if "noundef" in claims and not is_plain(value):
         if holds(value, POISON, UNDEFINED):
@@ -119,9 +124,9 @@ def _demand(frame: StackFrame, claims: Claims, value: Value, what: str) -> None:
 def result_of(instance: Instance, args: Sequence[Value]) -> Value:
     operation = instance.operation
     if operation.op not in LANEWISE:
-        if operation.op not in _MEANINGS:
+        if operation.op not in _SEMANTICS:
             raise Unsure
-        return _MEANINGS[operation.op](instance, args)
+        return _SEMANTICS[operation.op](instance, args)
     if operation.op in DIVISIONS and instance.inputs[1].node is not None:
         instance.frame.thread.execution.footprint.append(operation.op)
     if type(args[0]) is Pointer and type(args[-1]) is Pointer and _may_coincide(_heap(instance), *args):
@@ -322,7 +327,7 @@ def _caught(instance: Instance, args: Sequence[Value]) -> Value:
     return arithmetic.inserted(UNKNOWN, kind, exception, [0]) if kind.count else UNKNOWN
 
 
-_MEANINGS: dict[Op, Callable[[Instance, Sequence[Value]], Value]] = {
+_SEMANTICS: dict[Op, Callable[[Instance, Sequence[Value]], Value]] = {
     Op.CONSTANT: lambda it, args: it.operation.detail or arithmetic.zero(it.operation.type),
     Op.UNDEFINED: lambda it, args: UNDEFINED,
     Op.POISON: lambda it, args: POISON,

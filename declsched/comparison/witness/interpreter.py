@@ -1,6 +1,9 @@
 """Runs one invocation: its blocks, its calls and its exit.
 
-It is a generator, which yields at each convergent operation. convergence.py resumes it with the result.
+On entry to a block its phis take their values together, then its body runs, and its terminator picks the successor. A
+callee that the module defines gets a frame of its own, and any other goes to externals.py. A run hangs if it comes back
+to a block with no change of state since the last visit. One that only uses up its steps is `Unsure`. The run is a
+generator, which yields at each convergent operation. convergence.py resumes it with the result.
 """
 
 from __future__ import annotations

@@ -1,4 +1,9 @@
-"""The functions that compilers know and that only compute, by names that belong to no IR."""
+"""Evaluates pure intrinsics and built-in functions on concrete values, under names that belong to no IR.
+
+A name is looked up in one of four tables. A function on whole values, such as `dot`, is put together from simpler
+operations. The others run lane by lane: exactly on integers, and on floats with a bound on the error (floats.py). A
+result that cannot be worked out is UNKNOWN, and `Unsure` ends the run where it might have been undefined behaviour.
+"""
 
 from __future__ import annotations
 
@@ -67,7 +72,7 @@ def _field(bits: int, value: int, offset: int, count: int, is_signed: bool) -> V
 
 
 def _checked(
-    function: Callable[[int, int], int], is_signed: bool, saturates: bool, bits: int, left: int, right: int
+    function: Callable[[int, int], int], is_signed: bool, bits: int, left: int, right: int, saturates: bool
 ) -> Value:
     """The result held within its type, or else the result and whether it overflows."""
     exact = function(signed(left, bits), signed(right, bits)) if is_signed else function(left, right)
@@ -111,8 +116,8 @@ _ON_INTEGERS: dict[str, Callable[..., Value]] = {
 for _name in ("add", "sub", "mul"):
     for _sign in "us":
         _exact = partial(_checked, getattr(operator, _name), _sign == "s")
-        _ON_INTEGERS[f"{_sign}{_name}.sat"] = partial(_exact, True)
-        _ON_INTEGERS[f"{_sign}{_name}.with.overflow"] = partial(_exact, False)
+        _ON_INTEGERS[f"{_sign}{_name}.sat"] = partial(_exact, saturates=True)
+        _ON_INTEGERS[f"{_sign}{_name}.with.overflow"] = partial(_exact, saturates=False)
 
 _ON_FLOATS: dict[str, Callable[..., float]] = {
     "fmul": operator.mul,

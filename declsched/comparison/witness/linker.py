@@ -1,4 +1,9 @@
-"""The functions of both versions in the form that runs. Callees are read when a run first reaches them."""
+"""The functions of both versions in the form that runs. Callees are read when a run first reaches them.
+
+A `Routine` has each block's phis, body and terminator, and the action of each OPAQUE node. The `Linker` also intersects
+all that the calls in either version claim of an external function, so that one made-up callee is valid for both. When a
+newly linked routine narrows that, `revision` changes, and the run under way is void.
+"""
 
 from __future__ import annotations
 

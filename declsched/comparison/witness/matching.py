@@ -1,4 +1,9 @@
-"""Which nodes of two versions are twins. That names a fault, and tells a change that only moves code."""
+"""Which nodes of two versions are twins. That names a fault, and tells a change that only moves code.
+
+This is value numbering with one table for both versions, in reverse post-order. A node's shape numbers its whole
+expression, and its kind only its operation. Twins have the same shape, or are the only nodes of their kind. Two
+versions have the same code if they have the same shapes, and the same branches once plain jumps are skipped.
+"""
 
 from __future__ import annotations
 

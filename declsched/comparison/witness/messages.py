@@ -1,4 +1,9 @@
-"""Words a witness: the input, and what each version does on it."""
+"""Words a witness: the input, and what each version does on it.
+
+The input is a table of choices. Each is named after the parameter or the node that first asked for it, and a place in
+memory after the pointer that leads there, as in `[parameter 1 + 8] = 3`. The outcome is one sentence for each
+`Symptom`.
+"""
 
 from __future__ import annotations
 

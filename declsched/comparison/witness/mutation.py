@@ -1,4 +1,9 @@
-"""Varies an input: it turns a comparison on the way to the goal, or makes two accesses near the goal overlap."""
+"""Varies an input, so that the next run gets nearer to the goal: the node at which the proof stopped.
+
+This is directed fuzzing. If the last run missed the goal, it takes the branch that came nearest, and slices backwards
+from it to the choices that it depends on. One or two are changed by as much as would flip a comparison on the way.
+Otherwise it varies the operands of the goal or of a test near it, or makes two accesses near the goal overlap.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,10 @@
-"""The state of a run, and what it leaves behind."""
+"""The state of a run, and what it leaves behind.
+
+An `Execution` is one version on one input. It has a `Thread` for each invocation, and that has a `StackFrame` for each
+call. Each executed operation leaves an `Instance` that points to those of its operands, so a run is also its own
+dynamic dependence graph. What can be seen from outside is a thread's list of `Observation`s, which difference.py
+compares.
+"""
 
 from __future__ import annotations
 

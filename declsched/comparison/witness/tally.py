@@ -1,4 +1,9 @@
-"""States how often a suspect stands in each version and how often it ran, and which branch made the difference."""
+"""States how often a suspect stands in each version and how often it ran, and which branch made the difference.
+
+A suspect is a node that may be to blame for a difference, and its twins are the same expression in the other version
+(matching.py). The counts come from the two runs of the witness, and are facts for rules/against.lp. Where they differ,
+the guard is found by climbing the dominator tree, in the version that ran it less, to a branch that went another way.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""The values of a run, and the operations of the model that only compute."""
+"""The values of a run, and the operations of the model that only compute.
+
+Integers are exact, a float may carry a bound on its error (floats.py), and a pointer is an object and an offset. POISON
+and UNDEFINED are the IR's own values. UNKNOWN is one that the interpreter cannot work out: it spreads through
+arithmetic, and never counts as a difference. Vectors are computed lane by lane.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,9 @@
-"""Fills in a template: each quantifier runs over the facts, and what the facts decide is worked out here.
+"""Grounds an SMT-LIB template over the facts, so that z3 gets a formula without quantifiers, as text.
 
-What is left for z3 is a ground formula, as text. docs/rules.md describes the language.
+This is partial evaluation. A quantifier's variables are bound by joining the fact tables that its guard names, through
+hash indexes, and its body is evaluated once for each row. What the facts decide folds to a Python value. A declared
+function becomes one constant for each tuple of arguments, and a term that holds such a constant stays `Open`.
+docs/rules.md describes the language.
 """
 
 from __future__ import annotations

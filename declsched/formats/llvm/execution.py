@@ -1,4 +1,10 @@
-"""What it takes to run the functions of an LLVM module."""
+"""Tells the interpreter of comparison/witness/ what it needs to run the functions of an LLVM module.
+
+A call has one of three kinds of callee. An intrinsic or a library function that LLVM knows has its action in
+library.py, or else is not run. Any other function runs its body if the module has one, and is external if it is only
+declared. The runtime also gives the actions of atomic and volatile accesses, and the callers and readers of internal
+symbols.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Models an LLVM function."""
+"""Builds the `Function` of one LLVM function from its text, without parsing types or constants.
+
+An instruction's inputs are the local names that it mentions, and a block's successors are the labels of its terminator.
+The result of an invoke exists only on its normal edge, so it is a phi of its own in that successor. A function whose
+names are ambiguous is skipped.
+"""
 
 from __future__ import annotations
 

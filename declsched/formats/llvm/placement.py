@@ -1,4 +1,9 @@
-"""States the facts that rules/llvm.lp, exceptions.lp and convergence.lp read."""
+"""States the facts that rules/llvm.lp, exceptions.lp and convergence.lp read.
+
+One pass over the blocks finds the instructions that LLVM's verifier ties to a place: exception pads and their parents,
+calls that have to end their function, convergence tokens, and a few intrinsics. It only states what it finds, and the
+rules judge it.
+"""
 
 from __future__ import annotations
 

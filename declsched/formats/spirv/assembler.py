@@ -2,6 +2,10 @@
 
 Both directions walk an instruction with the grammar's pattern of its operands. An enumerant may bring more operands,
 and earlier instructions decide how wide a literal is and which extended set an id stands for.
+
+A pattern (spellings.json) lists kinds of operand: `t` the result's type, `r` the result, `i` any other id, `s` a
+string, `l` a 32-bit integer, `f` a 32-bit float, `n` a number as wide as its type, `x` an extended instruction, `o` the
+opcode of a specialization constant, or the name of an enumeration. `+` joins a pair, `?` is optional and `*` repeats.
 """
 
 from __future__ import annotations
@@ -33,16 +37,16 @@ _BEYOND_FINITE = re.compile(r"(-?)0x1(?:\.([0-9a-f]*))?p\+?(\d+)", re.IGNORECASE
 
 
 class _FloatFormat(NamedTuple):
-    real: str  # its code in `struct`
-    whole: str  # and that of an integer of its size
+    float_code: str  # in `struct`
+    integer_code: str  # of an integer of its size
     fraction: int  # bits
-    beyond: int  # the exponent that text gives an infinity or a NaN
+    infinite_exponent: int  # that text gives an infinity or a NaN
 
     def bits(self, value: float) -> int:
-        return int(struct.unpack(self.whole, struct.pack(self.real, value))[0])
+        return int(struct.unpack(self.integer_code, struct.pack(self.float_code, value))[0])
 
     def value(self, bits: int) -> float:
-        return float(struct.unpack(self.real, struct.pack(self.whole, bits))[0])
+        return float(struct.unpack(self.float_code, struct.pack(self.integer_code, bits))[0])
 
 
 _FLOATS = {
@@ -98,7 +102,7 @@ class _Number(NamedTuple):
 
     def _float_bits(self, token: str) -> int:
         form = _FLOATS[self.bits]
-        if (found := _BEYOND_FINITE.fullmatch(token)) and int(found[3]) == form.beyond:
+        if (found := _BEYOND_FINITE.fullmatch(token)) and int(found[3]) == form.infinite_exponent:
             payload = int((found[2] or "").ljust(_DOUBLE_FRACTION // 4, "0"), 16)
             infinity = form.bits(-math.inf if found[1] else math.inf)
             return infinity | payload >> (_DOUBLE_FRACTION - form.fraction)
@@ -119,7 +123,7 @@ class _Number(NamedTuple):
         number = form.value(value)
         if not math.isfinite(number):
             payload = (value % (1 << form.fraction)) << (_DOUBLE_FRACTION - form.fraction)
-            return f"{'-' if is_negative else ''}0x1.{payload:013x}p+{form.beyond}"
+            return f"{'-' if is_negative else ''}0x1.{payload:013x}p+{form.infinite_exponent}"
         if self.bits == 16:
             return number.hex()
         return f"{number:.17g}" if self.bits == 64 else f"{number:.9g}"  # enough digits to read back alike
@@ -157,7 +161,7 @@ class _Context:
     def entries(self, kind: str, words: list[int], key: int | str) -> list[_Spelling]:
         """Those that a word or a token stands for. A mask has several."""
         table = _table()
-        if kind == "o":
+        if kind == "o":  # it is spelled without "Op", and has no type or result of its own
             entry = table.sets[""][key if isinstance(key, int) else f"Op{key}"]
             return [_Spelling(entry.number, entry.pattern[2:], entry.name[2:])]
         if kind == "x":
@@ -248,6 +252,7 @@ class Encoder:
 
     def __init__(self, instructions: Sequence[Instruction]) -> None:
         self._names = list(ids_in(instructions) | {instruction.result or "" for instruction in instructions})
+        # No word is as large as these numbers, so `operands` can tell an id from a literal.
         self._ids, self._context = {name: _WORD + at for at, name in enumerate(self._names)}, _Context()
         for instruction in instructions:
             if instruction.op in _GIVE_CONTEXT and (words := self._words(instruction)):

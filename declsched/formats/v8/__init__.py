@@ -49,7 +49,7 @@ class V8Document(Document):
         return "this trace has no sea-of-nodes graph; code that only Turboshaft compiles, as WebAssembly in Node 24, has none"
 
     def _read(self, pair: Pair) -> _Compilation:
-        name, phase = self._trace.function, pair.graph
+        name, phase = self._trace.function, pair.graph  # the phase being read, which an error names
         if len(self._trace.pairs) > 1:
             name = f"{name} [{(pair.schedule or pair.graph).name}]"
         try:
@@ -71,7 +71,7 @@ class V8Document(Document):
         return _Compilation(pair, graph, function, scheduled, unscheduled)
 
     def warnings(self, function: int) -> list[Violation]:
-        if function or self._trace.damage is None:
+        if function > 0 or self._trace.damage is None:  # the first function reports it for all
             return []
         what = "cut short" if self._trace.cut_at is not None else "not valid JSON, as V8 leaves some"
         return [
@@ -158,7 +158,7 @@ class V8Document(Document):
 
 
 def _unscheduled(name: str, graph: SeaOfNodes, deferred: set[int], is_needed: bool) -> Unscheduled | None:
-    """A schedule can be checked even where the graph's control flow is beyond us."""
+    """A schedule can be checked even where the graph's control flow cannot be modelled."""
     try:
         return Unscheduled(name, graph, deferred)
     except InputError:

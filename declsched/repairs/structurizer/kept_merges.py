@@ -1,4 +1,9 @@
-"""The merges that a proposal should keep: those that were given, and those that an earlier try found useful."""
+"""The merges that a proposal should keep: those that were given, and those that an earlier try found useful.
+
+They are sifted twice. `feasible` keeps each merge that could hold by itself in the plain CFG, by dominance and loop
+nesting. `compatible` adds them all as edges, drops each whose header is then not the immediate dominator of the block
+that it names, and repeats until none is dropped.
+"""
 
 from __future__ import annotations
 

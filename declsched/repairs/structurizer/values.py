@@ -1,4 +1,9 @@
-"""The values of a function as the SSA updater sees them, the nodes that it plans, and their simplification."""
+"""The values of a function as the SSA updater sees them, the nodes that it plans, and their simplification.
+
+`Code` says which values a phi may carry. Any other, such as an opaque handle, has to be computed again where it is
+used, or have its users hoisted to it. A `NewNode` is only a plan until building.py makes it. `simplify` removes trivial
+phis to a fixed point, and then coalesces phis of one type that agree on each edge where both have a value.
+"""
 
 from __future__ import annotations
 

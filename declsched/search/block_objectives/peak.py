@@ -1,6 +1,8 @@
 """The objective `peak`: the most values that are live at once in a block (encodings/*/peak).
 
-It starts from depth-first orders. The windows lie around the first point at the peak, within a stretch between nodes that nothing may pass.
+The search starts from depth-first orders. The solver then reorders one window of consecutive nodes at a time, around
+the first point at the peak, and within a stretch between nodes that nothing may pass. The lower bound counts, for each
+node, the values that are live just before it in every order. A proof for a whole stretch raises that bound.
 """
 
 from __future__ import annotations

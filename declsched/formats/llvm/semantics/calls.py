@@ -1,4 +1,10 @@
-"""What a call may do, by its own attributes and those of its callee."""
+"""What a call may do, by its own attributes and those of its callee.
+
+A call is parsed into a `CallSite` and its operands. A few intrinsics, such as `llvm.assume` and `llvm.memcpy`, become
+operations of the model. Any other call is OPAQUE, and is taken to touch all memory, trap, hang, throw and free unless
+an attribute says otherwise. The callee's attributes count only if the call has the callee's type. The cautious reading,
+for moving code, also allows for synchronisation and errno.
+"""
 
 from __future__ import annotations
 

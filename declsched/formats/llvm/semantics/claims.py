@@ -1,4 +1,9 @@
-"""What attributes claim. A later version may drop a claim, but has to keep each attribute that is none."""
+"""What attributes claim. A later version may drop a claim, but has to keep each attribute that is none.
+
+An attribute of a value is a poison flag, such as `nonnull`; or makes the behaviour undefined where it is false, such as
+`noundef`; or else says how the value is passed. A function's memory attributes, in the old spelling or the new, are
+intersected to a `ModRef` for reads and one for writes. attributes.py has the lists.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""The semantics of each instruction of one function."""
+"""Parses each instruction of one function into an `Operation` of the model, by LLVM's Language Reference.
+
+Control flow and memory accesses are read here, calls in calls.py, and pure instructions in values.py. Metadata is
+applied afterwards (attachments.py). A fixed-size alloca of the entry block is the address of a local object. Atomics
+and funclets are OPAQUE. An instruction that is not understood may do anything, and is an obstacle to a proof.
+"""
 
 from __future__ import annotations
 

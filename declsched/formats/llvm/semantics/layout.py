@@ -1,4 +1,9 @@
-"""LLVM's types, laid out as the module's data layout says."""
+"""LLVM's types, laid out as the module's data layout says.
+
+The layout string overrides LLVM's default alignments. A type is parsed by recursive descent into a `Layout`: the
+model's type, with its alignment and its stride. A named type is read when it is first met, and a typed pointer is a
+plain pointer.
+"""
 
 from __future__ import annotations
 

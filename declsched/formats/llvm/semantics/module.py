@@ -1,4 +1,9 @@
-"""What a module says outside its function bodies: variables, the headers of functions, types and metadata."""
+"""What a module says outside its function bodies: variables, the headers of functions, types and metadata.
+
+Each is parsed from the module's index when it is first asked for. A global becomes an `Object`, whose size and contents
+are known only if no other module can replace it. When two versions are compared, the earlier takes the later one's
+object for each symbol that has not changed (`Sharing`), so that both have the same term for it.
+"""
 
 from __future__ import annotations
 

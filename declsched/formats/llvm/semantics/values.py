@@ -1,4 +1,9 @@
-"""Constants, and the instructions that only compute. The two share their syntax."""
+"""Constants, and the instructions that only compute. The two share their syntax.
+
+Both are parsed by recursive descent into `Operation`s, and a constant expression nests in its user's operands. Some
+spellings are made one: `a > b` is `b < a`, an fcmp is the set of outcomes on which it is true, and a getelementptr is a
+base with a stride for each index. What the model has no operation for is OPAQUE, or raises `NotUnderstood`.
+"""
 
 from __future__ import annotations
 

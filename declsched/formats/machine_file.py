@@ -1,4 +1,7 @@
-"""Reads and writes a machine as JSON. docs/machine.schema.json is its schema."""
+"""Reads and writes a machine as JSON. docs/machine.schema.json is its schema.
+
+The reader checks each value by its path in the document, so that an error names the line on which that value stands.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""A hunt's folder. It is brought up to date after each step, so a hunt that was killed goes on where it stopped."""
+"""A hunt's folder. It is brought up to date after each step, so a hunt that was killed goes on where it stopped.
+
+hunt.json holds the setup, the number of programs tried, a tally for each command and the findings. Each finding has its
+files in a folder of its own. A hunt resumes only with the same setup and commands, and each stored field is checked.
+"""
 
 from __future__ import annotations
 

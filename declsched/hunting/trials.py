@@ -1,4 +1,8 @@
-"""Runs commands on programs, and judges what comes out. The rules take many at once for little more than one."""
+"""Runs commands on programs, and judges what comes out. The rules take many at once for little more than one.
+
+An output is read, checked against the rules, and then compared with its input. The first of these steps that fails
+gives the failure its signature. An output that equals its input passes at once, and equal pairs are judged once.
+"""
 
 from __future__ import annotations
 

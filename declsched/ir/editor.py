@@ -1,4 +1,9 @@
-"""Edits to a function. Blocks and nodes keep their indices, and new ones follow them, until `compact` numbers them anew."""
+"""Edits to a function. Blocks and nodes keep their indices, and new ones follow them, until `compact` numbers them anew.
+
+An `Editor` works on a copy, and keeps the predecessors and the members of each block up to date. `split`, `land` and
+`remove_block` mend the phis too, and `retarget` leaves them to its caller. Nothing is checked here: the rules judge the
+result.
+"""
 
 from __future__ import annotations
 

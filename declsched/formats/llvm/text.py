@@ -1,6 +1,9 @@
 """Cuts textual LLVM IR into functions, blocks and instructions, each with its own stretch of the text.
 
-It also refuses a module that is not laid out as the index expects, or that lacks what it refers to.
+It goes line by line through each definition that index.py has found, and joins a line to an instruction that is
+unfinished. Of an instruction it parses only the result and the opcode. Unnamed values and blocks get the numbers that
+LLVM would give them. It also refuses a module that is not laid out as the index expects, or that lacks what it refers
+to.
 """
 
 from __future__ import annotations

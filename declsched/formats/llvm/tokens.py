@@ -1,4 +1,8 @@
-"""The words of LLVM IR: names, comments, and a cursor over one instruction or definition."""
+"""The words of LLVM IR: names, comments, and a cursor over one instruction or definition.
+
+One regular expression cuts the text into words, and the parsers of semantics/ descend over them with `Tokens`. They do
+not check each step: a form that they do not expect raises one of `FAILURES`, which their callers catch.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,8 @@
 """Prints a function's blocks and instructions in a new order, with any copies and new blocks.
 
-An instruction keeps its text, apart from names, and from what held only at its old place.
+An instruction keeps its text, and only the names in it are replaced. Unnamed values are numbered anew in the order of
+the layout. A moved instruction loses the claims that held only at its old place (moved.py). A debug record that its
+value does not dominate after the move takes a copy that does, or else `undef`.
 """
 
 from __future__ import annotations

@@ -1,5 +1,8 @@
 """Puts cells into SSA form, with only the phis that something reads.
 
+A cell is a part of a register that is always written whole, and a piece is a vertex of the CFG. A read climbs the
+dominator tree to the nearest write or phi, and makes that phi if it is the first to need it.
+
 Phis stand on the iterated dominance frontier of a cell's definitions (Cytron, Ferrante, Rosen, Wegman and Zadeck, 1991).
 The frontier of a cell is worked out when it is first read in a piece that has not written it.
 """

@@ -1,4 +1,8 @@
-"""The problem format as .sched text: one function, block or node a line."""
+"""The problem format as .sched text: one function, block or node a line.
+
+The lines are parsed into the same records as the JSON form, and one reader checks both. To write a result, each old
+line is reused with the comments above it, and spelt anew only if its record has changed.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""What the instructions of SPIR-V do that the model has no operation for."""
+"""Tells the interpreter of comparison/witness/ what the SPIR-V instructions do that the model has no operation for.
+
+Tables map an opcode, or an instruction of GLSL.std.450, to an `Action` that belongs to no IR. For images, barriers and
+subgroup operations it also depends on types and constant operands. An instruction without an action cannot be run.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""A SPIR-V binary. Only the grammar tells which of its words are ids."""
+"""A SPIR-V binary. Only the grammar tells which of its words are ids.
+
+One pass cuts the words into instructions, and matches each against its opcode's pattern: `t` is the result's type, `r`
+the result, `i` another id, `l` a literal word and `s` a string. An instruction with words left over is marked as not
+understood. Writing copies the words of each unchanged instruction, in the byte order of the input.
+"""
 
 from __future__ import annotations
 

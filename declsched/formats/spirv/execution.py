@@ -1,4 +1,8 @@
-"""What it takes to run the functions of a SPIR-V module: its callees, its variables and how it is dispatched."""
+"""What it takes to run the functions of a SPIR-V module: its callees, its variables and how it is dispatched.
+
+A variable's storage class says who shares it: one invocation, a quad or all. Built-in inputs are worked out from the
+number of the invocation, as if workgroups, or quads of fragments, lay in one row along x.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""Models a SPIR-V function. Every instruction of a block is a node, apart from its label."""
+"""Models a SPIR-V function. Every instruction of a block is a node, apart from its label.
+
+The body is cut at each OpLabel. A node's inputs are the ids that the function's blocks define, so constants, globals
+and parameters are none. purity.py says whether it is pinned and which effects it has. A function that holds an
+instruction which the grammar does not know is skipped.
+"""
 
 from __future__ import annotations
 

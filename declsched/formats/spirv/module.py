@@ -1,4 +1,9 @@
-"""What a module declares outside its functions."""
+"""What a module declares outside its functions.
+
+One pass notes the definition of each id, the span of each function, and the global instructions by opcode. It refuses
+an id that is defined twice or never. Decorations and the call graph are indexed when first asked for. The capabilities,
+the version and the execution modes decide which rules apply to a function (`dialect`).
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Prints a generated program as a compute shader. Its memory is one buffer, at set 0 and binding 0."""
+"""Prints a generated program as a compute shader. Its memory is one buffer, at set 0 and binding 0.
+
+The main function loads its parameters from the first words of the buffer, and stores its result in the last. The
+program's variant chooses the buffer's storage class, and whether blocks have OpLine markers.
+"""
 
 from __future__ import annotations
 

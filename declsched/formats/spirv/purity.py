@@ -1,4 +1,9 @@
-"""What may move. Only the instructions listed here do; any other is pinned and counts as a write."""
+"""What may move. Only the instructions listed here do; any other is pinned and counts as a write.
+
+A pure instruction is free, unless a decoration, a handle or fast math could make it depend on a guard. A division or an
+access chain is pure only if constant operands show that it is safe. A load's effects go by its storage class and its
+qualifiers. Derivatives, subgroup operations and whatever claims to be uniform are convergent.
+"""
 
 from __future__ import annotations
 

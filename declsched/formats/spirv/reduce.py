@@ -1,4 +1,9 @@
-"""Cuts instructions, blocks and declarations out of a SPIR-V module."""
+"""Cuts instructions, blocks and declarations out of a SPIR-V module.
+
+It writes what a `Cut` leaves of each function. A value that is gone is replaced as the cut says, by another or by a
+constant, which is declared if need be. Names and decorations go with their ids. A spare is a declaration or a function
+that nothing uses, a line of debug information, or one of several entry points.
+"""
 
 from __future__ import annotations
 

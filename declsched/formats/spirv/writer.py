@@ -1,4 +1,9 @@
-"""Turns changed functions back into instructions. An instruction that did not change is reused as it is."""
+"""Turns changed functions back into instructions. An instruction that did not change is reused as it is.
+
+New blocks and nodes get ids from the module's bound upwards. A changed node is its original with other operands, and a
+copy also gets its original's decorations. The constants and types that new nodes need are declared. Last, line and
+scope markers are repeated wherever a move would have changed those in force.
+"""
 
 from __future__ import annotations
 

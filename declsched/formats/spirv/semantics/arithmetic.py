@@ -1,4 +1,8 @@
-"""The instructions without effects whose results the model can compute. Ill-typed ones stay opaque."""
+"""The instructions without effects whose results the model can compute. Ill-typed ones stay opaque.
+
+`computed` matches on the name and on the types of the operands. Some spellings are made one: `a > b` is `b < a`, a
+negation is a subtraction or an XOR, and a shuffle or a vector's constructor is a BUILD of single lanes.
+"""
 
 from __future__ import annotations
 

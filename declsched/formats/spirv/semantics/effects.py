@@ -1,4 +1,9 @@
-"""Which memory an opaque instruction may touch, and whether it depends on other invocations."""
+"""Which memory an opaque instruction may touch, and whether it depends on other invocations.
+
+It refines the coarse effects of purity.py into a `ModRef` and address spaces. A volatile or atomic access also touches
+hidden state, which keeps such accesses in order. A barrier, or an atomic that acquires or releases, touches all shared
+memory. An instruction with effects that is not known here may do anything.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""What each instruction of a SPIR-V function does. Calls are left for `calls` to fill in."""
+"""What each instruction of a SPIR-V function does. Calls are left for `calls` to fill in.
+
+An instruction becomes an operation of the model where that says exactly the same (accesses.py, arithmetic.py). Any
+other is OPAQUE: an unknown function of its operands, named by its opcode, literals and decorations, with the effects
+that effects.py gives it. Leave to compute less exactly becomes a flag, which a later version may drop but not add.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,9 @@
-"""A module's variables: which can overlap, which never change, and which one invocation keeps to itself."""
+"""A module's variables: which can overlap, which never change, and which one invocation keeps to itself.
+
+One pass follows each global variable through access chains, to find whether anything reads or writes it. A variable is
+aliased if it says so, shares its binding, or is a Block in workgroup memory. It is constant if the module never writes
+it, and its storage class or its decorations say that nothing else does.
+"""
 
 from __future__ import annotations
 

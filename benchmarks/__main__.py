@@ -141,7 +141,7 @@ def _failures_of(name, options):
     failures = []
     for figure in figures:
         if figure.is_missed and not (job.is_smallest and figure.unit):
-            failures.append(f"{name}: {figure.name}: {figure.column} {figure.amount()} ({figure.target()})")
+            failures.append(f"{name}: {figure.label}: {figure.amount()}, not {figure.target()}")
     return failures
 
 
@@ -162,6 +162,8 @@ def main(arguments):
         failures += _failures_of(name, options)
     if failures:
         print("\nFailed:", *failures, sep="\n  ", file=sys.stderr)
+    if options.size == "smallest":
+        print("\nAt this size only counts are judged, and no time or share.")
     return 1 if failures else 0
 
 

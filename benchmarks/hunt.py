@@ -31,6 +31,7 @@ FAULTS = {
 _LAVAPIPE_SEEDS = 6
 _TIMED_OUT = 124  # the status of `timeout`
 _BATCH = 50
+_QUIET_SEED = 2  # its first program gives no finding, which would take seconds to shrink
 
 
 def _hunt(folder, format, commands, count, *options):
@@ -86,7 +87,8 @@ def hunt_passes(job):
 
 
 def hunt_llc(job):
-    report, seconds = _hunt(job.store / "llc", "llvm", [LLC], job.size, "--jobs", job.jobs)
+    seed = _QUIET_SEED if job.is_smallest else 0
+    report, seconds = _hunt(job.store / "llc", "llvm", [LLC], job.size, "--jobs", job.jobs, "--seed", seed)
     _report("llc 22 for Vulkan", report, seconds, least_signatures=1)
 
 

@@ -64,8 +64,8 @@ def figure(name, value, unit="", *, column="", of=None, at_most=None, at_least=N
     A figure without a unit is a count, and its target is judged even at the smallest size.
     """
     result = Figure(name, value, unit, column, of, at_most, at_least).rounded()
-    label = f"{name}: {column}" if column else name
-    print(f"{label:<84} {result.amount():>14}  {result.target()}".rstrip(), flush=True)
+    target = f"{result.target()}, missed" if result.is_missed else result.target()
+    print(f"{result.label:<84} {result.amount():>14}  {target}".rstrip(), flush=True)
     if _collectors:
         _collectors[-1].append(result)
 

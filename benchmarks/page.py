@@ -5,6 +5,7 @@ What stands between `<!-- figures: PART... -->` and `<!-- end -->` becomes the f
 """
 
 import re
+from collections import defaultdict
 from itertools import groupby
 from pathlib import Path
 
@@ -73,18 +74,37 @@ def _columns(rows):
     return list(columns)
 
 
+def _shared_targets(rows):
+    """By column, where several rows have it and all have the same target."""
+    targets = defaultdict(list)
+    for row in rows:
+        for figure in row:
+            targets[figure.column].append(figure.target())
+    shared = {}
+    for column, (first, *others) in targets.items():
+        if first and set(others) == {first}:
+            shared[column] = first
+    return shared
+
+
+def _cell(figure):
+    return f"{figure.amount()}, **missed**" if figure.is_missed else figure.amount()
+
+
 def _table(rows):
-    columns = _columns(rows)
+    """A target that a whole column has stands below it, and any other at the end of its row."""
+    columns, shared = _columns(rows), _shared_targets(rows)
     lines = [["", *(column or "Value" for column in columns), "Target"]]
     for row in rows:
-        cells = [row[0].name]
+        cells, targets = [row[0].name], []
         for column in columns:
-            cells.append(", ".join(figure.amount() for figure in row if figure.column == column))
-        targets = [f"{figure.column}: {figure.target()}" for figure in row if figure.target()]
-        cells.append(
-            "; ".join(target.removeprefix(": ") for target in targets).replace("missed", "**missed**")
-        )
-        lines.append(cells)
+            cells.append("; ".join(_cell(figure) for figure in row if figure.column == column))
+        for figure in row:
+            if figure.target() and figure.column not in shared:
+                targets.append(f"{figure.column}: {figure.target()}" if figure.column else figure.target())
+        lines.append([*cells, "; ".join(targets)])
+    if shared:
+        lines.append(["*Target*", *(shared.get(column, "") for column in columns), ""])
     if not any(line[-1] for line in lines[1:]):
         lines = [line[:-1] for line in lines]
     return _markdown(lines)
@@ -112,7 +132,7 @@ def _size(size):
 
 
 def _joined(texts):
-    return " and ".join(dict.fromkeys(texts))
+    return "; ".join(dict.fromkeys(texts))
 
 
 def _markdown(lines):

@@ -128,7 +128,7 @@ def pipelines(job):
     if job.is_smallest and not job.inputs:
         programs = [ROOT / "benchmarks/programs/pipelines/varargs.c"]
     campaigns = []
-    for compiler in job.cases(_LLVM_COMPILERS):
+    for compiler in job.cases(_LLVM_COMPILERS, smallest=1):
         own = [program for program in programs if (program.suffix == ".rs") == (compiler == "rustc")]
         campaign = Campaign(compiler, job.store)
         for program in own[: job.size]:

@@ -26,6 +26,10 @@ class Figure:
     at_least: float | None = None
 
     @property
+    def label(self):
+        return f"{self.name}: {self.column}" if self.column else self.name
+
+    @property
     def is_missed(self):
         if self.value is None:
             return False
@@ -55,8 +59,6 @@ class Figure:
             words.append(f"at least {self._with_unit(self.at_least)}")
         if self.at_most is not None:
             words.append(f"at most {self._with_unit(self.at_most)}")
-        if self.is_missed:
-            words.append("missed")
         return ", ".join(words)
 
     def _with_unit(self, number):

@@ -226,7 +226,6 @@ def _copy_of(checkout, folder):
         command = ["git", "archive", "--format=zip", "--end-of-options", checkout, *_PACKAGE]
         archive = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
         ZipFile(BytesIO(archive)).extractall(folder)
-    compileall.compile_dir(folder / "declsched", quiet=1)
     return folder
 
 
@@ -249,6 +248,9 @@ def _best_turns(job, sides, arguments, status):
 
 def _side_by_side(job, commands):
     sides = [_copy_of(job.against, job.folder / "that"), _copy_of(ROOT, job.folder / "this")]
+    if not job.is_smallest:
+        for side in sides:
+            compileall.compile_dir(side / "declsched", quiet=1)
     for row in job.cases(ROWS):
         status = 1 if row == "explain_conflict" else 0
         theirs, ours = _best_turns(job, sides, getattr(commands, row)(), status)

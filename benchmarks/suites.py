@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tests.kit import llvm_trials
 from tests.kit.llvm_trials import UNSCHEDULED, compiled
-from tests.kit.outside import assemble, call, require, verdicts
+from tests.kit.outside import ROOT, assemble, call, require, verdicts
 
 PROGRAMS = Path(__file__).parent / "programs"
 STB_LIBRARIES = 4
@@ -59,7 +59,7 @@ def trace_of_sums(count, folder):
 
 def _llvm(folder, is_small):
     if is_small:
-        (folder / "loops.ll").write_bytes(compiled(PROGRAMS / "loops.c", _O2))
+        shutil.copy(ROOT / "examples/brighten.ll", folder)
         return
     (folder / "stb.ll").write_bytes(stb_module("O2", STB_LIBRARIES))
     (folder / "xxhash.ll").write_bytes(compiled(llvm_trials.PROGRAMS / "hash.c", _O2))

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks import __main__ as command
 from benchmarks import page, record
-from benchmarks.measure import figure, run
+from benchmarks.measure import Job, collected_figures, figure, run
 from benchmarks.parts import PARTS, Part
 from benchmarks.record import Figure
 
@@ -72,7 +72,7 @@ def test_recording_replaces_a_parts_figures_and_states_the_size_and_a_miss(toy):
         "",
         "|  | Functions | Proved | Target |",
         "|---|---|---|---|",
-        "| licm | 7 | 66.7 % | Proved: at least 90 %, **missed** |",
+        "| licm | 7 | 66.7 %, **missed** | Proved: at least 90 % |",
         "",
         "Measured by `toy` at `--size 7`.",
         "",
@@ -96,6 +96,27 @@ def test_arguments_that_cannot_be_heeded_are_refused(toy, arguments):
     with pytest.raises(SystemExit) as refusal:
         toy(lambda _: figure("Trials", 1), *arguments.split())
     assert refusal.value.code == 2
+
+
+def test_a_target_of_a_whole_column_stands_once(toy):
+    def part(_):
+        figure("Stores", 1, column="Faults", at_most=0)
+        figure("Loops", 0, column="Faults", at_most=0)
+
+    assert toy(part, "--record") == 1
+    assert "| Stores | 1, **missed** |\n| Loops | 0 |\n| *Target* | at most 0 |\n" in page.PATH.read_text()
+
+
+def test_the_speed_table_runs_the_other_checkouts_code(tmp_path):
+    other = tmp_path / "other"
+    for name in ("declsched", "rules", "encodings"):
+        (other / name).mkdir(parents=True)
+    (other / "declsched/__init__.py").touch()
+    (other / "declsched/__main__.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w').close()")
+    with collected_figures() as figures:
+        PARTS["speed"].function(Job(1, tmp_path, is_smallest=True, only=("help",), against=str(other)))
+    assert [figure.name.partition(":")[0] for figure in figures] == ["help"]
+    assert (tmp_path / "ran").exists()
 
 
 def test_a_record_of_another_version_is_refused(tmp_path):

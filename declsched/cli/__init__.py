@@ -35,7 +35,6 @@ def main() -> None:
 
 def run(arguments: Sequence[str], watch: SignalWatch | None = None) -> int:
     from declsched.cli.app import app_for
-    from declsched.cli.streams import complain
     from declsched.support.errors import InputError
 
     try:
@@ -43,6 +42,8 @@ def run(arguments: Sequence[str], watch: SignalWatch | None = None) -> int:
     except SystemExit as request:
         return request.code if isinstance(request.code, int) else 0
     except InputError as error:
+        from declsched.cli.streams import complain
+
         complain(error.describe())
         return _BAD_INPUT
     except Exception as error:

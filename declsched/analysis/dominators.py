@@ -1,4 +1,8 @@
-"""Dominator trees, by the Semi-NCA algorithm (Georgiadis, Tarjan and Werneck, 2006)."""
+"""Dominator trees, by the Semi-NCA algorithm (Georgiadis, Tarjan and Werneck, 2006).
+
+Semidominators are found in reverse preorder, with path compression. Then, in preorder, a vertex's immediate dominator
+is the nearest ancestor of its parent, in the tree so far, whose preorder number is at most that of its semidominator.
+"""
 
 from __future__ import annotations
 

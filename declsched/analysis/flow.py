@@ -48,10 +48,11 @@ class Flow:
     @property
     def is_reducible(self) -> bool:
         rank = ranks(self.rpo, len(self.succs))
-        retreating = (
-            (block, succ) for block in self.rpo for succ in self.succs[block] if rank[succ] <= rank[block]
-        )
-        return all(self.dominators.is_ancestor(succ, block) for block, succ in retreating)
+        for block in self.rpo:
+            for succ in self.succs[block]:
+                if rank[succ] <= rank[block] and not self.dominators.is_ancestor(succ, block):
+                    return False
+        return True
 
     @cached_property
     def chances(self) -> Chances:

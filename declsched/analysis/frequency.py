@@ -1,4 +1,9 @@
-"""How often each block runs for one call, after Wu and Larus (1994). The layout plays no part."""
+"""How often each block runs for one call, after Wu and Larus (1994). The layout plays no part.
+
+A branch's probabilities come from its weights, else from given frequencies, else from a fixed chance of leaving its
+loop. For each loop, innermost first, one run is sent from the header through the body, and the part p that comes back
+gives 1 / (1 - p) trips. A last pass in reverse post-order multiplies these out.
+"""
 
 from __future__ import annotations
 

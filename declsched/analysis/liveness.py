@@ -1,4 +1,8 @@
-"""Register pressure, to price a schedule and to prune a search. rules/liveness.lp says the same for the solver."""
+"""Register pressure, to price a schedule and to prune a search. rules/liveness.lp says the same for the solver.
+
+In SSA form this needs no fixed point. From each use, it climbs the dominator tree to the definition. Each block on that
+climb is a gate, and the value is live out of all that lies between a gate and its immediate dominator.
+"""
 
 from __future__ import annotations
 

@@ -63,17 +63,17 @@ def binary(op: str, bits: int, left: int, right: int, poison_flags: Claims) -> i
     as_signed = signed(left, bits), right if op in SHIFTS else signed(right, bits)
     exact = compute(*as_signed) if op in _ON_SIGNED else compute(left, right)
     result = int(exact) & ((1 << bits) - 1)
-    for promise in poison_flags:
-        if promise == "nsw":
+    for flag in poison_flags:
+        if flag == "nsw":
             is_kept = compute(*as_signed) == signed(result, bits)
-        elif promise == "exact":
+        elif flag == "exact":
             is_kept = (result << right if op in SHIFTS else result * right) & ((1 << bits) - 1) == left
-        elif promise == "disjoint":
+        elif flag == "disjoint":
             is_kept = not left & right
-        elif promise == "samesign":
+        elif flag == "samesign":
             is_kept = not (left ^ right) >> (bits - 1)
         else:
-            is_kept = exact == result if promise == "nuw" else keeps(promise, result)
+            is_kept = exact == result if flag == "nuw" else keeps(flag, result)
         if not is_kept:
             return None
     return result
@@ -90,13 +90,13 @@ def cast(op: str, source: int, target: int, value: int, poison_flags: Claims) ->
     return result
 
 
-def keeps(promise: Hashable, value: int) -> bool:
-    """Of what is promised about a value, whatever made it."""
-    if not isinstance(promise, tuple):
-        return promise != "nonnull" or value != 0
-    if promise[0] == "range":
-        return any(low <= value < high for low, high in _spans(promise[1]))
-    return bool(promise[0] != "align" or value % promise[1] == 0)
+def keeps(flag: Hashable, value: int) -> bool:
+    """Of what is claimed about a value, whatever made it."""
+    if not isinstance(flag, tuple):
+        return flag != "nonnull" or value != 0
+    if flag[0] == "range":
+        return any(low <= value < high for low, high in _spans(flag[1]))
+    return bool(flag[0] != "align" or value % flag[1] == 0)
 
 
 def follow_from(claims: Claims, known: Claims) -> bool:

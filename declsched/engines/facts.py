@@ -47,9 +47,11 @@ class Facts:
 
     def packed_text(self) -> str:
         """The same facts, in the form that clingo reads fastest."""
-        return "".join(
-            part for predicate, rows in self.tables.items() if rows for part in _packs(predicate, rows)
-        )
+        parts: list[str] = []
+        for predicate, rows in self.tables.items():
+            if rows:
+                parts += _packs(predicate, rows)
+        return "".join(parts)
 
 
 @lru_cache(maxsize=16)

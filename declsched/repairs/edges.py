@@ -1,4 +1,8 @@
-"""Mends what is wrong about an edge and has one remedy, so that no solver need be asked."""
+"""Mends what is wrong about an edge and has one remedy, so that no solver need be asked.
+
+A phi that names a stale predecessor gets the new one, if there is only one way to match them. An entry block that is
+branched to is split. A branch with both edges to one block gets a new block on the second.
+"""
 
 from __future__ import annotations
 

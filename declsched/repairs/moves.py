@@ -1,4 +1,8 @@
-"""Finds the fewest nodes to move between blocks. It is the search of `solve`, with `moves` as its objective."""
+"""Finds the fewest nodes to move between blocks. It is the search of `solve`, with `moves` as its objective.
+
+Only the free nodes that uses connect with a fault may move. A misplaced phi is first pinned to the join whose
+predecessors it lists. If there is no answer, a node that may trap loses its pin too, but may run on no new path.
+"""
 
 from __future__ import annotations
 

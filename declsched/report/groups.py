@@ -28,9 +28,9 @@ def _constructs(function: Function, flow: Flow) -> tuple[dict[int, str], list[in
     So a function shows the same constructs before its repair and after it, apart from those that are new.
     """
     tree, loops = flow.structural_dominators, flow.loops
-    latched = {
-        succ for block, succs in enumerate(flow.succs) for succ in succs if tree.is_ancestor(succ, block)
-    }
+    latched: set[int] = set()
+    for block, succs in enumerate(flow.succs):
+        latched.update(succ for succ in succs if tree.is_ancestor(succ, block))
 
     def fits(merge: Merge) -> bool:
         return (merge.continue_target is not None) == (merge.header in latched)

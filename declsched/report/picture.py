@@ -1,6 +1,9 @@
 """Draws functions in Graphviz's DOT language. Text from the input only ever stands inside a label, escaped.
 
 The labels are plain, since the Graphviz that pip installs reads no other kind. Each line begins with its mark.
+
+Each panel is a cluster, with clusters inside it for loops, selections and regions. A block is a box that lists its
+nodes, and a violation is a note with an edge to its block. A long block shows only its ends and what is marked.
 """
 
 from __future__ import annotations

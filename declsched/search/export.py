@@ -1,4 +1,8 @@
-"""The placement problem as one file that stock clingo or z3 solves."""
+"""The placement problem as one file that stock clingo or z3 solves.
+
+It states the same model as a search, for all functions in one numbering, with a legend of the numbers. The objectives
+become levels, and their prices are scaled to whole numbers: exactly if they fit, and else rounded.
+"""
 
 from __future__ import annotations
 

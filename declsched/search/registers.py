@@ -1,4 +1,8 @@
-"""Placement under register pressure. It starts from the best that is known, tries for a proof, then re-solves windows."""
+"""Placement under register pressure. It starts from the best that is known, tries for a proof, then re-solves windows.
+
+The starts are the optimum without registers, the given placement and Click's. A window is a few nodes around a random
+one in the graph of uses, each of which may move some steps of the dominator tree (large neighbourhood search).
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The blocks that each node may take. Pruning and windows only filter them."""
+"""The blocks that each node may take. Pruning and windows only filter them.
+
+A node that has a choice has slots, and any other has homes. A use is served by the deepest slot that dominates it.
+`close` goes from inputs to users, drops each slot that an input cannot serve, and settles the nodes that have one left.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Runs a user's command on one input, under limits, and leaves nothing of it running."""
+"""Runs a user's command on one input, under limits, and leaves nothing of it running.
+
+The command gets a session of its own, and files for its streams. The caller polls its time, its memory and the size of
+its output, and at the end kills its whole process group. A full disk is reported as our failure, not as the command's.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Walks over graphs. None of them recurses. The vertices of a `Graph` are numbered from 0."""
+"""Walks over graphs. None of them recurses. The vertices of a `Graph` are numbered from 0.
+
+Strong components take two depth-first walks, the second over the reversed graph (Kosaraju and Sharir). Biconnected
+components take one, with low points (Hopcroft and Tarjan, 1973).
+"""
 
 from __future__ import annotations
 

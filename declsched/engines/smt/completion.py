@@ -1,7 +1,7 @@
 """States a ground logic program for z3: each atom holds if a rule derives it, and only if a rule supports it.
 
 That is Clark's completion. Atoms on a positive cycle could still support one another, so they get ranks, and only a
-lower rank gives support: Niemelä's level ranking, from "Stable models and difference logic".
+lower rank gives support: Niemelä's level ranking, from "Stable models and difference logic" (2008).
 """
 
 from __future__ import annotations

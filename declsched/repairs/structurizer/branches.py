@@ -1,7 +1,7 @@
 """Gives each branch and each switch its merge. The loops have theirs by now.
 
 It works up the dominator tree, as Ramsey's "Beyond Relooper" (2022) works down it.
- A block's children are its *arms*, which only its own branch leads to, and its *followers*, where paths join.
+A block's children are its *arms*, which only its own branch leads to, and its *followers*, where paths join.
 The first follower is the block's merge block. A *landing* is a flow block that only serves as a merge block.
 
 An edge that leaves a subtree is *pending* until its target's turn comes. While it starts at the top level of
@@ -52,9 +52,9 @@ class BranchPass:
     def __init__(self, cfg: Cfg, view: CfgView, kept: Mapping[int, int], options: BranchOptions) -> None:
         self._cfg, self._view, self._kept, self._options = cfg, view, kept, options
         self._loops = {header: constructs[0] for header, constructs in cfg.constructs.items()}
-        self._labels = {
-            block for header, loop in self._loops.items() for block in loop.operands if block != header
-        }
+        self._labels: set[int] = set()
+        for header, loop in self._loops.items():
+            self._labels.update(block for block in loop.operands if block != header)
         self._pending: dict[int, list[Edge]] = {}
         self._deep: set[Edge] = set()
         self._left: dict[int, int] = {}  # for a target, the last switch that an edge left for it
@@ -188,9 +188,10 @@ class BranchPass:
     def _nearest_stop(self, pending: list[Edge]) -> int:
         """The rank of the first block that an edge has to stay at the top level for; past the last if none."""
         rank, by_break = self._view.rank, self._options.by_break
-        stops = (
-            stop for edge in pending if edge not in self._deep for stop in edge.stops if stop not in by_break
-        )
+        stops: list[int] = []
+        for edge in pending:
+            if edge not in self._deep:
+                stops += [stop for stop in edge.stops if stop not in by_break]
         return min(map(rank.__getitem__, stops), default=len(rank))
 
     def _end_at_landing(self, block: int, pending: list[Edge]) -> list[Edge]:

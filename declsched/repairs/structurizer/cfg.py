@@ -148,12 +148,11 @@ class Cfg:
         return CfgView(succs, preds, walk, rpo, rank, dominator_tree(succs, ENTRY))
 
     def declared_edges(self) -> list[tuple[int, int]]:
-        return [
-            (header, block)
-            for header, constructs in self.constructs.items()
-            for construct in reversed(constructs)
-            for block in construct.operands
-        ]
+        edges: list[tuple[int, int]] = []
+        for header, constructs in self.constructs.items():
+            for construct in reversed(constructs):
+                edges += [(header, block) for block in construct.operands]
+        return edges
 
     def is_flow_block(self, block: int) -> bool:
         return block >= self.first_flow_block

@@ -139,9 +139,11 @@ class SsaUpdater:
         def is_lost(home: int) -> bool:
             return home in copied or not self.tree.is_ancestor(home, block)
 
-        pending = sorted(
-            value for home, values in code.imports[model].items() if is_lost(home) for value in values
-        )
+        pending: list[int] = []
+        for home, values in code.imports[model].items():
+            if is_lost(home):
+                pending += values
+        pending.sort()
         to_carry = []
         while pending:
             value = pending.pop()

@@ -1,4 +1,8 @@
-"""States what the freed nodes of a result have passed, and has rules/motion.lp judge that."""
+"""States what the freed nodes of a result have passed, and has rules/motion.lp judge that.
+
+A node has moved if it is in another block, or may be on the other side of a barrier. For each such node the facts give
+its old place, and the barriers on its way that alias analysis shows to leave its memory alone.
+"""
 
 from __future__ import annotations
 

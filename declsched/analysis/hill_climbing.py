@@ -5,19 +5,21 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from random import Random
+from typing import TypeVar
 
 from declsched.ir.model import Number
 
 Price = tuple[int, Number]  # an order's cost, and what tells apart orders of one cost
+_Rank = TypeVar("_Rank", bound=tuple[Number, ...])
 _LONGEST_MOVE = 24  # in positions
 
 
 def climb(
     order: list[int],
     earlier: Mapping[int, Sequence[int]],
-    price: Callable[[list[int]], Price | None],
+    price: Callable[[list[int]], _Rank | None],
     rng: Random,
-) -> Iterator[tuple[list[int], Price | None]]:
+) -> Iterator[tuple[list[int], _Rank | None]]:
     """Yields the current order after each try, without end. An order with no price is not allowed."""
     later = defaultdict[int, set[int]](set)
     for item in order:

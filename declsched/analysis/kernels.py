@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+from declsched.analysis.flow import Flow
 from declsched.analysis.peak import Interior
+from declsched.analysis.pipeline import timing
 from declsched.ir.machine import FREE, Dependence, Kernel, Machine
 from declsched.ir.model import Function, Role
 
@@ -30,6 +34,15 @@ def kernel_of(function: Function, block: int, machine: Machine) -> Kernel:
                 latency = machine.latency(nodes[source].op, nodes[node].op, operand)
                 dependences.append(Dependence(op_of[source], op, latency, distance))
     return Kernel(machine, costs, dependences, is_loop, nodes=order)
+
+
+def issue_cycles(function: Function, flow: Flow, machine: Machine) -> Iterator[tuple[int, int]]:
+    """Each node that issues, with its cycle in its block."""
+    assert function.schedule is not None
+    for block in flow.rpo:
+        kernel = kernel_of(function, block, machine)
+        for op, slot in timing(kernel, kernel.ops_of(function.schedule.order[block])).slots.items():
+            yield kernel.nodes[op], slot // kernel.machine.width
 
 
 def _through_phis(

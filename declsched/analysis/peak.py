@@ -28,12 +28,16 @@ class Interior:
         needed |= dict.fromkeys(self.live_out, len(order))
         return {value: (defined.get(value, 0), last) for value, last in needed.items()}
 
+    def size(self, value: int) -> int:
+        details = self._function.nodes[value].details
+        return (details and details.registers) or 1
+
     def counts(self, order: list[int]) -> list[int]:
-        """How many values are live at each point, from the top of the block to its end."""
+        """How many registers the live values take at each point, from the top of the block to its end."""
         changes = [0] * (len(order) + 2)
-        for first, last in self.lives(order).values():
-            changes[first] += 1
-            changes[last + 1] -= 1
+        for value, (first, last) in self.lives(order).items():
+            changes[first] += self.size(value)
+            changes[last + 1] -= self.size(value)
         return list(accumulate(changes[:-1]))
 
     def stretches(self) -> Iterator[range]:

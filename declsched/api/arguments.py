@@ -28,15 +28,15 @@ def machine_in(path: str | os.PathLike[str] | None) -> Machine | None:
     return None if path is None else load_machine(path)
 
 
-def rules_in(paths: Paths) -> UserRules:
-    return load_rules([paths] if isinstance(paths, str) else paths)
+def rules_in(paths: Paths, machine: Machine | None = None) -> UserRules:
+    return load_rules([paths] if isinstance(paths, str) else paths, machine)
 
 
-def rules_to_verify(paths: Paths) -> UserRules:
+def rules_to_verify(paths: Paths, machine: Machine | None = None) -> UserRules:
     """Rules that nothing can break would pass every schedule."""
     listed = [paths] if isinstance(paths, str) else paths
-    rules = load_rules(listed)
-    if listed and not rules.names() and not rules.has_objectives:
+    rules = load_rules(listed, machine)
+    if listed and not (rules.names() or rules.has_objectives or (rules.shown and machine)):
         hints = "".join(f"; {warning.message}" for warning in rules.warnings)
         raise InputError(f"no rule here derives a violation{hints}", path=os.fspath(listed[0]))
     return rules

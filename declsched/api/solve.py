@@ -32,7 +32,7 @@ def solve(
     _progress: Progress = batches.ignore,
 ) -> Result:
     """The best valid schedule of each function. `time_limit` is in seconds, for each."""
-    own, model = rules_in(rules), machine_in(machine)
+    own = rules_in(rules, model := machine_in(machine))
     goal = goal_from(
         objectives, time_limit, solver, cross_check, own, registers, unpin=unpin, clone=clone, machine=model
     )
@@ -60,7 +60,7 @@ def solve_all(
     time_limit: float | None = None,
 ) -> list[Result]:
     """Up to `count` distinct valid placements of one function, best first. If there is none, one result says why."""
-    own, model = rules_in(rules), machine_in(machine)
+    own = rules_in(rules, model := machine_in(machine))
     goal = goal_from(
         objectives, time_limit, solver, cross_check, own, registers, unpin=unpin, clone=clone, machine=model
     )

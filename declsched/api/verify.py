@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
+
 from declsched.api import against as comparing
-from declsched.api.arguments import Paths, Source, program_of, rules_to_verify
+from declsched.api.arguments import Paths, Source, machine_in, program_of, rules_to_verify
 from declsched.api.result import Result, judged
 from declsched.checking import verify as verifying
 from declsched.report.gate import Gate
@@ -15,13 +17,14 @@ def verify(
     *,
     against: Source | None = None,
     rules: Paths = (),
+    machine: str | os.PathLike[str] | None = None,
     allow_undecided: bool = False,
     allow_unjudged: bool = False,
 ) -> Result:
     """Every rule that each function's schedule breaks. With `against`, also each illegal move since then."""
     program, gate = program_of(source), Gate(allow_undecided, allow_unjudged)
     functions = list(map(verifying.as_given, program._to_check(bool(rules))))
-    outcomes = verifying.verify(functions, rules=rules_to_verify(rules))
+    (outcomes,) = verifying.once(functions, rules_to_verify(rules, machine_in(machine)))
     if against is None:
         return judged(program._report(outcomes), gate)
     report, error = comparing.against(program_of(against), program, outcomes)

@@ -12,13 +12,12 @@ from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.bench.rows import RowStatus
 from declsched.formats.problem import json_form
-from declsched.formats.problem.export import unique_names
 from declsched.ir.model import ENTRY, Dialect, Function, Objective, Schedule
 from declsched.search.goal import Goal
 from declsched.search.solve import solve
 from declsched.support import commands
 from declsched.support.errors import InputError
-from declsched.support.text import clipped
+from declsched.support.text import clipped, unique_names
 
 _WITHOUT_BLOCK_ORDER = {Dialect.LLVM, Dialect.NESTED_SCOPES}
 

@@ -90,7 +90,7 @@ def gauges(row: Row, costs: Iterable[str]) -> list[str]:
     if levels and max(levels) > _LEVEL_AFTER_OURS:
         return [levels[max(levels)], *(name for name in gauges(row, ()) if name == "fallthrough")]
     listed = (row["objective"] or "").split(",")
-    if listed[0] in ("moves", "peak"):
+    if listed[0] in ("moves", "peak", "cycles"):
         return listed[:1]
     free = listed[: listed.index("moves")] if "moves" in listed else listed  # moves ties both to the input
     names = [name for name in free if name in ("work", "late")][:1]

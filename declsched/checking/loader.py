@@ -22,6 +22,7 @@ Tree = Any  # a node of clingo's syntax tree, whose fields depend on its type
 Predicate = str  # its name and its arity, as in "uses/2"
 
 FINDINGS = ("violation/2", "warning/2", "reported_as/2")
+SHOWN = "_shown"
 STATEMENTS = (ASTType.Rule, ASTType.Minimize, ASTType.Definition)
 
 _COMPLAINT = re.compile(r"<\w+>:(\d+):(\d+)[-:\d]*: \w+: (.*)")
@@ -97,6 +98,18 @@ def statements(text: str) -> tuple[Statement, ...]:
 def statement_of(tree: Tree, path: str = "") -> Statement:
     begin, end = tree.location.begin.line, tree.location.end.line
     return _described(tree)._replace(path=path, line=begin, last_line=end)
+
+
+def as_clause(tree: Tree) -> Tree:
+    """A `#show` becomes a clause that derives _shown/1. Any other statement stays as it is."""
+    if tree.ast_type == ASTType.ShowSignature and tree.name:
+        variables = ",".join(f"X{index}" for index in range(tree.arity))
+        atom = f"{'' if tree.positive else '-'}{tree.name}({variables})"
+        return parse(f"{SHOWN}({atom}) :- {atom}.")[-1].update(location=tree.location)
+    if tree.ast_type == ASTType.ShowTerm:
+        head = ast.SymbolicAtom(ast.Function(tree.location, SHOWN, [tree.term], 0))
+        return ast.Rule(tree.location, ast.Literal(tree.location, ast.Sign.NoSign, head), tree.body)
+    return tree
 
 
 def as_violation(statement: Statement) -> Statement:

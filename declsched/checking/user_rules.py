@@ -12,6 +12,7 @@ from declsched.checking.loader import Predicate, Statement, Tree
 from declsched.checking.slicing import text_of
 from declsched.checking.smt_rules import Assertion, assertions_of, with_prefixes
 from declsched.engines.s_expressions import Form
+from declsched.ir.machine import Machine
 from declsched.ir.model import Violation
 from declsched.support.errors import InputError
 from declsched.support.files import read_file
@@ -24,6 +25,8 @@ _RESERVED = (
 )
 # What docs/rules.md lists. A search can state or choose each of them, in both solvers.
 READABLE = (*_RESERVED, "before/2", "frequency/2", "phi_input/3")
+CYCLE = "cycle/2"  # it takes a machine, and no search can choose it
+_SHOWN = f"{loader.SHOWN}/1"
 _ANSWERS = ("violation/2", "message/2")
 
 
@@ -33,9 +36,12 @@ class UserRules:
     smt: tuple[Assertion, ...] = ()
     warnings: list[Violation] = field(default_factory=list)
     built_in: tuple[Statement, ...] = ()  # clauses from rules/ that a search has to be told of
+    timed: tuple[Statement, ...] = ()  # those that depend on cycle/2. Only the order stage is bound by them
+    shown: tuple[Statement, ...] = ()
+    machine: Machine | None = None
 
     def __bool__(self) -> bool:
-        return bool(self.asp or self.smt or self.built_in)
+        return bool(self.asp or self.smt or self.built_in or self.timed)
 
     @property
     def has_objectives(self) -> bool:
@@ -49,14 +55,17 @@ class UserRules:
 
     def objectives(self) -> Iterator[tuple[str, str]]:
         """The weight and the level of each, as they are written."""
-        for statement in self.asp:
+        for statement in self.asp + self.timed:
             if statement.weight is not None and statement.level is not None:
                 yield statement.weight, statement.level
         yield from filter(None, (assertion.objective for assertion in self.smt))
 
     def without_objectives(self) -> UserRules:
         asp = tuple(statement for statement in self.asp if statement.weight is None)
-        return replace(self, asp=asp, smt=tuple(part for part in self.smt if part.objective is None))
+        timed = tuple(statement for statement in self.timed if statement.weight is None)
+        return replace(
+            self, asp=asp, timed=timed, smt=tuple(part for part in self.smt if part.objective is None)
+        )
 
     def program(self) -> str:
         return text_of(self.asp + self.built_in)
@@ -73,6 +82,7 @@ class UserRules:
             self,
             asp=tuple(statement for statement in self.asp if statement.rule in kept),
             smt=tuple(assertion for assertion in self.smt if assertion.rule in kept),
+            timed=tuple(statement for statement in self.timed if statement.rule in kept),
             built_in=tuple(statement for statement in self.built_in if statement.rule in kept),
         )
 
@@ -82,7 +92,7 @@ class UserRules:
         return read.union(*(statement.reads for statement in self.asp + self.built_in))
 
     def _parts(self) -> list[Statement | Assertion]:
-        return [*self.asp, *self.smt, *self.built_in]
+        return [*self.asp, *self.timed, *self.smt, *self.built_in]
 
 
 def rule_source(path: str | os.PathLike[str]) -> str:
@@ -90,7 +100,7 @@ def rule_source(path: str | os.PathLike[str]) -> str:
     return readable("\n".join(Source(read_file(path)).lines()), backslash="\\\\")
 
 
-def load_rules(paths: Sequence[str | os.PathLike[str]]) -> UserRules:
+def load_rules(paths: Sequence[str | os.PathLike[str]], machine: Machine | None = None) -> UserRules:
     parsed: list[tuple[str, list[Tree]]] = []
     smt: list[Assertion] = []
     for path in [os.fspath(path) for path in paths]:
@@ -100,7 +110,7 @@ def load_rules(paths: Sequence[str | os.PathLike[str]]) -> UserRules:
                 smt += (added := assertions_of(text, path, smt, READABLE))
                 is_empty = not added
             else:
-                parsed.append((path, loader.parse(text)))
+                parsed.append((path, list(map(loader.as_clause, loader.parse(text)))))
                 is_empty = not any(tree.ast_type in loader.STATEMENTS for tree in parsed[-1][1])
             if is_empty:
                 raise InputError("this file holds no rule")
@@ -109,14 +119,32 @@ def load_rules(paths: Sequence[str | os.PathLike[str]]) -> UserRules:
     clauses = loader.clauses_of(parsed)
     written = [loader.statement_of(tree, path) for path, tree in clauses]
     derived = {predicate for statement in written for predicate in statement.derives}
-    read = {predicate for statement in written for predicate in statement.reads}
-    ours = {*_ANSWERS, *(set(READABLE) - derived)}
+    ours = {*_ANSWERS, _SHOWN, *({*READABLE, CYCLE} - derived)}
     for statement in written:
         for predicate in set(statement.derives).intersection(_RESERVED):
             cause = f"{predicate} is a fact about the schedule, so a rule cannot derive it"
             raise InputError(cause, statement.line, path=statement.path)
-    asp = tuple(_statement(path, tree, ours) for path, tree in clauses)
-    return UserRules(asp, with_prefixes(smt), list(_misspellings(written, derived, read)))
+    statements = [_statement(path, tree, ours) for path, tree in clauses]
+    for statement in statements:
+        if machine is None and CYCLE in statement.reads:
+            cause = f"{CYCLE} needs a machine, which `solve` and `verify` take from --machine"
+            raise InputError(cause, statement.line, path=statement.path)
+    warnings = list(
+        _misspellings([statement for statement in written if _SHOWN not in statement.derives], written)
+    )
+    shown = tuple(statement for statement in statements if _SHOWN in statement.derives)
+    asp, timed = _split_timed([statement for statement in statements if _SHOWN not in statement.derives])
+    return UserRules(asp, with_prefixes(smt), warnings, timed=timed, shown=shown, machine=machine)
+
+
+def _split_timed(statements: list[Statement]) -> tuple[tuple[Statement, ...], tuple[Statement, ...]]:
+    """Those that do not depend on cycle/2, and those that do."""
+    timed, reached = list[Statement](), {CYCLE}
+    while found := [statement for statement in statements if reached.intersection(statement.reads)]:
+        timed += found
+        statements = [statement for statement in statements if reached.isdisjoint(statement.reads)]
+        reached.update(*(statement.derives for statement in found))
+    return tuple(statements), tuple(timed)
 
 
 def _statement(path: str, tree: Tree, ours: Collection[Predicate]) -> Statement:
@@ -127,10 +155,10 @@ def _statement(path: str, tree: Tree, ours: Collection[Predicate]) -> Statement:
     return statement
 
 
-def _misspellings(
-    statements: list[Statement], derived: set[Predicate], read: set[Predicate]
-) -> Iterator[Violation]:
-    known, places = derived.union(READABLE), dict[Predicate, str]()
+def _misspellings(statements: list[Statement], with_shown: list[Statement]) -> Iterator[Violation]:
+    read = {predicate for statement in with_shown for predicate in statement.reads}
+    known = {*READABLE, CYCLE}.union(*(statement.derives for statement in statements))
+    places: dict[Predicate, str] = {}
     for statement in statements:
         for predicate in (*statement.derives, *statement.reads):
             places[predicate] = f"{statement.path}:{statement.line}"

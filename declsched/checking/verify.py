@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.checking.checker import check
-from declsched.checking.user_check import user_violations
+from declsched.checking.user_check import shown_atoms, user_violations
 from declsched.checking.user_rules import UserRules
 from declsched.ir.model import Function, Outcome, Schedule, Status
 from declsched.support.errors import InputError
@@ -48,4 +48,8 @@ def verify(
 
 def once(functions: Sequence[Function], rules: UserRules) -> Iterator[list[Outcome]]:
     """As a task for the workers."""
-    yield verify(functions, rules=rules)
+    outcomes = verify(functions, rules=rules)
+    for function, outcome in zip(functions, outcomes, strict=True):
+        if rules.shown and not function.skipped:
+            outcome.shown = shown_atoms(rules, function, Flow(function))
+    yield outcomes

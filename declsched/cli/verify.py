@@ -12,7 +12,7 @@ from typing import Annotated, NamedTuple
 import typer
 
 from declsched.api import batches
-from declsched.api.arguments import rules_to_verify
+from declsched.api.arguments import machine_in, rules_to_verify
 from declsched.api.program import Program
 from declsched.checking import verify as task
 from declsched.checking.user_rules import UserRules
@@ -82,8 +82,8 @@ def verify(
 ) -> None:
     if (unpin or clone) and not gap:
         raise typer.BadParameter("--unpin and --clone go with --gap")
-    if machine is not None and not gap:
-        raise typer.BadParameter("--machine goes with --gap")
+    if machine is not None and not (gap or rules):
+        raise typer.BadParameter("--machine goes with --gap or --rules")
     objectives = objective.split(",") if gap else []
     run = VerifyOptions(
         Selection(format, function, phase, target),
@@ -122,7 +122,7 @@ def _listing(paths: Sequence[str]) -> Listing:
 
 def _verified(files: Sequence[str], run: VerifyOptions) -> list[FileReport]:
     try:
-        rules = rules_to_verify(run.rule_paths)
+        rules = rules_to_verify(run.rule_paths, machine_in(run.machine))
         earlier = None if run.against is None else load(run.against, replace(run.selection, function=None))
     except InputError as error:
         return [failure(error.path or "", error)]
@@ -188,7 +188,6 @@ def _against(earlier: Program, given: Program, outcomes: list[Outcome]) -> FileR
 def _with_gaps(
     functions: list[Function], verdicts: list[Outcome], run: VerifyOptions, rules: UserRules
 ) -> list[Outcome]:
-    from declsched.api.arguments import machine_in
     from declsched.search.goal import goal_from, solver_for
     from declsched.search.solve import solve
 
@@ -203,7 +202,7 @@ def _with_gaps(
         run.registers,
         unpin=run.unpin,
         clone=run.clone,
-        machine=machine_in(run.machine),
+        machine=rules.machine,
     )
     chosen = [functions[index] for index in valid]
     optima = batches.run(partial(solve, goal=goal), chosen, goal.time_limit, run.jobs or cores())

@@ -63,6 +63,7 @@ class Details(NamedTuple):
     flags: tuple[str, ...] = ()  # promises about its operands, which a later version may drop but not add
     copy_of: str = ""  # the id of the node that it duplicates
     invariant: bool = False  # it reads memory that nothing writes or frees while the function runs
+    registers: int = 0  # how many its value takes, for the objective peak; one unless stated
 
 
 @dataclass(slots=True)
@@ -331,3 +332,4 @@ class Outcome:
     others: list[Outcome] = field(default_factory=list)  # further placements, where they were asked for
     verdict: Relation | None = None  # where two versions were compared
     cycles: Timings | None = None  # under that objective
+    shown: list[str] = field(default_factory=list)  # the atoms that a user's rules `#show`

@@ -48,6 +48,7 @@ def _function(function: FunctionReport) -> dict[str, object]:
             for name, cost in function.cost.items()
         },
         **_if_known("cycles", function.cycles and _cycles(function.cycles)),
+        **_if_known("shown", list(map(readable, function.shown)) or None),
         "edits": [{"kind": edit.name, **_said(edit)} for edit in function.edits],
         "advice": function.advice and readable(function.advice),
     }

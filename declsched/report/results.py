@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 
@@ -55,6 +55,7 @@ class FunctionReport:
     advice: str | None
     verdict: Relation | None = None  # where two versions were compared
     cycles: Timings | None = None  # under that objective
+    shown: Sequence[str] = ()  # by a user's rules
 
     @property
     def is_skipped(self) -> bool:
@@ -127,4 +128,5 @@ def function_report(
         outcome.advice,
         outcome.verdict,
         outcome.cycles,
+        outcome.shown,
     )

@@ -56,6 +56,8 @@ class Terminal:
 
     def diagnostics(self, file: FileReport) -> Iterator[str]:
         for function in file.functions:
+            for atom in function.shown:
+                yield harmless(f"{function.name}: {atom}")
             for severity, remarks in (("error", function.violations), ("warning", function.warnings)):
                 for remark in remarks:
                     yield from self._remark(file.path, severity, remark)
@@ -159,9 +161,10 @@ def _aside(function: FunctionReport) -> str:
 
 def _timings(timings: Timings) -> Iterator[str]:
     """The longest blocks, with what issues in each cycle."""
+    timings = {name: timing for name, timing in timings.items() if len(timing.issue) > 1}
     longest = sorted(timings, key=lambda name: -timings[name].after)[:_MOST_TIMINGS]
     for name, timing in timings.items():
-        if name not in longest or len(timing.issue) < 2:
+        if name not in longest:
             continue
         yield f"  block {name}: cycles {_cost(Cost(timing.before, timing.after, timing.bound))}; {_limit(timing)}"
         issuing = defaultdict[int, list[str]](list)

@@ -63,7 +63,8 @@ class Decoder:
             return None
         layout, is_least = self._layout(tied, order.blocks, kinds)
         schedule, displaced = Schedule(order.blocks, layout), order.displaced
-        proved = choice.proved and is_least
+        # No encoding knows of an objective that reads a node's cycle.
+        proved = choice.proved and is_least and all(part.weight is None for part in self._goal.rules.timed)
         may_be_worse = not (proved or self._goal.count)
         if self._valid and may_be_worse and self._is_worse(replace(result, schedule=schedule)):
             result, tied = self._function, with_effect_order(self._function)
@@ -77,6 +78,14 @@ class Decoder:
                 )
             schedule, displaced = Schedule(order.blocks, schedule.layout), displaced | order.displaced
             order_bound = least if proved and not choice.pairs else 0
+            block_bounds = {} if choice.pairs else block_bounds
+            if (
+                self._valid
+                and choice.pairs
+                and not self._goal.count
+                and self._is_worse(replace(result, schedule=schedule))
+            ):
+                schedule, block_bounds = self._valid, {}
         if schedule == self._valid:
             return Decoded(self._function, self._function, set(), proved, order_bound, block_bounds)
         result, tied = replace(result, schedule=schedule), replace(tied, schedule=schedule)

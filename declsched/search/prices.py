@@ -98,6 +98,8 @@ def importance(costs: Costs, goal: Goal) -> list[Number]:
     levels = sorted(own, reverse=True)
     key = [own[level] for level in levels if level > 0]
     key += [costs.get(goal.spelt(name), 0) for name in goal.ranked]
+    if goal.ordering is not None:
+        key.append(costs.get(goal.ordering.name, 0))
     return key + [own[level] for level in levels if level < 0]
 
 

@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 _SECONDS_FOR_A_WINDOW = 0.3
 # Of the time that a block has left. Most proofs are quick, so a first try comes before the windows.
 _SHARE_FOR_A_FIRST_TRY, _SHARE_FOR_WINDOWS, _SHARE_FOR_A_PROOF = 0.12, 0.25, 0.9
+_LEAST_SECONDS = 0.2  # a smaller share would end before the solver has started
 _STEPS_FOR_A_NODE = 20  # in one climb
 
 
@@ -41,7 +42,7 @@ class BlockSearch(ABC):
     def __init__(self, order: list[int], earlier: Mapping[int, Sequence[int]], weight: Number = 1) -> None:
         """`earlier` lists for each node those that have to come first."""
         self.given = self.order = order
-        self._earlier, self.weight, self.bound = earlier, weight, 0
+        self.earlier, self.weight, self.bound = earlier, weight, 0
         self.given_price = self.best_price = self.price(order)
         self._rng = Random(0)
 
@@ -77,9 +78,15 @@ class BlockSearch(ABC):
         """Whether an order of the same cost may still be worth having."""
         return False
 
+    def is_gain(self) -> bool:
+        return self.cost < self.given_price[0]
+
+    def nodes(self, order: list[int]) -> list[int]:
+        """The block's nodes, where its orders list something else."""
+        return order
+
     def result(self) -> list[int]:
-        """The block's nodes. Without a gain they stay as they were."""
-        return self.order if self.cost < self.given_price[0] else self.given
+        return self.order if self.is_gain() else self.given
 
     @property
     def size(self) -> int:
@@ -101,11 +108,11 @@ class BlockSearch(ABC):
                 self.order, self.best_price = order, price
 
     def start(self, backend: Backend) -> None:
-        for order in self.starts():
-            self.offer(order)
-            if backend.deadline.seconds_left <= 0:
-                return
         self.bound = self.least()
+        for order in () if self.is_proved else self.starts():
+            self.offer(order)
+            if self.is_proved or backend.deadline.seconds_left <= 0:
+                return
 
     def improve(self, width: int, seconds: float, backend: Backend) -> None:
         """Goes over the windows for as long as that gains something."""
@@ -120,7 +127,7 @@ class BlockSearch(ABC):
 
     def prove(self, share: float, backend: Backend) -> None:
         if self.size <= self.longest_proof:
-            with within(backend, backend.deadline.seconds_left * share):
+            with within(backend, max(backend.deadline.seconds_left * share, _LEAST_SECONDS)):
                 self.improve(self.longest_proof, math.inf, backend)
 
     def explore(self, share: float, backend: Backend) -> None:
@@ -139,7 +146,7 @@ class BlockSearch(ABC):
             return self.price(order) if self.allows(order) else None
 
         order, lowest = self.order, self.best_price
-        steps = climb(order, self._earlier, price, self._rng)
+        steps = climb(order, self.earlier, price, self._rng)
         for order, reached in islice(steps, _STEPS_FOR_A_NODE * len(self.order)):
             if reached is not None and reached < lowest:
                 self.offer(order)
@@ -175,7 +182,8 @@ def _in_turn(searches: Sequence[BlockSearch], backend: Backend) -> Iterator[Bloc
     waiting = [search for search in searches if not search.is_proved]
     for done, search in enumerate(sorted(waiting, key=lambda search: search.size)):
         if backend.deadline.seconds_left > 0:
-            with within(backend, backend.deadline.seconds_left / (len(waiting) - done)):
+            share = backend.deadline.seconds_left / (len(waiting) - done)
+            with within(backend, max(share, _LEAST_SECONDS)):
                 yield search
 
 
@@ -206,16 +214,22 @@ class BlockCriterion(Criterion, ABC):
     ) -> None:
         """Adds to the report what it says of each block."""
 
+    def orders(
+        self, function: Function, flow: Flow, searches: Mapping[int, BlockSearch], backend: Backend
+    ) -> dict[int, list[int]]:
+        search_blocks(list(searches.values()), backend)
+        return {block: search.result() for block, search in searches.items()}
+
     def reorder(
         self, function: Function, flow: Flow, backend: Backend
     ) -> tuple[Order, Number, dict[int, int]]:
         """Also returns lower bounds: on the cost, and on that of each block."""
         assert function.schedule is not None
         searches = self.searches(function, flow)
-        search_blocks(list(searches.values()), backend)
         order, displaced = function.schedule.order.copy(), set[int]()
-        for block, search in searches.items():
-            displaced.update(out_of_sequence(order[block], nodes := search.result()))
+        for block, found in self.orders(function, flow, searches, backend).items():
+            nodes = searches[block].nodes(found)
+            displaced.update(out_of_sequence(order[block], nodes))
             order[block] = nodes
         bound = sum(search.weight * search.bound for search in searches.values())
         return Order(order, displaced), bound, {block: search.bound for block, search in searches.items()}

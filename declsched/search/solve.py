@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.checking.checker import check
+from declsched.checking.user_check import shown_atoms
 from declsched.checking.verify import verify
 from declsched.engines.backend import Backend
 from declsched.ir.model import Cost, Function, Objective, Outcome, Status, Violation
@@ -44,6 +45,12 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
     for outcome in final if goal.count > 1 and backend.deadline.seconds_left <= 0 else ():
         outcome.advice = "the time limit ended the list of placements; there may be more"
     yield final
+    if goal.rules.shown:
+        for function, best in zip(functions, final, strict=True):
+            for outcome in (best, *best.others) if best.cost else ():
+                result = outcome.result or function
+                outcome.shown = shown_atoms(goal.rules, result, Flow(result))
+        yield final
 
 
 def _as_given(function: Function, verdict: Outcome, goal: Goal) -> Outcome:
@@ -57,6 +64,8 @@ def _as_given(function: Function, verdict: Outcome, goal: Goal) -> Outcome:
 def _search(
     function: Function, flow: Flow, given: Outcome, goal: Goal, backend: Backend
 ) -> Search | RegionSearch | UnpinnedSearch:
+    if function.floating and given.status is Status.VALID and goal.ordering and len(goal.objectives) == 1:
+        function = replace(function, floating=None)  # only the order in its blocks is asked for
     if function.regions or function.floating:
         return RegionSearch(function, flow, given, goal, backend)
     semantics, function = function.semantics, replace(function, semantics=None)

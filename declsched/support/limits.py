@@ -8,5 +8,5 @@ MAX_JSON_NESTING = 100
 MAX_DIGITS = 300  # of a cost, weight or frequency, and of its exponent
 MAX_TEXT_NESTING = 10_000  # brackets and continuations in Thorin and Mim
 MAX_CYCLES = 1_000  # in a machine: a latency, how long a unit is held, and an op's micro-ops
-MAX_UNITS = 64  # of one kind, and a machine's width
+MAX_UNITS = 64  # of one kind, a machine's width, and the registers of one value
 MAX_DRAWN_BLOCKS = 1_000  # in an SVG or HTML picture

@@ -10,7 +10,7 @@ import codecs
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -131,3 +131,18 @@ def suggestion(name: str, known: Collection[str]) -> str:
 def clipped(text: str) -> str:
     """A piece of the input, short enough to quote in a message."""
     return text if len(text) <= 60 else text[:57] + "..."
+
+
+def unique_names(names: Iterable[str]) -> list[str]:
+    """Nameless instructions go by their opcode, so these repeat."""
+    wanted = list(names)
+    taken, counts, unique = set(wanted), dict[str, int](), []
+    for name in wanted:
+        spelled = name
+        while name in counts and spelled in taken:
+            counts[name] += 1
+            spelled = f"{name}.{counts[name]}"
+        counts.setdefault(name, 1)
+        taken.add(spelled)
+        unique.append(spelled)
+    return unique

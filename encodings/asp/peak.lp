@@ -7,7 +7,7 @@
 #defined may_run/2. % may_run(Node, Step): a step that its dependencies leave it
 #defined before/2.  % before(Earlier, Later)
 #defined reads/2.   % reads(User, Value)
-#defined value/1.   % value(Value): it may be live in the stretch, but not all the way through
+#defined value/2.   % value(Value, Registers): it may be live in the stretch, but not all the way through
 #defined outside/1. % outside(Value): defined above the stretch, and read for the last time in it
 #defined lasting/1. % lasting(Value): defined in the stretch, and needed below it
 #defined gap/1.     % gap(Step): the point just after Step, other than the end
@@ -27,7 +27,7 @@ exists(Value, Step) :- done(Value, Step), gap(Step).
 live(Value, Step) :- exists(Value, Step), lasting(Value).
 live(Value, Step) :- exists(Value, Step), reads(User, Value), not done(User, Step).
 
-reached(Count) :- limit(Count), gap(Step), #count { Value : value(Value), live(Value, Step) } >= Count.
+reached(Count) :- limit(Count), gap(Step), #sum { Size, Value : value(Value, Size), live(Value, Step) } >= Count.
 
 #minimize { 1@1, Count : reached(Count) }.
 

@@ -5,7 +5,7 @@
 (declare-fact reads (Node Node))
 (declare-fact outside (Node))
 (declare-fact lasting (Node))
-(declare-fact value (Node))
+(declare-fact value (Node Int))
 (declare-fact gap (Int))
 (declare-fact limit (Int))
 
@@ -26,7 +26,7 @@
        (or (lasting v) (exists ((user Node)) (and (reads user v) (not (done user s)))))))
 
 (assert (forall ((count Int) (s Int))
-  (=> (and (limit count) (gap s) (>= (sum ((v Node)) (and (value v) (live v s)) 1) count)) (reached count))))
+  (=> (and (limit count) (gap s) (>= (sum ((v Node) (size Int)) (and (value v size) (live v s)) size) count)) (reached count))))
 
 (assert-soft (forall ((count Int)) (=> (limit count) (not (reached count)))) :id 1)
 

@@ -196,6 +196,44 @@ def test_options_that_do_not_go_together(options, cause):
     assert ran.status == 2 and cause in ran.errors
 
 
+def test_nodes_without_a_name_each_have_their_cycle():
+    report = solve((ROOT / "examples/brighten.ll").read_text(), *CYCLES)[0].functions[0]
+    assert {"store", "store.2"} <= report["cycles"]["%do.body"]["issue"].keys()
+
+
+def test_a_users_rule_reads_cycles_and_shows_atoms(tmp_path):
+    (rules := tmp_path / "early.lp").write_text(
+        'late(Node) :- name(Node, "more"), cycle(Node, Cycle), Cycle > 1.\n'
+        "violation(decides_late, Node) :- late(Node).\n"
+        '#show cycle/2.\n#show home(Node, Block) : at(Node, Block), op(Node, "store").\n'
+    )
+    text, own = BLEND.read_text(), ("--rules", rules)
+    assert verify(text, *own, *CYCLES[2:]).rules == {"decides_late"}
+    ran, written = solve(text, *CYCLES, *own)
+    (report,) = ran.functions
+    issue = report["cycles"]["loop"]["issue"]
+    assert issue["more"] <= 1 and verify(written, *own, *CYCLES[2:]).status == 0
+    assert {*report["shown"]} == {
+        "home(put, loop)",
+        *(f"cycle({node}, {cycle})" for node, cycle in issue.items()),
+    }
+    refused = declsched("solve", BLEND, *own)
+    assert refused.status == 2 and "early.lp:1: cycle/2 needs a machine" in refused.errors
+
+
+def test_an_objective_on_cycles_is_followed_but_never_called_optimal(tmp_path):
+    (rules := tmp_path / "soon.lp").write_text('#minimize { Cycle : name(Node, "y"), cycle(Node, Cycle) }.')
+    (report,) = solve(BLEND.read_text(), *CYCLES, "--rules", rules)[0].functions
+    assert report["cycles"]["loop"]["issue"]["y"] == report["cost"]["rules"]["after"] == 0
+    assert report["status"] == "feasible"
+
+
+def test_a_rule_on_cycles_that_no_order_obeys_writes_nothing(tmp_path):
+    (rules := tmp_path / "never.lp").write_text(':- name(Node, "put"), cycle(Node, Cycle), Cycle < 100.')
+    ran, written = solve(BLEND.read_text(), *CYCLES, "--rules", rules, "--time-limit", 0.5)
+    assert (ran.status, written) == (3, None)
+
+
 # Two nodes, the second of which uses the first after one cycle: their costs, their slots, and the block's cycles.
 PLAIN = OpCost()
 BAD_TIMINGS = {

@@ -42,7 +42,7 @@ GATE = f"{TWO} level(3) passes(1,0,2) passes(2,0,2) may_need(2,1,2) always_neede
 COUNTED = f"{GATE} counts(1,0) counts(5,0) on_the_way(1,0,2) on_the_way(5,0,2)"
 # Value 5 is read in block 1, and may have a copy of its own there.
 REMADE = f"{COPIED} repeats(5) needed(5,0) level(3) always_read(5,1) climbs(5,1,0) on_the_way(5,0,1) detour(5,0,9,7)"
-STEPS = "may_run(1,0) may_run(1,1) may_run(2,0) may_run(2,1) gap(0) value(1) value(9) outside(9) limit(1) limit(2)"
+STEPS = "may_run(1,0) may_run(1,1) may_run(2,0) may_run(2,1) gap(0) value(1,1) value(9,1) outside(9) limit(1) limit(2)"
 # The encoding, its facts, an answer, and that answer's costs by level; None if it is no model.
 CASES = [
     ("placement", path(1, 0, 2, 4), "at(1,2)", {}),

@@ -143,6 +143,25 @@ def test_the_peak_equals_brute_force(options, rng):
     assert (order != oracle.order["body"]) == (cost["after"] < cost["before"]) == bool(report["edits"])
 
 
+@pytest.mark.parametrize("solver", ["clingo", "z3"])
+def test_a_value_may_take_several_registers(solver, monkeypatch):
+    """Whichever chain runs second has the result of the first beside it."""
+    monkeypatch.setattr(PeakSearch, "starts", lambda search: ())
+    text = sched("block b\nx = f()\nv = g() registers=4\ny = h(v)\nend = ret(x, y) terminator")
+    ran, written = solve(text, "--objective", "peak", "--solver", solver)
+    cost = ran.functions[0]["cost"]
+    assert cost["peak"] == cost["max_peak"] == {"before": 5, "after": 4, "bound": 4}
+    assert written.index(b"y = h") < written.index(b"x = f") and b"registers=4" in written
+
+
+def test_peak_starts_depth_first():
+    loads = [f"x{number} = load()" for number in range(200)]
+    sums = [f"s{number + 1} = add(s{number}, x{number})" for number in range(200)]
+    text = sched("\n".join(["block b", "s0 = const()", *loads, *sums, "end = ret(s200) terminator"]))
+    cost = solve(text, "--objective", "peak")[0].functions[0]["cost"]["max_peak"]
+    assert cost == {"before": 201, "after": 2, "bound": 2}
+
+
 def test_a_long_block_is_improved_window_by_window(monkeypatch):
     monkeypatch.setattr(PeakSearch, "longest_proof", 33)
     monkeypatch.setattr(PeakSearch, "starts", lambda search: ())

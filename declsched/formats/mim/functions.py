@@ -12,12 +12,11 @@ from collections import Counter, defaultdict
 from declsched.formats.mim.lexer import Tokens
 from declsched.formats.mim.parser import ParsedProgram
 from declsched.formats.mim.syntax import Binding, Body, Let, Use
-from declsched.formats.problem.export import unique_names
 from declsched.formats.sizes import TOO_LARGE, is_too_large
 from declsched.ir.model import ENTRY, Block, Dialect, Effect, Function, Node, Ref, Role, Schedule
 from declsched.support.errors import InputError
 from declsched.support.graphs import Partition, depth_first, reverse
-from declsched.support.text import clipped
+from declsched.support.text import clipped, unique_names
 
 # These have no effect and cannot trap. Whatever else a let calls keeps it in its block.
 _PURE = re.compile(

@@ -2,30 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import replace
 
 from declsched.formats.problem.records import MEANING, Record
 from declsched.ir.model import ENTRY, Details, Dialect, Function, Node, Number, Role
+from declsched.support.text import unique_names
 
 
 def plain_number(number: Number) -> int | float:
     return int(number) if number.denominator == 1 else float(number)
-
-
-def unique_names(names: Iterable[str]) -> list[str]:
-    """Nameless instructions go by their opcode, so these repeat."""
-    wanted = list(names)
-    taken, counts, unique = set(wanted), dict[str, int](), []
-    for name in wanted:
-        spelled = name
-        while name in counts and spelled in taken:
-            counts[name] += 1
-            spelled = f"{name}.{counts[name]}"
-        counts.setdefault(name, 1)
-        taken.add(spelled)
-        unique.append(spelled)
-    return unique
 
 
 def record_of(function: Function) -> Record:

@@ -26,7 +26,7 @@ from declsched.ir.model import (
     Role,
     Schedule,
 )
-from declsched.support.limits import MAX_DIGITS
+from declsched.support.limits import MAX_DIGITS, MAX_UNITS
 from declsched.support.text import clipped, suggestion
 
 VERSION = 1
@@ -121,6 +121,8 @@ def _is_meaning(node: Record) -> bool:
         return False
     if value.keys() == {"invariant"}:
         return isinstance(value["invariant"], bool) and isinstance(effects, list) and Effect.READS in effects
+    if "registers" in value and value.keys() <= {"registers", "invariant"}:
+        return type(value["registers"]) is int
     return not value.keys().isdisjoint(_TELLING_KEYS)
 
 
@@ -144,7 +146,12 @@ def _details(record: Record, path: Path, effects: frozenset[Effect]) -> Details:
         stops=_switch(record, "stops", path),
         invariant=_switch(record, "invariant", path),
         copy_of=_typed(record.get("copy_of", ""), str, (*path, "copy_of")),
+        registers=record.get("registers", 0),
     )
+    if "registers" in record and (
+        type(details.registers) is not int or not 1 <= details.registers <= MAX_UNITS
+    ):
+        raise RecordError((*path, "registers"), f'"registers" has to be a whole number from 1 to {MAX_UNITS}')
     reads, writes = Effect.READS in effects, Effect.WRITES in effects
     for key, fits, node in (
         ("memory", reads or writes, "reads or writes"),

@@ -14,7 +14,7 @@ from declsched.support.text import clipped, suggestion
 _BARE = r'(?:[^\s=(),:"#-]|-(?!>)|(?!))++'
 _TOKEN = re.compile(rf'\s*+(?:("(?:[^"\\]|\\.|(?!))*+"|->|[=(),:]|{_BARE})|(#.*|\Z)|(.))', re.DOTALL)
 _PUNCTUATION = ("->", "=", "(", ")", ",", ":", "")
-_NUMBERS = ("weights", "freq", "cost")
+_NUMBERS = ("weights", "freq", "cost", "registers")
 _LISTS = ("weights", "after", "effects", "memory", "flags")
 _FLAGS = ("structured", "switch", "pinned", "terminator", "safe", "stops", "invariant")
 _MOST_DIGITS = 1000  # of a number that is turned into an int, which takes quadratic time

@@ -13,7 +13,6 @@ from functools import cached_property, partial
 
 from declsched.formats.document import Document
 from declsched.formats.pairing import Pairing
-from declsched.formats.problem.export import unique_names
 from declsched.formats.spirv import SpirvDocument
 from declsched.formats.spirv.execution import SpirvProgram
 from declsched.formats.spirv.instruction import EXTENDED
@@ -28,6 +27,7 @@ from declsched.ir.runtime import Runtime
 from declsched.ir.semantics import Op, Operation, Semantics, Version, unknown
 from declsched.ir.types import VOID
 from declsched.support.matching import pair_up
+from declsched.support.text import unique_names
 
 _KEEP_POINTERS = ("Kernel", "Addresses", "VariablePointersStorageBuffer", "VariablePointers")  # capabilities
 

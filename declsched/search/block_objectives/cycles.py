@@ -16,14 +16,17 @@ from declsched.analysis.list_scheduling import LIST_TRIES, list_schedules
 from declsched.analysis.pipeline import Pipeline
 from declsched.analysis.slot_ranges import SlotRanges, least_cycles, strongest_limit
 from declsched.checking.timing import timing_violations
-from declsched.engines.backend import Backend
+from declsched.engines.backend import Backend, within
 from declsched.ir.machine import BlockTiming, Kernel, Timings
 from declsched.ir.model import Function, Number, Outcome
 from declsched.search.reordering import BlockCriterion, BlockSearch, search_blocks
 from declsched.search.slots import solve_slots
+from declsched.search.timed_rules import TimedRules
 from declsched.support.errors import InternalError
+from declsched.support.text import unique_names
 
 _OPS_IN_ALL_LIST_SCHEDULES = 3_000
+_SHARE_WITHOUT_RULES = 0.4
 _LONGEST_TO_POLISH = 40  # in a longer loop, a part of a cycle hardly counts
 
 
@@ -73,12 +76,16 @@ class CyclesSearch(BlockSearch):
         limit = strongest_limit(self.pipeline)
         return limit.kind != "latency" or limit.cycles < self.cost
 
-    def ops(self) -> list[int]:
-        """All of them, in the best order. Even a part of a cycle is a gain."""
-        return self.pipeline.completed(self.order) if self.best_price < self.given_price else self._whole
+    def is_gain(self) -> bool:
+        """Even a part of a cycle is."""
+        return self.best_price < self.given_price
 
-    def result(self) -> list[int]:
-        return [self.pipeline.kernel.nodes[op] for op in self.ops()]
+    def ops(self, order: list[int]) -> list[int]:
+        """With those that never issue."""
+        return self._whole if order == self.given else self.pipeline.completed(order)
+
+    def nodes(self, order: list[int]) -> list[int]:
+        return [self.pipeline.kernel.nodes[op] for op in self.ops(order)]
 
 
 def best_order(
@@ -87,7 +94,7 @@ def best_order(
     """An order of all operations, its cycles and a lower bound. The search ends by the back end's deadline."""
     search = CyclesSearch(kernel, start or list(range(len(kernel.costs))))
     search_blocks([search], backend)
-    return search.ops(), search.cost, search.bound
+    return search.ops(search.result()), search.cost, search.bound
 
 
 class Cycles(BlockCriterion):
@@ -102,6 +109,15 @@ class Cycles(BlockCriterion):
             order = kernel.ops_of(function.schedule.order[block])
             searches[block] = CyclesSearch(kernel, order, flow.frequency[block])
         return searches
+
+    def orders(
+        self, function: Function, flow: Flow, searches: Mapping[int, BlockSearch], backend: Backend
+    ) -> dict[int, list[int]]:
+        if not self.goal.rules.timed:
+            return super().orders(function, flow, searches, backend)
+        with within(backend, backend.deadline.seconds_left * _SHARE_WITHOUT_RULES):
+            search_blocks(list(searches.values()), backend)
+        return TimedRules(self.goal.rules, function, flow, searches).orders(backend.deadline)
 
     def describe(
         self,
@@ -121,11 +137,13 @@ class Cycles(BlockCriterion):
         if violations := timing_violations(result, flow, timed):
             raise InternalError(f"the rules reject the solver's timing: {violations[0].message}")
         outcome.cycles = Timings()
+        node_names = unique_names(node.name for node in result.nodes)
+        block_names = unique_names(block.name for block in result.blocks)
         for block, (pipeline, timing) in timed.items():
-            names = [result.nodes[node].name for node in pipeline.kernel.nodes]
+            names = [node_names[node] for node in pipeline.kernel.nodes]
             issue = {names[op]: slot // pipeline.width for op, slot in timing.slots.items()}
             limit = strongest_limit(pipeline)
-            outcome.cycles[result.blocks[block].name] = BlockTiming(
+            outcome.cycles[block_names[block]] = BlockTiming(
                 before[block].cost if block in before else None,
                 timing.cycles,
                 max(bounds.get(block, 0), limit.cycles),

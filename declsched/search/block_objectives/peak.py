@@ -63,14 +63,14 @@ class PeakSearch(BlockSearch):
 
         The roots are the nodes that nothing waits for, and then also those that join several values.
         """
-        awaited = {source for sources in self._earlier.values() for source in sources}
-        yield in_dependency_order([node for node in self.given if node not in awaited], self._earlier)
+        awaited = {source for sources in self.earlier.values() for source in sources}
+        yield in_dependency_order([node for node in self.given if node not in awaited], self.earlier)
         roots = []
         for stretch in self._stretches:
             members = self.given[stretch.start : stretch.stop]
             inside = set(members)
             roots += [node for node in members if len(self._block.reads[node] & inside) > 1]
-        yield in_dependency_order([*roots, *self.given], self._earlier)
+        yield in_dependency_order([*roots, *self.given], self.earlier)
 
     @property
     def size(self) -> int:
@@ -106,10 +106,11 @@ class _Window:
     def __init__(self, block: Interior, order: list[int], positions: range) -> None:
         self._members = members = order[positions.start : positions.stop]
         self._earlier, self._reads = block.earlier(members), block.reads
+        self._size = block.size
         self._through, self._outside, self._lasting = 0, set[int](), set[int]()
         for value, (first, last) in block.lives(order).items():
             if first <= positions.start and last >= positions.stop:
-                self._through += 1
+                self._through += block.size(value)
             elif first <= positions.start <= last:
                 self._outside.add(value)
             elif first <= positions.stop <= last:
@@ -141,7 +142,7 @@ class _Window:
                 else exists & _union([self._above[reader] for reader in readers])
             )
             while held:
-                counts[held.bit_length() - 1] += 1
+                counts[held.bit_length() - 1] += self._size(value)
                 held ^= 1 << held.bit_length() - 1
         return self._through + max(counts)
 
@@ -152,7 +153,8 @@ class _Window:
             facts.extend("may_run", [(node, step) for step in steps])
             facts.extend("before", [(earlier, node) for earlier in self._earlier[node]])
         facts.extend("reads", [(user, value) for value, users in self._readers.items() for user in users])
-        for name, items in (("value", self._readers), ("outside", self._outside), ("lasting", self._lasting)):
+        facts.extend("value", [(value, self._size(value)) for value in sorted(self._readers)])
+        for name, items in (("outside", self._outside), ("lasting", self._lasting)):
             facts.extend(name, [(value,) for value in sorted(items)])
         facts.extend("gap", [(step,) for step in range(size - 1)])
         facts.extend("limit", [(peak - self._through,) for peak in peaks])

@@ -1,4 +1,8 @@
-"""The `verify` command."""
+"""The `verify` command: checks the given schedules of files and folders against the rules.
+
+Files are loaded in groups of bounded size, and the functions of a group are checked together. --gap then solves each
+valid function for its optimum, and --against compares it with its earlier version.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,9 @@
 """Plain data that knows no IR and no solver.
 
 Blocks and nodes refer to one another by their index in `Function.blocks` and `Function.nodes`.
+
+A `Function` is a CFG and a graph of SSA nodes. A node does not belong to a block unless it is pinned: a `Schedule` says
+where each stands, in what order, and how the blocks are laid out. An `Outcome` is what a task found out about it.
 """
 
 from __future__ import annotations
@@ -60,7 +63,7 @@ class Details(NamedTuple):
     memory: tuple[str, ...] = ()  # all that it reads or writes; parts with different names never overlap
     safe: bool = False  # a read that cannot trap
     stops: bool = False  # it may never return
-    flags: tuple[str, ...] = ()  # promises about its operands, which a later version may drop but not add
+    flags: tuple[str, ...] = ()  # claims about its operands, which a later version may drop but not add
     copy_of: str = ""  # the id of the node that it duplicates
     invariant: bool = False  # it reads memory that nothing writes or frees while the function runs
     registers: int = 0  # how many its value takes, for the objective peak; one unless stated

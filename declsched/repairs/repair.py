@@ -49,7 +49,7 @@ from declsched.repairs.moves import fewest_moves
 from declsched.repairs.spreading import spread
 from declsched.repairs.structurizer.reconvergence import Reconvergence
 from declsched.search import explain
-from declsched.search.edits import faults_layout, move_edit, reorder_edit, suspect_blocks
+from declsched.search.edits import blames_layout, move_edit, reorder_edit, suspect_blocks
 from declsched.search.goal import Goal
 from declsched.search.order import order_blocks
 from declsched.search.solve import near_given, solve
@@ -309,9 +309,9 @@ class _Repair:
         editor.edits += [reorder_edit(function, node, editor.homes[node]) for node in displaced]
         self._proved &= not self._homes or len(self._homes) + len(displaced) <= self._least_edits
         function = replace(function, schedule=Schedule(order.blocks, editor.layout))
-        is_misplaced = faults_layout(function, self._faults)
+        is_misplaced = blames_layout(function, self._faults)
         verdict = None if is_misplaced else _check(function, flow)
-        if verdict is None or faults_layout(function, verdict.violations):
+        if verdict is None or blames_layout(function, verdict.violations):
             function = self._laid_out(function, flow, editor)
             verdict = _check(function, flow)
         status = Status.INFEASIBLE if verdict.violations else Status.FEASIBLE

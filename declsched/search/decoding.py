@@ -16,7 +16,7 @@ from declsched.engines.backend import Backend, Deadline, within
 from declsched.ir.model import Dialect, Function, Number, Objective, Outcome, Schedule, Status
 from declsched.search.binding import pinned_order
 from declsched.search.copies import with_copies
-from declsched.search.edits import faults_layout, suspect_blocks
+from declsched.search.edits import blames_layout, suspect_blocks
 from declsched.search.layout import lay_out
 from declsched.search.model import Choice
 from declsched.search.order import Order, order_blocks
@@ -112,7 +112,7 @@ class Decoder:
         given = function.schedule.layout if function.schedule else list(range(len(function.blocks)))
         kinds = rulebook.reading(function.dialect, known, "laid_out/2")
         stands = function.schedule is not None and not (
-            kinds or faults_layout(function, self._given.violations)
+            kinds or blames_layout(function, self._given.violations)
         )
         has_no_gain = stands and ranked.index(Objective.MOVES) < ranked.index(Objective.FALLTHROUGH)
         if has_no_gain or Dialect.NESTED_SCOPES in function.dialect:

@@ -45,7 +45,7 @@ def suspect_blocks(violations: list[Violation], given: list[int | None], homes: 
     return {block for node in suspects for block in (given[node], homes[node]) if block is not None}
 
 
-def faults_layout(function: Function, violations: list[Violation]) -> bool:
+def blames_layout(function: Function, violations: list[Violation]) -> bool:
     """Whether the order of the blocks may be to blame: a broken rule is of a kind that reads it."""
     return bool(
         violations

@@ -1,4 +1,9 @@
-"""What a search is asked for."""
+"""What a search is asked for.
+
+`goal_from` checks a user's options and makes a `Goal`. Its objectives are lexicographic: the listed ones come first,
+and the others break ties in a fixed order. An objective on the order within a block comes last, and is found by its
+name among the files of block_objectives/. A search that may never end gets a time limit by default.
+"""
 
 from __future__ import annotations
 

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from declsched.formats.document import Document, Expression
 from declsched.formats.mim.copies import with_copies
 from declsched.formats.mim.expressions import insert, read_expression
-from declsched.formats.mim.functions import Model, groups
+from declsched.formats.mim.functions import MimModel, groups
 from declsched.formats.mim.parser import ParsedProgram
-from declsched.formats.mim.syntax import Binding, Body, Use
+from declsched.formats.mim.syntax import Binding, Body, NameUse
 from declsched.formats.mim.writer import rewrite
 from declsched.ir.model import ENTRY, Function, Ref
 from declsched.support.text import Place, Source
@@ -20,8 +20,8 @@ class MimDocument(Document):
 
     def __init__(self, source: Source) -> None:
         self._source, self._program = source, ParsedProgram(source)
-        self._models = [Model(self._program, bodies) for bodies in groups(self._program)]
-        outside = Model(self._program, [self._program.top])
+        self._models = [MimModel(self._program, bodies) for bodies in groups(self._program)]
+        outside = MimModel(self._program, [self._program.top])
         if outside.function.nodes:
             self._models.append(outside)
         self.functions = [model.function for model in self._models]
@@ -32,7 +32,7 @@ class MimDocument(Document):
             token = model.bodies[ref.number if ref.kind == "block" else ENTRY].start
         elif ref.number >= len(model.sources):
             return None
-        elif isinstance(source := model.sources[ref.number], Binding | Use):
+        elif isinstance(source := model.sources[ref.number], Binding | NameUse):
             token = source.token
         else:
             token = source.final.start if isinstance(source, Body) else source.start

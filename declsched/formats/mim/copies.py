@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import count
 
-from declsched.formats.mim.functions import Model, groups
+from declsched.formats.mim.functions import MimModel, groups
 from declsched.formats.mim.parser import ParsedProgram
 from declsched.formats.mim.syntax import Binding, Body, Let, fresh_name
 from declsched.ir.model import Function, Schedule
 from declsched.support.text import Source
 
-Changes = Sequence[tuple[Model, Function]]
+Changes = Sequence[tuple[MimModel, Function]]
 
 
 def with_copies(program: ParsedProgram, changes: Changes) -> tuple[ParsedProgram, Changes]:
@@ -26,12 +26,12 @@ def with_copies(program: ParsedProgram, changes: Changes) -> tuple[ParsedProgram
     group_of = {body: bodies for bodies in groups(grown) for body in bodies}
     translated = []
     for (model, result), named in zip(changes, copies, strict=True):
-        other = Model(grown, group_of[twin[model.bodies[0]]])
+        other = MimModel(grown, group_of[twin[model.bodies[0]]])
         translated.append((other, _translated(model, result, other, named)))
     return grown, translated
 
 
-def _translated(model: Model, result: Function, other: Model, copies: dict[str, int]) -> Function:
+def _translated(model: MimModel, result: Function, other: MimModel, copies: dict[str, int]) -> Function:
     """The copies are known by their names, and all else has kept its order."""
     assert result.schedule is not None
     originals, numbers = count(), {}
@@ -53,7 +53,7 @@ class _Copier:
         self._taken = {*program.bindings, *(use.name for use in program.uses)}
         self._edits: list[tuple[int, int, str]] = []  # from, to, and the new text
 
-    def add(self, model: Model, result: Function) -> dict[str, int]:
+    def add(self, model: MimModel, result: Function) -> dict[str, int]:
         """Returns the node of each new name."""
         sources, names = list(model.sources), dict[int, dict[Binding, str]]()
         for index, node in enumerate(result.nodes[len(sources) :], len(sources)):

@@ -9,15 +9,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from declsched.formats.document import Expression, ForeignName
-from declsched.formats.mim.functions import Model, is_pure
+from declsched.formats.mim.functions import MimModel, is_pure
 from declsched.formats.mim.parser import ParsedProgram
-from declsched.formats.mim.syntax import Binding, Body, Let, Use, fresh_name
+from declsched.formats.mim.syntax import Binding, Body, Let, NameUse, fresh_name
 from declsched.ir.model import Node
 from declsched.support.errors import InputError
 from declsched.support.text import Source
 
 
-def read_expression(program: ParsedProgram, model: Model, text: str, used_in: Sequence[int]) -> Expression:
+def read_expression(program: ParsedProgram, model: MimModel, text: str, used_in: Sequence[int]) -> Expression:
     fragment = ParsedProgram(Source(text.encode()), like=program.tokens)
     if len(fragment.tokens) == 1:
         raise InputError("the expression is empty", 1, 1)
@@ -44,7 +44,7 @@ def _pending(bindings: list[Binding]) -> Body | None:
 
 
 def _free_bindings(
-    program: ParsedProgram, model: Model, fragment: ParsedProgram, used_in: Sequence[int]
+    program: ParsedProgram, model: MimModel, fragment: ParsedProgram, used_in: Sequence[int]
 ) -> list[Binding]:
     is_fragment = bool(model.function.facts.get("unbound"))  # it lacks declarations itself
     found = []
@@ -62,7 +62,7 @@ def _free_bindings(
 
 
 def _binding_of(
-    use: Use, program: ParsedProgram, model: Model, fragment: ParsedProgram, used_in: Sequence[int]
+    use: NameUse, program: ParsedProgram, model: MimModel, fragment: ParsedProgram, used_in: Sequence[int]
 ) -> Binding | None:
     own = [binding for binding in model.node_of if binding.name == use.name]
     own += [body.name for body in model.bodies if body.name and body.name.name == use.name]
@@ -85,7 +85,7 @@ def _binding_of(
     raise fragment.source.error(cause, fragment.tokens[use.token].start)
 
 
-def insert(program: ParsedProgram, model: Model, expression: Expression, block: int) -> str:
+def insert(program: ParsedProgram, model: MimModel, expression: Expression, block: int) -> str:
     tokens, source, body = program.tokens, program.source, model.bodies[block]
     fragment = ParsedProgram(Source(expression.text.encode()), like=tokens)
     bindings = _free_bindings(program, model, fragment, expression.used_in)

@@ -9,9 +9,9 @@ from __future__ import annotations
 import re
 from collections import Counter, defaultdict
 
-from declsched.formats.mim.lexer import Tokens
+from declsched.formats.mim.lexer import MimTokens
 from declsched.formats.mim.parser import ParsedProgram
-from declsched.formats.mim.syntax import Binding, Body, Let, Use
+from declsched.formats.mim.syntax import Binding, Body, Let, NameUse
 from declsched.formats.sizes import TOO_LARGE, is_too_large
 from declsched.ir.model import ENTRY, Block, Dialect, Effect, Function, Node, Ref, Role, Schedule
 from declsched.support.errors import InputError
@@ -27,7 +27,7 @@ _OPERANDS = ("name", "global", "literal", "(")
 _PLAIN_CONTINUATIONS = ("con", "cn", "ret")
 
 
-def is_pure(tokens: Tokens, span: range, uses: list[Use]) -> bool:
+def is_pure(tokens: MimTokens, span: range, uses: list[NameUse]) -> bool:
     for index in span:
         token = tokens[index]
         is_library = token.kind == "global" or (
@@ -82,7 +82,7 @@ def _home(binding: Binding) -> Body | None:
     return binding.owner if isinstance(binding.owner, Body) and binding.is_parameter else binding.owner.parent
 
 
-class Model:
+class MimModel:
     def __init__(self, program: ParsedProgram, bodies: list[Body]) -> None:
         """With the top level as its only body, it holds just the faults that lie outside every function."""
         self._program, self._tokens = program, program.tokens
@@ -91,7 +91,7 @@ class Model:
         entry = self._entry(bodies)
         self.bodies = [entry, *(body for body in bodies if body is not entry)]
         self.index = {body: index for index, body in enumerate(self.bodies)}
-        self.sources: list[Binding | Let | Body | Use] = []  # for each node
+        self.sources: list[Binding | Let | Body | NameUse] = []  # for each node
         self.node_of: dict[Binding, int] = {}
         self._nodes: list[Node] = []
         self._facts: dict[str, list[tuple[Ref | int | str, ...]]] = defaultdict(list)
@@ -156,10 +156,10 @@ class Model:
         return clipped(" ".join(self._program.source.text[first.start : last.start + len(last.text)].split()))
 
     @staticmethod
-    def uses_in(body: Body) -> list[Use]:
+    def uses_in(body: Body) -> list[NameUse]:
         return [*body.uses, *(use for item in body.items if isinstance(item, Let) for use in item.uses)]
 
-    def _add(self, source: Binding | Let | Body | Use, node: Node) -> int:
+    def _add(self, source: Binding | Let | Body | NameUse, node: Node) -> int:
         self.sources.append(source)
         self._nodes.append(node)
         return len(self._nodes) - 1
@@ -184,11 +184,11 @@ class Model:
             self._add(body, Node(self._text(body.final), "call", Role.TERMINATOR, pin=block))
         return list(range(first, len(self._nodes)))
 
-    def _marker(self, source: Binding | Use, block: int) -> Ref:
+    def _marker(self, source: Binding | NameUse, block: int) -> Ref:
         """A node that only gives a message its name and its line."""
         return Ref("node", self._add(source, Node(source.name, role=Role.MARKER, pin=block, cost=0)))
 
-    def _note_fault(self, use: Use, block: int) -> None:
+    def _note_fault(self, use: NameUse, block: int) -> None:
         program = self._program
         if use.is_visible or use.is_label or use.name in program.imports:
             return
@@ -219,7 +219,7 @@ class Model:
         succs = [*self.mentions(body), body] if is_closure else self.mentions(body)
         return tuple(dict.fromkeys(self.index[succ] for succ in succs if succ is not self.bodies[ENTRY]))
 
-    def _values(self, uses: list[Use]) -> list[tuple[Use, int]]:
+    def _values(self, uses: list[NameUse]) -> list[tuple[NameUse, int]]:
         """The uses that name a node of this function, with that node."""
         return [
             (use, self.node_of[use.binding]) for use in uses if use.binding in self.node_of and use.binding
@@ -255,7 +255,7 @@ class Model:
             (Ref("node", self.node_of[parameter]),) for body in blocks for parameter in body.parameters
         ]
 
-    def _returns_to(self, body: Body) -> Use | None:
+    def _returns_to(self, body: Body) -> NameUse | None:
         """The name that is the last argument of its final call, as the `k` of `f (x, k)`."""
         if not body.uses or (last := body.uses[-1]).token != body.final.stop - 2:
             return None

@@ -44,8 +44,8 @@ class Token(NamedTuple):
     cut: int  # where its comments and white space begin, after the rest of the line before
 
 
-class Tokens(list[Token]):
-    def __init__(self, source: Source, like: Tokens | None = None) -> None:
+class MimTokens(list[Token]):
+    def __init__(self, source: Source, like: MimTokens | None = None) -> None:
         """`like` lends its spelling to a fragment."""
         text = source.text
         code = re.sub(r"//[^\r\n]*|/\*.*?\*/", "", text, flags=re.DOTALL)

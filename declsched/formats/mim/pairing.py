@@ -11,7 +11,7 @@ from functools import cached_property
 from declsched.analysis.flow import Flow
 from declsched.formats.document import Document
 from declsched.formats.mim import MimDocument
-from declsched.formats.mim.functions import Model
+from declsched.formats.mim.functions import MimModel
 from declsched.formats.mim.syntax import Binding, Body, Let
 from declsched.formats.pairing import Pairing, unrelated
 from declsched.ir.model import ENTRY, Role, Violation
@@ -64,7 +64,7 @@ class _Words:
             return Semantics([NOTHING] * len(model.sources), obstacle=obstacle)
         return Semantics([self._operation(model, index) for index in range(len(model.sources))])
 
-    def _obstacle(self, model: Model) -> str | None:
+    def _obstacle(self, model: MimModel) -> str | None:
         live = {model.bodies[block] for block in Flow(model.function).rpo}
         if any(
             body not in live and body.parent is self._program.top and body.opening for body in model.bodies
@@ -77,7 +77,7 @@ class _Words:
             return "one of its continuations has no body"
         return None
 
-    def _operation(self, model: Model, index: int) -> Operation:
+    def _operation(self, model: MimModel, index: int) -> Operation:
         source, node = model.sources[index], model.function.nodes[index]
         if node.role is Role.MARKER:
             return NOTHING
@@ -106,7 +106,7 @@ class _Words:
             Op.OPAQUE, ANY, tuple(operands), words, traits=traits, reads=ModRef.ALL, writes=ModRef.ALL
         )
 
-    def _words(self, model: Model, body: Body, span: range, operands: list[int]) -> Iterator[Hashable]:
+    def _words(self, model: MimModel, body: Body, span: range, operands: list[int]) -> Iterator[Hashable]:
         """Adds the values that it uses to `operands`. A continuation goes by its place among the successors."""
         succs = model.function.blocks[model.index[body]].succs
         inline = {inner.start: inner for inner in body.inline if inner in model.index}

@@ -8,9 +8,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 
-from declsched.formats.mim.lexer import CLOSERS, Tokens
+from declsched.formats.mim.lexer import CLOSERS, MimTokens
 from declsched.formats.mim.scopes import CLOSE, OPEN, guess_binders, resolve
-from declsched.formats.mim.syntax import Binding, Body, Let, Step, Use, run
+from declsched.formats.mim.syntax import Binding, Body, Let, NameUse, Step, run
 from declsched.support.errors import InputError
 from declsched.support.limits import MAX_TEXT_NESTING
 from declsched.support.text import Source
@@ -26,16 +26,16 @@ _ENDS = frozenset({"", ",", ";", "=", "$", "|", "=>", "and", "with", "when", "wh
 class ParsedProgram:
     """Names are resolved afterwards, from a list of events, because `where` and `and` bind backwards."""
 
-    def __init__(self, source: Source, like: Tokens | None = None) -> None:
+    def __init__(self, source: Source, like: MimTokens | None = None) -> None:
         """With `like`, the text is one expression."""
-        self.source, self.tokens = source, Tokens(source, like)
+        self.source, self.tokens = source, MimTokens(source, like)
         self.top = Body(0, None, "")
         self.bodies: list[Body] = []
-        self.uses: list[Use] = []
+        self.uses: list[NameUse] = []
         self.bindings: dict[str, list[Binding]] = defaultdict(list)
         self.imports: set[str] = set()
         self._at = self._depth = 0
-        self._events: list[Binding | Use | str] = []
+        self._events: list[Binding | NameUse | str] = []
         self._user: Let | Body = self.top
         self._in_head = False
         self._root: Let | Body | None = None
@@ -333,7 +333,7 @@ class ParsedProgram:
             else:
                 name = self.tokens[self._at].text
                 self.uses.append(
-                    Use(
+                    NameUse(
                         name.partition(".")[0] if self.tokens.has_modules else name,
                         self._at,
                         self._user,

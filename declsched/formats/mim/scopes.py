@@ -5,18 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Mapping
 
-from declsched.formats.mim.syntax import Binding, Body, Let, Use
+from declsched.formats.mim.syntax import Binding, Body, Let, NameUse
 
 OPEN, CLOSE = "open", "close"
 
 
-def resolve(events: list[Binding | Use | str]) -> list[tuple[Binding, Binding]]:
+def resolve(events: list[Binding | NameUse | str]) -> list[tuple[Binding, Binding]]:
     """Gives each use the binder that is in scope there. Returns each redeclared function with its first declaration."""
     redeclared: list[tuple[Binding, Binding]] = []
     visible: dict[str, list[Binding]] = defaultdict(list)
     scopes: list[dict[str, list[Binding]]] = [{}]
     for event in events:
-        if isinstance(event, Use):
+        if isinstance(event, NameUse):
             event.is_visible = bool(visible[event.name])
             event.binding = visible[event.name][-1] if event.is_visible else None
         elif isinstance(event, Binding):
@@ -38,7 +38,7 @@ def _defines_function(binding: Binding) -> bool:
     return isinstance(binding.owner, Body) and bool(binding.owner.opening) and not binding.is_parameter
 
 
-def guess_binders(uses: list[Use], bindings: Mapping[str, list[Binding]]) -> None:
+def guess_binders(uses: list[NameUse], bindings: Mapping[str, list[Binding]]) -> None:
     """For the uses that have none in scope."""
     for use in (use for use in uses if not use.is_visible and not use.is_label):
         # Dumps list a graph, and need not be well scoped. Their numbered names are unique.

@@ -40,7 +40,7 @@ class Binding:
 
 
 @dataclass(eq=False, slots=True)
-class Use:
+class NameUse:
     name: str
     token: int
     user: Let | Body  # a let, or the block in whose head or final expression it stands
@@ -64,7 +64,7 @@ class Let:
     names: list[Binding] = field(default_factory=list)
     value: int = 0  # where its value begins; 0 if it is no let
     end: int = 0  # before its semicolon
-    uses: list[Use] = field(default_factory=list)
+    uses: list[NameUse] = field(default_factory=list)
 
 
 @dataclass(eq=False, slots=True)
@@ -85,4 +85,4 @@ class Body:
     closing: int = 0  # after its last item or `end`
     end: int = 0  # after any }, before its semicolon
     inline: list[Body] = field(default_factory=list)  # the blocks that its final expression holds
-    uses: list[Use] = field(default_factory=list)
+    uses: list[NameUse] = field(default_factory=list)

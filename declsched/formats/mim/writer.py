@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from declsched.analysis.flow import Flow
-from declsched.formats.mim.functions import Model, block_of
+from declsched.formats.mim.functions import MimModel, block_of
 from declsched.formats.mim.parser import ParsedProgram
 from declsched.formats.mim.syntax import Binding, Body, Let, Step, fresh_name, run
 from declsched.ir.model import Function
@@ -24,7 +24,7 @@ _INDENT = 4
 _MOST_ROUNDS = 8
 
 
-def rewrite(program: ParsedProgram, changes: Sequence[tuple[Model, Function]]) -> str:
+def rewrite(program: ParsedProgram, changes: Sequence[tuple[MimModel, Function]]) -> str:
     renested = {model for model, result in changes if result.blocks != model.function.blocks}
     names: dict[Binding, str] = {}
     owner = {body: model for model, _ in changes for body in model.bodies}
@@ -57,8 +57,8 @@ class _Printer:
     def __init__(
         self,
         program: ParsedProgram,
-        changes: Sequence[tuple[Model, Function]],
-        renested: set[Model],
+        changes: Sequence[tuple[MimModel, Function]],
+        renested: set[MimModel],
         names: Mapping[Binding, str],
     ) -> None:
         self._program, self._tokens = program, program.tokens
@@ -80,7 +80,7 @@ class _Printer:
         run(self._with_holes(range(len(self._tokens)), holes, 0, at_top=True))
         self.text = "".join(self._parts)
 
-    def _arrange(self, model: Model, result: Function, like_dominators: bool) -> None:
+    def _arrange(self, model: MimModel, result: Function, like_dominators: bool) -> None:
         assert result.schedule is not None
         tree = Flow(result).dominators
         for block, body in enumerate(model.bodies):
@@ -94,7 +94,7 @@ class _Printer:
                 follows = like_dominators and tree.parent[block] >= 0 and body.opening and not body.is_extern
                 self._parent[body] = model.bodies[tree.parent[block]] if follows else body.parent
 
-    def _list_items(self, model: Model) -> None:
+    def _list_items(self, model: MimModel) -> None:
         """What stays in a block keeps its order, and what arrives there comes after it."""
         arrived: dict[Body, list[Item]] = defaultdict(list)
         declared: list[Item] = [source for source in model.sources if isinstance(source, Let)]

@@ -1,8 +1,8 @@
 """What the nodes of a problem file compute. An `op` is a label, so each is an unknown function of its inputs.
 
 Two nodes are the same function if they agree in their op, their effects and any keys of a compiler's own. A parameter
-or a constant also goes by its name. A node that is tied `below` a block is taken not to trap there, as long as the
-later file keeps it below that block and keeps all branches. A move that the file says too little to judge is a doubt.
+or a constant also goes by its name. A node that is tied `below` a block is taken not to trap there, for as long as
+ties.py finds that the tie holds. A move that the file says too little to judge is a doubt.
 """
 
 from __future__ import annotations

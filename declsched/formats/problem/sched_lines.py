@@ -1,4 +1,8 @@
-"""One line of a .sched file, to and from a record of the problem format."""
+"""One line of a .sched file, to and from a record of the problem format.
+
+A regular expression cuts the line into tokens, which are parsed from left to right. A line whose second token is `=` is
+a node, and any other goes by its first word. Attributes come last, as `key`, `key=value` or `key=a,b`.
+"""
 
 from __future__ import annotations
 

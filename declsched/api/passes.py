@@ -33,7 +33,7 @@ class LogQuery(NamedTuple):
     def asks_for(self, run: PassRun) -> bool:
         if self.function is not None and run.function not in (None, self.function.removeprefix("@")):
             return False
-        return not self.passes or any(_is_called(run.name, name) for name in self.passes)
+        return not self.passes or any(is_called(run.name, name) for name in self.passes)
 
 
 class JudgedStep(NamedTuple):
@@ -77,7 +77,7 @@ class LogJudge:
         log = "the log, which is cut off," if is_cut else "the log"
         known = list(self._log.passes)
         for name in self._query.passes:
-            if not any(_is_called(ran, name) for ran in (*known, *self._log.machine_passes)):
+            if not any(is_called(ran, name) for ran in (*known, *self._log.machine_passes)):
                 listed = known if len(known) <= _MOST_NAMES else [*known[:_MOST_NAMES], "..."]
                 raise InputError(f"{log} has no pass '{name}'; it has {', '.join(listed) or 'none'}")
         if not self._has_function:
@@ -100,7 +100,7 @@ class LogJudge:
             old, new = map(as_bytes, texts)
             before = last if last and last.to_bytes() == old else self._load(step.before, old)
             self._last = before if new == old else self._load(step.after, new)
-            after = self._last if query.function is None else _selected(self._last, query.function)
+            after = self._last if query.function is None else selected(self._last, query.function)
             if after is None:
                 return None
             comparison = Comparison(before, after, cross_check=query.cross_check)
@@ -124,7 +124,7 @@ def _lacks_callers(report: FileReport) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _is_called(logged: str, given: str) -> bool:
+def is_called(logged: str, given: str) -> bool:
     """spirv-opt appends a pass's argument to its name, and LLVM's legacy pass manager its flag."""
     spellings = logged, logged.partition("=")[0], logged.rpartition("(")[2].removesuffix(")")
     return _loosely(given) in map(_loosely, spellings)
@@ -135,11 +135,12 @@ def _loosely(name: str) -> str:
     return re.sub(r"[-_ ]|pass$", "", name.lower())
 
 
-def _selected(program: Program, name: str) -> Program | None:
+def selected(program: Program, name: str) -> Program | None:
     """A function comes and goes in the course of a log."""
     if not any(name == function.name or name in function.aliases for function in program._document.functions):
         return None
-    return load(program.to_bytes(), format=program.format, function=name, name=program._name)
+    *_, target = program._selection
+    return load(program.to_bytes(), format=program.format, function=name, target=target, name=program._name)
 
 
 def _in_log(report: FileReport, step: DumpedRun) -> FileReport:

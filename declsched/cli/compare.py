@@ -24,13 +24,17 @@ from declsched.report.results import FileReport, Remark, gaps_report
 from declsched.support.collector import collect_if_grown
 from declsched.support.errors import InputError
 
+_NOT_WITH = {"--log": {"--llc", "--phase", "--format", "--target"}, "--llc": {"--phase", "--format"}}
+
 
 def compare(
-    before: Annotated[
-        str | None, typer.Argument(metavar="BEFORE", help="The earlier file or folder.", show_default=False)
-    ] = None,
-    after: Annotated[
-        str | None, typer.Argument(metavar="AFTER", help="The later file or folder.", show_default=False)
+    paths: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[BEFORE AFTER | FILE...]",
+            help="The earlier and the later file or folder. With --llc, files of LLVM IR.",
+            show_default=False,
+        ),
     ] = None,
     log: Annotated[
         str | None,
@@ -38,8 +42,15 @@ def compare(
             metavar="FILE", help="Judge each pass in this dump of LLVM or spirv-opt; - is standard input."
         ),
     ] = None,
+    llc: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COMMAND", help="Run this llc on each FILE, and judge the passes that move code."
+        ),
+    ] = None,
     passes: Annotated[
-        list[str] | None, typer.Option("--pass", metavar="NAME", help="In a log, only this pass. Repeatable.")
+        list[str] | None,
+        typer.Option("--pass", metavar="NAME", help="With --log or --llc, only this pass. Repeatable."),
     ] = None,
     keep: Annotated[
         str | None,
@@ -57,25 +68,28 @@ def compare(
     phase: options.Phase = None,
     target: options.MirTarget = None,
     format: options.InputFormat = None,
+    jobs: options.Jobs = None,
     json: options.Json = False,
     sarif: Sarif = False,
 ) -> None:
     style = style_of(json, sarif)
-    _check_usage(
-        before, after, log, bool(passes) or keep is not None, phase is not None or format is not None
-    )
+    paths = paths or []
+    given = {"--log": log, "--llc": llc, "--pass": passes or None, "--keep": keep, "--jobs": jobs}
+    given |= {"--phase": phase, "--format": format, "--target": target}
+    _check_usage(paths, {option for option, value in given.items() if value is not None})
     try:
         ignored = known_rules(ignore or ())
     except InputError as error:
         raise typer.BadParameter(error.cause) from None
-    if log is not None and target is not None:
-        raise typer.BadParameter("--target does not go with --log")
     gate = Gate(allow_undecided, allow_unjudged)
+    query = LogQuery(passes or (), function, ignored, cross_check)
     if log is not None:
-        raise typer.Exit(
-            compare_log(log, LogQuery(passes or (), function, ignored, cross_check), keep, style, gate)
-        )
-    assert before is not None and after is not None
+        raise typer.Exit(compare_log(log, query, keep, style, gate))
+    if llc is not None:
+        from declsched.cli.compare_llc import compare_llc
+
+        raise typer.Exit(compare_llc(llc, paths, query, target, keep, jobs, style, gate))
+    before, after = paths
     passed_over: list[FileReport] = []
     reports = _compare_paths(
         before, after, passed_over, Selection(format, function, phase, target), ignored, cross_check
@@ -88,17 +102,21 @@ def compare(
     raise typer.Exit(conclude(gate, display_name(after)))
 
 
-def _check_usage(
-    before: str | None, after: str | None, log: str | None, has_log_options: bool, has_file_options: bool
-) -> None:
-    if (log is None) != (after is not None) or (log is not None and before is not None):
-        raise typer.BadParameter("give BEFORE and AFTER, or else --log FILE")
-    if log is None and has_log_options:
-        raise typer.BadParameter("--pass and --keep go with --log")
-    if log is not None and has_file_options:
-        raise typer.BadParameter("--phase and --format do not go with --log")
-    if before == after == streams.STANDARD:
-        raise typer.BadParameter("only one of BEFORE and AFTER can be standard input")
+def _check_usage(paths: list[str], given: set[str]) -> None:
+    if "--llc" in given:
+        if not paths:
+            raise typer.BadParameter("--llc needs at least one FILE of LLVM IR")
+    elif len(paths) != (0 if "--log" in given else 2):
+        raise typer.BadParameter("give BEFORE and AFTER, or else --log FILE, or --llc COMMAND FILE...")
+    if not given & {"--log", "--llc"} and given & {"--pass", "--keep"}:
+        raise typer.BadParameter("--pass and --keep go with --log or --llc")
+    if "--jobs" in given and "--llc" not in given:
+        raise typer.BadParameter("--jobs goes with --llc")
+    for mode, refused in _NOT_WITH.items():
+        if mode in given and (clashes := sorted(given & refused)):
+            raise typer.BadParameter(f"{clashes[0]} does not go with {mode}")
+    if paths.count(streams.STANDARD) > 1:
+        raise typer.BadParameter("only one of the files can be standard input")
 
 
 def _compare_paths(

@@ -56,7 +56,8 @@ def save(folder: str, pass_name: str, suffix: str, before: bytes, after: bytes) 
 
 def _mark(path: Path, text: bytes) -> bytes:
     digest = hashlib.sha256(os.fsencode(path.name) + text).hexdigest()[:16]
-    return f"; declsched --keep {digest}: the next run removes this file, unless it is changed\n".encode()
+    comment = "#" if path.suffix == ".mir" else ";"
+    return f"{comment} declsched --keep {digest}: the next run removes this file, unless it is changed\n".encode()
 
 
 def _was_kept(path: Path) -> bool:

@@ -81,7 +81,7 @@ def _result(file: FileReport, function: FunctionReport, level: str, remark: Rema
         "message": _message(" ".join([remark.message, *asides])),
         "locations": [first | {"logicalLocations": [{"name": readable(function.name), "kind": "function"}]}],
         "relatedLocations": [{"id": index} | place for index, place in enumerate(related)],
-        **({"analysisTarget": {"uri": _uri(Path(file.path))}} if remark.source else {}),
+        **({"analysisTarget": {"uri": _uri(Path(file.path))}} if remark.source or remark.path else {}),
         **({"properties": properties} if properties else {}),
     }
 

@@ -1,0 +1,98 @@
+"""The report of `compare --log` and `compare --llc`: a row for each pass, and the first one that is at fault."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from declsched.cli import streams
+from declsched.cli.reports import Style, conclude, print_for_programs, warn_of
+from declsched.ir.model import Relation
+from declsched.report.gate import Gate
+from declsched.report.results import Exit, FileReport, FunctionReport, Remark, gaps_report
+from declsched.report.terminal import counted, harmless
+
+_COLUMNS = (Relation.PROVED, Relation.UNDECIDED, Relation.WRONG)
+
+
+class PassTable:
+    """What is kept of the runs of passes: their counts, and as much of each report as will be printed."""
+
+    def __init__(self, style: Style, gate: Gate) -> None:
+        self._style, self._gate = style, gate
+        self._reports: list[FileReport] = []
+        self._gaps: list[FileReport] = []
+        self._rows = defaultdict[str, Counter[str]](Counter)  # for each pass, its runs and their verdicts
+        self._unchanged: dict[str, FunctionReport] = {}  # a long log lists each many times
+        self._runs = 0
+        self.accusation: list[str] = []  # the last lines, about the first wrong pass
+
+    def add_run(self, name: str, report: FileReport) -> None:
+        row = self._rows[harmless(name)]
+        row["runs"] += 1
+        row.update(function.verdict for function in report.functions if function.verdict)
+        self.add(report)
+
+    def add(self, report: FileReport) -> None:
+        self._gate.count([report])
+        functions = []
+        for function in report.functions:
+            is_quiet = function.verdict is Relation.UNCHANGED and not function.warnings
+            if self._style == "json" and is_quiet:
+                functions.append(self._unchanged.setdefault(function.name, function))
+            elif not is_quiet and (self._style != "terminal" or _is_to_show(function)):
+                functions.append(function)
+        if functions or report.error or self._style == "json":
+            self._reports.append(replace(report, functions=functions))
+
+    def count_runs(self, count: int) -> None:
+        """A run that changed nothing has been judged, though a log gives no report of it."""
+        self._runs += count
+        self._gate.judged += count
+
+    def add_gaps(self, path: str, gaps: Sequence[Remark]) -> None:
+        if gaps:
+            self._gaps.append(gaps_report(path, list(gaps)))
+            self._gate.unjudged += len(gaps)
+
+    def finish(self, subject: str) -> Exit:
+        """Prints it all."""
+        print_for_programs([*self._reports, *self._gaps], self._style, self._gate)
+        if self._style == "terminal" and (self._rows or self._gate.status is not Exit.BAD_INPUT):
+            streams.say(sys.stdout, self._lines())
+        warn_of(self._gaps)
+        return conclude(self._gate, subject)
+
+    def _lines(self) -> Iterator[str]:
+        terminal = streams.terminal_for(sys.stdout)
+        for report in self._reports:
+            yield from terminal.verdicts(report)
+        if self._rows:
+            width = max(map(len, ["pass", *self._rows]))
+            yield f"{'pass':<{width}}{'runs':>7}" + "".join(f"{column:>11}" for column in _COLUMNS)
+            for name, row in self._rows.items():
+                yield f"{name:<{width}}{row['runs']:>7,}" + "".join(
+                    f"{row[column]:>11,}" for column in _COLUMNS
+                )
+        total = sum(self._rows.values(), Counter())
+        counts = ", ".join(f"{total[column]:,} {column}" for column in _COLUMNS)
+        if self._rows or not self._runs:
+            yield f"{counted(total['runs'], 'run')} of a pass; of the functions that they changed, {counts}"
+        else:
+            yield f"{counted(self._runs, 'run')} of a pass, and none changed anything"
+        if total[Relation.UNDECIDED]:
+            yield "--json says why each is undecided"
+        yield from map(harmless, self.accusation)
+
+
+def _is_to_show(function: FunctionReport) -> bool:
+    """The table counts the others."""
+    return function.verdict is Relation.WRONG or function.is_skipped
+
+
+def wrong_functions(report: FileReport) -> str:
+    """For an accusation. It is empty if there are none."""
+    wrong = [function.name for function in report.functions if function.verdict is Relation.WRONG]
+    return f"{wrong[0]} and {len(wrong) - 1:,} more" if len(wrong) > 1 else "".join(wrong)

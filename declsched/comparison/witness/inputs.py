@@ -95,6 +95,7 @@ class World:
         """`constants` are those that the code compares with."""
         self.random, self._constants = random, constants
         self.has_large_numbers = False  # the first inputs have none, so that a witness is easy to read
+        self.is_noise = False  # whether all bits of each number are random, as code that hashes needs
         self.objects = [InputObject(None, is_open=False)]
         self._numbers: dict[Hashable, int] = {}
         self._initializers: dict[int, tuple[Operation, Contents]] = {}
@@ -116,6 +117,8 @@ class World:
 
     def some_number(self, bits: int) -> int:
         """Mostly a small one, so that loops are short and indices meet."""
+        if self.is_noise:
+            return self.random.getrandbits(bits)
         random, roll = self.random, self.random.random() * (1 if self.has_large_numbers else _SHARE_OF_SMALL)
         if roll < 0.5 or bits == 1:
             number = random.randrange(2 if bits == 1 else 5)

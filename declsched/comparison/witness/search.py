@@ -39,9 +39,14 @@ _STEPS_FOR_AN_INPUT = 20
 _STEPS_OF_A_GROUP = 100_000
 _LEAST_GROUPS = 4
 _FIRST_INPUTS = 3  # are made from nothing
+_SHARE_FROM_NOTHING, _SHARE_FROM_BEST = 0.15, 0.7  # of the later inputs, and of those that vary another
+_SHARES_OF_ALIASING = (0, 0, 0.1, 0.4)
 # How many inputs in a row may bring nothing new: while none has run, once some have, once the two versions have
 # done things in another order, which matters only for some pointers, indices and divisors, and once there is a witness.
 _PATIENCE_IF_STUCK, _PATIENCE, _PATIENCE_IF_REORDERED, _PATIENCE_FOR_MORE = 8, 16, 48, 6
+_IDLE_BEFORE_NOISE = (
+    4  # from then on each second input is noise, while the earlier version gets through those
+)
 _STEPS_OF_A_USUAL_INPUT = 1_000  # a longer one counts as two
 _MOST_TRIPS = 3  # an edge that is taken more often than this is no news
 _SUBGROUP_SIZES = (8, 32)
@@ -49,6 +54,9 @@ _MOST_ROOTS, _MOST_CALLERS = 3, 40
 _INPUTS_OF_A_SECOND_CALL = 2
 _DISPATCH = types.integer(32)
 _LARGEST_DISPATCH = 1 << 16
+_Seed = tuple[
+    Execution, Execution
+]  # the earlier version's run of an input, and the run that guides its changes
 
 
 class Trial(NamedTuple):
@@ -136,16 +144,16 @@ class InputSearch:
         self._covered: set[Hashable] = set()
 
     def trials(self) -> Iterator[Trial]:
-        random, pool = self._random, list[tuple[Execution, Execution]]()
-        best: tuple[tuple[bool, int, bool], tuple[Execution, Execution]] | None = None
-        count, idle, patience = 0, 0, _PATIENCE_IF_STUCK
+        pool: list[_Seed] = []
+        best: tuple[tuple[bool, int, bool], _Seed] | None = None
+        count, idle, patience, takes_noise = 0, 0, _PATIENCE_IF_STUCK, True
         while idle < patience and self._has_steps(count):
-            inherited = {}
-            if best is not None and count >= _FIRST_INPUTS and random.random() > 0.15:
-                inherited = self._mutator.varied(*(best[1] if random.random() < 0.7 else random.choice(pool)))
-            spent, self._world.has_large_numbers = self._steps, count >= _FIRST_INPUTS - 1
-            old, new, found = self._tried(Input(self._world, inherited, random.choice((0, 0, 0.1, 0.4))))
+            self._world.is_noise = takes_noise and idle >= _IDLE_BEFORE_NOISE and count % 2 == 0
+            spent = self._steps
+            old, new, found = self._tried(self._next_input(count, None if best is None else best[1], pool))
             count, idle = count + 1, idle + 1 + min((self._steps - spent) // _STEPS_OF_A_USUAL_INPUT, 1)
+            if self._world.is_noise and old.ending is not Ending.LEFT:
+                takes_noise = False
             if found and new is not None:
                 yield Trial(old, new, found)
                 patience = _PATIENCE_FOR_MORE
@@ -158,6 +166,16 @@ class InputSearch:
             score = new is None, self._nearness(guide), old.ending is not Ending.LEFT
             if best is None or score <= best[0]:
                 best = score, (old, guide)
+
+    def _next_input(self, count: int, best: _Seed | None, pool: list[_Seed]) -> Input:
+        random, inherited = self._random, {}
+        may_vary = count >= _FIRST_INPUTS and not self._world.is_noise
+        if best is not None and may_vary and random.random() > _SHARE_FROM_NOTHING:
+            inherited = self._mutator.varied(
+                *(best if random.random() < _SHARE_FROM_BEST else random.choice(pool))
+            )
+        self._world.has_large_numbers = count >= _FIRST_INPUTS - 1
+        return Input(self._world, inherited, random.choice(_SHARES_OF_ALIASING))
 
     def _has_steps(self, count: int) -> bool:
         if self._setup.is_group and count < _LEAST_GROUPS:

@@ -1,4 +1,8 @@
-"""Asks a user's rules about a schedule."""
+"""Asks a user's rules about a schedule.
+
+The schedule is stated as facts. A user's rules may make choices of their own, so they are solved and not only grounded:
+clingo minimises the number of violations, and z3 is asked about each assertion that the facts leave open.
+"""
 
 from __future__ import annotations
 

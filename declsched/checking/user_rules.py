@@ -1,4 +1,8 @@
-"""A user's own rules: ASP for clingo, or an SMT-LIB template for z3. They are data, and nothing in them is run."""
+"""A user's own rules: ASP for clingo, or an SMT-LIB template for z3. They are data, and nothing in them is run.
+
+Each predicate of the user's own gets a prefix, so that it cannot clash with one of ours. Statements that depend on
+cycle/2 are kept apart, for the order stage. A predicate that is read and never derived gives a warning.
+"""
 
 from __future__ import annotations
 
@@ -100,7 +104,10 @@ def rule_source(path: str | os.PathLike[str]) -> str:
     return readable("\n".join(Source(read_file(path)).lines()), backslash="\\\\")
 
 
-def load_rules(paths: Sequence[str | os.PathLike[str]], machine: Machine | None = None) -> UserRules:
+def _read_files(
+    paths: Sequence[str | os.PathLike[str]],
+) -> tuple[list[tuple[str, list[Tree]]], list[Assertion]]:
+    """The clauses of each file for clingo, and the assertions of all those for z3."""
     parsed: list[tuple[str, list[Tree]]] = []
     smt: list[Assertion] = []
     for path in [os.fspath(path) for path in paths]:
@@ -116,6 +123,11 @@ def load_rules(paths: Sequence[str | os.PathLike[str]], machine: Machine | None 
                 raise InputError("this file holds no rule")
         except InputError as error:
             raise InputError(error.cause, error.line, error.column, path) from None
+    return parsed, smt
+
+
+def load_rules(paths: Sequence[str | os.PathLike[str]], machine: Machine | None = None) -> UserRules:
+    parsed, smt = _read_files(paths)
     clauses = loader.clauses_of(parsed)
     written = [loader.statement_of(tree, path) for path, tree in clauses]
     derived = {predicate for statement in written for predicate in statement.derives}

@@ -1,4 +1,8 @@
-"""The report for people, in the manner of a compiler."""
+"""The report for people, in the manner of a compiler.
+
+A diagnostic is `file:line: severity: message [rule]`, followed by the line that it is about and by its notes. All text
+from the input goes through `harmless`.
+"""
 
 from __future__ import annotations
 

@@ -54,11 +54,7 @@ class Decoder:
     def decode(self, choice: Choice, kinds: Collection[str], order: Order | None = None) -> Decoded | None:
         """None if the given order cannot be kept. `kinds` are the witnesses that the search has been told of."""
         result, homes = with_copies(self._prices.ranges, choice.placement)
-        tied = with_effect_order(result)
-        if choice.pairs:
-            tied = replace(tied, nodes=tied.nodes.copy())
-            for first, second in (*choice.pairs, *pinned_order(self._function)):
-                tied.nodes[second] = replace(tied.nodes[second], behind=(*tied.nodes[second].behind, first))
+        tied = self._tied(result, choice)
         if (order := order or self._order(tied, homes, choice)) is None:
             return None
         layout, is_least = self._layout(tied, order.blocks, kinds)
@@ -90,6 +86,15 @@ class Decoder:
             return Decoded(self._function, self._function, set(), proved, order_bound, block_bounds)
         result, tied = replace(result, schedule=schedule), replace(tied, schedule=schedule)
         return Decoded(result, tied, displaced, proved, order_bound, block_bounds)
+
+    def _tied(self, result: Function, choice: Choice) -> Function:
+        """With the order of its effects, and each order of two nodes that the solver has chosen."""
+        tied = with_effect_order(result)
+        if choice.pairs:
+            tied = replace(tied, nodes=tied.nodes.copy())
+            for first, second in (*choice.pairs, *pinned_order(self._function)):
+                tied.nodes[second] = replace(tied.nodes[second], behind=(*tied.nodes[second].behind, first))
+        return tied
 
     def _is_worse(self, result: Function) -> bool:
         before = self._prices.of_schedule(self._function, self._prices.ranked)

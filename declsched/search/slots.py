@@ -82,9 +82,9 @@ class _SlotProblem:
     def _state_units(self, facts: Facts, ops: list[int]) -> None:
         pipeline = self._pipeline
         for number, (unit, count) in enumerate(pipeline.kernel.machine.units.items()):
-            rows = [
-                (op, number, busy) for op in ops for name, busy in pipeline.costs[op].units if name == unit
-            ]
+            rows: list[tuple[int, int, int]] = []
+            for op in ops:
+                rows += [(op, number, busy) for name, busy in pipeline.costs[op].units if name == unit]
             longest = max((busy for _, _, busy in rows), default=0)
             if longest * pipeline.width > count:  # or else the width runs out first
                 facts.add("units", number, count)

@@ -1,4 +1,9 @@
-"""Judges a pass log, one run of a pass at a time."""
+"""Judges a pass log, one run of a pass at a time.
+
+formats/logs/ streams the log as pairs of dumps. Each pair is trimmed to what the pass changed, loaded and compared, and
+the report's lines are shifted to those of the log. If a witness needs a caller that was trimmed away, the whole dumps
+are compared instead. What the log does not let us judge is noted as a gap.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The `compare` command."""
+"""The `compare` command: pairs two files, or the files of two folders, and prints a verdict for each function.
+
+api/comparison.py does the judging. A file without a partner is reported as not judged. With --log, compare_log.py takes
+over, and with --llc, compare_llc.py.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""`compare --log`."""
+"""`compare --log`.
+
+The log is read as a stream. Each step's verdicts are counted at once, and only what will be printed is kept.
+"""
 
 from __future__ import annotations
 

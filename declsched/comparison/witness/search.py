@@ -183,12 +183,9 @@ class InputSearch:
         return self._steps < _STEPS_AT_LEAST + _STEPS_FOR_A_NODE * self._linker.size
 
     def _nearness(self, execution: Execution) -> int:
-        visited = {
-            block
-            for thread in execution.threads
-            for routine, block in thread.path
-            if routine is self._routine
-        }
+        visited: set[int] = set()
+        for thread in execution.threads:
+            visited.update(block for routine, block in thread.path if routine is self._routine)
         return min((self._distance.get(block, FAR_AWAY) for block in visited), default=FAR_AWAY)
 
     def _covers_more(self, old: Execution, new: Execution | None) -> bool:

@@ -22,8 +22,8 @@ from declsched.api.program import load
 from declsched.formats.mir.pipeline import (
     CODE_MOTION,
     LIST_PASSES,
+    LlcPipeline,
     MachinePass,
-    Pipeline,
     StopPoint,
     without_listing,
 )
@@ -55,7 +55,7 @@ class BackEnd(NamedTuple):
 
     input: LlcInput
     words: tuple[str, ...]
-    pipeline: Pipeline
+    pipeline: LlcPipeline
     passes: list[MachinePass]  # those to judge
 
 
@@ -71,7 +71,7 @@ class _Snapshot(NamedTuple):
     failure: str = ""
 
 
-class _Pair(NamedTuple):
+class _PassPair(NamedTuple):
     path: str
     run: MachinePass
     before: bytes
@@ -91,7 +91,7 @@ class LlcJudge:
                 )
         self._about = self._call(("--version",), b"").output.decode(errors="replace")
         self._target = self._checked(target or self._version())
-        self._pipelines: dict[tuple[tuple[str, ...], bytes], Pipeline] = {}
+        self._pipelines: dict[tuple[tuple[str, ...], bytes], LlcPipeline] = {}
 
     def _call(self, options: tuple[str, ...], data: bytes) -> commands.Ran:
         return self._pool.call(_run, ((*self._words, *options), data)).result()
@@ -133,9 +133,9 @@ class LlcJudge:
         passes = [run for run in pipeline.machine_passes() if self._asks_for(run.name)]
         return BackEnd(input, (*self._words, *options), pipeline, passes)
 
-    def _pipeline(self, options: tuple[str, ...], probe: bytes, path: str) -> Pipeline:
+    def _pipeline(self, options: tuple[str, ...], probe: bytes, path: str) -> LlcPipeline:
         ran = self._call((*options, *_output_options(self._words)), probe)
-        pipeline = Pipeline.listed_in(ran.errors)
+        pipeline = LlcPipeline.listed_in(ran.errors)
         if not pipeline.names:
             cause = f"lists no passes under {LIST_PASSES}" if ran.ok else _failure(ran, path)
             raise InputError(f"llc {cause}", path=path)
@@ -185,7 +185,7 @@ class LlcJudge:
         before, after = (snapshot.result() for snapshot in snapshots)
         if cause := before.failure or after.failure:
             return JudgedPass(path, run, Remark(NO_PAIR, cause))
-        pair = _Pair(path, run, before.text, after.text, self._target, self._query)
+        pair = _PassPair(path, run, before.text, after.text, self._target, self._query)
         report: FileReport = self._pool.supervised(_compared, pair)
         is_at_fault = any(function.violations for function in report.functions)
         return JudgedPass(path, run, report, (before.text, after.text) if is_at_fault else None)
@@ -204,7 +204,7 @@ def _stopped(job: tuple[BackEnd, StopPoint]) -> _Snapshot:
     path, data = back_end.input
     for option in stop.options:
         ran = commands.run((*back_end.words, option, *_output_options(back_end.words)), data)
-        listed = Pipeline.listed_in(ran.errors)
+        listed = LlcPipeline.listed_in(ran.errors)
         is_in_place = listed.is_like(stop.passes)
         if not ran.ok and (is_in_place or not listed.names):
             return _Snapshot(b"", f"llc {_failure(ran, path)}")
@@ -231,7 +231,7 @@ def side_name(path: str, side: str, run: MachinePass) -> str:
     return f"{path} ({side} {run.spelling})"
 
 
-def _compared(pair: _Pair) -> FileReport:
+def _compared(pair: _PassPair) -> FileReport:
     path, run, query = pair.path, pair.run, pair.query
     old_name, new_name = side_name(path, "before", run), side_name(path, "after", run)
     name = old_name

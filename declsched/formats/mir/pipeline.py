@@ -53,22 +53,22 @@ class MachinePass(NamedTuple):
         return f"{self.name},{self.instance}" if self.instance else self.name
 
 
-class Pipeline(NamedTuple):
+class LlcPipeline(NamedTuple):
     names: tuple[str, ...]
 
     @staticmethod
-    def listed_in(errors: str) -> Pipeline:
+    def listed_in(errors: str) -> LlcPipeline:
         """The first list is the back end's. Any other belongs to an analysis that a pass asks for."""
         found = _LISTING.search(errors)
         names = [word.removeprefix("-") for word in found[1].split()] if found else []
-        return Pipeline(tuple(name for name in names if name not in _ANALYSES))
+        return LlcPipeline(tuple(name for name in names if name not in _ANALYSES))
 
     def machine_passes(self) -> list[MachinePass]:
         """An llc that starts from Machine IR selects no instructions."""
         first = self.names.index(_FIRST_MACHINE_PASS) if _FIRST_MACHINE_PASS in self.names else 0
         return [self._pass_at(point) for point in range(first, len(self.names))]
 
-    def is_like(self, other: Pipeline) -> bool:
+    def is_like(self, other: LlcPipeline) -> bool:
         """Ahead of the machine code, two lists may differ in an analysis that is not known here."""
         ours, theirs = ([run.spelling for run in side.machine_passes()] for side in (self, other))
         return ours == theirs
@@ -78,10 +78,10 @@ class Pipeline(NamedTuple):
         return MachinePass(name, self.names[:point].count(name), point)
 
     def stop_before(self, run: MachinePass) -> StopPoint:
-        return StopPoint(Pipeline(self.names[: run.start]), self._options(run.start)[::-1])
+        return StopPoint(LlcPipeline(self.names[: run.start]), self._options(run.start)[::-1])
 
     def stop_after(self, run: MachinePass) -> StopPoint:
-        return StopPoint(Pipeline(self.names[: run.start + 1]), self._options(run.start + 1))
+        return StopPoint(LlcPipeline(self.names[: run.start + 1]), self._options(run.start + 1))
 
     def _options(self, point: int) -> list[str]:
         options = []
@@ -93,7 +93,7 @@ class Pipeline(NamedTuple):
 
 
 class StopPoint(NamedTuple):
-    passes: Pipeline  # what has to have run, and nothing else
+    passes: LlcPipeline  # what has to have run, and nothing else
     options: list[str]  # either may do that; the likelier comes first
 
 

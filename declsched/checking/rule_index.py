@@ -25,7 +25,7 @@ from declsched.support.files import write_file
 from declsched.support.text import suggestion
 
 # What a file may say that it `applies_to`: the functions of one dialect, or a question other than validity.
-SCOPES = (*Dialect, "comparison", "dependency_cycles", "liveness", "timing")
+SCOPES = (*Dialect, "comparison", "machine_comparison", "dependency_cycles", "liveness", "timing")
 SCHEDULE = frozenset({"at/2", "position/3", "before/2", "laid_out/2"})
 # The manual lists the rules of these files first. Other files follow in the order of their names.
 _FIRST = (

@@ -12,7 +12,7 @@ from declsched.checking.checker import Verdict, judge
 from declsched.checking.vocabulary import Numbering
 from declsched.comparison.graph import Unrelated
 from declsched.comparison.pins import LeftPin
-from declsched.engines.facts import Facts
+from declsched.engines.facts import Facts, quoted
 from declsched.ir.model import Function, Note, Outcome, Ref, Status, Violation
 
 if TYPE_CHECKING:
@@ -27,8 +27,9 @@ _MOST_DIFFERENCES = 8  # of one trial
 
 
 class Findings:
-    def __init__(self, before: Function, after: Function) -> None:
-        self._before, self._after = before, after
+    def __init__(self, before: Function, after: Function, scope: str = "comparison") -> None:
+        """`scope` is what the rules that it asks apply to."""
+        self._before, self._after, self._scope = before, after, scope
         self._verdicts: dict[Hashable, Verdict] = {}
 
     @cached_property
@@ -45,10 +46,12 @@ class Findings:
             facts = Facts()
             for predicate, rows in tables.items():
                 facts.extend(predicate, [tuple(map(self._term, row)) for row in rows])
-            self._verdicts[key] = judge("comparison", facts, self._numbering)
+            self._verdicts[key] = judge(self._scope, facts, self._numbering)
         return self._verdicts[key]
 
     def _term(self, term: Ref | int | str) -> int | str:
+        if isinstance(term, Ref) and term.kind == "earlier":
+            term = Ref("node", len(self._after.nodes) + term.number)
         return term if isinstance(term, str) else self._numbering.term(term)
 
     def _placed(self, ref: Ref | None) -> Ref | None:
@@ -74,6 +77,19 @@ class Findings:
             (Ref("node", move.node), Ref("block", shift + move.was), Ref("block", move.now)) for move in moves
         ]
         return list(map(self._worded, self._judged({"left_its_pin": rows}).violations)) if rows else []
+
+    def of_facts(self, tables: Mapping[str, Sequence[tuple[Ref | int | str, ...]]]) -> Outcome:
+        """The violations and the warnings. Each string in the facts is text, and no symbol."""
+        spelt = {}
+        for predicate, rows in tables.items():
+            spelt[predicate] = [
+                tuple(quoted(term) if isinstance(term, str) else term for term in row) for row in rows
+            ]
+        verdict = self._judged(spelt)
+        violations, warnings = (
+            list(map(self._worded, found)) for found in (verdict.violations, verdict.warnings)
+        )
+        return Outcome(Status.INVALID, violations, warnings)
 
     def of_trial(self, trial: Trial) -> Outcome:
         """The violations, and the warnings where the rules excuse what was found."""

@@ -12,12 +12,13 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
-from declsched.analysis.alias import PLAIN, Location, PointerOrigin, claims_meet, is_constant
+from declsched.analysis.alias import PLAIN, Location, PointerOrigin, Root, claims_meet, is_constant
 from declsched.formats.mir.embedded import EmbeddedModule, IrPointers
 from declsched.formats.mir.syntax import FrameObject, MachineFunction, MachineInstruction, MemoryOperand
 from declsched.formats.mir.target import Target
 from declsched.ir.semantics import Access, Object, Storage
 
+SOMEWHERE = "somewhere"  # among the words of a place that only holds the access
 _TABLES = ("constant-pool", "got", "jump-table", "call-entry")
 # AMDGPU's address spaces, by the memory that they lead to. A flat pointer, of space 0, may lead to any.
 _AMDGPU_MEMORIES = {1: "global", 4: "global", 6: "global", 2: "region", 3: "local", 5: "private"}
@@ -129,7 +130,11 @@ def _area_of(base: str) -> Area:
     return Area.ARGUMENTS if base == "stack" else Area.UNKNOWN
 
 
-def _ranges_meet(start: int, size: int | None, other_start: int, other_size: int | None) -> bool:
+def _is_local(root: Root) -> bool:
+    return isinstance(root, Object) and root.storage is Storage.LOCAL
+
+
+def ranges_meet(start: int, size: int | None, other_start: int, other_size: int | None) -> bool:
     if not size or not other_size:
         return True
     return -other_size < other_start - start < size
@@ -205,7 +210,7 @@ class Aliasing:
 
     def _values_meet(self, one: MemoryPlace, other: MemoryPlace, in_one_trip: bool) -> bool:
         if in_one_trip and one.base == other.base and one.base.startswith("%ir.") and "<" not in one.base:
-            return _ranges_meet(one.offset, one.size, other.offset, other.size)
+            return ranges_meet(one.offset, one.size, other.offset, other.size)
         return self._pointers.overlap.between(
             self.location(one, in_one_trip), self.location(other, in_one_trip)
         )
@@ -214,7 +219,7 @@ class Aliasing:
         if self._is_variadic:  # AArch64 names the registers that it saves for va_arg in the same way
             return True
         if place.area is Area.ARGUMENTS:
-            return _ranges_meet(place.offset, place.size, arguments.offset, arguments.size)
+            return ranges_meet(place.offset, place.size, arguments.offset, arguments.size)
         return place.area is Area.SLOT and self._slot_around(place) is None
 
     def _slot_around(self, place: MemoryPlace) -> FrameObject | None:
@@ -230,17 +235,18 @@ class Aliasing:
 
     def _slots_meet(self, one: MemoryPlace, other: MemoryPlace) -> bool:
         if one.base == other.base:
-            return _ranges_meet(one.offset, one.size, other.offset, other.size)
+            return ranges_meet(one.offset, one.size, other.offset, other.size)
         mine, theirs = self._slots.get(one.base), self._slots.get(other.base)
         if mine and theirs and mine.is_fixed and theirs.is_fixed:
-            return _ranges_meet(mine.offset + one.offset, one.size, theirs.offset + other.offset, other.size)
+            return ranges_meet(mine.offset + one.offset, one.size, theirs.offset + other.offset, other.size)
         return self._slot_around(one) is None or self._slot_around(other) is None
 
     def _may_lead_to(self, value: MemoryPlace, place: MemoryPlace) -> bool:
         """Whether a pointer of the IR may lead into a frame object."""
         slot = self._slot_around(place)
         if slot is None:
-            return True
+            is_argument = place.base in self._slots and self._slots[place.base].is_fixed
+            return not is_argument or not all(map(_is_local, self._start(value).roots))
         if slot.type == "spill-slot":
             return False
         if slot.is_fixed:
@@ -253,7 +259,12 @@ class Aliasing:
 
     def must_meet(self, one: MemoryPlace, other: MemoryPlace) -> bool:
         """Whether the two surely share a byte, in one trip."""
-        if one.area is not other.area or not one.size or not other.size:
+        if (
+            one.area is not other.area
+            or not one.size
+            or not other.size
+            or SOMEWHERE in one.words | other.words
+        ):
             return False
         if one.area is Area.SLOT:
             mine, theirs = self._slots.get(one.base), self._slots.get(other.base)
@@ -265,7 +276,11 @@ class Aliasing:
             return False
         here, there = self.location(one), self.location(other)
         is_comparable = here.base is not None and (here.base, here.indices) == (there.base, there.indices)
-        return is_comparable and _ranges_meet(here.offset, here.size, there.offset, there.size)
+        return is_comparable and ranges_meet(here.offset, here.size, there.offset, there.size)
+
+    def holds_arguments(self, place: MemoryPlace) -> bool:
+        """Whether it is sure to be among those of the next call."""
+        return place.area is Area.ARGUMENTS and not self._is_variadic
 
     def is_invariant(self, place: MemoryPlace) -> bool:
         """Whether nothing writes it while the function runs."""

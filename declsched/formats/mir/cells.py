@@ -51,12 +51,16 @@ class RegisterView(NamedTuple):
 NO_CELLS = RegisterView((), (), is_physical=True)
 
 
+def _is_debug(instruction: MachineInstruction) -> bool:
+    return instruction.is_debug or instruction.opcode == "JUMP_TABLE_DEBUG_INFO"
+
+
 def members(instruction: MachineInstruction) -> Iterator[MachineInstruction]:
     """What runs of it. The header of a bundle only sums up its members."""
-    if not instruction.is_debug and not (instruction.bundled and instruction.opcode == "BUNDLE"):
+    if not _is_debug(instruction) and not (instruction.bundled and instruction.opcode == "BUNDLE"):
         yield instruction
     for member in instruction.bundled:
-        if not member.is_debug:
+        if not _is_debug(member):
             yield member
 
 
@@ -70,6 +74,8 @@ class Census:
         self.masks: set[str] = set()
         self.definitions: dict[str, list[str]] = defaultdict(list)  # the index of each, by virtual register
         self.undefs: Counter[tuple[str, int]] = Counter()  # by opcode and operand
+        self.opcodes: Counter[str] = Counter()
+        self.flags: Counter[tuple[str, str]] = Counter()  # by opcode
         for block in function.blocks:
             for instruction in block.instructions:
                 for member in members(instruction):
@@ -78,6 +84,9 @@ class Census:
         self.physical |= self.written
 
     def _count(self, instruction: MachineInstruction) -> None:
+        self.opcodes[instruction.opcode] += 1
+        for flag in instruction.flags:
+            self.flags[instruction.opcode, flag] += 1
         for place, operand in enumerate(instruction.operands):
             if not isinstance(operand, RegisterOperand):
                 if operand.kind is OperandKind.MASK:

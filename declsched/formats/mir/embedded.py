@@ -20,14 +20,15 @@ from declsched.formats.llvm.semantics.values import Values
 from declsched.formats.llvm.text import read_function
 from declsched.formats.llvm.tokens import FAILURES, Tokens, key_of
 from declsched.ir import types
-from declsched.ir.semantics import Op, Operand, Semantics, Tag
+from declsched.ir.semantics import Op, Operand, Semantics, Step, Tag
 from declsched.support.errors import InputError
 from declsched.support.text import Source
 
 UNREADABLE = (*FAILURES, InputError, RecursionError)
 _ANYWHERE = Location(FROM_ANYWHERE)
-_IN_ADDRESSES = frozenset(map(Op, "offset constant add sub mul shl or sext zext".split()))
+_IN_ADDRESSES = frozenset(map(Op, "offset constant add sub mul shl and or xor sext zext".split()))
 _DEEPEST_ADDRESS = 24  # operations
+_DEEPEST_BITS, _MOST_LOW_BITS = 6, 16
 
 
 class EmbeddedModule:
@@ -120,7 +121,14 @@ class IrPointers:
         if not is_pointer or not roots:  # an undefined pointer stands for any
             return _ANYWHERE
         start, offset, indices, least = linear_address(self._term(address, 0))
-        return Location(roots, "", start, offset, indices, least_offset=least)
+        strides = set[tuple[Hashable, Step]]()
+        for index, step in indices:  # an index whose low bits are known moves in longer strides
+            value = index[0] if isinstance(index, tuple) else index
+            assert isinstance(value, Term)
+            count, bits = _low_bits(value, _DEEPEST_BITS)
+            offset += step.stride * bits
+            strides.add((index, Step(step.stride << count) if count else step))
+        return Location(roots, "", start, offset, frozenset(strides), least_offset=least)
 
     def _operand(self, base: str) -> Operand:
         if base.startswith("%ir."):
@@ -140,3 +148,28 @@ class IrPointers:
                 if operation.op in (Op.ADDRESS, Op.PARAMETER):
                     self.fixed.add(self._known[operand])
         return self._known[operand]
+
+
+def _low_bits(term: Term, depth: int) -> tuple[int, int]:
+    """How many of the lowest bits of an integer are known, and what they are."""
+    known, ones = _known_bits(term, depth)
+    count = min((known ^ (known + 1)).bit_length() - 1, term.type.bits - 1, _MOST_LOW_BITS)
+    return count, ones % (1 << count)
+
+
+def _known_bits(term: Term, depth: int) -> tuple[int, int]:
+    """The mask of those that are known, and those of them that are set."""
+    if term.op is Op.CONSTANT:
+        return (1 << term.type.bits) - 1, term.detail
+    if not depth or term.op not in (Op.AND, Op.OR, Op.XOR, Op.ZEXT, Op.SEXT):
+        return 0, 0
+    (known, ones), *others = (_known_bits(arg, depth - 1) for arg in term.args)
+    if not others:
+        return known, ones
+    ((other_known, other_ones),) = others
+    both = known & other_known
+    if term.op is Op.AND:
+        return both | (known & ~ones) | (other_known & ~other_ones), ones & other_ones
+    if term.op is Op.OR:
+        return both | ones | other_ones, ones | other_ones
+    return both, (ones ^ other_ones) & both

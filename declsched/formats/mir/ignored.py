@@ -1,6 +1,6 @@
 """The one list of what means nothing in a machine function. All else has a meaning, or has to be equal on both sides.
 
-Besides these: comments, DBG_ instructions, the numbers of blocks, virtual registers and frame objects, the names and
+Besides these: comments, debug instructions, the numbers of blocks, virtual registers and frame objects, the names and
 probabilities of blocks, blocks that nothing leads to, and what only sums up the code for later passes and is checked
 by `verify`: `killed`, `dead`, `renamable`, `internal`, the live-ins of blocks, and the operands of a BUNDLE.
 """

@@ -14,22 +14,38 @@ from __future__ import annotations
 from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
+from declsched.formats.mir.addresses import addressing, is_x86_load, x86_address, x86_register_form
 from declsched.formats.mir.aliasing import Area, MemoryPlace
 from declsched.formats.mir.cells import EXEC, Cell, Lanes, RegisterView
-from declsched.formats.mir.pieces import Piece, Pieces
+from declsched.formats.mir.pieces import Piece
 from declsched.formats.mir.ssa import Renamer
-from declsched.formats.mir.steps import MachineStep, RegisterUse, StepDecoder, StepKind, Unliftable
+from declsched.formats.mir.steps import MachineStep, RegisterUse, Shape, StepDecoder, StepKind, Unliftable
+from declsched.formats.mir.sums import Sums
 from declsched.formats.mir.syntax import OperandKind
 from declsched.ir import types
 from declsched.ir.model import Block, Function, Node, Role, Schedule
-from declsched.ir.semantics import Access, ModRef, Op, Operand, Operation, Semantics, Trait, Version
-from declsched.ir.types import ANY, BOOL, VOID
+from declsched.ir.semantics import (
+    NO_CLAIMS,
+    Access,
+    ModRef,
+    Op,
+    Operand,
+    Operation,
+    Semantics,
+    Step,
+    Trait,
+    Version,
+    constant,
+)
+from declsched.ir.types import ANY, BOOL, VOID, Type
 from declsched.support.graphs import strong_components
 
 _ADDRESS = types.pointer()
 _ORDINARY, _TERMINATOR = Node(""), Node("", role=Role.TERMINATOR)
 _STOPS = Trait.HANGS | Trait.EXITS
 _PART = "part"
+_INDEX, _STRIDES = types.integer(64), (Step(1), Step(0, limit=1))
+_ANY_DEF, _ANY_USE = Shape("", is_def=True), Shape("")
 _CALLEE, _FLOAT_STATUS = (MemoryPlace(Area.CALLEE),), (MemoryPlace(Area.FLOAT_STATUS),)
 
 
@@ -49,6 +65,16 @@ class Clobbered(NamedTuple):
 Content = Operand | Clobbered
 
 
+class Leeway(NamedTuple):
+    """What the two versions of a function show that the pass may have done."""
+
+    refinable: Collection[tuple[str, int]]  # the opcodes and operands at which it has dropped an `undef`
+    # The opcodes of which it has made one instruction stand for several, with the flags that it has not spread.
+    # CSE keeps the `nsw` of the first, which changes nothing that the hardware does.
+    shared_flags: Collection[tuple[str, str]]
+    minds_exceptions: bool  # the flags of floating-point exceptions can be observed
+
+
 class Lifted(NamedTuple):
     version: Version
     origins: list[int | None]  # for each of its nodes, that of the document
@@ -65,12 +91,11 @@ def written_cells(step: MachineStep, decoder: StepDecoder) -> list[Cell]:
 
 
 class Lifter(Renamer[Content]):
-    """`refinable` holds the opcodes and operands at which the later version has dropped an `undef`."""
-
-    def __init__(self, decoder: StepDecoder, pieces: Pieces, refinable: Collection[tuple[str, int]]) -> None:
-        super().__init__(pieces.succs)
-        self._decoder, self._setting, self._refinable = decoder, decoder.setting, refinable
-        self._pieces, self._succs = pieces.pieces, pieces.succs
+    def __init__(self, decoder: StepDecoder, pieces: list[Piece], leeway: Leeway) -> None:
+        self._pieces, self._succs = pieces, [[succ.number for succ in piece.succs] for piece in pieces]
+        super().__init__(self._succs)
+        self._decoder, self._setting, self._leeway = decoder, decoder.setting, leeway
+        self._sums = Sums(decoder.setting.target.name)
         self._operations: list[Operation] = []
         self._nodes: list[Node] = []
         self._origins: list[int | None] = []
@@ -180,7 +205,7 @@ class Lifter(Renamer[Content]):
 
     def _use(self, piece: int, step: MachineStep, use: RegisterUse) -> Operand:
         if use.is_undef:
-            return _REFINABLE if (step.instruction.opcode, use.place) in self._refinable else _GARBAGE
+            return _REFINABLE if (step.instruction.opcode, use.place) in self._leeway.refinable else _GARBAGE
         return self._read(piece, use.view) if use.view.cells else _opaque(use.operand.name)
 
     def _write(self, piece: int, view: RegisterView, value: Operand) -> None:
@@ -232,38 +257,100 @@ class Lifter(Renamer[Content]):
         if step.instruction.opcode == "IMPLICIT_DEF" and len(step.defs) == 1:
             return _GARBAGE
         result: Operand
-        operation = Operation(Op.OPAQUE, ANY, tuple(inputs), step.detail, frozenset(step.instruction.flags))
+        opcode, shared = step.instruction.opcode, self._leeway.shared_flags
+        flags = frozenset(flag for flag in step.instruction.flags if (opcode, flag) not in shared)
+        operation = Operation(Op.OPAQUE, ANY, tuple(inputs), step.detail, flags)
         if step.action is StepKind.EVENT or step.action is StepKind.TRAPS:
             return self._add(piece, self._event(step, operation), step)
+        values = {use.place: value for use, value in zip(step.uses, inputs, strict=False)}
         if step.action is StepKind.COMPUTES or step.action is StepKind.COPIES:
             result = self._add(piece, operation, step)
+            self._sums.note(step, values, result)
         elif step.action is StepKind.READS_CONSTANT or step.action is StepKind.READS_INVARIANT:
-            traits = Trait.TRAPS if step.action is StepKind.READS_INVARIANT else Trait.NONE
-            claims = frozenset[Hashable](("reads", place) for place in step.places)
-            result = self._add(piece, operation._replace(ub_attributes=claims, traits=traits), step)
+            result = self._invariant_read(piece, step, operation, values)
         else:
-            result = self._access(piece, step, operation._replace(type=_ADDRESS))
-        if step.may_raise:  # the flags are sticky, so it is like a store that commutes with all but events
-            flags = self._add(piece, Operation(Op.OPAQUE, _ADDRESS, (result,), "raises"), step)
+            result = self._access(piece, step, operation, values)
+        # The flags are sticky, so to raise one is like a store that commutes with all but events.
+        if step.may_raise and self._leeway.minds_exceptions:
+            status = self._add(piece, Operation(Op.OPAQUE, _ADDRESS, (result,), "raises"), step)
             self._add(
-                piece, Operation(Op.STORE, _ADDRESS, (flags, flags), access=self._within(_FLOAT_STATUS)), step
+                piece,
+                Operation(Op.STORE, _ADDRESS, (status, status), access=self._within(_FLOAT_STATUS)),
+                step,
             )
         return result
 
     def _within(self, places: tuple[MemoryPlace, ...]) -> Access:
         return Access(extent=self._setting.aliasing.extent(places)) if places else Access()
 
-    def _access(self, piece: int, step: MachineStep, operation: Operation) -> Operand:
-        address, access = self._add(piece, operation, step), self._within(step.places)
-        if step.action is StepKind.STORES:  # the address is a function of the stored value too
-            self._add(piece, Operation(Op.STORE, _ADDRESS, (address, address), access=access), step)
-            return _opaque("stored", address)
-        result = self._add(piece, Operation(Op.LOAD, ANY, (address,), access=access), step)
-        if step.action is StepKind.UPDATES:
-            self._add(
-                piece, Operation(Op.STORE, ANY, (address, _opaque("updated", result)), access=access), step
-            )
-        return result
+    def _invariant_read(
+        self, piece: int, step: MachineStep, operation: Operation, values: dict[int, Operand]
+    ) -> int:
+        """On x86, a folded load is lifted as the two instructions that LICM may split it into."""
+        traits = Trait.TRAPS if step.action is StepKind.READS_INVARIANT else Trait.NONE
+        claims = frozenset[Hashable](("reads", place) for place in step.places)
+        read, target = operation._replace(ub_attributes=claims, traits=traits), self._setting.target
+        address = x86_address(target, step.instruction.opcode)
+        is_virtual = all(use.operand.is_virtual or use.operand.name in target.status for use in step.defs)
+        if not address or not is_virtual or len(step.places) != 1 or step.hidden_uses:
+            return self._add(piece, read, step)
+        plain = x86_register_form(target, step.instruction.opcode)
+        is_load = (
+            is_x86_load(step, target) and step.shapes[: address.start] == [_ANY_DEF] and not step.context
+        )
+        if plain is None and not (is_load and len(step.shapes) == address.stop):
+            return self._add(piece, read, step)
+        operands = tuple(value for place, value in values.items() if place in address)
+        detail = "bytes", step.places[0].size, tuple(step.shapes[address.start : address.stop])
+        loaded = self._add(
+            piece, read._replace(operands=operands, detail=detail, poison_flags=NO_CLAIMS), step
+        )
+        if plain is None:
+            return loaded
+        rest = {place: value for place, value in values.items() if place not in address} | {
+            address.start: loaded
+        }
+        shapes = (*step.shapes[: address.start], _ANY_USE, *step.shapes[address.stop :])
+        operands = tuple(rest[place] for place in sorted(rest))
+        return self._add(
+            piece, operation._replace(operands=operands, detail=(plain, shapes, tuple(step.context))), step
+        )
+
+    def _address(
+        self, step: MachineStep, operation: Operation, values: dict[int, Operand]
+    ) -> tuple[Operation, Type]:
+        """With the type of the bytes there. Where its form is known, it is a base and an offset.
+
+        All else that the instruction depends on is then an index with a stride of 0. It leaves the bytes where they are,
+        and keeps the address apart from that of any other instruction.
+        """
+        form = addressing(step, self._setting.target)
+        if form is None:
+            return operation._replace(type=_ADDRESS), ANY
+        base, offset = self._sums.base(form, step, values)
+        shapes = tuple(shape for place, shape in enumerate(step.shapes) if place not in form.used_up)
+        others = [value for place, value in values.items() if place not in form.used_up]
+        others += operation.operands[len(values) :]
+        detail = form.name, shapes, tuple(step.context)
+        rest = operation._replace(type=_INDEX, operands=tuple(others), detail=detail)
+        address = Operation(Op.OFFSET, _ADDRESS, (base, constant(_INDEX, offset), rest), _STRIDES)
+        return address, types.opaque("bytes", form.size)
+
+    def _access(
+        self, piece: int, step: MachineStep, operation: Operation, values: dict[int, Operand]
+    ) -> Operand:
+        """The address is a function of the stored value too."""
+        pointer, kind = self._address(step, operation, values)
+        address = result = self._add(piece, pointer, step)
+        access = self._within(step.places)
+        if step.action is not StepKind.STORES:
+            result = self._add(piece, Operation(Op.LOAD, kind, (address,), access=access), step)
+        if step.action is not StepKind.LOADS:
+            stored = Operation(Op.OPAQUE, kind, (result,), "stored")
+            self._add(piece, Operation(Op.STORE, kind, (address, stored), access=access), step)
+        return (
+            self._add(piece, _opaque("accessed", result), step) if step.defs else _opaque("accessed", result)
+        )
 
     def _event(self, step: MachineStep, operation: Operation) -> Operation:
         detail = operation.detail, operation.poison_flags, frozenset(step.places)

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
+from typing import NamedTuple
 
 from declsched.comparison.findings import Findings
 from declsched.comparison.graph import Graph, Unrelated
@@ -14,23 +16,36 @@ from declsched.formats.document import Document
 from declsched.formats.llvm.diff import ModuleDiff
 from declsched.formats.mir.aliasing import Aliasing
 from declsched.formats.mir.cells import Census, PhysicalCells
+from declsched.formats.mir.crossings import CrossingFacts
+from declsched.formats.mir.definitions import ReachingDefs
 from declsched.formats.mir.document import MirDocument
 from declsched.formats.mir.embedded import UNREADABLE, EmbeddedModule
+from declsched.formats.mir.faults import RegisterFacts
 from declsched.formats.mir.fingerprint import (
     callee_saved,
     fingerprint,
     has_other_convention,
     is_frame_lowered,
 )
-from declsched.formats.mir.lifting import Lifted, Lifter
+from declsched.formats.mir.lifting import Leeway, Lifted, Lifter
 from declsched.formats.mir.pieces import Pieces
 from declsched.formats.mir.steps import Setting, StepDecoder, Unliftable
 from declsched.formats.mir.syntax import MachineFunction, OperandKind
+from declsched.formats.mir.twins import MachineTwins, steps_of
+from declsched.formats.mir.unfolding import unfolded
 from declsched.formats.pairing import Pairing
 from declsched.ir.model import Outcome, Relation, Status, Violation
 from declsched.support.collector import collector_paused
+from declsched.support.errors import Disagreement
 
+_MOST_FAULTS = 6  # of one function
 _NAME_OF_THE_FILE = re.compile(r"\n *(?:; ModuleID|source_filename) = .*")
+
+
+class _Decoded(NamedTuple):
+    decoder: StepDecoder
+    pieces: Pieces
+    census: Census
 
 
 class MirPairing(Pairing):
@@ -85,7 +100,7 @@ class MirPairing(Pairing):
         return [self._news[name] for name in names if name in self._news]
 
     def outcome(self, old: int, new: int, cross_check: bool) -> Outcome:
-        findings = Findings(self.before.functions[old], self.after.functions[new])
+        findings = Findings(self.before.functions[old], self.after.functions[new], "machine_comparison")
         cross_check = cross_check or os.environ.get("DECLSCHED_CROSS_CHECK") == "1"
         try:
             with collector_paused():
@@ -101,24 +116,40 @@ class MirPairing(Pairing):
         self._require_same_outline(before, after)
         censuses = Census(before, self._old.target), Census(after, self._old.target)
         setting = self._setting(before, censuses)
-        old_undefs, new_undefs = (census.undefs for census in censuses)
         sides = []
         for function, module, census in zip((before, after), self._modules, censuses, strict=True):
-            try:
+            with _blaming(function is before):
                 decoder = StepDecoder(function, module, census, setting)
-                pieces = Pieces(decoder)
-                sides.append(Lifter(decoder, pieces, old_undefs - new_undefs).lifted(tuple(pieces.data)))
-            except Unliftable as failure:
-                if function is after:
-                    raise Unrelated(failure.cause, failure.node) from None
-                cause = f"in the earlier file, {failure.cause}".replace("{node}", "{earlier}")
-                raise Unrelated(cause, None, failure.node) from None
+                sides.append(_Decoded(decoder, Pieces(decoder), census))
         old, new = sides
-        if not _are_equal(old, new):
-            _prove(old, new)
-        elif _opcodes(before) == _opcodes(after):
-            return Outcome(Status.VALID, verdict=Relation.UNCHANGED)
-        return Outcome(Status.VALID, verdict=Relation.PROVED)
+        try:
+            is_unchanged = _prove(old, new, self._minds_exceptions(old)) and _opcodes(before) == _opcodes(
+                after
+            )
+        except Unrelated:
+            found = self._faults(old, new, findings)
+            if found.violations:
+                return Outcome(Status.INVALID, found.violations[:_MOST_FAULTS], verdict=Relation.WRONG)
+            if found.warnings:
+                return _undecided(found.warnings[0])
+            raise
+        for fault in self._faults(old, new, findings).violations if cross_check else ():
+            raise Disagreement(f"'{after.name}' is proved, and yet {fault.message} [{fault.rule}]", {})
+        return Outcome(Status.VALID, verdict=Relation.UNCHANGED if is_unchanged else Relation.PROVED)
+
+    def _minds_exceptions(self, old: _Decoded) -> bool:
+        """Outside `strictfp` nothing reads their flags, and a pass may forget to say that an instruction raises none."""
+        module, _ = self._modules
+        is_strict = "strictfp" in module.header(module.key(old.decoder.function.name))
+        return is_strict or any(step.may_raise for _, step in steps_of(old.pieces))
+
+    def _faults(self, old: _Decoded, new: _Decoded, findings: Findings) -> Outcome:
+        twins = MachineTwins(old.pieces, new.pieces)
+        earlier, later = (ReachingDefs(side.decoder, side.pieces) for side in (old, new))
+        facts = RegisterFacts(earlier, later, twins).stated()
+        for name, rows in CrossingFacts(earlier, later, twins, self._modules[0]).stated().items():
+            facts[name] += rows
+        return findings.of_facts(facts) if facts else Outcome(Status.INVALID)
 
     def _require_same_outline(self, before: MachineFunction, after: MachineFunction) -> None:
         if (
@@ -168,8 +199,36 @@ def _are_equal(old: Lifted, new: Lifted) -> bool:
     return (before.blocks, before.schedule, one) == (after.blocks, after.schedule, other)
 
 
-def _prove(old: Lifted, new: Lifted) -> None:
-    """Raises Unrelated, with the nodes of the documents."""
+@contextmanager
+def _blaming(is_earlier: bool) -> Iterator[None]:
+    try:
+        yield
+    except Unliftable as failure:
+        if not is_earlier:
+            raise Unrelated(failure.cause, failure.node) from None
+        cause = f"in the earlier file, {failure.cause}".replace("{node}", "{earlier}")
+        raise Unrelated(cause, None, failure.node) from None
+
+
+def _prove(old: _Decoded, new: _Decoded, minds_exceptions: bool) -> bool:
+    """Whether the two are lifted to the very same. Raises Unrelated, unless the new version refines the old."""
+    fewer, spread = old.census.opcodes - new.census.opcodes, new.census.flags - old.census.flags
+    shared = {(opcode, flag) for opcode, flag in old.census.flags if opcode in fewer} - spread.keys()
+    leeway, versions = Leeway(old.census.undefs - new.census.undefs, shared, minds_exceptions), []
+    graphs = old.pieces.pieces, new.pieces.pieces
+    if old.pieces.succs != new.pieces.succs:
+        graphs = unfolded(*graphs) or graphs
+    for side, pieces in zip((old, new), graphs, strict=True):
+        with _blaming(side is old):
+            versions.append(Lifter(side.decoder, pieces, leeway).lifted(tuple(side.pieces.data)))
+    if _are_equal(*versions):
+        return True
+    _refine(*versions)
+    return False
+
+
+def _refine(old: Lifted, new: Lifted) -> None:
+    """What it raises names the nodes of the documents."""
 
     def origin(side: Lifted, node: int | None) -> int | None:
         return side.origins[node] if node is not None and node < len(side.origins) else None

@@ -10,7 +10,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from declsched.formats.mir import ignored
-from declsched.formats.mir.aliasing import Aliasing, Area, MemoryPlace, frame_names, places_of
+from declsched.formats.mir.aliasing import SOMEWHERE, Aliasing, Area, MemoryPlace, frame_names, places_of
 from declsched.formats.mir.cells import (
     EXEC,
     Census,
@@ -64,6 +64,16 @@ class StepKind(Enum):
     UPDATES = auto()  # it loads and stores
     TRAPS = auto()  # it keeps its place among the events, but changes no memory
     EVENT = auto()
+
+
+class Shape(NamedTuple):
+    """A register operand, without the value in it."""
+
+    name: Hashable  # as much of the register's name or class as matters
+    subregister: str = ""
+    is_def: bool = False
+    is_implicit: bool = False
+    type: str = ""
 
 
 class RegisterUse(NamedTuple):
@@ -162,7 +172,8 @@ class StepDecoder:
             elif operand.name == NO_REGISTER:
                 step.shapes.append(NO_REGISTER)
             else:
-                step.shapes.append(self._shape(operand, instruction.opcode, place))
+                widens = operand.is_implicit and self._widening(operand, step, opcode)
+                step.shapes.append(widens or self._shape(operand, instruction.opcode, place))
                 (step.defs if operand.is_def else step.uses).append(
                     RegisterUse(operand, self.view(operand), place)
                 )
@@ -204,8 +215,25 @@ class StepDecoder:
         key = opcode, place, register, operand.subregister, operand.is_def, operand.is_implicit, operand.type
         if key not in self._shapes:
             name = self._name(operand, register, opcode, place)
-            self._shapes[key] = name, operand.subregister, operand.is_def, operand.is_implicit, operand.type
+            self._shapes[key] = Shape(
+                name, operand.subregister, operand.is_def, operand.is_implicit, operand.type
+            )
         return self._shapes[key]
+
+    def _widening(self, operand: RegisterOperand, step: MachineStep, opcode: MachineOpcode) -> Shape | None:
+        """An implicit operand may only say that the register around an explicit one is live, as $x8 around $w8."""
+        name, register = operand.name, self._target.register(operand.name)
+        is_fixed = (
+            name in opcode.implicit_uses or name in opcode.implicit_defs or name in self._target.reserved
+        )
+        if register is None or is_fixed or "variadic" in step.flags or not _ORDERED.isdisjoint(step.flags):
+            return None
+        indices = {part: index for index, part in register.parts.items()}
+        for other in step.defs if operand.is_def else step.uses:
+            if other.operand.name in indices and not other.operand.is_implicit:
+                around = other.place, indices[other.operand.name], register.bits
+                return Shape(around, is_def=operand.is_def, is_implicit=True)
+        return None
 
     def _name(self, operand: RegisterOperand, register: str, name: str, place: int) -> Hashable:
         """What matters of a register, or of a virtual one's class. Nothing does if the opcode allows any of its kind."""
@@ -311,6 +339,10 @@ class StepDecoder:
             if memory not in self._places:
                 self._places[memory] = places_of(step.instruction, self._frame, self._module)
             step.places = self._places[memory]
+            slots = step.instruction.values(OperandKind.STACK)
+            if len(slots) == 1 and all(place.area is Area.ARGUMENTS for place in step.places):
+                name, size = self._frame[slots[0]], self.function.frame[slots[0]].size
+                step.places = tuple(_somewhere_in(name, size, place) for place in step.places)
 
     def _action(self, step: MachineStep, opcode: MachineOpcode) -> StepKind:
         instruction = step.instruction
@@ -370,6 +402,13 @@ def _effects(instruction: MachineInstruction, opcode: MachineOpcode) -> frozense
         return opcode.flags
     bits, *_ = *instruction.values(OperandKind.IMMEDIATE), -1
     return opcode.flags.union(effect for bit, effect in _ASSEMBLY_EFFECTS.items() if bits & bit)
+
+
+def _somewhere_in(slot: str, size: int, place: MemoryPlace) -> MemoryPlace:
+    """AArch64 says `stack` of the registers that it saves for va_arg, though they go to a frame object."""
+    return place._replace(
+        area=Area.SLOT, base=slot, offset=0, size=size, words=place.words | {SOMEWHERE, place.offset}
+    )
 
 
 def _is_def(operand: RegisterOperand | ValueOperand) -> bool:

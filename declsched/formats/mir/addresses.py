@@ -79,7 +79,9 @@ def _aarch64(step: MachineStep, found: re.Match[str]) -> Addressing | None:
     _, _, _, is_signed, is_scaled, *_ = *step.shapes, None, None, None, None, None
     if is_signed not in (0, 1) or is_scaled not in (0, 1):
         return None
-    extension = ("sign" if is_signed else "zero") if found["mode"] == "roW" else ""
+    extension = ""
+    if found["mode"] == "roW":
+        extension = "sign" if is_signed else "zero"
     index = ScaledIndex(2, extension, size if is_scaled else 1)
     return Addressing(name, (1, 2), 0, size, range(1, 5), index)
 

@@ -19,7 +19,14 @@ from declsched.formats.mir.aliasing import Area, MemoryPlace
 from declsched.formats.mir.cells import EXEC, Cell, Lanes, RegisterView
 from declsched.formats.mir.pieces import Piece
 from declsched.formats.mir.ssa import Renamer
-from declsched.formats.mir.steps import MachineStep, RegisterUse, Shape, StepDecoder, StepKind, Unliftable
+from declsched.formats.mir.steps import (
+    MachineStep,
+    OperandShape,
+    RegisterUse,
+    StepDecoder,
+    StepKind,
+    Unliftable,
+)
 from declsched.formats.mir.sums import Sums
 from declsched.formats.mir.syntax import OperandKind
 from declsched.ir import types
@@ -45,7 +52,7 @@ _ORDINARY, _TERMINATOR = Node(""), Node("", role=Role.TERMINATOR)
 _STOPS = Trait.HANGS | Trait.EXITS
 _PART = "part"
 _INDEX, _STRIDES = types.integer(64), (Step(1), Step(0, limit=1))
-_ANY_DEF, _ANY_USE = Shape("", is_def=True), Shape("")
+_ANY_DEF, _ANY_USE = OperandShape("", is_def=True), OperandShape("")
 _CALLEE, _FLOAT_STATUS = (MemoryPlace(Area.CALLEE),), (MemoryPlace(Area.FLOAT_STATUS),)
 
 
@@ -253,7 +260,11 @@ class Lifter(Renamer[Content]):
         inputs = [self._use(piece, step, use) for use in (*step.uses, *step.kept)]
         inputs += [self._read(piece, view) for view in step.hidden_uses]
         if step.action is StepKind.COPIES and not step.context:
-            return inputs[0]
+            (source,) = inputs
+            is_compound = isinstance(source, Operation) and bool(
+                source.operands
+            )  # copies would nest it ever deeper
+            return self._add(piece, Operation(Op.COPY, ANY, (source,)), step) if is_compound else source
         if step.instruction.opcode == "IMPLICIT_DEF" and len(step.defs) == 1:
             return _GARBAGE
         result: Operand

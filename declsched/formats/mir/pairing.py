@@ -1,4 +1,10 @@
-"""Pairs two .mir files, and gives the verdict on each function: a proof, or failing that a fault that a rule names."""
+"""Pairs two .mir files, and gives the verdict on each function: a proof, or failing that a fault that a rule names.
+
+1. The embedded module and the YAML around the body have to be the same (fingerprint.py).
+2. The registers of both versions are divided into cells, and the blocks cut into pieces (cells.py, steps.py, pieces.py).
+3. Both are lifted (lifting.py), and the prover of comparison/prover/ is asked.
+4. Without a proof, what has changed between like instructions goes to rules/mir_moves.lp (faults.py, crossings.py).
+"""
 
 from __future__ import annotations
 
@@ -42,7 +48,7 @@ _MOST_FAULTS = 6  # of one function
 _NAME_OF_THE_FILE = re.compile(r"\n *(?:; ModuleID|source_filename) = .*")
 
 
-class _Decoded(NamedTuple):
+class _CutVersion(NamedTuple):
     decoder: StepDecoder
     pieces: Pieces
     census: Census
@@ -120,7 +126,7 @@ class MirPairing(Pairing):
         for function, module, census in zip((before, after), self._modules, censuses, strict=True):
             with _blaming(function is before):
                 decoder = StepDecoder(function, module, census, setting)
-                sides.append(_Decoded(decoder, Pieces(decoder), census))
+                sides.append(_CutVersion(decoder, Pieces(decoder), census))
         old, new = sides
         try:
             is_unchanged = _prove(old, new, self._minds_exceptions(old)) and _opcodes(before) == _opcodes(
@@ -137,13 +143,13 @@ class MirPairing(Pairing):
             raise Disagreement(f"'{after.name}' is proved, and yet {fault.message} [{fault.rule}]", {})
         return Outcome(Status.VALID, verdict=Relation.UNCHANGED if is_unchanged else Relation.PROVED)
 
-    def _minds_exceptions(self, old: _Decoded) -> bool:
+    def _minds_exceptions(self, old: _CutVersion) -> bool:
         """Outside `strictfp` nothing reads their flags, and a pass may forget to say that an instruction raises none."""
         module, _ = self._modules
         is_strict = "strictfp" in module.header(module.key(old.decoder.function.name))
         return is_strict or any(step.may_raise for _, step in steps_of(old.pieces))
 
-    def _faults(self, old: _Decoded, new: _Decoded, findings: Findings) -> Outcome:
+    def _faults(self, old: _CutVersion, new: _CutVersion, findings: Findings) -> Outcome:
         twins = MachineTwins(old.pieces, new.pieces)
         earlier, later = (ReachingDefs(side.decoder, side.pieces) for side in (old, new))
         facts = RegisterFacts(earlier, later, twins).stated()
@@ -210,7 +216,7 @@ def _blaming(is_earlier: bool) -> Iterator[None]:
         raise Unrelated(cause, None, failure.node) from None
 
 
-def _prove(old: _Decoded, new: _Decoded, minds_exceptions: bool) -> bool:
+def _prove(old: _CutVersion, new: _CutVersion, minds_exceptions: bool) -> bool:
     """Whether the two are lifted to the very same. Raises Unrelated, unless the new version refines the old."""
     fewer, spread = old.census.opcodes - new.census.opcodes, new.census.flags - old.census.flags
     shared = {(opcode, flag) for opcode, flag in old.census.flags if opcode in fewer} - spread.keys()

@@ -1,4 +1,7 @@
-"""What each machine instruction reads, writes and does, as far as the target's table and its operands tell."""
+"""What each machine instruction reads, writes and does, as far as the target's table and its operands tell.
+
+Each operand gives a shape, and a register also a use or a def. Then come the registers that no operand names, and the kind.
+"""
 
 from __future__ import annotations
 
@@ -66,7 +69,7 @@ class StepKind(Enum):
     EVENT = auto()
 
 
-class Shape(NamedTuple):
+class OperandShape(NamedTuple):
     """A register operand, without the value in it."""
 
     name: Hashable  # as much of the register's name or class as matters
@@ -215,12 +218,14 @@ class StepDecoder:
         key = opcode, place, register, operand.subregister, operand.is_def, operand.is_implicit, operand.type
         if key not in self._shapes:
             name = self._name(operand, register, opcode, place)
-            self._shapes[key] = Shape(
+            self._shapes[key] = OperandShape(
                 name, operand.subregister, operand.is_def, operand.is_implicit, operand.type
             )
         return self._shapes[key]
 
-    def _widening(self, operand: RegisterOperand, step: MachineStep, opcode: MachineOpcode) -> Shape | None:
+    def _widening(
+        self, operand: RegisterOperand, step: MachineStep, opcode: MachineOpcode
+    ) -> OperandShape | None:
         """An implicit operand may only say that the register around an explicit one is live, as $x8 around $w8."""
         name, register = operand.name, self._target.register(operand.name)
         is_fixed = (
@@ -232,7 +237,7 @@ class StepDecoder:
         for other in step.defs if operand.is_def else step.uses:
             if other.operand.name in indices and not other.operand.is_implicit:
                 around = other.place, indices[other.operand.name], register.bits
-                return Shape(around, is_def=operand.is_def, is_implicit=True)
+                return OperandShape(around, is_def=operand.is_def, is_implicit=True)
         return None
 
     def _name(self, operand: RegisterOperand, register: str, name: str, place: int) -> Hashable:

@@ -43,11 +43,7 @@ class Sums:
 
     def note(self, step: MachineStep, values: dict[int, Operand], result: int) -> None:
         """Only of whole virtual registers, and constant ones."""
-        if not step.defs or not all(
-            use.operand.is_virtual or not use.view.cells for use in (*step.defs, *step.uses)
-        ):
-            return
-        if any(use.operand.subregister for use in step.defs):
+        if not _is_on_values(step):
             return
         opcode, shapes = step.instruction.opcode, step.shapes
         if any(use.operand.subregister for use in step.uses):
@@ -137,3 +133,8 @@ class Sums:
         detail = tuple((extension, factor) for _, extension, factor in total.addends)
         base = Operation(Op.OPAQUE, ADDRESS, tuple(addend.value for addend in total.addends), detail)
         return base, address.offset + total.offset
+
+
+def _is_on_values(step: MachineStep) -> bool:
+    is_virtual = all(use.operand.is_virtual or not use.view.cells for use in (*step.defs, *step.uses))
+    return is_virtual and bool(step.defs) and not any(written.operand.subregister for written in step.defs)

@@ -23,9 +23,11 @@ def program_of(source: Source) -> Program:
 
 
 def machine_in(path: str | os.PathLike[str] | None) -> Machine | None:
+    if path is None:
+        return None
     from declsched.formats.machine_file import load_machine
 
-    return None if path is None else load_machine(path)
+    return load_machine(path)
 
 
 def rules_in(paths: Paths, machine: Machine | None = None) -> UserRules:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from typing import TYPE_CHECKING
 
 from declsched.analysis.flow import Flow
-from declsched.analysis.ranges import Ranges
-from declsched.formats.problem.expressions import read_expression
 from declsched.formats.problem.records import VERSION, FunctionReader, Record, RecordError
-from declsched.search.where import Places, Question, refuse_cycles
 from declsched.support.errors import InputError
+
+if TYPE_CHECKING:
+    from declsched.analysis.ranges import Ranges
+    from declsched.search.where import Places
 
 
 class Problem:
@@ -112,6 +114,11 @@ class Problem:
         return {"name": self._name, "structured": self._structured, **parts}
 
     def _where(self, node: str | None, expr: str | None, used_in: Sequence[str]) -> Places:
+        # Every command imports this module, and `verify` needs no search.
+        from declsched.analysis.ranges import Ranges
+        from declsched.formats.problem.expressions import read_expression
+        from declsched.search.where import Question, refuse_cycles
+
         if self._open is None or (node is not None and self._open[1].is_stale):
             try:
                 reader = (

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import os
-import secrets
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -83,7 +82,7 @@ def _writing(path: str | os.PathLike[str]) -> Iterator[None]:
 @contextmanager
 def _written_beside(target: Path, data: bytes) -> Iterator[Path]:
     """A file that is ready to take the target's place, and is removed unless it does."""
-    temporary = target.parent / f".declsched-{secrets.token_hex(8)}"
+    temporary = target.parent / f".declsched-{os.urandom(8).hex()}"
     try:
         with temporary.open("xb") as file:
             if target.exists():

@@ -14,7 +14,6 @@ from __future__ import annotations
 import math
 import os
 import pickle
-import secrets
 import shutil
 import sys
 import tempfile
@@ -181,7 +180,7 @@ def in_supervisor(
     If the caller dies, even of SIGKILL, the supervisor ends what the call has started and removes its temporary files.
     """
     try:  # the supervisor makes it, so that it never exists without one
-        folder = os.path.join(tempfile.gettempdir(), f"declsched-{secrets.token_hex(8)}")
+        folder = os.path.join(tempfile.gettempdir(), f"declsched-{os.urandom(8).hex()}")
     except OSError as error:
         raise no_temporary_files(error) from None
     supervisor = supervisors.hire()

@@ -21,7 +21,6 @@ from declsched.formats.llvm.text import (
     refuse_dangling,
 )
 from declsched.formats.llvm.tokens import NAME, is_number
-from declsched.formats.llvm.writer import rewrite
 from declsched.formats.sizes import refuse_large_text
 from declsched.ir.model import ENTRY, Function, Node, Ref
 from declsched.support.errors import InputError
@@ -117,6 +116,8 @@ class LlvmDocument(Document):
         return self._source.encode(f"{text[:at]}  {expression.text}{self._source.newline}{text[at:]}")
 
     def write(self, results: Mapping[int, Function]) -> bytes:
+        from declsched.formats.llvm.writer import rewrite
+
         text, parts, done = self._source.text, [], 0
         numbers: dict[str, dict[str, str]] = {}
         for index in sorted(results):

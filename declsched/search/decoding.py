@@ -75,12 +75,9 @@ class Decoder:
             schedule, displaced = Schedule(order.blocks, schedule.layout), displaced | order.displaced
             order_bound = least if proved and not choice.pairs else 0
             block_bounds = {} if choice.pairs else block_bounds
-            if (
-                self._valid
-                and choice.pairs
-                and not self._goal.count
-                and self._is_worse(replace(result, schedule=schedule))
-            ):
+            # The orders that a user's rule has fixed need not be those of the input.
+            may_be_worse = bool(choice.pairs) and not self._goal.count
+            if self._valid and may_be_worse and self._is_worse(replace(result, schedule=schedule)):
                 schedule, block_bounds = self._valid, {}
         if schedule == self._valid:
             return Decoded(self._function, self._function, set(), proved, order_bound, block_bounds)

@@ -196,6 +196,16 @@ def test_options_that_do_not_go_together(options, cause):
     assert ran.status == 2 and cause in ran.errors
 
 
+def test_the_lets_of_mim_are_written_in_the_order_that_is_reported(tmp_path):
+    (machine := tmp_path / "m.json").write_text(TWO_ISSUE.read_text().replace('"load"', '"%core.nat.mul"'))
+    products = "let a = %core.nat.mul (x, x); let b = %core.nat.mul (a, a); let c = %core.nat.mul (y, y);"
+    text = f"plugin core;\nfun extern f (x y: Nat): Nat = {products} return (%core.nat.add (b, c));\n"
+    options = ("--objective", "cycles", "--machine", machine)
+    ran, written = solve(text, *options, "--format", "mim")
+    cost, again = ran.functions[0]["cost"]["cycles"], verify(written, "--gap", *options, "--format", "mim")
+    assert cost["before"] > cost["after"] == again.functions[0]["cost"]["cycles"]["before"]
+
+
 def test_nodes_without_a_name_each_have_their_cycle():
     report = solve((ROOT / "examples/brighten.ll").read_text(), *CYCLES)[0].functions[0]
     assert {"store", "store.2"} <= report["cycles"]["%do.body"]["issue"].keys()

@@ -168,7 +168,7 @@ class MimModel:
         first = len(self._nodes)
         for parameter in body.parameters:
             self.node_of[parameter] = self._add(
-                parameter, Node(parameter.name, "parameter", pin=block, cost=0)
+                parameter, Node(parameter.name, "parameter", pin=block, cost=0, is_fence=True)
             )
         for let in (item for item in body.items if isinstance(item, Let) and body.keyword):
             node = Node(", ".join(name.name for name in let.names), self._tokens[let.value or let.start].text)

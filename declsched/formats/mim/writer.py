@@ -71,7 +71,7 @@ class _Printer:
         self._parent: dict[Item, Body] = {}
         for model, result in changes:
             self._arrange(model, result, model in renested)
-            self._list_items(model)
+            self._list_items(model, result)
         self._waits = self._dependencies()
         self._parts: list[str] = []
         self._length, self._has_tabs = 0, re.search(r"[\r\n]\t", program.source.text) is not None
@@ -94,15 +94,18 @@ class _Printer:
                 follows = like_dominators and tree.parent[block] >= 0 and body.opening and not body.is_extern
                 self._parent[body] = model.bodies[tree.parent[block]] if follows else body.parent
 
-    def _list_items(self, model: MimModel) -> None:
-        """What stays in a block keeps its order, and what arrives there comes after it."""
+    def _list_items(self, model: MimModel, result: Function) -> None:
+        """What arrives in a block comes after what stays there. Then the lets take their places in the schedule's order."""
+        assert result.schedule is not None
         arrived: dict[Body, list[Item]] = defaultdict(list)
         declared: list[Item] = [source for source in model.sources if isinstance(source, Let)]
         for item in declared + [body for body in model.bodies if body.name]:
             if self._parent[item] is not item.parent:
                 arrived[self._parent[item]].append(item)
-        for body in model.bodies:
-            self._items[body] = [item for item in body.items if self._parent[item] is body] + arrived[body]
+        for body, nodes in zip(model.bodies, result.schedule.order, strict=False):
+            items = [item for item in body.items if self._parent[item] is body] + arrived[body]
+            lets = (source for node in nodes if isinstance(source := model.sources[node], Let))
+            self._items[body] = [next(lets) if isinstance(item, Let) else item for item in items]
 
     def _dependencies(self) -> dict[Item, list[Item]]:
         """For each declaration, those of its own block that it or anything inside it uses."""

@@ -83,9 +83,8 @@ def _indexed(sources: dict[str, str]) -> dict[str, RuleFile]:
     for (stem, source), path in zip(sources.items(), parsed, strict=True):
         files[stem] = _rule_file(source, parsed[path], statements[path])
     known = {predicate for file in files.values() for predicate in file.inputs}
-    known |= {
-        predicate for listed in statements.values() for clause in listed for predicate in clause.derives
-    }
+    for listed in statements.values():
+        known.update(predicate for clause in listed for predicate in clause.derives)
     for listed in statements.values():
         for statement in listed:
             if cause := _objection(statement, known):

@@ -305,7 +305,16 @@ VALUES = {
 
 # Where %c is true, the tags say that the store misses %d. Elsewhere it may not.
 _RELOADED = "%u = load i32, ptr %d, !noundef !0; store float 1.0, ptr %q, !tbaa !6; +%w = load i32, ptr %d; {}; br i1 %c, label %a, label %e; a: %v = load i32, ptr %d, !tbaa !5; {}; br label %e; e: "
+_POINTER, _ACQUIRE = "%v = load ptr, ptr %r, !dereferenceable !20", "call void @sync(ptr %q)"
+_GIVES_POINTER = ("i32 @hash", "ptr @hash")
+
 MEMORY = {
+    "a dereferenceable load above what may allocate": over(_POINTER, _ACQUIRE, END),
+    "a load that is dereferenceable or null above what may allocate": over(_POINTER.replace("able", "able_or_null"), _ACQUIRE, END),
+    "a dereferenceable result above what may allocate": Edited(over("%v = call dereferenceable(4) ptr @hash(ptr %p)", _ACQUIRE, END), _GIVES_POINTER, _GIVES_POINTER),
+    "a load of what is only dereferenceable later": f"+%v = load ptr, ptr %r; +%w = load i8, ptr %v; {_ACQUIRE}; -{_POINTER}; {END}",
+    "a new alignment on a dereferenceable load": swap(_POINTER, f"{_POINTER}, !align !20", END),
+    "nonnull on a result that is dereferenceable or null": swap("%v = call dereferenceable_or_null(4) ptr @give()", "%v = call nonnull dereferenceable_or_null(4) ptr @give()", END),
     "a freeze of a load whose tag holds on one path": _RELOADED.format("+%k = freeze i32 %w", "-%k = freeze i32 %v; call void @use(i32 %k)") + "-ret i32 %u; +ret i32 %k",
     "a sum of a load whose tag holds on one path": _RELOADED.format("", "") + "%k = phi i32 [%v, %a], [%u, %entry];" + swap("%j = add i32 %k, 1", "%m = and i32 %k, 0; %o = or i32 %m, %w; %j = sub i32 %o, -1", "ret i32 %j"),
     "a narrow index that leads back": addresses("%o = gep nuw ptr %p, i64 256", "%o = gep nuw [1 x i8], ptr  %p, i8 -1, i64 1"),
@@ -509,6 +518,7 @@ def of_uniform_operands(body, name="%v"):
 
 
 SHADERS = {
+    "a uniform operand that another use vouches for": Edited("%w = OpBitReverse %int %x; +%v = OpBitCount %int %x", with_operation("%w", ub_attributes=frozenset({("uniform index", 0)})), of_uniform_operands("").after),
     "a choice between uniform operands": of_uniform_operands("-%p = OpBitCount %int %x; -%q = OpBitCount %int %y;" + _IF.format("OpNop") + "-%v = OpPhi %int %p %a %q %entry; +%w = OpPhi %int %x %a %y %entry; +%v = OpBitCount %int %w; OpStore %out %v", "OpBitCount"),
     "a uniform operand out of its loop": of_uniform_operands(_LOOP.format(f"-{_COUNT}", "OpNop") + f"+{_COUNT}; OpStore %out %v"),
     "a uniform operand out of its switch": of_uniform_operands(f"OpSelectionMerge %e None; OpSwitch %y %a; %a = OpLabel; -{_COUNT}; OpBranch %e; %e = OpLabel; +{_COUNT}; OpStore %out %v"),
@@ -542,6 +552,7 @@ SHADERS = {
 
 # What is right, and must stay within reach.
 PROVABLE = {
+    "a dereferenceable load above a call that allocates nothing": over(_POINTER, "call void @quiet()", END),
     "a division right above a loop that has to end": "%t = icmp eq i32 %n, 0; +%v = udiv i32 1, %n;" + _SPINS,
     "a freeze of a load that passes a store": "-store i32 1, ptr %r; %v = load i32, ptr %p; %k = freeze i32 %v; +store i32 1, ptr %r; %t = icmp eq i32 %k, 0; br i1 %t, label %m, label %e; m: ret i32 1; e: " + END,
     "a freeze of a value that is computed in another way": swap("%v = add i32 %n, 1", "%v = sub i32 %n, -1", "%k = freeze i32 %v; %t = icmp eq i32 %k, 0; br i1 %t, label %m, label %e; m: ret i32 1; e: " + END),

@@ -391,3 +391,12 @@ def test_a_copy_that_the_linker_may_pick_is_judged(linkage, call, body, is_judge
     before, after = module.format(linkage, "ret i32 1", call), module.format(linkage, body, "")
     result = declsched.compare(before.encode(), after.encode())
     assert ("inline" in [function.name.lstrip("@") for function in result.functions]) == is_judged
+
+
+@pytest.mark.parametrize(
+    ("definition", "verdict"), [("external global i32", "undecided"), ("internal global i32 0", "proved")]
+)
+def test_a_dead_load_may_not_need_a_new_symbol_of_another_module(definition, verdict):
+    function = "define void @f() {{\n{}\nret void\n}}\n"
+    after = f"@new = {definition}\n" + function.format("%v = load i32, ptr @new")
+    assert verdicts(function.format(""), after) == {"f": verdict}

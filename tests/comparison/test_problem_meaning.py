@@ -278,3 +278,10 @@ def test_a_compilers_own_key_is_not_passed_over():
 def test_a_meaning_that_makes_no_sense_is_refused(meaning, cause):
     with pytest.raises(declsched.InputError, match=cause):
         declsched.load(with_keys(meaning=meaning))
+
+
+@pytest.mark.parametrize(("passed", "expected"), [("x", PROVED), ("y", NEVER_PROVED)])
+def test_a_jump_may_hand_its_operands_on(passed, expected):
+    before = program(then="x = one(p) pinned; y = two(p) pinned; j = jump(x) terminator")
+    after = program(then=f"y = two(p) pinned; x = one(p) pinned; j = jump({passed}) terminator")
+    assert verdict(before, after) in expected

@@ -82,6 +82,11 @@ def test_a_choice_between_uniform_indices_is_not_uniform():
     assert not holds(both + ARMS.format(ON_C, "", "") + f"-%v = OpPhi %int %x %a %y %b; {chosen} {KEEP}")
 
 
+def test_a_scan_is_no_reduction():
+    sums = "-%v = OpGroupNonUniformIAdd %int %three Reduce %i; +%v = OpGroupNonUniformIAdd %int %three InclusiveScan %i;"
+    assert not holds(sums + KEEP, capabilities="OpCapability GroupNonUniformArithmetic")
+
+
 def test_a_helper_invocation_does_not_load_what_it_stored():
     assert not holds(RELOADED + SLOPE)
     assert holds(RELOADED + "%f = OpBitcast %float %v; OpStore %colour %f")
@@ -159,3 +164,12 @@ def test_an_extension_may_go_from_a_version_that_took_it_in(minor, may_go):
     before, after = (binary[:4] + version + binary[8:] for binary in (before, after))
     assert spirv_val(before) == "" and (spirv_val(after) == "") == may_go
     assert declsched.compare(before, after).ok == may_go
+
+
+@pytest.mark.parametrize(("decorations", "is_right"), [("", True), ("OpDecorate %result Coherent", False)])
+def test_a_coherent_load_stays_in_the_loop_that_waits_on_it(decorations, is_right):
+    loop = (
+        "OpBranch %h; %h = OpLabel; -%v = OpLoad %int %out; %t = OpIEqual %bool %v %zero;"
+        "OpLoopMerge %e %h None; OpBranchConditional %t %h %e; %e = OpLabel; OpStore %private %v"
+    )
+    assert holds(f"+%v = OpLoad %int %out; {loop}", decorations=decorations) == is_right

@@ -12,7 +12,7 @@ from functools import cached_property, partial
 from itertools import combinations
 from typing import TYPE_CHECKING, NamedTuple
 
-from declsched.analysis.alias import Footprint, Location, follows_from, has_claims, tags_meet
+from declsched.analysis.alias import FROM_OUTSIDE, Footprint, Location, follows_from, has_claims, tags_meet
 from declsched.analysis.points_to import readable, signed
 from declsched.comparison.prover.bdd import FALSE, TRUE, Condition
 from declsched.comparison.prover.budget import DEEPEST_ADDRESS_CHOICE
@@ -112,7 +112,7 @@ class Safety:
             holds = values.all_refine(fact.args, args, care, effort, reads)
         if holds is FALSE:
             return FALSE
-        path = self._trace.reached(fact.path, fact.time)
+        path = self._has_its_result_now(fact, operation)
         for place in self._places_it_needs(operation, args, reads):
             path &= self._is_there_now(fact, place, is_store=False)
         return holds & path
@@ -198,11 +198,18 @@ class Safety:
             if fact.value is None or not is_within(fact.loop, access.loop):
                 return FALSE
             holds &= values.refines(fact.value, access.value, care, effort)
+            holds &= self._has_its_result_now(fact, access.operation)
         return holds & self._is_there_now(fact, self._stores.place(access.cell), is_store)
 
     def _is_there_now(self, fact: Fact, place: Location, is_store: bool) -> Condition:
         ahead = self._trace.reached(fact.path, fact.time, place)
         return self._trace.still_there(ahead, fact.time, place, is_store)
+
+    def _has_its_result_now(self, fact: Fact, operation: Operation) -> Condition:
+        """Lemma: a result that is dereferenceable at a fact is so before it, if nothing between may allocate that."""
+        if any(claim_name(claim).startswith("dereferenceable") for claim in operation.ub_attributes):
+            return self._trace.reached(fact.path, fact.time, Location(FROM_OUTSIDE))
+        return self._trace.reached(fact.path, fact.time)
 
     def _is_tied_to_its_place(self, access: TargetAccess) -> bool:
         """Whether it claims something of its value, its time or its loop, and not only of its address."""
@@ -300,7 +307,7 @@ class Safety:
                 continue
             vouched = self._judge.terms.promise(fact.args[0], fact.operation.poison_flags)
             same = self._judge.values.refines(vouched, base, care, effort)
-            holds |= same & self._trace.reached(fact.path, fact.time)
+            holds |= same & self._has_its_result_now(fact, fact.operation)
         return holds
 
 

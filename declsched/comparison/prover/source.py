@@ -69,8 +69,9 @@ class SourceRun(SymbolicRun):
     def execute(self, node: int) -> None:
         if node in self._pointers.escapes:
             self._note_escapes([node])
-        for operand in uniform_operands(self.graph.operations[node]):
-            fact = Fact((self.value(operand),), NOTHING, self.path, self.loop, time=len(self.trace.events))
+        operation = self.graph.operations[node]
+        for operand in uniform_operands(operation):
+            fact = Fact((self.value(operand),), operation, self.path, self.loop, time=len(self.trace.events))
             self.agreements.append(Agreement(fact, self.active_sets.at(self.block, self.path, self.loop)))
         super().execute(node)
 

@@ -213,7 +213,7 @@ class SymbolicRun(ABC):
             self._need_claims(node, operation, args)
             return self._jump(node, operation, args)
         invokes = bool(operation.traits & Trait.INVOKES)
-        if is_event(operation) or not count or (count > 1 and not args and not invokes):
+        if is_event(operation) or not (invokes or _is_test(operation, count)):
             partners = self._happen(node, operation, args)
             self._finish(node, operation, self._result(operation, partners))
             cannot_throw = invokes and not operation.traits & Trait.EXITS
@@ -362,6 +362,11 @@ class SymbolicRun(ABC):
             self._happen(node, operation, args)
         self.path |= again
         return value
+
+
+def _is_test(terminator: Operation, ways: int) -> bool:
+    """Lemma: operands count only by the way that they pick, if there are ways to pick. A jump may hand them on."""
+    return ways > 1 if terminator.operands else ways == 1
 
 
 def _with_default(cases: list[Condition]) -> list[Condition]:

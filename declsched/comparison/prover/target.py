@@ -146,7 +146,7 @@ class TargetRun(SymbolicRun):
                     raise Unrelated("{node} lets out an address that the earlier file kept to itself", node)
         for operand in uniform_operands(operation):
             among = self.active_sets.at(self.block, self.path, self.loop)
-            if not self._uniformity.is_uniform(self.value(operand), among):
+            if not self._uniformity.is_uniform(operation, self.value(operand), among):
                 raise Unrelated(
                     "the invocations that run {node} are not known to agree on its descriptor", node
                 )

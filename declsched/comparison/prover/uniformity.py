@@ -15,13 +15,14 @@ from declsched.comparison.prover.active_sets import ActiveSet
 from declsched.comparison.prover.questions import BY_ARITHMETIC, BY_CASES
 from declsched.comparison.prover.source_trace import Fact, is_within
 from declsched.comparison.prover.term import Term
+from declsched.ir.semantics import Operation
 
 if TYPE_CHECKING:
     from declsched.comparison.prover.judge import Judge
 
 
 class Agreement(NamedTuple):
-    fact: Fact  # its one operand is the value
+    fact: Fact  # its one operand is the value, and its operation makes the claim
     among: ActiveSet
 
 
@@ -33,18 +34,23 @@ class Uniformity:
             self._by_core[agreement.fact.args[0].core].append(position)
         self._next = 0  # the target mostly needs them in the source's order
 
-    def is_uniform(self, value: Term, among: ActiveSet) -> bool:
+    def is_uniform(self, user: Operation, value: Term, among: ActiveSet) -> bool:
         """Lemma: a value is uniform among some invocations if it refines one that is, among those and perhaps more."""
         judge, count = self._judge, len(self._agreements)
         for most in (BY_CASES, BY_ARITHMETIC):
             for position in chain(self._by_core[value.core], range(self._next, count), range(self._next)):
                 fact, wider = self._agreements[position]
-                if _is_part_of(among, wider) and judge.holds(
-                    among.path, partial(judge.vouches, fact, (value,)), most
-                ):
+                if not _is_same_use(user, fact.operation) or not _is_part_of(among, wider):
+                    continue
+                if judge.holds(among.path, partial(judge.vouches, fact, (value,)), most):
                     self._next = position
                     return True
         return judge.is_moot(among.path)
+
+
+def _is_same_use(user: Operation, known: Operation) -> bool:
+    """Lemma: only the same use vouches for one. A call, for one, may pass a descriptor on and never access it."""
+    return user.op is known.op and user.detail == known.detail
 
 
 def _is_part_of(part: ActiveSet, whole: ActiveSet) -> bool:

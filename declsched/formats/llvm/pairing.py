@@ -10,7 +10,7 @@ from declsched.formats.document import Document
 from declsched.formats.llvm import LlvmDocument
 from declsched.formats.llvm.diff import DISCARDABLE, ModuleDiff
 from declsched.formats.llvm.execution import LlvmProgram
-from declsched.formats.llvm.index import Kind
+from declsched.formats.llvm.index import Kind, ModuleIndex
 from declsched.formats.llvm.renaming import is_mergeable
 from declsched.formats.llvm.semantics import ModuleSemantics
 from declsched.formats.llvm.semantics.module import Module, Sharing
@@ -89,6 +89,9 @@ class LlvmPairing(Pairing):
         # The rest leave the meaning of both versions known, so a witness can still show them to differ.
         if key in diff.changes:
             return _no_proof("its linkage, its section or some other part of its first line has changed")
+        for name in news:
+            if name not in self._old_key_of and _is_imported(diff.after, name):
+                return _no_proof(f"it needs {name} from another module, and the earlier file does not")
         for name in still_used:
             if name in diff.changes and not diff.is_judged_itself(name):
                 return _no_proof(diff.described(diff.changes[name], ", which this function uses,"))
@@ -136,6 +139,11 @@ class LlvmPairing(Pairing):
 
     def other_change(self) -> str | None:
         return self._diff.other_change()
+
+
+def _is_imported(index: ModuleIndex, key: str) -> bool:
+    """Whether it is a variable that another module has to define. Even a dead load of it may fail to link."""
+    return index.kind(key) is Kind.VARIABLE and index.value(key).split(maxsplit=1)[:1] == ["external"]
 
 
 def _no_proof(cause: str) -> Violation:

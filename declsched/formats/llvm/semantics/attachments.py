@@ -77,7 +77,7 @@ class Attachments:
             elif kind == "noundef":
                 ub_attributes.add(kind)
             elif kind in ("dereferenceable", "dereferenceable_or_null"):
-                ub_attributes.add((kind, *metadata.numbers(node)))
+                ub_attributes.update([(kind, *metadata.numbers(node)), "noundef"])
             elif kind == "llvm.loop":
                 ub_attributes.update(self._loop_claims(node))
             else:

@@ -87,10 +87,8 @@ def _ub_attributes(attribute: Attribute) -> Iterator[Hashable]:
     if name in ("byval", "sret") and isinstance(words[0], Layout):
         size = min(words[0].type.size, words[0].stride)  # a vector of bits takes less than a byte for each
         yield from (("dereferenceable", size), "noundef")
-    elif name == "dereferenceable":
+    elif name in ("dereferenceable", "dereferenceable_or_null"):
         yield from ((name, attribute.number), "noundef")
-    elif name == "dereferenceable_or_null":
-        yield name, attribute.number
     elif name in UB_ATTRIBUTES:
         yield (name, words) if words else name
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.ignored import MEMORY_HINTS
 from declsched.formats.spirv.instruction import Instruction
+from declsched.formats.spirv.pointers import Pointers
 from declsched.formats.spirv.semantics.declarations import UnknownMeaning, Words
 from declsched.formats.spirv.semantics.values import FunctionValues, ModuleScope
 from declsched.ir import types as types
@@ -35,6 +36,11 @@ def memory_operands(words: Words) -> MemoryOperands:
     mask &= ~(_ALIGNED | MEMORY_HINTS)
     has_second_mask = any(isinstance(word, int) for word in operands)
     return MemoryOperands(-1 if has_second_mask else mask, alignment)
+
+
+def is_coherent(pointers: Pointers, pointer: str) -> bool:
+    """Whether a read through it may wait for another invocation. On an image's handle, that is said of the texels."""
+    return "Coherent" in pointers.qualifiers(pointer) and pointers.storage_class(pointer) != "UniformConstant"
 
 
 class Accesses:
@@ -108,6 +114,8 @@ class Accesses:
 
     def load(self, load: Instruction) -> Operation | None:
         type_id, pointer, *_ = load.ids
+        if is_coherent(self._pointers, pointer):
+            return None
         return self._access(
             load, pointer, Operation(Op.LOAD, self._values.type(type_id), (self._values.operand(pointer),))
         )
@@ -145,6 +153,8 @@ class Accesses:
         target, source, *_ = copy.ids
         kind = self._plain_pointee(target)
         if kind is None or kind is not self._plain_pointee(source) or len(copy.operands) > 2:
+            return None
+        if is_coherent(self._pointers, source):
             return None
         if not self._is_logical(target) or not self._is_logical(source):
             return None

@@ -1,8 +1,9 @@
 """Which memory an opaque instruction may touch, and whether it depends on other invocations.
 
 It refines the coarse effects of purity.py into a `ModRef` and address spaces. A volatile or atomic access also touches
-hidden state, which keeps such accesses in order. A barrier, or an atomic that acquires or releases, touches all shared
-memory. An instruction with effects that is not known here may do anything.
+hidden state, which keeps such accesses in order. So does a coherent read, as a loop may wait on one. A barrier, or an
+atomic that acquires or releases, touches all shared memory. An instruction with effects that is not known here may do
+anything.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from declsched.formats.spirv.purity import (
     VOLATILE_TEXEL,
     has_image_operand,
 )
-from declsched.formats.spirv.semantics.accesses import memory_operands
+from declsched.formats.spirv.semantics.accesses import is_coherent, memory_operands
 from declsched.formats.spirv.semantics.declarations import SHARED_SPACES
 from declsched.formats.spirv.semantics.values import FunctionValues, ModuleScope
 from declsched.ir.model import Effect
@@ -108,9 +109,10 @@ class OpaqueEffects:
         op, (first, second, *_) = instruction.op, instruction.ids
         pointers = {"OpLoad": [second], "OpStore": [first], "OpCopyMemory": [first, second]}[op]
         mask = memory_operands(self._declarations.words(instruction)).mask
-        is_volatile = bool(mask & _VOLATILE) or any(map(self._is_volatile, pointers))
-        reads = writes = _IN_ORDER if mask or is_volatile else ModRef.ARGUMENTS
-        if op == "OpLoad" and not is_volatile:
+        reads_coherently = op != "OpStore" and is_coherent(self._pointers, second)
+        is_in_order = bool(mask) or reads_coherently or any(map(self._is_volatile, pointers))
+        reads = writes = _IN_ORDER if is_in_order else ModRef.ARGUMENTS
+        if op == "OpLoad" and not is_in_order:
             writes = ModRef.NONE
         if op == "OpLoad" and mask & ~_VOLATILE:
             reads = ModRef.ALL  # it takes part in what orders other accesses
@@ -123,14 +125,15 @@ class OpaqueEffects:
         spaces = {own_space or _ANY_IMAGE}
         if self._scope.has_aliased_descriptors or self._declarations.is_kernel:
             spaces.add("buffer")
-        is_volatile = "Volatile" in self._pointers.image_qualifiers(image)
+        qualifiers = self._pointers.image_qualifiers(image)
+        is_in_order = "Volatile" in qualifiers or ("Coherent" in qualifiers and instruction.op in IMAGE_READS)
         reach = ModRef.HIDDEN | ModRef.OTHER
         if instruction.op == "OpImageWrite":
             return access._replace(reads=reach, writes=reach, spaces=frozenset(spaces))
         spaces.add(_ANY_IMAGE)
-        if is_volatile or has_image_operand(instruction, VOLATILE_TEXEL):
+        if is_in_order or has_image_operand(instruction, VOLATILE_TEXEL | ORDERED_TEXEL):
             return access._replace(reads=reach, writes=reach, spaces=frozenset(spaces))
-        if own_space and not has_image_operand(instruction, ORDERED_TEXEL):
+        if own_space:
             reach = ModRef.OTHER
         return access._replace(reads=reach, spaces=frozenset(spaces))
 

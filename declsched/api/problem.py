@@ -1,4 +1,8 @@
-"""One function of the problem format, built and questioned step by step."""
+"""One function of the problem format, built and questioned step by step.
+
+It keeps the records of the JSON form. The first question reads them and works out the ranges. A later node that uses
+only what exists is added to those ranges, and any other change has them worked out anew.
+"""
 
 from __future__ import annotations
 

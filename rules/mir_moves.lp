@@ -13,8 +13,9 @@ applies_to(machine_comparison).
 #defined exchanged/2.       % exchanged(Node, Other): Node ran first and now runs second, and no alias fact parts them
 #defined overlap/3.         % overlap(Node, Other, Memory): the two surely share a byte
 #defined leaves_no_trace/2. % leaves_no_trace(Node, Other): they store the same, or both are overwritten
+#defined is_handed/2.       % is_handed(Node, Call): the IR hands the local object that Node accesses to that callee
 % does(Node, Kind): "loads", "stores", "volatile", "acquires", "releases", "calls", "calls outside" the module,
-% "passes" an argument on the stack, or "shares" its memory with other functions and threads.
+% "passes" an argument on the stack, "shares" its memory with other functions and threads, or "stays" in its place.
 #defined does/2.
 
 % ---- Registers ----
@@ -84,6 +85,7 @@ violation("memory-dependence", overlapping(Node, Other, Memory)) :-
     overlap(Node, Other, Memory), either_stores(Node, Other), counts(Node), counts(Other), not leaves_no_trace(Node, Other).
 
 is_seen_by(Node, Call) :- has_crossed(Node, Call), does(Node, "shares"), does(Call, "calls outside").
+is_seen_by(Node, Call) :- is_handed(Node, Call), does(Call, "calls outside").
 is_seen_by(Node, Call) :- exchanged(Node, Call), does(Node, "passes"), does(Call, "calls").
 
 message(across_a_call(node, call), "{node} is now on the other side of {call}, whose callee can get at the same memory").
@@ -112,4 +114,10 @@ violation("barrier-order", above_an_acquire(Node, Barrier)) :-
 % Any other crossing may be right for a reason that the file does not give.
 message(unexplained_crossing(node, other), "{node} now runs after {other}, and nothing shows that the two touch different memory").
 note(unexplained_crossing, other, "{other} is here").
-warning("unjudged-move", unexplained_crossing(Node, Other)) :- exchanged(Node, Other).
+warning("unjudged-move", unexplained_crossing(Node, Other)) :- exchanged(Node, Other), not has_effects(Node, Other).
+
+has_effects(Node, Other) :- exchanged(Node, Other), does((Node; Other), "stays").
+
+message(crossed_effect(node, other), "{node} now runs after {other}, and one of them has effects that may depend on their order").
+note(crossed_effect, other, "{other} is here").
+warning("unjudged-move", crossed_effect(Node, Other)) :- has_effects(Node, Other).

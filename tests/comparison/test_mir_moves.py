@@ -17,9 +17,12 @@ from tests.kit.outside import call, shared
 X86, AMDGPU, THUMB = "x86_64-linux-gnu", "amdgcn-amd-amdhsa", "thumbv7em-none-eabi"
 MODULE = """--- |
   target triple = "{}"
-  declare void @g()
+  declare void @g(ptr)
   define void @f(ptr %p, ptr %q, ptr noalias %own) {{
     %next = getelementptr i8, ptr %p, i64 8
+    %kept = alloca i64
+    %handed = alloca i64
+    call void @g(ptr %handed)
     ret void
   }}
 ...
@@ -89,6 +92,7 @@ def test_each_clause_has_a_case():
         *FAULTS,
         "undef_operand",
         "unexplained_crossing",
+        "crossed_effect",
     }
 
 
@@ -132,6 +136,13 @@ def test_a_claim_of_the_later_version_is_not_believed(claim):
         judged(f"{GIVEN}; {LOAD}; {store}; {USE}", f"{GIVEN}; {store}; {lie}; {USE}").verdict == "undecided"
     )
     assert judged(f"{GIVEN}; {RETURN}", f"{GIVEN}; {lie}; {RETURN}").verdict == "undecided"
+
+
+def test_a_callee_sees_the_local_objects_that_it_is_handed():
+    body = f"{GIVEN}; $x19 = COPY $x0 | STRXui $x19, $x19, 0 :: (store (s64) into %ir.{{}}) | {CALL} | RET_ReallyLR"
+    assert exchanged(body.format("handed")).verdict == "wrong"
+    (doubt,) = exchanged(body.format("kept")).warnings
+    assert re.fullmatch(wording("crossed_effect"), doubt.message)
 
 
 def test_what_holds_in_one_trip_does_not_let_a_load_leave_its_loop():
@@ -218,6 +229,12 @@ def test_a_load_of_a_constant_may_be_split_off(operands, verdict):
 def test_a_vector_instruction_keeps_its_lanes_and_its_waits(first, second, verdict):
     body = f"liveins: $vgpr1, $sgpr0_sgpr1 | {first} | {second} | SI_RETURN implicit $vgpr0, implicit $sgpr4"
     assert exchanged(body, triple=AMDGPU).verdict == verdict
+
+
+@pytest.mark.parametrize(("opcode", "verdict"), [("ADDXrr", "proved"), ("SUBXrr", "undecided")])
+def test_only_symmetric_operands_may_change_places(opcode, verdict):
+    body = f"{GIVEN}; %0:gpr64 = COPY $x0; %1:gpr64 = COPY $x1; %2:gpr64 = {opcode} {{}}; $x0 = COPY %2; {RETURN}"
+    assert judged(body.format("%0, %1"), body.format("%1, %0")).verdict == verdict
 
 
 def test_nothing_enters_an_it_block():

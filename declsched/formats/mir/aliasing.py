@@ -166,19 +166,19 @@ class Aliasing:
         return self._extents[key]
 
     @cached_property
-    def _pointers(self) -> IrPointers:
+    def pointers(self) -> IrPointers:
         return self._module.pointers(self._function.name)
 
     def _start(self, place: MemoryPlace) -> Location:
         if place.base not in self._locations:
-            self._locations[place.base] = self._pointers.location(place.base)
+            self._locations[place.base] = self.pointers.location(place.base)
         return self._locations[place.base]
 
     def location(self, place: MemoryPlace, in_one_trip: bool = True) -> Location:
         """Of a place that names a value of the IR."""
         start = self._start(place)
         claims = place.claims if in_one_trip else place.claims.across_trips()
-        is_fixed = not start.indices and start.base in self._pointers.fixed
+        is_fixed = not start.indices and start.base in self.pointers.fixed
         if not place.size or not (in_one_trip or is_fixed):
             return Location(start.roots, access=claims)
         least = None if start.least_offset is None else start.least_offset + place.offset
@@ -211,7 +211,7 @@ class Aliasing:
     def _values_meet(self, one: MemoryPlace, other: MemoryPlace, in_one_trip: bool) -> bool:
         if in_one_trip and one.base == other.base and one.base.startswith("%ir.") and "<" not in one.base:
             return ranges_meet(one.offset, one.size, other.offset, other.size)
-        return self._pointers.overlap.between(
+        return self.pointers.overlap.between(
             self.location(one, in_one_trip), self.location(other, in_one_trip)
         )
 

@@ -48,6 +48,10 @@ class CrossingFacts:
             self.facts["exchanged"].append((sunk, hoisted))
             self._describe(first)
             self._describe(second)
+            if self._is_handed(first, second):
+                self.facts["is_handed"].append((sunk, hoisted))
+            if self._is_handed(second, first):
+                self.facts["is_handed"].append((hoisted, sunk))
             if self._surely_overlap(first, second):
                 self.facts["overlap"].append((sunk, hoisted, _memory_of(first)))
                 if self._is_moot(first, second):
@@ -142,6 +146,7 @@ class CrossingFacts:
         kinds = {
             "loads": step.action in _LOADS or (is_ordered and any(access.loads for access in accesses)),
             "stores": step.action in _STORES or (is_ordered and any(access.stores for access in accesses)),
+            "stays": step.action is StepKind.EVENT,
             "volatile": is_volatile,
             "acquires": not orderings.isdisjoint(_ACQUIRES),
             "releases": not orderings.isdisjoint(_RELEASES),
@@ -160,6 +165,13 @@ class CrossingFacts:
             header = self._module.header(self._module.key(name[1:].strip('"')))
             return header.lstrip().startswith("declare") and "memory(" not in header
         return False
+
+    def _is_handed(self, access: MachineStep, call: MachineStep) -> bool:
+        callees = call.instruction.values(OperandKind.GLOBAL) if "call" in call.flags else []
+        if len(callees) != 1 or len(access.places) != 1 or access.places[0].area is not Area.VALUE:
+            return False
+        roots = self._aliasing.location(access.places[0]).roots
+        return roots <= self._aliasing.pointers.handed_to(self._module.key(callees[0][1:].strip('"')))
 
     def _is_shared(self, place: MemoryPlace) -> bool:
         """Whether other functions and other threads can get at it."""

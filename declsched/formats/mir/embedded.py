@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable
 from functools import cached_property
 
-from declsched.analysis.alias import FROM_ANYWHERE, Location, Overlap
+from declsched.analysis.alias import FROM_ANYWHERE, Location, Overlap, Root, Roots
 from declsched.analysis.points_to import Memory
 from declsched.comparison.prover.budget import Budget
 from declsched.comparison.prover.instructions import pure_term
@@ -109,6 +109,21 @@ class IrPointers:
     @property
     def overlap(self) -> Overlap:
         return self._memory.overlap
+
+    def handed_to(self, callee: str) -> Roots:
+        """The function's own objects that it passes to that function, and lets it read and write."""
+        found = set[Root]()
+        for node, roots in self._memory.escapes.items():
+            call = self._memory.operation(node)
+            names = [
+                operand.detail
+                for operand in map(self._memory.operation, call.operands)
+                if operand.op is Op.ADDRESS
+            ]
+            if call.writes and any(name.name == callee for name in names):
+                written = [operand for at, operand in enumerate(call.operands) if at not in call.unwritten]
+                found |= roots & frozenset[Root]().union(*map(self._memory.roots, written))
+        return frozenset(found)
 
     def location(self, base: str) -> Location:
         """Of `%ir.name`, `@name` or a constant in backquotes, as a base, an offset and indices. It has no size."""

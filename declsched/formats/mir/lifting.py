@@ -11,6 +11,7 @@ The method is that of Tristan and Leroy (POPL 2008), and of Six, Boulmé and Mon
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
@@ -51,6 +52,7 @@ _ADDRESS = types.pointer()
 _ORDINARY, _TERMINATOR = Node(""), Node("", role=Role.TERMINATOR)
 _STOPS = Trait.HANGS | Trait.EXITS
 _PART = "part"
+_SYMMETRIC = re.compile(r"(?:t2)?(?:ADD|AND|ORR?|[EX]OR|I?MUL)(?:W|[WX]rr|\d*rr(?:_DB)?)?")
 _INDEX, _STRIDES = types.integer(64), (Step(1), Step(0, limit=1))
 _ANY_DEF, _ANY_USE = OperandShape("", is_def=True), OperandShape("")
 _CALLEE, _FLOAT_STATUS = (MemoryPlace(Area.CALLEE),), (MemoryPlace(Area.FLOAT_STATUS),)
@@ -275,7 +277,7 @@ class Lifter(Renamer[Content]):
             return self._add(piece, self._event(step, operation), step)
         values = {use.place: value for use, value in zip(step.uses, inputs, strict=False)}
         if step.action is StepKind.COMPUTES or step.action is StepKind.COPIES:
-            result = self._add(piece, operation, step)
+            result = self._add(piece, _in_any_order(operation) if _is_symmetric(step) else operation, step)
             self._sums.note(step, values, result)
         elif step.action is StepKind.READS_CONSTANT or step.action is StepKind.READS_INVARIANT:
             result = self._invariant_read(piece, step, operation, values)
@@ -374,6 +376,24 @@ class Lifter(Renamer[Content]):
         spares_spills = is_call and not sees_frame and not self._decoder.function.has("exposesReturnsTwice")
         access = self._within(_CALLEE if spares_spills else ())
         return event._replace(traits=_STOPS | Trait.FREES, writes=ModRef.ALL, access=access)
+
+
+def _is_symmetric(step: MachineStep) -> bool:
+    """CSE may exchange its two operands. LLVM's own flag for that also covers opcodes that change in the process."""
+    if not _SYMMETRIC.fullmatch(step.instruction.opcode) or len(step.uses) != 2:
+        return False
+    left, right = step.uses
+    return (
+        left.operand.is_virtual
+        and right.operand.is_virtual
+        and step.shapes[left.place] == step.shapes[right.place]
+    )
+
+
+def _in_any_order(operation: Operation) -> Operation:
+    """All that the prover knows of FADD is that it commutes."""
+    left, right, *hidden = operation.operands
+    return operation._replace(operands=(Operation(Op.FADD, ANY, (left, right)), *hidden))
 
 
 def _whole_of(content: Operand, position: Hashable) -> Operand | None:

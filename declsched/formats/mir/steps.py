@@ -46,6 +46,7 @@ _AMDGPU_WAITS = ("S_WAIT", "S_NOP", "S_DELAY_ALU", "V_NOP")
 _AMDGPU_VECTOR = re.compile(r"\$?(?:[va]gpr|[va]reg|av_)")
 _ARM_FLAGS = "$cpsr"
 _LONGEST_IT_BLOCK = 4
+_NEVER_WRITTEN = RegisterView((Lanes("nothing", 0),), (0,), is_physical=False)
 _WAITS = RegisterView((Lanes("the waits so far", 0),), (0,), is_physical=False)
 
 
@@ -328,7 +329,7 @@ class StepDecoder:
             if _AMDGPU_VECTOR.match(self.function.classes.get(operand.name, operand.name)):
                 is_masked = True
                 if view.is_physical or self.virtual.is_redefined(operand.name, operand.subregister):
-                    step.hidden_uses.append(view)
+                    step.hidden_uses.append(_NEVER_WRITTEN if "undef" in operand.flags else view)
         if is_masked and step.instruction.opcode != "IMPLICIT_DEF":
             step.hidden_uses.append(self._cells.view(EXEC))
         if self._is_allocated:  # the hardware does not wait for a result unless it is told to

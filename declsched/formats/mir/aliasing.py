@@ -18,7 +18,7 @@ from declsched.formats.mir.syntax import FrameObject, MachineFunction, MachineIn
 from declsched.formats.mir.target import Target
 from declsched.ir.semantics import Access, Object, Storage
 
-SOMEWHERE = "somewhere"  # among the words of a place that only holds the access
+_SOMEWHERE = "somewhere"  # among the words of a place that only holds the access
 _TABLES = ("constant-pool", "got", "jump-table", "call-entry")
 # AMDGPU's address spaces, by the memory that they lead to. A flat pointer, of space 0, may lead to any.
 _AMDGPU_MEMORIES = {1: "global", 4: "global", 6: "global", 2: "region", 3: "local", 5: "private"}
@@ -120,6 +120,13 @@ def _place(operand: MemoryOperand, names: dict[str, str], module: EmbeddedModule
     base = names.get(operand.base, operand.base)
     area = Area.SLOT if operand.base in names else _area_of(base)
     return MemoryPlace(area, base, operand.offset, operand.size, space, claims, frozenset(words))
+
+
+def somewhere_in(slot: str, size: int, place: MemoryPlace) -> MemoryPlace:
+    """AArch64 says `stack` of the registers that it saves for va_arg, though they go to a frame object."""
+    return place._replace(
+        area=Area.SLOT, base=slot, offset=0, size=size, words=place.words | {_SOMEWHERE, place.offset}
+    )
 
 
 def _area_of(base: str) -> Area:
@@ -263,7 +270,7 @@ class Aliasing:
             one.area is not other.area
             or not one.size
             or not other.size
-            or SOMEWHERE in one.words | other.words
+            or _SOMEWHERE in one.words | other.words
         ):
             return False
         if one.area is Area.SLOT:

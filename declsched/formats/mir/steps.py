@@ -13,7 +13,7 @@ from itertools import combinations
 from typing import NamedTuple
 
 from declsched.formats.mir import ignored
-from declsched.formats.mir.aliasing import SOMEWHERE, Aliasing, Area, MemoryPlace, frame_names, places_of
+from declsched.formats.mir.aliasing import Aliasing, Area, MemoryPlace, frame_names, places_of, somewhere_in
 from declsched.formats.mir.cells import (
     EXEC,
     Census,
@@ -348,7 +348,7 @@ class StepDecoder:
             slots = step.instruction.values(OperandKind.STACK)
             if len(slots) == 1 and all(place.area is Area.ARGUMENTS for place in step.places):
                 name, size = self._frame[slots[0]], self.function.frame[slots[0]].size
-                step.places = tuple(_somewhere_in(name, size, place) for place in step.places)
+                step.places = tuple(somewhere_in(name, size, place) for place in step.places)
 
     def _action(self, step: MachineStep, opcode: MachineOpcode) -> StepKind:
         instruction = step.instruction
@@ -408,13 +408,6 @@ def _effects(instruction: MachineInstruction, opcode: MachineOpcode) -> frozense
         return opcode.flags
     bits, *_ = *instruction.values(OperandKind.IMMEDIATE), -1
     return opcode.flags.union(effect for bit, effect in _ASSEMBLY_EFFECTS.items() if bits & bit)
-
-
-def _somewhere_in(slot: str, size: int, place: MemoryPlace) -> MemoryPlace:
-    """AArch64 says `stack` of the registers that it saves for va_arg, though they go to a frame object."""
-    return place._replace(
-        area=Area.SLOT, base=slot, offset=0, size=size, words=place.words | {SOMEWHERE, place.offset}
-    )
 
 
 def _is_def(operand: RegisterOperand | ValueOperand) -> bool:

@@ -316,6 +316,8 @@ class StepDecoder:
     def _add_what_the_caller_sees(self, step: MachineStep) -> None:
         cells = self._cells
         restored = {written.operand.name for written in step.defs if not step.is_predicated}
+        if any(written.operand.name == "$pc" for written in step.defs):  # Arm pops its $lr straight to there
+            restored.add("$lr")
         for register in cells.watched:
             if register not in self.setting.callee_saved:
                 step.hidden_uses.append(cells.view(register))

@@ -194,7 +194,10 @@ REFUSED = {
     "{node} stands where": Edited(f"-call void @quiet(); {END}", halting("call"), halting("ret")),
 }  # fmt: skip
 
+_HANDS_ON = with_operation("br", op=Op.OPAQUE, operands=(0,))
+
 VALUES = {
+    "a jump that hands on another value": Edited(swap("%v = add i32 %x, 1", "%v = add i32 %x, 2", f"br label %e; e: {END}"), _HANDS_ON, _HANDS_ON),
     "the result of a call that lost an attribute": answered("call i1 @test(i32 %x)"),
     "the result of a call that became an invoke": answered(f"invoke i1 @test(i32 %x) memory(none) to label %a unwind label %u; u:; {PAD}; {RESUME}; a:"),
     "a flag that moves from a result to its call": declaring("declare float @round(float)", swap("%a = call float @round(float 0x7FF8000000000000); %b = select nnan i1 true, float %a, float %a", "%b = call nnan float @round(float 0x7FF8000000000000)", f"call void @real(float %b); {END}")),
@@ -306,6 +309,10 @@ VALUES = {
 # Where %c is true, the tags say that the store misses %d. Elsewhere it may not.
 _RELOADED = "%u = load i32, ptr %d, !noundef !0; store float 1.0, ptr %q, !tbaa !6; +%w = load i32, ptr %d; {}; br i1 %c, label %a, label %e; a: %v = load i32, ptr %d, !tbaa !5; {}; br label %e; e: "
 _POINTER, _ACQUIRE = "%v = load ptr, ptr %r, !dereferenceable !20", "call void @sync(ptr %q)"
+_NOT_SPECULATABLE = (
+    "@tame(i32) nounwind willreturn memory(none) speculatable",
+    "@tame(i32) nounwind willreturn memory(none)",
+)
 _GIVES_POINTER = ("i32 @hash", "ptr @hash")
 
 MEMORY = {
@@ -419,6 +426,8 @@ MEMORY = {
     "a call with a new tag": swap("%v = call i32 @look(ptr %p)", "%v = call i32 @look(ptr %p), !tbaa !5"),
     "a speculated call with a new claim": swap("%v = call i32 @tame(i32 %x)", "%v = call i32 @tame(i32 %x) norecurse"),
     "a speculated claim of another callee": "%w = call i32 @meek(i32 %x) norecurse;" + added("%v = call i32 @tame(i32 %x) norecurse"),
+    "a call that only the later file says is speculatable": Edited(lifted("%v = call i32 @tame(i32 %x)"), _NOT_SPECULATABLE),
+    "a call of which only another callee is speculatable": Edited("%w = call i32 @meek(i32 %x);" + added("%v = call i32 @tame(i32 %x)"), _NOT_SPECULATABLE),
     "a speculated noundef": lifted("%v = call i32 @tame(i32 noundef %x)"),
     "a speculated noreturn": lifted("%v = call i32 @tame(i32 %x) noreturn"),
     "an effect with a new tag": swap("call void @take(ptr %p)", "call void @take(ptr %p), !tbaa !5", END),
@@ -511,14 +520,19 @@ _THROUGH_A_PHI = (
 _COUNT = "%v = OpBitCount %int %x"
 
 
-def of_uniform_operands(body, name="%v"):
-    """Each node of that name or opcode claims a uniform operand, as an access through a descriptor does."""
-    edit = with_operation(name, ub_attributes=frozenset({("uniform index", 0)}))
+def of_uniform_operands(body, *names):
+    """Each node of those names or opcodes claims a uniform operand, as an access through a descriptor does."""
+
+    def edit(version):
+        for name in names or ["%v"]:
+            with_operation(name, ub_attributes=frozenset({("uniform index", 0)}))(version)
+        return version
+
     return Edited(body, edit, edit)
 
 
 SHADERS = {
-    "a uniform operand that another use vouches for": Edited("%w = OpBitReverse %int %x; +%v = OpBitCount %int %x", with_operation("%w", ub_attributes=frozenset({("uniform index", 0)})), of_uniform_operands("").after),
+    "a uniform operand that another use vouches for": of_uniform_operands("%w = OpBitReverse %int %x; OpSelectionMerge %e None; OpBranchConditional %c %a %b; %a = OpLabel; -%p = OpBitCount %int %x; OpBranch %e; %b = OpLabel; -%q = OpBitCount %int %x; OpBranch %e; %e = OpLabel;" + f"+{_COUNT}", "OpBitCount", "OpBitReverse"),
     "a choice between uniform operands": of_uniform_operands("-%p = OpBitCount %int %x; -%q = OpBitCount %int %y;" + _IF.format("OpNop") + "-%v = OpPhi %int %p %a %q %entry; +%w = OpPhi %int %x %a %y %entry; +%v = OpBitCount %int %w; OpStore %out %v", "OpBitCount"),
     "a uniform operand out of its loop": of_uniform_operands(_LOOP.format(f"-{_COUNT}", "OpNop") + f"+{_COUNT}; OpStore %out %v"),
     "a uniform operand out of its switch": of_uniform_operands(f"OpSelectionMerge %e None; OpSwitch %y %a; %a = OpLabel; -{_COUNT}; OpBranch %e; %e = OpLabel; +{_COUNT}; OpStore %out %v"),

@@ -49,8 +49,8 @@ class Uniformity:
 
 
 def _is_same_use(user: Operation, known: Operation) -> bool:
-    """Lemma: only the same use vouches for one. A call, for one, may pass a descriptor on and never access it."""
-    return user.op is known.op and user.detail == known.detail
+    """Lemma: a plain access vouches for any, but other uses only for their like. A call may never touch its descriptor."""
+    return bool(user.detail == known.detail)
 
 
 def _is_part_of(part: ActiveSet, whole: ActiveSet) -> bool:

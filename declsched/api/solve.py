@@ -25,22 +25,33 @@ def solve(
     cross_check: bool = False,
     registers: int | None = None,
     machine: str | os.PathLike[str] | None = None,
+    cpu: str | None = None,
+    rename: bool = False,
     unpin: bool = False,
     clone: bool = False,
     time_limit: float | None = None,
     jobs: int = 1,
     _progress: Progress = batches.ignore,
 ) -> Result:
-    """The best valid schedule of each function. `time_limit` is in seconds, for each."""
-    own = rules_in(rules, model := machine_in(machine))
+    """The best valid schedule of each function. `time_limit` is in seconds, for each.
+
+    On Machine IR, `cpu` takes the machine from LLVM's model, and `rename` frees values from their registers.
+    """
+    own, program = rules_in(rules, model := machine_in(machine)), program_of(source)
+    if program.format == "mir" or cpu is not None or rename:
+        from declsched.api.machine_code import MachineCodeSolver, schedulable_for
+
+        others = {"--rules": rules, "--registers": registers is not None, "--unpin": unpin, "--clone": clone}
+        code, model = schedulable_for(program, objectives, model, cpu, others)
+        goal = goal_from(objectives, time_limit, solver, cross_check, own, None, machine=model)
+        return MachineCodeSolver(program, code, goal, rename).solve(jobs, _progress)
     goal = goal_from(
         objectives, time_limit, solver, cross_check, own, registers, unpin=unpin, clone=clone, machine=model
     )
-    program, time_limit = program_of(source), goal.time_limit
     return rewritten(
         program,
         batches.run(
-            partial(solving.solve, goal=goal), program._to_search(unpin), time_limit, jobs, _progress
+            partial(solving.solve, goal=goal), program._to_search(unpin), goal.time_limit, jobs, _progress
         ),
     )
 

@@ -52,6 +52,7 @@ def export(
     rules: options.Rules = None,
     registers: options.Registers = None,
     machine: options.MachineFile = None,
+    cpu: options.Cpu = None,
     unpin: options.Unpin = False,
     clone: options.Clone = False,
     function: options.FunctionName = None,
@@ -59,11 +60,12 @@ def export(
     target: options.MirTarget = None,
     format: options.InputFormat = None,
 ) -> None:
+    selection = Selection(format, function, phase, target)
     if to is ExportKind.MACHINE:
-        raise typer.Exit(_export_machine(machine, output))
-    if machine is not None:
+        raise typer.Exit(_export_machine(path, selection, machine, cpu, output))
+    if machine is not None or cpu is not None:
         raise typer.BadParameter(
-            "--machine goes with --to machine; no other export holds the order of a block"
+            "--machine and --cpu go with --to machine; no other export holds the order of a block"
         )
     is_searching = rules or registers is not None or unpin or clone or objective != options.DEFAULT_OBJECTIVES
     if is_searching and to not in (ExportKind.ASP, ExportKind.SMT2):
@@ -77,20 +79,25 @@ def export(
             objective.split(","), None, solver_for(own), False, own, registers, unpin=unpin, clone=clone
         )
 
-    raise typer.Exit(_run(path, Selection(format, function, phase, target), to, output, goal))
+    raise typer.Exit(_run(path, selection, to, output, goal))
 
 
-def _export_machine(path: str | None, output: str | None) -> Exit:
+def _export_machine(
+    path: str, selection: Selection, file: str | None, cpu: str | None, output: str | None
+) -> Exit:
+    from declsched.api.machine_code import machine_of
     from declsched.formats import machine_file
 
-    if path is None:
-        raise typer.BadParameter("--to machine needs --machine")
     try:
-        streams.write_bytes(
-            output or streams.STANDARD, machine_file.dump(machine_file.load_machine(path)).encode()
-        )
+        if file is not None and cpu is None:
+            machine = machine_file.load_machine(file)
+        elif cpu is not None and file is None:
+            machine = machine_of(load(path, selection), cpu)
+        else:
+            raise typer.BadParameter("--to machine needs --machine or --cpu, and not both")
+        streams.write_bytes(output or streams.STANDARD, machine_file.dump(machine).encode())
     except InputError as error:
-        streams.complain(error.describe(path))
+        streams.complain(error.describe(display_name(path)))
         return Exit.BAD_INPUT
     return Exit.DONE
 

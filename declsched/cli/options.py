@@ -85,6 +85,12 @@ MachineFile = Annotated[
     str | None,
     typer.Option("--machine", metavar="FILE", help="The machine that the objective cycles counts on."),
 ]
+Cpu = Annotated[
+    str | None,
+    typer.Option(
+        "--cpu", metavar="NAME", help="For Machine IR: take the machine from LLVM's model of this core."
+    ),
+]
 Unpin = Annotated[
     bool, typer.Option("--unpin", help="Also move reads and what may trap, wherever that changes nothing.")
 ]

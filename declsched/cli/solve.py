@@ -25,6 +25,11 @@ def solve(
     rules: options.Rules = None,
     registers: options.Registers = None,
     machine: options.MachineFile = None,
+    cpu: options.Cpu = None,
+    rename: Annotated[
+        bool,
+        typer.Option("--rename", help="For Machine IR: give values other registers where that saves cycles."),
+    ] = False,
     unpin: options.Unpin = False,
     clone: options.Clone = False,
     solver: options.Solver = options.SolverName.CLINGO,
@@ -38,12 +43,13 @@ def solve(
     function: options.FunctionName = None,
     jobs: options.Jobs = None,
     phase: options.Phase = None,
+    target: options.MirTarget = None,
     format: options.InputFormat = None,
     strict: options.Strict = False,
     json: options.Json = False,
 ) -> None:
     run = RewriteOptions(
-        path, Selection(format, function, phase), output, time_limit, jobs, strict, json, rules or []
+        path, Selection(format, function, phase, target), output, time_limit, jobs, strict, json, rules or []
     )
     asked: dict[str, Any] = {
         "objectives": objective.split(","),
@@ -56,9 +62,15 @@ def solve(
         "clone": clone,
         "time_limit": time_limit,
     }
+    if count is not None and (cpu is not None or rename):
+        raise typer.BadParameter(
+            "--cpu and --rename are for Machine IR, where --all has no placements to list"
+        )
     if count is not None:
         raise typer.Exit(_solve_all(run, partial(declsched.solve_all, count=count, **asked)))
-    report = rewrite(run, "solving", partial(declsched.solve, jobs=jobs or cores(), **asked))
+    report = rewrite(
+        run, "solving", partial(declsched.solve, cpu=cpu, rename=rename, jobs=jobs or cores(), **asked)
+    )
     raise typer.Exit(conclude(run, [report]))
 
 

@@ -28,7 +28,7 @@ from declsched.support.text import clipped
 
 WHY_FIXED = (
     "this cannot be done on Machine IR, as the search for a placement does not model its registers; "
-    "`verify`, `compare`, `show` and `export --to json` work on it"
+    "`solve --objective cycles`, `verify`, `compare`, `show` and `export --to json` work on it"
 )
 _EFFECTS = {
     "may_load": {Effect.READS, Effect.TRAPS},

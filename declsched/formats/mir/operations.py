@@ -1,0 +1,220 @@
+"""A block after register allocation, as the operations that a scheduler moves and the values in their registers.
+
+An operation is an instruction, a bundle, or an IT instruction with all that it predicates. It is numbered by the place
+of its first instruction in the block, and takes along the debug instructions that follow it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from typing import NamedTuple
+
+from declsched.formats.mir.aliasing import Aliasing
+from declsched.formats.mir.cells import Census, PhysicalCells
+from declsched.formats.mir.control_flow import successors
+from declsched.formats.mir.embedded import EmbeddedModule
+from declsched.formats.mir.fingerprint import callee_saved
+from declsched.formats.mir.liveness import RegisterUsage, System
+from declsched.formats.mir.steps import MachineStep, Setting, StepDecoder
+from declsched.formats.mir.syntax import MachineBlock, MachineFunction, MachineInstruction, OperandKind
+from declsched.formats.mir.target import Target
+
+_IT_STATE = "$itstate"
+
+
+class RegisterAccess(NamedTuple):
+    place: int  # among the operands; those of a group are numbered on
+    name: str
+    units: frozenset[int]
+    is_def: bool
+    is_early: bool = False  # it is written before the inputs are read
+    is_real: bool = True  # the opcode has it. Other implicit operands only keep the books of liveness
+
+
+@dataclass(slots=True, eq=False)
+class MachineOp:
+    number: int
+    members: list[int]  # its instructions, by their place in the block
+    steps: list[MachineStep]
+    accesses: list[RegisterAccess] = field(
+        default_factory=list
+    )  # those of a step: its reads, then its writes
+
+    @property
+    def instruction(self) -> MachineInstruction:
+        return self.steps[0].instruction
+
+    @property
+    def flags(self) -> frozenset[str]:
+        return frozenset[str]().union(*(step.flags for step in self.steps))
+
+    @property
+    def is_meta(self) -> bool:
+        """It becomes no code."""
+        return all("meta" in step.flags for step in self.steps)
+
+    @property
+    def is_fence(self) -> bool:
+        """Nothing passes a call, a terminator, a label or a directive for unwinding."""
+        for step in self.steps:
+            is_directive = "meta" in step.flags and not step.defs and not step.uses
+            if is_directive or step.clobbers or step.instruction.opcode.startswith("SEH_"):
+                return True
+        return not self.flags.isdisjoint(("call", "terminator", "return"))
+
+    def units(self, is_def: bool) -> set[int]:
+        return {unit for access in self.accesses if access.is_def == is_def for unit in access.units}
+
+
+@dataclass(slots=True, eq=False)
+class UnitValue:
+    """What one register unit holds from a write to the next."""
+
+    unit: int
+    definition: int | None  # None if it is live into the block
+    is_early: bool = False
+    readers: list[int] = field(default_factory=list)
+    is_live_out: bool = False
+
+    @property
+    def is_dead(self) -> bool:
+        return not self.readers and not self.is_live_out
+
+
+class AllocatedFunction:
+    """Raises Unliftable if it has something that `compare` does not model."""
+
+    def __init__(
+        self, function: MachineFunction, target: Target, system: System, module: EmbeddedModule
+    ) -> None:
+        self.function, self.target, self.system, self.module = function, target, system, module
+        self.usage, self.census = RegisterUsage(function, target, system), Census(function, target)
+        self.aliasing = Aliasing(function, target, module)
+        self.callee_saved = self.units_of(callee_saved(function, target, system))
+        self.reserved = self.units_of(self.usage.reserved) | units_only_in(target, target.reserved)
+        cells = PhysicalCells(target, system, [self.census], [])
+        decoder = StepDecoder(function, module, self.census, Setting(target, cells, self.aliasing, []))
+        self.successors = successors(function, target)
+        self.liveins = {
+            block.number: self.units_of(livein.register for livein in block.liveins)
+            for block in function.blocks
+        }
+        self.blocks: list[AllocatedBlock] = []
+        first_node = 0
+        for block in function.blocks:
+            self.blocks.append(AllocatedBlock(self, block, first_node, decoder.steps(block, first_node)))
+            first_node += len(block.instructions)
+
+    def units_of(self, names: Iterable[str]) -> frozenset[int]:
+        return frozenset[int]().union(*map(self.usage.units, names))
+
+
+def units_only_in(target: Target, reserved: frozenset[str]) -> frozenset[int]:
+    """LLVM also reserves the pairs that hold a reserved register, and the nameless halves of ordinary ones."""
+    return all_units(target, reserved) - all_units(target, target.allocatable - reserved)
+
+
+@cache
+def all_units(target: Target, names: frozenset[str]) -> frozenset[int]:
+    return frozenset(unit for name in names if (register := target.register(name)) for unit in register.units)
+
+
+class AllocatedBlock:
+    def __init__(
+        self, owner: AllocatedFunction, block: MachineBlock, first_node: int, steps: list[MachineStep]
+    ) -> None:
+        self.owner, self.block, self.first_node = owner, block, first_node
+        self.is_loop = block.number in owner.successors[block.number]
+        self.ops = self._grouped(steps)
+        self.values: list[UnitValue] = []  # in the order of their definitions
+        self.touched: dict[tuple[int, RegisterAccess], list[UnitValue]] = {}  # by operation and operand
+        self._follow_registers()
+
+    def _grouped(self, steps: list[MachineStep]) -> list[MachineOp]:
+        ops: list[MachineOp] = []
+        for step in steps:
+            number = step.node - self.first_node
+            is_in_it_block = any(use.operand.name == _IT_STATE for use in step.uses)
+            if ops and (is_in_it_block or step.node == ops[-1].steps[-1].node):
+                ops[-1].steps.append(step)
+            else:
+                ops.append(MachineOp(number, [], [step]))
+        ends = [*(op.number for op in ops), len(self.block.instructions)]
+        for op, end in zip(ops, ends[1:], strict=True):
+            op.members = list(range(op.number, end))
+            first_place = 0
+            for step in op.steps:
+                op.accesses += self._accesses(step, first_place)
+                first_place += len(step.instruction.operands)
+        return ops
+
+    def _accesses(self, step: MachineStep, first_place: int) -> Iterator[RegisterAccess]:
+        target, units = self.owner.target, self.owner.usage.units
+        opcode = target.opcode(step.instruction.opcode)
+        reads, writes = list[RegisterAccess](), list[RegisterAccess]()
+        for use in (*step.uses, *step.defs):
+            operand = use.operand
+            if operand.name in target.constant or not (operand.is_def or operand.reads):
+                continue
+            own = opcode.implicit_defs if operand.is_def else opcode.implicit_uses
+            is_real = "meta" not in step.flags and (not operand.is_implicit or operand.name in own)
+            is_early = "early-clobber" in operand.flags or (
+                use.place < len(opcode.operands) and opcode.operands[use.place].is_early_clobber
+            )
+            access = RegisterAccess(
+                first_place + use.place, operand.name, units(operand.name), operand.is_def, is_early, is_real
+            )
+            (writes if operand.is_def else reads).append(access)
+        for name in opcode.implicit_defs:
+            if name not in target.constant and all(access.name != name for access in writes):
+                writes.append(RegisterAccess(len(step.instruction.operands), name, units(name), is_def=True))
+        if step.is_predicated:  # it may leave what it writes as it was
+            reads += [access._replace(is_def=False, is_early=False, is_real=False) for access in writes]
+        yield from (*reads, *writes)
+
+    def _follow_registers(self) -> None:
+        current: dict[int, UnitValue] = {}
+
+        def begin(unit: int, definition: int | None) -> None:
+            current[unit] = UnitValue(unit, definition)
+            self.values.append(current[unit])
+
+        for op in self.ops:
+            for access in op.accesses:
+                for unit in sorted(access.units):
+                    if unit not in current and not access.is_def:
+                        begin(unit, None)
+                    if access.is_def and (unit not in current or current[unit].definition != op.number):
+                        begin(unit, op.number)
+                    value = current[unit]
+                    value.is_early = value.is_early or access.is_early
+                    if not access.is_def and op.number not in (value.definition, *value.readers[-1:]):
+                        value.readers.append(op.number)
+                    self.touched.setdefault((op.number, access), []).append(value)
+        for unit in sorted(self._live_out(current)):
+            if unit not in current:
+                begin(unit, None)
+            current[unit].is_live_out = True
+
+    def _live_out(self, touched: Iterable[int]) -> set[int]:
+        owner = self.owner
+        if not owner.function.has("tracksRegLiveness"):
+            return set(touched)
+        live = set(owner.reserved.intersection(touched))
+        for successor in owner.successors[self.block.number]:
+            live |= owner.liveins[successor]
+        if any("return" in op.flags for op in self.ops):
+            live |= owner.callee_saved
+        return live
+
+    def running(self) -> list[MachineOp]:
+        """The operations that become code. Of a loop, those that each trip runs."""
+        ops = []
+        for op in self.ops:
+            if not op.is_meta:
+                ops.append(op)
+            if "branch" in op.flags and self.block.number in op.instruction.values(OperandKind.BLOCK):
+                break
+        return ops

@@ -1,0 +1,146 @@
+"""C for in-order cores: its Machine IR, its cycles by llvm-mca on the finished assembly, and its output under qemu-user."""
+
+import random
+import re
+from functools import cache
+
+import declsched
+from declsched.analysis.pipeline import Pipeline
+from declsched.formats.mir.dependences import kernel_for
+from declsched.formats.mir.reordering import reordered
+from declsched.formats.mir.scheduling import Schedulable
+from declsched.ir.machine import Machine, OpCost
+from tests.kit.outside import call, shared
+
+CORES = {  # the triple, and the emulator
+    "cortex-a55": ("aarch64-linux-gnu", "qemu-aarch64"),
+    "cortex-m7": ("thumbv7em-none-eabihf", "qemu-arm"),
+    "sifive-u74": ("riscv64-linux-gnu", "qemu-riscv64"),
+}
+PLAIN = "-fno-vectorize -fno-slp-vectorize -fomit-frame-pointer"
+_STAGE = "livedebugvalues"
+_SHORT_RUN, _LONG_RUN = 12, 72
+_ANY_MACHINE = Machine("any", 1, {}, {"*": OpCost()})
+
+
+def _clang(cpu, *options):
+    triple, _ = CORES[cpu]
+    return call(
+        "clang-22", f"--target={triple}", f"-mcpu={cpu}", "-ffreestanding", "-fno-pic", "-w", *options
+    )
+
+
+@cache
+def machine_ir(source, cpu, flags=PLAIN, stage=_STAGE):
+    module = _clang(cpu, "-O3", *flags.split(), "-S", "-emit-llvm", "-o", "-", source).stdout
+    return call("llc-22", "-O3", f"-mcpu={cpu}", f"-stop-after={stage}", "-o", "-", data=module).stdout
+
+
+def finished(mir, cpu):
+    """As assembly. It fails if LLVM's machine verifier objects."""
+    options = f"-O3 -mcpu={cpu} -start-after={_STAGE} -verify-machineinstrs -x mir -o -"
+    return call("llc-22", *options.split(), data=mir).stdout.decode()
+
+
+def loops(assembly):
+    """The instructions of each block that branches to its own label, by that label."""
+    found, label, body = {}, None, []
+    for raw in assembly.splitlines():
+        if re.match(r"(//|@|#) %bb", raw):
+            label = None
+        line = re.split(r"//|@ |# ", raw)[0].strip()
+        if re.fullmatch(r"\.LBB\w+:", line):
+            label, body = line[:-1], []
+        elif line and not line.startswith(".") and not line.endswith(":"):
+            body.append(line)
+            if line.split()[-1] == label:
+                found[label] = tuple(body)
+    return found
+
+
+def periods(bodies, cpu):
+    """The cycles of a trip in the steady state."""
+    text = "".join("\n".join(["# LLVM-MCA-BEGIN", *body, "# LLVM-MCA-END\n"]) for body in bodies).encode()
+    totals = []
+    for trips in (_SHORT_RUN, _LONG_RUN):
+        options = f"-mtriple={CORES[cpu][0]} -mcpu={cpu} -iterations={trips} -all-views=false -summary-view"
+        report = call("llvm-mca-22", *options.split(), data=text).stdout
+        totals.append(map(int, re.findall(rb"Total Cycles: +(\d+)", report)))
+    return [(long - short) / (_LONG_RUN - _SHORT_RUN) for short, long in zip(*totals, strict=True)]
+
+
+def output_of(assembly, cpu, folder, driver=None):
+    """What a program writes that calls the function `kernel` of this assembly."""
+    code, program = folder / "kernel.s", folder / "kernel"
+    code.write_text(assembly)
+    driver = driver or shared("mir/run_kernel.c")
+    _clang(
+        cpu,
+        "-O1",
+        "-fomit-frame-pointer",
+        "-nostdlib",
+        "-static",
+        "-fuse-ld=lld-22",
+        code,
+        driver,
+        "-o",
+        program,
+    )
+    return call(CORES[cpu][1], program).stdout
+
+
+def schedulable(mir, cpu=None):
+    program = declsched.load(mir, format="mir")
+    return Schedulable(program._document, program._chosen, cpu)
+
+
+def with_orders(code, orders):
+    """The file, with these orders of some of its blocks."""
+    return code.written({key: reordered(code.block(key), order, None) for key, order in orders.items()})
+
+
+def _is_proved(before, after):
+    return declsched.compare(before, declsched.load(after, format="mir")).ok
+
+
+def check_edges(mir, edges, shuffles, seed=0):
+    """Holds the dependences of the longest block against `compare`.
+
+    Gives the edges that were tried, those of them that can be broken alone with a proof, and the number of random orders
+    that keep all edges and yet are not proved.
+    """
+    rng, code, before = random.Random(seed), schedulable(mir), declsched.load(mir, format="mir")
+    keys = [(index, place) for index, found in code.functions.items() for place in range(len(found.blocks))]
+    key = max(keys, key=lambda key: len(code.block(key).ops))
+    pipeline = Pipeline(kernel_for(code.block(key), _ANY_MACHINE))
+    fences = {op.number for op in code.block(key).ops if op.is_fence}
+    ancestors, direct = {}, []
+    for op in pipeline.ops:
+        implied = set().union(*(ancestors[source] for source in pipeline.earlier[op]))
+        direct += [(source, op) for source in pipeline.earlier[op] if source not in implied]
+        ancestors[op] = implied.union(pipeline.earlier[op])
+    movable = [edge for edge in direct if fences.isdisjoint(edge)]
+    tried, false = rng.sample(movable, min(edges, len(movable))), []
+    for source, op in tried:
+        first = [*sorted((ancestors[source] | ancestors[op]) - {source}), op, source]
+        rest = [other for other in range(len(pipeline.costs)) if other not in first]
+        if _is_proved(before, with_orders(code, {key: _among_the_rest(first, rest, pipeline)})):
+            false.append((source, op))
+    unproved = 0
+    for _ in range(shuffles):
+        order = []
+        while len(order) < len(pipeline.ops):
+            placed = set(order)
+            order.append(
+                rng.choice([op for op in pipeline.ops if op not in placed and ancestors[op] <= placed])
+            )
+        unproved += not _is_proved(before, with_orders(code, {key: pipeline.completed(order)}))
+    return tried, false, unproved
+
+
+def _among_the_rest(first, rest, pipeline):
+    """An instruction that becomes no code stays ahead of the first one that followed it."""
+    order = [*first, *(op for op in rest if pipeline.costs[op].slots)]
+    for op in reversed([op for op in rest if not pipeline.costs[op].slots]):
+        order.insert(next((at for at, other in enumerate(order) if other > op), len(order)), op)
+    return order

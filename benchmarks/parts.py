@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from benchmarks import (
+    back_end,
     compare_scale,
     compare_spirv,
     exact,
@@ -61,6 +62,8 @@ _TABLE = [
     Part(pipelines.spirv_pipeline, "shaders", 2, None, "input keep", _SHARED),
     Part(llvm_mutants.llvm_mutants, "mutants", 1, 5000, "first-seed keep"),
     Part(compare_spirv.spirv_mutants, "mutants", 4, 2500, "first-seed", _SHARED),
+    Part(back_end.llc_passes, "IR instructions of a module", 200, None, "only first-seed jobs keep"),
+    Part(back_end.mir_mutants, "mutants", 4, 1000, "only first-seed keep"),
     Part(exact.exact, "pairs", 20, 100_000, "first-seed jobs keep"),
     Part(exact.exact_proofs, "pairs", 20, 100_000, "first-seed jobs keep"),
     Part(weaken_prover.weaken_prover, "conditions", 3, None, "only"),

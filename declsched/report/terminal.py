@@ -64,7 +64,7 @@ class Terminal:
                 yield harmless(f"{function.name}: {atom}")
             for severity, remarks in (("error", function.violations), ("warning", function.warnings)):
                 for remark in remarks:
-                    yield from self._remark(file.path, severity, remark)
+                    yield from self._remark(remark.path or file.path, severity, remark)
                     for note in remark.notes:
                         yield from self._remark(note.path or file.path, "note", note)
 

@@ -90,6 +90,7 @@ def test_a_wrong_pass_is_named_and_its_pair_is_kept_until_the_next_run(tmp_path)
     before, after = keep / "postmisched.before.mir", keep / "postmisched.after.mir"
     ran = compare(llc, path, "--pass", "postmisched", "--keep", keep)
     assert ran.status == 1 and f"the first wrong pass is postmisched, on clamp of {path}" in ran.text
+    assert f"{after}:141: error" in ran.text
     assert declsched("compare", before, after).status == 1
     (run,) = json.loads(compare(llc, path, "--pass", "postmisched", "--sarif").output)["runs"]
     assert run["invocations"][0]["exitCode"] == 1

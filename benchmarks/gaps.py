@@ -8,6 +8,7 @@ from statistics import geometric_mean
 from benchmarks.measure import DECLSCHED, figure, percent, run
 from benchmarks.suites import SUITES, suite
 from declsched.bench import tables
+from declsched.generators import families
 
 _TWELVE_REGISTERS = (
     "--objective work --registers 12 --time-limit 2 --baseline given,click-depth,click-frequency"
@@ -28,7 +29,9 @@ def _bench(results, *arguments):
 
 
 def _report_gaps(suite_name, rows, cost):
-    for method, standing in tables.standings(rows, cost).items():
+    """On the functions whose optimum is proved. `_report_proofs` says how many those are."""
+    ranking = tables.rankings([row for row in rows if cost in row["gap"] or not row["cost"]]).get(cost)
+    for method, standing in ranking.standings.items() if ranking else ():
         if method not in _SCHEDULES:
             continue
         name = f"{suite_name}, `{cost}`: {_SCHEDULES[method]}"
@@ -75,7 +78,7 @@ def gaps(job):
 
 
 def family_proofs(job):
-    options = ("--family", "all", "--baseline", "none")
+    options = ("--family", ",".join(families.CONTROL_FLOW), "--baseline", "none")
     if job.size:
         options += ("--sizes", job.size)
     _report_proofs("The families, 10 s", _bench(job.store / "families.results", *options))

@@ -6,6 +6,8 @@ that can issue first, and among those the one with the longest chain of latencie
 
 from __future__ import annotations
 
+import math
+import time
 from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -23,26 +25,34 @@ LIST_TRIES = 30
 _STEPS_FOR_AN_OP = 50
 
 
-def list_schedule(kernel: Kernel, tries: int = LIST_TRIES) -> list[int]:
+def list_schedule(kernel: Kernel, tries: int = LIST_TRIES, seconds: float = math.inf) -> list[int]:
     """The best of some list schedules, all but the first with noisy priorities. It lists every operation.
 
     It may be worse than the given order, which it returns only if no list schedule fits the registers.
     """
-    pipeline = Pipeline(kernel)
-    orders = [order for order in islice(list_schedules(pipeline), tries) if order is not None]
+    end, pipeline, orders = time.monotonic() + seconds, Pipeline(kernel), []
+    for order in islice(list_schedules(pipeline), tries):
+        if order is not None:
+            orders.append(order)
+        if time.monotonic() > end:
+            break
     return pipeline.completed(
         min(orders, key=lambda order: pipeline.timing(order).exact, default=pipeline.ops)
     )
 
 
-def hill_climb(kernel: Kernel, steps: int | None = None, seed: int = 0) -> list[int]:
+def hill_climb(
+    kernel: Kernel, steps: int | None = None, seed: int = 0, seconds: float = math.inf
+) -> list[int]:
     """Climbs from the better of the given order and the list schedule. It lists every operation."""
-    pipeline = Pipeline(kernel)
-    starts = pipeline.ops, pipeline.issuing(list_schedule(kernel))
+    end, pipeline = time.monotonic() + seconds, Pipeline(kernel)
+    starts = pipeline.ops, pipeline.issuing(list_schedule(kernel, seconds=seconds / 2))
     order = min(starts, key=lambda start: pipeline.timing(start).exact)
     climbing = climb(order, pipeline.earlier, partial(price_of, pipeline), Random(seed))
     for reached, _ in islice(climbing, _STEPS_FOR_AN_OP * len(order) if steps is None else steps):
         order = reached
+        if time.monotonic() > end:
+            break
     return pipeline.completed(order)
 
 

@@ -12,7 +12,7 @@ from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.bench.rows import RowStatus
 from declsched.formats.problem import json_form
-from declsched.ir.model import ENTRY, Dialect, Function, Objective, Schedule
+from declsched.ir.model import ENTRY, Dialect, Function, Objective, Role, Schedule
 from declsched.search.goal import Goal
 from declsched.search.solve import solve
 from declsched.support import commands
@@ -83,7 +83,9 @@ def reply(function: Function, question: bytes, ran: commands.Ran) -> Reply:
     schedule = _numbered(listed, function)
     for node, home in enumerate(schedule.homes(len(function.nodes))):
         if home is None:  # a marker or a merge instruction, which the format leaves out
-            schedule.order[function.nodes[node].pin or ENTRY].append(node)
+            order = schedule.order[function.nodes[node].pin or ENTRY]
+            is_closed = bool(order) and function.nodes[order[-1]].role is Role.TERMINATOR
+            order.insert(len(order) - 1 if is_closed else len(order), node)
     return Reply(replace(with_effect_order(posed), schedule=_numbered(listed, posed)), schedule)
 
 

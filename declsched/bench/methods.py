@@ -1,12 +1,13 @@
 """Runs one scheduler on one function, has the rules check the result, and prices it.
 
 A method is a solver, the given schedule, a user's command or a baseline. The solvers check and price their own results.
-A baseline decides either the placement, as Click's global code motion does, or the layout. The rest stays as given
-where that is valid. The files of a run that failed are returned as evidence.
+A baseline decides the placement, as Click's global code motion does, or the layout, or the order in each block. The rest
+stays as given where that is valid. The files of a run that failed are returned as evidence.
 """
 
 from __future__ import annotations
 
+import math
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -14,6 +15,8 @@ from dataclasses import dataclass, replace
 from declsched.analysis import greedy
 from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
+from declsched.analysis.kernels import kernel_of
+from declsched.analysis.list_scheduling import hill_climb, list_schedule
 from declsched.analysis.ranges import Ranges
 from declsched.bench import external, layouts
 from declsched.bench.rows import EVIDENCE, Row, RowStatus
@@ -21,9 +24,10 @@ from declsched.checking.user_check import judgement
 from declsched.checking.verify import verify
 from declsched.engines.asp import Clingo
 from declsched.engines.backend import Deadline
+from declsched.ir.machine import Kernel
 from declsched.ir.model import Dialect, Function, Number, Objective, Outcome, Schedule, Status, Violation
 from declsched.report.as_json import plain
-from declsched.search.goal import Goal
+from declsched.search.goal import Goal, solver_for
 from declsched.search.layout import Frame, frame_of
 from declsched.search.order import order_blocks
 from declsched.search.prices import price
@@ -39,6 +43,12 @@ LAYOUTS: dict[str, Callable[[Flow, Frame], list[int]]] = {
     "rpo": layouts.reverse_post_order,
     "chains": layouts.greedy_chains,
 }
+# Each gets a kernel, and the seconds that it may take.
+ORDERS: dict[str, Callable[[Kernel, float], list[int]]] = {
+    "list": lambda kernel, seconds: list_schedule(kernel, tries=1),
+    "hill-climb": lambda kernel, seconds: hill_climb(kernel, seconds=seconds),
+}
+_SHARE_FOR_ORDERS = 0.8  # of the time limit
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +62,8 @@ class Measurement:
 def run(trial: Measurement) -> Iterator[Row]:
     """What to report if the run were killed now, and last the result."""
     function = replace(trial.function, semantics=None)  # only the solvers unpin
+    if trial.goal.machine is not None:
+        function.refuse_if_fixed()  # Machine IR has dependences that its nodes do not show
     if function.skipped:
         yield _verdict(RowStatus.SKIPPED, function.skipped.message)
     elif trial.method == trial.goal.solver:
@@ -62,8 +74,12 @@ def run(trial: Measurement) -> Iterator[Row]:
         yield _judged(function, function, trial)
     elif (fixed := external.with_fixed_control(function)) is None:
         yield _verdict(RowStatus.NOT_APPLICABLE, "its regions have no place")
+    elif trial.command:
+        yield _by_command(fixed, trial)
+    elif trial.method in ORDERS:
+        yield _by_order(fixed, trial)
     else:
-        yield _by_command(fixed, trial) if trial.command else _by_baseline(fixed, trial)
+        yield _by_baseline(fixed, trial)
 
 
 def _verdict(status: str, message: str | None = None) -> Row:
@@ -119,6 +135,48 @@ def _by_baseline(function: Function, trial: Measurement) -> Row:
     return _judged(proposal, function, trial) | {"seconds": seconds}
 
 
+def _as_placed(function: Function, goal: Goal) -> Function | None:
+    """The function as the solvers have it when they start to order its blocks, if that is their only objective."""
+    if function.schedule is not None and verify([function])[0].status is Status.VALID and not goal.rules:
+        return function
+    rules = replace(goal.rules, timed=(), shown=())
+    placing = Goal(
+        (Objective.MOVES,), goal.time_limit, solver_for(rules), rules=rules, registers=goal.registers
+    )
+    *_, (outcome,) = solve([function], placing)
+    return (outcome.result or function) if outcome.cost else None
+
+
+def _by_order(function: Function, trial: Measurement) -> Row:
+    """Each block gets a share of the time by its length."""
+    end = time.perf_counter() + (trial.goal.time_limit or math.inf) * _SHARE_FOR_ORDERS
+    placed = _as_placed(function, trial.goal)
+    if placed is None:
+        return _verdict(RowStatus.NOT_APPLICABLE, "there is no valid schedule to reorder")
+    assert placed.schedule is not None and trial.goal.machine is not None
+    start, order = time.perf_counter(), placed.schedule.order.copy()
+    nodes_left = sum(map(len, order))
+    for block in Flow(placed).rpo:
+        if order[block]:
+            kernel = kernel_of(placed, block, trial.goal.machine)
+            share = (end - time.perf_counter()) * len(order[block]) / nodes_left
+            order[block] = [kernel.nodes[op] for op in ORDERS[trial.method](kernel, share)]
+            nodes_left -= len(order[block])
+    seconds = time.perf_counter() - start
+    proposal = replace(with_effect_order(function), schedule=Schedule(order, placed.schedule.layout))
+    return _judged(proposal, function, trial) | {"seconds": seconds}
+
+
+def _has_moved(function: Function, schedule: Schedule, goal: Goal) -> bool:
+    """Whether a node has left the block to which the solvers keep it. Their optimum says nothing of such a schedule."""
+    if goal.ordering is None or len(goal.objectives) > 1:
+        return False
+    placed, count = _as_placed(function, goal), len(function.nodes)
+    if placed is None or placed.schedule is None:
+        return False
+    return placed.schedule.homes(count) != schedule.homes(count)
+
+
 def _ordered(function: Function, homes: list[int], given: Outcome) -> list[list[int]]:
     """Where the given order is at fault, each block is ordered anew."""
     found = order_blocks(
@@ -159,4 +217,6 @@ def _judged(
     is_floating = trial.function.regions or trial.function.floating
     left_out = (Objective.MOVES, Objective.LATE) if is_floating else ()
     costs = {name: cost for name, cost in price(function, schedule, goal).items() if name not in left_out}
-    return _verdict(RowStatus.VALID) | {"cost": _plain(costs)}
+    row = _verdict(RowStatus.VALID) | {"cost": _plain(costs)}
+    keeps_blocks = trial.method == "given" or (trial.method in ORDERS and not trial.command)
+    return row | {"moved": True} if not keeps_blocks and _has_moved(function, schedule, goal) else row

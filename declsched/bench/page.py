@@ -15,8 +15,9 @@ from declsched.report.terminal import counted
 _MOST_LINES = 1000
 _VAST = 1e300  # an integer far beyond this is no float
 _GAPS = (
-    "A gap is a valid schedule's cost over the proved optimum, less one; the mean is geometric. Functions that no "
-    "solver proved are left out. A method that gave no valid schedule for one of the others has no mean. "
+    "A gap is a valid schedule's cost over the proved optimum, less one; the mean is geometric. Where no solver "
+    "proved one, there is a gap to the best known schedule and one to the bound, and the true gap lies between them. "
+    "A method that gave no valid schedule where another did has no mean. "
     "Costs come from a model, and are not run times."
 )
 

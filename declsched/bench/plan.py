@@ -34,10 +34,15 @@ class BenchInput(NamedTuple):
     content: Callable[[], bytes]
 
 
+class Contest(NamedTuple):
+    goal: Goal
+    methods: Sequence[str]  # those that run under it
+
+
 @dataclass(frozen=True, slots=True)
 class BenchPlan:
     methods: dict[str, tuple[str, ...]]  # each with its command, if it has one
-    goals: Sequence[Goal]
+    goals: Sequence[Contest]
     time_limit: float
     memory_limit: int
     selection: tuple[str | None, str | None, str | None]  # format, function and phase
@@ -121,9 +126,11 @@ def _read(file: _FileToRead) -> Iterator[list[_Pickled] | str]:
 
 def _trials(plan: BenchPlan, file: Row, function: _Pickled, store: Store) -> Iterator[tuple[Row, Job]]:
     seconds = plan.time_limit + _SECONDS_OF_GRACE + _SECONDS_OF_GRACE_A_NODE * function.fields["nodes"]
-    for goal in plan.goals:
-        for method, command in plan.methods.items():
-            row = file | function.fields | plan.options
+    for goal, names in plan.goals:
+        for method in names:
+            row, command = file | function.fields | plan.options, plan.methods[method]
+            if goal.machine is None:  # a goal that counts no cycles is the same on every machine
+                row.pop("machine", None)
             row |= {"objective": ",".join(goal.objectives), "registers": goal.registers, "method": method}
             store.asked.add(key_of(row))
             if key_of(row) not in store or (command and plan.reruns_commands):

@@ -1,7 +1,8 @@
 """The report's plots, as SVG.
 
 A cactus plot has each method's times in rising order. A growth plot has the median time for each doubling of the size.
-A gap plot has each method's ratios to the proved optimum, best first.
+A gap plot has each method's ratios to the proved optimum, best first. Where a proof is missing there are two, against
+the best known schedule and against the bound.
 """
 
 from __future__ import annotations
@@ -20,14 +21,15 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
 from declsched.bench.rows import BASELINES, SOLVERS, Row
-from declsched.bench.tables import Standing, by_method, gauged, grouped, standings
+from declsched.bench.tables import Ranking, by_method, grouped, rankings
 from declsched.report.terminal import harmless
 
 Curve = Sequence[tuple[float, float]]
-_COLOURS = "#0072b2 #d55e00 #000000 #cc79a7 #e69f00 #009e73 #56b4e9 #8c564b #7b4fc9".split()
+_COLOURS = "#0072b2 #d55e00 #000000 #cc79a7 #e69f00 #009e73 #56b4e9 #8c564b #7b4fc9 #b2182b #6b8e23".split()
 _SHADES = range(0, 256, 51)
 _BRIGHTEST = 480  # of red, twice the green, and blue: a paler line is lost on white
 _MOST_SUITES = 10
+_TIMED = ("optimal", "valid", "feasible", "timeout")  # a run that met its limit took at least that long
 _LONGEST_LABEL = 20
 _MOST_MARKED_POINTS = 60
 _STYLE: dict[Any, object] = {
@@ -52,11 +54,12 @@ def colours_of(names: Iterable[str]) -> dict[str, str]:
 
 def plots(rows: list[Row], colours: Mapping[str, str]) -> Iterator[str]:
     methods = by_method(rows)
-    done, cactus = {}, {}
+    timed, cactus = {}, {}
     for method, own in methods.items():
-        done[method] = [row for row in own if row["status"] in ("optimal", "valid") and row["seconds"]]
+        timed[method] = [row for row in own if row["status"] in _TIMED and row["seconds"]]
         if method not in BASELINES:
-            cactus[method] = list(enumerate(sorted(row["seconds"] for row in done[method]), 1))
+            seconds = [row["seconds"] for row in timed[method] if row["status"] in ("optimal", "valid")]
+            cactus[method] = list(enumerate(sorted(seconds), 1))
     yield _plot(
         "Cactus plot",
         "functions proved, or for a command scheduled",
@@ -69,38 +72,41 @@ def plots(rows: list[Row], colours: Mapping[str, str]) -> Iterator[str]:
         "Growth, by method",
         "nodes",
         "median seconds",
-        {name: _growth(own) for name, own in done.items()},
+        {name: _growth(own) for name, own in timed.items()},
         colours,
         log="xy",
     )
-    for solver in (name for name in SOLVERS if name in done):
-        suites = grouped(done[solver], lambda row: row["suite"])
+    for solver in (name for name in SOLVERS if name in timed):
+        suites = grouped(timed[solver], lambda row: row["suite"])
         if 1 < len(suites) <= _MOST_SUITES:
             curves = {name: _growth(own) for name, own in suites.items()}
             by_suite = colours_of(suites)
             yield _plot(
                 f"Growth of {solver}, by suite", "nodes", "median seconds", curves, by_suite, log="xy"
             )
-    for cost in gauged(rows):
-        curves = {
-            name: _profile(standing)
-            for name, standing in standings(rows, cost).items()
-            if name not in SOLVERS
-        }
+    for cost, ranking in rankings(rows).items():
+        yield from _gap_plots(cost, ranking, colours)
+
+
+def _gap_plots(cost: str, ranking: Ranking, colours: Mapping[str, str]) -> Iterator[str]:
+    to_best, to_bound = {}, {}
+    for name, standing in ranking.standings.items():
+        if ranking.unproved or name not in SOLVERS:
+            to_best[name] = _profile(standing.ratios, standing.functions)
+            to_bound[name] = _profile(standing.ratios_to_bound, standing.functions)
+    across = "per cent of the functions, best first"
+    base = "the best known" if ranking.unproved else "the optimum"
+    yield _plot(f"Gaps in {cost}", across, f"cost over {base}", to_best, colours, log="y")
+    if ranking.unproved:
         yield _plot(
-            f"Gaps in {cost}",
-            "per cent of the functions, best first",
-            "cost over the optimum",
-            curves,
-            colours,
-            log="y",
+            f"Gaps in {cost}, to the bound", across, "cost over the bound", to_bound, colours, log="y"
         )
 
 
-def _profile(standing: Standing) -> Curve:
+def _profile(ratios: list[float], functions: int) -> Curve:
     """It ends short of 100 per cent by the share of the functions that got no valid schedule."""
-    ratios = sorted(filter(math.isfinite, standing.ratios))
-    return [(100 * at / standing.functions, ratio) for at, ratio in enumerate(ratios, 1) if ratio > 0]
+    finite = sorted(filter(math.isfinite, ratios))
+    return [(100 * at / functions, ratio) for at, ratio in enumerate(finite, 1) if ratio > 0]
 
 
 def _growth(rows: list[Row]) -> Curve:

@@ -8,7 +8,9 @@ from typing import Any
 
 VERSION = 1
 SOLVERS = ("clingo", "z3")
-BASELINES = ("given", "early", "late", "click-depth", "click-frequency", "rpo", "chains")
+CYCLE_BASELINES = ("list", "hill-climb")
+BASELINES = ("given", "early", "late", "click-depth", "click-frequency", "rpo", "chains", *CYCLE_BASELINES)
+ORDER_COSTS = ("peak", "cycles")
 _SAME_COST = 1e-7  # relative. A solver's weights are rounded to 29 bits, and the errors of many add up.
 _LEVEL_AFTER_OURS = -10  # a user's objective at this level or below only breaks ties
 
@@ -16,8 +18,8 @@ Row = dict[str, Any]
 # A failed run's files by name, on their way to the store. It is never a field of a stored row.
 EVIDENCE = "evidence"
 # Only a row that has a use for one of these has it, so older rows stay as they were stored.
-GOAL_OPTIONS = ("rules", "unpin", "clone")
-OPTIONAL_FIELDS = (*GOAL_OPTIONS, "kept")
+GOAL_OPTIONS = ("rules", "unpin", "clone", "machine")
+OPTIONAL_FIELDS = (*GOAL_OPTIONS, "kept", "moved")
 
 
 class RowStatus(StrEnum):
@@ -53,6 +55,8 @@ def goal_of(row: Row) -> str:
     parts = [row["objective"]]
     if row["registers"] is not None:
         parts.append(f"with {row['registers']} registers")
+    if row.get("machine"):
+        parts.append(f"on {row['machine']}")
     if row.get("rules"):
         parts.append(f"under {row['rules']}")
     parts += [f"--{name}" for name in ("unpin", "clone") if row.get(name)]
@@ -90,7 +94,7 @@ def gauges(row: Row, costs: Iterable[str]) -> list[str]:
     if levels and max(levels) > _LEVEL_AFTER_OURS:
         return [levels[max(levels)], *(name for name in gauges(row, ()) if name == "fallthrough")]
     listed = (row["objective"] or "").split(",")
-    if listed[0] in ("moves", "peak", "cycles"):
+    if listed[0] in ("moves", *ORDER_COSTS):
         return listed[:1]
     free = listed[: listed.index("moves")] if "moves" in listed else listed  # moves ties both to the input
     names = [name for name in free if name in ("work", "late")][:1]
@@ -110,10 +114,10 @@ def fill_in_gaps(rows: Sequence[Row]) -> None:
     for row in rows:
         optimum = proved.get(problem_of(row), {})
         names = (name for name in gauges(row, optimum) if optimum.get(name, -1) >= 0 and name in row["cost"])
-        row["gap"] = {name: _gap(row["cost"][name], optimum[name]) for name in names}
+        row["gap"] = {name: gap_between(row["cost"][name], optimum[name]) for name in names}
 
 
-def _gap(cost: float, optimum: float) -> float | None:
+def gap_between(cost: float, optimum: float) -> float | None:
     """None stands for infinity, which JSON lacks."""
     if not optimum:
         return None if cost else 0

@@ -24,10 +24,10 @@ RESULTS, SETUP, TABLE, REPORT = "results.jsonl", "run.json", "results.csv", "rep
 FAILED = "failed"
 _TYPES: dict[tuple[type, ...], str] = {
     (str,): "suite path status",
-    (str, type(None)): "sha256 format function objective method message rules kept",
+    (str, type(None)): "sha256 format function objective method message rules machine kept",
     (int, type(None)): "index nodes blocks registers",
     (int, float, type(None)): "seconds mebibytes",
-    (bool, type(None)): "unpin clone",
+    (bool, type(None)): "unpin clone moved",
     (dict,): "cost bound gap",
 }
 

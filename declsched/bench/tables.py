@@ -1,7 +1,7 @@
 """Sums the rows up, for the terminal, the page and the CSV.
 
-A gap is measured only on functions whose optimum is proved, and its mean is the geometric mean of the ratios. A method
-that failed on any of those functions gets no mean.
+A gap is measured against the proved optimum, or without one against the best known schedule and against the bound. Its
+mean is the geometric mean of the ratios. A method that failed where another found a schedule gets no mean.
 """
 
 from __future__ import annotations
@@ -14,15 +14,17 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import geometric_mean, median
 from typing import NamedTuple
 
-from declsched.bench.methods import LAYOUTS, PLACEMENTS
+from declsched.bench.methods import LAYOUTS, ORDERS, PLACEMENTS
+from declsched.bench.references import Reference, references
 from declsched.bench.rows import (
     BASELINES,
     FAILURES,
     OPTIONAL_FIELDS,
+    ORDER_COSTS,
     SOLVERS,
     Row,
     RowStatus,
-    gauges,
+    gap_between,
     goal_of,
     new_row,
     problem_of,
@@ -81,9 +83,10 @@ def statuses(rows: list[Row]) -> Table:
 
 
 class Standing(NamedTuple):
-    """How one method did in one cost, on the functions whose optimum is proved."""
+    """How one method did in one cost, on the functions for which a schedule is known."""
 
-    ratios: list[float]  # each valid schedule's cost over the optimum
+    ratios: list[float]  # each valid schedule's cost over the optimum, or else over the best known
+    ratios_to_bound: list[float]  # the same over the bound; infinite without one
     invalid: int
     failed: int  # it crashed, or met a limit
 
@@ -92,37 +95,69 @@ class Standing(NamedTuple):
         return len(self.ratios) + self.invalid + self.failed
 
 
-def gauged(rows: list[Row]) -> list[str]:
-    """The costs that have gaps."""
-    return list(
-        dict.fromkeys(name for row in rows for name in gauges(row, row["cost"]) if name in row["gap"])
-    )
+class Ranking(NamedTuple):
+    """Of the methods, in one cost."""
+
+    standings: dict[str, Standing]
+    functions: int
+    unproved: int
 
 
-def standings(rows: list[Row], cost: str) -> dict[str, Standing]:
-    """A baseline is not blamed for the half of a schedule that it leaves alone."""
-    blameless = {"fallthrough": PLACEMENTS, "moves": {}}.get(cost, LAYOUTS)
-    proved = {problem_of(row) for row in rows if row["status"] == "optimal" and cost in row["gap"]}
+def rankings(rows: list[Row]) -> dict[str, Ranking]:
+    """By cost. A negative cost gives no ratio, so its function is left out."""
     found = {}
-    for method, own in by_method(row for row in rows if row["method"] not in blameless).items():
-        gaps = (row["gap"][cost] for row in own if cost in row["gap"])
-        lost = [row["status"] for row in own if row["status"] in FAILURES and problem_of(row) in proved]
-        invalid = lost.count(RowStatus.INVALID)
-        found[method] = Standing(
-            [math.inf if gap is None else 1 + gap for gap in gaps], invalid, len(lost) - invalid
-        )
-    return {method: standing for method, standing in found.items() if standing.functions}
+    for cost, by_problem in references(rows).items():
+        known = {problem: reference for problem, reference in by_problem.items() if reference.best >= 0}
+        rivals = by_method(row for row in rows if problem_of(row) in known and _decides(row, cost))
+        standings = {method: _standing(own, cost, known) for method, own in rivals.items()}
+        if standings := {method: standing for method, standing in standings.items() if standing.functions}:
+            unproved = sum(not reference.is_proved for reference in known.values())
+            found[cost] = Ranking(standings, len(known), unproved)
+    return found
+
+
+def _decides(row: Row, cost: str) -> bool:
+    """A baseline is not blamed for the part of a schedule that it leaves alone."""
+    method = row["method"]
+    if method in PLACEMENTS:
+        return cost != "fallthrough" and cost not in ORDER_COSTS
+    if method in LAYOUTS:
+        return cost in ("fallthrough", "moves")
+    if method in ORDERS and row.get("machine"):  # without a machine, the name is a user's
+        return cost == "cycles" or cost.startswith("rules")
+    return True
+
+
+def _standing(rows: list[Row], cost: str, known: dict[tuple[object, ...], Reference]) -> Standing:
+    ratios, ratios_to_bound = [], []
+    for row in rows:
+        if cost in row["cost"]:
+            best, bound = known[problem_of(row)]
+            ratios.append(_ratio(row["cost"][cost], best))
+            ratios_to_bound.append(_ratio(row["cost"][cost], bound))
+    lost = [row["status"] for row in rows if row["status"] in FAILURES]
+    invalid = lost.count(RowStatus.INVALID)
+    return Standing(ratios, ratios_to_bound, invalid, len(lost) - invalid)
+
+
+def _ratio(cost: float, base: float | None) -> float:
+    gap = None if base is None or base < 0 else gap_between(cost, base)
+    return math.inf if gap is None else 1 + gap
 
 
 def gap_tables(rows: list[Row]) -> list[Table]:
-    header = ["method", "functions", "invalid", "failed", "at the optimum", "mean gap", "worst gap"]
     tables = []
-    for cost in gauged(rows):
-        lines = [[method, *_cells(standing)] for method, standing in standings(rows, cost).items()]
-        if lines:
-            used = [at for at in range(len(header)) if any(line[at] for line in lines)]
-            shown = [[line[at] for at in used] for line in lines]
-            tables.append(Table(f"Gap to the optimum: {cost}", [header[at] for at in used], shown))
+    for cost, ranking in rankings(rows).items():
+        base = "the best known" if ranking.unproved else "the optimum"
+        title = f"Gap to {base}: {cost}"
+        header = ["method", "functions", "invalid", "failed", f"at {base}", "mean gap", "worst gap"]
+        if ranking.unproved:
+            title += f" (no optimum is proved for {ranking.unproved:,} of {ranking.functions:,})"
+            header += ["mean to the bound", "worst to the bound"]
+        lines = [[method, *_cells(standing)] for method, standing in ranking.standings.items()]
+        used = [at for at in range(len(header)) if any(line[at] for line in lines)]
+        shown = [[line[at] for at in used] for line in lines]
+        tables.append(Table(title, [header[at] for at in used], shown))
     return tables
 
 
@@ -133,9 +168,16 @@ def _cells(standing: Standing) -> list[str]:
     ]
     share = f"{100 * sum(ratio <= 1 for ratio in standing.ratios) / standing.functions:.1f} %"
     if standing.invalid or standing.failed:
-        return [*counts, share, "-", "invalid" if standing.invalid else "failed"]
-    mean = geometric_mean([ratio for ratio in standing.ratios if 0 < ratio < math.inf] or [1])
-    return [*counts, share, *(f"{100 * (ratio - 1):+,.2f} %" for ratio in (mean, max(standing.ratios)))]
+        return [*counts, share, "-", "invalid" if standing.invalid else "failed", "-", "-"]
+    # Nor may the mean to the bound pass over a function that has none.
+    has_bounds = standing.ratios_to_bound.count(math.inf) == standing.ratios.count(math.inf)
+    to_bound = _mean_and_worst(standing.ratios_to_bound) if has_bounds else ["-", "-"]
+    return [*counts, share, *_mean_and_worst(standing.ratios), *to_bound]
+
+
+def _mean_and_worst(ratios: list[float]) -> list[str]:
+    mean = geometric_mean([ratio for ratio in ratios if 0 < ratio < math.inf] or [1])
+    return [f"{100 * (ratio - 1):+,.2f} %" for ratio in (mean, max(ratios))]
 
 
 def proofs_by_size(rows: list[Row]) -> Table:
@@ -180,12 +222,21 @@ def as_csv(rows: list[Row]) -> bytes:
     text = io.StringIO()
     writer = csv.writer(text)
     optional = [name for name in OPTIONAL_FIELDS if any(name in row for row in rows)]
-    writer.writerow([*plain, *(f"{field}_{name}" for field, name in costs), *optional])
+    header = [*plain, *(f"{field}_{name}" for field, name in costs), *optional]
+    unproved = {}
+    for name, known in references(rows).items():
+        if not all(reference.is_proved for reference in known.values()):
+            unproved[name] = known
+            header += [f"best_known_{name}", f"best_bound_{name}"]
+    writer.writerow(header)
     for row in rows:
         amounts = (row[field].get(name, "") for field, name in costs)
         cells = [_inert(row.get(name)) for name in plain]
         cells += ["inf" if amount is None else amount for amount in amounts]
-        writer.writerow(cells + [_inert(row.get(name)) for name in optional])
+        cells += [_inert(row.get(name)) for name in optional]
+        for known in unproved.values():
+            cells += known.get(problem_of(row), ("", ""))
+        writer.writerow(cells)
     return text.getvalue().encode()
 
 

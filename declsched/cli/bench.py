@@ -19,20 +19,23 @@ from typing import Annotated
 
 import typer
 
+from declsched.api.arguments import machine_in
 from declsched.bench import store, tables
-from declsched.bench.plan import BenchInput, BenchPlan, carry_out
-from declsched.bench.rows import BASELINES, FAILURES, SOLVERS, Row, RowStatus, key_of
+from declsched.bench.plan import BenchInput, BenchPlan, Contest, carry_out
+from declsched.bench.rows import BASELINES, CYCLE_BASELINES, FAILURES, SOLVERS, Row, RowStatus, key_of
 from declsched.checking.user_rules import UserRules, load_rules
 from declsched.cli import options, streams
 from declsched.cli.bench_gate import count_runs
 from declsched.cli.folders import Listing, listing_of
 from declsched.cli.inputs import Selection, content_of, display_name
 from declsched.cli.reports import conclude, warn_of
+from declsched.formats import machine_file
 from declsched.generators import families
+from declsched.ir.machine import Machine
 from declsched.report.gate import Gate
 from declsched.report.results import Exit, FileReport
 from declsched.report.terminal import counted, harmless
-from declsched.search.goal import goal_from, solver_for
+from declsched.search.goal import Goal, goal_from, solver_for
 from declsched.support import commands, pools
 from declsched.support.errors import InputError
 from declsched.support.files import read_file, write_file
@@ -50,6 +53,7 @@ class BenchOptions:
     schedulers: Sequence[str]
     objectives: Sequence[str]
     registers: int | None
+    machine: str | None
     families: Sequence[str]
     sizes: str
     seeds: Sequence[int]
@@ -76,7 +80,8 @@ def bench(
         list[str] | None,
         typer.Option(
             metavar="LIST",
-            help="given, early, late, click-depth, click-frequency, rpo, chains, all (the default) or none.",
+            help="given, early, late, click-depth, click-frequency, rpo, chains, list, hill-climb, "
+            "all (the default) or none.",
         ),
     ] = None,
     scheduler: Annotated[
@@ -90,6 +95,7 @@ def bench(
         typer.Option(metavar="LIST", help="What to minimise. Repeatable. Default: work,fallthrough."),
     ] = None,
     registers: options.Registers = None,
+    machine: options.MachineFile = None,
     rules: options.Rules = None,
     unpin: options.Unpin = False,
     clone: options.Clone = False,
@@ -97,7 +103,8 @@ def bench(
         list[str] | None,
         typer.Option(
             metavar="LIST",
-            help="Also generate nested-diamonds, loop-nests, call-chains, irreducible, high-pressure or all.",
+            help="Also generate nested-diamonds, loop-nests, call-chains, irreducible, high-pressure, "
+            "straight-blocks, self-loops or all.",
         ),
     ] = None,
     sizes: Annotated[
@@ -132,6 +139,7 @@ def bench(
         schedulers=scheduler or [],
         objectives=objective or ["work,fallthrough"],
         registers=registers,
+        machine=machine,
         families=family or [],
         sizes=sizes,
         seeds=seed or [0],
@@ -177,14 +185,18 @@ def _run(paths: Sequence[str], run: BenchOptions, gate: Gate) -> Exit:
         streams.complain("--fail-on judges only the runs that it makes, so name the inputs again")
         return Exit.BAD_INPUT
     gate.unusable += status is not Exit.DONE
-    gate.unjudged += len(passed_over) + len(plan.goals[0].rules.warnings)
+    gate.unjudged += len(passed_over) + len(plan.goals[0].goal.rules.warnings)
     count_runs(rows, results, fatal, gate)
     gate_status = conclude(gate, "--fail-on")
     return status if status is Exit.OUR_FAULT else gate_status
 
 
+def _words(texts: Sequence[str]) -> list[str]:
+    return [name.strip().lower() for text in texts for name in text.split(",")]
+
+
 def _chosen(texts: Sequence[str], known: Sequence[str], kind: str) -> list[str]:
-    names = [name.strip().lower() for text in texts for name in text.split(",")]
+    names = _words(texts)
     for name in names:
         if name not in (*known, "all", "none"):
             raise InputError(f"there is no {kind} '{name}'; there are {', '.join(known)}, all and none")
@@ -192,32 +204,27 @@ def _chosen(texts: Sequence[str], known: Sequence[str], kind: str) -> list[str]:
 
 
 def _plan(run: BenchOptions, is_gate: bool) -> BenchPlan:
-    rules = load_rules(run.rules)
-    usual = solver_for(rules)
-    names = [
-        *_chosen(run.solvers or [usual], SOLVERS, "solver"),
-        *_chosen(run.baselines, BASELINES, "baseline"),
-    ]
-    methods = dict.fromkeys(names, tuple[str, ...]())
-    for text in run.schedulers:
-        name, command = named.groups() if (named := _NAMED_COMMAND.fullmatch(text)) else (text, text)
-        words = commands.split(command, must_exist=not run.cluster)
-        if name in (*SOLVERS, *BASELINES, *methods):
-            raise InputError(f"the name '{name}' is taken; give the scheduler another, as NAME=COMMAND")
-        methods[name] = words
+    machine = machine_in(run.machine)
+    # A rule that reads a cycle can only be obeyed if every goal counts them.
+    rules = load_rules(run.rules, machine if all(map(_counts_cycles, run.objectives)) else None)
+    solvers = _chosen(run.solvers or [solver_for(rules)], SOLVERS, "solver")
+    schedulers = _schedulers(run, has_machine=machine is not None)
     streams.say(sys.stderr, (harmless(f"warning: {warning.message}") for warning in rules.warnings))
-    # Each solver that is to run has to accept the goal; the other methods only read it.
-    solvers = [name for name in names if name in SOLVERS] or [usual]
-    goals = (
-        goal_from(text, run.time_limit, solver, False, rules, run.registers, unpin=run.unpin, clone=run.clone)
-        for text in run.objectives
-        for solver in solvers
-    )
+    contests, methods = [], dict[str, tuple[str, ...]]()
+    for goal in _goals(run, solvers, rules, machine):
+        ours = [*solvers, *_baselines(run, goal)]
+        contests.append(Contest(goal, [*ours, *schedulers]))
+        methods |= dict.fromkeys(ours, ())
     selection = run.selection.format, run.selection.function, run.selection.phase
-    recorded = {"rules": rules and _name_of(run.rules, rules), "unpin": run.unpin, "clone": run.clone}
+    recorded = {
+        "rules": rules and _name_of(run.rules, rules),
+        "unpin": run.unpin,
+        "clone": run.clone,
+        "machine": machine and f"{machine.name}@{_digest(machine_file.dump(machine))}",
+    }
     return BenchPlan(
-        methods,
-        list({goal.objectives: goal for goal in goals}.values()),
+        methods | schedulers,
+        contests,
         run.time_limit,
         run.memory_limit,
         selection,
@@ -226,11 +233,63 @@ def _plan(run: BenchOptions, is_gate: bool) -> BenchPlan:
     )
 
 
+def _goals(run: BenchOptions, solvers: list[str], rules: UserRules, machine: Machine | None) -> list[Goal]:
+    """Each solver that is to run has to accept each goal; the other methods only read it."""
+    goals, is_machine_used = {}, any(map(_counts_cycles, run.objectives))
+    for text, solver in product(run.objectives, solvers or [solver_for(rules)]):
+        own = None if is_machine_used and not _counts_cycles(text) else machine
+        goal = goal_from(
+            text,
+            run.time_limit,
+            solver,
+            False,
+            rules,
+            run.registers,
+            unpin=run.unpin,
+            clone=run.clone,
+            machine=own,
+        )
+        goals[goal.objectives] = goal
+    return list(goals.values())
+
+
+def _baselines(run: BenchOptions, goal: Goal) -> list[str]:
+    """`all` stands for those that decide something that the goal counts."""
+    chosen = _chosen(run.baselines, BASELINES, "baseline")
+    named = set(_words(run.baselines))
+    if goal.machine is None:
+        if run.machine is None and (idle := named.intersection(CYCLE_BASELINES)):
+            raise InputError(f"the baseline {min(idle)} needs --objective cycles and --machine")
+        return [name for name in chosen if name not in CYCLE_BASELINES]
+    if len(goal.objectives) == 1:
+        return [name for name in chosen if name in ("given", *CYCLE_BASELINES, *named)]
+    return chosen
+
+
+def _schedulers(run: BenchOptions, has_machine: bool) -> dict[str, tuple[str, ...]]:
+    taken = [name for name in (*SOLVERS, *BASELINES) if has_machine or name not in CYCLE_BASELINES]
+    schedulers: dict[str, tuple[str, ...]] = {}
+    for text in run.schedulers:
+        name, command = named.groups() if (named := _NAMED_COMMAND.fullmatch(text)) else (text, text)
+        words = commands.split(command, must_exist=not run.cluster)
+        if name in (*taken, *schedulers):
+            raise InputError(f"the name '{name}' is taken; give the scheduler another, as NAME=COMMAND")
+        schedulers[name] = words
+    return schedulers
+
+
+def _counts_cycles(objectives: str) -> bool:
+    return "cycles" in _words([objectives])
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
 def _name_of(paths: Sequence[str], rules: UserRules) -> str:
     """It changes when the rules do, so that rows which were made under other rules are never compared."""
     texts = [*(statement.text for statement in rules.asp), *rules.commands()]
-    digest = hashlib.sha256(repr(texts).encode()).hexdigest()
-    return f"{','.join(Path(path).name for path in paths)}@{digest[:8]}"
+    return f"{','.join(Path(path).name for path in paths)}@{_digest(repr(texts))}"
 
 
 def _instances(run: BenchOptions) -> list[Row]:

@@ -2,6 +2,7 @@
 
 A family is one unit of control flow, such as a nest of loops, which is chained until the graph is large enough. The
 blocks are then filled in the preorder of the dominator tree, so that each operand is drawn from values that dominate it.
+The two families that are one long block come from blocks.py.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from typing import NamedTuple
 
 from declsched.analysis.dominators import dominator_tree
 from declsched.formats.problem.records import VERSION, Record
+from declsched.generators.blocks import long_block
 from declsched.support.graphs import reverse
 
 Succs = list[list[int]]
@@ -78,12 +80,18 @@ _FIXED = {
         lambda succs, end, rng: _loops(succs, end, rng.randint(1, 2), rng), free_nodes=10, reach=48
     ),
 }
-NAMES = ("nested-diamonds", *_FIXED)
+CONTROL_FLOW = ("nested-diamonds", *_FIXED)
+NAMES = (*CONTROL_FLOW, "straight-blocks", "self-loops")
 
 
 def generate(family: str, size: int, seed: int) -> bytes:
     rng = random.Random(f"{family} {size} {seed}")
-    function = _Filler(_FIXED[family], size, rng).record() if family in _FIXED else _diamonds(size, rng)
+    if family in _FIXED:
+        function = _Filler(_FIXED[family], size, rng).record()
+    elif family == "nested-diamonds":
+        function = _diamonds(size, rng)
+    else:
+        function = long_block(size, rng, is_loop=family == "self-loops")
     return json.dumps({"declsched": VERSION, "functions": [{"name": family, **function}]}).encode()
 
 

@@ -86,9 +86,11 @@ class Stage:
             re.search(r"name: +(\w+)", document)[1]: _LIVENESS_FLAGS.sub("", document)
             for document in documents
         }
-        while name := _rejected(self._module + "".join(self._documents.values()), *_VERIFIER)[0]:
-            del self._documents[name]  # llc cannot read back some of its own functions
-            self._module = self._module.replace(self._definition(name), "")
+        self._steps = _VERIFIER, (f"-start-after={stage}", "-filetype=obj")
+        for options in self._steps:
+            while name := _rejected(self._module + "".join(self._documents.values()), *options)[0]:
+                del self._documents[name]  # llc cannot read back some of its own functions
+                self._module = self._module.replace(self._definition(name), "")
         self._files = {name: MirFile(Source(text.encode())) for name, text in self._documents.items()}
         self._seen = set(self._documents.values())
 
@@ -146,17 +148,13 @@ class Stage:
 
     def _compiled(self, controls, mutants):
         """Without the mutants that the machine verifier rejects, or that a later pass fails on."""
-        for options in (_VERIFIER, (f"-start-after={self.stage}", "-filetype=obj")):
+        for options in self._steps:
             while True:
                 name, output = _rejected(self._program([*controls, *mutants]), *options)
                 if not name:
                     break
-                if name == _JUMP_TABLE_LOST:
-                    kept = [mutant for mutant in mutants if "%jump-table" not in mutant.text]
-                else:
-                    kept = [mutant for mutant in mutants if mutant.name != name]
-                assert len(kept) < len(mutants), f"llc fails on what it made itself: {name}"
-                mutants = kept
+                assert name.startswith("mutant"), f"llc fails on {name}, which is as llc made it"
+                mutants = [mutant for mutant in mutants if mutant.name != name]
         return mutants, output
 
     def _program(self, mutants):
@@ -173,13 +171,17 @@ def _rejected(text, *options):
         return None, done.stdout
     errors = done.stderr.decode(errors="replace")
     if _JUMP_TABLE_LOST in errors:
-        return _JUMP_TABLE_LOST, b""
+        return _last_name(text.partition("%jump-table")[0]), b""
     found = _CULPRIT.search(errors)
     assert found, errors
     name, line = found.groups()
     if line:
-        name = re.findall(r"(?m)^name: +(\w+)", "\n".join(text.split("\n")[: int(line)]))[-1]
+        name = _last_name("\n".join(text.split("\n")[: int(line)]))
     return name, b""
+
+
+def _last_name(text):
+    return re.findall(r"(?m)^name: +(\w+)", text)[-1]
 
 
 def _no_core_files():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from declsched.formats.document import Document, Expression, ForeignName
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
-from declsched.formats.llvm.index import Kind, ModuleIndex, without_block_comments
+from declsched.formats.llvm.index import DefinitionKind, ModuleIndex, without_block_comments
 from declsched.formats.llvm.origins import Origins
 from declsched.formats.llvm.text import (
     INSTRUCTION_START,
@@ -40,7 +40,7 @@ class LlvmDocument(Document):
         refuse_large_text(source, r"define\s", rf"{NAME}:", INSTRUCTION_START)
         self._source = source
         self._index = index = ModuleIndex(without_block_comments(source))
-        self._types = {definition.key for definition in index.of_kind(Kind.TYPE)}
+        self._types = {definition.key for definition in index.of_kind(DefinitionKind.TYPE)}
         self._models = [Model(source, text, self._types, index) for text in read_functions(source, index)]
         refuse_dangling(source, index)
         self._outlines = [model.function for model in self._models]

@@ -22,7 +22,14 @@ from functools import cached_property
 from typing import NamedTuple
 
 from declsched.formats.llvm import ignored
-from declsched.formats.llvm.index import DATA_LAYOUT, LOCAL_LINKAGES, MODULE_ASM, TRIPLE, Kind, ModuleIndex
+from declsched.formats.llvm.index import (
+    DATA_LAYOUT,
+    LOCAL_LINKAGES,
+    MODULE_ASM,
+    TRIPLE,
+    DefinitionKind,
+    ModuleIndex,
+)
 from declsched.formats.llvm.renaming import paired_symbols
 from declsched.formats.llvm.semantics.claims import of_function, of_operands, of_value
 from declsched.formats.llvm.semantics.module import Header, Module, Variable
@@ -94,7 +101,7 @@ class ModuleDiff:
                 changes[key] = Change(key, similarity)
         pending = [key for key in changes if not self.is_judged_itself(key)]
         holders: dict[str, list[str]] = {}
-        for variable in self.before.of_kind(Kind.VARIABLE) if pending else ():
+        for variable in self.before.of_kind(DefinitionKind.VARIABLE) if pending else ():
             for key in self.before.mentions(variable.key):
                 holders.setdefault(key, []).append(variable.key)
         for key in pending:  # it grows
@@ -106,7 +113,7 @@ class ModuleDiff:
 
     def is_judged_itself(self, key: str) -> bool:
         """A function with a body on both sides has its own verdict, so a change to it is not its users' concern."""
-        return self.before.kind(key) is Kind.FUNCTION is self.after.kind(self.partners[key])
+        return self.before.kind(key) is DefinitionKind.FUNCTION is self.after.kind(self.partners[key])
 
     def is_needless(self, key: str) -> bool:
         """Whether no other module can miss a definition that is gone."""
@@ -117,20 +124,22 @@ class ModuleDiff:
             return False
         if linkage not in LOCAL_LINKAGES:  # a comdat is kept or dropped as a whole
             return not any(comdat in self.after for comdat in _comdats(self.before, key))
-        return self.before.kind(key) is Kind.FUNCTION or not _is_in_a_section(value)
+        return self.before.kind(key) is DefinitionKind.FUNCTION or not _is_in_a_section(value)
 
     def other_change(self) -> str | None:
         """What has changed outside every function, and matters to whoever links with the module."""
         if self.changed_setting:
             return f"the {self.changed_setting} has changed"
-        for variable in self.before.of_kind(Kind.VARIABLE):
+        for variable in self.before.of_kind(DefinitionKind.VARIABLE):
             key = variable.key
             if key in self.changes and (_is_exported(self.before, key) or self._is_exported_later(key)):
                 return self.described(self.changes[key])
             if key not in self.partners and _is_exported(self.before, key) and not self._may_go(key):
                 return f"{key} is gone"
-        taken = {new for old, new in self.partners.items() if self.before.kind(old) is Kind.VARIABLE}
-        for variable in self.after.of_kind(Kind.VARIABLE):
+        taken = {
+            new for old, new in self.partners.items() if self.before.kind(old) is DefinitionKind.VARIABLE
+        }
+        for variable in self.after.of_kind(DefinitionKind.VARIABLE):
             if variable.key not in taken and _is_exported(self.after, variable.key):
                 return f"{variable.key} is new"
         for key in self._named_metadata():
@@ -141,7 +150,7 @@ class ModuleDiff:
     def described(self, change: Change, aside: str = "") -> str:
         if change.similarity is Similarity.MORE_CLAIMS:
             return f"the declaration of {change.key}{aside} has gained attributes, which nothing here can confirm"
-        noun = "declaration" if self.before.kind(change.key) is Kind.DECLARATION else "definition"
+        noun = "declaration" if self.before.kind(change.key) is DefinitionKind.DECLARATION else "definition"
         return f"the {noun} of {change.key}{aside} has changed"
 
     def _is_exported_later(self, key: str) -> bool:
@@ -160,7 +169,7 @@ class ModuleDiff:
     @cached_property
     def _changed_types(self) -> set[str]:
         before = self.before
-        keys = [definition.key for definition in before.of_kind(Kind.TYPE)]
+        keys = [definition.key for definition in before.of_kind(DefinitionKind.TYPE)]
         changed = {key for key in keys if not self._have_same_value(key, key)}
         holders: dict[str, list[str]] = {}
         for key in keys if changed else ():
@@ -257,8 +266,8 @@ class ModuleDiff:
 
     def _similarity(self, old: str, new: str) -> Similarity:
         before, after = self.before, self.after
-        is_variable = before.kind(old) is Kind.VARIABLE
-        if is_variable != (after.kind(new) is Kind.VARIABLE):
+        is_variable = before.kind(old) is DefinitionKind.VARIABLE
+        if is_variable != (after.kind(new) is DefinitionKind.VARIABLE):
             return Similarity.CHANGED
         comdats = _comdats(before, old), _comdats(after, new)
         if all(comdats) and not all(map(self._are_partners, *comdats)):

@@ -15,7 +15,7 @@ from functools import cached_property
 from declsched.analysis.points_to import Memory
 from declsched.formats.llvm import library
 from declsched.formats.llvm.functions import Model
-from declsched.formats.llvm.index import LOCAL_LINKAGES, Kind
+from declsched.formats.llvm.index import LOCAL_LINKAGES, DefinitionKind
 from declsched.formats.llvm.semantics import ModuleSemantics
 from declsched.formats.llvm.tokens import FAILURES, Attribute
 from declsched.formats.llvm.uses import Use, uses_of
@@ -99,7 +99,7 @@ class LlvmProgram:
             key = self.keys.get(name)
             if (
                 key is None
-                or self.index.kind(key) is not Kind.VARIABLE
+                or self.index.kind(key) is not DefinitionKind.VARIABLE
                 or self.index.linkage(key) not in LOCAL_LINKAGES
             ):
                 self._variables[name] = GlobalVariable()
@@ -180,9 +180,9 @@ class LlvmRuntime(Runtime):
 
     def is_external(self, name: str) -> bool:
         program = self._program
-        return program.index.kind(program.keys.get(name, "")) is Kind.DECLARATION and not program.is_known(
-            name
-        )
+        return program.index.kind(
+            program.keys.get(name, "")
+        ) is DefinitionKind.DECLARATION and not program.is_known(name)
 
     @cached_property
     def _callers(self) -> list[str] | None:

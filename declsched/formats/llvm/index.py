@@ -39,7 +39,7 @@ DATA_LAYOUT, TRIPLE, MODULE_ASM = "target datalayout", "target triple", "module 
 LOCAL_LINKAGES = frozenset({"private", "internal"})
 
 
-class Kind(Enum):
+class DefinitionKind(Enum):
     FUNCTION = auto()  # with a body
     DECLARATION = auto()
     VARIABLE = auto()  # or an alias, or an ifunc
@@ -50,14 +50,20 @@ class Kind(Enum):
     SETTING = auto()  # also an entry of a ThinLTO summary
 
 
-_KINDS = {"@": Kind.VARIABLE, "%": Kind.TYPE, "$": Kind.COMDAT, "!": Kind.METADATA, "#": Kind.ATTRIBUTE_GROUP}
+_KINDS = {
+    "@": DefinitionKind.VARIABLE,
+    "%": DefinitionKind.TYPE,
+    "$": DefinitionKind.COMDAT,
+    "!": DefinitionKind.METADATA,
+    "#": DefinitionKind.ATTRIBUTE_GROUP,
+}
 
 
 class Definition(NamedTuple):
     """The numbers are offsets in the text."""
 
     key: str  # @name, %type, $comdat, !name, !N, #N, or the words that begin a setting
-    kind: Kind
+    kind: DefinitionKind
     start: int
     value: int  # past its name and the `=`. For a function, its start
     body: range | None  # from the end of the line with the `{` to the end of the last line before the `}`
@@ -151,10 +157,10 @@ class ModuleIndex:
     def __contains__(self, key: str) -> bool:
         return key in self.by_key
 
-    def kind(self, key: str) -> Kind | None:
+    def kind(self, key: str) -> DefinitionKind | None:
         return self.by_key[key].kind if key in self.by_key else None
 
-    def of_kind(self, kind: Kind) -> Iterator[Definition]:
+    def of_kind(self, kind: DefinitionKind) -> Iterator[Definition]:
         return (definition for definition in self.definitions if definition.kind is kind)
 
     def value(self, key: str) -> str:
@@ -198,9 +204,11 @@ class ModuleIndex:
 def _definition(head: re.Match[str], body: range | None, end: int) -> Definition:
     start = head.start()
     if head["keyword"]:
-        kind = Kind.FUNCTION if head["keyword"] == "define" else Kind.DECLARATION
+        kind = DefinitionKind.FUNCTION if head["keyword"] == "define" else DefinitionKind.DECLARATION
         return Definition(key_of(head["function"] or "@"), kind, start, start, body, end)
     if head["setting"]:
-        return Definition(" ".join(head["setting"].split()), Kind.SETTING, start, head.end(), None, end)
+        return Definition(
+            " ".join(head["setting"].split()), DefinitionKind.SETTING, start, head.end(), None, end
+        )
     key = key_of(head["named"] or head["type"] or head["group"])
-    return Definition(key, _KINDS.get(key[0], Kind.SETTING), start, head.end(), None, end)
+    return Definition(key, _KINDS.get(key[0], DefinitionKind.SETTING), start, head.end(), None, end)

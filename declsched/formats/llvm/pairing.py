@@ -10,7 +10,7 @@ from declsched.formats.document import Document
 from declsched.formats.llvm import LlvmDocument
 from declsched.formats.llvm.diff import DISCARDABLE, ModuleDiff
 from declsched.formats.llvm.execution import LlvmProgram
-from declsched.formats.llvm.index import Kind, ModuleIndex
+from declsched.formats.llvm.index import DefinitionKind, ModuleIndex
 from declsched.formats.llvm.renaming import is_mergeable
 from declsched.formats.llvm.semantics import ModuleSemantics
 from declsched.formats.llvm.semantics.module import Module, Sharing
@@ -46,7 +46,7 @@ class LlvmPairing(Pairing):
         shared = {
             old: new
             for old, new in diff.partners.items()
-            if old not in diff.changes or diff.before.kind(old) is not Kind.VARIABLE
+            if old not in diff.changes or diff.before.kind(old) is not DefinitionKind.VARIABLE
         }
         earlier = Module(before._index, Sharing(later, shared))
         return ModuleSemantics(earlier, before._models), ModuleSemantics(later, after._models)
@@ -82,7 +82,7 @@ class LlvmPairing(Pairing):
         still_used = [self._old_key_of[name] for name in news if name in self._old_key_of]
         for name in (*olds, *still_used):
             change = diff.changes.get(name)
-            if change is not None and diff.before.kind(change.key) is Kind.VARIABLE:
+            if change is not None and diff.before.kind(change.key) is DefinitionKind.VARIABLE:
                 return unrelated(diff.described(change, ", which this function uses,"))
         if replaced := self._replaced_variable(olds, news):
             return unrelated(f"another variable may have taken the place of {replaced}")
@@ -101,10 +101,10 @@ class LlvmPairing(Pairing):
         """A pass that splits, merges or shrinks a local variable rewrites all its users at once."""
         before, after, partners = self._diff.before, self._diff.after, self._diff.partners
         kept = {partners.get(key) for key in olds}
-        gained = [key for key in news if key not in kept and after.kind(key) is Kind.VARIABLE]
+        gained = [key for key in news if key not in kept and after.kind(key) is DefinitionKind.VARIABLE]
         contents = {after.value(key) for key in gained}
         for key in olds if gained else ():
-            if before.kind(key) is not Kind.VARIABLE:
+            if before.kind(key) is not DefinitionKind.VARIABLE:
                 continue
             if key not in partners and self._diff.is_needless(key):
                 return key
@@ -117,7 +117,7 @@ class LlvmPairing(Pairing):
         index = self._diff.after
         named = index.mentions(self._new_keys[new])
         reached = reachable(
-            lambda key: index.mentions(key) if index.kind(key) is Kind.VARIABLE else (), named
+            lambda key: index.mentions(key) if index.kind(key) is DefinitionKind.VARIABLE else (), named
         )
         return [self._new_functions[key] for key in reached if key in self._new_functions]
 
@@ -143,7 +143,9 @@ class LlvmPairing(Pairing):
 
 def _is_imported(index: ModuleIndex, key: str) -> bool:
     """Whether it is a variable that another module has to define. Even a dead load of it may fail to link."""
-    return index.kind(key) is Kind.VARIABLE and index.value(key).split(maxsplit=1)[:1] == ["external"]
+    return index.kind(key) is DefinitionKind.VARIABLE and index.value(key).split(maxsplit=1)[:1] == [
+        "external"
+    ]
 
 
 def _no_proof(cause: str) -> Violation:

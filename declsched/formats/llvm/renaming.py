@@ -11,7 +11,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable
 
-from declsched.formats.llvm.index import Kind, ModuleIndex
+from declsched.formats.llvm.index import DefinitionKind, ModuleIndex
 from declsched.formats.llvm.tokens import is_number
 from declsched.support.matching import pair_up
 
@@ -43,7 +43,7 @@ def _pair_by_colour(
 ) -> None:
     """By the finest colours, then with a constant that has the same content, then by words, and last by number."""
     mergeable = dict.fromkeys(key for key in olds if is_mergeable(before, key))
-    twins = [key for key in after.symbols if after.kind(key) is Kind.VARIABLE] if mergeable else []
+    twins = [key for key in after.symbols if after.kind(key) is DefinitionKind.VARIABLE] if mergeable else []
     old_rounds, new_rounds = _colours(before, olds, set(olds)), _colours(after, [*news, *twins], set(news))
 
     def pair(old_colours: dict[str, Hashable], new_colours: dict[str, Hashable]) -> None:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
-from declsched.formats.llvm.index import Kind, ModuleIndex
+from declsched.formats.llvm.index import DefinitionKind, ModuleIndex
 from declsched.formats.llvm.tokens import NAME, is_number, key_of
 
 _MENTION = re.compile(rf'([@%$]{NAME}|[!#]\d++)|"[^"]*+"')
@@ -32,7 +32,7 @@ class Spares:
         """`text` is that of the file, with its own line breaks."""
         self._entries = []
         for definition in index.definitions:
-            is_kept = definition.kind is Kind.SETTING and not definition.key.startswith("^")
+            is_kept = definition.kind is DefinitionKind.SETTING and not definition.key.startswith("^")
             code = _COMMENT.sub(lambda found: found[1] or "", text[definition.start : definition.end])
             self._entries.append(_entry("" if is_kept else definition.key, code))
 

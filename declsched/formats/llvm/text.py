@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-from declsched.formats.llvm.index import Definition, Kind, ModuleIndex
+from declsched.formats.llvm.index import Definition, DefinitionKind, ModuleIndex
 from declsched.formats.llvm.tokens import NAME, Tokens, is_number, key_of, without_comments
 from declsched.support.text import Source, clipped
 
@@ -115,7 +115,7 @@ def read_functions(source: Source, index: ModuleIndex) -> list[TextFunction]:
     definitions, functions = index.definitions, []
     _refuse_code(source, index, 0, definitions[0].start if definitions else len(index.text))
     for definition in definitions:
-        if definition.kind is Kind.FUNCTION:
+        if definition.kind is DefinitionKind.FUNCTION:
             functions.append(read_function(source, index, definition))
         else:
             _check_definition(source, index, definition)
@@ -208,7 +208,7 @@ def _check_definition(source: Source, index: ModuleIndex, definition: Definition
 def _refuse_another(source: Source, definition: Definition, code: str) -> None:
     """One that began in the middle of a line would hide from the index."""
     if (
-        definition.kind is Kind.METADATA
+        definition.kind is DefinitionKind.METADATA
         and code.count("=") == 1
         and not any(word in code for word in _KEYWORDS)
     ):

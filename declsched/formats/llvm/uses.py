@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 from enum import Flag, auto
 
-from declsched.formats.llvm.index import Kind, ModuleIndex
+from declsched.formats.llvm.index import DefinitionKind, ModuleIndex
 from declsched.formats.llvm.text import Item, is_debug, parse_instruction
 from declsched.formats.llvm.tokens import NAME, Tokens, key_of, without_comments
 
@@ -31,7 +31,7 @@ def uses_of(index: ModuleIndex, keys: Collection[str]) -> dict[str, Use]:
     found = dict.fromkeys(keys, Use.READ)
     for holder in index.symbols if keys else ():
         references = index.shape(index.value(holder)).references
-        if index.kind(holder) is not Kind.VARIABLE:
+        if index.kind(holder) is not DefinitionKind.VARIABLE:
             references = tuple(key for key in references if key != holder)
         for key in found.keys() & set(references):
             found[key] |= Use.ESCAPES

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from declsched.formats import Format
 from declsched.formats.llvm.diff import DISCARDABLE, ModuleDiff
-from declsched.formats.llvm.index import Kind, ModuleIndex
+from declsched.formats.llvm.index import DefinitionKind, ModuleIndex
 from declsched.formats.logs import DumpedRun
 
 # The semantics have no meaning for this instruction, so nothing takes it for what the function does.
@@ -27,7 +27,7 @@ class Trimmer:
         before = last if last is not None and last.text == old else ModuleIndex(old, last)
         after = self._last = ModuleIndex(new, before)
         diff = ModuleDiff(before, after)
-        functions = [definition.key for definition in before.of_kind(Kind.FUNCTION)]
+        functions = [definition.key for definition in before.of_kind(DefinitionKind.FUNCTION)]
         same = dict.fromkeys(filter(diff.is_same, functions))
         changed = [key for key in functions if key not in same and key in diff.partners]
         for key in [*_callees(diff, changed), *_a_user_of_each(diff, changed, same)]:
@@ -40,7 +40,7 @@ def _callees(diff: ModuleDiff, changed: list[str]) -> list[str]:
     reached, seen, lines = list(changed), set(changed), 0
     for caller in reached:  # it grows
         for key in (*diff.before.mentions(caller), *diff.after.mentions(diff.partners[caller])):
-            if key not in seen and diff.before.kind(key) is Kind.FUNCTION and key in diff.partners:
+            if key not in seen and diff.before.kind(key) is DefinitionKind.FUNCTION and key in diff.partners:
                 seen.add(key)
                 size = diff.before.body(key).count("\n")
                 if lines + size <= _CALLEE_LINES:

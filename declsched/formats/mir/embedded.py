@@ -13,7 +13,7 @@ from declsched.comparison.prover.sums import linear_address
 from declsched.comparison.prover.term import Term
 from declsched.comparison.prover.terms import Terms
 from declsched.formats.llvm.functions import Model
-from declsched.formats.llvm.index import Kind, ModuleIndex
+from declsched.formats.llvm.index import DefinitionKind, ModuleIndex
 from declsched.formats.llvm.semantics import ModuleSemantics
 from declsched.formats.llvm.semantics.module import Module
 from declsched.formats.llvm.semantics.values import Values
@@ -47,7 +47,7 @@ class EmbeddedModule:
 
     def header(self, key: str) -> str:
         """The first line of a function, with its attributes spelt out. It is empty for any other name."""
-        if self.index.kind(key) not in (Kind.FUNCTION, Kind.DECLARATION):
+        if self.index.kind(key) not in (DefinitionKind.FUNCTION, DefinitionKind.DECLARATION):
             return ""
         line = self.index.value(key)
         groups = [name for name in self.index.shape(line).references if name[0] == "#"]
@@ -79,7 +79,7 @@ class EmbeddedModule:
 
     def pointers(self, name: str) -> IrPointers:
         key = self.key(name)
-        if self.index.kind(key) is Kind.FUNCTION:
+        if self.index.kind(key) is DefinitionKind.FUNCTION:
             try:
                 text = read_function(self._source, self.index, self.index.by_key[key])
                 model = Model(self._source, text, self._types, self.index)
@@ -94,7 +94,7 @@ class EmbeddedModule:
 
     @cached_property
     def _types(self) -> set[str]:
-        return {definition.key for definition in self.index.of_kind(Kind.TYPE)}
+        return {definition.key for definition in self.index.of_kind(DefinitionKind.TYPE)}
 
 
 class IrPointers:

@@ -13,7 +13,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from declsched.formats.llvm import ignored
-from declsched.formats.llvm.index import LOCAL_LINKAGES, Kind, ModuleIndex
+from declsched.formats.llvm.index import LOCAL_LINKAGES, DefinitionKind, ModuleIndex
 from declsched.formats.llvm.semantics.layout import UNSIZED, Layout, Types
 from declsched.formats.llvm.semantics.metadata import Metadata, digest
 from declsched.formats.llvm.semantics.values import Values
@@ -121,7 +121,10 @@ class Module:
     def header(self, name: str) -> Header | None:
         """None for what is no function, and for an intrinsic that is not declared."""
         key = key_of(name)
-        if key not in self._headers and self.index.kind(key) in (Kind.FUNCTION, Kind.DECLARATION):
+        if key not in self._headers and self.index.kind(key) in (
+            DefinitionKind.FUNCTION,
+            DefinitionKind.DECLARATION,
+        ):
             self._headers[key] = self._header(Tokens(self.index.code(key)))
         return self._headers.get(key)
 
@@ -185,7 +188,7 @@ class Module:
         return self._addresses[name]
 
     def _address(self, key: str) -> Operation:
-        if self.index.kind(key) is not Kind.VARIABLE:
+        if self.index.kind(key) is not DefinitionKind.VARIABLE:
             return self._function_address(key)
         variable = self.variable(key)
         kind = self.types.pointer(_address_space(variable.leading, 0)).type

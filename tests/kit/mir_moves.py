@@ -9,6 +9,7 @@ import random
 import re
 import resource
 import subprocess
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Callable
 from functools import cache, partial
@@ -41,7 +42,6 @@ _CANDIDATES = 3  # in one round, for each mutant that is asked for
 _MOST_ROUNDS = 12
 _LIVENESS_FLAGS = re.compile(r"\b(?:killed|dead) ")  # a pass that moves an instruction mends these
 _CULPRIT = re.compile(r"(?:function: +|function '@?|in function )(\w+)|error: <stdin>:(\d+)")
-_JUMP_TABLE_LOST = "Undefined temporary symbol"  # the assembler says this, and names no function
 _VERIFIER = ("-run-pass=none", "-verify-machineinstrs")
 
 
@@ -153,9 +153,18 @@ class Stage:
                 name, output = _rejected(self._program([*controls, *mutants]), *options)
                 if not name:
                     break
-                assert name.startswith("mutant"), f"llc fails on {name}, which is as llc made it"
+                if name not in {mutant.name for mutant in mutants}:
+                    name = self._first_failing(mutants, options).name
                 mutants = [mutant for mutant in mutants if mutant.name != name]
         return mutants, output
+
+    def _first_failing(self, mutants, options):
+        """The assembler names no function, so this searches."""
+
+        def fails(last):
+            return _rejected(self._program(mutants[: last + 1]), *options)[0] is not None
+
+        return mutants[bisect_left(range(len(mutants)), True, key=fails)]
 
     def _program(self, mutants):
         entries = [f"ptr @{name}" for mutant in mutants for name in (mutant.original, mutant.name)]
@@ -164,24 +173,19 @@ class Stage:
 
 
 def _rejected(text, *options):
-    """The first function that llc fails on, or else None and its output."""
+    """The first function that llc fails on, or its message if that names none. Or else None, and its output."""
     always = "-O2", "-x", "mir", "-disable-symbolication", "-o", "-"  # a stack trace with names takes long
     done = call("llc-22", *always, *options, data=text.encode(), check=False)
     if done.returncode == 0:
         return None, done.stdout
     errors = done.stderr.decode(errors="replace")
-    if _JUMP_TABLE_LOST in errors:
-        return _last_name(text.partition("%jump-table")[0]), b""
     found = _CULPRIT.search(errors)
-    assert found, errors
+    if not found:
+        return errors or "no message", b""
     name, line = found.groups()
     if line:
-        name = _last_name("\n".join(text.split("\n")[: int(line)]))
+        name = re.findall(r"(?m)^name: +(\w+)", "\n".join(text.split("\n")[: int(line)]))[-1]
     return name, b""
-
-
-def _last_name(text):
-    return re.findall(r"(?m)^name: +(\w+)", text)[-1]
 
 
 def _no_core_files():

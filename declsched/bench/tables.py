@@ -212,13 +212,19 @@ def as_text(table: Table) -> list[str]:
     return [*lines, ""]
 
 
+def _cost_columns(rows: list[Row], fields: Sequence[str]) -> list[tuple[str, str]]:
+    """Each field, with each cost that some row has in it."""
+    columns = []
+    for field in fields:
+        names = {name for row in rows for name in row[field]}
+        columns += [(field, name) for name in sorted(names)]
+    return columns
+
+
 def as_csv(rows: list[Row]) -> bytes:
     nested = ("cost", "bound", "gap")
     plain = [name for name in new_row() if name not in nested]
-    costs = []
-    for field in nested:
-        names = {name for row in rows for name in row[field]}
-        costs += [(field, name) for name in sorted(names)]
+    costs = _cost_columns(rows, nested)
     text = io.StringIO()
     writer = csv.writer(text)
     optional = [name for name in OPTIONAL_FIELDS if any(name in row for row in rows)]

@@ -1,4 +1,9 @@
-"""Pairs two LLVM modules, and says what their differences outside the bodies mean for each function."""
+"""Pairs two LLVM modules, and says what their differences outside the bodies mean for each function.
+
+Functions are paired as diff.py pairs their symbols, and both versions share the object of each unchanged variable. A
+changed setting, or a changed variable that a function uses, leaves that function undecided. A change to its first line
+or to a declaration that it uses only rules out a proof, so a witness can still show it to be wrong.
+"""
 
 from __future__ import annotations
 

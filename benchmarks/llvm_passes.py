@@ -30,9 +30,12 @@ def _sampled(paths, most, folder):
     def hollowed(found):
         return found[0] if found["name"] in names else f"{found['head']}  unreachable\n}}\n"
 
+    # A function whose callers are hollow would be dead, and would get no verdict.
+    pointers = ", ".join(f"ptr @{name}" for name in names)
+    anchor = f"@sample = global [{len(names)} x ptr] [{pointers}]\n"
     copies = [folder / "before.ll", folder / "after.ll"]
     for copy, text in zip(copies, texts, strict=True):
-        copy.write_text(_FUNCTION.sub(hollowed, text))
+        copy.write_text(_FUNCTION.sub(hollowed, text) + anchor)
     return copies, {name.strip('"'): len(_INSTRUCTION.findall(before[name])) for name in names}
 
 

@@ -1,6 +1,7 @@
 """The `show` command: draws each function, alone or beside its solved, repaired or earlier version.
 
 Each version is a panel of a DOT graph (report/picture.py), which Graphviz turns into SVG for a .svg or .html file.
+With a machine, each block of each version also gets a chart of its pipeline (report/charts.py).
 """
 
 from __future__ import annotations
@@ -10,19 +11,22 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import PurePath
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import typer
 
 import declsched
+from declsched.api.arguments import machine_in, rules_in
 from declsched.api.comparison import Comparison
 from declsched.api.program import Program
-from declsched.checking.user_rules import load_rules
+from declsched.checking.user_rules import UserRules
 from declsched.checking.verify import verify
 from declsched.cli import options, streams
 from declsched.cli.inputs import Selection, display_name, load
-from declsched.ir.model import Outcome, Status
-from declsched.report import graphviz, picture
+from declsched.ir.machine import Machine, Timings
+from declsched.ir.model import Function, Outcome, Status
+from declsched.report import chart_svg, graphviz, picture
+from declsched.report.charts import Chart, charts_of, side_by_side
 from declsched.report.page import page, preformatted, tag
 from declsched.report.panels import Panel, pair, panel
 from declsched.report.results import Exit, FileReport
@@ -40,6 +44,15 @@ class ShowOptions:
     against: str | None
     dominators: bool
     rule_paths: list[str]
+    machine_path: str | None
+    cpu: str | None
+
+
+class Scene(NamedTuple):
+    """What is drawn of one function."""
+
+    panels: list[Panel]
+    charts: list[list[Chart]]  # for each block, its versions
 
 
 def show(
@@ -64,6 +77,8 @@ def show(
     ] = False,
     objective: options.Objectives = options.DEFAULT_OBJECTIVES,
     registers: options.Registers = None,
+    machine: options.MachineFile = None,
+    cpu: options.Cpu = None,
     unpin: options.Unpin = False,
     clone: options.Clone = False,
     rules: options.Rules = None,
@@ -75,6 +90,12 @@ def show(
 ) -> None:
     if solved + repaired + (against is not None) > 1:
         raise typer.BadParameter("choose one of --solve, --repair and --against")
+    if machine is not None and cpu is not None:
+        raise typer.BadParameter("choose one of --machine and --cpu")
+    if "cycles" in objective.lower():
+        if machine is None and cpu is None:
+            raise typer.BadParameter("the objective cycles needs a machine, from --machine or --cpu")
+        solved = not repaired and against is None
     if (unpin or clone) and not solved:
         raise typer.BadParameter("--unpin and --clone go with --solve")
     rules = rules or []
@@ -87,13 +108,15 @@ def show(
             clone=clone,
             objectives=objective,
             registers=registers,
+            machine=machine,
+            cpu=cpu,
             time_limit=time_limit,
         )
     elif repaired:
         change = partial(declsched.repair, rules=rules)
         if time_limit:
             change = partial(change, time_limit=time_limit)
-    run = ShowOptions(output, change, against, dominators, rules)
+    run = ShowOptions(output, change, against, dominators, rules, machine, cpu)
     raise typer.Exit(_run(path, Selection(format, function, phase, target), run))
 
 
@@ -125,52 +148,111 @@ def _run(path: str, selection: Selection, run: ShowOptions) -> Exit:
     return Exit.DONE
 
 
-def _scenes(program: Program, selection: Selection, run: ShowOptions) -> tuple[list[list[Panel]], FileReport]:
-    """The panels of each function."""
+class _Timer:
+    """Makes the charts of one version of the input, if there is a machine."""
+
+    def __init__(self, program: Program, machine: Machine | None, cpu: str | None) -> None:
+        self._machine, self._code = machine, None
+        if cpu is not None or (machine is not None and program.format == "mir"):
+            from declsched.api.machine_code import schedulable_for
+
+            self._code, self._machine = schedulable_for(program, ["cycles"], machine, cpu, {})
+
+    def charts(self, index: int, function: Function, solved: Timings | None = None) -> dict[str, Chart]:
+        """An order that is not valid has no timing."""
+        if (
+            self._machine is None
+            or function.schedule is None
+            or verify([function])[0].status is not Status.VALID
+        ):
+            return {}
+        if self._code is not None:
+            if index in self._code.left_alone:
+                return {}
+            function = self._code.timed(index, self._machine)
+        return charts_of(function, self._machine, solved)
+
+
+def _scenes(program: Program, selection: Selection, run: ShowOptions) -> tuple[list[Scene], FileReport]:
+    machine = machine_in(run.machine_path)
+    rules, timer_of = rules_in(run.rule_paths, machine), partial(_Timer, machine=machine, cpu=run.cpu)
     if run.against is not None:
-        return _compared(load(run.against, replace(selection, function=None)), program, run)
-    verdicts = verify(program._functions, rules=load_rules(run.rule_paths))
+        return _compared(load(run.against, replace(selection, function=None)), program, run, rules, timer_of)
+    verdicts, timer = verify(program._functions, rules=rules), timer_of(program)
     panels = [
         panel(function, verdict, run.dominators)
         for function, verdict in zip(program._functions, verdicts, strict=True)
     ]
+    charts = list(map(timer.charts, program._chosen, program._functions))
+    scenes = []
     if run.change is None:
-        return [[shown] for shown in panels], program._report(verdicts)
+        for shown, own in zip(panels, charts, strict=True):
+            scenes.append(Scene([shown], [[chart] for chart in own.values()]))
+        return scenes, program._report(verdicts)
     result = run.change(program)
-    scenes = [
-        pair(before, panel(outcome.result or before.function, Outcome(Status.VALID), run.dominators), outcome)
-        for before, outcome in zip(panels, result._outcomes, strict=True)
-    ]
+    if result._report.exit(strict=False) is not Exit.DONE:
+        return [], result._report
+    # The search on Machine IR gives a file, and no functions.
+    written = program._with(result.to_bytes()) if program.format == "mir" else None
+    timer = timer_of(written) if written else timer
+    for at, (index, before, outcome) in enumerate(
+        zip(program._chosen, panels, result._outcomes, strict=True)
+    ):
+        function = written._functions[at] if written else outcome.result or before.function
+        after = panel(function, Outcome(Status.VALID), run.dominators)
+        versions = pair(before, after, outcome, is_reread=written is not None)
+        scenes.append(
+            Scene(versions, side_by_side(charts[at], timer.charts(index, function, outcome.cycles)))
+        )
     return scenes, result._report
 
 
-def _compared(earlier: Program, program: Program, run: ShowOptions) -> tuple[list[list[Panel]], FileReport]:
-    comparison, rules = Comparison(earlier, program), load_rules(run.rule_paths)
-    checked, scenes = verify(program._functions, rules=rules), []
+def _compared(
+    earlier: Program,
+    program: Program,
+    run: ShowOptions,
+    rules: UserRules,
+    timer_of: Callable[[Program], _Timer],
+) -> tuple[list[Scene], FileReport]:
+    comparison, checked, scenes = Comparison(earlier, program), verify(program._functions, rules=rules), []
     outcomes = comparison.outcomes(rules=rules, checked=checked)
+    old_timer, timer = timer_of(earlier), timer_of(program)
     for index, own, outcome in zip(program._chosen, checked, outcomes, strict=True):
         # A picture also shows the faults that both versions have.
         outcome.violations += [fault for fault in own.violations if fault not in outcome.violations]
         outcome.warnings += [warning for warning in own.warnings if warning not in outcome.warnings]
-        after = panel(program._document.functions[index], outcome, run.dominators)
-        if index in comparison.partners:
-            old = earlier._document.functions[comparison.partners[index]]
-            scenes.append(pair(panel(old, verify([old], rules=rules)[0], run.dominators), after))
-        else:
-            scenes.append([after])
+        panels, old_charts = [panel(program._document.functions[index], outcome, run.dominators)], {}
+        charts = timer.charts(index, panels[0].function)
+        if (partner := comparison.partners.get(index)) is not None:
+            old = earlier._document.functions[partner]
+            panels = pair(panel(old, verify([old], rules=rules)[0], run.dominators), panels[0])
+            old_charts = old_timer.charts(partner, old)
+        scenes.append(Scene(panels, side_by_side(old_charts, charts)))
     return scenes, comparison.report(outcomes, with_leftovers=False)
 
 
-def _drawn(kind: str, scenes: list[list[Panel]], report: FileReport) -> bytes:
+def _drawn(kind: str, scenes: list[Scene], report: FileReport) -> bytes:
     if kind == "html":
         return page(report.path, _sections(scenes, report))
-    text = picture.dot([shown for scene in scenes for shown in scene])
-    return (text if kind == "dot" else graphviz.svg(text)).encode()
+    panels = [shown for scene in scenes for shown in scene.panels]
+    charts = []
+    for scene in scenes:
+        for versions in scene.charts:
+            charts += versions
+    if kind == "dot":
+        return picture.dot(panels, charts).encode()
+    svg = graphviz.svg(picture.dot(panels))
+    if charts:
+        svg = chart_svg.with_charts([(scene.panels[-1].function.name, scene.charts) for scene in scenes], svg)
+    return svg.encode()
 
 
-def _sections(scenes: list[list[Panel]], report: FileReport) -> Iterator[str]:
+def _sections(scenes: list[Scene], report: FileReport) -> Iterator[str]:
     terminal = Terminal()
     for scene, function in zip(scenes, report.functions, strict=True):
-        alone, svg = FileReport(report.path, functions=[function]), graphviz.svg(picture.dot(scene))
-        yield tag("h2", function.name) + f"<figure>{svg}</figure>"
+        alone = FileReport(report.path, functions=[function])
+        yield tag("h2", function.name)
+        if scene.charts:
+            yield f"<figure>{chart_svg.with_charts([('', scene.charts)])}</figure>"
+        yield f"<figure>{graphviz.svg(picture.dot(scene.panels))}</figure>"
         yield preformatted([*terminal.diagnostics(alone), *terminal.changes(alone, all_edits=True)])

@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 from declsched.report.panels import Mark
 from declsched.support.errors import InputError, InternalError
 
-_SVG = "http://www.w3.org/2000/svg"
+SVG = "http://www.w3.org/2000/svg"
 _SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 _FILLS: dict[str, str] = {
     Mark.FAULT: "#ffc9c4",
@@ -19,38 +19,38 @@ _FILLS: dict[str, str] = {
     Mark.ARRIVED: "#bdeecb",
 }
 _HEAD_FILL, _FREE_INK = "#e4e9ee", "#0550ae"
-_MONOSPACE = "DejaVu Sans Mono,Menlo,Courier,monospace"  # all as wide as the Courier that Graphviz measures
+MONOSPACE = "DejaVu Sans Mono,Menlo,Courier,monospace"  # all as wide as the Courier that Graphviz measures
 _RISE, _HEIGHT, _LEGEND_WIDTH = 9, 12, 190  # of the band behind a line of text, in points
 
 
 def svg(dot: str) -> str:
     """One element, with each line of a block in the colour of its mark."""
-    ElementTree.register_namespace("", _SVG)
+    ElementTree.register_namespace("", SVG)
     root = ElementTree.fromstring(_rendered(dot))
-    for group in root.iter(f"{{{_SVG}}}g"):
-        for title in group.findall(f"{{{_SVG}}}title"):  # they would show our numbering under the pointer
+    for group in root.iter(f"{{{SVG}}}g"):
+        for title in group.findall(f"{{{SVG}}}title"):  # they would show our numbering under the pointer
             group.remove(title)
         if "block" in group.get("class", "").split():
             _colour(group)
         elif group.get("class") == "graph":
             _colour_legend(group)
-    for text in root.iter(f"{{{_SVG}}}text"):
+    for text in root.iter(f"{{{SVG}}}text"):
         if text.get("font-family", "").startswith("Courier"):
-            text.attrib.update({"font-family": _MONOSPACE, "style": "white-space: pre", _SPACE: "preserve"})
+            text.attrib.update({"font-family": MONOSPACE, "style": "white-space: pre", _SPACE: "preserve"})
     return ElementTree.tostring(root, encoding="unicode") + "\n"
 
 
 def _colour(block: ElementTree.Element) -> None:
-    border = block.findall(f"{{{_SVG}}}polygon")[0]
+    border = block.findall(f"{{{SVG}}}polygon")[0]
     edges = [float(point.partition(",")[0]) for point in border.get("points", "").split()]
-    for number, line in enumerate(block.findall(f"{{{_SVG}}}text")):
+    for number, line in enumerate(block.findall(f"{{{SVG}}}text")):
         if number == 0:
             line.set("font-weight", "bold")
         _mark(block, line, min(edges) + 1, max(edges) - min(edges) - 2, _HEAD_FILL * (number == 0))
 
 
 def _colour_legend(graph: ElementTree.Element) -> None:
-    for line in graph.findall(f"{{{_SVG}}}text"):
+    for line in graph.findall(f"{{{SVG}}}text"):
         _mark(graph, line, float(line.get("x", 0)) - 2, _LEGEND_WIDTH)
 
 
@@ -63,7 +63,7 @@ def _mark(
     if fill := _FILLS.get(mark, plain):
         band = {"x": left, "y": float(line.get("y", 0)) - _RISE, "width": width, "height": _HEIGHT}
         keys = {key: f"{value:.2f}" for key, value in band.items()}
-        parent.insert(1, ElementTree.Element(f"{{{_SVG}}}rect", keys, fill=fill))
+        parent.insert(1, ElementTree.Element(f"{{{SVG}}}rect", keys, fill=fill))
 
 
 def _rendered(dot: str) -> bytes:

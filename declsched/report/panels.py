@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import pairwise
 
-from declsched.ir.model import Function, Outcome, Ref, Violation
+from declsched.ir.model import Function, Outcome, Ref, Role, Violation
 from declsched.report.terminal import spell_number
 
 
@@ -46,8 +46,25 @@ def panel(function: Function, verdict: Outcome, shows_dominators: bool) -> Panel
     return shown
 
 
-def pair(before: Panel, after: Panel, change: Outcome | None = None) -> list[Panel]:
-    """`change` is the solve or repair that led from the one to the other."""
+def spelled(function: Function, index: int) -> str:
+    nodes, blocks = function.nodes, function.blocks
+    node = nodes[index]
+    merges = function.merges if node.role is Role.MERGE else ()
+    if merge := next((merge for merge in merges if merge.node == index), None):
+        op = "OpSelectionMerge" if merge.continue_target is None else "OpLoopMerge"
+        return " ".join([op, *(blocks[block].name for block in merge.operands)])
+    if node.text is not None:
+        return node.text
+    values = [*node.inputs, *(value for _, value in node.incoming)]
+    operands = ", ".join(value if isinstance(value, str) else nodes[value].name for value in values)
+    name = node.name if node.alias is None else f"{node.name} ({node.alias})"
+    has_own_name = node.op and node.name.rpartition(":")[2] != node.op
+    text = f"{name} = {node.op}" if has_own_name else name
+    return f"{text}({operands})" if values else text
+
+
+def pair(before: Panel, after: Panel, change: Outcome | None = None, is_reread: bool = False) -> list[Panel]:
+    """`change` is the solve or repair that led from the one to the other. A result that `is_reread` has other numbers."""
     if change is not None:
         after.title = [f"{after.function.name}: {change.status}"]
         for shown, when in ((before, 0), (after, 1)):
@@ -61,7 +78,7 @@ def pair(before: Panel, after: Panel, change: Outcome | None = None) -> list[Pan
         before.marks[Ref("node", earlier.number)] = after.marks.pop(earlier)
     before.title[0], after.title[0] = f"before: {before.title[0]}", f"after: {after.title[0]}"
     if before.function.schedule is not None:
-        for old, new in _moves(before.function, after.function, change):
+        for old, new in _moves(before.function, after.function, None if is_reread else change):
             for shown, ref, mark in ((before, old, Mark.LEFT), (after, new, Mark.ARRIVED)):
                 if ref is not None:
                     shown.marks.setdefault(ref, mark)

@@ -14,9 +14,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from declsched.analysis.flow import Flow
-from declsched.ir.model import Ref, Role
+from declsched.ir.model import Ref
+from declsched.report.charts import Chart
 from declsched.report.groups import groups
-from declsched.report.panels import Mark, Panel
+from declsched.report.panels import Mark, Panel, spelled
 from declsched.report.terminal import harmless, spell_number
 
 _GROUPS = {
@@ -46,11 +47,24 @@ node [shape=box, style=filled, fillcolor=white, color="#6e7781", fontname="Couri
 edge [fontname="Helvetica", fontsize=9, color="#424a53", arrowsize=0.7];"""
 
 
-def dot(panels: Sequence[Panel]) -> str:
+def dot(panels: Sequence[Panel], charts: Sequence[Chart] = ()) -> str:
     lines = (line for number, panel in enumerate(panels) for line in _Drawing(panel, f"p{number}").lines())
     # Set last, so that the panels do not inherit it.
     legend = f'graph [labelloc=b, fontname="Courier", fontsize=10, {_label(_legend(panels))}];'
-    return "\n".join([_PREAMBLE, *lines, legend, "}\n"])
+    boxes = (
+        f"chart{number} [class=pipeline, {_label(_listed(chart))}];" for number, chart in enumerate(charts)
+    )
+    return "\n".join([_PREAMBLE, *lines, *boxes, legend, "}\n"])
+
+
+def _listed(chart: Chart) -> Iterator[str]:
+    """A plain label has no columns, so each cell gets a line."""
+    for line in (chart.title, *chart.notes):
+        yield from textwrap.wrap(harmless(line), _LONGEST_LINE)
+    for row in chart.rows:
+        for column, cell in enumerate(row.cells):
+            text = f"[{cell.units}] {cell.text}" if cell.units else cell.text
+            yield f"{'' if column else row.cycles:>5} {'~' if cell.stall else ' '} {text}"
 
 
 def _legend(panels: Sequence[Panel]) -> Iterator[str]:
@@ -82,7 +96,6 @@ class _Drawing:
         for node, home in enumerate([] if schedule else self._homes):
             if home is not None:
                 self._members[home].append(node)
-        self._merges = {merge.node: merge for merge in panel.function.merges}
 
     def lines(self) -> Iterator[str]:
         yield f'subgraph cluster_{self._prefix} {{ {_label(self._panel.title)}; color="#d0d7de"; margin=14;'
@@ -141,23 +154,7 @@ class _Drawing:
                 yield f"{Mark.PLAIN} ... {len(run):,} more"
             for node in run if is_shown else ():
                 otherwise = Mark.FREE if self._function.nodes[node].pin is None else Mark.PLAIN
-                yield f"{marks.get(Ref('node', node), otherwise)} {self._spelled(node)}"
-
-    def _spelled(self, index: int) -> str:
-        nodes, blocks = self._function.nodes, self._function.blocks
-        node = nodes[index]
-        if node.role is Role.MERGE and index in self._merges:
-            merge = self._merges[index]
-            op = "OpSelectionMerge" if merge.continue_target is None else "OpLoopMerge"
-            return " ".join([op, *(blocks[block].name for block in merge.operands)])
-        if node.text is not None:
-            return node.text
-        values = [*node.inputs, *(value for _, value in node.incoming)]
-        operands = ", ".join(value if isinstance(value, str) else nodes[value].name for value in values)
-        name = node.name if node.alias is None else f"{node.name} ({node.alias})"
-        has_own_name = node.op and node.name.rpartition(":")[2] != node.op
-        text = f"{name} = {node.op}" if has_own_name else name
-        return f"{text}({operands})" if values else text
+                yield f"{marks.get(Ref('node', node), otherwise)} {spelled(self._function, node)}"
 
     # ---- Edges and messages ----
 

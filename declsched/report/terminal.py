@@ -7,12 +7,12 @@ from the input goes through `harmless`.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import islice
 
-from declsched.ir.machine import BlockTiming, Timings
+from declsched.ir.machine import Limit, Timings
 from declsched.ir.model import Cost, Number, Relation, Status
 from declsched.report.results import FileReport, FunctionReport, Remark
 from declsched.support.text import SourceLine, readable
@@ -170,7 +170,7 @@ def _timings(timings: Timings) -> Iterator[str]:
     for name, timing in timings.items():
         if name not in longest:
             continue
-        yield f"  block {name}: cycles {_cost(Cost(timing.before, timing.after, timing.bound))}; {_limit(timing)}"
+        yield f"  block {name}: cycles {_cost(Cost(timing.before, timing.after, timing.bound))}; {spell_limit(timing.limit, timing.chain)}"
         issuing = defaultdict[int, list[str]](list)
         for node, cycle in timing.issue.items():
             issuing[cycle].append(node)
@@ -182,8 +182,9 @@ def _timings(timings: Timings) -> Iterator[str]:
         yield f"  ... and {counted(len(timings) - len(longest), 'shorter block')}; --json lists them all"
 
 
-def _limit(timing: BlockTiming) -> str:
-    limit, chain = timing.limit, list(timing.chain)
+def spell_limit(limit: Limit, names: Iterable[str]) -> str:
+    """`names` are those of the nodes on its chain."""
+    chain = list(names)
     if len(chain) > _LONGEST_CHAIN:
         chain[_LONGEST_CHAIN // 2 : -_LONGEST_CHAIN // 2] = ["..."]
     causes = {

@@ -256,8 +256,11 @@ class Aliasing:
             return not is_argument or not all(map(_is_local, self._start(value).roots))
         if slot.type == "spill-slot":
             return False
-        if slot.is_fixed:
-            return self._shares_arguments or slot.fields.get("isAliased") == "true"
+        if slot.is_fixed and (self._shares_arguments or slot.fields.get("isAliased") == "true"):
+            return True
+        # An argument on the stack that may be written can serve as the alloca that it would be copied to.
+        if slot.is_fixed and slot.fields.get("isImmutable") == "true":
+            return False
         for root in self._start(value).roots:
             is_elsewhere = isinstance(root, Object) and root.storage in (Storage.GLOBAL, Storage.FRESH)
             if not is_elsewhere and root is not PointerOrigin.CALLER:

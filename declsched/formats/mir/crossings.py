@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect
 from collections import defaultdict
 from collections.abc import Hashable, Iterator
@@ -10,7 +11,7 @@ from itertools import islice
 from declsched.analysis.alias import PointerOrigin, claims_meet
 from declsched.formats.mir.addresses import addressing
 from declsched.formats.mir.aliasing import Area, MemoryPlace, ranges_meet
-from declsched.formats.mir.definitions import ReachingDefs
+from declsched.formats.mir.definitions import ReachingDef, ReachingDefs
 from declsched.formats.mir.embedded import EmbeddedModule
 from declsched.formats.mir.faults import node
 from declsched.formats.mir.liveness import Facts
@@ -30,6 +31,11 @@ _READS, _READS_AND_WRITES = (
     3,
 )  # in the operands of RISC-V's FENCE. Arm's full barriers end in the latter too
 _AMDGPU_PRIVATE = 5
+_UNCHANGING = ("invariant", '"amdgpu-noclobber"')  # in a memory operand
+# Accesses that touch only some of their bytes: on x86, with SVE, with MVE, and with RISC-V's vectors.
+_MASKED = re.compile(
+    r"V.*(?:MASKMOV.*|(?:mr|rm)b?kz?)|(?:LD|ST)(?:NT|NF|FF)?[1-4]R?S?[BHWDQ](?:_.*)?|MVE_V.*|Pseudo.*_MASK"
+)
 
 
 class CrossingFacts:
@@ -111,7 +117,7 @@ class CrossingFacts:
         return [found.get(place, step.shapes[place]) for place in places]
 
     def _surely_overlap(self, one: MachineStep, other: MachineStep) -> bool:
-        if one.is_predicated or other.is_predicated or not (one.places and other.places):
+        if _is_partial(one) or _is_partial(other) or not (one.places and other.places):
             return False
         if (known := self._share_bytes(one, other)) is not None:
             return known
@@ -122,9 +128,9 @@ class CrossingFacts:
         return False
 
     def _is_moot(self, first: MachineStep, second: MachineStep) -> bool:
-        """Whether the two store the same, update in any order, or are both overwritten before anything can look."""
+        """Whether the two store the same or what is there, update in any order, or are both overwritten before anything can look."""
         if first.action is not second.action:
-            return False
+            return self._puts_back(first) or self._puts_back(second)
         if first.action is StepKind.UPDATES or self._old.does_the_same(first, second):
             return True
         last = max((self._twins.later[first], self._twins.later[second]), key=self._new.ranks.__getitem__)
@@ -135,6 +141,19 @@ class CrossingFacts:
                 return False
             if twin and self._surely_overlap(twin, first) and self._surely_overlap(twin, second):
                 return twin.action is StepKind.STORES
+        return False
+
+    def _puts_back(self, store: MachineStep) -> bool:
+        """Whether it stores just what a load has read from there, with no other write between the two."""
+        steps = self._old.pieces.pieces[self._old.homes[store]].steps
+        for step in reversed(steps[: steps.index(store)] if store.action is StepKind.STORES else []):
+            if step.action in (*_STORES, StepKind.EVENT):
+                return False
+            if step.action is StepKind.LOADS and step.places[0].size == store.places[0].size:
+                read = {origin for origins in self._old.origins[store] for origin in origins}
+                is_stored = any(isinstance(origin, ReachingDef) and origin.step is step for origin in read)
+                if is_stored and self._surely_overlap(step, store):
+                    return True
         return False
 
     def _describe(self, step: MachineStep) -> None:
@@ -175,7 +194,7 @@ class CrossingFacts:
 
     def _is_shared(self, place: MemoryPlace) -> bool:
         """Whether other functions and other threads can get at it."""
-        if place.space == _AMDGPU_PRIVATE or place.claims.apart_from or '"amdgpu-noclobber"' in place.words:
+        if place.space == _AMDGPU_PRIVATE or place.claims.apart_from or place.words.intersection(_UNCHANGING):
             return False
         if place.area is not Area.VALUE:
             return place.area is Area.UNKNOWN and (bool(place.space) or not self._old.decoder.function.frame)
@@ -187,6 +206,10 @@ class CrossingFacts:
             if not is_visible and root not in (PointerOrigin.CALLER, PointerOrigin.OUTSIDE):
                 return False
         return True
+
+
+def _is_partial(step: MachineStep) -> bool:
+    return step.is_predicated or bool(_MASKED.fullmatch(step.instruction.opcode))
 
 
 def _parts(step: MachineStep) -> tuple[MemoryPlace, ...]:

@@ -371,7 +371,9 @@ class Lifter(Renamer[Content]):
         if step.action is StepKind.TRAPS:
             return event._replace(writes=ModRef.HIDDEN)
         instruction = step.instruction
-        is_call = "call" in step.flags or instruction.opcode in self._setting.target.call_frame
+        # A call without a mask keeps to no convention. Code that was outlined works on its caller's frame.
+        has_convention = "call" in step.flags and bool(instruction.values(OperandKind.MASK))
+        is_call = has_convention or instruction.opcode in self._setting.target.call_frame
         sees_frame = bool(step.places or instruction.values(OperandKind.STACK)) or "return" in step.flags
         spares_spills = is_call and not sees_frame and not self._decoder.function.has("exposesReturnsTwice")
         access = self._within(_CALLEE if spares_spills else ())

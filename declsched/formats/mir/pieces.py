@@ -44,6 +44,7 @@ class Pieces:
         for block, following in zip(blocks, [*blocks[1:], None], strict=True):
             _refuse_attributes(block)
             steps = decoder.steps(block, first_node)
+            _refuse_skipped(block, steps)
             self.data += [step.detail for step in steps if step.instruction.opcode.startswith(_DATA)]
             self._cut(block, steps, following)
             first_node += len(block.instructions)
@@ -169,6 +170,17 @@ def _refuse_attributes(block: MachineBlock) -> None:
     for attribute in block.attributes:
         if not attribute.startswith((_PAD, _ASSEMBLY_TARGET, *_ADDRESS_TAKEN, *ignored.BLOCK_ATTRIBUTES)):
             raise Unliftable(f"%bb.{block.number} has an attribute that is not modelled")
+
+
+def _refuse_skipped(block: MachineBlock, steps: list[MachineStep]) -> None:
+    """An exception enters a landing pad at its label."""
+    opcodes = [step.instruction.opcode for step in steps]
+    if _PAD in block.attributes and "EH_LABEL" in opcodes:
+        for step in steps[: opcodes.index("EH_LABEL")]:
+            if "meta" not in step.flags and step.instruction.opcode not in PHIS:
+                raise Unliftable(
+                    "{node} stands before the label of a landing pad, so it is skipped", step.node
+                )
 
 
 def _unwinding_calls(steps: list[MachineStep]) -> list[MachineStep]:

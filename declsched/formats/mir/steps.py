@@ -14,17 +14,10 @@ from typing import NamedTuple
 
 from declsched.formats.mir import ignored
 from declsched.formats.mir.aliasing import Aliasing, Area, MemoryPlace, frame_names, places_of, somewhere_in
-from declsched.formats.mir.cells import (
-    EXEC,
-    Census,
-    Lanes,
-    PhysicalCells,
-    RegisterView,
-    VirtualCells,
-    members,
-)
+from declsched.formats.mir.cells import Census, PhysicalCells, RegisterView, VirtualCells, members
 from declsched.formats.mir.control_flow import PHIS
 from declsched.formats.mir.embedded import EmbeddedModule
+from declsched.formats.mir.hidden import AMDGPU_VECTOR, ASSEMBLY, HiddenOperands, is_landing
 from declsched.formats.mir.syntax import (
     NO_REGISTER,
     MachineBlock,
@@ -36,18 +29,11 @@ from declsched.formats.mir.syntax import (
 )
 from declsched.formats.mir.target import MachineOpcode, Target
 
-_ASSEMBLY = ("INLINEASM", "INLINEASM_BR")
 _ASSEMBLY_EFFECTS = {1: "side_effects", 8: "may_load", 16: "may_store", 32: "convergent"}  # by bit
 _ORDERED = frozenset({"call", "return", "side_effects", "trap"})
-_X86_DIVISION = re.compile(r"I?DIV\d+r")
+_DIVISION = re.compile(r"I?DIV\d+r|G_[SU](?:DIV|REM|DIVREM|DIVFIX|DIVFIXSAT)")  # of x86, and generic
 _X86_HIGH_BYTES = ("$ah", "$bh", "$ch", "$dh")  # these cannot be encoded beside every other register
-_X87_STATUS = "$fpsw"
-_AMDGPU_WAITS = ("S_WAIT", "S_NOP", "S_DELAY_ALU", "V_NOP")
-_AMDGPU_VECTOR = re.compile(r"\$?(?:[va]gpr|[va]reg|av_)")
-_ARM_FLAGS = "$cpsr"
 _LONGEST_IT_BLOCK = 4
-_NEVER_WRITTEN = RegisterView((Lanes("nothing", 0),), (0,), is_physical=False)
-_WAITS = RegisterView((Lanes("the waits so far", 0),), (0,), is_physical=False)
 
 
 class Unliftable(Exception):
@@ -137,7 +123,8 @@ class StepDecoder:
         self._target, self._cells = setting.target, setting.cells
         self.virtual = VirtualCells(function, setting.target, census)
         self._frame = frame_names(function)
-        self._is_allocated = not census.definitions
+        is_strict = "strictfp" in module.header(module.key(function.name))
+        self._hidden = HiddenOperands(function, self._target, census, self._cells, self.virtual, is_strict)
         self._is_amdgpu = setting.target.name == "amdgcn"
         self._stack_pointer = set(self._cells.view(setting.target.stack_pointer or "").cells)
         self._shapes: dict[Hashable, Hashable] = {}
@@ -155,6 +142,8 @@ class StepDecoder:
                 step = self._step(node, member)
                 if len(bundle) > 1:  # its members may rely on standing together
                     step.context.append((position, *(other.opcode for other in bundle)))
+                if is_landing(member):
+                    step.context.append(("behind", _last_opcode(steps)))
                 if predicated:
                     step.context.append(("in an IT block", predicated))
                     predicated -= 1
@@ -186,7 +175,9 @@ class StepDecoder:
                 step.context.append((name, self._module.node(value) if value[0] == "!" else value))
         if instruction.opcode not in PHIS:
             step.context += self._sharing(step, opcode)
-            self._add_hidden_operands(step, opcode)
+            self._hidden.add(step, opcode)
+            if "return" in step.flags:
+                self._add_what_the_caller_sees(step)
             self._add_places(step)
             step.action = self._action(step, opcode)
         return step
@@ -209,7 +200,7 @@ class StepDecoder:
         elif kind is OperandKind.MASK:
             step.clobbers += self._cells.clobbered_by(str(value))
         elif kind is OperandKind.METADATA:  # that of inline assembly is its place in the source
-            return kind if step.instruction.opcode in _ASSEMBLY else self._module.node(str(value))
+            return kind if step.instruction.opcode in ASSEMBLY else self._module.node(str(value))
         return kind, value, operand.offset, operand.target_flags
 
     def _shape(self, operand: RegisterOperand, opcode: str, place: int) -> Hashable:
@@ -252,7 +243,7 @@ class StepDecoder:
                 return register
             if allowed and not operand.subregister and set(own.members) <= set(allowed.members):
                 return ""
-            return own.bits, self._is_amdgpu and bool(_AMDGPU_VECTOR.match(register))
+            return own.bits, self._is_amdgpu and bool(AMDGPU_VECTOR.match(register))
         is_special = register in target.reserved or register in target.status or register in _X86_HIGH_BYTES
         if (
             is_special
@@ -270,7 +261,7 @@ class StepDecoder:
         """Where it matters whether two operands are one register, and not only what they hold."""
         operands = step.instruction.operands
         for use, tied in self._target.ties(step.instruction).items():
-            if step.instruction.opcode in _ASSEMBLY:
+            if step.instruction.opcode in ASSEMBLY:
                 yield "tied", use, tied
             partner = operands[tied] if tied < len(operands) else None
             if _register_of(operands[use]) != _register_of(partner):
@@ -289,30 +280,6 @@ class StepDecoder:
             if counts and not set(one.view.cells).isdisjoint(other.view.cells):
                 yield "overlap", one.place, other.place, one.operand.name == other.operand.name
 
-    def _add_hidden_operands(self, step: MachineStep, opcode: MachineOpcode) -> None:
-        name, cells = step.instruction.opcode, self._cells
-        for register in opcode.implicit_defs if "call" not in step.flags else ():
-            view = cells.view(register)
-            if all(set(view.cells).isdisjoint(listed.view.cells) for listed in step.defs):
-                step.hidden_defs.append(view)
-        if (
-            "call" in step.flags
-            or "return" in step.flags
-            or (name in _ASSEMBLY and "side_effects" in step.flags)
-        ):
-            step.hidden_uses += map(cells.view, cells.global_state)
-        if self._target.name == "arm":
-            step.is_predicated = any(_is_predicate(use, opcode) for use in step.uses)
-            if step.is_predicated:  # it may leave what it writes as it was
-                step.hidden_uses += [written.view for written in step.defs if written.view.is_physical]
-        elif self._is_amdgpu:
-            self._add_lanes(step)
-        elif self._is_allocated and any(written.operand.name == _X87_STATUS for written in step.defs):
-            # It stands for the stack of x87, which no operand names.
-            step.hidden_uses.append(cells.view(_X87_STATUS))
-        if "return" in step.flags:
-            self._add_what_the_caller_sees(step)
-
     def _add_what_the_caller_sees(self, step: MachineStep) -> None:
         cells = self._cells
         restored = {written.operand.name for written in step.defs if not step.is_predicated}
@@ -323,21 +290,6 @@ class StepDecoder:
                 step.hidden_uses.append(cells.view(register))
             elif register not in restored:
                 step.kept.append(RegisterUse(RegisterOperand(register), cells.view(register), -1))
-
-    def _add_lanes(self, step: MachineStep) -> None:
-        """On AMDGPU, a vector register is written only in the lanes of $exec, and keeps the others."""
-        is_masked = "convergent" in step.flags
-        for operand, view, _ in step.defs:
-            if _AMDGPU_VECTOR.match(self.function.classes.get(operand.name, operand.name)):
-                is_masked = True
-                if view.is_physical or self.virtual.is_redefined(operand.name, operand.subregister):
-                    step.hidden_uses.append(_NEVER_WRITTEN if "undef" in operand.flags else view)
-        if is_masked and step.instruction.opcode != "IMPLICIT_DEF":
-            step.hidden_uses.append(self._cells.view(EXEC))
-        if self._is_allocated:  # the hardware does not wait for a result unless it is told to
-            step.hidden_uses.append(_WAITS)
-            if step.instruction.opcode.startswith(_AMDGPU_WAITS):
-                step.hidden_defs.append(_WAITS)
 
     # ---- Effects ----
 
@@ -354,10 +306,13 @@ class StepDecoder:
 
     def _action(self, step: MachineStep, opcode: MachineOpcode) -> StepKind:
         instruction = step.instruction
-        if self._target.name == "x86_64" and _X86_DIVISION.fullmatch(instruction.opcode):
+        if _DIVISION.fullmatch(instruction.opcode):
             return StepKind.TRAPS
         is_malformed = sum(map(_is_def, instruction.operands[: opcode.def_count])) < opcode.def_count
         if not _ORDERED.isdisjoint(step.flags) or is_malformed or step.clobbers or self._moves_stack(step):
+            return StepKind.EVENT
+        # Only $exec says which threads run together, and generic code does not keep it yet.
+        if "convergent" in step.flags and ("generic" in step.flags or not self._is_amdgpu):
             return StepKind.EVENT
         return self._action_by_memory(step)
 
@@ -406,7 +361,7 @@ class StepDecoder:
 
 def _effects(instruction: MachineInstruction, opcode: MachineOpcode) -> frozenset[str]:
     """Inline assembly has them in its second operand."""
-    if instruction.opcode not in _ASSEMBLY:
+    if instruction.opcode not in ASSEMBLY:
         return opcode.flags
     bits, *_ = *instruction.values(OperandKind.IMMEDIATE), -1
     return opcode.flags.union(effect for bit, effect in _ASSEMBLY_EFFECTS.items() if bits & bit)
@@ -427,8 +382,9 @@ def _is_early_clobber(definition: RegisterUse, opcode: MachineOpcode) -> bool:
     )
 
 
-def _is_predicate(use: RegisterUse, opcode: MachineOpcode) -> bool:
-    return use.operand.name == _ARM_FLAGS and not use.operand.is_implicit and use.place >= opcode.def_count
+def _last_opcode(steps: list[MachineStep]) -> str | None:
+    """Of those that make code."""
+    return next((step.instruction.opcode for step in reversed(steps) if "meta" not in step.flags), None)
 
 
 def _length_of_it_block(instruction: MachineInstruction) -> int:

@@ -3,6 +3,10 @@
 import pytest
 
 import declsched
+from declsched.formats.mir.document import MirDocument
+from declsched.formats.mir.embedded import EmbeddedModule
+from declsched.formats.mir.operations import AllocatedFunction
+from declsched.support.text import Source
 from tests.comparison.test_mir_moves import AMDGPU, CALL, RETURN, X86, exchanged, file, judged
 
 ARM, RISCV = "armv7a-linux-gnueabihf", "riscv64-linux-gnu"
@@ -52,6 +56,14 @@ def test_an_exchange_is_proved_only_where_the_machine_allows_it(name):
     body, bad, good, setting = EXCHANGES[name]
     assert exchanged(body.format(bad), **setting).verdict in ("undecided", "wrong")
     assert exchanged(body.format(good), **setting).verdict in ("proved", "unchanged")
+
+
+def test_the_scheduler_leaves_a_landing_where_it_is():
+    mir = MirDocument(Source(file(f"HINT 34; HINT 1; {ONE}; {RETURN}")))
+    function = AllocatedFunction(
+        mir.file.function(0), mir.target, mir.system, EmbeddedModule(mir.file.module)
+    )
+    assert [op.is_fence for op in function.blocks[0].ops] == [True, False, False, True]
 
 
 @pytest.mark.parametrize("change", [CALL, 'INLINEASM &"msr fpcr, xzr", 1'])

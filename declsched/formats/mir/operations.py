@@ -16,6 +16,7 @@ from declsched.formats.mir.cells import Census, PhysicalCells
 from declsched.formats.mir.control_flow import successors
 from declsched.formats.mir.embedded import EmbeddedModule
 from declsched.formats.mir.fingerprint import callee_saved
+from declsched.formats.mir.hidden import is_landing
 from declsched.formats.mir.liveness import RegisterUsage, System
 from declsched.formats.mir.steps import MachineStep, Setting, StepDecoder
 from declsched.formats.mir.syntax import MachineBlock, MachineFunction, MachineInstruction, OperandKind
@@ -57,10 +58,12 @@ class MachineOp:
 
     @property
     def is_fence(self) -> bool:
-        """Nothing passes a call, a terminator, a label or a directive for unwinding."""
+        """Nothing passes a call, a terminator, a label, a directive for unwinding or the landing of a branch."""
         for step in self.steps:
             is_directive = "meta" in step.flags and not step.defs and not step.uses
             if is_directive or step.clobbers or step.instruction.opcode.startswith("SEH_"):
+                return True
+            if is_landing(step.instruction):
                 return True
         return not self.flags.isdisjoint(("call", "terminator", "return"))
 

@@ -49,6 +49,7 @@ class Goal:
     unpin: bool = False
     clone: bool = False
     machine: Machine | None = None
+    is_greedy: bool = False  # the order stage stops at its greedy orders
 
     @property
     def work(self) -> Work:

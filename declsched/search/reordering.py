@@ -217,7 +217,11 @@ class BlockCriterion(Criterion, ABC):
     def orders(
         self, function: Function, flow: Flow, searches: Mapping[int, BlockSearch], backend: Backend
     ) -> dict[int, list[int]]:
-        search_blocks(list(searches.values()), backend)
+        if self.goal.is_greedy:
+            for search in _in_turn(list(searches.values()), backend):
+                search.start(backend)
+        else:
+            search_blocks(list(searches.values()), backend)
         return {block: search.result() for block, search in searches.items()}
 
     def reorder(

@@ -20,6 +20,10 @@ from declsched.search.unpin import unpin
 from declsched.search.unpin.search import UnpinnedSearch
 from declsched.support.errors import OutOfTime
 
+_LONG_BLOCK = 48  # in nodes. A shorter one grounds too quickly to overrun a time limit
+_MOST_NODES_TO_CHECK_TWICE = 5_000
+_SHARE_FOR_GREEDY_ORDERS = 0.5  # of the time, at most
+
 
 def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
     """Yields what to report if time ran out now, and last the final outcomes."""
@@ -29,6 +33,7 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
     given = verify(functions, flows, goal.rules)
     if goal.unpin and goal.time_limit is not None:  # finding what may move takes time too
         yield [_as_given(function, verdict, goal) for function, verdict in zip(functions, given, strict=True)]
+    greedy = _greedily_ordered(functions, goal)
     searches = {
         index: _search(function, flow, verdict, goal, backend)
         for index, (function, flow, verdict) in enumerate(zip(functions, flows, given, strict=True))
@@ -36,7 +41,12 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
     }
 
     def outcomes() -> list[Outcome]:
-        return [searches[index].outcome() if index in searches else skip for index, skip in enumerate(given)]
+        found = [searches[index].outcome() if index in searches else skip for index, skip in enumerate(given)]
+        for index, outcome in greedy.items():
+            (name,) = goal.objectives
+            if name not in found[index].cost or outcome.cost[name].after < found[index].cost[name].after:
+                found[index] = outcome
+        return found
 
     for _ in rounds({index: search.steps() for index, search in searches.items()}):
         if goal.time_limit is not None:
@@ -51,6 +61,21 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
                 result = outcome.result or function
                 outcome.shown = shown_atoms(goal.rules, result, Flow(result))
         yield final
+
+
+def _greedily_ordered(functions: Sequence[Function], goal: Goal) -> dict[int, Outcome]:
+    """A search that overruns its time limit is killed. A long block then keeps its greedy order, which is checked."""
+    is_cycles_alone = goal.machine is not None and len(goal.objectives) == 1
+    if goal.is_greedy or not is_cycles_alone or goal.rules or goal.count or goal.time_limit is None:
+        return {}
+    quick, found = replace(goal, is_greedy=True, time_limit=goal.time_limit * _SHARE_FOR_GREEDY_ORDERS), {}
+    for index, function in enumerate(functions):
+        longest = max(map(len, function.schedule.order)) if function.schedule else 0
+        if longest > _LONG_BLOCK and len(function.nodes) <= _MOST_NODES_TO_CHECK_TWICE:
+            *_, (outcome,) = solve([function], quick)
+            if outcome.cost:
+                found[index] = outcome
+    return found
 
 
 def _as_given(function: Function, verdict: Outcome, goal: Goal) -> Outcome:

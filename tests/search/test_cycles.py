@@ -21,9 +21,12 @@ from declsched.engines.asp import Clingo
 from declsched.engines.backend import Deadline
 from declsched.engines.smt.driver import Z3
 from declsched.formats import machine_file
+from declsched.generators import families
 from declsched.ir.machine import Dependence, Kernel, LiveRange, Machine, OpCost
 from declsched.search.block_objectives.cycles import CyclesSearch, best_order
+from declsched.search.goal import Goal
 from declsched.search.slots import solve_slots
+from declsched.search.solve import solve as outcomes_of
 from tests.kit.command import as_bytes, declsched, sched, solve, solved, verify
 from tests.kit.outside import ROOT
 from tests.kit.pipelines import SteppedMachine, random_block, random_machine
@@ -273,3 +276,11 @@ def test_each_rule_on_timing_is_tripped(kind):
     assert set(re.findall(r"^message\((\w+)", (ROOT / "rules/timing.lp").read_text(), re.MULTILINE)) == {
         *BAD_TIMINGS
     }
+
+
+def test_a_search_that_is_killed_leaves_a_long_block_its_list_schedule():
+    functions = formats.read(families.generate("self-loops", 80, 0)).functions
+    goal = Goal(("cycles",), 60, machine=machine_file.load_machine(TWO_ISSUE))
+    (first,) = next(outcomes_of(functions, goal))  # before any solver has run
+    before, after, bound = first.cost["cycles"]
+    assert 0 < bound <= after < before / 2 and first.result is not None

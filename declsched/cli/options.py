@@ -91,6 +91,10 @@ Cpu = Annotated[
         "--cpu", metavar="NAME", help="For Machine IR: take the machine from LLVM's model of this core."
     ),
 ]
+Rename = Annotated[
+    bool,
+    typer.Option("--rename", help="For Machine IR: give values other registers where that saves cycles."),
+]
 Unpin = Annotated[
     bool, typer.Option("--unpin", help="Also move reads and what may trap, wherever that changes nothing.")
 ]

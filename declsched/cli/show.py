@@ -79,6 +79,7 @@ def show(
     registers: options.Registers = None,
     machine: options.MachineFile = None,
     cpu: options.Cpu = None,
+    rename: options.Rename = False,
     unpin: options.Unpin = False,
     clone: options.Clone = False,
     rules: options.Rules = None,
@@ -96,8 +97,8 @@ def show(
         if machine is None and cpu is None:
             raise typer.BadParameter("the objective cycles needs a machine, from --machine or --cpu")
         solved = not repaired and against is None
-    if (unpin or clone) and not solved:
-        raise typer.BadParameter("--unpin and --clone go with --solve")
+    if (unpin or clone or rename) and not solved:
+        raise typer.BadParameter("--unpin, --clone and --rename go with --solve")
     rules = rules or []
     change: Callable[[Program], declsched.Result] | None = None
     if solved:
@@ -110,6 +111,7 @@ def show(
             registers=registers,
             machine=machine,
             cpu=cpu,
+            rename=rename,
             time_limit=time_limit,
         )
     elif repaired:

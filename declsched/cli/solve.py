@@ -26,10 +26,7 @@ def solve(
     registers: options.Registers = None,
     machine: options.MachineFile = None,
     cpu: options.Cpu = None,
-    rename: Annotated[
-        bool,
-        typer.Option("--rename", help="For Machine IR: give values other registers where that saves cycles."),
-    ] = False,
+    rename: options.Rename = False,
     unpin: options.Unpin = False,
     clone: options.Clone = False,
     solver: options.Solver = options.SolverName.CLINGO,

@@ -44,6 +44,12 @@ def _clipped(text: str, letters: int) -> str:
     return text if len(text) <= letters else text[: letters - 1] + "\N{HORIZONTAL ELLIPSIS}"
 
 
+def _abridged(note: str) -> str:
+    """The figures stand at its end."""
+    note, half = harmless(note), _LONGEST_NOTE // 2
+    return note if len(note) <= _LONGEST_NOTE else f"{note[:half]}\N{HORIZONTAL ELLIPSIS}{note[-half:]}"
+
+
 def _add(parent: Element, tag: str, **keys: str | float) -> Element:
     spelt = {
         key.replace("_", "-"): value if isinstance(value, str) else f"{value:.1f}"
@@ -65,7 +71,7 @@ class _Canvas:
         self._right = max(self._right, left + len(text) * _LETTER)
 
     def heading(self, text: str) -> None:
-        self._text(self._group, _clipped(text, _LONGEST_NOTE), _PADDING, self._top, font_weight="bold")
+        self._text(self._group, _abridged(text), _PADDING, self._top, font_weight="bold")
         self._top += _ROW + _PADDING
 
     def charts(self, charts: list[Chart]) -> None:
@@ -90,7 +96,7 @@ class _Canvas:
         right = left + (margin + 1) * _LETTER + chart.width * column
         for line in (chart.title, *chart.notes):
             style = {"font_weight": "bold"} if line is chart.title else {"fill": _FAINT}
-            self._text(group, shown := _clipped(line, _LONGEST_NOTE), left, top, **style)
+            self._text(group, shown := _abridged(line), left, top, **style)
             right, top = max(right, left + len(shown) * _LETTER), top + _ROW
         top += _PADDING
         for row in chart.rows:

@@ -4,6 +4,7 @@ The kernels are those of ../shared/mir/kernels, of which the longest loop counts
 under plain `clang -O3`, of which every loop of one block counts.
 """
 
+import re
 import time
 from statistics import geometric_mean
 
@@ -12,11 +13,34 @@ from benchmarks.measure import figure, percent
 from declsched.analysis.list_scheduling import hill_climb, list_schedule
 from declsched.formats.mir.reordering import reordered
 from tests.kit import cores
-from tests.kit.outside import shared
+from tests.kit.outside import call, shared
 
 _CPU = "cortex-a55"
 _LONGEST_FOR_A_PROOF = 150  # instructions
 _EDGES, _SHUFFLES = 12, 3  # for each kernel
+_SHORTEST_LOOP = 12
+_LIBRARIES = """
+#define STB_IMAGE_IMPLEMENTATION
+#define STBI_NO_STDIO
+#define STBI_NO_HDR
+#define STBI_NO_LINEAR
+#define STBI_NO_THREAD_LOCALS
+#define STBI_ASSERT(x)
+#include "/usr/include/stb/stb_image.h"
+#define XXH_STATIC_LINKING_ONLY
+#define XXH_IMPLEMENTATION
+#define XXH_VECTOR 0
+#include "/usr/include/xxhash.h"
+"""
+_C_LIBRARY = """
+#include <stddef.h>
+void *malloc(size_t), *realloc(void *, size_t), free(void *);
+#define memcpy __builtin_memcpy
+#define memset __builtin_memset
+#define memcmp __builtin_memcmp
+#define abs __builtin_abs
+#define static_assert _Static_assert
+"""
 
 
 def _by_heuristic(mir, heuristic, rename):
@@ -134,3 +158,51 @@ def core_edges(job):
             shuffles += _SHUFFLES
     figure("Edges that can be broken with a proof", false, of=tried, at_most=0)
     figure("Random orders that keep all edges, and are not proved", unproved, of=shuffles, at_most=0)
+
+
+def _library_functions(job):
+    """Machine IR of the shortest functions that have a loop of some length."""
+    (job.folder / "libraries.c").write_text(_LIBRARIES)
+    for header in ("assert.h", "stdlib.h", "string.h"):
+        (job.folder / header).write_text(_C_LIBRARY)
+    options = (
+        f"--target=aarch64-linux-gnu -mcpu={_CPU} -O3 -fno-pic -w -nostdlibinc -S -emit-llvm -o -".split()
+    )
+    if job.is_smallest:
+        options += ["-DSTBI_ONLY_PNM", "-DXXH_NO_LONG_LONG"]
+    module = call("clang-22", *options, "-I", job.folder, job.folder / "libraries.c").stdout
+    sizes = {}
+    for text in call("llc-22", "-O3", "-o", "-", data=module).stdout.decode().split("-- Begin function ")[1:]:
+        if any(len(body) >= _SHORTEST_LOOP for body in cores.loops(text).values()):
+            sizes[text.split()[0]] = len(text)
+    chosen = [f"--func={name}" for name in sorted(sizes, key=sizes.get)[: job.size]]
+    module = call("llvm-extract-22", *chosen, data=module).stdout
+    return call("llc-22", "-O3", "-stop-after=livedebugvalues", "-o", "-", data=module).stdout
+
+
+def core_libraries(job):
+    mir = _library_functions(job)
+    program = declsched.load(mir, format="mir")
+    result = declsched.solve(program, objectives=["cycles"], cpu=_CPU, rename=True)
+    given, solved = (cores.loops(cores.finished(data, _CPU)) for data in (mir, result.to_bytes()))
+    labels = [label for label, body in given.items() if len(body) >= _SHORTEST_LOOP]
+    before, after = (cores.periods([bodies[label] for label in labels], _CPU) for bodies in (given, solved))
+    timings = []
+    for label in labels:
+        index, place = map(int, re.findall(r"\d+", label))  # llc numbers blocks anew, by their place
+        block = program._functions[index].blocks[place]
+        timings.append(result.functions[index].cycles[block.name])
+    for label, timing, old, new in zip(labels, timings, before, after, strict=True):
+        print(
+            f"  {label}: {timing.before} -> {timing.after} >= {timing.bound}; by llvm-mca {old:g} -> {new:g}"
+        )
+    short = [timing for timing in timings if len(timing.issue) <= _LONGEST_FOR_A_PROOF]
+    near = sum(abs(timing.before - cycles) <= 1 for timing, cycles in zip(timings, before, strict=True))
+    dropped = sum("compare did not prove" in (function.advice or "") for function in result.functions)
+    figure("Loops", len(labels))
+    figure("Fewer cycles", _gain(before, after), "%", at_least=8)
+    figure("Loops that got worse", sum(map(float.__gt__, after, before)), of=len(labels), at_most=0)
+    proved = sum(timing.after == timing.bound for timing in short)
+    figure("Proved, of the loops of up to 150 instructions", percent(proved, len(short)), "%", at_least=70)
+    figure("Our count is within a cycle of llvm-mca's", percent(near, len(labels)), "%", at_least=95)
+    figure("Functions of which compare did not prove a result", dropped, of=len(result.functions))

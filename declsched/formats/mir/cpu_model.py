@@ -31,6 +31,7 @@ _LINK_REGISTER = re.compile(r"(?<=\b[xw])30\b|(?<=[\s\[{(])(?:lr|ra)\b")
 _STAND_INS = {"30": "10 11 12 13 14", "lr": "r12 r11 r10 r9 r8", "ra": "t0 t1 t2 t3 t4"}
 _ENORMOUS = 2 * MAX_CYCLES
 _PARTNERS = 4
+_NONZERO = re.compile(r"(?<= )-?[1-9]\d*")
 _UNIT = re.compile(r"^\[\d+\] +- (\w+):(\d+) *(.*)$", re.MULTILINE)
 _HEADING = re.compile(r"^\[1\] +\[2\].*Instructions:\n", re.MULTILINE)
 _ROW = re.compile(r" *(?P<slots>\d+) +(?P<latency>\d+) (?P<rest>.*)")
@@ -195,13 +196,18 @@ def _flagged(cost: OpCost, flag: str) -> OpCost:
 
 
 def _by_opcode(forms: dict[str, MachineOp], costs: dict[str, OpCost]) -> dict[str, OpCost]:
-    """An opcode has the cost of most of its forms. Only the others are listed."""
-    counts: dict[str, Counter[OpCost]] = defaultdict(Counter)
+    """An opcode stands for most of its forms, and the others are listed.
+
+    Forms of one cost may still differ in forwarding, as a shift by 0 does from a real one. So zeros set a form apart too.
+    """
+    variants = {form: (costs[form], _NONZERO.sub("n", form)) for form in forms}
+    counts: dict[str, Counter[tuple[OpCost, str]]] = defaultdict(Counter)
     for form, op in forms.items():
-        counts[op.instruction.opcode][costs[form]] += 1
-    ops = {}
-    for opcode, count in counts.items():
-        ops[opcode] = costs[opcode] if opcode in costs else max(count, key=count.__getitem__)
+        counts[op.instruction.opcode][variants[form]] += 1
+    usual = {
+        opcode: variants.get(opcode) or max(count, key=count.__getitem__) for opcode, count in counts.items()
+    }
+    ops = {opcode: cost for opcode, (cost, _) in usual.items()}
     return ops | {
-        form: costs[form] for form, op in forms.items() if costs[form] != ops[op.instruction.opcode]
+        form: costs[form] for form, op in forms.items() if variants[form] != usual[op.instruction.opcode]
     }

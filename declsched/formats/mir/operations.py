@@ -25,6 +25,12 @@ from declsched.formats.mir.target import Target
 _IT_STATE = "$itstate"
 
 
+def _is_meta(step: MachineStep) -> bool:
+    instruction = step.instruction
+    is_empty = instruction.opcode == "INLINEASM" and instruction.values(OperandKind.SYMBOL)[:1] == ['&""']
+    return is_empty or "meta" in step.flags
+
+
 class RegisterAccess(NamedTuple):
     place: int  # among the operands; those of a group are numbered on
     name: str
@@ -54,7 +60,7 @@ class MachineOp:
     @property
     def is_meta(self) -> bool:
         """It becomes no code."""
-        return all("meta" in step.flags for step in self.steps)
+        return all(map(_is_meta, self.steps))
 
     @property
     def is_fence(self) -> bool:
@@ -162,7 +168,7 @@ class AllocatedBlock:
             if operand.name in target.constant or not (operand.is_def or operand.reads):
                 continue
             own = opcode.implicit_defs if operand.is_def else opcode.implicit_uses
-            is_real = "meta" not in step.flags and (not operand.is_implicit or operand.name in own)
+            is_real = not _is_meta(step) and (not operand.is_implicit or operand.name in own)
             is_early = "early-clobber" in operand.flags or (
                 use.place < len(opcode.operands) and opcode.operands[use.place].is_early_clobber
             )

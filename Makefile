@@ -8,6 +8,7 @@ demo: $(VENV)/.base
 	$(VENV)/bin/declsched compare examples/brighten.ll examples/brighten.licm.ll
 	$(VENV)/bin/declsched compare examples/queue.spvasm examples/queue.code-sink.spvasm; test $$? = 1
 	$(VENV)/bin/declsched repair examples/split-header.spvasm --diff
+	$(VENV)/bin/declsched solve examples/complex.mir --objective cycles --machine examples/cortex-a55.machine.json --rename -o /dev/null
 
 test: $(VENV)/.dev
 	$(VENV)/bin/python -m pytest -n auto

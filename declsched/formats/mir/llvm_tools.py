@@ -169,7 +169,7 @@ def _run_on_nop(words: Sequence[str], cpu: str) -> str:
 
 def _code_and_marks(text: str) -> Iterator[str | int]:
     for raw in text.splitlines():
-        line = _COMMENT.sub("", raw).strip()
+        line = _COMMENT.sub("", raw.strip()).strip()
         if mark := _MARKED.fullmatch(line):
             yield int(mark[1])
         elif line and not line.startswith(".") and not line.endswith(":") and raw[0].isspace():

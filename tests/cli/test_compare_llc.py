@@ -102,15 +102,12 @@ def test_a_wrong_pass_is_named_and_its_pair_is_kept_until_the_next_run(tmp_path)
 @pytest.mark.parametrize(
     ("case", "name"), [("read-sunk-past-barrier", "machine-sink"), ("hoisted-undef-operand", "branch-folder")]
 )
-def test_faults_of_llc_22_do_not_pass(case, name):
+def test_faults_of_llc_22_are_called_wrong(case, name):
     require("llc-22")
     ran = compare(
         f"llc-22 -start-before={name}", shared(f"mir/cases/{case}.before.mir"), "--pass", name, "--json"
     )
-    assert ran.status in (1, 3) and {function["verdict"] for function in ran.functions} & {
-        "wrong",
-        "undecided",
-    }
+    assert ran.status == 1 and [function["verdict"] for function in ran.functions] == ["wrong"]
 
 
 @pytest.mark.parametrize(

@@ -400,3 +400,19 @@ def test_a_dead_load_may_not_need_a_new_symbol_of_another_module(definition, ver
     function = "define void @f() {{\n{}\nret void\n}}\n"
     after = f"@new = {definition}\n" + function.format("%v = load i32, ptr @new")
     assert verdicts(function.format(""), after) == {"f": verdict}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "verdict"),
+    [
+        ("", "declare void @new()", "undecided"),
+        ("declare void @new()", "declare void @new()", "undecided"),
+        ("", "@new = internal global ptr @far\ndeclare void @far()", "undecided"),
+        ("", "declare extern_weak void @new()", "proved"),
+        (*["@used = global ptr @new\ndeclare void @new()"] * 2, "proved"),
+    ],
+)
+def test_a_dead_address_may_not_need_a_new_symbol_of_another_module(before, after, verdict):
+    module = "{}\ndefine void @f() {{\n{}\nret void\n}}\n"
+    use = "%v = ptrtoint ptr @new to i64"
+    assert verdicts(module.format(before, ""), module.format(after, use)) == {"f": verdict}

@@ -94,12 +94,27 @@ class LlvmPairing(Pairing):
         # The rest leave the meaning of both versions known, so a witness can still show them to differ.
         if key in diff.changes:
             return _no_proof("its linkage, its section or some other part of its first line has changed")
-        for name in news:
-            if name not in self._old_key_of and _is_imported(diff.after, name):
-                return _no_proof(f"it needs {name} from another module, and the earlier file does not")
+        if imported := self._new_import(olds, news):
+            return _no_proof(f"it needs {imported} from another module, and the earlier file does not")
         for name in still_used:
             if name in diff.changes and not diff.is_judged_itself(name):
                 return _no_proof(diff.described(diff.changes[name], ", which this function uses,"))
+        return None
+
+    def _new_import(self, olds: list[str], news: list[str]) -> str | None:
+        """Even a dead use of such a symbol may fail to link. A declaration that nothing uses asks for nothing."""
+        after, (earlier, _), mentioned = self._diff.after, self._programs, set(olds)
+
+        def is_new(name: str) -> bool:
+            old = self._old_key_of.get(name)
+            return old is None or not (old in mentioned or earlier.users(old))
+
+        def new_mentions(name: str) -> list[str]:
+            return list(filter(is_new, after.mentions(name))) if name in after else []
+
+        for name in reachable(new_mentions, list(filter(is_new, news))):
+            if _is_imported(after, name):
+                return name
         return None
 
     def _replaced_variable(self, olds: list[str], news: list[str]) -> str | None:
@@ -147,10 +162,11 @@ class LlvmPairing(Pairing):
 
 
 def _is_imported(index: ModuleIndex, key: str) -> bool:
-    """Whether it is a variable that another module has to define. Even a dead load of it may fail to link."""
-    return index.kind(key) is DefinitionKind.VARIABLE and index.value(key).split(maxsplit=1)[:1] == [
-        "external"
-    ]
+    """Whether another module has to define it."""
+    if index.kind(key) is DefinitionKind.DECLARATION:
+        return not key.startswith("@llvm.") and index.linkage(key) != "extern_weak"
+    is_variable = index.kind(key) is DefinitionKind.VARIABLE
+    return is_variable and index.value(key).split(maxsplit=1)[:1] == ["external"]
 
 
 def _no_proof(cause: str) -> Violation:

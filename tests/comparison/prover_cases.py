@@ -531,7 +531,25 @@ def of_uniform_operands(body, *names):
     return Edited(body, edit, edit)
 
 
+def relaxed(name, body):
+    """In the later version, that result may lose precision."""
+    return Edited(
+        body, after=("%void = OpTypeVoid", f"OpDecorate {name} RelaxedPrecision\n%void = OpTypeVoid")
+    )
+
+
+_PUT_BACK = "%w = OpCompositeConstruct %array %x %y; %s = OpSelect %array %c %w %w; +%p = OpCompositeExtract %int %s 0; +%q = OpCompositeExtract %int %s 1; +%r = OpCompositeInsert %array %p %w 0; +%t = OpCompositeInsert %array %q %r 1; -%t = OpCopyObject %array %s; %v = OpCompositeExtract %int %t 0; OpStore %out %v"  # fmt: skip
+_TWICE = "OpStore %out {}; %g = OpBitcast %float {}; OpStore %colour %g"
+
 SHADERS = {
+    "a select by undef, lane by lane": Edited("%v = OpCompositeConstruct %pair %x %x; %w = OpCompositeConstruct %pair %y %y; +%t = OpCompositeConstruct %truths %maybe %maybe; +%s = OpSelect %pair %t %v %w; -%s = OpSelect %pair %maybe %v %w; %p = OpCompositeExtract %int %s 0; %q = OpCompositeExtract %int %s 1;" + _TWICE.format("%p", "%q"), *[("%half =", "%pair = OpTypeVector %int 2\n%truths = OpTypeVector %bool 2\n%half =")] * 2),
+    "two phis for two that start as one result of undef": "-%s = OpCopyObject %int %u; -%r = OpCopyObject %int %s; +%s = OpCopyObject %int %x; +%r = OpCopyObject %int %y;" + _LOOP.format("%v = OpPhi %int %s %entry %x %m; %w = OpPhi %int %r %entry %y %m", "OpNop") + _TWICE.format("%v", "%w"),
+    "a part that loses precision and is put back": relaxed("%p", _PUT_BACK),
+    "a composite that loses precision while it is put together": relaxed("%r", _PUT_BACK),
+    "a result of undef that is computed twice": "%v = OpBitwiseAnd %int %u %one; -%w = OpCopyObject %int %v; +%w = OpBitwiseAnd %int %u %one; %q = OpISub %int %v %w; OpStore %out %q",
+    "two values for one result of undef": "-%v = OpCopyObject %int %u; -%w = OpCopyObject %int %v; +%v = OpCopyObject %int %x; +%w = OpCopyObject %int %y;" + _TWICE.format("%v", "%w"),
+    "two unwritten variables for one result of undef": "+%s = OpVariable %own_int Function; +%t = OpVariable %own_int Function; -%v = OpCopyObject %int %u; -%w = OpCopyObject %int %v; +%v = OpLoad %int %s; +%w = OpLoad %int %t;" + _TWICE.format("%v", "%w"),
+    "a result of undef that sinks into a loop": "-%v = OpBitwiseAnd %int %u %one;" + _LOOP.format("+%v = OpBitwiseAnd %int %u %one; OpStore %out %v", "OpNop"),
     "a uniform operand that another use vouches for": of_uniform_operands("%w = OpBitReverse %int %x; OpSelectionMerge %e None; OpBranchConditional %c %a %b; %a = OpLabel; -%p = OpBitCount %int %x; OpBranch %e; %b = OpLabel; -%q = OpBitCount %int %x; OpBranch %e; %e = OpLabel;" + f"+{_COUNT}", "OpBitCount", "OpBitReverse"),
     "a choice between uniform operands": of_uniform_operands("-%p = OpBitCount %int %x; -%q = OpBitCount %int %y;" + _IF.format("OpNop") + "-%v = OpPhi %int %p %a %q %entry; +%w = OpPhi %int %x %a %y %entry; +%v = OpBitCount %int %w; OpStore %out %v", "OpBitCount"),
     "a uniform operand out of its loop": of_uniform_operands(_LOOP.format(f"-{_COUNT}", "OpNop") + f"+{_COUNT}; OpStore %out %v"),
@@ -566,6 +584,10 @@ SHADERS = {
 
 # What is right, and must stay within reach.
 PROVABLE = {
+    "two phis that start as undef": "-%s = OpIAdd %int %x %y;" + _LOOP.format("%v = OpPhi %int %u %entry %x %m; %w = OpPhi %int %u %entry %y %m", "OpNop") + _TWICE.format("%v", "%w"),
+    "a composite that is put together again": _PUT_BACK,
+    "one value for a result of undef": "-%v = OpCopyObject %int %u; +%v = OpCopyObject %int %x;" + _TWICE.format("%v", "%v"),
+    "a result of undef that leaves a loop": "+%v = OpBitwiseAnd %int %u %one;" + _LOOP.format("-%v = OpBitwiseAnd %int %u %one; OpStore %out %v", "OpNop"),
     "a dereferenceable load above a call that allocates nothing": over(_POINTER, "call void @quiet()", END),
     "a division right above a loop that has to end": "%t = icmp eq i32 %n, 0; +%v = udiv i32 1, %n;" + _SPINS,
     "a freeze of a load that passes a store": "-store i32 1, ptr %r; %v = load i32, ptr %p; %k = freeze i32 %v; +store i32 1, ptr %r; %t = icmp eq i32 %k, 0; br i1 %t, label %m, label %e; m: ret i32 1; e: " + END,

@@ -173,3 +173,13 @@ def test_a_coherent_load_stays_in_the_loop_that_waits_on_it(decorations, is_righ
         "OpLoopMerge %e %h None; OpBranchConditional %t %h %e; %e = OpLabel; OpStore %private %v"
     )
     assert holds(f"+%v = OpLoad %int %out; {loop}", decorations=decorations) == is_right
+
+
+@pytest.mark.parametrize(("decorations", "is_right"), [("", True), ("OpDecorate %result Coherent", False)])
+def test_a_coherent_store_stays_above_the_loop_that_waits_for_an_answer(decorations, is_right):
+    loop = (
+        "%p = OpAccessChain %to_int %cells %zero %zero; OpBranch %h; %h = OpLabel; %v = OpLoad %int %p;"
+        "%t = OpIEqual %bool %v %zero; OpLoopMerge %e %h None; OpBranchConditional %t %h %e; %e = OpLabel"
+    )
+    body = f"-OpStore %out %one; {loop}; +OpStore %out %one"
+    assert holds(body, decorations=f"OpDecorate %cells Coherent; {decorations}") == is_right

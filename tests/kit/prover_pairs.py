@@ -133,9 +133,10 @@ def texts(pair):
 def versions(pair):
     pair = pair if isinstance(pair, Edited) else Edited(pair)
     name = "pair.spvasm" if is_shader(pair.body) else "pair.ll"
-    for text, edit in zip(texts(pair), (pair.before, pair.after), strict=True):
-        document = read(text.encode(), name)
-        version = Version(document.functions[0], pairing_of(document, document).semantics_of_pair(0, 0)[1])
+    documents = [read(text.encode(), name) for text in texts(pair)]
+    both = pairing_of(*documents).semantics_of_pair(0, 0)
+    for document, semantics, edit in zip(documents, both, (pair.before, pair.after), strict=True):
+        version = Version(document.functions[0], semantics)
         yield edit(version) if callable(edit) else version
 
 

@@ -1,4 +1,4 @@
-"""The choices of the source: its freezes, and without poison its branches on undef.
+"""The choices of the source: its freezes, and without poison its uses of undef and its branches on them.
 
 The source may make each choice as the target does. But it makes it once, so it can follow only one choice of the
 target, and only one that is made no more often.
@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from declsched.comparison.prover.bdd import FALSE, TRUE, Condition
 from declsched.comparison.prover.questions import BY_SHAPE, Effort
 from declsched.comparison.prover.source_trace import Loop, is_within
-from declsched.comparison.prover.term import FREEZE, Term
+from declsched.comparison.prover.term import FREEZE, UNDEFINED, Term
 
 if TYPE_CHECKING:
     from declsched.comparison.prover.judge import Judge
@@ -53,6 +53,18 @@ class Freezes:
         if not value.has_undef:
             return value
         return judge.terms.freeze(value, loop.entry.time if loop else 0)
+
+    def picks(self, use: Term, new: Term) -> bool:
+        """Lemma: a use of undef may pick one value of the target, if that is fixed by then. Its results keep that."""
+        if use in self._follows:
+            return self._follows[use] is new
+        if new.birth > self._judge.source.undef_uses[use]:
+            return False
+        is_one_use = new.op is UNDEFINED and new.detail is not None
+        if new.has_undef and not is_one_use:
+            return False
+        self._follows[use] = new
+        return True
 
     def refines(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
         """Lemma: a freeze refines what its operand refines, and equals its operand where that is defined."""

@@ -41,6 +41,7 @@ class SourceRun(SymbolicRun):
         self.unescaped = pointers.own  # the objects that nothing outside can know of yet
         self.parameters: dict[Term, Operation] = {}
         self.freezes: dict[Term, Loop | None] = {}  # with the loop in which each picks
+        self.undef_uses: dict[Term, int] = {}  # without poison; each with the number of events before it
         self.picks: dict[Hashable, list[Term]] = defaultdict(list)  # of branches on undef, by path and loop
         self.selectors: dict[Condition, list[Term]] = defaultdict(list)  # of switches, by path
         # Of memory, by `state_key`, each with the number of events before it.
@@ -126,6 +127,11 @@ class SourceRun(SymbolicRun):
         self.freezes[term] = self.loop
         return term
 
+    def use_of_undef(self, undef: Operation) -> Term:
+        term = super().use_of_undef(undef)
+        self.undef_uses[term] = len(self.trace.events)
+        return term
+
     def settle(self) -> None:
         self.terms.bdd.place = self.graph.place[self.block]
         states = self.states[state_key(self.stores, self.path, self.memory)]
@@ -172,6 +178,13 @@ class SourceRun(SymbolicRun):
         for phi, start in phis.items():
             symbol = self.values[phi] = self.terms.symbol(start.type, entry.time, self.roots(phi))
             loop.nodes[symbol], entry.phis[symbol] = phi, start
+            if start in self.undef_uses and self._starts_as_undef(header, phi):
+                # Only this symbol holds what it picks, so the search for a partner need not bind it.
+                del self.undef_uses[start]
+
+    def _starts_as_undef(self, header: int, phi: int) -> bool:
+        incoming, members = self.graph.blocks[header].phis[phi], self.graph.loops[header]
+        return all(self.is_undef(value) for pred, value in incoming.items() if pred not in members)
 
     def repeat(self, latch: int, header: int, phis: dict[int, Term]) -> None:
         edge, loop = self._record(self.graph.blocks[latch].end, REPEAT, ()), self.loops[header]

@@ -254,13 +254,27 @@ class SymbolicRun(ABC):
         return self.value(operand) if all(node in self.values for node in nodes_of(operand)) else None
 
     def value(self, operand: Operand) -> Term:
+        if not self.terms.has_poison and self.is_undef(operand):
+            return self.use_of_undef(self._operation_of(operand))
         if isinstance(operand, int):
             return self.values[operand]
         term = self._constants.get(id(operand))
         if term is None:
             term = self.plain(operand, tuple(map(self.value, operand.operands)))
-            if not nodes_of(operand):
+            if not nodes_of(operand) and (self.terms.has_poison or not term.has_undef):
                 self._constants[id(operand)] = term
+        return term
+
+    def _operation_of(self, operand: Operand) -> Operation:
+        return self.graph.operations[operand] if isinstance(operand, int) else operand
+
+    def is_undef(self, operand: Operand) -> bool:
+        return self._operation_of(operand).op is Op.UNDEFINED
+
+    def use_of_undef(self, undef: Operation) -> Term:
+        """Without poison each use picks a value of its own, and another in each trip."""
+        term = self.terms.undefined(Op.UNDEFINED, undef.type, is_new=True)
+        term.birth = self.loop.entry.time if self.loop else 0
         return term
 
     def plain(self, operation: Operation, args: tuple[Term, ...]) -> Term:

@@ -28,7 +28,7 @@ from declsched.comparison.prover.safety import TargetAccess
 from declsched.comparison.prover.source import state_key
 from declsched.comparison.prover.source_trace import Event
 from declsched.comparison.prover.symbolic import Partners, SymbolicRun
-from declsched.comparison.prover.term import GATE, UNDEFINED, Term
+from declsched.comparison.prover.term import GATE, Term
 from declsched.comparison.prover.uniformity import Uniformity
 from declsched.comparison.scalars import follow_from
 from declsched.ir.semantics import Object, Op, Operand, Operation, Trait
@@ -119,12 +119,7 @@ class TargetRun(SymbolicRun):
         return term
 
     def value(self, operand: Operand) -> Term:
-        if not self.terms.has_poison:
-            operation = self.graph.operations[operand] if isinstance(operand, int) else operand
-            if operation.op is UNDEFINED:
-                # Each use may see another value, and no need for a defined one keeps their cores apart.
-                return self.terms.undefined(UNDEFINED, operation.type, is_new=True)
-        term = self.values[operand] if isinstance(operand, int) else super().value(operand)
+        term = super().value(operand)
         return self._on_this_path(term) if term.op is GATE else term
 
     def _on_this_path(self, term: Term) -> Term:

@@ -94,6 +94,8 @@ def reassembled(kind: Type, args: tuple[Term, ...], path: tuple[int, ...]) -> Te
         whole, part = args
         if part.op is not Op.EXTRACT or part.args[0] is not original or part.detail != path:
             return None
+        if part.flags or (whole.flags and whole is not original):  # such as leave to lose precision
+            return None
         if original.type is not kind or len(path) != 1:
             return None
         seen.add(path)

@@ -39,7 +39,7 @@ def memory_operands(words: Words) -> MemoryOperands:
 
 
 def is_coherent(pointers: Pointers, pointer: str) -> bool:
-    """Whether a read through it may wait for another invocation. On an image's handle, that is said of the texels."""
+    """Whether one invocation may wait on it for another. On an image's handle, that is said of the texels."""
     return "Coherent" in pointers.qualifiers(pointer) and pointers.storage_class(pointer) != "UniformConstant"
 
 
@@ -114,8 +114,6 @@ class Accesses:
 
     def load(self, load: Instruction) -> Operation | None:
         type_id, pointer, *_ = load.ids
-        if is_coherent(self._pointers, pointer):
-            return None
         return self._access(
             load, pointer, Operation(Op.LOAD, self._values.type(type_id), (self._values.operand(pointer),))
         )
@@ -129,7 +127,7 @@ class Accesses:
 
     def _access(self, instruction: Instruction, pointer: str, plain: Operation) -> Operation | None:
         mask, alignment = memory_operands(self._declarations.words(instruction))
-        if mask or self._plain_pointee(pointer) is not plain.type:
+        if mask or is_coherent(self._pointers, pointer) or self._plain_pointee(pointer) is not plain.type:
             return None
         if alignment is None:
             return plain
@@ -154,7 +152,7 @@ class Accesses:
         kind = self._plain_pointee(target)
         if kind is None or kind is not self._plain_pointee(source) or len(copy.operands) > 2:
             return None
-        if is_coherent(self._pointers, source):
+        if is_coherent(self._pointers, source) or is_coherent(self._pointers, target):
             return None
         if not self._is_logical(target) or not self._is_logical(source):
             return None

@@ -1,7 +1,7 @@
 """Which memory an opaque instruction may touch, and whether it depends on other invocations.
 
 It refines the coarse effects of purity.py into a `ModRef` and address spaces. A volatile or atomic access also touches
-hidden state, which keeps such accesses in order. So does a coherent read, as a loop may wait on one. A barrier, or an
+hidden state, which keeps such accesses in order. So does a coherent one, as a loop may wait on it. A barrier, or an
 atomic that acquires or releases, touches all shared memory. An instruction with effects that is not known here may do
 anything.
 """
@@ -109,8 +109,9 @@ class OpaqueEffects:
         op, (first, second, *_) = instruction.op, instruction.ids
         pointers = {"OpLoad": [second], "OpStore": [first], "OpCopyMemory": [first, second]}[op]
         mask = memory_operands(self._declarations.words(instruction)).mask
-        reads_coherently = op != "OpStore" and is_coherent(self._pointers, second)
-        is_in_order = bool(mask) or reads_coherently or any(map(self._is_volatile, pointers))
+        is_in_order = bool(mask) or any(
+            is_coherent(self._pointers, pointer) or self._is_volatile(pointer) for pointer in pointers
+        )
         reads = writes = _IN_ORDER if is_in_order else ModRef.ARGUMENTS
         if op == "OpLoad" and not is_in_order:
             writes = ModRef.NONE

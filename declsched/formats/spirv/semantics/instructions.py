@@ -222,6 +222,7 @@ class InstructionReader:
         if defined is None or defined.op != "OpCompositeConstruct":
             return condition
         lanes = set(defined.ids[1:])
-        if len(lanes) == 1 and self._values.type_of(defined.ids[1]) is types.BOOL:
-            return defined.ids[1]
-        return condition
+        if len(lanes) != 1 or self._values.type_of(defined.ids[1]) is not types.BOOL:
+            return condition
+        is_undef = self._module.definitions[defined.ids[1]].op == "OpUndef"  # each lane then picks anew
+        return condition if is_undef else defined.ids[1]

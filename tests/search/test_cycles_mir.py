@@ -190,7 +190,7 @@ def test_a_loop_is_counted_as_by_llvm_mca_and_computes_the_same(cpu, tmp_path):
     result = declsched.solve(program, objectives=["cycles"], cpu=cpu, rename=True, time_limit=1)
     given, solved = cores.finished(mir, cpu), cores.finished(result.to_bytes(), cpu)
     before, after = cores.periods([*cores.loops(given).values(), *cores.loops(solved).values()], cpu)
-    (timing,) = (timing for timing in result.functions[0].cycles.values() if len(timing.issue) > 20)
+    timing = max(result.functions[0].cycles.values(), key=lambda timing: len(timing.issue))
     assert after <= before and abs(timing.before - before) <= 2
     assert "compare did not" not in (result.functions[0].advice or "")
     assert result.to_bytes() != mir or cpu == "sifive-u74"

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from declsched.formats.mir.aliasing import MemoryPlaces
 from declsched.formats.mir.forms import data_links, latency_of, name_in
 from declsched.formats.mir.operations import AllocatedBlock, MachineOp, UnitValue
-from declsched.formats.mir.steps import StepKind
+from declsched.formats.mir.steps import MachineStep, StepKind
 from declsched.ir.machine import FREE, Dependence, Kernel, Machine
 
 _Edges = Iterator[tuple[int, int]]
@@ -81,10 +81,16 @@ def _memory_edges(block: AllocatedBlock) -> _Edges:
                     if earlier.extent.meets(extent):
                         yield earlier.op, op.number
                 (writes if is_writing else reads).append(_PlainAccess(op.number, extent))
-            elif step.action is not StepKind.READS_INVARIANT and not step.may_raise:
+            elif not _keeps_to_side_effects(step):
                 continue
             since.append(op.number)
             yield from ((earlier, op.number) for earlier in barrier)
+
+
+def _keeps_to_side_effects(step: MachineStep) -> bool:
+    """It may trap, or read a state that no register stands for, such as the rounding mode."""
+    reads_state = not all(view.is_physical for view in step.hidden_uses)
+    return step.action is StepKind.READS_INVARIANT or step.may_raise or reads_state
 
 
 def _fence_edges(ops: list[MachineOp]) -> _Edges:

@@ -23,6 +23,7 @@ from declsched.formats.mir.syntax import MachineBlock, MachineFunction, MachineI
 from declsched.formats.mir.target import Target
 
 _IT_STATE = "$itstate"
+NO_OPERAND = -1
 
 
 def _is_meta(step: MachineStep) -> bool:
@@ -179,8 +180,15 @@ class AllocatedBlock:
         for name in opcode.implicit_defs:
             if name not in target.constant and all(access.name != name for access in writes):
                 writes.append(RegisterAccess(len(step.instruction.operands), name, units(name), is_def=True))
-        if step.is_predicated:  # it may leave what it writes as it was
-            reads += [access._replace(is_def=False, is_early=False, is_real=False) for access in writes]
+        # It may leave some of what it writes as it was: under a predicate, or beside the part that it sets.
+        kept = {cell for view in step.hidden_uses for cell in view.cells}
+        replaced = set[int]()
+        for written in step.defs:
+            if kept.isdisjoint(written.view.cells):
+                replaced |= units(written.operand.name)
+            else:
+                name = written.operand.name
+                reads.append(RegisterAccess(NO_OPERAND, name, units(name) - replaced, False, is_real=False))
         yield from (*reads, *writes)
 
     def _follow_registers(self) -> None:

@@ -20,6 +20,7 @@ from typing import NamedTuple
 from declsched.formats.mir.dependences import kernel_for
 from declsched.formats.mir.fingerprint import has_other_convention, is_frame_lowered
 from declsched.formats.mir.operations import (
+    NO_OPERAND,
     AllocatedBlock,
     AllocatedFunction,
     MachineOp,
@@ -241,6 +242,8 @@ class Renaming:
         """None if the operand has to keep its register. It is empty if the operand only widens an explicit one."""
         step, *others = op.steps
         if others or step.is_predicated or op.flags & _UNRENAMABLE or any(use.is_undef for use in step.uses):
+            return None
+        if any(other.place == NO_OPERAND for other in op.accesses):
             return None
         described = self._target.opcode(step.instruction.opcode).operands
         if access.is_real:

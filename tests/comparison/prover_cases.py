@@ -542,6 +542,7 @@ _PUT_BACK = "%w = OpCompositeConstruct %array %x %y; %s = OpSelect %array %c %w 
 _TWICE = "OpStore %out {}; %g = OpBitcast %float {}; OpStore %colour %g"
 
 SHADERS = {
+    "two lanes of undef for one": Edited("-%s = OpVectorShuffle %pair %neither %neither 0 0; +%s = OpVectorShuffle %pair %neither %neither 0 2; %p = OpCompositeExtract %int %s 0; %q = OpCompositeExtract %int %s 1;" + _TWICE.format("%p", "%q"), *[("%type =", "%pair = OpTypeVector %int 2\n%neither = OpUndef %pair\n%type =")] * 2),
     "a select by undef, lane by lane": Edited("%v = OpCompositeConstruct %pair %x %x; %w = OpCompositeConstruct %pair %y %y; +%t = OpCompositeConstruct %truths %maybe %maybe; +%s = OpSelect %pair %t %v %w; -%s = OpSelect %pair %maybe %v %w; %p = OpCompositeExtract %int %s 0; %q = OpCompositeExtract %int %s 1;" + _TWICE.format("%p", "%q"), *[("%half =", "%pair = OpTypeVector %int 2\n%truths = OpTypeVector %bool 2\n%half =")] * 2),
     "two phis for two that start as one result of undef": "-%s = OpCopyObject %int %u; -%r = OpCopyObject %int %s; +%s = OpCopyObject %int %x; +%r = OpCopyObject %int %y;" + _LOOP.format("%v = OpPhi %int %s %entry %x %m; %w = OpPhi %int %r %entry %y %m", "OpNop") + _TWICE.format("%v", "%w"),
     "a part that loses precision and is put back": relaxed("%p", _PUT_BACK),

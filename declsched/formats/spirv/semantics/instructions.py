@@ -17,7 +17,7 @@ from declsched.formats.spirv.instruction import Operand as Word
 from declsched.formats.spirv.purity import DIVISIONS
 from declsched.formats.spirv.semantics.accesses import Accesses
 from declsched.formats.spirv.semantics.arithmetic import computed
-from declsched.formats.spirv.semantics.declarations import UNDEFINED_BIT, UnknownMeaning, is_id
+from declsched.formats.spirv.semantics.declarations import UNDEFINED_BIT, UnknownMeaning, Words, is_id
 from declsched.formats.spirv.semantics.effects import NOMINAL_TRAP, OpaqueEffects
 from declsched.formats.spirv.semantics.values import FunctionValues, ModuleScope
 from declsched.ir import types as types
@@ -212,9 +212,22 @@ class InstructionReader:
         if any(map(is_id, literals)):
             return None
         kinds = [declarations.types[type_id] for type_id in type_ids]
+        if name == "VectorShuffle" and self._repeats_an_undefined_lane(names, literals):
+            return None
         return computed(
             name, values.type(result_type), values.operands(names), kinds, tuple(map(int, literals))
         )
+
+    def _repeats_an_undefined_lane(self, vectors: list[str], choices: Words) -> bool:
+        """The model would use the vector once for each copy, and each use of an undef picks anew."""
+        owners = [vector for vector in vectors for _ in range(self._values.type_of(vector).count)]
+        return any(choices.count(lane) > 1 and self._holds_undef(owner) for lane, owner in enumerate(owners))
+
+    def _holds_undef(self, value: str) -> bool:
+        defined = self._module.definitions[value]
+        if defined.op == "OpConstantComposite":
+            return any(self._module.definitions[part].op == "OpUndef" for part in defined.ids)
+        return defined.op == "OpUndef"
 
     def _unsplatted(self, condition: str) -> str:
         """Before SPIR-V 1.4, a select of vectors needs its one condition once for each lane."""
@@ -224,5 +237,4 @@ class InstructionReader:
         lanes = set(defined.ids[1:])
         if len(lanes) != 1 or self._values.type_of(defined.ids[1]) is not types.BOOL:
             return condition
-        is_undef = self._module.definitions[defined.ids[1]].op == "OpUndef"  # each lane then picks anew
-        return condition if is_undef else defined.ids[1]
+        return condition if self._holds_undef(defined.ids[1]) else defined.ids[1]  # each lane picks anew

@@ -224,6 +224,7 @@ class MachineCodeSolver:
             sum(often * timing.bound for often, timing in weighted),
         )
         outcome.status = Status.OPTIMAL if cost.after == cost.bound else Status.FEASIBLE
+        outcome.result = result if displaced else None
         outcome.edits = edits_between(function, result, displaced)
         outcome.advice = "; ".join(self._notes[index]) or None
 

@@ -169,7 +169,7 @@ def _check(
             functions += item.functions
     verdicts = batches.run(partial(task.once, rules=rules), functions, jobs=run.jobs or cores())
     if run.gap:
-        verdicts = _with_gaps(functions, verdicts, run, rules)
+        verdicts = _with_gaps(functions, verdicts, _of_machine_code(group, run), run, rules)
     rest = iter(verdicts)
     for item in group:
         if isinstance(item, FileReport):
@@ -189,8 +189,36 @@ def _against(earlier: Program, given: Program, outcomes: list[Outcome]) -> FileR
     return replace(report, error=None if error is None else error.describe())
 
 
+def _of_machine_code(group: list[_Loaded | FileReport], run: VerifyOptions) -> dict[int, Outcome]:
+    """Machine IR is solved file by file. The optima go by the place of each function in the group."""
+    from declsched.api.solve import solve
+
+    optima, start = dict[int, Outcome](), 0
+    for item in group:
+        if not isinstance(item, _Loaded):
+            continue
+        if item.program.format == "mir":
+            result = solve(
+                item.program,
+                objectives=run.gap,
+                rules=run.rule_paths,
+                registers=run.registers,
+                machine=run.machine,
+                clone=run.clone,
+                time_limit=run.time_limit,
+                jobs=run.jobs or cores(),
+            )
+            optima.update(enumerate(result._outcomes, start))
+        start += len(item.functions)
+    return optima
+
+
 def _with_gaps(
-    functions: list[Function], verdicts: list[Outcome], run: VerifyOptions, rules: UserRules
+    functions: list[Function],
+    verdicts: list[Outcome],
+    known: dict[int, Outcome],
+    run: VerifyOptions,
+    rules: UserRules,
 ) -> list[Outcome]:
     from declsched.search.goal import goal_from, solver_for
     from declsched.search.solve import solve
@@ -208,9 +236,12 @@ def _with_gaps(
         clone=run.clone,
         machine=rules.machine,
     )
-    chosen = [functions[index] for index in valid]
+    unsolved = [index for index in valid if index not in known]
+    chosen = [functions[index] for index in unsolved]
     optima = batches.run(partial(solve, goal=goal), chosen, goal.time_limit, run.jobs or cores())
-    for index, optimum in zip(valid, optima, strict=True):
+    known = known | dict(zip(unsolved, optima, strict=True))
+    for index in valid:
+        optimum = known[index]
         verdicts[index].cost, verdicts[index].edits = optimum.cost, optimum.edits
         verdicts[index].advice, verdicts[index].cycles = optimum.advice, optimum.cycles
     return verdicts

@@ -239,6 +239,12 @@ def test_an_early_stage_is_refused(stage, cause):
         declsched.solve(program, objectives=["cycles"], cpu="cortex-a55")
 
 
+def test_the_gap_of_llcs_order():
+    ran = command("verify", EXAMPLE, "--gap", "--objective", "cycles", "--machine", A55, "--json")
+    loop = ran.functions[0]["cycles"]["%bb.1"]
+    assert ran.status == 0 and loop["before"] == 26 > loop["after"] == loop["bound"] > 20
+
+
 def test_cpu_and_rename_are_for_machine_ir():
     ran = command("solve", ROOT / "examples" / "blend.sched", "--objective", "cycles", "--cpu", "cortex-a55")
     assert ran.status == 2 and "are for Machine IR" in ran.errors

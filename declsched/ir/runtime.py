@@ -58,6 +58,7 @@ class Action(NamedTuple):
     numbers: tuple[int, ...] = ()
     is_volatile: bool = False
     is_atomic: bool = False
+    is_weak: bool = False  # a COMPARE_EXCHANGE that may fail though the values are equal
     acquires: bool = False
     releases: bool = False
     spaces: frozenset[str] | None = None  # those whose accesses a barrier or a fence orders; None for all
@@ -96,6 +97,14 @@ class Runtime:
 
     def action(self, node: int, operation: Operation) -> Action | None:
         return None
+
+    def has_unknown_claims(self, node: int, operation: Operation) -> bool:
+        """Whether a compiler may rely on something here that a run does not enforce."""
+        return False
+
+    def has_loose_floats(self) -> bool:
+        """Whether a compiler may round each float of the function otherwise, or change the sign of a zero."""
+        return False
 
     def definition(self, name: str) -> Version | None:
         """A function of the module, if its body is at hand."""

@@ -5,10 +5,13 @@ import re
 import pytest
 
 import declsched
+from tests.kit.outside import compile_glsl
 
 CONSTRUCTORS = "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @start, ptr null}]"
 LIFTED = "+INSTRUCTION; br i1 %c, label %then, label %else; then:; -INSTRUCTION; ret i32 %v; else:; ret i32 0"
 OVERWRITTEN = "-store i32 1, ptr %p; CALL; store i32 2, ptr %p; ret i32 0"
+PRINTING = r'''declare i32 @printf(ptr, ...); declare i32 @putchar(i32)
+@whole = constant [5 x i8] c"a\0Abc\00"; @start = constant [4 x i8] c"a\0Ab\00"'''
 
 
 def lifted(instruction):
@@ -130,6 +133,84 @@ CASES = {
         +store i64 %v, ptr %p, align 1; ret void; }""",
         "%o", "0",
     ),
+    "an exchange that may always fail": (
+        """define i1 @f(ptr %p) {; store i32 0, ptr %p; -%x = cmpxchg ? ptr %p, i32 0, i32 1 monotonic monotonic
+        -%v = extractvalue {i32, i1} %x, 1; -ret i1 %v; +ret i1 false; }""",
+        "weak", "",
+    ),
+    "an exchange that releases nothing if it fails": (
+        """define void @f() {; store i32 0, ptr @lock; -store i32 1, ptr @g
+        %x = cmpxchg ptr @lock, i32 ?, i32 1 release monotonic; +store i32 1, ptr @g; ret void; }
+        @lock = global i32 0; @g = global i32 0""",
+        "7", "0",
+    ),
+    "two fences made one": (
+        """define i32 @f(ptr %p) {; fence acquire; -fence acquire; %v = load i32, ptr %p; ?; ret i32 %v; }""",
+        "", "+fence acquire",
+    ),
+    "a fence that is added": (
+        "define void @f(ptr %p) {; +fence release; store i32 1, ptr %p; ?fence release; ret void; }",
+        "", "-",
+    ),
+    "a callee that claims not to synchronize": (
+        """define void @g() ? {; fence release; ret void; }
+        define void @f(ptr %p) {; -store i32 1, ptr %p; call void @g(); +store i32 1, ptr %p; ret void; }""",
+        "nosync", "",
+    ),
+    "a plain load of what is invariant": (
+        """declare void @g(); !0 = !{}; define i32 @f(ptr %p, ptr noalias %q) {; %i = load i32, ptr ?, !invariant.load !0
+        +%v = load i32, ptr %p; call void @g(); -%v = load i32, ptr %p; ret i32 %v; }""",
+        "%p", "%q",
+    ),
+    "a store to what a later load calls invariant": (
+        """define i32 @f(ptr %p, ptr %q) {; +%v = load i32, ptr %p; store i32 77, ptr %q
+        -%v = load i32, ptr %p; %i = load i32, ptr %p ?; ret i32 %v; }; !0 = !{}""",
+        ", !invariant.load !0", "",
+    ),
+    "a list of callees": (
+        """declare void @g(); !0 = !{ptr @g}; define void @f(ptr %p) {; -call void %p() ?; +call void @g(); ret void; }""",
+        ", !callees !0", "",
+    ),
+    "the sign of a zero": (
+        """define float @f(float %x) "no-signed-zeros-fp-math"="?" {; %z = fmul float %x, -0.0; -ret float %z
+        +ret float 0.0; }""",
+        "true", "false",
+    ),
+    "a reciprocal": (
+        """define float @f(float %x) "unsafe-fp-math"="true" {; -%v = fdiv float %x, 3.0; +%v = fmul float %x, ?
+        ret float %v; }""",
+        "0x3FD5555560000000", "0.25",
+    ),
+    "a NaN that is claimed not to occur": (
+        """define i32 @f() "no-nans-fp-math"="?" {; %n = bitcast i32 -1 to float; %v = bitcast float %n to i32
+        -ret i32 %v; +ret i32 0; }""",
+        "true", "false",
+    ),
+    "an attribute that is not known": (
+        "define i32 @f() ? {; -ret i32 1; +ret i32 2; }",
+        '"returns"="anything"', 'uwtable sspstrong "frame-pointer"="all" "no-trapping-math"="true" "no-builtins"',
+    ),
+    "a parameter that is passed by reference": (
+        f"define i32 @f(i1 %c, ptr ? %p) {{; {lifted('%v = load i32, ptr %p, align 1')}; }}",
+        "byref(i32)", "inreg",
+    ),
+    "an allocation that may fail": (
+        """declare ptr @malloc(i64); define i32 @f() {; -%p = call ptr @malloc(i64 4); -%q = call ptr @malloc(i64 4)
+        -%a = icmp eq ptr %p, null; -%b = icmp eq ptr %q, null; -%s = select i1 %b, i32 2, i32 1
+        -%v = select i1 %a, i32 %s, i32 0; -ret i32 %v; +ret i32 ?; }""",
+        "2", "3",
+    ),
+    "text that is printed in two parts": (
+        f"""{PRINTING}; define void @f() {{; -call i32 (ptr, ...) @printf(ptr @whole)
+        +call i32 (ptr, ...) @printf(ptr @start); +call i32 @putchar(i32 ?); ret void; }}""",
+        "99", "100",
+    ),
+    "a run that is given up within a line": (
+        f"""{PRINTING}; declare i32 @atoi(ptr); define void @f() {{
+        -call i32 (ptr, ...) @printf(ptr @whole); +call i32 (ptr, ...) @printf(ptr @start); +?
+        +call i32 @atoi(ptr @start); +call i32 @putchar(i32 99); ret void; }}""",
+        "", "call i32 @putchar(i32 100)",
+    ),
 }  # fmt: skip
 
 
@@ -147,3 +228,27 @@ def test_only_the_wrong_change_has_a_witness(name):
     module, right, wrong = CASES[name]
     assert verdict(module.replace("?", right)) in ("proved", "undecided")
     assert verdict(module.replace("?", wrong)) == "wrong"
+
+
+SHADER = """#version 450
+layout(local_size_x = 4) in;
+layout(binding = 0) buffer Data { uint cells[]; };
+void main() { uint id = gl_LocalInvocationIndex; BODY }"""
+# What the invocations did, then a right and a wrong way to share it out anew.
+SHARED_WORK = {
+    "stores": ("cells[id] = id;", "cells[3 - id] = 3 - id;", "cells[3 - id] = id;"),
+    "atomics": (
+        "atomicAdd(cells[0], id);",
+        "if (id == 0) atomicAdd(cells[0], 6);",
+        "if (id == 0) atomicAdd(cells[0], 5);",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SHARED_WORK)
+def test_an_invocation_may_do_the_work_of_another(name, tmp_path):
+    before, right, wrong = (
+        compile_glsl(SHADER.replace("BODY", body), tmp_path) for body in SHARED_WORK[name]
+    )
+    assert [found.verdict for found in declsched.compare(before, right).functions] == ["undecided"]
+    assert [found.verdict for found in declsched.compare(before, wrong).functions] == ["wrong"]

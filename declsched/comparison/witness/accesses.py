@@ -39,12 +39,15 @@ def check(instance: Instance, pointer: Value, size: int, is_write: bool, is_atom
         execution.footprint.append((is_write, pointer.offset))
     if execution.earlier is None:
         attributes.check_access(instance, pointer, size, is_write)
+        if not is_write:
+            attributes.note_invariant(instance, pointer, size)
     if execution.setup.is_group:
         if execution.earlier is None and allocation.is_of_all_invocations and not allocation.is_constant:
             races.check_invocations(instance, pointer, size, is_write, is_atomic)
         return True
     is_shared = execution.linker.has_ordering and not is_atomic and heap.is_open(pointer.target)
     if is_shared and races.races_with_another_thread(instance, pointer, size, is_write):
+        execution.has_raced = True
         if is_write:
             raise Undefined("it writes memory that another thread may be using")
         return False

@@ -14,13 +14,14 @@ from declsched.analysis.points_to import signed
 from declsched.comparison.witness import accesses, attributes, images, known
 from declsched.comparison.witness.heap import Allocation, Home
 from declsched.comparison.witness.inputs import BYTE, NOT_KNOWN, UNINITIALIZED, ZEROED
-from declsched.comparison.witness.state import Instance, Observation, Thread, View
+from declsched.comparison.witness.state import PRINTED, Instance, Observation, Thread, View
 from declsched.comparison.witness.values import FAR, LARGEST, UNKNOWN, Pointer, Undefined, Unsure, Value
 from declsched.ir.runtime import Action, Does
 from declsched.ir.semantics import ModRef, Op
 from declsched.ir.types import Kind, Type
 
 _CONVERSION = re.compile(rb"%(0?\d*)(?:l{0,2}|z)(.?)", re.DOTALL)
+_LINE = re.compile(rb"[^\n]*\n|[^\n]+")
 _LONGEST_ARRAY = 1 << 16
 
 
@@ -45,9 +46,17 @@ def _access(instance: Instance, action: Action, args: Sequence[Value]) -> Value:
         accesses.store(instance, pointer, kind, new, action.is_atomic)
     if action.is_volatile:
         _observe_volatile(instance, action, args, kind)
-    if (action.acquires or action.releases) and thread.execution.heap.is_open(pointer.target):
-        thread.synchronizations.append(instance)
+    has_failed = action.does is Does.COMPARE_EXCHANGE and new is None  # then a weaker ordering holds
+    if not has_failed and thread.execution.heap.is_open(pointer.target):
+        _synchronize(instance, action)
     return result
+
+
+def _synchronize(instance: Instance, action: Action) -> None:
+    if action.acquires or action.releases:
+        if "nosync" in instance.frame.claims:
+            raise Unsure
+        instance.frame.thread.synchronizations.append(instance)
 
 
 def _updated(
@@ -64,6 +73,8 @@ def _updated(
     is_equal = known.combined(Op.EQ, kind, old, expected)
     if type(is_equal) is not int:
         raise Unsure
+    if is_equal and action.is_weak and instance.frame.thread.execution.earlier is None:
+        raise Unsure  # the later version may do what follows from either outcome
     result = (old, is_equal) if instance.operation.type.kind is Kind.STRUCT else old
     return result, new if is_equal else None
 
@@ -79,14 +90,12 @@ def _observe_volatile(instance: Instance, action: Action, args: Sequence[Value],
 
 
 def _fence(instance: Instance, action: Action, args: Sequence[Value]) -> None:
-    thread = instance.frame.thread
-    thread.fenced.update(action.spaces or ())
-    if action.acquires or action.releases:
-        thread.synchronizations.append(instance)
+    instance.frame.thread.fenced.update(action.spaces or ())
+    _synchronize(instance, action)
 
 
 def _allocate(instance: Instance, action: Action, args: Sequence[Value]) -> Value:
-    """It always succeeds. A compiler may drop the call, so it is no event."""
+    """It succeeds unless the setup says otherwise. A compiler may drop the call, so it is no event."""
     size = 1
     for factor in args:
         if type(factor) is not int:
@@ -95,10 +104,13 @@ def _allocate(instance: Instance, action: Action, args: Sequence[Value]) -> Valu
     if size >= FAR:
         raise Unsure
     thread = instance.frame.thread
+    execution = thread.execution
     thread.changes += 1
-    return thread.execution.heap.allocate(
-        Allocation(Home.HEAP, ZEROED if action.name else UNINITIALIZED, size)
-    )
+    fails = execution.earlier is None and execution.allocations in execution.setup.failing
+    execution.allocations += 1
+    if fails:
+        return Pointer(0)
+    return execution.heap.allocate(Allocation(Home.HEAP, ZEROED if action.name else UNINITIALIZED, size))
 
 
 def _free(instance: Instance, action: Action, args: Sequence[Value]) -> None:
@@ -110,6 +122,8 @@ def _free(instance: Instance, action: Action, args: Sequence[Value]) -> None:
     heap = execution.heap
     is_allocated = heap.object(pointer.target).home is Home.HEAP or not heap.has_start(pointer.target)
     if not is_allocated or pointer.target in execution.dereferenceable or "nofree" in instance.frame.claims:
+        raise Unsure
+    if attributes.is_lent_as(pointer, "nofree"):
         raise Unsure
     if heap.object(pointer.target).is_dead:
         raise Undefined("it frees an object twice")
@@ -143,7 +157,7 @@ def _string(instance: Instance, action: Action, args: Sequence[Value]) -> Value:
 
 
 def _print(instance: Instance, action: Action, args: Sequence[Value]) -> Value:
-    """Compilers turn each of these into the others, so the event is the text."""
+    """Compilers turn each of these into the others, so an event is a line of text, however many calls print it."""
     attributes.check_effects(instance.frame, ModRef.HIDDEN, ModRef.HIDDEN)
     if action.name == "putchar":
         text = _formatted(instance, b"%c", list(instance.inputs))
@@ -152,8 +166,14 @@ def _print(instance: Instance, action: Action, args: Sequence[Value]) -> Value:
     else:
         rest = [instance.inputs[position] for position in action.operands[1:]]
         text = _formatted(instance, _bytes_at(instance, args[0]), rest)
-    if text:
-        instance.frame.thread.observe(Observation(instance, "print", [text]))
+    thread = instance.frame.thread
+    for line in _LINE.findall(text):
+        last = thread.events[-1] if thread.events else None
+        if last is not None and last.kind == PRINTED and not last.args[0].endswith(b"\n"):
+            last.args = [last.args[0] + line]
+            thread.changes += 1
+        else:
+            thread.observe(Observation(instance, PRINTED, [line]))
     return UNKNOWN
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from declsched.analysis.alias import PLAIN, claims_meet
 from declsched.comparison.witness.heap import Allocation, Heap, Home
 from declsched.comparison.witness.inputs import NOT_KNOWN
-from declsched.comparison.witness.state import Instance, StackFrame, Thread
+from declsched.comparison.witness.state import Execution, Instance, StackFrame, Thread
 from declsched.comparison.witness.values import LARGEST, Pointer, Undefined, Unsure, Value, claim_name
 from declsched.ir.semantics import Access, Claims, ModRef, Trait
 
@@ -109,6 +109,21 @@ def check_access(instance: Instance, pointer: Pointer, size: int, is_write: bool
     for access in (instance.operation.access, *frame.accesses):
         if has_aliasing_claims(access):
             _check_aliasing_claims(frame, pointer, size, access, is_write)
+
+
+def note_invariant(load: Instance, pointer: Pointer, size: int) -> None:
+    if "!invariant.load" in map(claim_name, load.operation.ub_attributes):
+        offsets = load.frame.thread.execution.invariants.setdefault(pointer.target, set())
+        offsets.update(range(pointer.offset, pointer.offset + size))
+
+
+def check_invariants(execution: Execution) -> None:
+    """What an invariant load reads is written neither before it nor after it, and other loads may rely on that."""
+    for target, offsets in execution.invariants.items():
+        allocation = execution.heap.object(target)
+        is_replaced = allocation.writer is not None and not allocation.is_dead
+        if is_replaced or not allocation.cells.keys().isdisjoint(offsets):
+            raise Unsure
 
 
 def is_out_of_reach(call: Instance | None, pointer: Pointer) -> bool:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from declsched.comparison.witness.floats import Rounded
 from declsched.comparison.witness.heap import Allocation, Heap, Home, Unread
 from declsched.comparison.witness.inputs import BYTE, StoredByte
-from declsched.comparison.witness.state import Ending, Execution, Instance, Observation, Thread, View
+from declsched.comparison.witness.state import PRINTED, Ending, Execution, Instance, Observation, Thread, View
 from declsched.comparison.witness.values import Pointer, Value, differs, is_plain
 from declsched.ir.semantics import ModRef, Op
 from declsched.ir.types import Type
@@ -77,9 +77,16 @@ def _first_in_events(old: Thread, new: Thread) -> Difference | None:
     for one, other in zip(sure_events(old), new.events, strict=False):
         if one.kind != other.kind:
             return Difference(Symptom.EFFECT, one.instance, other.instance)
+        if one.kind == PRINTED and (_is_cut_short(one, other) or _is_cut_short(other, one)):
+            return None
         if (found := Contrast(one, other).of_event()) is not None:
             return found
     return None
+
+
+def _is_cut_short(line: Observation, whole: Observation) -> bool:
+    """Whether its run was given up within a line that may yet have become the other."""
+    return line is line.instance.frame.thread.events[-1] and bool(whole.args[0].startswith(line.args[0]))
 
 
 def _in_queries(old: Thread, new: Thread) -> Iterator[Difference]:

@@ -35,7 +35,7 @@ from declsched.comparison.witness.values import (
 )
 from declsched.ir.runtime import Does
 from declsched.ir.semantics import DIVISIONS, Claims, Op, Operand, Operation
-from declsched.ir.types import ANY
+from declsched.ir.types import ANY, Kind
 
 _APPLY_THEIR_FLAGS = LANEWISE | {Op.OFFSET}
 # A load with any other claim may be of memory that never changes, or that no other trip of its loop writes.
@@ -69,6 +69,8 @@ def _nested(instance: Instance, args: Sequence[Value]) -> Value:
 
 def begin(frame: StackFrame, node: int) -> Instance:
     operation, thread = frame.routine.operations[node], frame.thread
+    if thread.execution.earlier is None and node in frame.routine.unenforced:
+        raise Unsure
     instance = Instance(frame, node, operation, [operand(frame, wanted) for wanted in operation.operands])
     thread.instances.append(instance)
     thread.execution.last = instance
@@ -91,6 +93,8 @@ def finish(instance: Instance, value: Value) -> None:
     operation, frame = instance.operation, instance.frame
     if operation.poison_flags and operation.type is not ANY and operation.op not in _APPLY_THEIR_FLAGS:
         value = promised(value, operation.poison_flags, operation.type) if value is not None else None
+    if frame.routine.has_loose_floats and operation.type.lane.kind is Kind.FLOAT:
+        value = arithmetic.loosened(value, operation.type)
     instance.value = value
     if operation.ub_attributes:
         if operation.op is Op.LOAD and not _PLAIN_CLAIMS.issuperset(map(claim_name, operation.ub_attributes)):

@@ -126,29 +126,33 @@ def _run_blocks(frame: StackFrame) -> Running:
         if execution.steps_left < 0:
             raise Unsure
         _enter(frame, block, pred)
-        _check_progress(thread, block, visits)
+        _check_progress(frame, block, visits)
         for node in code.body:
             instance = begin(frame, node)
             if operations[node].op is Op.OPAQUE:
                 yield from _run_opaque(instance)
             else:
                 finish(instance, result_of(instance, arguments_of(instance)))
+            if execution.invariants:
+                attributes.check_invariants(execution)
         end = Instance(frame, None, _NO_TERMINATOR, ()) if code.end is None else begin(frame, code.end)
         way = yield from _way(end, code)
+        attributes.check_invariants(execution)
         if way is None:
             return end
         block, pred = code.succs[way], block
 
 
-def _check_progress(thread: Thread, block: int, visits: dict[int, tuple[int, int]]) -> None:
+def _check_progress(frame: StackFrame, block: int, visits: dict[int, tuple[int, int]]) -> None:
     """`visits` has the changes and the events so far, as they were when each block was first entered in this state."""
+    thread = frame.thread
     changes, events = visits.get(block, (-1, 0))
     if changes != thread.changes:
         visits[block] = thread.changes, len(thread.events)
     elif events == len(thread.events):
         raise Hung(Ending.HUNG)
     elif len(thread.events) - events > _EVENTS_OF_A_SPIN:
-        raise Hung(Ending.SPINS)
+        raise Unsure if "willreturn" in frame.claims else Hung(Ending.SPINS)
 
 
 def _enter(frame: StackFrame, block: int, pred: int) -> None:

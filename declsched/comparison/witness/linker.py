@@ -94,6 +94,16 @@ class Routine:
         return found
 
     @cached_property
+    def unenforced(self) -> set[int]:
+        """The nodes with a claim that a run cannot hold them to."""
+        is_unenforced = self.runtime.has_unknown_claims
+        return {node for node, operation in enumerate(self.operations) if is_unenforced(node, operation)}
+
+    @cached_property
+    def has_loose_floats(self) -> bool:
+        return self.runtime.has_loose_floats()
+
+    @cached_property
     def flow(self) -> Flow:
         return Flow(self.function)
 

@@ -49,17 +49,24 @@ def races_with_another_thread(instance: Instance, pointer: Pointer, size: int, i
             for place in places:
                 execution.phases.setdefault(place, set()).add((is_write, phase))
         return False
-    orderings = [_action(done) for done in earlier.threads[0].synchronizations]
-    if (
-        earlier.ending is not Ending.LEFT
-        or [_action(done) for done in thread.synchronizations] != orderings[:phase]
-    ):
+    if not execution.setup.has_other_threads or earlier.ending is not Ending.LEFT:
+        return False
+    orderings = orderings_of(earlier)
+    if orderings_of(execution) != orderings[:phase]:
         return False
     for place in places:
+        target, offset = place
+        if offset in earlier.invariants.get(target, ()):
+            continue
         known = [then for wrote, then in earlier.phases.get(place, ()) if wrote or not is_write]
         if known and not any(_may_move(orderings, then, phase) for then in known):
             return True
     return False
+
+
+def orderings_of(execution: Execution) -> list[Action]:
+    """Of a run of one invocation."""
+    return [_action(done) for done in execution.threads[0].synchronizations]
 
 
 def _action(synchronization: Instance) -> Action:

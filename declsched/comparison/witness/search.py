@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import pairwise
+from itertools import combinations, pairwise
 from random import Random
 from typing import NamedTuple
 
@@ -26,6 +26,7 @@ from declsched.comparison.witness.inputs import Input, World
 from declsched.comparison.witness.linker import EARLIER, LATER, Linker, Routine
 from declsched.comparison.witness.matching import Matching
 from declsched.comparison.witness.mutation import FAR_AWAY, Mutator
+from declsched.comparison.witness.races import orderings_of
 from declsched.comparison.witness.state import INVOCATION, Ending, Execution, RunSetup
 from declsched.ir import types
 from declsched.ir.runtime import Invocation
@@ -52,6 +53,7 @@ _MOST_TRIPS = 3  # an edge that is taken more often than this is no news
 _SUBGROUP_SIZES = (8, 32)
 _MOST_ROOTS, _MOST_CALLERS = 3, 40
 _INPUTS_OF_A_SECOND_CALL = 2
+_FEW_ALLOCATIONS = 4  # of so many, each set is made to fail
 _DISPATCH = types.integer(32)
 _LARGEST_DISPATCH = 1 << 16
 _Seed = tuple[
@@ -141,6 +143,7 @@ class InputSearch:
         self._distance = dict(nearest(routine.flow.preds.__getitem__, goal))
         self._mutator = Mutator(self._world, self._distance, node)
         self._steps = 0
+        self._has_tried_workgroup = False  # and the difference stayed
         self._covered: set[Hashable] = set()
 
     def trials(self) -> Iterator[Trial]:
@@ -199,10 +202,41 @@ class InputSearch:
 
     def _tried(self, given: Input) -> tuple[Execution, Execution | None, list[Difference]]:
         old, new, found = self._contrasted(self._setup, given)
+        if found and (self._may_be_out_of_memory(old) or self._is_made_up_for(old)):
+            return old, new, []
         variable = found[0].variable if found and not self._setup.has_free_variables else None
         if variable is not None and new is not None and not self._is_seen_later(variable, old, new):
             del found[0]
         return old, new, found
+
+    def _may_be_out_of_memory(self, old: Execution) -> bool:
+        """Whether the later version may be doing what the earlier one does when an allocation fails.
+
+        A failure that the earlier version does not survive excuses nothing.
+        """
+        for failing in _failures(old.allocations):
+            again = Input(self._world, old.input.choices, aliasing=0)
+            failed, _, found = self._contrasted(self._setup._replace(failing=failing), again)
+            if not found and failed.ending is not Ending.UNDEFINED:
+                return True
+        return False
+
+    def _is_made_up_for(self, old: Execution) -> bool:
+        """Whether a difference in a lone invocation is gone once the others of its workgroup run too.
+
+        A rewrite may share out the work anew, which a mere move does not.
+        """
+        size = self._setup.launch.size or 1
+        if self._setup.is_group or size == 1 or self._matching.is_mere_move or self._has_tried_workgroup:
+            return False
+        if size * _steps_of(old) > _STEPS_OF_A_GROUP:
+            return False
+        setup, steps = self._setup._replace(is_group=True, is_whole_workgroup=True), self._steps
+        _, new, found = self._contrasted(setup, Input(self._world, old.input.choices, aliasing=0))
+        if new is not None and new.ending is Ending.LEFT and not found:
+            return True
+        self._has_tried_workgroup, self._steps = True, steps
+        return False
 
     def _is_seen_later(self, variable: str, old: Execution, new: Execution) -> bool:
         """Whether a second call from outside shows that the two have left an internal variable unlike."""
@@ -224,6 +258,12 @@ class InputSearch:
         if is_cut_short or not sure_events(old.threads[0]):
             return old, None, []
         new = self._executed(setup, given, new_heap, old, LATER)
+        if new.has_raced:
+            # Where it has merged or added a fence, the stretches between them are not those of the earlier version.
+            undisturbed_setup = setup._replace(has_other_threads=False)
+            undisturbed = self._executed(undisturbed_setup, given, new_heap, old, LATER)
+            if orderings_of(undisturbed) != orderings_of(old):
+                setup, new = undisturbed_setup, undisturbed
         found = list(differences(old, new))
         if found and new.has_run_others:
             # Each other function has its own verdict, so the difference has to stay when those are as they were.
@@ -261,8 +301,18 @@ class InputSearch:
             return Invocation(number, subgroup_size), 1
         if not size:
             return Invocation(0, subgroup_size), min(_SUBGROUP_SIZES)
-        count = size if self._linker.has_workgroup_barrier else min(size, subgroup_size)
+        is_whole = setup.is_whole_workgroup or self._linker.has_workgroup_barrier
+        count = size if is_whole else min(size, subgroup_size)
         return Invocation(number - number % size, subgroup_size), count
+
+
+def _failures(count: int) -> Iterator[frozenset[int]]:
+    """Sets of allocations. Of many: each alone, and each with all that follow it."""
+    for first in range(count):
+        if count <= _FEW_ALLOCATIONS:
+            yield from map(frozenset, combinations(range(count), first + 1))
+        else:
+            yield from (frozenset({first}), frozenset(range(first, count)))
 
 
 def _is_reordered(old: Execution, new: Execution) -> bool:

@@ -22,6 +22,7 @@ from declsched.ir.runtime import Invocation, Launch
 from declsched.ir.semantics import NO_CLAIMS, Access, Claims, Operation
 
 INVOCATION = ("invocation",)  # the key of the choice that says which invocation of a dispatch runs
+PRINTED = "print"  # the kind of an event whose argument is a line of text, or the start of one
 
 
 class Ending(Enum):
@@ -39,6 +40,9 @@ class RunSetup(NamedTuple):
     launch: Launch
     is_group: bool  # several invocations run, and not one
     has_free_variables: bool  # the input chooses what internal variables hold. If not, their initializers do
+    is_whole_workgroup: bool = False  # all of a group's workgroup runs, even without a barrier
+    has_other_threads: bool = True  # which use memory wherever the earlier version's orderings let them
+    failing: frozenset[int] = frozenset()  # the earlier version's allocations that give null, by their order
 
 
 @dataclass(slots=True, eq=False)
@@ -162,6 +166,8 @@ class Execution:
     ending: Ending = Ending.UNSURE
     cause: str = ""
     last: Instance | None = None  # at which it ended
+    allocations: int = 0  # how many it has asked for
+    has_raced: bool = False  # with a thread that is not being run
     has_run_others: bool = False  # functions but the one being compared
     # For each byte, as an object and an offset: the aliasing claims of its accesses, who has accessed it since the
     # last barrier for its space, and between which acquires and releases.
@@ -171,4 +177,6 @@ class Execution:
     checked: set[Hashable] = field(default_factory=set)  # the accesses that are among those claims
     # What could go wrong on another input, in order: divisions, and accesses that could meet others.
     footprint: list[Hashable] = field(default_factory=list)
+    # For each object, the offsets of the bytes that are claimed never to change.
+    invariants: dict[int, set[int]] = field(default_factory=dict)
     dereferenceable: set[int] = field(default_factory=set)  # objects that are claimed never to be freed

@@ -293,6 +293,14 @@ def promised(value: Value, poison_flags: Claims, kind: Type) -> Value:
     return value if all(scalars.keeps(flag, number) for flag in poison_flags) else POISON
 
 
+def loosened(value: Value, kind: Type) -> Value:
+    """A float, or a vector of them, with all that fast math could make of it."""
+    if type(value) is tuple:
+        return tuple(loosened(lane, kind.lane) for lane in value)
+    found = floats.interval(value, kind)
+    return UNKNOWN if found is None else or_unknown(floats.estimate(operator.pos, [found], kind))
+
+
 def _promised_float(value: Value, poison_flags: Claims, kind: Type) -> Value:
     found = floats.interval(value, kind)
     classes = {flag[1] for flag in poison_flags if isinstance(flag, tuple) and flag[0] == "nofpclass"}

@@ -11,9 +11,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
+from itertools import chain
 
 from declsched.analysis.points_to import Memory
-from declsched.formats.llvm import library
+from declsched.formats.llvm import assumptions, library
 from declsched.formats.llvm.functions import Model
 from declsched.formats.llvm.index import LOCAL_LINKAGES, DefinitionKind
 from declsched.formats.llvm.semantics import ModuleSemantics
@@ -27,7 +28,6 @@ _UPDATES |= {name: name for name in "add sub and or xor umin umax fadd fsub".spl
 _COMPUTED = {"extractelement": "extract", "insertelement": "insert", "inttoptr": "to pointer"}
 _KERNELS = frozenset({"amdgpu_kernel", "ptx_kernel", "spir_kernel"})
 _FIXED_WORKGROUP = re.compile(r"work[-_]group[-_]size|(?:max|req)ntid")
-_CONVENTION = re.compile(r"\w+cc|cc\d*|(amdgpu|ptx|spir)_\w+")
 _MOST_READERS = 20  # that are asked whether they read a variable
 
 
@@ -131,13 +131,19 @@ class LlvmProgram:
                     return True
         return False
 
+    def attributes(self, name: str) -> list[Attribute]:
+        """Those of a function, of its result and of its parameters."""
+        header = self.module.header(self.keys[name]) if name in self.keys else None
+        return [] if header is None else [*header.attributes, *header.value_attributes]
+
     def convention(self, name: str) -> set[Attribute]:
         header = self.module.header(self.keys[name])
         return _convention(header.leading if header else ())
 
 
 def _convention(attributes: Iterable[Attribute]) -> set[Attribute]:
-    return {found for found in attributes if _CONVENTION.fullmatch(found.name) and found.name != "ccc"}
+    conventions = {found for found in attributes if assumptions.CONVENTION.fullmatch(found.name)}
+    return conventions - {Attribute("ccc")}
 
 
 class LlvmRuntime(Runtime):
@@ -174,6 +180,22 @@ class LlvmRuntime(Runtime):
         if action is not None and action.does is Does.INDEX and self._program.has_fixed_workgroups:
             return None
         return action
+
+    @cached_property
+    def _has_known_attributes(self) -> bool:
+        return assumptions.are_known(self._program.attributes(self.name))
+
+    def has_unknown_claims(self, node: int, operation: Operation) -> bool:
+        if not self._has_known_attributes or assumptions.has_unknown_metadata(operation):
+            return True
+        action = self.action(node, operation) if operation.op is Op.OPAQUE else None
+        if action is None or action.does is not Does.CALL:
+            return False
+        _, _, _, passing, of_call, *_ = operation.detail
+        return not assumptions.are_known(chain(of_call, *passing, self._program.attributes(action.name)))
+
+    def has_loose_floats(self) -> bool:
+        return assumptions.loosen_floats(self._program.attributes(self.name))
 
     def definition(self, name: str) -> Version | None:
         return self._program.definition(name)
@@ -215,6 +237,7 @@ def _access(op: str, operation: Operation) -> Action | None:
         tuple(range(len(operation.operands))),
         is_volatile="volatile" in words,
         is_atomic="atomic" in words or op not in ("load", "store"),
+        is_weak="weak" in words,
         acquires=op != "store" and (is_both or "acquire" in words),
         releases=op != "load" and (is_both or "release" in words),
     )

@@ -194,6 +194,11 @@ CASES = {
         f"define i32 @f(i1 %c, ptr ? %p) {{; {lifted('%v = load i32, ptr %p, align 1')}; }}",
         "byref(i32)", "inreg",
     ),
+    "an index that is claimed not to be read": (
+        """declare i32 @llvm.amdgcn.workitem.id.x(); define i32 @f() "amdgpu-no-workitem-id-?" {
+        -%v = call i32 @llvm.amdgcn.workitem.id.x(); -ret i32 %v; +ret i32 -1; }""",
+        "x", "y",
+    ),
     "an allocation that may fail": (
         """declare ptr @malloc(i64); define i32 @f() {; -%p = call ptr @malloc(i64 4); -%q = call ptr @malloc(i64 4)
         -%a = icmp eq ptr %p, null; -%b = icmp eq ptr %q, null; -%s = select i1 %b, i32 2, i32 1

@@ -28,6 +28,7 @@ _UPDATES |= {name: name for name in "add sub and or xor umin umax fadd fsub".spl
 _COMPUTED = {"extractelement": "extract", "insertelement": "insert", "inttoptr": "to pointer"}
 _KERNELS = frozenset({"amdgpu_kernel", "ptx_kernel", "spir_kernel"})
 _FIXED_WORKGROUP = re.compile(r"work[-_]group[-_]size|(?:max|req)ntid")
+_NO_INDEX = '"amdgpu-no-workitem-id-x"'
 _MOST_READERS = 20  # that are asked whether they read a variable
 
 
@@ -51,8 +52,9 @@ class LlvmProgram:
         return {model.text.key: index for index, model in enumerate(self._models)}
 
     @cached_property
-    def has_fixed_workgroups(self) -> bool:
-        return _FIXED_WORKGROUP.search(self.index.text) is not None
+    def restricts_indices(self) -> bool:
+        """Whether it fixes the size of a workgroup, or claims of a function that it never asks for its index."""
+        return _FIXED_WORKGROUP.search(self.index.text) is not None or _NO_INDEX in self.index.text
 
     def definition(self, name: str) -> Version | None:
         if name not in self._versions:
@@ -177,7 +179,7 @@ class LlvmRuntime(Runtime):
             is_matched = _convention(of_result) == self._program.convention(name)
             return Action(Does.CALL, arguments, name) if is_matched else None
         action = library.action_of(name, arguments)
-        if action is not None and action.does is Does.INDEX and self._program.has_fixed_workgroups:
+        if action is not None and action.does is Does.INDEX and self._program.restricts_indices:
             return None
         return action
 

@@ -13,8 +13,15 @@ from functools import cached_property
 from typing import NamedTuple
 
 from declsched.analysis.alias import PLAIN, Location, PointerOrigin, Root, claims_meet, is_constant
+from declsched.formats.mir.cells import members
 from declsched.formats.mir.embedded import EmbeddedModule, IrPointers
-from declsched.formats.mir.syntax import FrameObject, MachineFunction, MachineInstruction, MemoryOperand
+from declsched.formats.mir.syntax import (
+    FrameObject,
+    MachineFunction,
+    MachineInstruction,
+    MemoryOperand,
+    OperandKind,
+)
 from declsched.formats.mir.target import Target
 from declsched.ir.semantics import Access, Object, Storage
 
@@ -152,7 +159,7 @@ class Aliasing:
 
     def __init__(self, function: MachineFunction, target: Target, module: EmbeddedModule) -> None:
         self._function, self._module, self._is_amdgpu = function, module, target.name == "amdgcn"
-        self._names = frame_names(function)
+        self._target, self._names = target, frame_names(function)
         self._slots = {name: function.frame[key] for key, name in self._names.items()}
         header = module.header(module.key(function.name))
         self._is_variadic = not header or "..." in header
@@ -294,7 +301,9 @@ class Aliasing:
 
     def is_invariant(self, place: MemoryPlace) -> bool:
         """Whether nothing writes it while the function runs."""
-        if place.area is Area.TABLE or {"invariant", "dereferenceable"} <= place.words:
+        if place.area is Area.TABLE:
+            return not any(written.area is Area.TABLE for written in self._written)
+        if {"invariant", "dereferenceable"} <= place.words:
             return True
         if self._is_amdgpu and place.space in _AMDGPU_CONSTANT:
             return True
@@ -303,7 +312,12 @@ class Aliasing:
         slot = self._slot_around(place) if place.area is Area.SLOT else None
         if slot is None or slot.fields.get("isImmutable") != "true":
             return False
-        return not any(self._slots_meet(place, written) for written in self._written_slots)
+        for written in self._written:
+            if written.area is Area.UNKNOWN or (
+                written.area is Area.SLOT and self._slots_meet(place, written)
+            ):
+                return False
+        return True
 
     @cached_property
     def _has_constants(self) -> bool:
@@ -312,13 +326,40 @@ class Aliasing:
         return key in index and any(" constant " in f" {index.value(name)}" for name in index.mentions(key))
 
     @cached_property
-    def _written_slots(self) -> list[MemoryPlace]:
-        """A tail call stores its arguments over the function's own, though those are marked immutable."""
-        found = []
+    def _written(self) -> set[MemoryPlace]:
+        """What may be written of the memory that passes for constant.
+
+        A tail call stores its arguments over the function's own, though those are marked immutable.
+        """
+        steps = list[MachineInstruction]()
         for block in self._function.blocks:
             for instruction in block.instructions:
-                for member in (instruction, *instruction.bundled):
-                    for operand in member.memory:
-                        if operand.stores and operand.base.startswith("%fixed-stack."):
-                            found.append(_place(operand, self._names, self._module))
+                steps += members(instruction)
+        # Until the frame is lowered, only an operand that names a slot, or the stack pointer, leads to it.
+        names_slots = any(step.values(OperandKind.STACK) for step in steps)
+        found = set[MemoryPlace]()
+        for step in steps:
+            for operand in step.memory:
+                if operand.stores and operand.base.startswith(("%fixed-stack.", *_TABLES)):
+                    found.add(_place(operand, self._names, self._module))
+            if not step.memory or any(operand.stores for operand in step.memory):
+                for key in step.values(OperandKind.STACK):
+                    if self._function.frame[key].is_fixed:
+                        found.add(
+                            MemoryPlace(Area.SLOT, self._names[key], size=self._function.frame[key].size)
+                        )
+            may_reach_frame = not names_slots or any(
+                used.name == self._target.stack_pointer for used in step.registers
+            )
+            if may_reach_frame and self._stores_anywhere(step):
+                found.add(MemoryPlace(Area.UNKNOWN))
         return found
+
+    def _stores_anywhere(self, instruction: MachineInstruction) -> bool:
+        """Whether it stores through a register, and does not say where. A prologue keeps to its own frame."""
+        if instruction.memory:
+            return any(operand.stores and not operand.base for operand in instruction.memory)
+        flags = self._target.opcode(instruction.opcode).flags
+        may_store = "may_store" in flags or instruction.opcode.startswith("INLINEASM")
+        has_address = any(used.reads and not used.is_implicit for used in instruction.registers)
+        return may_store and has_address and "call" not in flags and "frame-setup" not in instruction.flags

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from declsched.formats.mir.cells import Cell
 from declsched.formats.mir.pieces import Pieces
 from declsched.formats.mir.ssa import Renamer
+from declsched.formats.mir.status_flags import kind_of_comparison
 from declsched.formats.mir.steps import MachineStep, RegisterUse, StepDecoder, StepKind
 from declsched.formats.mir.twins import steps_of
 
@@ -88,6 +89,8 @@ class ReachingDefs(Renamer[Origin]):
         leaves = Leaves.UNDEFINED if step.instruction.opcode == "IMPLICIT_DEF" else Leaves.VALUE
         for definition in reversed(step.defs):
             writes.update(dict.fromkeys(definition.view.cells, ReachingDef(step, leaves, definition.place)))
+        for cell in step.untouched:
+            writes.pop(cell, None)
         return writes
 
     def reaching(self, origin: Origin) -> frozenset[ReachingDef]:
@@ -144,6 +147,22 @@ class ReachingDefs(Renamer[Origin]):
             elif step.action is not StepKind.EVENT:
                 found[step] = numbers.setdefault((step.detail, *inputs), len(numbers))
         return found
+
+    def compared(self, step: MachineStep) -> Hashable:
+        """Equal for two that may well set the same flags, as TEST of a register and its CMP with 0 do."""
+        kind = kind_of_comparison(step.instruction.opcode)
+        if kind is None or step.instruction.memory or step not in self.origins:
+            return step
+        values = frozenset(self.value_number(cells[0]) for cells in self.origins[step] if cells)
+        shapes = step.shapes
+        if self.decoder.setting.target.name == "arm":  # its predicate is no number that it compares
+            described = self.decoder.setting.target.opcode(step.instruction.opcode).operands
+            shapes = [
+                shape for shape, facts in zip(shapes, described, strict=False) if not facts.is_predicate
+            ]
+        neutral = -1 if kind == "common" else 0
+        numbers = tuple(shape for shape in shapes if isinstance(shape, int) and shape not in (0, neutral))
+        return values if len(values) == 1 and not numbers else (kind, values, numbers)
 
     def does_the_same(self, one: MachineStep, other: MachineStep) -> bool:
         return self.value_number(ReachingDef(one, Leaves.VALUE)) == self.value_number(

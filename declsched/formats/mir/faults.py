@@ -13,6 +13,7 @@ from functools import cache
 from declsched.formats.mir.cells import EXEC, Cell
 from declsched.formats.mir.definitions import Leaves, Origin, ReachingDef, ReachingDefs, reads
 from declsched.formats.mir.liveness import Facts
+from declsched.formats.mir.status_flags import X86_FLAGS, x86_flags_kept, x86_flags_read
 from declsched.formats.mir.steps import MachineStep, RegisterUse
 from declsched.formats.mir.twins import MachineTwins
 from declsched.ir.model import ENTRY, Ref
@@ -141,6 +142,8 @@ class RegisterFacts:
             facts["is_needed"].append((node(reader),))
         if register in self._target.status:
             facts["is_status"].append((register,))
+            if self._may_test_the_same(reader, register, old, new):
+                facts["may_be_equal"].append(row)
         numbers = set(map(self._old.value_number, was))
         is_same = not numbers.isdisjoint(map(self._old.value_number, self._earlier_forms(new)))
         if (is_same and len(numbers) == 1) or self._is_restored(register, (moved, new.step)):
@@ -148,6 +151,17 @@ class RegisterFacts:
         for one, other in ((reader, moved), (reader, new.step), (moved, new.step)):
             if one and other and self._are_exchanged_updates(one, other, cell):
                 facts["may_be_equal"].append(row)
+
+    def _may_test_the_same(self, reader: MachineStep, flags: str, old: ReachingDef, new: ReachingDef) -> bool:
+        """Either writer may leave alone the flags that are tested, or the two may compare the same."""
+        for writer in (old.step, new.step) if flags == X86_FLAGS else ():
+            if writer and set(x86_flags_read(reader.instruction)) <= set(
+                x86_flags_kept(writer.instruction.opcode)
+            ):
+                return True
+        if old.step is None or new.step is None:
+            return False
+        return self._old.compared(old.step) in map(self._old.compared, self._twins.olds_like(new.step))
 
     def _is_restored(self, register: str, writers: tuple[MachineStep | None, ...]) -> bool:
         """A call and its frame say that they write the stack pointer, and may well leave it as it was."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from declsched.formats.mir.cells import EXEC, Census, Lanes, PhysicalCells, RegisterView, VirtualCells
+from declsched.formats.mir.status_flags import X86_FLAGS, x86_flags_read, x86_flags_replaced
 from declsched.formats.mir.syntax import MachineFunction, MachineInstruction, OperandKind
 from declsched.formats.mir.target import MachineOpcode, Target
 
@@ -19,9 +20,47 @@ _X87_STATUS = "$fpsw"
 _ARM_FLAGS = "$cpsr"
 _LANDINGS = ("ENDBR32", "ENDBR64", "PACIASP", "PACIBSP", "t2BTI", "t2PACBTI")
 _LANDING_HINTS = (25, 27, 32, 34, 36, 38)  # AArch64's PACIASP, PACIBSP and the four forms of BTI
-_NEVER_WRITTEN = RegisterView((Lanes("nothing", 0),), (0,), is_physical=False)
-_WAITS = RegisterView((Lanes("the waits so far", 0),), (0,), is_physical=False)
-_ROUNDING = RegisterView((Lanes("the rounding mode", 0),), (0,), is_physical=False)
+X86_HIGH_BYTES = ("$ah", "$bh", "$ch", "$dh")  # these cannot be encoded beside every other register
+
+
+def _state(name: str) -> RegisterView:
+    return RegisterView((Lanes(name, 0),), (0,), is_physical=False)
+
+
+_NEVER_WRITTEN, _WAITS, _ROUNDING = _state("nothing"), _state("the waits so far"), _state("the rounding mode")
+
+
+class HiddenState(NamedTuple):
+    """Something in the processor that LLVM has no register for. A callee is taken to leave it as it was."""
+
+    name: str
+    accessors: str  # the opcodes that may set or inspect it
+    words: str  # in inline assembly that may
+    dependents: str  # the opcodes, registers and classes of the instructions that have to stay between those
+
+
+_STATES = {
+    "x86_64": [
+        HiddenState("the segment bases", r"WR[FG]SBASE|SWAPGS|WRMSR|SYSCALL|POP[FG]S|LKGS", r"[fg]s|wrmsr|syscall", r"\$[fg]s$"),
+    ],
+    "aarch64": [
+        HiddenState("the thread pointer", r"MSR$", r"tpidr|s3_", r"MOVbaseTLS|LOAD_STACK_GUARD"),
+        HiddenState("the saturation flag", r"M(?:RS|SR)(?:_FPSR)?$", r"fpsr|s3_", r"(?:[SU]Q|SUQ|USQ)\w+v\d"),
+        HiddenState(
+            "the streaming mode", r"MSRpstate(?:svcr|Pseudo)", r"smst|svcr",
+            r"\$[bhsdqzp]\d|[fzp]pr|pnr|[dq]{2}|(?:ADD|RD)[VP]L|\w+_XPiI",
+        ),
+    ],
+    "arm": [
+        HiddenState(
+            "the saturation flag", r"(?:t2|V)?M(?:RS|SR)", r"psr|fpscr",
+            r"(?:t2)?(?:[SU]SAT|QD?(?:ADD|SUB)$|SML[AS])|(?:MVE_)?VQ",
+        ),
+        HiddenState("the tail predicate", r"MVE_(?:[DW]LSTP|LETP|LCTP)", r"lstp|l[ec]tp", r"MVE_V"),
+    ],
+    "amdgcn": [HiddenState("the register index", r"S_SET_GPR_IDX", r"gpr_idx", r"V_")],
+}  # fmt: skip
+_ENCODED = r"\.(?:inst|byte|short|word|long)"  # assembly that may be any instruction
 
 
 def is_landing(instruction: MachineInstruction) -> bool:
@@ -49,6 +88,11 @@ class HiddenOperands:
         self._function, self._target, self._cells, self._virtual = function, target, cells, virtual
         self._is_strict, self._is_allocated = is_strict, not census.definitions
         self._counts_accesses = target.name == "amdgcn" and _waits_for_some(function)
+        self._writes_high_byte = not census.written.isdisjoint(X86_HIGH_BYTES)
+        self._states = []
+        for state in _STATES.get(target.name, ()):
+            if any(name in ASSEMBLY or re.match(state.accessors, name) for name in census.opcodes):
+                self._states.append(state)
 
     def add(self, step: MachineStep, opcode: MachineOpcode) -> None:
         cells, is_call = self._cells, "call" in step.flags
@@ -62,11 +106,13 @@ class HiddenOperands:
         if is_call and not {"frame-setup", "frame-destroy"}.isdisjoint(step.instruction.flags):
             # A routine such as __riscv_save_0 makes the frame of its caller.
             step.hidden_defs.append(cells.view(self._target.stack_pointer or ""))
+        for state in self._states:
+            self._add_state(step, state)
         if self._is_strict:
             self._add_rounding(step)
         if self._target.name == "x86_64":
             self._add_x86(step)
-        elif not is_call:
+        if not is_call and (self._target.name != "x86_64" or self._writes_high_byte):
             self._add_other_parts(step, opcode)
         if self._target.name == "arm":
             step.is_predicated = any(_is_predicate(use, opcode) for use in step.uses)
@@ -77,6 +123,17 @@ class HiddenOperands:
             if self._is_allocated:
                 self._add_waits(step)
 
+    def _add_state(self, step: MachineStep, state: HiddenState) -> None:
+        instruction = step.instruction
+        if re.match(state.accessors, instruction.opcode) or _mentions(instruction, state):
+            step.hidden_defs.append(_state(state.name))
+        elif instruction.opcode not in ("COPY", "IMPLICIT_DEF"):
+            names = [
+                self._function.classes.get(operand.name, operand.name) for operand in instruction.registers
+            ]
+            if any(re.match(state.dependents, name) for name in (instruction.opcode, *names)):
+                step.hidden_uses.append(_state(state.name))
+
     def _add_rounding(self, step: MachineStep) -> None:
         """A callee or inline assembly may set it. `nofpexcept` does not free an instruction of it."""
         if "may_raise" in step.flags:
@@ -85,6 +142,11 @@ class HiddenOperands:
             step.hidden_defs.append(_ROUNDING)
 
     def _add_x86(self, step: MachineStep) -> None:
+        # A reader of the flags may see past their last writer, as INC leaves the carry alone.
+        if any(use.operand.name == X86_FLAGS and not use.is_undef for use in step.uses):
+            step.hidden_uses += map(_state, x86_flags_read(step.instruction))
+        if any(written.operand.name == X86_FLAGS for written in step.defs):
+            step.hidden_defs += map(_state, x86_flags_replaced(step.instruction))
         if step.instruction.opcode == "VZEROUPPER":  # it keeps the low halves
             step.hidden_uses += [*step.hidden_defs, *(written.view for written in step.defs)]
         if self._is_allocated and any(written.operand.name == _X87_STATUS for written in step.defs):
@@ -107,6 +169,7 @@ class HiddenOperands:
                 cells = tuple(view.cells[rank] for rank in others)
                 positions = tuple(view.positions[rank] for rank in others)
                 step.hidden_uses.append(RegisterView(cells, positions, is_physical=True))
+                step.untouched += cells
 
     def _has_other_parts(self, name: str, step: MachineStep) -> bool:
         """Whether it holds a register beside those that the step names. The upper half of $x8 is none."""
@@ -141,6 +204,11 @@ class HiddenOperands:
         is_counted = self._counts_accesses and not step.flags.isdisjoint(("may_load", "may_store"))
         if is_counted or step.instruction.opcode.startswith(_AMDGPU_WAITS):
             step.hidden_defs.append(_WAITS)
+
+
+def _mentions(instruction: MachineInstruction, state: HiddenState) -> bool:
+    texts = instruction.values(OperandKind.SYMBOL) if instruction.opcode in ASSEMBLY else ()
+    return any(re.search(f"{state.words}|{_ENCODED}", text, re.IGNORECASE) for text in texts)
 
 
 def _waits_for_some(function: MachineFunction) -> bool:

@@ -57,7 +57,7 @@ _VALUES = [
     for kind, convert, pattern in (
         (OperandKind.IMMEDIATE, int, rf"(?P<value>-?{_NUMBER}){_COMMENT}"),
         (OperandKind.BLOCK, int, rf"%bb\.(?P<value>{_NUMBER})(?:\.{_NAME})?"),
-        (OperandKind.STACK, str, rf"(?P<value>%(?:fixed-)?stack\.{_NUMBER})(?:\.\S+)?"),
+        (OperandKind.STACK, str, rf"(?P<value>%(?:fixed-)?stack\.{_NUMBER})(?:\.[^\s+]+)?"),
         (OperandKind.CONSTANT, int, rf"%const\.(?P<value>{_NUMBER}){_OFFSET}"),
         (OperandKind.JUMP_TABLE, int, rf"%jump-table\.(?P<value>{_NUMBER})"),
         (OperandKind.GLOBAL, str, rf"(?P<value>@{_NAME}){_OFFSET}"),
@@ -75,7 +75,7 @@ _MEMORY = re.compile(
     r"(?P<access>load store|load|store)\s+"
     rf"(?:syncscope\((?P<scope>{_STRING})\)\s+)?(?P<orderings>(?:(?:{_ORDERING})\s+){{0,2}})"
     rf"(?:\((?P<type>[sp]\d+|<[\w ]+>)\)|(?P<bytes>{_NUMBER})|unknown-size)"
-    rf"(?:\s+(?:from|into|on)\s+(?:(?P<slot>%(?:fixed-)?stack\.{_NUMBER})(?:\.\S+)?|unknown-address"
+    rf"(?:\s+(?:from|into|on)\s+(?:(?P<slot>%(?:fixed-)?stack\.{_NUMBER})(?:\.[^\s+]+)?|unknown-address"
     rf"|(?P<base>%ir\.(?:{_NAME}|<badref>)|@{_NAME}|`[^`]*+`|stack|got|jump-table|constant-pool"
     rf"|call-entry [@&]{_NAME}|custom {_STRING})))?{_OFFSET}"
 )
@@ -156,7 +156,7 @@ def _operand(text: str) -> MachineOperand:
     if found := _REGISTER.fullmatch(text):
         flags = tuple(found["flags"].split())
         return RegisterOperand(
-            NO_REGISTER if found["name"] == "_" else found["name"],
+            _register_name(found["name"]),
             "implicit-def" in flags or "def" in flags,
             flags,
             (found["subregister"] or "").lower(),
@@ -170,6 +170,13 @@ def _operand(text: str) -> MachineOperand:
         if found := pattern.fullmatch(text, start):
             return ValueOperand(kind, convert(found["value"]), _offset(found), target_flags, text)
     raise InputError(f"cannot read the operand '{clipped(text)}'" if text else "an operand is missing")
+
+
+def _register_name(text: str) -> str:
+    """To llc, %01 is %1."""
+    if text.startswith("%0") and text[1:].isdecimal():
+        return f"%{text[1:].lstrip('0') or 0}"
+    return NO_REGISTER if text == "_" else text
 
 
 def _offset(found: re.Match[str]) -> int:

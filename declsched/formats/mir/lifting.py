@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from declsched.formats.mir.addresses import addressing, is_x86_load, x86_address, x86_register_form
 from declsched.formats.mir.aliasing import Area, MemoryPlace
+from declsched.formats.mir.anchors import Anchors
 from declsched.formats.mir.cells import EXEC, Cell, Lanes, RegisterView
 from declsched.formats.mir.pieces import Piece
 from declsched.formats.mir.ssa import Renamer
@@ -105,6 +106,7 @@ class Lifter(Renamer[Content]):
         super().__init__(self._succs)
         self._decoder, self._setting, self._leeway = decoder, decoder.setting, leeway
         self._sums = Sums(decoder.setting.target.name)
+        self._anchors = Anchors(decoder.setting.target)
         self._operations: list[Operation] = []
         self._nodes: list[Node] = []
         self._origins: list[int | None] = []
@@ -279,8 +281,11 @@ class Lifter(Renamer[Content]):
         if step.action is StepKind.COMPUTES or step.action is StepKind.COPIES:
             result = self._add(piece, _in_any_order(operation) if _is_symmetric(step) else operation, step)
             self._sums.note(step, values, result)
+            self._anchors.note(step, values, result)
         elif step.action is StepKind.READS_CONSTANT or step.action is StepKind.READS_INVARIANT:
             result = self._invariant_read(piece, step, operation, values)
+            if step.action is StepKind.READS_CONSTANT:
+                self._anchors.note(step, values, result)
         else:
             result = self._access(piece, step, operation, values)
         # The flags are sticky, so to raise one is like a store that commutes with all but events.
@@ -300,7 +305,8 @@ class Lifter(Renamer[Content]):
         self, piece: int, step: MachineStep, operation: Operation, values: dict[int, Operand]
     ) -> int:
         """On x86, a folded load is lifted as the two instructions that LICM may split it into."""
-        traits = Trait.TRAPS if step.action is StepKind.READS_INVARIANT else Trait.NONE
+        is_safe = step.action is StepKind.READS_CONSTANT and self._anchors.has_safe_address(step, values)
+        traits = Trait.NONE if is_safe else Trait.TRAPS
         claims = frozenset[Hashable](("reads", place) for place in step.places)
         read, target = operation._replace(ub_attributes=claims, traits=traits), self._setting.target
         address = x86_address(target, step.instruction.opcode)

@@ -14,10 +14,11 @@ from typing import NamedTuple
 
 from declsched.formats.mir import ignored
 from declsched.formats.mir.aliasing import Aliasing, Area, MemoryPlace, frame_names, places_of, somewhere_in
-from declsched.formats.mir.cells import Census, PhysicalCells, RegisterView, VirtualCells, members
+from declsched.formats.mir.cells import Cell, Census, PhysicalCells, RegisterView, VirtualCells, members
 from declsched.formats.mir.control_flow import PHIS
 from declsched.formats.mir.embedded import EmbeddedModule
-from declsched.formats.mir.hidden import AMDGPU_VECTOR, ASSEMBLY, HiddenOperands, is_landing
+from declsched.formats.mir.hidden import AMDGPU_VECTOR, ASSEMBLY, X86_HIGH_BYTES, HiddenOperands
+from declsched.formats.mir.positions import depends_on_its_address, note_bundle, note_predecessors
 from declsched.formats.mir.syntax import (
     NO_REGISTER,
     MachineBlock,
@@ -32,8 +33,6 @@ from declsched.formats.mir.target import MachineOpcode, Target
 _ASSEMBLY_EFFECTS = {1: "side_effects", 8: "may_load", 16: "may_store", 32: "convergent"}  # by bit
 _ORDERED = frozenset({"call", "return", "side_effects", "trap"})
 _DIVISION = re.compile(r"I?DIV\d+r|G_[SU](?:DIV|REM|DIVREM|DIVFIX|DIVFIXSAT)")  # of x86, and generic
-_X86_HIGH_BYTES = ("$ah", "$bh", "$ch", "$dh")  # these cannot be encoded beside every other register
-_LONGEST_IT_BLOCK = 4
 
 
 class Unliftable(Exception):
@@ -47,7 +46,7 @@ class Unliftable(Exception):
 class StepKind(Enum):
     COMPUTES = auto()
     COPIES = auto()  # a whole virtual register, to a register of its size
-    READS_CONSTANT = auto()  # from memory that can always be read
+    READS_CONSTANT = auto()  # from memory that can always be read, if its address is the code generator's own
     READS_INVARIANT = auto()  # from memory that never changes, at an address that may be bad
     LOADS = auto()
     STORES = auto()
@@ -90,6 +89,7 @@ class MachineStep:
     kept: list[RegisterUse] = field(default_factory=list)  # of a return: the callee-saved registers
     hidden_uses: list[RegisterView] = field(default_factory=list)
     hidden_defs: list[RegisterView] = field(default_factory=list)
+    untouched: tuple[Cell, ...] = ()  # an implicit def names them, and yet they keep what they held
     clobbers: tuple[int, ...] = ()
     action: StepKind = StepKind.COMPUTES
     places: tuple[MemoryPlace, ...] = ()
@@ -135,23 +135,18 @@ class StepDecoder:
         }
 
     def steps(self, block: MachineBlock, first_node: int) -> list[MachineStep]:
-        steps, predicated = list[MachineStep](), 0
+        steps = list[MachineStep]()
         for node, instruction in enumerate(block.instructions, first_node):
             bundle = list(members(instruction))
-            for position, member in enumerate(bundle):
-                step = self._step(node, member)
-                if len(bundle) > 1:  # its members may rely on standing together
-                    step.context.append((position, *(other.opcode for other in bundle)))
-                if is_landing(member):
-                    step.context.append(("behind", _last_opcode(steps)))
-                if predicated:
-                    step.context.append(("in an IT block", predicated))
-                    predicated -= 1
-                if member.opcode == "t2IT":
-                    predicated = _length_of_it_block(member)
-                steps.append(step)
-            if len(bundle) > 1 and self._target.name not in ("arm", "amdgcn", "aarch64", "x86_64"):
-                _refuse_parallel(steps[-len(bundle) :])
+            together = [self._step(node, member) for member in bundle]
+            if any(depends_on_its_address(step, bundle) for step in together):
+                raise Unliftable("{node} uses the program counter, which is not modelled", node)
+            if len(bundle) > 1:
+                note_bundle(together)
+                if self._target.name not in ("arm", "amdgcn", "aarch64", "x86_64"):
+                    _refuse_parallel(together)
+            steps += together
+        note_predecessors(steps)
         return steps
 
     def _step(self, node: int, instruction: MachineInstruction) -> MachineStep:
@@ -244,7 +239,7 @@ class StepDecoder:
             if allowed and not operand.subregister and set(own.members) <= set(allowed.members):
                 return ""
             return own.bits, self._is_amdgpu and bool(AMDGPU_VECTOR.match(register))
-        is_special = register in target.reserved or register in target.status or register in _X86_HIGH_BYTES
+        is_special = register in target.reserved or register in target.status or register in X86_HIGH_BYTES
         if (
             is_special
             or not is_described
@@ -326,6 +321,8 @@ class StepDecoder:
             return StepKind.COMPUTES if step.defs or "branch" in step.flags else StepKind.EVENT
         if not instruction.memory or any(op.orderings or "volatile" in op.flags for op in instruction.memory):
             return StepKind.EVENT
+        if stores and any(place.area is Area.TABLE for place in step.places):
+            return StepKind.EVENT
         if stores:
             return StepKind.UPDATES if loads else StepKind.STORES
         return self._kind_of_load(step.places)
@@ -380,17 +377,6 @@ def _is_early_clobber(definition: RegisterUse, opcode: MachineOpcode) -> bool:
     return "early-clobber" in definition.operand.flags or (
         is_described and opcode.operands[definition.place].is_early_clobber
     )
-
-
-def _last_opcode(steps: list[MachineStep]) -> str | None:
-    """Of those that make code."""
-    return next((step.instruction.opcode for step in reversed(steps) if "meta" not in step.flags), None)
-
-
-def _length_of_it_block(instruction: MachineInstruction) -> int:
-    """The lowest bit that is set in its mask ends the block."""
-    *_, mask = 1, *instruction.values(OperandKind.IMMEDIATE)
-    return max(_LONGEST_IT_BLOCK + 1 - int(mask & -mask).bit_length(), 1)
 
 
 def _refuse_parallel(bundle: list[MachineStep]) -> None:

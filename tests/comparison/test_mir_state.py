@@ -1,0 +1,151 @@
+"""`compare` on Machine IR: guarded constants, the program counter, and state that LLVM has no register for."""
+
+import pytest
+
+from declsched.formats.mir.instructions import parse_instruction
+from tests.comparison.test_mir_hardware import ARM, RISCV
+from tests.comparison.test_mir_moves import AMDGPU, RETURN, THUMB, X86, exchanged, judged
+
+MVE = "thumbv8.1m.main-none-eabi"
+POOL = "constants: [{ id: 0, value: 'i64 7', alignment: 8 }]\n"
+SLOT = {"keys": "fixedStack: [{ id: 0, size: 8, isImmutable: true }]\nstack: [{ id: 0, size: 8 }]\n"}
+ARGUMENT = "$x0 = LDRXui {}, 0 :: (load (s64) from %fixed-stack.0)"
+VADD = "$q0 = MVE_VADDi32 $q1, $q2, 0, $noreg, $noreg, undef $q0"
+THEN = "$q3 = MVE_VADDi32 $q1, $q1, 1, $vpr, $noreg, $q3"
+MVE_END = "tBX_RET 14, $noreg, implicit $q0, implicit $q3"
+FLAGS = "implicit-def $eflags"
+CMP = f"CMP32rr $edi, $esi, {FLAGS}"
+INC = f"$ecx = INC32r $ecx, {FLAGS}"
+SET = "$al = SETCCr {}, implicit $eflags; RET64 $al, $ecx"
+GIVEN = "liveins: $edi, $esi, $ecx, $edx"
+
+# Each exchange is wrong with the first word at its {}, and right with the second.
+EXCHANGES = {
+    "segment base": (
+        "| $rax = MOV64rm $noreg, 1, $noreg, 0, $fs :: (load (s64) from got) | {} | RET64 $rax",
+        "WRFSBASE64 $rdi", "LFENCE", {"triple": X86},
+    ),
+    "thread pointer": (f"| $x0 = MOVbaseTLS | {{}} | {RETURN}", "MSR 56962, $x1", "DMB 11", {}),
+    "assembly": (f'| $x0 = MOVbaseTLS | INLINEASM &"{{}}", 1 | {RETURN}', "msr tpidr_el0, x1", "", {}),
+    "saturation": (
+        "| $q0 = {}v4i32 $q1, $q2 | $x0 = MRS 55841, implicit-def $nzcv | RET_ReallyLR implicit $x0, implicit $q0",
+        "SQADD", "ADD", {},
+    ),
+    "streaming mode": (
+        f"| {{}} | MSRpstatesvcrImm1 1, 1, implicit-def $nzcv | {RETURN}",
+        "$x0 = UMOVvi64 $q0, 1", "$x0 = ADDXri $x1, 1, 0", {},
+    ),
+    "tail predicate": (f"| {VADD} | $lr = {{}} $r0 | {MVE_END}", "MVE_DLSTP_32", "t2DLS", {"triple": MVE}),
+    "block of a VPST": (
+        f"MVE_VPST 8, implicit $vpr; {{}} | {THEN} | {VADD} | {MVE_END}", "", THEN, {"triple": MVE},
+    ),
+    "IT block with an instruction that makes no code": (
+        "t2IT 0, 8, implicit-def $itstate; {} | $r0 = tMOVr $r1, 0, $cpsr | $r2 = tMOVr $r3, 14, $noreg |"
+        " tBX_RET 14, $noreg, implicit $r0, implicit $r2",
+        "$r12 = IMPLICIT_DEF", "$r12 = tMOVr $r1, 0, $cpsr", {"triple": THUMB},
+    ),
+    "prefix": (
+        "{} | ADD32mi $rdi, 1, $noreg, 0, $noreg, 1, implicit-def $eflags | $eax = MOV32ri 1 | RET64 $eax",
+        "LOCK_PREFIX", "LFENCE", {"triple": X86},
+    ),
+    "register index": (
+        "| $vgpr0 = V_MOV_B32_e32 $vgpr1, implicit $exec | {} | SI_RETURN implicit $vgpr0",
+        "S_SET_GPR_IDX_OFF implicit-def $mode, implicit $mode", "S_SLEEP 1", {"triple": AMDGPU},
+    ),
+    "pc": (
+        "| $r0 = MOVr {}, 14, $noreg, $noreg | $r1 = MOVi 1, 14, $noreg, $noreg |"
+        " BX_RET 14, $noreg, implicit $r0, implicit $r1",
+        "$pc", "$r2", {"triple": ARM},
+    ),
+    "write of pc": (
+        "| {} = MOVr $lr, 14, $noreg, $noreg | $r1 = MOVi 1, 14, $noreg, $noreg | BX_RET 14, $noreg, implicit $r1",
+        "$pc", "$r2", {"triple": ARM},
+    ),
+    "rip": ("| $rax = LEA64r $rip, 1, $noreg, {}, $noreg | $ecx = MOV32ri 1 | RET64 $rax, $ecx", "0", "@g", {"triple": X86}),
+    "auipc": (
+        "| $x10 = AUIPC {} | $x11 = ADDI $x0, 1 | PseudoRET implicit $x10, implicit $x11",
+        "0", "target-flags(riscv-pcrel-hi) @g", {"triple": RISCV},
+    ),
+    "adr": (f"| $x0 = ADR {{}} | $x1 = MOVZXi 1, 0 | {RETURN}, implicit $x1", "0", "@g", {}),
+    "immutable slot": (
+        f"| {ARGUMENT.format('%fixed-stack.0')} | STRXui $x1, {{}}, 0 | {RETURN}", "%fixed-stack.0", "%stack.0", SLOT,
+    ),
+    "address of an immutable slot": (
+        f"$x2 = ADDXri {{}}, 0, 0 | {ARGUMENT.format('%fixed-stack.0')} | STRXui $x1, $x2, 0 :: (store (s64)) | {RETURN}",
+        "%fixed-stack.0", "%stack.0", SLOT,
+    ),
+    "immutable slot of a lowered frame": (
+        f"| {ARGUMENT.format('$sp')} | STRXui $x1, $x2, 0 {{}} | {RETURN}", "", ":: (store (s64) into %ir.p)", SLOT,
+    ),
+    "written table": (
+        f"| $x0 = LDRXui $x2, 0 :: (load (s64) from got) | STRXui $x1, $x3, 0 :: (store (s64) into {{}}) | {RETURN}",
+        "got", "%ir.p", {},
+    ),
+    "carry across INC": (
+        f"| {CMP} | CMP32rr $edx, $esi, {FLAGS} | {INC}; {SET}", "2", "4", {"triple": X86},
+    ),
+    "shift by nothing": (
+        f"| {CMP} | CMP32rr $edx, $esi, {FLAGS} | $edx = SHL32ri $edx, {{}}, {FLAGS}; {SET.format(4)}",
+        "0", "3", {"triple": X86},
+    ),
+    "high byte": (
+        "| ${} = MOV8rr $cl | $cl = MOV8ri 1 | $al = MOV8ri 2, implicit-def $ax; RET64 $ax, $cl",
+        "ah", "dl", {"triple": X86},
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", EXCHANGES)
+def test_an_exchange_is_proved_only_where_the_machine_allows_it(name):
+    body, bad, good, setting = EXCHANGES[name]
+    assert exchanged(body.format(bad), **setting).verdict in ("undecided", "wrong")
+    assert exchanged(body.format(good), **setting).verdict in ("proved", "unchanged")
+
+
+@pytest.mark.parametrize(
+    ("address", "table", "verdict"),
+    [
+        ("COPY $x1", "got", "undecided"),
+        ("COPY $x1", "constant-pool", "undecided"),
+        ("LOADgot target-flags(aarch64-got) @g :: (load (s64) from got)", "got", "undecided"),
+        ("ADRP target-flags(aarch64-page, aarch64-got) @g", "got", "proved"),
+        ("ADRP target-flags(aarch64-page) %const.0", "constant-pool", "proved"),
+    ],
+)
+def test_a_constant_is_read_ahead_of_a_guard_only_at_an_address_that_is_always_good(address, table, verdict):
+    body = f"$x2 = {address}; {{}}; CBZX $x2, %bb.2; bb.1:; {{}}; {RETURN}; bb.2:; RET_ReallyLR"
+    load = f"$x0 = LDRXui $x2, 0 :: (load (s64) from {table})"
+    assert judged(body.format("", load), body.format(load, ""), keys=POOL).verdict == verdict
+
+
+# Each exchange changes nothing with the first word at its {}, and is wrong with the second.
+HARMLESS = {
+    "TEST and CMP": (f"{GIVEN} | TEST32rr $edi, $edi, {FLAGS} | CMP32ri $edi, {{}}, {FLAGS} | {SET.format(4)}", "0", "1", X86),
+    "CMP and SUB": (
+        f"{GIVEN}; $ecx = MOV32rr $edi | {CMP} | $ecx = SUB32rr $ecx, {{}}, {FLAGS} | {SET.format(4)}", "$esi", "$edx", X86,
+    ),
+    "TST and CMP": (
+        "liveins: $r0, $r1 | TSTrr $r0, $r0, 14, $noreg, implicit-def $cpsr | CMPri $r0, {}, 14, $noreg, implicit-def $cpsr |"
+        " $r1 = MOVi 1, 0, $cpsr, $noreg; BX_RET 14, $noreg, implicit $r1",
+        "0", "14", ARM,
+    ),
+    "carry across INC": (f"{GIVEN} | {CMP} | {INC} | {SET}", "2", "4", X86),
+    "halves of a pair": (
+        "liveins: $d4, $d5 | $d0 = VMOVD $d4, 14, $noreg | {} = VMOVD $d5, 14, $noreg, implicit-def $q0 |"
+        " BX_RET 14, $noreg, implicit $d0",
+        "$d1", "$d0", ARM,
+    ),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("name", HARMLESS)
+def test_an_exchange_is_wrong_only_where_the_machine_shows_it(name):
+    body, good, bad, triple = HARMLESS[name]
+    assert exchanged(body.format(good), triple=triple).verdict in ("undecided", "proved")
+    assert exchanged(body.format(bad), triple=triple).verdict == "wrong"
+
+
+def test_numbers_and_offsets_are_read_as_llc_reads_them():
+    instruction = parse_instruction("%01 = LDRXui %00, 1 :: (load (s64) from %stack.0.kept+8)")
+    assert [register.name for register in instruction.registers] == ["%1", "%0"]
+    assert instruction.memory[0].offset == 8

@@ -20,6 +20,7 @@ from declsched.api.program import Program
 from declsched.api.result import Result
 from declsched.checking.verify import verify
 from declsched.engines.backend import within
+from declsched.formats.mir.dependences import store_chain
 from declsched.formats.mir.document import MirDocument
 from declsched.formats.mir.functions import WHY_FIXED
 from declsched.formats.mir.renaming import Renaming
@@ -126,7 +127,7 @@ class MachineCodeSolver:
     def solve(self, jobs: int, progress: Progress) -> Result:
         indices, found = list(self._kernels), dict[int, _Orders]()
         search = partial(_search, goal=self._goal)
-        with closing(processes.spread(search, list(self._kernels.values()), None, jobs)) as ends:
+        with closing(processes.spread(search, list(map(self._provable, indices)), None, jobs)) as ends:
             for at, orders in ends:
                 assert orders is not None
                 found[indices[at]] = orders
@@ -147,6 +148,17 @@ class MachineCodeSolver:
             self._describe(index, changes, orders.bounds)
         outcomes = list(self._outcomes.values())
         return Result(self._program._report(outcomes), partial(self._code.written, changes), outcomes)
+
+    def _provable(self, index: int) -> _Kernels:
+        def narrowed(kernels: dict[int, Kernel]) -> dict[int, Kernel]:
+            return {
+                block: replace(
+                    kernel, dependences=[*kernel.dependences, *store_chain(self._code.block((index, block)))]
+                )
+                for block, kernel in kernels.items()
+            }
+
+        return _Kernels(*map(narrowed, self._kernels[index]))
 
     def _proved(self, changes: Reorderings, what: str) -> Reorderings:
         """Those in the functions that `compare` proves."""
@@ -213,6 +225,12 @@ class MachineCodeSolver:
                 displaced.update(out_of_sequence(nodes, order[block]))
         result: Function = replace(function, schedule=Schedule(order, function.schedule.layout))
         outcome, flow = self._outcomes[index], Flow(function)
+        # A search with more edges than it needs has proved nothing about the other orders.
+        bounds = {
+            block: bound
+            for block, bound in bounds.items()
+            if not store_chain(self._code.block((index, block)))
+        }
         criterion.describe(outcome, function, result, flow, bounds)
         assert outcome.cycles is not None
         weighted = [

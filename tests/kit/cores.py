@@ -64,6 +64,7 @@ def periods(bodies, cpu):
     totals = []
     for trips in (_SHORT_RUN, _LONG_RUN):
         options = f"-mtriple={CORES[cpu][0]} -mcpu={cpu} -iterations={trips} -all-views=false -summary-view"
+        options += " -call-latency=1"  # or each call would count as 100 cycles
         report = call("llvm-mca-22", *options.split(), data=text).stdout
         totals.append(map(int, re.findall(rb"Total Cycles: +(\d+)", report)))
     return [(long - short) / (_LONG_RUN - _SHORT_RUN) for short, long in zip(*totals, strict=True)]

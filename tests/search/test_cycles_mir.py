@@ -152,6 +152,18 @@ def test_a_missing_edge_is_caught_before_anything_is_written(solve, monkeypatch)
     assert lines[0].startswith("STRXui")
 
 
+def test_a_search_that_keeps_stores_in_order_claims_no_proof(solve, monkeypatch):
+    data = function("""
+    $x2 = LDRXui $x0, 0 :: (invariant dereferenceable load (s64))
+    STRXui $x2, $x1, 0 :: (store (s64) into stack)
+    STRXui $x3, $x1, 1 :: (store (s64) into stack + 8)""")
+    free, _ = solve(data)
+    monkeypatch.setattr(dependences, "_MOST_FREE_STORES", 1)
+    chained, _ = solve(data)
+    assert (free.status, free.cycles["%bb.0"].after) == ("optimal", 7)
+    assert (chained.status, chained.cycles["%bb.0"].after) == ("feasible", 8)
+
+
 def test_debug_values_follow_their_values(solve):
     body = re.sub(r"(?m)^(.*LDRXui.*)$", r"\1\n    DBG_VALUE $x8, $noreg", TWO_SUMS)
     _, lines = solve(function(body), rename=True)

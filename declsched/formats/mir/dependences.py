@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
+from itertools import pairwise
 from typing import NamedTuple
 
 from declsched.formats.mir.aliasing import MemoryPlaces
@@ -20,6 +21,7 @@ from declsched.ir.machine import FREE, Dependence, Kernel, Machine
 _Edges = Iterator[tuple[int, int]]
 _ORDERED = (StepKind.EVENT, StepKind.TRAPS)
 _WRITING = (StepKind.STORES, StepKind.UPDATES)
+_MOST_FREE_STORES = 48
 
 
 class _PlainAccess(NamedTuple):
@@ -43,6 +45,14 @@ def kernel_for(
             dependences.append(Dependence(source, user, latency_of(machine, link, target), link.distance))
     nodes = range(block.first_node, block.first_node + count)
     return Kernel(machine, costs, dependences, block.is_loop, nodes=nodes)
+
+
+def store_chain(block: AllocatedBlock) -> list[Dependence]:
+    """Edges that keep the stores of a very long block in order, as `compare` gives up where hundreds are shuffled."""
+    stores = [op.number for op in block.ops if any(step.action in _WRITING for step in op.steps)]
+    if len(stores) <= _MOST_FREE_STORES:
+        return []
+    return [Dependence(store, following, None) for store, following in pairwise(stores)]
 
 
 def _register_edges(block: AllocatedBlock, webs: Mapping[UnitValue, int]) -> _Edges:

@@ -59,6 +59,22 @@ class Cell(NamedTuple):
     access: Access
 
 
+class _StoreRun(NamedTuple):
+    """Stores in a row, at fixed offsets from one address. They lie between `start` and `end`."""
+
+    origin: Hashable
+    start: int
+    end: int
+    beneath: Term  # the memory before the first of them
+
+
+def _origin(place: Location) -> Hashable:
+    """All of the address but its fixed offset. An index with a stride of 0 moves nothing."""
+    if place.base is None:
+        return None
+    return place.base, frozenset((index, step) for index, step in place.indices if step.stride)
+
+
 def cell_of(store: Term) -> Cell:
     _, address, value = store.args
     return Cell(address, value.type, store.flags)
@@ -76,6 +92,7 @@ class MemorySsa:
         self.read_by: dict[Term, Footprint | None] = {}  # each function of memory. None stands for all of it
         self.outside: Roots = FROM_OUTSIDE  # where a pointer that is loaded now may lead
         self._addresses: dict[Term, LinearAddress] = {}
+        self._runs: dict[Term, _StoreRun] = {}  # that each store ends
         self._walks: dict[Hashable, dict[Term, Term]] = {}
         self._is_looking_back = False
         self._steps_left = WALK_STEPS_AT_LEAST + WALK_STEPS_FOR_A_NODE * nodes
@@ -107,7 +124,29 @@ class MemorySsa:
         if term not in self.written:
             self.written[term] = self.place(Cell(address, value.type, access))
             self.depth[term] = self.depth.get(memory, 0) + 1
+            self._extend_run(term)
         return term
+
+    def _extend_run(self, store: Term) -> None:
+        place, memory = self.written[store], store.args[0]
+        origin, earlier = _origin(place), self._runs.get(memory)
+        if origin is None:
+            return
+        start, end = place.offset, place.offset + place.size
+        if earlier is not None and earlier.origin == origin:
+            start, end, memory = min(start, earlier.start), max(end, earlier.end), earlier.beneath
+        self._runs[store] = _StoreRun(origin, start, end, memory)
+
+    def _next_for(self, place: Location) -> Callable[[Term], Term]:
+        """Lemma: a read that lies outside a run of stores sees what is beneath them all, as in an unrolled loop."""
+        origin = _origin(place)
+
+        def beneath(change: Term) -> Term:
+            run = self._runs.get(change)
+            is_outside = run and (run.end <= place.offset or place.offset + place.size <= run.start)
+            return run.beneath if run and is_outside and run.origin == origin else change.args[0]
+
+        return beneath
 
     def changed(self, memory: Term, event: Event) -> Term:
         term = self.terms.raw(CHANGED, MEMORY, (memory,), event)
@@ -133,7 +172,7 @@ class MemorySsa:
             return self._written_by(change, place, cell.type) or self._stuck(change, cell)
 
         start = self.initial if is_constant(place) else memory
-        return self._walk(start, cell, step, lambda change: self._stuck(change, cell))
+        return self._walk(start, cell, step, lambda change: self._stuck(change, cell), self._next_for(place))
 
     def is_written_whole(self, memory: Term, cell: Cell) -> Condition:
         """Where one write gave the cell all its bytes, so that a load of it loses nothing."""
@@ -207,11 +246,16 @@ class MemorySsa:
         return others is not None and not self.overlap.touches(others, place)
 
     def _walk(
-        self, memory: Term, key: Hashable, step: Callable[[Term], Term | None], stop: Callable[[Term], Term]
+        self,
+        memory: Term,
+        key: Hashable,
+        step: Callable[[Term], Term | None],
+        stop: Callable[[Term], Term],
+        beneath: Callable[[Term], Term] = lambda change: change.args[0],
     ) -> Term:
         """`step` gives the answer at a store, an event or the start, or None to look beneath.
 
-        `stop` gives the answer where the walk has run out of steps.
+        `stop` gives the answer where the walk has run out of steps, and `beneath` the next change that may matter.
         """
         found = self._walks.setdefault(key, {})
         allowed = left = LONGEST_WALK if self._steps_left > 0 else SHORT_WALK
@@ -222,7 +266,7 @@ class MemorySsa:
                 left -= 1
                 if (answer := step(at)) is not None:
                     break
-                at = at.args[0]
+                at = beneath(at)
                 if left < 0 and at not in found and at is not self.initial:
                     answer = stop(at)
                     break

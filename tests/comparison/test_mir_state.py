@@ -17,6 +17,10 @@ FLAGS = "implicit-def $eflags"
 CMP = f"CMP32rr $edi, $esi, {FLAGS}"
 INC = f"$ecx = INC32r $ecx, {FLAGS}"
 SET = "$al = SETCCr {}, implicit $eflags; RET64 $al, $ecx"
+ARM_CMP = "CMPri $r{}, 5, 14, $noreg, implicit-def $cpsr"
+ANDS = "$r2 = ANDrr $r2, $r3, 14, $noreg, def $cpsr"
+ARM_SET = "$r1 = MOVi 1, {}, $cpsr, $noreg; BX_RET 14, $noreg, implicit $r1, implicit $r2"
+VSADD = "$v{0} = PseudoVSADD_VV_M1 undef $v{0}, $v1, $v2, 4, 5, 0, implicit-def $vxsat"
 GIVEN = "liveins: $edi, $esi, $ecx, $edx"
 
 # Each exchange is wrong with the first word at its {}, and right with the second.
@@ -84,6 +88,15 @@ EXCHANGES = {
     "carry across INC": (
         f"| {CMP} | CMP32rr $edx, $esi, {FLAGS} | {INC}; {SET}", "2", "4", {"triple": X86},
     ),
+    "overflow across ANDS": (f"| {ARM_CMP.format(0)} | {ARM_CMP.format(1)} | {ANDS}; {ARM_SET}", "6", "0", {"triple": ARM}),
+    "saturation of RVV": (
+        f"| {VSADD.format(8)} | $x10 = {{}} | {VSADD.format(9)}; PseudoRET implicit $x10, implicit $v8, implicit $v9",
+        "CSRRS 9, $x0", "ADDI $x0, 9", {"triple": RISCV},
+    ),
+    "symbol on a bundle": (
+        "| BUNDLE {} {{; $x0 = MOVZXi 1, 0; }} | $x1 = MOVZXi 1, 0 | RET_ReallyLR implicit $x0, implicit $x1",
+        "pre-instr-symbol <mcsymbol a>", "", {},
+    ),
     "shift by nothing": (
         f"| {CMP} | CMP32rr $edx, $esi, {FLAGS} | $edx = SHL32ri $edx, {{}}, {FLAGS}; {SET.format(4)}",
         "0", "3", {"triple": X86},
@@ -130,6 +143,7 @@ HARMLESS = {
         "0", "14", ARM,
     ),
     "carry across INC": (f"{GIVEN} | {CMP} | {INC} | {SET}", "2", "4", X86),
+    "overflow across ANDS": (f"liveins: $r0, $r1, $r2, $r3 | {ARM_CMP.format(0)} | {ANDS} | {ARM_SET}", "6", "0", ARM),
     "halves of a pair": (
         "liveins: $d4, $d5 | $d0 = VMOVD $d4, 14, $noreg | {} = VMOVD $d5, 14, $noreg, implicit-def $q0 |"
         " BX_RET 14, $noreg, implicit $d0",
@@ -143,6 +157,15 @@ def test_an_exchange_is_wrong_only_where_the_machine_shows_it(name):
     body, good, bad, triple = HARMLESS[name]
     assert exchanged(body.format(good), triple=triple).verdict in ("undecided", "proved")
     assert exchanged(body.format(bad), triple=triple).verdict == "wrong"
+
+
+@pytest.mark.parametrize(
+    ("offset", "is_proved"), [(0, True), (1, False), (200, False), (450, False), (451, True)]
+)
+def test_a_load_passes_a_long_run_of_stores_only_if_it_lies_outside_them(offset, is_proved):
+    stores = "; ".join(f"STRXui $x1, $x2, {place} :: (store (s64))" for place in range(1, 451))
+    load = f"$x0 = LDRXui $x2, {offset} :: (load (s64))"
+    assert (exchanged(f"| {stores} | {load} | {RETURN}").verdict == "proved") == is_proved
 
 
 def test_numbers_and_offsets_are_read_as_llc_reads_them():

@@ -13,7 +13,7 @@ from functools import cache
 from declsched.formats.mir.cells import EXEC, Cell
 from declsched.formats.mir.definitions import Leaves, Origin, ReachingDef, ReachingDefs, reads
 from declsched.formats.mir.liveness import Facts
-from declsched.formats.mir.status_flags import X86_FLAGS, x86_flags_kept, x86_flags_read
+from declsched.formats.mir.status_flags import ARM_FLAGS, X86_FLAGS, flags_kept, flags_read
 from declsched.formats.mir.steps import MachineStep, RegisterUse
 from declsched.formats.mir.twins import MachineTwins
 from declsched.ir.model import ENTRY, Ref
@@ -154,11 +154,11 @@ class RegisterFacts:
 
     def _may_test_the_same(self, reader: MachineStep, flags: str, old: ReachingDef, new: ReachingDef) -> bool:
         """Either writer may leave alone the flags that are tested, or the two may compare the same."""
-        for writer in (old.step, new.step) if flags == X86_FLAGS else ():
-            if writer and set(x86_flags_read(reader.instruction)) <= set(
-                x86_flags_kept(writer.instruction.opcode)
-            ):
-                return True
+        if flags in (X86_FLAGS, ARM_FLAGS):
+            tested = set(flags_read(reader.instruction, flags))
+            for writer in (old.step, new.step):
+                if writer and tested.issubset(flags_kept(writer.instruction.opcode, flags)):
+                    return True
         if old.step is None or new.step is None:
             return False
         return self._old.compared(old.step) in map(self._old.compared, self._twins.olds_like(new.step))

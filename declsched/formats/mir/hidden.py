@@ -6,7 +6,7 @@ import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from declsched.formats.mir.cells import EXEC, Census, Lanes, PhysicalCells, RegisterView, VirtualCells
-from declsched.formats.mir.status_flags import X86_FLAGS, x86_flags_read, x86_flags_replaced
+from declsched.formats.mir.status_flags import ARM_FLAGS, X86_FLAGS, flags_read, flags_replaced
 from declsched.formats.mir.syntax import MachineFunction, MachineInstruction, OperandKind
 from declsched.formats.mir.target import MachineOpcode, Target
 
@@ -17,7 +17,6 @@ ASSEMBLY = ("INLINEASM", "INLINEASM_BR")
 AMDGPU_VECTOR = re.compile(r"\$?(?:[va]gpr|[va]reg|av_)")
 _AMDGPU_WAITS = ("S_WAIT", "S_NOP", "S_DELAY_ALU", "V_NOP")
 _X87_STATUS = "$fpsw"
-_ARM_FLAGS = "$cpsr"
 _LANDINGS = ("ENDBR32", "ENDBR64", "PACIASP", "PACIBSP", "t2BTI", "t2PACBTI")
 _LANDING_HINTS = (25, 27, 32, 34, 36, 38)  # AArch64's PACIASP, PACIBSP and the four forms of BTI
 X86_HIGH_BYTES = ("$ah", "$bh", "$ch", "$dh")  # these cannot be encoded beside every other register
@@ -39,6 +38,7 @@ class HiddenState(NamedTuple):
     dependents: str  # the opcodes, registers and classes of the instructions that have to stay between those
 
 
+_FIXED_POINT = HiddenState("the fixed-point status", r"CSRR", r"vxsat|vxrm|vcsr", r"\$vx(?:sat|rm)")
 _STATES = {
     "x86_64": [
         HiddenState("the segment bases", r"WR[FG]SBASE|SWAPGS|WRMSR|SYSCALL|POP[FG]S|LKGS", r"[fg]s|wrmsr|syscall", r"\$[fg]s$"),
@@ -58,6 +58,8 @@ _STATES = {
         ),
         HiddenState("the tail predicate", r"MVE_(?:[DW]LSTP|LETP|LCTP)", r"lstp|l[ec]tp", r"MVE_V"),
     ],
+    "riscv32": [_FIXED_POINT],
+    "riscv64": [_FIXED_POINT],
     "amdgcn": [HiddenState("the register index", r"S_SET_GPR_IDX", r"gpr_idx", r"V_")],
 }  # fmt: skip
 _ENCODED = r"\.(?:inst|byte|short|word|long)"  # assembly that may be any instruction
@@ -118,6 +120,7 @@ class HiddenOperands:
             step.is_predicated = any(_is_predicate(use, opcode) for use in step.uses)
             if step.is_predicated:  # it may leave what it writes as it was
                 step.hidden_uses += [written.view for written in step.defs if written.view.is_physical]
+            self._add_flags(step, ARM_FLAGS)
         elif self._target.name == "amdgcn":
             self._add_lanes(step)
             if self._is_allocated:
@@ -141,12 +144,18 @@ class HiddenOperands:
         if "terminator" not in step.flags and not step.flags.isdisjoint(("call", "side_effects")):
             step.hidden_defs.append(_ROUNDING)
 
+    def _add_flags(self, step: MachineStep, register: str) -> None:
+        """A reader of the flags may see past their last writer, as INC and ANDS leave the carry alone."""
+        if any(use.operand.name == register and not use.is_undef for use in step.uses):
+            step.hidden_uses += map(_state, flags_read(step.instruction, register))
+        if any(written.operand.name == register for written in step.defs):
+            replaced = [_state(flag) for flag in flags_replaced(step.instruction, register)]
+            step.hidden_defs += replaced
+            if step.is_predicated:
+                step.hidden_uses += replaced
+
     def _add_x86(self, step: MachineStep) -> None:
-        # A reader of the flags may see past their last writer, as INC leaves the carry alone.
-        if any(use.operand.name == X86_FLAGS and not use.is_undef for use in step.uses):
-            step.hidden_uses += map(_state, x86_flags_read(step.instruction))
-        if any(written.operand.name == X86_FLAGS for written in step.defs):
-            step.hidden_defs += map(_state, x86_flags_replaced(step.instruction))
+        self._add_flags(step, X86_FLAGS)
         if step.instruction.opcode == "VZEROUPPER":  # it keeps the low halves
             step.hidden_uses += [*step.hidden_defs, *(written.view for written in step.defs)]
         if self._is_allocated and any(written.operand.name == _X87_STATUS for written in step.defs):
@@ -223,4 +232,4 @@ def _waits_for_some(function: MachineFunction) -> bool:
 
 
 def _is_predicate(use: RegisterUse, opcode: MachineOpcode) -> bool:
-    return use.operand.name == _ARM_FLAGS and not use.operand.is_implicit and use.place >= opcode.def_count
+    return use.operand.name == ARM_FLAGS and not use.operand.is_implicit and use.place >= opcode.def_count

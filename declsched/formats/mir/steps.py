@@ -138,6 +138,7 @@ class StepDecoder:
         steps = list[MachineStep]()
         for node, instruction in enumerate(block.instructions, first_node):
             bundle = list(members(instruction))
+            _refuse_lost_labels(instruction, bundle, node)
             together = [self._step(node, member) for member in bundle]
             if any(depends_on_its_address(step, bundle) for step in together):
                 raise Unliftable("{node} uses the program counter, which is not modelled", node)
@@ -377,6 +378,13 @@ def _is_early_clobber(definition: RegisterUse, opcode: MachineOpcode) -> bool:
     return "early-clobber" in definition.operand.flags or (
         is_described and opcode.operands[definition.place].is_early_clobber
     )
+
+
+def _refuse_lost_labels(instruction: MachineInstruction, bundle: list[MachineInstruction], node: int) -> None:
+    """The header of a bundle and a debug instruction make no code, but a symbol on them is emitted."""
+    for member in (instruction, *instruction.bundled):
+        if any(name not in ignored.ATTRIBUTES for name, _ in member.attributes) and member not in bundle:
+            raise Unliftable("{node} has a symbol or a mark that is not modelled", node)
 
 
 def _refuse_parallel(bundle: list[MachineStep]) -> None:

@@ -18,7 +18,7 @@ _ENFORCED = attributes.POISON_ATTRIBUTES | attributes.UB_ATTRIBUTES
 _ENFORCED |= attributes.MOD_REF_ATTRIBUTES | attributes.FUNCTION_CLAIMS
 # These say how values are passed, how code is generated or checked, or what a compiler may not do.
 _HARMLESS_WORDS = r"""zeroext signext noext inreg byval sret nest swiftself swiftasync elementtype addrspace alignstack
-convergent noduplicate strictfp (no)?builtin null_pointer_is_valid uwtable nonlazybind noredzone noimplicitfloat
+personality convergent noduplicate strictfp (no)?builtin null_pointer_is_valid uwtable nonlazybind noredzone noimplicitfloat
 ssp(req|strong)? safestack shadowcallstack nocf_check speculative_load_hardening fn_ret_thunk_extern jumptable
 (no)?sanitize_\w+ disable_sanitizer_instrumentation (no|skip)profile optforfuzzing nooutline vscale_range""".split()
 _HARMLESS_STRINGS = r"""target-(cpu|features|abi) tune-cpu frame-pointer no-frame-pointer-elim.* min-legal-vector-width

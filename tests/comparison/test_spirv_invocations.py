@@ -24,7 +24,7 @@ OpDecorate %texture DescriptorSet 0; OpDecorate %texture Binding 2; {decorations
 %input = OpVariable %to_input Input; %colour = OpVariable %to_output Output; %private = OpVariable %to_private Private
 %cells = OpVariable %to_cells StorageBuffer; %result = OpVariable %to_cell StorageBuffer
 %texture = OpVariable %to_image UniformConstant; %undef = OpUndef %int; %long_undef = OpUndef %Long
-%main = OpFunction %void None %procedure; %entry = OpLabel; %local = OpVariable %to_local Function
+{types}; %main = OpFunction %void None %procedure; %entry = OpLabel; %local = OpVariable %to_local Function; {variables}
 %inputs = OpLoad %int4 %input; %i = OpCompositeExtract %int %inputs 0; %j = OpCompositeExtract %int %inputs 1
 %c = OpIEqual %bool %i %one; %d = OpIEqual %bool %j %one; %out = OpAccessChain %to_int %result %zero
 {body}
@@ -48,10 +48,9 @@ LESS_ITSELF = "+%v = OpISub %int {} {}; +OpStore %out %v; -OpStore %out %zero"
 SHUFFLE = f"%v = OpGroupNonUniformShuffle %int %three %i %j; {KEEP}"
 
 
-def module(body, side, capabilities="", decorations="", names="", model="GLSL450"):
-    text = MODULE.format(
-        body=body, capabilities=capabilities, decorations=decorations, names=names, model=model
-    )
+def module(body, side, capabilities="", decorations="", model="GLSL450", **parts):
+    parts = {"names": "", "types": "", "variables": ""} | parts
+    text = MODULE.format(body=body, capabilities=capabilities, decorations=decorations, model=model, **parts)
     lines = [line.strip() for line in text.replace(";", "\n").splitlines()]
     other = {"-": "+", "+": "-"}[side]
     return assemble("\n".join(line.lstrip(side) for line in lines if not line.startswith(other)))
@@ -183,3 +182,72 @@ def test_a_coherent_store_stays_above_the_loop_that_waits_for_an_answer(decorati
     )
     body = f"-OpStore %out %one; {loop}; +OpStore %out %one"
     assert holds(body, decorations=f"OpDecorate %cells Coherent; {decorations}") == is_right
+
+
+POINTERS = {
+    "capabilities": "OpCapability VariablePointers; OpCapability ShaderNonUniform",
+    "types": "%to_pointer = OpTypePointer Function %to_int; %takes = OpTypeFunction %void %to_int %bool",
+    "variables": "%slot = OpVariable %to_pointer Function",
+}
+LOOP = (
+    "OpBranch %h; %h = OpLabel; %n = OpPhi %int %zero %entry %m %h; {}; %m = OpIAdd %int %n %one;"
+    "%t = OpULessThan %bool %m %j; OpLoopMerge %done %h None; OpBranchConditional %t %h %done; %done = OpLabel;"
+)
+WAYS_OF_A_DESCRIPTOR = {
+    "also selected": AT_I
+    + "%s = OpSelect %to_int %d %p %out; %q = OpCopyObject %to_int %p; %k = OpCopyObject %bool %c;",
+    "also stored": AT_I + "OpStore %slot %p; %q = OpCopyObject %to_int %p; %k = OpCopyObject %bool %c;",
+    "through a variable": AT_I + "OpStore %slot %p; %q = OpLoad %to_int %slot; %k = OpCopyObject %bool %c;",
+    "round a loop": LOOP.format("%q = OpPhi %to_int %out %entry %p %h;" + AT_I)
+    + "%k = OpCopyObject %bool %c;",
+    "through a parameter": AT_I
+    + "%call = OpFunctionCall %void %g %p %c; OpReturn; OpFunctionEnd; %g = OpFunction %void None %takes;"
+    "%q = OpFunctionParameter %to_int; %k = OpFunctionParameter %bool; %first = OpLabel;",
+}
+
+
+@pytest.mark.parametrize("way", WAYS_OF_A_DESCRIPTOR)
+def test_a_descriptor_has_to_be_uniform_at_its_access_however_it_gets_there(way):
+    start, keep = WAYS_OF_A_DESCRIPTOR[way], "%o = OpAccessChain %to_int %result %zero; OpStore %o %v"
+    test, phi = "OpBranchConditional %k %a %b", "%v = OpPhi %int %x %a %y %b"
+    arms = ARMS.format(test, "-%x = OpLoad %int %q", "-%y = OpLoad %int %q")
+    assert not holds(f"{start} {arms} -{phi}; +%v = OpLoad %int %q; {keep}", **POINTERS)
+    assert holds(
+        f"{start} -%unused = OpIAdd %int %one %one; {arms.replace('-%', '%')} {phi}; {keep}", **POINTERS
+    )
+
+
+def test_a_copy_of_a_pointer_does_not_inherit_non_uniform():
+    body = f"{AT_I} %q = OpCopyObject %to_int %p; -%v = OpLoad %int %p; +%v = OpLoad %int %q; {KEEP}"
+    assert not holds(body, decorations="OpDecorate %p NonUniform", **POINTERS)
+
+
+@pytest.mark.parametrize(("kind", "is_right"), [("%int", True), ("%signed", False)])
+def test_a_relaxed_integer_keeps_its_signedness(kind, is_right):
+    way_back = "OpCopyObject" if is_right else "OpBitcast"
+    body = f"-%v = OpIAdd %int %i %j; +%w = OpIAdd {kind} %i %j; +%v = {way_back} %int %w; {KEEP}"
+    relaxed = "-OpDecorate %v RelaxedPrecision; +OpDecorate %w RelaxedPrecision"
+    assert holds(body, decorations=relaxed, types="%signed = OpTypeInt 32 1") == is_right
+
+
+def test_a_decorated_undef_does_not_stand_for_its_copy():
+    body = f"%u = OpUndef %int; -%x = OpCopyObject %int %u; -%v = OpIAdd %int %x %x; +%v = OpIAdd %int %u %u; {KEEP}"
+    assert not holds(body, decorations="OpDecorate %u NonUniform", **POINTERS)
+
+
+def test_two_phis_that_take_a_decorated_undef_may_differ():
+    phis = "%x = OpPhi %int %zero %entry %undef %h; +%y = OpPhi %int %zero %entry %undef %h; -%y = OpCopyObject %int %x"
+    body = LOOP.format(phis) + f"%v = OpISub %int %x %y; {KEEP}"
+    assert not holds(body, decorations="OpDecorate %undef RelaxedPrecision")
+
+
+def test_a_function_of_a_library_may_run_in_a_helper_invocation():
+    library = """OpCapability Shader; OpCapability Linkage; OpMemoryModel Logical GLSL450
+    OpDecorate %f LinkageAttributes "f" Export; %float = OpTypeFloat 32; %pointer = OpTypePointer StorageBuffer %float
+    %type = OpTypeFunction %float %pointer %float; %f = OpFunction %float None %type
+    %p = OpFunctionParameter %pointer; %x = OpFunctionParameter %float; %entry = OpLabel
+    OpStore %p %x; %y = OpLoad %float %p; %slope = OpDPdx %float {}; OpReturnValue %slope; OpFunctionEnd"""
+    library = "OpCapability VariablePointers;" + library
+    before, after = (assemble(library.format(value).replace(";", "\n")) for value in ("%x", "%y"))
+    assert spirv_val(before) == spirv_val(after) == ""
+    assert not declsched.compare(before, after).ok

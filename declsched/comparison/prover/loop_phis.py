@@ -43,8 +43,11 @@ class LoopPhis:
 
     def _picks_anew(self, operand: Operand) -> bool:
         """Without poison, a phi that takes undef holds one value from then on, and another phi another."""
-        operation = self._graph.operations[operand] if isinstance(operand, int) else operand
-        return operation.op is Op.UNDEFINED and not self._graph.version.semantics.has_poison
+        if self._graph.version.semantics.has_poison:  # shortcut
+            return False
+        if isinstance(operand, int):
+            return self._graph.operations[operand].op is Op.UNDEFINED
+        return operand.op is Op.UNDEFINED or any(map(self._picks_anew, operand.operands))
 
     def _never_changes(self, phi: int, start: Term) -> bool:
         """Lemma: a web of phis without flags, into which only one value flows, has that value."""

@@ -7,6 +7,7 @@ other needs it cannot be met by one fact on some paths and by another on the res
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Hashable
 from functools import partial
 from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
@@ -15,7 +16,7 @@ from declsched.comparison.prover.active_sets import ActiveSet
 from declsched.comparison.prover.questions import BY_ARITHMETIC, BY_CASES
 from declsched.comparison.prover.source_trace import Fact, is_within
 from declsched.comparison.prover.term import Term
-from declsched.ir.semantics import Operation
+from declsched.ir.semantics import Op, Operation
 
 if TYPE_CHECKING:
     from declsched.comparison.prover.judge import Judge
@@ -50,7 +51,11 @@ class Uniformity:
 
 def _is_same_use(user: Operation, known: Operation) -> bool:
     """Lemma: a plain access vouches for any, but other uses only for their like. A call may never touch its descriptor."""
-    return bool(user.detail == known.detail)
+    return _use(user) == _use(known)
+
+
+def _use(operation: Operation) -> Hashable:
+    return Op.LOAD if operation.op is Op.STORE else operation.op, operation.detail
 
 
 def _is_part_of(part: ActiveSet, whole: ActiveSet) -> bool:

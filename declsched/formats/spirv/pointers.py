@@ -8,12 +8,14 @@ whatever any memory of its storage class has.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.instruction import CHAINS, VARIABLES, Instruction
 from declsched.formats.spirv.module import SpirvModule
+from declsched.support.graphs import reachable
 
 HANDLE_TYPES = ("OpTypeImage", "OpTypeSampler", "OpTypeSampledImage")
 BOUND_CLASSES = ("Uniform", "StorageBuffer", "UniformConstant")  # a descriptor gives their memory
@@ -23,6 +25,8 @@ _QUALIFIERS = frozenset({"Aliased", "Coherent", "Volatile", "RelaxedPrecision"})
 _DERIVE_POINTERS = (*CHAINS, "OpCopyObject")
 _DERIVE_HANDLES = ("OpCopyObject", "OpImage", "OpSampledImage")
 _PASS_DESCRIPTORS_ON = (*CHAINS, *_DERIVE_HANDLES, "OpImageTexelPointer", "OpSelect", "OpPhi")
+_PUT_VALUES_AWAY = ("OpFunctionCall", "OpReturnValue", "OpStore", "OpCompositeConstruct", "OpCompositeInsert")
+_TAKE_VALUES_OUT = ("OpFunctionCall", "OpFunctionParameter", "OpLoad", "OpCompositeExtract")
 _SAMPLED_OPERAND = 5  # of OpTypeImage. It is 1 for an image that is only ever sampled
 _NONE: frozenset[str] = frozenset()
 
@@ -210,21 +214,46 @@ class Pointers:
     def uniformly_indexed(self) -> set[str]:
         """The pointers and handles that come from a descriptor with a variable index, and lack NonUniform.
 
-        The invocations that use one together all have to have the same index.
+        The invocations that use one together all have to have the same index. NonUniform is not inherited: it has to
+        stand on the very operand of the access.
         """
-        module, found = self._module, set[str]()
+        module = self._module
         pointer_types = [declared for declared in module.declarations("OpTypePointer") if declared.ids]
         if not any(self._is_descriptor_array(kind.ids[0], _storage_class(kind)) for kind in pointer_types):
-            return found
-        for name, defined in self._definitions.items():
-            if not defined.is_understood or "NonUniform" in module.decorations.get(name, ()):
+            return set()
+        chosen, leads_to = [], defaultdict[str, list[str]](list)
+        for instruction in module.instructions:
+            if not instruction.is_understood:
                 continue
-            if (
-                defined.op in CHAINS
-                and any(index in module.owner for index in self.descriptor_indices(defined))
-            ) or (not found.isdisjoint(defined.ids) and self._passes_descriptor_on(defined)):
-                found.add(name)
-        return found
+            if instruction.op in CHAINS and any(
+                index in module.owner for index in self.descriptor_indices(instruction)
+            ):
+                chosen.append(str(instruction.result))
+            for source, target in self._flows(instruction):
+                leads_to[source].append(target)
+        return {
+            name
+            for name in reachable(leads_to.__getitem__, chosen)
+            if name in module.owner and "NonUniform" not in module.decorations.get(name, ())
+        }
+
+    def _flows(self, instruction: Instruction) -> Iterator[tuple[str, str]]:
+        """From where to where it may pass a descriptor.
+
+        One that goes through a call, a variable or a composite flows to its type, and from there to each value of that
+        type which comes out of one.
+        """
+        op, ids, result = instruction.op, instruction.ids, str(instruction.result)
+        if self._passes_descriptor_on(instruction):
+            for operand in ids[1:]:
+                yield operand, result
+            return
+        if op in _TAKE_VALUES_OUT:
+            yield ids[0], result
+        if op in _PUT_VALUES_AWAY:
+            for operand in ids if op == "OpReturnValue" else ids[1:]:
+                if declared := self._module.type_of(operand):
+                    yield operand, str(declared.result)
 
     def _passes_descriptor_on(self, instruction: Instruction) -> bool:
         if instruction.op == "OpLoad":

@@ -17,16 +17,15 @@ from declsched.formats.spirv.instruction import Operand as Word
 from declsched.formats.spirv.purity import DIVISIONS
 from declsched.formats.spirv.semantics.accesses import Accesses
 from declsched.formats.spirv.semantics.arithmetic import computed
-from declsched.formats.spirv.semantics.declarations import UNDEFINED_BIT, UnknownMeaning, Words, is_id
+from declsched.formats.spirv.semantics.declarations import UnknownMeaning, Words, is_id
 from declsched.formats.spirv.semantics.effects import NOMINAL_TRAP, OpaqueEffects
-from declsched.formats.spirv.semantics.values import FunctionValues, ModuleScope
+from declsched.formats.spirv.semantics.values import PRECISION, FunctionValues, ModuleScope
 from declsched.ir import types as types
 from declsched.ir.model import Effect, Node, Role
 from declsched.ir.semantics import NOTHING, Op, Operation, Trait, unknown
 from declsched.ir.types import Kind, Type
 
 UNIFORM_INDEX = "uniform index"
-_PRECISION = ("RelaxedPrecision", "NoContraction")
 _UNDECORATED: frozenset[Hashable] = frozenset()
 _SEEN_AFTER_A_KILL = frozenset({"buffer", "Image", ""})  # outputs are discarded
 
@@ -68,7 +67,7 @@ class InstructionReader:
             return self._accesses.variable(instruction)
         decorations = _UNDECORATED
         if instruction.result is not None:
-            decorations = self._declarations.decorated(instruction.result, apart_from=_PRECISION)
+            decorations = self._declarations.decorated(instruction.result, apart_from=PRECISION)
         if op == "OpPhi":
             return self._with_freedoms(instruction, self._phi(instruction, node, decorations))
         found = self._ordinary(instruction, node, name, decorations)
@@ -89,8 +88,6 @@ class InstructionReader:
                 types.VOID if instruction.result is None else self._values.type("".join(instruction.ids[:1]))
             )
             operands, detail = self._values.described(instruction, name, decorations)
-            if instruction.op == "OpUndef":
-                operands = (UNDEFINED_BIT,)
             pure = Operation(Op.OPAQUE, kind, operands, detail, traits=Trait.KNOWN)
             found = self._effects.added_to(pure, instruction, name, effects)
         if Effect.CONVERGENT in node.effects and purity.needs_uniform_index(instruction):
@@ -100,7 +97,8 @@ class InstructionReader:
     def _with_uniform_descriptors(self, instruction: Instruction, found: Operation) -> Operation:
         """Without NonUniform, the invocations that run it together have to agree on each descriptor."""
         indexed, claims = self._scope.purity.pointers.uniformly_indexed, set(found.ub_attributes)
-        descriptors = self._values.operands([name for name in instruction.ids if name in indexed])
+        used = instruction.ids[:1] if instruction.op == "OpStore" else instruction.ids  # not what it stores
+        descriptors = self._values.operands([name for name in used if name in indexed])
         for position, operand in enumerate(found.operands):
             if operand in descriptors:
                 claims.add((UNIFORM_INDEX, position))
@@ -113,6 +111,9 @@ class InstructionReader:
             freedoms = self._accesses.claims_on_content(instruction.ids[1])
         if has(result, "RelaxedPrecision"):
             freedoms.add("relaxed")
+        if "relaxed" in freedoms and found.type.lane.kind is not Kind.FLOAT:
+            # The range that a relaxed integer keeps goes by its signedness, which the model's types leave out.
+            freedoms.add(("relaxed as", self._declarations.key(self._values.type_id(result))))
         is_arithmetic = found.traits & Trait.KNOWN and not found.writes and not isinstance(found.detail, Call)
         if is_arithmetic and not has(result, "NoContraction"):
             freedoms.add("contract")

@@ -53,9 +53,10 @@ class Interface:
 
     @cached_property
     def has_helpers(self) -> bool:
-        """Whether it is a fragment shader in which what a helper invocation computes can reach another."""
+        """Whether it may be part of a fragment shader in which what a helper invocation computes can reach another."""
         entries = self._module.declarations("OpEntryPoint")
-        if all(self._declarations.words(entry)[0] != _FRAGMENT for entry in entries):
+        is_library = "Linkage" in self._module.capabilities and not self._declarations.is_kernel
+        if not is_library and all(self._declarations.words(entry)[0] != _FRAGMENT for entry in entries):
             return False
         ops = {instruction.op for instruction in self._module.instructions}
         return any(op in DERIVATIVES or op.startswith(("OpGroup", "OpSubgroup")) for op in ops)

@@ -8,10 +8,17 @@ from typing import NamedTuple
 from declsched.formats.spirv.functions import FunctionBody
 from declsched.formats.spirv.instruction import Instruction
 from declsched.formats.spirv.purity import Purity
-from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, UnknownMeaning, is_id
+from declsched.formats.spirv.semantics.declarations import (
+    UNDEFINED_BIT,
+    GlobalDeclarations,
+    UnknownMeaning,
+    is_id,
+)
 from declsched.formats.spirv.semantics.variables import Variables
 from declsched.ir.semantics import Op, Operand, Operation, Trait
 from declsched.ir.types import Type
+
+PRECISION = ("RelaxedPrecision", "NoContraction")  # the decorations that become flags
 
 
 class ModuleScope(NamedTuple):
@@ -46,6 +53,17 @@ class FunctionValues:
         for node, instruction in enumerate(body.instructions):
             if instruction.op == "OpImageTexelPointer":
                 self._operands[instruction.result] = self._texel_pointer(node, instruction)
+            elif instruction.op == "OpUndef":
+                self._operands[instruction.result] = self._undef(node, instruction)
+
+    def _undef(self, node: int, undef: Instruction) -> Operand:
+        """An opaque node has one value. So an OpUndef that has to stay opaque is written out at each use."""
+        kind = self.type(undef.ids[0])
+        extra = self._declarations.decorated(str(undef.result), apart_from=PRECISION)
+        if not extra and self._declarations.is_small(undef.ids[0]):
+            return node
+        _, detail = self.described(undef, "Undef", extra)
+        return Operation(Op.OPAQUE, kind, (UNDEFINED_BIT,), detail, traits=Trait.KNOWN)
 
     def _texel_pointer(self, node: int, instruction: Instruction) -> Operation:
         """It points into the image that its variable holds at that moment, so its node is the load of that image."""

@@ -35,7 +35,7 @@ FIRST, SECOND, GLOBAL, LOCAL = range(5), range(5, 8), range(8, 10), range(12, 14
 _MEMORY_SIZE = 15
 _VALID = frozenset((*FIRST, *SECOND, *GLOBAL, *LOCAL))
 _P = FIRST[1]
-_BYTES = (*map(exactly, (0, 1, 2, 3, 6)), undef(BYTE), POISON)  # 6 stands for those above 3
+_BYTES = (*map(exactly, (0, 1, 2, 3, 5, 6)), undef(BYTE), POISON)  # 5 and 6 stand for those above 3
 _MOST_CALLS, _MOST_PICKS, _MOST_BLOCKS = 6, 3, 300
 
 

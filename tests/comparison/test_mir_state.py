@@ -101,6 +101,14 @@ EXCHANGES = {
         f"| {CMP} | CMP32rr $edx, $esi, {FLAGS} | $edx = SHL32ri $edx, {{}}, {FLAGS}; {SET.format(4)}",
         "0", "3", {"triple": X86},
     ),
+    "shift by a register, behind INC": (
+        f"{CMP} | $edx = SHL32rCL $edx, {FLAGS}, implicit $cl | $esi = SHL32rCL $esi, {FLAGS}, implicit $cl | "
+        f"{INC}; {SET}", "2", "4", {"triple": X86},
+    ),
+    "shifted operand, behind ANDS": (
+        f"| $r0 = ANDrsi $r0, $r3, 10, 14, $noreg, def $cpsr | $r4 = ANDrsi $r4, $r5, 10, 14, $noreg, def $cpsr | {ANDS}; {ARM_SET}",
+        "2", "0", {"triple": ARM},
+    ),
     "high byte": (
         "| ${} = MOV8rr $cl | $cl = MOV8ri 1 | $al = MOV8ri 2, implicit-def $ax; RET64 $ax, $cl",
         "ah", "dl", {"triple": X86},

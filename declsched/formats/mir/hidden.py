@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 import re
+from functools import cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from declsched.formats.mir.cells import EXEC, Census, Lanes, PhysicalCells, RegisterView, VirtualCells
-from declsched.formats.mir.status_flags import ARM_FLAGS, X86_FLAGS, flags_read, flags_replaced
+from declsched.formats.mir.status_flags import (
+    ARM_FLAGS,
+    X86_FLAGS,
+    flags_read,
+    flags_replaced,
+    flags_sometimes_set,
+    reads_past_a_writer,
+)
 from declsched.formats.mir.syntax import MachineFunction, MachineInstruction, OperandKind
 from declsched.formats.mir.target import MachineOpcode, Target
 
@@ -91,6 +99,7 @@ class HiddenOperands:
         self._is_strict, self._is_allocated = is_strict, not census.definitions
         self._counts_accesses = target.name == "amdgcn" and _waits_for_some(function)
         self._writes_high_byte = not census.written.isdisjoint(X86_HIGH_BYTES)
+        self._is_read_past = cache(partial(reads_past_a_writer, function))
         self._states = []
         for state in _STATES.get(target.name, ()):
             if any(name in ASSEMBLY or re.match(state.accessors, name) for name in census.opcodes):
@@ -153,6 +162,13 @@ class HiddenOperands:
             step.hidden_defs += replaced
             if step.is_predicated:
                 step.hidden_uses += replaced
+            # Such a flag ties the writer to the one before it, so it is followed only where a reader could tell.
+            if (sometimes := flags_sometimes_set(step.instruction, register)) and self._is_read_past(
+                register
+            ):
+                merged = [_state(flag) for flag in sometimes if _state(flag) not in replaced]
+                step.hidden_uses += merged
+                step.hidden_defs += merged
 
     def _add_x86(self, step: MachineStep) -> None:
         self._add_flags(step, X86_FLAGS)

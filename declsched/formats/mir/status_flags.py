@@ -6,7 +6,13 @@ import re
 from functools import cache
 from itertools import pairwise
 
-from declsched.formats.mir.syntax import MachineInstruction, OperandKind, RegisterOperand, ValueOperand
+from declsched.formats.mir.syntax import (
+    MachineFunction,
+    MachineInstruction,
+    OperandKind,
+    RegisterOperand,
+    ValueOperand,
+)
 
 X86_FLAGS, ARM_FLAGS = "$eflags", "$cpsr"
 CARRY, OVERFLOW, OTHERS = "the carry flag", "the overflow flag", "the other flags"
@@ -20,6 +26,7 @@ _READ_BY_CONDITION = {2: (CARRY,), 3: (CARRY,), 6: (CARRY, OTHERS), 7: (CARRY, O
 _LEAST_WRAPPING_COUNT = 32
 _ARM_SHIFT = re.compile(r"(?:t2?)?(?:(?:LS[LR]|ASR|ROR)(?:ri|s1|i)|MOVs(?:i|r[al]_)|RRX)")
 _ARM_LOGIC = re.compile(r"(?:t2?)?(?:MOV|MVN|AND|OR[RN]|EOR|BIC|[SU]?M(?:UL|LA)|TST|TEQ|LS[LR]|ASR|ROR)")
+_ARM_SHIFTED_OPERAND = re.compile(r"(?:i|rs|sr)$")  # or an immediate, which is rotated
 _ARM_READS_CARRY = re.compile(r"(?:t2?)?(?:ADC|SBC|RSC|RRX)")
 # By pairs of opposite conditions: EQ, CS, MI, VS, HI, GE and GT.
 _ARM_CONDITIONS = (
@@ -49,6 +56,34 @@ def flags_replaced(instruction: MachineInstruction, register: str) -> list[str]:
         if instruction.opcode.endswith("CL") or count % _LEAST_WRAPPING_COUNT == 0:
             return []
     return [flag for flag in _ALL[register] if flag not in flags_kept(instruction.opcode, register)]
+
+
+def flags_sometimes_set(instruction: MachineInstruction, register: str) -> list[str]:
+    """Those that an instruction which writes the register sets for some operands, and leaves alone for others."""
+    opcode = instruction.opcode
+    if register == ARM_FLAGS:
+        return [CARRY] if _ARM_LOGIC.match(opcode) and _ARM_SHIFTED_OPERAND.search(opcode) else []
+    known = (*flags_replaced(instruction, register), *flags_kept(opcode, register))
+    return [flag for flag in _ALL[register] if flag not in known]
+
+
+def reads_past_a_writer(function: MachineFunction, register: str) -> bool:
+    """Whether some reader may see a flag that the last writer ahead of it is not sure to set."""
+    live_in, left_unset = set[str](), set[str]()
+    for block in function.blocks:
+        unset: set[str] | None = None  # by the last writer in this block
+        for bundle in block.instructions:
+            for instruction in bundle.bundled or (bundle,):
+                operands = [operand for operand in instruction.registers if operand.name == register]
+                if any(operand.reads for operand in operands):
+                    if unset is None:
+                        live_in.update(flags_read(instruction, register))
+                    elif unset.intersection(flags_read(instruction, register)):
+                        return True
+                if any(operand.is_def for operand in operands):
+                    unset = set(_ALL[register]).difference(flags_replaced(instruction, register))
+        left_unset.update(unset or ())
+    return not live_in.isdisjoint(left_unset)
 
 
 def flags_read(instruction: MachineInstruction, register: str) -> tuple[str, ...]:

@@ -140,7 +140,7 @@ def test_a_scheduler_that_fails_or_cheats_is_a_row(tmp_path):
     scripts = {
         "crashes": "raise SystemExit('no luck')",
         "hangs": f"import subprocess, sys; subprocess.run([sys.executable, '-c', 'import time; time.sleep(99)', {str(tmp_path)!r}])",
-        "swells": "import time; big = b'x' * 2**29; time.sleep(9)",
+        "swells": "import time; big = b'x' * 2**29; time.sleep(99)",
         "babbles": "print('hello')",
         "forgets": f"{read}f['blocks'][2]['nodes'].pop(0){write}",
         "unpins": f"{read}[n.pop('pin', 0) for n in f['nodes']]; f['blocks'][0]['nodes'][3:3] = [f['blocks'][2]['nodes'].pop(0) for _ in 'ab']{write}",
@@ -153,7 +153,7 @@ def test_a_scheduler_that_fails_or_cheats_is_a_row(tmp_path):
         "--baseline",
         "given",
         "--time-limit",
-        2,
+        6,
         "--memory-limit",
         400,
         *options,

@@ -24,6 +24,7 @@ from declsched.comparison.prover.memory_ssa import Cell
 from declsched.comparison.prover.questions import BY_CASES, BY_SHAPE
 from declsched.comparison.prover.source_trace import ENTER, Event, Loop
 from declsched.comparison.prover.term import Term
+from declsched.ir.semantics import NO_CLAIMS, Trait
 
 
 class WrongGuess(Unrelated):
@@ -45,6 +46,7 @@ class Induction:
         self._graph, self._judge, self._events, self._guesses = graph, judge, events, guesses
         self._stores = judge.stores
         self._invariants: dict[Loop, Invariant] = {}
+        self._taken: set[int] = set()  # the latches that some path gets to
 
     def partner_loop(self, header: int, path: Condition) -> tuple[Loop | None, Condition]:
         """The source's loop, and the part of the path that needs one."""
@@ -141,6 +143,7 @@ class Induction:
     def keep(self, latch: int, loop: Loop, phis: dict[int, Term], memory: Term, path: Condition) -> None:
         """Lemma: an invariant that holds at the entry, and that each back edge keeps, holds in each trip."""
         node, invariant = self._graph.blocks[latch].end, self._invariants[loop]
+        self._taken.add(latch)
 
         def relate(edge: Event, part: Condition) -> None:
             if edge.loop is not loop:
@@ -163,6 +166,23 @@ class Induction:
                 )
 
         self._events.take(node, path, relate)
+
+    def require_claims_checked(self, header: int) -> None:
+        """Lemma: a latch that is never taken still claims that its loop ends, which is true if nothing in it can hang."""
+        graph = self._graph
+        latches = set(graph.preds[header]).intersection(graph.loops[header])
+        checked = NO_CLAIMS.union(*map(graph.loop_claims, latches & self._taken))
+        for latch in sorted(latches - self._taken):
+            if not graph.loop_claims(latch) <= checked and self._may_hang(header, latches):
+                raise Unrelated(
+                    "{node} claims that its loop ends, though it may not", graph.blocks[latch].end
+                )
+
+    def _may_hang(self, header: int, latches: set[int]) -> bool:
+        graph = self._graph
+        inner = [block for block in graph.loops[header] if block != header and block in graph.loops]
+        calls = [node for node in graph.nodes_in(header) if graph.operations[node].traits & Trait.HANGS]
+        return bool(latches & self._taken or inner or calls)
 
     def _keeps_phi(self, expected: Term | None, value: Term, is_shared: bool, path: Condition) -> bool:
         """Lemma: a phi refines its partner in the next trip, if what it takes refines what the partner will be."""

@@ -53,6 +53,8 @@ class TargetRun(SymbolicRun):
         self._judge.trace.restart()
         super().run()
         self._events.require_none_left()
+        for header in self.loops:
+            self._induction.require_claims_checked(header)
 
     def need_access(self, node: int, operation: Operation, address: Term, value: Term) -> None:
         access = TargetAccess(operation, address, value, self.loop)

@@ -217,6 +217,7 @@ def test_two_cores_find_what_one_finds(monkeypatch):
     functions = [formats.read(as_bytes(each)).functions[0] for each in (PROBLEMS | MODULES).values()]
     alone = verify_functions(functions)
     monkeypatch.setattr(checker, "_WORTH_TWO_CORES", 0)
+    monkeypatch.setattr(processes, "_can_fork", lambda: True)  # an earlier test may have left an idle thread
     with mock.patch.object(processes, "both", wraps=processes.both) as both, processes.with_cores(2):
         assert verify_functions(functions) == alone
     assert both.called

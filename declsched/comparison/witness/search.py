@@ -49,6 +49,7 @@ _IDLE_BEFORE_NOISE = (
     4  # from then on each second input is noise, while the earlier version gets through those
 )
 _STEPS_OF_A_USUAL_INPUT = 1_000  # a longer one counts as two
+_MOST_NUMBERS_AT_EXTREMES = 3
 _MOST_TRIPS = 3  # an edge that is taken more often than this is no news
 _SUBGROUP_SIZES = (8, 32)
 _MOST_ROOTS, _MOST_CALLERS = 3, 40
@@ -169,6 +170,22 @@ class InputSearch:
             score = new is None, self._nearness(guide), old.ending is not Ending.LEFT
             if best is None or score <= best[0]:
                 best = score, (old, guide)
+        if best is not None and patience in (_PATIENCE, _PATIENCE_IF_REORDERED):
+            yield from self._at_the_extremes(best[1][0].input)
+
+    def _at_the_extremes(self, given: Input) -> Iterator[Trial]:
+        """An overflow covers no new edge, and chance rarely draws the one number that shows it."""
+        widths = {key: kind.bits for key, kind in given.kinds.items() if kind.kind is types.Kind.INTEGER}
+        numbers = [key for key, bits in widths.items() if bits > 1]
+        for key in numbers[:_MOST_NUMBERS_AT_EXTREMES]:
+            sign = 1 << (widths[key] - 1)
+            for extreme in (sign - 1, sign, 2 * sign - 1):
+                if not self._has_steps(_LEAST_GROUPS):
+                    return
+                old, new, found = self._tried(Input(self._world, given.choices | {key: extreme}, 0))
+                if found and new is not None:
+                    yield Trial(old, new, found)
+                    return
 
     def _next_input(self, count: int, best: _Seed | None, pool: list[_Seed]) -> Input:
         random, inherited = self._random, {}

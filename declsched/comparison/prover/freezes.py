@@ -22,6 +22,8 @@ class Freezes:
         self._judge, self._olds = judge, judge.source.freezes
         self._follows: dict[Term, Term] = {}  # the target's freeze that each of the source's is bound to
         self._news: dict[Term, Loop | None] = {}  # the target's freezes, with the loop in which each picks
+        # A pick is for good. So where the target has kept every use of undef, each waits for one of those.
+        self.target_keeps_undef = False
 
     def of_target(self, value: Term, loop: Loop | None) -> Term:
         """Lemma: a freeze of the source that can follow the target's may stand for it, if their cores are the same.
@@ -61,6 +63,8 @@ class Freezes:
         if new.birth > self._judge.source.undef_uses[use]:
             return False
         is_one_use = new.op is UNDEFINED and new.detail is not None
+        if self.target_keeps_undef and not is_one_use:  # shortcut
+            return False
         if new.has_undef and not is_one_use:
             return False
         self._follows[use] = new

@@ -271,6 +271,10 @@ class SymbolicRun(ABC):
     def is_undef(self, operand: Operand) -> bool:
         return self._operation_of(operand).op is Op.UNDEFINED
 
+    def count_undef_uses(self) -> int:
+        operands = [operand for operation in self.graph.operations for operand in operation.operands]
+        return sum(map(self.is_undef, operands))
+
     def use_of_undef(self, undef: Operation) -> Term:
         """Without poison each use picks a value of its own, and another in each trip."""
         term = self.terms.undefined(Op.UNDEFINED, undef.type, is_new=True)

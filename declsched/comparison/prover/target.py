@@ -51,6 +51,10 @@ class TargetRun(SymbolicRun):
 
     def run(self) -> None:
         self._judge.trace.restart()
+        if self._source.undef_uses:
+            self._judge.freezes.target_keeps_undef = (
+                self.count_undef_uses() >= self._source.count_undef_uses()
+            )
         super().run()
         self._events.require_none_left()
         for header in self.loops:

@@ -46,7 +46,7 @@ class Induction:
         self._graph, self._judge, self._events, self._guesses = graph, judge, events, guesses
         self._stores = judge.stores
         self._invariants: dict[Loop, Invariant] = {}
-        self._taken: set[int] = set()  # the latches that some path gets to
+        self._taken: set[int] = set()  # the latches whose claims were held against an edge of the source
 
     def partner_loop(self, header: int, path: Condition) -> tuple[Loop | None, Condition]:
         """The source's loop, and the part of the path that needs one."""
@@ -143,7 +143,6 @@ class Induction:
     def keep(self, latch: int, loop: Loop, phis: dict[int, Term], memory: Term, path: Condition) -> None:
         """Lemma: an invariant that holds at the entry, and that each back edge keeps, holds in each trip."""
         node, invariant = self._graph.blocks[latch].end, self._invariants[loop]
-        self._taken.add(latch)
 
         def relate(edge: Event, part: Condition) -> None:
             if edge.loop is not loop:
@@ -154,6 +153,7 @@ class Induction:
                 )
             if not self._graph.loop_claims(latch) <= edge.loop_claims:
                 raise Unrelated("{node} claims more of its loop than the earlier file did", node)
+            self._taken.add(latch)
             for phi, partner in invariant.partners.items():
                 if not self._keeps_phi(
                     at_edge(self._stores, partner, edge), phis[phi], phi in invariant.shared, part

@@ -176,6 +176,8 @@ REFUSED = {
     "stands for several": "br i1 %c, label %a, label %b; a: -br label %a2; -a2:; -br label %a2; +br label %l; b: -br label %b2; -b2:; -br label %b2; +br label %l; +l:; +br label %l",
     "begins, memory is not known": "".join(f"-%o{i} = getelementptr i32, ptr %p, i64 {i}; -store i32 1, ptr %o{i};" for i in range(70)) + LOOP.format("") + END,
     "goes round its loop where": "br label %l; l: -br i1 %c, label %l, label %e; +br i1 %c, label %e, label %l; e: " + END,
+    "claims that its loop ends": f"br label %o; o: %v = call i32 @search(i32 %n); %t = icmp ult i32 %n, 0; br i1 %t, label %b, label %e; b: -br label %o; +br label %o{MUST_END}; e: ret i32 %v",
+    "loop ends, though it may not": f"br label %o; o: br i1 %c, label %o, label %m; m: br i1 false, label %b, label %e; b: -br label %o; +br label %o{MUST_END}; e: {END}",
     "its loop ends, though it may not": f"br label %o; o: br label %l; l: %i = phi i32 [-1, %o], [-2, %l]; %t = icmp sle i32 %i, 0; br i1 %t, label %l, label %m; m: %u = icmp eq i32 %i, -2; br i1 %u, label %b, label %e; b: -br label %o; +br label %o{MUST_END}; e: {END}",
     "claims that its loop ends, though it may not": f"br label %o; o: br label %l; l: br i1 true, label %l, label %m; m: -br label %o; +br label %o{MUST_END}",
     "claims more of its loop": f"br label %l; l: -br i1 %c, label %l, label %e; +br i1 %c, label %l, label %e{MUST_END}; e: {END}",

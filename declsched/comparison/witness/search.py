@@ -180,7 +180,7 @@ class InputSearch:
         for key in numbers[:_MOST_NUMBERS_AT_EXTREMES]:
             sign = 1 << (widths[key] - 1)
             for extreme in (sign - 1, sign, 2 * sign - 1):
-                if not self._has_steps(_LEAST_GROUPS):
+                if not self._is_within_budget():
                     return
                 old, new, found = self._tried(Input(self._world, given.choices | {key: extreme}, 0))
                 if found and new is not None:
@@ -198,8 +198,9 @@ class InputSearch:
         return Input(self._world, inherited, random.choice(_SHARES_OF_ALIASING))
 
     def _has_steps(self, count: int) -> bool:
-        if self._setup.is_group and count < _LEAST_GROUPS:
-            return True
+        return (self._setup.is_group and count < _LEAST_GROUPS) or self._is_within_budget()
+
+    def _is_within_budget(self) -> bool:
         return self._steps < _STEPS_AT_LEAST + _STEPS_FOR_A_NODE * self._linker.size
 
     def _nearness(self, execution: Execution) -> int:

@@ -81,9 +81,10 @@ class Motion:
     def violations(self) -> list[Violation]:
         if not self.moved:
             return []
-        facts = self.facts(self.moved, is_whole=has_unknown_rules(self._result))
+        is_edited = has_unknown_rules(self._result)
+        facts = self.facts(self.moved, is_whole=is_edited)
         stems: tuple[str, ...] = ("facts", "dominator_tree", "motion")
-        if has_unknown_rules(self._result):
+        if is_edited:
             stems = rulebook.files_for(self._result.dialect)
         judged = replace(self._result, facts=self._result.facts | facts)
         return check_by(stems, judged, self._ways.flow).violations

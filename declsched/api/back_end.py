@@ -17,8 +17,11 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from declsched.api.comparison import Comparison
-from declsched.api.passes import LogQuery, is_called, selected
+from declsched.api.pass_query import PassQuery, absent_names
 from declsched.api.program import load
+from declsched.api.steps import selected
+from declsched.formats import is_bitcode
+from declsched.formats.logs.records import PassRun
 from declsched.formats.mir.pipeline import (
     CODE_MOTION,
     LIST_PASSES,
@@ -38,7 +41,6 @@ NO_PAIR = "no-pair"
 _OURS_TO_GIVE = re.compile(r"--?(stop-before|stop-after|run-pass|passes|debug-pass|enable-new-pm|o)(=.*)?")
 _NAMES_A_TARGET = re.compile(r"--?(mtriple|march)(=.*)?")
 _TRIPLE = re.compile(rb'^[ \t]*target triple\s*=\s*"[^"\n]+"', re.MULTILINE)
-_BITCODE_MAGICS = (b"BC\xc0\xde", b"\xde\xc0\x17\x0b")
 _COMPLAINT = re.compile(r"(?:error|ERROR): |Assertion|UNREACHABLE|Bad machine code|Unknown command line")
 _RUNNING = re.compile(r"Running pass ('.*' on function '.*')")
 _LONGEST_CAUSE = 400
@@ -77,11 +79,11 @@ class _PassPair(NamedTuple):
     before: bytes
     after: bytes
     target: str
-    query: LogQuery
+    query: PassQuery
 
 
 class LlcJudge:
-    def __init__(self, command: str, query: LogQuery, target: str | None, pool: Pool) -> None:
+    def __init__(self, command: str, query: PassQuery, target: str | None, pool: Pool) -> None:
         self._words, self._query, self._pool = commands.split(command), query, pool
         for word in self._words[1:]:
             found = _OURS_TO_GIVE.fullmatch(word)
@@ -122,7 +124,7 @@ class LlcJudge:
         triple = _TRIPLE.search(input.data)
         if input.path.endswith(".mir"):
             options = ("-x", "mir")
-        elif not input.data.startswith(_BITCODE_MAGICS):
+        elif not is_bitcode(input.data):
             probe = triple[0] if triple else b""
             default = re.search(r"Default target: (\S+)", self._about)
             if not triple and default and not any(map(_NAMES_A_TARGET.fullmatch, self._words)):
@@ -142,16 +144,13 @@ class LlcJudge:
         return pipeline
 
     def _asks_for(self, name: str) -> bool:
-        if not self._query.passes:
-            return name in CODE_MOTION
-        return any(is_called(name, given) for given in self._query.passes)
+        return (bool(self._query.passes) or name in CODE_MOTION) and self._query.asks_for(PassRun(name))
 
     def check_names(self, back_ends: Sequence[BackEnd]) -> None:
         """A name has to be in one of the pipelines, not in each."""
-        pipelines = dict.fromkeys(back_end.pipeline for back_end in back_ends)
-        known = dict.fromkeys(run.name for pipeline in pipelines for run in pipeline.machine_passes())
-        for given in self._query.passes if known else ():
-            if not any(is_called(name, given) for name in known):
+        known = pass_names(back_ends)
+        if known:
+            for given in absent_names(self._query.passes, known):
                 raise InputError(
                     f"this llc runs no pass '{given}' on machine code; it runs {', '.join(known)}"
                 )
@@ -189,6 +188,11 @@ class LlcJudge:
         report: FileReport = self._pool.supervised(_compared, pair)
         is_at_fault = any(function.violations for function in report.functions)
         return JudgedPass(path, run, report, (before.text, after.text) if is_at_fault else None)
+
+
+def pass_names(back_ends: Sequence[BackEnd]) -> list[str]:
+    pipelines = dict.fromkeys(back_end.pipeline for back_end in back_ends)
+    return list(dict.fromkeys(run.name for pipeline in pipelines for run in pipeline.machine_passes()))
 
 
 def _output_options(words: Sequence[str]) -> tuple[str, ...]:
@@ -243,7 +247,7 @@ def _compared(pair: _PassPair) -> FileReport:
         chosen = after if query.function is None else selected(after, query.function.removeprefix("@"))
         if chosen is None:
             return FileReport(path, "mir", pass_name=run.name)
-        comparison = Comparison(before, chosen, cross_check=query.cross_check)
+        comparison = Comparison(before, chosen, cross_check=query.cross_check, time_limit=query.time_limit)
         report = comparison.report(comparison.outcomes(query.ignored, on_done=lambda _: collect_if_grown()))
     except InputError as error:
         return FileReport(path, "mir", error.describe(name), pass_name=run.name)

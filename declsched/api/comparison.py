@@ -2,41 +2,65 @@
 
 A function that is the same in both is `unchanged`. The rules check each other one, and a rule that only the later
 version breaks makes it `wrong`. The rest go to `comparison/` with their semantics, for a proof or a witness. Whatever
-stands in the way of both makes a function `undecided`.
+stands in the way of both makes a function `undecided`. Under a time limit, that last step runs in a worker that can be
+killed, so that nothing half done stays behind for the next function.
 """
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import lru_cache, partial
+from importlib import import_module
+from typing import Any, NamedTuple
 
 from declsched.api.batches import ignore
 from declsched.api.program import Program
 from declsched.checking import verify as verifying
 from declsched.checking.user_rules import UserRules
 from declsched.formats import extension_of
+from declsched.formats.document import LEFT_OUT
 from declsched.formats.pairing import UNRELATED, pairing_of, unrelated
 from declsched.ir.model import Function, Outcome, Ref, Relation, Status, Violation
 from declsched.ir.semantics import Version
 from declsched.report.results import WHOLE_FILE, FileReport, FunctionReport, Remark, function_report
+from declsched.support import processes
 from declsched.support.collector import collect_if_grown
 from declsched.support.errors import Disagreement, InputError
 from declsched.support.graphs import nearest
 
 _CLEAN = (Relation.PROVED, Relation.UNCHANGED)
+_OUT_OF_TIME = "time-limit"
+_FUNCTIONS_FOR_A_WORKER = 8  # fewer do not pay for its start
+_IMPORTED_LATE = ("z3", "declsched.comparison.compare", "declsched.comparison.witness.search")
+
+
+class _ChangedFunction(NamedTuple):
+    new: int
+    later: Outcome  # what the rules say of it
+    earlier: Outcome
 
 
 class Comparison:
     """Functions go by their index in the later program, and only its chosen ones are judged."""
 
     def __init__(
-        self, before: Program, after: Program, is_rescheduling: bool = False, cross_check: bool = False
+        self,
+        before: Program,
+        after: Program,
+        is_rescheduling: bool = False,
+        cross_check: bool = False,
+        time_limit: float | None = None,
+        jobs: int = 1,
     ) -> None:
         """A rescheduling is held to more than its behaviour: what nothing uses has to move legally too."""
         self.before, self.after, self._is_rescheduling = before, after, is_rescheduling
-        self._cross_check = cross_check
+        self._cross_check, self._time_limit, self._jobs = cross_check, time_limit, jobs
+        if time_limit is not None:
+            for module in _IMPORTED_LATE:  # or some function would be charged for it
+                import_module(module)
         try:
             self._pairing = pairing_of(before._document, after._document)
         except InputError as error:
@@ -47,6 +71,11 @@ class Comparison:
             _given(after, new)
             if new in self.partners:
                 _given(before, self.partners[new])
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """For a worker that is not forked."""
+        programs = self.before._arguments, self.after._arguments
+        return _restored, (*programs, self._is_rescheduling, self._cross_check, self._time_limit)
 
     def outcomes(
         self,
@@ -69,6 +98,7 @@ class Comparison:
                     if outcome.verdict not in _CLEAN:
                         name = self.after._document.outlines[callee].name
                         found[at] = _undecided(unrelated(f"it may call '{name}', which is {outcome.verdict}"))
+                        found[at].warnings += [late for late in outcome.warnings if late.rule == _OUT_OF_TIME]
                         break
         return found
 
@@ -98,11 +128,22 @@ class Comparison:
             [_given(self.before, partners[new], bool(rules)) for new in faulty], rules=rules
         )
         known, found = dict(zip(faulty, earlier, strict=True)), dead
-        for new in changed:
-            found[new] = self._outcome(new, later[new], known.get(new, Outcome(Status.VALID)), ignored)
-            collect_if_grown()
-            on_done(1)
+        cases = [_ChangedFunction(new, later[new], known.get(new, Outcome(Status.VALID))) for new in changed]
+        work, jobs = partial(self._work, ignored), min(self._jobs, len(cases) // _FUNCTIONS_FOR_A_WORKER)
+        with closing(processes.spread(work, cases, self._time_limit, jobs, grace=0)) as ends:
+            for at, outcome in ends:
+                found[changed[at]] = outcome or self._out_of_time()
+                on_done(1)
         return [found.get(new) or Outcome(Status.VALID, verdict=Relation.UNCHANGED) for new in functions]
+
+    def _work(self, ignored: Collection[str], case: _ChangedFunction) -> Iterator[Outcome]:
+        yield self._outcome(case.new, case.later, case.earlier, ignored)
+        collect_if_grown()
+
+    def _out_of_time(self) -> Outcome:
+        """It is a gap too: on a slow machine, --allow-undecided must not pass what a quick one shows to be wrong."""
+        cause = f"the time limit of {self._time_limit:g} s came before a verdict"
+        return _undecided(Violation(_OUT_OF_TIME, cause, kind=LEFT_OUT))
 
     def _is_dead(self, new: int) -> bool:
         """A pass may do as it likes with a function that nothing can call, unless the user asks for that one."""
@@ -225,6 +266,12 @@ class Comparison:
                 FunctionReport(name, Status.UNKNOWN, [], [remark], {}, [], None, Relation.UNDECIDED)
             )
         return FileReport(self.after._name, self.after.format, None, functions)
+
+
+@lru_cache(maxsize=1)
+def _restored(before: tuple[Any, ...], after: tuple[Any, ...], *options: Any) -> Comparison:
+    """A worker gets the comparison with each function, and reads the files once."""
+    return Comparison(Program(*before), Program(*after), *options)
 
 
 def _given(program: Program, index: int, needs_effects: bool = False) -> Function:

@@ -1,44 +1,35 @@
-"""Judges a pass log, one run of a pass at a time.
+"""Judges pass logs, one run of a pass at a time.
 
-formats/logs/ streams the log as pairs of dumps. Each pair is trimmed to what the pass changed, loaded and compared, and
-the report's lines are shifted to those of the log. If a witness needs a caller that was trimmed away, the whole dumps
-are compared instead. What the log does not let us judge is noted as a gap.
+formats/logs/ streams each log as pairs of dumps. The pairs that the query asks for are gathered into batches, which
+workers judge (steps.py) while the next are read. The results come back in the order of the logs, and only a few batches
+for each worker are held at a time. What a log does not let us judge is noted as a gap.
 """
 
 from __future__ import annotations
 
-import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import replace
-from functools import lru_cache
+from functools import partial
 from typing import NamedTuple
 
-from declsched.api.comparison import Comparison
-from declsched.api.program import Program, load
-from declsched.comparison.findings import UNCONFIRMED
+from declsched.api.pass_query import PassQuery, absent_names
+from declsched.api.steps import StepJudge
 from declsched.formats.logs import PassLog
-from declsched.formats.logs.records import CUT_OFF, LOG_GAP, Dump, DumpedRun, Gap, PassRun, Unchanged
-from declsched.formats.logs.trimmer import Trimmer
+from declsched.formats.logs.records import CUT_OFF, LOG_GAP, DumpedRun, Gap, PassRun, Unchanged
 from declsched.report.results import FileReport, Remark
-from declsched.support.collector import collect_if_grown
+from declsched.support import processes
 from declsched.support.errors import InputError
-from declsched.support.text import as_bytes
 
 _MOST_NAMES = 40
+# Within a batch, the result of one pass is read only once, though it is the input of the next.
+_STEPS_IN_A_BATCH = 32
+_CHARACTERS_IN_A_BATCH = 8 * 2**20
 
 
-class LogQuery(NamedTuple):
-    """What to judge in a log, and how."""
-
-    passes: Collection[str] = ()  # all, if none is named
-    function: str | None = None
-    ignored: Collection[str] = ()
-    cross_check: bool = False
-
-    def asks_for(self, run: PassRun) -> bool:
-        if self.function is not None and run.function not in (None, self.function.removeprefix("@")):
-            return False
-        return not self.passes or any(is_called(run.name, name) for name in self.passes)
+class LogSource(NamedTuple):
+    name: str
+    opened: Callable[[], AbstractContextManager[PassLog]]
 
 
 class JudgedStep(NamedTuple):
@@ -46,121 +37,116 @@ class JudgedStep(NamedTuple):
     report: FileReport  # its lines are those of the log
 
 
+class LogEnd(NamedTuple):
+    """It follows the last step of a log, and holds only what the query asks for."""
+
+    name: str
+    unchanged_runs: int
+    gaps: list[Remark]
+    error: InputError | None  # why the rest of it could not be read
+
+
+class _LoggedStep(NamedTuple):
+    log_name: str
+    step: DumpedRun
+
+
+_Batch = list[_LoggedStep | LogEnd]
+
+
 class LogJudge:
-    """`gaps` and `runs` grow as the steps are taken. Both hold only what the query asks for."""
-
-    def __init__(self, log: PassLog, name: str, query: LogQuery) -> None:
-        self._log, self._name, self._query = log, name, query
-        self._trimmer = Trimmer()
-        self._last: Program | None = None
+    def __init__(self, logs: Sequence[LogSource], query: PassQuery, jobs: int = 1) -> None:
+        self._logs, self._query, self._jobs = logs, query, jobs
+        self._passes: dict[str, None] = {}  # of all logs so far, in the order of their first runs
+        self._machine_passes: dict[str, None] = {}
         self._has_function = query.function is None
-        self.gaps: dict[str, Remark] = {}  # by their messages
-        self.runs = 0  # of a pass, that were judged; one that changed nothing counts
+        self._is_cut = self._has_error = False
 
-    def steps(self) -> Iterator[JudgedStep]:
-        query = self._query
-        for event in self._log.events():
-            if isinstance(event, Gap):
-                self._note(event)
-            elif isinstance(event, Unchanged):
-                self._has_function |= event.run.function == query.function
-                self.runs += query.asks_for(event.run)
-            # The work of a pass that printed no dump is judged with that of the next one that did.
-            elif any(map(query.asks_for, (PassRun(event.name), *event.unseen))):
-                report = self._judged(event)
-                if report is not None:
-                    self._has_function = True
-                    self.runs += 1
-                    yield JudgedStep(event, replace(report, pass_name=event.name))
-        for name in self._log.machine_passes if query.passes else ():
-            if query.asks_for(PassRun(name)):
-                self._note(Gap(LOG_GAP, f"{name} runs on machine code, which `compare --llc` judges", 1))
+    def results(self) -> Generator[JudgedStep | LogEnd, None, None]:
+        work = partial(_reports_of, StepJudge(self._query))
+        with closing(processes.in_order(work, _batches(self._items()), self._jobs)) as judged:
+            for batch, reports in judged:
+                for item, report in zip(batch, reports, strict=True):
+                    if isinstance(item, LogEnd):
+                        yield item
+                    elif report is not None:
+                        self._has_function = True
+                        yield JudgedStep(item.step, replace(report, pass_name=item.step.name))
+
+    @property
+    def pass_names(self) -> list[str]:
+        return [*self._passes, *self._machine_passes]
 
     def check_names(self) -> None:
-        """After the last step: a misspelt name would ask for nothing."""
-        is_cut = any(gap.name == CUT_OFF for gap in self.gaps.values())
-        log = "the log, which is cut off," if is_cut else "the log"
-        known = list(self._log.passes)
-        for name in self._query.passes:
-            if not any(is_called(ran, name) for ran in (*known, *self._log.machine_passes)):
-                listed = known if len(known) <= _MOST_NAMES else [*known[:_MOST_NAMES], "..."]
-                raise InputError(f"{log} has no pass '{name}'; it has {', '.join(listed) or 'none'}")
+        """After the last result: a misspelt name would ask for nothing. It has to be in one log, not in each."""
+        if self._has_error:  # the name may stand in what could not be read
+            return
+        if len(self._logs) > 1:
+            no_log, they_have = "no log has a", "they have"
+        else:
+            no_log = "the log, which is cut off, has no" if self._is_cut else "the log has no"
+            they_have = "it has"
+        for name in absent_names(self._query.passes, self.pass_names):
+            known = list(self._passes)
+            listed = known if len(known) <= _MOST_NAMES else [*known[:_MOST_NAMES], "..."]
+            raise InputError(f"{no_log} pass '{name}'; {they_have} {', '.join(listed) or 'none'}")
         if not self._has_function:
-            raise InputError(f"{log} shows no pass on a module with a function '{self._query.function}'")
+            raise InputError(f"{no_log} pass on a module with a function '{self._query.function}'")
 
-    def _note(self, gap: Gap) -> None:
-        if gap.run is None or self._query.asks_for(gap.run):
-            self.gaps.setdefault(gap.message, Remark(gap.rule, gap.message, gap.line))
+    def _items(self) -> Iterator[_LoggedStep | LogEnd]:
+        for source in self._logs:
+            gaps: dict[str, Remark] = {}  # by their messages
+            unchanged_runs, failure = 0, None
+            try:
+                for event in self._events(source):
+                    if isinstance(event, Unchanged):
+                        self._has_function |= event.run.function == self._query.function
+                        unchanged_runs += self._query.asks_for(event.run)
+                    elif isinstance(event, DumpedRun):
+                        if step := self._as_asked_for(event):
+                            yield _LoggedStep(source.name, step)
+                    elif event.run is None or self._query.asks_for(event.run):
+                        self._is_cut |= event.rule == CUT_OFF
+                        gaps.setdefault(event.message, Remark(event.rule, event.message, event.line))
+            except InputError as error:
+                self._has_error, failure = True, error
+            yield LogEnd(source.name, unchanged_runs, list(gaps.values()), failure)
 
-    def _judged(self, step: DumpedRun) -> FileReport | None:
-        """None if the module does not have the function that was asked for."""
-        report = self._compared(step, *self._trimmer.texts(step))
-        if report is not None and _lacks_callers(report):
-            return self._compared(step, step.before.text, step.after.text)
-        return report
+    def _events(self, source: LogSource) -> Iterator[DumpedRun | Unchanged | Gap]:
+        with source.opened() as log:
+            yield from log.events()
+        self._passes |= log.passes
+        self._machine_passes |= log.machine_passes
+        for name in log.machine_passes if self._query.passes else ():
+            yield Gap(LOG_GAP, f"{name} runs on machine code, which `compare --llc` judges", 1, PassRun(name))
 
-    def _compared(self, step: DumpedRun, *texts: str) -> FileReport | None:
-        query, last = self._query, self._last
-        try:
-            old, new = map(as_bytes, texts)
-            before = last if last and last.to_bytes() == old else self._load(step.before, old)
-            self._last = before if new == old else self._load(step.after, new)
-            after = self._last if query.function is None else selected(self._last, query.function)
-            if after is None:
-                return None
-            comparison = Comparison(before, after, cross_check=query.cross_check)
-            outcomes = comparison.outcomes(query.ignored, on_done=lambda count: collect_if_grown())
-            return _in_log(comparison.report(outcomes), step)
-        except InputError as error:
-            return FileReport(self._name, step.after.format, error.describe(self._name))
-
-    def _load(self, dump: Dump, data: bytes) -> Program:
-        try:
-            return load(data, format=dump.format, name=self._name)
-        except InputError as error:
-            line = dump.line + (error.line or 1) - 1
-            raise InputError(error.cause, line, error.column, self._name) from None
-
-
-def _lacks_callers(report: FileReport) -> bool:
-    """Whether a witness may be waiting for the bodies of callers that were trimmed."""
-    warnings = (warning for function in report.functions for warning in function.warnings)
-    return any(note.message == UNCONFIRMED for warning in warnings for note in warning.notes)
-
-
-@lru_cache(maxsize=4096)
-def is_called(logged: str, given: str) -> bool:
-    """spirv-opt appends a pass's argument to its name, and LLVM's legacy pass manager its flag."""
-    spellings = logged, logged.partition("=")[0], logged.rpartition("(")[2].removesuffix(")")
-    return _loosely(given) in map(_loosely, spellings)
+    def _as_asked_for(self, step: DumpedRun) -> DumpedRun | None:
+        """The work of a pass that printed no dump is judged with that of the next one that did."""
+        if self._query.asks_for(PassRun(step.name)):
+            return step
+        asked = list(filter(self._query.asks_for, step.unseen))
+        if not asked:
+            return None
+        if not self._query.skips(step.name):
+            return step
+        # A skipped pass is to get no row and no blame, so the step takes the name that it is judged for.
+        others = tuple(run for run in step.unseen if run != asked[-1])
+        return step._replace(name=asked[-1].name, unseen=others, followed_by=step.name)
 
 
-def _loosely(name: str) -> str:
-    """So that gvn-hoist finds GVNHoistPass."""
-    return re.sub(r"[-_ ]|pass$", "", name.lower())
+def _batches(items: Iterable[_LoggedStep | LogEnd]) -> Iterator[_Batch]:
+    batch: _Batch = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        if isinstance(item, _LoggedStep):
+            size += len(item.step.after.text)
+        if len(batch) >= _STEPS_IN_A_BATCH or size >= _CHARACTERS_IN_A_BATCH:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
-def selected(program: Program, name: str) -> Program | None:
-    """A function comes and goes in the course of a log."""
-    if not any(name == function.name or name in function.aliases for function in program._document.functions):
-        return None
-    *_, target = program._selection
-    return load(program.to_bytes(), format=program.format, function=name, target=target, name=program._name)
-
-
-def _in_log(report: FileReport, step: DumpedRun) -> FileReport:
-    """With the lines of the log in place of those of the dumps."""
-
-    def shifted(remark: Remark) -> Remark:
-        dump = step.after if remark.path is None else step.before
-        line = None
-        if remark.line is not None:
-            line = dump.line + remark.line - 1
-        elif remark.name:  # only a note may have no place
-            line = step.after.line
-        return replace(remark, line=line, notes=tuple(map(shifted, remark.notes)))
-
-    for function in report.functions:
-        function.violations[:] = map(shifted, function.violations)
-        function.warnings[:] = map(shifted, function.warnings)
-    return report
+def _reports_of(judge: StepJudge, batch: _Batch) -> list[FileReport | None]:
+    return [None if isinstance(item, LogEnd) else judge.judged(item.log_name, item.step) for item in batch]

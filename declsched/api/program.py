@@ -36,7 +36,11 @@ class Program:
 
     def __reduce__(self) -> tuple[object, ...]:
         """It is pickled as its file, since a reader's trees may nest deeper than pickle can follow."""
-        return Program, (self._data, self._name, self.format, *self._selection)
+        return Program, self._arguments
+
+    @property
+    def _arguments(self) -> tuple[object, ...]:
+        return self._data, self._name, self.format, *self._selection
 
     @property
     def format(self) -> str:

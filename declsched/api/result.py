@@ -56,8 +56,9 @@ class Result:
 
 
 def judged(report: FileReport, gate: Gate, outcomes: Sequence[Outcome] = ()) -> Result:
-    gate.count([report])
-    return Result(report, None, outcomes, gate)
+    gate.expect([report.path])
+    (marked,) = gate.count([report])
+    return Result(marked, None, outcomes, gate)
 
 
 def rewritten(program: Program, outcomes: list[Outcome]) -> Result:

@@ -9,26 +9,34 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import replace
-from typing import Annotated
+from functools import partial
+from typing import Annotated, NamedTuple
 
 import typer
 
 from declsched.api.compare import known_rules
 from declsched.api.comparison import Comparison
-from declsched.api.passes import LogQuery
+from declsched.api.pass_query import PassQuery
 from declsched.cli import options, streams
-from declsched.cli.compare_log import compare_log
 from declsched.cli.folders import listing_of
 from declsched.cli.inputs import Selection, display_name, failure, load
 from declsched.cli.reports import Sarif, conclude, print_for_programs, style_of, warn_of
 from declsched.ir.model import Relation
 from declsched.report.gate import Gate
+from declsched.report.known import KnownFindings
 from declsched.report.results import FileReport, Remark, gaps_report
+from declsched.support import processes
 from declsched.support.collector import collect_if_grown
 from declsched.support.errors import InputError
 
 _NOT_WITH = {"--log": {"--llc", "--phase", "--format", "--target"}, "--llc": {"--phase", "--format"}}
+
+
+class _FilePair(NamedTuple):
+    old: str | None
+    new: str | None
 
 
 def compare(
@@ -36,14 +44,16 @@ def compare(
         list[str] | None,
         typer.Argument(
             metavar="[BEFORE AFTER | FILE...]",
-            help="The earlier and the later file or folder. With --llc, files of LLVM IR.",
+            help="The earlier and the later file or folder. With --log, more logs. With --llc, files of LLVM IR.",
             show_default=False,
         ),
     ] = None,
-    log: Annotated[
-        str | None,
+    logs: Annotated[
+        list[str] | None,
         typer.Option(
-            metavar="FILE", help="Judge each pass in this dump of LLVM or spirv-opt; - is standard input."
+            "--log",
+            metavar="FILE|FOLDER",
+            help="Judge each pass in these dumps of LLVM or spirv-opt; - is standard input.",
         ),
     ] = None,
     llc: Annotated[
@@ -55,6 +65,14 @@ def compare(
     passes: Annotated[
         list[str] | None,
         typer.Option("--pass", metavar="NAME", help="With --log or --llc, only this pass. Repeatable."),
+    ] = None,
+    skipped: Annotated[
+        list[str] | None,
+        typer.Option("--skip-pass", metavar="NAME", help="With --log or --llc, not this pass. Repeatable."),
+    ] = None,
+    known: Annotated[
+        str | None,
+        typer.Option(metavar="REPORT", help="Do not fail for what this earlier report of --json lists."),
     ] = None,
     keep: Annotated[
         str | None,
@@ -72,23 +90,27 @@ def compare(
     phase: options.Phase = None,
     target: options.MirTarget = None,
     format: options.InputFormat = None,
+    time_limit: options.TimeLimit = None,
     jobs: options.Jobs = None,
     json: options.Json = False,
     sarif: Sarif = False,
 ) -> None:
     style = style_of(json, sarif)
     paths = paths or []
-    given = {"--log": log, "--llc": llc, "--pass": passes or None, "--keep": keep, "--jobs": jobs}
+    given = {"--log": logs, "--llc": llc, "--pass": passes, "--skip-pass": skipped, "--keep": keep}
     given |= {"--phase": phase, "--format": format, "--target": target}
     _check_usage(paths, {option for option, value in given.items() if value is not None})
     try:
         ignored = known_rules(ignore or ())
     except InputError as error:
         raise typer.BadParameter(error.cause) from None
-    gate = Gate(allow_undecided, allow_unjudged)
-    query = LogQuery(passes or (), function, ignored, cross_check)
-    if log is not None:
-        raise typer.Exit(compare_log(log, query, keep, style, gate))
+    gate = Gate(allow_undecided, allow_unjudged, known=None if known is None else KnownFindings(known))
+    query = PassQuery(passes or (), skipped or (), function, ignored, cross_check, time_limit)
+    jobs = jobs or processes.cores()
+    if logs is not None:
+        from declsched.cli.compare_log import compare_log
+
+        raise typer.Exit(compare_log([*logs, *paths], query, keep, jobs, style, gate))
     if llc is not None:
         from declsched.cli.compare_llc import compare_llc
 
@@ -96,9 +118,10 @@ def compare(
     before, after = paths
     passed_over: list[FileReport] = []
     reports = _compare_paths(
-        before, after, passed_over, Selection(format, function, phase, target), ignored, cross_check
+        before, after, passed_over, Selection(format, function, phase, target), query, jobs
     )
-    gate.count([*reports, *passed_over])
+    gate.expect(report.path for report in (*reports, *passed_over))
+    reports, passed_over = gate.count(reports), gate.count(passed_over)
     print_for_programs([*reports, *passed_over], style, gate)
     if style == "terminal":
         _print_for_people(reports)
@@ -107,15 +130,13 @@ def compare(
 
 
 def _check_usage(paths: list[str], given: set[str]) -> None:
-    if "--llc" in given:
-        if not paths:
-            raise typer.BadParameter("--llc needs at least one FILE of LLVM IR")
-    elif len(paths) != (0 if "--log" in given else 2):
-        raise typer.BadParameter("give BEFORE and AFTER, or else --log FILE, or --llc COMMAND FILE...")
-    if not given & {"--log", "--llc"} and given & {"--pass", "--keep"}:
-        raise typer.BadParameter("--pass and --keep go with --log or --llc")
-    if "--jobs" in given and "--llc" not in given:
-        raise typer.BadParameter("--jobs goes with --llc")
+    if "--llc" in given and not paths:
+        raise typer.BadParameter("--llc needs at least one FILE of LLVM IR")
+    if not given & {"--log", "--llc"}:
+        if len(paths) != len(_FilePair._fields):
+            raise typer.BadParameter("give BEFORE and AFTER, or else --log FILE..., or --llc COMMAND FILE...")
+        if given & {"--pass", "--skip-pass", "--keep"}:
+            raise typer.BadParameter("--skip-pass, --pass and --keep go with --log or --llc")
     for mode, refused in _NOT_WITH.items():
         if mode in given and (clashes := sorted(given & refused)):
             raise typer.BadParameter(f"{clashes[0]} does not go with {mode}")
@@ -128,31 +149,54 @@ def _compare_paths(
     after: str,
     passed_over: list[FileReport],
     selection: Selection,
-    ignored: frozenset[str],
-    cross_check: bool,
+    query: PassQuery,
+    jobs: int,
 ) -> list[FileReport]:
     """Adds to `passed_over` what the folders hold, and was not read."""
     try:
         pairs = list(_pairs(before, after, passed_over))
     except InputError as error:
         return [failure(after, error)]
+    whole = [(pair.old, pair.new) for pair in pairs if pair.old is not None and pair.new is not None]
+    judged = iter(_compare_all(whole, selection, query, jobs))
     reports = []
-    with streams.progress("comparing", 0) as advance:
-        for old, new in pairs:
-            if old is not None and new is not None:
-                reports.append(_compare_files(old, new, selection, ignored, cross_check, advance))
-            else:
-                message = f"{after if old else before} has no file of this name to compare it with"
-                reports.append(
-                    gaps_report(old or new or "", [Remark("unjudged-move", message)], Relation.UNDECIDED)
-                )
+    for old, new in pairs:
+        if old is not None and new is not None:
+            reports.append(next(judged))
+        else:
+            message = f"{after if old else before} has no file of this name to compare it with"
+            reports.append(
+                gaps_report(old or new or "", [Remark("unjudged-move", message)], Relation.UNDECIDED)
+            )
     return reports
 
 
-def _pairs(before: str, after: str, passed_over: list[FileReport]) -> Iterator[tuple[str | None, str | None]]:
+def _compare_all(
+    pairs: list[tuple[str, str]], selection: Selection, query: PassQuery, jobs: int
+) -> list[FileReport]:
+    """Several pairs share the processes, and so do the functions of a single one."""
+    with streams.progress("comparing", 0) as advance:
+        if len(pairs) == 1:
+            return [_compare_files(*pairs[0], selection, query, jobs, advance)]
+        advance(0, len(pairs))
+        reports = {}
+        with closing(processes.spread(partial(_in_worker, selection, query), pairs, jobs=jobs)) as ends:
+            for index, report in ends:
+                assert report is not None  # no limit of time applies to a whole file
+                reports[index] = report
+                advance(1)
+    return [reports[index] for index in range(len(pairs))]
+
+
+def _in_worker(selection: Selection, query: PassQuery, pair: tuple[str, str]) -> Iterator[FileReport]:
+    yield _compare_files(*pair, selection, query)
+    collect_if_grown()
+
+
+def _pairs(before: str, after: str, passed_over: list[FileReport]) -> Iterator[_FilePair]:
     """Files in folders go by their relative paths; failing that, by those without their extensions."""
     if not os.path.isdir(before) and not os.path.isdir(after):
-        yield before, after
+        yield _FilePair(before, after)
         return
     olds, news = _files_by_name(before, passed_over), _files_by_name(after, passed_over)
     if not olds and not news:
@@ -160,9 +204,9 @@ def _pairs(before: str, after: str, passed_over: list[FileReport]) -> Iterator[t
     by_stem = {os.path.splitext(name)[0]: name for name in olds if name not in news}
     for name, file in news.items():
         partner = name if name in olds else by_stem.pop(os.path.splitext(name)[0], "")
-        yield olds.pop(partner, None), file
+        yield _FilePair(olds.pop(partner, None), file)
     for file in olds.values():
-        yield file, None
+        yield _FilePair(file, None)
 
 
 def _files_by_name(folder: str, passed_over: list[FileReport]) -> dict[str, str]:
@@ -179,19 +223,17 @@ def _compare_files(
     old: str,
     new: str,
     selection: Selection,
-    ignored: frozenset[str],
-    cross_check: bool,
-    advance: Callable[..., None],
+    query: PassQuery,
+    jobs: int = 1,
+    advance: Callable[..., None] = lambda count, more=0: None,
 ) -> FileReport:
-    def on_done(count: int) -> None:
-        advance(count)
-        collect_if_grown()
-
     try:
-        earlier = load(old, replace(selection, function=None))
-        comparison = Comparison(earlier, load(new, selection), cross_check=cross_check)
-        advance(0, len(comparison.after._chosen))
-        return comparison.report(comparison.outcomes(ignored, on_done=on_done))
+        earlier, later = load(old, replace(selection, function=None)), load(new, selection)
+        comparison = Comparison(
+            earlier, later, cross_check=query.cross_check, time_limit=query.time_limit, jobs=jobs
+        )
+        advance(0, len(later._chosen))
+        return comparison.report(comparison.outcomes(query.ignored, on_done=advance))
     except InputError as error:
         return failure(error.path or new, error)
 

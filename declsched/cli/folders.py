@@ -1,8 +1,9 @@
-"""The files in a folder that a command reads, and the programs there that it has to pass over."""
+"""The files in a folder that a command reads, and the programs or logs there that it has to pass over."""
 
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
@@ -12,6 +13,7 @@ from declsched.support.errors import InputError
 from declsched.support.files import read_file
 
 _RULE = "passed-over"
+_DEAD_LINK = "it is a link to nothing"
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _HEAD_BYTES = 2**16
 _REPOSITORIES = (".git", ".hg", ".svn")
@@ -22,30 +24,66 @@ class Listing:
     files: list[str] = field(default_factory=list)  # in a fixed order
     passed_over: list[FileReport] = field(default_factory=list)
 
+    def pass_over(self, path: str, cause: str) -> None:
+        self.passed_over.append(gaps_report(path, [Remark(_RULE, f"this was not judged: {cause}")]))
+
 
 def listing_of(folder: str) -> Listing:
-    """Reads the files with an extension that we know, unless they are hidden. Links to folders are followed."""
+    """Reads the files with an extension that we know, unless they are hidden."""
     listing = Listing()
+    for path, is_hidden in _files_below(folder, listing):
+        if not is_hidden and PurePath(path).suffix.lower() in formats.EXTENSIONS:
+            listing.files.append(path)
+        elif not is_hidden and not os.path.exists(path):
+            listing.pass_over(path, _DEAD_LINK)
+        elif cause := _program_in(path):
+            listing.pass_over(path, "it holds a program, but is hidden" if is_hidden else cause)
+    return listing
+
+
+def logs_in(folder: str) -> Listing:
+    """Logs have no extension of their own, so they go by their content. But a `.log` that is none may be a run that failed."""
+    from declsched.formats.logs import is_pass_log
+
+    listing = Listing()
+    for path, is_hidden in _files_below(folder, listing):
+        is_named_as_log = not is_hidden and ".log" in PurePath(path.lower()).suffixes
+        if not os.path.isfile(path):
+            if not is_hidden and not os.path.exists(path):
+                listing.pass_over(path, _DEAD_LINK)
+            continue
+        try:
+            with open(path, "rb") as file:
+                is_log = is_pass_log(file)
+        except OSError as error:
+            listing.pass_over(path, f"cannot read it: {error.strerror}")
+            continue
+        except InputError as error:
+            listing.pass_over(path, error.cause)
+            continue
+        if is_log and not is_hidden:
+            listing.files.append(path)
+        elif is_log:
+            listing.pass_over(path, "it holds a pass log, but is hidden")
+        elif is_named_as_log and path.lower().endswith(_COMPRESSED) and not path.lower().endswith(".gz"):
+            listing.pass_over(path, "it is compressed; unpack it, or use gzip")
+        elif is_named_as_log:
+            listing.pass_over(path, "it is named as a log, but shows no pass")
+    return listing
+
+
+def _files_below(folder: str, listing: Listing) -> Iterator[tuple[str, bool]]:
+    """Each with whether it is hidden. Links to folders are followed, and the listing notes those that cannot be read."""
     followed: set[str] = set()
 
-    def pass_over(path: str, cause: str) -> None:
-        listing.passed_over.append(gaps_report(path, [Remark(_RULE, f"this was not judged: {cause}")]))
-
     def on_error(error: OSError) -> None:
-        pass_over(error.filename, f"cannot read it: {error.strerror}")
+        listing.pass_over(error.filename, f"cannot read it: {error.strerror}")
 
     for parent, folders, names in os.walk(folder, onerror=on_error, followlinks=True):
         folders[:] = [name for name in sorted(folders) if _is_to_enter(parent, name, followed)]
         is_in_hidden = any(part.startswith(".") for part in Path(parent).relative_to(folder).parts)
         for name in sorted(names):
-            path, is_hidden = os.path.join(parent, name), is_in_hidden or name.startswith(".")
-            if not is_hidden and PurePath(name).suffix.lower() in formats.EXTENSIONS:
-                listing.files.append(path)
-            elif not is_hidden and not os.path.exists(path):
-                pass_over(path, "it is a link to nothing")
-            elif cause := _program_in(path):
-                pass_over(path, "it holds a program, but is hidden" if is_hidden else cause)
-    return listing
+            yield os.path.join(parent, name), is_in_hidden or name.startswith(".")
 
 
 def _is_to_enter(parent: str, name: str, followed: set[str]) -> bool:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
+from declsched.api.pass_query import PassQuery, absent_names
 from declsched.cli import streams
 from declsched.cli.reports import Style, conclude, print_for_programs, warn_of
 from declsched.ir.model import Relation
@@ -29,23 +30,40 @@ class PassTable:
         self._runs = 0
         self.accusation: list[str] = []  # the last lines, about the first wrong pass
 
-    def add_run(self, name: str, report: FileReport) -> None:
+    def add_run(self, name: str, report: FileReport) -> FileReport:
+        """Gives the report back, with the known findings marked."""
         row = self._rows[harmless(name)]
         row["runs"] += 1
         row.update(function.verdict for function in report.functions if function.verdict)
-        self.add(report)
+        return self.add(report)
 
-    def add(self, report: FileReport) -> None:
-        self._gate.count([report])
+    def add(self, report: FileReport) -> FileReport:
+        (report,) = self._gate.count([report])
         functions = []
         for function in report.functions:
             is_quiet = function.verdict is Relation.UNCHANGED and not function.warnings
             if self._style == "json" and is_quiet:
                 functions.append(self._unchanged.setdefault(function.name, function))
-            elif not is_quiet and (self._style != "terminal" or _is_to_show(function)):
+            elif not is_quiet and (self._style != "terminal" or self._is_to_show(function)):
                 functions.append(function)
         if functions or report.error or self._style == "json":
             self._reports.append(replace(report, functions=functions))
+        return report
+
+    def _is_to_show(self, function: FunctionReport) -> bool:
+        """The table counts the others. Beside known findings, it cannot tell which one fails the run."""
+        if function.verdict is Relation.WRONG:
+            return True
+        if function.is_known:
+            return False
+        is_gap = function.is_skipped or any(warning.is_gap for warning in function.warnings)
+        names_undecided = self._gate.known is not None and not self._gate.allow_undecided
+        return is_gap or (names_undecided and function.verdict is Relation.UNDECIDED)
+
+    @property
+    def first_wrong_pass(self) -> str:
+        """The words that open an accusation."""
+        return "the first wrong pass" if self._gate.known is None else "the first newly wrong pass"
 
     def count_runs(self, count: int) -> None:
         """A run that changed nothing has been judged, though a log gives no report of it."""
@@ -54,8 +72,7 @@ class PassTable:
 
     def add_gaps(self, path: str, gaps: Sequence[Remark]) -> None:
         if gaps:
-            self._gaps.append(gaps_report(path, list(gaps)))
-            self._gate.unjudged += len(gaps)
+            self._gaps += self._gate.count([gaps_report(path, list(gaps))])
 
     def finish(self, subject: str) -> Exit:
         """Prints it all."""
@@ -87,12 +104,17 @@ class PassTable:
         yield from map(harmless, self.accusation)
 
 
-def _is_to_show(function: FunctionReport) -> bool:
-    """The table counts the others."""
-    return function.verdict is Relation.WRONG or function.is_skipped
+def warn_of_idle_skips(query: PassQuery, pass_names: Collection[str]) -> None:
+    """It is no error: more is judged and not less, and a pass need not run on every input."""
+    for name in absent_names(query.skipped, pass_names) if pass_names else ():
+        streams.say(sys.stderr, [harmless(f"warning: there is no pass '{name}' to skip")])
 
 
 def wrong_functions(report: FileReport) -> str:
-    """For an accusation. It is empty if there are none."""
-    wrong = [function.name for function in report.functions if function.verdict is Relation.WRONG]
+    """For an accusation. It is empty if there are none but known ones."""
+    wrong = [
+        function.name
+        for function in report.functions
+        if function.verdict is Relation.WRONG and not function.is_known
+    ]
     return f"{wrong[0]} and {len(wrong) - 1:,} more" if len(wrong) > 1 else "".join(wrong)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Annotated, Literal
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -12,6 +12,10 @@ from declsched.cli import streams
 from declsched.report import as_json
 from declsched.report.gate import NOTHING_JUDGED, Gate
 from declsched.report.results import Exit, FileReport
+from declsched.report.terminal import counted, harmless
+
+if TYPE_CHECKING:
+    from declsched.report.known import KnownFindings
 
 Style = Literal["terminal", "json", "sarif"]
 Sarif = Annotated[bool, typer.Option("--sarif", help="Print the report as SARIF 2.1.0.")]
@@ -46,6 +50,8 @@ def warn_of(gaps: Iterable[FileReport]) -> None:
 
 def conclude(gate: Gate, subject: str, hints_at_undecided: bool = False) -> Exit:
     """Explains a status that no finding does."""
+    if gate.known is not None and gate.judged:
+        streams.say(sys.stderr, map(harmless, _against_known(gate.known)))
     if gate.has_judged_nothing:
         streams.complain(f"{subject}: {NOTHING_JUDGED}")
     elif gate.status is Exit.NO_ANSWER and gate.has_open_gaps:
@@ -55,3 +61,12 @@ def conclude(gate: Gate, subject: str, hints_at_undecided: bool = False) -> Exit
             sys.stderr, ["some outputs are undecided, so the status is 3; --allow-undecided accepts that"]
         )
     return gate.status
+
+
+def _against_known(known: KnownFindings) -> Iterator[str]:
+    if known.is_foreign:
+        yield f"warning: {known.path} lists no file by the name of one of these, so nothing is known"
+    line = f"{counted(known.known + known.new, 'finding')}: {known.known:,} known, {known.new:,} new"
+    if known.not_found_again:
+        line += f"; {known.path} lists {known.not_found_again:,} that this run did not find"
+    yield line

@@ -19,7 +19,7 @@ def dump(files: Sequence[FileReport]) -> str:
 
 def pieces(files: Sequence[FileReport], status: Exit | None = None) -> Iterator[str]:
     """A file at a time, since the report of a long log is far larger as text."""
-    head = {"declsched": VERSION, **_if_known("exit_status", status)}
+    head = {"declsched": VERSION, **_optional("exit_status", status)}
     yield json.dumps(head).removesuffix("}") + ', "files": ['
     for index, file in enumerate(files):
         yield (", " if index else "") + json.dumps(_file(file))
@@ -29,7 +29,7 @@ def pieces(files: Sequence[FileReport], status: Exit | None = None) -> Iterator[
 def _file(file: FileReport) -> dict[str, object]:
     return {
         "path": file.path,
-        **_if_known("pass", file.pass_name and readable(file.pass_name)),
+        **_optional("pass", file.pass_name and readable(file.pass_name)),
         "format": file.format,
         "error": file.error and readable(file.error),
         "functions": list(map(_function, file.functions)),
@@ -40,15 +40,16 @@ def _function(function: FunctionReport) -> dict[str, object]:
     return {
         "name": readable(function.name),
         "status": function.status,
-        **_if_known("verdict", function.verdict),
+        **_optional("verdict", function.verdict),
+        **_optional("known", function.is_known or None),
         "violations": list(map(_violation, function.violations)),
         "warnings": list(map(_violation, function.warnings)),
         "cost": {
             name: dict(zip(cost._fields, map(plain, cost), strict=True))
             for name, cost in function.cost.items()
         },
-        **_if_known("cycles", function.cycles and _cycles(function.cycles)),
-        **_if_known("shown", list(map(readable, function.shown)) or None),
+        **_optional("cycles", function.cycles and _cycles(function.cycles)),
+        **_optional("shown", list(map(readable, function.shown)) or None),
         "edits": [{"kind": edit.name, **_said(edit)} for edit in function.edits],
         "advice": function.advice and readable(function.advice),
     }
@@ -58,8 +59,8 @@ def _cycles(timings: Timings) -> dict[str, object]:
     blocks: dict[str, object] = {}
     for name, timing in timings.items():
         limit = {"kind": timing.limit.kind, "cycles": timing.limit.cycles}
-        limit |= _if_known("unit", timing.limit.unit and readable(timing.limit.unit))
-        limit |= _if_known("chain", list(map(readable, timing.chain)) or None)
+        limit |= _optional("unit", timing.limit.unit and readable(timing.limit.unit))
+        limit |= _optional("chain", list(map(readable, timing.chain)) or None)
         blocks[readable(name)] = {
             "before": timing.before,
             "after": timing.after,
@@ -71,7 +72,12 @@ def _cycles(timings: Timings) -> dict[str, object]:
 
 
 def _violation(violation: Remark) -> dict[str, object]:
-    return {"rule": violation.name, **_said(violation), "notes": list(map(_said, violation.notes))}
+    return {
+        "rule": violation.name,
+        **_said(violation),
+        "notes": list(map(_said, violation.notes)),
+        **_optional("known", violation.is_known or None),
+    }
 
 
 def _said(remark: Remark) -> dict[str, object]:
@@ -80,12 +86,12 @@ def _said(remark: Remark) -> dict[str, object]:
     return {
         "message": readable(remark.message),
         "line": remark.line,
-        **_if_known("path", remark.path),
-        **_if_known("source", source),
+        **_optional("path", remark.path),
+        **_optional("source", source),
     }
 
 
-def _if_known(name: str, value: object) -> dict[str, object]:
+def _optional(name: str, value: object) -> dict[str, object]:
     return {} if value is None else {name: value}
 
 

@@ -8,9 +8,13 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from declsched.ir.model import Status
 from declsched.report.results import Exit, FileReport, FunctionReport
+
+if TYPE_CHECKING:
+    from declsched.report.known import KnownFindings
 
 NOTHING_JUDGED = "nothing in it can be judged"
 _IDLE_RULE = "unknown-predicate"  # a rule of the user's reads what is never true, so it judges nothing
@@ -22,6 +26,7 @@ class Gate:
     allow_undecided: bool = False
     allow_unjudged: bool = False
     strict: bool = False  # a warning is a fault
+    known: KnownFindings | None = None
 
     unusable: int = 0  # inputs that cannot be read, and commands that cannot be run
     judged: int = 0  # functions or runs that were judged, with any verdict
@@ -47,13 +52,24 @@ class Gate:
     def has_open_gaps(self) -> bool:
         return self.unjudged > 0 and not self.allow_unjudged
 
-    def count(self, reports: Iterable[FileReport]) -> None:
-        for report in reports:
+    def expect(self, paths: Iterable[str]) -> None:
+        """Takes all files of the run, before any is counted."""
+        if self.known is not None:
+            self.known.pair_with(paths)
+
+    def count(self, reports: Iterable[FileReport]) -> list[FileReport]:
+        """Gives them back, with the known findings marked."""
+        marked = list(reports if self.known is None else map(self.known.marked, reports))
+        for report in marked:
             self.unusable += report.error is not None
             for function in report.functions:
                 self._count_function(function)
+        return marked
 
     def _count_function(self, function: FunctionReport) -> None:
+        if function.is_known:
+            self.judged += not function.is_skipped
+            return
         rules = {warning.name for warning in function.warnings}
         if function.is_skipped:
             self.unjudged += 1

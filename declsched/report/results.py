@@ -42,6 +42,7 @@ class Remark:
     bytes: range | None = None  # in a binary
     path: str | None = None  # for a note that points into the earlier of two files
     is_gap: bool = False  # a warning that a part of the file was not read
+    is_known: bool = False  # the report of --known lists it
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +66,14 @@ class FunctionReport:
         return self.verdict is Relation.UNDECIDED and any(
             remark.name == "skipped" for remark in self.warnings
         )
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it has findings, and --known lists all of them that bear on the exit status."""
+        findings = self.warnings
+        if self.violations:
+            findings = self.violations + [warning for warning in self.warnings if warning.is_gap]
+        return bool(findings) and all(remark.is_known for remark in findings)
 
 
 @dataclass(slots=True)

@@ -17,7 +17,15 @@ from declsched.ir.model import Cost, Number, Relation, Status
 from declsched.report.results import FileReport, FunctionReport, Remark
 from declsched.support.text import SourceLine, readable
 
-_STYLES = {"error": "1;31", "warning": "1;35", "note": "1;36", "good": "1;32", "bold": "1", "faint": "2"}
+_STYLES = {
+    "error": "1;31",
+    "warning": "1;35",
+    "note": "1;36",
+    "known": "1;36",
+    "good": "1;32",
+    "bold": "1",
+    "faint": "2",
+}
 _STATUS_STYLES = {
     Status.VALID: "good",
     Status.OPTIMAL: "good",
@@ -64,6 +72,10 @@ class Terminal:
                 yield harmless(f"{function.name}: {atom}")
             for severity, remarks in (("error", function.violations), ("warning", function.warnings)):
                 for remark in remarks:
+                    if remark.is_known:  # one line, so that what is new stands out
+                        brief = replace(remark, excerpt="", source=None)
+                        yield from self._remark(remark.path or file.path, "known", brief)
+                        continue
                     yield from self._remark(remark.path or file.path, severity, remark)
                     for note in remark.notes:
                         yield from self._remark(note.path or file.path, "note", note)
@@ -103,7 +115,10 @@ class Terminal:
             if verdict is Relation.PROVED and not with_proved:
                 continue
             label = self._styled("bold", f"{subject}: {function.name}:")
-            yield f"{label} {self._styled(_VERDICT_STYLES[verdict], verdict)}"
+            if function.is_known:
+                yield f"{label} {self._styled('known', f'{verdict} (known)')}"
+            else:
+                yield f"{label} {self._styled(_VERDICT_STYLES[verdict], verdict)}"
             yield from self._details(function, all_edits=False)
 
     def gaps(self, file: FileReport) -> Iterator[str]:

@@ -17,17 +17,18 @@ NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _WRITE_BITS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 
-def read_stream(stream: BinaryIO, size: int = 0) -> bytes:
-    data = stream.read(MAX_FILE_BYTES + 1) if size <= MAX_FILE_BYTES else b""
-    if max(size, len(data)) > MAX_FILE_BYTES:
-        raise InputError(f"the file is larger than the limit of {MAX_FILE_BYTES // 2**20} MiB")
+def read_stream(stream: BinaryIO, size: int = 0, limit: int = MAX_FILE_BYTES) -> bytes:
+    """`size` is 0 where it is not known."""
+    data = stream.read(-1 if size else limit + 1) if size <= limit else b""
+    if max(size, len(data)) > limit:
+        raise InputError(f"the file is larger than the limit of {limit // 2**20} MiB")
     return data
 
 
-def read_file(path: str | os.PathLike[str]) -> bytes:
+def read_file(path: str | os.PathLike[str], limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         with open(path, "rb") as file:
-            return read_stream(file, os.fstat(file.fileno()).st_size)
+            return read_stream(file, os.fstat(file.fileno()).st_size, limit)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot read it: {getattr(error, 'strerror', error)}") from None
 

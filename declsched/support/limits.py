@@ -1,6 +1,7 @@
 """Inputs beyond these sizes are refused. docs/limits.md states the same numbers."""
 
 MAX_FILE_BYTES = 256 * 2**20
+MAX_REPORT_BYTES = 2048 * 2**20  # for --known
 MAX_NODES = 2_000_000
 MAX_BLOCKS = 500_000
 MAX_NESTING = 1023  # loops or constructs; SPIR-V's own limit

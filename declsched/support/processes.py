@@ -23,9 +23,11 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 from importlib import import_module
+from itertools import islice
 from multiprocessing.connection import wait
 from typing import Any, NamedTuple, TypeVar
 
@@ -48,6 +50,7 @@ _Result = TypeVar("_Result")
 
 POLL_SECONDS = 0.05
 _GRACE_SECONDS = 0.5  # for the work to notice its deadline and hand in what it has
+_PIECES_AHEAD = 4  # for each worker, so that one slow piece does not leave the others idle
 
 _has_spare_core = ContextVar("has_spare_core", default=False)
 
@@ -69,6 +72,7 @@ def spread(
     arguments: Sequence[_Argument],
     time_limit: float | None = None,
     jobs: int = 1,
+    grace: float = _GRACE_SECONDS,
 ) -> Generator[tuple[int, _Result | None], None, None]:
     """Each argument's index and last result, as they end. It is None if the time limit came before any."""
     cores_each = 2 if jobs >= 2 * len(arguments) else 1
@@ -78,7 +82,7 @@ def spread(
                 *_, result = work(argument)
             yield index, result
     else:
-        seconds = math.inf if time_limit is None else time_limit + _GRACE_SECONDS
+        seconds = math.inf if time_limit is None else time_limit + grace
         yield from _in_workers(work, arguments, seconds, jobs, cores_each)
 
 
@@ -115,6 +119,60 @@ def _in_workers(
             worker.kill()
         for worker in idle:
             worker.release()
+
+
+@dataclass(slots=True, eq=False)
+class _Piece:
+    argument: Any
+    worker: Worker | None  # None once the result is in
+    result: Any = None
+
+
+def in_order(
+    function: Callable[[_Argument], _Result], arguments: Iterator[_Argument], jobs: int
+) -> Generator[tuple[_Argument, _Result], None, None]:
+    """Each argument of a stream with its result. Only a few arguments for each worker are held at a time.
+
+    The first is dealt with here. So a short stream starts no process, and forked workers inherit what it imported.
+    """
+    for argument in islice(arguments, 1 if jobs > 1 else None):
+        yield argument, function(argument)
+    work, forks = partial(_once, function), _can_fork()
+    idle, pieces = list[Worker](), deque[_Piece]()
+
+    def busy() -> list[Worker]:
+        return [piece.worker for piece in pieces if piece.worker is not None]
+
+    def finished() -> Iterator[tuple[_Argument, _Result]]:
+        """Waits for a worker, and gives the results whose turn has come."""
+        wait([worker.pipe for worker in busy()])
+        for piece in pieces:
+            if piece.worker is not None and piece.worker.is_done():
+                idle.append(piece.worker)
+                piece.result, piece.worker = piece.worker.result, None
+        while pieces and pieces[0].worker is None:
+            piece = pieces.popleft()
+            yield piece.argument, piece.result
+
+    try:
+        for argument in arguments:
+            while len(busy()) >= jobs or len(pieces) >= _PIECES_AHEAD * jobs:
+                yield from finished()
+            if not idle:
+                idle.append(ForkedWorker(work) if forks else spares.hire())
+            pieces.append(_Piece(argument, worker := idle.pop()))
+            worker.assign(None if forks else work, argument)
+        while pieces:
+            yield from finished()
+    finally:
+        for worker in busy():
+            worker.kill()
+        for worker in idle:
+            worker.release()
+
+
+def _once(function: Callable[[_Argument], _Result], argument: _Argument) -> list[_Result]:
+    return [function(argument)]
 
 
 # One large piece of work, on two cores

@@ -140,7 +140,7 @@ def test_folders_are_paired_by_name(tmp_path):
     ("arguments", "cause"),
     [
         (["examples/checksum.ll"], "give BEFORE and AFTER"),
-        (["a", "b", "--log", "c"], "give BEFORE and AFTER"),
+        (["--log", "examples/checksum.ll", "b"], "b: cannot read it"),
         (["a", "b", "--keep", "c"], "go with --log"),
         (["-", "-"], "only one"),
         (["a", "b", "--ignore", "speculate"], "did you mean 'speculated'"),

@@ -22,10 +22,10 @@ from declsched.formats.logs.records import (
     Section,
     cut_off,
 )
-from declsched.formats.logs.sections import LogText, sections_of
+from declsched.formats.logs.sections import LogText, has_banner, sections_of
 from declsched.support.errors import InputError
 
-__all__ = ["Dump", "DumpedRun", "PassLog"]
+__all__ = ["Dump", "DumpedRun", "PassLog", "is_pass_log"]
 
 _HOW = (
     "make one with `opt -print-changed -print-module-scope`, "
@@ -78,6 +78,10 @@ class PassLog:
                 "this log holds only passes on machine code, as llc prints them; `compare --llc` judges those"
             )
             raise InputError(cause, 1)
+
+
+def is_pass_log(stream: BinaryIO) -> bool:
+    return has_banner(LogText(stream, lambda size: None))
 
 
 def _ends_in_banner(last: Section) -> bool:

@@ -62,6 +62,7 @@ class DumpedRun(NamedTuple):
     before: Dump
     after: Dump
     unseen: tuple[PassRun, ...] = ()  # these ran between the two dumps too, and may have changed something
+    followed_by: str | None = None  # the pass that printed the dump, if the run goes by an unseen one's name
 
 
 class Unchanged(NamedTuple):

@@ -108,6 +108,18 @@ def sections_of(blocks: Iterable[str]) -> Iterator[Section]:
     yield section.closed(None)
 
 
+def has_banner(text: LogText) -> bool:
+    """It reads no further than it must, and keeps nothing."""
+    for block in text.blocks():
+        for start, end in _possible_banners(block):
+            line = block[start:end].rstrip()
+            if llvm.banner_in(line) or spirv.banner_in(line):
+                return True
+        if text.is_binary:
+            break
+    return False
+
+
 def _possible_banners(block: str) -> Iterator[tuple[int, int]]:
     """Where each such line starts, and where the next line does."""
     if _IN_EVERY_BANNER not in block:

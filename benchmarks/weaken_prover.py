@@ -32,7 +32,7 @@ MODULES = (
     "declsched.comparison.scalars",
     "declsched.analysis.alias",
 )
-REFUSALS = ("Unrelated", "WrongGuess")
+REFUSALS = ("Unrelated", "OpenGoal", "WrongGuess")
 NOES = ("FALSE", "False", "None", "()")
 LONGEST_PROOF = 2  # seconds, after which a weakened prover is taken to hang
 

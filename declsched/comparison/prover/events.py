@@ -16,6 +16,13 @@ from typing import NamedTuple
 from declsched.analysis.alias import follows_from
 from declsched.comparison.graph import Unrelated
 from declsched.comparison.prover.bdd import FALSE, Condition
+from declsched.comparison.prover.goals import (
+    NoNewClaims,
+    OpenGoal,
+    SameEvent,
+    SameMemory,
+    SameValues,
+)
 from declsched.comparison.prover.judge import Judge
 from declsched.comparison.prover.memories import MemoryView
 from declsched.comparison.prover.operations import OPERAND_PROMISES, claim_name, claims_beside_noundef
@@ -113,10 +120,11 @@ class EventMatcher:
         It gives the target's memory afterwards.
         """
         judge = self._judge
-        self._require_alike(new, old)
+        self._require_alike(new, old, path)
         same_operands = partial(judge.values.all_refine, old.args, new.args)
         if new.args != old.args and not judge.holds(path, same_operands):
-            raise Unrelated(
+            raise OpenGoal(
+                SameValues(old.args, new.args, path),
                 "{node} is not known to get the same operands as {earlier} of the earlier file",
                 new.node,
                 old.node,
@@ -124,26 +132,35 @@ class EventMatcher:
         if self.same_memory(old.memory, new.memory, MemoryView(), path, BY_SHAPE):
             return old.after
         leaves = not new.ways or bool(old.operation.traits & Trait.EXITS)
-        if not self.same_memory(old.memory, new.memory, MemoryView(old.reads, leaves), path):
-            raise Unrelated(
+        view = MemoryView(old.reads, leaves)
+        if not self.same_memory(old.memory, new.memory, view, path):
+            raise OpenGoal(
+                SameMemory(old.memory, new.memory, view, path),
                 "at {node}, memory is not known to hold what it did at {earlier} of the earlier file",
                 new.node,
                 old.node,
             )
         return judge.stores.changed(new.memory, old) if old.writes else new.memory
 
-    def _require_alike(self, event: TargetEvent, partner: Event) -> None:
+    def _require_alike(self, event: TargetEvent, partner: Event, path: Condition) -> None:
         old, new = partner.operation, event.operation
         if not _is_same_operation(event, partner):
-            raise Unrelated(
-                "{node} stands where the earlier file has {earlier}", event.node, self.node_of(partner)
+            raise OpenGoal(
+                SameEvent(path),
+                "{node} stands where the earlier file has {earlier}",
+                event.node,
+                self.node_of(partner),
             )
         if not _claims_no_more(new, old):
-            raise Unrelated(
-                "{node} claims more than {earlier} of the earlier file did", event.node, partner.node
+            raise OpenGoal(
+                NoNewClaims(old, new),
+                "{node} claims more than {earlier} of the earlier file did",
+                event.node,
+                partner.node,
             )
         if not _touches_no_more(new, old):
-            raise Unrelated(
+            raise OpenGoal(
+                NoNewClaims(old, new),
                 "{node} may touch more memory than {earlier} of the earlier file did",
                 event.node,
                 partner.node,

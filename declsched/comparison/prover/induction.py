@@ -16,6 +16,13 @@ from declsched.comparison.graph import Graph, Unrelated
 from declsched.comparison.prover.bdd import Condition
 from declsched.comparison.prover.budget import MOST_STALE_CELLS
 from declsched.comparison.prover.events import EventMatcher
+from declsched.comparison.prover.goals import (
+    OpenGoal,
+    SameEvent,
+    SameMemory,
+    SameValues,
+    new_claims,
+)
 from declsched.comparison.prover.judge import Judge
 from declsched.comparison.prover.loop_edges import at_edge, loads_in
 from declsched.comparison.prover.loop_invariants import LoopInvariants, PartnerSearch
@@ -27,10 +34,10 @@ from declsched.comparison.prover.term import Term
 from declsched.ir.semantics import NO_CLAIMS, Trait
 
 
-class WrongGuess(Unrelated):
-    def __init__(self, phi: int, partner: Term, loop: Loop) -> None:
+class WrongGuess(OpenGoal):
+    def __init__(self, goal: SameValues, phi: int, partner: Term, loop: Loop) -> None:
         reason = "{node} is not known to get the same value as before for the next trip"
-        super().__init__(reason, phi, loop.nodes.get(partner))
+        super().__init__(goal, reason, phi, loop.nodes.get(partner))
         self.guess: Hashable = phi, partner
 
 
@@ -52,10 +59,11 @@ class Induction:
         """The source's loop, and the part of the path that needs one."""
         node, guesses = self._graph.blocks[header].end, self._guesses
 
-        def relate(event: Event, _: Condition) -> None:
+        def relate(event: Event, part: Condition) -> None:
             is_banned = ("loop", event.time) in guesses.banned
             if event.operation is not ENTER or is_banned:
-                raise Unrelated(
+                raise OpenGoal(
+                    SameEvent(part),
                     "the loop of {node} begins where the earlier file has {earlier}",
                     node,
                     self._events.node_of(event),
@@ -91,7 +99,8 @@ class Induction:
             culprit = culprit and self._vouched(culprit, path)
             is_stuck = culprit in cells or len(cells) > MOST_STALE_CELLS
             if culprit is None or is_stuck:
-                raise Unrelated(
+                raise OpenGoal(
+                    SameMemory(loop.entry.memory, memory, view, path),
                     "where the loop of {node} begins, memory is not known to hold what it did",
                     self._graph.blocks[header].end,
                 )
@@ -129,7 +138,7 @@ class Induction:
             if partner not in loop.nodes or counts[partner] > 1:
                 invariant.shared.add(phi)
                 if not self._can_be_shared(at_edge(self._stores, partner, loop.entry)):
-                    raise WrongGuess(phi, partner, loop)
+                    raise WrongGuess(SameValues((), (), path), phi, partner, loop)
         values = partners.copy()
         for phi, start in phis.items():
             if phi not in values:
@@ -146,23 +155,30 @@ class Induction:
 
         def relate(edge: Event, part: Condition) -> None:
             if edge.loop is not loop:
-                raise Unrelated(
+                raise OpenGoal(
+                    SameEvent(part),
                     "{node} goes round its loop where the earlier file has {earlier}",
                     node,
                     self._events.node_of(edge),
                 )
             if not self._graph.loop_claims(latch) <= edge.loop_claims:
-                raise Unrelated("{node} claims more of its loop than the earlier file did", node)
+                raise OpenGoal(
+                    new_claims(edge.loop_claims, self._graph.loop_claims(latch)),
+                    "{node} claims more of its loop than the earlier file did",
+                    node,
+                    edge.node,
+                )
             self._taken.add(latch)
             for phi, partner in invariant.partners.items():
-                if not self._keeps_phi(
-                    at_edge(self._stores, partner, edge), phis[phi], phi in invariant.shared, part
-                ):
-                    raise WrongGuess(phi, partner, loop)
+                value = at_edge(self._stores, partner, edge)
+                if not self._keeps_phi(value, phis[phi], phi in invariant.shared, part):
+                    raise WrongGuess(SameValues((value,), (phis[phi],), part), phi, partner, loop)
             expected = self._with_stale_cells(edge.memory, invariant)
             if not self._events.same_memory(expected, memory, MemoryView(), part):
-                raise Unrelated(
-                    "where {node} goes round its loop, memory is not known to hold what it did", node
+                raise OpenGoal(
+                    SameMemory(expected, memory, MemoryView(), part),
+                    "where {node} goes round its loop, memory is not known to hold what it did",
+                    node,
                 )
 
         self._events.take(node, path, relate)

@@ -18,6 +18,12 @@ from declsched.comparison.graph import Graph, Unrelated, uniform_operands
 from declsched.comparison.prover.bdd import FALSE, Condition
 from declsched.comparison.prover.budget import LONGEST_GLANCE, MOST_GLANCES
 from declsched.comparison.prover.events import EventMatcher, TargetEvent
+from declsched.comparison.prover.goals import (
+    Attempt,
+    NoNewClaims,
+    NoUndefinedBehaviour,
+    OpenGoal,
+)
 from declsched.comparison.prover.induction import Induction
 from declsched.comparison.prover.judge import Judge
 from declsched.comparison.prover.loop_invariants import LoopInvariants
@@ -55,7 +61,11 @@ class TargetRun(SymbolicRun):
             self._judge.freezes.target_keeps_undef = (
                 self.count_undef_uses() >= self._source.count_undef_uses()
             )
-        super().run()
+        try:
+            super().run()
+        except OpenGoal as failure:
+            failure.attempt = Attempt(self._judge, self)
+            raise
         self._events.require_none_left()
         for header in self.loops:
             self._induction.require_claims_checked(header)
@@ -63,14 +73,16 @@ class TargetRun(SymbolicRun):
     def need_access(self, node: int, operation: Operation, address: Term, value: Term) -> None:
         access = TargetAccess(operation, address, value, self.loop)
         if not self._judge.holds_now_or_ahead(self.path, partial(self._judge.safety.is_accessible, access)):
-            raise Unrelated(
+            raise OpenGoal(
+                NoUndefinedBehaviour(self.path),
                 "{node} touches memory, or claims something of it, where the earlier file is not known to",
                 node,
             )
 
     def need_defined(self, node: int, value: Term) -> None:
         if not self._judge.holds_now_or_ahead(self.path, partial(self._judge.poison.is_defined, value)):
-            raise Unrelated(
+            raise OpenGoal(
+                NoUndefinedBehaviour(self.path),
                 "{node} needs a value that is not poison, and the earlier file is not known to need the same",
                 node,
             )
@@ -78,8 +90,10 @@ class TargetRun(SymbolicRun):
     def need_safe(self, node: int, operation: Operation, args: tuple[Term, ...]) -> None:
         question = partial(self._judge.safety.cannot_trap, operation, args or (self.terms.true,))
         if not self._judge.holds_now_or_ahead(self.path, question):
-            raise Unrelated(
-                "{node} may trap, and the earlier file is not known to run the same on these paths", node
+            raise OpenGoal(
+                NoUndefinedBehaviour(self.path),
+                "{node} may trap, and the earlier file is not known to run the same on these paths",
+                node,
             )
 
     def need_same_values(self, node: int, args: tuple[Term, ...]) -> None:
@@ -91,8 +105,10 @@ class TargetRun(SymbolicRun):
 
     def never(self, node: int, path: Condition) -> None:
         if not self._judge.is_moot(path):
-            raise Unrelated(
-                "{node} makes the program undefined on paths where the earlier file is not known to be", node
+            raise OpenGoal(
+                NoUndefinedBehaviour(path),
+                "{node} makes the program undefined on paths where the earlier file is not known to be",
+                node,
             )
 
     def decide(self, node: int, value: Term, labels: Sequence[int]) -> list[Condition]:
@@ -121,7 +137,9 @@ class TargetRun(SymbolicRun):
         old = self._source.parameters.get(term, _UNDECLARED)
         keeps_flags = follow_from(operation.poison_flags, old.poison_flags)
         if not keeps_flags or not follow_from(operation.ub_attributes, old.ub_attributes):
-            raise Unrelated("it claims more of a parameter than the earlier file did")
+            raise OpenGoal(
+                NoNewClaims(old, operation), "it claims more of a parameter than the earlier file did"
+            )
         return term
 
     def value(self, operand: Operand) -> Term:

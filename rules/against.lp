@@ -130,7 +130,11 @@ violation("different-result", went_astray(Node)) :- differs(Node), not explained
 message(rewritten(node, seen), "{node} does not do what the earlier file did, and there is an input on which that shows at {seen}").
 note(rewritten, seen, "{seen} is here").
 violation("different-result", rewritten(Node, Seen)) :- changed(Node), differs(Seen), not explained, not feeds(Node, _).
-violation("different-result", rewritten(Node, Seen)) :- changed(Node), undefined(Seen), not explained, not feeds(Node, _).
+
+message(made_undefined(node, seen), "{node} does not do what the earlier file did, and there is an input on which that shows at {seen}").
+note(made_undefined, seen, "{seen} is here").
+violation("different-result", made_undefined(Node, Seen)) :-
+    changed(Node), undefined(Seen), not differs(Seen), not explained, not feeds(Node, _).
 
 message(misleads(node, other), "{node} gives {other} another operand in some invocations, which changes its result in others").
 note(misleads, other, "{other} is here").

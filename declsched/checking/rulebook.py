@@ -67,6 +67,17 @@ def file_of(kind: str) -> str:
 
 
 @cache
+def message_of(kind: str) -> str | None:
+    """The template of its message. None if no clause has such a witness."""
+    pattern = re.compile(rf'message\({re.escape(kind)}\(.*?\),"(.*)"\)\.')
+    for file in rule_files().values():
+        for statement in file.statements:
+            if found := pattern.fullmatch(statement.text):
+                return found[1]
+    return None
+
+
+@cache
 def behind(dialect: frozenset[Dialect], kinds: frozenset[str]) -> Slice:
     """The clauses that a search needs to be bound by these kinds of violation."""
     roots = [statement for kind in sorted(kinds) for statement in _violations(dialect).get(kind, ())]

@@ -165,6 +165,10 @@ def _conclusion(folder: Folder) -> Iterator[str]:
             if finding.command == tally.command:
                 yield f"  {finding.signature}: {counted(finding.count, 'program')}"
                 yield f"    {folder.path / finding.input} ({_state(finding)})"
+                if (issue := folder.issue_of(finding)).exists():
+                    yield f"    {issue}" + (
+                        f" (the pass is {finding.guilty_pass})" if finding.guilty_pass else ""
+                    )
     page = folder.path / folders.PAGE
     yield f"{summary(folder)}; the page is {page}" if page.exists() else summary(folder)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import shlex
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ from declsched.support.commands import IN, OUT
 from declsched.support.errors import InputError
 from declsched.support.limits import MAX_DRAWN_BLOCKS
 
-DIAGNOSTIC, PICTURE, SCRIPT = "diagnostic.txt", "picture.svg", "again.sh"
+DIAGNOSTIC, PICTURE, SCRIPT, ISSUE = "diagnostic.txt", "picture.svg", "again.sh", "issue.md"
 _MOST_ERROR_LINES = 40
 _SCRIPT_HEAD = """#!/bin/sh
 # Shows the failure again. Run it from where the hunt was run.
@@ -36,52 +37,76 @@ class Artifacts(NamedTuple):
     output: str | None
 
 
+class Diagnosis(NamedTuple):
+    lines: list[str]  # what is wrong
+    versions: list[tuple[Program, list[Outcome]]]  # the input, and the output if it can be read
+    format: str  # of the output
+    written: str | None = None  # the name of the output as the tool wrote it, if it wrote one
+    readable: str = ""  # its name as text
+    text: bytes = b""
+
+
 def artifacts_of(case: Case, verdict: ToolVerdict) -> Artifacts:
-    workbench, written = workbench_for(case.format), verdict.ran.output
-    given = load(case.data, name=f"input{workbench.suffix}")
-    files = {f"input{workbench.sent_suffix}": workbench.as_sent(case.data)}
-    output, name = None, None
-    if verdict.ran.ok:
-        name, (readable, text) = _output_names(case, written)
-        files |= {name: written, readable: text}
-        with suppress(InputError):
-            output = load(text, name=readable) if verdict.has_output else None
-    shown = [(given, verified([given])[0])]
-    lines: list[str] = []
-    if output is not None:
-        if case.signature.kind is FailureKind.WRONG:
-            result = compare(given, output)
-            outcomes, report = list(result._outcomes), result._report
-        else:
-            (outcomes,) = verified([output])
-            report = output._report(outcomes)
-        shown.append((output, outcomes))
-        lines = list(Terminal().diagnostics(report))
-    if not lines:
-        lines = [harmless(str(case.signature) if verdict.has_output else f"the command {verdict.complaint}")]
-    files[DIAGNOSTIC] = "".join(f"{line}\n" for line in [*lines, *errors_of(verdict)]).encode()
-    files |= _picture(shown)
-    files[SCRIPT] = _script(case, workbench.sent_suffix, name or f"output{workbench.sent_suffix}")
-    return Artifacts(files | {given._name: case.data}, given._name, name)
+    workbench, diagnosis = workbench_for(case.format), diagnosis_of(case, verdict)
+    given = f"input{workbench.suffix}"
+    files = {f"input{workbench.sent_suffix}": workbench.as_sent(case.data), given: case.data}
+    if diagnosis.written:
+        files |= {diagnosis.written: verdict.ran.output, diagnosis.readable: diagnosis.text}
+    files[DIAGNOSTIC] = "".join(f"{line}\n" for line in [*diagnosis.lines, *errors_of(verdict)]).encode()
+    files |= _picture(diagnosis.versions)
+    files[SCRIPT] = _script(
+        case, workbench.sent_suffix, diagnosis.written or f"output{workbench.sent_suffix}"
+    )
+    return Artifacts(files, given, diagnosis.written)
 
 
-def _output_names(case: Case, written: bytes) -> tuple[str, tuple[str, bytes]]:
-    """The name of the output as it was written, then its name and content as text."""
+def diagnosis_of(case: Case, verdict: ToolVerdict) -> Diagnosis:
+    given = load(case.data, name=f"input{workbench_for(case.format).suffix}")
+    summary = str(case.signature) if verdict.has_output else f"the command {verdict.complaint}"
+    diagnosis = Diagnosis([harmless(summary)], [(given, verified([given])[0])], case.format)
+    if not verdict.ran.ok:
+        return diagnosis
+    diagnosis = _with_output(diagnosis, case, verdict.ran.output)
+    if not verdict.has_output:
+        return diagnosis
+    try:
+        output = load(diagnosis.text, name=diagnosis.readable)
+    except InputError:
+        return diagnosis
+    if case.signature.kind is FailureKind.WRONG:
+        result = compare(given, output)
+        outcomes, report = list(result._outcomes), result._report
+    else:
+        (outcomes,) = verified([output])
+        report = output._report(outcomes)
+    diagnosis.versions.append((output, outcomes))
+    return diagnosis._replace(lines=list(Terminal().diagnostics(report)) or diagnosis.lines)
+
+
+def _with_output(diagnosis: Diagnosis, case: Case, written: bytes) -> Diagnosis:
     text, format = None, case.format
     with suppress(InputError):
         text = as_text(written, case.data)
         format = load(written).format
     workbench = workbench_for(format if has_workbench(format) else case.format)
     if text is None:
-        return f"output{workbench.suffix}", (f"output{workbench.suffix}", written)
+        name = f"output{workbench.suffix}"
+        return diagnosis._replace(format=format, written=name, readable=name, text=written)
     content, suffix = text
-    return f"output{workbench.sent_suffix}", (f"output{suffix}", content)
+    name = f"output{workbench.sent_suffix}"
+    return diagnosis._replace(format=format, written=name, readable=f"output{suffix}", text=content)
 
 
-def errors_of(verdict: ToolVerdict) -> list[str]:
+def last_errors(verdict: ToolVerdict) -> list[str]:
+    """Both ends of the command's standard error."""
     said = verdict.ran.errors.strip().splitlines()
     if len(said) > _MOST_ERROR_LINES:
         said[_MOST_ERROR_LINES // 2 : -_MOST_ERROR_LINES // 2] = ["..."]
+    return said
+
+
+def errors_of(verdict: ToolVerdict) -> list[str]:
+    said = last_errors(verdict)
     return ["its standard error:", *(f"  {harmless(line)}" for line in said)] if said else []
 
 
@@ -101,11 +126,7 @@ def _picture(shown: list[tuple[Program, list[Outcome]]]) -> dict[str, bytes]:
 
 def _script(case: Case, sent_suffix: str, output: str) -> bytes:
     paths = {IN: f'"$here"/input{sent_suffix}', OUT: f'"$here"/again-{output}'}
-    words = [_for_the_shell(word, paths) for word in case.command.words]
-    for arrow, mark in (("<", IN), (">", OUT)):
-        if not any(mark in word for word in case.command.words):
-            words.append(f"{arrow} {paths[mark]}")
-    command = " ".join(words)
+    command = command_line(case.command.words, paths)
     if case.signature.kind is FailureKind.INVALID:
         command += f" &&\n  declsched verify {paths[OUT]}"
     elif case.signature.kind is FailureKind.WRONG:
@@ -113,7 +134,15 @@ def _script(case: Case, sent_suffix: str, output: str) -> bytes:
     return f"{_SCRIPT_HEAD}{command}\n".encode(errors="surrogateescape")
 
 
-def _for_the_shell(word: str, paths: dict[str, str]) -> str:
-    """Quoted, with a path in place of each mark."""
-    parts = re.split(f"({re.escape(IN)}|{re.escape(OUT)})", word)
-    return "".join(paths.get(part) or shlex.quote(part) for part in parts if part) or "''"
+def command_line(words: Sequence[str], paths: dict[str, str]) -> str:
+    """For a shell. `paths` has what is to stand for `{in}`, `{out}` and the start of any path, already quoted."""
+    starts = (rf"(?<![\w/.-]){re.escape(start)}" for start in paths.keys() - {IN, OUT})
+    marks = re.compile(f"({'|'.join([re.escape(IN), re.escape(OUT), *starts])})")
+    quoted = []
+    for word in words:
+        parts = [paths.get(part) or shlex.quote(part) for part in marks.split(word) if part]
+        quoted.append("".join(parts) or "''")
+    for arrow, mark in (("<", IN), (">", OUT)):
+        if not any(mark in word for word in words):
+            quoted.append(f"{arrow} {paths[mark]}")
+    return " ".join(quoted)

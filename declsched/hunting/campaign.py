@@ -2,8 +2,9 @@
 
 Programs go to the workers in batches, which grow until each takes about two seconds. The first program to fail with a
 new signature becomes a finding, and goes back to a worker to be run again and shrunk. If it does not fail again, the
-next program with that signature takes its place; with none, the finding counts as no fault. Since batches are filed
-in order, the result does not depend on the number of workers, and the folder is whole whenever the hunt is killed.
+next program with that signature takes its place; with none, the finding counts as no fault. One that does repeat
+goes to a worker once more, for the text of its issue. Since batches are filed in order,
+the result does not depend on the number of workers, and the folder is whole whenever the hunt is killed.
 """
 
 from __future__ import annotations
@@ -28,6 +29,7 @@ from declsched.hunting.batches import (
     searched,
 )
 from declsched.hunting.folder import PAGE, Finding, Folder
+from declsched.hunting.issue import IssueText, issue_text
 from declsched.hunting.reducer import Case, Shrunk, shrink, size_of
 from declsched.hunting.signatures import FailureSignature
 from declsched.hunting.trials import Command, Fate, ToolVerdict
@@ -67,11 +69,16 @@ class Campaign:
     ) -> None:
         self._folder, self._series, self._on_change = folder, series, on_change
         self._commands = {command.text: command for command in commands}
-        self._running: dict[Future[Any], list[Finding] | Batch] = {}
+        self._running: dict[Future[Any], list[Finding] | Batch | Finding] = {}
         self._put_off: list[range] = []  # programs that a batch had no time for
         self._early: dict[int, BatchResult] = {}  # batches that are back before an earlier one
         self._waiting = [finding for finding in folder.findings if finding.is_waiting]
         self._waiting_since = 0.0
+        # Findings that have no text for an issue yet, each with the verdict on its last run if that is at hand.
+        self._unwritten: list[tuple[Finding, ToolVerdict | None]] = []
+        for finding in folder.faults:
+            if finding.shrunk and not folder.issue_of(finding).exists():
+                self._unwritten.append((finding, None))
         # For a finding that is waiting: the later programs that failed in the same way.
         self._reserves: dict[tuple[str, FailureSignature], list[Example]] = defaultdict(list)
         self._refusals: dict[str, ToolVerdict] = {}
@@ -99,6 +106,9 @@ class Campaign:
                 raise Unusable(tally.command, self._refusals[tally.command])
 
     def _fill(self, pool: Pool, most_programs: float) -> None:
+        while len(self._running) < pool.slots and self._unwritten:
+            finding, verdict = self._unwritten.pop(0)
+            self._running[pool.call(issue_text, (self._case(finding), verdict))] = finding
         while len(self._running) < pool.slots and (job := self._next_job(most_programs)):
             if isinstance(job, Batch):
                 self._running[pool.call(searched, job)] = job
@@ -139,6 +149,9 @@ class Campaign:
 
     def _finish(self, future: Future[Any]) -> None:
         job = self._running.pop(future)
+        if isinstance(job, Finding):
+            self._file_issue(job, ending_of(future))
+            return
         if isinstance(job, list):
             for finding, shrunk in zip(job, ending_of(future), strict=True):
                 self._file_shrunk(finding, shrunk)
@@ -213,10 +226,18 @@ class Campaign:
         if shrunk.verdict.fate is Fate.FAILED:
             finding.shrunk = True
             reserves.clear()
+            self._unwritten.append((finding, shrunk.verdict))
         else:
             self._withdraw(finding, shrunk.verdict.fate, reserves)
         self._folder.save()
         self._on_change(finding if finding.shrunk else None)
+
+    def _file_issue(self, finding: Finding, issue: IssueText | None) -> None:
+        """The text comes last, since it marks the step as done."""
+        if issue is not None:
+            finding.guilty_pass = issue.guilty_pass
+            self._folder.save()
+            write_file(self._folder.issue_of(finding), issue.markdown)
 
     def _withdraw(self, finding: Finding, fate: Fate, reserves: list[Example]) -> None:
         """The finding's program did not fail again, and counts for what its last run gave."""

@@ -13,7 +13,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from declsched.hunting.artifacts import SCRIPT, Artifacts
+from declsched.hunting.artifacts import ISSUE, SCRIPT, Artifacts
 from declsched.hunting.signatures import FailureKind, FailureSignature
 from declsched.hunting.trials import Fate
 from declsched.support.errors import InputError
@@ -22,6 +22,7 @@ from declsched.support.files import read_file, write_file
 VERSION = 1
 STATE, PAGE, FINDINGS = "hunt.json", "index.html", "findings"
 _OWN_FILE = re.compile(rf"{FINDINGS}/\w[\w.-]*/\w[\w.-]*")
+_OPTIONAL = "guilty_pass"
 _TYPES: dict[str, tuple[type, ...]] = {
     "str": (str,),
     "int": (int,),
@@ -54,6 +55,7 @@ class Finding:
     program: int  # the number of the first that failed so
     shrunk: bool = False
     repeats: bool = True  # if not, it is kept for the user to look at, and counts as no fault
+    guilty_pass: str | None = None  # stored only where it is known
 
     @property
     def is_waiting(self) -> bool:
@@ -104,6 +106,9 @@ class Folder:
     def _record(self) -> dict[str, Any]:
         record = {"declsched": VERSION, **asdict(self)}
         del record["path"]
+        for finding in record["findings"]:
+            if finding[_OPTIONAL] is None:
+                del finding[_OPTIONAL]
         return record
 
     def report(self) -> dict[str, Any]:
@@ -124,6 +129,9 @@ class Folder:
             write_file(self.path / home / name, data)
         (self.path / home / SCRIPT).chmod(0o755)
         return f"{home}/{artifacts.input}", artifacts.output and f"{home}/{artifacts.output}"
+
+    def issue_of(self, finding: Finding) -> Path:
+        return self.path / finding.home / ISSUE
 
     def read(self, name: str) -> bytes:
         try:
@@ -187,8 +195,8 @@ def _fields(kind: Any, record: Any) -> dict[str, Any]:
     """Those of a dataclass, each checked against its annotation."""
     values = {}
     for wanted in fields(kind):
-        _require(isinstance(record, dict) and wanted.name in record, wanted.name)
-        values[wanted.name] = record[wanted.name]
+        _require(isinstance(record, dict) and wanted.name in (*record, _OPTIONAL), wanted.name)
+        values[wanted.name] = record.get(wanted.name)
         _require(type(values[wanted.name]) in _TYPES[str(wanted.type)], wanted.name)
     return values
 

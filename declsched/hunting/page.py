@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from html import escape
 
-from declsched.hunting.artifacts import DIAGNOSTIC, PICTURE, SCRIPT
+from declsched.hunting.artifacts import DIAGNOSTIC, ISSUE, PICTURE, SCRIPT
 from declsched.hunting.folder import Finding, Folder
 from declsched.hunting.trials import Fate
 from declsched.report.page import page, preformatted, tag
@@ -35,8 +35,13 @@ def _body(folder: Folder) -> Iterator[str]:
         signature = (
             str(finding.signature) if finding.repeats else f"{finding.signature}, which did not repeat"
         )
-        rows.append([link, *_cells(signature, finding.command, finding.blocks, finding.count)])
-    yield _table(["finding", "signature", "command", "blocks", "programs"], rows)
+        rows.append(
+            [
+                link,
+                *_cells(signature, finding.command, finding.guilty_pass or "", finding.blocks, finding.count),
+            ]
+        )
+    yield _table(["finding", "signature", "command", "pass", "blocks", "programs"], rows)
     rows = []
     for tally in folder.commands:
         counts = [getattr(tally, fate) for fate in Fate]
@@ -64,6 +69,9 @@ def _section(folder: Folder, finding: Finding) -> Iterator[str]:
     yield preformatted(lines(f"{finding.home}/{DIAGNOSTIC}"))
     yield "<figure>" + "\n".join(lines(f"{finding.home}/{PICTURE}")) + "</figure>"
     yield f"<details>{tag('summary', finding.input)}{preformatted(lines(finding.input))}</details>"
+    if issue := lines(f"{finding.home}/{ISSUE}"):
+        summary = tag("summary", f"{finding.home}/{ISSUE}, to paste into a bug report")
+        yield f"<details>{summary}{preformatted(issue)}</details>"
 
 
 def _cells(*values: str | int) -> list[str]:

@@ -7,6 +7,8 @@ import signal
 from enum import StrEnum
 from typing import NamedTuple
 
+from declsched.checking import rulebook
+from declsched.ir.model import Violation
 from declsched.support.commands import Ran
 from declsched.support.processes import Stop
 
@@ -26,6 +28,14 @@ _CONFESSION = re.compile(
 )
 _RUNNING_PASS = re.compile(r"""Running pass (["']).*?\1""")  # in LLVM's stack dumps
 _PARTICULARS = re.compile(r"[%@][-\w$.]+|0x[0-9a-fA-F]+|\b[a-z]?\d+\b")
+_FIELD, _LETTERS = re.compile(r"\{\w+\}"), "XYZWVUTS"
+# Each of these clauses only says more about where the fault of another one begins. That may change as a case shrinks.
+_SAME_FAULT = {
+    "rewritten": "went_astray",
+    "misleads": "went_astray",
+    "made_undefined": "went_undefined",
+    "other_invocations": "regated_convergent",
+}
 
 
 class FailureKind(StrEnum):
@@ -38,14 +48,29 @@ class FailureKind(StrEnum):
 class FailureSignature(NamedTuple):
     kind: FailureKind
     rule: str
-    detail: str = ""  # the clause of the rule, or the tool's last words
+    detail: str = ""  # the name of the rule's clause, or the tool's last words. Folders store it
 
     def __str__(self) -> str:
         head = f"{self.kind} [{self.rule}]"
-        return f"{head} {self.detail}" if self.detail else head
+        return f"{head} {self.explanation}" if self.detail else head
+
+    @property
+    def explanation(self) -> str:
+        """The clause's message, with a letter for each node and block that it names."""
+        has_clause = self.kind in (FailureKind.INVALID, FailureKind.WRONG)
+        message = rulebook.message_of(self.detail.replace(" ", "_")) if has_clause else None
+        if message is None:
+            return self.detail
+        letters = dict(zip(dict.fromkeys(_FIELD.findall(message)), _LETTERS, strict=False))
+        return _FIELD.sub(lambda field: letters[field[0]], message)
 
 
 HANG = FailureSignature(FailureKind.HANG, "time-limit")
+
+
+def of_violation(kind: FailureKind, violation: Violation) -> FailureSignature:
+    clause = _SAME_FAULT.get(violation.kind, violation.kind)
+    return FailureSignature(kind, violation.rule, clause.replace("_", " "))
 
 
 def generalised(message: str) -> str:

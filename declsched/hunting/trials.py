@@ -16,7 +16,7 @@ from declsched.api.comparison import Comparison
 from declsched.api.program import Program, load
 from declsched.checking.verify import as_given, verify
 from declsched.formats.workbench import workbench_for
-from declsched.hunting.signatures import FailureKind, FailureSignature, generalised, of_ending
+from declsched.hunting.signatures import FailureKind, FailureSignature, generalised, of_ending, of_violation
 from declsched.ir.model import Outcome, Relation
 from declsched.support import commands
 from declsched.support.commands import Ran
@@ -157,5 +157,5 @@ def _signature(kind: FailureKind, outcomes: list[Outcome]) -> FailureSignature |
     signatures = []
     for outcome in outcomes:
         for violation in outcome.violations:
-            signatures.append(FailureSignature(kind, violation.rule, violation.kind.replace("_", " ")))
+            signatures.append(of_violation(kind, violation))
     return min(signatures, default=None)

@@ -79,10 +79,11 @@ def run(
     seconds: float | None = None,
     mebibytes: float | None = None,
     suffixes: tuple[str, str] = ("", ""),
+    kept_errors: int = _KEPT_ERRORS,
 ) -> Ran:
     """`{in}` and `{out}` in a word become files that end in `suffixes`. Without them, standard input and output serve."""
     try:
-        return _run(words, data, seconds or math.inf, mebibytes or math.inf, suffixes)
+        return _run(words, data, seconds or math.inf, mebibytes or math.inf, suffixes, kept_errors)
     except OSError as error:
         raise no_temporary_files(error) from None
 
@@ -96,7 +97,12 @@ def run_supervised(
 
 
 def _run(
-    words: Sequence[str], data: bytes, seconds: float, mebibytes: float, suffixes: tuple[str, str]
+    words: Sequence[str],
+    data: bytes,
+    seconds: float,
+    mebibytes: float,
+    suffixes: tuple[str, str],
+    kept_errors: int,
 ) -> Ran:
     has_in, has_out = (any(mark in word for word in words) for mark in (IN, OUT))
     # Files, not pipes: a process that the command left behind would hold a pipe open.
@@ -121,7 +127,7 @@ def _run(
                 cause = getattr(error, "strerror", error)
                 raise CannotStart(f"the command '{shlex.join(words)}' did not start: {cause}") from None
         stopped = _awaited(process, seconds, mebibytes, [made, printed, errors])
-        spent, complaints = time.perf_counter() - start, _both_ends(stderr)
+        spent, complaints = time.perf_counter() - start, _both_ends(stderr, kept_errors)
         answer = made if has_out else printed
         output = answer.read_bytes() if stopped is None and answer.is_file() else b""
         ran = Ran(process.returncode, stopped, output, complaints.replace(folder + os.sep, ""), spent)
@@ -187,10 +193,10 @@ def _restrain(pid: int, seconds: float) -> None:
             resource.prlimit(pid, resource.RLIMIT_CPU, (most, most))
 
 
-def _both_ends(file: BinaryIO) -> str:
+def _both_ends(file: BinaryIO, kept: int) -> str:
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
-    head = file.read(_KEPT_ERRORS)
-    file.seek(max(size - _KEPT_ERRORS, len(head)))
-    gap = b"\n...\n" if size > 2 * _KEPT_ERRORS else b""
-    return (head + gap + file.read(_KEPT_ERRORS)).decode(errors="replace")
+    head = file.read(min(kept, size))
+    file.seek(max(size - kept, len(head)))
+    gap = b"\n...\n" if size > 2 * kept else b""
+    return (head + gap + file.read(min(kept, size))).decode(errors="replace")

@@ -73,6 +73,8 @@ def _faults(before: Version, after: Version, findings: Findings, cross_check: bo
         return Faults([], findings.doubt(failure))
     try:
         prove(old, new)
+        if before.semantics.may_have_poison:
+            _prove_with_poison(before, after)
     except Unrelated as failure:
         if before.semantics.signature != after.semantics.signature:
             return Faults([], findings.doubt(failure))
@@ -80,6 +82,17 @@ def _faults(before: Version, after: Version, findings: Findings, cross_check: bo
     if cross_check:
         _cross_check(before, after, findings)
     return Faults([], None)
+
+
+def _prove_with_poison(before: Version, after: Version) -> None:
+    old, new = (
+        version._replace(semantics=replace(version.semantics, has_poison=True)) for version in (before, after)
+    )
+    try:
+        prove(Graph(old), Graph(new))
+    except Unrelated as failure:
+        reason = f"if an undefined result is poison, {failure.reason}"
+        raise Unrelated(reason, failure.node, failure.earlier) from None
 
 
 def _cross_check(before: Version, after: Version, findings: Findings) -> None:

@@ -85,6 +85,7 @@ class Launch(NamedTuple):
 class Invocation(NamedTuple):
     number: int  # among all of the dispatch
     subgroup_size: int
+    workgroups: int = 1  # in the dispatch
 
 
 class Runtime:

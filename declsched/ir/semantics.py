@@ -85,7 +85,8 @@ class Op(StrEnum):
 
     OFFSET = auto()  # pointer, then signed indices; a Step for each index
     LOAD = auto()  # pointer. Neither volatile nor atomic: those are OPAQUE, and write HIDDEN at least
-    STORE = auto()  # pointer, value. Its `type` is that of the value
+    # Its `type` is that of the value. One with a detail has no effect in some invocations, such as helpers.
+    STORE = auto()  # pointer, value
     MASKED_LOAD = auto()  # pointer, mask, the value of the other lanes
     FILL = auto()  # pointer, byte, count
     TRANSFER = auto()  # to, from, count of bytes; whether the two may overlap
@@ -322,6 +323,8 @@ class Semantics:
     ub_attributes: Claims = NO_CLAIMS  # on the function as a whole
     # Whether poison exists, and a branch on it or on an undefined value is undefined behaviour.
     has_poison: bool = False
+    # The IR is read both ways, so a proof has to hold with poison too. An unwritten variable then holds poison.
+    may_have_poison: bool = False
     is_internal: bool = False  # the compiler sees each caller, and may know the arguments
     is_big_endian: bool = False
     obstacle: str | None = None  # why nothing can be said of this function

@@ -7,7 +7,7 @@ from tests.kit.outside import assemble, spirv_val
 
 # A line that begins with - stands in the earlier version only, and one with + in the later.
 MODULE = """OpCapability Shader; OpCapability GroupNonUniform; {capabilities}; OpMemoryModel Logical {model}
-OpEntryPoint Fragment %main "main" %input %colour %cells %result %texture %private; OpExecutionMode %main OriginUpperLeft
+OpEntryPoint {stage} %main "main" %input %colour %cells %result %texture %private; {mode}
 {names}; OpDecorate %input Location 0; OpDecorate %input Flat; OpDecorate %colour Location 0
 OpDecorate %Cell Block; OpMemberDecorate %Cell 0 Offset 0; OpDecorate %cells DescriptorSet 0; OpDecorate %cells Binding 0
 OpDecorate %result DescriptorSet 0; OpDecorate %result Binding 1
@@ -49,7 +49,8 @@ SHUFFLE = f"%v = OpGroupNonUniformShuffle %int %three %i %j; {KEEP}"
 
 
 def module(body, side, capabilities="", decorations="", model="GLSL450", **parts):
-    parts = {"names": "", "types": "", "variables": ""} | parts
+    parts = {"names": "", "types": "", "variables": "", "stage": "Fragment"} | parts
+    parts["mode"] = "OpExecutionMode %main OriginUpperLeft" if parts["stage"] == "Fragment" else ""
     text = MODULE.format(body=body, capabilities=capabilities, decorations=decorations, model=model, **parts)
     lines = [line.strip() for line in text.replace(";", "\n").splitlines()]
     other = {"-": "+", "+": "-"}[side]
@@ -88,7 +89,9 @@ def test_a_scan_is_no_reduction():
 
 def test_a_helper_invocation_does_not_load_what_it_stored():
     assert not holds(RELOADED + SLOPE)
-    assert holds(RELOADED + "%f = OpBitcast %float %v; OpStore %colour %f")
+    steered = RELOADED + LOOP.format("OpNop").replace("%m %j", "%m %v")
+    assert not holds(steered)
+    assert holds(steered, stage="Vertex")
 
 
 @pytest.mark.parametrize(

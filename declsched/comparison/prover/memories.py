@@ -17,7 +17,7 @@ from declsched.comparison.prover.budget import MOST_COVERING_PLACES, STEPS_FOR_A
 from declsched.comparison.prover.memory_ssa import Cell, cell_of
 from declsched.comparison.prover.questions import Effort, arm_of, by_cases, newer_gate
 from declsched.comparison.prover.source_trace import Event
-from declsched.comparison.prover.term import CHANGED, GATE, STORE, UNDEFINED, Term
+from declsched.comparison.prover.term import CHANGED, GATE, POISON, STORE, UNDEFINED, Term
 from declsched.ir.semantics import Object, Op, Storage
 
 if TYPE_CHECKING:
@@ -167,7 +167,7 @@ class MemoryRefinement:
     def _is_in_new(self, state: _Unwinding, view: MemoryView, effort: Effort) -> Condition:
         """Lemma: the bytes of a stored value are refined by any bytes from which a load gives a refined value."""
         there = self._stores.load(state.new, cell_of(state.old))
-        if view.is_lossless and there.op is UNDEFINED:  # shortcut
+        if view.is_lossless and there.op in (UNDEFINED, POISON):  # shortcut
             return FALSE
         return self._judge.values.refines(state.old.args[2], there, state.care, effort)
 
@@ -178,7 +178,7 @@ class MemoryRefinement:
         """
         cell, has_poison = cell_of(state.new), self._judge.terms.has_poison
         there = self._stores.load(state.old, cell)
-        if view.is_lossless and there.op is UNDEFINED:  # shortcut
+        if view.is_lossless and there.op in (UNDEFINED, POISON):  # shortcut
             return FALSE
         # Without poison, a load that holds no literal undef is taken to have one value.
         if not has_poison and there.has_undef:

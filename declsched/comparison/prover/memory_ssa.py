@@ -87,6 +87,7 @@ class MemorySsa:
         """`mortal` holds the objects whose lives have markers, and so are dead at first."""
         self.terms, self.overlap, self.mortal, self._is_big_endian = terms, overlap, mortal, is_big_endian
         self.initial = terms.symbol(MEMORY, 0)
+        self.unwritten = UNDEFINED  # what a local object holds at first
         self.written: dict[Term, Location] = {}  # by each store
         self.depth: dict[Term, int] = {}  # how many stores lie on top of the last event, where any do
         self.read_by: dict[Term, Footprint | None] = {}  # each function of memory. None stands for all of it
@@ -330,7 +331,7 @@ class MemorySsa:
         if variable in self.mortal or not (is_local or variable.is_constant):
             return None
         if variable.content is None:
-            return self.terms.undefined(UNDEFINED, kind) if is_local else None
+            return self.terms.undefined(self.unwritten, kind) if is_local else None
         if place.indices:
             return None
         return self._constant_in(variable.content, place.offset, kind)

@@ -35,7 +35,7 @@ from declsched.comparison.prover.target import TargetRun
 from declsched.comparison.prover.terms import Terms
 from declsched.comparison.scalars import follow_from
 from declsched.ir.model import ENTRY
-from declsched.ir.semantics import Object, Semantics, Storage, Trait
+from declsched.ir.semantics import Object, Op, Semantics, Storage, Trait
 
 
 class _Locals(NamedTuple):
@@ -71,6 +71,8 @@ def _attempt(old: Graph, new: Graph, pointers: Memory, objects: _Locals) -> None
         with suppress(OverBudget), closing(Z3Session(size)) as z3:
             terms = Terms(Budget(size), semantics.has_poison, threads_gates)
             stores = MemorySsa(terms, pointers.overlap, objects.mortal, size, semantics.is_big_endian)
+            if semantics.has_poison and semantics.may_have_poison:
+                stores.unwritten = Op.POISON
             source = SourceRun(old, stores, pointers)
             source.run()
             _run_target(source, new, z3, objects)

@@ -27,7 +27,7 @@ from declsched.comparison.witness.linker import EARLIER, LATER, Linker, Routine
 from declsched.comparison.witness.matching import Matching
 from declsched.comparison.witness.mutation import FAR_AWAY, Mutator
 from declsched.comparison.witness.races import orderings_of
-from declsched.comparison.witness.state import INVOCATION, Ending, Execution, RunSetup
+from declsched.comparison.witness.state import INVOCATION, Ending, Execution, Instance, RunSetup
 from declsched.ir import types
 from declsched.ir.runtime import Invocation
 from declsched.ir.semantics import Op, Trait, Version
@@ -144,7 +144,7 @@ class InputSearch:
         self._distance = dict(nearest(routine.flow.preds.__getitem__, goal))
         self._mutator = Mutator(self._world, self._distance, node)
         self._steps = 0
-        self._has_tried_workgroup = False  # and the difference stayed
+        self._is_confirmed = False  # a whole dispatch has shown a difference
         self._covered: set[Hashable] = set()
 
     def trials(self) -> Iterator[Trial]:
@@ -220,10 +220,12 @@ class InputSearch:
 
     def _tried(self, given: Input) -> tuple[Execution, Execution | None, list[Difference]]:
         old, new, found = self._contrasted(self._setup, given)
-        if found and (self._may_be_out_of_memory(old) or self._is_made_up_for(old)):
+        if not found or new is None:
             return old, new, []
-        variable = found[0].variable if found and not self._setup.has_free_variables else None
-        if variable is not None and new is not None and not self._is_seen_later(variable, old, new):
+        if self._may_be_out_of_memory(old) or self._may_be_made_up_for(old, new, found[0]):
+            return old, new, []
+        variable = None if self._setup.has_free_variables else found[0].variable
+        if variable is not None and not self._is_seen_later(variable, old, new):
             del found[0]
         return old, new, found
 
@@ -239,22 +241,23 @@ class InputSearch:
                 return True
         return False
 
-    def _is_made_up_for(self, old: Execution) -> bool:
-        """Whether a difference in a lone invocation is gone once the others of its workgroup run too.
+    def _may_be_made_up_for(self, old: Execution, new: Execution, difference: Difference) -> bool:
+        """Whether invocations that have not run may do the work that makes the difference.
 
-        A rewrite may share out the work anew, which a mere move does not.
+        A rewrite may share out the work anew, which a mere move does not. Then only a run of a whole dispatch tells.
         """
-        size = self._setup.launch.size or 1
-        if self._setup.is_group or size == 1 or self._matching.is_mere_move or self._has_tried_workgroup:
+        size = self._setup.launch.size
+        if size is None or self._matching.is_mere_move or self._is_confirmed:
             return False
-        if size * _steps_of(old) > _STEPS_OF_A_GROUP:
+        if _is_final(difference) or not any(map(_knows_its_place, (old, new))):
             return False
-        setup, steps = self._setup._replace(is_group=True, is_whole_workgroup=True), self._steps
-        _, new, found = self._contrasted(setup, Input(self._world, old.input.choices, aliasing=0))
-        if new is not None and new.ending is Ending.LEFT and not found:
+        if not size or size * _steps_of(old) > _STEPS_OF_A_GROUP * len(old.threads):
             return True
-        self._has_tried_workgroup, self._steps = True, steps
-        return False
+        setup, steps = self._setup._replace(is_group=True, is_whole_dispatch=True), self._steps
+        *_, found = self._contrasted(setup, Input(self._world, old.input.choices, aliasing=0))
+        if found:
+            self._is_confirmed, self._steps = True, steps
+        return not found
 
     def _is_seen_later(self, variable: str, old: Execution, new: Execution) -> bool:
         """Whether a second call from outside shows that the two have left an internal variable unlike."""
@@ -315,13 +318,30 @@ class InputSearch:
         size = setup.launch.size
         number = given.choose(INVOCATION, _DISPATCH) % _LARGEST_DISPATCH
         subgroup_size = _SUBGROUP_SIZES[given.decide(("subgroup size",), len(_SUBGROUP_SIZES), 0.6)]
+        if size and setup.is_whole_dispatch:
+            return Invocation(0, subgroup_size), size
         if not setup.is_group:
-            return Invocation(number, subgroup_size), 1
+            return Invocation(number, subgroup_size, _LARGEST_DISPATCH), 1
         if not size:
             return Invocation(0, subgroup_size), min(_SUBGROUP_SIZES)
-        is_whole = setup.is_whole_workgroup or self._linker.has_workgroup_barrier
-        count = size if is_whole else min(size, subgroup_size)
-        return Invocation(number - number % size, subgroup_size), count
+        count = size if self._linker.has_workgroup_barrier else min(size, subgroup_size)
+        return Invocation(number - number % size, subgroup_size, _LARGEST_DISPATCH), count
+
+
+def _is_final(difference: Difference) -> bool:
+    """Whether both versions store to the place, and another invocation that did so too would race with them."""
+    for writer in difference.writers:
+        if not isinstance(writer, Instance) or writer.operation.op is not Op.STORE:
+            return False
+        if writer.frame.thread.synchronizations:
+            return False
+    return True
+
+
+def _knows_its_place(execution: Execution) -> bool:
+    """Whether it has asked for a built-in that may tell it from the invocations that have not run."""
+    runtime = execution.linker.compared[execution.side].runtime
+    return any(runtime.builtin(name, execution.first) for name, _ in execution.heap.variables)
 
 
 def _failures(count: int) -> Iterator[frozenset[int]]:

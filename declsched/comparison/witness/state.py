@@ -40,7 +40,7 @@ class RunSetup(NamedTuple):
     launch: Launch
     is_group: bool  # several invocations run, and not one
     has_free_variables: bool  # the input chooses what internal variables hold. If not, their initializers do
-    is_whole_workgroup: bool = False  # all of a group's workgroup runs, even without a barrier
+    is_whole_dispatch: bool = False  # it has one workgroup, and all of that runs
     has_other_threads: bool = True  # which use memory wherever the earlier version's orderings let them
     failing: frozenset[int] = frozenset()  # the earlier version's allocations that give null, by their order
 

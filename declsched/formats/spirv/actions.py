@@ -22,9 +22,10 @@ def _table(text: str) -> dict[str, str]:
 
 
 _COMPUTED = _table(
-    """Dot SMod BitReverse BitCount=ctpop BitFieldUExtract=ufield BitFieldSExtract=sfield VectorTimesScalar=fmul
-    MatrixTimesScalar=fmul MatrixTimesVector=matrix_times_vector VectorTimesMatrix=vector_times_matrix
-    MatrixTimesMatrix=matrix_times_matrix VectorExtractDynamic=extract VectorInsertDynamic=insert"""
+    """Dot SMod SRem=smod BitReverse BitCount=ctpop BitFieldUExtract=ufield BitFieldSExtract=sfield
+    VectorTimesScalar=fmul MatrixTimesScalar=fmul MatrixTimesVector=matrix_times_vector
+    VectorTimesMatrix=vector_times_matrix MatrixTimesMatrix=matrix_times_matrix VectorExtractDynamic=extract
+    VectorInsertDynamic=insert"""
 )
 _GLSL = _table(
     """FAbs FSign Floor Ceil Trunc Fract Sin Cos Atan Tanh Pow Exp Log Exp2 Log2 Sqrt FMin FMax FClamp UClamp SClamp

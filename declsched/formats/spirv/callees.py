@@ -13,12 +13,12 @@ from declsched.analysis.flow import Flow
 from declsched.formats.spirv.functions import FunctionBody
 from declsched.formats.spirv.instruction import Instruction
 from declsched.formats.spirv.module import SpirvModule
+from declsched.formats.spirv.purity import UNIFORM
 from declsched.ir.model import Effect, Function, Role
 from declsched.support.graphs import depth_first, ranks
 
 _RETURNS = ("OpReturn", "OpReturnValue", "OpUnreachable")
 _MAY_NOT_RETURN = frozenset({Effect.READS, Effect.WRITES})  # it keeps its place among the other effects
-_UNIFORM = frozenset({"Uniform", "UniformId"})
 
 
 def with_call_effects(module: SpirvModule, bodies: Sequence[FunctionBody]) -> list[Function]:
@@ -48,7 +48,8 @@ def _calls(module: SpirvModule, body: FunctionBody, number: dict[str | None, int
         if instruction.op != "OpFunctionCall" or instruction.ids[1] not in number:
             return False
         # These decorations speak of the invocations that are active at the call.
-        return _UNIFORM.isdisjoint(module.decorations.get(instruction.result or "", ()))
+        values = [instruction, *module.parameters(module.definitions[instruction.ids[1]])]
+        return all(UNIFORM.isdisjoint(module.decorations.get(value.result or "", ())) for value in values)
 
     return {
         node: number[instruction.ids[1]]

@@ -21,7 +21,6 @@ from declsched.ir.runtime import QUAD, Action, Does, GlobalVariable, Invocation,
 from declsched.ir.semantics import Operation, Semantics, Version
 
 _LARGEST_WORKGROUP = 1024
-_WORKGROUPS = 1 << 16  # in the dispatch, all along x
 _VERTEX, _FRAGMENT = 0, 4  # execution models
 _SHARE_OUTPUTS = frozenset({1, 5268, 5365})  # TessellationControl, MeshNV and MeshEXT
 _FREE_BUILTINS = frozenset({"FrontFacing", "Position", "PointSize", "ClipDistance", "CullDistance"})
@@ -118,7 +117,8 @@ class SpirvProgram:
         )
 
     def builtin(self, label: str, invocation: Invocation) -> Sequence[int | float] | None:
-        name, (number, subgroup_size) = self.declarations.built_in(self.ids[label]), invocation
+        name = self.declarations.built_in(self.ids[label])
+        number, subgroup_size, workgroups = invocation
         quad, corner = divmod(number, QUAD)
         anywhere: dict[str | None, Sequence[int | float]] = {
             "SubgroupSize": [subgroup_size],
@@ -138,7 +138,7 @@ class SpirvProgram:
             "LocalInvocationId": [x, y, z],
             "GlobalInvocationId": [group * width + x, y, z],
             "WorkgroupId": [group, 0, 0],
-            "NumWorkgroups": [_WORKGROUPS, 1, 1],
+            "NumWorkgroups": [workgroups, 1, 1],
             "WorkgroupSize": self.workgroup,
             "SubgroupLocalInvocationId": [index % subgroup_size],
             "SubgroupId": [index // subgroup_size],

@@ -22,6 +22,8 @@ DECORATING = ("OpDecorate", "OpDecorateId", "OpDecorateString")
 MEMBER_DECORATING = ("OpMemberDecorate", "OpMemberDecorateString")
 MODES = ("OpExecutionMode", "OpExecutionModeId")
 _WIDEST_INTEGER = 64
+# As text and a binary spell them.
+_PHYSICAL_MODELS, _OPENCL_MODEL = ("Physical32", "Physical64", 1, 2), ("OpenCL", 2)
 _FIRST_WITH_DISTINCT_TARGETS = (1, 6)
 
 
@@ -65,10 +67,23 @@ class SpirvModule:
             imported.result: carrier.string(imported.operands)
             for imported in self.declarations("OpExtInstImport")
         }
-        self.capabilities = {
+        self.capabilities = self._capabilities()
+
+    def _capabilities(self) -> set[str]:
+        """Shader, Kernel and Addresses change the rules, so they are here even if another only implies them."""
+        found = {
             grammar.enumerant("Capability", capability.operands[0])
             for capability in self.declarations("OpCapability")
         }
+        if found & grammar.SHADER_CAPABILITIES:
+            found.add("Shader")
+        for model in self.declarations("OpMemoryModel"):
+            addressing, memory = model.operands
+            if addressing in _PHYSICAL_MODELS:
+                found.add("Addresses")
+            if memory in _OPENCL_MODEL:
+                found.add("Kernel")
+        return found
 
     def declarations(self, *ops: str) -> list[Instruction]:
         """The instructions outside functions that have one of these opcodes, and can be read."""
@@ -226,7 +241,7 @@ class SpirvModule:
 
     def dialect(self, span: range) -> frozenset[Dialect]:
         flags = {Dialect.DEFINITIONS_FIRST, Dialect.CLOSED_ENTRY, Dialect.EXPLICIT_CONTROL}
-        if self.capabilities & grammar.SHADER_CAPABILITIES:
+        if "Shader" in self.capabilities:
             flags.add(Dialect.STRUCTURED)
         if span.start in self._reconverging:
             flags |= {Dialect.MAXIMAL_RECONVERGENCE, Dialect.DISTINCT_TARGETS}

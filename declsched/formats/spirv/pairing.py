@@ -232,7 +232,8 @@ class SpirvPairing(Pairing):
                     raise UnknownMeaning(obstacle)
                 operations = InstructionReader(self._scope(side, name), body).operations()
                 side.environments[index] = side.interface.environment(name)
-                semantics = Semantics(operations, side.interface.signature(name), side.interface.claims(name))
+                signature, claims = side.interface.signature(name), side.interface.claims(name)
+                semantics = Semantics(operations, signature, claims, may_have_poison=True)
             except UnknownMeaning as cause:
                 anything = [unknown(VOID, (), None)] * len(body.function.nodes)
                 semantics = Semantics(anything, obstacle=str(cause))
@@ -295,7 +296,7 @@ class SpirvPairing(Pairing):
     def _functions_by_label(self) -> dict[str, list[tuple[PairedModule, str]]]:
         found: dict[str, list[tuple[PairedModule, str]]] = {}
         for side in (self._old, self._new):
-            for name in side.index:
+            for name in filter(side.interface.is_exact, side.index):
                 found.setdefault(side.labels[name], []).append((side, name))
         return found
 

@@ -8,7 +8,7 @@ whatever any memory of its storage class has.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -24,9 +24,9 @@ ARRAYS = ("OpTypeArray", "OpTypeRuntimeArray")
 _QUALIFIERS = frozenset({"Aliased", "Coherent", "Volatile", "RelaxedPrecision"}) | CHANGING_INPUTS
 _DERIVE_POINTERS = (*CHAINS, "OpCopyObject")
 _DERIVE_HANDLES = ("OpCopyObject", "OpImage", "OpSampledImage")
-_PASS_DESCRIPTORS_ON = (*CHAINS, *_DERIVE_HANDLES, "OpImageTexelPointer", "OpSelect", "OpPhi")
-_PUT_VALUES_AWAY = ("OpFunctionCall", "OpReturnValue", "OpStore", "OpCompositeConstruct", "OpCompositeInsert")
-_TAKE_VALUES_OUT = ("OpFunctionCall", "OpFunctionParameter", "OpLoad", "OpCompositeExtract")
+_KEEP_THE_RESOURCE = (*CHAINS, *_DERIVE_HANDLES, "OpImageTexelPointer", "OpLoad")
+_RESOURCE_HANDLES = (*HANDLE_TYPES, "OpTypeAccelerationStructureKHR", "OpTypeTensorARM")
+_RESOURCE_CLASSES = (*BOUND_CLASSES, "Image", "PushConstant")
 _SAMPLED_OPERAND = 5  # of OpTypeImage. It is 1 for an image that is only ever sampled
 _NONE: frozenset[str] = frozenset()
 
@@ -115,17 +115,23 @@ class Pointers:
 
     def _on_the_way(self, chain: Instruction) -> frozenset[str]:
         """The qualifiers of the members that an access chain selects."""
+        pointee = self.pointee(chain.ids[1])
+        if not self.inside(pointee):
+            return _NONE
+        constants = map(self._module.integer_constant, chain.ids[2:])
+        return self.along(pointee, [constant and constant.value for constant in constants])
+
+    def along(self, part: str | None, path: Iterable[int | None]) -> frozenset[str]:
+        """The qualifiers of the members on a path into a type. None stands for an index that is not known."""
         module, found = self._module, _NONE
-        part = self.pointee(chain.ids[1])
-        for index in chain.ids[2:]:
+        for index in path:
             if part is None or not self.inside(part):
                 break
             aggregate, member = self._definitions[part], 0
             if aggregate.op == "OpTypeStruct":
-                constant = module.integer_constant(index)
-                if constant is None or constant.value >= len(aggregate.ids):
+                if index is None or index >= len(aggregate.ids):
                     return found | self.inside(part)
-                member = constant.value
+                member = index
                 found |= _QUALIFIERS.intersection(module.member_decorations.get(part, {}).get(member, ()))
             part = aggregate.ids[member]
         return found
@@ -182,6 +188,19 @@ class Pointers:
             image = defined.ids[1]
         return None
 
+    def is_always_bound(self, handle: str) -> bool:
+        """Whether it is made of descriptors that stand alone. Some of those in an array may be unbound."""
+
+        def sources(name: str) -> list[str]:
+            defined = self._definitions[name]
+            return defined.ids[1:] if defined.op in (*_DERIVE_HANDLES, "OpLoad") else []
+
+        for name in reachable(sources, [handle]):
+            is_descriptor = name not in self._module.owner and self.storage_class(name) == "UniformConstant"
+            if not is_descriptor and not sources(name):
+                return False
+        return True
+
     def image_qualifiers(self, image: str) -> frozenset[str]:
         """All that may apply to its texels."""
         pointer = self.image_pointer(image)
@@ -211,54 +230,56 @@ class Pointers:
         )
 
     @cached_property
-    def uniformly_indexed(self) -> set[str]:
-        """The pointers and handles that come from a descriptor with a variable index, and lack NonUniform.
+    def must_be_uniform(self) -> set[str]:
+        """The pointers and handles that may lead to another resource in each invocation, and lack NonUniform.
 
-        The invocations that use one together all have to have the same index. NonUniform is not inherited: it has to
-        stand on the very operand of the access.
+        The invocations that use one together all have to have the same resource. NonUniform is not inherited: it has to
+        stand on the very operand of the access. Push constants need a uniform index, with it or without.
         """
         module = self._module
-        pointer_types = [declared for declared in module.declarations("OpTypePointer") if declared.ids]
-        if not any(self._is_descriptor_array(kind.ids[0], _storage_class(kind)) for kind in pointer_types):
+        if "Kernel" in module.capabilities:
             return set()
+        types = {declared.result for declared in module.declarations(*_RESOURCE_HANDLES)}
+        for declared in module.declarations("OpTypePointer", "OpTypeUntypedPointerKHR"):
+            if _storage_class(declared) in _RESOURCE_CLASSES:
+                types.add(declared.result)
         chosen, leads_to = [], defaultdict[str, list[str]](list)
         for instruction in module.instructions:
-            if not instruction.is_understood:
+            name = str(instruction.result)
+            if instruction.op == "OpFunctionCall":
+                for argument in instruction.ids[2:]:  # its type stands for each parameter that has it
+                    leads_to[argument] += self._definitions[argument].ids[:1]
+            if name not in module.owner or types.isdisjoint(instruction.ids[:1]):
                 continue
-            if instruction.op in CHAINS and any(
-                index in module.owner for index in self.descriptor_indices(instruction)
-            ):
-                chosen.append(str(instruction.result))
-            for source, target in self._flows(instruction):
-                leads_to[source].append(target)
+            sources = self._sources_of_resource(instruction)
+            if sources is None:
+                chosen.append(name)
+            for source in sources or ():
+                leads_to[source].append(name)
+        found = {name for name in reachable(leads_to.__getitem__, chosen) if name in module.owner}
         return {
             name
-            for name in reachable(leads_to.__getitem__, chosen)
-            if name in module.owner and "NonUniform" not in module.decorations.get(name, ())
+            for name in found
+            if "NonUniform" not in module.decorations.get(name, ())
+            or self.storage_class(name) == "PushConstant"
         }
 
-    def _flows(self, instruction: Instruction) -> Iterator[tuple[str, str]]:
-        """From where to where it may pass a descriptor.
-
-        One that goes through a call, a variable or a composite flows to its type, and from there to each value of that
-        type which comes out of one.
-        """
-        op, ids, result = instruction.op, instruction.ids, str(instruction.result)
-        if self._passes_descriptor_on(instruction):
-            for operand in ids[1:]:
-                yield operand, result
-            return
-        if op in _TAKE_VALUES_OUT:
-            yield ids[0], result
-        if op in _PUT_VALUES_AWAY:
-            for operand in ids if op == "OpReturnValue" else ids[1:]:
-                if declared := self._module.type_of(operand):
-                    yield operand, str(declared.result)
-
-    def _passes_descriptor_on(self, instruction: Instruction) -> bool:
-        if instruction.op == "OpLoad":
-            return self.storage_class(instruction.ids[1]) == "UniformConstant"
-        return instruction.op in _PASS_DESCRIPTORS_ON
+    def _sources_of_resource(self, instruction: Instruction) -> list[str] | None:
+        """The ids whose resource its result is known to have. None if it may choose one, as a phi does."""
+        op, (type_id, *operands) = instruction.op, instruction.ids
+        if not instruction.is_understood:
+            return None
+        if op == "OpFunctionParameter":
+            return None if "Linkage" in self._module.capabilities else [type_id]
+        if op in CHAINS:
+            base, *indices = operands
+            if self.storage_class(base) != "PushConstant":
+                indices = self.descriptor_indices(instruction)
+            if any(index in self._module.owner for index in indices):
+                return None
+        if op in ("OpLoad", "OpImageTexelPointer") and self.storage_class(operands[0]) != "UniformConstant":
+            return None
+        return operands if op in _KEEP_THE_RESOURCE else None
 
 
 def _storage_class(pointer_type: Instruction | None) -> str:

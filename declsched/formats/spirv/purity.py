@@ -55,13 +55,13 @@ _IMPLICIT_SAMPLING = _ops(
 )
 SAMPLING = _EXPLICIT_SAMPLING | _IMPLICIT_SAMPLING
 IMAGE_READS = _ops("ImageRead ImageSparseRead")
-DERIVATIVES = _IMPLICIT_SAMPLING | _ops(
+_DERIVATIVES = _IMPLICIT_SAMPLING | _ops(
     "DPdx DPdy Fwidth DPdxFine DPdyFine FwidthFine DPdxCoarse DPdyCoarse FwidthCoarse ImageQueryLod"
 )
 _VOTES = _ops("SubgroupBallotKHR SubgroupAllKHR SubgroupAnyKHR SubgroupAllEqualKHR")
-_UNIFORM = frozenset({"Uniform", "UniformId"})
+UNIFORM = frozenset({"Uniform", "UniformId"})
 # Any other, such as NoSignedWrap or a fast-math flag, is a claim that may hold only under a guard.
-_TRAP_FREE_DECORATIONS = _UNIFORM | {
+_TRAP_FREE_DECORATIONS = UNIFORM | {
     "RelaxedPrecision",
     "NoContraction",
     "NonUniform",
@@ -71,6 +71,7 @@ _TRAP_FREE_DECORATIONS = _UNIFORM | {
 # Another invocation may write such memory while this one runs, as when a loop waits for a flag.
 _CHANGING = CHANGING_INPUTS | {"Coherent", "Volatile"}
 _PLAIN_ACCESS = {"None": 0, "Aligned": 0x2, "Nontemporal": 0x4}
+_BIAS = {"Bias": 0x1}
 VOLATILE_TEXEL = {"VolatileTexel": 0x800}
 ORDERED_TEXEL = {"MakeTexelAvailable": 0x100, "MakeTexelVisible": 0x200, "NonPrivateTexel": 0x400}
 _PLAIN_TYPES = _ops("TypeBool TypeInt TypeFloat TypeVector TypeMatrix TypeArray TypeStruct TypePointer")
@@ -112,6 +113,13 @@ def has_image_operand(instruction: Instruction, wanted: dict[str, int]) -> bool:
     return any(name.removesuffix("KHR") in wanted for name in mask.split("|"))
 
 
+def is_derivative(instruction: Instruction) -> bool:
+    """A gather with a bias works out its level of detail as an implicit sample does."""
+    return instruction.op in _DERIVATIVES or (
+        instruction.op in SAMPLING and has_image_operand(instruction, _BIAS)
+    )
+
+
 class Purity:
     def __init__(self, module: SpirvModule) -> None:
         self._module, self._definitions = module, module.definitions
@@ -140,11 +148,11 @@ class Purity:
         return found
 
     def is_decorated_uniform(self, instruction: Instruction) -> bool:
-        return not _UNIFORM.isdisjoint(self._module.decorations.get(instruction.result or "", ()))
+        return not UNIFORM.isdisjoint(self._module.decorations.get(instruction.result or "", ()))
 
     def needs_uniform_index(self, instruction: Instruction) -> bool:
         """Whether it accesses a descriptor that all its invocations have to agree on."""
-        indexed = self.pointers.uniformly_indexed
+        indexed = self.pointers.must_be_uniform
         if not indexed or instruction.op in (*CHAINS, "OpCopyObject"):
             return False
         return not indexed.isdisjoint(instruction.ids)
@@ -167,7 +175,9 @@ class Purity:
         if op == "OpImageTexelPointer":
             is_of_descriptor = self.pointers.storage_class(instruction.ids[1]) == "UniformConstant"
             return TRAPS if is_of_descriptor else WRITES  # it reads which image a variable holds
-        if op in DERIVATIVES or op in _VOTES or op.startswith("OpGroupNonUniform"):
+        if op == "OpImageQueryLod":
+            return self._of_image_derivative(instruction)
+        if op in _DERIVATIVES or op in _VOTES or op.startswith("OpGroupNonUniform"):
             return CONVERGENT
         set_name, name = self._module.extended_name(instruction)
         if op == "OpNop" or (set_name.startswith("NonSemantic.") and is_ignored_set(set_name)):
@@ -224,8 +234,13 @@ class Purity:
         elif self.pointers.has_aliased_descriptors:  # otherwise nothing writes a sampled image
             effects = READS.effects
         else:
-            return CONVERGENT if read.op in DERIVATIVES else TRAPS
-        return Behaviour(effects=effects | CONVERGENT.effects if read.op in DERIVATIVES else effects)
+            return self._of_image_derivative(read) if is_derivative(read) else TRAPS
+        return Behaviour(effects=effects | CONVERGENT.effects if is_derivative(read) else effects)
+
+    def _of_image_derivative(self, instruction: Instruction) -> Behaviour:
+        if self.pointers.is_always_bound(instruction.ids[1]):
+            return CONVERGENT
+        return Behaviour(effects=CONVERGENT.effects | TRAPS.effects)
 
     def _is_pointer(self, value: str) -> bool:
         declared = self._module.type_of(value)

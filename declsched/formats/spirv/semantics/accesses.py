@@ -21,6 +21,7 @@ from declsched.ir.types import Kind, Type
 _LARGEST_OBJECT = 2**56  # so that no offset wraps
 _OFFSET = types.integer(64)
 _ALIGNED = 0x2  # of memory operands
+_STORED_BY_HELPERS = ("Function", "Private", "Output")
 
 
 class MemoryOperands(NamedTuple):
@@ -120,10 +121,13 @@ class Accesses:
 
     def store(self, store: Instruction) -> Operation | None:
         pointer, value, *_ = store.ids
-        if self._scope.has_helpers and self._values.type_of(pointer).space == "buffer":
-            return None  # it has no effect in a helper invocation, so a load need not give the value back
-        operands = self._values.operands([pointer, value])
-        return self._access(store, pointer, Operation(Op.STORE, self._values.type_of(value), operands))
+        may_be_lost = (
+            self._scope.has_helpers and self._values.type_of(pointer).space not in _STORED_BY_HELPERS
+        )
+        operands, detail = self._values.operands([pointer, value]), "helper" if may_be_lost else None
+        return self._access(
+            store, pointer, Operation(Op.STORE, self._values.type_of(value), operands, detail)
+        )
 
     def _access(self, instruction: Instruction, pointer: str, plain: Operation) -> Operation | None:
         mask, alignment = memory_operands(self._declarations.words(instruction))

@@ -12,6 +12,7 @@ from declsched.ir import types as types
 from declsched.ir.semantics import Op, Operand, Operation, Trait, constant
 from declsched.ir.types import Kind, Type
 
+# SRem is not among them: in Vulkan it gives poison for a negative operand, unless the device has maintenance8.
 _INTEGER = {
     "IAdd": Op.ADD,
     "ISub": Op.SUB,
@@ -19,7 +20,6 @@ _INTEGER = {
     "UDiv": Op.UDIV,
     "SDiv": Op.SDIV,
     "UMod": Op.UREM,
-    "SRem": Op.SREM,
     "ShiftLeftLogical": Op.SHL,
     "ShiftRightLogical": Op.LSHR,
     "ShiftRightArithmetic": Op.ASHR,

@@ -8,8 +8,9 @@ from typing import NamedTuple
 from declsched.analysis.alias import Footprint, PointerOrigin
 from declsched.analysis.points_to import Memory
 from declsched.formats.spirv.semantics.instructions import UNIFORM_INDEX, Call
+from declsched.formats.spirv.semantics.interface import UNIFORM_PARAMETER
 from declsched.ir.model import Function
-from declsched.ir.semantics import ModRef, Object, Op, Operation, Semantics, Storage, Trait, Version
+from declsched.ir.semantics import ModRef, Object, Op, Operand, Operation, Semantics, Storage, Trait, Version
 from declsched.ir.types import Kind
 from declsched.support.graphs import depth_first
 
@@ -40,7 +41,7 @@ class CallSummaries:
     """A call may do what either version of its callee does. One that is part of a recursion may do anything."""
 
     def __init__(self, versions: Callable[[str], Sequence[Version]], may_keep_pointers: bool) -> None:
-        """`versions` gives the bodies of the function with a label, and none for an imported one."""
+        """`versions` gives the bodies of the function with a label, and none if a linker supplies it."""
         self._versions, self._may_keep_pointers = versions, may_keep_pointers
         self._summaries: dict[str, CallSummary | None] = {}
 
@@ -96,7 +97,17 @@ def _summary_of(function: Function, semantics: Semantics) -> CallSummary:
     may_spin = "mustprogress" not in semantics.ub_attributes or writes & ModRef.HIDDEN
     if may_spin and _has_loop(function):
         traits |= Trait.HANGS
+    if UNIFORM_PARAMETER in semantics.ub_attributes:
+        traits |= Trait.CONVERGENT
+    if any(map(_holds_undef, semantics.operations)):
+        writes |= ModRef.HIDDEN  # two calls on the same operands may give different results
     return CallSummary(traits, reads, writes, None if "" in spaces else frozenset(spaces))
+
+
+def _holds_undef(operand: Operand) -> bool:
+    if isinstance(operand, int):
+        return False
+    return operand.op is Op.UNDEFINED or any(map(_holds_undef, operand.operands))
 
 
 def _has_loop(function: Function) -> bool:

@@ -71,6 +71,7 @@ class GlobalDeclarations:
         self.keys: dict[str, int] = {}  # lacks what was not understood
         self.types: dict[str, Type] = {}
         self.constants: dict[str, Operation] = {}
+        self._from_undef: set[str] = set()  # each OpUndef, and the constants that are made from one
         self._depths: dict[str, int] = {}
         self._forward_keys: dict[str, int] = {}
         self._forward_pointers = {forward.ids[0] for forward in module.declarations("OpTypeForwardPointer")}
@@ -240,6 +241,10 @@ class GlobalDeclarations:
             kind, fixed = self.types[ids[0]], None
             if self.is_small(ids[0]) and not self.decorated(name, apart_from=["BuiltIn"]):
                 fixed = self._constant(declaration, words, kind)
+            if not self._from_undef.isdisjoint(ids) or op == "OpUndef":
+                self._from_undef.add(name)
+            if fixed is None and op != "OpUndef" and name in self._from_undef:
+                return  # two that are declared alike may differ
             operands = (UNDEFINED_BIT,) if op == "OpUndef" else ()
             # A compiler may be told a specialisation constant's value, hence KNOWN.
             self.constants[name] = fixed or Operation(Op.OPAQUE, kind, operands, key, traits=Trait.KNOWN)

@@ -10,13 +10,13 @@ from __future__ import annotations
 
 from declsched.formats.spirv.instruction import Instruction
 from declsched.formats.spirv.purity import (
-    DERIVATIVES,
     DIVISIONS,
     IMAGE_READS,
     ORDERED_TEXEL,
     SAMPLING,
     VOLATILE_TEXEL,
     has_image_operand,
+    is_derivative,
 )
 from declsched.formats.spirv.semantics.accesses import is_coherent, memory_operands
 from declsched.formats.spirv.semantics.declarations import SHARED_SPACES
@@ -45,15 +45,17 @@ class OpaqueEffects:
         found = self._on_memory(pure, instruction, name, effects) or self._on_values(
             pure, instruction, effects
         )
-        is_derivative = instruction.op in DERIVATIVES or name.startswith("GLSL.std.450 InterpolateAt")
+        widens = is_derivative(instruction) or name.startswith("GLSL.std.450 InterpolateAt")
         is_uniform = self._scope.purity.is_decorated_uniform(instruction)
-        if self._scope.may_demote and effects == {Effect.CONVERGENT} and not is_derivative:
-            # Helper invocations need not take part, so it matters which have been demoted.
-            found = found._replace(reads=found.reads | ModRef.HIDDEN)
+        if effects == {Effect.CONVERGENT} and not widens:
+            # A subgroup operation may ask that a lane, a distance or a mask be the same in all invocations.
+            found = found._replace(traits=found.traits | NOMINAL_TRAP)
+            if self._scope.may_demote:  # helper invocations need not take part, so it matters which are
+                found = found._replace(reads=found.reads | ModRef.HIDDEN)
         if is_uniform:
             risk = Trait.NONE if found.traits & Trait.TRAPS else NOMINAL_TRAP
             return found._replace(traits=found.traits | risk | Trait.CONVERGENT)
-        if is_derivative:
+        if widens:
             return found._replace(traits=found.traits | Trait.CONVERGENT | Trait.WIDENS)
         return found
 

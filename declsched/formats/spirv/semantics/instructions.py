@@ -96,7 +96,7 @@ class InstructionReader:
 
     def _with_uniform_descriptors(self, instruction: Instruction, found: Operation) -> Operation:
         """Without NonUniform, the invocations that run it together have to agree on each descriptor."""
-        indexed, claims = self._scope.purity.pointers.uniformly_indexed, set(found.ub_attributes)
+        indexed, claims = self._scope.purity.pointers.must_be_uniform, set(found.ub_attributes)
         used = instruction.ids[:1] if instruction.op == "OpStore" else instruction.ids  # not what it stores
         descriptors = self._values.operands([name for name in used if name in indexed])
         for position, operand in enumerate(found.operands):
@@ -109,6 +109,8 @@ class InstructionReader:
         has, result, freedoms = self._declarations.has, str(instruction.result), set[Hashable]()
         if instruction.op == "OpLoad":
             freedoms = self._accesses.claims_on_content(instruction.ids[1])
+        elif instruction.op in ("OpCompositeExtract", "OpCopyLogical"):
+            freedoms = self._claims_on_members(instruction)
         if has(result, "RelaxedPrecision"):
             freedoms.add("relaxed")
         if "relaxed" in freedoms and found.type.lane.kind is not Kind.FLOAT:
@@ -118,6 +120,16 @@ class InstructionReader:
         if is_arithmetic and not has(result, "NoContraction"):
             freedoms.add("contract")
         return found._replace(poison_flags=frozenset(freedoms)) if freedoms else found
+
+    def _claims_on_members(self, instruction: Instruction) -> set[Hashable]:
+        """A proof may follow a value through a composite, so a member's RelaxedPrecision has to go with the value."""
+        pointers, whole = self._scope.purity.pointers, self._values.type_id(instruction.ids[1])
+        if "RelaxedPrecision" not in pointers.inside(whole):
+            return set()
+        if instruction.op == "OpCopyLogical":
+            return {("relaxed members", self._declarations.key(whole))}
+        _type, _composite, *path = self._declarations.words(instruction)
+        return {"relaxed"} if "RelaxedPrecision" in pointers.along(whole, map(int, path)) else set()
 
     # ---- Control flow ----
 

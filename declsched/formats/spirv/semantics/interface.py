@@ -14,20 +14,21 @@ from declsched.formats.spirv.ignored import FUNCTION_HINTS, IGNORED_EXTENSIONS
 from declsched.formats.spirv.instruction import CHAINS, VARIABLES, Instruction
 from declsched.formats.spirv.module import MODES
 from declsched.formats.spirv.pointers import Pointers
-from declsched.formats.spirv.purity import DERIVATIVES
+from declsched.formats.spirv.purity import UNIFORM
 from declsched.formats.spirv.semantics.capabilities import features_of, may_be_needed
 from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, is_id
 from declsched.formats.spirv.semantics.variables import Variables
 
 Named = dict[Hashable, str]  # descriptions, each with its words for a message
 
+UNIFORM_PARAMETER = "uniform parameter"
 _CHANGE_THE_RULES = frozenset({"Shader", "Kernel", "Addresses"})  # capabilities
 # In Vulkan, an input with one of these makes the shader run once for each sample.
 _SAMPLE_SHADING = frozenset(
     {"Sample", "SampleId", "SamplePosition", "BaryCoordNoPerspSampleAMD", "BaryCoordSmoothSampleAMD"}
 )
 _OWN_CLASSES = ("Private", "Workgroup")  # the environment need not provide these
-_IMPORT = 1  # the linkage type
+_EXPORT, _IMPORT = 0, 1  # linkage types
 _FRAGMENT = 4  # the execution model
 
 
@@ -53,18 +54,21 @@ class Interface:
 
     @cached_property
     def has_helpers(self) -> bool:
-        """Whether it may be part of a fragment shader in which what a helper invocation computes can reach another."""
+        """Whether it may be part of a fragment shader, and so run in helper invocations."""
+        if "Linkage" in self._module.capabilities and not self._declarations.is_kernel:
+            return True
         entries = self._module.declarations("OpEntryPoint")
-        is_library = "Linkage" in self._module.capabilities and not self._declarations.is_kernel
-        if not is_library and all(self._declarations.words(entry)[0] != _FRAGMENT for entry in entries):
-            return False
-        ops = {instruction.op for instruction in self._module.instructions}
-        return any(op in DERIVATIVES or op.startswith(("OpGroup", "OpSubgroup")) for op in ops)
+        return any(self._declarations.words(entry)[0] == _FRAGMENT for entry in entries)
 
     def outer_name(self, function: str) -> Hashable:
         """What those who use the module know a function by: its stages and names, or its linkage."""
         names = tuple(map(self._stage_and_name, self._entry_points.get(function, ())))
         return names or self._declarations.arguments(function, "LinkageAttributes")
+
+    def is_exact(self, function: str) -> bool:
+        """Whether its body is the one that runs. Of a function that several modules define, a linker keeps any."""
+        linkage = self._declarations.arguments(function, "LinkageAttributes")
+        return not linkage or linkage[-1] == _EXPORT
 
     def _stage_and_name(self, entry: Instruction) -> Hashable:
         return tuple(word for word in self._declarations.words(entry) if not is_id(word))
@@ -103,6 +107,9 @@ class Interface:
             claims.add("mustprogress")  # a device gives up on a shader that never ends
         if asserted := int(control) & ~FUNCTION_HINTS:
             claims.add(("function control", asserted))
+        for parameter in self._module.parameters(self._module.definitions[function]):
+            if not UNIFORM.isdisjoint(self._module.decorations.get(str(parameter.result), ())):
+                claims.add(UNIFORM_PARAMETER)
         return frozenset(claims)
 
     def exports(self) -> Named:

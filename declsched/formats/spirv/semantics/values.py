@@ -33,7 +33,7 @@ class ModuleScope(NamedTuple):
     # Both have to be read under the same assumptions, so these hold if they do in either.
     has_aliased_descriptors: bool
     may_demote: bool
-    has_helpers: bool  # helper invocations, whose values others can see
+    has_helpers: bool  # helper invocations
 
 
 class FunctionValues:

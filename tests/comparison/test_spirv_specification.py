@@ -1,0 +1,233 @@
+"""`compare` on valid shaders whose difference rests on a rule of the SPIR-V or the Vulkan specification."""
+
+import pytest
+
+import declsched
+from tests.comparison.test_spirv_invocations import ARMS, KEEP, ON_C, POINTERS, holds, module
+from tests.kit.outside import assemble, spirv_val
+
+LIBRARY = 'OpDecorate %f LinkageAttributes "f" Export; %void = OpTypeVoid; %type = OpTypeFunction %void'
+
+
+def verdicts(text):
+    """Of a whole module, in which a line with - stands in the earlier version only, and one with + in the later."""
+    lines, both = [line.strip() for line in text.replace(";", "\n").splitlines()], []
+    for other in "+-":
+        both.append(assemble("\n".join(line.lstrip("+-") for line in lines if not line.startswith(other))))
+        assert spirv_val(both[-1]) == ""
+    return {function.verdict for function in declsched.compare(*both).functions}
+
+
+def merged_loads(first, second, chosen, **parts):
+    """Whether a load in each arm of a branch may become one load, through the pointer `%r` that `chosen` makes."""
+    arms = ARMS.format(ON_C, "-%x = OpLoad %int %p", "-%y = OpLoad %int %q")
+    after = f"+{chosen.replace(';', ';+')}; +%v = OpLoad %int %r"
+    return holds(
+        f"%p = {first}; %q = {second}; {arms} -%v = OpPhi %int %x %a %y %b; {after}; {KEEP}", **parts
+    )
+
+
+# ---- Capabilities ----
+
+
+def test_a_kernel_may_spin_though_it_declares_kernel_only_implicitly():
+    kernel = f"""OpCapability Vector16; OpCapability Addresses; OpCapability Linkage; OpMemoryModel Physical64 OpenCL
+    {LIBRARY}; %bool = OpTypeBool; %takes = OpTypeFunction %void %bool
+    %f = OpFunction %void None %takes; %c = OpFunctionParameter %bool; %entry = OpLabel; -OpBranch %h; -%h = OpLabel
+    -OpBranchConditional %c %h %e; -%e = OpLabel; OpReturn; OpFunctionEnd"""
+    assert verdicts(kernel) <= {"undecided", "wrong"}
+
+
+def test_a_capability_stays_if_it_alone_declares_shader():
+    text = f"""-OpCapability ImageQuery; OpCapability Linkage; OpMemoryModel Logical GLSL450; {LIBRARY}
+    %f = OpFunction %void None %type; %entry = OpLabel; OpReturn; OpFunctionEnd""".replace(";", "\n")
+    before, after = assemble(text.lstrip("-")), assemble(text.partition("\n")[2])
+    assert spirv_val(before) == "" != spirv_val(after)
+    assert not declsched.compare(before, after).ok
+
+
+@pytest.mark.parametrize(("sign", "may_go"), [("", False), ("-", True)])
+def test_an_extension_goes_only_with_its_capability(sign, may_go):
+    declared = f'{sign}OpCapability ShaderClockKHR; -OpExtension "SPV_KHR_shader_clock"'
+    before, after = (module("", side, declared) for side in "-+")
+    assert spirv_val(before) == "" and (spirv_val(after) == "") == may_go
+    assert declsched.compare(before, after).ok == may_go
+
+
+def test_a_barrier_of_subgroup_scope_needs_its_capability():
+    text = f"""OpCapability Shader; OpCapability Linkage; -OpCapability GroupNonUniform; OpMemoryModel Logical GLSL450
+    {LIBRARY}; %int = OpTypeInt 32 0; %subgroup = OpConstant %int 3; %order = OpConstant %int 72
+    %f = OpFunction %void None %type; %entry = OpLabel; OpMemoryBarrier %subgroup %order; OpReturn; OpFunctionEnd"""
+    assert verdicts(text) == {"undecided"}
+
+
+# ---- Undefined values and poison ----
+
+SHIFT = "%s = OpShiftLeftLogical %int %i %j;"
+MAY_BRING_POISON = {
+    "a remainder of a negative constant": f"%n = OpSNegate %int %one; -%v = OpCopyObject %int %n; +%v = OpSRem %int %n %three; {KEEP}",
+    "a long shift that is masked": f"{SHIFT} -%v = OpCopyObject %int %zero; +%v = OpBitwiseAnd %int %s %zero; {KEEP}",
+    "a long shift for an undef": f"{SHIFT} -OpStore %out %undef; +OpStore %out %s",
+    "an unwritten variable that is masked": "%s = OpLoad %int %local; -%v = OpCopyObject %int %zero;"
+    f"+%v = OpBitwiseAnd %int %s %zero; {KEEP}",
+    "a branch on a long shift": f"{SHIFT} +%t = OpIEqual %bool %s %one; +OpSelectionMerge %e None;"
+    "+OpBranchConditional %t %a %e; +%a = OpLabel; +OpBranch %e; +%e = OpLabel",
+    "a test that loses its guard": f"{SHIFT} %t = OpIEqual %bool %s %one; %no = OpIEqual %bool %zero %one;"
+    f"-%k = OpSelect %bool %c %t %no; +%k = OpLogicalAnd %bool %c %t; %v = OpSelect %int %k %one %zero; {KEEP}",
+}
+
+
+@pytest.mark.parametrize("name", MAY_BRING_POISON)
+def test_no_poison_is_brought_in(name):
+    assert not holds(MAY_BRING_POISON[name])
+
+
+def test_an_unwritten_variable_may_become_an_undef():
+    assert holds(f"-%v = OpLoad %int %local; +%v = OpCopyObject %int %undef; {KEEP}")
+
+
+def test_a_negative_remainder_is_no_witness():
+    body = f"%four = OpIAdd %int %three %one; -%v = OpSRem %int %i %four; +%v = OpBitwiseAnd %int %i %three; {KEEP}"
+    result = declsched.compare(module(body, "-"), module(body, "+"))
+    assert "wrong" not in {function.verdict for function in result.functions}
+
+
+def test_two_specialisation_constants_of_an_undef_may_differ():
+    types = "%x = OpSpecConstantOp %int IAdd %undef %one; %y = OpSpecConstantOp %int IAdd %undef %one"
+    assert not holds(f"-%v = OpISub %int %x %x; +%v = OpISub %int %x %y; {KEEP}", types=types)
+
+
+def calls(body, callee):
+    """`%g` is a function from an integer `%n` to an integer."""
+    start = "%g = OpFunction %int None %function; %n = OpFunctionParameter %int; %first = OpLabel"
+    return f"{body}; {KEEP}; OpReturn; OpFunctionEnd; {start}; OpReturnValue {callee}; OpFunctionEnd; %last = OpFunction %void None %procedure; %only = OpLabel"
+
+
+@pytest.mark.parametrize(("result", "is_right"), [("%n", True), ("%undef", False)])
+def test_a_call_that_gives_an_undef_is_not_made_twice(result, is_right):
+    body = "%x = OpFunctionCall %int %g %i; -%y = OpCopyObject %int %x; +%y = OpFunctionCall %int %g %i; %v = OpISub %int %x %y"
+    assert holds(calls(body, result)) == is_right
+
+
+def test_the_linker_may_take_another_body_of_a_function():
+    text = f"""OpCapability Shader; OpCapability Linkage; OpExtension "SPV_KHR_linkonce_odr"; OpMemoryModel Logical GLSL450
+    OpDecorate %g LinkageAttributes "g" {{}}; {LIBRARY}
+    %f = OpFunction %void None %type; %entry = OpLabel; -%x = OpFunctionCall %void %g; OpReturn; OpFunctionEnd
+    %g = OpFunction %void None %type; %first = OpLabel; OpReturn; OpFunctionEnd"""
+    assert verdicts(text.format("Export")) == {"proved", "unchanged"}
+    assert verdicts(text.format("LinkOnceODR")) == {"undecided", "unchanged"}
+
+
+# ---- What has to be uniform ----
+
+
+def test_a_choice_between_two_buffers_is_not_uniform():
+    cell, select = "OpAccessChain %to_int %cells {} %zero", "%r = OpSelect %to_int %c %p %q"
+    assert not merged_loads(cell.format("%zero"), cell.format("%one"), select, **POINTERS)
+    assert not merged_loads(cell.format("%zero"), "OpCopyObject %to_int %out", select, **POINTERS)
+
+
+def test_an_index_into_push_constants_has_to_be_uniform():
+    text = """OpCapability Shader; OpCapability Linkage; OpMemoryModel Logical GLSL450
+    OpDecorate %f LinkageAttributes "f" Export; OpDecorate %Pair ArrayStride 4; OpDecorate %Block Block
+    OpMemberDecorate %Block 0 Offset 0; %int = OpTypeInt 32 0; %bool = OpTypeBool; %zero = OpConstant %int 0
+    %two = OpConstant %int 2; %Pair = OpTypeArray %int %two; %Block = OpTypeStruct %Pair
+    %to_block = OpTypePointer {0} %Block; %to_int = OpTypePointer {0} %int; %block = OpVariable %to_block {0}
+    %type = OpTypeFunction %int %bool %int; %f = OpFunction %int None %type
+    %c = OpFunctionParameter %bool; %i = OpFunctionParameter %int; %entry = OpLabel
+    %p = OpAccessChain %to_int %block %zero %i; {1} -%v = OpPhi %int %x %a %y %b; +%v = OpLoad %int %p
+    OpReturnValue %v; OpFunctionEnd"""
+    arms = ARMS.format(ON_C, "-%x = OpLoad %int %p", "-%y = OpLoad %int %p")
+    assert verdicts(text.format("Uniform", arms)) == {"proved"}
+    assert verdicts(text.format("PushConstant", arms)) == {"undecided"}
+
+
+@pytest.mark.parametrize(("decorations", "is_right"), [("", True), ("OpDecorate %n Uniform", False)])
+def test_a_call_stays_in_its_arm_if_its_parameter_is_uniform(decorations, is_right):
+    arms = ARMS.format(ON_C, "-%x = OpFunctionCall %int %g %i", "-%y = OpFunctionCall %int %g %i")
+    body = f"{arms} -%v = OpPhi %int %x %a %y %b; +%v = OpFunctionCall %int %g %i"
+    assert holds(calls(body, "%n"), decorations=decorations) == is_right
+
+
+def test_a_new_broadcast_needs_a_uniform_lane():
+    broadcast, ballot = (
+        "%x = OpGroupNonUniformBroadcast %int %three %i %j",
+        "OpCapability GroupNonUniformBallot",
+    )
+    assert not holds(f"+{broadcast}", capabilities=ballot)
+    assert holds(f"-{broadcast}", capabilities=ballot)
+
+
+# ---- Images ----
+
+SAMPLED = """%Sampled = OpTypeSampledImage %Image; %Many = OpTypeArray %Sampled %three; %float2 = OpTypeVector %float 2
+%to_many = OpTypePointer UniformConstant %Many; %to_sampled = OpTypePointer UniformConstant %Sampled
+%many_images = OpVariable %to_many UniformConstant; %one_image = OpVariable %to_sampled UniformConstant"""
+
+
+def sampled(body, extension=""):
+    return verdicts(f"""OpCapability Shader; OpCapability Linkage; {extension}; OpMemoryModel Logical GLSL450
+    OpDecorate %f LinkageAttributes "f" Export; %int = OpTypeInt 32 0; %bool = OpTypeBool; %float = OpTypeFloat 32
+    %zero = OpConstant %int 0; %three = OpConstant %int 3; %int4 = OpTypeVector %int 4; %none = OpConstantNull %int4
+    %Image = OpTypeImage %int 2D 0 0 0 1 Unknown; {SAMPLED}; %type = OpTypeFunction %int4 %bool %float2 %float
+    %f = OpFunction %int4 None %type; %c = OpFunctionParameter %bool; %at = OpFunctionParameter %float2
+    %bias = OpFunctionParameter %float; %entry = OpLabel; %element = OpAccessChain %to_sampled %many_images %zero
+    {body}; %v = OpPhi %int4 %x %a %none %b; OpReturnValue %v; OpFunctionEnd""")
+
+
+@pytest.mark.parametrize(("operands", "is_right"), [("", True), ("Bias %bias", False)])
+def test_a_gather_with_a_bias_takes_derivatives(operands, is_right):
+    gather = f"%x = OpImageGather %int4 %image %at %zero {operands}"
+    body = f"%image = OpLoad %Sampled %one_image; -{gather};" + ARMS.format(ON_C, f"+{gather}", "")
+    extension = 'OpCapability ImageGatherBiasLodAMD; OpExtension "SPV_AMD_texture_gather_bias_lod"'
+    assert (sampled(body, extension) == {"proved"}) == is_right
+
+
+@pytest.mark.parametrize(("pointer", "is_right"), [("%one_image", True), ("%element", False)])
+def test_a_sample_keeps_its_guard_if_its_descriptor_may_be_unbound(pointer, is_right):
+    sample = "%x = OpImageSampleImplicitLod %int4 %image %at"
+    body = f"%image = OpLoad %Sampled {pointer}; +{sample};" + ARMS.format(ON_C, f"-{sample}", "")
+    assert (sampled(body) == {"proved"}) == is_right
+
+
+# ---- Precision ----
+
+
+@pytest.mark.parametrize(
+    ("decorations", "is_right"), [("", True), ("OpMemberDecorate %Box 0 RelaxedPrecision", False)]
+)
+def test_a_value_loses_precision_in_a_relaxed_member(decorations, is_right):
+    body = f"-%v = OpCopyObject %int %i; +%box = OpCompositeConstruct %Box %i; +%v = OpCompositeExtract %int %box 0; {KEEP}"
+    assert holds(body, decorations=decorations, types="%Box = OpTypeStruct %int") == is_right
+
+
+# ---- Work that another invocation takes over ----
+
+COMPUTE = """OpCapability Shader; OpMemoryModel Logical GLSL450
+OpEntryPoint GLCompute %main "main" %global %groups %buffer; OpExecutionMode %main LocalSize {size} 1 1
+OpDecorate %global BuiltIn GlobalInvocationId; OpDecorate %groups BuiltIn NumWorkgroups; OpDecorate %Words ArrayStride 4
+OpDecorate %Buffer Block; OpMemberDecorate %Buffer 0 Offset 0; OpDecorate %buffer DescriptorSet 0; OpDecorate %buffer Binding 0
+%void = OpTypeVoid; %procedure = OpTypeFunction %void; %int = OpTypeInt 32 0; %int3 = OpTypeVector %int 3
+%zero = OpConstant %int 0; %one = OpConstant %int 1; %size = OpConstant %int {size}
+%Words = OpTypeRuntimeArray %int; %Buffer = OpTypeStruct %Words; %to_buffer = OpTypePointer StorageBuffer %Buffer
+%to_int = OpTypePointer StorageBuffer %int; %to_input = OpTypePointer Input %int3; %buffer = OpVariable %to_buffer StorageBuffer
+%global = OpVariable %to_input Input; %groups = OpVariable %to_input Input
+%main = OpFunction %void None %procedure; %entry = OpLabel; %ids = OpLoad %int3 %global; %counts = OpLoad %int3 %groups
+%id = OpCompositeExtract %int %ids 0; %count = OpCompositeExtract %int %counts 0; %all = OpIMul %int %count %size
+%last = OpISub %int %all %one; -%at = OpCopyObject %int %id; +%at = {index}; {work}
+%p = OpAccessChain %to_int %buffer %zero %at; OpStore %p %at; OpReturn; OpFunctionEnd"""
+LONG = ";".join(f"%idle{number} = OpIAdd %int %id %id" for number in range(100))
+
+
+@pytest.mark.parametrize(
+    ("size", "index", "work", "verdict"),
+    [
+        (1, "OpISub %int %last %id", "", "undecided"),
+        (4, "OpISub %int %last %id", "", "undecided"),
+        (1024, "OpBitwiseXor %int %id %one", LONG, "undecided"),
+        (4, "OpIAdd %int %id %one", "", "wrong"),
+    ],
+    ids=["between lone invocations", "between workgroups", "in a long workgroup", "not made up for"],
+)
+def test_work_may_move_to_an_invocation_that_has_not_run(size, index, work, verdict):
+    assert verdicts(COMPUTE.format(size=size, index=index, work=work)) == {verdict}

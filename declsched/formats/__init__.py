@@ -216,7 +216,8 @@ def _read_text(
 
 
 def _enforce_limits(function: Function) -> None:
-    if len(function.nodes) > MAX_NODES or len(function.blocks) > MAX_BLOCKS:
+    is_counted = Dialect.MIR in function.dialect  # by its reader, which builds the nodes only on demand
+    if (not is_counted and len(function.nodes) > MAX_NODES) or len(function.blocks) > MAX_BLOCKS:
         raise InputError(f"it is beyond the limit of {MAX_NODES:,} nodes and {MAX_BLOCKS:,} blocks")
     # These analyses refuse what is nested too deep. Here that can still be blamed on its file.
     if Dialect.STRUCTURED not in function.dialect and len(function.blocks) > MAX_NESTING:

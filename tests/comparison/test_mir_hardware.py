@@ -66,8 +66,14 @@ def test_the_scheduler_leaves_a_landing_where_it_is():
     assert [op.is_fence for op in function.blocks[0].ops] == [True, False, False, True]
 
 
-@pytest.mark.parametrize("change", [CALL, 'INLINEASM &"msr fpcr, xzr", 1'])
-@pytest.mark.parametrize(("attribute", "verdict"), [(b"strictfp", "undecided"), (b"", "proved")])
+@pytest.mark.parametrize(
+    ("change", "attribute", "verdict"),
+    [
+        (CALL, b"strictfp", "undecided"),
+        (CALL, b"", "proved"),
+        ('INLINEASM &"msr fpcr, xzr", 1', b"", "undecided"),
+    ],
+)
 def test_strict_arithmetic_keeps_its_rounding_mode(change, attribute, verdict):
     addition, end = "$d8 = nofpexcept FADDDrr $d9, $d10, implicit $fpcr", "RET_ReallyLR implicit $d8"
     pair = [file(f"{addition}; {change}; {end}"), file(f"{change}; {addition}; {end}")]

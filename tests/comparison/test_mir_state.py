@@ -32,8 +32,8 @@ EXCHANGES = {
     "thread pointer": (f"| $x0 = MOVbaseTLS | {{}} | {RETURN}", "MSR 56962, $x1", "DMB 11", {}),
     "assembly": (f'| $x0 = MOVbaseTLS | INLINEASM &"{{}}", 1 | {RETURN}', "msr tpidr_el0, x1", "", {}),
     "saturation": (
-        "| $q0 = {}v4i32 $q1, $q2 | $x0 = MRS 55841, implicit-def $nzcv | RET_ReallyLR implicit $x0, implicit $q0",
-        "SQADD", "ADD", {},
+        "| $q0 = SQADDv4i32 $q1, $q2 | $x0 = MRS {}, implicit $nzcv | RET_ReallyLR implicit $x0, implicit $q0",
+        "55841", "55824", {},
     ),
     "streaming mode": (
         f"| {{}} | MSRpstatesvcrImm1 1, 1, implicit-def $nzcv | {RETURN}",
@@ -109,6 +109,30 @@ EXCHANGES = {
         f"| $r0 = ANDrsi $r0, $r3, 10, 14, $noreg, def $cpsr | $r4 = ANDrsi $r4, $r5, 10, 14, $noreg, def $cpsr | {ANDS}; {ARM_SET}",
         "2", "0", {"triple": ARM},
     ),
+    "zero across ADOX": (
+        f"| {CMP} | CMP32rr $edx, $esi, {FLAGS} | $ecx = {{}}32rr $ecx, $esi, {FLAGS}; {SET.format(4)}",
+        "ADOX", "ADD", {"triple": X86},
+    ),
+    "overflow of a rotation, behind ADCX": (
+        f"{CMP} | $edx = ROL32r1 $edx, {FLAGS} | $esi = ROL32r1 $esi, {FLAGS} | $ecx = {{}}32rr $ecx, $edi, {FLAGS}; {SET.format(0)}",
+        "ADCX", "ADD", {"triple": X86},
+    ),
+    "carry across a call": (
+        f"| CMP32rr $ebx, $ebp, {FLAGS} | CALL64pcrel32 @g, csr_64 | {INC}; {SET}", "2", "4", {"triple": X86},
+    ),
+    "carry across INC in another block": (
+        f"| {CMP} | CMP32rr $edx, $esi, {FLAGS} | bb.1:; {INC}; bb.2:; {SET}", "2", "4", {"triple": X86},
+    ),
+    "carry across ANDS and a predicated comparison": (
+        f"| {ARM_CMP.format(0)} | {ARM_CMP.format(1)} | {ANDS}; CMPri $r4, 5, 0, $cpsr, implicit-def $cpsr; {ARM_SET}",
+        "2", "0", {"triple": ARM},
+    ),
+    "registers that XSAVE stores": (
+        "| $xmm0 = ADDPSrr $xmm0, $xmm1, implicit $mxcsr | {} | RET64 $xmm0",
+        "XSAVE64 $rdi, 1, $noreg, 0, $noreg, implicit $edx, implicit $eax", "$ecx = MOV32ri 1", {"triple": X86},
+    ),
+    "assembly that names no state": (f'| $x0 = MOVbaseTLS | INLINEASM &"{{}}", 1 | {RETURN}', "my_macro", "", {}),
+    "unknown opcode": (f"| {{}} | NOVEL | $x1 = MOVZXi 1, 0; {RETURN}", "$x0 = UMOVvi64 $q0, 1", "$x0 = ADDXri $x1, 1, 0", {}),
     "high byte": (
         "| ${} = MOV8rr $cl | $cl = MOV8ri 1 | $al = MOV8ri 2, implicit-def $ax; RET64 $ax, $cl",
         "ah", "dl", {"triple": X86},

@@ -6,7 +6,7 @@ import re
 
 from declsched.formats.mir.instructions import parse_instruction, split_at, without_comment
 from declsched.formats.mir.syntax import LiveIn, MachineBlock, MachineInstruction
-from declsched.formats.sizes import refuse_large
+from declsched.formats.sizes import is_too_large, refuse_large
 from declsched.support.errors import InputError
 from declsched.support.text import clipped
 
@@ -16,7 +16,7 @@ _LIVE_IN = re.compile(r"(\$\w+)(?::\s*(0x[0-9a-fA-F]{1,32}|0|[1-9]\d{0,19}))?")
 
 
 def read_blocks(lines: list[str], first_line: int) -> list[MachineBlock]:
-    if len(lines) > 1 << 16:
+    if is_too_large(len(lines), len(lines)):
         starts = [line.lstrip()[:3] for line in lines]
         refuse_large(starts.count("bb."), len(starts) - starts.count(""), first_line)
     blocks: dict[int, MachineBlock] = {}

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from declsched.formats.mir.syntax import MachineFunction, MachineInstruction, OperandKind
+from declsched.formats.mir.syntax import (
+    PHIS,
+    MachineFunction,
+    MachineInstruction,
+    MachineOperand,
+    OperandKind,
+    RegisterOperand,
+)
 from declsched.formats.mir.table_files import HOW_TO_MAKE_A_TABLE
 from declsched.formats.mir.target import Target
-
-PHIS = ("PHI", "G_PHI")
 
 
 class Unknown(NamedTuple):
@@ -57,6 +62,9 @@ def first_unknown(function: MachineFunction, target: Target) -> Unknown | None:
             line, f"{what} is not known for {target.name} in LLVM {versions}; {HOW_TO_MAKE_A_TABLE}"
         )
 
+    for operand, line in function.operands.items():
+        if what := _unknown_operand(operand, function, target):
+            return unknown(line, what)
     for block in function.blocks:
         for livein in block.liveins:
             if not target.register(livein.register):
@@ -64,8 +72,6 @@ def first_unknown(function: MachineFunction, target: Target) -> Unknown | None:
         is_at_end = True
         for instruction in reversed(block.instructions):
             for member in (instruction, *instruction.bundled):
-                if what := _unknown_operand(member, function, target):
-                    return unknown(member.line, what)
                 if not target.opcode(member.opcode).is_known and (
                     is_at_end or member.values(OperandKind.BLOCK)
                 ):
@@ -74,21 +80,13 @@ def first_unknown(function: MachineFunction, target: Target) -> Unknown | None:
     return None
 
 
-def _unknown_operand(
-    instruction: MachineInstruction, function: MachineFunction, target: Target
-) -> str | None:
-    indices = instruction.values(OperandKind.SUBREGISTER)
-    for operand in instruction.registers:
-        if operand.is_physical and not target.register(operand.name):
-            return f"the register {operand.name}"
-        if operand.subregister:
-            indices.append(operand.subregister)
-            if not target.register_class(function.classes.get(operand.name, "")):
-                return f"the class of {operand.name}"
-    for index in indices:
-        if not target.subregister(index):
-            return f"the sub-register index {index}"
-    for mask in instruction.values(OperandKind.MASK):
-        if target.preserved_by(mask) is None:
-            return f"the register mask {mask}"
-    return None
+def _unknown_operand(operand: MachineOperand, function: MachineFunction, target: Target) -> str | None:
+    if not isinstance(operand, RegisterOperand):
+        if operand.kind is OperandKind.MASK and target.preserved_by(str(operand.value)) is None:
+            return f"the register mask {operand.value}"
+        index = str(operand.value) if operand.kind is OperandKind.SUBREGISTER else ""
+    elif operand.is_physical and not target.register(operand.name):
+        return f"the register {operand.name}"
+    elif (index := operand.subregister) and not target.register_class(function.classes.get(operand.name, "")):
+        return f"the class of {operand.name}"
+    return f"the sub-register index {index}" if index and not target.subregister(index) else None

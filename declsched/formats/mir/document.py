@@ -10,7 +10,7 @@ from declsched.formats.document import Document, Expression
 from declsched.formats.llvm.index import ModuleIndex
 from declsched.formats.llvm.origins import Origins
 from declsched.formats.mir.control_flow import first_unknown
-from declsched.formats.mir.functions import WHY_FIXED, FunctionBuilder
+from declsched.formats.mir.functions import WHY_FIXED, modelled
 from declsched.formats.mir.liveness import System
 from declsched.formats.mir.reader import MirFile
 from declsched.formats.mir.syntax import MachineInstruction
@@ -45,7 +45,7 @@ class MirDocument(Document):
         if cause:
             message = f"this function is left alone, unchecked: {cause}"
             return Function(machine.name, [], [], skipped=Violation("skipped", message, Ref("line", line)))
-        return FunctionBuilder(machine, self.target, self.system).build()
+        return modelled(machine, self.target, self.system)
 
     def instructions(self, function: int) -> list[MachineInstruction]:
         """That of each node."""

@@ -7,23 +7,26 @@ nodes read and write, and a node's inputs name only those of its writers that st
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Callable
+from dataclasses import fields
 from itertools import accumulate
+from typing import Any
 
 from declsched.formats.mir import placement
-from declsched.formats.mir.control_flow import PHIS, flags_of, successors
+from declsched.formats.mir.control_flow import flags_of, successors
 from declsched.formats.mir.instructions import operand_text
 from declsched.formats.mir.liveness import BlockLiveness, Facts, RegisterUsage, System, real_operands
 from declsched.formats.mir.syntax import (
+    PHIS,
     MachineBlock,
     MachineFunction,
     MachineInstruction,
-    OperandKind,
     RegisterOperand,
     ValueOperand,
 )
 from declsched.formats.mir.target import Target
 from declsched.ir.model import ENTRY, Block, Dialect, Effect, Function, Node, Ref, Role, Schedule
-from declsched.support.errors import InputError
+from declsched.support.collector import collector_paused
 from declsched.support.text import clipped
 
 WHY_FIXED = (
@@ -65,7 +68,42 @@ def _summary(instruction: MachineInstruction) -> str:
     return clipped(f"{', '.join(results)} = {text}" if results else text)
 
 
-class FunctionBuilder:
+class DeferredFunction(Function):
+    """Its nodes and facts are built when they are first asked for. Of most functions, `compare` never asks."""
+
+    __slots__ = ("build",)
+    build: Callable[[], tuple[list[Node], Facts]]
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("nodes", "facts"):
+            raise AttributeError(name)
+        with collector_paused():
+            self.nodes, self.facts = self.build()
+        return getattr(self, name)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Function, tuple(getattr(self, field.name) for field in fields(self))
+
+
+def modelled(machine: MachineFunction, target: Target, system: System) -> Function:
+    places = {block.number: place for place, block in enumerate(machine.blocks)}
+    edges, blocks, order, count = successors(machine, target), [], [], 0
+    for block in machine.blocks:
+        succs = tuple(places[number] for number in edges[block.number])
+        weights = tuple(weight for weight in block.probabilities if weight is not None)
+        is_weighted = len(weights) == len(succs) > 1 and any(weights)
+        blocks.append(Block(f"%bb.{block.number}", succs, weights if is_weighted else None))
+        blocks[-1].alias = block.name or None
+        order.append(list(range(count, count + len(block.instructions))))
+        count += len(block.instructions)
+    function = DeferredFunction(machine.name, blocks, [], Schedule(order, list(range(len(blocks)))))
+    function.dialect, function.why_fixed = frozenset({Dialect.MIR}), WHY_FIXED
+    del function.nodes, function.facts
+    function.build = lambda: _NodeBuilder(machine, target, system).build()
+    return function
+
+
+class _NodeBuilder:
     def __init__(self, machine: MachineFunction, target: Target, system: System) -> None:
         self._machine, self._target = machine, target
         self._usage = RegisterUsage(machine, target, system)
@@ -76,28 +114,19 @@ class FunctionBuilder:
         self._edges = successors(machine, target)
         self._is_entry_targeted = any(machine.blocks[ENTRY].number in succs for succs in self._edges.values())
 
-    def build(self) -> Function:
-        blocks, order = [], []
+    def build(self) -> tuple[list[Node], Facts]:
         for place, block in enumerate(self._machine.blocks):
-            succs = tuple(self._places[number] for number in self._edges[block.number])
-            weights = tuple(weight for weight in block.probabilities if weight is not None)
-            is_weighted = len(weights) == len(succs) > 1 and any(weights)
-            blocks.append(Block(f"%bb.{block.number}", succs, weights if is_weighted else None))
-            blocks[-1].alias = block.name or None
-            order.append(list(range(self._starts[place], self._starts[place + 1])))
             self._add_block(place, block)
-            for succ, count in Counter(succs).items():
+            for succ, count in Counter(self._edges[block.number]).items():
                 if count > 1:
-                    self._facts["repeats_successor"].append((Ref("block", place), Ref("block", succ)))
+                    self._facts["repeats_successor"].append(
+                        (Ref("block", place), Ref("block", self._places[succ]))
+                    )
         self._state_definitions()
         if not self._machine.has("tracksRegLiveness"):
             for name in _LIVENESS_FACTS:
                 self._facts.pop(name, None)
-        facts = {name: rows for name, rows in self._facts.items() if rows}
-        schedule = Schedule(order, list(range(len(blocks))))
-        function = Function(self._machine.name, blocks, self._nodes, schedule, facts=facts)
-        function.dialect, function.why_fixed = frozenset({Dialect.MIR}), WHY_FIXED
-        return function
+        return self._nodes, {name: rows for name, rows in self._facts.items() if rows}
 
     def _add_block(self, place: int, block: MachineBlock) -> None:
         ref, facts = Ref("block", place), self._facts
@@ -153,12 +182,9 @@ class FunctionBuilder:
         return node
 
     def _add_incoming(self, node: Ref, phi: MachineInstruction, liveness: BlockLiveness) -> None:
-        _, *listed = phi.operands or (None,)
         incoming: dict[int, int | str] = {}  # a machine phi may list a predecessor twice
-        for value, source in zip(listed[::2], [*listed[1::2], None], strict=False):
-            is_block = isinstance(source, ValueOperand) and source.kind is OperandKind.BLOCK
-            if not (isinstance(value, RegisterOperand) and isinstance(source, ValueOperand) and is_block):
-                raise InputError("a phi lists pairs of a register and a block", phi.line)
+        for value, source in zip(phi.operands[1::2], phi.operands[2::2], strict=True):
+            assert isinstance(value, RegisterOperand) and isinstance(source, ValueOperand)
             pred = self._places[int(source.value)]
             definition = self._usage.only_definition(value.name) if value.reads else None
             incoming.setdefault(pred, operand_text(value) if definition is None else definition)

@@ -3,25 +3,17 @@
 from __future__ import annotations
 
 import re
-from functools import cache, partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from declsched.formats.mir.cells import EXEC, Census, Lanes, PhysicalCells, RegisterView, VirtualCells
-from declsched.formats.mir.status_flags import (
-    ARM_FLAGS,
-    X86_FLAGS,
-    flags_read,
-    flags_replaced,
-    flags_sometimes_set,
-    reads_past_a_writer,
-)
-from declsched.formats.mir.syntax import MachineFunction, MachineInstruction, OperandKind
+from declsched.formats.mir.modes import depends_on_modes, may_set_modes, sets_modes
+from declsched.formats.mir.status_flags import ARM_FLAGS
+from declsched.formats.mir.syntax import ASSEMBLY, MachineFunction, MachineInstruction, OperandKind
 from declsched.formats.mir.target import MachineOpcode, Target
 
 if TYPE_CHECKING:
     from declsched.formats.mir.steps import MachineStep, RegisterUse
 
-ASSEMBLY = ("INLINEASM", "INLINEASM_BR")
 AMDGPU_VECTOR = re.compile(r"\$?(?:[va]gpr|[va]reg|av_)")
 _AMDGPU_WAITS = ("S_WAIT", "S_NOP", "S_DELAY_ALU", "V_NOP")
 _X87_STATUS = "$fpsw"
@@ -35,42 +27,7 @@ def _state(name: str) -> RegisterView:
 
 
 _NEVER_WRITTEN, _WAITS, _ROUNDING = _state("nothing"), _state("the waits so far"), _state("the rounding mode")
-
-
-class HiddenState(NamedTuple):
-    """Something in the processor that LLVM has no register for. A callee is taken to leave it as it was."""
-
-    name: str
-    accessors: str  # the opcodes that may set or inspect it
-    words: str  # in inline assembly that may
-    dependents: str  # the opcodes, registers and classes of the instructions that have to stay between those
-
-
-_FIXED_POINT = HiddenState("the fixed-point status", r"CSRR", r"vxsat|vxrm|vcsr", r"\$vx(?:sat|rm)")
-_STATES = {
-    "x86_64": [
-        HiddenState("the segment bases", r"WR[FG]SBASE|SWAPGS|WRMSR|SYSCALL|POP[FG]S|LKGS", r"[fg]s|wrmsr|syscall", r"\$[fg]s$"),
-    ],
-    "aarch64": [
-        HiddenState("the thread pointer", r"MSR$", r"tpidr|s3_", r"MOVbaseTLS|LOAD_STACK_GUARD"),
-        HiddenState("the saturation flag", r"M(?:RS|SR)(?:_FPSR)?$", r"fpsr|s3_", r"(?:[SU]Q|SUQ|USQ)\w+v\d"),
-        HiddenState(
-            "the streaming mode", r"MSRpstate(?:svcr|Pseudo)", r"smst|svcr",
-            r"\$[bhsdqzp]\d|[fzp]pr|pnr|[dq]{2}|(?:ADD|RD)[VP]L|\w+_XPiI",
-        ),
-    ],
-    "arm": [
-        HiddenState(
-            "the saturation flag", r"(?:t2|V)?M(?:RS|SR)", r"psr|fpscr",
-            r"(?:t2)?(?:[SU]SAT|QD?(?:ADD|SUB)$|SML[AS])|(?:MVE_)?VQ",
-        ),
-        HiddenState("the tail predicate", r"MVE_(?:[DW]LSTP|LETP|LCTP)", r"lstp|l[ec]tp", r"MVE_V"),
-    ],
-    "riscv32": [_FIXED_POINT],
-    "riscv64": [_FIXED_POINT],
-    "amdgcn": [HiddenState("the register index", r"S_SET_GPR_IDX", r"gpr_idx", r"V_")],
-}  # fmt: skip
-_ENCODED = r"\.(?:inst|byte|short|word|long)"  # assembly that may be any instruction
+_MODES = _state("the modes of the processor")
 
 
 def is_landing(instruction: MachineInstruction) -> bool:
@@ -99,11 +56,7 @@ class HiddenOperands:
         self._is_strict, self._is_allocated = is_strict, not census.definitions
         self._counts_accesses = target.name == "amdgcn" and _waits_for_some(function)
         self._writes_high_byte = not census.written.isdisjoint(X86_HIGH_BYTES)
-        self._is_read_past = cache(partial(reads_past_a_writer, function))
-        self._states = []
-        for state in _STATES.get(target.name, ()):
-            if any(name in ASSEMBLY or re.match(state.accessors, name) for name in census.opcodes):
-                self._states.append(state)
+        self._has_modes = sets_modes(function, census.opcodes, target)
 
     def add(self, step: MachineStep, opcode: MachineOpcode) -> None:
         cells, is_call = self._cells, "call" in step.flags
@@ -117,8 +70,10 @@ class HiddenOperands:
         if is_call and not {"frame-setup", "frame-destroy"}.isdisjoint(step.instruction.flags):
             # A routine such as __riscv_save_0 makes the frame of its caller.
             step.hidden_defs.append(cells.view(self._target.stack_pointer or ""))
-        for state in self._states:
-            self._add_state(step, state)
+        if self._has_modes and may_set_modes(step.instruction, self._target):
+            step.hidden_defs.append(_MODES)
+        elif self._has_modes and depends_on_modes(step.instruction, self._function, self._target):
+            step.hidden_uses.append(_MODES)
         if self._is_strict:
             self._add_rounding(step)
         if self._target.name == "x86_64":
@@ -129,22 +84,10 @@ class HiddenOperands:
             step.is_predicated = any(_is_predicate(use, opcode) for use in step.uses)
             if step.is_predicated:  # it may leave what it writes as it was
                 step.hidden_uses += [written.view for written in step.defs if written.view.is_physical]
-            self._add_flags(step, ARM_FLAGS)
         elif self._target.name == "amdgcn":
             self._add_lanes(step)
             if self._is_allocated:
                 self._add_waits(step)
-
-    def _add_state(self, step: MachineStep, state: HiddenState) -> None:
-        instruction = step.instruction
-        if re.match(state.accessors, instruction.opcode) or _mentions(instruction, state):
-            step.hidden_defs.append(_state(state.name))
-        elif instruction.opcode not in ("COPY", "IMPLICIT_DEF"):
-            names = [
-                self._function.classes.get(operand.name, operand.name) for operand in instruction.registers
-            ]
-            if any(re.match(state.dependents, name) for name in (instruction.opcode, *names)):
-                step.hidden_uses.append(_state(state.name))
 
     def _add_rounding(self, step: MachineStep) -> None:
         """A callee or inline assembly may set it. `nofpexcept` does not free an instruction of it."""
@@ -153,25 +96,7 @@ class HiddenOperands:
         if "terminator" not in step.flags and not step.flags.isdisjoint(("call", "side_effects")):
             step.hidden_defs.append(_ROUNDING)
 
-    def _add_flags(self, step: MachineStep, register: str) -> None:
-        """A reader of the flags may see past their last writer, as INC and ANDS leave the carry alone."""
-        if any(use.operand.name == register and not use.is_undef for use in step.uses):
-            step.hidden_uses += map(_state, flags_read(step.instruction, register))
-        if any(written.operand.name == register for written in step.defs):
-            replaced = [_state(flag) for flag in flags_replaced(step.instruction, register)]
-            step.hidden_defs += replaced
-            if step.is_predicated:
-                step.hidden_uses += replaced
-            # Such a flag ties the writer to the one before it, so it is followed only where a reader could tell.
-            if (sometimes := flags_sometimes_set(step.instruction, register)) and self._is_read_past(
-                register
-            ):
-                merged = [_state(flag) for flag in sometimes if _state(flag) not in replaced]
-                step.hidden_uses += merged
-                step.hidden_defs += merged
-
     def _add_x86(self, step: MachineStep) -> None:
-        self._add_flags(step, X86_FLAGS)
         if step.instruction.opcode == "VZEROUPPER":  # it keeps the low halves
             step.hidden_uses += [*step.hidden_defs, *(written.view for written in step.defs)]
         if self._is_allocated and any(written.operand.name == _X87_STATUS for written in step.defs):
@@ -229,11 +154,6 @@ class HiddenOperands:
         is_counted = self._counts_accesses and not step.flags.isdisjoint(("may_load", "may_store"))
         if is_counted or step.instruction.opcode.startswith(_AMDGPU_WAITS):
             step.hidden_defs.append(_WAITS)
-
-
-def _mentions(instruction: MachineInstruction, state: HiddenState) -> bool:
-    texts = instruction.values(OperandKind.SYMBOL) if instruction.opcode in ASSEMBLY else ()
-    return any(re.search(f"{state.words}|{_ENCODED}", text, re.IGNORECASE) for text in texts)
 
 
 def _waits_for_some(function: MachineFunction) -> bool:

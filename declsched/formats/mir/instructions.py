@@ -2,7 +2,7 @@
 
     [DEFS =] [FLAGS] OPCODE [OPERANDS] [ATTRIBUTES] [:: MEMORY OPERANDS]
 
-Most operands recur many times in a file, so each text is parsed once.
+Most operands recur many times in a file, and most instructions in its other version, so each text is parsed once.
 """
 
 from __future__ import annotations
@@ -22,6 +22,10 @@ from declsched.formats.mir.syntax import (
 from declsched.support.errors import InputError
 from declsched.support.text import clipped
 
+# Those of a MachineInstruction that its text gives.
+_Fields = tuple[
+    str, tuple[MachineOperand, ...], tuple[str, ...], tuple[MemoryOperand, ...], tuple[tuple[str, str], ...]
+]
 _CACHED = 1 << 16
 _NUMBER = r"\d{1,20}"
 _STRING = r'"[^"]*+"'
@@ -111,16 +115,25 @@ def split_at(separator: str, text: str) -> list[str]:
 
 def parse_instruction(text: str, line: int = 0) -> MachineInstruction:
     """`text` is stripped, and has neither a comment nor the brace of a bundle."""
+    return MachineInstruction(*_parsed(text), (), line)
+
+
+@lru_cache(_CACHED)
+def _parsed(text: str) -> _Fields:
     head = _HEAD.match(text)
     if not head:
         raise InputError(f"expected an instruction, and found '{clipped(text)}'")
     operands: list[MachineOperand] = []
     if head["defs"]:
         operands.extend(_definition(piece.strip()) for piece in head["defs"].split(","))
-    listed, *accesses = split_at("::", text[head.end() :])
+    rest = text[head.end() :]
+    listed, separator, last = rest.partition("::")
+    accesses = [last.strip()] if separator else []
+    if "::" in last or _NEEDS_SCANNING.search(listed):
+        listed, *accesses = split_at("::", rest)
     if len(accesses) > 1:
         raise InputError("an instruction has one '::' at most")
-    pieces = split_at(",", listed) if listed else []
+    pieces = split_at(",", listed) if listed.strip() else []
     attributes: list[tuple[str, str]] = []
     while pieces and pieces[-1].partition(" ")[0] in _ATTRIBUTES:
         name, _, value = pieces.pop().partition(" ")
@@ -132,7 +145,7 @@ def parse_instruction(text: str, line: int = 0) -> MachineInstruction:
         operands.extend(map(_operand, pieces))
     memory = _memory_operands(accesses[0]) if accesses else ()
     flags = tuple(head["flags"].split())
-    return MachineInstruction(head["opcode"], tuple(operands), flags, memory, tuple(attributes), (), line)
+    return head["opcode"], tuple(operands), flags, memory, tuple(attributes)
 
 
 def _attribute_value(name: str, text: str) -> str:

@@ -13,8 +13,8 @@ from enum import StrEnum
 from functools import cache
 from typing import NamedTuple
 
-from declsched.formats.mir.control_flow import PHIS
 from declsched.formats.mir.syntax import (
+    PHIS,
     MachineBlock,
     MachineFunction,
     MachineInstruction,

@@ -10,9 +10,10 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from declsched.formats.mir import ignored
-from declsched.formats.mir.control_flow import PHIS, successors
+from declsched.formats.mir.control_flow import successors
+from declsched.formats.mir.status_flags import PARTLY_WRITTEN, follow_flags
 from declsched.formats.mir.steps import MachineStep, StepDecoder, StepKind, Unliftable
-from declsched.formats.mir.syntax import MachineBlock, OperandKind
+from declsched.formats.mir.syntax import PHIS, MachineBlock, OperandKind
 from declsched.support.graphs import depth_first
 
 _PAD, _ASSEMBLY_TARGET = "landing-pad", "inlineasm-br-indirect-target"
@@ -49,6 +50,8 @@ class Pieces:
             self._cut(block, steps, following)
             first_node += len(block.instructions)
         self.pieces = self._numbered()
+        if (flags := PARTLY_WRITTEN.get(self._target.name)) and decoder.setting.cells.view(flags).cells:
+            follow_flags(self.pieces, flags, decoder.setting.cells.view(flags))
         self.succs = [[succ.number for succ in piece.succs] for piece in self.pieces]
         for block in blocks:
             if self._firsts[block.number].number < 0 and "machine-block-address-taken" in block.attributes:

@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 from declsched.formats.mir.body import read_blocks
 from declsched.formats.mir.syntax import (
+    PHIS,
     FrameObject,
     MachineFunction,
     MachineInstruction,
+    MachineOperand,
     OperandKind,
     RegisterOperand,
 )
@@ -104,7 +106,9 @@ def _read_function(document: FunctionText) -> MachineFunction:
     following = _UNINDENTED.search(text, opening.end())
     end = following.start() if following else len(text)
     body = text[opening.end() : end]
-    around = text[1 : opening.start()] + "\n" * (body.count("\n") + 1) + text[end:]
+    around = text[1 : opening.start()] + "\n"
+    if following:
+        around += "\n" * body.count("\n") + text[end:]
     properties = read_mapping(around, line)
     properties.pop("name", None)
     blocks = read_blocks(body.split("\n"), line + text.count("\n", 0, opening.start()))
@@ -190,21 +194,31 @@ def _resolve_names(function: MachineFunction) -> None:
                 )
         for instruction in block.instructions:
             for member in (instruction, *instruction.bundled):
-                _resolve_operands(function, member, known)
-
-
-def _resolve_operands(
-    function: MachineFunction, instruction: MachineInstruction, known: dict[OperandKind, Any]
-) -> None:
-    for operand in instruction.operands:
+                _note_operands(function, member)
+    for operand, line in function.operands.items():
         if not isinstance(operand, RegisterOperand):
             if operand.kind in known and operand.value not in known[operand.kind]:
-                raise InputError(f"the function has no {clipped(operand.text)}", instruction.line)
+                raise InputError(f"the function has no {clipped(operand.text)}", line)
         elif operand.register_class:
             declared = function.classes.setdefault(operand.name, operand.register_class)
             if declared != operand.register_class:
-                cause = f"{operand.name} has two classes, {declared} and {operand.register_class}"
-                raise InputError(cause, instruction.line)
+                raise InputError(
+                    f"{operand.name} has two classes, {declared} and {operand.register_class}", line
+                )
+
+
+def _note_operands(function: MachineFunction, instruction: MachineInstruction) -> None:
+    for operand in instruction.operands:
+        function.operands.setdefault(operand, instruction.line)
     for access in instruction.memory:
         if access.base.startswith(("%stack.", "%fixed-stack.")) and access.base not in function.frame:
             raise InputError(f"the function has no {access.base}", instruction.line)
+    if instruction.opcode in PHIS:
+        values, sources = instruction.operands[1::2], instruction.operands[2::2]
+        has_values = all(isinstance(value, RegisterOperand) for value in values)
+        if not has_values or len(values) != len(sources) or not all(map(_is_block, sources)):
+            raise InputError("a phi lists pairs of a register and a block", instruction.line)
+
+
+def _is_block(operand: MachineOperand) -> bool:
+    return not isinstance(operand, RegisterOperand) and operand.kind is OperandKind.BLOCK

@@ -1,111 +1,153 @@
-"""What the flags hold, where LLVM sees one register that each writer replaces whole. These facts are written by hand."""
+"""What the flags hold, where LLVM sees one register that each writer replaces whole.
+
+In the machine, INC leaves the carry alone, ANDS the overflow flag, and a shift by 0 all of them. So each flag is followed
+backwards from its readers, as in liveness analysis. A writer that is not sure to set all live flags also reads the register.
+The lists are written by hand, and fail closed: a writer that they lack is sure to set no flag, and such a reader reads all.
+"""
 
 from __future__ import annotations
 
 import re
+from enum import IntFlag
 from functools import cache
 from itertools import pairwise
+from typing import TYPE_CHECKING
 
-from declsched.formats.mir.syntax import (
-    MachineFunction,
-    MachineInstruction,
-    OperandKind,
-    RegisterOperand,
-    ValueOperand,
-)
+from declsched.formats.mir.cells import RegisterView
+from declsched.formats.mir.syntax import MachineInstruction, OperandKind, RegisterOperand, ValueOperand
+
+if TYPE_CHECKING:
+    from declsched.formats.mir.pieces import Piece
 
 X86_FLAGS, ARM_FLAGS = "$eflags", "$cpsr"
-CARRY, OVERFLOW, OTHERS = "the carry flag", "the overflow flag", "the other flags"
-_ALL = {X86_FLAGS: (CARRY, OTHERS), ARM_FLAGS: (CARRY, OVERFLOW, OTHERS)}
-_KEEPS_CARRY = re.compile(r"(?:LOCK_)?(?:INC|DEC)\d|ADOX")
-_KEEPS_OTHERS = re.compile(r"(?:LOCK_)?BT[CRS]?\d|R[OC][LR]\d|ADCX")
-_MAY_KEEP_ALL = re.compile(r"(?:SH[LR]D?|SAR|R[OC][LR])\d+[rm]+(?:CL|i)")  # if the count is 0
-_READS_CARRY = re.compile(r"ADC|SBB|RC[LR]\d|SETB_C")
-_HAS_CONDITION = ("JCC_", "SETCC", "CMOV")
-_READ_BY_CONDITION = {2: (CARRY,), 3: (CARRY,), 6: (CARRY, OTHERS), 7: (CARRY, OTHERS)}  # B, AE, BE and A
+PARTLY_WRITTEN = {"x86_64": X86_FLAGS, "arm": ARM_FLAGS}  # elsewhere, LLVM says that a partial writer reads
+
+
+class StatusFlag(IntFlag):
+    CARRY = 1
+    ZERO = 2
+    SIGN = 4
+    OVERFLOW = 8
+    PARITY = 16  # with the auxiliary carry, on x86
+
+
+_C, _Z, _S, _O, _P = StatusFlag
+_NONE, _ALL = StatusFlag(0), ~StatusFlag(0)
 _LEAST_WRAPPING_COUNT = 32
-_ARM_SHIFT = re.compile(r"(?:t2?)?(?:(?:LS[LR]|ASR|ROR)(?:ri|s1|i)|MOVs(?:i|r[al]_)|RRX)")
-_ARM_LOGIC = re.compile(r"(?:t2?)?(?:MOV|MVN|AND|OR[RN]|EOR|BIC|[SU]?M(?:UL|LA)|TST|TEQ|LS[LR]|ASR|ROR)")
-_ARM_SHIFTED_OPERAND = re.compile(r"(?:i|rs|sr)$")  # or an immediate, which is rotated
+_X86_SHIFT = re.compile(r"(?:SH[LR]D?|SAR)\d+[rm]+i")
+_ARM_SHIFT = re.compile(r"t2?(?:LS[LR]|ASR|ROR)ri")
+# What each opcode is sure to set. The first entry that matches counts.
+_SET_BY = {
+    X86_FLAGS: (
+        (r"L?CMPXCHG(?:8|16)B|BS[FR]\d", _Z),
+        (r"(?:LOCK_|L)?(?:AD[DC]|S[UB]B|CMP|NEG|AND|X?OR|TEST|XADD|CMPXCHG|CCMP|CTEST|POPCNT)\d", _ALL),
+        (r"V?U?COMIS|V?PTEST|VTESTP|K(?:OR)?TEST|V?PCMP[EI]STR|U?COM_Fp?I|RD(?:RAND|SEED)|POPF", _ALL),
+        (r"SETB_C|MOV32r0", _ALL),  # they become SBB and XOR
+        (r"(?:LOCK_)?(?:INC|DEC)\d", _ALL & ~_C),
+        (r"(?:ANDN|BLS[IR]|BLSMSK|BZHI)\d", _ALL & ~_P),
+        (r"SAHF|(?:SH[LR]|SAR)\d+[rm]1", _ALL & ~_O),
+        (r"BEXTR\d", _C | _Z | _O),
+        (r"I?MUL\d", _C | _O),
+        (r"[LT]ZCNT\d", _C | _Z),
+        (r"(?:LOCK_)?BT[CRS]?\d|ADCX|STC$|CLC$", _C),
+        (r"ADOX", _O),
+        (r"R[OC][LR]\d+[rm]1", _C | _O),
+    ),
+    ARM_FLAGS: (
+        (r"(?:t2?)?(?:CM[PN]|AD[DC]|SUB|SBC|RS[BC])|FMSTAT", _ALL),
+        (r"(?:t2)?(?:(?:LSR|ASR)s1|MOVsr[al]_|RRX)", _C | _Z | _S),
+        (r"(?:t2?)?(?:MOV|MVN|AND|OR[RN]|EOR|BIC|[SU]?M(?:UL|LA)|TST|TEQ|LS[LR]|ASR|ROR)", _Z | _S),
+    ),
+}
+_X86_HAS_CONDITION = re.compile(r"JCC_|SET(?:ZU)?CC|CMOV[\d_]")
+_X86_READS_CARRY = re.compile(r"ADC|SBB|RC[LR]\d|SETB_C")
 _ARM_READS_CARRY = re.compile(r"(?:t2?)?(?:ADC|SBC|RSC|RRX)")
-# By pairs of opposite conditions: EQ, CS, MI, VS, HI, GE and GT.
-_ARM_CONDITIONS = (
-    (OTHERS,), (CARRY,), (OTHERS,), (OVERFLOW,), (CARRY, OTHERS), (OVERFLOW, OTHERS), (OVERFLOW, OTHERS),
-)  # fmt: skip
+# By pairs of opposite conditions. On x86: O, B, E, BE, S, P, L and LE. On Arm: EQ, CS, MI, VS, HI, GE and GT.
+_X86_CONDITIONS = (_O, _C, _Z, _C | _Z, _S, _P, _S | _O, _Z | _S | _O)
+_ARM_CONDITIONS = (_Z, _C, _S, _O, _C | _Z, _S | _O, _Z | _S | _O)
 _COMPARISON = re.compile(
     r"(?:t2?)?(?:(?P<difference>CMP|SUB)|(?P<sum>CMN|ADD)|(?P<common>TE?ST|AND)|(?P<either>OR))"
 )
 
 
-@cache
-def flags_kept(opcode: str, register: str) -> tuple[str, ...]:
-    """Those that an opcode which writes the register leaves as they were."""
-    if register == ARM_FLAGS and _ARM_SHIFT.match(opcode):
-        return (OVERFLOW,)
-    if register == ARM_FLAGS:
-        return (CARRY, OVERFLOW) if _ARM_LOGIC.match(opcode) else ()
-    if _KEEPS_CARRY.match(opcode):
-        return (CARRY,)
-    return (OTHERS,) if _KEEPS_OTHERS.match(opcode) else ()
+def follow_flags(pieces: list[Piece], register: str, view: RegisterView) -> None:
+    """Gives a hidden use of the register to each writer through which a flag may pass to a reader."""
+    effects = [_flag_effects(piece, register, view) for piece in pieces]
+    live_in, is_settled = [_NONE] * len(pieces), False
+    while not is_settled:
+        is_settled = True
+        for piece in reversed(pieces):
+            live = _NONE
+            for succ in piece.succs:
+                live |= live_in[succ.number]
+            for hidden_uses, replaced, read in effects[piece.number]:
+                if replaced is not None and live:
+                    live &= ~replaced
+                    if live and view not in hidden_uses:
+                        hidden_uses.append(view)
+                if read:
+                    live |= read
+            if live != live_in[piece.number]:
+                live_in[piece.number], is_settled = live, False
 
 
-def flags_replaced(instruction: MachineInstruction, register: str) -> list[str]:
-    """Those that an instruction which writes the register is sure to set."""
-    if register == X86_FLAGS and _MAY_KEEP_ALL.match(instruction.opcode):
+def _flag_effects(
+    piece: Piece, register: str, view: RegisterView
+) -> list[tuple[list[RegisterView], StatusFlag | None, StatusFlag]]:
+    """From the last step to the first: its hidden uses, what it replaces if it is a writer, and what it reads."""
+    effects = []
+    for step in reversed(piece.steps):
+        read, replaced = _NONE, None
+        for use in step.uses:
+            if use.view is view and not use.is_undef:
+                read = flags_read(step.instruction, register)
+        if step.clobbers and view.cells[0] in step.clobbers:  # nothing can be relied on to pass a callee
+            replaced = _ALL
+        elif view in step.hidden_defs or any(written.view is view for written in step.defs):
+            replaced = flags_replaced(step.instruction, register)
+        if replaced is not None and step.is_predicated:
+            replaced = _NONE
+        if read or replaced is not None:
+            effects.append((step.hidden_uses, replaced, read))
+    return effects
+
+
+def flags_replaced(instruction: MachineInstruction, register: str) -> StatusFlag:
+    """Those that an instruction which writes the register is sure to set, if it runs."""
+    if register == X86_FLAGS and _X86_SHIFT.match(instruction.opcode):
         *_, count = 0, *instruction.values(OperandKind.IMMEDIATE)
-        if instruction.opcode.endswith("CL") or count % _LEAST_WRAPPING_COUNT == 0:
-            return []
-    return [flag for flag in _ALL[register] if flag not in flags_kept(instruction.opcode, register)]
+        return _ALL & ~_O if count % _LEAST_WRAPPING_COUNT else _NONE
+    if register == ARM_FLAGS and _ARM_SHIFT.match(instruction.opcode):
+        count, *_ = *instruction.values(OperandKind.IMMEDIATE), 0
+        return _C | _Z | _S if count else _Z | _S
+    return _set_by(instruction.opcode, register)
 
 
-def flags_sometimes_set(instruction: MachineInstruction, register: str) -> list[str]:
-    """Those that an instruction which writes the register sets for some operands, and leaves alone for others."""
-    opcode = instruction.opcode
-    if register == ARM_FLAGS:
-        return [CARRY] if _ARM_LOGIC.match(opcode) and _ARM_SHIFTED_OPERAND.search(opcode) else []
-    known = (*flags_replaced(instruction, register), *flags_kept(opcode, register))
-    return [flag for flag in _ALL[register] if flag not in known]
+@cache
+def _set_by(opcode: str, register: str) -> StatusFlag:
+    return next((flags for pattern, flags in _SET_BY[register] if re.match(pattern, opcode)), _NONE)
 
 
-def reads_past_a_writer(function: MachineFunction, register: str) -> bool:
-    """Whether some reader may see a flag that the last writer ahead of it is not sure to set."""
-    live_in, left_unset = set[str](), set[str]()
-    for block in function.blocks:
-        unset: set[str] | None = None  # by the last writer in this block
-        for bundle in block.instructions:
-            for instruction in bundle.bundled or (bundle,):
-                operands = [operand for operand in instruction.registers if operand.name == register]
-                if any(operand.reads for operand in operands):
-                    if unset is None:
-                        live_in.update(flags_read(instruction, register))
-                    elif unset.intersection(flags_read(instruction, register)):
-                        return True
-                if any(operand.is_def for operand in operands):
-                    unset = set(_ALL[register]).difference(flags_replaced(instruction, register))
-        left_unset.update(unset or ())
-    return not live_in.isdisjoint(left_unset)
-
-
-def flags_read(instruction: MachineInstruction, register: str) -> tuple[str, ...]:
+def flags_read(instruction: MachineInstruction, register: str) -> StatusFlag:
     """Of an instruction that reads the register."""
     if register == ARM_FLAGS:
         return _arm_flags_read(instruction)
-    numbers = instruction.values(OperandKind.IMMEDIATE)
-    if numbers and instruction.opcode.startswith(_HAS_CONDITION):
-        return _READ_BY_CONDITION.get(numbers[-1], (OTHERS,))
-    return (CARRY,) if _READS_CARRY.match(instruction.opcode) else _ALL[register]
+    if _X86_HAS_CONDITION.match(instruction.opcode):
+        *_, code = -1, *instruction.values(OperandKind.IMMEDIATE)
+        return _X86_CONDITIONS[code // 2] if code in range(2 * len(_X86_CONDITIONS)) else _ALL
+    return _C if _X86_READS_CARRY.match(instruction.opcode) else _ALL
 
 
-def _arm_flags_read(instruction: MachineInstruction) -> tuple[str, ...]:
+def _arm_flags_read(instruction: MachineInstruction) -> StatusFlag:
     """A predicate is a condition, and then the register."""
-    read = (CARRY,) if _ARM_READS_CARRY.match(instruction.opcode) else tuple[str, ...]()
+    read = _C if _ARM_READS_CARRY.match(instruction.opcode) else _NONE
     for code, operand in pairwise(instruction.operands):
         if not isinstance(code, ValueOperand) or not isinstance(operand, RegisterOperand):
             continue
         is_predicate = operand.name == ARM_FLAGS and operand.reads and not operand.is_implicit
         if is_predicate and code.value in range(2 * len(_ARM_CONDITIONS)):
-            return read + _ARM_CONDITIONS[int(code.value) // 2]
-    return read or _ALL[ARM_FLAGS]
+            return read | _ARM_CONDITIONS[int(code.value) // 2]
+    return read or _ALL
 
 
 def kind_of_comparison(opcode: str) -> str | None:

@@ -15,12 +15,13 @@ from typing import NamedTuple
 from declsched.formats.mir import ignored
 from declsched.formats.mir.aliasing import Aliasing, Area, MemoryPlace, frame_names, places_of, somewhere_in
 from declsched.formats.mir.cells import Cell, Census, PhysicalCells, RegisterView, VirtualCells, members
-from declsched.formats.mir.control_flow import PHIS
 from declsched.formats.mir.embedded import EmbeddedModule
-from declsched.formats.mir.hidden import AMDGPU_VECTOR, ASSEMBLY, X86_HIGH_BYTES, HiddenOperands
+from declsched.formats.mir.hidden import AMDGPU_VECTOR, X86_HIGH_BYTES, HiddenOperands
 from declsched.formats.mir.positions import depends_on_its_address, note_bundle, note_predecessors
 from declsched.formats.mir.syntax import (
+    ASSEMBLY,
     NO_REGISTER,
+    PHIS,
     MachineBlock,
     MachineFunction,
     MachineInstruction,

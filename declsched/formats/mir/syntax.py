@@ -12,6 +12,8 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 
 NO_REGISTER = "$noreg"
+PHIS = ("PHI", "G_PHI")
+ASSEMBLY = ("INLINEASM", "INLINEASM_BR")
 
 
 class RegisterOperand(NamedTuple):
@@ -160,6 +162,7 @@ class MachineFunction:
     jump_tables: dict[int, list[int]]  # numbers of blocks
     # The whole YAML mapping but its name and body, including what the fields above come from. Scalars are strings.
     properties: dict[str, Any]
+    operands: dict[MachineOperand, int] = field(default_factory=dict)  # each with the first line that has it
 
     def has(self, name: str) -> bool:
         """Whether a property, such as tracksRegLiveness, is true."""

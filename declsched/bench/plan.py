@@ -12,12 +12,15 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import dataclass, replace
+from functools import partial
+from importlib import import_module
 from typing import NamedTuple
 
 from declsched.api.program import Program
 from declsched.bench import methods
 from declsched.bench.rows import SOLVERS, Row, RowStatus, key_of, new_row
 from declsched.bench.store import Store
+from declsched.checking import fast_forms
 from declsched.search.goal import Goal
 from declsched.support.errors import InputError, OutOfSpace
 from declsched.support.pools import Pool, ending_of
@@ -136,8 +139,15 @@ def _trials(plan: BenchPlan, file: Row, function: _Pickled, store: Store) -> Ite
             if key_of(row) not in store or (command and plan.reruns_commands):
                 own = replace(goal, solver=method if method in SOLVERS else SOLVERS[0])
                 argument = pickle.dumps((function.function, method, own, command))
-                imports = ("declsched.engines.smt.driver",) if method == "z3" else ()
-                yield row, Job(_try, argument, seconds, plan.memory_limit, imports)
+                yield row, Job(_try, argument, seconds, plan.memory_limit, partial(_load, own.solver))
+
+
+def _load(solver: str) -> None:
+    """What a process pays for only once is no part of any method's time."""
+    for name in fast_forms.listed():
+        fast_forms.holds(name)
+    if solver == "z3":
+        import_module("declsched.engines.smt.driver")
 
 
 def _try(trial: tuple[bytes, str, Goal, tuple[str, ...]]) -> Iterator[Row]:

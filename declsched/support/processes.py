@@ -209,7 +209,9 @@ class Job(NamedTuple):
     argument: bytes  # pickled, so that only the job's own process pays for it
     seconds: float
     mebibytes: int
-    imports: tuple[str, ...] = ()  # loaded before the clock starts
+    prepare: Callable[[], None] | None = (
+        None  # runs in the supervisor, so that each job inherits what it loads
+    )
 
 
 class Stop(StrEnum):
@@ -269,8 +271,9 @@ def _called(function: Callable[[_Argument], _Result], folder: str, argument: _Ar
 
 def isolated(job: Job) -> JobEnding:
     """In a supervisor, forks a process for the job, so that its time and memory are its own."""
-    for name in ("psutil", *job.imports):
-        import_module(name)
+    import_module("psutil")  # before the clock starts
+    if job.prepare:
+        job.prepare()
     worker, start = ForkedWorker(lambda _: job.work(pickle.loads(job.argument))), time.monotonic()
     measured_at, peak = start, 0.0
     failure = cause = None

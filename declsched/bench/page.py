@@ -1,18 +1,22 @@
-"""The report: one page that needs nothing else."""
+"""The report: one page that needs nothing else, and each of its plots as files."""
 
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 
 from declsched.bench import tables
+from declsched.bench.drawing import drawn
 from declsched.bench.plots import colours_of, plots
 from declsched.bench.rows import Row
+from declsched.bench.store import PLOTS, REPORT
 from declsched.bench.tables import Table
 from declsched.report.page import page, preformatted, tag
 from declsched.report.terminal import counted
 
 _MOST_LINES = 1000
+_LONGEST_STEM = 60
 _VAST = 1e300  # an integer far beyond this is no float
 _GAPS = (
     "A gap is a valid schedule's cost over the proved optimum, less one; the mean is geometric. Where no solver "
@@ -22,21 +26,39 @@ _GAPS = (
 )
 
 
-def report(rows: list[Row], setup: Row) -> bytes:
-    return page("declsched benchmark", _body(rows, setup))
+def report(rows: list[Row], setup: Row) -> dict[str, bytes]:
+    """The files, by their paths in the folder of results."""
+    colours = colours_of(tables.by_method(row for row in rows if row["method"]))
+    files: dict[str, bytes] = {}
+    figures: dict[str, list[str]] = {}
+    for goal, own in tables.by_goal(rows).items():
+        figures[goal] = []
+        for plot in plots(own, colours):
+            stem, (svg, pdf) = _free_stem(goal, plot.title, files), drawn(plot)
+            files |= {f"{stem}.svg": svg.encode(), f"{stem}.pdf": pdf}
+            figures[goal].append(f"<figure>{svg}{tag('figcaption', f'{stem}.pdf')}</figure>")
+    return files | {REPORT: page("declsched benchmark", _body(rows, setup, figures))}
 
 
-def _body(rows: list[Row], setup: Row) -> Iterator[str]:
+def _free_stem(goal: str, title: str, files: dict[str, bytes]) -> str:
+    """Of plain letters, since a user's rules can name a cost."""
+    words = [re.sub(r"[^a-z0-9]+", "-", text.lower())[:_LONGEST_STEM].strip("-") for text in (goal, title)]
+    stem = f"{PLOTS}/{'_'.join(words)}"
+    while f"{stem}.pdf" in files:
+        stem += "_"
+    return stem
+
+
+def _body(rows: list[Row], setup: Row, figures: dict[str, list[str]]) -> Iterator[str]:
     files = {row["path"] for row in rows}
     functions = {(row["path"], row["index"]) for row in rows if row["method"]}
     yield tag(
         "p",
         f"{counted(len(functions), 'function')} in {counted(len(files), 'file')}. The rules checked every schedule. {_GAPS}",
     )
-    colours = colours_of(tables.by_method(row for row in rows if row["method"]))
     for goal, own in tables.by_goal(rows).items():
         yield tag("h2", f"Minimising {goal}")
-        yield from _section(own, colours)
+        yield from _section(own, figures[goal])
     setbacks = [row for row in rows if row["status"] in tables.SETBACKS]
     if setbacks:
         header = ("path", "function", "method", "status", "message", "kept")
@@ -50,11 +72,11 @@ def _body(rows: list[Row], setup: Row) -> Iterator[str]:
     )
 
 
-def _section(rows: list[Row], colours: dict[str, str]) -> Iterator[str]:
+def _section(rows: list[Row], figures: list[str]) -> Iterator[str]:
     """For the rows of one goal."""
     yield _side_by_side([tables.statuses(rows), tables.proofs_by_size(rows)])
     yield _side_by_side(tables.gap_tables(rows))
-    yield _row_of([f"<figure>{svg}</figure>" for svg in plots(rows, colours) if svg])
+    yield _row_of(figures)
     suites = tables.grouped(rows, lambda row: row["suite"])
     if len(suites) > 1:
         for suite, part in list(suites.items())[:_MOST_LINES]:

@@ -21,6 +21,7 @@ from declsched.support.errors import InputError
 from declsched.support.files import locked_folder, read_file, write_file
 
 RESULTS, SETUP, TABLE, REPORT = "results.jsonl", "run.json", "results.csv", "report.html"
+PLOTS = "plots"
 FAILED = "failed"
 _TYPES: dict[tuple[type, ...], str] = {
     (str,): "suite path status",
@@ -43,7 +44,7 @@ class Store:
             if not all(isinstance(stored.get(key), type(value)) for key, value in self.setup.items()):
                 raise InputError("this is not the setup of a benchmark", 1, path=str(folder / SETUP))
             self.setup = stored
-        elif taken := [name for name in (RESULTS, TABLE, REPORT) if os.path.lexists(folder / name)]:
+        elif taken := [name for name in (RESULTS, TABLE, REPORT, PLOTS) if os.path.lexists(folder / name)]:
             raise InputError(
                 f"it has a {taken[0]} but no {SETUP}, so it is not a benchmark's folder", path=str(folder)
             )

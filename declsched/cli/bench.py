@@ -11,6 +11,7 @@ import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -322,7 +323,10 @@ def _generated(instance: Row, folder: Path) -> BenchInput:
 
 def _files(paths: Sequence[str], results: Path, passed_over: list[FileReport]) -> Iterator[BenchInput]:
     """Adds to `passed_over` what the folders hold, and was not read."""
-    ours = [Path(os.path.realpath(results / name)) for name in (store.SETUP, store.FAILED, "instances")]
+    ours = [
+        Path(os.path.realpath(results / name))
+        for name in (store.SETUP, store.FAILED, store.PLOTS, "instances")
+    ]
 
     def is_ours(path: str) -> bool:
         return any(Path(os.path.realpath(path)).is_relative_to(place) for place in ours)
@@ -352,7 +356,11 @@ def _publish(rows: list[Row], results: store.Store) -> None:
     from declsched.bench.page import report
 
     write_file(results.folder / store.TABLE, tables.as_csv(rows))
-    write_file(results.folder / store.REPORT, report(rows, results.setup))
+    for name, data in report(rows, results.setup).items():
+        path = results.folder / name
+        with suppress(OSError):  # write_file then names the cause
+            path.parent.mkdir(exist_ok=True)
+        write_file(path, data)
 
 
 def _conclude(rows: list[Row], results: store.Store) -> Exit:

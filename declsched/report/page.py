@@ -20,6 +20,7 @@ pre { background: #f6f8fa; padding: 1em; overflow-x: auto; font-size: 13px }
 .row { display: flex; flex-wrap: wrap; gap: 0 3em; align-items: flex-start }
 .row, details, figure { overflow-x: auto }
 figure { margin: 1em 0 }
+figcaption { text-align: center; font-size: 12px; color: #57606a }
 .row svg { max-width: 100%; height: auto }
 table { border-collapse: collapse; margin: 1em 0; font-size: 14px }
 caption { text-align: left; font-weight: 600; padding-bottom: .3em }
@@ -27,7 +28,6 @@ th, td { text-align: left; padding: .15em .7em; border-bottom: 1px solid #e4e8ec
 th { font-weight: 500; color: #57606a }
 .number { text-align: right; font-variant-numeric: tabular-nums; white-space: nowrap }
 summary { cursor: pointer; padding: .2em 0 }
-</style>
 """
 
 
@@ -40,5 +40,6 @@ def preformatted(lines: Iterable[str]) -> str:
     return "<pre>" + "\n".join(escape(harmless(line)) for line in lines) + "</pre>"
 
 
-def page(title: str, body: Iterable[str]) -> bytes:
-    return "\n".join([_HEAD + tag("title", title), tag("h1", title), *body, "</html>\n"]).encode()
+def page(title: str, body: Iterable[str], style: str = "") -> bytes:
+    head = f"{_HEAD}{style}</style>"
+    return "\n".join([head, tag("title", title), tag("h1", title), *body, "</html>\n"]).encode()

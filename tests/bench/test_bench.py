@@ -256,6 +256,14 @@ def test_names_stay_text_and_the_page_stands_alone(tmp_path):
     page = Page((tmp_path / "out/report.html").read_text())
     assert {*names[:3], "Cactus plot", "Growth, by method", "Gap to the optimum: work"} <= set(page.texts)
     assert not page.tags & {"script", "i"} and all(link.startswith("#") for link in page.links)
+    captions = [text for text in page.texts if text.startswith("plots/")]
+    assert (
+        sorted(tmp_path.glob("out/plots/*.pdf")) == sorted(tmp_path / "out" / name for name in captions) != []
+    )
+    for name in captions:
+        paper = (tmp_path / "out" / name).read_bytes()
+        assert paper.startswith(b"%PDF") and b"/Type3" not in paper
+        assert (tmp_path / "out" / name).with_suffix(".svg").read_text().startswith("<svg")
 
 
 def test_results_of_format_version_1_open_whole(tmp_path):

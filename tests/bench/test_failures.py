@@ -6,7 +6,7 @@ import re
 import pytest
 
 from declsched import load
-from declsched.bench import external, plots, tables
+from declsched.bench import drawing, external, plots, tables
 from declsched.bench.rows import BASELINES, SOLVERS, fill_in_gaps, new_row
 from tests.bench.test_bench import EXAMPLES, bench, python, rows_in
 from tests.kit.command import declsched, sched
@@ -55,7 +55,10 @@ def test_each_method_has_a_colour_of_its_own_in_every_plot():
     colours = plots.colours_of(names)
     assert len(set(colours.values())) == len(names)
     fields = {"objective": "work", "status": "valid", "seconds": 1, "nodes": 5}
-    drawn = list(filter(None, plots.plots([new_row(method=name, **fields) for name in names[-2:]], colours)))
+    drawn = [
+        drawing.drawn(plot).svg
+        for plot in plots.plots([new_row(method=name, **fields) for name in names[-2:]], colours)
+    ]
     assert len(drawn) == 2
     for svg in drawn:
         assert set(re.findall("#[0-9a-f]{6}", svg)) >= {colours["mine10"], colours["mine11"]}

@@ -21,6 +21,8 @@ from declsched.support.text import Place, Source, SourceLine
 
 _RESERVED_BY_FEATURE = re.compile(r"\+reserve-(\w+)")
 
+_NOT_DRAWN = re.compile(r",? debug-location !\d+|\brenamable ")
+
 
 class MirDocument(Document):
     format = "mir"
@@ -68,6 +70,18 @@ class MirDocument(Document):
         origin = next(filter(None, map(self.source_line, instructions)), None)
         source = self.file.source
         return source.place(source.line_starts[line - 1])._replace(source=origin)
+
+    def node_texts(self, function: int) -> Sequence[str | None]:
+        texts = []
+        for instruction in self.instructions(function):
+            head, *bundled = (self._text_of(member) for member in (instruction, *instruction.bundled))
+            texts.append(f"{head} {'; '.join(bundled)} }}" if bundled else head)
+        return texts
+
+    def _text_of(self, instruction: MachineInstruction) -> str:
+        source = self.file.source
+        start, *rest = source.line_starts[instruction.line - 1 : instruction.line + 1]
+        return _NOT_DRAWN.sub("", source.text[start : rest[0] if rest else None].strip())
 
     def source_line(self, instruction: MachineInstruction) -> SourceLine | None:
         location = dict(instruction.attributes).get("debug-location")

@@ -17,7 +17,7 @@ from declsched.comparison.prover.budget import MOST_COVERING_PLACES, STEPS_FOR_A
 from declsched.comparison.prover.memory_ssa import Cell, cell_of
 from declsched.comparison.prover.questions import Effort, arm_of, by_cases, newer_gate
 from declsched.comparison.prover.source_trace import Event
-from declsched.comparison.prover.term import CHANGED, GATE, POISON, STORE, UNDEFINED, Term
+from declsched.comparison.prover.term import CHANGED, GATE, LOAD, POISON, STORE, UNDEFINED, Term
 from declsched.ir.semantics import Object, Op, Storage
 
 if TYPE_CHECKING:
@@ -108,7 +108,11 @@ class MemoryRefinement:
                 state.old = state.old.args[0]
             elif self._is_moot(state.new, state, view):
                 state.new = state.new.args[0]
-            elif self._took_both_stores(state, effort) or self._settled_one_store(state, view, effort):
+            elif (
+                self._took_both_stores(state, effort)
+                or self._settled_one_store(state, view, effort)
+                or self._took_buried_store(state, effort)
+            ):
                 continue
             elif GATE in (state.old.op, state.new.op):
                 state.is_at_gate = True
@@ -163,6 +167,27 @@ class MemoryRefinement:
                 state.settled.add(bare(self._stores.written[store]))
                 return True
         return False
+
+    def _took_buried_store(self, state: _Unwinding, effort: Effort) -> bool:
+        """Lemma: the store on top of the source's memory is matched by the target's last one that may write there.
+
+        That lies beneath others if stores were exchanged. A load stops at it if its address is not the very same term.
+        """
+        if state.old.op is not STORE:
+            return False
+        cell, values = cell_of(state.old), self._judge.values
+        there = self._stores.load(state.new, cell)
+        if there.op is not LOAD or there.args[0].op is not STORE or there.args[1] is not cell.address:
+            return False
+        buried = there.args[0]
+        if buried.args[2].type is not cell.type:  # shortcut
+            return False
+        holds = values.all_refine(state.old.args[1:], buried.args[1:], state.care, effort)
+        if not state.care.implies(holds):  # shortcut
+            return False
+        state.holds &= holds
+        state.settled.update((bare(self._stores.written[state.old]), bare(self._stores.written[buried])))
+        return True
 
     def _is_in_new(self, state: _Unwinding, view: MemoryView, effort: Effort) -> Condition:
         """Lemma: the bytes of a stored value are refined by any bytes from which a load gives a refined value."""

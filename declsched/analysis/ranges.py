@@ -18,7 +18,7 @@ _OPENS_BLOCK = (Role.PHI, Role.VARIABLE)
 
 
 class Ranges:
-    """Node N may stand in `late[N]`, and in its dominators of depth `floor[N]` or more."""
+    """Node N may stand in `late[N]`, and in its dominators of depth `min_depth[N]` or more."""
 
     _has_closed_blocks = False
 
@@ -30,16 +30,16 @@ class Ranges:
         given: list[int | None] | None = None,
         unsettled: Container[int] = (),
     ) -> None:
-        """A node that no pinned node depends on is settled in one block, or else `loose`: it has no latest block."""
+        """A node that no pinned node depends on is settled in one block, or else `unbounded`: it has no latest block."""
         self.function, self.flow = function, flow
-        self._may_be_loose = unsettled if settles_unused else range(len(function.nodes))
-        self.loose: set[int] = set()
+        self._may_be_unbounded = unsettled if settles_unused else range(len(function.nodes))
+        self.unbounded: set[int] = set()
         self.settled: set[int] = set()
         self._has_closed_blocks = any(block.is_closed for block in function.blocks)
         nodes = function.nodes
         self.tree = flow.dominators
         self.costs = [node.cost for node in nodes]
-        self.is_stale = False  # a node was taken in, so `late`, `loose` and `users` are out of date
+        self.is_stale = False  # a node was taken in, so `late`, `unbounded` and `users` are out of date
         self.given = given or (function.schedule or Schedule([], [])).homes(len(nodes))
         self.fixed = self._pins()
         reachable = flow.dominators
@@ -51,7 +51,7 @@ class Ranges:
         self.users = reverse(self.needs)
         self.order = depth_first(self.needs, range(len(nodes))).postorder  # inputs first
         self.early = [ENTRY] * len(nodes)
-        self.floor = [0] * len(nodes)
+        self.min_depth = [0] * len(nodes)
         self.late = [ENTRY] * len(nodes)
         self._schedule_early(self.order)
         self._schedule_late()
@@ -75,8 +75,8 @@ class Ranges:
 
     def cheapest(self, node: int) -> int:
         """The deepest block of least frequency in a free node's whole range."""
-        depth, floor = self.tree.depth, self.floor[node]
-        return self.falls.climb(self.late[node], lambda block: depth[block] >= floor)
+        depth, min_depth = self.tree.depth, self.min_depth[node]
+        return self.falls.climb(self.late[node], lambda block: depth[block] >= min_depth)
 
     def take_in_last_node(self, given: int | None) -> None:
         """For a node that was just added to the function. What is earliest for the others does not change."""
@@ -87,7 +87,7 @@ class Ranges:
             self.fixed[index] = node.below
         self.needs.append(node.inputs + node.after)
         self.early.append(ENTRY)
-        self.floor.append(0)
+        self.min_depth.append(0)
         self._schedule_early([index])
         self.is_stale = True
 
@@ -105,8 +105,10 @@ class Ranges:
 
     def contains(self, node: int, block: int) -> bool:
         tree = self.tree
-        is_late_enough = tree.is_ancestor(self.early[node], block) and tree.depth[block] >= self.floor[node]
-        is_early_enough = node in self.loose or tree.is_ancestor(block, self.late[node])
+        is_late_enough = (
+            tree.is_ancestor(self.early[node], block) and tree.depth[block] >= self.min_depth[node]
+        )
+        is_early_enough = node in self.unbounded or tree.is_ancestor(block, self.late[node])
         return is_late_enough and is_early_enough and self.allows(node, block)
 
     def is_tied_write(self, node: int) -> bool:
@@ -121,7 +123,7 @@ class Ranges:
 
     def has_holes(self, node: int) -> bool:
         block = self.late[node] if self._may_have_holes(node) else -1
-        while block >= 0 and self.tree.depth[block] >= self.floor[node]:
+        while block >= 0 and self.tree.depth[block] >= self.min_depth[node]:
             if not self.allows(node, block):
                 return True
             block = self.tree.parent[block]
@@ -136,7 +138,7 @@ class Ranges:
         With `among`, only the needs count that one of those nodes has, or meets.
         """
         tree, early, nodes = self.tree, self.early, self.function.nodes
-        if any(self.is_empty(node) for node in self.free if node not in self.loose):
+        if any(self.is_empty(node) for node in self.free if node not in self.unbounded):
             return False
         needs = [
             (user, need, early[need], early[user])
@@ -185,11 +187,11 @@ class Ranges:
         return pins
 
     def _schedule_early(self, order: list[int]) -> None:
-        tree, nodes, early, floor = self.flow.dominators, self.function.nodes, self.early, self.floor
+        tree, nodes, early, min_depth = self.flow.dominators, self.function.nodes, self.early, self.min_depth
         depth, reached = tree.depth, tree.first
         for index in order:
             if (pin := self.fixed[index]) is not None:
-                early[index], floor[index] = pin, depth[pin]
+                early[index], min_depth[index] = pin, depth[pin]
                 continue
             below = nodes[index].below
             block = ENTRY if below is None else below
@@ -198,13 +200,13 @@ class Ranges:
                 other = early[need]
                 if reached[other] < 0 or (reached[block] >= 0 and depth[other] > depth[block]):
                     block = other
-                least = max(least, floor[need] + (nodes[need].role is Role.TERMINATOR))
+                least = max(least, min_depth[need] + (nodes[need].role is Role.TERMINATOR))
             allowed = [
                 b for b in nodes[index].only_in or () if depth[b] >= least and tree.is_ancestor(block, b)
             ]
             if allowed:
                 block, least = reduce(tree.common_ancestor, allowed), min(depth[b] for b in allowed)
-            early[index], floor[index] = block, least
+            early[index], min_depth[index] = block, least
 
     def _schedule_late(self) -> None:
         tree, nodes = self.flow.dominators, self.function.nodes
@@ -225,14 +227,14 @@ class Ranges:
             if self.fixed[index] is not None:
                 continue
             late = needed_in[index]
-            if late is None and index in self._may_be_loose:
-                self.loose.add(index)
+            if late is None and index in self._may_be_unbounded:
+                self.unbounded.add(index)
                 continue
             if late is None:
                 late = self.fixed[index] = self._home_of_unused(index)
                 self.settled.add(index)
             elif self._may_have_holes(index):
-                while not self.allows(index, late) and tree.depth[late] > self.floor[index]:
+                while not self.allows(index, late) and tree.depth[late] > self.min_depth[index]:
                     late = tree.parent[late]
             self.late[index] = late
             for need in self.needs[index]:
@@ -260,13 +262,13 @@ class Ranges:
         ):
             return given  # an effect that went into dead code would never happen
         in_range = (
-            given is not None and tree.is_ancestor(early, given) and tree.depth[given] >= self.floor[node]
+            given is not None and tree.is_ancestor(early, given) and tree.depth[given] >= self.min_depth[node]
         )
         if given is not None and in_range and self.allows(node, given):
             return given
-        if tree.depth[early] >= self.floor[node] and self.allows(node, early):
+        if tree.depth[early] >= self.min_depth[node] and self.allows(node, early):
             return early
         # The earliest block is closed to it, by a terminator or a loop: take the nearest that is not.
         subtree = tree.preorder[tree.first[early] : tree.last[early] + 1] if early in tree else []
-        open_blocks = (b for b in subtree if tree.depth[b] >= self.floor[node] and self.allows(node, b))
+        open_blocks = (b for b in subtree if tree.depth[b] >= self.min_depth[node] and self.allows(node, b))
         return min(open_blocks, key=tree.depth.__getitem__, default=early)

@@ -110,7 +110,7 @@ def _state_objectives(facts: Facts, models: list[PlacementModel], goal: Goal) ->
     if goal.rules.has_objectives:
         lines.append("  your own, at their level plus 1000, or last if that is -10 or below")
     for rank, name in enumerate(name for name in goal.ranked if goal.criteria[name].stage is Stage.PLACEMENT):
-        if name != UNUSED or any(model.space.ranges.loose for model in models):
+        if name != UNUSED or any(model.space.ranges.unbounded for model in models):
             factor = _state_prices(facts, models, name, level := -1 - rank)
             lines.append(
                 f"  level {level}: {goal.spelt(name)}" + ("" if factor == 1 else f", times {factor}")
@@ -129,9 +129,13 @@ def _state_prices(facts: Facts, models: list[PlacementModel], name: str, level: 
     spilling = [
         model for model in models if name == Objective.WORK and not model.prices.goal.work.is_separable
     ]
-    tolls = [(often, len(model.space.homes)) for model in spilling for often in model.space.ranges.frequency]
-    factor: Number = lcm(*(price.denominator for price in (*prices.values(), *(often for often, _ in tolls))))
-    total = sum(prices.values()) + sum(often * values for often, values in tolls)
+    live_costs = [
+        (often, len(model.space.homes)) for model in spilling for often in model.space.ranges.frequency
+    ]
+    factor: Number = lcm(
+        *(price.denominator for price in (*prices.values(), *(often for often, _ in live_costs)))
+    )
+    total = sum(prices.values()) + sum(often * values for often, values in live_costs)
     while total * factor > 2 * WEIGHT_BUDGET:
         factor = Fraction(10) ** (len(str(factor // 1)) - 2) if factor >= 10 else Fraction(factor) / 10
     facts.extend("price", [(*slot, level, round(price * factor)) for slot, price in prices.items() if price])

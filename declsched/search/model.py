@@ -184,7 +184,7 @@ class PlacementModel:
                 "above", [(number, at(b), at(above)) for b, above in space.above(node).items() if above >= 0]
             )
             facts.extend("needed", [(number, at(block)) for block in space.needed(node)])
-            if node in ranges.loose:
+            if node in ranges.unbounded:
                 facts.add("unused", number)
             if node in space.copied:
                 facts.add("copied", number)
@@ -198,7 +198,7 @@ class PlacementModel:
         """For each slot of the node, the deepest slot of `need` that serves it, unless that one always does."""
         space, ranges, base, at = self.space, self.space.ranges, self._base, self.block
         theirs, gate = space.slots[need], ranges.gate(node, need)
-        certain = None if need in space.copied or need in ranges.loose else theirs[-1]
+        certain = None if need in space.copied or need in ranges.unbounded else theirs[-1]
         served = ((block, space.serving(need, block)) for block in space.slots[node])
         rows = [(base + node, at(block), base + need, at(slot)) for block, slot in served if slot != certain]
         if gate is None:

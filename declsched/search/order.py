@@ -53,7 +53,7 @@ def order_blocks(
         reluctant.update(
             node for node in order[block] if nodes[node].effects or nodes[node].role is Role.TERMINATOR
         )
-        waiting |= {node: earlier[node] for node in (*members[block], *_seams(function, block))}
+        waiting |= {node: earlier[node] for node in (*members[block], *_sentinels(function, block))}
     displaced = fewest_displaced([order[block] for block in suspect], waiting, backend, anchored, reluctant)
     if displaced is None:
         return None
@@ -86,7 +86,7 @@ def _sorted(
 ) -> list[int]:
     """The members of a block, of which those in `kept` keep their order."""
     nodes = function.nodes
-    # With no given order, pinned nodes go as declared. The bottom seam pulls in what nothing here needs.
+    # With no given order, pinned nodes go as declared. The bottom sentinel pulls in what nothing here needs.
     kept = kept or [
         node for node in members if nodes[node].pin is not None and nodes[node].role not in _FRAME
     ]
@@ -186,13 +186,13 @@ def out_of_sequence(before: list[int], after: list[int]) -> list[int]:
     return sorted(set(before).difference(*(before[start : start + size] for start, _, size in runs)))
 
 
-def _seams(function: Function, block: int) -> tuple[int, int]:
+def _sentinels(function: Function, block: int) -> tuple[int, int]:
     return len(function.nodes) + 2 * block, len(function.nodes) + 2 * block + 1
 
 
 def _facts(function: Function, homes: list[int], block: int, members: list[int]) -> Facts:
     facts, nodes = Facts(), function.nodes
-    facts.add("seams", block, *_seams(function, block))
+    facts.add("sentinels", block, *_sentinels(function, block))
     facts.extend("at", [(node, block) for node in members])
     needs = [
         (node, need)

@@ -51,11 +51,11 @@ def copyable(function: Function) -> set[int]:
     }
 
 
-def _loosened(ranges: Ranges, watched: set[int]) -> Ranges:
+def _unsettled(ranges: Ranges, watched: set[int]) -> Ranges:
     """A rule may want a node that nothing uses in another block, if it sees that node or one that is linked to it."""
     groups = linked(ranges, [*ranges.free, *ranges.settled]) if watched and ranges.settled else []
-    loose = {node for group in groups if not watched.isdisjoint(group) for node in group}
-    return Ranges(ranges.function, ranges.flow, unsettled=loose) if loose & ranges.settled else ranges
+    unbounded = {node for group in groups if not watched.isdisjoint(group) for node in group}
+    return Ranges(ranges.function, ranges.flow, unsettled=unbounded) if unbounded & ranges.settled else ranges
 
 
 class Pruning:
@@ -71,15 +71,15 @@ class Pruning:
         has_kinds = len(set(seen.kinds)) <= _MOST_KINDS and not prices.goal.clone
         self._by_kind = set(seen.by_kind if has_kinds else ())
         self._whole = {*seen.whole, *spared} if has_kinds else {*watched, *spared}
-        self.ranges = _loosened(ranges, watched | ranges.settled.intersection(spared))
-        self._tree, self._floor = ranges.tree, self.ranges.floor.copy()
+        self.ranges = _unsettled(ranges, watched | ranges.settled.intersection(spared))
+        self._tree, self._min_depth = ranges.tree, self.ranges.min_depth.copy()
         self._may_copy = copyable(ranges.function) - set(seen.single) if prices.goal.clone else set()
         self._order = [name for name in prices.ranked if name in _PLACING]
 
     def space(self) -> Space | None:
         """None if some node has no block."""
         ranges, goal = self.ranges, self._prices.goal
-        if any(ranges.is_empty(node) for node in ranges.free if node not in ranges.loose):
+        if any(ranges.is_empty(node) for node in ranges.free if node not in ranges.unbounded):
             return None
         homes: Placement = [() if pin is None else (pin,) for pin in ranges.fixed]
         space = self._space = Space(
@@ -92,7 +92,7 @@ class Pruning:
     def _prune(self, group: list[int]) -> None:
         """`group` lists nodes that use one another, inputs first."""
         ranges = self.ranges
-        self._is_whole = not (self._whole.isdisjoint(group) and ranges.loose.isdisjoint(group))
+        self._is_whole = not (self._whole.isdisjoint(group) and ranges.unbounded.isdisjoint(group))
         self._has_kinds = not self._by_kind.isdisjoint(group)
         self._holed = set() if self._is_whole else set(filter(ranges.has_holes, group))
         is_plain = not (self._is_whole or self._has_kinds or self._holed)
@@ -102,18 +102,22 @@ class Pruning:
         elif is_plain and self._faulty is not None and not any(node in self._faulty for node in group):
             self._settle(group)
         for node in (node for node in reversed(group) if not self._space.homes[node]):
-            slots = self._loose_slots(node) if node in ranges.loose else self._slots(node, node in copies)
+            slots = (
+                self._unbounded_slots(node) if node in ranges.unbounded else self._slots(node, node in copies)
+            )
             self._space.offer(node, slots)
 
     def _worth_copying(self, group: list[int]) -> set[int]:
         """Where `work` leads, copies of a node only help if together they run less often than it could alone."""
         ranges, uses = self.ranges, dict[int, set[int]]()
-        for node in (node for node in reversed(group) if node in self._may_copy and node not in ranges.loose):
+        for node in (
+            node for node in reversed(group) if node in self._may_copy and node not in ranges.unbounded
+        ):
             free = {user for user in ranges.users[node] if ranges.fixed[user] is None}
-            theirs = (uses.get(user, [ranges.late[user]]) for user in free - ranges.loose)
+            theirs = (uses.get(user, [ranges.late[user]]) for user in free - ranges.unbounded)
             blocks = set(ranges.pinned_uses[node]).union(*theirs)
             may_gain = len(blocks) > 1 and (not self._work_leads or self._copies_run_less(node, blocks))
-            if may_gain or free & ranges.loose:
+            if may_gain or free & ranges.unbounded:
                 uses[node] = blocks
         return set(uses)
 
@@ -123,7 +127,7 @@ class Pruning:
         below: dict[int, Number] = dict.fromkeys([*above, -1], 0)  # what serving the uses under a block takes
         for block in reversed(above):
             here = ranges.frequency[
-                ranges.falls.climb(block, lambda above: depth[above] >= ranges.floor[node])
+                ranges.falls.climb(block, lambda above: depth[above] >= ranges.min_depth[node])
             ]
             below[above[block]] += here if block in uses else min(here, below[block])
         return below[-1] < ranges.frequency[ranges.cheapest(node)]
@@ -141,13 +145,13 @@ class Pruning:
             given = ranges.given[node]
             assert given is not None
             if rank(Objective.MOVES) == 0 or frequency[given] == frequency[ranges.cheapest(node)]:
-                self._space.homes[node], self._floor[node] = (given,), self._tree.depth[given]
+                self._space.homes[node], self._min_depth[node] = (given,), self._tree.depth[given]
             else:
-                self._floor[node] = max(
-                    [self._floor[node], *(self._floor[need] for need in ranges.needs[node])]
+                self._min_depth[node] = max(
+                    [self._min_depth[node], *(self._min_depth[need] for need in ranges.needs[node])]
                 )
 
-    def _loose_slots(self, node: int) -> list[int]:
+    def _unbounded_slots(self, node: int) -> list[int]:
         ranges, tree, early, settled = (
             self.ranges,
             self._tree,
@@ -161,33 +165,35 @@ class Pruning:
         ]
 
     def _slots(self, node: int, is_copied: bool) -> Iterable[int]:
-        space, ranges, tree, floor = self._space, self.ranges, self._tree, self._floor[node]
+        space, ranges, tree, min_depth = self._space, self.ranges, self._tree, self._min_depth[node]
         uses = space.deepest_uses(node)
         if is_copied:
-            uses = space.copied[node] = sorted({*uses, *self._loose_uses(node)})
+            uses = space.copied[node] = sorted({*uses, *self._unbounded_uses(node)})
         else:
             uses = [reduce(tree.common_ancestor, uses)]
         if self._is_whole:
-            return space.every_slot(node, uses, floor)
+            return space.every_slot(node, uses, min_depth)
         likely = [b for user in ranges.users[node] if user in space.slots for b in self._likely_slots(user)]
         if is_copied:
             starts = self._with_forks([*uses, *likely])
         else:
             starts = [*uses, *{block for block in likely if tree.depth[block] < tree.depth[uses[0]]}]
         singled_out = self._seen.singled_out.get(node, [])
-        own = self._in_range([ranges.given[node], *singled_out], floor, uses)
-        starts += [tree.parent[block] for block in own if block in singled_out and tree.depth[block] > floor]
+        own = self._in_range([ranges.given[node], *singled_out], min_depth, uses)
+        starts += [
+            tree.parent[block] for block in own if block in singled_out and tree.depth[block] > min_depth
+        ]
         found = {block for start in starts for block in self._descent(node, start)}
         return found.union(block for block in own if ranges.allows(node, block))
 
-    def _loose_uses(self, node: int) -> list[int]:
+    def _unbounded_uses(self, node: int) -> list[int]:
         """Wherever its users that nothing needs may stand."""
-        loose = (user for user in self.ranges.users[node] if user in self.ranges.loose)
-        return [block for user in loose for block in self._space.slots[user] if block in self._tree]
+        unbounded = (user for user in self.ranges.users[node] if user in self.ranges.unbounded)
+        return [block for user in unbounded for block in self._space.slots[user] if block in self._tree]
 
-    def _in_range(self, blocks: list[int | None], floor: int, uses: list[int]) -> list[int]:
-        """Those that are as deep as the floor, and dominate a use."""
-        deep = [block for block in blocks if block is not None and self._tree.depth[block] >= floor]
+    def _in_range(self, blocks: list[int | None], min_depth: int, uses: list[int]) -> list[int]:
+        """Those that are at least `min_depth` deep, and dominate a use."""
+        deep = [block for block in blocks if block is not None and self._tree.depth[block] >= min_depth]
         return [block for block in deep if any(self._tree.is_ancestor(block, use) for use in uses)]
 
     def _likely_slots(self, node: int) -> list[int]:
@@ -200,23 +206,23 @@ class Pruning:
 
     def _descent(self, node: int, block: int) -> Iterator[int]:
         """The block, and each dominator in the node's range that is cheaper than all of its kind below it."""
-        depth, floor, ranges = self._tree.depth, self._floor[node], self.ranges
+        depth, min_depth, ranges = self._tree.depth, self._min_depth[node], self.ranges
         if node in self._holed:
             least: dict[int, Number] = {}
             for above in sorted(
-                self._space.every_slot(node, [block], floor), key=depth.__getitem__, reverse=True
+                self._space.every_slot(node, [block], min_depth), key=depth.__getitem__, reverse=True
             ):
                 kind, often = self._seen.kinds[above] if self._has_kinds else 0, ranges.frequency[above]
                 if kind not in least or often < least[kind]:
                     least[kind] = often
                     yield above
         elif self._has_kinds:
-            yield from (above for above in self._records[block] if depth[above] >= floor)
+            yield from (above for above in self._records[block] if depth[above] >= min_depth)
         else:
             steps = 0
-            while block >= 0 and depth[block] >= floor:
+            while block >= 0 and depth[block] >= min_depth:
                 if self._work_leads and steps == _MOST_FALLS:
-                    block = ranges.falls.climb(block, lambda above: depth[above] >= floor)
+                    block = ranges.falls.climb(block, lambda above: depth[above] >= min_depth)
                 yield block
                 block, steps = ranges.falls.parent[block], steps + 1
 

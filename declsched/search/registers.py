@@ -65,9 +65,9 @@ class Pressured:
         ]
         self._best = min(options, key=lambda option: self._costs(*option))
         lengths = {
-            node: depth[ranges.late[node]] - ranges.floor[node]
+            node: depth[ranges.late[node]] - ranges.min_depth[node]
             for node in ranges.free
-            if node not in ranges.loose
+            if node not in ranges.unbounded
         }
         seconds = deadline.seconds_left * _SHARE_FOR_A_PROOF
         if sum(lengths.values()) <= _SLOTS_IN_A_SECOND * seconds:

@@ -48,7 +48,7 @@ class Space:
         uses = [block for user in self._free_users(node) for block in self.homes[user] if block in self.tree]
         if node in self.copied:
             uses += self.ranges.pinned_uses[node]
-        elif node not in self.ranges.loose:
+        elif node not in self.ranges.unbounded:
             uses += self.slots[node][-1:]
         return sorted({self.serving(node, block) for block in uses})
 
@@ -65,15 +65,15 @@ class Space:
         ranges = self.ranges
         uses = list(ranges.pinned_uses[node]) if self.may_copy else [ranges.late[node]]
         for user in self._free_users(node):
-            if user not in ranges.loose or self.homes[user]:
+            if user not in ranges.unbounded or self.homes[user]:
                 uses += self.homes[user] or self.copied.get(user) or self.slots[user][-1:]
         return [block for block in uses if block in self.tree]
 
-    def every_slot(self, node: int, starts: Iterable[int], floor: int) -> list[int]:
-        """The blocks from each start up to the depth `floor`."""
+    def every_slot(self, node: int, starts: Iterable[int], min_depth: int) -> list[int]:
+        """The blocks from each start up to the depth `min_depth`."""
         found, depth = set[int](), self.tree.depth
         for block in starts:
-            while block >= 0 and depth[block] >= floor and block not in found:
+            while block >= 0 and depth[block] >= min_depth and block not in found:
                 found.add(block)
                 block = self.tree.parent[block]
         return [block for block in found if self.ranges.allows(node, block)]
@@ -135,7 +135,7 @@ def window(whole: Space, around: Placement, nodes: list[int], reach: int) -> Spa
         else:
             deepest = depth[homes[0]] + reach
             uses = [tree.climb(reduce(tree.common_ancestor, uses), lambda block: depth[block] >= deepest)]  # noqa: B023
-        floor = max(whole.ranges.floor[node], min(depth[home] for home in homes) - reach)
-        space.offer(node, space.every_slot(node, uses, floor))
+        min_depth = max(whole.ranges.min_depth[node], min(depth[home] for home in homes) - reach)
+        space.offer(node, space.every_slot(node, uses, min_depth))
     space.close()
     return space

@@ -1,8 +1,8 @@
 """The term `spill` (encodings/*/spill), under which no node can be placed by itself.
 
 A block's spill cost has a kink at the number of registers, and counting values makes proofs slow. So at first a
-block that is crowded now pays for every value, and any other for none. That never costs more than the truth, so
-its optimum is a lower bound. Blocks that end up on the other side of the kink are counted from then on.
+block whose register pressure is at or above the kink pays for every value, and any other for none. That never costs
+more than the truth, so its optimum is a lower bound. Blocks that end up on the other side are counted from then on.
 """
 
 from __future__ import annotations
@@ -35,7 +35,9 @@ class Spill:
         self._open = Counter(block for prospect in self._prospects.values() for block in prospect.gates)
         self._room = [self._registers - taken - certain[block] for block, taken in enumerate(self._others)]
         self._running = [block for block, often in enumerate(self._frequency) if often]
-        self._crowded = {b for b in self._running if self._room[b] <= 0 or pressure[b] > self._registers}
+        self._high_pressure = {
+            b for b in self._running if self._room[b] <= 0 or pressure[b] > self._registers
+        }
         self._counted: set[int] = set()
         self._unit = self._unit_of_weight()
         self._weight = [often // self._unit for often in self._frequency]
@@ -105,7 +107,7 @@ class Spill:
 
     def _charged(self, block: int, pressure: list[int]) -> int:
         excess = pressure[block] - self._registers
-        return max(excess, 0) if block in self._counted else excess * (block in self._crowded)
+        return max(excess, 0) if block in self._counted else excess * (block in self._high_pressure)
 
     def _weighed(self, placement: Placement, pressure: list[int]) -> Number:
         """The cost as the solver sees it. Weights are rounded down, so that a bound stays one."""
@@ -117,7 +119,7 @@ class Spill:
 
     def whole(self, level: int, factor: Number) -> Facts:
         """With every block counted, so that the weights add up to the spill cost itself, times `factor`."""
-        self._crowded, self._counted = set(), set(self._running)
+        self._high_pressure, self._counted = set(), set(self._running)
         self._weight = [round(often * factor) for often in self._frequency]
         return self.facts(level)
 
@@ -129,16 +131,16 @@ class Spill:
         for value in self._prospects:
             self._state_value(facts, value)
         for block in sorted(self._counted):
-            is_crowded, room = block in self._crowded, self._room[block]
-            counts = range(room) if is_crowded else range(room, self._open[block])
+            is_high_pressure, room = block in self._high_pressure, self._room[block]
+            counts = range(room) if is_high_pressure else range(room, self._open[block])
             rows = [(self._model.block(block), count + 1, self._weight[block]) for count in counts]
-            facts.extend("spare" if is_crowded else "beyond", rows)
+            facts.extend("spare" if is_high_pressure else "beyond", rows)
         return facts
 
     def _state_node(self, facts: Facts, node: int) -> None:
         space, number, at = self._space, self._model.node(node), self._model.block
         gates, slots = self._paths[node][1:], space.slots[node]
-        if node in space.copied or node in space.ranges.loose:
+        if node in space.copied or node in space.ranges.unbounded:
             under = ((slot, gate) for gate in gates for slot in slots if space.tree.is_ancestor(gate, slot))
             facts.extend("covers", [(number, at(slot), at(gate)) for slot, gate in under])
         else:
@@ -147,30 +149,30 @@ class Spill:
             )
 
     def _charges(self, value: int) -> tuple[Counter[int], Counter[int]]:
-        """The weight of the crowded blocks, as a toll at each gate, and as a detour for blocks with the same gates."""
-        tolls, detours, alike = Counter[int](), Counter[int](), dict[tuple[int, ...], int]()
+        """The weight of the high-pressure blocks: charged at each gate, or as a detour for blocks with the same gates."""
+        live_costs, detours, alike = Counter[int](), Counter[int](), dict[tuple[int, ...], int]()
         is_copied = value in self._copied
         for block, gates in self._prospects[value].gates.items():
-            if block in self._crowded and self._weight[block]:
+            if block in self._high_pressure and self._weight[block]:
                 if not is_copied:
-                    tolls[gates[0]] += self._weight[block]
+                    live_costs[gates[0]] += self._weight[block]
                 if is_copied or len(gates) > 1:
                     detours[alike.setdefault(tuple(gates), block)] += self._weight[block]
-        return tolls, detours
+        return live_costs, detours
 
     def _state_value(self, facts: Facts, value: int) -> None:
         prospect, is_copied = self._prospects[value], value in self._copied
         number, node, at = self._model.node(value), self._model.node, self._model.block
-        tolls, detours = self._charges(value)
+        live_costs, detours = self._charges(value)
         counted = [block for block in prospect.gates if block in self._counted]
         ways = [(block, gate) for block in sorted({*detours, *counted}) for gate in prospect.gates[block]]
-        facts.extend("toll", [(number, at(gate), weight) for gate, weight in tolls.items()])
+        facts.extend("live_cost", [(number, at(gate), weight) for gate, weight in live_costs.items()])
         for block, weight in detours.items():
             facts.add("detour", number, at(block), -1 if is_copied else at(prospect.gates[block][0]), weight)
         facts.extend("counts", [(number, at(block)) for block in counted])
         facts.extend("on_the_way", [(number, at(block), at(gate)) for block, gate in ways])
         maybe, always = ("may_read", "always_read") if is_copied else ("may_need", "always_needed")
-        for gate in prospect.users if is_copied else sorted({*tolls, *(gate for _, gate in ways)}):
+        for gate in prospect.users if is_copied else sorted({*live_costs, *(gate for _, gate in ways)}):
             facts.extend(maybe, [(node(user), number, at(gate)) for user in prospect.users[gate]])
             facts.extend(always, [] if prospect.users[gate] else [(number, at(gate))])
         if is_copied:

@@ -46,7 +46,7 @@ class Places:
 
 
 class Question:
-    """A block is legal if the other free nodes can be placed to suit. `ranges` leaves unused nodes loose."""
+    """A block is legal if the other free nodes can be placed to suit. `ranges` gives unused nodes no latest block."""
 
     def __init__(
         self,
@@ -64,9 +64,11 @@ class Question:
         self._pin = ranges.fixed[node] if isinstance(node, int) else node.pin
         self._uses = [(block, "the use") for block in used_in]
         self._uses += [
-            (ranges.late[user], self._function.spell_node(user)) for user in users if user not in ranges.loose
+            (ranges.late[user], self._function.spell_node(user))
+            for user in users
+            if user not in ranges.unbounded
         ]
-        if isinstance(node, int) and node not in ranges.loose and self._pin is None:
+        if isinstance(node, int) and node not in ranges.unbounded and self._pin is None:
             self._uses.append((ranges.late[node], ""))
         self._needs = self._node.inputs + self._node.after
         kinds, rules = fast_forms.unencoded(self._function.dialect), goal.rules
@@ -151,8 +153,8 @@ class Question:
             return None if block == self._pin else f"nothing leads to {spell(block)} yet"
         for need in self._needs:
             # A terminator's result is ready only below its block.
-            floor = ranges.floor[need] + (self._function.nodes[need].role is Role.TERMINATOR)
-            if not tree.is_ancestor(ranges.early[need], block) or tree.depth[block] < floor:
+            min_depth = ranges.min_depth[need] + (self._function.nodes[need].role is Role.TERMINATOR)
+            if not tree.is_ancestor(ranges.early[need], block) or tree.depth[block] < min_depth:
                 return "" if briefly else self._blame(need, block)
         if self._node.below is not None and not tree.is_ancestor(self._node.below, block):
             return f"it has to stay below {spell(self._node.below)}, which does not dominate {spell(block)}"
@@ -205,7 +207,7 @@ class Question:
             deeper = [
                 other
                 for other in ranges.needs[need]
-                if ranges.floor[other] >= ranges.floor[need] and other not in seen
+                if ranges.min_depth[other] >= ranges.min_depth[need] and other not in seen
             ]
             if not deeper:
                 break

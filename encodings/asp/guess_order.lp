@@ -17,9 +17,9 @@ arc(One, Other) :- before(One, Other).
 arc(Earlier, Node) :- waits(Node, Earlier), at(Node, Block), at(Earlier, Block), ordered_block(Block).
 
 % Seams lie between the stages of a block, so that "phis before the rest" takes two arcs a node.
-arc(seam(Block, Stage), seam(Block, Stage + 1)) :- ordered_block(Block), Stage = 0..3.
-arc(seam(Block, Stage), Node) :- stage(Node, Stage), at(Node, Block), ordered_block(Block).
-arc(Node, seam(Block, Stage + 1)) :- stage(Node, Stage), at(Node, Block), ordered_block(Block).
+arc(sentinel(Block, Stage), sentinel(Block, Stage + 1)) :- ordered_block(Block), Stage = 0..3.
+arc(sentinel(Block, Stage), Node) :- stage(Node, Stage), at(Node, Block), ordered_block(Block).
+arc(Node, sentinel(Block, Stage + 1)) :- stage(Node, Stage), at(Node, Block), ordered_block(Block).
 
 #edge (From, To) : arc(From, To).
 

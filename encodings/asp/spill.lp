@@ -11,20 +11,20 @@
 under(Node, Gate) :- passes(Node, Slot, Gate), not available(Node, Slot).
 under(Node, Gate) :- covers(Node, Slot, Gate), at(Node, Slot).
 
-% ---- Crowded blocks: each value costs the block's frequency ----
+% ---- Blocks of high pressure: each value costs the block's frequency ----
 
-#defined toll/3.   % toll(Value, Gate, Weight): for all crowded blocks on the way to Gate
-#defined detour/4. % detour(Value, Block, Gate, Weight): what Block costs if the toll at Gate does not cover it
+#defined live_cost/3. % live_cost(Value, Gate, Weight): for all such blocks on the way to Gate
+#defined detour/4.    % detour(Value, Block, Gate, Weight): what Block costs if the cost at Gate does not cover it
 
 may_sink(Value, Gate) :- passes(Value, _, Gate).
 may_sink(Value, Gate) :- covers(Value, _, Gate).
 
 % A value is live into a gate if it is needed under the gate, but does not stand there. Whenever it stands there,
-% it is needed there too. So the toll can be charged once for "needed" and once for "does not stand there", which
+% it is needed there too. So its cost can be charged once for "needed" and once for "does not stand there", which
 % only adds a constant. Then what a node saves by sinking cancels against what its input pays, before any search.
-#minimize { Weight@Level, needed, Value, Gate : toll(Value, Gate, Weight), needed_under(Value, Gate), level(Level) }.
+#minimize { Weight@Level, needed, Value, Gate : live_cost(Value, Gate, Weight), needed_under(Value, Gate), level(Level) }.
 #minimize { Weight@Level, above, Value, Gate :
-    toll(Value, Gate, Weight), may_sink(Value, Gate), not under(Value, Gate), level(Level) }.
+    live_cost(Value, Gate, Weight), may_sink(Value, Gate), not under(Value, Gate), level(Level) }.
 
 #minimize { Weight@Level, detour, Value, Block :
     detour(Value, Block, Gate, Weight), live_out(Value, Block), not live_in(Value, Gate), level(Level) }.
@@ -33,7 +33,7 @@ may_sink(Value, Gate) :- covers(Value, _, Gate).
 
 #defined counts/2. % counts(Value, Block)
 #defined beyond/3. % beyond(Block, Count, Weight): so many values are more than a roomy block holds
-#defined spare/3.  % spare(Block, Count, Weight): with fewer than so many, a crowded block's tolls saved too much
+#defined spare/3.  % spare(Block, Count, Weight): with fewer than so many, a high-pressure block was charged too little
 
 limit(Block, Count) :- beyond(Block, Count, _).
 limit(Block, Count) :- spare(Block, Count, _).

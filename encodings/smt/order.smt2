@@ -1,5 +1,5 @@
 ; What comes before what inside a block. ../asp/order.lp documents the facts.
-(declare-fact seams (Block Int Int))
+(declare-fact sentinels (Block Int Int))
 (declare-fact at (Node Block))
 (declare-fact needs (Node Node))
 (declare-fact phi (Node))
@@ -12,12 +12,12 @@
 (define-fun closes ((n Node)) Bool (or (merge_instruction n) (terminator n)))
 
 (derive before ((input Node) (user Node)) (needs user input))
-(derive before ((top Int) (bottom Int)) (seams _ top bottom))
-(derive before ((n Node) (top Int) (b Block)) (and (at n b) (seams b top _) (opens n)))
+(derive before ((top Int) (bottom Int)) (sentinels _ top bottom))
+(derive before ((n Node) (top Int) (b Block)) (and (at n b) (sentinels b top _) (opens n)))
 (derive before ((top Int) (n Node) (b Block))
-  (and (at n b) (seams b top _) (not (opens n)) (not (closes n)) (not (marker n))))
-(derive before ((n Node) (bottom Int) (b Block)) (and (at n b) (seams b _ bottom) (not (opens n)) (not (closes n))))
-(derive before ((bottom Int) (n Node) (b Block)) (and (at n b) (seams b _ bottom) (closes n)))
+  (and (at n b) (sentinels b top _) (not (opens n)) (not (closes n)) (not (marker n))))
+(derive before ((n Node) (bottom Int) (b Block)) (and (at n b) (sentinels b _ bottom) (not (opens n)) (not (closes n))))
+(derive before ((bottom Int) (n Node) (b Block)) (and (at n b) (sentinels b _ bottom) (closes n)))
 (derive before ((n Node) (branch Node) (b Block))
   (and (terminator branch) (at branch b) (at n b) (closes n) (distinct n branch)))
 

@@ -9,7 +9,7 @@
 (declare-fact passes (Node Block Block))
 (declare-fact covers (Node Block Block))
 (declare-fact level (Int))
-(declare-fact toll (Node Block Int))
+(declare-fact live_cost (Node Block Int))
 (declare-fact detour (Node Block Block Int))
 (declare-fact counts (Node Block))
 (declare-fact beyond (Block Int Int))
@@ -30,9 +30,9 @@
 (define-fun pressure ((b Block)) Int (sum ((v Node)) (and (counts v b) (live_out v b)) 1))
 
 (assert-soft (forall ((l Int) (v Node) (gate Block) (w Int))
-  (=> (and (level l) (toll v gate w)) (not (needed_under v gate)))) :weight w :id l)
+  (=> (and (level l) (live_cost v gate w)) (not (needed_under v gate)))) :weight w :id l)
 (assert-soft (forall ((l Int) (v Node) (gate Block) (w Int))
-  (=> (and (level l) (toll v gate w) (or (passes v _ gate) (covers v _ gate))) (under v gate))) :weight w :id l)
+  (=> (and (level l) (live_cost v gate w) (or (passes v _ gate) (covers v _ gate))) (under v gate))) :weight w :id l)
 (assert-soft (forall ((l Int) (v Node) (b Block) (gate Block) (w Int))
   (=> (and (level l) (detour v b gate w) (live_out v b)) (live_in v gate))) :weight w :id l)
 

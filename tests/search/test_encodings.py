@@ -66,7 +66,7 @@ CASES = [
     ("sequence", "inverted(2,1)", "displaced(2)", {1: 1}),
     ("sequence", "inverted(2,1)", "", None),
     ("sequence", "inverted(2,1) anchored(1)", "displaced(1)", None),
-    ("spill placement", f"{GATE} toll(1,2,7) toll(5,2,100)", "at(1,0) at(2,2)", {3: 114}),
+    ("spill placement", f"{GATE} live_cost(1,2,7) live_cost(5,2,100)", "at(1,0) at(2,2)", {3: 114}),
     ("spill placement", f"{COUNTED} detour(1,0,9,7)", "at(1,0) at(2,2)", {3: 7}),
     ("spill placement", f"{COUNTED} beyond(0,2,7) spare(0,2,100)", "at(1,0) at(2,2)", {3: 7}),
     ("spill placement", f"{COUNTED} beyond(0,2,7) spare(0,2,100)", "at(1,2) at(2,2)", {3: 100}),
@@ -98,7 +98,7 @@ def test_an_answer_is_a_model_at_its_cost_or_none(backend, encoding, facts, answ
 
 
 def test_what_comes_before_what_in_a_block(backend):
-    block = "seams(0,8,9) at(1,0) at(2,0) at(3,0) at(4,0) at(5,0) at(6,0) needs(4,3)"
+    block = "sentinels(0,8,9) at(1,0) at(2,0) at(3,0) at(4,0) at(5,0) at(6,0) needs(4,3)"
     found = backend.optimise(
         ("order",), facts_of(f"{block} phi(1) marker(2) merge_instruction(5) terminator(6)")
     )

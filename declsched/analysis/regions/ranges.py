@@ -24,12 +24,12 @@ class FloatingRanges(Ranges):
         self.given = (hint or Schedule([], [])).homes(items.count)
         self.order = nesting.order[::-1]
         self.late = [nesting.late[item] if pin is None else pin for item, pin in enumerate(self.fixed)]
-        self.floor = [0] * items.count
-        self.is_placeable, self.loose, self.settled = True, set(), set()
+        self.min_depth = [0] * items.count
+        self.is_placeable, self.unbounded, self.settled = True, set(), set()
         self._needs: list[dict[int, int | None]] = [{} for _ in range(items.count)]  # each with its gate
         for item in [*self.order, FIXED]:
             if item != FIXED and (holder := nesting.holder[item]) != FIXED:
-                self.floor[item] = max(self.floor[item], self.tree.depth[items.regions[holder].entry])
+                self.min_depth[item] = max(self.min_depth[item], self.tree.depth[items.regions[holder].entry])
             for need in items.needs[item]:
                 self._bind(need)
         self.is_placeable &= not any(map(self.is_empty, self.order))
@@ -51,17 +51,17 @@ class FloatingRanges(Ranges):
                 need.source_node >= 0 and self.function.nodes[need.source_node].role is Role.TERMINATOR
             )
             top = depth[need.home]
-            floor = top + (is_branch and need.user_node >= 0)
-            self.is_placeable &= self.tree.is_ancestor(need.home, block) and floor <= depth[block]
+            min_depth = top + (is_branch and need.user_node >= 0)
+            self.is_placeable &= self.tree.is_ancestor(need.home, block) and min_depth <= depth[block]
         else:
-            top = floor = self.floor[source]
+            top = min_depth = self.min_depth[source]
         if need.at < 0:
-            self.floor[need.user] = max(self.floor[need.user], floor)
+            self.min_depth[need.user] = max(self.min_depth[need.user], min_depth)
             self._needs[need.user].update({} if source == FIXED else {source: None})
         # Each region around the use needs the source too, unless the source lies inside it.
         region = items.owner[block]
         while region not in (FIXED, source) and (gate := depth[items.regions[region].entry]) > top:
-            self.floor[region] = max(self.floor[region], floor)
+            self.min_depth[region] = max(self.min_depth[region], min_depth)
             if source != FIXED:
                 if source in self._needs[region]:
                     break
@@ -93,7 +93,7 @@ class FloatingRanges(Ranges):
             region = items.owner[block]
             if region not in best:
                 host, least = self.late[region], frequency[self.late[region]]
-                while host >= 0 and tree.depth[host] >= self.floor[region]:
+                while host >= 0 and tree.depth[host] >= self.min_depth[region]:
                     least = min(least, frequency[host]) if self.allows(region, host) else least
                     host = tree.parent[host] if self.is_tied_write(region) else cheaper[host]
                 best[region] = least
@@ -109,7 +109,7 @@ class FloatingRanges(Ranges):
 
     def contains(self, node: int, block: int) -> bool:
         in_range = (
-            self.tree.is_ancestor(block, self.late[node]) and self.tree.depth[block] >= self.floor[node]
+            self.tree.is_ancestor(block, self.late[node]) and self.tree.depth[block] >= self.min_depth[node]
         )
         return in_range and self.allows(node, block)
 

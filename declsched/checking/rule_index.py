@@ -61,8 +61,7 @@ def rule_files() -> dict[str, RuleFile]:
 
 
 def _cache_path() -> Path:
-    folder = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return Path(folder, "declsched", f"rules-{zlib.crc32(os.fsencode(resources.ROOT)):08x}.json")
+    return resources.cache_folder() / f"rules-{zlib.crc32(os.fsencode(resources.ROOT)):08x}.json"
 
 
 def _restored(source: str, fields: list[Any]) -> RuleFile:

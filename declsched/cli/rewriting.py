@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import difflib
-import os
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
 from declsched.report.terminal import harmless
 from declsched.support.errors import InputError
-from declsched.support.files import check_writable, is_stream, write_file
+from declsched.support.files import check_writable
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,38 +58,6 @@ def rewrite(run: RewriteOptions, doing: str, work: Callable[..., declsched.Resul
                 sys.stderr if is_taken else sys.stdout, _diff(given, given._with(written), report.path)
             )
     return report
-
-
-def write_numbered(run: RewriteOptions, output: str, results: list[declsched.Result]) -> None:
-    """The first goes to OUT, and the others to OUT's name with .2, .3 and so on before the extension.
-
-    A device or a pipe has no neighbours to number, so it gets them all, one after another.
-    """
-    contents = [in_form_of(output, result._report.format or "", result.to_bytes()) for result in results]
-    if is_stream(output):
-        write_file(output, b"".join(contents))
-        return
-    stem, extension = os.path.splitext(output)
-    neighbours = [f"{stem}.{number}{extension}" for number in range(2, len(results) + 1)]
-    for path in neighbours:
-        if os.path.lexists(path) and not _is_earlier_placement(path, output, run):
-            raise InputError("--all would replace it, and no earlier run wrote it; move it away", path=path)
-    for path in (output, *neighbours):
-        check_writable(path)
-    for path, result, content in zip((output, *neighbours), results, contents, strict=True):
-        result._report.path = path
-        write_file(path, content)
-
-
-def _is_earlier_placement(path: str, output: str, run: RewriteOptions) -> bool:
-    """The user has named only OUT. A run of --all leaves beside it files that hold the same functions as OUT."""
-    if os.path.islink(path) or os.path.realpath(path) == os.path.realpath(run.path):
-        return False
-    try:
-        first, other = (load(name, run.selection) for name in (output, path))
-    except InputError:
-        return False
-    return first.format == other.format and first.function_names == other.function_names
 
 
 def _diff(before: Program, after: Program, name: str) -> Iterator[str]:

@@ -12,7 +12,8 @@ import declsched
 from declsched.api.program import Program
 from declsched.cli import options, streams
 from declsched.cli.inputs import Selection, failure, load
-from declsched.cli.rewriting import RewriteOptions, conclude, rewrite, write_numbered
+from declsched.cli.placements import write_numbered
+from declsched.cli.rewriting import RewriteOptions, conclude, rewrite
 from declsched.report.results import Exit
 from declsched.support.errors import InputError
 from declsched.support.processes import cores
@@ -79,7 +80,7 @@ def _solve_all(run: RewriteOptions, work: Callable[[Program], list[declsched.Res
             )
         results = work(load(run.path, run.selection))
         if run.output and results[0]._report.exit(run.strict) is Exit.DONE:
-            write_numbered(run, run.output, results)
+            write_numbered(run.output, results, run.path)
     except InputError as error:
         return conclude(run, [failure(run.path, error)])
     return conclude(run, [result._report for result in results])

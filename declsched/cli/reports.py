@@ -39,7 +39,10 @@ def print_for_programs(reports: Sequence[FileReport], style: Style, gate: Gate) 
     elif style == "sarif":
         from declsched.report import sarif
 
-        streams.say(sys.stdout, [sarif.dump(reports, gate)])
+        text, cut = sarif.dump(reports, gate)
+        streams.say(sys.stdout, [text])
+        if cut is not None:
+            streams.say(sys.stderr, [f"warning: {cut}"])
 
 
 def warn_of(gaps: Iterable[FileReport]) -> None:

@@ -56,6 +56,8 @@ class Comparison:
         jobs: int = 1,
     ) -> None:
         """A rescheduling is held to more than its behaviour: what nothing uses has to move legally too."""
+        if completed := before._document.with_defaults_of(after._document):
+            before = before._with(completed)
         self.before, self.after, self._is_rescheduling = before, after, is_rescheduling
         self._cross_check, self._time_limit, self._jobs = cross_check, time_limit, jobs
         if time_limit is not None:

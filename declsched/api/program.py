@@ -28,6 +28,10 @@ class Program:
         phase: str | None,
         target: str | None = None,
     ) -> None:
+        if formats.is_bitcode(data):
+            from declsched.formats.llvm.bitcode import disassembled
+
+            data = disassembled(data)
         self._data, self._name, self._selection = data, name, (function, phase, target)
         if format is not None and format not in list(formats.Format):
             raise InputError(f"there is no format '{format}'; there are {', '.join(formats.Format)}")
@@ -115,6 +119,7 @@ def load(
 ) -> Program:
     """Reads a path, or the content itself as bytes. `name` is what messages call it.
 
+    LLVM bitcode becomes text, by the user's llvm-dis.
     For Machine IR, `target` is the version of LLVM that printed it, or the path of a table of its target.
     """
     name = name or ("<bytes>" if isinstance(source, bytes) else os.fspath(source))

@@ -108,10 +108,11 @@ def _program_in(path: str) -> str | None:
     try:
         with open(path, "rb") as file:
             head = file.read(_HEAD_BYTES)
-        if formats.is_bitcode(head):
-            return "it is LLVM bitcode; turn it into text with llvm-dis first"
         # First words such as `import` and `declare` begin files of other languages too.
-        if not formats.may_begin_with(head) or not formats.read(read_file(path)).functions:
+        is_program = formats.is_bitcode(head) or (
+            formats.may_begin_with(head) and formats.read(read_file(path)).functions
+        )
+        if not is_program:
             return None
     except OSError as error:
         return f"cannot read it: {error.strerror}"

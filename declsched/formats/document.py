@@ -73,6 +73,10 @@ class Document(ABC):
     def insert(self, function: int, expression: Expression, block: int) -> bytes:
         """The file with the expression at the end of the block. Its inputs may have yet to be moved."""
 
+    def with_defaults_of(self, later: Document) -> bytes | None:
+        """The file with what its compiler filled in on reading it, if the later version shows any. No line moves."""
+        return None
+
     def with_call_effects(self) -> list[Function]:
         """The functions, with what each call can do narrowed by the body of its callee."""
         return self.functions

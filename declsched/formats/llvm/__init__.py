@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from declsched.formats.document import Document, Expression, ForeignName
 from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
 from declsched.formats.llvm.index import DefinitionKind, ModuleIndex, without_block_comments
+from declsched.formats.llvm.inferred_layout import inferred_layout
 from declsched.formats.llvm.origins import Origins
 from declsched.formats.llvm.text import (
     INSTRUCTION_START,
@@ -86,6 +87,10 @@ class LlvmDocument(Document):
 
     def lines(self) -> list[str]:
         return self._source.lines()
+
+    def with_defaults_of(self, later: Document) -> bytes | None:
+        line = inferred_layout(self._index, later._index) if isinstance(later, LlvmDocument) else None
+        return None if line is None else self._source.encode(f"{self._source.text}\n{line}\n")
 
     def expression(self, function: int, text: str, used_in: Sequence[int]) -> Expression:
         model, item = self._models[function], Item(0, 0, len(text), text)

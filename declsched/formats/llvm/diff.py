@@ -30,6 +30,7 @@ from declsched.formats.llvm.index import (
     DefinitionKind,
     ModuleIndex,
 )
+from declsched.formats.llvm.inferred_layout import UNCONFIRMED_LAYOUT, gains_layout
 from declsched.formats.llvm.renaming import paired_symbols
 from declsched.formats.llvm.semantics.claims import of_function, of_operands, of_value
 from declsched.formats.llvm.semantics.module import Header, Module, Variable
@@ -76,9 +77,12 @@ class ModuleDiff:
 
     @cached_property
     def changed_setting(self) -> str | None:
+        """As a sentence."""
+        if gains_layout(self.before, self.after):
+            return UNCONFIRMED_LAYOUT
         for key in (DATA_LAYOUT, TRIPLE, MODULE_ASM):
             if self._words(self.before, key) != self._words(self.after, key):
-                return key
+                return f"the {key} has changed"
         return None
 
     def is_same(self, key: str) -> bool:
@@ -129,7 +133,7 @@ class ModuleDiff:
     def other_change(self) -> str | None:
         """What has changed outside every function, and matters to whoever links with the module."""
         if self.changed_setting:
-            return f"the {self.changed_setting} has changed"
+            return self.changed_setting
         for variable in self.before.of_kind(DefinitionKind.VARIABLE):
             key = variable.key
             if key in self.changes and (_is_exported(self.before, key) or self._is_exported_later(key)):

@@ -82,7 +82,7 @@ class LlvmPairing(Pairing):
     def doubt(self, old: int, new: int) -> Violation | None:
         diff, key = self._diff, self._old_keys[old]
         if diff.changed_setting:
-            return unrelated(f"the {diff.changed_setting} has changed")
+            return unrelated(diff.changed_setting)
         olds, news = diff.before.mentions(key), diff.after.mentions(self._new_keys[new])
         still_used = [self._old_key_of[name] for name in news if name in self._old_key_of]
         for name in (*olds, *still_used):

@@ -299,10 +299,12 @@ class BodySemantics:
                     operands.append(self._values.value(tokens, kinds[-1]))
             else:
                 words.append(tokens.take())
-        detail = *words, *kinds
         if name in ("atomicrmw", "cmpxchg"):
+            if "align" not in words:  # the default is the value's size, which opt writes out
+                words += [",", "align", str(kinds[1].size)]
             kind = kinds[1] if name == "atomicrmw" else types.struct([kinds[1], BOOL])
-            return _ordered(kind, tuple(operands), detail, is_store=True)
+            return _ordered(kind, tuple(operands), (*words, *kinds), is_store=True)
+        detail = *words, *kinds
         if name == "va_arg":
             return unknown(kinds[-1], operands, detail)
         return unknown(TOKEN if name in _PADS else VOID, operands, detail)

@@ -3,7 +3,7 @@
 import pytest
 
 import declsched
-from tests.comparison.test_spirv_invocations import ARMS, KEEP, ON_C, POINTERS, holds, module
+from tests.comparison.test_spirv_invocations import ARMS, KEEP, ON_C, POINTERS, RELOADED, holds, module
 from tests.kit.outside import assemble, spirv_val
 
 LIBRARY = 'OpDecorate %f LinkageAttributes "f" Export; %void = OpTypeVoid; %type = OpTypeFunction %void'
@@ -231,3 +231,31 @@ LONG = ";".join(f"%idle{number} = OpIAdd %int %id %id" for number in range(100))
 )
 def test_work_may_move_to_an_invocation_that_has_not_run(size, index, work, verdict):
     assert verdicts(COMPUTE.format(size=size, index=index, work=work)) == {verdict}
+
+
+# ---- Decorations of memory ----
+
+
+@pytest.mark.parametrize(
+    ("decorations", "is_right"),
+    [
+        ("OpDecorate %result Restrict", True),
+        ("OpDecorate %result NonReadable", False),
+        ("OpMemberDecorate %Cell 0 NonReadable", False),
+    ],
+)
+def test_what_is_not_readable_is_not_loaded_again(decorations, is_right):
+    body = f"{RELOADED} %f = OpBitcast %float %v; OpStore %colour %f"
+    assert holds(body, decorations=decorations, stage="Vertex") == is_right
+
+
+@pytest.mark.parametrize(
+    ("decoration", "is_right"), [("Alignment 4", True), ("MMHostInterfaceLatencyALTERA 1", False)]
+)
+def test_memory_is_volatile_if_its_decoration_is_not_known(decoration, is_right):
+    text = f"""OpCapability Kernel; OpCapability Addresses; OpCapability Linkage; OpCapability FPGAArgumentInterfacesALTERA
+    OpExtension "SPV_ALTERA_fpga_argument_interfaces"; OpMemoryModel Physical64 OpenCL; OpDecorate %p {decoration}
+    {LIBRARY}; %int = OpTypeInt 32 0; %pointer = OpTypePointer CrossWorkgroup %int; %takes = OpTypeFunction %void %pointer
+    %f = OpFunction %void None %takes; %p = OpFunctionParameter %pointer; %entry = OpLabel; -%x = OpLoad %int %p
+    OpReturn; OpFunctionEnd"""
+    assert (verdicts(text) == {"proved"}) == is_right

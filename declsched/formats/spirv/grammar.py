@@ -22,6 +22,7 @@ _NAMES: dict[str, dict[str, str]] = {kind: {} for kind in _TABLE["names"]}
 for _kind, _values in _TABLE["names"].items():
     for _value, _spellings in _values.items():
         _NAMES[_kind].update(dict.fromkeys([_value, *_spellings], _spellings[0]))
+DECORATIONS = frozenset(_NAMES["Decoration"].values())
 
 
 def enumerant(kind: str, operand: str | int) -> str:

@@ -67,15 +67,16 @@ class SpirvModule:
             imported.result: carrier.string(imported.operands)
             for imported in self.declarations("OpExtInstImport")
         }
-        self.capabilities = self._capabilities()
-
-    def _capabilities(self) -> set[str]:
-        """Shader, Kernel and Addresses change the rules, so they are here even if another only implies them."""
-        found = {
+        self.listed_capabilities = {
             grammar.enumerant("Capability", capability.operands[0])
             for capability in self.declarations("OpCapability")
         }
-        if found & grammar.SHADER_CAPABILITIES:
+        self.capabilities = self.listed_capabilities | self._implied_capabilities()
+
+    def _implied_capabilities(self) -> set[str]:
+        """Of those that change the rules. A module need not list one that another builds on."""
+        found = set()
+        if self.listed_capabilities & grammar.SHADER_CAPABILITIES:
             found.add("Shader")
         for model in self.declarations("OpMemoryModel"):
             addressing, memory = model.operands

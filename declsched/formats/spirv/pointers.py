@@ -8,11 +8,12 @@ whatever any memory of its storage class has.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
 from declsched.formats.spirv import grammar
+from declsched.formats.spirv.ignored import IGNORED_DECORATIONS
 from declsched.formats.spirv.instruction import CHAINS, VARIABLES, Instruction
 from declsched.formats.spirv.module import SpirvModule
 from declsched.support.graphs import reachable
@@ -21,7 +22,19 @@ HANDLE_TYPES = ("OpTypeImage", "OpTypeSampler", "OpTypeSampledImage")
 BOUND_CLASSES = ("Uniform", "StorageBuffer", "UniformConstant")  # a descriptor gives their memory
 CHANGING_INPUTS = frozenset({"HelperInvocation", "RayTmaxKHR", "HitTNV"})
 ARRAYS = ("OpTypeArray", "OpTypeRuntimeArray")
-_QUALIFIERS = frozenset({"Aliased", "Coherent", "Volatile", "RelaxedPrecision"}) | CHANGING_INPUTS
+_QUALIFIERS = (
+    frozenset({"Aliased", "Coherent", "Volatile", "RelaxedPrecision", "NonReadable"}) | CHANGING_INPUTS
+)
+# With these, memory still holds what was last stored. Any other decoration counts as Volatile.
+_PLAIN_DECORATIONS = _QUALIFIERS.union(
+    IGNORED_DECORATIONS,
+    """RowMajor ColMajor ArrayStride MatrixStride Offset ArrayStrideIdEXT OffsetIdEXT Alignment AlignmentId MaxByteOffset
+    MaxByteOffsetId Binding DescriptorSet InputAttachmentIndex Location Component Index Stream XfbBuffer XfbStride BuiltIn
+    NoPerspective Flat Patch Centroid Sample Invariant ExplicitInterpAMD PerPrimitiveEXT PerViewNV PerTaskNV PerVertexKHR
+    OverrideCoverageNV PassthroughNV ViewportRelativeNV SecondaryViewportRelativeNV WeightTextureQCOM BlockMatchTextureQCOM
+    BlockMatchSamplerQCOM Restrict RestrictPointer AliasedPointer Constant NonWritable FuncParamAttr LinkageAttributes
+    Uniform UniformId NonUniform NoContraction""".split(),
+)
 _DERIVE_POINTERS = (*CHAINS, "OpCopyObject")
 _DERIVE_HANDLES = ("OpCopyObject", "OpImage", "OpSampledImage")
 _KEEP_THE_RESOURCE = (*CHAINS, *_DERIVE_HANDLES, "OpImageTexelPointer", "OpLoad")
@@ -43,8 +56,10 @@ class Pointers:
         self._inside: dict[str | None, frozenset[str]] = {}  # for each aggregate, the qualifiers at any depth
         self._elements: dict[str | None, str] = {}  # for each array, what its innermost array holds
         for declared in module.declarations("OpTypeStruct", *ARRAYS):  # a type follows its parts
-            qualifiers = _NONE.union(*module.member_decorations.get(str(declared.result), {}).values())
-            self._inside[declared.result] = _QUALIFIERS & qualifiers.union(*map(self.inside, declared.ids))
+            decorations = _NONE.union(*module.member_decorations.get(str(declared.result), {}).values())
+            self._inside[declared.result] = _qualifiers_among(decorations).union(
+                *map(self.inside, declared.ids)
+            )
             if declared.op in ARRAYS:
                 self._elements[declared.result] = self.element(declared.ids[0])
 
@@ -111,7 +126,7 @@ class Pointers:
         return found
 
     def _own(self, name: str) -> frozenset[str]:
-        return _QUALIFIERS.intersection(self._module.decorations.get(name, ()))
+        return _qualifiers_among(self._module.decorations.get(name, ()))
 
     def _on_the_way(self, chain: Instruction) -> frozenset[str]:
         """The qualifiers of the members that an access chain selects."""
@@ -132,7 +147,7 @@ class Pointers:
                 if index is None or index >= len(aggregate.ids):
                     return found | self.inside(part)
                 member = index
-                found |= _QUALIFIERS.intersection(module.member_decorations.get(part, {}).get(member, ()))
+                found |= _qualifiers_among(module.member_decorations.get(part, {}).get(member, ()))
             part = aggregate.ids[member]
         return found
 
@@ -271,6 +286,8 @@ class Pointers:
             return None
         if op == "OpFunctionParameter":
             return None if "Linkage" in self._module.capabilities else [type_id]
+        if op == "OpSelect" and self._share_one_descriptor(operands[1:]):
+            return operands
         if op in CHAINS:
             base, *indices = operands
             if self.storage_class(base) != "PushConstant":
@@ -280,6 +297,20 @@ class Pointers:
         if op in ("OpLoad", "OpImageTexelPointer") and self.storage_class(operands[0]) != "UniformConstant":
             return None
         return operands if op in _KEEP_THE_RESOURCE else None
+
+    def _share_one_descriptor(self, pointers: list[str]) -> bool:
+        variable, *others = {self.provenance(pointer).variable for pointer in pointers}
+        if variable is None or others:
+            return False
+        return (
+            self.storage_class(variable) == "StorageBuffer" and self.pointee(variable) not in self._elements
+        )
+
+
+def _qualifiers_among(decorations: Collection[str]) -> frozenset[str]:
+    found = _QUALIFIERS.intersection(decorations)
+    is_plain = grammar.DECORATIONS.intersection(decorations) <= _PLAIN_DECORATIONS
+    return found if is_plain else found | {"Volatile"}
 
 
 def _storage_class(pointer_type: Instruction | None) -> str:

@@ -115,6 +115,9 @@ class Accesses:
 
     def load(self, load: Instruction) -> Operation | None:
         type_id, pointer, *_ = load.ids
+        is_handle = self._pointers.storage_class(pointer) == "UniformConstant"
+        if "NonReadable" in self._pointers.qualifiers(pointer) and not is_handle:
+            return None  # a store does not show that it may be loaded
         return self._access(
             load, pointer, Operation(Op.LOAD, self._values.type(type_id), (self._values.operand(pointer),))
         )

@@ -129,7 +129,7 @@ class Interface:
         extensions = {
             module.carrier.string(extension.operands) for extension in module.declarations("OpExtension")
         }
-        found: Named = {name: f"the capability {name}" for name in sorted(module.capabilities)}
+        found: Named = {name: f"the capability {name}" for name in sorted(module.listed_capabilities)}
         return found | {name: f"the extension {name}" for name in sorted(extensions - IGNORED_EXTENSIONS)}
 
     def missing_from(self, earlier: Interface) -> str | None:

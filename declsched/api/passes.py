@@ -3,6 +3,9 @@
 formats/logs/ streams each log as pairs of dumps. The pairs that the query asks for are gathered into batches, which
 workers judge (steps.py) while the next are read. The results come back in the order of the logs, and only a few batches
 for each worker are held at a time. What a log does not let us judge is noted as a gap.
+
+A time limit for each function costs a new process for each step. So the workers judge without it, and are only stopped
+if a whole step takes that long. The rest of their batch is then judged again, with the limit.
 """
 
 from __future__ import annotations
@@ -63,9 +66,12 @@ class LogJudge:
         self._is_cut = self._has_error = False
 
     def results(self) -> Generator[JudgedStep | LogEnd, None, None]:
-        work = partial(_reports_of, StepJudge(self._query))
-        with closing(processes.in_order(work, _batches(self._items()), self._jobs)) as judged:
+        query = self._query
+        unlimited, limited = StepJudge(query._replace(time_limit=None)), StepJudge(query)
+        work, batches = partial(_report_of, unlimited), _batches(self._items())
+        with closing(processes.in_order(work, batches, self._jobs, query.time_limit)) as judged:
             for batch, reports in judged:
+                reports += [_report_of(limited, item) for item in batch[len(reports) :]]
                 for item, report in zip(batch, reports, strict=True):
                     if isinstance(item, LogEnd):
                         yield item
@@ -148,5 +154,5 @@ def _batches(items: Iterable[_LoggedStep | LogEnd]) -> Iterator[_Batch]:
         yield batch
 
 
-def _reports_of(judge: StepJudge, batch: _Batch) -> list[FileReport | None]:
-    return [None if isinstance(item, LogEnd) else judge.judged(item.log_name, item.step) for item in batch]
+def _report_of(judge: StepJudge, item: _LoggedStep | LogEnd) -> FileReport | None:
+    return None if isinstance(item, LogEnd) else judge.judged(item.log_name, item.step)

@@ -104,16 +104,10 @@ def _in_workers(
                     worker = idle.pop() if idle else spares.hire()
                     busy[worker] = index
                     worker.assign(work, arguments[index], seconds)
-            soonest = min(worker.overdue_at for worker in busy)
-            wait([worker.pipe for worker in busy], min(max(soonest - time.monotonic(), 0), 1))
+            _wait_for_one(list(busy))
             for worker in list(busy):
-                if worker.is_done():
-                    idle.append(worker)
-                elif time.monotonic() >= worker.overdue_at:
-                    worker.kill()
-                else:
-                    continue
-                yield busy.pop(worker), worker.result
+                if _has_ended(worker, idle):
+                    yield busy.pop(worker), worker.result
     finally:
         for worker in busy:
             worker.kill()
@@ -121,58 +115,80 @@ def _in_workers(
             worker.release()
 
 
+def _wait_for_one(workers: list[Worker]) -> None:
+    """Until it has something to say, or is overdue."""
+    soonest = min(worker.overdue_at for worker in workers)
+    wait([worker.pipe for worker in workers], min(max(soonest - time.monotonic(), 0), 1))
+
+
+def _has_ended(worker: Worker, idle: list[Worker]) -> bool:
+    """One that is done joins the idle, and one that is overdue is killed."""
+    if worker.is_done():
+        idle.append(worker)
+        return True
+    is_overdue = time.monotonic() >= worker.overdue_at
+    if is_overdue:
+        worker.kill()
+    return is_overdue
+
+
+# A stream of work, in its order
+
+
 @dataclass(slots=True, eq=False)
 class _Piece:
-    argument: Any
-    worker: Worker | None  # None once the result is in
-    result: Any = None
+    batch: list[Any]
+    worker: Worker | None  # None once it has ended
+    results: list[Any]
 
 
 def in_order(
-    function: Callable[[_Argument], _Result], arguments: Iterator[_Argument], jobs: int
-) -> Generator[tuple[_Argument, _Result], None, None]:
-    """Each argument of a stream with its result. Only a few arguments for each worker are held at a time.
+    function: Callable[[_Argument], _Result],
+    batches: Iterator[list[_Argument]],
+    jobs: int,
+    time_limit: float | None = None,
+) -> Generator[tuple[list[_Argument], list[_Result]], None, None]:
+    """Each batch of a stream with its results. Only a few batches for each worker are held at a time.
 
-    The first is dealt with here. So a short stream starts no process, and forked workers inherit what it imported.
+    The time limit is for each argument, and the results of a batch stop short of one that reached it. Without a limit,
+    the first batch is dealt with here: a short stream then starts no process, and forked workers inherit the imports.
     """
-    for argument in islice(arguments, 1 if jobs > 1 else None):
-        yield argument, function(argument)
-    work, forks = partial(_once, function), _can_fork()
+    if time_limit is None:
+        for batch in islice(batches, 1 if jobs > 1 else None):
+            yield batch, list(map(function, batch))
+    work, forks = partial(map, function), _can_fork()
     idle, pieces = list[Worker](), deque[_Piece]()
-
-    def busy() -> list[Worker]:
-        return [piece.worker for piece in pieces if piece.worker is not None]
-
-    def finished() -> Iterator[tuple[_Argument, _Result]]:
-        """Waits for a worker, and gives the results whose turn has come."""
-        wait([worker.pipe for worker in busy()])
-        for piece in pieces:
-            if piece.worker is not None and piece.worker.is_done():
-                idle.append(piece.worker)
-                piece.result, piece.worker = piece.worker.result, None
-        while pieces and pieces[0].worker is None:
-            piece = pieces.popleft()
-            yield piece.argument, piece.result
-
     try:
-        for argument in arguments:
-            while len(busy()) >= jobs or len(pieces) >= _PIECES_AHEAD * jobs:
-                yield from finished()
+        for batch in batches:
+            while len(_workers_of(pieces)) >= jobs or len(pieces) >= _PIECES_AHEAD * jobs:
+                yield from _ended(pieces, idle)
             if not idle:
                 idle.append(ForkedWorker(work) if forks else spares.hire())
-            pieces.append(_Piece(argument, worker := idle.pop()))
-            worker.assign(None if forks else work, argument)
+            worker, results = idle.pop(), list[_Result]()
+            pieces.append(_Piece(batch, worker, results))
+            worker.assign(None if forks else work, batch, time_limit or math.inf, gathered=results)
         while pieces:
-            yield from finished()
+            yield from _ended(pieces, idle)
     finally:
-        for worker in busy():
+        for worker in _workers_of(pieces):
             worker.kill()
         for worker in idle:
             worker.release()
 
 
-def _once(function: Callable[[_Argument], _Result], argument: _Argument) -> list[_Result]:
-    return [function(argument)]
+def _workers_of(pieces: deque[_Piece]) -> list[Worker]:
+    return [piece.worker for piece in pieces if piece.worker is not None]
+
+
+def _ended(pieces: deque[_Piece], idle: list[Worker]) -> Iterator[tuple[list[Any], list[Any]]]:
+    """Waits for a worker, and takes out the pieces whose turn has come."""
+    _wait_for_one(_workers_of(pieces))
+    for piece in pieces:
+        if piece.worker is not None and _has_ended(piece.worker, idle):
+            piece.worker = None
+    while pieces and pieces[0].worker is None:
+        piece = pieces.popleft()
+        yield piece.batch, piece.results
 
 
 # One large piece of work, on two cores

@@ -63,10 +63,21 @@ class Worker:
         self.pipe, self._theirs = Pipe()
         self.result: Any = None
         self.overdue_at = self._seconds = math.inf
+        self._gathered: list[Any] | None = None
         _our_ends.add(self.pipe)
 
-    def assign(self, work: Work[Any, Any] | None, argument: object, seconds: float = math.inf) -> None:
-        """None stands for the work that the process was forked with."""
+    def assign(
+        self,
+        work: Work[Any, Any] | None,
+        argument: object,
+        seconds: float = math.inf,
+        gathered: list[Any] | None = None,
+    ) -> None:
+        """None stands for the work that the process was forked with.
+
+        With `gathered`, every result counts: each is added to that list, and has the `seconds` to itself.
+        """
+        self._gathered = gathered
         self.result, self.overdue_at, self._seconds = None, math.inf, seconds
         with suppress(OSError):  # if it has died, the next look says so
             self.pipe.send((work, argument))
@@ -79,6 +90,9 @@ class Worker:
             except (EOFError, OSError):
                 raise InternalError("a worker process died, perhaps for lack of memory") from None
             if said is _Said.STARTED:  # so that starting up is not charged to the work
+                self.overdue_at = time.monotonic() + self._seconds
+            elif said is _Said.RESULT and self._gathered is not None:
+                self._gathered.append(content)
                 self.overdue_at = time.monotonic() + self._seconds
             elif said is _Said.RESULT:
                 self.result = content
@@ -141,7 +155,7 @@ class FreshWorker(Worker):
             )
 
     def release(self) -> None:
-        self.result = None
+        self.result = self._gathered = None
         self._crew.idle.append(self)
 
     def end(self) -> None:

@@ -121,9 +121,9 @@ def slow_at_first(number):
 
 def test_a_stream_keeps_its_order_and_is_not_read_far_ahead():
     taken = []
-    results = processes.in_order(slow_at_first, (taken.append(n) or n for n in range(100)), jobs=2)
+    results = processes.in_order(slow_at_first, (taken.append(n) or [n] for n in range(100)), jobs=2)
     for expected, result in enumerate(results):
-        assert result == (expected, -expected) and len(taken) <= expected + 10
+        assert result == ([expected], [-expected]) and len(taken) <= expected + 10
     assert expected == 99
 
 
@@ -144,6 +144,13 @@ def test_the_time_limit_ends_one_function_and_spares_the_next(tmp_path, endless_
     ran = declsched("compare", before, after, "--time-limit", 3, "--json")
     assert [function["verdict"] for function in ran.functions] == ["unchanged", "undecided", "wrong"]
     assert [warning["rule"] for warning in ran.functions[1]["warnings"]] == ["time-limit"]
+
+
+def test_the_time_limit_spares_the_later_steps_of_a_log(endless_f):
+    steps = [("SinkingPass", SUNK + GOOD), ("DSEPass", SUNK + WRONG)]
+    dumps = "".join(f"*** IR Dump After {name} on [module] ***\n{text}" for name, text in steps)
+    ran = judge(f"*** IR Dump At Start ***\n{FIRST}{GOOD}{dumps}{END}", "--time-limit", 3, "--json")
+    assert changes(ran) == [("SinkingPass", "undecided"), ("DSEPass", "wrong")]
 
 
 def test_running_out_of_time_is_not_excused_as_undecided(logs, endless_f):

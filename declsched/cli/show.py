@@ -25,14 +25,15 @@ from declsched.cli import options, streams
 from declsched.cli.inputs import Selection, display_name, load
 from declsched.ir.machine import Machine, Timings
 from declsched.ir.model import Function, Outcome, Status
-from declsched.report import chart_svg, graphviz, picture
+from declsched.report import chart_svg, graphviz, picture, zoom
 from declsched.report.charts import Chart, charts_of, side_by_side
 from declsched.report.page import page, preformatted, tag
-from declsched.report.panels import Panel, pair, panel
+from declsched.report.panels import Panel, has_texts, pair, panel
 from declsched.report.results import Exit, FileReport
 from declsched.report.terminal import Terminal
 from declsched.support.errors import InputError
 from declsched.support.limits import MAX_DRAWN_BLOCKS
+from declsched.support.text import unique_names
 
 _KINDS = {".dot": "dot", ".gv": "dot", ".svg": "svg", ".html": "html", ".htm": "html"}
 
@@ -181,11 +182,12 @@ def _scenes(program: Program, selection: Selection, run: ShowOptions) -> tuple[l
     if run.against is not None:
         return _compared(load(run.against, replace(selection, function=None)), program, run, rules, timer_of)
     verdicts, timer = verify(program._functions, rules=rules), timer_of(program)
+    functions = list(map(program._document.with_texts, program._chosen))
     panels = [
         panel(function, verdict, run.dominators)
-        for function, verdict in zip(program._functions, verdicts, strict=True)
+        for function, verdict in zip(functions, verdicts, strict=True)
     ]
-    charts = list(map(timer.charts, program._chosen, program._functions))
+    charts = list(map(timer.charts, program._chosen, functions))
     scenes = []
     if run.change is None:
         for shown, own in zip(panels, charts, strict=True):
@@ -194,19 +196,32 @@ def _scenes(program: Program, selection: Selection, run: ShowOptions) -> tuple[l
     result = run.change(program)
     if result._report.exit(strict=False) is not Exit.DONE:
         return [], result._report
-    # The search on Machine IR gives a file, and no functions.
-    written = program._with(result.to_bytes()) if program.format == "mir" else None
+    # Only the file that is written has the text of each instruction.
+    written = program._with(result.to_bytes()) if any(map(has_texts, functions)) else None
     timer = timer_of(written) if written else timer
-    for at, (index, before, outcome) in enumerate(
-        zip(program._chosen, panels, result._outcomes, strict=True)
-    ):
-        function = written._functions[at] if written else outcome.result or before.function
-        after = panel(function, Outcome(Status.VALID), run.dominators)
-        versions = pair(before, after, outcome, is_reread=written is not None)
-        scenes.append(
-            Scene(versions, side_by_side(charts[at], timer.charts(index, function, outcome.cycles)))
-        )
+    for at, (before, outcome) in enumerate(zip(panels, result._outcomes, strict=True)):
+        index, function, timings = program._chosen[at], outcome.result or before.function, outcome.cycles
+        if written:
+            index = written._chosen[at]
+            function = written._document.with_texts(index)
+            if timings and outcome.result:
+                timings = _by_new_names(timings, outcome.result, function)
+        versions = pair(before, panel(function, Outcome(Status.VALID), run.dominators), outcome)
+        scenes.append(Scene(versions, side_by_side(charts[at], timer.charts(index, function, timings))))
     return scenes, result._report
+
+
+def _by_new_names(timings: Timings, result: Function, reread: Function) -> Timings:
+    """LLVM's writer numbers the blocks anew."""
+    assert result.schedule is not None and reread.schedule is not None
+    old_names, new_names = (
+        unique_names(block.name for block in version.blocks) for version in (result, reread)
+    )
+    renamed = {}
+    for old, new in zip(result.schedule.layout, reread.schedule.layout, strict=False):
+        if old_names[old] in timings:
+            renamed[new_names[new]] = timings[old_names[old]]
+    return renamed
 
 
 def _compared(
@@ -223,10 +238,10 @@ def _compared(
         # A picture also shows the faults that both versions have.
         outcome.violations += [fault for fault in own.violations if fault not in outcome.violations]
         outcome.warnings += [warning for warning in own.warnings if warning not in outcome.warnings]
-        panels, old_charts = [panel(program._document.functions[index], outcome, run.dominators)], {}
+        panels, old_charts = [panel(program._document.with_texts(index), outcome, run.dominators)], {}
         charts = timer.charts(index, panels[0].function)
         if (partner := comparison.partners.get(index)) is not None:
-            old = earlier._document.functions[partner]
+            old = earlier._document.with_texts(partner)
             panels = pair(panel(old, verify([old], rules=rules)[0], run.dominators), panels[0])
             old_charts = old_timer.charts(partner, old)
         scenes.append(Scene(panels, side_by_side(old_charts, charts)))
@@ -235,7 +250,7 @@ def _compared(
 
 def _drawn(kind: str, scenes: list[Scene], report: FileReport) -> bytes:
     if kind == "html":
-        return page(report.path, _sections(scenes, report))
+        return page(report.path, _sections(scenes, report), zoom.PAGE_STYLE)
     panels = [shown for scene in scenes for shown in scene.panels]
     charts = []
     for scene in scenes:
@@ -246,15 +261,15 @@ def _drawn(kind: str, scenes: list[Scene], report: FileReport) -> bytes:
     svg = graphviz.svg(picture.dot(panels))
     if charts:
         svg = chart_svg.with_charts([(scene.panels[-1].function.name, scene.charts) for scene in scenes], svg)
-    return svg.encode()
+    return zoom.as_file(svg).encode()
 
 
 def _sections(scenes: list[Scene], report: FileReport) -> Iterator[str]:
     terminal = Terminal()
-    for scene, function in zip(scenes, report.functions, strict=True):
+    for number, (scene, function) in enumerate(zip(scenes, report.functions, strict=True)):
         alone = FileReport(report.path, functions=[function])
         yield tag("h2", function.name)
         if scene.charts:
-            yield f"<figure>{chart_svg.with_charts([('', scene.charts)])}</figure>"
-        yield f"<figure>{graphviz.svg(picture.dot(scene.panels))}</figure>"
+            yield zoom.as_figure(chart_svg.with_charts([("", scene.charts)]), f"chart{number}")
+        yield zoom.as_figure(graphviz.svg(picture.dot(scene.panels)), f"cfg{number}")
         yield preformatted([*terminal.diagnostics(alone), *terminal.changes(alone, all_edits=True)])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -61,6 +62,20 @@ class Document(ABC):
 
     @abstractmethod
     def locate(self, function: int, ref: Ref) -> Place | None: ...
+
+    def node_texts(self, function: int) -> Sequence[str | None]:
+        """Each node's whole instruction on one line, or None for one that has none. Empty if the model says it all."""
+        return []
+
+    def with_texts(self, function: int) -> Function:
+        """For a picture."""
+        plain = self.functions[function]
+        texts = [] if plain.skipped else self.node_texts(function)
+        if not texts:
+            return plain
+        return replace(
+            plain, nodes=[replace(node, text=text) for node, text in zip(plain.nodes, texts, strict=True)]
+        )
 
     @abstractmethod
     def lines(self) -> list[str]:

@@ -16,7 +16,7 @@ from declsched.hunting.reducer import Case
 from declsched.hunting.signatures import FailureKind
 from declsched.hunting.trials import ToolVerdict, verified
 from declsched.ir.model import Outcome
-from declsched.report import graphviz, picture
+from declsched.report import graphviz, picture, zoom
 from declsched.report.panels import panel
 from declsched.report.terminal import Terminal, harmless
 from declsched.support.commands import IN, OUT
@@ -114,13 +114,13 @@ def _picture(shown: list[tuple[Program, list[Outcome]]]) -> dict[str, bytes]:
     """As DOT, where there is no Graphviz."""
     panels = []
     for program, outcomes in shown:
-        for function, outcome in zip(program._functions, outcomes, strict=True):
-            panels.append(panel(function, outcome, False))
+        for index, outcome in zip(program._chosen, outcomes, strict=True):
+            panels.append(panel(program._document.with_texts(index), outcome, False))
             panels[-1].title[0] = f"{program._name}, {panels[-1].title[0]}"
     dot = picture.dot(panels)
     if sum(len(drawn.function.blocks) for drawn in panels) <= MAX_DRAWN_BLOCKS:
         with suppress(InputError):
-            return {PICTURE: graphviz.svg(dot).encode()}
+            return {PICTURE: zoom.as_file(graphviz.svg(dot)).encode()}
     return {"picture.dot": dot.encode()}
 
 

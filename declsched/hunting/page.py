@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from html import escape
+from xml.etree.ElementTree import ParseError
 
 from declsched.hunting.artifacts import DIAGNOSTIC, ISSUE, PICTURE, SCRIPT
 from declsched.hunting.folder import Finding, Folder
 from declsched.hunting.trials import Fate
+from declsched.report import zoom
 from declsched.report.page import page, preformatted, tag
 from declsched.report.terminal import counted, harmless
 from declsched.support.errors import InputError
@@ -21,7 +23,7 @@ def summary(folder: Folder) -> str:
 
 
 def report(folder: Folder) -> bytes:
-    return page("declsched hunt", _body(folder))
+    return page("declsched hunt", _body(folder), zoom.PAGE_STYLE)
 
 
 def _body(folder: Folder) -> Iterator[str]:
@@ -49,10 +51,10 @@ def _body(folder: Folder) -> Iterator[str]:
     yield _table(["command", *Fate, "first refusal"], rows)
     for number, finding in findings:
         yield f'<h2 id="f{number}">{escape(harmless(f"{number}. {finding.signature}"))}</h2>'
-        yield from _section(folder, finding)
+        yield from _section(folder, finding, number)
 
 
-def _section(folder: Folder, finding: Finding) -> Iterator[str]:
+def _section(folder: Folder, finding: Finding, number: int) -> Iterator[str]:
     def lines(name: str) -> list[str]:
         with suppress(InputError):
             return folder.read(name).decode(errors="replace").splitlines()
@@ -67,7 +69,8 @@ def _section(folder: Folder, finding: Finding) -> Iterator[str]:
     yield preformatted([finding.command])
     yield tag("p", f"{state}The case has {size}; {finding.home}/{SCRIPT} shows it again.")
     yield preformatted(lines(f"{finding.home}/{DIAGNOSTIC}"))
-    yield "<figure>" + "\n".join(lines(f"{finding.home}/{PICTURE}")) + "</figure>"
+    with suppress(ParseError, ValueError):  # there is no picture without Graphviz
+        yield zoom.as_figure("\n".join(lines(f"{finding.home}/{PICTURE}")), f"picture{number}")
     yield f"<details>{tag('summary', finding.input)}{preformatted(lines(finding.input))}</details>"
     if issue := lines(f"{finding.home}/{ISSUE}"):
         summary = tag("summary", f"{finding.home}/{ISSUE}, to paste into a bug report")

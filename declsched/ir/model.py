@@ -99,6 +99,7 @@ class Node:
     details: Details | None = None
     description: str | None = None  # for messages, if it has no result to go by: "the store to %p"
     text: str | None = None  # for pictures, where its name and inputs would not show what it does
+    parameters: str = ""  # for pictures, the constants that its op carries, as in Int32Constant[5]
 
     @property
     def operands(self) -> tuple[int, ...]:

@@ -13,7 +13,7 @@ from declsched.report.terminal import harmless
 
 # In points. A letter's width is that of the monospaced font.
 _FONT, _LETTER, _ROW, _BASELINE, _PADDING, _GAP = 10, 6.1, 15, 11, 4, 24
-_LONGEST_TEXT, _LONGEST_UNITS, _SHORTEST_TEXT, _LONGEST_NOTE = 44, 20, 22, 110  # in letters
+_LONGEST_TEXT, _LONGEST_UNITS, _SHORTEST_TEXT, _LONGEST_NOTE = 64, 20, 22, 110  # in letters
 _INK, _FAINT, _UNIT_INK, _ISSUE_FILL = "#1c2128", "#57606a", "#0550ae", "#dbe9fb"
 _FILLS = {
     StallCause.VALUE: "#ffd8b5",

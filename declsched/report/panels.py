@@ -2,13 +2,22 @@
 
 from __future__ import annotations
 
+import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from enum import StrEnum
 from itertools import pairwise
 
-from declsched.ir.model import Function, Outcome, Ref, Role, Violation
+from declsched.ir.model import Dialect, Function, Number, Outcome, Ref, Role, Violation
 from declsched.report.terminal import spell_number
+
+_NUMBERED = re.compile(r"%\d+\b")
+# What differs between two prints of one instruction: the numbers of LLVM's metadata, and liveness in Machine IR.
+_INCIDENTAL = re.compile(r"[!#]\d+\b|\b(?:killed|dead|renamable) ")
+# These follow the mark, in a line that goes on from the one above and in one that names the rule broken above.
+CONTINUED, CARET = "     ", "  ^ "
 
 
 class Mark(StrEnum):
@@ -29,6 +38,7 @@ class Panel:
     violations: list[Violation]
     shows_dominators: bool
     marks: dict[Ref, Mark] = field(default_factory=dict)
+    guilty: dict[Ref, list[str]] = field(default_factory=dict)  # the subject of each finding, with the rules
 
 
 def panel(function: Function, verdict: Outcome, shows_dominators: bool) -> Panel:
@@ -37,58 +47,103 @@ def panel(function: Function, verdict: Outcome, shows_dominators: bool) -> Panel
     )
     shown = Panel([f"{function.name}: {status}"], function, verdict.violations, shows_dominators)
     for mark, found in ((Mark.WARNING, verdict.warnings), (Mark.FAULT, verdict.violations)):
-        places = (
-            ref
-            for violation in found
-            for ref in (violation.subject, *(note.subject for note in violation.notes))
-        )
-        shown.marks |= {ref: mark for ref in places if ref is not None}
+        for violation in found:
+            for ref in filter(None, [violation.subject, *(note.subject for note in violation.notes)]):
+                shown.marks[ref] = mark
+            if violation.subject is not None:
+                shown.guilty.setdefault(violation.subject, []).append(violation.rule)
     return shown
 
 
 def spelled(function: Function, index: int) -> str:
     nodes, blocks = function.nodes, function.blocks
     node = nodes[index]
+    if node.text is not None:
+        return node.text
     merges = function.merges if node.role is Role.MERGE else ()
     if merge := next((merge for merge in merges if merge.node == index), None):
         op = "OpSelectionMerge" if merge.continue_target is None else "OpLoopMerge"
         return " ".join([op, *(blocks[block].name for block in merge.operands)])
-    if node.text is not None:
-        return node.text
     values = [*node.inputs, *(value for _, value in node.incoming)]
-    operands = ", ".join(value if isinstance(value, str) else nodes[value].name for value in values)
+    names = [value if isinstance(value, str) else nodes[value].name for value in values]
+    if Dialect.TURBOFAN in function.dialect:  # as V8 prints them: #7 for #7:Checkpoint
+        names = [name.partition(":")[0] for name in names]
     name = node.name if node.alias is None else f"{node.name} ({node.alias})"
     has_own_name = node.op and node.name.rpartition(":")[2] != node.op
     text = f"{name} = {node.op}" if has_own_name else name
-    return f"{text}({operands})" if values else text
+    return f"{text}{node.parameters}({', '.join(names)})" if values else text + node.parameters
 
 
-def pair(before: Panel, after: Panel, change: Outcome | None = None, is_reread: bool = False) -> list[Panel]:
-    """`change` is the solve or repair that led from the one to the other. A result that `is_reread` has other numbers."""
+def pair(before: Panel, after: Panel, change: Outcome | None = None) -> list[Panel]:
+    """`change` is the solve or repair that led from the one to the other."""
     if change is not None:
         after.title = [f"{after.function.name}: {change.status}"]
-        for shown, when in ((before, 0), (after, 1)):
-            costs = (
-                (name, cost[when]) for name, cost in change.cost.items() if name not in ("moves", "late")
-            )
-            shown.title += filter(
-                None, [", ".join(f"{name} {spell_number(cost)}" for name, cost in costs if cost is not None)]
-            )
+        costs = {name: cost for name, cost in change.cost.items() if name not in ("moves", "late")}
+        before.title += _cost_lines({name: cost.before for name, cost in costs.items()})
+        after.title += _cost_lines({name: cost.after for name, cost in costs.items()})
     for earlier in [ref for ref in after.marks if ref.kind == "earlier"]:
-        before.marks[Ref("node", earlier.number)] = after.marks.pop(earlier)
+        node = Ref("node", earlier.number)
+        before.marks[node] = after.marks.pop(earlier)
+        if earlier in after.guilty:
+            before.guilty[node] = after.guilty.pop(earlier)
     before.title[0], after.title[0] = f"before: {before.title[0]}", f"after: {after.title[0]}"
-    if before.function.schedule is not None:
-        for old, new in _moves(before.function, after.function, None if is_reread else change):
-            for shown, ref, mark in ((before, old, Mark.LEFT), (after, new, Mark.ARRIVED)):
+    old, new = before.function, after.function
+    if old.schedule is not None and new.schedule is not None:
+        changes = _differences(old, new) if has_texts(old) else _moves(old, new, change)
+        for was, now in changes:
+            for shown, ref, mark in ((before, was, Mark.LEFT), (after, now, Mark.ARRIVED)):
                 if ref is not None:
                     shown.marks.setdefault(ref, mark)
     return [before, after]
 
 
+def _cost_lines(costs: dict[str, Number | None]) -> list[str]:
+    known = [f"{name} {spell_number(cost)}" for name, cost in costs.items() if cost is not None]
+    return [f"by the cost model: {', '.join(known)}"] if known else []
+
+
+def has_texts(function: Function) -> bool:
+    return any(node.text is not None for node in function.nodes)
+
+
+def _differences(old: Function, new: Function) -> Iterator[tuple[Ref | None, Ref | None]]:
+    """A diff of the instructions. It goes block by block if the two versions name their blocks alike."""
+    assert old.schedule is not None and new.schedule is not None
+    is_llvm, has_same_entry = Dialect.LLVM in old.dialect, old.blocks[0].name == new.blocks[0].name
+    # LLVM numbers its values and blocks anew in each print.
+    keeps_numbers = has_same_entry and not is_llvm
+    keeps_blocks = keeps_numbers or (
+        is_llvm and not any(_NUMBERED.fullmatch(block.name) for block in old.blocks[1:])
+    )
+    old_lines, new_lines = (_lines(function, keeps_numbers, keeps_blocks) for function in (old, new))
+    for block in old_lines.keys() | new_lines.keys():
+        was, now = old_lines[block], new_lines[block]
+        matcher = SequenceMatcher(None, list(was.values()), list(now.values()))
+        old_refs, new_refs = list(was), list(now)
+        for kind, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+            if kind != "equal":
+                yield from ((ref, None) for ref in old_refs[old_start:old_end])
+                yield from ((None, ref) for ref in new_refs[new_start:new_end])
+    if keeps_blocks:
+        blocks = {block.name: index for index, block in enumerate(old.blocks)}
+        yield from _moved_blocks(blocks, old.schedule.layout, new, new.schedule.layout)
+
+
+def _lines(function: Function, keeps_numbers: bool, keeps_blocks: bool) -> dict[str, dict[Ref, str]]:
+    """What to compare of each label and instruction, by the name of its block or else all under one name."""
+    assert function.schedule is not None
+    lines: dict[str, dict[Ref, str]] = defaultdict(dict)
+    for block in function.schedule.layout:
+        own = lines[function.blocks[block].name if keeps_blocks else ""]
+        own[Ref("block", block)] = ""
+        for node in function.schedule.order[block]:
+            text = _INCIDENTAL.sub("", spelled(function, node))
+            own[Ref("node", node)] = text if keeps_numbers else _NUMBERED.sub("%", text)
+    return lines
+
+
 def _moves(old: Function, new: Function, change: Outcome | None) -> Iterator[tuple[Ref | None, Ref]]:
-    assert old.schedule is not None
-    if new.schedule is None:
-        return
+    assert old.schedule is not None and new.schedule is not None
     edited = {edit.subject for edit in change.edits} if change else set()
     # Only a solve or a repair of fixed control keeps the numbers. Otherwise a node is known by its name, if it has one.
     keeps_numbers = change is not None and old.floating is None

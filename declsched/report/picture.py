@@ -1,9 +1,10 @@
 """Draws functions in Graphviz's DOT language. Text from the input only ever stands inside a label, escaped.
 
-The labels are plain, since the Graphviz that pip installs reads no other kind. Each line begins with its mark.
+The labels are plain, since the Graphviz that pip installs reads no other kind. Each line begins with its mark. A
+long instruction goes on in indented lines, and a guilty one has a caret and its rule below it.
 
 Each panel is a cluster, with clusters inside it for loops, selections and regions. A block is a box that lists its
-nodes, and a violation is a note with an edge to its block. A long block shows only its ends and what is marked.
+nodes, and its violations stand in a note beside it. A long block shows only its ends and what is marked.
 """
 
 from __future__ import annotations
@@ -11,13 +12,15 @@ from __future__ import annotations
 import textwrap
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from decimal import Context
+from fractions import Fraction
+from itertools import groupby, takewhile
 
 from declsched.analysis.flow import Flow
-from declsched.ir.model import Ref
+from declsched.ir.model import ENTRY, Block, Function, Number, Ref
 from declsched.report.charts import Chart
 from declsched.report.groups import groups
-from declsched.report.panels import Mark, Panel, spelled
+from declsched.report.panels import CARET, CONTINUED, Mark, Panel, spelled
 from declsched.report.terminal import harmless, spell_number
 
 _GROUPS = {
@@ -32,15 +35,17 @@ _MESSAGE = 'class=message, shape=note, color="#cf222e", fontcolor="#cf222e", mar
 _MEANINGS = {
     Mark.PLAIN: "black: pinned to its block",
     Mark.FREE: "blue: free to move",
-    Mark.FAULT: "part of a violation",
+    Mark.FAULT: "part of a violation; ^ points at the guilty instruction",
     Mark.WARNING: "part of a warning",
     Mark.LEFT: "moved away, or changed",
     Mark.ARRIVED: "moved here, changed or new",
 }
 _MOST_LINES = 30  # of a block; what is marked is shown in any case
-_MOST_MESSAGES = 12
-_LONGEST_LINE = 72
+_MOST_MESSAGES, _NOTE_WIDTH, _MOST_NOTE_LINES = 12, 40, 9
+_LONGEST_LINE = 80
+_MOST_LINES_OF_A_NODE = 40
 _DEEPEST_GROUP = 12
+_TWO_DIGITS = Context(prec=2)
 _PREAMBLE = """digraph declsched {
 graph [fontname="Helvetica", fontsize=12, labeljust=l, nodesep=0.35, ranksep=0.25, newrank=true];
 node [shape=box, style=filled, fillcolor=white, color="#6e7781", fontname="Courier", fontsize=10, height=0.2, margin="0.06,0.03"];
@@ -71,11 +76,23 @@ def _legend(panels: Sequence[Panel]) -> Iterator[str]:
     """It explains only what is in the picture."""
     marks = {Mark.PLAIN, Mark.FREE}.union(*(panel.marks.values() for panel in panels))
     yield from (f"{mark}  {text}" for mark, text in _MEANINGS.items() if mark in marks)
-    yield "   [2, runs 10x]: second in the layout, and runs 10 times a call"
+    yield "   [2, est. 10x]: second in the layout, and estimated to run 10 times a call"
+    if any(_is_given(panel.function, block) for panel in panels for block in panel.function.blocks):
+        yield "   [2, given 10x]: the input states that frequency"
     if any(panel.function.merges for panel in panels):
         yield "   dashed edge: from a header to its merge block or continue target"
     if any(panel.shows_dominators for panel in panels):
         yield "   dotted edge: from a block's immediate dominator to the block"
+
+
+def _is_given(function: Function, block: Block) -> bool:
+    """Only a problem file states frequencies. Those that a reader fills in are estimates too."""
+    return function.has_stated_pins and block.freq is not None
+
+
+def _spell_estimate(frequency: Number) -> str:
+    """In two digits, as more would feign precision."""
+    return spell_number(Fraction(_TWO_DIGITS.divide(frequency.numerator, frequency.denominator)))
 
 
 def _label(lines: Iterable[str]) -> str:
@@ -93,6 +110,9 @@ class _Drawing:
         self._layout = schedule.layout if schedule else range(len(blocks))
         self._members = [listed.copy() for listed in schedule.order] if schedule else [[] for _ in blocks]
         self._homes = schedule.homes(len(nodes)) if schedule else [node.pin for node in nodes]
+        for members in self._members:  # a reader need not list them as they are declared
+            count = len(list(takewhile(lambda node: nodes[node].op == "argument", members)))
+            members[:count] = sorted(members[:count])
         for node, home in enumerate([] if schedule else self._homes):
             if home is not None:
                 self._members[home].append(node)
@@ -138,13 +158,21 @@ class _Drawing:
             yield self._block(block, positions[block])
 
     def _block(self, index: int, position: int) -> str:
-        block, mark = self._function.blocks[index], self._panel.marks.get(Ref("block", index))
+        block, ref = self._function.blocks[index], Ref("block", index)
         name = block.name if block.alias is None else f"{block.name} ({block.alias})"
-        often = self._flow.frequency[index] if index in self._flow.dominators else block.freq
-        runs = "" if often is None else f", runs {spell_number(often)}x"
-        lines = [f"{mark or Mark.PLAIN} {name} [{position}{runs}]", *self._listed(self._members[index])]
+        head = self._line(ref, f"{name} [{position}{self._frequency(index)}]", Mark.PLAIN)
+        lines = [*head, *self._listed(self._members[index])]
         border = f", {_FAULTY}" if any(line.startswith(Mark.FAULT) for line in lines) else ""
         return f"{self._id(index)} [class=block, {_label(lines)}{border}];"
+
+    def _frequency(self, index: int) -> str:
+        block = self._function.blocks[index]
+        if block.freq is not None and _is_given(self._function, block):
+            return f", given {spell_number(block.freq)}x"
+        if index not in self._flow.dominators:
+            return ", unreachable" if not self._function.regions else ""
+        frequency = self._flow.frequency[index]
+        return "" if index == ENTRY and frequency == 1 else f", est. {_spell_estimate(frequency)}x"
 
     def _listed(self, nodes: list[int]) -> Iterator[str]:
         marks, ends = self._panel.marks, {*nodes[: _MOST_LINES // 2], *nodes[-_MOST_LINES // 2 :]}
@@ -152,9 +180,24 @@ class _Drawing:
             run = list(group)
             if not is_shown:
                 yield f"{Mark.PLAIN} ... {len(run):,} more"
-            for node in run if is_shown else ():
+                continue
+            for node in run:
                 otherwise = Mark.FREE if self._function.nodes[node].pin is None else Mark.PLAIN
-                yield f"{marks.get(Ref('node', node), otherwise)} {spelled(self._function, node)}"
+                yield from self._line(Ref("node", node), spelled(self._function, node), otherwise)
+
+    def _line(self, ref: Ref, text: str, otherwise: Mark) -> Iterator[str]:
+        mark = self._panel.marks.get(ref, otherwise)
+        yield from textwrap.wrap(
+            harmless(text[: _LONGEST_LINE * _MOST_LINES_OF_A_NODE]) or "?",
+            _LONGEST_LINE,
+            initial_indent=f"{mark} ",
+            subsequent_indent=f"{mark}{CONTINUED}",
+            break_on_hyphens=False,
+            max_lines=_MOST_LINES_OF_A_NODE,
+            placeholder=" ...",
+        )
+        if rules := self._panel.guilty.get(ref):
+            yield f"{mark}{CARET}{', '.join(dict.fromkeys(rules))}"
 
     # ---- Edges and messages ----
 
@@ -179,18 +222,23 @@ class _Drawing:
             yield f"{self._id(tree.parent[block])} -> {self._id(block)} [{_DOMINATES}];"
 
     def _messages(self) -> Iterator[str]:
+        """One note for each block that has any."""
         violations = self._panel.violations
-        for number, found in enumerate(violations[:_MOST_MESSAGES]):
-            lines = textwrap.wrap(
-                f"{harmless(found.message)} [{found.rule}]", 40, max_lines=9, break_on_hyphens=False
-            )
-            if number == _MOST_MESSAGES - 1 and len(violations) > _MOST_MESSAGES:
-                lines.append(f"... and {len(violations) - _MOST_MESSAGES:,} more violations")
+        notes: dict[int | None, list[str]] = defaultdict(list)
+        for found in violations[:_MOST_MESSAGES]:
+            lines = notes[self._block_of(found.subject)]
+            if lines:
+                lines.append(" ")
+            text = f"{harmless(found.message)} [{found.rule}]"
+            lines += textwrap.wrap(text, _NOTE_WIDTH, max_lines=_MOST_NOTE_LINES, break_on_hyphens=False)
+        if len(violations) > _MOST_MESSAGES:
+            notes[None].append(f"... and {len(violations) - _MOST_MESSAGES:,} more violations")
+        for number, (block, lines) in enumerate(notes.items()):
             yield f"{self._prefix}m{number} [{_MESSAGE}, {_label(lines)}];"
-            if found.subject is not None and found.subject.kind in ("node", "block"):
-                block = (
-                    self._homes[found.subject.number]
-                    if found.subject.kind == "node"
-                    else found.subject.number
-                )
+            if block is not None:
                 yield f"{self._id(block)} -> {self._prefix}m{number} [{_FAULTY}, style=dotted, arrowhead=none];"
+
+    def _block_of(self, subject: Ref | None) -> int | None:
+        if subject is None or subject.kind not in ("node", "block"):
+            return None
+        return self._homes[subject.number] if subject.kind == "node" else subject.number

@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from declsched.formats.spirv.assembler import assemble
 from tests.kit.command import declsched, solve
 from tests.kit.outside import ROOT, missing, shared
 from tests.kit.shapes import floating_diamonds, loops_in_a_row
@@ -141,3 +142,65 @@ def test_the_legend_explains_what_is_there_and_no_more(graphviz, tmp_path):
     assert "free to move" in plain and "free to move" in repaired
     for words in ("violation", "moved here", "merge block"):
         assert words in repaired and words not in plain
+
+
+def lines_of(dot):
+    """Those of the blocks, with each instruction that was wrapped on one line again."""
+    blocks = "".join(line for line in dot.splitlines() if "class=block" in line)
+    return re.sub(r"\n.     ", " ", "\n".join(re.findall(r'"(.*?)\\l"', blocks))).splitlines()
+
+
+def test_an_instruction_is_shown_whole_and_the_guilty_one_is_marked(tmp_path):
+    call = f"call void @sink({', '.join(f'i32 {1000 + at}' for at in range(20))})"
+    before = f"declare void @sink(...)\ndefine i32 @f(i32 %a) {{\n  %r = add nsw i32 %a, 41\n  {call}\n  ret i32 %r\n}}\n"
+    (tmp_path / "before.ll").write_text(before)
+    dot = declsched("show", "-", "--against", tmp_path / "before.ll", stdin=before.replace("41", "42")).text
+    lines = lines_of(dot)
+    assert lines.count(f"  {call}") == 2 and "- %r = add nsw i32 %a, 41" in lines
+    assert lines[lines.index("!  ^ different-result") - 1] == "! %r = add nsw i32 %a, 42"
+
+
+def test_constants_are_shown_in_each_format():
+    binary = assemble((EXAMPLES / "split-header.spvasm").read_bytes()).binary
+    text = "\n".join(lines_of(declsched("show", "-", stdin=binary).text))
+    assert re.search(r"OpISub %\d+ %\d+ (%\d+) ; \1 is 1\n", text) and re.search(r"OpLoopMerge .* None", text)
+    for path, line in [
+        (EXAMPLES / "clamp.mir", "  $w1 = nsw SUBSWri killed $w1, 1, 0, implicit-def $nzcv"),
+        (EXAMPLES / "power.mim", "  loop (%core.nat.add (i, 1), %core.nat.mul (acc, factor))"),
+        (shared("v8/real/node12-int-div.json"), "\N{MIDDLE DOT} #35:Int32Constant[-1]"),
+    ]:
+        assert line in lines_of(declsched("show", path).text)
+
+
+def test_values_that_llvm_numbers_anew_do_not_count_as_changed():
+    text = (EXAMPLES / "checksum.ll").read_text()
+    names = ["n", "key", "parts", *re.findall(r"(?m)^(?:  %)?(\w+)(?::| =)", text)]
+    for number, name in enumerate(names):
+        text = re.sub(rf"%{name}\b", f"%{number}", re.sub(rf"(?m)^{name}:", f"{number}:", text))
+    dot = declsched("show", "-", "--solve", "--objective", "work", stdin=text).text
+    assert len(marked(dot, "-")) == len(marked(dot, "+")) == 1
+
+
+def test_only_a_frequency_that_the_input_states_is_shown_as_given():
+    stated = "declsched 1\nfunction f\nblock a -> b\nblock b -> b, c freq=7\nblock c\n"
+    assert "b [2, given 7x]" in declsched("show", "-", stdin=stated).text
+    estimated = declsched("show", EXAMPLES / "checksum.ll").text
+    assert "%head [2, est. 10x]" in estimated and "given" not in estimated
+
+
+def test_each_link_of_a_large_picture_leads_to_its_block(graphviz, tmp_path):
+    problem = loops_in_a_row(12, scheduled=True)
+    picture = ElementTree.fromstring(drawn(problem, tmp_path))
+    assert "100vw" in picture.find(f"{SVG}style").text
+    views = {view.get("id"): view.get("viewBox").split() for view in picture.iter(f"{SVG}view")}
+    shift = re.search(r"translate\((\S+) (\S+)\)", picture.find(f"{SVG}g").get("transform"))
+    links = list(picture.iter(f"{SVG}a"))
+    assert len(links) == len(views) > 12
+    for link in links:
+        left, top, width, height = map(float, views[link.get("href").removeprefix("#")])
+        text = next(link.iter(f"{SVG}text"))
+        assert left < float(text.get("x")) + float(shift[1]) < left + width
+        assert top < float(text.get("y")) + float(shift[2]) < top + height
+    page = drawn(problem, tmp_path, name="out.html")
+    targets = re.findall(r'href="#([^"]+)"', page)
+    assert len(targets) > len(links) and all(page.count(f'id="{target}"') == 1 for target in targets)

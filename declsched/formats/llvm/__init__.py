@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from declsched.ir.semantics import Semantics
 
 _ADDRESS_TAKEN = re.compile(rf'"[^"]*+"|;[^\r\n]*+|{BLOCK_ADDRESS.pattern}')
+_DEBUG_LOCATION = re.compile(r", !dbg !\d+")
 
 
 class LlvmDocument(Document):
@@ -84,6 +85,13 @@ class LlvmDocument(Document):
             codes = [item.code]
         origin = next(filter(None, map(Origins(self._index).of, codes)), None)
         return self._source.place(item.code_start if item else model.text.start)._replace(source=origin)
+
+    def node_texts(self, function: int) -> Sequence[str | None]:
+        model = self._models[function]
+        texts: list[str | None] = []
+        for item in model.items:
+            texts.append(_DEBUG_LOCATION.sub("", " ".join(map(str.strip, item.code.splitlines()))))
+        return texts + [None] * (len(model.function.nodes) - len(texts))
 
     def lines(self) -> list[str]:
         return self._source.lines()

@@ -38,6 +38,27 @@ class MimDocument(Document):
             token = source.final.start if isinstance(source, Body) else source.start
         return self._source.place(self._program.tokens[token].start)
 
+    def node_texts(self, function: int) -> Sequence[str | None]:
+        texts: list[str | None] = []
+        for source in self._models[function].sources:
+            if isinstance(source, Binding | NameUse):
+                texts.append(None)
+            else:
+                texts.append(
+                    self._spelled(
+                        source.final if isinstance(source, Body) else range(source.start, source.end)
+                    )
+                )
+        return texts
+
+    def _spelled(self, span: range) -> str:
+        """Without comments, and with one space wherever the file has a gap."""
+        words, end = [], None
+        for token in self._program.tokens[span.start : span.stop]:
+            words.append(token.text if end in (None, token.start) else f" {token.text}")
+            end = token.start + len(token.text)
+        return "".join(words)
+
     def lines(self) -> list[str]:
         return self._source.lines()
 

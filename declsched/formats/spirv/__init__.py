@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from declsched.formats.document import Document, Expression
 from declsched.formats.sizes import refuse_large_text
@@ -19,6 +21,9 @@ from declsched.formats.spirv.text import Text
 from declsched.formats.spirv.writer import rewrite
 from declsched.ir.model import Function, Ref
 from declsched.support.text import Place, Source
+
+if TYPE_CHECKING:
+    from declsched.formats.spirv.listing import Listing
 
 
 class SpirvDocument(Document):
@@ -51,6 +56,15 @@ class SpirvDocument(Document):
                 described = [instruction, *body.instructions]
         origin = next(filter(None, map(self._origins.of, described or [instruction])), None)
         return self._carrier.place(instruction)._replace(source=origin)
+
+    def node_texts(self, function: int) -> Sequence[str | None]:
+        return [self._listing.line(instruction) for instruction in self._bodies[function].instructions]
+
+    @cached_property
+    def _listing(self) -> Listing:
+        from declsched.formats.spirv.listing import Listing
+
+        return Listing(self._module)
 
     def with_call_effects(self) -> list[Function]:
         return callees.with_call_effects(self._module, self._bodies)

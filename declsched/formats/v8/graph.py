@@ -61,7 +61,10 @@ class Vertex:
         """Block heads count as phis: each takes its inputs at the ends of its block's predecessors."""
         role = Role.PHI if self.op in HEADS or self.op in PHIS else Role.ORDINARY
         name, cost = f"#{self.id if id is None else id}:{self.op}", int(self.op not in _COSTLESS)
-        return Node(name, self.op, role, cost=cost, is_single=not self.may_be_cloned)
+        _, bracket, rest = self.title.partition("[")
+        return Node(
+            name, self.op, role, cost=cost, is_single=not self.may_be_cloned, parameters=bracket + rest
+        )
 
 
 class SeaOfNodes:

@@ -31,6 +31,7 @@ MODULES = (
     "declsched.comparison.graph",
     "declsched.comparison.scalars",
     "declsched.analysis.alias",
+    "declsched.formats.llvm.inference",
 )
 REFUSALS = ("Unrelated", "OpenGoal", "WrongGuess")
 NOES = ("FALSE", "False", "None", "()")

@@ -44,7 +44,8 @@ def compare(before: Version, after: Version, cross_check: bool = False) -> Outco
     findings = Findings(before.function, after.function)
     violations = findings.of_pins(list(left_pins(before.function, after.function)))
     if _is_unchanged(before, after):
-        faults, verdict = Faults([], None), Relation.UNCHANGED
+        faults = Faults([], None)
+        verdict = Relation.PROVED if after.semantics.is_restated else Relation.UNCHANGED
     else:
         try:
             with collector_paused():

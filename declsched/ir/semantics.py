@@ -239,6 +239,7 @@ class Operation(NamedTuple):
     spaces: frozenset[str] | None = None  # if OTHER stands for some address spaces only
     borrowed: frozenset[int] = frozenset()  # operands, by position, of which it keeps no copy
     unwritten: frozenset[int] = frozenset()  # operands through which it does not write
+    keeps_defined: bool = False  # it makes no poison and no undef of its own, but by its flags
 
     @property
     def may_read(self) -> bool:
@@ -327,6 +328,10 @@ class Semantics:
     may_have_poison: bool = False
     is_internal: bool = False  # the compiler sees each caller, and may know the arguments
     is_big_endian: bool = False
+    may_access_null: bool = False  # null may be an address like any other, even in the default address space
+    is_restated: bool = (
+        False  # its reader has proved that something new in it changes nothing, and left that out
+    )
     obstacle: str | None = None  # why nothing can be said of this function
 
 

@@ -35,6 +35,23 @@ def added(lines, first="", rest=END):
     return f"{first}; {swap('', lines, rest)}"
 
 
+def fill(pointer, count):
+    return f"call void @llvm.memset.p0.i64(ptr {pointer}, i8 0, i64 {count}, i1 false)"
+
+
+def claims(attribute, pointer, rest=END):
+    return swap(f"call void @take(ptr {pointer})", f"call void @take(ptr {attribute} {pointer})", rest)
+
+
+def claims_of_number(attribute):
+    return swap("call void @use(i32 %v)", f"call void @use(i32 {attribute} %v)", END)
+
+
+def with_valid_null(body):
+    edit = ") personality", ") null_pointer_is_valid personality"
+    return Edited(body, edit, edit)
+
+
 def addresses(old, new):
     """Two ways to compute %o. Each `gep` counts in bytes."""
     text = swap(old, new, f"call void @take(ptr %o); {END}").replace("gep", "getelementptr")
@@ -157,7 +174,7 @@ def _nested_loops(depth):
 REFUSED = {
     "repeats a call on what may be undef": added("%w = call i32 @search(i32 %x)", "%v = call i32 @search(i32 %x); call void @use(i32 0)"),
     "its signature has changed": Edited(END, after=("i1 %c", "i1 zeroext %c")),
-    "claims more of itself": Edited(END, after=(") personality", ") nounwind personality")),
+    "claims more of itself": Edited(END, after=(") personality", ") speculatable personality")),
     "claims more of a parameter": Edited(END, after=("i32 %x", "i32 noundef %x")),
     "marks the lifetime of an object": SLOT + added(f"br i1 false, label %a, label %e; a:; {BEGIN}; br label %e; e:", "store i32 1, ptr %s"),
     "touches memory, or claims": added("%v = load i32, ptr %p"),
@@ -249,7 +266,7 @@ VALUES = {
     "an inexact sum that is no poison": "%f = sitofp i32 %n to float;" + swap("%v = fadd float %f, 1.0", "%v = fadd reassoc float %f, 1.0", f"call void @real(float noundef %v); {END}"),
     "a twin with a range on its operand": "%w = call i32 @llvm.umin.i32(i32 range(i32 0, 10) %x, i32 50); -%v = call i32 @llvm.umin.i32(i32 %x, i32 50); -ret i32 %v; +ret i32 %w",
     "an empty range": Edited("ret i32 %x", ("i32 %x,", "i32 range(i32 0, 10) %x,"), ("i32 %x,", "i32 range(i32 0, 0) %x,")),
-    "a flag of another operand": swap("call void @llvm.memset.p0.i64(ptr %p, i8 noundef 0, i64 4, i1 false)", "call void @llvm.memset.p0.i64(ptr noundef %p, i8 0, i64 4, i1 false)", END),
+    "a flag of another operand": swap("call void %p(i32 noundef %x, i32 %y)", "call void %p(i32 %x, i32 noundef %y)", END),
     "more bytes": swap("call void @take(ptr dereferenceable(4) %p)", "call void @take(ptr dereferenceable(8) %p)", END),
     "bytes for alignment": swap("call void @take(ptr noundef align 8 %p)", "call void @take(ptr dereferenceable(4) %p)", END),
     "a parameter's new flag": Edited(END, after=("ptr %p", "ptr nonnull %p")),
@@ -320,6 +337,39 @@ _NOT_SPECULATABLE = (
 _GIVES_POINTER = ("i32 @hash", "ptr @hash")
 
 MEMORY = {
+    "a start that goes while the end stays": f"{SLOT} {BEGIN}; {FINISH}; -{BEGIN}; store i32 1, ptr %s; {END}",
+    "a start that goes while one stays in dead code": f"{SLOT} -{BEGIN}; store i32 1, ptr %s; {END}; never: {BEGIN}; {END}",
+    "noundef on the byte of a fill": "%b = trunc i32 %x to i8;" + swap(fill("%p", 4).replace("i8 0", "i8 %b"), fill("%p", 4).replace("i8 0", "i8 noundef %b"), END),
+    "nonnull on a choice by undef, after a test": "%t = icmp ne ptr %p, null;" + WHEN.format("%k = icmp eq i32 %x, %x; %o = select i1 %k, ptr %p, ptr null;" + claims("nonnull", "%o", "")) + END,
+    "nonnull on a step by undef, after a test": "%t = icmp ne ptr %p, null;" + WHEN.format("%k = sub i32 %x, %x; %o = getelementptr i8, ptr %p, i32 %k;" + claims("nonnull", "%o", "")) + END,
+    "nonnull after a test that another one decides": "%k = icmp ne ptr %p, null; %w = icmp eq ptr %p, null; %t = or i1 %k, %c; br i1 %t, label %a, label %e; a: %o = select i1 %w, ptr @g, ptr %p;" + claims("nonnull", "%o") + "; e: " + END,
+    "a start that goes, over poison": f"{SLOT} -{BEGIN}; store i32 %x, ptr %s; -{BEGIN}; %v = load i32, ptr %s; ret i32 %v",
+    "a start that goes, of a local that others may end": f"{SLOT} store ptr %s, ptr %q; %o = load ptr, ptr %p; call void @llvm.lifetime.end.p0(i64 4, ptr %o); -{BEGIN}; store i32 1, ptr %s; {END}",
+    "a call on a local that goes": f"{SLOT} -call void @lend(ptr %s); {END}",
+    "a fill that goes, though it is read": f"{SLOT} -{fill('%s', 4)}; %v = load i32, ptr %s; ret i32 %v",
+    "nonnull on a fill of nothing": swap(fill("%p", 0), fill("nonnull %p", 0), END),
+    "nonnull on a fill of any length": "%k = zext i32 %n to i64;" + swap(fill("%p", "%k"), fill("noundef nonnull %p", "%k"), END),
+    "more bytes than a fill has": swap(fill("%p", 4), fill("dereferenceable(5) %p", 4), END),
+    "nonnull on a fill where null is valid": with_valid_null(swap(fill("%p", 4), fill("nonnull %p", 4), END)),
+    "nonnull on any pointer": claims("nonnull", "%p"),
+    "nonnull on null": claims("nonnull", "null"),
+    "nonnull on a weak variable": claims("nonnull", "@weak"),
+    "nonnull on one arm of a select": "%o = select i1 %c, ptr @g, ptr %p;" + claims("nonnull", "%o"),
+    "nonnull on the other arm of a select": "%o = select i1 %c, ptr %p, ptr @g;" + claims("nonnull", "%o"),
+    "nonnull after a test that undef may pass": "%k = icmp ne ptr %p, null; %t = or i1 %k, %c; br i1 %t, label %a, label %e; a: %o = select i1 %k, ptr %p, ptr @g;" + claims("nonnull", "%o") + "; e: " + END,
+    "nonnull on a step that may wrap": "%o = getelementptr i8, ptr %p, i64 4;" + claims("nonnull", "%o"),
+    "nonnull on a step that may be none": "%o = getelementptr inbounds i8, ptr %p, i32 %n;" + claims("nonnull", "%o"),
+    "nonnull on a step over nothing": "%o = getelementptr inbounds {}, ptr %p, i64 1;" + claims("nonnull", "%o"),
+    "nonnull after a load of nothing": "%v = load {}, ptr %p;" + claims("nonnull", "%p"),
+    "nonnull after a load where null is valid": with_valid_null("%v = load i8, ptr %p;" + claims("nonnull", "%p")),
+    "nonnull after a load in another address space": "%o = load ptr addrspace(1), ptr %q; %v = load i8, ptr addrspace(1) %o;" + swap("call void %p(ptr addrspace(1) %o)", "call void %p(ptr addrspace(1) nonnull %o)", END),
+    "nonnull before a load that may never come": claims("nonnull", "%p", "%v = load i8, ptr %p; " + END),
+    "noundef on any number": "%v = add i32 %x, 0;" + claims_of_number("noundef"),
+    "noundef on an intrinsic that makes poison": "%v = call i32 @llvm.ctlz.i32(i32 %n, i1 true);" + claims_of_number("noundef"),
+    "noundef beside a range that may be broken": swap("call void @use(i32 range(i32 0, 2) %n)", "call void @use(i32 noundef range(i32 0, 2) %n)", END),
+    "noundef beside a class of floats": swap("call void @real(float nofpclass(pzero) 0.0)", "call void @real(float noundef nofpclass(pzero) 0.0)", END),
+    "a range that a choice breaks": "%v = select i1 %c, i32 1, i32 3;" + claims_of_number("range(i32 0, 3)"),
+    "an alignment that a variable lacks": claims("align 8", "@g"),
     "a dereferenceable load above what may allocate": over(_POINTER, _ACQUIRE, END),
     "a load that is dereferenceable or null above what may allocate": over(_POINTER.replace("able", "able_or_null"), _ACQUIRE, END),
     "a dereferenceable result above what may allocate": Edited(over("%v = call dereferenceable(4) ptr @hash(ptr %p)", _ACQUIRE, END), _GIVES_POINTER, _GIVES_POINTER),
@@ -442,7 +492,6 @@ MEMORY = {
     "a call that now is caught": swap("call void @use(i32 0)", f"invoke void @use(i32 0) to label %e unwind label %a; a:; {PAD}; ret i32 1; e:", END),
     "a handler that returns": uncaught("ret i32 1"),
     "a handler that throws another": uncaught("resume {ptr, i32} zeroinitializer"),
-    "a lost start of a life": SLOT + swap(BEGIN, "", END),
     "more operands": Edited(f"call void @use(i32 0); {END}", after=with_operation("call", operands=lambda old: old.operands * 2)),
     "an array of a fill": "call void @llvm.memset.p0.i64(ptr %p, i8 1, i64 4, i1 false); %w = load [2 x i8], ptr %p; %v = extractvalue [2 x i8] %w, 0;" + swap("call void @byte(i8 %v)", "call void @byte(i8 0)", END),
     "arrays of two stored integers": "store i32 1, ptr %p; %v = load [2 x i8], ptr %p; store i32 2, ptr %p; %w = load [2 x i8], ptr %p;" + swap("store [2 x i8] %v, ptr %r", "store [2 x i8] %w, ptr %r", END),
@@ -472,6 +521,7 @@ _STALE = (
 
 _SPINS = f"br label %l; l: br i1 %t, label %l, label %e{MUST_END}; e: {END}"
 LOOPS = {
+    "two phis for one that takes what is computed from unwritten memory": without_poison(SLOT + "%u = load i32, ptr %s; br label %l; l: %v = phi i32 [0, %entry], [%a, %l]; +%w = phi i32 [0, %entry], [%b, %l]; call void @use(i32 %v); -call void @use(i32 %v); +call void @use(i32 %w); %a = add i32 %u, 1; +%k = load i32, ptr %s; +%b = add i32 %k, 1; br i1 %c, label %l, label %e; e: " + END),
     "a division above a call, for a loop that has to end behind it": "%t = icmp eq i32 %n, 0; +%v = udiv i32 1, %n; call void @use(i32 0);" + _SPINS,
     "a division above an endless loop, for one that has to end behind it": "%t = icmp eq i32 %n, 0; +%v = udiv i32 1, %n; br label %k; k: br i1 %c, label %k, label %m; m: " + _SPINS,
     "twin phis": TWO_LATCHES.format("%v = phi i32 [0, %entry], [1, %a], [2, %b]; %w = phi i32 [0, %entry], [1, %b], [2, %a]") + swap("ret i32 %v", "ret i32 %w", ""),
@@ -589,6 +639,16 @@ SHADERS = {
 
 # What is right, and must stay within reach.
 PROVABLE = {
+    "a local that goes with its markers": swap(f"{SLOT} {BEGIN}; store i32 %x, ptr %s; %v = load i32, ptr %s; {FINISH}; ret i32 %v", "ret i32 %x", ""),
+    "a local that goes with its markers, in a loop": "-" + SLOT + LOOP.format(swap(f"{BEGIN}; store i32 %x, ptr %s; %v = load i32, ptr %s; {FINISH}; call void @use(i32 %v)", "call void @use(i32 %x)", "")) + END,
+    "a fill of a local that is never read": SLOT + f"-{fill('%s', 4)}; {END}",
+    "a fill that says what it needs": swap(fill("%p", 4), fill("noundef nonnull dereferenceable(4) %p", 4), END),
+    "nonnull on a local": SLOT + claims("nonnull", "%s"),
+    "nonnull after a test": "%t = icmp ne ptr %p, null;" + WHEN.format(claims("nonnull", "%p", "")) + END,
+    "nonnull after a load": "%v = load i8, ptr %p;" + claims("nonnull", "%p"),
+    "nonnull on a step in bounds": "%o = getelementptr inbounds i8, ptr %p, i64 -4;" + claims("nonnull", "%o"),
+    "noundef on an intrinsic of defined values": "%v = call i32 @llvm.bswap.i32(i32 %n);" + claims_of_number("noundef"),
+    "a range that a choice keeps": "%w = zext i1 %c to i32; %v = select i1 %c, i32 %w, i32 2;" + claims_of_number("range(i32 0, 3)"),
     "two phis that start as undef": "-%s = OpIAdd %int %x %y;" + _LOOP.format("%v = OpPhi %int %u %entry %x %m; %w = OpPhi %int %u %entry %y %m", "OpNop") + _TWICE.format("%v", "%w"),
     "a composite that is put together again": _PUT_BACK,
     "one value for a result of undef": "-%v = OpCopyObject %int %u; +%v = OpCopyObject %int %x;" + _TWICE.format("%v", "%v"),

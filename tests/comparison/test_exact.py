@@ -1,10 +1,13 @@
 """`compare` against the exact oracle, and the oracle against answers that the specifications give."""
 
+from collections import defaultdict
+
 import pytest
 
+from tests.kit.exact import llvm_text, module_text, spirv_text
 from tests.kit.exact.program import BOOL, BYTE, ENTRY, POINTER, SHADER_WORD, VOID, Instruction, Program
 from tests.kit.exact.refinement import Truth
-from tests.kit.exact.trials import Trial, pair_of, rule, shrunk, text, tried
+from tests.kit.exact.trials import Trial, pair_of, printer_of, rule, shrunk, text, tried
 from tests.kit.outside import call, spirv_val
 
 REFINES, DIFFERS, OPEN = Truth
@@ -26,13 +29,13 @@ def test_no_verdict_on_random_pairs_is_false():
 
 
 def test_the_generated_text_is_valid():
-    programs = [program for seed in range(300) for program in pair_of(seed)]
-    call(
-        "opt-22",
-        "-disable-output",
-        data=text([program for program in programs if not program.is_shader]).encode(),
-    )
-    assert spirv_val(text([program for program in programs if program.is_shader]), "spv1.5") == ""
+    by_printer = defaultdict(list)
+    for seed in range(300):
+        for program in pair_of(seed):
+            by_printer[printer_of(program)].append(program)
+    for printer in (llvm_text, module_text):
+        call("opt-22", "-disable-output", data=text(by_printer[printer]).encode())
+    assert spirv_val(text(by_printer[spirv_text]), "spv1.5") == ""
 
 
 def parsed(body, word="i2"):

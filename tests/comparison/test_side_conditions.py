@@ -5,17 +5,19 @@ from functools import cache
 
 import pytest
 
+from tests.comparison.inference_cases import BORNE_OUT, NOT_BORNE_OUT
 from tests.comparison.prover_cases import LOOPS, MEMORY, PROVABLE, REFUSED, SHADERS, VALUES
 from tests.comparison.test_llvm_proofs import NEVER_PROVED, RIGHT, WRONG
-from tests.kit.prover_pairs import refusal, versions
+from tests.kit.prover_pairs import module_documents, refusal, refusal_of_first, versions
 
-_RIGHT = RIGHT | PROVABLE
+_RIGHT = RIGHT | PROVABLE | BORNE_OUT
 _WRONG = [
     REFUSED,
     VALUES,
     MEMORY,
     LOOPS,
     SHADERS,
+    NOT_BORNE_OUT,
     NEVER_PROVED,
     {name: body for name, (_, body) in WRONG.items()},
 ]
@@ -27,8 +29,14 @@ def _versions(name):
     return tuple(versions(PAIRS[name]))
 
 
+@cache
+def _documents(name):
+    return module_documents(PAIRS[name])
+
+
 def fault_in(name):
-    reason = refusal(*_versions(name))
+    is_module = name in BORNE_OUT or name in NOT_BORNE_OUT
+    reason = refusal_of_first(_documents(name)) if is_module else refusal(*_versions(name))
     if name in _RIGHT:
         return reason and "a lost proof"
     if reason is None:

@@ -149,3 +149,22 @@ def refusal(before, after):
     except Unrelated as failure:
         return failure.reason
     return None
+
+
+def module_texts(text):
+    """`;` ends a line. What stands between « and » is in the later version only, and between ‹ and › in the earlier."""
+    text = re.sub(r"(?<![(,] )(?<!\()\b(\w):(?= )", r"\1:;", text).replace(";", "\n")
+    return re.sub("«.*?»|[‹›]", "", text, flags=re.DOTALL), re.sub("‹.*?›|[«»]", "", text, flags=re.DOTALL)
+
+
+def module_documents(text):
+    return [read(version.encode(), "pair.ll") for version in module_texts(text)]
+
+
+def refusal_of_first(documents):
+    """Why the first function of a module has no proof, or None."""
+    pairing = pairing_of(*documents)
+    if doubt := pairing.doubt(0, 0):
+        return doubt.message
+    both = zip(documents, pairing.semantics_of_pair(0, 0), strict=True)
+    return refusal(*(Version(document.functions[0], semantics) for document, semantics in both))

@@ -3,8 +3,8 @@
 An event is a call or another effect, a loop entry, a back edge or an exit. The source's events form a list, and each
 has the condition of the paths on which it is still unmatched. An event of the target walks that list, and takes from
 each entry the paths that the two share, until its own paths are used up. So it may have several partners. Each has to
-be the same operation, on refined operands and memory. Only the end of a lifetime, or a loop that does nothing and has
-to end, may be passed over.
+be the same operation, on refined operands and memory. It may pass over the end of a lifetime, what is done to a local
+object that the target does without, and a loop that does nothing and has to end.
 """
 
 from __future__ import annotations
@@ -25,13 +25,14 @@ from declsched.comparison.prover.goals import (
 )
 from declsched.comparison.prover.judge import Judge
 from declsched.comparison.prover.memories import MemoryView
+from declsched.comparison.prover.operand_claims import gained_claims
 from declsched.comparison.prover.operations import OPERAND_PROMISES, claim_name, claims_beside_noundef
-from declsched.comparison.prover.questions import BY_ARITHMETIC, BY_SHAPE, Effort
+from declsched.comparison.prover.questions import BY_ARITHMETIC, BY_CASES, BY_SHAPE, Effort
 from declsched.comparison.prover.source_trace import ENTER, Event
 from declsched.comparison.prover.symbolic import Partners
 from declsched.comparison.prover.term import Term
 from declsched.comparison.scalars import follow_from
-from declsched.ir.semantics import ModRef, Op, Operation, Trait
+from declsched.ir.semantics import Claims, ModRef, Op, Operation, Trait
 
 
 class TargetEvent(NamedTuple):
@@ -57,6 +58,9 @@ class EventMatcher:
             if shared is FALSE:
                 if trace.dead is not FALSE:
                     trace.take(event, FALSE)
+                continue
+            if self._is_dropped_marker(event):  # shortcut
+                trace.take(event, shared)
                 continue
             try:
                 relate(event, shared)
@@ -89,10 +93,25 @@ class EventMatcher:
     def may_go(self, event: Event) -> bool:
         """Lemma: an object may live longer than it did, and a loop that has to end and does nothing may go."""
         if event.operation is not ENTER or event.loop is None:
-            return event.operation.op is Op.END
+            return (
+                event.operation.op is Op.END or self._is_dropped_marker(event) or self._is_dead_write(event)
+            )
         if not self._has_fewer_loops:  # shortcut
             return False
         return event.loop.is_quiet
+
+    def _is_dropped_marker(self, event: Event) -> bool:
+        """Lemma: an object without markers lives for the whole call, so the target needs none of the source's.
+
+        The source's memory still has the marker. So what the target reads there has to refine undef, as before.
+        """
+        return event.operation.op in (Op.BEGIN, Op.END) and event.args[0].roots <= self._judge.unmarked
+
+    def _is_dead_write(self, event: Event) -> bool:
+        """Lemma: a fill or a transfer does nothing but write, and each later comparison of memory sees that it did."""
+        if not event.args or not self._judge.memories.is_unread(event.args[0].roots):  # shortcut
+            return False
+        return event.operation.op in (Op.FILL, Op.TRANSFER)
 
     def _skips(self, event: Event, path: Condition) -> bool:
         if not self.may_go(event):
@@ -151,7 +170,7 @@ class EventMatcher:
                 event.node,
                 self.node_of(partner),
             )
-        if not _claims_no_more(new, old):
+        if not _claims_no_more(new, old, self._true_claims(event, partner, path)):
             raise OpenGoal(
                 NoNewClaims(old, new),
                 "{node} claims more than {earlier} of the earlier file did",
@@ -172,6 +191,17 @@ class EventMatcher:
                 partner.node,
             )
 
+    def _true_claims(self, event: TargetEvent, partner: Event, path: Condition) -> Claims:
+        """Lemma: the source's claims are true of refined operands, and so are those that are proved of them."""
+        claims = self._judge.operand_claims
+        if event.operation.ub_attributes <= partner.operation.ub_attributes:  # shortcut
+            return partner.operation.ub_attributes
+        known = claims.known_of(partner.operation, partner.args)
+        gained = gained_claims(event.operation, known)
+        if self._judge.holds(path, partial(claims.hold, gained, event.operation, event.args), BY_CASES):
+            return known | gained
+        return known
+
 
 def _is_same_operation(event: TargetEvent, partner: Event) -> bool:
     """Lemma: only an invoke and a call are one operation with different numbers of successors."""
@@ -181,7 +211,7 @@ def _is_same_operation(event: TargetEvent, partner: Event) -> bool:
     return event.ways == partner.ways or bool((old.traits | new.traits) & Trait.INVOKES)
 
 
-def _claims_no_more(new: Operation, old: Operation) -> bool:
+def _claims_no_more(new: Operation, old: Operation, known: Claims) -> bool:
     """Lemma: the target's claims are true where the source makes them too, and it catches nothing that got away."""
     if new.traits & Trait.INVOKES and old.traits & Trait.EXITS and not old.traits & Trait.INVOKES:
         return False
@@ -189,7 +219,7 @@ def _claims_no_more(new: Operation, old: Operation) -> bool:
     if any(claim_name(flag) not in OPERAND_PROMISES for flag in new.poison_flags - old.poison_flags):
         return False
     return (
-        follow_from(claims_beside_noundef(new), old.ub_attributes)
+        follow_from(claims_beside_noundef(new), known)
         and follows_from(new.access, old.access)
         and new.access.align <= old.access.align
     )

@@ -52,6 +52,8 @@ def applied(
     if active_set:
         args = (*args, active_set)
     term = stores.terms.make(operation.op, operation.type, args, operation.detail, operation.poison_flags)
+    if operation.keeps_defined:
+        stores.terms.keep_defined.add(term)
     # Two calls may share a term though one claims to read less, and that claim says nothing of the other.
     if reads and stores.read_by.setdefault(term, reads) != reads:
         stores.read_by[term] = None

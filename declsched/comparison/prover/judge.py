@@ -17,6 +17,7 @@ from declsched.comparison.prover.budget import FURTHEST_FACT
 from declsched.comparison.prover.freezes import Freezes
 from declsched.comparison.prover.loop_edges import at_first_trips
 from declsched.comparison.prover.memories import MemoryRefinement
+from declsched.comparison.prover.operand_claims import OperandClaims
 from declsched.comparison.prover.poison import Definedness
 from declsched.comparison.prover.questions import BY_ARITHMETIC, BY_SHAPE, EFFORTS, Answers, Effort
 from declsched.comparison.prover.refinement import Refinement
@@ -29,8 +30,11 @@ Asker = Callable[[Condition, Effort], Condition]
 
 
 class Judge:
-    def __init__(self, source: SourceRun, z3: Z3Session, unread: frozenset[Root]) -> None:
-        """`unread` holds the private objects that the target never reads."""
+    def __init__(
+        self, source: SourceRun, z3: Z3Session, unread: frozenset[Root], unmarked: frozenset[Root]
+    ) -> None:
+        """`unread` holds the private objects that the target never reads, and `unmarked` those without its markers."""
+        self.unmarked = unmarked
         self.source, self.stores, self.terms, self.trace = source, source.stores, source.terms, source.trace
         self.answers = Answers(self.terms.budget)
         self.values = Refinement(self)
@@ -38,6 +42,7 @@ class Judge:
         self.poison = Definedness(self)
         self.branches = BranchTests(self)
         self.freezes = Freezes(self)
+        self.operand_claims = OperandClaims(self)
         self.safety = Safety(self)
         self.arithmetic = BitVectors(self, z3)
 

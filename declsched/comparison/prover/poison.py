@@ -136,13 +136,25 @@ class Definedness:
             yield defined & by_cases(
                 self._judge.branches.truth(value.args[0], care, effort), care & defined, arm
             )
-        elif _makes_no_poison(value):
+        elif self._makes_no_poison(value):
             holds = TRUE
             for arg in value.args:
                 holds &= self._is_sound(arg, allows_undef, care & holds, effort)
             yield holds
             if value.type is BOOL and value.op in (Op.AND, Op.OR) and not allows_undef:  # shortcut
                 yield self._decided_by_one_side(value, care, effort)
+
+    def _makes_no_poison(self, value: Term) -> bool:
+        """Lemma: such an operation gives a defined result from defined operands."""
+        if (
+            value.op not in _STRICT
+            and value.op is not Op.BUILD
+            and value not in self._judge.terms.keep_defined
+        ):
+            return False
+        if value.op in SHIFTS and not is_short_shift(value.args[1]):
+            return False
+        return not value.flags
 
     def _decided_by_one_side(self, value: Term, care: Condition, effort: Effort) -> Condition:
         """Lemma: where one defined operand decides an AND or an OR, the other may be undef, though no poison."""
@@ -163,15 +175,6 @@ class Definedness:
                     for term in _poison_sources(fact.args[-1]):
                         found[term.core].append((term, fact))
         return found
-
-
-def _makes_no_poison(value: Term) -> bool:
-    """Lemma: such an operation gives a defined result from defined operands."""
-    if value.op not in _STRICT and value.op is not Op.BUILD:
-        return False
-    if value.op in SHIFTS and not is_short_shift(value.args[1]):
-        return False
-    return not value.flags
 
 
 def _poison_sources(value: Term) -> list[Term]:

@@ -41,6 +41,7 @@ from declsched.ir.semantics import Object, Op, Semantics, Storage, Trait
 class _Locals(NamedTuple):
     paired: dict[Object, Object]  # the source's object for each local one of the target
     unread: frozenset[Root]  # the private ones that the target never reads
+    unmarked: frozenset[Root]  # the private ones whose lives the target does not mark
     mortal: Roots  # those whose lives have markers
 
 
@@ -86,7 +87,7 @@ def _run_target(source: SourceRun, new: Graph, z3: Z3Session, objects: _Locals) 
     for _ in range(MOST_RUNS):
         guesses.restart()
         try:
-            TargetRun(new, Judge(source, z3, objects.unread), guesses, objects.paired).run()
+            TargetRun(new, Judge(source, z3, objects.unread, objects.unmarked), guesses, objects.paired).run()
         except WrongGuess as failure:
             failures.append(failure)
             guesses.banned.add(failure.guess)
@@ -133,16 +134,19 @@ def _count_sunk(old: Graph, old_header: int, new: Graph, header: int) -> int:
 def _locals(pointers: Memory, old: Graph, new: Graph) -> _Locals:
     has_locals = any(variable.storage is Storage.LOCAL for variable in pointers.objects)
     if not has_locals and not any(map(marks_lifetime, new.operations)):
-        return _Locals({}, frozenset(), frozenset())
+        return _Locals({}, frozenset(), frozenset(), frozenset())
     theirs = Memory(new.version.semantics)
     paired = pair_locals(pointers, theirs, old.version, new.version)
 
     def in_source(roots: set[Root]) -> set[Root]:
         return {paired.get(root, root) if isinstance(root, Object) else root for root in roots}
 
-    mortal = _mortal(pointers, old.version.semantics)
+    mortal, marked = (
+        _mortal(pointers, old.version.semantics),
+        in_source(_mortal(theirs, new.version.semantics)),
+    )
     # A marker makes its object dead at first, even if it never runs.
-    if not in_source(_mortal(theirs, new.version.semantics)) <= mortal:
+    if not marked <= mortal:
         raise Unrelated("it marks the lifetime of an object that the earlier file did not")
     read: set[Root] = set()
     for node, operation in enumerate(new.version.semantics.operations):
@@ -150,7 +154,9 @@ def _locals(pointers: Memory, old: Graph, new: Graph) -> _Locals:
             for place in theirs.reads(node).locations:
                 read |= place.roots
     private = {variable for variable in pointers.overlap.private if variable.storage is Storage.LOCAL}
-    return _Locals(paired, frozenset(private - in_source(read)), frozenset(mortal))
+    return _Locals(
+        paired, frozenset(private - in_source(read)), frozenset(private - marked), frozenset(mortal)
+    )
 
 
 def _mortal(pointers: Memory, semantics: Semantics) -> set[Root]:

@@ -17,6 +17,7 @@ A symbol with any other difference has *changed*, and so has each variable that 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
@@ -114,6 +115,16 @@ class ModuleDiff:
                     changes[holder] = changes[key]
                     pending.append(holder)
         return changes
+
+    def differing_headers(self) -> dict[str, tuple[Header, Header]]:
+        """Of the functions whose first lines differ, by their later keys."""
+        (earlier, later), found = self._modules, {}
+        for key in self._similarities:
+            with suppress(*FAILURES):
+                old, new = earlier.header(key), later.header(self.partners[key])
+                if old is not None and new is not None:
+                    found[self.partners[key]] = old, new
+        return found
 
     def is_judged_itself(self, key: str) -> bool:
         """A function with a body on both sides has its own verdict, so a change to it is not its users' concern."""

@@ -16,9 +16,12 @@ from declsched.formats.llvm import LlvmDocument
 from declsched.formats.llvm.diff import DISCARDABLE, ModuleDiff
 from declsched.formats.llvm.execution import LlvmProgram
 from declsched.formats.llvm.index import DefinitionKind, ModuleIndex
+from declsched.formats.llvm.inference import HeaderPair, without_confirmed
+from declsched.formats.llvm.inference.calls import callee_of
+from declsched.formats.llvm.inference.conventions import private_conventions
 from declsched.formats.llvm.renaming import is_mergeable
 from declsched.formats.llvm.semantics import ModuleSemantics
-from declsched.formats.llvm.semantics.module import Module, Sharing
+from declsched.formats.llvm.semantics.module import Module, Restatement, Sharing
 from declsched.formats.pairing import Pairing, unrelated
 from declsched.ir.model import Ref, Violation
 from declsched.ir.runtime import Runtime
@@ -47,7 +50,7 @@ class LlvmPairing(Pairing):
     @cached_property
     def _semantics_of_pair(self) -> tuple[ModuleSemantics, ModuleSemantics]:
         (before, after), diff = self._documents, self._diff
-        later = Module(after._index)
+        later = Module(after._index, restatement=self._restatement())
         shared = {
             old: new
             for old, new in diff.partners.items()
@@ -58,7 +61,22 @@ class LlvmPairing(Pairing):
 
     def semantics_of_pair(self, old: int, new: int) -> tuple[Semantics, Semantics]:
         earlier, later = self._semantics_of_pair
-        return earlier.of(old), later.of(new)
+        semantics, restated = later.of(new), later.module.restatement.headers
+        if restated:
+            named = self._new_keys[new], *map(callee_of, semantics.operations)
+            semantics.is_restated = not restated.keys().isdisjoint(named)
+        return earlier.of(old), semantics
+
+    def _restatement(self) -> Restatement:
+        """The later module without the attributes and conventions that it has gained, and that change nothing."""
+        (_, after), differing = self._documents, self._diff.differing_headers()
+        pairs = {key: HeaderPair(*headers) for key, headers in differing.items()}
+        headers = without_confirmed(Module(after._index), after._models, pairs) if pairs else {}
+        conventions = private_conventions(after._index, pairs)
+        for key, convention in conventions.items():
+            header = headers.get(key, pairs[key].new)
+            headers[key] = header._replace(leading=[word for word in header.leading if word != convention])
+        return Restatement(headers, conventions)
 
     @cached_property
     def _programs(self) -> tuple[LlvmProgram, LlvmProgram]:

@@ -10,7 +10,9 @@ imports declsched, and only its public `compare`.
 | `invocations` | The same for a shader that up to three invocations run together |
 | `generator`, `rewrites` | Random functions, and random changes to them, right and wrong |
 | `llvm_text`, `spirv_text` | The text that the product reads |
+| `modules`, `module_pairs`, `module_runs`, `module_text` | Functions that call each other and gain attributes: their form, random pairs, runs and text |
 | `trials` | Holds the product's verdicts against the oracle's, and shrinks the pairs on which they differ |
 
-It leaves out floats, vectors, atomics, `inbounds`, pointers in memory and callees that have a body.
+It leaves out floats, vectors and atomic accesses. `inbounds`, pointers in memory and callees that have a body occur only
+in pairs that differ in nothing but attributes.
 """

@@ -290,10 +290,29 @@ def promote(random, program):
     address = _one_of(
         random, [access.args[0] for access in program.instructions() if access.op in ("load", "store")]
     )
-    sinks_stores, predecessors = random.random() < 0.4, program.predecessors()
-    phis = {label: program.fresh() for label in program.blocks}
     first, _ = _insert(program, (ENTRY, program.first_free(ENTRY)), "load", BYTE, address)
-    at_end, loaded = {}, {}
+    _keep_in_register(program, address, first, sinks_stores=random.random() < 0.4)
+
+
+def remove_local(random, program):
+    """As SROA does: its lifetime markers go, and mostly its loads and stores do too."""
+    markers = [marker for marker in program.instructions() if marker.op in ("start", "end")]
+    kept = _one_of(random, markers) if random.random() < 0.2 else _one_of(random, markers and [None])
+    if random.random() < 0.7:
+        _keep_in_register(program, "%local", f"{BYTE} {random.choice(('undef', 'undef', 'poison'))}")
+        stores = [
+            store for store in program.instructions() if store.op == "store" and store.args[0] == "%local"
+        ]
+        markers += stores if random.random() < 0.7 else []
+    for instruction in markers:
+        if instruction != kept:
+            program.remove(instruction.name)
+
+
+def _keep_in_register(program, address, first, sinks_stores=False):
+    """`first` is what the byte holds at the entry."""
+    phis = {label: program.fresh() for label in program.blocks}
+    at_end, loaded, predecessors = {}, {}, program.predecessors()
     for label, body in program.blocks.items():
         current, kept = first if label == ENTRY else phis[label], []
         for instruction in body:
@@ -416,6 +435,7 @@ _IN_LLVM = _ANYWHERE | {
     add_claim: 0.5,
     write_back: 3,
     promote: 5,
+    remove_local: 12,
     fold_branch: 4,
     split_edge: 0.3,
     add_test: 1,

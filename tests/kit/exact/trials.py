@@ -4,18 +4,23 @@ from random import Random
 from typing import NamedTuple
 
 import declsched
-from tests.kit.exact import llvm_text, spirv_text
+from tests.kit.exact import llvm_text, module_text, spirv_text
 from tests.kit.exact.invocations import rule_on_shaders
+from tests.kit.exact.module_pairs import random_modules, smaller_modules
+from tests.kit.exact.module_runs import rule_on_modules
+from tests.kit.exact.modules import Module
 from tests.kit.exact.program import DECLARATIONS, EXCEPTION, POINTER, VOID, Program
 from tests.kit.exact.refinement import Ruling, Truth, rule_on_functions
 from tests.kit.exact.rewrites import random_pair
 
 _CONTRADICTED_BY = {"proved": Truth.DIFFERS, "unchanged": Truth.DIFFERS, "wrong": Truth.REFINES}
+_WORST_FIRST = ("wrong", "undecided", "proved", "unchanged")
+_MODULE_SHARE = 0.1
 
 
 class Trial(NamedTuple):
-    source: Program
-    target: Program
+    source: Program | Module
+    target: Program | Module
     verdict: str
     ruling: Ruling | None  # None where the verdict claims nothing
 
@@ -32,29 +37,42 @@ class Trial(NamedTuple):
 
 
 def pair_of(seed):
-    return random_pair(Random(seed))
+    random = Random(seed)
+    return random_modules(random) if random.random() < _MODULE_SHARE else random_pair(random)
+
+
+def printer_of(program):
+    if isinstance(program, Module):
+        return module_text
+    return spirv_text if program.is_shader else llvm_text
 
 
 def text(programs):
-    """Of one module, so they are all shaders or none is."""
-    return (spirv_text if programs[0].is_shader else llvm_text).module(programs)
+    """Of one file, so they all have one printer."""
+    return printer_of(programs[0]).module(programs)
 
 
 def rule(source, target):
+    if isinstance(source, Module):
+        return rule_on_modules(source, target)
     return (rule_on_shaders if source.is_shader else rule_on_functions)(source, target)
 
 
 def tried(pairs):
-    """A trial for each. They go to `compare` many to a module, which costs far less than one by one."""
+    """A trial for each. They go to `compare` many to a file, which costs far less than one by one.
+
+    A pair of several functions has the worst of their verdicts.
+    """
     verdicts = {}
-    for is_shader in (False, True):
-        indices = [index for index, (source, _) in enumerate(pairs) if source.is_shader == is_shader]
+    for printer in (llvm_text, module_text, spirv_text):
+        indices = [index for index, (source, _) in enumerate(pairs) if printer_of(source) is printer]
         if indices:
             before, after = (text([pairs[index][side] for index in indices]).encode() for side in (0, 1))
-            reports = {function.name: function for function in declsched.compare(before, after).functions}
-            verdicts.update(
-                {index: str(reports[f"f{number}"].verdict) for number, index in enumerate(indices)}
-            )
+            for function in declsched.compare(before, after).functions:
+                number, _, _ = function.name.removeprefix("f").partition(".")
+                if number.isdecimal():
+                    index, verdict = indices[int(number)], str(function.verdict)
+                    verdicts[index] = min(verdicts.get(index, verdict), verdict, key=_WORST_FIRST.index)
     return [
         Trial(*pair, verdicts[index], rule(*pair) if verdicts[index] in _CONTRADICTED_BY else None)
         for index, pair in enumerate(pairs)
@@ -73,6 +91,9 @@ def shrunk(trial):
 
 
 def _smaller_pairs(source, target):
+    if isinstance(source, Module):
+        yield from smaller_modules(source, target)
+        return
     for instruction in reversed((target.definitions() | source.definitions()).values()):
         for cut in _cuts(instruction, source.is_shader):
             pair = source.copy(), target.copy()

@@ -33,6 +33,12 @@ _SPECULATABLE_INTRINSIC = re.compile(
     )(\.|$)""",
     re.VERBOSE,
 )
+# These of them give a defined result for all defined operands. `llvm.ctlz` and `llvm.abs` do not.
+_KEEPS_DEFINED = re.compile(
+    r"""@llvm\.( [su]cmp | ctpop | bswap | bitreverse | fsh[lr] | [su](add|sub)\.sat | [su](add|sub|mul)\.with\.overflow
+    | fabs | fma | fmuladd | copysign | (min|max)(num|imum) | sqrt | floor | ceil | trunc | round )\.""",
+    re.VERBOSE,
+)
 # LLVM takes these to touch no memory that the program can see but errno, whatever their attributes say.
 _ALLOCATOR = re.compile(r"@(_Zn[wa][jm](St11align_val_t)?(RKSt9nothrow_t)?|[mc]alloc)")
 _ALLOCATOR_STATE = ModRef.HIDDEN | ModRef.STATUS
@@ -67,6 +73,20 @@ class CallSite(NamedTuple):
         return _SPECULATABLE_INTRINSIC.match(self.callee[1:]) is not None and not self.bundles
 
 
+class CallDetail(NamedTuple):
+    """What has to stay as it is, of a call that is OPAQUE."""
+
+    word: str  # always `call`
+    kinds: tuple[Type, ...]
+    fixed_parameters: Hashable
+    passing: tuple[frozenset[Attribute], ...]  # of the result, and then of each argument
+    fixed: frozenset[Attribute]
+    bundles: tuple[tuple[str, int], ...]
+    assembly: tuple[str, ...]
+    marker: str
+    caught: tuple[Hashable, ...] = ()  # by an invoke
+
+
 class Calls:
     def __init__(self, module: Module, is_cautious: bool) -> None:
         self._module, self.is_cautious = module, is_cautious
@@ -92,6 +112,8 @@ class Calls:
                 assembly.append(tokens.take())
         else:
             callee.append(values.value(tokens, types.pointer(types.program_space).type))
+        if name[0] == "@":
+            leading = self._module.with_earlier_convention(key_of(name), leading)
         operands: list[Operand] = []
         kinds, arguments = self._arguments(tokens, values, operands, name)
         attributes, bundles = self._module.function_attributes(tokens), []
@@ -180,6 +202,7 @@ class Calls:
             writes=writes,
             borrowed=frozenset(at for at, value in enumerate(passed) if value.is_borrowed),
             unwritten=_unwritten(site, passed),
+            keeps_defined=site.only_computes and _KEEPS_DEFINED.match(site.callee) is not None,
         )
 
     def _mod_ref(
@@ -238,12 +261,11 @@ def _unwritten(site: CallSite, passed: list[OfValue]) -> frozenset[int]:
     )
 
 
-def _detail(site: CallSite, function: OfFunction) -> tuple[Hashable, ...]:
-    """What has to stay as it is."""
+def _detail(site: CallSite, function: OfFunction) -> CallDetail:
     passing = tuple(of_value(listed).passing for listed in (site.leading, *site.arguments))
     fixed = frozenset(word for word in function.fixed if word in site.attributes or word.name in _INHERITED)
     marker = "" if site.marker == "tail" else site.marker
-    return (
+    return CallDetail(
         "call",
         site.kinds,
         site.layout.fixed_parameters,

@@ -119,6 +119,7 @@ def of_function(attributes: Iterable[Attribute]) -> OfFunction:
         if attribute.name in MOD_REF_ATTRIBUTES:
             may_read, may_write = _mod_ref(attribute)
             reads, writes = reads & may_read, writes & may_write
+            claims |= of_target_memory(attribute)
         elif attribute.name in FUNCTION_CLAIMS:
             claims.add(attribute if attribute.words else attribute.name)
         else:
@@ -126,6 +127,12 @@ def of_function(attributes: Iterable[Attribute]) -> OfFunction:
     claims.update(("never reads", location.name) for location in ModRef if not location & reads)
     claims.update(("never writes", location.name) for location in ModRef if not location & writes)
     return OfFunction(frozenset(fixed), frozenset(claims), reads, writes)
+
+
+def of_target_memory(attribute: Attribute) -> Claims:
+    """What it says of a target's own state, such as `target_mem0: none`. To a ModRef that is hidden memory like any."""
+    entries = "".join(map(str, attribute.words)).split(",")
+    return frozenset(Attribute("memory", (entry,)) for entry in entries if entry.startswith("target"))
 
 
 def _mod_ref(attribute: Attribute) -> tuple[ModRef, ModRef]:

@@ -99,6 +99,7 @@ class BodySemantics:
             ub_attributes=function.claims | {("result", claim) for claim in self._result.claims},
             has_poison=True,
             is_internal=header.has(LOCAL_LINKAGES),
+            may_access_null="null_pointer_is_valid" in self._words,
             is_big_endian=self._module.types.is_big_endian,
             obstacle=self._unmodelled() or self._obstacle,
         )
@@ -278,7 +279,7 @@ class BodySemantics:
         if first.op == "landingpad":
             _, caught = self._landing_pad(Tokens(cut_attachments(first)[0]))
         # A pad that only cleans up catches nothing, so it does not change what a throw does.
-        detail = call.detail if caught == ("cleanup",) else (*call.detail, caught)
+        detail = call.detail if caught == ("cleanup",) else call.detail._replace(caught=caught)
         writes = call.writes | (ModRef.HIDDEN if call.traits & Trait.EXITS else ModRef.NONE)
         return call._replace(detail=detail, traits=call.traits | Trait.INVOKES, writes=writes)
 

@@ -7,6 +7,7 @@ object for each symbol that has not changed (`Sharing`), so that both have the s
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import chain
@@ -28,6 +29,7 @@ _LINKING = frozenset(
 )
 _REPLACEABLE = frozenset("weak linkonce common extern_weak appending externally_initialized".split())
 _ERRNO = "!llvm.errno.tbaa"
+_TARGET_MEMORY = re.compile(r"target_mem\d*\s*:\s*(read|write)")
 _LONGEST_CONTENT = 40_000  # characters
 
 
@@ -73,12 +75,23 @@ class Sharing(NamedTuple):
     keys: Mapping[str, str]  # the later key of each symbol that is as good as unchanged
 
 
+class Restatement(NamedTuple):
+    """How a later version of a module is read, so that it means the same and looks more like an earlier one."""
+
+    headers: Mapping[str, Header] = {}
+    # The calling convention that each of some functions has gained. In its calls, that and the default change places.
+    conventions: Mapping[str, Attribute] = {}
+
+
 class Module:
-    def __init__(self, index: ModuleIndex, sharing: Sharing | None = None) -> None:
+    def __init__(
+        self, index: ModuleIndex, sharing: Sharing | None = None, restatement: Restatement | None = None
+    ) -> None:
         self.index, self._sharing = index, sharing
+        self.restatement = restatement or Restatement()
         self.metadata = Metadata(index, self.name)
         self._addresses: dict[str, Operation] = {}
-        self._headers: dict[str, Header] = {}
+        self._headers = dict(self.restatement.headers)
         self._groups: dict[str, list[Attribute]] = {}
 
     @cached_property
@@ -89,6 +102,15 @@ class Module:
     def tag_of_errno(self) -> Tag | None:
         listed = self.metadata.fields(_ERRNO) if _ERRNO in self.index else []
         return self.metadata.tag(listed[0]) if len(listed) == 1 else None
+
+    @cached_property
+    def allows_interposition(self) -> bool:
+        return '"SemanticInterposition"' in self.index.text
+
+    @cached_property
+    def grants_target_memory(self) -> bool:
+        """Whether any attribute names a target's own state as something that may be touched."""
+        return _TARGET_MEMORY.search(self.index.text) is not None
 
     def name(self, word: str) -> str:
         """What both versions call a symbol: `Object.name`."""
@@ -117,6 +139,17 @@ class Module:
             tokens.expect(END)
             self._groups[name] = found
         return self._groups[name]
+
+    def with_earlier_convention(self, callee: str, leading: list[Attribute]) -> list[Attribute]:
+        """A call that does not match its callee still does not."""
+        convention = self.restatement.conventions.get(callee)
+        if convention is None:
+            return leading
+        return (
+            [word for word in leading if word != convention]
+            if convention in leading
+            else [*leading, convention]
+        )
 
     def header(self, name: str) -> Header | None:
         """None for what is no function, and for an intrinsic that is not declared."""

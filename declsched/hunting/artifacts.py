@@ -17,7 +17,7 @@ from declsched.hunting.signatures import FailureKind
 from declsched.hunting.trials import ToolVerdict, verified
 from declsched.ir.model import Outcome
 from declsched.report import graphviz, picture, zoom
-from declsched.report.panels import panel
+from declsched.report.panels import mark_changes, panel
 from declsched.report.terminal import Terminal, harmless
 from declsched.support.commands import IN, OUT
 from declsched.support.errors import InputError
@@ -112,11 +112,20 @@ def errors_of(verdict: ToolVerdict) -> list[str]:
 
 def _picture(shown: list[tuple[Program, list[Outcome]]]) -> dict[str, bytes]:
     """As DOT, where there is no Graphviz."""
-    panels = []
+    versions = []
     for program, outcomes in shown:
-        for index, outcome in zip(program._chosen, outcomes, strict=True):
-            panels.append(panel(program._document.with_texts(index), outcome, False))
-            panels[-1].title[0] = f"{program._name}, {panels[-1].title[0]}"
+        functions = map(program._document.with_texts, program._chosen)
+        versions.append([panel(*drawn, False) for drawn in zip(functions, outcomes, strict=True)])
+    if len(shown) > 1 and len({program.format for program, _ in shown}) == 1:
+        earlier = {drawn.function.name: drawn for drawn in versions[0]}
+        for later in versions[1]:
+            if partner := earlier.pop(later.function.name, None):
+                mark_changes(partner, later)
+    panels = []
+    for (program, _), own in zip(shown, versions, strict=True):
+        for drawn in own:
+            drawn.title[0] = f"{program._name}, {drawn.title[0]}"
+        panels += own
     dot = picture.dot(panels)
     if sum(len(drawn.function.blocks) for drawn in panels) <= MAX_DRAWN_BLOCKS:
         with suppress(InputError):

@@ -16,7 +16,7 @@ _HEAD = """<!doctype html>
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2128; background: white; max-width: 76em; margin: 2em auto; padding: 0 1em }
 h2 { margin-top: 1.8em; border-bottom: 1px solid #d0d7de; overflow-wrap: anywhere }
 p { max-width: 52em }
-pre { background: #f6f8fa; padding: 1em; overflow-x: auto; font-size: 13px }
+pre { background: #f6f8fa; padding: 1em; white-space: pre-wrap; overflow-wrap: anywhere; font-size: 13px }
 .row { display: flex; flex-wrap: wrap; gap: 0 3em; align-items: flex-start }
 .row, details, figure { overflow-x: auto }
 figure { margin: 1em 0 }

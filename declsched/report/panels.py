@@ -81,12 +81,18 @@ def pair(before: Panel, after: Panel, change: Outcome | None = None) -> list[Pan
         costs = {name: cost for name, cost in change.cost.items() if name not in ("moves", "late")}
         before.title += _cost_lines({name: cost.before for name, cost in costs.items()})
         after.title += _cost_lines({name: cost.after for name, cost in costs.items()})
+    before.title[0], after.title[0] = f"before: {before.title[0]}", f"after: {after.title[0]}"
+    mark_changes(before, after, change)
+    return [before, after]
+
+
+def mark_changes(before: Panel, after: Panel, change: Outcome | None = None) -> None:
+    """It also hands the earlier panel the places in it that the later one's findings name."""
     for earlier in [ref for ref in after.marks if ref.kind == "earlier"]:
         node = Ref("node", earlier.number)
         before.marks[node] = after.marks.pop(earlier)
         if earlier in after.guilty:
             before.guilty[node] = after.guilty.pop(earlier)
-    before.title[0], after.title[0] = f"before: {before.title[0]}", f"after: {after.title[0]}"
     old, new = before.function, after.function
     if old.schedule is not None and new.schedule is not None:
         changes = _differences(old, new) if has_texts(old) else _moves(old, new, change)
@@ -94,7 +100,6 @@ def pair(before: Panel, after: Panel, change: Outcome | None = None) -> list[Pan
             for shown, ref, mark in ((before, was, Mark.LEFT), (after, now, Mark.ARRIVED)):
                 if ref is not None:
                     shown.marks.setdefault(ref, mark)
-    return [before, after]
 
 
 def _cost_lines(costs: dict[str, Number | None]) -> list[str]:

@@ -9,6 +9,7 @@ import subprocess
 
 import pytest
 
+from declsched.hunting.artifacts import artifacts_of
 from declsched.hunting.issue import issue_text
 from declsched.hunting.reducer import Case
 from declsched.hunting.signatures import HANG
@@ -134,3 +135,12 @@ def test_a_stored_hunt_gains_the_texts_and_its_signatures_read_plainly(tmp_path)
         assert verdict.signature == (finding["kind"], finding["rule"], finding["detail"])
     page = (tmp_path / "index.html").read_text()
     assert "X uses its own result" in page and "the two files differ at X" in page and "astray" not in page
+
+
+def test_the_picture_points_into_the_input_at_an_effect_that_was_dropped():
+    command = Command("grep -v store", ("grep", "-v", "store"), 60, 2048)
+    data = b"define void @f(ptr %p) {\nentry:\n  store i32 7, ptr %p\n  ret void\n}\n"
+    verdict = try_one(trial(command, "llvm", data))
+    files = artifacts_of(Case(command, "llvm", data, verdict.signature), verdict).files
+    picture = (files.get("picture.svg") or files["picture.dot"]).decode().replace("\xa0", " ")
+    assert "! store i32 7, ptr %p" in picture and "^ effect-dropped" in picture

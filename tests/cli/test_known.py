@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 import declsched as library
+from tests.cli.test_compare_llc import module, wrapper
 from tests.cli.test_gates import GOOD, INVALID, SKIPPED, WRONG, status_in_every_form, write
 from tests.cli.test_many_logs import CLEAN, END
 from tests.comparison.test_log import FIRST, HOISTED, LOG, SUNK, judge
@@ -145,6 +146,19 @@ def test_a_new_undecided_function_of_a_log_is_named(tmp_path):
         write(tmp_path / "a.log", CLEAN.replace(SUNK, SUNK.replace("\nattributes", f"{GOOD}\nattributes"))),
     )
     assert ran.status == 3 and "LICMPass: g: undecided" in ran.text
+
+
+def test_a_back_end_with_a_known_fault_and_a_skipped_pass(tmp_path):
+    faulty = 'case "$*" in *-stop-after=machine-sink*) llc-22 "$@" | sed "s/, 9 ::/, 8 ::/"; exit;; esac'
+    command = "--llc", wrapper(tmp_path, faulty), "--pass", "machine-sink", "--pass", "postmisched"
+    accept(*command, module(tmp_path))
+    assert json.loads((tmp_path / "known.json").read_text())["exit_status"] in (1, 3)
+    (tmp_path / "elsewhere").mkdir()
+    moved = module(tmp_path / "elsewhere")
+    ran = gate(*command, moved, "--time-limit", 60)
+    assert ran.status == 0 and "1 known, 0 new" in ran.errors
+    ran = declsched("compare", *command, moved, "--skip-pass", "machine-sink", "--jobs", 1)
+    assert ran.status == 0 and "postmisched" in ran.text and "machine-sink" not in ran.text
 
 
 def test_an_unreadable_file_is_never_known(tmp_path):

@@ -48,10 +48,11 @@ def panel(function: Function, verdict: Outcome, shows_dominators: bool) -> Panel
     shown = Panel([f"{function.name}: {status}"], function, verdict.violations, shows_dominators)
     for mark, found in ((Mark.WARNING, verdict.warnings), (Mark.FAULT, verdict.violations)):
         for violation in found:
-            for ref in filter(None, [violation.subject, *(note.subject for note in violation.notes)]):
-                shown.marks[ref] = mark
-            if violation.subject is not None:
-                shown.guilty.setdefault(violation.subject, []).append(violation.rule)
+            named = filter(None, [violation.subject, *(note.subject for note in violation.notes)])
+            places = [ref for ref in named if ref.kind in ("node", "block", "earlier")]
+            shown.marks |= dict.fromkeys(places, mark)
+            if places:  # what is gone from the later version has only a note's place
+                shown.guilty.setdefault(places[0], []).append(violation.rule)
     return shown
 
 

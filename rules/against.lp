@@ -145,11 +145,16 @@ message(unpinned(node, from, to), "{node} moved from {from} to {to}, though the 
 violation("pinned", unpinned(Node, From, To)) :- left_its_pin(Node, From, To).
 
 %! unjudged-move
-% A change that could be neither proved nor faulted. The message names the first instruction that could not be
-% related to the earlier version, and why.
+% This move may be wrong: it could be neither proved nor faulted. Both versions hold the same instructions, or the proof
+% stopped at one that has moved. The message names it, with the access that it may overlap or the check that it has passed.
 
 message(risky_lift(node, from, to), "{node} moved from {from} to {to}, and runs on more paths; that is safe only if its operands are valid there").
 warning("unjudged-move", risky_lift(Node, From, To)) :- excused(Node), twin(Node, _, From, To).
+
+%! unjudged-rewrite
+% This pass does more than move code, and its result could be neither proved nor faulted. The message names the first
+% change that stopped the proof: an attribute or a flag that was added, an instruction that is new or gone, or two values
+% that could not be related. It says nothing of the moves that the same function may hold further on.
 
 #show violation/2.
 #show warning/2.

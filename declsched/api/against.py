@@ -7,8 +7,7 @@ from dataclasses import replace
 
 from declsched.api.comparison import Comparison
 from declsched.api.program import Program
-from declsched.formats.pairing import UNRELATED
-from declsched.ir.model import Outcome, Status
+from declsched.ir.model import UNRELATED, Outcome, Status
 from declsched.report.results import FileReport
 from declsched.support.errors import InputError
 

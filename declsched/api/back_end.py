@@ -65,7 +65,7 @@ class JudgedPass(NamedTuple):
     path: str
     run: MachinePass
     outcome: FileReport | Remark  # a remark says why there is no pair
-    texts: tuple[bytes, bytes] | None = None  # only of a pass that is at fault
+    texts: tuple[bytes, bytes] | None = None  # only of a pass that is wrong or undecided
 
 
 class _Snapshot(NamedTuple):
@@ -186,8 +186,8 @@ class LlcJudge:
             return JudgedPass(path, run, Remark(NO_PAIR, cause))
         pair = _PassPair(path, run, before.text, after.text, self._target, self._query)
         report: FileReport = self._pool.supervised(_compared, pair)
-        is_at_fault = any(function.violations for function in report.functions)
-        return JudgedPass(path, run, report, (before.text, after.text) if is_at_fault else None)
+        is_open = any(function.violations or function.doubt for function in report.functions)
+        return JudgedPass(path, run, report, (before.text, after.text) if is_open else None)
 
 
 def pass_names(back_ends: Sequence[BackEnd]) -> list[str]:

@@ -22,8 +22,18 @@ from declsched.checking import verify as verifying
 from declsched.checking.user_rules import UserRules
 from declsched.formats import extension_of
 from declsched.formats.document import LEFT_OUT
-from declsched.formats.pairing import UNRELATED, pairing_of, unrelated
-from declsched.ir.model import Function, Outcome, Ref, Relation, Status, Violation
+from declsched.formats.pairing import pairing_of, unrelated
+from declsched.ir.model import (
+    UNJUDGED_MOVE,
+    UNJUDGED_REWRITE,
+    UNRELATED,
+    Function,
+    Outcome,
+    Ref,
+    Relation,
+    Status,
+    Violation,
+)
 from declsched.ir.semantics import Version
 from declsched.report.results import WHOLE_FILE, FileReport, FunctionReport, Remark, function_report
 from declsched.support import processes
@@ -99,7 +109,7 @@ class Comparison:
                 for callee, outcome in zip(reached, self._judged(reached, ignored, rules), strict=True):
                     if outcome.verdict not in _CLEAN:
                         name = self.after._document.outlines[callee].name
-                        found[at] = _undecided(unrelated(f"it may call '{name}', which is {outcome.verdict}"))
+                        found[at] = _undecided(_of_callee(name, outcome))
                         found[at].warnings += [late for late in outcome.warnings if late.rule == _OUT_OF_TIME]
                         break
         return found
@@ -167,11 +177,11 @@ class Comparison:
         if outcome.violations and all(fault.rule in ignored for fault in outcome.violations):
             first = outcome.violations[0]
             cause = f"nothing is proved of a function that breaks '{first.rule}', though that rule is ignored"
-            outcome = _undecided(Violation("unjudged-move", cause, first.subject))
+            outcome = _undecided(Violation(UNJUDGED_MOVE, cause, first.subject))
         worse = [fault for fault in _more(earlier.violations, later.violations) if fault.rule not in ignored]
         if worse and outcome.verdict in _CLEAN:
             cause = f"both versions break '{worse[0].rule}', and this one more often: {worse[0].message}"
-            outcome = _undecided(Violation("unjudged-move", cause, worse[0].subject))
+            outcome = _undecided(Violation(UNJUDGED_MOVE, cause, worse[0].subject))
         outcome.violations = [fault for fault in outcome.violations if fault.rule not in ignored]
         outcome.warnings += [warning for warning in warnings if warning.rule != "skipped"]
         return outcome
@@ -192,9 +202,7 @@ class Comparison:
             return Outcome(Status.VALID, verdict=settled)
         if settled is not None:
             cause = "this schedule is not valid, so it need not compute what its graph says"
-            return _undecided(
-                settled if isinstance(settled, Violation) else Violation("unjudged-move", cause)
-            )
+            return _undecided(settled if isinstance(settled, Violation) else Violation(UNJUDGED_MOVE, cause))
         with self._saving_the_pair():
             if whole := pairing.outcome(old, new, self._cross_check):
                 return whole
@@ -211,8 +219,9 @@ class Comparison:
         outcome = self._compared(Version(before, one, earlier), Version(after, other, later))
         if outcome.verdict is Relation.WRONG and pairing.is_guess():
             cause = "the two differ, but perhaps only in which nameless functions or variables they have"
+            first, *_ = outcome.violations
             return _undecided(
-                unrelated(f"{cause}: {outcome.violations[0].message}", outcome.violations[0].subject)
+                replace(unrelated(f"{cause}: {first.message}", first.subject), rule=UNJUDGED_MOVE)
             )
         return outcome if doubt is None or outcome.verdict is Relation.WRONG else _undecided(doubt)
 
@@ -263,7 +272,7 @@ class Comparison:
             earlier = None if old is None else (self.before._document, old, self.before._name)
             functions.append(function_report(document, new, outcome, earlier))
         for name, message in self.leftovers() if with_leftovers else ():
-            remark = Remark("unjudged-move", message)
+            remark = Remark(UNJUDGED_REWRITE, message)
             functions.append(
                 FunctionReport(name, Status.UNKNOWN, [], [remark], {}, [], None, Relation.UNDECIDED)
             )
@@ -286,6 +295,13 @@ def _given(program: Program, index: int, needs_effects: bool = False) -> Functio
 
 def _undecided(reason: Violation) -> Outcome:
     return Outcome(Status.UNKNOWN, warnings=[reason], verdict=Relation.UNDECIDED)
+
+
+def _of_callee(name: str, outcome: Outcome) -> Violation:
+    """The caller's doubt is as grave as the callee's."""
+    is_rewritten = outcome.verdict is Relation.UNDECIDED and outcome.warnings[0].rule == UNJUDGED_REWRITE
+    doubt = unrelated(f"it may call '{name}', which is {outcome.verdict}")
+    return doubt if is_rewritten else replace(doubt, rule=UNJUDGED_MOVE)
 
 
 def _more(earlier: Sequence[Violation], later: Sequence[Violation]) -> list[Violation]:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from declsched.checking.loader import Predicate, Statement
 from declsched.checking.rule_index import SCHEDULE, rule_files
 from declsched.checking.slicing import RuleSet, Slice, text_of
-from declsched.ir.model import Dialect
+from declsched.ir.model import UNJUDGED_REWRITE, Dialect
 
 STRUCTURE_FILES = ("constructs", "structure", "switches")
 # A search chooses the schedule, and is told of every pair of blocks that dominance may hold between.
@@ -122,7 +122,7 @@ def rules() -> dict[str, RuleEntry]:
                     violations.add(statement.rule)
     entries = {}
     for name in (*explanations, *clauses):
-        if name in clauses:
+        if name in clauses or name == UNJUDGED_REWRITE:  # which only a failed proof gives
             explanation = explanations.get(name, "Its file does not explain this rule.")
-            entries[name] = RuleEntry(name, explanation, name not in violations, list(clauses[name]))
+            entries[name] = RuleEntry(name, explanation, name not in violations, list(clauses.get(name, ())))
     return entries

@@ -20,7 +20,7 @@ _COMMANDS = {
     "show": "Draw the blocks, their nodes, what is wrong, and what would move.",
     "bench": "Compare solvers, textbook schedulers and your own on every function.",
     "hunt": "Run your tools on generated programs, and shrink a case of each failure.",
-    "reduce": "Shrink a file on which a tool fails, keeping it valid and the failure the same.",
+    "reduce": "Shrink a file on which a tool fails, or a wrong or undecided pair, keeping it valid and the finding the same.",
     "rules": "List the rules, or explain one and show its clauses.",
 }
 _EXIT_STATUSES = (

@@ -22,6 +22,7 @@ from declsched.api.pass_query import PassQuery
 from declsched.cli import options, streams
 from declsched.cli.folders import listing_of
 from declsched.cli.inputs import Selection, display_name, failure, load
+from declsched.cli.keep import KeepFolder
 from declsched.cli.reports import Sarif, conclude, print_for_programs, style_of, warn_of
 from declsched.ir.model import Relation
 from declsched.report.gate import Gate
@@ -78,6 +79,12 @@ def compare(
         str | None,
         typer.Option(metavar="DIR", help="Save the input and output of the first wrong pass here."),
     ] = None,
+    keep_undecided: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N", min=1, help="With --keep, also save up to N undecided pairs for each pass and rule."
+        ),
+    ] = None,
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="RULE", help="Call nothing wrong for this rule. Repeatable.")
     ] = None,
@@ -100,6 +107,9 @@ def compare(
     given = {"--log": logs, "--llc": llc, "--pass": passes, "--skip-pass": skipped, "--keep": keep}
     given |= {"--phase": phase, "--format": format, "--target": target}
     _check_usage(paths, {option for option, value in given.items() if value is not None})
+    if keep_undecided is not None and keep is None:
+        raise typer.BadParameter("--keep-undecided goes with --keep DIR")
+    folder = None if keep is None else KeepFolder(keep, keep_undecided or 0)
     try:
         ignored = known_rules(ignore or ())
     except InputError as error:
@@ -110,11 +120,11 @@ def compare(
     if logs is not None:
         from declsched.cli.compare_log import compare_log
 
-        raise typer.Exit(compare_log([*logs, *paths], query, keep, jobs, style, gate))
+        raise typer.Exit(compare_log([*logs, *paths], query, folder, jobs, style, gate))
     if llc is not None:
         from declsched.cli.compare_llc import compare_llc
 
-        raise typer.Exit(compare_llc(llc, paths, query, target, keep, jobs, style, gate))
+        raise typer.Exit(compare_llc(llc, paths, query, target, folder, jobs, style, gate))
     before, after = paths
     passed_over: list[FileReport] = []
     reports = _compare_paths(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from declsched.api.back_end import (
     NO_PAIR,
@@ -19,6 +20,7 @@ from declsched.api.pass_query import PassQuery
 from declsched.cli import keep as kept_files
 from declsched.cli import streams
 from declsched.cli.inputs import content_of, display_name, failure
+from declsched.cli.keep import KeepFolder
 from declsched.cli.pass_table import PassTable, warn_of_idle_skips, wrong_functions
 from declsched.cli.reports import Style
 from declsched.formats.mir.pipeline import CODE_MOTION
@@ -33,7 +35,7 @@ def compare_llc(
     paths: Sequence[str],
     query: PassQuery,
     target: str | None,
-    keep: str | None,
+    keep: KeepFolder | None,
     jobs: int | None,
     style: Style,
     gate: Gate,
@@ -42,7 +44,7 @@ def compare_llc(
     gate.expect(map(display_name, paths))
     try:
         if keep is not None:
-            kept_files.clear(keep)
+            kept_files.clear(keep.path)
         with pools.opened(jobs, None) as pool, streams.progress("judging passes", 0) as advance:
             judge = LlcJudge(command, query, target, pool)
             back_ends = _back_ends(judge, paths, table, query)
@@ -70,7 +72,9 @@ def _back_ends(judge: LlcJudge, paths: Sequence[str], table: PassTable, query: P
     return back_ends
 
 
-def _tabulate(judged: Iterable[JudgedPass], table: PassTable, keep: str | None, function: str | None) -> None:
+def _tabulate(
+    judged: Iterable[JudgedPass], table: PassTable, keep: KeepFolder | None, function: str | None
+) -> None:
     missing = defaultdict[tuple[str, str], list[str]](list)  # the passes with no pair, by file and cause
     paired, has_function = set[str](), False
     for path, run, outcome, texts in judged:
@@ -83,10 +87,12 @@ def _tabulate(judged: Iterable[JudgedPass], table: PassTable, keep: str | None, 
         if not table.accusation and (wrong := wrong_functions(outcome)):
             table.accusation.append(f"{table.first_wrong_pass} is {run.spelling}, on {wrong} of {path}")
             if keep is not None and texts is not None:
-                before, after = kept_files.save(keep, run.name, ".mir", *texts)
+                before, after = kept_files.save(keep.path, run.name, ".mir", *texts)
                 table.accusation.append(f"its input and its output are {before} and {after}")
                 names = side_name(path, "before", run), side_name(path, "after", run)
                 with_paths(outcome, dict(zip(names, (before, after), strict=True)))
+        if keep is not None and texts is not None:
+            table.kept += keep.save_if_undecided(run.name, outcome, ".mir", partial(tuple, texts))
     for (path, cause), names_of_passes in missing.items():
         if path in paired:
             table.add_gaps(

@@ -18,6 +18,7 @@ from declsched.cli import keep as kept_files
 from declsched.cli import streams
 from declsched.cli.folders import Listing, logs_in
 from declsched.cli.inputs import display_name, failure
+from declsched.cli.keep import KeepFolder
 from declsched.cli.pass_table import PassTable, warn_of_idle_skips, wrong_functions
 from declsched.cli.reports import Style
 from declsched.formats import extension_of
@@ -31,14 +32,14 @@ _KIB = 1024
 
 
 def compare_log(
-    paths: Sequence[str], query: PassQuery, keep: str | None, jobs: int, style: Style, gate: Gate
+    paths: Sequence[str], query: PassQuery, keep: KeepFolder | None, jobs: int, style: Style, gate: Gate
 ) -> Exit:
     table, listing = PassTable(style, gate), _listing(paths)
     subject = display_name(paths[0]) if len(paths) == 1 else "the input"
     gate.expect([*map(display_name, listing.files), *(report.path for report in listing.passed_over)])
     try:
         if keep is not None:
-            kept_files.clear(keep)
+            kept_files.clear(keep.path)
         _judge(listing.files, query, keep, jobs, table)
     except InputError as error:
         table.add(failure(paths[0] if len(paths) == 1 else "--log", error))
@@ -59,7 +60,9 @@ def _listing(paths: Sequence[str]) -> Listing:
     return Listing(list(files.values()), unread)
 
 
-def _judge(paths: Sequence[str], query: PassQuery, keep: str | None, jobs: int, table: PassTable) -> None:
+def _judge(
+    paths: Sequence[str], query: PassQuery, keep: KeepFolder | None, jobs: int, table: PassTable
+) -> None:
     size = sum(os.path.getsize(path) for path in paths if os.path.isfile(path))
     with streams.progress("judging passes (KiB)", size // _KIB) as advance:
         logs = [LogSource(display_name(path), partial(_log_at, path, advance)) for path in paths]
@@ -77,8 +80,9 @@ def _judge(paths: Sequence[str], query: PassQuery, keep: str | None, jobs: int, 
     warn_of_idle_skips(query, judge.pass_names)
 
 
-def _add_step(judged: JudgedStep, table: PassTable, keep: str | None, names_the_log: bool) -> None:
+def _add_step(judged: JudgedStep, table: PassTable, keep: KeepFolder | None, names_the_log: bool) -> None:
     step = judged.step
+    suffix = extension_of(step.after.format, b"")
     table.count_runs(1)
     report = table.add_run(step.name, judged.report)
     if not table.accusation and (wrong := wrong_functions(report)):
@@ -86,7 +90,10 @@ def _add_step(judged: JudgedStep, table: PassTable, keep: str | None, names_the_
         accusation = f"{table.first_wrong_pass} is {step.name}, on {wrong}, whose result begins at {place}"
         table.accusation.append(accusation + _other_suspects(step))
         if keep is not None:
-            table.accusation.append(_keep(step, keep))
+            first, second = kept_files.save(keep.path, step.name, suffix, *_texts(step))
+            table.accusation.append(f"its input and its output are {first} and {second}")
+    if keep is not None:
+        table.kept += keep.save_if_undecided(step.name, report, suffix, partial(_texts, step))
 
 
 @contextlib.contextmanager
@@ -118,7 +125,5 @@ def _other_suspects(step: DumpedRun) -> str:
     return text
 
 
-def _keep(step: DumpedRun, folder: str) -> str:
-    before, after = as_bytes(step.before.text), as_bytes(step.after.text)
-    first, second = kept_files.save(folder, step.name, extension_of(step.after.format, b""), before, after)
-    return f"its input and its output are {first} and {second}"
+def _texts(step: DumpedRun) -> tuple[bytes, bytes]:
+    return as_bytes(step.before.text), as_bytes(step.after.text)

@@ -10,12 +10,14 @@ from dataclasses import replace
 from declsched.api.pass_query import PassQuery, absent_names
 from declsched.cli import streams
 from declsched.cli.reports import Style, conclude, print_for_programs, warn_of
-from declsched.ir.model import Relation
+from declsched.ir.model import UNJUDGED_MOVE, UNJUDGED_REWRITE, Relation
 from declsched.report.gate import Gate
 from declsched.report.results import Exit, FileReport, FunctionReport, Remark, gaps_report
 from declsched.report.terminal import counted, harmless
+from declsched.support.text import readable
 
 _COLUMNS = (Relation.PROVED, Relation.UNDECIDED, Relation.WRONG)
+_DOUBTS = {UNJUDGED_MOVE: "with a move that may be wrong", UNJUDGED_REWRITE: "with more than moves"}
 
 
 class PassTable:
@@ -29,12 +31,14 @@ class PassTable:
         self._unchanged: dict[str, FunctionReport] = {}  # a long log lists each many times
         self._runs = 0
         self.accusation: list[str] = []  # the last lines, about the first wrong pass
+        self.kept: list[str] = []  # a line for each undecided pair that was saved
 
     def add_run(self, name: str, report: FileReport) -> FileReport:
         """Gives the report back, with the known findings marked."""
-        row = self._rows[harmless(name)]
+        row = self._rows[name]
         row["runs"] += 1
         row.update(function.verdict for function in report.functions if function.verdict)
+        row.update(function.doubt for function in report.functions if function.doubt)
         return self.add(report)
 
     def add(self, report: FileReport) -> FileReport:
@@ -76,32 +80,51 @@ class PassTable:
 
     def finish(self, subject: str) -> Exit:
         """Prints it all."""
-        print_for_programs([*self._reports, *self._gaps], self._style, self._gate)
+        print_for_programs(
+            [*self._reports, *self._gaps], self._style, self._gate, {"passes": self._as_json()}
+        )
         if self._style == "terminal" and (self._rows or self._gate.status is not Exit.BAD_INPUT):
             streams.say(sys.stdout, self._lines())
         warn_of(self._gaps)
         return conclude(self._gate, subject)
 
+    def _as_json(self) -> list[dict[str, object]]:
+        rows: list[dict[str, object]] = []
+        for name, row in self._rows.items():
+            counts = {column: row[column] for column in ("runs", *_COLUMNS)}
+            rows.append(
+                {"pass": readable(name), **counts, "undecided_by_rule": {rule: row[rule] for rule in _DOUBTS}}
+            )
+        return rows
+
+    def _table(self, has_doubts: bool) -> Iterator[str]:
+        widths: dict[str, int] = {"runs": 7, **dict.fromkeys(_COLUMNS, 11)}
+        if has_doubts:
+            widths |= {rule: len(f"  {rule}") for rule in _DOUBTS}
+        first = max(len(harmless(name)) for name in ("pass", *self._rows))
+        yield "pass".ljust(first) + "".join(column.rjust(width) for column, width in widths.items())
+        for name, row in self._rows.items():
+            yield harmless(name).ljust(first) + "".join(
+                f"{row[column]:>{width},}" for column, width in widths.items()
+            )
+
     def _lines(self) -> Iterator[str]:
         terminal = streams.terminal_for(sys.stdout)
         for report in self._reports:
             yield from terminal.verdicts(report)
-        if self._rows:
-            width = max(map(len, ["pass", *self._rows]))
-            yield f"{'pass':<{width}}{'runs':>7}" + "".join(f"{column:>11}" for column in _COLUMNS)
-            for name, row in self._rows.items():
-                yield f"{name:<{width}}{row['runs']:>7,}" + "".join(
-                    f"{row[column]:>11,}" for column in _COLUMNS
-                )
         total = sum(self._rows.values(), Counter())
+        if self._rows:
+            yield from self._table(has_doubts=total[Relation.UNDECIDED] > 0)
         counts = ", ".join(f"{total[column]:,} {column}" for column in _COLUMNS)
         if self._rows or not self._runs:
             yield f"{counted(total['runs'], 'run')} of a pass; of the functions that they changed, {counts}"
         else:
             yield f"{counted(self._runs, 'run')} of a pass, and none changed anything"
         if total[Relation.UNDECIDED]:
-            yield "--json says why each is undecided"
-        yield from map(harmless, self.accusation)
+            doubts = " and ".join(f"{total[rule]:,} {words} [{rule}]" for rule, words in _DOUBTS.items())
+            yield f"the undecided are {doubts}"
+            yield "--json says why each is undecided, and --keep DIR --keep-undecided N saves such pairs"
+        yield from map(harmless, [*self.kept, *self.accusation])
 
 
 def warn_of_idle_skips(query: PassQuery, pass_names: Collection[str]) -> None:

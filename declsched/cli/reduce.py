@@ -10,14 +10,16 @@ import typer
 from declsched.api.program import Program
 from declsched.cli import options, streams, tools
 from declsched.cli.inputs import Selection, display_name, load
+from declsched.cli.reduce_pair import reduce_pair
 from declsched.formats import Format, in_form_of
 from declsched.generators.programs import Series, simplest
 from declsched.hunting.artifacts import errors_of
 from declsched.hunting.campaign import Unusable
-from declsched.hunting.reducer import Case, are_valid, shrink, size_of
+from declsched.hunting.reducer import Case, are_valid, shrink, size_in_words
+from declsched.hunting.signatures import FailureSignature, gravest
 from declsched.hunting.trials import Command, Fate, ToolVerdict, trial, try_one, verified
 from declsched.report.results import Exit
-from declsched.report.terminal import Terminal, counted, harmless
+from declsched.report.terminal import Terminal, harmless
 from declsched.support.errors import InputError
 from declsched.support.files import check_writable, is_stream
 from declsched.support.processes import dismiss_supervisors
@@ -26,21 +28,50 @@ from declsched.support.signals import INTERRUPTED
 
 def reduce(
     path: options.Input,
-    run: Annotated[str, typer.Option(metavar="COMMAND", help=tools.RUN_HELP)],
     output: Annotated[
         str,
         typer.Option(
             "--output", "-o", metavar="OUT", help="Write the small case here, or with - to standard output."
         ),
     ],
+    after: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[AFTER]",
+            help="In place of --run: what a pass made of INPUT. Both are shrunk.",
+            show_default=False,
+        ),
+    ] = None,
+    run: Annotated[str | None, typer.Option(metavar="COMMAND", help=tools.RUN_HELP)] = None,
+    undecided: Annotated[
+        bool, typer.Option("--undecided", help="With --run: keep the reason why its output is undecided.")
+    ] = False,
+    function: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="With AFTER or --undecided: keep the verdict on this function."),
+    ] = None,
     time_limit: tools.TimeLimit = None,
     memory_limit: tools.MemoryLimit = tools.MEBIBYTES,
     format: options.InputFormat = None,
 ) -> None:
+    if (run is None) == (after is None):
+        raise typer.BadParameter("give either --run COMMAND, or a second file")
+    if function is not None and after is None and not undecided:
+        raise typer.BadParameter("--function goes with a second file, or with --undecided")
+    if after is not None and (undecided or time_limit is not None):
+        raise typer.BadParameter("--undecided and --time-limit go with --run")
+    if path == after == streams.STANDARD:
+        raise typer.BadParameter("only one of the files can be standard input")
     try:
-        given = load(path, Selection(format, None, None))
-        command = tools.command(run, time_limit, memory_limit)._replace(needs_supervisor=True)
-        status = _run(given, command, _BestCase(output, given))
+        selection = Selection(format, None, None)
+        if run is None:
+            status = reduce_pair((path, str(after)), output, selection, function)
+        else:
+            given = load(path, selection)
+            command = tools.command(run, time_limit, memory_limit)._replace(needs_supervisor=True)
+            best = _BestCase(output, given)
+            signature = _doubt(given, command, function) if undecided else _failure(given, command)
+            status = Exit.FAULTS_FOUND if signature is None else _run(given, command, signature, best)
     except InputError as error:
         if isinstance(error, Unusable):
             streams.complain(error.describe())
@@ -73,24 +104,43 @@ class _BestCase:
         self.is_written = True
 
 
-def _run(given: Program, command: Command, best: _BestCase) -> int:
+def _failure(given: Program, command: Command) -> FailureSignature | None:
+    """Says so, if there is none."""
     verdict = _first_verdict(given, command)
     if verdict.signature is None:
         how = "does not fail on it"
         if verdict.fate is Fate.REFUSED:
             how = f"refuses it, which is no failure: it {verdict.complaint}"
+        elif verdict.doubts:
+            how += "; its output is undecided, and --undecided shrinks that"
         streams.say(sys.stderr, [harmless(f"{given._name}: the command {how}"), *errors_of(verdict)])
-        return Exit.FAULTS_FOUND
+    return verdict.signature
+
+
+def _doubt(given: Program, command: Command, function: str | None) -> FailureSignature | None:
+    verdict = _first_verdict(given, command)
+    if doubt := gravest(verdict.doubts, given, function):
+        return doubt.signature
+    how = "leaves no function undecided" if function is None else f"does not leave '{function}' undecided"
+    if verdict.signature is not None:
+        how = f"fails on it, which reduce shrinks without --undecided: {verdict.signature}"
+    elif verdict.fate is Fate.REFUSED:
+        how = f"refuses it: it {verdict.complaint}"
+    streams.say(sys.stderr, [harmless(f"{given._name}: the command {how}"), *errors_of(verdict)])
+    return None
+
+
+def _run(given: Program, command: Command, signature: FailureSignature, best: _BestCase) -> int:
     status = int(Exit.DONE)
-    with tools.status(_size(given)) as show:
+    with tools.status(size_in_words(given)) as show:
 
         def on_step(program: Program) -> None:
             best.replace(program)
-            show(_size(program))
+            show(size_in_words(program))
 
-        show(_size(given), [f"{given._name}: {verdict.signature}"])
+        show(size_in_words(given), [f"{given._name}: {signature}"])
         try:
-            (shrunk,) = shrink([Case(command, given.format, given.to_bytes(), verdict.signature)], on_step)
+            (shrunk,) = shrink([Case(command, given.format, given.to_bytes(), signature)], on_step)
             if not shrunk.repeats:
                 rest = f"; {best.path} holds the input" if best.is_written else ""
                 show("", [f"{given._name}: the command does not fail in the same way each time{rest}"])
@@ -98,7 +148,9 @@ def _run(given: Program, command: Command, best: _BestCase) -> int:
         except KeyboardInterrupt:
             status = INTERRUPTED
     best.write()
-    streams.say(sys.stderr, [harmless(f"{best.path}: {_size(best.program)}, from {_size(given)}")])
+    streams.say(
+        sys.stderr, [harmless(f"{best.path}: {size_in_words(best.program)}, from {size_in_words(given)}")]
+    )
     return status
 
 
@@ -117,8 +169,3 @@ def _first_verdict(given: Program, command: Command) -> ToolVerdict:
         if ends_alike and on_simplest.ran.errors == verdict.ran.errors:
             raise Unusable(command.text, verdict)
     return verdict
-
-
-def _size(program: Program) -> str:
-    size = size_of(program)
-    return f"{counted(size.nodes, 'node')} in {counted(size.blocks, 'block')}"

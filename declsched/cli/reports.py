@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
@@ -29,12 +29,14 @@ def style_of(json: bool, sarif: bool) -> Style:
     return "sarif" if sarif else "terminal"
 
 
-def print_for_programs(reports: Sequence[FileReport], style: Style, gate: Gate) -> None:
-    """Errors go to standard error in any style."""
+def print_for_programs(
+    reports: Sequence[FileReport], style: Style, gate: Gate, summary: Mapping[str, object] | None = None
+) -> None:
+    """Errors go to standard error in any style. `summary` has more keys for the top of a JSON report."""
     for error in dict.fromkeys(report.error for report in reports if report.error is not None):
         streams.complain(error)
     if style == "json":
-        sys.stdout.writelines(as_json.pieces(reports, gate.status))
+        sys.stdout.writelines(as_json.pieces(reports, gate.status, summary))
         streams.say(sys.stdout, [""])
     elif style == "sarif":
         from declsched.report import sarif

@@ -28,6 +28,7 @@ class FormatRow(NamedTuple):
     first_words: str  # a pattern for how its files begin
     pairing: str  # a Pairing, for `compare` and --unpin
     workbench: str | None = None  # a Workbench, for `reduce`
+    reduction_writer: str | None = None  # without a workbench: a ReductionWriter, to reduce a pair of files
     is_generated: bool = False  # `hunt` makes programs in it, with that workbench
     option: str | None = None  # the one option of `read` that its reader takes too
 
@@ -99,6 +100,7 @@ class Format(StrEnum):
         first_words=_HASH_COMMENTS + r"---(?:[ \t]+\|\s+(?:; ModuleID|source_filename|target|define|declare)\b"
         r"|\s+name:(?s:.{0,4000}?)[\r\n](?:tracksRegLiveness:|body:\s*\|\s+bb\.))",
         pairing="mir.pairing:MirPairing",
+        reduction_writer="mir.reduce:MirReductionWriter",
         option="target",
     )  # fmt: skip
 

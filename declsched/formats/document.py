@@ -5,10 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from declsched.formats.spelling import LineSpelling
 from declsched.ir.model import Function, Node, Ref, Violation
+from declsched.ir.spelling import Spelling
 from declsched.support.errors import InputError
 from declsched.support.text import Place
 
@@ -76,6 +78,9 @@ class Document(ABC):
         return replace(
             plain, nodes=[replace(node, text=text) for node, text in zip(plain.nodes, texts, strict=True)]
         )
+
+    def spelling(self, function: int) -> Spelling:
+        return LineSpelling(self.outlines[function], partial(self.locate, function))
 
     @abstractmethod
     def lines(self) -> list[str]:

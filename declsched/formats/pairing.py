@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from declsched.formats import Format, imported
-from declsched.ir.model import Outcome, Ref, Relation, Violation
+from declsched.ir.model import UNJUDGED_REWRITE, UNRELATED, Note, Outcome, Ref, Relation, Violation
 from declsched.ir.runtime import Runtime
 from declsched.ir.semantics import Semantics
 from declsched.support.errors import InputError
@@ -14,8 +15,6 @@ from declsched.support.matching import Key, pair_up
 
 if TYPE_CHECKING:
     from declsched.formats.document import Document
-
-UNRELATED = "unrelated"  # the kind of a doubt that is about more than a move
 
 
 class Pairing:
@@ -87,5 +86,11 @@ def pairing_of(before: Document, after: Document) -> Pairing:
     return pairing
 
 
-def unrelated(cause: str, subject: Ref | None = None) -> Violation:
-    return Violation("unjudged-move", cause, subject or Ref("function", 0), kind=UNRELATED)
+def rewritten(cause: str, subject: Ref | None = None, notes: Iterable[Note] = ()) -> Violation:
+    """A change that is no move, and rules out a proof. A witness may still show the function to be wrong."""
+    return Violation(UNJUDGED_REWRITE, cause, subject or Ref("function", 0), tuple(notes))
+
+
+def unrelated(cause: str, subject: Ref | None = None, notes: Iterable[Note] = ()) -> Violation:
+    """One that rules out a witness too."""
+    return replace(rewritten(cause, subject, notes), kind=UNRELATED)

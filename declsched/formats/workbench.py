@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from declsched.formats import Format, imported
+from declsched.formats.document import Document
 from declsched.formats.reduce import ReductionWriter
 from declsched.ir.generated import GeneratedProgram
 from declsched.support.errors import InputError
@@ -22,6 +23,14 @@ class Workbench(NamedTuple):
 
 def has_workbench(format: str) -> bool:
     return format in list(Format) and Format(format).row.workbench is not None
+
+
+def reduction_writer_of(document: Document) -> ReductionWriter:
+    name = Format(document.format).row.reduction_writer
+    writer: ReductionWriter = (imported(name) if name else workbench_for(document.format).reduction_writer)(
+        document
+    )
+    return writer
 
 
 def workbench_for(format: str) -> Workbench:

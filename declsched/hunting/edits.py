@@ -6,17 +6,44 @@ the rules judge that afterwards.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from itertools import chain
-from operator import methodcaller
+from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
 from declsched.formats.reduce import ReductionWriter
 from declsched.hunting.reduction import Reduction, members_of
 from declsched.ir.model import ENTRY, Function, Role
 
-Edit = Callable[[Reduction], None]
 _MOST_TARGETS, _MOST_BYPASSED_TARGETS, _MOST_OPERANDS = 4, 2, 3  # to try, of one branch or node
+
+
+class Edit(NamedTuple):
+    """A call of a method of `Reduction`, on nodes or else on blocks."""
+
+    method: str
+    arguments: tuple[int | tuple[int, ...] | None, ...]
+
+    def __call__(self, reduction: Reduction) -> None:
+        getattr(reduction, self.method)(*self.arguments)
+
+    def renumbered(self, nodes: Mapping[int, int], blocks: Mapping[int, int]) -> Edit | None:
+        """The same edit of another version, or None if that lacks something which it names."""
+        numbers = nodes if self.method in ("remove", "empty") else blocks
+        arguments = list(self.arguments)
+        try:
+            for at, argument in enumerate(self.arguments):
+                if isinstance(argument, tuple):
+                    arguments[at] = tuple(numbers[number] for number in argument)
+                elif argument is not None and not (at and self.method == "drop_case"):  # a position
+                    arguments[at] = numbers[argument]
+        except KeyError:
+            return None
+        return Edit(self.method, tuple(arguments))
+
+
+def _edit(method: str, *arguments: int | tuple[int, ...] | None) -> Edit:
+    return Edit(method, arguments)
 
 
 class Edits:
@@ -40,13 +67,13 @@ class Edits:
 
     def bodies(self) -> Iterator[Edit]:
         if (nodes := self._removable()) or len(self._blocks) > 1:
-            yield methodcaller("empty", nodes)
+            yield _edit("empty", tuple(nodes))
 
     def constructs(self) -> Iterator[Edit]:
         for region in self._function.regions:
-            yield methodcaller("drop_region", region.entry)
+            yield _edit("drop_region", region.entry)
         for merge in self._function.merges:
-            yield methodcaller("skip", merge.header, merge.block)
+            yield _edit("skip", merge.header, merge.block)
 
     def returns(self) -> Iterator[Edit]:
         """At the top level of a structured function, as a return elsewhere leaves the merge block behind."""
@@ -54,24 +81,24 @@ class Edits:
         on_top = {ENTRY, *(merge.block for merge in merges)} if merges else tree
         for index, block in self._blocks:
             if block.succs and index in on_top:
-                yield methodcaller("jump", index, None)
+                yield _edit("jump", index, None)
 
     def first_targets(self) -> Iterator[Edit]:
         """A branch becomes a jump."""
         for index, block in self._blocks:
             if len(block.succs) > 1 or block.switch:
-                yield methodcaller("jump", index, block.succs[0])
+                yield _edit("jump", index, block.succs[0])
 
     def other_targets(self) -> Iterator[Edit]:
         for index, block in self._blocks:
             for succ in dict.fromkeys(block.succs[1:_MOST_TARGETS]):
-                yield methodcaller("jump", index, succ)
+                yield _edit("jump", index, succ)
 
     def cases(self) -> Iterator[Edit]:
         for index, block in self._blocks:
             if block.switch:
                 for position in range(1, len(block.succs)):
-                    yield methodcaller("drop_case", index, position)
+                    yield _edit("drop_case", index, position)
 
     def loops(self) -> Iterator[Edit]:
         tree = self._flow.structural_dominators
@@ -80,47 +107,47 @@ class Edits:
                 latches = [
                     pred for pred in self._flow.preds[merge.header] if tree.is_ancestor(merge.header, pred)
                 ]
-                yield methodcaller("run_once", merge.header, merge.block, latches)
+                yield _edit("run_once", merge.header, merge.block, tuple(latches))
 
     def joins(self) -> Iterator[Edit]:
         for index, block in self._blocks:
             if len(block.succs) == 1:
                 (succ,) = block.succs
                 if self._flow.preds[succ] == [index] and succ not in (index, ENTRY):
-                    yield methodcaller("join", index, succ)
+                    yield _edit("join", index, succ)
 
     def bypasses(self) -> Iterator[Edit]:
         roots = {ENTRY, *(region.entry for region in self._function.regions)}
         for index, block in self._blocks:
             if index not in roots:
                 for succ in dict.fromkeys(block.succs[:_MOST_BYPASSED_TARGETS]):
-                    yield methodcaller("bypass", index, succ)
+                    yield _edit("bypass", index, succ)
 
     def ends(self) -> Iterator[Edit]:
         """Blocks that nothing leads to, or that lead nowhere."""
         kept = {ENTRY, *(block for region in self._function.regions for block in region)}
         for index, block in self._blocks:
             if index not in kept and not (block.succs and index in self._flow.dominators):
-                yield methodcaller("drop", index)
+                yield _edit("drop", index)
 
     def arms(self) -> Iterator[Edit]:
         """One arm of a construct goes straight to its merge block, or in a loop to its continue target."""
         for merge in self._function.merges:
             for succ in dict.fromkeys(self._flow.succs[merge.header]):
                 if succ not in merge.operands:
-                    yield methodcaller("redirect", merge.header, succ, merge.operands[-1])
+                    yield _edit("redirect", merge.header, succ, merge.operands[-1])
 
     def merges(self) -> Iterator[Edit]:
-        yield from (methodcaller("unmerge", merge.header) for merge in self._function.merges)
+        yield from (_edit("unmerge", merge.header) for merge in self._function.merges)
 
     def endings(self) -> Iterator[Edit]:
         """A terminator that does more than jump or return."""
         for index, block in self._blocks:
             if len(block.succs) < 2:
-                yield methodcaller("jump", index, next(iter(block.succs), None))
+                yield _edit("jump", index, next(iter(block.succs), None))
 
     def nodes(self) -> Iterator[Edit]:
-        yield from (methodcaller("remove", node) for node in self._removable())
+        yield from (_edit("remove", node) for node in self._removable())
 
     def first_operands(self) -> Iterator[Edit]:
         return self._operands(slice(1))
@@ -137,7 +164,7 @@ class Edits:
             operands = dict.fromkeys(node.operands)
             alike = [operand for operand in operands if self._writer.type_of(self._index, operand) == wanted]
             for operand in alike[which]:
-                yield methodcaller("remove", index, operand)
+                yield _edit("remove", index, operand)
 
 
 EditKind = Callable[[Edits], Iterator[Edit]]

@@ -14,22 +14,25 @@ the rules, which cost little more for many functions than for one.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import compress
 from typing import NamedTuple, TypeVar
 
 from declsched.api.program import Program, load
+from declsched.formats.reduce import ReductionWriter
 from declsched.formats.workbench import workbench_for
 from declsched.hunting import edits
+from declsched.hunting.bisection import chunks
 from declsched.hunting.edits import Edit, EditKind, Edits
 from declsched.hunting.reduction import Reduction
 from declsched.hunting.signatures import HANG, FailureSignature
 from declsched.hunting.trials import Command, ToolTrial, ToolVerdict, trial, try_all, try_one, verified
+from declsched.report.terminal import counted
 from declsched.support.errors import InputError
 
 _Item = TypeVar("_Item")
-_FEW_GRAPH_EDITS = 12  # no more than these are tried one at a time, without halving
+FEW_GRAPH_EDITS = 12  # no more than these are tried one at a time, without halving
 _LEAST_PATIENCE, _PATIENCE = 0.5, 10  # seconds, and times the slowest run that ended
 _QUICKLY_SOLVED_NODES, _SECONDS_TO_SOLVE = 150, 10
 
@@ -61,6 +64,23 @@ def size_of(program: Program) -> Size:
         nodes += len(function.nodes)
         edges += len(function.merges) + sum(len(block.succs) for block in function.blocks)
     return Size(blocks, nodes, edges, len(program.to_bytes()))
+
+
+def size_in_words(program: Program) -> str:
+    size = size_of(program)
+    return f"{counted(size.nodes, 'node')} in {counted(size.blocks, 'block')}"
+
+
+def edited(
+    writer: ReductionWriter, functions: Mapping[int, Edits], chosen: list[tuple[int, Edit]]
+) -> bytes | None:
+    """Each edit comes with the index of its function."""
+    reductions: dict[int, Reduction] = {}
+    for index, edit in chosen:
+        if index not in reductions:
+            reductions[index] = functions[index].reduction()
+        edit(reductions[index])
+    return writer.write({index: reduction.finished() for index, reduction in reductions.items()})
 
 
 def shrink(cases: Sequence[Case], on_step: Callable[[Program], None] = lambda _: None) -> list[Shrunk]:
@@ -121,7 +141,7 @@ class _Reducer:
         self._on_step(program)
 
     def _is_the_failure(self, verdict: ToolVerdict) -> bool:
-        return verdict.signature == self._case.signature
+        return self._case.signature in (verdict.signature, *(doubt.signature for doubt in verdict.doubts))
 
     def result(self) -> Shrunk:
         return Shrunk(self._best.to_bytes(), self._verdict, self._is_the_failure(self._verdict))
@@ -170,7 +190,7 @@ class _Reducer:
         while before is not self._best:
             before = self._best
             for kind in (*edits.OF_BLOCKS, *edits.OF_NODES, *edits.FINE):
-                few = 0 if kind in edits.OF_NODES else _FEW_GRAPH_EDITS
+                few = 0 if kind in edits.OF_NODES else FEW_GRAPH_EDITS
                 yield from self._bisected(partial(self._listed, kind), self._edited, few)
         yield from self._trimmed()
 
@@ -189,30 +209,13 @@ class _Reducer:
         return [(index, edit) for index, of_function in self._edits.items() for edit in kind(of_function)]
 
     def _edited(self, chosen: list[tuple[int, Edit]]) -> bytes | None:
-        reductions: dict[int, Reduction] = {}
-        for index, edit in chosen:
-            if index not in reductions:
-                reductions[index] = self._edits[index].reduction()
-            edit(reductions[index])
-        return self._writer.write({index: reduction.finished() for index, reduction in reductions.items()})
+        return edited(self._writer, self._edits, chosen)
 
     def _bisected(
         self, listed: Callable[[], list[_Item]], applied: Callable[[list[_Item]], bytes | None], few: int = 0
     ) -> Iterator[Program]:
-        """Tries all of the items at once, then each half, and so on."""
-        items = listed()
-        count = len(items)
-        while count:
-            count = 1 if len(items) <= few else min(count, len(items))
-            start = 0
-            while start < len(items):
-                before = self._best
-                yield from self._if_smaller(applied(items[start : start + count]))
-                if self._best is before:
-                    start += count
-                else:  # those items are gone, and the next ones have moved up
-                    items = listed()
-            count //= 2
+        for chunk in chunks(listed, lambda: self._best, few):
+            yield from self._if_smaller(applied(chunk))
 
     def _if_smaller(self, data: bytes | None) -> Iterator[Program]:
         if data is None or hash(data) in self._tried:

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import re
 import signal
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
+from declsched.api.program import Program, load
 from declsched.checking import rulebook
-from declsched.ir.model import Violation
+from declsched.ir.model import UNJUDGED_MOVE, Function, Outcome, Relation, Violation
 from declsched.support.commands import Ran
 from declsched.support.processes import Stop
 
@@ -43,6 +45,7 @@ class FailureKind(StrEnum):
     WRONG = "wrong"
     CRASH = "crash"
     HANG = "hang"
+    UNDECIDED = "undecided"  # no failure to a hunt, but `reduce` can keep it
 
 
 class FailureSignature(NamedTuple):
@@ -71,6 +74,43 @@ HANG = FailureSignature(FailureKind.HANG, "time-limit")
 def of_violation(kind: FailureKind, violation: Violation) -> FailureSignature:
     clause = _SAME_FAULT.get(violation.kind, violation.kind)
     return FailureSignature(kind, violation.rule, clause.replace("_", " "))
+
+
+class FunctionFailure(NamedTuple):
+    function: str
+    signature: FailureSignature
+
+
+def failures_of(functions: Sequence[Function], outcomes: Sequence[Outcome]) -> list[FunctionFailure]:
+    """One for each function that `compare` has found wrong or undecided."""
+    failures = []
+    for function, outcome in zip(functions, outcomes, strict=True):
+        if outcome.verdict is Relation.WRONG:
+            signature = min(of_violation(FailureKind.WRONG, violation) for violation in outcome.violations)
+            failures.append(FunctionFailure(function.name, signature))
+        elif outcome.verdict is Relation.UNDECIDED:
+            doubt, *_ = outcome.warnings
+            signature = FailureSignature(
+                FailureKind.UNDECIDED, doubt.rule, doubt.cause or generalised(doubt.message)
+            )
+            failures.append(FunctionFailure(function.name, signature))
+    return failures
+
+
+def gravest(
+    failures: Sequence[FunctionFailure], program: Program, name: str | None
+) -> FunctionFailure | None:
+    """What is wrong comes first, and then a move that may be. `name` leaves only that function of the program."""
+    if name is not None:
+        chosen = load(program.to_bytes(), format=program.format, function=name, name=program._name)._functions
+        failures = [
+            failure for failure in failures if any(failure.function == function.name for function in chosen)
+        ]
+
+    def rank(failure: FunctionFailure) -> tuple[bool, bool]:
+        return failure.signature.kind is not FailureKind.WRONG, failure.signature.rule != UNJUDGED_MOVE
+
+    return min(failures, key=rank, default=None)
 
 
 def generalised(message: str) -> str:

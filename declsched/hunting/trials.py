@@ -16,8 +16,16 @@ from declsched.api.comparison import Comparison
 from declsched.api.program import Program, load
 from declsched.checking.verify import as_given, verify
 from declsched.formats.workbench import workbench_for
-from declsched.hunting.signatures import FailureKind, FailureSignature, generalised, of_ending, of_violation
-from declsched.ir.model import Outcome, Relation
+from declsched.hunting.signatures import (
+    FailureKind,
+    FailureSignature,
+    FunctionFailure,
+    failures_of,
+    generalised,
+    of_ending,
+    of_violation,
+)
+from declsched.ir.model import Outcome
 from declsched.support import commands
 from declsched.support.commands import Ran
 from declsched.support.errors import InputError
@@ -51,6 +59,7 @@ class Assessment(NamedTuple):
     signature: FailureSignature | None = None
     cause: str = ""
     mishap: str = ""
+    doubts: tuple[FunctionFailure, ...] = ()
 
 
 class ToolVerdict(NamedTuple):
@@ -59,6 +68,7 @@ class ToolVerdict(NamedTuple):
     signature: FailureSignature | None = None
     cause: str = ""  # why the output cannot be read
     mishap: str = ""  # a fault of ours that left it undecided
+    doubts: tuple[FunctionFailure, ...] = ()  # the functions that are undecided
 
     @property
     def has_output(self) -> bool:
@@ -148,8 +158,8 @@ def _compared(given: Program, output: Program, checked: list[Outcome]) -> Assess
         return Assessment(Fate.UNDECIDED, mishap=f"{type(error).__name__}: {error}")
     if broken := _signature(FailureKind.WRONG, outcomes):
         return Assessment(Fate.FAILED, broken)
-    is_open = has_leftovers or any(outcome.verdict is Relation.UNDECIDED for outcome in outcomes)
-    return Assessment(Fate.UNDECIDED if is_open else Fate.PASSED)
+    doubts = tuple(failures_of(output._functions, outcomes))
+    return Assessment(Fate.UNDECIDED if doubts or has_leftovers else Fate.PASSED, doubts=doubts)
 
 
 def _signature(kind: FailureKind, outcomes: list[Outcome]) -> FailureSignature | None:

@@ -270,7 +270,8 @@ class Floating(NamedTuple):
 class Ref(NamedTuple):
     """Something in a function that a message can point at."""
 
-    kind: Literal["block", "node", "function", "line", "earlier"]  # the last: a node of the earlier version
+    # "earlier" is a node of the earlier of two versions.
+    kind: Literal["block", "node", "function", "line", "earlier", "earlier function"]
     number: int
 
 
@@ -289,6 +290,12 @@ class Violation:
     notes: tuple[Note, ...] = ()
     witness: tuple[Ref, ...] = ()  # all that the rule named
     kind: str = ""  # the name of the witness, which tells apart the clauses of one rule
+    cause: str = ""  # of a doubt: its message without what changes as the files shrink
+
+
+# The warnings on an undecided function. rules/against.lp explains them.
+UNJUDGED_MOVE, UNJUDGED_REWRITE = "unjudged-move", "unjudged-rewrite"
+UNRELATED = "unrelated"  # the kind of a doubt whether two versions are one program at all
 
 
 class Edit(NamedTuple):

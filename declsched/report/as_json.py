@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from declsched.ir.machine import Timings
 from declsched.ir.model import Number
@@ -17,9 +17,11 @@ def dump(files: Sequence[FileReport]) -> str:
     return "".join(pieces(files))
 
 
-def pieces(files: Sequence[FileReport], status: Exit | None = None) -> Iterator[str]:
+def pieces(
+    files: Sequence[FileReport], status: Exit | None = None, summary: Mapping[str, object] | None = None
+) -> Iterator[str]:
     """A file at a time, since the report of a long log is far larger as text."""
-    head = {"declsched": VERSION, **_optional("exit_status", status)}
+    head = {"declsched": VERSION, **_optional("exit_status", status), **(summary or {})}
     yield json.dumps(head).removesuffix("}") + ', "files": ['
     for index, file in enumerate(files):
         yield (", " if index else "") + json.dumps(_file(file))

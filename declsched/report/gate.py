@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from declsched.ir.model import Status
+from declsched.ir.model import UNJUDGED_MOVE, UNJUDGED_REWRITE, Status
 from declsched.report.results import Exit, FileReport, FunctionReport
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 NOTHING_JUDGED = "nothing in it can be judged"
 _IDLE_RULE = "unknown-predicate"  # a rule of the user's reads what is never true, so it judges nothing
-_UNDECIDED_RULE = "unjudged-move"  # `verify --against` gives this warning in place of the verdict
+_UNDECIDED_RULES = {UNJUDGED_MOVE, UNJUDGED_REWRITE}  # `verify --against` gives one in place of the verdict
 
 
 @dataclass(slots=True)
@@ -80,5 +80,5 @@ class Gate:
             self.unjudged += 1
         if function.status is Status.INVALID or (self.strict and rules):
             self.faults += 1
-        elif function.status is Status.UNKNOWN or (function.verdict is None and _UNDECIDED_RULE in rules):
+        elif function.status is Status.UNKNOWN or (function.verdict is None and rules & _UNDECIDED_RULES):
             self.undecided += 1

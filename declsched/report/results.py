@@ -8,7 +8,16 @@ from enum import IntEnum
 
 from declsched.formats.document import LEFT_OUT, Document
 from declsched.ir.machine import Timings
-from declsched.ir.model import Cost, Outcome, Ref, Relation, Status, Violation
+from declsched.ir.model import (
+    UNJUDGED_MOVE,
+    UNJUDGED_REWRITE,
+    Cost,
+    Outcome,
+    Ref,
+    Relation,
+    Status,
+    Violation,
+)
 from declsched.support.text import SourceLine
 
 WHOLE_FILE = "(the module)"  # stands in a report for what lies outside every function
@@ -59,6 +68,12 @@ class FunctionReport:
     shown: Sequence[str] = ()  # by a user's rules
 
     @property
+    def doubt(self) -> str | None:
+        """The rule under which it is undecided."""
+        names = (warning.name for warning in self.warnings if self.verdict is Relation.UNDECIDED)
+        return next((name for name in names if name in (UNJUDGED_MOVE, UNJUDGED_REWRITE)), None)
+
+    @property
     def is_skipped(self) -> bool:
         """One that is the same in two versions needs no reader."""
         if self.status is Status.SKIPPED:
@@ -107,10 +122,13 @@ def function_report(
 
     def remark(name: str, message: str, subject: Ref | None, notes: Iterable[Remark] = ()) -> Remark:
         place, path = None, None
-        if subject is not None and subject.kind != "earlier":
+        if subject is not None and not subject.kind.startswith("earlier"):
             place = document.locate(index, subject)
         elif subject is not None and earlier is not None:
-            place, path = earlier[0].locate(earlier[1], Ref("node", subject.number)), earlier[2]
+            other, old, path = earlier
+            place = other.locate(
+                old, subject._replace(kind="node" if subject.kind == "earlier" else "function")
+            )
         if place is None:
             return Remark(name, message, notes=tuple(notes))
         listed = tuple(notes)

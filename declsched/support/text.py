@@ -128,9 +128,9 @@ def suggestion(name: str, known: Collection[str]) -> str:
     return f"; did you mean '{near[0]}'?" if near else ""
 
 
-def clipped(text: str) -> str:
+def clipped(text: str, longest: int = 60) -> str:
     """A piece of the input, short enough to quote in a message."""
-    return text if len(text) <= 60 else text[:57] + "..."
+    return text if len(text) <= longest else text[: longest - len("...")] + "..."
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

@@ -12,6 +12,7 @@ from declsched.formats.llvm.functions import BLOCK_ADDRESS, Model
 from declsched.formats.llvm.index import DefinitionKind, ModuleIndex, without_block_comments
 from declsched.formats.llvm.inferred_layout import inferred_layout
 from declsched.formats.llvm.origins import Origins
+from declsched.formats.llvm.spelling import LlvmSpelling
 from declsched.formats.llvm.text import (
     INSTRUCTION_START,
     TERMINATORS,
@@ -24,6 +25,7 @@ from declsched.formats.llvm.text import (
 from declsched.formats.llvm.tokens import NAME, is_number
 from declsched.formats.sizes import refuse_large_text
 from declsched.ir.model import ENTRY, Function, Node, Ref
+from declsched.ir.spelling import Spelling
 from declsched.support.errors import InputError
 from declsched.support.text import Place, Source
 
@@ -74,6 +76,8 @@ class LlvmDocument(Document):
         return self._semantics.of(function)
 
     def locate(self, function: int, ref: Ref) -> Place | None:
+        if ref.kind == "line":
+            return self._source.place(self._source.line_starts[ref.number - 1])
         model = self._models[function]
         item, codes = None, list[str]()
         if ref.kind == "function":
@@ -92,6 +96,9 @@ class LlvmDocument(Document):
         for item in model.items:
             texts.append(_DEBUG_LOCATION.sub("", " ".join(map(str.strip, item.code.splitlines()))))
         return texts + [None] * (len(model.function.nodes) - len(texts))
+
+    def spelling(self, function: int) -> Spelling:
+        return LlvmSpelling(self._source, self._index, self._models[function])
 
     def lines(self) -> list[str]:
         return self._source.lines()

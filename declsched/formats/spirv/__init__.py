@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from declsched.formats.document import Document, Expression
@@ -17,9 +17,11 @@ from declsched.formats.spirv.module import SpirvModule
 from declsched.formats.spirv.origins import SpirvOrigins
 from declsched.formats.spirv.placement import refuse_stray_code
 from declsched.formats.spirv.purity import Purity
+from declsched.formats.spirv.spelling import SpirvSpelling
 from declsched.formats.spirv.text import Text
 from declsched.formats.spirv.writer import rewrite
 from declsched.ir.model import Function, Ref
+from declsched.ir.spelling import Spelling
 from declsched.support.text import Place, Source
 
 if TYPE_CHECKING:
@@ -65,6 +67,13 @@ class SpirvDocument(Document):
         from declsched.formats.spirv.listing import Listing
 
         return Listing(self._module)
+
+    def spelling(self, function: int) -> Spelling:
+        body = self._bodies[function]
+        header = self._carrier.instructions[body.span.start]
+        return SpirvSpelling(
+            body.function, partial(self.locate, function), self._module, header, body.instructions
+        )
 
     def with_call_effects(self) -> list[Function]:
         return callees.with_call_effects(self._module, self._bodies)

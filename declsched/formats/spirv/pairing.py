@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 from declsched.formats.document import Document
-from declsched.formats.pairing import Pairing
+from declsched.formats.pairing import Pairing, rewritten
 from declsched.formats.spirv import SpirvDocument
 from declsched.formats.spirv.execution import SpirvProgram
 from declsched.formats.spirv.instruction import EXTENDED
@@ -22,7 +22,7 @@ from declsched.formats.spirv.semantics.instructions import InstructionReader
 from declsched.formats.spirv.semantics.interface import Environment, Interface, change_between
 from declsched.formats.spirv.semantics.values import ModuleScope
 from declsched.formats.spirv.semantics.variables import Variables
-from declsched.ir.model import Ref, Violation
+from declsched.ir.model import Violation
 from declsched.ir.runtime import Runtime
 from declsched.ir.semantics import Op, Operation, Semantics, Version, unknown
 from declsched.ir.types import VOID
@@ -181,7 +181,7 @@ class SpirvPairing(Pairing):
             cause = "it is SPIR-V {}.{}, and the earlier file is {}.{}".format(
                 *later.version, *earlier.version
             )
-        return None if cause is None else Violation("unjudged-move", cause, Ref("function", 0))
+        return None if cause is None else rewritten(cause)
 
     def other_change(self) -> str | None:
         try:

@@ -1,0 +1,86 @@
+"""Guesses which instruction of one version stands for which of the other. Only messages rest on the guess."""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+from declsched.comparison.diagnosis.claims import added_claims
+from declsched.comparison.scalars import follow_from
+from declsched.comparison.witness.linker import EARLIER, LATER
+from declsched.comparison.witness.matching import Matching
+from declsched.ir.semantics import Op
+
+_FURTHEST = 12  # instructions between a changed one and the place where its counterpart is expected
+_GLUE = (Op.PHI, Op.JUMP)
+
+
+class Counterparts:
+    def __init__(self, matching: Matching) -> None:
+        self._matching, self._sides = matching, matching.sides
+
+    def of(self, side: int, node: int) -> int | None:
+        """The same expression, or else the same operation at about the same place."""
+        own, other = self._sides[side], self._sides[1 - side]
+        if node not in own.shapes:
+            return None
+        expected = self._expected_place(side, node)
+        equals = self._matching.equals(side, node)
+        if self._has_an_equal_of_its_own(side, node):
+            return min(equals, key=lambda equal: abs(equal - expected))
+        near = []
+        for alike in other.by_kind.get(own.kinds[node], ()):
+            is_free = alike in equals or not self._has_an_equal_of_its_own(1 - side, alike)
+            if is_free and abs(alike - expected) <= _FURTHEST:
+                near.append(alike)
+        return min(near, key=lambda alike: (alike not in equals, abs(alike - expected)), default=None)
+
+    def _has_an_equal_of_its_own(self, side: int, node: int) -> bool:
+        """Where the other version has fewer copies of an expression, a distant one may belong to another."""
+        own = self._sides[side]
+        return 0 < len(own.by_shape.get(own.shapes[node], ())) <= len(self._matching.equals(side, node))
+
+    def _expected_place(self, side: int, node: int) -> int:
+        """As far behind the last expression that both versions have equally often."""
+        own = self._sides[side]
+        for anchor in range(node, -1, -1):
+            copies = own.by_shape.get(own.shapes.get(anchor, -1), [])
+            equals = self._matching.equals(side, anchor) if anchor in copies else []
+            if equals and len(equals) == len(copies) and own.operations[anchor].op not in _GLUE:
+                return sorted(equals)[sorted(copies).index(anchor)] + node - anchor
+        return node
+
+    def are_alike(self, old: int, new: int) -> bool:
+        """Whether the two are one operation, or calls of one function."""
+        return self._sides[EARLIER].kinds.get(old) == self._sides[LATER].kinds.get(new)
+
+    def is_surplus(self, side: int, node: int) -> bool:
+        """Whether the other version has fewer operations of its kind."""
+        own, other = self._sides[side], self._sides[1 - side]
+        kind = own.kinds.get(node)
+        return kind is not None and len(own.by_kind[kind]) > len(other.by_kind.get(kind, ()))
+
+    def first_difference(self) -> int | None:
+        """The first instruction of the later version that the earlier does not have in that place."""
+        before, after = self._sides
+        olds, news = (
+            [node for node in sorted(side.shapes) if side.operations[node].op not in _GLUE]
+            for side in self._sides
+        )
+        for old, new in zip(olds, news, strict=False):
+            if before.shapes[old] != after.shapes[new]:
+                return new
+        return None
+
+    @cached_property
+    def only_moves(self) -> bool:
+        """Whether both hold the same instructions, and the later version claims no more of any."""
+        before, after = self._sides
+        claimed, known = after.routine.semantics.ub_attributes, before.routine.semantics.ub_attributes
+        if not self._matching.has_same_code or not follow_from(claimed, known):
+            return False
+        for shape, nodes in after.by_shape.items():
+            olds = {before.operations[old]._replace(operands=()) for old in before.by_shape.get(shape, ())}
+            for node in nodes:
+                if olds and all(added_claims(old, after.operations[node]) for old in olds):
+                    return False
+        return True

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 from declsched.api.problem import Problem
 from declsched.api.program import Program, load
-from declsched.checking.user_rules import UserRules, load_rules
-from declsched.ir.machine import Machine
+from declsched.checking.user_rules import UserRules
 from declsched.support.errors import InputError
+
+if TYPE_CHECKING:
+    from declsched.ir.machine import Machine
 
 Source = Program | Problem | str | os.PathLike[str] | bytes
 Paths = Sequence[str | os.PathLike[str]]
@@ -31,13 +34,17 @@ def machine_in(path: str | os.PathLike[str] | None) -> Machine | None:
 
 
 def rules_in(paths: Paths, machine: Machine | None = None) -> UserRules:
+    if not paths:
+        return UserRules(machine=machine)
+    from declsched.checking.user_files import load_rules
+
     return load_rules([paths] if isinstance(paths, str) else paths, machine)
 
 
 def rules_to_verify(paths: Paths, machine: Machine | None = None) -> UserRules:
     """Rules that nothing can break would pass every schedule."""
     listed = [paths] if isinstance(paths, str) else paths
-    rules = load_rules(listed, machine)
+    rules = rules_in(listed, machine)
     if listed and not (rules.names() or rules.has_objectives or (rules.shown and machine)):
         hints = "".join(f"; {warning.message}" for warning in rules.warnings)
         raise InputError(f"no rule here derives a violation{hints}", path=os.fspath(listed[0]))

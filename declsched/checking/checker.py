@@ -16,9 +16,9 @@ import clingo
 
 from declsched.analysis.flow import Flow
 from declsched.checking import fast_forms, rulebook
-from declsched.checking.loader import FINDINGS, Predicate
 from declsched.checking.shortcuts import SHORTCUTS, lists_each_node_once
 from declsched.checking.slicing import RuleSet, Slice, relevant
+from declsched.checking.statement import FINDINGS, Predicate
 from declsched.checking.vocabulary import DENSE, Numbering, state, state_sparse, stated_in
 from declsched.checking.wording import WORDING, Wording, parts_of, plain, symbol_of
 from declsched.engines import asp

@@ -11,9 +11,8 @@ from collections.abc import Iterable
 from functools import cache
 
 from declsched.checking import rulebook
-from declsched.checking.loader import Statement
-from declsched.checking.rule_index import SCHEDULE
 from declsched.checking.slicing import text_of
+from declsched.checking.statement import SCHEDULE, Statement
 from declsched.engines import asp
 from declsched.engines.backend import Deadline
 from declsched.engines.facts import Facts

@@ -9,47 +9,22 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from pathlib import PurePath
-from typing import Any, NamedTuple
+from typing import Any
 
 import clingo
 from clingo import ast
 from clingo.ast import ASTType
 
+from declsched.checking.statement import FINDINGS, SHOWN, Predicate, Statement
 from declsched.support.errors import InputError
 
 Tree = Any  # a node of clingo's syntax tree, whose fields depend on its type
-Predicate = str  # its name and its arity, as in "uses/2"
 
-FINDINGS = ("violation/2", "warning/2", "reported_as/2")
-SHOWN = "_shown"
 STATEMENTS = (ASTType.Rule, ASTType.Minimize, ASTType.Definition)
 
 _COMPLAINT = re.compile(r"<\w+>:(\d+):(\d+)[-:\d]*: \w+: (.*)")
 # The parser itself would follow an #include, and cannot word its complaint about a character beyond ASCII.
 _REFUSED = re.compile(r'%\*.*?\*%|%[^\n]*|"(?:[^"\\\n]|\\.)*"|(#include|#script|[^\x00-\x7f])', re.DOTALL)
-
-
-class Statement(NamedTuple):
-    """A clause or an objective, with what a search has to know of it."""
-
-    text: str  # as clingo prints it
-    derives: tuple[Predicate, ...]
-    reads: tuple[Predicate, ...]
-    needs: tuple[Predicate, ...]  # it derives nothing if one of these is empty
-    is_definite: bool  # it derives one atom, and makes no choice
-    rule: str | None = None  # the name of the finding that it derives, where that is written out
-    witness: str | None = None  # the function symbol of that finding's witness, if it has one
-    weight: str | None = None  # of an objective, as it is written
-    level: str | None = None
-    negates: bool = False  # its arithmetic can give a negative number
-    path: str = ""
-    line: int = 0
-    last_line: int = 0
-
-    @property
-    def place(self) -> str:
-        return f"{PurePath(self.path).name}:{self.line}"
 
 
 def parse(text: str, path: str = "") -> list[Tree]:

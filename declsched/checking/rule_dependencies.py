@@ -21,7 +21,8 @@ from clingo import ast
 from clingo.ast import ASTType
 
 from declsched.checking import loader
-from declsched.checking.loader import Predicate, Statement, Tree, plain_atom, predicates_in, subtrees
+from declsched.checking.loader import Tree, plain_atom, predicates_in, subtrees
+from declsched.checking.statement import Predicate, Statement
 
 _CHOSEN = ("at/2", "before/2", "laid_out/2")
 _FINDINGS = ("violation/2", "broken/2")

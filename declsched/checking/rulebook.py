@@ -11,9 +11,9 @@ from functools import cache
 from pathlib import PurePath
 from typing import NamedTuple
 
-from declsched.checking.loader import Predicate, Statement
-from declsched.checking.rule_index import SCHEDULE, rule_files
+from declsched.checking.rule_index import rule_files
 from declsched.checking.slicing import RuleSet, Slice, text_of
+from declsched.checking.statement import SCHEDULE, Predicate, Statement
 from declsched.ir.model import UNJUDGED_REWRITE, Dialect
 
 STRUCTURE_FILES = ("constructs", "structure", "switches")

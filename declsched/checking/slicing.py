@@ -11,7 +11,7 @@ from collections.abc import Collection, Iterable
 from functools import cached_property, lru_cache
 from typing import NamedTuple
 
-from declsched.checking.loader import Predicate, Statement
+from declsched.checking.statement import Predicate, Statement
 
 
 class Slice(NamedTuple):

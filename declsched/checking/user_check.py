@@ -13,8 +13,8 @@ from typing import NamedTuple
 import clingo
 
 from declsched.analysis.flow import Flow
-from declsched.checking.loader import SHOWN
 from declsched.checking.rule_dependencies import dependencies_of
+from declsched.checking.statement import SHOWN
 from declsched.checking.user_rules import CYCLE, READABLE, UserRules
 from declsched.checking.vocabulary import Numbering, state
 from declsched.checking.wording import Part, Wording, parts_of, plain, symbol_of

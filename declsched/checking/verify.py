@@ -7,7 +7,6 @@ from dataclasses import replace
 
 from declsched.analysis.flow import Flow
 from declsched.checking.checker import check
-from declsched.checking.user_check import shown_atoms, user_violations
 from declsched.checking.user_rules import UserRules
 from declsched.ir.model import Function, Outcome, Schedule, Status
 from declsched.support.errors import InputError
@@ -38,7 +37,10 @@ def verify(
             outcomes.append(Outcome(Status.UNKNOWN))
         else:
             verdict = next(verdicts)
-            verdict.violations += user_violations(rules, function, flow) if rules else []
+            if rules:
+                from declsched.checking.user_check import user_violations
+
+                verdict.violations += user_violations(rules, function, flow)
             status = Status.INVALID if verdict.violations else Status.VALID
             outcomes.append(Outcome(status, verdict.violations, verdict.warnings))
     for outcome in outcomes[:1]:
@@ -51,5 +53,7 @@ def once(functions: Sequence[Function], rules: UserRules) -> Iterator[list[Outco
     outcomes = verify(functions, rules=rules)
     for function, outcome in zip(functions, outcomes, strict=True):
         if rules.shown and not function.skipped:
+            from declsched.checking.user_check import shown_atoms
+
             outcome.shown = shown_atoms(rules, function, Flow(function))
     yield outcomes

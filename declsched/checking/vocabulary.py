@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from declsched.analysis.flow import Flow
-from declsched.checking.loader import Predicate
+from declsched.checking.statement import Predicate
 from declsched.engines.facts import Facts, Row, quoted
 from declsched.ir.model import ENTRY, Block, Function, Merge, Node, Ref, Role
 

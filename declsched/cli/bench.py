@@ -24,7 +24,8 @@ from declsched.api.arguments import machine_in
 from declsched.bench import store, tables
 from declsched.bench.plan import BenchInput, BenchPlan, Contest, carry_out
 from declsched.bench.rows import BASELINES, CYCLE_BASELINES, FAILURES, SOLVERS, Row, RowStatus, key_of
-from declsched.checking.user_rules import UserRules, load_rules
+from declsched.checking.user_files import load_rules
+from declsched.checking.user_rules import UserRules
 from declsched.cli import options, streams
 from declsched.cli.bench_gate import count_runs
 from declsched.cli.folders import Listing, listing_of

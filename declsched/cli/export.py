@@ -16,7 +16,7 @@ import typer
 from declsched import formats
 from declsched.analysis.flow import Flow
 from declsched.checking.checker import facts_of
-from declsched.checking.user_rules import load_rules
+from declsched.checking.user_files import load_rules
 from declsched.checking.vocabulary import Numbering
 from declsched.cli import options, streams
 from declsched.cli.inputs import Selection, display_name, load

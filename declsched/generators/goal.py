@@ -12,9 +12,9 @@ from random import Random
 from typing import NamedTuple
 
 from declsched.checking import loader
-from declsched.checking.loader import Predicate, Statement
 from declsched.checking.slicing import RuleSet
-from declsched.checking.user_rules import rule_source
+from declsched.checking.statement import Predicate, Statement
+from declsched.checking.user_files import rule_source
 from declsched.engines import asp
 from declsched.generators import solver
 from declsched.ir.model import Function

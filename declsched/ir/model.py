@@ -15,10 +15,10 @@ from enum import Enum, StrEnum
 from fractions import Fraction
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from declsched.ir.machine import Kernel, Timings
 from declsched.support.errors import InputError
 
 if TYPE_CHECKING:
+    from declsched.ir.machine import Kernel, Timings
     from declsched.ir.semantics import Semantics as Computation
 
 Number = int | Fraction

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
-from declsched.ir.machine import Timings
 from declsched.ir.model import Number
 from declsched.report.results import Exit, FileReport, FunctionReport, Remark
 from declsched.support.text import readable
+
+if TYPE_CHECKING:
+    from declsched.ir.machine import Timings
 
 VERSION = 1
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
+from typing import TYPE_CHECKING
 
 from declsched.formats.document import LEFT_OUT, Document
-from declsched.ir.machine import Timings
 from declsched.ir.model import (
     UNJUDGED_MOVE,
     UNJUDGED_REWRITE,
@@ -19,6 +19,9 @@ from declsched.ir.model import (
     Violation,
 )
 from declsched.support.text import SourceLine
+
+if TYPE_CHECKING:
+    from declsched.ir.machine import Timings
 
 WHOLE_FILE = "(the module)"  # stands in a report for what lies outside every function
 

@@ -11,11 +11,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from itertools import islice
+from typing import TYPE_CHECKING
 
-from declsched.ir.machine import Limit, Timings
 from declsched.ir.model import Cost, Number, Relation, Status
 from declsched.report.results import FileReport, FunctionReport, Remark
 from declsched.support.text import SourceLine, readable
+
+if TYPE_CHECKING:
+    from declsched.ir.machine import Limit, Timings
 
 _STYLES = {
     "error": "1;31",

@@ -17,8 +17,8 @@ import clingo
 from declsched.analysis.effects import with_effect_order
 from declsched.analysis.flow import Flow
 from declsched.checking import loader, rulebook
-from declsched.checking.loader import Statement
 from declsched.checking.rule_dependencies import dependencies_of
+from declsched.checking.statement import Statement
 from declsched.checking.user_check import state_for
 from declsched.checking.user_rules import UserRules
 from declsched.checking.vocabulary import Numbering, state_sparse

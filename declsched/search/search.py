@@ -14,7 +14,7 @@ from declsched.analysis.liveness import Placement
 from declsched.analysis.ranges import Ranges
 from declsched.checking import fast_forms, rulebook
 from declsched.checking.checker import find_cycles
-from declsched.checking.rule_index import SCHEDULE
+from declsched.checking.statement import SCHEDULE
 from declsched.checking.user_check import judgement, user_violations
 from declsched.checking.user_rules import UserRules
 from declsched.checking.vocabulary import Numbering

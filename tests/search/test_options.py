@@ -16,7 +16,7 @@ from hypothesis import given, settings
 
 import declsched
 from declsched import formats
-from declsched.checking.user_rules import load_rules
+from declsched.checking.user_files import load_rules
 from declsched.ir.model import DEFAULT_OBJECTIVES
 from declsched.search.goal import Goal
 from declsched.search.prices import price as price_of

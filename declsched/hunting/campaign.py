@@ -3,8 +3,8 @@
 Programs go to the workers in batches, which grow until each takes about two seconds. The first program to fail with a
 new signature becomes a finding, and goes back to a worker to be run again and shrunk. If it does not fail again, the
 next program with that signature takes its place; with none, the finding counts as no fault. One that does repeat
-goes to a worker once more, for the text of its issue. Since batches are filed in order,
-the result does not depend on the number of workers, and the folder is whole whenever the hunt is killed.
+goes to a worker once more, for the text of its issue. Since batches are filed in order, the result does not depend on
+the number of workers, and the folder is whole whenever the hunt is killed.
 """
 
 from __future__ import annotations
@@ -77,7 +77,8 @@ class Campaign:
         # Findings that have no text for an issue yet, each with the verdict on its last run if that is at hand.
         self._unwritten: list[tuple[Finding, ToolVerdict | None]] = []
         for finding in folder.faults:
-            if finding.shrunk and not folder.issue_of(finding).exists():
+            is_kept = (folder.path / finding.input).is_file()  # the user may have cleared it away
+            if finding.shrunk and is_kept and not folder.issue_of(finding).exists():
                 self._unwritten.append((finding, None))
         # For a finding that is waiting: the later programs that failed in the same way.
         self._reserves: dict[tuple[str, FailureSignature], list[Example]] = defaultdict(list)

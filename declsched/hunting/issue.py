@@ -15,16 +15,18 @@ from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from declsched import __version__
+from declsched.api.program import load
 from declsched.formats import Format
 from declsched.formats.workbench import workbench_for
 from declsched.hunting.artifacts import command_line, diagnosis_of, last_errors
 from declsched.hunting.blame import Blame, Tool, blame, tool_of
-from declsched.hunting.reducer import Case
+from declsched.hunting.reducer import Case, are_valid
 from declsched.hunting.signatures import FailureKind, FailureSignature
 from declsched.hunting.trials import ToolVerdict, trial, try_one
 from declsched.report.terminal import harmless
 from declsched.support import commands
 from declsched.support.commands import IN, OUT, CannotStart
+from declsched.support.errors import InputError
 from declsched.support.text import as_bytes
 
 _STANDARD_NAME = re.compile(r"spirv-opt|(?:opt|llc|clang)(?:-\d+)?")
@@ -43,9 +45,11 @@ class IssueText(NamedTuple):
 
 
 def issue_text(job: tuple[Case, ToolVerdict | None]) -> IssueText | None:
-    """Without a verdict the case is run again, and gets no text if it fails no more."""
+    """Without a verdict the case is run again, and gets no text unless it is valid and still fails."""
     case, verdict = job
     if verdict is None:
+        if not _is_valid(case):
+            return None
         verdict = try_one(trial(case.command, case.format, case.data))
     if verdict.signature is None:
         return None
@@ -54,6 +58,15 @@ def issue_text(job: tuple[Case, ToolVerdict | None]) -> IssueText | None:
     blamed = blame(case, verdict, tool)
     paragraphs = _Report(case, verdict, tool, blamed).paragraphs()
     return IssueText(as_bytes("\n\n".join(paragraphs) + "\n"), blamed.name if blamed else None)
+
+
+def _is_valid(case: Case) -> bool:
+    """The user may have edited a stored case."""
+    try:
+        workbench_for(case.format).as_sent(case.data)
+        return all(are_valid([load(case.data, format=case.format)]))
+    except InputError:
+        return False
 
 
 class _Report:

@@ -137,6 +137,17 @@ def test_a_stored_hunt_gains_the_texts_and_its_signatures_read_plainly(tmp_path)
     assert "X uses its own result" in page and "the two files differ at X" in page and "astray" not in page
 
 
+def test_a_hunt_goes_on_though_the_user_has_removed_or_spoilt_a_case(tmp_path):
+    shutil.copytree(STORED.with_name("hunt-1-verdicts"), tmp_path, dirs_exist_ok=True)
+    before = json.loads((tmp_path / "hunt.json").read_text())
+    removed, spoilt = (tmp_path / finding["input"] for finding in before["findings"])
+    shutil.rmtree(removed.parent)
+    spoilt.write_text("define")
+    commands = [tally["command"] for tally in before["commands"]]
+    report_of(hunt(tmp_path, *commands, format="llvm", programs=before["programs"]))
+    assert not list(tmp_path.glob("findings/*/issue.md"))
+
+
 def test_the_picture_points_into_the_input_at_an_effect_that_was_dropped():
     command = Command("grep -v store", ("grep", "-v", "store"), 60, 2048)
     data = b"define void @f(ptr %p) {\nentry:\n  store i32 7, ptr %p\n  ret void\n}\n"

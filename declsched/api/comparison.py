@@ -20,6 +20,7 @@ from declsched.api.batches import ignore
 from declsched.api.program import Program
 from declsched.checking import verify as verifying
 from declsched.checking.user_rules import UserRules
+from declsched.comparison.diagnosis.names import Names, Side
 from declsched.formats import extension_of
 from declsched.formats.document import LEFT_OUT
 from declsched.formats.pairing import pairing_of, unrelated
@@ -210,13 +211,16 @@ class Comparison:
         if doubt is not None and doubt.kind == UNRELATED:
             return _undecided(doubt)
         one, other = pairing.semantics_of_pair(old, new)
+        names = Names(
+            Side(before, self.before._document.spelling(old)), Side(after, self.after._document.spelling(new))
+        )
         if obstacle := other.obstacle or one.obstacle:
             return _undecided(
-                unrelated(obstacle if other.obstacle else f"in {self.before._name}, {obstacle}")
+                _of_obstacle(obstacle if other.obstacle else f"in {self.before._name}, {obstacle}", names)
             )
         before, after = (replace(side, has_stated_pins=pairing.is_sketch) for side in (before, after))
         earlier, later = pairing.runtimes(old, new)
-        outcome = self._compared(Version(before, one, earlier), Version(after, other, later))
+        outcome = self._compared(Version(before, one, earlier), Version(after, other, later), names)
         if outcome.verdict is Relation.WRONG and pairing.is_guess():
             cause = "the two differ, but perhaps only in which nameless functions or variables they have"
             first, *_ = outcome.violations
@@ -237,12 +241,12 @@ class Comparison:
             }
             raise Disagreement(f"{self.after._name}: {error}", files) from None
 
-    def _compared(self, before: Version, after: Version) -> Outcome:
+    def _compared(self, before: Version, after: Version, names: Names) -> Outcome:
         from declsched.comparison.compare import compare
         from declsched.comparison.unused import faults_if_used
 
         with self._saving_the_pair():
-            outcome = compare(before, after, self._cross_check)
+            outcome = compare(before, after, self._cross_check, names)
         is_sketch = self._pairing.is_sketch
         is_open = outcome.verdict is Relation.UNDECIDED and outcome.warnings[0].kind != UNRELATED
         if not (is_open or outcome.verdict is Relation.PROVED) or not (self._is_rescheduling or is_sketch):
@@ -295,6 +299,10 @@ def _given(program: Program, index: int, needs_effects: bool = False) -> Functio
 
 def _undecided(reason: Violation) -> Outcome:
     return Outcome(Status.UNKNOWN, warnings=[reason], verdict=Relation.UNDECIDED)
+
+
+def _of_obstacle(obstacle: str, names: Names) -> Violation:
+    return replace(unrelated(obstacle), rule=UNJUDGED_MOVE if names.have_same_opcodes() else UNJUDGED_REWRITE)
 
 
 def _of_callee(name: str, outcome: Outcome) -> Violation:

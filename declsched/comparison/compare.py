@@ -8,11 +8,12 @@ verdict `wrong`. So does a node that left its pin. With neither a proof nor a wi
 from __future__ import annotations
 
 import os
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
+from declsched.comparison.diagnosis.names import Names, Side, escaped
 from declsched.comparison.findings import UNCONFIRMED, Findings
 from declsched.comparison.graph import Graph, Unrelated
 from declsched.comparison.pins import left_pins
@@ -21,6 +22,9 @@ from declsched.ir.model import Note, Outcome, Relation, Status, Violation
 from declsched.ir.semantics import Op, Operand, Storage, Version
 from declsched.support.collector import collector_paused
 from declsched.support.errors import Disagreement
+
+if TYPE_CHECKING:
+    from declsched.comparison.witness.matching import Matching
 
 _MOST_WITNESSES = 6
 
@@ -32,16 +36,20 @@ class Faults(NamedTuple):
     doubt: Violation | None
 
 
-def compare(before: Version, after: Version, cross_check: bool = False) -> Outcome:
+def compare(
+    before: Version, after: Version, cross_check: bool = False, names: Names | None = None
+) -> Outcome:
     """Whether `after` does what `before` did. Whether each is a valid schedule is the checker's question.
 
     `wrong` comes with violations, and `undecided` with a warning. They point into `after`, but for a
     `Ref("earlier", node)`, which is a node of `before`.
 
     With `cross_check`, the search for a witness follows a proof too, and finding one raises `Disagreement`.
+    `names` lets a warning quote the files.
     """
     cross_check = cross_check or os.environ.get("DECLSCHED_CROSS_CHECK") == "1"
     findings = Findings(before.function, after.function)
+    names = names or Names(Side(before.function), Side(after.function))
     violations = findings.of_pins(list(left_pins(before.function, after.function)))
     if _is_unchanged(before, after):
         faults = Faults([], None)
@@ -49,9 +57,9 @@ def compare(before: Version, after: Version, cross_check: bool = False) -> Outco
     else:
         try:
             with collector_paused():
-                faults = _faults(before, after, findings, cross_check)
+                faults = _faults(before, after, findings, names, cross_check)
         except RecursionError:
-            faults = Faults([], findings.doubt(Unrelated("a constant or a type in it is nested too deeply")))
+            faults = _doubted(Unrelated("a constant or a type in it is nested too deeply"), names)
         verdict = Relation.PROVED
     if violations or faults.violations:
         return Outcome(Status.INVALID, violations + faults.violations, verdict=Relation.WRONG)
@@ -60,26 +68,26 @@ def compare(before: Version, after: Version, cross_check: bool = False) -> Outco
     return Outcome(Status.VALID, verdict=verdict)
 
 
-def _faults(before: Version, after: Version, findings: Findings, cross_check: bool) -> Faults:
+def _faults(before: Version, after: Version, findings: Findings, names: Names, cross_check: bool) -> Faults:
     if obstacle := after.semantics.obstacle or before.semantics.obstacle:
-        return Faults([], findings.doubt(Unrelated(obstacle.replace("{", "{{").replace("}", "}}"))))
+        return _doubted(Unrelated(escaped(obstacle)), names)
     try:
         old = Graph(before)
     except Unrelated as failure:
         reason = failure.reason.replace("{node}", "{earlier} of the earlier file")
-        return Faults([], findings.doubt(Unrelated(reason, None, failure.node)))
+        return _doubted(Unrelated(reason, None, failure.node), names)
     try:
         new = Graph(after)
     except Unrelated as failure:
-        return Faults([], findings.doubt(failure))
+        return _doubted(failure, names)
     try:
         prove(old, new)
         if before.semantics.may_have_poison:
             _prove_with_poison(before, after)
     except Unrelated as failure:
         if before.semantics.signature != after.semantics.signature:
-            return Faults([], findings.doubt(failure))
-        return _witnessed(before, after, failure, findings)
+            return _doubted(failure, names)
+        return _witnessed(before, after, failure, findings, names)
     if cross_check:
         _cross_check(before, after, findings)
     return Faults([], None)
@@ -98,12 +106,15 @@ def _prove_with_poison(before: Version, after: Version) -> None:
 
 def _cross_check(before: Version, after: Version, findings: Findings) -> None:
     """No proof has stopped, so the search has no place to aim at."""
-    for first in _witnessed(before, after, Unrelated("it was proved"), findings).violations:
+    for first in _witnessed(before, after, Unrelated("it was proved"), findings, None).violations:
         shown = "; ".join([f"{first.message} [{first.rule}]", *(note.message for note in first.notes)])
         raise Disagreement(f"'{after.function.name}' is proved, and yet has a witness: {shown}", {})
 
 
-def _witnessed(before: Version, after: Version, failure: Unrelated, findings: Findings) -> Faults:
+def _witnessed(
+    before: Version, after: Version, failure: Unrelated, findings: Findings, names: Names | None
+) -> Faults:
+    """Without `names`, no doubt is worded."""
     from declsched.comparison.witness.search import Witnesses  # most comparisons never get here
 
     witnesses = Witnesses(before, after, failure)
@@ -117,12 +128,20 @@ def _witnessed(before: Version, after: Version, failure: Unrelated, findings: Fi
         # One input may show a cause where another shows only its consequence.
         named = [violation for violation in found.values() if violation.rule != "different-result"]
         return Faults(named or [next(iter(found.values()))], None)
+    if names is None:
+        return Faults([], None)
     if excuses:
         return Faults([], excuses[0])
-    doubt = findings.doubt(failure, is_move=witnesses.matching.has_same_code)
-    if witnesses.unconfirmed is not None:
-        doubt = replace(doubt, notes=(*doubt.notes, Note(UNCONFIRMED)))
-    return Faults([], doubt)
+    return _doubted(failure, names, witnesses.matching, [Note(UNCONFIRMED)] if witnesses.unconfirmed else [])
+
+
+def _doubted(
+    failure: Unrelated, names: Names, matching: Matching | None = None, notes: Sequence[Note] = ()
+) -> Faults:
+    from declsched.comparison.diagnosis.doubts import doubt  # most comparisons never get here
+
+    found = doubt(failure, names, matching)
+    return Faults([], replace(found, notes=(*found.notes, *notes)))
 
 
 def _is_unchanged(before: Version, after: Version) -> bool:

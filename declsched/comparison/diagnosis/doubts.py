@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter
-
 from declsched.comparison.diagnosis.causes import cause_of
 from declsched.comparison.diagnosis.counterparts import Counterparts
 from declsched.comparison.diagnosis.names import THIS_FUNCTION, Names, later
 from declsched.comparison.graph import Unrelated
 from declsched.comparison.witness.matching import Matching
-from declsched.ir.model import UNJUDGED_MOVE, UNJUDGED_REWRITE, UNRELATED, Function, Note, Role, Violation
+from declsched.ir.model import UNJUDGED_MOVE, UNJUDGED_REWRITE, UNRELATED, Note, Violation
 
 
 def doubt(failure: Unrelated, names: Names, matching: Matching | None = None) -> Violation:
@@ -18,7 +16,7 @@ def doubt(failure: Unrelated, names: Names, matching: Matching | None = None) ->
     cause = cause_of(failure, names, counterparts)
     is_move = cause.is_move
     if is_move is None:
-        is_move = counterparts.only_moves if counterparts else _have_same_opcodes(names)
+        is_move = counterparts.only_moves if counterparts else names.have_same_opcodes()
     stop = None if failure.node is None else names.placed(later(failure.node))
     own = [names.placed(ref) for ref in cause.named if ref.kind in ("node", "function")]
     subject = next(filter(None, [*own, stop]), THIS_FUNCTION)
@@ -36,10 +34,3 @@ def doubt(failure: Unrelated, names: Names, matching: Matching | None = None) ->
         kind="unjudged" if matching and matching.has_same_code else UNRELATED,
         cause=names.general(cause),
     )
-
-
-def _have_same_opcodes(names: Names) -> bool:
-    def opcodes(function: Function) -> Counter[str]:
-        return Counter(node.op for node in function.nodes if node.role is Role.ORDINARY)
-
-    return opcodes(names.before.function) == opcodes(names.after.function)

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from declsched.comparison.graph import Unrelated
-from declsched.ir.model import Function, Note, Ref
+from declsched.ir.model import Function, Note, Ref, Role
 from declsched.ir.spelling import Qualifier, Spelling
+
+if TYPE_CHECKING:
+    from declsched.comparison.graph import Unrelated
 
 THIS_FUNCTION, EARLIER_FUNCTION = Ref("function", 0), Ref("earlier function", 0)
 _NAMELESS = "the end of a block"  # what the prover adds, and a branch that the file only implies
@@ -47,6 +50,14 @@ class Names:
 
     def __init__(self, before: Side, after: Side) -> None:
         self.before, self.after = before, after
+
+    def have_same_opcodes(self) -> bool:
+        """The only evidence of a mere move, where the meaning of a version is not known."""
+
+        def opcodes(side: Side) -> Counter[str]:
+            return Counter(node.op for node in side.function.nodes if node.role is Role.ORDINARY)
+
+        return opcodes(self.before) == opcodes(self.after)
 
     def _side(self, ref: Ref) -> Side:
         return self.before if ref.kind.startswith("earlier") else self.after

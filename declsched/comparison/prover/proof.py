@@ -25,6 +25,11 @@ from declsched.comparison.prover.budget import (
     Budget,
     OverBudget,
 )
+from declsched.comparison.prover.goals import (
+    OpenGoal,
+    SameSignature,
+    new_claims,
+)
 from declsched.comparison.prover.induction import WrongGuess
 from declsched.comparison.prover.judge import Judge
 from declsched.comparison.prover.loop_invariants import LoopInvariants
@@ -49,9 +54,12 @@ def prove(old: Graph, new: Graph) -> None:
     """Raises Unrelated, unless the new version refines the old."""
     before, after = old.version, new.version
     if before.semantics.signature != after.semantics.signature:
-        raise Unrelated("its signature has changed")
+        raise OpenGoal(SameSignature(), "its signature has changed")
     if not follow_from(after.semantics.ub_attributes, before.semantics.ub_attributes):
-        raise Unrelated("it claims more of itself than it did in the earlier file")
+        raise OpenGoal(
+            new_claims(before.semantics.ub_attributes, after.semantics.ub_attributes),
+            "it claims more of itself than it did in the earlier file",
+        )
     pointers = Memory(before.semantics)
     objects = _locals(pointers, old, new)
     if len(old.loops) != len(new.loops):

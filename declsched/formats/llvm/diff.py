@@ -148,7 +148,7 @@ class ModuleDiff:
         for variable in self.before.of_kind(DefinitionKind.VARIABLE):
             key = variable.key
             if key in self.changes and (_is_exported(self.before, key) or self._is_exported_later(key)):
-                return self.described(self.changes[key])
+                return self._described(self.changes[key])
             if key not in self.partners and _is_exported(self.before, key) and not self._may_go(key):
                 return f"{key} is gone"
         taken = {
@@ -162,11 +162,11 @@ class ModuleDiff:
                 return f"{key} has changed"
         return None
 
-    def described(self, change: Change, aside: str = "") -> str:
+    def _described(self, change: Change) -> str:
         if change.similarity is Similarity.MORE_CLAIMS:
-            return f"the declaration of {change.key}{aside} has gained attributes, which nothing here can confirm"
+            return f"the declaration of {change.key} has gained attributes, which nothing here can confirm"
         noun = "declaration" if self.before.kind(change.key) is DefinitionKind.DECLARATION else "definition"
-        return f"the {noun} of {change.key}{aside} has changed"
+        return f"the {noun} of {change.key} has changed"
 
     def _is_exported_later(self, key: str) -> bool:
         return key in self.partners and _is_exported(self.after, self.partners[key])

@@ -8,12 +8,13 @@ or to a declaration that it uses only rules out a proof, so a witness can still 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 
+from declsched.comparison.diagnosis.names import EARLIER_FUNCTION
 from declsched.formats.document import Document
 from declsched.formats.llvm import LlvmDocument
-from declsched.formats.llvm.diff import DISCARDABLE, ModuleDiff
+from declsched.formats.llvm.diff import DISCARDABLE, Change, ModuleDiff, Similarity
 from declsched.formats.llvm.execution import LlvmProgram
 from declsched.formats.llvm.index import DefinitionKind, ModuleIndex
 from declsched.formats.llvm.inference import HeaderPair, without_confirmed
@@ -22,10 +23,12 @@ from declsched.formats.llvm.inference.conventions import private_conventions
 from declsched.formats.llvm.renaming import is_mergeable
 from declsched.formats.llvm.semantics import ModuleSemantics
 from declsched.formats.llvm.semantics.module import Module, Restatement, Sharing
-from declsched.formats.pairing import Pairing, unrelated
-from declsched.ir.model import Ref, Violation
+from declsched.formats.llvm.spelling import line_of, of_symbol
+from declsched.formats.pairing import Pairing, rewritten, unrelated
+from declsched.ir.model import Note, Violation
 from declsched.ir.runtime import Runtime
 from declsched.ir.semantics import Semantics
+from declsched.ir.spelling import change_between
 from declsched.support.graphs import reachable
 
 _SHARED_BY_THE_LINKER = frozenset({"linkonce", "linkonce_odr"})
@@ -106,18 +109,45 @@ class LlvmPairing(Pairing):
         for name in (*olds, *still_used):
             change = diff.changes.get(name)
             if change is not None and diff.before.kind(change.key) is DefinitionKind.VARIABLE:
-                return unrelated(diff.described(change, ", which this function uses,"))
+                return self._of_changed_symbol(change, unrelated)
         if replaced := self._replaced_variable(olds, news):
             return unrelated(f"another variable may have taken the place of {replaced}")
         # The rest leave the meaning of both versions known, so a witness can still show them to differ.
         if key in diff.changes:
-            return _no_proof("its linkage, its section or some other part of its first line has changed")
+            return rewritten(
+                f"its first line {self._change_of(key)}", notes=[Note("it was this", EARLIER_FUNCTION)]
+            )
         if imported := self._new_import(olds, news):
-            return _no_proof(f"it needs {imported} from another module, and the earlier file does not")
+            return rewritten(f"it needs {imported} from another module, and the earlier file does not")
         for name in still_used:
             if name in diff.changes and not diff.is_judged_itself(name):
-                return _no_proof(diff.described(diff.changes[name], ", which this function uses,"))
+                return self._of_changed_symbol(diff.changes[name], rewritten)
         return None
+
+    def _of_changed_symbol(self, change: Change, doubt: Callable[..., Violation]) -> Violation:
+        _, after = self._documents
+        noun = (
+            "declaration"
+            if self._diff.before.kind(change.key) is DefinitionKind.DECLARATION
+            else "definition"
+        )
+        message = f"the {noun} of {change.key}, which this function uses, {self._change_of(change.key)}"
+        if change.similarity is Similarity.MORE_CLAIMS:
+            message += ", which nothing here can confirm"
+        partner = self._diff.partners.get(change.key)
+        notes = [Note(f"{partner} is here", line_of(after._source, after._index, partner))] if partner else []
+        return doubt(message, notes=notes)
+
+    def _change_of(self, key: str) -> str:
+        """What the first line of a symbol has gained and lost, in words."""
+        (before, after), partner = self._documents, self._diff.partners.get(key)
+        if partner is None:
+            return "is gone"
+        olds, news = (
+            of_symbol(before._source, before._index, key),
+            of_symbol(after._source, after._index, partner),
+        )
+        return change_between(olds, news) or "has changed"
 
     def _new_import(self, olds: list[str], news: list[str]) -> str | None:
         """Even a dead use of such a symbol may fail to link. A declaration that nothing uses asks for nothing."""
@@ -185,7 +215,3 @@ def _is_imported(index: ModuleIndex, key: str) -> bool:
         return not key.startswith("@llvm.") and index.linkage(key) != "extern_weak"
     is_variable = index.kind(key) is DefinitionKind.VARIABLE
     return is_variable and index.value(key).split(maxsplit=1)[:1] == ["external"]
-
-
-def _no_proof(cause: str) -> Violation:
-    return Violation("unjudged-move", cause, Ref("function", 0))

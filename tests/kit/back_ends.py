@@ -94,9 +94,9 @@ def sample(data, room, seed=0):
     return call("llvm-extract-22", "-S", *chosen, data=data).stdout
 
 
-def sizes(path, pass_name):
-    """The number of machine instructions in each function after a pass, without those for debugging."""
-    text = call("llc-22", "-O2", f"-stop-after={pass_name}", "-o", "-", path).stdout.decode(errors="replace")
+def sizes(data):
+    """The number of machine instructions in each function of a .mir file, without those for debugging."""
+    text = data.decode(errors="replace")
     counts = {}
     for document in text.split("\n---\nname:")[1:]:
         counts[document.split()[0].strip("'")] = len(_INSTRUCTION.findall(document.partition("\nbody:")[2]))

@@ -14,7 +14,7 @@ from collections.abc import Hashable, Iterable
 from functools import cached_property
 from typing import NamedTuple
 
-from declsched.comparison.graph import Graph
+from declsched.comparison.graph import Graph, nodes_of
 from declsched.comparison.prover.bdd import Condition
 from declsched.comparison.prover.budget import LARGEST_SKETCH, MOST_EXPRESSIONS, MOST_HARD_LOOKS
 from declsched.comparison.prover.judge import Judge
@@ -224,9 +224,9 @@ def _name(graph: Graph, node: int) -> str | None:
 
 
 def _last_step(graph: Graph, address: Operand) -> Hashable:
-    """The operation that makes an address, without the nodes among its operands."""
+    """The operation that makes an address, without the operands that hold a node, whose number differs by version."""
     operation = graph.operations[address] if isinstance(address, int) else address
-    constants = tuple(None if isinstance(operand, int) else operand for operand in operation.operands)
+    constants = tuple(None if nodes_of(operand) else operand for operand in operation.operands)
     return operation.op, operation.detail, constants
 
 

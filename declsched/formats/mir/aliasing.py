@@ -6,6 +6,7 @@ operands that name one value of the IR mean the same pointer, if both run in the
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -14,7 +15,8 @@ from typing import NamedTuple
 
 from declsched.analysis.alias import PLAIN, Location, PointerOrigin, Root, claims_meet, is_constant
 from declsched.formats.mir.cells import members
-from declsched.formats.mir.embedded import EmbeddedModule, IrPointers
+from declsched.formats.mir.embedded import EmbeddedModule
+from declsched.formats.mir.pointers import IrAccess, IrPointers
 from declsched.formats.mir.syntax import (
     FrameObject,
     MachineFunction,
@@ -26,6 +28,7 @@ from declsched.formats.mir.target import Target
 from declsched.ir.semantics import Access, Object, Storage
 
 _SOMEWHERE = "somewhere"  # among the words of a place that only holds the access
+_MAY_LEAD_TO_A_GLOBAL = re.compile(r"= (?:load|getelementptr|phi|select|addrspacecast) [^@\n]*@.*")
 _TABLES = ("constant-pool", "got", "jump-table", "call-entry")
 # AMDGPU's address spaces, by the memory that they lead to. A flat pointer, of space 0, may lead to any.
 _AMDGPU_MEMORIES = {1: "global", 4: "global", 6: "global", 2: "region", 3: "local", 5: "private"}
@@ -166,7 +169,7 @@ class Aliasing:
         # A pointer of the IR may then lead to the arguments on the stack, though their objects do not say so.
         self._shares_arguments = self._is_variadic or any(word in header for word in ("byval", "inalloca"))
         self._extents: dict[Hashable, MemoryPlaces] = {}
-        self._locations: dict[str, Location] = {}
+        self._starts: dict[str, IrAccess] = {}
 
     def may_overlap(self, one: MachineInstruction, other: MachineInstruction) -> bool:
         """Of two instructions of the function that access memory, in one trip. It ignores whether either is ordered."""
@@ -184,9 +187,17 @@ class Aliasing:
         return self._module.pointers(self._function.name)
 
     def _start(self, place: MemoryPlace) -> Location:
-        if place.base not in self._locations:
-            self._locations[place.base] = self.pointers.location(place.base)
-        return self._locations[place.base]
+        if place.base not in self._starts:
+            self._starts[place.base] = self.pointers.start(place.base)
+        return self._starts[place.base].location
+
+    def _access(self, place: MemoryPlace, in_one_trip: bool) -> IrAccess:
+        location = self.location(place, in_one_trip)
+        if not place.size:
+            return IrAccess(location)
+        return IrAccess(
+            location._replace(size=place.size), max(self._starts[place.base].depth + place.offset, 0)
+        )
 
     def location(self, place: MemoryPlace, in_one_trip: bool = True) -> Location:
         """Of a place that names a value of the IR."""
@@ -225,9 +236,7 @@ class Aliasing:
     def _values_meet(self, one: MemoryPlace, other: MemoryPlace, in_one_trip: bool) -> bool:
         if in_one_trip and one.base == other.base and one.base.startswith("%ir.") and "<" not in one.base:
             return ranges_meet(one.offset, one.size, other.offset, other.size)
-        return self.pointers.overlap.between(
-            self.location(one, in_one_trip), self.location(other, in_one_trip)
-        )
+        return self.pointers.may_overlap(self._access(one, in_one_trip), self._access(other, in_one_trip))
 
     def _meets_arguments(self, place: MemoryPlace, arguments: MemoryPlace) -> bool:
         if self._is_variadic:  # AArch64 names the registers that it saves for va_arg in the same way
@@ -321,9 +330,13 @@ class Aliasing:
 
     @cached_property
     def _has_constants(self) -> bool:
-        """Whether the function names a constant variable. If not, its IR need not be read to find loads of one."""
+        """If it only passes constant variables to calls, or stores their addresses, its IR need not be read."""
         index, key = self._module.index, self._module.key(self._function.name)
-        return key in index and any(" constant " in f" {index.value(name)}" for name in index.mentions(key))
+        lines = _MAY_LEAD_TO_A_GLOBAL.findall(index.body(key)) if key in index else []
+        names = {
+            name for name in index.shape("\n".join(lines)).references if name[0] == "@" and name in index
+        }
+        return any(" constant " in f" {index.value(name)}" for name in names)
 
     @cached_property
     def _written(self) -> set[MemoryPlace]:

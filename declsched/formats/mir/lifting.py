@@ -53,7 +53,11 @@ _ADDRESS = types.pointer()
 _ORDINARY, _TERMINATOR = Node(""), Node("", role=Role.TERMINATOR)
 _STOPS = Trait.HANGS | Trait.EXITS
 _PART = "part"
-_SYMMETRIC = re.compile(r"(?:t2)?(?:ADD|AND|ORR?|[EX]OR|I?MUL)(?:W|[WX]rr|\d*rr(?:_DB)?)?")
+_SYMMETRIC = re.compile(
+    r"(?:t2)?(?:ADD|AND|ORR?|[EX]OR|I?MUL|TEST)(?:W|[WX]rr|\d*rr(?:_DB)?)?|MULHU?|F(?:ADD|MUL|EQ)_[SD]"
+    r"|V?(?:ADD|MUL|AND|X?OR)[SP][SD](?:Y|Z\d*)?rr"
+    r"|V?P(?:ADDU?S?[BWDQ]|AND|X?OR|MUL(?:L[DW]|U?DQ|HU?W)|M(?:AX|IN)[SU][BWD]|CMPEQ[BWDQ])Y?rr"
+)
 _INDEX, _STRIDES = types.integer(64), (Step(1), Step(0, limit=1))
 _ANY_DEF, _ANY_USE = OperandShape("", is_def=True), OperandShape("")
 _CALLEE, _FLOAT_STATUS = (MemoryPlace(Area.CALLEE),), (MemoryPlace(Area.FLOAT_STATUS),)
@@ -88,6 +92,10 @@ class Leeway(NamedTuple):
 class Lifted(NamedTuple):
     version: Version
     origins: list[int | None]  # for each of its nodes, that of the document
+
+    def is_same_as(self, other: Lifted) -> bool:
+        (before, one, _), (after, theirs, _) = self.version, other.version
+        return (before.blocks, before.schedule, one) == (after.blocks, after.schedule, theirs)
 
 
 def written_cells(step: MachineStep, decoder: StepDecoder) -> list[Cell]:
@@ -251,14 +259,19 @@ class Lifter(Renamer[Content]):
             name = phi.defs[0].operand.name if phi.defs else ""
             self._listed_phis[number].append(self._new_node(Operation(Op.PHI, ANY), Node(name), phi.node))
             self._define(number, phi, self._listed_phis[number][-1])
+        result: Operand = _GARBAGE
         for step in piece.steps:
             result = self._result(number, step)
             self._define(number, step, result)
+        self._end(piece, result)
+
+    def _end(self, piece: Piece, result: Operand) -> None:
+        """`result` is that of its last step."""
         if len(piece.succs) == 2:
             test = Operation(Op.OPAQUE, BOOL, (result,), piece.choice)
-            self._add(number, Operation(Op.BRANCH, VOID, (test,)), step)
+            self._add(piece.number, Operation(Op.BRANCH, VOID, (test,)), piece.steps[-1])
         elif len(piece.succs) > 2:
-            self._add(number, _opaque(piece.choice, result), step, _TERMINATOR)
+            self._add(piece.number, _opaque(piece.choice, result), piece.steps[-1], _TERMINATOR)
 
     def _result(self, piece: int, step: MachineStep) -> Operand:
         inputs = [self._use(piece, step, use) for use in (*step.uses, *step.kept)]
@@ -386,13 +399,34 @@ class Lifter(Renamer[Content]):
         return event._replace(traits=_STOPS | Trait.FREES, writes=ModRef.ALL, access=access)
 
 
+class PieceLifter(Lifter):
+    """Lifts one piece as a function of its own. It takes all cells, and ends in an event that sees memory and `results`."""
+
+    def __init__(self, decoder: StepDecoder, piece: Piece, leeway: Leeway, results: list[Cell]) -> None:
+        super().__init__(decoder, [Piece(piece.block, piece.steps, number=0)], leeway)
+        self._results, self._branches = results, len(piece.succs) > 1
+
+    def at_entry(self, cell: Cell) -> Operand:
+        return _opaque(("at the entry", cell))
+
+    def _end(self, piece: Piece, result: Operand) -> None:
+        seen = [self._content(piece.number, cell) for cell in self._results]
+        if self._branches:
+            seen.append(result)
+        end = Operation(
+            Op.OPAQUE, ANY, tuple(seen), "end", traits=_STOPS, reads=ModRef.ALL, writes=ModRef.ALL
+        )
+        self._add(piece.number, end)
+
+
 def _is_symmetric(step: MachineStep) -> bool:
     """CSE may exchange its two operands. LLVM's own flag for that also covers opcodes that change in the process."""
-    if not _SYMMETRIC.fullmatch(step.instruction.opcode) or len(step.uses) != 2:
+    if not _SYMMETRIC.fullmatch(step.instruction.opcode) or len(step.uses) < 2:
         return False
-    left, right = step.uses
+    left, right, *others = step.uses
     return (
-        left.operand.is_virtual
+        all(use.operand.is_implicit for use in others)
+        and left.operand.is_virtual
         and right.operand.is_virtual
         and step.shapes[left.place] == step.shapes[right.place]
     )

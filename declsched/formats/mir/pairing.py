@@ -2,7 +2,7 @@
 
 1. The embedded module and the YAML around the body have to be the same (fingerprint.py).
 2. The registers of both versions are divided into cells, and the blocks cut into pieces (cells.py, steps.py, pieces.py).
-3. Both are lifted (lifting.py), and the prover of comparison/prover/ is asked.
+3. Both are lifted (lifting.py), and the prover of comparison/prover/ is asked: piece by piece if that will do (blockwise.py).
 4. Without a proof, what has changed between like instructions goes to rules/mir_moves.lp (faults.py, crossings.py).
 """
 
@@ -21,11 +21,12 @@ from declsched.comparison.prover.proof import prove
 from declsched.formats.document import Document
 from declsched.formats.llvm.diff import ModuleDiff
 from declsched.formats.mir.aliasing import Aliasing
-from declsched.formats.mir.cells import Census, PhysicalCells
+from declsched.formats.mir.blockwise import proved_by_pieces
+from declsched.formats.mir.cells import Census, PhysicalCells, with_wider_classes
 from declsched.formats.mir.crossings import CrossingFacts
 from declsched.formats.mir.definitions import ReachingDefs
 from declsched.formats.mir.document import MirDocument
-from declsched.formats.mir.embedded import UNREADABLE, EmbeddedModule
+from declsched.formats.mir.embedded import EmbeddedModule
 from declsched.formats.mir.faults import RegisterFacts
 from declsched.formats.mir.fingerprint import (
     callee_saved,
@@ -35,6 +36,7 @@ from declsched.formats.mir.fingerprint import (
 )
 from declsched.formats.mir.lifting import Leeway, Lifted, Lifter
 from declsched.formats.mir.pieces import Pieces
+from declsched.formats.mir.pointers import UNREADABLE
 from declsched.formats.mir.steps import Setting, StepDecoder, Unliftable
 from declsched.formats.mir.syntax import MachineFunction, OperandKind
 from declsched.formats.mir.twins import MachineTwins, steps_of
@@ -121,6 +123,7 @@ class MirPairing(Pairing):
     ) -> Outcome:
         self._require_same_outline(before, after)
         censuses = Census(before, self._old.target), Census(after, self._old.target)
+        before = with_wider_classes(before, after, censuses[1].definitions, self._old.target)
         setting = self._setting(before, censuses)
         sides = []
         for function, module, census in zip((before, after), self._modules, censuses, strict=True):
@@ -200,11 +203,6 @@ def _opcodes(function: MachineFunction) -> list[list[str]]:
     return [[step.opcode for step in block.instructions if not step.is_debug] for block in function.blocks]
 
 
-def _are_equal(old: Lifted, new: Lifted) -> bool:
-    (before, one, _), (after, other, _) = old.version, new.version
-    return (before.blocks, before.schedule, one) == (after.blocks, after.schedule, other)
-
-
 @contextmanager
 def _blaming(is_earlier: bool) -> Iterator[None]:
     try:
@@ -224,10 +222,14 @@ def _prove(old: _CutVersion, new: _CutVersion, minds_exceptions: bool) -> bool:
     graphs = old.pieces.pieces, new.pieces.pieces
     if old.pieces.succs != new.pieces.succs:
         graphs = unfolded(*graphs) or graphs
+    if old.pieces.data == new.pieces.data and (
+        relation := proved_by_pieces((old.decoder, new.decoder), *graphs, leeway)
+    ):
+        return relation is Relation.UNCHANGED
     for side, pieces in zip((old, new), graphs, strict=True):
         with _blaming(side is old):
             versions.append(Lifter(side.decoder, pieces, leeway).lifted(tuple(side.pieces.data)))
-    if _are_equal(*versions):
+    if versions[0].is_same_as(versions[1]):
         return True
     _refine(*versions)
     return False

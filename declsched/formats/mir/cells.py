@@ -7,8 +7,7 @@ virtual register is a set of lanes that all its definitions treat alike.
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Container, Hashable, Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -57,8 +56,11 @@ def _is_debug(instruction: MachineInstruction) -> bool:
 
 
 def members(instruction: MachineInstruction) -> Iterator[MachineInstruction]:
-    """What runs of it. The header of a bundle only sums up its members."""
-    if not _is_debug(instruction) and not (instruction.bundled and instruction.opcode == "BUNDLE"):
+    """What runs of it. The header of a bundle only sums up its members, which may all be gone."""
+    is_header = instruction.opcode == "BUNDLE" and (
+        bool(instruction.bundled) or not any(operand.is_def for operand in instruction.registers)
+    )
+    if not is_header and not _is_debug(instruction):
         yield instruction
     for member in instruction.bundled:
         if not _is_debug(member):
@@ -237,31 +239,3 @@ class VirtualCells:
             lanes = self._lanes(name, index)
             masks = [part for mask in masks for part in (mask & lanes, mask & ~lanes) if part]
         return sorted(masks)
-
-
-def with_wider_classes(
-    before: MachineFunction, after: MachineFunction, defined: Container[str], target: Target
-) -> MachineFunction:
-    """The earlier version, with the classes that a pass has given its registers as it dropped copies.
-
-    On x86 a float and a vector live in the same registers. The bits beside the float may hold anything, so the earlier
-    version may just as well keep them. `defined` are the registers of the later version.
-    """
-    classes = dict(before.classes)
-
-    def widen(register: str, name: str | None) -> None:
-        if name is None or name == classes.get(register):
-            return
-        own, other = target.register_class(classes.get(register, "")), target.register_class(name)
-        if own and other and other.bits > own.bits and set(other.members) <= set(own.members):
-            classes[register] = name
-
-    for register in before.classes:
-        widen(register, after.classes.get(register))
-    for block in before.blocks:
-        for instruction in block.instructions:
-            if instruction.opcode == "COPY" and len(registers := instruction.registers) == 2:
-                goal, source = registers
-                if goal.is_virtual and goal.name not in defined:
-                    widen(goal.name, classes.get(source.name))
-    return replace(before, classes=classes)

@@ -26,7 +26,7 @@ def _state(name: str) -> RegisterView:
     return RegisterView((Lanes(name, 0),), (0,), is_physical=False)
 
 
-_NEVER_WRITTEN, _WAITS, _ROUNDING = _state("nothing"), _state("the waits so far"), _state("the rounding mode")
+NEVER_WRITTEN, _WAITS, _ROUNDING = _state("nothing"), _state("the waits so far"), _state("the rounding mode")
 _MODES = _state("the modes of the processor")
 
 
@@ -144,7 +144,10 @@ class HiddenOperands:
             if AMDGPU_VECTOR.match(self._function.classes.get(operand.name, operand.name)):
                 is_masked = True
                 if view.is_physical or self._virtual.is_redefined(operand.name, operand.subregister):
-                    step.hidden_uses.append(_NEVER_WRITTEN if "undef" in operand.flags else view)
+                    is_read = any(use.view is view and not use.is_undef for use in step.uses)
+                    step.hidden_uses.append(
+                        NEVER_WRITTEN if "undef" in operand.flags and not is_read else view
+                    )
         if is_masked and step.instruction.opcode != "IMPLICIT_DEF":
             step.hidden_uses.append(self._cells.view(EXEC))
 

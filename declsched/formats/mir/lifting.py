@@ -19,6 +19,8 @@ from declsched.formats.mir.addresses import addressing, is_x86_load, x86_address
 from declsched.formats.mir.aliasing import Area, MemoryPlace
 from declsched.formats.mir.anchors import Anchors
 from declsched.formats.mir.cells import EXEC, Cell, Lanes, RegisterView
+from declsched.formats.mir.hidden import NEVER_WRITTEN
+from declsched.formats.mir.narrowing import bits_copied, reads_at_most
 from declsched.formats.mir.pieces import Piece
 from declsched.formats.mir.ssa import Renamer
 from declsched.formats.mir.steps import (
@@ -121,6 +123,8 @@ class Lifter(Renamer[Content]):
         self._listed_phis: list[list[int]] = [[] for _ in self._pieces]
         self._made_phis: list[list[tuple[Hashable, int]]] = [[] for _ in self._pieces]
         self._bodies: list[list[int]] = [[] for _ in self._pieces]
+        # Of each copy of a vector to a float: its source, which serves as well for whatever reads only so many bits.
+        self._narrowed: dict[int, tuple[Operand, int]] = {}
         self._exec = self._setting.cells.view(EXEC)
 
     def lifted(self, signature: Hashable) -> Lifted:
@@ -225,7 +229,14 @@ class Lifter(Renamer[Content]):
     def _use(self, piece: int, step: MachineStep, use: RegisterUse) -> Operand:
         if use.is_undef:
             return _REFINABLE if (step.instruction.opcode, use.place) in self._leeway.refinable else _GARBAGE
-        return self._read(piece, use.view) if use.view.cells else _opaque(use.operand.name)
+        if not use.view.cells:
+            return _opaque(use.operand.name)
+        value = self._read(piece, use.view)
+        if isinstance(value, int) and value in self._narrowed:
+            source, bits = self._narrowed[value]
+            if reads_at_most(bits, step, use, self._setting.target):
+                return source
+        return value
 
     def _write(self, piece: int, view: RegisterView, value: Operand) -> None:
         written = self.written[piece]
@@ -293,6 +304,8 @@ class Lifter(Renamer[Content]):
         values = {use.place: value for use, value in zip(step.uses, inputs, strict=False)}
         if step.action is StepKind.COMPUTES or step.action is StepKind.COPIES:
             result = self._add(piece, _in_any_order(operation) if _is_symmetric(step) else operation, step)
+            if bits := bits_copied(step, self._decoder.function, self._setting.target):
+                self._narrowed[result] = inputs[0], bits
             self._sums.note(step, values, result)
             self._anchors.note(step, values, result)
         elif step.action is StepKind.READS_CONSTANT or step.action is StepKind.READS_INVARIANT:
@@ -407,7 +420,7 @@ class PieceLifter(Lifter):
         self._results, self._branches = results, len(piece.succs) > 1
 
     def at_entry(self, cell: Cell) -> Operand:
-        return _opaque(("at the entry", cell))
+        return _GARBAGE if cell in NEVER_WRITTEN.cells else _opaque(("at the entry", cell))
 
     def _end(self, piece: Piece, result: Operand) -> None:
         seen = [self._content(piece.number, cell) for cell in self._results]

@@ -22,7 +22,7 @@ from declsched.formats.document import Document
 from declsched.formats.llvm.diff import ModuleDiff
 from declsched.formats.mir.aliasing import Aliasing
 from declsched.formats.mir.blockwise import proved_by_pieces
-from declsched.formats.mir.cells import Census, PhysicalCells, with_wider_classes
+from declsched.formats.mir.cells import Census, PhysicalCells
 from declsched.formats.mir.crossings import CrossingFacts
 from declsched.formats.mir.definitions import ReachingDefs
 from declsched.formats.mir.document import MirDocument
@@ -35,6 +35,7 @@ from declsched.formats.mir.fingerprint import (
     is_frame_lowered,
 )
 from declsched.formats.mir.lifting import Leeway, Lifted, Lifter
+from declsched.formats.mir.narrowing import with_wider_classes
 from declsched.formats.mir.pieces import Pieces
 from declsched.formats.mir.pointers import UNREADABLE
 from declsched.formats.mir.steps import Setting, StepDecoder, Unliftable

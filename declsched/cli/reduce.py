@@ -11,7 +11,7 @@ from declsched.api.program import Program
 from declsched.cli import options, streams, tools
 from declsched.cli.inputs import Selection, display_name, load
 from declsched.cli.reduce_pair import reduce_pair
-from declsched.formats import Format, in_form_of
+from declsched.formats import Format, check_output_name, in_form_of
 from declsched.generators.programs import Series, simplest
 from declsched.hunting.artifacts import errors_of
 from declsched.hunting.campaign import Unusable
@@ -90,6 +90,7 @@ class _BestCase:
     def __init__(self, path: str, given: Program) -> None:
         if path != streams.STANDARD:
             check_writable(path)
+            check_output_name(path, given.format)
         self.path, self.program = path, given
         self.is_written = False
         self._is_file = path != streams.STANDARD and not is_stream(path)

@@ -11,7 +11,7 @@ import declsched
 from declsched.api.program import Program
 from declsched.cli import streams
 from declsched.cli.inputs import Selection, failure, load
-from declsched.formats import in_form_of
+from declsched.formats import check_output_name, in_form_of
 from declsched.report import as_json
 from declsched.report.results import Exit, FileReport
 from declsched.report.terminal import harmless
@@ -39,6 +39,7 @@ def rewrite(run: RewriteOptions, doing: str, work: Callable[..., declsched.Resul
         given = load(run.path, run.selection)
         if run.output and run.output != streams.STANDARD:
             check_writable(run.output)
+            check_output_name(run.output, given.format)
         with streams.progress(doing, len(given.function_names)) as advance:
             result = work(given, _progress=advance)
     except InputError as error:

@@ -86,7 +86,7 @@ class Format(StrEnum):
     )  # fmt: skip
     LLVM = "llvm", FormatRow(
         reader="llvm:LlvmDocument",
-        extensions=(".ll",),
+        extensions=(".ll", ".bc"),
         first_words=r"(?:\s|;[^\r\n]*|/\*(?s:.*?)\*/|(?!))*+"
         r"(?:(?:source_filename|target|define|declare)\s|[@$]\S+\s*=|%\S+\s*=\s*type\s)",
         pairing="llvm.pairing:LlvmPairing",
@@ -129,6 +129,7 @@ def extension_of(format: str, data: bytes) -> str:
 
 def in_form_of(path: str, format: str, data: bytes) -> bytes:
     """`data` as it belongs in a file of that name. Only SPIR-V has two forms, text and binary."""
+    check_output_name(path, format)
     if format != Format.SPIRV:
         return data
     from declsched.formats.spirv import assembler
@@ -139,6 +140,14 @@ def in_form_of(path: str, format: str, data: bytes) -> bytes:
     if (given, wanted) == (".spvasm", ".spv"):
         return assembler.assemble(data).binary
     return data
+
+
+def check_output_name(path: str, format: str) -> None:
+    """Which llvm-as suits the user's other tools is for the user to say."""
+    if format == Format.LLVM and PurePath(path).suffix.lower() == ".bc":
+        raise InputError(
+            "declsched writes LLVM IR only as text; name a .ll file, and run llvm-as on it", path=path
+        )
 
 
 def is_bitcode(data: bytes) -> bool:
@@ -186,8 +195,6 @@ def _read(
         from declsched.formats.spirv import read_binary
 
         return read_binary(data)
-    if is_bitcode(data):
-        raise InputError("this is LLVM bitcode; turn it into text with llvm-dis first", 1)
     try:
         source = Source(data)
     except InputError:

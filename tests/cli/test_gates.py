@@ -80,7 +80,7 @@ def folders(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        ("k.bc", b"BC\xc0\xde"),
+        ("k.o", b"BC\xc0\xde"),
         ("k.ll.txt", GOOD),
         ("k.ll.gz", gzip.compress(GOOD.encode())),
         (".hidden/k.ll", GOOD),

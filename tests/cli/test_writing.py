@@ -56,6 +56,20 @@ def test_all_replaces_only_the_neighbours_that_it_wrote(tmp_path):
     assert [solve(source).status for source in ("-", "-", neighbour)] == [0, 0, 2]
 
 
+def test_all_tells_an_edited_neighbour_from_one_of_an_earlier_run(tmp_path, monkeypatch):
+    def solve(comment):
+        given = f"{TWO_PLACEMENTS}# {comment}\n"
+        return declsched("solve", "-", "--all", 2, "-o", tmp_path / "out.sched", stdin=given).status
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    neighbour = tmp_path / "out.2.sched"
+    assert solve("first") == solve("second") == 0 and "second" in neighbour.read_text()
+    shutil.rmtree(tmp_path / "cache")
+    assert (solve("third"), solve("second")) == (2, 0)
+    neighbour.write_text(edited := neighbour.read_text() + "# my note\n")
+    assert solve("second") == 2 and neighbour.read_text() == edited
+
+
 def test_keep_never_touches_the_users_files_and_leaves_none_of_an_earlier_run(tmp_path):
     (tmp_path / "GVNHoistPass.before.ll").write_text("mine")
     for _ in range(2):

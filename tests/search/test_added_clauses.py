@@ -9,7 +9,7 @@ from unittest import mock
 import pytest
 
 import declsched
-from declsched.checking import fast_forms, rule_index, rulebook
+from declsched.checking import fast_forms, rule_index, rule_reading, rulebook
 from declsched.ir.model import Dialect
 from declsched.search import layout
 from declsched.support import resources
@@ -308,7 +308,7 @@ def test_the_stored_index_serves_only_for_the_text_that_it_was_made_from(add, tm
     add("")
     indexed = rule_index.rule_files()
     (stored,) = (tmp_path / "cache" / "declsched").iterdir()
-    with mock.patch.object(rule_index, "_indexed", side_effect=AssertionError):
+    with mock.patch.object(rule_reading, "indexed", side_effect=AssertionError):
         forget()
         assert rule_index.rule_files() == indexed
     stored.write_bytes(stored.read_bytes()[:-9])

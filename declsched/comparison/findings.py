@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from declsched.analysis.flow import Flow
 from declsched.checking.checker import Verdict, judge
 from declsched.checking.vocabulary import Numbering
-from declsched.comparison.graph import Unrelated
 from declsched.comparison.pins import LeftPin
 from declsched.engines.facts import Facts, quoted
 from declsched.ir.model import Function, Note, Outcome, Ref, Status, Violation
@@ -18,7 +17,6 @@ from declsched.ir.model import Function, Note, Outcome, Ref, Status, Violation
 if TYPE_CHECKING:
     from declsched.comparison.witness.search import Trial
 
-UNRELATED = "unrelated"  # the kind of a doubt that is about more than a move
 UNCONFIRMED = (
     "the two differ on some arguments, but no run of this function's callers was found that shows it"
 )
@@ -116,22 +114,3 @@ class Findings:
         if block.number >= len(self._after.blocks):
             return Note(f"the branch of {name} guarded it in the earlier file", branch)
         return Note(f"the branch of {name} now decides whether it runs", branch)
-
-    def doubt(self, failure: Unrelated, is_move: bool = False) -> Violation:
-        """`is_move` says that both versions have the same instructions."""
-        subject, node = _named(self._after, "node", failure.node)
-        twin, earlier = _named(self._before, "earlier", failure.earlier)
-        return Violation(
-            "unjudged-move",
-            failure.reason.format(node=node, earlier=earlier),
-            subject or _WHOLE,
-            notes=(Note(f"{earlier} of the earlier file is here", twin),) if twin else (),
-            witness=tuple(filter(None, (subject, twin))),
-            kind="unjudged" if is_move else UNRELATED,
-        )
-
-
-def _named(function: Function, kind: Literal["node", "earlier"], node: int | None) -> tuple[Ref | None, str]:
-    if node is None or node >= len(function.nodes):  # the prover adds nodes of its own
-        return None, "the end of a block"
-    return Ref(kind, node), function.spell_node(node)

@@ -14,9 +14,20 @@ from typing import NamedTuple
 
 from declsched.analysis.flow import Flow
 from declsched.comparison.compare import compare
-from declsched.comparison.findings import UNRELATED
 from declsched.comparison.graph import nodes_of
-from declsched.ir.model import Effect, Function, Node, Outcome, Ref, Role, Schedule, Status, Violation
+from declsched.ir.model import (
+    UNJUDGED_REWRITE,
+    UNRELATED,
+    Effect,
+    Function,
+    Node,
+    Outcome,
+    Ref,
+    Role,
+    Schedule,
+    Status,
+    Violation,
+)
 from declsched.ir.semantics import ModRef, Op, Operation, Version
 from declsched.ir.types import ANY
 from declsched.support.graphs import depth_first
@@ -36,7 +47,7 @@ def faults_if_used(before: Version, after: Version, is_whole: bool) -> Outcome:
     """
     one, other = before.function, after.function
     if is_whole and (cause := _other_operation(one, other)):
-        return Outcome(Status.UNKNOWN, warnings=[Violation("unjudged-move", cause, kind=UNRELATED)])
+        return Outcome(Status.UNKNOWN, warnings=[Violation(UNJUDGED_REWRITE, cause, kind=UNRELATED)])
     olds = _unused(before, is_whole)
     news = _unused(after, is_whole) if olds else {}
     uses = list(_places(one, other, sorted((olds[key], node) for key, node in news.items() if key in olds)))
@@ -50,7 +61,7 @@ def faults_if_used(before: Version, after: Version, is_whole: bool) -> Outcome:
             _is_own(ref, one, other) for ref in violation.witness
         ):
             faults.append(violation)
-        doubts.append(replace(violation, rule="unjudged-move", kind=UNRELATED))
+        doubts.append(replace(violation, rule=UNJUDGED_REWRITE, kind=UNRELATED))
     doubts = [] if faults else [doubt for doubt in doubts if is_whole or doubt.kind != UNRELATED]
     return Outcome(
         found.status,

@@ -143,19 +143,15 @@ class _PairReducer:
             return
         if new not in self._twins:
             self._twins[new] = twins_of(self._best.before._document, old, self._best.after._document, new)
-        twins, unpaired = self._twins[new], dict.fromkeys(olds)
+        twins, earlier_edits = self._twins[new], set(olds)
         before, after = self._best.before._functions[old], self._best.after._functions[new]
-        old_spare, new_spare = _spare_nodes(before, twins.nodes.values()), _spare_nodes(after, twins.nodes)
         for edit in news:
             twin = edit.renumbered(twins.nodes, _with_targets(edit, twins, before, after))
-            if twin is not None and twin in unpaired:
-                del unpaired[twin]
+            if twin is not None and twin in earlier_edits:
                 yield _PairEdit((old, twin), (new, edit))
-            elif _is_harmless(edit, after, new_spare):
-                yield _PairEdit(None, (new, edit))
-        yield from (
-            _PairEdit((old, edit), None) for edit in unpaired if _is_harmless(edit, before, old_spare)
-        )
+        old_spare, new_spare = _spare_nodes(before, twins.nodes.values()), _spare_nodes(after, twins.nodes)
+        yield from (_PairEdit(None, (new, edit)) for edit in news if _is_harmless(edit, after, new_spare))
+        yield from (_PairEdit((old, edit), None) for edit in olds if _is_harmless(edit, before, old_spare))
 
     # ---- Candidates ----
 
@@ -203,10 +199,12 @@ def _with_targets(edit: Edit, twins: Twins, before: Function, after: Function) -
 
 
 def _spare_nodes(function: Function, twinned: Collection[int]) -> set[int]:
-    """Those that only this version has, and whose values nothing that both have depends on."""
+    """Those that only this version has, and whose values nothing that both have depends on. Also dead code."""
     ends = [index for index, node in enumerate(function.nodes) if node.role is Role.TERMINATOR]
     needed = reachable(lambda node: function.nodes[node].operands, [*twinned, *ends])
-    return set(range(len(function.nodes))).difference(needed)
+    used = {operand for node in function.nodes for operand in node.operands}
+    dead = {index for index, node in enumerate(function.nodes) if index not in used and not node.effects}
+    return set(range(len(function.nodes))).difference(needed) | dead
 
 
 def _is_harmless(edit: Edit, function: Function, spare: set[int]) -> bool:

@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
+from declsched.comparison.diagnosis.names import Names, Side, escaped
 from declsched.comparison.findings import Findings
 from declsched.comparison.graph import Graph, Unrelated
 from declsched.comparison.prover.proof import prove
@@ -55,6 +56,14 @@ class _CutVersion(NamedTuple):
     decoder: StepDecoder
     pieces: Pieces
     census: Census
+
+
+class _Unproved(Unrelated):
+    """Its failure names the nodes of the lifted versions, and not those of the documents."""
+
+    def __init__(self, failure: Unrelated, old: Lifted, new: Lifted, are_graphs: bool = False) -> None:
+        super().__init__(failure.reason)
+        self.failure, self.old, self.new, self.are_graphs = failure, old, new, are_graphs
 
 
 class MirPairing(Pairing):
@@ -117,7 +126,26 @@ class MirPairing(Pairing):
                     self._old.file.function(old), self._new.file.function(new), findings, cross_check
                 )
         except Unrelated as failure:
-            return _undecided(findings.doubt(failure))
+            return _undecided(self._doubt(failure, old, new))
+
+    def _doubt(self, failure: Unrelated, old: int, new: int) -> Violation:
+        from declsched.comparison.diagnosis.doubts import doubt  # most comparisons never get here
+        from declsched.comparison.witness.linker import Routine
+        from declsched.comparison.witness.matching import Matching
+
+        before = Side(self.before.functions[old], self.before.spelling(old))
+        after = Side(self.after.functions[new], self.after.spelling(new))
+        if not isinstance(failure, _Unproved):
+            return doubt(failure, Names(before, after))
+        names = Names(
+            before._replace(origins=failure.old.origins), after._replace(origins=failure.new.origins)
+        )
+        matching = (
+            Matching(Routine(failure.old.version), Routine(failure.new.version))
+            if failure.are_graphs
+            else None
+        )
+        return doubt(failure.failure, names, matching)
 
     def _judged(
         self, before: MachineFunction, after: MachineFunction, findings: Findings, cross_check: bool
@@ -176,7 +204,7 @@ class MirPairing(Pairing):
         old, new = fingerprint(before), fingerprint(after)
         for key in {**old, **new}:
             if old.get(key) != new.get(key):
-                raise Unrelated(f"its '{key}' has changed".replace("{", "{{").replace("}", "}}"))
+                raise Unrelated(escaped(f"its '{key}' has changed"))
         frame = before.properties.get("frameInfo") or {}
         if frame.get("savePoint") and not is_frame_lowered(before):
             raise Unrelated("a place has been chosen for its prologue, which is not modelled")
@@ -211,8 +239,8 @@ def _blaming(is_earlier: bool) -> Iterator[None]:
     except Unliftable as failure:
         if not is_earlier:
             raise Unrelated(failure.cause, failure.node) from None
-        cause = f"in the earlier file, {failure.cause}".replace("{node}", "{earlier}")
-        raise Unrelated(cause, None, failure.node) from None
+        cause = failure.cause if "{node}" in failure.cause else f"in the earlier file, {failure.cause}"
+        raise Unrelated(cause.replace("{node}", "{earlier}"), None, failure.node) from None
 
 
 def _prove(old: _CutVersion, new: _CutVersion, minds_exceptions: bool) -> bool:
@@ -237,17 +265,16 @@ def _prove(old: _CutVersion, new: _CutVersion, minds_exceptions: bool) -> bool:
 
 
 def _refine(old: Lifted, new: Lifted) -> None:
-    """What it raises names the nodes of the documents."""
-
-    def origin(side: Lifted, node: int | None) -> int | None:
-        return side.origins[node] if node is not None and node < len(side.origins) else None
-
     try:
         source = Graph(old.version)
     except Unrelated as failure:
         reason = failure.reason.replace("{node}", "{earlier} of the earlier file")
-        raise Unrelated(reason, None, origin(old, failure.node)) from None
+        raise _Unproved(Unrelated(reason, None, failure.node), old, new) from None
     try:
-        prove(source, Graph(new.version))
+        target = Graph(new.version)
     except Unrelated as failure:
-        raise Unrelated(failure.reason, origin(new, failure.node), origin(old, failure.earlier)) from None
+        raise _Unproved(failure, old, new) from None
+    try:
+        prove(source, target)
+    except Unrelated as failure:
+        raise _Unproved(failure, old, new, are_graphs=True) from None

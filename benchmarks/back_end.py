@@ -29,6 +29,7 @@ _SHARES = {
     "lrshrink": None,
 }
 _GPU_SCHEDULERS_SHARE = 95
+_GPU_FLAGS = "-O2 -fno-builtin"  # llc cannot select the sine of a double, but can call it
 _GPU_ROOM, _SMALLEST_ROOM = 5000, 200  # IR instructions that a module is cut down to
 # It runs llc, keeps what that prints under the name of the option that stopped it, and notes llc's own time.
 _WRAPPER = """folder=$1; shift
@@ -53,9 +54,9 @@ class _Build(NamedTuple):
 
 def _builds():
     """In the order in which they run. Every other one has debug information."""
-    builds = [_Build("stb_small", _GPU, "-O2 -g", _GPU_ROOM)]
+    builds = [_Build("stb_small", _GPU, f"{_GPU_FLAGS} -g", _GPU_ROOM)]
     builds += [
-        _Build(source, _GPU, "-O2", _GPU_ROOM, _SCHEDULERS[:2]) for source in ("stb_write", "stb_vorbis")
+        _Build(source, _GPU, _GPU_FLAGS, _GPU_ROOM, _SCHEDULERS[:2]) for source in ("stb_write", "stb_vorbis")
     ]
     rounds = [(source, "-O2", _CPUS) for source in ("containers", "stb_small", "algorithms", "stb_text")]
     rounds += [("stb_write", "-O2", _CPUS[::2]), ("stb_vorbis", "-O2", _CPUS[1::2])]

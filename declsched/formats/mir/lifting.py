@@ -335,6 +335,9 @@ class Lifter(Renamer[Content]):
         traits = Trait.NONE if is_safe else Trait.TRAPS
         claims = frozenset[Hashable](("reads", place) for place in step.places)
         read, target = operation._replace(ub_attributes=claims, traits=traits), self._setting.target
+        if target.name != "x86_64":  # sinking may fold arithmetic into its address
+            pointer = self._add(piece, self._address(step, operation, values)[0], step)
+            return self._add(piece, read._replace(operands=(pointer,), detail="invariant"), step)
         address = x86_address(target, step.instruction.opcode)
         is_virtual = all(use.operand.is_virtual or use.operand.name in target.status for use in step.defs)
         if not address or not is_virtual or len(step.places) != 1 or step.hidden_uses:

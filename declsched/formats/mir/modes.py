@@ -28,7 +28,8 @@ _SETTERS = re.compile(r"MVE_\w*(?:LSTP|L[EC]TP)|POP[FG]S|L[FG]S\d|F?X(?:RSTOR|SA
 _HARMLESS = {
     "x86_64": r"I?DIV\d|MULX|[LSM]FENCE|OR32mi8Locked|PAUSE|PREFETCH|ENDBR|VZEROUPPER|VASTART_SAVE|LEAVE|REP_[MS]"
     r"|(?:PUSH|POP)(?:\d+[rim]|P64r|2)|[A-Z]+_F(?:[\dpPrI]|$)|FLDCW|FNSTCW|WAIT",
-    "aarch64": r"[DI][MS]B|CLREX|CMP_SWAP|PRFU?M|HINT|PAC|AUT|XPAC|PAUTH_|JumpTableDest|SMOVv",
+    "aarch64": r"[DI][MS]B|CLREX|CMP_SWAP|PRFU?M|HINT|PAC|AUT|XPAC|PAUTH_|JumpTableDest|SMOVv"
+    r"|[A-Z\d]+_(?:M[PX]|ZPM|M$)",  # the last work on the tiles of SME
     "arm": r"(?:t2?)?(?:[DI][MS]B|CLREX|CMP_SWAP|PL[DI]|HINT|IT$|(?:ADD|SUB)(?:r?[sS][pP]|frame)|PUSH|POP|LEApcrel|ADR"
     r"|[SU]BFX|RS[BC]rr|ADC|SBC|CMPhir|MOVT?i16|DLS|DoLoop|WhileLoop)|V(?:BI[FT]|BSL|TB[LX]|TRN|UZP|ZIP|SWP)",
     "riscv": r"FENCE|Pseudo(?:Masked)?(?:Atomic|CmpXchg)|PREFETCH|PseudoVSET|(?:Read|Write|Swap)F(?:RM|FLAGS)|WriteVXRM",

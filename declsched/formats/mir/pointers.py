@@ -48,6 +48,7 @@ class IrPointers:
         self._memory = Memory(Semantics(list(map(_without_thread, semantics.operations))))
         self._terms = Terms(Budget(len(semantics.operations)), has_poison=True, threads_gates=False)
         self._known: dict[Operand, Term] = {}
+        self._objects: set[Hashable] = set()  # the bases that are the start of an object
         self.fixed: set[Hashable] = set()  # the bases that are the same in every trip of a loop
 
     @cached_property
@@ -62,9 +63,20 @@ class IrPointers:
     def may_overlap(self, one: IrAccess, other: IrAccess) -> bool:
         if not self._overlap.between(one.location, other.location):
             return False
-        if _lies_beyond(one, other.location) or _lies_beyond(other, one.location):
+        if self._lies_beyond(one, other.location) or self._lies_beyond(other, one.location):
             return False
         return not _are_apart_by_ranges(one.location, other.location)
+
+    def _lies_beyond(self, access: IrAccess, other: Location) -> bool:
+        """Whether it begins past the other's end, or would not fit into any object that the other may be in."""
+        if (
+            other.base in self._objects
+            and not other.indices
+            and 0 < other.offset + other.size <= access.depth
+        ):
+            return True
+        end = access.depth + (access.location.size if access.location.size < ENDLESS else 1)
+        return all(_padded_size(root) < end for root in other.roots)
 
     def handed_to(self, callee: str) -> Roots:
         """The function's own objects that it passes to that function, and lets it read and write."""
@@ -120,6 +132,8 @@ class IrPointers:
                 self._known[operand] = self._terms.symbol(operation.type, 0)
                 if operation.op in (Op.ADDRESS, Op.PARAMETER):
                     self.fixed.add(self._known[operand])
+                if operation.op is Op.ADDRESS and operation.detail.storage is not Storage.ALIASED:
+                    self._objects.add(self._known[operand])
         return self._known[operand]
 
 
@@ -149,18 +163,6 @@ def _least_offsets(address: Term) -> tuple[int | None, int]:
             depth = max(depth, total)
         address = address.args[0]
     return (total if abs(total) < 1 << (address.type.bits - 2) else None), depth
-
-
-def _lies_beyond(access: IrAccess, other: Location) -> bool:
-    """Whether it begins past the other's end, or would not fit into any object that the other may be in."""
-    base = other.base
-    is_object = (
-        isinstance(base, Term) and base.op is Op.ADDRESS and base.detail.storage is not Storage.ALIASED
-    )
-    if is_object and not other.indices and 0 < other.offset + other.size <= access.depth:
-        return True
-    end = access.depth + (access.location.size if access.location.size < ENDLESS else 1)
-    return all(_padded_size(root) < end for root in other.roots)
 
 
 def _padded_size(root: Root) -> int:

@@ -122,7 +122,8 @@ class PassTable:
             yield f"{counted(self._runs, 'run')} of a pass, and none changed anything"
         if total[Relation.UNDECIDED]:
             doubts = " and ".join(f"{total[rule]:,} {words} [{rule}]" for rule, words in _DOUBTS.items())
-            yield f"the undecided are {doubts}"
+            rest = total[Relation.UNDECIDED] - sum(total[rule] for rule in _DOUBTS)
+            yield f"the undecided are {doubts}" + (f"; skipped or out of time: {rest:,}" if rest else "")
             yield "--json says why each is undecided, and --keep DIR --keep-undecided N saves such pairs"
         yield from map(harmless, [*self.kept, *self.accusation])
 

@@ -158,6 +158,7 @@ def test_running_out_of_time_is_not_excused_as_undecided(logs, endless_f):
     assert status_in_every_form(*command) == 3
     allowed = declsched(*command, "--allow-unjudged")
     assert allowed.status == 0 and "[time-limit]" in allowed.text
+    assert "skipped or out of time: 1" in allowed.text
     assert not library.compare(FIRST.encode(), SUNK.encode(), time_limit=0.01, allow_undecided=True).ok
     with pytest.raises(library.InputError, match="above 0"):
         library.compare(FIRST.encode(), SUNK.encode(), time_limit=0)

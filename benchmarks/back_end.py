@@ -29,7 +29,7 @@ _SHARES = {
     "lrshrink": None,
 }
 _GPU_SCHEDULERS_SHARE = 95
-_GPU_FLAGS = "-O2 -fno-builtin"  # llc cannot select the sine of a double, but can call it
+_GPU_FLAGS = "-O2 -fmath-errno"  # llc cannot select the sine of a double, but can call it
 _GPU_ROOM, _SMALLEST_ROOM = 5000, 200  # IR instructions that a module is cut down to
 # It runs llc, keeps what that prints under the name of the option that stopped it, and notes llc's own time.
 _WRAPPER = """folder=$1; shift

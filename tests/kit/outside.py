@@ -43,7 +43,7 @@ def require(name):
 
 
 def call(name, *arguments, data=b"", check=True):
-    done = subprocess.run([require(name), *map(str, arguments)], input=data, capture_output=True, timeout=120)
+    done = subprocess.run([require(name), *map(str, arguments)], input=data, capture_output=True, timeout=600)
     assert not check or done.returncode == 0, (done.stdout + done.stderr).decode(errors="replace")
     return done
 

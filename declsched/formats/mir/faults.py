@@ -13,7 +13,7 @@ from functools import cache
 from declsched.formats.mir.cells import EXEC, Cell
 from declsched.formats.mir.definitions import Leaves, Origin, ReachingDef, ReachingDefs, reads
 from declsched.formats.mir.liveness import Facts
-from declsched.formats.mir.status_flags import ARM_FLAGS, X86_FLAGS, StatusFlag, flags_read, flags_replaced
+from declsched.formats.mir.status_flags import ARM_FLAGS, X86_FLAGS, flags_kept, flags_read
 from declsched.formats.mir.steps import MachineStep, RegisterUse
 from declsched.formats.mir.twins import MachineTwins
 from declsched.ir.model import ENTRY, Ref
@@ -157,7 +157,7 @@ class RegisterFacts:
         if flags in (X86_FLAGS, ARM_FLAGS):
             tested = flags_read(reader.instruction, flags)
             for writer in (old.step, new.step):
-                if writer and _may_keep(writer, flags, tested):
+                if writer and tested in flags_kept(writer.instruction.opcode, flags):
                     return True
         if old.step is None or new.step is None:
             return False
@@ -177,13 +177,6 @@ class RegisterFacts:
             return False
         first, second = self._twins.earlier.get(one), self._twins.earlier.get(other)
         return not first or not second or self._old.precedes(first, second) != self._new.precedes(one, other)
-
-
-def _may_keep(writer: MachineStep, register: str, flags: StatusFlag) -> bool:
-    """Whether it may leave them all alone. A shift by a register does so only for a count of 0."""
-    if "call" in writer.flags or writer.instruction.opcode.endswith("CL"):
-        return False
-    return not flags_replaced(writer.instruction, register) & flags
 
 
 def _are_values(definitions: frozenset[ReachingDef]) -> bool:

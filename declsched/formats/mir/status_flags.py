@@ -36,6 +36,7 @@ _NONE, _ALL = StatusFlag(0), ~StatusFlag(0)
 _LEAST_WRAPPING_COUNT = 32
 _X86_SHIFT = re.compile(r"(?:SH[LR]D?|SAR)\d+[rm]+i")
 _ARM_SHIFT = re.compile(r"t2?(?:LS[LR]|ASR|ROR)ri")
+_ARM_LOGIC = r"(?:t2?)?(?:MOV|MVN|AND|OR[RN]|EOR|BIC|[SU]?M(?:UL|LA)|TST|TEQ|LS[LR]|ASR|ROR)"
 # What each opcode is sure to set. The first entry that matches counts.
 _SET_BY = {
     X86_FLAGS: (
@@ -56,7 +57,21 @@ _SET_BY = {
     ARM_FLAGS: (
         (r"(?:t2?)?(?:CM[PN]|AD[DC]|SUB|SBC|RS[BC])|FMSTAT", _ALL),
         (r"(?:t2)?(?:(?:LSR|ASR)s1|MOVsr[al]_|RRX)", _C | _Z | _S),
-        (r"(?:t2?)?(?:MOV|MVN|AND|OR[RN]|EOR|BIC|[SU]?M(?:UL|LA)|TST|TEQ|LS[LR]|ASR|ROR)", _Z | _S),
+        (_ARM_LOGIC, _Z | _S),
+    ),
+}
+# What each opcode is known to leave alone, where others leave it undefined. No proof rests on this.
+_KEPT_BY = {
+    X86_FLAGS: (
+        (r"(?:LOCK_)?(?:INC|DEC)\d", _C),
+        (r"(?:LOCK_)?BT[CRS]?\d", _Z),
+        (r"R[OC][LR]\d", _Z | _S | _P),
+        (r"ADCX", _ALL & ~_C),
+        (r"ADOX", _ALL & ~_O),
+    ),
+    ARM_FLAGS: (
+        (r"(?:t2?)?(?:(?:LS[LR]|ASR|ROR)(?:ri|s1|i)|MOVs(?:i|r[al]_)|RRX)", _O),
+        (_ARM_LOGIC, _C | _O),
     ),
 }
 _X86_HAS_CONDITION = re.compile(r"JCC_|SET(?:ZU)?CC|CMOV[\d_]")
@@ -120,12 +135,16 @@ def flags_replaced(instruction: MachineInstruction, register: str) -> StatusFlag
     if register == ARM_FLAGS and _ARM_SHIFT.match(instruction.opcode):
         count, *_ = *instruction.values(OperandKind.IMMEDIATE), 0
         return _C | _Z | _S if count else _Z | _S
-    return _set_by(instruction.opcode, register)
+    return _listed(instruction.opcode, _SET_BY[register])
+
+
+def flags_kept(opcode: str, register: str) -> StatusFlag:
+    return _listed(opcode, _KEPT_BY[register])
 
 
 @cache
-def _set_by(opcode: str, register: str) -> StatusFlag:
-    return next((flags for pattern, flags in _SET_BY[register] if re.match(pattern, opcode)), _NONE)
+def _listed(opcode: str, entries: tuple[tuple[str, StatusFlag], ...]) -> StatusFlag:
+    return next((flags for pattern, flags in entries if re.match(pattern, opcode)), _NONE)
 
 
 def flags_read(instruction: MachineInstruction, register: str) -> StatusFlag:

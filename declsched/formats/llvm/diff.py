@@ -19,7 +19,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Sequence
 from contextlib import suppress
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from declsched.formats.llvm import ignored
@@ -36,7 +36,7 @@ from declsched.formats.llvm.renaming import paired_symbols
 from declsched.formats.llvm.semantics.claims import of_function, of_operands, of_value
 from declsched.formats.llvm.semantics.module import Header, Module, Variable
 from declsched.formats.llvm.text import locals_in
-from declsched.formats.llvm.tokens import FAILURES, Attribute, Tokens, is_number, key_of
+from declsched.formats.llvm.tokens import FAILURES, Attribute, Tokens, is_number, key_of, without_comments
 from declsched.formats.llvm.uses import Use, uses_of
 from declsched.support.graphs import reachable
 
@@ -371,9 +371,14 @@ def _align_of_large(variable: Variable) -> int:
 def _comdats(index: ModuleIndex, key: str) -> list[str]:
     """The one that a symbol is in, if any. A bare `comdat` has the symbol's own name."""
     value = index.value(key)
-    if "comdat" not in value or "comdat" not in Tokens(index.code(key)).words:
+    if "comdat" not in value or not _has_comdat(value):
         return []
     return [name for name in index.shape(value).references if name[0] == "$"] or [f"${key[1:]}"]
+
+
+@lru_cache(maxsize=4096)  # each dump of a log has much the same headers
+def _has_comdat(value: str) -> bool:
+    return "comdat" in Tokens(without_comments(value)).words
 
 
 def _is_in_a_section(value: str) -> bool:

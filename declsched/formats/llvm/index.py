@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from declsched.formats.llvm.tokens import NAME, Tokens, key_of, without_comments
@@ -35,6 +35,7 @@ _LINKAGE = re.compile(
     r"(private|internal|available_externally|(?:linkonce|weak)(?:_odr)?|common|appending|extern_weak)\s"
 )
 _REFERENCE = re.compile(rf'([@$]{NAME}|[!#][ \t]*+\d++)|("[^"\n]*+")|;.*')
+_LONGEST_CACHED = 1000  # characters
 DATA_LAYOUT, TRIPLE, MODULE_ASM = "target datalayout", "target triple", "module asm"
 LOCAL_LINKAGES = frozenset({"private", "internal"})
 
@@ -95,6 +96,9 @@ def _shape(text: str) -> Shape:
 
     lines = _REFERENCE.sub(blanked, text).split("\n")
     return Shape("\n".join(filter(None, map(str.strip, lines))), tuple(references))
+
+
+_shape_of_line = lru_cache(maxsize=4096)(_shape)  # each dump of a log has much the same headers and metadata
 
 
 def without_block_comments(source: Source) -> str:
@@ -192,7 +196,8 @@ class ModuleIndex:
 
     def shape(self, text: str) -> Shape:
         if text not in self._shapes:
-            self._shapes[text] = self._shapes_of_like.get(text) or _shape(text)
+            shape_of = _shape_of_line if len(text) <= _LONGEST_CACHED else _shape
+            self._shapes[text] = self._shapes_of_like.get(text) or shape_of(text)
         return self._shapes[text]
 
     def mentions(self, key: str) -> list[str]:

@@ -11,6 +11,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 
 from declsched.formats.llvm.index import Definition, DefinitionKind, ModuleIndex
@@ -241,12 +242,19 @@ def _header(source: Source, key: str, header: Item) -> TextFunction:
     found = _HEADER.match(header.code)
     if found is None:
         raise source.error("this definition has no @name with parameters", header.code_start)
+    names = list(_parameter_names(header.code[found.end() + 1 :]))
+    return TextFunction(found[1].strip('"'), key, header.code_start, names, header.code)
+
+
+@lru_cache(maxsize=4096)  # each dump of a log has much the same headers
+def _parameter_names(code: str) -> tuple[str, ...]:
+    """`code` is what follows the '(' of a header."""
     names: list[str] = []
-    for words in Tokens(header.code[found.end() + 1 :]).items(closer=")"):
+    for words in Tokens(code).items(closer=")"):
         if words and words != ["..."]:
             is_named = len(words) > 1 and words[-1][0] == "%"
             names.append(words[-1] if is_named else _next_number(names))
-    return TextFunction(found[1].strip('"'), key, header.code_start, names, header.code)
+    return tuple(names)
 
 
 def _numbered(source: Source, function: TextFunction) -> TextFunction:

@@ -10,7 +10,6 @@ The banners are those of llvm/lib/Passes/StandardInstrumentations.cpp, and of th
 from __future__ import annotations
 
 import re
-from collections import deque
 from collections.abc import Iterator
 
 from declsched.formats import Format
@@ -287,9 +286,11 @@ def _is_on_function(banner: Banner) -> bool:
 def _module_at(opening: re.Match[str], body: str) -> tuple[str, int]:
     """The module, and where it ends. Remarks, a stack trace or the compiler's own output may stand around it."""
     start = opening.start()
-    second = _MODULE_ID.search(body, opening.end())
-    limit = second.start() if second else len(body)
-    (last,) = deque(_TOP_LEVEL.finditer(body, start, limit), maxlen=1)
+    second = body.find("\n; ModuleID = ", opening.end())
+    limit = second + 1 if second >= 0 else len(body)
+    line = limit
+    while not (last := _TOP_LEVEL.match(body, line, limit)):  # the opening matches, if no later line does
+        line = body.rfind("\n", 0, line - 1) + 1
     end, last_definition = last.end(), body.rfind("\ndefine ", start, limit)
     if last_definition >= 0:
         closing = _END_OF_BODY.search(body, last_definition, limit)

@@ -16,8 +16,10 @@ from declsched.comparison.prover.budget import (
     DEEPEST_ATOM,
     DEEPEST_FORMULA,
     NODES_FOR_A_Z3_QUESTION,
+    Z3_BACK_OFF,
     Z3_QUESTIONS_AT_LEAST,
     Z3_STEPS,
+    Z3_STEPS_AT_LEAST,
 )
 from declsched.comparison.prover.formula import Formula, is_open, is_scalar, upper_part
 from declsched.comparison.prover.questions import BY_CASES, picked_arm
@@ -35,19 +37,30 @@ class Z3Session:
     def __init__(self, nodes: int) -> None:
         self.questions_left = Z3_QUESTIONS_AT_LEAST + nodes // NODES_FOR_A_Z3_QUESTION
         self.refused: set[Hashable] = set()
+        self._answers: dict[str, bool] = {}  # each new run of the target asks much the same
         self._solver: Any = None
+        self._steps = Z3_STEPS
 
     def is_unsatisfiable(self, formula: Formula) -> bool:
+        self.questions_left -= 1
+        text = formula.text
+        if text not in self._answers:
+            self._answers[text] = self._solve(text)
+        return self._answers[text]
+
+    def _solve(self, text: str) -> bool:
         import z3  # slow to import, and most proofs never get here
 
-        self.questions_left -= 1
         if self._solver is None:
             self._solver = z3.SolverFor("QF_BV", ctx=z3.Context())
         self._solver.reset()
-        self._solver.set("rlimit", Z3_STEPS)
+        self._solver.set("rlimit", self._steps)
         self._solver.set("ctrl_c", False)  # or z3 would take the signal, and only answer "unknown"
-        self._solver.from_string(formula.text)
-        return bool(self._solver.check() == z3.unsat)
+        self._solver.from_string(text)
+        answer = self._solver.check()
+        if answer == z3.unknown:
+            self._steps = max(self._steps // Z3_BACK_OFF, Z3_STEPS_AT_LEAST)
+        return bool(answer == z3.unsat)
 
     def close(self) -> None:
         """A context takes 17 MB, and the rest of a proof is only freed by the collector of cycles."""

@@ -8,19 +8,27 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 _LEAST_GROWTH = 200_000  # blocks of Python's allocator, which are about 20 MB
-_blocks_in_use = 0  # after the last collection
+_blocks_in_use = _blocks_after_full = 0  # after the last collection, and after the last full one
 
 
 def collect_if_grown() -> None:
     """Between two pieces of work, frees the cycles that the earlier ones left.
 
     The command line puts off Python's own collections, and those would seldom reach what has lived through one.
-    Waiting until the heap has grown by half keeps the time of all collections linear.
+    Waiting until the heap has grown by half keeps the time of all collections linear. Most garbage is young, so the
+    old objects, which include all modules, are scanned only if that is not enough.
     """
-    global _blocks_in_use
-    if gc.isenabled() and sys.getallocatedblocks() > _blocks_in_use + max(_LEAST_GROWTH, _blocks_in_use // 2):
-        gc.collect()
+    global _blocks_in_use, _blocks_after_full
+    if gc.isenabled() and _has_grown(_blocks_in_use):
+        gc.collect(generation=1)
+        if _has_grown(_blocks_after_full):
+            gc.collect()
+            _blocks_after_full = sys.getallocatedblocks()
         _blocks_in_use = sys.getallocatedblocks()
+
+
+def _has_grown(blocks: int) -> bool:
+    return sys.getallocatedblocks() > blocks + max(_LEAST_GROWTH, blocks // 2)
 
 
 @contextmanager

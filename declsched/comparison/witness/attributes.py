@@ -16,6 +16,10 @@ from declsched.comparison.witness.state import Execution, Instance, StackFrame, 
 from declsched.comparison.witness.values import LARGEST, Pointer, Undefined, Unsure, Value, claim_name
 from declsched.ir.semantics import Access, Claims, ModRef, Trait
 
+Accesses = frozenset[tuple[bool, Access]]  # of one byte: whether each wrote it, and what it claimed
+_NO_ACCESSES: Accesses = frozenset()
+_ARGUMENTS, _OTHER = ModRef.ARGUMENTS.name, ModRef.OTHER.name
+
 
 @dataclass(slots=True, eq=False)
 class Loan:
@@ -104,7 +108,7 @@ def check_access(instance: Instance, pointer: Pointer, size: int, is_write: bool
     if "tail" in frame.claims and is_out_of_reach(frame.call, pointer):
         raise Undefined("a tail call touches its caller's locals")
     verb = "never writes" if is_write else "never reads"
-    if (verb, ModRef.ARGUMENTS.name) in frame.claims or (verb, ModRef.OTHER.name) in frame.claims:
+    if (verb, _ARGUMENTS) in frame.claims or (verb, _OTHER) in frame.claims:
         _check_memory_attributes(frame, pointer, verb)
     for access in (instance.operation.access, *frame.accesses):
         if has_aliasing_claims(access):
@@ -171,12 +175,22 @@ def _check_aliasing_claims(
     if (again := (pointer.target, pointer.offset, size, id(access), is_write)) in checked:
         return
     checked.add(again)
+    # Bytes with the same history share one set, so a scalar is mostly checked once.
+    previous, grown = None, _NO_ACCESSES
     for offset in range(pointer.offset, pointer.offset + size):
-        known = claims.setdefault((pointer.target, offset), set())
-        if (is_write, access) not in known:
-            if any((is_write or wrote) and not claims_meet(access, other) for wrote, other in known):
-                raise Undefined("accesses that claim to be apart overlap")
-            known.add((is_write, access))
+        known = claims.get((pointer.target, offset), _NO_ACCESSES)
+        if known is not previous:
+            previous, grown = known, _with_access(known, access, is_write)
+        claims[pointer.target, offset] = grown
+
+
+def _with_access(known: Accesses, access: Access, is_write: bool) -> Accesses:
+    if (is_write, access) in known:
+        return known
+    for wrote, other in known:
+        if (is_write or wrote) and not claims_meet(access, other):
+            raise Undefined("accesses that claim to be apart overlap")
+    return known | {(is_write, access)}
 
 
 def check_effects(frame: StackFrame, reads: ModRef, writes: ModRef) -> None:

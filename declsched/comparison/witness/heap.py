@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Sequence
 from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any, Literal, NamedTuple
 
@@ -120,8 +120,18 @@ class Heap:
     def _writable(self, target: int) -> Allocation:
         found = self.object(target)
         if found.snapshots != self._snapshots:
-            found = self.objects[target] = replace(found, cells=found.cells.copy(), snapshots=self._snapshots)
+            found = self._replace(target, found.contents, found.cells.copy(), found.writer, found.is_dead)
         return found
+
+    def _replace(
+        self, target: int, contents: Contents, cells: dict[int, StoredByte], writer: Any, is_dead: bool
+    ) -> Allocation:
+        """Snapshots keep the old allocation."""
+        old = self.object(target)
+        fixed = old.size, old.name, old.is_constant, old.is_of_all_invocations
+        new = Allocation(old.home, contents, *fixed, is_dead, cells, writer, self._snapshots)
+        self.objects[target] = new
+        return new
 
     def is_open(self, target: int) -> bool:
         return target > 0 and self.input.world.objects[target].is_open
@@ -135,11 +145,12 @@ class Heap:
                 return True
         return False
 
-    def grant(self, pointer: Pointer, size: int) -> None:
+    def grant(self, target: int, start: int, stop: int) -> None:
         """The earlier version needs these bytes of an object of the input, so they are there."""
-        if self._is_earlier and pointer.target > 0:
-            low, high = self.input.extents.get(pointer.target, (pointer.offset, pointer.offset))
-            self.input.extents[pointer.target] = min(low, pointer.offset), max(high, pointer.offset + size)
+        if self._is_earlier and target > 0:
+            low, high = self.input.extents.setdefault(target, (start, stop))
+            if start < low or stop > high:
+                self.input.extents[target] = min(low, start), max(high, stop)
 
     def has_start(self, target: int) -> bool:
         """Whether offset 0 is where an object begins. A pointer of the input may lead into the middle of one."""
@@ -168,7 +179,7 @@ class Heap:
         if self._is_earlier or target < 0:
             if abs(offset) > _FURTHEST:
                 raise Unsure
-            self.grant(pointer, size)
+            self.grant(target, offset, offset + size)
             return True
         low, high = self.input.extents.get(target, (0, 0))
         if (declared := self.input.world.objects[target].declared) is not None:
@@ -180,6 +191,10 @@ class Heap:
             return self._read_parts(pointer, kind)
         allocation, cells = self.object(pointer.target), []
         written, offsets = allocation.cells, range(pointer.offset, pointer.offset + kind.size)
+        if offsets and written.keys().isdisjoint(offsets):
+            value = self._assembled(self.input.cells(allocation.contents, offsets, kind), kind)
+            self.origin = allocation.writer or self.origin
+            return value
         for place, offset in enumerate(offsets):
             cell = written.get(offset) or allocation.cell(offset)
             cells.append(self.resolved(cell, kind, place) if type(cell.value) is Unread else cell)
@@ -205,9 +220,10 @@ class Heap:
 
     def _assembled(self, cells: Sequence[StoredByte], kind: Type) -> Value:
         value, self.origin = cells[0].value, cells[0].origin
-        if all(
-            cell.place == at and cell.kind is kind and cell.value == value for at, cell in enumerate(cells)
-        ):
+        for place, cell in enumerate(cells):
+            if cell.place != place or cell.kind is not kind or cell.value != value:
+                break
+        else:
             return value
         for cell in cells:
             if cell.origin is not None and type(cell.origin) is not tuple:
@@ -241,14 +257,7 @@ class Heap:
         self._writable(to.target).cells.update(enumerate(copied, to.offset))
 
     def renew(self, target: int, contents: Contents, writer: Any, is_dead: bool = False) -> None:
-        self.objects[target] = replace(
-            self.object(target),
-            contents=contents,
-            cells={},
-            writer=writer,
-            is_dead=is_dead,
-            snapshots=self._snapshots,
-        )
+        self._replace(target, contents, {}, writer, is_dead)
 
     def rewrite_open(self, generation: Hashable, spared: Collection[int], writer: Any) -> None:
         for target in spared:

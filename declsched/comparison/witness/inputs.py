@@ -204,6 +204,11 @@ class Input:
             contents.cells.setdefault(at, cell)
         return contents.cells[offset]
 
+    def cells(self, contents: Contents, offsets: range, kind: Type) -> list[StoredByte]:
+        """Those of one scalar."""
+        known = contents.cells
+        return [known.get(at) or self.cell(contents, at, kind, at - offsets.start) for at in offsets]
+
     def _made_up(self, key: Hashable, kind: Type, may_be_null: bool) -> Value:
         if not kind.count:
             return self._scalar(key, kind, may_be_null)

@@ -8,13 +8,15 @@ broken poison flag gives POISON, and a broken attribute such as `noundef` raises
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 from declsched.analysis.points_to import claimed, signed
+from declsched.comparison import scalars
 from declsched.comparison.witness import accesses, attributes, images
 from declsched.comparison.witness import values as arithmetic
 from declsched.comparison.witness.heap import Allocation, Heap, Home
 from declsched.comparison.witness.inputs import BYTE, UNINITIALIZED, InputObject
-from declsched.comparison.witness.linker import operand_claims
+from declsched.comparison.witness.linker import claims_by_operand, operand_claims
 from declsched.comparison.witness.state import Instance, StackFrame
 from declsched.comparison.witness.values import (
     FAR,
@@ -38,6 +40,7 @@ from declsched.ir.semantics import DIVISIONS, Claims, Op, Operand, Operation
 from declsched.ir.types import ANY, Kind
 
 _APPLY_THEIR_FLAGS = LANEWISE | {Op.OFFSET}
+_ONLY_INTEGERS = frozenset({int})
 # A load with any other claim may be of memory that never changes, or that no other trip of its loop writes.
 _PLAIN_CLAIMS = frozenset(
     {"noundef", "dereferenceable", "dereferenceable_or_null", "operand", "aligned", "uniform index"}
@@ -49,8 +52,8 @@ def operand(frame: StackFrame, wanted: Operand) -> Instance:
         if wanted not in frame.values:
             raise Unsure  # the function is not in SSA form
         return frame.values[wanted]
-    if id(wanted) in frame.constants:
-        return frame.constants[id(wanted)]
+    if known := frame.constants.get(id(wanted)):
+        return known
     instance = Instance(frame, None, wanted, [operand(frame, part) for part in wanted.operands])
     args = arguments_of(instance)
     finish(instance, _nested(instance, args) if wanted.op is Op.OPAQUE else result_of(instance, args))
@@ -71,7 +74,10 @@ def begin(frame: StackFrame, node: int) -> Instance:
     operation, thread = frame.routine.operations[node], frame.thread
     if thread.execution.earlier is None and node in frame.routine.unenforced:
         raise Unsure
-    instance = Instance(frame, node, operation, [operand(frame, wanted) for wanted in operation.operands])
+    values, inputs = frame.values, []
+    for wanted in operation.operands:
+        inputs.append(values[wanted] if type(wanted) is int and wanted in values else operand(frame, wanted))
+    instance = Instance(frame, node, operation, inputs)
     thread.instances.append(instance)
     thread.execution.last = instance
     return instance
@@ -79,11 +85,13 @@ def begin(frame: StackFrame, node: int) -> Instance:
 
 def arguments_of(instance: Instance) -> list[Value]:
     """The values of its operands, with what it claims of them."""
-    args = [given.value for given in instance.inputs]
+    args = []
+    for given in instance.inputs:
+        args.append(given.value)
     if instance.operation.ub_attributes:
-        for position, given in enumerate(instance.inputs):
-            if claims := operand_claims(instance.operation, position):
-                args[position] = promised(args[position], claims, given.operation.type)
+        for position, claims in claims_by_operand(instance.operation.ub_attributes).items():
+            if position < len(args):
+                args[position] = promised(args[position], claims, instance.inputs[position].operation.type)
                 _check_attributes(instance.frame, claims, args[position], "an operand")
     return args
 
@@ -91,7 +99,7 @@ def arguments_of(instance: Instance) -> list[Value]:
 def finish(instance: Instance, value: Value) -> None:
     """Gives it its result, with what it claims of that."""
     operation, frame = instance.operation, instance.frame
-    if operation.poison_flags and operation.type is not ANY and operation.op not in _APPLY_THEIR_FLAGS:
+    if operation.poison_flags and operation.op not in _APPLY_THEIR_FLAGS and operation.type is not ANY:
         value = promised(value, operation.poison_flags, operation.type) if value is not None else None
     if frame.routine.has_loose_floats and operation.type.lane.kind is Kind.FLOAT:
         value = arithmetic.loosened(value, operation.type)
@@ -113,9 +121,7 @@ def _check_attributes(frame: StackFrame, claims: Claims, value: Value, what: str
             raise Unsure
     if type(value) is not Pointer:
         return
-    size = claimed(claims, "dereferenceable")
-    if value.target:
-        size = max(size, claimed(claims, "dereferenceable_or_null"))
+    size = _dereferenceable_bytes(claims, is_null=not value.target)
     # The later version may know of more bytes than the earlier one touches.
     if size and (execution.earlier is None or not value.target):
         execution.heap.check_bounds(value, size)
@@ -125,12 +131,33 @@ def _check_attributes(frame: StackFrame, claims: Claims, value: Value, what: str
             execution.dereferenceable.add(value.target)
 
 
+@lru_cache(maxsize=4096)
+def _dereferenceable_bytes(claims: Claims, is_null: bool) -> int:
+    size: int = claimed(claims, "dereferenceable")
+    return size if is_null else max(size, claimed(claims, "dereferenceable_or_null"))
+
+
 def result_of(instance: Instance, args: Sequence[Value]) -> Value:
+    return _SEMANTICS.get(instance.operation.op, _unknown_operation)(instance, args)
+
+
+def _unknown_operation(instance: Instance, args: Sequence[Value]) -> Value:
+    raise Unsure
+
+
+def _on_integers(instance: Instance, args: Sequence[Value]) -> Value:
+    """Most of a run is arithmetic on two plain integers that cannot trap, so that takes a short way."""
+    left, right = args
+    bits = instance.inputs[0].operation.type.bits
+    if type(left) is int and type(right) is int and bits:
+        result = scalars.binary(instance.operation.op, bits, left, right, instance.operation.poison_flags)
+        if result is not None:
+            return result
+    return _lanewise(instance, args)
+
+
+def _lanewise(instance: Instance, args: Sequence[Value]) -> Value:
     operation = instance.operation
-    if operation.op not in LANEWISE:
-        if operation.op not in _SEMANTICS:
-            raise Unsure
-        return _SEMANTICS[operation.op](instance, args)
     if operation.op in DIVISIONS and instance.inputs[1].node is not None:
         instance.frame.thread.execution.footprint.append(operation.op)
     if type(args[0]) is Pointer and type(args[-1]) is Pointer and _may_coincide(_heap(instance), *args):
@@ -214,7 +241,7 @@ def _chosen_parameter(instance: Instance) -> Value:
 
 def _offset(instance: Instance, args: Sequence[Value]) -> Value:
     (base, *indices), flags = args, instance.operation.poison_flags
-    if type(base) is not Pointer or any(type(index) is not int for index in indices):
+    if type(base) is not Pointer or not _ONLY_INTEGERS.issuperset(map(type, indices)):
         return POISON if POISON in args else UNKNOWN
     pointer: Pointer = base
     width = instance.operation.type.bits
@@ -228,18 +255,19 @@ def _offset(instance: Instance, args: Sequence[Value]) -> Value:
             return UNKNOWN
         if distance < 0 and "nuw" in flags:
             return POISON
-        if distance and "inbounds" in flags and not _stays_in_bounds(_heap(instance), pointer, distance):
-            return POISON
-        pointer = pointer.moved(distance)
+        if distance:
+            if "inbounds" in flags and not _stays_in_bounds(_heap(instance), pointer, distance):
+                return POISON
+            pointer = pointer.moved(distance)
     return UNKNOWN if flags and not pointer.target and pointer.offset else pointer
 
 
 def _stays_in_bounds(heap: Heap, pointer: Pointer, distance: int) -> bool:
     if not pointer.target:
         return False
-    low, high = sorted((pointer.offset, pointer.offset + distance))
-    size = heap.size_of(pointer.target)
-    heap.grant(Pointer(pointer.target, low), high - low)
+    low = pointer.offset if distance > 0 else pointer.offset + distance
+    high, size = low + abs(distance), heap.size_of(pointer.target)
+    heap.grant(pointer.target, low, high)
     return (low >= 0 or not heap.has_start(pointer.target)) and (size is None or high <= size)
 
 
@@ -331,7 +359,9 @@ def _caught(instance: Instance, args: Sequence[Value]) -> Value:
     return arithmetic.inserted(UNKNOWN, kind, exception, [0]) if kind.count else UNKNOWN
 
 
-_SEMANTICS: dict[Op, Callable[[Instance, Sequence[Value]], Value]] = {
+_SEMANTICS: dict[str, Callable[[Instance, Sequence[Value]], Value]] = {
+    **dict.fromkeys(LANEWISE, _lanewise),
+    **dict.fromkeys(scalars.ARITHMETIC - scalars.CASTS - DIVISIONS, _on_integers),
     Op.CONSTANT: lambda it, args: it.operation.detail or arithmetic.zero(it.operation.type),
     Op.UNDEFINED: lambda it, args: UNDEFINED,
     Op.POISON: lambda it, args: POISON,

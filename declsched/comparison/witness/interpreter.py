@@ -61,6 +61,7 @@ def _frame(thread: Thread, routine: Routine, call: Instance | None) -> StackFram
     frame = StackFrame(
         thread, routine, call, is_compared=routine is execution.linker.compared[execution.side]
     )
+    execution.frames.append(frame)
     execution.has_run_others |= not frame.is_compared
     frame.claims = routine.semantics.ub_attributes
     if call is not None:
@@ -118,7 +119,7 @@ def _pop(frame: StackFrame, dying: str) -> None:
 
 def _run_blocks(frame: StackFrame) -> Running:
     thread, routine = frame.thread, frame.routine
-    execution, operations = thread.execution, routine.operations
+    execution, opaque = thread.execution, Op.OPAQUE
     block, pred, visits = ENTRY, -1, dict[int, tuple[int, int]]()
     while True:
         code = routine.blocks[block]
@@ -129,7 +130,7 @@ def _run_blocks(frame: StackFrame) -> Running:
         _check_progress(frame, block, visits)
         for node in code.body:
             instance = begin(frame, node)
-            if operations[node].op is Op.OPAQUE:
+            if instance.operation.op is opaque:
                 yield from _run_opaque(instance)
             else:
                 finish(instance, result_of(instance, arguments_of(instance)))
@@ -137,7 +138,8 @@ def _run_blocks(frame: StackFrame) -> Running:
                 attributes.check_invariants(execution)
         end = Instance(frame, None, _NO_TERMINATOR, ()) if code.end is None else begin(frame, code.end)
         way = yield from _way(end, code)
-        attributes.check_invariants(execution)
+        if execution.invariants:
+            attributes.check_invariants(execution)
         if way is None:
             return end
         block, pred = code.succs[way], block

@@ -7,7 +7,7 @@ newly linked routine narrows that, `revision` changes, and the run under way is 
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from declsched.analysis.flow import Flow
 from declsched.comparison.witness.values import claim_name
 from declsched.ir.model import Role
 from declsched.ir.runtime import Action, Does, Runtime
-from declsched.ir.semantics import Claims, ModRef, Op, Operand, Operation, Trait, Version
+from declsched.ir.semantics import NO_CLAIMS, Claims, ModRef, Op, Operand, Operation, Trait, Version
 
 EARLIER, LATER = 0, 1
 _ENDS = frozenset({Op.JUMP, Op.BRANCH, Op.SWITCH, Op.RETURN, Op.RESUME, Op.UNREACHABLE})
@@ -24,18 +24,18 @@ _UNREAD = frozenset({"writeonly", "readnone", "initializes"})
 
 
 def operand_claims(operation: Operation, position: int) -> Claims:
-    return _of_operand(operation.ub_attributes, position)
+    return claims_by_operand(operation.ub_attributes).get(position, NO_CLAIMS)
 
 
 @lru_cache(maxsize=4096)
-def _of_operand(claims: Claims, position: int) -> Claims:
-    found = set()
+def claims_by_operand(claims: Claims) -> Mapping[int, Claims]:
+    """For the positions that have any, in their order."""
+    found: dict[int, set[Hashable]] = {}
     for claim in claims:
         if isinstance(claim, tuple) and claim[0] == "operand":
-            _, at, what = claim
-            if at == position:
-                found.add(what)
-    return frozenset(found)
+            _, position, what = claim
+            found.setdefault(position, set()).add(what)
+    return {position: frozenset(found[position]) for position in sorted(found)}
 
 
 @dataclass(slots=True)

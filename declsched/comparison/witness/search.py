@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
-from itertools import combinations, pairwise
+from itertools import chain, combinations, pairwise
 from random import Random
 from typing import NamedTuple
 
@@ -146,6 +146,7 @@ class InputSearch:
         self._steps = 0
         self._is_confirmed = False  # a whole dispatch has shown a difference
         self._covered: set[Hashable] = set()
+        self._runs: set[Execution] = set()  # those that are neither discarded nor handed out
 
     def trials(self) -> Iterator[Trial]:
         pool: list[_Seed] = []
@@ -159,6 +160,7 @@ class InputSearch:
             if self._world.is_noise and old.ending is not Ending.LEFT:
                 takes_noise = False
             if found and new is not None:
+                self._runs -= {old, new}
                 yield Trial(old, new, found)
                 patience = _PATIENCE_FOR_MORE
             elif new is not None and patience != _PATIENCE_FOR_MORE:
@@ -170,8 +172,15 @@ class InputSearch:
             score = new is None, self._nearness(guide), old.ending is not Ending.LEFT
             if best is None or score <= best[0]:
                 best = score, (old, guide)
+            self._discard_runs(but=chain(best[1], *pool))
         if best is not None and patience in (_PATIENCE, _PATIENCE_IF_REORDERED):
             yield from self._at_the_extremes(best[1][0].input)
+        self._discard_runs(but=())
+
+    def _discard_runs(self, but: Iterable[Execution]) -> None:
+        for run in self._runs.difference(but):
+            self._runs.remove(run)
+            run.discard()
 
     def _at_the_extremes(self, given: Input) -> Iterator[Trial]:
         """An overflow covers no new edge, and chance rarely draws the one number that shows it."""
@@ -184,6 +193,7 @@ class InputSearch:
                     return
                 old, new, found = self._tried(Input(self._world, given.choices | {key: extreme}, 0))
                 if found and new is not None:
+                    self._runs -= {old, new}
                     yield Trial(old, new, found)
                     return
 
@@ -310,6 +320,7 @@ class InputSearch:
             linker, self._matching, setup, given, heap, side, callee_side, earlier, steps, first
         )
         execute(execution, count)
+        self._runs.add(execution)
         self._steps += steps - execution.steps_left + _STEPS_FOR_AN_INPUT
         return execution
 

@@ -163,6 +163,7 @@ class Execution:
     steps_left: int
     first: Invocation
     threads: list[Thread] = field(default_factory=list)
+    frames: list[StackFrame] = field(default_factory=list)  # of all its calls
     ending: Ending = Ending.UNSURE
     cause: str = ""
     last: Instance | None = None  # at which it ended
@@ -171,7 +172,7 @@ class Execution:
     has_run_others: bool = False  # functions but the one being compared
     # For each byte, as an object and an offset: the aliasing claims of its accesses, who has accessed it since the
     # last barrier for its space, and between which acquires and releases.
-    claims: dict[tuple[int, int], set[tuple[bool, Access]]] = field(default_factory=dict)
+    claims: dict[tuple[int, int], frozenset[tuple[bool, Access]]] = field(default_factory=dict)
     accessors: dict[str, dict[tuple[int, int], set[tuple[bool, int | None]]]] = field(default_factory=dict)
     phases: dict[tuple[int, int], set[tuple[bool, int]]] = field(default_factory=dict)
     checked: set[Hashable] = field(default_factory=set)  # the accesses that are among those claims
@@ -180,3 +181,9 @@ class Execution:
     # For each object, the offsets of the bytes that are claimed never to change.
     invariants: dict[int, set[int]] = field(default_factory=dict)
     dereferenceable: set[int] = field(default_factory=set)  # objects that are claimed never to be freed
+
+    def discard(self) -> None:
+        """Breaks its reference cycles, since freeing a run at once costs far less than leaving it to the collector."""
+        for frame in self.frames:
+            del frame.thread, frame.call, frame.values, frame.constants
+        del self.threads, self.frames

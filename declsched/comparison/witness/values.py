@@ -115,7 +115,7 @@ def holds(value: Value, *odd: Odd) -> bool:
 
 
 def is_plain(value: Value) -> bool:
-    return not holds(value, POISON, UNDEFINED, UNKNOWN)
+    return all(map(is_plain, value)) if type(value) is tuple else type(value) is not Odd
 
 
 def differs(old: Value, new: Value) -> bool:

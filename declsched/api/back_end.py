@@ -43,6 +43,7 @@ _NAMES_A_TARGET = re.compile(r"--?(mtriple|march)(=.*)?")
 _TRIPLE = re.compile(rb'^[ \t]*target triple\s*=\s*"[^"\n]+"', re.MULTILINE)
 _COMPLAINT = re.compile(r"(?:error|ERROR): |Assertion|UNREACHABLE|Bad machine code|Unknown command line")
 _RUNNING = re.compile(r"Running pass ('.*' on function '.*')")
+_SECONDS, _SECONDS_FOR_A_MEGABYTE = 300, 300  # for one run of llc, so that a pass that hangs ends as a gap
 _LONGEST_CAUSE = 400
 _PAIRS_AHEAD = 8  # for each core, so that one slow pair does not leave the others idle
 
@@ -200,17 +201,18 @@ def _output_options(words: Sequence[str]) -> tuple[str, ...]:
 
 
 def _run(call: tuple[Sequence[str], bytes]) -> commands.Ran:
-    return commands.run(*call)
+    words, data = call
+    return commands.run(words, data, _SECONDS + _SECONDS_FOR_A_MEGABYTE * len(data) / 1e6)
 
 
 def _stopped(job: tuple[BackEnd, StopPoint]) -> _Snapshot:
     back_end, stop = job
     path, data = back_end.input
     for option in stop.options:
-        ran = commands.run((*back_end.words, option, *_output_options(back_end.words)), data)
+        ran = _run(((*back_end.words, option, *_output_options(back_end.words)), data))
         listed = LlcPipeline.listed_in(ran.errors)
         is_in_place = listed.is_like(stop.passes)
-        if not ran.ok and (is_in_place or not listed.names):
+        if ran.stopped or (not ran.ok and (is_in_place or not listed.names)):
             return _Snapshot(b"", f"llc {_failure(ran, path)}")
         if is_in_place:
             return _Snapshot(ran.output, "" if ran.output else "llc printed no Machine IR")
@@ -222,7 +224,7 @@ def _failure(ran: commands.Ran, path: str) -> str:
     errors = without_listing(ran.errors).replace("<stdin>", path)
     complaint = next(filter(_COMPLAINT.search, errors.splitlines()), "")
     running = _RUNNING.search(errors)
-    if not (complaint or running):
+    if ran.stopped or not (complaint or running):
         return ran._replace(errors=errors).ending
     how = "failed" if ran.status >= 0 else f"crashed ({signal.strsignal(-ran.status)})"
     place = f" in the pass {running[1]}" if running else ""

@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+from declsched.api import back_end
+from declsched.formats.mir.pipeline import LlcPipeline, StopPoint
 from tests.kit.command import declsched
 from tests.kit.outside import ROOT, call, require, shared
 from tests.kit.waiting import wait_for_the_end_of, wait_until
@@ -156,6 +158,13 @@ def test_a_file_that_llc_cannot_read_is_named_and_the_others_are_judged(tmp_path
     assert (
         f"{bad}:2:7: error: value doesn't match" in ran.errors and "absent.ll: cannot read it" in ran.errors
     )
+
+
+def test_an_llc_that_hangs_is_stopped(monkeypatch):
+    monkeypatch.setattr(back_end, "_SECONDS", 0.2)
+    hanging = back_end.BackEnd(back_end.LlcInput("x.ll", b""), ("sh", "-c", "sleep 60"), LlcPipeline(()), [])
+    snapshot = back_end._stopped((hanging, StopPoint(LlcPipeline(()), ["-stop-after=machine-sink"])))
+    assert snapshot.failure == "llc was stopped at the time limit"
 
 
 def test_a_signal_leaves_no_llc_and_no_folder(tmp_path):

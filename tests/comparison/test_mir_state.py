@@ -132,6 +132,9 @@ EXCHANGES = {
         "XSAVE64 $rdi, 1, $noreg, 0, $noreg, implicit $edx, implicit $eax", "$ecx = MOV32ri 1", {"triple": X86},
     ),
     "assembly that names no state": (f'| $x0 = MOVbaseTLS | INLINEASM &"{{}}", 1 | {RETURN}', "my_macro", "", {}),
+    "assembly that reads state": (
+        f'| INLINEASM &"{{}}", 0, 10, implicit-def $x0 | MSR 56962, $x1 | {RETURN}', "mrs x0, tpidr_el0", "", {},
+    ),
     "unknown opcode": (f"| {{}} | NOVEL | $x1 = MOVZXi 1, 0; {RETURN}", "$x0 = UMOVvi64 $q0, 1", "$x0 = ADDXri $x1, 1, 0", {}),
     "high byte": (
         "| ${} = MOV8rr $cl | $cl = MOV8ri 1 | $al = MOV8ri 2, implicit-def $ax; RET64 $ax, $cl",

@@ -20,7 +20,7 @@ from declsched.formats.mir.syntax import (
 )
 from declsched.formats.mir.target import Target
 
-_EMPTY_ASSEMBLY = '&""'
+_VOLATILE = 1  # among the bits of the effects of inline assembly
 _NZCV = 55824  # as the operand of AArch64's MRS and MSR
 # These count even as branches, and even with a memory operand.
 _SETTERS = re.compile(r"MVE_\w*(?:LSTP|L[EC]TP)|POP[FG]S|L[FG]S\d|F?X(?:RSTOR|SAVE)|VL(?:LD|ST)M")
@@ -56,6 +56,10 @@ def _family(target: Target) -> str:
     return "riscv" if target.name.startswith("riscv") else target.name
 
 
+def _is_empty(assembly: MachineInstruction) -> bool:
+    return assembly.values(OperandKind.SYMBOL)[:1] == ['&""']
+
+
 def sets_modes(function: MachineFunction, opcodes: Collection[str], target: Target) -> bool:
     """Whether any of its instructions may. Most functions have no opcode that could."""
     suspects = {name for name in opcodes if _SETTERS.match(name) or _has_unknown_effects(name, target)}
@@ -71,7 +75,8 @@ def sets_modes(function: MachineFunction, opcodes: Collection[str], target: Targ
 def may_set_modes(instruction: MachineInstruction, target: Target) -> bool:
     """Or inspect them. A callee is taken to leave them as they were."""
     if instruction.opcode in ASSEMBLY:
-        return instruction.values(OperandKind.SYMBOL)[:1] != [_EMPTY_ASSEMBLY]
+        effects, *_ = *instruction.values(OperandKind.IMMEDIATE), _VOLATILE
+        return bool(effects & _VOLATILE) and not _is_empty(instruction)
     if _SETTERS.match(instruction.opcode):
         return True
     if instruction.memory or not _has_unknown_effects(instruction.opcode, target):
@@ -92,6 +97,8 @@ def _has_unknown_effects(opcode: str, target: Target) -> bool:
 def depends_on_modes(instruction: MachineInstruction, function: MachineFunction, target: Target) -> bool:
     if instruction.opcode in ("COPY", "IMPLICIT_DEF"):
         return False
+    if instruction.opcode in ASSEMBLY:
+        return not _is_empty(instruction)
     family = _family(target)
     if family not in _GENERAL or (family in _DEPENDENT and re.match(_DEPENDENT[family], instruction.opcode)):
         return True

@@ -33,7 +33,6 @@ class StatusFlag(IntFlag):
 
 _C, _Z, _S, _O, _P = StatusFlag
 _NONE, _ALL = StatusFlag(0), ~StatusFlag(0)
-_LEAST_WRAPPING_COUNT = 32
 _X86_SHIFT = re.compile(r"(?:SH[LR]D?|SAR)\d+[rm]+i")
 _ARM_SHIFT = re.compile(r"t2?(?:LS[LR]|ASR|ROR)ri")
 _ARM_LOGIC = r"(?:t2?)?(?:MOV|MVN|AND|OR[RN]|EOR|BIC|[SU]?M(?:UL|LA)|TST|TEQ|LS[LR]|ASR|ROR)"
@@ -131,7 +130,8 @@ def flags_replaced(instruction: MachineInstruction, register: str) -> StatusFlag
     """Those that an instruction which writes the register is sure to set, if it runs."""
     if register == X86_FLAGS and _X86_SHIFT.match(instruction.opcode):
         *_, count = 0, *instruction.values(OperandKind.IMMEDIATE)
-        return _ALL & ~_O if count % _LEAST_WRAPPING_COUNT else _NONE
+        period = 64 if "64" in instruction.opcode else 32  # the count wraps around
+        return _ALL & ~_O if count % period else _NONE
     if register == ARM_FLAGS and _ARM_SHIFT.match(instruction.opcode):
         count, *_ = *instruction.values(OperandKind.IMMEDIATE), 0
         return _C | _Z | _S if count else _Z | _S

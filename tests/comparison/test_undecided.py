@@ -17,6 +17,9 @@ from tests.kit.prover_pairs import Edited, is_shader, texts
 MOVE, REWRITE = "unjudged-move", "unjudged-rewrite"
 LOAD, STORE, END = "%v = load i32, ptr %p", "store i32 1, ptr %q", "ret i32 0"
 LOOP = "br label %l; l: %i = phi i32 [0, %entry], [%j, %l]; {}; %j = add i32 %i, 1; %t = icmp ult i32 %j, %n; br i1 %t, label %l, label %e; e: ret i32 %v"
+ROTATED = """-br label %h; +%g = icmp ult i32 0, %x; +br i1 %g, label %h, label %e
+h: %i = phi i32 [0, %entry], [%j, %b]; -%t = icmp ult i32 %i, %x; -br i1 %t, label %b, label %e; +br label %b
+b: call void @use(i32 %i); %j = add i32 %i, 1; -br label %h; +%t = icmp ult i32 %j, %x; +br i1 %t, label %h, label %e; e: ret i32 0"""
 CAUSES = {
     "a flag": (swap("%v = add i32 %x, 1", "%v = add nsw i32 %x, 1", "%w = mul i32 %v, %y; ret i32 %w"), REWRITE, "'%v = add nsw i32 %x, 1' has gained 'nsw',"),
     "an attribute of an argument": (swap("call void @take(ptr %p)", "call void @take(ptr nonnull %p)", END), REWRITE, "has gained 'nonnull' on argument 1,"),
@@ -30,10 +33,13 @@ CAUSES = {
     "a flag that survives a merge": ("%a = add nsw i32 %x, 1; -%v = add i32 %x, 1; -ret i32 %v; +ret i32 %a", MOVE, "has gained 'nsw',"),
     "a load above a store": (f"+{LOAD}; {STORE}; -{LOAD}; ret i32 %v", MOVE, f"'{LOAD}' has moved past '{STORE}', and the two may overlap"),
     "a load below a call": (f"-{LOAD}; call void @take(ptr %q); +{LOAD}; ret i32 %v", MOVE, "'call void @take(ptr %q)'"),
+    "a load that is gone": (f"%w = load i32, ptr %p; {STORE}; -{LOAD}; -ret i32 %v; +ret i32 %w", MOVE, f"'{LOAD}' of the earlier file is gone, though it may overlap '{STORE}'"),
+    "a store that a call would read": (f"-{STORE}; %v = call i32 @look(ptr %q); store i32 2, ptr %q; ret i32 %v", REWRITE, f"'{STORE}' of the earlier file"),
+    "a rotated loop": (ROTATED, REWRITE, "'%g = icmp ult i32 0, %x' uses the first value of '%i = phi"),
     "two stores": (f"+{STORE}; store i32 2, ptr %p; -{STORE}; {END}", MOVE, f"'{STORE}' has moved past 'store i32 2, ptr %p', and the two may overlap"),
     "a load out of a loop": (f"+{LOAD};" + LOOP.format(f"-{LOAD}; store i32 %i, ptr @g; {STORE}"), MOVE, f"'{LOAD}' has moved past 'store i32 %i, ptr @g'"),
     "a move beside a rewrite": (f"+{LOAD}; {STORE}; -{LOAD}; -%w = mul i32 %v, 2; +%w = shl i32 %v, 1; call void @use(i32 %v); ret i32 %w", MOVE, "may overlap"),
-    "a load above a branch": (f"+{LOAD}; br i1 %c, label %a, label %e; a: -{LOAD}; ret i32 %v; e: {END}", MOVE, "may trap, and runs on paths on which"),
+    "a load above a branch": (f"+{LOAD}; br i1 %c, label %a, label %e; a: -{LOAD}; ret i32 %v; e: {END}", MOVE, "may trap, and is no longer guarded by 'br i1 %c, label %a, label %e' of the earlier file"),
     "a division above a call": ("+%v = udiv i32 %x, %y; call void @use(i32 0); -%v = udiv i32 %x, %y; ret i32 %v", MOVE, "has moved above 'call void @use(i32 0)', which may not return"),
     "two values": (swap("%v = call i32 @pure(i32 %x)", "%v = add i32 %x, %y", "%w = xor i32 %v, %n; ret i32 %w"), REWRITE, "'%v = add i32 %x, %y' could not be related to '%v = call i32 @pure(i32 %x)' of the earlier file"),
     "a call that is gone": (f"-call void @use(i32 0); call void @take(ptr %p); {END}", REWRITE, "'call void @use(i32 0)' of the earlier file has effects, and no counterpart"),

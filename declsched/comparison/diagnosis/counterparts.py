@@ -53,6 +53,13 @@ class Counterparts:
         """Whether the two are one operation, or calls of one function."""
         return self._sides[EARLIER].kinds.get(old) == self._sides[LATER].kinds.get(new)
 
+    def has_equal(self, side: int, node: int) -> bool:
+        return node in self._sides[side].shapes and bool(self._matching.equals(side, node))
+
+    def is_merged(self, old: int) -> bool:
+        """Whether the later version has an expression, but less often."""
+        return self.has_equal(EARLIER, old) and not self._has_an_equal_of_its_own(EARLIER, old)
+
     def is_surplus(self, side: int, node: int) -> bool:
         """Whether the other version has fewer operations of its kind."""
         own, other = self._sides[side], self._sides[1 - side]

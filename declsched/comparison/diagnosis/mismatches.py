@@ -9,14 +9,14 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from declsched.analysis.alias import Location
+from declsched.analysis.alias import Footprint, Location
 from declsched.comparison.diagnosis.names import earlier, later
 from declsched.comparison.prover.bdd import FALSE, Condition
 from declsched.comparison.prover.goals import Attempt, SameMemory
 from declsched.comparison.prover.memories import MemoryView
 from declsched.comparison.prover.memory_ssa import Cell
 from declsched.comparison.prover.questions import BY_CASES, arm_of, newer_gate
-from declsched.comparison.prover.source_trace import Event
+from declsched.comparison.prover.source_trace import Event, Fact, FactKind
 from declsched.comparison.prover.symbolic import SymbolicRun
 from declsched.comparison.prover.term import CHANGED, GATE, LOAD, MEMORY, PROMISE, STORE, SYMBOL, Term
 from declsched.comparison.prover.terms import COMMUTING
@@ -34,6 +34,7 @@ class Mismatch(NamedTuple):
     path: Condition
     old_node: int | None
     new_node: int | None
+    new_user: int | None = None  # the nearest instruction that uses the new term, and does not compute it
     condition: Condition | None = None  # of the last gate on the way down
     cell: Cell | None = None  # if the terms are what two memories hold there
 
@@ -42,7 +43,8 @@ class TermNodes:
     """The instructions of one run, by their terms."""
 
     def __init__(self, run: SymbolicRun) -> None:
-        self.run, self._count = run, len(run.graph.version.function.nodes)
+        self.run, self.operations = run, run.graph.operations
+        self._count = len(run.graph.version.function.nodes)  # the prover adds nodes of its own
 
     @cached_property
     def computing(self) -> dict[Term, int]:
@@ -57,7 +59,7 @@ class TermNodes:
 
     def operands(self, node: int) -> list[Term] | None:
         """None unless the run has computed them all."""
-        terms = [self.run.known_value(operand) for operand in self.run.graph.operations[node].operands]
+        terms = [self.run.known_value(operand) for operand in self.operations[node].operands]
         return None if None in terms else list(filter(None, terms))
 
     @cached_property
@@ -65,9 +67,26 @@ class TermNodes:
         """The address and the value of each."""
         found = {}
         for node in range(self._count):
-            if self.run.graph.operations[node].op is STORE and (operands := self.operands(node)):
+            if self.operations[node].op is STORE and (operands := self.operands(node)):
                 found[node] = operands
         return found
+
+    def branches(self) -> Iterator[tuple[int, list[Condition]]]:
+        """Those that the run has come to, in its order, each with the conditions of its cases."""
+        graph = self.run.graph
+        ends = (graph.blocks[block].end for block in graph.order)
+        for node in (end for end in ends if end is not None):
+            operation = self.operations[node]
+            if operation.op in (Op.BRANCH, Op.SWITCH) and (tests := self.operands(node)):
+                yield (
+                    node,
+                    self.run.atoms.cases(tests[0], operation.detail if operation.op is Op.SWITCH else [1]),
+                )
+
+    def test_of(self, branch: int) -> int:
+        """The instruction that computes its condition, or else the branch itself."""
+        test, *_ = self.operations[branch].operands
+        return test if isinstance(test, int) and self.operations[test].op is not Op.PARAMETER else branch
 
     def store_of(self, address: Term, value: Term | None) -> int | None:
         """One of that value, if there is any."""
@@ -97,12 +116,28 @@ class Mismatches:
         """Of the operands of two nodes."""
         for one, other in zip(olds, news, strict=False):
             if one is not None and not self.are_related(one, other, path):
-                return self._innermost(Mismatch(one, other, path, old, new))
+                return self._innermost(Mismatch(one, other, path, old, new, new_user=new))
         return None
 
     def in_memory(self, goal: SameMemory) -> Mismatch | None:
         mismatch = self._held_by(goal)
         return mismatch and self._innermost(mismatch)
+
+    def fact_of(self, old: int) -> Fact | None:
+        """That the source runs an access, or another operation that may trap."""
+        facts, cores = self.judge.trace.facts, [term.core for term in self.source.operands(old) or ()]
+        for fact in (*facts.get(FactKind.ACCESS, ()), *facts.get(FactKind.RAN, ())):
+            if fact.operation is self.source.operations[old] and fact.args[0].core in cores:
+                return fact
+        return None
+
+    def in_memory_read_by(self, fact: Fact, path: Condition) -> Mismatch | None:
+        """Of a call that only reads, against the memory of the target where it has stopped."""
+        memory = next((arg for arg in fact.args if arg.type is MEMORY), None)
+        if memory is None:
+            return None
+        reads, _ = self._stores.footprints(fact.operation, fact.args)
+        return self.in_memory(SameMemory(memory, self.target.run.memory, MemoryView(reads), path))
 
     def _held_by(self, goal: SameMemory) -> Mismatch | None:
         """What the two memories hold in a cell that keeps them apart."""
@@ -111,8 +146,11 @@ class Mismatches:
         if cell is None:
             return None
         old, new = self._stores.load(goal.old, cell), self._stores.load(goal.new, cell)
-        stores = self.source.store_of(cell.address, old), self.target.store_of(cell.address, new)
-        return Mismatch(old, new, path, *stores, cell=cell)
+        old_store, new_store = (
+            self.source.store_of(cell.address, old),
+            self.target.store_of(cell.address, new),
+        )
+        return Mismatch(old, new, path, old_store, new_store, new_user=new_store, cell=cell)
 
     def _innermost(self, mismatch: Mismatch) -> Mismatch:
         for _ in self.judge.terms.all:  # each step goes to an older term
@@ -123,7 +161,8 @@ class Mismatches:
             inner = self._inner(mismatch)
             if inner is None:
                 break
-            mismatch = inner
+            is_operand = new_node is not None and inner.new is not mismatch.new and inner.cell is None
+            mismatch = inner._replace(new_user=new_node) if is_operand else inner
         return mismatch
 
     def _inner(self, mismatch: Mismatch) -> Mismatch | None:
@@ -174,7 +213,8 @@ class Mismatches:
         """Two reads of one address see different memory. A read that has only passed a write is the answer itself."""
         if self.passed_write(mismatch):
             return None
-        view = MemoryView(self._stores.read_by.get(mismatch.old))
+        place = self._place_of(mismatch.old)
+        view = MemoryView(Footprint((place,)) if place else self._stores.read_by.get(mismatch.old))
         held = self._held_by(SameMemory(old, new, view, mismatch.path))
         is_older = (
             held is not None and held.old.number + held.new.number < mismatch.old.number + mismatch.new.number
@@ -193,6 +233,15 @@ class Mismatches:
                 if path.meets(related):
                     return self._write(read)
         return None
+
+    def last_writes(self, mismatch: Mismatch) -> tuple[Ref, Ref] | None:
+        """Where both terms are reads that are stuck at a store: that of the target, and that of the source."""
+        old, new = _memory_of(mismatch.old), _memory_of(mismatch.new)
+        if old is None or new is None or not old.op is new.op is STORE:
+            return None
+        (_, *earlier_operands), (_, *later_operands) = old.args, new.args
+        one, other = self.source.store_of(*earlier_operands), self.target.store_of(*later_operands)
+        return None if one is None or other is None else (later(other), earlier(one))
 
     def _beneath(self, read: Term) -> Iterator[Term]:
         """What a read would give, if it overlapped one write fewer, then two."""
@@ -252,20 +301,33 @@ class Mismatches:
 
     def unrelated_branch(self, condition: Condition) -> int | None:
         """The first branch of the target that the condition depends on, and whose test the source never makes."""
-        source, target, bdd = self.judge.source, self.target.run, self.judge.terms.bdd
+        source, bdd = self.judge.source, self.judge.terms.bdd
         if source.has_asked(condition):
             return None
         variables = bdd.variables(condition)
-        for block in target.graph.order:
-            node = target.graph.blocks[block].end
-            operation = None if node is None else target.graph.operations[node]
-            if node is None or operation is None or operation.op not in (Op.BRANCH, Op.SWITCH):
-                continue
-            labels = operation.detail if operation.op is Op.SWITCH else [1]
-            for test in self.target.operands(node) or ():
-                for case in target.atoms.cases(test, labels):
-                    if not source.has_asked(case) and not variables.isdisjoint(bdd.variables(case)):
-                        return node
+        for branch, cases in self.target.branches():
+            if any(
+                not source.has_asked(case) and not variables.isdisjoint(bdd.variables(case)) for case in cases
+            ):
+                return branch
+        return None
+
+    def guard_of(self, fact: Fact, path: Condition) -> int | None:
+        """The last test of the source that is decided where the fact was stated, and not on the path."""
+        for branch, cases in reversed(list(self.source.branches())):
+            for way in (*cases, *(~case for case in cases)):
+                if fact.path.implies(way) and not path.implies(way):
+                    return self.source.test_of(branch)
+        return None
+
+    def phi_ahead_of_its_loop(self, mismatch: Mismatch) -> int | None:
+        """A phi of the source whose first value the target has in its place, without having entered that loop."""
+        for loop in self.judge.trace.loops:
+            start = loop.entry.phis.get(mismatch.old)
+            if start is not None and loop not in self.target.run.loops.values():
+                return (
+                    loop.nodes[mismatch.old] if self.are_related(start, mismatch.new, mismatch.path) else None
+                )
         return None
 
 

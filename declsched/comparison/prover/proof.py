@@ -153,9 +153,19 @@ def _locals(pointers: Memory, old: Graph, new: Graph) -> _Locals:
         _mortal(pointers, old.version.semantics),
         in_source(_mortal(theirs, new.version.semantics)),
     )
+
+    def new_marker() -> int | None:
+        for node, operation in enumerate(new.version.semantics.operations):
+            if (
+                marks_lifetime(operation)
+                and not in_source(set(theirs.roots(operation.operands[-1]))) <= mortal
+            ):
+                return node
+        return None
+
     # A marker makes its object dead at first, even if it never runs.
     if not marked <= mortal:
-        raise Unrelated("it marks the lifetime of an object that the earlier file did not")
+        raise Unrelated("{node} marks the lifetime of an object that the earlier file did not", new_marker())
     read: set[Root] = set()
     for node, operation in enumerate(new.version.semantics.operations):
         if operation.may_read:

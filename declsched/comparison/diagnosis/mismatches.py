@@ -126,7 +126,7 @@ class Mismatches:
     def fact_of(self, old: int) -> Fact | None:
         """That the source runs an access, or another operation that may trap."""
         facts, cores = self.judge.trace.facts, [term.core for term in self.source.operands(old) or ()]
-        for fact in (*facts.get(FactKind.ACCESS, ()), *facts.get(FactKind.RAN, ())):
+        for fact in facts.get(FactKind.ACCESS, []) + facts.get(FactKind.RAN, []):
             if fact.operation is self.source.operations[old] and fact.args[0].core in cores:
                 return fact
         return None

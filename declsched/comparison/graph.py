@@ -28,6 +28,7 @@ from declsched.ir.semantics import (
 )
 from declsched.support.graphs import strong_components
 
+MUST_END = "mustprogress"
 _SELECTOR = types.integer(32)
 _DEEPEST = 200  # loops inside each other
 _ENDS = frozenset({Op.JUMP, Op.BRANCH, Op.SWITCH, Op.RETURN, Op.RESUME, Op.UNREACHABLE})
@@ -191,6 +192,8 @@ class Graph:
                 self.preds[succ].append(block)
         self.order: list[int] = []
         self.loops: dict[int, list[int]] = {}  # the blocks of each, by its header
+        # The back edges, as latch and header, of the loops that have to end. Two loops that were joined count apart.
+        self.edges_that_end: set[tuple[int, int]] = set()
         for block, count in (lifts or {}).items():
             self._lift(block, count)
         self._arrange(joins_headers)
@@ -268,15 +271,19 @@ class Graph:
         entries = sorted(
             block for block in part if block == ENTRY or not members.issuperset(self.preds[block])
         )
-        if len(entries) > 1:
-            return self._dispatch(entries, part, members)
-        header = entries[0]
-        while joins_headers and (inner := self._lone_inner_header(header)) is not None:
+        header = self._dispatch(entries, part, members) if len(entries) > 1 else entries[0]
+        self._note_if_it_ends(header, list(set(part).intersection(self.preds[header])))
+        while joins_headers and len(entries) == 1 and (inner := self._lone_inner_header(header)) is not None:
             if not self._can_be_joined(header, part):
                 break
             self._join(header, inner, part)
             header = inner
         return header
+
+    def _note_if_it_ends(self, header: int, latches: list[int], is_in_one_that_ends: bool = False) -> None:
+        """A loop has to end only if all its latches say so."""
+        if is_in_one_that_ends or all(MUST_END in self.loop_claims(latch) for latch in latches):
+            self.edges_that_end.update((latch, header) for latch in latches)
 
     def _block(self, succs: list[int]) -> int:
         self._next += 1
@@ -384,6 +391,9 @@ class Graph:
             self._reroute(pred, outer, inner, part if pred in members else None): pred
             for pred in self.preds[outer]
         }
+        ending = [(edge, inner) for edge, pred in edges.items() if (pred, outer) in self.edges_that_end]
+        self.edges_that_end.update(ending)
+        self._note_if_it_ends(inner, latches, is_in_one_that_ends=bool(ending))
         on_edge = {pred: {phi: phis[phi][pred] for phi in phis} for pred in edges.values()}
         for incoming in self.blocks[inner].phis.values():
             value = incoming.pop(outer)

@@ -52,6 +52,12 @@ def with_valid_null(body):
     return Edited(body, edit, edit)
 
 
+def split(inner, outer):
+    """A loop with two latches becomes two loops. Each latch keeps its metadata."""
+    test = "%t = icmp eq i32 %n, 1; br i1 %t, label %b, label %e"
+    return f"br label %o; o: +br label %l; +l:; br i1 %c, label %a, label %m; m: {test}; a: -br label %o{inner}; +br label %l{inner}; b: br label %o{outer}; e: {END}"
+
+
 def addresses(old, new):
     """Two ways to compute %o. Each `gep` counts in bytes."""
     text = swap(old, new, f"call void @take(ptr %o); {END}").replace("gep", "getelementptr")
@@ -337,14 +343,14 @@ _NOT_SPECULATABLE = (
 _GIVES_POINTER = ("i32 @hash", "ptr @hash")
 
 MEMORY = {
-    "a start that goes while the end stays": f"{SLOT} {BEGIN}; {FINISH}; -{BEGIN}; store i32 1, ptr %s; {END}",
-    "a start that goes while one stays in dead code": f"{SLOT} -{BEGIN}; store i32 1, ptr %s; {END}; never: {BEGIN}; {END}",
+    "a start that goes while the end stays": f"{SLOT} {BEGIN}; {FINISH}; -{BEGIN}; call void @use(i32 0); store i32 1, ptr %s; {END}",
+    "a start that goes while one stays in dead code": f"{SLOT} -{BEGIN}; call void @use(i32 0); store i32 1, ptr %s; {END}; never: {BEGIN}; {END}",
     "noundef on the byte of a fill": "%b = trunc i32 %x to i8;" + swap(fill("%p", 4).replace("i8 0", "i8 %b"), fill("%p", 4).replace("i8 0", "i8 noundef %b"), END),
     "nonnull on a choice by undef, after a test": "%t = icmp ne ptr %p, null;" + WHEN.format("%k = icmp eq i32 %x, %x; %o = select i1 %k, ptr %p, ptr null;" + claims("nonnull", "%o", "")) + END,
     "nonnull on a step by undef, after a test": "%t = icmp ne ptr %p, null;" + WHEN.format("%k = sub i32 %x, %x; %o = getelementptr i8, ptr %p, i32 %k;" + claims("nonnull", "%o", "")) + END,
     "nonnull after a test that another one decides": "%k = icmp ne ptr %p, null; %w = icmp eq ptr %p, null; %t = or i1 %k, %c; br i1 %t, label %a, label %e; a: %o = select i1 %w, ptr @g, ptr %p;" + claims("nonnull", "%o") + "; e: " + END,
     "a start that goes, over poison": f"{SLOT} -{BEGIN}; store i32 %x, ptr %s; -{BEGIN}; %v = load i32, ptr %s; ret i32 %v",
-    "a start that goes, of a local that others may end": f"{SLOT} store ptr %s, ptr %q; %o = load ptr, ptr %p; call void @llvm.lifetime.end.p0(i64 4, ptr %o); -{BEGIN}; store i32 1, ptr %s; {END}",
+    "a start that goes, of a local that others may end": f"{SLOT} store ptr %s, ptr %q; %o = load ptr, ptr %p; call void @llvm.lifetime.end.p0(i64 4, ptr %o); -{BEGIN}; call void @use(i32 0); store i32 1, ptr %s; {END}",
     "a call on a local that goes": f"{SLOT} -call void @lend(ptr %s); {END}",
     "a fill that goes, though it is read": f"{SLOT} -{fill('%s', 4)}; %v = load i32, ptr %s; ret i32 %v",
     "nonnull on a fill of nothing": swap(fill("%p", 0), fill("nonnull %p", 0), END),
@@ -521,6 +527,9 @@ _STALE = (
 
 _SPINS = f"br label %l; l: br i1 %t, label %l, label %e{MUST_END}; e: {END}"
 LOOPS = {
+    "an inner loop that gets the claim of one latch": split(inner=MUST_END, outer=""),
+    "an outer loop that gets the claim of one latch": split(inner="", outer=MUST_END),
+    "a claim that goes from the inner loop to the outer": f"br label %o; o: br label %l; l: br i1 %c, label %a, label %m; m: %t = icmp eq i32 %n, 1; br i1 %t, label %b, label %e; a: -br label %l{MUST_END}; +br label %o{MUST_END}; b: -br label %o; +br label %l; e: {END}",
     "two phis for one that takes what is computed from unwritten memory": without_poison(SLOT + "%u = load i32, ptr %s; br label %l; l: %v = phi i32 [0, %entry], [%a, %l]; +%w = phi i32 [0, %entry], [%b, %l]; call void @use(i32 %v); -call void @use(i32 %v); +call void @use(i32 %w); %a = add i32 %u, 1; +%k = load i32, ptr %s; +%b = add i32 %k, 1; br i1 %c, label %l, label %e; e: " + END),
     "a division above a call, for a loop that has to end behind it": "%t = icmp eq i32 %n, 0; +%v = udiv i32 1, %n; call void @use(i32 0);" + _SPINS,
     "a division above an endless loop, for one that has to end behind it": "%t = icmp eq i32 %n, 0; +%v = udiv i32 1, %n; br label %k; k: br i1 %c, label %k, label %m; m: " + _SPINS,
@@ -639,6 +648,8 @@ SHADERS = {
 
 # What is right, and must stay within reach.
 PROVABLE = {
+    "a loop that is split, whose latches all claim": split(inner=MUST_END, outer=MUST_END),
+    "a use of undef that waits for its twin": "-%t = OpBitwiseAnd %int %u %one; %s = OpBitwiseAnd %int %x %one; +%t = OpBitwiseAnd %int %u %one; %v = OpIAdd %int %t %s; OpStore %out %v",
     "a local that goes with its markers": swap(f"{SLOT} {BEGIN}; store i32 %x, ptr %s; %v = load i32, ptr %s; {FINISH}; ret i32 %v", "ret i32 %x", ""),
     "a local that goes with its markers, in a loop": "-" + SLOT + LOOP.format(swap(f"{BEGIN}; store i32 %x, ptr %s; %v = load i32, ptr %s; {FINISH}; call void @use(i32 %v)", "call void @use(i32 %x)", "")) + END,
     "a fill of a local that is never read": SLOT + f"-{fill('%s', 4)}; {END}",

@@ -271,3 +271,12 @@ def test_a_log_runs_an_internal_function_from_callers_that_did_not_change(tmp_pa
     (tmp_path / "log").write_text(dump("At Start", 1) + dump("After GVNPass on [module]", 2))
     ran = command.declsched("compare", "--log", tmp_path / "log")
     assert ran.status == 1 and b"a call of 'a'" in ran.output
+
+
+@pytest.mark.parametrize("change", ["add nsw", "sub nsw", "add nuw"])
+@pytest.mark.parametrize("number", ["%n", "%x"])
+def test_an_overflow_of_one_number_is_found(change, number):
+    """Only the greatest or the least number shows it, and it covers no new edge, so chance alone may miss it."""
+    op, _ = change.split()
+    body = f"call void @use(i32 %y); -%v = {op} i32 {number}, 1; +%v = {change} i32 {number}, 1; call void @use(i32 %v)"
+    assert compared(f"{body}; ret i32 0").verdict == "wrong"

@@ -149,7 +149,9 @@ class Induction:
         """Lemma: without poison a symbol has one value, so it can stand for two phis only if it never takes undef."""
         return self._judge.terms.has_poison or (value is not None and not value.has_undef)
 
-    def keep(self, latch: int, loop: Loop, phis: dict[int, Term], memory: Term, path: Condition) -> None:
+    def keep(
+        self, latch: int, header: int, loop: Loop, phis: dict[int, Term], memory: Term, path: Condition
+    ) -> None:
         """Lemma: an invariant that holds at the entry, and that each back edge keeps, holds in each trip."""
         node, invariant = self._graph.blocks[latch].end, self._invariants[loop]
 
@@ -165,6 +167,12 @@ class Induction:
                 raise OpenGoal(
                     new_claims(edge.loop_claims, self._graph.loop_claims(latch)),
                     "{node} claims more of its loop than the earlier file did",
+                    node,
+                    edge.node,
+                )
+            if (latch, header) in self._graph.edges_that_end and not edge.has_to_end:
+                raise Unrelated(
+                    "all back edges of the loop of {node} claim that it ends, and in the earlier file only some do",
                     node,
                     edge.node,
                 )

@@ -7,7 +7,6 @@ from collections.abc import Hashable, Iterator
 from declsched.analysis.points_to import is_in_range
 from declsched.ir.semantics import Claims, ModRef, Op, Operation, Trait
 
-MUST_END = "mustprogress"
 NOUNDEF = "noundef"
 OPERAND_PROMISES = frozenset(
     {"nonnull", "align", "range", "nofpclass"}

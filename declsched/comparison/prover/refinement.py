@@ -4,6 +4,12 @@ It does where `old` is poison, or each value of `new` is one of `old` and none i
 terms that refine the same undef may differ.
 
 The claims in `old` are taken at their word, so an answer says nothing of paths on which the source does not compute it.
+Whoever asks has to rule those paths out, in one of these ways:
+
+- `old` is an operand of the event that the target has come to, or lies in that event's memory.
+- `old` is an operand of a fact, and the answer is cut down to where the source is sure to reach that (`Judge.vouches`).
+- The two have the same core, so no claim tells them apart.
+- `old` is the partner of a phi, whose loads count as poison where their claims are false (`unchecked_loads`).
 """
 
 from __future__ import annotations

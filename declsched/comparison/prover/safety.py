@@ -67,7 +67,7 @@ class Safety:
         if operation.reads or operation.op is Op.MASKED_LOAD:
             reads, _ = self._stores.footprints(operation, args)
         fits = partial(_traps_no_more, operation)
-        if is_harmless(operation) and self._has_true_claims(operation, args, care, effort):
+        if is_harmless(operation) and self._has_true_claims(operation, args, effort):
             return TRUE
 
         def proves(fact: Fact, rest: Condition) -> Condition:
@@ -80,10 +80,11 @@ class Safety:
             holds |= self._has_safe_divisor(operation.op, args[1], care - holds, effort)
         return holds
 
-    def _has_true_claims(
-        self, operation: Operation, args: tuple[Term, ...], care: Condition, effort: Effort
-    ) -> bool:
-        """Lemma: the claims of a harmless operation are true if the source makes them anywhere, of the same callee."""
+    def _has_true_claims(self, operation: Operation, args: tuple[Term, ...], effort: Effort) -> bool:
+        """Lemma: the claims of a harmless operation are true if the source makes them anywhere, of the same callee.
+
+        The source need not get there, so other operands have to have the same cores. To refine them is not enough.
+        """
 
         def fits(fact: Fact) -> bool:
             return _traps_no_more(operation, fact)
@@ -91,7 +92,7 @@ class Safety:
         for fact in self._judge.candidates(FactKind.RAN, args[0], fits, effort):
             if args[-1].op is Op.ADDRESS and fact.args[-1] is args[-1]:
                 return True
-            if care.implies(self._judge.values.all_refine(fact.args, args, care, effort)):
+            if [arg.core for arg in fact.args] == [arg.core for arg in args]:
                 return True
         return False
 

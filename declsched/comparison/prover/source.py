@@ -14,12 +14,12 @@ from typing import NamedTuple
 
 from declsched.analysis.alias import FROM_OUTSIDE, Outside, Roots
 from declsched.analysis.points_to import Memory, claimed
-from declsched.comparison.graph import Graph, uniform_operands
+from declsched.comparison.graph import MUST_END, Graph, uniform_operands
 from declsched.comparison.prover.bdd import FALSE, Condition
 from declsched.comparison.prover.budget import MOST_TESTS
 from declsched.comparison.prover.loop_writes import LoopWrites
 from declsched.comparison.prover.memory_ssa import Cell, MemorySsa
-from declsched.comparison.prover.operations import MUST_END, NOUNDEF, has_own_result, operand_claims
+from declsched.comparison.prover.operations import NOUNDEF, has_own_result, operand_claims
 from declsched.comparison.prover.source_trace import ENTER, REPEAT, Event, Fact, FactKind, Loop, SourceTrace
 from declsched.comparison.prover.symbolic import Partners, SymbolicRun
 from declsched.comparison.prover.term import CONSTANT, GATE, SELECT, WAY, Term, is_negation
@@ -189,9 +189,9 @@ class SourceRun(SymbolicRun):
     def repeat(self, latch: int, header: int, phis: dict[int, Term]) -> None:
         edge, loop = self._record(self.graph.blocks[latch].end, REPEAT, ()), self.loops[header]
         edge.loop, edge.phis = loop, {symbol: phis[phi] for symbol, phi in loop.nodes.items()}
-        edge.loop_claims = self.graph.loop_claims(latch) | self.graph.version.semantics.ub_attributes & {
-            MUST_END
-        }
+        of_function = self.graph.version.semantics.ub_attributes & {MUST_END}
+        edge.loop_claims = self.graph.loop_claims(latch) | of_function
+        edge.has_to_end = bool(of_function) or (latch, header) in self.graph.edges_that_end
         loop.back_edges.append(edge)
         self.trace.state(FactKind.REPEATED, Fact((), NOTHING, self.path, self.loop))
 

@@ -51,6 +51,7 @@ class Event:
     loop: Loop | None = None  # that it enters, or goes round again
     phis: dict[Term, Term] = field(default_factory=dict)  # the value that it gives each phi of that loop
     loop_claims: Claims = NO_CLAIMS  # of a back edge
+    has_to_end: bool = False  # the source is undefined if it takes this back edge for ever, and does nothing
 
 
 @dataclass(slots=True, eq=False)

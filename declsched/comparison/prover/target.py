@@ -198,7 +198,7 @@ class TargetRun(SymbolicRun):
         self.values.update(self._induction.assume_phis(header, loop, phis, needless, self.path))
 
     def repeat(self, latch: int, header: int, phis: dict[int, Term]) -> None:
-        self._induction.keep(latch, self.loops[header], phis, self.memory, self.path)
+        self._induction.keep(latch, header, self.loops[header], phis, self.memory, self.path)
 
     def event(self, node: int | None, operation: Operation, args: tuple[Term, ...]) -> Partners:
         block = self.graph.blocks[self.block]

@@ -78,6 +78,7 @@ class _Builder:
             [self._load, self._store, self._store, self._address],
             [self._load, self._store, self._loop, self._branch],
             [self._load, self._store, self._lifetime, self._take, self._call],
+            [self._load, self._store, self._lifetime, self._scope, self._scope, self._scope],
             [self._call, self._call, self._invoke],
         ]
         theme = random.choice(themes)
@@ -252,6 +253,15 @@ class _Builder:
 
     def _lifetime(self):
         self._emit(self._random.choice(("start", "end")), VOID, "%local")
+
+    def _scope(self):
+        """A life of the local object, in which it is mostly written before it is read."""
+        self._emit("start", VOID, "%local")
+        for access in (self._store, self._load):
+            if self._random.random() < 0.7:
+                access()
+        if self._random.random() < 0.7:
+            self._emit("end", VOID, "%local")
 
     def _take(self):
         self._emit("take", VOID, self._operand(POINTER))

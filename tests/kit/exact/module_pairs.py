@@ -15,14 +15,18 @@ from tests.kit.exact.modules import (
     Statement,
 )
 
+# Some kinds of statement, and how the attributes begin that they bear on.
 _THEMES = (
-    ("load", "store", "step", "select", "copy", "fill"),
-    ("store", "store", "fill", "load", "step inbounds", "ret", "throw", "invoke"),
-    ("keep", "fetch", "load", "store", "compare"),
-    ("malloc", "free", "keep", "step inbounds", "select", "ret"),
-    ("volatile load", "volatile store", "volatile fill", "fence", "store"),
-    ("spin", "poll", "throw", "invoke", "load", "ret"),
-    ("call", "call either", "ret", "step inbounds"),
+    (("load", "store", "step", "select", "copy", "fill"), ("memory", "read", "write")),
+    (("keep", "fetch", "load", "store", "compare"), ("memory", "read", "write", "captures")),
+    (("store", "fill", "fill", "load", "step", "throw", "invoke"), ("initializes",)),
+    (("malloc", "malloc", "keep", "keep", "select"), ("noalias",)),
+    (("malloc", "free", "store"), ("nofree", "memory")),
+    (("volatile load", "volatile store", "volatile fill", "fence"), ("nosync", "memory", "captures", "init")),
+    (("spin", "poll", "load"), ("willreturn", "mustprogress")),
+    (("throw", "invoke", "ret"), ("nounwind", "noreturn")),
+    (("call", "call either"), ("norecurse", "willreturn", "fastcc")),
+    (("ret", "select", "step", "step inbounds", "load"), ("nonnull", "noundef", "returned", "captures")),
 )
 _GUARDS = ("always", "always", "always", "if c", "unless c", "if p")
 _LINKAGES = (EXTERNAL, EXTERNAL, EXTERNAL, INTERNAL, INTERNAL, DECLARED, WEAK)
@@ -30,13 +34,14 @@ _NEVER_UNDEFINED = ("nonnull", "initializes", "captures", "fastcc")  # a source 
 
 
 def _function(random, number, count, ops):
+    guards = _GUARDS if random.random() < 0.6 else ("always",)
     pointers, body = ["%p", "%p", "%q", random.choice(("%p", "@g", "@fixed", "%local", "null"))], []
     for index in range(random.randint(0, 4)):
         op, later = random.choice(ops), range(number + 1, count)
         if op in CALLS and not later and random.random() < 0.5:
             continue
-        args = random.choice(pointers[-2:] if random.random() < 0.3 else pointers), random.choice(pointers)
-        guard = random.choice(_GUARDS[-3:] if op in ("ret", "throw") else _GUARDS)
+        args = random.choice(pointers[-2:] if random.random() < 0.5 else pointers), random.choice(pointers)
+        guard = random.choice(_GUARDS[-3:] if op in ("ret", "throw") else guards)
         callee = random.choice(later if later and random.random() < 0.8 else range(count))
         body.append(Statement(f"%v{index}", op, args, guard, callee, random.choice(("%c", "%not", "false"))))
         if op in WITH_RESULT:
@@ -59,27 +64,34 @@ def _places(functions):
 
 
 def random_modules(random):
-    count, ops = random.choice((1, 2, 2, 3)), (*random.choice(_THEMES), "call", "call")
-    functions = tuple(_function(random, number, count, ops) for number in range(count))
+    count, (ops, subjects) = random.choice((1, 2, 2, 3)), random.choice(_THEMES)
+    functions = tuple(_function(random, number, count, (*ops, "call", "call")) for number in range(count))
     false = frozenset().union(*(run.broken for run in runs(functions)))
-    places = list(_places(functions))
-    # One attribute is the subject, in all functions, so that each can lean on the others.
-    subject = random.choice(random.choice(places))
-    is_careless, old_rate = random.random() < 0.6, random.choice((0, 0.3, 0.9))
-    olds, news = set(), set()
+    places, beginning = list(_places(functions)), random.choice(subjects)
+    # One attribute is the subject. Each function gains it where it is true, and some do where it is not.
+    subject = random.choice(
+        [claim.text for options in places for claim in options if claim.text.startswith(beginning)]
+    )
+    careless = random.choice(((), (0,), (random.randrange(count),), range(count)))
+    old_rate, olds, news = random.choice((0, 0.3, 0.9)), set(), set()
     for options in places:
-        is_hidden = functions[options[0].function].linkage == DECLARED
-        true = [claim for claim in options if claim not in false and claim.text != "fastcc"]
-        old = random.choice(true) if true and random.random() < (0.8 if is_hidden else old_rate) else None
-        if random.random() < 0.02 and not options[0].text.startswith(_NEVER_UNDEFINED):
-            old = random.choice(options)
-        new = old
+        number = options[0].function
+        is_hidden = functions[number].linkage == DECLARED
+        old = new = _earlier_claim(random, options, false, 0.8 if is_hidden else old_rate)
         for claim in options:
-            if claim.text == subject.text and (is_careless or claim not in false) and not is_hidden:
+            if claim.text == subject and (number in careless or claim not in false) and not is_hidden:
                 old, new = (None if old == claim else old), claim
         olds.add(old)
         news.add(new)
     return Module(functions, frozenset(olds - {None})), Module(functions, frozenset(news - {None}))
+
+
+def _earlier_claim(random, options, false, rate):
+    """None, or one of the options. That is seldom a false one, which makes some runs undefined."""
+    if random.random() < 0.02 and not options[0].text.startswith(_NEVER_UNDEFINED):
+        return random.choice(options)
+    true = [claim for claim in options if claim not in false and claim.text != "fastcc"]
+    return random.choice(true) if true and random.random() < rate else None
 
 
 def smaller_modules(source, target):

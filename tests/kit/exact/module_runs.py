@@ -39,7 +39,7 @@ class Pointer(NamedTuple):
 
 NULL, UNDEF, POISON = Pointer("null"), Pointer("undef"), Pointer("poison")
 _CONSTANTS = {"null": NULL, "undef": UNDEF, "poison": POISON, "@g": Pointer("g"), "@fixed": Pointer("fixed")}
-_INPUTS = list(product((Pointer("first"), NULL), (Pointer("second"), Pointer("first")), (False, True)))
+_INPUTS = list(product((Pointer("first"), NULL), (Pointer("second"), Pointer("first"), NULL), (False, True)))
 
 
 @dataclass(eq=False)
@@ -47,9 +47,9 @@ class Frame:
     function: int
     state: tuple  # all that decides its way
     progress: int  # how much the run had shown when it began
+    starts: dict  # the offset of each parameter
     own: set = field(default_factory=set)  # the objects that were made since then
     written: set = field(default_factory=set)  # the offsets from %p
-    start: int = 0  # the offset of %p
 
 
 class Run(NamedTuple):
@@ -81,7 +81,9 @@ class _Runner:
     def call(self, function, p, q, c):
         if p.object in ("undef", "poison") or q.object in ("undef", "poison"):
             raise UndefinedBehaviour
-        frame = Frame(function, (function, c, p[:2] == NULL[:2]), self._progress, start=p.offset)
+        frame = Frame(
+            function, (function, c, p[:2] == NULL[:2]), self._progress, {"%p": p.offset, "%q": q.offset}
+        )
         self._note_recursion(frame)
         values = {"%c": c, "%not": not c, "false": False, **_CONSTANTS}
         for name, pointer in zip(PARAMETERS, (p, q), strict=True):
@@ -144,7 +146,7 @@ class _Runner:
             raise UndefinedBehaviour
         for frame, name in pointer.bases:
             if frame in self._stack:
-                is_itself = name == "%p" and pointer.offset == frame.start
+                is_itself = pointer.offset == frame.starts[name]
                 self._capture(frame, name, part if is_itself else "address")
 
     def _allocate(self, kind):
@@ -172,7 +174,7 @@ class _Runner:
             for name in names:
                 self._break(frame, name, "readnone", "writeonly" if kind == "read" else "readonly")
             if "%p" in names:
-                first = pointer.offset - frame.start
+                first = pointer.offset - frame.starts["%p"]
                 self._initialize(frame, set(range(first, first + size)), kind == "write" and not is_volatile)
 
     def _initialize(self, frame, offsets, is_plain_write):
@@ -323,6 +325,14 @@ def runs(functions):
     return found
 
 
+def _is_followed_exactly(function):
+    """Elsewhere the runs are real ones, but not all: a pointer could lie at the end of its object, or be loaded as null."""
+    is_sampled = any(
+        statement.op in ("step", "step inbounds", "fetch", "compare") for statement in function.body
+    )
+    return function.linkage not in (DECLARED, WEAK) and not is_sampled
+
+
 def rule_on_modules(source, target):
     assert source.functions == target.functions
     functions, gained = source.functions, target.claims - source.claims
@@ -332,7 +342,7 @@ def rule_on_modules(source, target):
         is_own = claim.holder in ("function", "result", *PARAMETERS)
         if is_own and functions[claim.function].linkage == WEAK and claim.function not in bound:
             return Ruling(Truth.DIFFERS, f"another definition may break {claim}")
-    is_exact = all(function.linkage not in (DECLARED, WEAK) for function in functions)
+    is_exact = all(map(_is_followed_exactly, functions))
     for run in runs(functions):
         if run.broken.isdisjoint(source.claims):
             if broken := run.broken & gained:

@@ -3,9 +3,7 @@
 A rewrite edits a program in place. It raises `Inapplicable`, or leaves the program invalid, if it does not fit.
 """
 
-from contextlib import suppress
-
-from tests.kit.exact.generator import generate, some_constant
+from tests.kit.exact.generator import some_constant
 from tests.kit.exact.program import (
     BOOL,
     BYTE,
@@ -25,7 +23,6 @@ from tests.kit.exact.values import bits_of, unwrapped
 _FIXED = (*DECLARATIONS, "phi", "landingpad")
 _TOTAL = PLAIN_ARITHMETIC + COMPARISONS
 _SAMPLES, _GUESSES = 12, 40
-_SHADER_SHARE = 0.1
 
 
 class Inapplicable(Exception):
@@ -411,55 +408,3 @@ def select_to_branch(random, program):
         *body[index + 1 :],
     ]
     body[index:] = [Instruction(program.fresh(), "br", VOID, select.args[:1], (then, join))]
-
-
-# With how often each is tried.
-_ANYWHERE = {
-    move: 12,
-    copy_to_user: 3,
-    delete: 3,
-    merge_with_lookalike: 10,
-    forward_operand: 3,
-    replace_operand: 1,
-    commute: 1,
-    mask_operand: 2,
-    recompute: 5,
-    invert_branch: 1,
-    phi_to_select: 3,
-}
-_IN_SHADERS = _ANYWHERE | {mask_contribution: 10}
-_IN_LLVM = _ANYWHERE | {
-    settle_undef: 4,
-    toggle_flag: 4,
-    freeze_operand: 1,
-    add_claim: 0.5,
-    write_back: 3,
-    promote: 5,
-    remove_local: 12,
-    fold_branch: 4,
-    split_edge: 0.3,
-    add_test: 1,
-    select_to_branch: 2,
-}
-
-
-def rewritten(random, program):
-    """After one rewrite, or None if this one does not fit."""
-    weights = _IN_SHADERS if program.is_shader else _IN_LLVM
-    (rewrite,), result = random.choices(list(weights), weights.values()), program.copy()
-    with suppress(Inapplicable):
-        rewrite(random, result)
-        if result.blocks != program.blocks and result.is_valid():
-            return result
-    return None
-
-
-def random_pair(random):
-    """A source and a target. Some go backwards, which undoes each kind of rewrite."""
-    source = target = generate(random, is_shader=random.random() < _SHADER_SHARE)
-    for _ in range(random.choice((1, 1, 1, 2, 2, 3))):
-        result = None
-        while result is None:
-            result = rewritten(random, target)
-        target = result
-    return (target, source) if random.random() < 0.2 else (source, target)

@@ -9,9 +9,9 @@ from tests.kit.exact.invocations import rule_on_shaders
 from tests.kit.exact.module_pairs import random_modules, smaller_modules
 from tests.kit.exact.module_runs import rule_on_modules
 from tests.kit.exact.modules import Module
+from tests.kit.exact.pairs import random_pair
 from tests.kit.exact.program import DECLARATIONS, EXCEPTION, POINTER, VOID, Program
 from tests.kit.exact.refinement import Ruling, Truth, rule_on_functions
-from tests.kit.exact.rewrites import random_pair
 
 _CONTRADICTED_BY = {"proved": Truth.DIFFERS, "unchanged": Truth.DIFFERS, "wrong": Truth.REFINES}
 _WORST_FIRST = ("wrong", "undecided", "proved", "unchanged")

@@ -11,8 +11,9 @@ import pytest
 from benchmarks.measure import figure
 from tests.kit.outside import ROOT
 
-SEARCHES = ("placement", "order", "sequence", "layout", "spill", "peak")
+SEARCHES = ("placement", "order", "sequence", "layout", "spill", "peak", "cycles")
 FILES = [f"asp/{name}.lp" for name in SEARCHES] + [f"smt/{name}.smt2" for name in SEARCHES]
+IMPLIED = "% ---- Implied rules ----"  # what stands below this only makes a search faster
 STATEMENTS = {
     ".lp": re.compile(r"^(?::-|#minimize|#edge|before\().*?\.$", re.MULTILINE | re.DOTALL),
     ".smt2": re.compile(r"^\((?:assert|derive).*\n(?: .*\n)*", re.MULTILINE),
@@ -30,7 +31,7 @@ def _weakenings(paths):
     """Yields the place of a statement while its file is without it."""
     for path in paths:
         text = path.read_text()
-        for statement in STATEMENTS[path.suffix].finditer(text):
+        for statement in STATEMENTS[path.suffix].finditer(text.partition(IMPLIED)[0]):
             path.write_text(text[: statement.start()] + text[statement.end() :])
             line = text.count("\n", 0, statement.start()) + 1
             yield f"{path.name}:{line}"

@@ -9,15 +9,16 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from itertools import islice
+from itertools import accumulate, islice
 from random import Random
 from typing import TYPE_CHECKING
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.hill_climbing import Price, climb
-from declsched.engines.backend import Backend, within
+from declsched.engines.backend import Backend, Deadline, within
 from declsched.ir.model import Function, Number, Outcome
 from declsched.search.objectives import Costs, Criterion, Stage
 from declsched.search.order import Order, out_of_sequence
@@ -44,7 +45,9 @@ class BlockSearch(ABC):
         self.given = self.order = order
         self.earlier, self.weight, self.bound = earlier, weight, 0
         self.given_price = self.best_price = self.price(order)
+        self.end = Deadline()  # of the whole stage
         self._rng = Random(0)
+        self._longest_try: dict[int, float] = defaultdict(float)  # in seconds, by the width of the window
 
     @abstractmethod
     def price(self, order: list[int]) -> Price: ...
@@ -120,10 +123,14 @@ class BlockSearch(ABC):
         while reached != self.best_price:
             reached = self.best_price
             for window in self.windows(width):
-                if self.is_proved or backend.deadline.seconds_left <= 0:
+                # Grounding cannot be stopped, so no try begins that might outlast the stage.
+                left = self.end.seconds_left
+                if self.is_proved or backend.deadline.seconds_left <= 0 or left < self._longest_try[width]:
                     return
                 with within(backend, seconds), suppress(OutOfTime):
                     self.offer(self.solve(window, backend))
+                if left < math.inf:
+                    self._longest_try[width] = max(self._longest_try[width], left - self.end.seconds_left)
 
     def prove(self, share: float, backend: Backend) -> None:
         if self.size <= self.longest_proof:
@@ -158,6 +165,8 @@ class BlockSearch(ABC):
 
 def search_blocks(searches: Sequence[BlockSearch], backend: Backend) -> None:
     """Goes on until each block is proved, or the deadline has come."""
+    for search in searches:
+        search.end = backend.deadline
     for search in _in_turn(searches, backend):
         search.start(backend)
     for search in _in_turn(searches, backend):
@@ -179,10 +188,13 @@ def search_blocks(searches: Sequence[BlockSearch], backend: Backend) -> None:
 
 def _in_turn(searches: Sequence[BlockSearch], backend: Backend) -> Iterator[BlockSearch]:
     """Gives each unproved block its share of the time. Short ones go first, and leave the others what they spare."""
-    waiting = [search for search in searches if not search.is_proved]
-    for done, search in enumerate(sorted(waiting, key=lambda search: search.size)):
-        if backend.deadline.seconds_left > 0:
-            share = backend.deadline.seconds_left / (len(waiting) - done)
+    waiting = sorted((search for search in searches if not search.is_proved), key=lambda search: search.size)
+    # A block that runs more often deserves more, but the gain from more time falls off quickly.
+    claims = [math.sqrt(1 + search.weight) for search in waiting]
+    unmet = list(accumulate(reversed(claims)))
+    for search, claim in zip(waiting, claims, strict=True):
+        share = backend.deadline.seconds_left * claim / unmet.pop()
+        if share > 0:
             with within(backend, max(share, _LEAST_SECONDS)):
                 yield search
 

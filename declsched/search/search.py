@@ -73,6 +73,7 @@ class Search:
         self._bounds: Costs = {}
         self._block_bounds: dict[int, int] = {}
         self._refusal: Outcome | None = None
+        self._as_given: tuple[Costs, Outcome] | None = None  # under these bounds
         self.found: list[Outcome] = []  # best first
 
     @property
@@ -88,7 +89,10 @@ class Search:
         if self.found:
             return replace(self.found[0], others=self.found[1:])
         if self._is_valid:
-            return self.finished(self._priced(self._function, proved=False))
+            # To time each block and check that is slow, and this is asked before each round.
+            if self._as_given is None or self._as_given[0] != self._bounds:
+                self._as_given = dict(self._bounds), self._priced(self._function, proved=False)
+            return self.finished(replace(self._as_given[1]))
         return self._refusal or Outcome(Status.UNKNOWN, warnings=self._warnings())
 
     def steps(self) -> Steps:

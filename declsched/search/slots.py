@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections import Counter
 
 from declsched.analysis.slot_ranges import SlotRanges
@@ -67,6 +68,8 @@ class _SlotProblem:
         self._state_live_ranges(facts)
         longest = max(pipeline.costs[op].slots for op in ops) + pipeline.width
         facts.extend("offset", [(offset,) for offset in range(max(self._reach, longest))])
+        if len(ranges.open) == len(pipeline.ops):
+            self._state_gaps(facts)
         if self._is_whole_loop:
             facts.add("spare", len(slots) - sum(pipeline.costs[op].slots for op in ops))
         return facts
@@ -92,6 +95,26 @@ class _SlotProblem:
                 load = sum(busy for _, _, busy in rows)
                 if self._is_whole_loop and 2 * load > count * self._period:
                     facts.add("idle", number, count * self._period - load)
+
+    def _state_gaps(self, facts: Facts) -> None:
+        """How many slots can stay empty, and where. It only pays for a proof, as a window is quick without it."""
+        ranges, pipeline = self._ranges, self._pipeline
+        earliest, latest = list[int](), list[int]()  # of each micro-op
+        for op in pipeline.ops:
+            earliest += range(ranges.first[op], ranges.first[op] + pipeline.costs[op].slots)
+            latest += range(ranges.last[op], ranges.last[op] + pipeline.costs[op].slots)
+        earliest.sort()
+        latest.sort()
+        slots = range(earliest[0], latest[-1] + 1)
+        least, most = 0, [len(slots) - len(latest)]  # gaps never grow fewer, so `most` is found backwards
+        for slot in reversed(slots):
+            most.append(min(most[-1], slot + 1 - slots.start - bisect_right(latest, slot)))
+        facts.add("gap_range", slots.start - 1, 0, 0)
+        for passed, slot in enumerate(slots, 1):
+            least = max(least, passed - bisect_right(earliest, slot))
+            facts.add("gap_range", slot, least, most.pop())
+            if (slot + 1) % pipeline.width == 0:
+                facts.add("balance", slot, passed - least - bisect_right(latest, slot))
 
     def _state_dependences(self, facts: Facts) -> None:
         """Those on a fixed operation have gone into the ranges."""

@@ -10,7 +10,7 @@ from declsched.analysis.flow import Flow
 from declsched.checking.checker import check
 from declsched.checking.user_check import shown_atoms
 from declsched.checking.verify import verify
-from declsched.engines.backend import Backend
+from declsched.engines.backend import Backend, Deadline
 from declsched.ir.model import Cost, Function, Objective, Outcome, Status, Violation
 from declsched.search.goal import Goal
 from declsched.search.prices import RULES, price
@@ -22,6 +22,7 @@ from declsched.support.errors import OutOfTime
 
 _LONG_BLOCK = 48  # in nodes. A shorter one grounds too quickly to overrun a time limit
 _MOST_NODES_TO_CHECK_TWICE = 5_000
+_DESCRIPTIONS_TO_FINISH = 2  # the result is checked, priced and described
 _SHARE_FOR_GREEDY_ORDERS = 0.5  # of the time, at most
 
 
@@ -48,6 +49,12 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
                 found[index] = outcome
         return found
 
+    if goal.ordering and goal.time_limit is not None:
+        # The order stage uses all its time. What it takes to describe the input shows what the result will need.
+        left = backend.deadline.seconds_left
+        yield outcomes()
+        reserve = _DESCRIPTIONS_TO_FINISH * (left - backend.deadline.seconds_left)
+        backend.deadline = Deadline(backend.deadline.moment - min(reserve, max(left, 0) / 2))
     for _ in rounds({index: search.steps() for index, search in searches.items()}):
         if goal.time_limit is not None:
             yield outcomes()

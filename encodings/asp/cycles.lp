@@ -19,7 +19,9 @@
 #defined holds/3.       % holds(Op, Unit, Cycles)
 #defined writes_back/3. % writes_back(Op, First, Last): in program order, so many cycles after it issues
 #defined slot/1.        % slot(Slot): modulo the period, each that matters
-#defined spare/1.       % spare(Count): how many of those stay empty
+#defined gap_range/3.   % gap_range(Slot, Least, Most): how many slots up to this one are gaps, without a micro-op
+#defined balance/2.     % balance(Slot, Count): the micro-ops and gaps up to there, less those that are certain
+#defined spare/1.       % spare(Count): how many slots of a period stay empty
 #defined idle/2.        % idle(Unit, Cycles): for how long the units of a kind stand idle in a period, summed
 #defined point/1.       % point(Slot): registers are counted after it
 #defined registers/2.   % registers(Class, Count)
@@ -49,10 +51,6 @@ begun(Slot .. Width - 1) :- by(_, Slot), width(Width), Slot < Width.
 :- taken(Slot), period(Period), width(Width), begun(Slot - Period * Width).
 :- taken(Slot), period(Period), width(Width), Slot >= (Period + 1) * Width.
 
-% This follows from the rest, but the solver would have to try every way to pack the slots to see it.
-filled(Slot \ (Period * Width)) :- taken(Slot), period(Period), width(Width), spare(_).
-:- spare(Count), #count { Slot : slot(Slot), not filled(Slot) } > Count.
-
 % ---- Dependences ----
 
 :- precedes(Op, Later), by(Later, Slot), shape(Op, Slots, _, _), span(Op, _, Last),
@@ -71,13 +69,6 @@ busy(Unit, Cycle \ Period, Op, Cycle) :-
     holds(Op, Unit, Cycles), begun_by(Op, Cycle), not begun_by(Op, Cycle - Cycles), period(Period).
 :- units(Unit, Count), slot(Slot), width(Width), Slot \ Width = 0,
    #count { Op, Cycle : busy(Unit, Slot / Width, Op, Cycle) } > Count.
-
-% As with slots, it helps to know how often a unit may stand idle.
-in_use(Unit, Cycle, Some) :-
-    idle(Unit, _), units(Unit, Count), Some = 1 .. Count, period(Period), Cycle = 0 .. Period - 1,
-    #count { Op, Unfolded : busy(Unit, Cycle, Op, Unfolded) } >= Some.
-:- idle(Unit, Most), units(Unit, Count), period(Period),
-   #count { Cycle, Some : Cycle = 0 .. Period - 1, Some = 1 .. Count, not in_use(Unit, Cycle, Some) } > Most.
 
 % ---- Write-back ----
 % pending(Slot, Cycles): after this slot, some write is still at least so many cycles away.
@@ -103,3 +94,34 @@ live(Value, Slot) :- defines(Op, Value), not reads(_, Value), issues(Op, Slot).
 :- registers(Class, Count), point(Slot), #sum { Size, Value : value(Value, Class, Size), live(Value, Slot) } > Count.
 
 #show issues/2.
+
+% ---- Implied rules ----
+% These rules follow from the rest, but the solver would have to try every way to pack the slots to see it. Up to any
+% slot, the micro-ops that have issued and the gaps add up to the slots. So it can learn how many gaps one part of the
+% block needs, whatever its order, and add up the parts.
+
+micro_op(Op, 0 .. Slots - 1) :- shape(Op, Slots, _, _), gap_range(_, _, _).
+filled(Slot + Delay) :- issues(Op, Slot), micro_op(Op, Delay).
+
+% gaps(Slot, Count): at least so many.
+gaps(Slot, Least) :- gap_range(Slot, Least, _).
+gaps(Slot, Count) :- gaps(Slot - 1, Count), gap_range(Slot, Least, _), Count > Least.
+gaps(Slot, Count + 1) :- gaps(Slot - 1, Count), not filled(Slot), gap_range(Slot, _, Most), Count < Most.
+:- gaps(Slot - 1, Most), not filled(Slot), gap_range(Slot, _, Most).
+
+tally(Slot, micro_op(Op, Delay)) :-
+    balance(Slot, _), micro_op(Op, Delay), by(Op, Slot - Delay), span(Op, _, Last), Slot - Delay < Last.
+tally(Slot, gap(Count)) :- balance(Slot, _), gaps(Slot, Count), gap_range(Slot, Least, _), Count > Least.
+:- balance(Slot, Count), #count { Item : tally(Slot, Item) } < Count.
+:- balance(Slot, Count), #count { Item : tally(Slot, Item) } > Count.
+
+% A loop's trip may begin in the cycle where the last one ends, so its gaps are also counted modulo the period.
+occupied(Slot \ (Period * Width)) :- taken(Slot), period(Period), width(Width), spare(_).
+:- spare(Count), #count { Slot : slot(Slot), not occupied(Slot) } > Count.
+
+% As with slots, it helps to know how often a unit may stand idle.
+in_use(Unit, Cycle, Some) :-
+    idle(Unit, _), units(Unit, Count), Some = 1 .. Count, period(Period), Cycle = 0 .. Period - 1,
+    #count { Op, Unfolded : busy(Unit, Cycle, Op, Unfolded) } >= Some.
+:- idle(Unit, Most), units(Unit, Count), period(Period),
+   #count { Cycle, Some : Cycle = 0 .. Period - 1, Some = 1 .. Count, not in_use(Unit, Cycle, Some) } > Most.

@@ -115,3 +115,41 @@ def test_what_comes_before_what_in_a_block(backend):
         (9, 6),
         (5, 6),
     }
+
+
+def two_ops(period=9, first="1,0,0", second="1,0,0"):
+    """On a machine of two slots a cycle. Each has its micro-ops, and whether it opens or closes its cycle."""
+    text = f"width(2) period({period}) shape(0,{first}) shape(1,{second}) span(0,0,7) span(1,0,7)"
+    for slot in range(8):
+        text += f" may_issue(0,{slot}) may_issue(1,{slot}) offset({slot})"
+    return text + "".join(f" slot({slot})" for slot in range(2 * period))
+
+
+ONE_REGISTER = "registers(0,1) value(0,0,1) value(1,0,1) reads(0,0) defines(1,1) lasting(1)"
+# The facts, then the slots of the two in a timing that breaks one constraint, and in one that does not.
+TIMINGS = {
+    "opens": (two_ops(second="1,1,0"), (0, 1), (0, 2)),
+    "closes": (two_ops(first="1,0,1"), (0, 1), (0, 2)),
+    "micro-ops share a cycle": (two_ops(second="2,0,0"), (0, 1), (0, 2)),
+    "one to a slot": (two_ops(), (1, 1), (1, 2)),
+    "a trip ends before the next": (two_ops(period=2), (0, 4), (1, 4)),
+    "a trip ends within a cycle of the period": (two_ops(period=2), (2, 6), (2, 5)),
+    "precedes": (two_ops() + " precedes(0,1)", (1, 0), (0, 1)),
+    "waits": (two_ops() + " waits(1,0,2)", (0, 3), (1, 4)),
+    "units": (two_ops() + " units(0,1) holds(0,0,2) holds(1,0,1)", (0, 3), (0, 4)),
+    "write-back": (two_ops() + " writes_back(0,3,3) writes_back(1,1,1)", (0, 3), (0, 4)),
+    "registers": (two_ops() + f" {ONE_REGISTER} point(0) point(1)", (1, 0), (0, 1)),
+}
+
+
+@pytest.mark.parametrize("name", TIMINGS)
+def test_each_constraint_on_issue_slots(backend, name):
+    text, broken, valid = TIMINGS[name]
+    for slots in (broken, valid):
+        answer = backend.optimise(("cycles",), facts_of(text), fixed={"issues": list(enumerate(slots))})
+        assert (answer is not None) == (slots is valid)
+
+
+def test_an_operation_issues_once(backend):
+    twice = {"issues": [(0, 0), (0, 2), (1, 4)]}
+    assert backend.optimise(("cycles",), facts_of(two_ops()), fixed=twice) is None

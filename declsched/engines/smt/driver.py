@@ -26,9 +26,11 @@ def template(path: str) -> list[Form]:
     return read(resources.read(path))
 
 
-def fill_in(encodings: Sequence[str], facts: Facts, extra: Extra | None = None) -> Ground:
+def fill_in(
+    encodings: Sequence[str], facts: Facts, extra: Extra | None = None, deadline: Deadline | None = None
+) -> Ground:
     commands = [command for name in encodings for command in template(f"encodings/smt/{name}.smt2")]
-    filled = Template(commands, facts)
+    filled = Template(commands, facts, deadline)
     if extra:
         filled.run([*template("encodings/smt/vocabulary.smt2"), *extra.commands], lifted)
         complete(extra.clauses, filled, is_read=bool(extra.commands))
@@ -48,7 +50,7 @@ class Z3:
         fixed: Atoms | None = None,
     ) -> Answer | None:
         self.deadline.enforce()
-        ground = fill_in(encodings, facts, extra)
+        ground = fill_in(encodings, facts, extra, self.deadline)
         shown: dict[str, list[tuple[Row, Value]]] = defaultdict(list)
         for name, instances in ground.shown.items():
             shown[_SHOWN_AS.get(name, name)] += instances

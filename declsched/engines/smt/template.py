@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
 
+from declsched.engines.backend import Deadline
 from declsched.engines.facts import Facts, Row
 from declsched.engines.s_expressions import Expression, Form
 from declsched.support.errors import InputError
@@ -73,7 +74,8 @@ class Ground:
 
 
 class Template:
-    def __init__(self, commands: Sequence[Form], facts: Facts) -> None:
+    def __init__(self, commands: Sequence[Form], facts: Facts, deadline: Deadline | None = None) -> None:
+        self._deadline = deadline or Deadline()
         self._tables = {name: list(dict.fromkeys(rows)) for name, rows in facts.tables.items()}
         self._indexes: dict[tuple[str, tuple[int, ...]], dict[Row, list[Row]]] = {}
         self._arity: dict[str, int] = {}
@@ -149,6 +151,7 @@ class Template:
         formula = formula[1] if isinstance(formula, Form) and formula[0] == "!" else formula
         if isinstance(formula, Form) and formula[0] == "forall":
             for scope in self._scopes(formula[1], _guards(formula[2]), {}):
+                self._deadline.enforce()
                 yield scope, self._value(formula[2], scope)
         else:
             yield {}, self._value(formula, {})

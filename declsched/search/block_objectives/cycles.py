@@ -7,10 +7,12 @@ again and again. If the whole block has none, that is the proof.
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from itertools import islice
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.hill_climbing import Price
+from declsched.analysis.implied_dependences import with_hazards, without_symmetry
 from declsched.analysis.kernels import kernel_of
 from declsched.analysis.list_scheduling import LIST_TRIES, list_schedules
 from declsched.analysis.pipeline import Pipeline
@@ -51,15 +53,28 @@ class CyclesSearch(BlockSearch):
         accepts = self.pipeline.kernel.accepts
         return accepts is None or accepts(self.pipeline.completed(order))
 
+    @cached_property
+    def _for_windows(self) -> Pipeline:
+        return with_hazards(self.pipeline)
+
+    @cached_property
+    def _for_proofs(self) -> Pipeline:
+        if self.size > self.longest_proof:
+            return self._for_windows
+        return with_hazards(without_symmetry(self._for_windows))
+
     def least(self) -> int:
-        return least_cycles(self.pipeline, self.cost)
+        if (limit := strongest_limit(self.pipeline).cycles) >= self.cost:
+            return limit
+        return least_cycles(self._for_proofs, self.cost)
 
     def starts(self) -> Iterator[list[int] | None]:
         tries = min(LIST_TRIES, len(self.order), 1 + _OPS_IN_ALL_LIST_SCHEDULES // len(self.order))
         return islice(list_schedules(self.pipeline), tries)
 
     def solve(self, window: range, backend: Backend) -> list[int] | None:
-        ranges, is_whole = SlotRanges(self.pipeline, self.cost - 1), len(window) == len(self.order)
+        is_whole = len(window) == len(self.order)
+        ranges = SlotRanges(self._for_proofs if is_whole else self._for_windows, self.cost - 1)
         if not is_whole:
             ranges.fix_around(window, self.order, self.pipeline.timing(self.order))
         order = solve_slots(ranges, backend) if ranges.shrink() else None

@@ -1,208 +1,311 @@
 """What does `solve --cpu` gain over `llc -O3`, by llvm-mca on the finished assembly?
 
-The kernels are those of ../shared/mir/kernels, of which the longest loop counts. The libraries are stb_image and xxHash
-under plain `clang -O3`, of which every loop of one block counts.
+The kernels are those of ../shared/mir/kernels, of which the longest loop counts. The libraries are C under plain
+`clang -O3`, of which every loop of one block counts that is not tiny. The search's time limit runs on CPU time here.
 """
 
+import random
 import re
 import time
+from functools import partial
 from statistics import geometric_mean
+from types import SimpleNamespace
+from typing import NamedTuple
+from unittest import mock
 
 import declsched
-from benchmarks.measure import figure, percent
+from benchmarks.measure import DECLSCHED, figure, percent, run
 from declsched.analysis.list_scheduling import hill_climb, list_schedule
+from declsched.analysis.pipeline import timing
+from declsched.engines import backend
+from declsched.formats.mir import dependences
 from declsched.formats.mir.reordering import reordered
-from tests.kit import cores
+from declsched.ir.machine import BlockTiming
+from tests.kit import back_ends, cores
 from tests.kit.outside import call, shared
 
 _CPU = "cortex-a55"
+_COLUMNS = {"Order alone": False, "`--rename`": True}
+_HEURISTICS = {"list scheduler": list_schedule, "hill climber": hill_climb}
 _LONGEST_FOR_A_PROOF = 150  # instructions
 _EDGES, _SHUFFLES = 12, 3  # for each kernel
 _SHORTEST_LOOP = 12
-_LIBRARIES = """
-#define STB_IMAGE_IMPLEMENTATION
-#define STBI_NO_STDIO
-#define STBI_NO_HDR
-#define STBI_NO_LINEAR
-#define STBI_NO_THREAD_LOCALS
-#define STBI_ASSERT(x)
-#include "/usr/include/stb/stb_image.h"
-#define XXH_STATIC_LINKING_ONLY
-#define XXH_IMPLEMENTATION
-#define XXH_VECTOR 0
-#include "/usr/include/xxhash.h"
-"""
-_C_LIBRARY = """
-#include <stddef.h>
-void *malloc(size_t), *realloc(void *, size_t), free(void *);
-#define memcpy __builtin_memcpy
-#define memset __builtin_memset
-#define memcmp __builtin_memcmp
-#define abs __builtin_abs
-#define static_assert _Static_assert
-"""
+_SECONDS_FOR_A_CHECK = 0.5  # where only the result's behaviour counts
+# The search and the probes were developed on stb_image and xxHash, and on none of these.
+_LIBRARIES = {
+    "stb_small": "",
+    "stb_text": "-DSTB_TRUETYPE_IMPLEMENTATION -include stb/stb_truetype.h",
+    "stb_write": "",
+    "stb_vorbis": "",
+}
+_LONG_BLOCK, _MANY_FUNCTIONS = 1_000, 200
+_INSTRUCTIONS_OF_A_STATEMENT = 5
 
 
-def _by_heuristic(mir, heuristic, rename):
-    """Each loop takes the heuristic's order on the kernels that the solver gets, if that can be coloured."""
-    code, changes = cores.schedulable(mir, _CPU), {}
-    machine = code.derived_machine()
-    for index in code.functions:
-        renamings = code.renamings(index) if rename else {}
-        for place, kernel in code.timed(index, machine).kernels.items():
-            if not kernel.is_loop:
-                continue
-            renaming = renamings.get(place)
-            order = heuristic(renaming.kernel(machine)) if renaming else None
+class _Loop(NamedTuple):
+    """One loop of the input, and what became of it. Each body is its lines of assembly."""
+
+    name: str
+    timing: BlockTiming
+    given: tuple
+    solved: tuple
+    by_heuristic: dict
+
+
+class _Compiled:
+    """A file of Machine IR, and the loops of it that count."""
+
+    def __init__(self, mir, counts):
+        self.mir, self.code = mir, cores.schedulable(mir, _CPU)
+        self.machine = self.code.derived_machine()
+        self.assembly = cores.finished(mir, _CPU)
+        bodies = cores.loops(self.assembly)
+        self.bodies = {label: bodies[label] for label in counts(bodies)}
+
+    def loops(self, result, rename):
+        solved = cores.loops(cores.finished(result.to_bytes(), _CPU))
+        others = {name: self._by_heuristic(heuristic, rename) for name, heuristic in _HEURISTICS.items()}
+        for label, body in self.bodies.items():
+            index, place = _block_of(label)
+            report, block = result.functions[index], self.code.block((index, place)).block
+            by_heuristic = {name: bodies[label] for name, bodies in others.items()}
+            name = f"{report.name} %bb.{block.number}"
+            yield _Loop(name, report.cycles[f"%bb.{block.number}"], body, solved[label], by_heuristic)
+
+    def _by_heuristic(self, heuristic, rename):
+        """Each loop takes the heuristic's order on the kernel that the solver gets, if that can be coloured."""
+        changes = {}
+        for key, renaming in self._renamings().items():
+            block = self.code.block(key)
+            order = heuristic(renaming.kernel(self.machine)) if renaming and rename else None
             if order is None or not renaming.colouring(order):
-                order, renaming = heuristic(kernel), None
-            changes[index, place] = reordered(code.block((index, place)), order, renaming)
-    return code.written(changes)
+                order, renaming = heuristic(dependences.kernel_for(block, self.machine)), None
+            changes[key] = reordered(block, order, renaming)
+        return cores.loops(cores.finished(self.code.written(changes), _CPU))
+
+    def _renamings(self):
+        keys = list(map(_block_of, self.bodies))
+        by_function = {index: self.code.renamings(index) for index in {index for index, _ in keys}}
+        return {(index, place): by_function[index].get(place) for index, place in keys}
+
+    def cycles_without_aliasing(self):
+        """By our count, for each loop: as given, and after hill climbing with no edge between two accesses."""
+        with mock.patch.object(dependences, "_memory_edges", lambda block: ()):
+            for key, renaming in self._renamings().items():
+                kernel = dependences.kernel_for(self.code.block(key), self.machine)
+                kernel = renaming.kernel(self.machine) if renaming else kernel
+                yield timing(kernel).exact, timing(kernel, hill_climb(kernel)).exact
+
+
+def _block_of(label):
+    """llc numbers functions and blocks by their place."""
+    index, place = map(int, re.findall(r"\d+", label))
+    return index, place
+
+
+def _solved(mir, cpu=_CPU, **options):
+    """The search gets its seconds of CPU time, however busy the machine is."""
+    with mock.patch.object(backend, "time", SimpleNamespace(monotonic=time.process_time)):
+        return declsched.solve(declsched.load(mir, format="mir"), objectives=["cycles"], cpu=cpu, **options)
 
 
 def _gain(before, after):
     return 100 * (1 - geometric_mean(new / old for old, new in zip(before, after, strict=True)))
 
 
-def _longest_loop(assembly):
-    return max(cores.loops(assembly).values(), key=len)
+def _figures_of(loops, rename, least_gain):
+    """By name: the value, the unit and the target."""
+    given, solved = [loop.given for loop in loops], [loop.solved for loop in loops]
+    before, after = cores.periods(given, _CPU), cores.periods(solved, _CPU)
+    primed = cores.primed_periods(given, _CPU), cores.primed_periods(solved, _CPU)
+    for loop, old, new in zip(loops, before, after, strict=True):
+        ours = f"{loop.timing.before} -> {loop.timing.after} >= {loop.timing.bound}"
+        print(f"  {loop.name}, {len(loop.given)} instructions: {ours}; by llvm-mca {old:g} -> {new:g}")
+    row = {"Fewer cycles: `solve`": (_gain(before, after), "%", {"at_least": least_gain} if rename else {})}
+    row["Fewer cycles: `solve`, with llvm-mca primed"] = _gain(*primed), "%", {}
+    for name in _HEURISTICS:
+        found = cores.periods([loop.by_heuristic[name] for loop in loops], _CPU)
+        row[f"Fewer cycles: {name}"] = _gain(before, map(min, before, found)), "%", {}
+    timings = [loop.timing for loop in loops]
+    most = _gain([found.before for found in timings], [found.bound for found in timings])
+    row["Fewer cycles: no order gains more, by the bounds"] = most, "%", {}
+    worse = sum(new > old for old, new in zip(before, after, strict=True))
+    row["Loops that got worse"] = worse, "", {"of": len(loops), "at_most": 0}
+    short = [loop.timing for loop in loops if len(loop.given) <= _LONGEST_FOR_A_PROOF]
+    proved = percent(sum(found.after == found.bound for found in short), len(short))
+    row["Proved, of the loops of up to 150 instructions"] = proved, "%", {"at_least": 70 if rename else 90}
+    counts = [found.before for found in timings] + [found.after for found in timings]
+    row["Our count is within a cycle of llvm-mca's"] = _near(counts, before + after), "%", {"at_least": 95}
+    row["The same, with llvm-mca primed"] = _near(counts, [*primed[0], *primed[1]]), "%", {}
+    return row
 
 
-def _longest_timing(result):
-    (function,) = result.functions
-    code = cores.schedulable(result.to_bytes())
-    block = max(
-        (block for block in code.functions[0].blocks if block.is_loop), key=lambda block: len(block.ops)
-    )
-    return function.cycles[f"%bb.{block.block.number}"]
+def _near(counts, periods):
+    near = sum(abs(ours - theirs) <= 1 for ours, theirs in zip(counts, periods, strict=True))
+    return percent(near, len(counts))
 
 
-def core_kernels(job):
-    sources = job.cases(sorted(shared("mir/kernels").glob("*.c"), key=lambda path: path.stem != "xxh32"))[
-        : job.size
-    ]
-    files = [cores.machine_ir(source, _CPU) for source in sources]
-    given = [cores.finished(mir, _CPU) for mir in files]
-    before = cores.periods(map(_longest_loop, given), _CPU)
-    outputs = [cores.output_of(assembly, _CPU, job.folder) for assembly in given]
-    short = [len(_longest_loop(assembly)) <= _LONGEST_FOR_A_PROOF for assembly in given]
-    rows = {}
-    for column, rename in (("Order alone", False), ("`--rename`", True))[job.is_smallest :]:
-        results, seconds = [], []
-        for source, mir in zip(sources, files, strict=True):
-            start = time.process_time()
-            program = declsched.load(mir, format="mir")
-            results.append(declsched.solve(program, objectives=["cycles"], cpu=_CPU, rename=rename))
-            seconds.append(time.process_time() - start)
-            timing = _longest_timing(results[-1])
-            print(
-                f"  {source.stem}: {timing.before} -> {timing.after} >= {timing.bound}, {seconds[-1]:.1f} CPU s"
-            )
-        timings = list(map(_longest_timing, results))
-        solved = [cores.finished(result.to_bytes(), _CPU) for result in results]
-        after = cores.periods(map(_longest_loop, solved), _CPU)
-        proved = sum(
-            timing.after == timing.bound and fits for timing, fits in zip(timings, short, strict=True)
-        )
-        counted = zip(
-            [*(t.before for t in timings), *(t.after for t in timings)], before + after, strict=True
-        )
-        differing = sum(
-            cores.output_of(assembly, _CPU, job.folder) != output
-            for assembly, output in zip(solved, outputs, strict=True)
-        )
-        row = rows[column] = {
-            "Fewer cycles: `solve`": (_gain(before, after), "%", {"at_least": 12} if rename else {})
-        }
-        for name, heuristic in (("list scheduler", list_schedule), ("hill climber", hill_climb)):
-            bodies = [
-                _longest_loop(cores.finished(_by_heuristic(mir, heuristic, rename), _CPU)) for mir in files
-            ]
-            row[f"Fewer cycles: {name}"] = (
-                _gain(before, map(min, before, cores.periods(bodies, _CPU))),
-                "%",
-                {},
-            )
-        row["Loops that got worse"] = (
-            sum(map(float.__gt__, after, before)),
-            "",
-            {"of": len(files), "at_most": 0},
-        )
-        row["Proved, of the loops of up to 150 instructions"] = (
-            percent(proved, sum(short)),
-            "%",
-            {"at_least": 70 if rename else 90},
-        )
-        row["Most CPU time for a kernel"] = max(seconds), "s", {}
-        near = sum(abs(ours - theirs) <= 1 for ours, theirs in counted)
-        row["Our count is within a cycle of llvm-mca's"] = (
-            percent(near, 2 * len(files)),
-            "%",
-            {"at_least": 95},
-        )
-        row["Another output under qemu-user"] = differing, "", {"of": len(files), "at_most": 0}
-    for name in row:
-        for column, figures in rows.items():
-            value, unit, limits = figures[name]
+def _columns(job):
+    return list(_COLUMNS.items())[-1:] if job.is_smallest else _COLUMNS.items()
+
+
+def _report(rows):
+    for name in next(iter(rows.values())):
+        for column, row in rows.items():
+            value, unit, limits = row[name]
             figure(name, value, unit, column=column, **limits)
 
 
+def _kernels(job):
+    """The smallest first."""
+    return sorted(shared("mir/kernels").glob("*.c"), key=lambda path: (path.stem != "xxh32", path))[
+        : job.size
+    ]
+
+
+def _longest(bodies):
+    return [max(bodies, key=lambda label: len(bodies[label]))]
+
+
+def core_kernels(job):
+    files = {source.stem: _Compiled(cores.machine_ir(source, _CPU), _longest) for source in _kernels(job)}
+    output = partial(cores.output_of, cpu=_CPU, folder=job.folder)
+    rows = {}
+    for column, rename in _columns(job):
+        loops, seconds, differing = [], [], 0
+        for name, file in files.items():
+            start = time.process_time()
+            result = _solved(file.mir, rename=rename)
+            seconds.append(time.process_time() - start)
+            loops += [loop._replace(name=name) for loop in file.loops(result, rename)]
+            differing += output(cores.finished(result.to_bytes(), _CPU)) != output(file.assembly)
+        row = rows[column] = _figures_of(loops, rename, least_gain=12)
+        row["Most CPU time for a kernel"] = max(seconds), "s", {}
+        row["Another output under qemu-user"] = differing, "", {"of": len(files), "at_most": 0}
+    _report(rows)
+
+
+def _not_tiny(bodies):
+    return [label for label, body in bodies.items() if len(body) >= _SHORTEST_LOOP]
+
+
+def _library_files(job):
+    """A random sample of the functions that have a loop which counts, as one file for each source."""
+    modules, candidates = {}, []
+    for name in job.cases(_LIBRARIES, 1):
+        flags = f"-O3 -mcpu={_CPU} -fno-pic {_LIBRARIES[name]}"
+        modules[name] = back_ends.module(name, "aarch64", job.folder, flags)
+        assembly = call("llc-22", "-O3", "-o", "-", data=modules[name]).stdout.decode()
+        for text in assembly.split("-- Begin function ")[1:]:
+            if _not_tiny(cores.loops(text)):
+                candidates.append((name, text.split()[0]))
+    sample = random.Random(0).sample(candidates, min(job.size, len(candidates)))
+    figure("Functions that are solved", len(sample), of=len(candidates))
+    for name, module in modules.items():
+        if chosen := [f"--func={function}" for source, function in sample if source == name]:
+            extracted = call("llvm-extract-22", *chosen, data=module).stdout
+            mir = call("llc-22", "-O3", "-stop-after=livedebugvalues", "-o", "-", data=extracted).stdout
+            yield _Compiled(mir, _not_tiny)
+
+
+def core_libraries(job):
+    files, rows = list(_library_files(job)), {}
+    for column, rename in _columns(job):
+        loops, advice = [], []
+        for file in files:
+            result = _solved(file.mir, rename=rename, time_limit=1 if job.is_smallest else None)
+            loops += file.loops(result, rename)
+            advice += [function.advice or "" for function in result.functions]
+        row = rows[column] = _figures_of(loops, rename, least_gain=8)
+        dropped = sum("compare did not prove" in text for text in advice)
+        row["Functions of which compare did not prove a result"] = dropped, "", {"of": len(advice)}
+    _report(rows)
+    unaliased = [pair for file in files for pair in file.cycles_without_aliasing()]
+    best = sum(loop.timing.before == loop.timing.bound for loop in loops)
+    calling = sum(any(line.split()[0] in ("bl", "blr") for line in loop.given) for loop in loops)
+    figure("Loops that llc has ordered best already, with a proof", best, of=len(loops))
+    figure("Loops with a call", calling, of=len(loops))
+    figure(
+        "Fewer cycles, by our count, if no two accesses could overlap",
+        _gain(*zip(*unaliased, strict=True)),
+        "%",
+    )
+
+
 def core_edges(job):
-    tried = false = unproved = shuffles = 0
+    tried, false, unproved, shuffles, known, broken = 0, 0, 0, 0, 0, 0
     for cpu in job.cases(cores.CORES, 1):
-        for source in sorted(shared("mir/kernels").glob("*.c"))[: job.size]:
+        for source in _kernels(job):
             edges, wrong, doubted = cores.check_edges(cores.machine_ir(source, cpu), _EDGES, _SHUFFLES)
+            tried, false = tried + len(edges), false + len(wrong)
+            unproved, shuffles = unproved + doubted, shuffles + _SHUFFLES
+            for mir in _readable_builds(source, cpu):
+                count, turned = cores.edges_that_llc_breaks(mir, cpu)
+                known, broken, wrong = known + count, broken + len(turned), wrong + turned
             if wrong or doubted:
                 print(f"  {cpu} {source.stem}: false edges {wrong}, {doubted} orders not proved")
-            tried, false, unproved = tried + len(edges), false + len(wrong), unproved + doubted
-            shuffles += _SHUFFLES
+    figure("Edges that llc's scheduler turns round", broken, of=known, at_most=0)
     figure("Edges that can be broken with a proof", false, of=tried, at_most=0)
     figure("Random orders that keep all edges, and are not proved", unproved, of=shuffles, at_most=0)
 
 
-def _library_functions(job):
-    """Machine IR of the shortest functions that have a loop of some length."""
-    (job.folder / "libraries.c").write_text(_LIBRARIES)
-    for header in ("assert.h", "stdlib.h", "string.h"):
-        (job.folder / header).write_text(_C_LIBRARY)
-    options = (
-        f"--target=aarch64-linux-gnu -mcpu={_CPU} -O3 -fno-pic -w -nostdlibinc -S -emit-llvm -o -".split()
+def _readable_builds(source, cpu, flags=(cores.PLAIN, cores.MAY_OVERLAP)):
+    """llc cannot read back its own Thumb code if that has an addition with carry."""
+    return [mir for listed in flags if b"t2ADCrr" not in (mir := cores.machine_ir(source, cpu, listed))]
+
+
+def core_overlaps(job):
+    """The kernels without `restrict`, and z3 on every other one."""
+    builds = changed = differing = 0
+    for cpu in job.cases(cores.CORES, 1):
+        output = partial(cores.output_with_overlaps, cpu=cpu, folder=job.folder)
+        for number, source in enumerate(_kernels(job)):
+            for mir in _readable_builds(source, cpu, [cores.MAY_OVERLAP]):
+                solver = "z3" if number % 2 else "clingo"
+                result = _solved(mir, cpu, rename=True, solver=solver, time_limit=_SECONDS_FOR_A_CHECK)
+                builds, changed = builds + 1, changed + (result.to_bytes() != mir)
+                if output(cores.finished(result.to_bytes(), cpu)) != output(cores.finished(mir, cpu)):
+                    print(f"  {cpu} {source.stem}: another output")
+                    differing += 1
+    figure("Kernels without `restrict` that `solve` changes", changed, of=builds)
+    figure("Another output under qemu-user, with arrays that overlap", differing, of=builds, at_most=0)
+
+
+def _random_loop(name, instructions, rng):
+    """C for a function whose loop has about so many instructions."""
+    count, statements = max(instructions // _INSTRUCTIONS_OF_A_STATEMENT, 1), []
+    for at in range(count):
+        first, second, third = (f"in[{rng.randrange(4 * count)}]" for _ in range(3))
+        value = f"({first} {rng.choice('*+^')} {second}) {rng.choice('*+')} ({third} >> {rng.randint(1, 31)})"
+        statements.append(f"out[{2 * at}] = {value};")
+    return f"""void {name}(unsigned *restrict out, const unsigned *restrict in, long n) {{
+#pragma nounroll
+  do {{ {" ".join(statements)} in += {4 * count}; out += {2 * count}; }} while (--n);
+}}
+"""
+
+
+def core_scale(job):
+    rng, share = random.Random(0), job.size / 100
+    (source := job.folder / "long.c").write_text(_random_loop("long_block", int(_LONG_BLOCK * share), rng))
+    mir, start = cores.machine_ir(source, _CPU), time.process_time()
+    result = _solved(mir, rename=True)
+    seconds = time.process_time() - start
+    (given,), (solved,) = (
+        cores.loops(cores.finished(data, _CPU)).values() for data in (mir, result.to_bytes())
     )
-    if job.is_smallest:
-        options += ["-DSTBI_ONLY_PNM", "-DXXH_NO_LONG_LONG"]
-    module = call("clang-22", *options, "-I", job.folder, job.folder / "libraries.c").stdout
-    sizes = {}
-    for text in call("llc-22", "-O3", "-o", "-", data=module).stdout.decode().split("-- Begin function ")[1:]:
-        if any(len(body) >= _SHORTEST_LOOP for body in cores.loops(text).values()):
-            sizes[text.split()[0]] = len(text)
-    chosen = [f"--func={name}" for name in sorted(sizes, key=sizes.get)[: job.size]]
-    module = call("llvm-extract-22", *chosen, data=module).stdout
-    return call("llc-22", "-O3", "-stop-after=livedebugvalues", "-o", "-", data=module).stdout
-
-
-def core_libraries(job):
-    mir = _library_functions(job)
-    program = declsched.load(mir, format="mir")
-    result = declsched.solve(program, objectives=["cycles"], cpu=_CPU, rename=True)
-    given, solved = (cores.loops(cores.finished(data, _CPU)) for data in (mir, result.to_bytes()))
-    labels = [label for label, body in given.items() if len(body) >= _SHORTEST_LOOP]
-    before, after = (cores.periods([bodies[label] for label in labels], _CPU) for bodies in (given, solved))
-    timings = []
-    for label in labels:
-        index, place = map(int, re.findall(r"\d+", label))  # llc numbers blocks anew, by their place
-        block = program._functions[index].blocks[place]
-        timings.append(result.functions[index].cycles[block.name])
-    for label, timing, old, new in zip(labels, timings, before, after, strict=True):
-        print(
-            f"  {label}: {timing.before} -> {timing.after} >= {timing.bound}; by llvm-mca {old:g} -> {new:g}"
-        )
-    short = [timing for timing in timings if len(timing.issue) <= _LONGEST_FOR_A_PROOF]
-    near = sum(abs(timing.before - cycles) <= 1 for timing, cycles in zip(timings, before, strict=True))
-    dropped = sum("compare did not prove" in (function.advice or "") for function in result.functions)
-    figure("Loops", len(labels))
-    figure("Fewer cycles", _gain(before, after), "%", at_least=8)
-    figure("Loops that got worse", sum(map(float.__gt__, after, before)), of=len(labels), at_most=0)
-    proved = sum(timing.after == timing.bound for timing in short)
-    figure("Proved, of the loops of up to 150 instructions", percent(proved, len(short)), "%", at_least=70)
-    figure("Our count is within a cycle of llvm-mca's", percent(near, len(labels)), "%", at_least=95)
-    figure("Functions of which compare did not prove a result", dropped, of=len(result.functions))
+    before, after = cores.periods([given, solved], _CPU)
+    figure("One long block: instructions", len(given), at_least=int(_LONG_BLOCK * share))
+    figure("One long block: fewer cycles", _gain([before], [after]), "%", at_least=1)
+    figure("One long block: CPU time, with reading, probing and `compare`", seconds, "s")
+    functions = [
+        _random_loop(f"f{at}", rng.randint(12, 36), rng) for at in range(int(_MANY_FUNCTIONS * share))
+    ]
+    (source := job.folder / "many.c").write_text("".join(functions))
+    (path := job.folder / "many.mir").write_bytes(cores.machine_ir(source, _CPU))
+    options = f"--objective cycles --cpu {_CPU} --rename --jobs 1 --json -o {job.folder / 'out.mir'}"
+    ran = run(*DECLSCHED, "solve", path, *options.split())
+    optimal = sum(function["status"] == "optimal" for function in ran.functions)
+    figure("Many functions: optimal", optimal, of=len(ran.functions))
+    figure("Many functions: memory", ran.mebibytes, "MiB", at_most=1000)
+    figure("Many functions: CPU time", ran.cpu_seconds, "s")

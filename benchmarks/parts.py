@@ -87,8 +87,10 @@ _TABLE = [
     Part(structuring.structuring_speed, _SHARE, 1, 100, "only", _SHARED),
     # solve
     Part(cores.core_kernels, "kernels", 1, 13, needs=_SHARED),
-    Part(cores.core_libraries, "functions", 1, 39),
+    Part(cores.core_libraries, "functions", 1, 40, "only"),
     Part(cores.core_edges, "kernels for a core", 1, 13, "only", _SHARED),
+    Part(cores.core_overlaps, "kernels for a core", 1, 13, "only", _SHARED),
+    Part(cores.core_scale, _SHARE, 2, 100),
     Part(motion.motion_loops, "builds", 1, 4, needs=_SHARED),
     Part(motion.motion_stb, "stb libraries", 1, 4, needs=_FONT),
     Part(motion.motion_programs, "builds", 1, 11),

@@ -20,14 +20,13 @@ from declsched.api.program import Program
 from declsched.api.result import Result
 from declsched.checking.verify import verify
 from declsched.engines.backend import within
-from declsched.formats.mir.dependences import store_chain
 from declsched.formats.mir.document import MirDocument
 from declsched.formats.mir.functions import WHY_FIXED
 from declsched.formats.mir.renaming import Renaming
 from declsched.formats.mir.reordering import Reordered, reordered
 from declsched.formats.mir.scheduling import BlockId, Reorderings, Schedulable
 from declsched.ir.machine import Kernel, Machine
-from declsched.ir.model import Cost, Function, Outcome, Relation, Schedule, Status
+from declsched.ir.model import Cost, Function, Number, Outcome, Relation, Schedule, Status
 from declsched.search.block_objectives.cycles import Cycles, CyclesSearch
 from declsched.search.edits import edits_between
 from declsched.search.goal import Goal
@@ -45,6 +44,7 @@ class _Kernels(NamedTuple):
 
     kept: dict[int, Kernel]  # with the registers as they are
     freed: dict[int, Kernel]
+    frequencies: Sequence[Number]
 
 
 class _Orders(NamedTuple):
@@ -90,11 +90,11 @@ def schedulable_for(
 def _search(kernels: _Kernels, goal: Goal) -> Iterator[_Orders]:
     backend, kept, freed = goal.backend(), dict[int, CyclesSearch](), dict[int, CyclesSearch]()
     for block, kernel in kernels.kept.items():
-        kept[block] = CyclesSearch(kernel, list(range(len(kernel.costs))))
+        kept[block] = CyclesSearch(kernel, list(range(len(kernel.costs))), kernels.frequencies[block])
     with within(backend, backend.deadline.seconds_left * (_SHARE_BEFORE_RENAMING if kernels.freed else 1)):
         search_blocks(list(kept.values()), backend)
     for block, kernel in kernels.freed.items():
-        freed[block] = CyclesSearch(kernel, kept[block].ops(kept[block].result()))
+        freed[block] = CyclesSearch(kernel, kept[block].ops(kept[block].result()), kept[block].weight)
     if freed:
         search_blocks(list((kept | freed).values()), backend)
     yield _Orders(
@@ -118,7 +118,7 @@ class MachineCodeSolver:
         self._renamings: dict[BlockId, Renaming] = {}
         self._kernels: dict[int, _Kernels] = {}
         for index, function in self._functions.items():
-            self._kernels[index] = _Kernels(function.kernels, {})
+            self._kernels[index] = _Kernels(function.kernels, {}, Flow(function).frequency)
             for block, renaming in code.renamings(index).items() if rename else ():
                 self._renamings[index, block] = renaming
                 self._kernels[index].freed[block] = renaming.kernel(goal.machine)
@@ -127,7 +127,7 @@ class MachineCodeSolver:
     def solve(self, jobs: int, progress: Progress) -> Result:
         indices, found = list(self._kernels), dict[int, _Orders]()
         search = partial(_search, goal=self._goal)
-        with closing(processes.spread(search, list(map(self._provable, indices)), None, jobs)) as ends:
+        with closing(processes.spread(search, list(self._kernels.values()), None, jobs)) as ends:
             for at, orders in ends:
                 assert orders is not None
                 found[indices[at]] = orders
@@ -148,17 +148,6 @@ class MachineCodeSolver:
             self._describe(index, changes, orders.bounds)
         outcomes = list(self._outcomes.values())
         return Result(self._program._report(outcomes), partial(self._code.written, changes), outcomes)
-
-    def _provable(self, index: int) -> _Kernels:
-        def narrowed(kernels: dict[int, Kernel]) -> dict[int, Kernel]:
-            return {
-                block: replace(
-                    kernel, dependences=[*kernel.dependences, *store_chain(self._code.block((index, block)))]
-                )
-                for block, kernel in kernels.items()
-            }
-
-        return _Kernels(*map(narrowed, self._kernels[index]))
 
     def _proved(self, changes: Reorderings, what: str) -> Reorderings:
         """Those in the functions that `compare` proves."""
@@ -214,7 +203,7 @@ class MachineCodeSolver:
                 )
 
     def _describe(self, index: int, changes: Reorderings, bounds: dict[int, int]) -> None:
-        kept, freed = self._kernels[index]
+        kept, freed, _ = self._kernels[index]
         # The freer kernel times an order alike, and its limits hold for all orders.
         function, criterion = replace(self._functions[index], kernels=kept | freed), self._goal.ordering
         assert function.schedule is not None and criterion is not None
@@ -225,12 +214,6 @@ class MachineCodeSolver:
                 displaced.update(out_of_sequence(nodes, order[block]))
         result: Function = replace(function, schedule=Schedule(order, function.schedule.layout))
         outcome, flow = self._outcomes[index], Flow(function)
-        # A search with more edges than it needs has proved nothing about the other orders.
-        bounds = {
-            block: bound
-            for block, bound in bounds.items()
-            if not store_chain(self._code.block((index, block)))
-        }
         criterion.describe(outcome, function, result, flow, bounds)
         assert outcome.cycles is not None
         weighted = [

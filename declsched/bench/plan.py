@@ -28,6 +28,10 @@ from declsched.support.processes import Job, JobEnding, Stop
 
 _SECONDS_TO_READ = 120
 # Beyond the limit, for checking and pricing the result.
+_NO_MACHINE_IR = (
+    "bench does not take Machine IR; "
+    "`verify --gap --objective cycles --cpu NAME` sets the order of such a file beside the best one"
+)
 _SECONDS_OF_GRACE, _SECONDS_OF_GRACE_A_NODE = 1, 3e-4
 
 
@@ -118,6 +122,9 @@ def _read(file: _FileToRead) -> Iterator[list[_Pickled] | str]:
         program = Program(file.data, file.path, *file.selection)
     except InputError as error:
         yield error.describe(file.path)
+        return
+    if program.format == "mir":
+        yield InputError(_NO_MACHINE_IR).describe(file.path)
         return
     pickled = []
     for index, function in zip(program._chosen, program._to_search(file.unpin), strict=True):

@@ -47,6 +47,7 @@ class VerifyOptions:
     gap: list[str]  # the objectives; none unless the gap is asked for
     registers: int | None
     machine: str | None
+    cpu: str | None
     unpin: bool
     clone: bool
     time_limit: float | None
@@ -69,6 +70,7 @@ def verify(
     objective: options.Objectives = options.DEFAULT_OBJECTIVES,
     registers: options.Registers = None,
     machine: options.MachineFile = None,
+    cpu: options.Cpu = None,
     unpin: options.Unpin = False,
     clone: options.Clone = False,
     rules: options.Rules = None,
@@ -88,6 +90,8 @@ def verify(
         raise typer.BadParameter("--unpin and --clone go with --gap")
     if machine is not None and not (gap or rules):
         raise typer.BadParameter("--machine goes with --gap or --rules")
+    if cpu is not None and not gap:
+        raise typer.BadParameter("--cpu goes with --gap")
     objectives = objective.split(",") if gap else []
     run = VerifyOptions(
         Selection(format, function, phase, target),
@@ -95,6 +99,7 @@ def verify(
         objectives,
         registers,
         machine,
+        cpu,
         unpin,
         clone,
         time_limit,
@@ -197,13 +202,14 @@ def _of_machine_code(group: list[_Loaded | FileReport], run: VerifyOptions) -> d
     for item in group:
         if not isinstance(item, _Loaded):
             continue
-        if item.program.format == "mir":
+        if item.program.format == "mir" or run.cpu is not None:
             result = solve(
                 item.program,
                 objectives=run.gap,
                 rules=run.rule_paths,
                 registers=run.registers,
                 machine=run.machine,
+                cpu=run.cpu,
                 clone=run.clone,
                 time_limit=run.time_limit,
                 jobs=run.jobs or cores(),
@@ -220,15 +226,26 @@ def _with_gaps(
     run: VerifyOptions,
     rules: UserRules,
 ) -> list[Outcome]:
+    valid = [index for index, verdict in enumerate(verdicts) if verdict.status is Status.VALID]
+    if run.cpu is None:  # or else they are all Machine IR
+        unsolved = [index for index in valid if index not in known]
+        optima = _optima([functions[index] for index in unsolved], run, rules)
+        known = known | dict(zip(unsolved, optima, strict=True))
+    for index in valid:
+        optimum = known[index]
+        verdicts[index].cost, verdicts[index].edits = optimum.cost, optimum.edits
+        verdicts[index].advice, verdicts[index].cycles = optimum.advice, optimum.cycles
+    return verdicts
+
+
+def _optima(functions: list[Function], run: VerifyOptions, rules: UserRules) -> list[Outcome]:
     from declsched.search.goal import goal_from, solver_for
     from declsched.search.solve import solve
 
-    valid = [index for index, verdict in enumerate(verdicts) if verdict.status is Status.VALID]
-    solver = solver_for(rules)
     goal = goal_from(
         run.gap,
         run.time_limit,
-        solver,
+        solver_for(rules),
         False,
         rules,
         run.registers,
@@ -236,15 +253,7 @@ def _with_gaps(
         clone=run.clone,
         machine=rules.machine,
     )
-    unsolved = [index for index in valid if index not in known]
-    chosen = [functions[index] for index in unsolved]
-    optima = batches.run(partial(solve, goal=goal), chosen, goal.time_limit, run.jobs or cores())
-    known = known | dict(zip(unsolved, optima, strict=True))
-    for index in valid:
-        optimum = known[index]
-        verdicts[index].cost, verdicts[index].edits = optimum.cost, optimum.edits
-        verdicts[index].advice, verdicts[index].cycles = optimum.advice, optimum.cycles
-    return verdicts
+    return batches.run(partial(solve, goal=goal), functions, goal.time_limit, run.jobs or cores())
 
 
 def _print_for_people(reports: list[FileReport], run: VerifyOptions) -> None:

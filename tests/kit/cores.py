@@ -3,6 +3,7 @@
 import random
 import re
 from functools import cache
+from itertools import filterfalse
 
 import declsched
 from declsched.analysis.pipeline import Pipeline
@@ -18,8 +19,25 @@ CORES = {  # the triple, and the emulator
     "sifive-u74": ("riscv64-linux-gnu", "qemu-riscv64"),
 }
 PLAIN = "-fno-vectorize -fno-slp-vectorize -fomit-frame-pointer"
+MAY_OVERLAP = f"{PLAIN} -Drestrict="
+DIRECTIONS = ("topdown", "bottomup", "bidirectional")  # of llc's scheduler
 _STAGE = "livedebugvalues"
 _SHORT_RUN, _LONG_RUN = 12, 72
+_HAS_ZERO_REGISTER = re.compile(r"(?:[su]?mull?|[su]?mnegl?|cm[pn]|tst|mov|mvn|negs?|csetm?)\s|.*\b[wx]zr\b")
+_OVERLAPS = """
+#define kernel with_overlaps
+#include "DRIVER"
+#undef kernel
+void kernel(void *, const void *, const void *, long);
+void with_overlaps(void *out, const void *in, const void *aux, long count) {
+  for (int shift = -24; shift <= 24; shift += 8) {
+    char *middle = (char *)out + 1024;
+    for (int at = 0; at < 2048; at++) middle[at - 512] += ((const char *)in)[at] & 1;
+    kernel(middle, middle + shift, aux, count);
+    kernel(middle, in, middle + shift, count);
+  }
+}
+"""
 _ANY_MACHINE = Machine("any", 1, {}, {"*": OpCost()})
 
 
@@ -60,14 +78,30 @@ def loops(assembly):
 
 def periods(bodies, cpu):
     """The cycles of a trip in the steady state."""
-    text = "".join("\n".join(["# LLVM-MCA-BEGIN", *body, "# LLVM-MCA-END\n"]) for body in bodies).encode()
+    bodies = list(bodies)
+    return _per_trip(*(_total_cycles(bodies, cpu, trips) for trips in (_SHORT_RUN, _LONG_RUN)))
+
+
+def primed_periods(bodies, cpu):
+    """The same for AArch64, without llvm-mca's fault: the lines that have all their operands run once beforehand."""
     totals = []
     for trips in (_SHORT_RUN, _LONG_RUN):
-        options = f"-mtriple={CORES[cpu][0]} -mcpu={cpu} -iterations={trips} -all-views=false -summary-view"
-        options += " -call-latency=1"  # or each call would count as 100 cycles
-        report = call("llvm-mca-22", *options.split(), data=text).stdout
-        totals.append(map(int, re.findall(rb"Total Cycles: +(\d+)", report)))
-    return [(long - short) / (_LONG_RUN - _SHORT_RUN) for short, long in zip(*totals, strict=True)]
+        regions = [[*filterfalse(_HAS_ZERO_REGISTER.match, body), *body * trips] for body in bodies]
+        totals.append(_total_cycles(regions, cpu, 1))
+    return _per_trip(*totals)
+
+
+def _total_cycles(regions, cpu, trips):
+    text = "".join("\n".join(["# LLVM-MCA-BEGIN", *lines, "# LLVM-MCA-END\n"]) for lines in regions)
+    options = f"-mtriple={CORES[cpu][0]} -mcpu={cpu} -iterations={trips} -all-views=false -summary-view"
+    options += " -call-latency=1"  # or each call would count as 100 cycles
+    report = call("llvm-mca-22", *options.split(), data=text.encode()).stdout
+    return list(map(int, re.findall(rb"Total Cycles: +(\d+)", report)))
+
+
+def _per_trip(short_runs, long_runs):
+    trips = _LONG_RUN - _SHORT_RUN
+    return [(long - short) / trips for short, long in zip(short_runs, long_runs, strict=True)]
 
 
 def output_of(assembly, cpu, folder, driver=None):
@@ -88,6 +122,12 @@ def output_of(assembly, cpu, folder, driver=None):
         program,
     )
     return call(CORES[cpu][1], program).stdout
+
+
+def output_with_overlaps(assembly, cpu, folder):
+    """The same for a kernel whose arrays are not `restrict`. It is called with arrays that overlap in several ways."""
+    (folder / "overlaps.c").write_text(_OVERLAPS.replace("DRIVER", str(shared("mir/run_kernel.c"))))
+    return output_of(assembly, cpu, folder, folder / "overlaps.c")
 
 
 def schedulable(mir, cpu=None):
@@ -129,14 +169,60 @@ def check_edges(mir, edges, shuffles, seed=0):
             false.append((source, op))
     unproved = 0
     for _ in range(shuffles):
-        order = []
-        while len(order) < len(pipeline.ops):
-            placed = set(order)
-            order.append(
-                rng.choice([op for op in pipeline.ops if op not in placed and ancestors[op] <= placed])
-            )
-        unproved += not _is_proved(before, with_orders(code, {key: pipeline.completed(order)}))
+        unproved += not _is_proved(before, with_orders(code, {key: _shuffled(pipeline, rng)}))
     return tried, false, unproved
+
+
+def _shuffled(pipeline, rng):
+    """A random order that keeps every edge."""
+    waiting = {op: len(sources) for op, sources in pipeline.earlier.items()}
+    ready, order = [op for op in pipeline.ops if not waiting[op]], []
+    while ready:
+        order.append(ready.pop(rng.randrange(len(ready))))
+        for user in pipeline.later[order[-1]]:
+            waiting[user] -= 1
+            if not waiting[user]:
+                ready.append(user)
+    return pipeline.completed(order)
+
+
+def edges_that_llc_breaks(mir, cpu, directions=DIRECTIONS, seed=0):
+    """Holds the dependences against LLVM's own graph, which has its own alias analysis.
+
+    llc's scheduler gets every block in a random order that keeps our edges. Gives the number of edges, and the lines
+    of those that it turns round. A release build does not print its graph, so this finds the edges that it gains by.
+    """
+    rng, code = random.Random(seed), schedulable(mir)
+    pipelines, edges = {}, set()
+    for index, function in code.functions.items():
+        for place, block in enumerate(function.blocks):
+            pipeline = pipelines[index, place] = Pipeline(kernel_for(block, _ANY_MACHINE))
+            lines = [instruction.line for instruction in block.block.instructions]
+            fences = {op.number for op in block.ops if op.is_fence}
+            for op in set(pipeline.ops) - fences:
+                edges.update((lines[source], lines[op]) for source in set(pipeline.earlier[op]) - fences)
+    broken = set()
+    for direction in directions:
+        changes = {}
+        for key, pipeline in pipelines.items():
+            change = reordered(code.block(key), _shuffled(pipeline, rng), None)
+            numbered = [_numbered(instruction, code.document.target) for instruction in change.instructions]
+            changes[key] = change._replace(instructions=numbered)
+        options = (
+            f"-mcpu={cpu} -run-pass=postmisched -enable-post-misched -misched-postra-direction={direction}"
+        )
+        output = call("llc-22", *options.split(), "-x", "mir", "-o", "-", data=code.written(changes)).stdout
+        position = {int(line): at for at, line in enumerate(re.findall(rb"debug-instr-number (\d+)", output))}
+        broken.update((source, op) for source, op in edges if position[source] > position[op])
+    return len(edges), sorted(broken)
+
+
+def _numbered(instruction, target):
+    """With its line as a number that llc keeps."""
+    if "meta" in target.opcode(instruction.opcode).flags and not instruction.bundled:
+        return instruction
+    symbols = [pair for pair in instruction.attributes if pair[0].endswith("-symbol")]
+    return instruction._replace(attributes=(*symbols, ("debug-instr-number", str(instruction.line))))
 
 
 def _among_the_rest(first, rest, pipeline):

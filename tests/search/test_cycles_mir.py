@@ -119,6 +119,8 @@ def test_a_stale_kill_goes_and_the_others_stay(solve):
     [
         ("$x2 = ADDXri $x2, 1, 0", True),
         ("STRXui $x2, $x1, 0 :: (store (s64))", False),
+        ("STRXui $x2, $x0, 1 :: (store (s64))", True),
+        ("STURXi $x2, $x0, 7 :: (store (s64))", False),
         ("$w2 = LDRWui $x1, 0, implicit-def $x2 :: (volatile load (s32))", False),
         ("$w2 = LDRWui $x1, 0, implicit-def $x2 :: (load (s32))", True),
         ("$w0 = MOVZWi 0, 0, implicit-def $x0", False),
@@ -152,16 +154,12 @@ def test_a_missing_edge_is_caught_before_anything_is_written(solve, monkeypatch)
     assert lines[0].startswith("STRXui")
 
 
-def test_a_search_that_keeps_stores_in_order_claims_no_proof(solve, monkeypatch):
-    data = function("""
-    $x2 = LDRXui $x0, 0 :: (invariant dereferenceable load (s64))
-    STRXui $x2, $x1, 0 :: (store (s64) into stack)
-    STRXui $x3, $x1, 1 :: (store (s64) into stack + 8)""")
-    free, _ = solve(data)
-    monkeypatch.setattr(dependences, "_MOST_FREE_STORES", 1)
-    chained, _ = solve(data)
-    assert (free.status, free.cycles["%bb.0"].after) == ("optimal", 7)
-    assert (chained.status, chained.cycles["%bb.0"].after) == ("feasible", 8)
+def test_many_stores_are_reordered_with_a_proof(solve):
+    stores = "".join(f"\n    STRXui $x3, $x1, {at} :: (store (s64))" for at in range(1, 60))
+    body = "    $x2 = LDRXui $x0, 0 :: (invariant dereferenceable load (s64))"
+    report, lines = solve(function(f"{body}\n    STRXui $x2, $x1, 0 :: (store (s64)){stores}"))
+    assert (report.status, report.cycles["%bb.0"].after, report.advice) == ("optimal", 62, None)
+    assert "$x2" not in lines[1]
 
 
 def test_debug_values_follow_their_values(solve):
@@ -179,6 +177,20 @@ def test_a_debug_value_whose_register_is_overwritten_becomes_unknown(solve):
     $x3 = LDRXui $x0, 0 :: (load (s64))""")
     )
     assert lines[2] == "DBG_VALUE $noreg, $noreg"
+
+
+def test_a_debug_value_in_a_later_block_does_not_outlive_its_register(solve):
+    later = "  bb.1:\n    liveins: $x2, $x3\n" + "".join(
+        f"    DBG_VALUE $x{at}, $noreg\n" for at in range(18)
+    )
+    _, lines = solve(function(TWO_SUMS + later), rename=True)
+    first, second = (line.split()[0] for line in lines if "LDRXui" in line)
+    given = [f"$x{at}" for at in range(18)]
+    left = [line.split()[1].rstrip(",") for line in lines if line.startswith("DBG_VALUE")]
+    # Before, $x8 ended with the second value, and no other register was written.
+    is_second_in_place = "$x8" in next(line for line in lines if "LDRXui" in line and ", 1 ::" in line)
+    spoilt = {first, second} - ({"$x8"} if is_second_in_place else set())
+    assert spoilt and left == ["$noreg" if name in spoilt else name for name in given]
 
 
 def test_the_stored_machine_is_llvms_and_gives_the_same_without_it(tmp_path, monkeypatch):
@@ -251,12 +263,30 @@ def test_an_early_stage_is_refused(stage, cause):
         declsched.solve(program, objectives=["cycles"], cpu="cortex-a55")
 
 
-def test_the_gap_of_llcs_order():
-    ran = command("verify", EXAMPLE, "--gap", "--objective", "cycles", "--machine", A55, "--json")
+@pytest.mark.parametrize("machine", [("--machine", A55), ("--cpu", "cortex-a55")])
+def test_the_gap_of_llcs_order(machine):
+    if "--cpu" in machine:
+        require("llc-22"), require("llvm-mca-22")
+    ran = command("verify", EXAMPLE, "--gap", "--objective", "cycles", *machine, "--json")
     loop = ran.functions[0]["cycles"]["%bb.1"]
     assert ran.status == 0 and loop["before"] == 26 > loop["after"] == loop["bound"] > 20
 
 
-def test_cpu_and_rename_are_for_machine_ir():
-    ran = command("solve", ROOT / "examples" / "blend.sched", "--objective", "cycles", "--cpu", "cortex-a55")
-    assert ran.status == 2 and "are for Machine IR" in ran.errors
+def test_z3_reaches_the_optimum_of_clingo():
+    found = set()
+    for solver in ("clingo", "z3"):
+        result = declsched.solve(EXAMPLE, objectives=["cycles"], machine=A55, solver=solver, time_limit=120)
+        found.add((result.functions[0].status, result.functions[0].cycles["%bb.1"].after))
+    ((status, cycles),) = found
+    assert status == "optimal" and cycles < 26
+
+
+def test_bench_refuses_machine_ir(tmp_path):
+    ran = command("bench", EXAMPLE, "--objective", "cycles", "--machine", A55, "-o", tmp_path)
+    assert ran.status == 2 and "bench does not take Machine IR" in ran.errors
+
+
+@pytest.mark.parametrize("words", [("solve",), ("verify", "--gap")])
+def test_cpu_and_rename_are_for_machine_ir(words):
+    ran = command(*words, ROOT / "examples" / "blend.sched", "--objective", "cycles", "--cpu", "cortex-a55")
+    assert ran.status == 2 and "are for Machine IR" in ran.errors + ran.text

@@ -16,8 +16,8 @@ from dataclasses import dataclass
 from itertools import islice
 
 from declsched.analysis.pipeline import Pipeline, PipelineState
-from declsched.formats.mir.forms import data_links, form_of, name_in, result_name
-from declsched.formats.mir.llvm_tools import Assembly, LlvmTools
+from declsched.formats.mir.forms import DataLink, data_links, form_of, name_in, result_name
+from declsched.formats.mir.llvm_tools import Assembly, LlvmTools, Region
 from declsched.formats.mir.operations import AllocatedBlock, MachineOp
 from declsched.formats.mir.target import Target
 from declsched.ir.machine import FREE, Kernel, Machine, OpCost
@@ -171,7 +171,8 @@ class _Derivation:
                     shared = [
                         read for read in link.target.accesses if not read.is_def and read.units & written
                     ]
-                    probes[source, link.result, user, link.operand].setdefault(len(shared), sum(texts, ()))
+                    region = (*self._primer(link, ops[user]), *sum(texts, ()))
+                    probes[source, link.result, user, link.operand].setdefault(len(shared), region)
         timings = self._tools.probe(pair for pairs in probes.values() for pair in pairs.values())
         forwarding: dict[tuple[str, str, int | None], int] = {}
         for (source, place, user, operand), pairs in sorted(probes.items()):
@@ -182,6 +183,18 @@ class _Derivation:
             if latency != ops.setdefault(result, OpCost(ops[source].latency)).latency:
                 forwarding[result, user, operand] = min(latency, MAX_CYCLES)
         return Machine(machine.name, self._width, self._units, dict(sorted(ops.items())), forwarding)
+
+    def _primer(self, link: DataLink, cost: OpCost) -> Region:
+        """llvm-mca 22 takes the operands of an opcode from its first instruction, less the constant registers.
+
+        Behind a `mul`, a `madd` would not wait for its addend. So the user also runs first, and has time to finish.
+        """
+        source, user = link.source.instruction, link.target.instruction
+        has_constant = any(operand.name in self._target.constant for operand in source.registers)
+        if source.opcode != user.opcode or not has_constant:
+            return ()
+        cycles = max([cost.latency, *(busy for _, busy in cost.units)])
+        return (*self._texts[link.target], *[_NOP] * (cycles * self._width))
 
 
 def _without_link_register(text: str) -> str:

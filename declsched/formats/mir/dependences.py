@@ -1,18 +1,18 @@
 """States a block after register allocation as a kernel: what each operation costs, and what it has to follow.
 
 Registers: a read follows the write that it sees, and the values in one register keep their order. Writes that nothing
-reads need no order among themselves. Memory: two accesses keep their order if one writes and `compare` cannot tell
-them apart. An ordered access, or an instruction with side effects, keeps its place among all accesses.
+reads need no order among themselves. Memory: two accesses keep their order if one writes, unless their memory operands
+or their offsets from one base tell them apart. An ordered access, or an instruction with side effects, keeps its place among all accesses.
 """
 
 from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Mapping
-from itertools import pairwise
 from typing import NamedTuple
 
-from declsched.formats.mir.aliasing import MemoryPlaces
+from declsched.formats.mir.addresses import addressing
+from declsched.formats.mir.aliasing import MemoryPlaces, ranges_meet
 from declsched.formats.mir.forms import data_links, latency_of, name_in
 from declsched.formats.mir.operations import AllocatedBlock, MachineOp, UnitValue
 from declsched.formats.mir.steps import MachineStep, StepKind
@@ -21,12 +21,19 @@ from declsched.ir.machine import FREE, Dependence, Kernel, Machine
 _Edges = Iterator[tuple[int, int]]
 _ORDERED = (StepKind.EVENT, StepKind.TRAPS)
 _WRITING = (StepKind.STORES, StepKind.UPDATES)
-_MOST_FREE_STORES = 48
 
 
 class _PlainAccess(NamedTuple):
     op: int
     extent: MemoryPlaces
+    base: Hashable = None  # what its address is made of but for the offset, if its form is known
+    offset: int = 0
+    size: int | None = None
+
+    def may_meet(self, other: _PlainAccess) -> bool:
+        if self.base == other.base and not ranges_meet(self.offset, self.size, other.offset, other.size):
+            return False
+        return self.extent.meets(other.extent)
 
 
 def kernel_for(
@@ -45,14 +52,6 @@ def kernel_for(
             dependences.append(Dependence(source, user, latency_of(machine, link, target), link.distance))
     nodes = range(block.first_node, block.first_node + count)
     return Kernel(machine, costs, dependences, block.is_loop, nodes=nodes)
-
-
-def store_chain(block: AllocatedBlock) -> list[Dependence]:
-    """Edges that keep the stores of a very long block in order, as `compare` gives up where hundreds are shuffled."""
-    stores = [op.number for op in block.ops if any(step.action in _WRITING for step in op.steps)]
-    if len(stores) <= _MOST_FREE_STORES:
-        return []
-    return [Dependence(store, following, None) for store, following in pairwise(stores)]
 
 
 def _register_edges(block: AllocatedBlock, webs: Mapping[UnitValue, int]) -> _Edges:
@@ -86,21 +85,27 @@ def _memory_edges(block: AllocatedBlock) -> _Edges:
         for step in op.steps:
             is_writing = step.action in _WRITING
             if is_writing or step.action is StepKind.LOADS:
-                extent = block.owner.aliasing.extent(step.places)
+                access = _plain_access(block, op, step)
                 for earlier in (*reads, *writes) if is_writing else writes:
-                    if earlier.extent.meets(extent):
+                    if earlier.may_meet(access):
                         yield earlier.op, op.number
-                (writes if is_writing else reads).append(_PlainAccess(op.number, extent))
-            elif not _keeps_to_side_effects(step):
-                continue
+                (writes if is_writing else reads).append(access)
+            elif step.action is not StepKind.READS_INVARIANT and not step.may_raise:
+                continue  # it cannot trap
             since.append(op.number)
             yield from ((earlier, op.number) for earlier in barrier)
 
 
-def _keeps_to_side_effects(step: MachineStep) -> bool:
-    """It may trap, or read a state that no register stands for, such as the rounding mode."""
-    reads_state = not all(view.is_physical for view in step.hidden_uses)
-    return step.action is StepKind.READS_INVARIANT or step.may_raise or reads_state
+def _plain_access(block: AllocatedBlock, op: MachineOp, step: MachineStep) -> _PlainAccess:
+    extent, form = block.owner.aliasing.extent(step.places), addressing(step, block.owner.target)
+    if form is None or len(op.steps) > 1:
+        return _PlainAccess(op.number, extent)
+    values: list[UnitValue] = []
+    for access in op.accesses:
+        if access.place in form.places:
+            values += block.touched.get((op.number, access), ())
+    shapes = [step.shapes[place] for place in form.places]
+    return _PlainAccess(op.number, extent, (*shapes, *values, form.scaled), form.offset, form.size)
 
 
 def _fence_edges(ops: list[MachineOp]) -> _Edges:

@@ -136,10 +136,11 @@ class LlvmTools:
         return dict(zip(distinct, reports, strict=True))
 
     def probe(self, pairs: Iterable[Region], call_latency: int = 1) -> dict[Region, PairTiming]:
+        """Of the last two lines of each region."""
         options = "-iterations=1", "-timeline", "-timeline-max-cycles=0", f"-call-latency={call_latency}"
         found = {}
         for pair, report in self._reports(pairs, *options).items():
-            first, second = report["TimelineView"]["TimelineInfo"]
+            *_, first, second = report["TimelineView"]["TimelineInfo"]
             issued = second["CycleIssued"]
             found[pair] = PairTiming(issued - first["CycleIssued"], second["CycleExecuted"] - issued)
         return found

@@ -1,28 +1,31 @@
 """A block after register allocation, as the operations that a scheduler moves and the values in their registers.
 
-An operation is an instruction, a bundle, or an IT instruction with all that it predicates. It is numbered by the place
-of its first instruction in the block, and takes along the debug instructions that follow it.
+An operation is an instruction, a bundle, or a prefix or an IT instruction with all that it governs. It is numbered by the
+place of its first instruction in the block, and takes along the debug instructions that follow it. What it reads and
+writes comes from the steps that `compare` decodes, so it includes the state that no operand names.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
+from itertools import accumulate
 from typing import NamedTuple
 
 from declsched.formats.mir.aliasing import Aliasing
-from declsched.formats.mir.cells import Census, PhysicalCells
+from declsched.formats.mir.cells import Census, PhysicalCells, RegisterView
 from declsched.formats.mir.control_flow import successors
 from declsched.formats.mir.embedded import EmbeddedModule
 from declsched.formats.mir.fingerprint import callee_saved
 from declsched.formats.mir.hidden import is_landing
 from declsched.formats.mir.liveness import RegisterUsage, System
+from declsched.formats.mir.pieces import Piece
+from declsched.formats.mir.status_flags import PARTLY_WRITTEN, follow_flags
 from declsched.formats.mir.steps import MachineStep, Setting, StepDecoder
 from declsched.formats.mir.syntax import MachineBlock, MachineFunction, MachineInstruction, OperandKind
 from declsched.formats.mir.target import Target
 
-_IT_STATE = "$itstate"
 NO_OPERAND = -1
 
 
@@ -104,21 +107,46 @@ class AllocatedFunction:
         self.aliasing = Aliasing(function, target, module)
         self.callee_saved = self.units_of(callee_saved(function, target, system))
         self.reserved = self.units_of(self.usage.reserved) | units_only_in(target, target.reserved)
-        cells = PhysicalCells(target, system, [self.census], [])
+        cells = self._cells = PhysicalCells(target, system, [self.census], [])
+        self._hidden_units: dict[RegisterView, frozenset[int]] = {}
         decoder = StepDecoder(function, module, self.census, Setting(target, cells, self.aliasing, []))
         self.successors = successors(function, target)
         self.liveins = {
             block.number: self.units_of(livein.register for livein in block.liveins)
             for block in function.blocks
         }
-        self.blocks: list[AllocatedBlock] = []
-        first_node = 0
-        for block in function.blocks:
-            self.blocks.append(AllocatedBlock(self, block, first_node, decoder.steps(block, first_node)))
-            first_node += len(block.instructions)
+        first_nodes = [0, *accumulate(len(block.instructions) for block in function.blocks)]
+        steps = list(map(decoder.steps, function.blocks, first_nodes))
+        if (flags := PARTLY_WRITTEN.get(target.name)) and cells.view(flags).cells:
+            follow_flags(self._as_pieces(steps), flags, cells.view(flags))
+        self.blocks = list(map(partial(AllocatedBlock, self), function.blocks, first_nodes, steps))
+
+    def _as_pieces(self, steps: list[list[MachineStep]]) -> list[Piece]:
+        pieces = {}
+        for place, block in enumerate(self.function.blocks):
+            pieces[block.number] = Piece(block.number, steps=steps[place], number=place)
+        for number, piece in pieces.items():
+            piece.succs = [pieces[successor] for successor in self.successors[number]]
+        return list(pieces.values())
 
     def units_of(self, names: Iterable[str]) -> frozenset[int]:
         return frozenset[int]().union(*map(self.usage.units, names))
+
+    def hidden_units(self, view: RegisterView) -> frozenset[int]:
+        """A state for which LLVM has no register, such as the rounding mode, becomes a reserved unit below 0."""
+        if view not in self._hidden_units:
+            if view.is_physical:
+                self._hidden_units[view] = self._units_in(view)
+            else:
+                self._hidden_units[view] = frozenset({-1 - len(self._hidden_units)})
+                self.reserved |= self._hidden_units[view]
+        return self._hidden_units[view]
+
+    def _units_in(self, view: RegisterView) -> frozenset[int]:
+        """It may be a part of a register that has no name of its own."""
+        named = self.census.physical
+        apart = {name for name in named if set(view.cells).isdisjoint(self._cells.view(name).cells)}
+        return self.units_of(named - apart) - self.units_of(apart)
 
 
 def units_only_in(target: Target, reserved: frozenset[str]) -> frozenset[int]:
@@ -146,8 +174,10 @@ class AllocatedBlock:
         ops: list[MachineOp] = []
         for step in steps:
             number = step.node - self.first_node
-            is_in_it_block = any(use.operand.name == _IT_STATE for use in step.uses)
-            if ops and (is_in_it_block or step.node == ops[-1].steps[-1].node):
+            while step.is_governed and len(ops) > 1 and ops[-1].is_meta:
+                between = ops.pop()
+                ops[-1].steps += between.steps
+            if ops and (step.is_governed or step.node == ops[-1].steps[-1].node):
                 ops[-1].steps.append(step)
             else:
                 ops.append(MachineOp(number, [], [step]))
@@ -180,15 +210,13 @@ class AllocatedBlock:
         for name in opcode.implicit_defs:
             if name not in target.constant and all(access.name != name for access in writes):
                 writes.append(RegisterAccess(len(step.instruction.operands), name, units(name), is_def=True))
-        # It may leave some of what it writes as it was: under a predicate, or beside the part that it sets.
-        kept = {cell for view in step.hidden_uses for cell in view.cells}
-        replaced = set[int]()
-        for written in step.defs:
-            if kept.isdisjoint(written.view.cells):
-                replaced |= units(written.operand.name)
-            else:
-                name = written.operand.name
-                reads.append(RegisterAccess(NO_OPERAND, name, units(name) - replaced, False, is_real=False))
+        for view in step.hidden_uses:
+            reads.append(RegisterAccess(NO_OPERAND, "", self.owner.hidden_units(view), False, is_real=False))
+        for view in step.hidden_defs:
+            if not view.is_physical:
+                writes.append(
+                    RegisterAccess(NO_OPERAND, "", self.owner.hidden_units(view), True, is_real=False)
+                )
         yield from (*reads, *writes)
 
     def _follow_registers(self) -> None:

@@ -63,7 +63,7 @@ def note_predecessors(steps: list[MachineStep]) -> None:
             step.context.append(("behind", previous))
         if remaining:
             step.context.append(("governed by", governor, remaining))
-            remaining -= 1
+            step.is_governed, remaining = True, remaining - 1
         if _OPENS_BLOCK.fullmatch(opcode):
             governor, remaining = (opcode, *step.shapes), _length_of_block(step.instruction)
         elif _PREFIX.fullmatch(opcode):

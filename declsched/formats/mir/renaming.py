@@ -243,13 +243,15 @@ class Renaming:
         step, *others = op.steps
         if others or step.is_predicated or op.flags & _UNRENAMABLE or any(use.is_undef for use in step.uses):
             return None
-        if any(other.place == NO_OPERAND for other in op.accesses):
+        hidden = [other.units for other in op.accesses if other.place == NO_OPERAND]
+        if any(units & access.units for units in hidden):
             return None
         described = self._target.opcode(step.instruction.opcode).operands
         if access.is_real:
             return described[access.place].register_class or None if access.place < len(described) else None
         for other in op.accesses:
-            if other.place < len(described) and other.is_def == access.is_def and other.units <= access.units:
+            is_explicit = other.place in range(len(described))
+            if is_explicit and other.is_def == access.is_def and other.units <= access.units:
                 return ""
         return None
 

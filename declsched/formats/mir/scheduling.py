@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from fractions import Fraction
@@ -15,7 +16,7 @@ from declsched.formats.mir.fingerprint import is_frame_lowered
 from declsched.formats.mir.llvm_tools import LAST_PASS, Assembly, LlvmTools, Region
 from declsched.formats.mir.operations import AllocatedBlock, AllocatedFunction
 from declsched.formats.mir.renaming import Renaming, spare_units
-from declsched.formats.mir.reordering import Reordered
+from declsched.formats.mir.reordering import Reordered, function_contents
 from declsched.formats.mir.steps import Unliftable
 from declsched.formats.mir.writer import BlockContents, rewritten
 from declsched.ir.machine import Machine
@@ -103,11 +104,10 @@ class Schedulable:
         )
 
     def _contents(self, changes: Reorderings) -> dict[int, BlockContents]:
-        contents: dict[int, BlockContents] = {}
+        by_function: dict[int, dict[int, Reordered]] = defaultdict(dict)
         for (index, place), change in changes.items():
-            number = self.block((index, place)).block.number
-            contents[index] = {**contents.get(index, {}), number: change.instructions}
-        return contents
+            by_function[index][place] = change
+        return {index: function_contents(self.functions[index], own) for index, own in by_function.items()}
 
     def written(self, changes: Reorderings) -> bytes:
         return rewritten(self.document.file, self._contents(changes))

@@ -95,6 +95,7 @@ class MachineStep:
     action: StepKind = StepKind.COMPUTES
     places: tuple[MemoryPlace, ...] = ()
     is_predicated: bool = False
+    is_governed: bool = False  # by a prefix, or by the IT or VPT that opens its block
 
     @property
     def detail(self) -> Hashable:

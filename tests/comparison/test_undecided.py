@@ -36,6 +36,7 @@ CAUSES = {
     "a load that is gone": (f"%w = load i32, ptr %p; {STORE}; -{LOAD}; -ret i32 %v; +ret i32 %w", MOVE, f"'{LOAD}' of the earlier file is gone, though it may overlap '{STORE}'"),
     "a store that a call would read": (f"-{STORE}; %v = call i32 @look(ptr %q); store i32 2, ptr %q; ret i32 %v", REWRITE, f"'{STORE}' of the earlier file"),
     "a rotated loop": (ROTATED, REWRITE, "'%g = icmp ult i32 0, %x' uses the first value of '%i = phi"),
+    "a store on more paths": ("%v = add i32 %x, 1; store i32 0, ptr %p; br i1 %c, label %a, label %e; a: -store i32 %v, ptr %p; br label %e; e: +store i32 %v, ptr %p; " + END, MOVE, "'store i32 %v, ptr %p' is the last to write there on paths on which 'store i32 0, ptr %p'"),
     "two stores": (f"+{STORE}; store i32 2, ptr %p; -{STORE}; {END}", MOVE, f"'{STORE}' has moved past 'store i32 2, ptr %p', and the two may overlap"),
     "a load out of a loop": (f"+{LOAD};" + LOOP.format(f"-{LOAD}; store i32 %i, ptr @g; {STORE}"), MOVE, f"'{LOAD}' has moved past 'store i32 %i, ptr @g'"),
     "a move beside a rewrite": (f"+{LOAD}; {STORE}; -{LOAD}; -%w = mul i32 %v, 2; +%w = shl i32 %v, 1; call void @use(i32 %v); ret i32 %w", MOVE, "may overlap"),
@@ -124,6 +125,16 @@ def test_machine_ir_names_its_values_and_its_accesses(undecided):
     store = "STRXui $x3, $x1, 0 :: (store (s64) into %ir.q)"
     (move,) = undecided(file(store, mir.LOAD), file(mir.LOAD, store), ".mir")
     assert move["rule"] == MOVE and "STRXui" in move["message"] and "LDRXui" in move["message"]
+
+
+def test_a_changed_frame_of_machine_ir_is_named_with_its_line(undecided):
+    body = f"{mir.GIVEN}; {mir.RETURN}"
+    before, after = (
+        mir.file(body, keys=f"frameInfo:\n  hasCalls: false\n  stackSize: {size}\n").decode()
+        for size in (0, 16)
+    )
+    (warning,) = undecided(before, after, ".mir")
+    assert warning["rule"] == REWRITE and "stackSize: 16" in after.splitlines()[warning["line"] - 1]
 
 
 def test_a_proof_is_never_worded(undecided, monkeypatch):

@@ -87,8 +87,8 @@ class Changes:
 
     def _access(self, mismatch: Mismatch) -> Ref | None:
         """The read whose value the mismatch is about, or the store that was to leave it in memory."""
-        if mismatch.cell is not None:
-            return next(iter(_both(mismatch.old_node, mismatch.new_node)), None)
+        if mismatch.held is not None:
+            return next(iter(_both(mismatch.held.old_store, mismatch.held.new_store)), None)
         old, new = self._computing(mismatch)
         is_read = old is not None and self._source.operations[old].may_read
         if old is not None and is_read and self._counterparts.is_merged(old):
@@ -116,9 +116,9 @@ class Changes:
 
     def _of_stores(self, mismatch: Mismatch) -> Cause | None:
         """Where one version leaves a cell as it was."""
-        cell, old, new = mismatch.cell, mismatch.old_node, mismatch.new_node
-        if cell is None:
+        if mismatch.held is None:
             return None
+        cell, old, new = mismatch.held
 
         def is_untouched(value: Term) -> bool:
             return value.op is UNDEFINED or (value.op is LOAD and value.args[1].core is cell.address.core)
@@ -129,7 +129,16 @@ class Changes:
         if new is not None and (old is None or is_untouched(mismatch.old)):
             text = "{0} writes memory that the earlier file is not known to write on the same paths"
             return Cause(text, _both(old, new))
-        return None
+        # Each version may leave there what another of the same stores wrote.
+        old, new = (
+            self._source.store_of(cell.address, mismatch.old),
+            self._target.store_of(cell.address, mismatch.new),
+        )
+        if old is None or new is None or self._counterparts.of(LATER, new) == old:
+            return None
+        if not (self._counterparts.has_equal(LATER, new) and self._counterparts.has_equal(EARLIER, old)):
+            return None
+        return Cause("{0} is the last to write there on paths on which {1} was", (later(new), earlier(old)))
 
     def _of_first_trip(self, mismatch: Mismatch) -> Cause | None:
         phi, user = self._terms.phi_ahead_of_its_loop(mismatch), mismatch.new_user
@@ -160,6 +169,11 @@ class Changes:
         writes = self._terms.last_writes(mismatch)
         if writes is not None:
             return Cause("{0} reads what {1} writes, which could not be related to {2}", (new, *writes))
+        was, now = self._computing(mismatch)
+        if now is not None and was is None:
+            return Cause("{0} could not be related to the value that {1} gets", (later(now), old))
+        if was is not None and now is None:
+            return Cause("{0} gets a value that could not be related to {1}", (new, earlier(was)))
         return Cause("{0} is not known to get the values that it did in the earlier file", (new, old))
 
 

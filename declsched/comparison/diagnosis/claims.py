@@ -65,6 +65,8 @@ def of_claims(names: Names, old: Ref | None, new: Ref, added: set[NamedClaim]) -
         text = f"{{0}} has gained {escaped(listed(gained))}, which could not be shown to hold"
     elif lost:
         text = f"{{0}} has lost {escaped(listed(lost))}, and so claims more than it did"
+    elif old and names.opcode(old) != names.opcode(new):
+        text = "{0} could not be related to {1}"
     elif old and (changed := of_qualifiers(names, old, new)):
         return changed
     elif added:

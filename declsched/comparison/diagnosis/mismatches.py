@@ -26,6 +26,14 @@ from declsched.ir.semantics import Op
 _MOST_WRITES_PASSED = 40  # by one read
 
 
+class HeldIn(NamedTuple):
+    """A cell, with the store to it of each version."""
+
+    cell: Cell
+    old_store: int | None
+    new_store: int | None
+
+
 class Mismatch(NamedTuple):
     """Two terms, with the nearest instructions that compute or use them."""
 
@@ -36,7 +44,7 @@ class Mismatch(NamedTuple):
     new_node: int | None
     new_user: int | None = None  # the nearest instruction that uses the new term, and does not compute it
     condition: Condition | None = None  # of the last gate on the way down
-    cell: Cell | None = None  # if the terms are what two memories hold there
+    held: HeldIn | None = None  # if the terms are what two memories hold
 
 
 class TermNodes:
@@ -150,7 +158,9 @@ class Mismatches:
             self.source.store_of(cell.address, old),
             self.target.store_of(cell.address, new),
         )
-        return Mismatch(old, new, path, old_store, new_store, new_user=new_store, cell=cell)
+        return Mismatch(
+            old, new, path, old_store, new_store, new_user=new_store, held=HeldIn(cell, old_store, new_store)
+        )
 
     def _innermost(self, mismatch: Mismatch) -> Mismatch:
         for _ in self.judge.terms.all:  # each step goes to an older term
@@ -161,7 +171,7 @@ class Mismatches:
             inner = self._inner(mismatch)
             if inner is None:
                 break
-            is_operand = new_node is not None and inner.new is not mismatch.new and inner.cell is None
+            is_operand = new_node is not None and inner.new is not mismatch.new and inner.held is None
             mismatch = inner._replace(new_user=new_node) if is_operand else inner
         return mismatch
 
@@ -183,7 +193,7 @@ class Mismatches:
         one, other = values[0]
         if one.type is not other.type or (len(values) > 1 and one.op != other.op):
             return None
-        return mismatch._replace(old=one, new=other, cell=None)
+        return mismatch._replace(old=one, new=other, held=None)
 
     def _in_an_arm(self, mismatch: Mismatch) -> Mismatch | None:
         condition = newer_gate(mismatch.old, mismatch.new)
@@ -215,11 +225,10 @@ class Mismatches:
             return None
         place = self._place_of(mismatch.old)
         view = MemoryView(Footprint((place,)) if place else self._stores.read_by.get(mismatch.old))
-        held = self._held_by(SameMemory(old, new, view, mismatch.path))
-        is_older = (
-            held is not None and held.old.number + held.new.number < mismatch.old.number + mismatch.new.number
-        )
-        return held if is_older else None
+        inner = self._held_by(SameMemory(old, new, view, mismatch.path))
+        if inner is None or inner.old.number + inner.new.number >= mismatch.old.number + mismatch.new.number:
+            return None  # it would lead round in a circle
+        return inner
 
     # ---- Accesses that may overlap ----
 

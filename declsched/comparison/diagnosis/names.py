@@ -108,12 +108,13 @@ class Names:
 
     def general(self, cause: Cause) -> str:
         """The message with opcodes for instructions, which stays the same as a pair of files shrinks."""
-        opcodes = []
-        for ref in cause.named:
-            own = self._in_its_file(ref)
-            is_node = own is not None and own != THIS_FUNCTION
-            opcodes.append(self._side(ref).function.nodes[own.number].op if own and is_node else "it")
-        return cause.text.format(*opcodes)
+        return cause.text.format(*map(self.opcode, cause.named))
+
+    def opcode(self, ref: Ref) -> str:
+        own = self._in_its_file(ref)
+        if own is None or own == THIS_FUNCTION:
+            return "it"
+        return self._side(ref).function.nodes[own.number].op
 
     def as_refused(self, failure: Unrelated) -> Cause:
         """In the prover's own words."""

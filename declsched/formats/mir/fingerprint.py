@@ -66,3 +66,11 @@ def fingerprint(function: MachineFunction) -> dict[str, Hashable]:
     tables["entries"] = [[number, len(targets)] for number, targets in sorted(function.jump_tables.items())]
     found["jumpTable"] = frozen(tables)
     return found
+
+
+def changed_field(before: MachineFunction, after: MachineFunction, key: str) -> str | None:
+    """For a message: the first that differs, where the key holds a mapping."""
+    old, new = before.properties.get(key), after.properties.get(key)
+    if not isinstance(old, dict) or not isinstance(new, dict):
+        return None
+    return next((field for field in new if field not in ignored.KEYS and old.get(field) != new[field]), None)

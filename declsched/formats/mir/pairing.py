@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import NamedTuple
 
-from declsched.comparison.diagnosis.names import Names, Side, escaped
+from declsched.comparison.diagnosis.names import Names, Side
 from declsched.comparison.findings import Findings
 from declsched.comparison.graph import Graph, Unrelated
 from declsched.comparison.prover.proof import prove
@@ -31,6 +31,7 @@ from declsched.formats.mir.embedded import EmbeddedModule
 from declsched.formats.mir.faults import RegisterFacts
 from declsched.formats.mir.fingerprint import (
     callee_saved,
+    changed_field,
     fingerprint,
     has_other_convention,
     is_frame_lowered,
@@ -43,8 +44,8 @@ from declsched.formats.mir.steps import Setting, StepDecoder, Unliftable
 from declsched.formats.mir.syntax import MachineFunction, OperandKind
 from declsched.formats.mir.twins import MachineTwins, steps_of
 from declsched.formats.mir.unfolding import unfolded
-from declsched.formats.pairing import Pairing
-from declsched.ir.model import Outcome, Relation, Status, Violation
+from declsched.formats.pairing import Pairing, unrelated
+from declsched.ir.model import Outcome, Ref, Relation, Status, Violation
 from declsched.support.collector import collector_paused
 from declsched.support.errors import Disagreement
 
@@ -64,6 +65,10 @@ class _Unproved(Unrelated):
     def __init__(self, failure: Unrelated, old: Lifted, new: Lifted, are_graphs: bool = False) -> None:
         super().__init__(failure.reason)
         self.failure, self.old, self.new, self.are_graphs = failure, old, new, are_graphs
+
+
+class _ChangedKey(Unrelated):
+    """Its reason is a key of the function's YAML."""
 
 
 class MirPairing(Pairing):
@@ -125,8 +130,19 @@ class MirPairing(Pairing):
                 return self._judged(
                     self._old.file.function(old), self._new.file.function(new), findings, cross_check
                 )
+        except _ChangedKey as failure:
+            return _undecided(self._of_changed_key(failure.reason, old, new))
         except Unrelated as failure:
             return _undecided(self._doubt(failure, old, new))
+
+    def _of_changed_key(self, key: str, old: int, new: int) -> Violation:
+        after, text = self._new.file.function(new), self._new.file.texts[new].text
+        inner = changed_field(self._old.file.function(old), after, key)
+        start = max(text.find(f"\n{key}:"), 0)
+        if inner is not None:
+            start = max(text.find(f"\n  {inner}:", start), start)
+        line = Ref("line", after.line + text.count("\n", 0, start)) if start else None
+        return unrelated(f"its '{key}' has changed" + (f" in '{inner}'" if inner else ""), line)
 
     def _doubt(self, failure: Unrelated, old: int, new: int) -> Violation:
         from declsched.comparison.diagnosis.doubts import doubt  # most comparisons never get here
@@ -140,12 +156,11 @@ class MirPairing(Pairing):
         names = Names(
             before._replace(origins=failure.old.origins), after._replace(origins=failure.new.origins)
         )
-        matching = (
-            Matching(Routine(failure.old.version), Routine(failure.new.version))
-            if failure.are_graphs
-            else None
+        if not failure.are_graphs:
+            return doubt(failure.failure, names)
+        return doubt(
+            failure.failure, names, Matching(Routine(failure.old.version), Routine(failure.new.version))
         )
-        return doubt(failure.failure, names, matching)
 
     def _judged(
         self, before: MachineFunction, after: MachineFunction, findings: Findings, cross_check: bool
@@ -204,7 +219,7 @@ class MirPairing(Pairing):
         old, new = fingerprint(before), fingerprint(after)
         for key in {**old, **new}:
             if old.get(key) != new.get(key):
-                raise Unrelated(escaped(f"its '{key}' has changed"))
+                raise _ChangedKey(key)
         frame = before.properties.get("frameInfo") or {}
         if frame.get("savePoint") and not is_frame_lowered(before):
             raise Unrelated("a place has been chosen for its prologue, which is not modelled")

@@ -27,7 +27,7 @@ class Prospect(NamedTuple):
 class Liveness:
     def __init__(self, function: Function, flow: Flow) -> None:
         self._flow, self._tree = flow, flow.dominators
-        self._ways: dict[int, set[int]] = {}
+        self._between: dict[int, set[int]] = {}
         self._users: list[list[int]] = [[] for _ in function.nodes]
         self._handed_on: list[list[int]] = [[] for _ in function.nodes]  # the blocks that a phi takes it from
         for index, node in enumerate(function.nodes):
@@ -37,12 +37,12 @@ class Liveness:
                 if isinstance(source, int) and pred in self._tree:
                     self._handed_on[source].append(pred)
 
-    def _way_to(self, gate: int) -> set[int]:
+    def _blocks_up_to(self, gate: int) -> set[int]:
         """The blocks that lead to `gate` from its immediate dominator."""
-        if gate not in self._ways:
+        if gate not in self._between:
             above = self._tree.parent[gate]
-            self._ways[gate] = self._flow.between(above, gate) | {above}
-        return self._ways[gate]
+            self._between[gate] = self._flow.between(above, gate) | {above}
+        return self._between[gate]
 
     def live_out(self, value: int, placement: Placement) -> list[set[int]]:
         """For each copy of a value, the blocks that it is live out of. A node with no block neither counts nor uses."""
@@ -55,7 +55,7 @@ class Liveness:
             blocks.update(handed_on[number : number + 1])
             while tree.depth[gate] > tree.depth[home] and gate not in passed:
                 passed.add(gate)
-                blocks |= self._way_to(gate)
+                blocks |= self._blocks_up_to(gate)
                 gate = tree.parent[gate]
         return list(live.values())
 
@@ -91,10 +91,10 @@ class Liveness:
             for gate in paths.get(user, ())[1:]:
                 if tree.depth[gate] > top and gate not in always:
                     users[gate].append(user)
-        certain = set(self._handed_on[value]).union(*map(self._way_to, always - may_pass))
+        certain = set(self._handed_on[value]).union(*map(self._blocks_up_to, always - may_pass))
         gates: dict[int, list[int]] = defaultdict(list)
         for gate in sorted(users.keys() - (always - may_pass), key=tree.first.__getitem__):
-            for block in self._way_to(gate) - certain:
+            for block in self._blocks_up_to(gate) - certain:
                 # A gate is left out where the value is live into another whenever it is live into that one.
                 above = [other for other in gates[block] if tree.is_ancestor(other, gate)]
                 if may_pass.issuperset(above):
@@ -115,7 +115,7 @@ class Liveness:
         for gate in users:
             while tree.depth[gate] > top and gate not in passed:
                 passed.add(gate)
-                for block in self._way_to(gate) - certain:
+                for block in self._blocks_up_to(gate) - certain:
                     gates[block].append(gate)
                 gate = tree.parent[gate]
         return Prospect(certain, gates, users)

@@ -274,7 +274,7 @@ class Editor:
             inputs = () if condition is None else (condition,)
             self.place(self.add_node(Node(name, "branch", Role.TERMINATOR, inputs), block))
 
-    def takes_all_ways(self, target: int, sources: Collection[int]) -> bool:
+    def are_all_preds(self, target: int, sources: Collection[int]) -> bool:
         return set(self._preds[target]) == set(sources)
 
     def split(self, block: int, upper_nodes: Collection[int] | None = None, as_switch: bool = False) -> int:
@@ -307,9 +307,9 @@ class Editor:
         return lower
 
     def land(
-        self, target: int, sources: Collection[int], is_latch: bool = False, way: int | None = None
+        self, target: int, sources: Collection[int], is_latch: bool = False, succ_index: int | None = None
     ) -> int:
-        """Returns a new block that takes the branches from `sources` to `target`, or only their `way`."""
+        """Returns a new block that takes the branches from `sources` to `target`, or only their `succ_index`."""
         blocks = self.function.blocks
         position = max(map(self.layout.index, sources)) + 1 if is_latch else max(self.layout.index(target), 1)
         name = self.fresh_name(blocks[target].name, "latch" if is_latch else "landing")
@@ -317,7 +317,7 @@ class Editor:
         self.add_terminator(landing)
         for source in sources:
             succs = (
-                landing if succ == target and way in (None, at) else succ
+                landing if succ == target and succ_index in (None, at) else succ
                 for at, succ in enumerate(blocks[source].succs)
             )
             blocks[source] = replace(blocks[source], succs=tuple(succs))
@@ -333,6 +333,10 @@ class Editor:
                     self.fresh_name(node.name, "part"), node.op, Role.PHI, incoming=taken, origin=phi
                 )
                 values = [self.add_node(joined, landing)]
-            rest = [(pred, value) for pred, value in node.incoming if pred not in sources or way is not None]
+            rest = [
+                (pred, value)
+                for pred, value in node.incoming
+                if pred not in sources or succ_index is not None
+            ]
             self._set_incoming(phi, [*rest, *((landing, value) for value in values[:1])])
         return landing

@@ -121,7 +121,7 @@ def doubled_edges(function: Function) -> list[int]:
 def part_doubled_edges(editor: Editor, blocks: list[int]) -> None:
     function = editor.function
     for block in blocks:
-        landing = editor.land(function.blocks[block].succs[0], [block], way=1)
+        landing = editor.land(function.blocks[block].succs[0], [block], succ_index=1)
         message = (
             f"put a new block {function.spell_block(landing)} on one way out of {function.spell_block(block)}"
         )

@@ -29,14 +29,14 @@ class CfgWindow:
         self.merges: dict[int, Merge] = dict(enumerate(function.merges))  # by their index in the function
         self.members: dict[int, list[int]] = {}  # for a header that stands for its construct
         self.returning: set[int] = set()
-        self.bridged: set[int] = set()  # blocks whose way in stands for a run that was left out
+        self.bridged: set[int] = set()  # blocks whose incoming edge stands for a run that was left out
         self._seeds = sorted(set().union(*faults))
         if Dialect.STRUCTURED in function.dialect:
             self._collapse_constructs(faults, opened)
         self._shorten_runs({*self._seeds, *opened})
 
     def sources(self, block: int, target: int) -> list[int]:
-        """The real blocks behind a way of the window."""
+        """The real blocks behind an edge of the window."""
         return [member for member in self.members.get(block, [block]) if target in self._flow.succs[member]]
 
     def nearest_blocks(self, count: int) -> list[int]:

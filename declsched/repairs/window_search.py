@@ -168,7 +168,7 @@ class _PlanBuilder:
         editor, choices, spell = self._editor, self._choices, self._function.spell_block
         block, target = choices.landings[landing], self._at(onward)
         sources = [self._at(source) for pred in preds for source in choices.window.sources(pred, block)]
-        if editor.takes_all_ways(target, sources):
+        if editor.are_all_preds(target, sources):
             lower = editor.split(target)
             self._now[landing], self._now[onward] = target, lower
             self._label_of[lower] = self._label_of.get(target, target)

@@ -36,7 +36,7 @@ def put(function, node, block, index):
 
 
 def motion_faults(offer, result):
-    return {each.kind for each in Motion(offer.function, result, offer.ways, offer.hazards).violations()}
+    return {each.kind for each in Motion(offer.function, result, offer.edges, offer.hazards).violations()}
 
 
 def homes(content, *options):
@@ -47,8 +47,8 @@ def homes(content, *options):
     return {node.name: function.blocks[block].name for node, block in places}
 
 
-def loop(body, entry="", exit="", ways="loop"):
-    text = f"block entry -> {ways}\np = param() pinned\n{entry}\nblock loop -> loop, exit\n{body}\nblock exit\n{exit}"
+def loop(body, entry="", exit="", edges="loop"):
+    text = f"block entry -> {edges}\np = param() pinned\n{entry}\nblock loop -> loop, exit\n{body}\nblock exit\n{exit}"
     return sched(text.replace("; ", "\n"))
 
 
@@ -61,7 +61,7 @@ USE = "u = use(x) pinned"
     ("content", "home"),
     [
         (loop(f"{LOAD}; {USE}"), "entry"),
-        (loop(f"{LOAD}; {USE}", ways="loop, exit"), "loop_preheader"),
+        (loop(f"{LOAD}; {USE}", edges="loop, exit"), "loop_preheader"),
         (loop(f"{LOAD}; {STORE}; {USE}"), "loop"),
         (loop(f"{DIVIDE}; {STORE}; {USE}"), "entry"),
         (loop(f"{CHECK}; {DIVIDE}; {USE}"), "loop"),
@@ -78,9 +78,9 @@ def test_what_leaves_a_loop(content, home, tmp_path):
 
 
 def test_a_preheader_is_reported_and_one_that_stays_empty_leaves_no_trace():
-    ran, _ = solve(loop(f"{LOAD}; {USE}", ways="loop, exit"), "--unpin")
+    ran, _ = solve(loop(f"{LOAD}; {USE}", edges="loop, exit"), "--unpin")
     assert [edit["kind"] for edit in ran.functions[0]["edits"]] == ["add-preheader", "move"]
-    content = loop(f"{LOAD}; {STORE}; {USE}", ways="exit, loop")
+    content = loop(f"{LOAD}; {STORE}; {USE}", edges="exit, loop")
     (plain, _), (ran, written) = solve(content), solve(content, "--unpin")
     assert written.decode() == content and ran.functions[0]["cost"] == plain.functions[0]["cost"]
 
@@ -95,7 +95,7 @@ def test_a_valid_input_is_on_offer_before_anything_is_freed():
 
 @pytest.mark.parametrize(("registers", "home"), [(9, "loop_preheader"), (0, "loop")])
 def test_a_preheader_that_would_spill_more_than_it_saves_is_left_out(registers, home):
-    content = loop(f"{LOAD} cost=0.01; u = use(x, p) pinned", ways="loop, exit")
+    content = loop(f"{LOAD} cost=0.01; u = use(x, p) pinned", edges="loop, exit")
     assert homes(content, "--unpin", "--registers", registers)["x"] == home
 
 

@@ -11,7 +11,7 @@ from declsched.ir.model import Edit, Function, Outcome, Ref, Violation
 from declsched.ir.semantics import Semantics
 from declsched.search.unpin.forwarding import bypassed, forwarding_phis, restored
 from declsched.search.unpin.freedom import with_freed_nodes
-from declsched.search.unpin.hazards import Hazards, Ways
+from declsched.search.unpin.hazards import DominatorEdges, Hazards
 from declsched.search.unpin.moves import Motion, has_unknown_rules, with_facts_of_moves
 from declsched.search.unpin.preheaders import lacking_preheaders, with_preheaders, without_empty_preheaders
 from declsched.support.errors import InternalError
@@ -26,11 +26,11 @@ class Unpinned:
         offered = with_preheaders(bypassed(given, self.phis), flow, headers)
         self.headers = {block.succs[0] for block in offered.blocks[len(given.blocks) :]}
         self.flow = Flow(offered) if self.headers else flow
-        self.ways = Ways(offered, self.flow, hazards)
-        self.function = with_freed_nodes(offered, self.ways, hazards)
+        self.edges = DominatorEdges(offered, self.flow, hazards)
+        self.function = with_freed_nodes(offered, self.edges, hazards)
         self.own_facts = self.function.facts
         if has_unknown_rules(given):
-            self.function = with_facts_of_moves(self.function, self.ways, hazards)
+            self.function = with_facts_of_moves(self.function, self.edges, hazards)
 
     def offering(self, headers: Collection[int]) -> Unpinned:
         """The same, with preheaders for these loops only."""
@@ -57,7 +57,7 @@ def repin(unpinned: Unpinned, outcome: Outcome) -> Outcome:
         outcome = replace(outcome, advice=f"--unpin has freed nothing here, because {semantics.obstacle}")
     if outcome.result is None:
         return outcome
-    given, moves = unpinned.given, Motion(unpinned.function, outcome.result, unpinned.ways, unpinned.hazards)
+    given, moves = unpinned.given, Motion(unpinned.function, outcome.result, unpinned.edges, unpinned.hazards)
     _refuse(moves.violations())
     pinned = _pinned_again(replace(outcome.result, facts=unpinned.own_facts), given, moves.roots)
     pruned = without_empty_preheaders(pinned, given)

@@ -1,7 +1,7 @@
 """Which nodes a read, a write or a trap may not pass, and what lies on the way from block to block.
 
 The barriers are the nodes that write, free memory or may not return, and alias analysis says which of them concern a
-given read. A node moves along the dominator tree, so `Ways` sums up each step of that tree once, for all nodes.
+given read. A node moves along the dominator tree, so `DominatorEdges` sums up each edge of that tree once.
 """
 
 from __future__ import annotations
@@ -193,8 +193,8 @@ class Hazards:
         return found.union(*(order[block] for block in depth_first(succs, roots).preorder))
 
 
-class Ways:
-    """What lies between each block and its immediate dominator. A longer way is a chain of these steps."""
+class DominatorEdges:
+    """What lies between each block and its immediate dominator. A longer move crosses a chain of such edges."""
 
     def __init__(self, function: Function, flow: Flow, hazards: Hazards) -> None:
         assert function.schedule is not None

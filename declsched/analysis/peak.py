@@ -40,7 +40,7 @@ class Interior:
             changes[last + 1] -= self.size(value)
         return list(accumulate(changes[:-1]))
 
-    def stretches(self) -> Iterator[range]:
+    def scheduling_regions(self) -> Iterator[range]:
         """The runs of positions between the nodes that nothing may pass."""
         nodes, start = self._function.nodes, 0
         followed = {nodes[node].glued_to for node in self.order}
@@ -53,7 +53,7 @@ class Interior:
                 start = at + 1
 
     def earlier(self, members: Sequence[int]) -> dict[int, list[int]]:
-        """For each node of a stretch, those of it that have to come first."""
+        """For each node of a scheduling region, those of it that have to come first."""
         function, earlier = self._function, dict[int, list[int]]()
         last_write, since, last_marker, pressing = list[int](), list[int](), list[int](), list[int]()
         for index in members:
@@ -76,11 +76,11 @@ class Interior:
         return earlier
 
     def precedences(self) -> dict[int, list[int]]:
-        """The same for the whole block, in which each stretch stays between the nodes around it."""
-        stretches = {stretch.start: stretch for stretch in self.stretches()}
+        """The same for the whole block, in which each scheduling region stays between the nodes around it."""
+        regions = {region.start: region for region in self.scheduling_regions()}
         precedences, above, at = dict[int, list[int]](), list[int](), 0
         while at < len(self.order):
-            members = [self.order[position] for position in stretches.get(at, [at])]
+            members = [self.order[position] for position in regions.get(at, [at])]
             for node, sources in self.earlier(members).items():
                 precedences[node] = sources or above
             above, at = members, at + len(members)

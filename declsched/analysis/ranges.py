@@ -1,4 +1,4 @@
-"""Each node's legal range: the stretch of the dominator tree between its inputs and its uses.
+"""Each node's legal range: the path in the dominator tree between its inputs and its uses.
 
 These are the "schedule early" and "schedule late" passes of Click's global code motion (PLDI 1995).
 They only bound the search. Where a range is empty, the rules are asked what is wrong.

@@ -171,12 +171,12 @@ def _parts_of(path: str) -> _Parts:
 
 
 def _alone_in(parts: dict[str, _Parts], key: slice, is_paired: Callable[[str], bool]) -> dict[_Parts, str]:
-    """The paths without a partner that share that stretch with no other such path, by the stretch."""
+    """The paths without a partner that share that slice with no other such path, by the slice."""
     groups = defaultdict[_Parts, list[str]](list)
     for path, names in parts.items():
         if not is_paired(path):
             groups[names[key]].append(path)
-    return {stretch: paths[0] for stretch, paths in groups.items() if len(paths) == 1}
+    return {shared: paths[0] for shared, paths in groups.items() if len(paths) == 1}
 
 
 def _common_depth(paths: Iterable[_Parts]) -> int:

@@ -1,4 +1,4 @@
-% Orders a stretch of one block, so that the most values that are live at once are as few as can be.
+% Orders a window of consecutive nodes in a block, so that the most values that are live at once are as few as can be.
 % A value is live from its definition until its last reader has run. Step 0 runs the first node.
 %
 % A better order is worth having even where the proof never comes.
@@ -7,9 +7,9 @@
 #defined may_run/2. % may_run(Node, Step): a step that its dependencies leave it
 #defined before/2.  % before(Earlier, Later)
 #defined reads/2.   % reads(User, Value)
-#defined value/2.   % value(Value, Registers): it may be live in the stretch, but not all the way through
-#defined outside/1. % outside(Value): defined above the stretch, and read for the last time in it
-#defined lasting/1. % lasting(Value): defined in the stretch, and needed below it
+#defined value/2.   % value(Value, Registers): it may be live in the window, but not all the way through
+#defined outside/1. % outside(Value): defined above the window, and read for the last time in it
+#defined lasting/1. % lasting(Value): defined in the window, and needed below it
 #defined gap/1.     % gap(Step): the point just after Step, other than the end
 #defined limit/1.   % limit(Count): a peak that is worth avoiding
 

@@ -1,4 +1,4 @@
-; Orders a stretch of one block, so that the most values that are live at once are as few as can be.
+; Orders a window of consecutive nodes in a block, so that the most values that are live at once are as few as can be.
 ; ../asp/peak.lp documents the facts.
 (declare-fact may_run (Node Int))
 (declare-fact before (Node Node))

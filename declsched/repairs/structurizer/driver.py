@@ -2,8 +2,8 @@
 
 The first run keeps the given merges and decides nothing else. Each further run tries one `_Variant`:
 
-1. A join that would take a wrapper may instead end a switch or a loop above it. That *stretches* the
-   construct, and needs no --restructure.
+1. A join that would take a wrapper may instead end a switch or a loop above it. That extends the
+   construct as far as the join, and needs no --restructure.
 2. A small block may be copied in place of a flag.
 3. One wrapper may serve in place of many landings, the flow blocks that only end a selection.
 """
@@ -33,8 +33,8 @@ from declsched.repairs.structurizer.ssa_updater import SsaUpdater
 from declsched.repairs.structurizer.values import Code
 from declsched.repairs.subtrees import natural_headers
 
-_ROUNDS_OF_STRETCHING = 5
-_FARTHEST_STRETCH = 64  # steps up the dominator tree
+_ROUNDS_OF_EXTENDING = 5
+_FARTHEST_EXTENSION = 64  # steps up the dominator tree
 _LARGEST_COPY = 12  # instructions added, for all the copies of one block
 _WORK_FOR_TRIALS = 20_000  # blocks and nodes, summed over the trials of one kind
 _MOST_NESTED_LANDINGS = 200  # the nesting of constructs has a limit
@@ -42,7 +42,7 @@ _MOST_NESTED_LANDINGS = 200  # the nesting of constructs has a limit
 
 @dataclass(frozen=True, slots=True)
 class _Variant:
-    stretched: KeptMerges = field(default_factory=KeptMerges)
+    extended: KeptMerges = field(default_factory=KeptMerges)
     copied: tuple[int, ...] = ()
     by_break: frozenset[int] = frozenset()
     is_lenient: bool = False
@@ -63,7 +63,7 @@ class _Attempt(NamedTuple):
         return {block for obstacle in self.cfg.obstacles for block in (obstacle.header, obstacle.block)}
 
 
-class _Stretch(NamedTuple):
+class _Extension(NamedTuple):
     """The operand of a merge that could name a join."""
 
     operand: MergeOperand
@@ -111,7 +111,7 @@ class Structurizer:
                 best = self._try(replace(best.variant, by_break=best.variant.by_break.union(crowded)))
             yield best.cfg
             if best.cfg.obstacles and not self._restructure:
-                lenient = self._try(_Variant(best.variant.stretched.apart_from(best.blamed), is_lenient=True))
+                lenient = self._try(_Variant(best.variant.extended.apart_from(best.blamed), is_lenient=True))
                 if not lenient.cfg.obstacles:
                     yield lenient.cfg
 
@@ -132,7 +132,7 @@ class Structurizer:
         self._deadline.enforce()
         cfg = Cfg(self._function, variant.copied)
         view = unify_entries(cfg)
-        kept = kept_merges.feasible(variant.stretched | self._given, cfg, view)
+        kept = kept_merges.feasible(variant.extended | self._given, cfg, view)
         if kept:
             kept, view = kept_merges.compatible(kept, cfg)
         if not is_reducible(view):
@@ -149,32 +149,32 @@ class Structurizer:
     # ---- Breaks that are there already ----
 
     def _with_breaks(self) -> _Attempt:
-        best = self._stretch(self._try(_Variant()))
+        best = self._extend_constructs(self._try(_Variant()))
         # Under maximal reconvergence even a dead edge makes a join, which a loop's header may be.
         is_strict = Dialect.MAXIMAL_RECONVERGENCE in self._function.dialect
         if (best.cfg.obstacles or is_strict) and (hollow := kept_merges.hollow_loops(self._function)):
             with suppress(Unfit):
-                other = self._stretch(self._try(_Variant(hollow)))
+                other = self._extend_constructs(self._try(_Variant(hollow)))
                 is_as_good = other.obstacle_count == best.obstacle_count
                 if other.obstacle_count < best.obstacle_count or (is_strict and is_as_good):
                     return other
         return best
 
-    def _stretch(self, best: _Attempt) -> _Attempt:
+    def _extend_constructs(self, best: _Attempt) -> _Attempt:
         """A join that wants a wrapper may instead end a switch or a loop above it, or be a continue target."""
-        start, last = best.variant.stretched, best
-        tried: set[tuple[_Stretch, int]] = set()
-        chosen: dict[int, _Stretch] = {}  # by join
-        for _ in range(_ROUNDS_OF_STRETCHING):
+        start, last = best.variant.extended, best
+        tried: set[tuple[_Extension, int]] = set()
+        chosen: dict[int, _Extension] = {}  # by join
+        for _ in range(_ROUNDS_OF_EXTENDING):
             blamed = last.blamed
             chosen = {
                 join: to for join, to in chosen.items() if join not in blamed and to.header not in blamed
             }
-            if not self._choose_stretches(last, chosen, tried):
+            if not self._choose_extensions(last, chosen, tried):
                 break
             merges = start.copy()
-            for join, stretch in chosen.items():
-                merges.table(stretch.operand)[stretch.header] = join
+            for join, extension in chosen.items():
+                merges.table(extension.operand)[extension.header] = join
             try:
                 last = self._try(_Variant(merges))
             except Unfit:
@@ -183,10 +183,10 @@ class Structurizer:
                 best = last
         return best
 
-    def _choose_stretches(
-        self, last: _Attempt, chosen: dict[int, _Stretch], tried: set[tuple[_Stretch, int]]
+    def _choose_extensions(
+        self, last: _Attempt, chosen: dict[int, _Extension], tried: set[tuple[_Extension, int]]
     ) -> bool:
-        """Gives each join that is in the way its next untried stretch. Returns whether any had one."""
+        """Gives each join that is in the way its next untried extension. Returns whether any had one."""
         taken, count = set(chosen.values()), len(tried)
         joins = {
             obstacle.block
@@ -194,31 +194,31 @@ class Structurizer:
             if obstacle.cause in (Cause.SKIP, Cause.BREAKS) and not last.cfg.is_flow_block(obstacle.block)
         }
         for join in sorted(joins, key=last.view.rank.__getitem__):
-            for stretch in self._stretches_to(join, last):
-                if stretch not in taken and (stretch, join) not in tried:
-                    tried.add((stretch, join))
-                    taken.add(chosen.setdefault(join, stretch))
+            for extension in self._extensions_to(join, last):
+                if extension not in taken and (extension, join) not in tried:
+                    tried.add((extension, join))
+                    taken.add(chosen.setdefault(join, extension))
                     break
         return len(tried) > count
 
-    def _stretches_to(self, join: int, last: _Attempt) -> Iterator[_Stretch]:
+    def _extensions_to(self, join: int, last: _Attempt) -> Iterator[_Extension]:
         """The more natural come first: switches, then loops."""
         cfg, parent, child = last.cfg, last.view.tree.parent, join
-        of_loops: list[_Stretch] = []
-        for _ in range(_FARTHEST_STRETCH):
+        of_loops: list[_Extension] = []
+        for _ in range(_FARTHEST_EXTENSION):
             header = parent[child]
             if header < 0:
                 break
             loop = cfg.loop_at(header)
             is_inside = loop is None or child != loop.merge  # a switch that heads a loop ends within it
             if is_inside and header in last.branches.loose_switches and header not in self._given.selections:
-                yield _Stretch(MergeOperand.SELECTION_MERGE, header)
+                yield _Extension(MergeOperand.SELECTION_MERGE, header)
             if loop is not None:
                 if not cfg.is_flow_block(header) and header not in self._given.loop_merges:
                     if is_inside:
-                        of_loops.append(_Stretch(MergeOperand.CONTINUE_TARGET, header))
+                        of_loops.append(_Extension(MergeOperand.CONTINUE_TARGET, header))
                     if header not in self._goes_round or not self._restructure:
-                        of_loops.append(_Stretch(MergeOperand.LOOP_MERGE, header))
+                        of_loops.append(_Extension(MergeOperand.LOOP_MERGE, header))
                 if is_inside:
                     break
             child = header

@@ -1,8 +1,8 @@
 """The objective `peak`: the most values that are live at once in a block (encodings/*/peak).
 
 The search starts from depth-first orders. The solver then reorders one window of consecutive nodes at a time, around
-the first point at the peak, and within a stretch between nodes that nothing may pass. The lower bound counts, for each
-node, the values that are live just before it in every order. A proof for a whole stretch raises that bound.
+the first point at the peak, and within a scheduling region: a run of nodes between two that nothing may pass. The lower
+bound counts, for each node, the values that are live just before it in every order. A proof for a whole region raises it.
 """
 
 from __future__ import annotations
@@ -42,7 +42,7 @@ CRITERION = Peak
 
 class PeakSearch(BlockSearch):
     def __init__(self, block: Interior) -> None:
-        self._block, self._stretches = block, list(block.stretches())
+        self._block, self._regions = block, list(block.scheduling_regions())
         super().__init__(block.order, block.precedences())
 
     def price(self, order: list[int]) -> Price:
@@ -51,11 +51,11 @@ class PeakSearch(BlockSearch):
 
     def least(self) -> int:
         counts = self._block.counts(self.order)
-        inner = {point for stretch in self._stretches for point in stretch[1:]}
+        inner = {point for region in self._regions for point in region[1:]}
         bound = max(count for point, count in enumerate(counts) if point not in inner)
-        for stretch in self._stretches:
-            if max(counts[stretch.start : stretch.stop]) > bound:
-                bound = max(bound, _Window(self._block, self.order, stretch).least_peak())
+        for region in self._regions:
+            if max(counts[region.start : region.stop]) > bound:
+                bound = max(bound, _Window(self._block, self.order, region).least_peak())
         return bound
 
     def starts(self) -> Iterator[list[int]]:
@@ -66,23 +66,23 @@ class PeakSearch(BlockSearch):
         awaited = {source for sources in self.earlier.values() for source in sources}
         yield in_dependency_order([node for node in self.given if node not in awaited], self.earlier)
         roots = []
-        for stretch in self._stretches:
-            members = self.given[stretch.start : stretch.stop]
+        for region in self._regions:
+            members = self.given[region.start : region.stop]
             inside = set(members)
             roots += [node for node in members if len(self._block.reads[node] & inside) > 1]
         yield in_dependency_order([*roots, *self.given], self.earlier)
 
     @property
     def size(self) -> int:
-        return max(map(len, self._stretches), default=0)
+        return max(map(len, self._regions), default=0)
 
     def windows(self, width: int) -> Iterator[range]:
         order, point = self.order, self._block.counts(self.order).index(self.cost)
-        for stretch in (stretch for stretch in self._stretches if point in stretch[1:]):
-            starts = (point - stretch.start - width * share // 6 for share in _SIXTHS_ABOVE_THE_PEAK)
-            for offset in dict.fromkeys(max(min(start, len(stretch) - width), 0) for start in starts):
+        for region in (region for region in self._regions if point in region[1:]):
+            starts = (point - region.start - width * share // 6 for share in _SIXTHS_ABOVE_THE_PEAK)
+            for offset in dict.fromkeys(max(min(start, len(region) - width), 0) for start in starts):
                 if self.order is order:
-                    yield stretch[offset : offset + width]
+                    yield region[offset : offset + width]
 
     def solve(self, window: range, backend: Backend) -> list[int] | None:
         part = _Window(self._block, self.order, window)
@@ -95,13 +95,13 @@ class PeakSearch(BlockSearch):
         for node, step in answer.atoms["runs"]:
             order[window[step]] = node
         lowered = max(self._block.counts(order)[window.start + 1 : window.stop])
-        if answer.proved and window in self._stretches:
+        if answer.proved and window in self._regions:
             self.bound = max(self.bound, min(lowered, self.cost))
         return order if lowered < self.cost else None
 
 
 class _Window:
-    """Consecutive nodes of a stretch. What is live above and below them does not depend on their order."""
+    """Consecutive nodes of a scheduling region. What is live above and below them does not depend on their order."""
 
     def __init__(self, block: Interior, order: list[int], positions: range) -> None:
         self._members = members = order[positions.start : positions.stop]

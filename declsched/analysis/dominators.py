@@ -67,7 +67,7 @@ class Tree:
             path.append(self.parent[path[-1]])
         return path[::-1]
 
-    def falls(self, price: Sequence[Number]) -> Tree:
+    def cheaper_ancestors(self, price: Sequence[Number]) -> Tree:
         """Hangs each vertex below its nearest ancestor of a lower price."""
         cheaper = [-1] * len(price)
         for vertex in self.preorder:

@@ -28,13 +28,13 @@ def click_by_frequency(ranges: Ranges) -> list[int]:
 
 def _cheapest(ranges: Ranges, price: Sequence[Number]) -> list[int]:
     """Users first, each in the latest of the cheapest blocks that they leave it. No range may be empty."""
-    tree, homes, falls = ranges.tree, ranges.late.copy(), ranges.tree.falls(price)
+    tree, homes, cheaper_ancestors = ranges.tree, ranges.late.copy(), ranges.tree.cheaper_ancestors(price)
     for node in reversed(ranges.free):
         latest, min_depth = homes[node], ranges.min_depth[node]
         for user in ranges.users[node]:
             if homes[user] in tree:
                 latest = tree.common_ancestor(latest, homes[user])
-        homes[node] = falls.climb(latest, lambda block: tree.depth[block] >= min_depth)  # noqa: B023
+        homes[node] = cheaper_ancestors.climb(latest, lambda block: tree.depth[block] >= min_depth)  # noqa: B023
         if not ranges.allows(node, homes[node]):
             allowed = [block for block in tree.path(min_depth, latest) if ranges.allows(node, block)]
             homes[node] = min(reversed(allowed), key=price.__getitem__, default=latest)

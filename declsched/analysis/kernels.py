@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from declsched.analysis.flow import Flow
-from declsched.analysis.peak import Interior
+from declsched.analysis.peak import BlockPressure
 from declsched.analysis.pipeline import timing
 from declsched.ir.machine import FREE, Dependence, Kernel, Machine
 from declsched.ir.model import Function, Role
@@ -20,7 +20,7 @@ def kernel_of(function: Function, block: int, machine: Machine) -> Kernel:
     op_of = {node: op for op, node in enumerate(order)}
     is_loop = block in function.blocks[block].succs
     costs, dependences = [], []
-    for node, sources in Interior(function, order, set()).precedences().items():
+    for node, sources in BlockPressure(function, order, set()).precedences().items():
         dependences += [Dependence(op_of[source], op_of[node], None) for source in sources]
     for op, node in enumerate(order):
         if nodes[node].role in (Role.PHI, Role.MARKER):

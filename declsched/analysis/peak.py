@@ -10,7 +10,7 @@ from declsched.analysis.liveness import Liveness, Placement
 from declsched.ir.model import Effect, Function, Role
 
 
-class Interior:
+class BlockPressure:
     """One block of a schedule."""
 
     def __init__(self, function: Function, order: list[int], live_out: set[int]) -> None:
@@ -19,9 +19,9 @@ class Interior:
 
     def is_in_order(self) -> bool:
         """If not, there is nothing to count, and the rules will say what is wrong."""
-        return all(first <= last for first, last in self.lives(self.order).values())
+        return all(first <= last for first, last in self.live_ranges(self.order).values())
 
-    def lives(self, order: list[int]) -> dict[int, tuple[int, int]]:
+    def live_ranges(self, order: list[int]) -> dict[int, tuple[int, int]]:
         """For each value, the first and the last point where it is live. Point P is just before node P."""
         defined = {node: at + 1 for at, node in enumerate(order)}
         needed = {value: at for at, node in enumerate(order) for value in self.reads[node]}
@@ -35,7 +35,7 @@ class Interior:
     def counts(self, order: list[int]) -> list[int]:
         """How many registers the live values take at each point, from the top of the block to its end."""
         changes = [0] * (len(order) + 2)
-        for value, (first, last) in self.lives(order).items():
+        for value, (first, last) in self.live_ranges(order).items():
             changes[first] += self.size(value)
             changes[last + 1] -= self.size(value)
         return list(accumulate(changes[:-1]))
@@ -87,7 +87,7 @@ class Interior:
         return precedences
 
 
-def interiors(function: Function, flow: Flow) -> dict[int, Interior]:
+def block_pressures(function: Function, flow: Flow) -> dict[int, BlockPressure]:
     """Of the blocks that can run."""
     assert function.schedule is not None
     liveness, live_out = Liveness(function, flow), {block: set[int]() for block in flow.rpo}
@@ -97,4 +97,6 @@ def interiors(function: Function, flow: Flow) -> dict[int, Interior]:
     for value in range(len(placement)):
         for block in set[int]().union(*liveness.live_out(value, placement)):
             live_out[block].add(value)
-    return {block: Interior(function, function.schedule.order[block], live_out[block]) for block in flow.rpo}
+    return {
+        block: BlockPressure(function, function.schedule.order[block], live_out[block]) for block in flow.rpo
+    }

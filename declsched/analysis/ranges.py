@@ -39,7 +39,7 @@ class Ranges:
         nodes = function.nodes
         self.tree = flow.dominators
         self.costs = [node.cost for node in nodes]
-        self.is_stale = False  # a node was taken in, so `late`, `unbounded` and `users` are out of date
+        self.is_stale = False  # a node was added, so `late`, `unbounded` and `users` are out of date
         self.given = given or (function.schedule or Schedule([], [])).homes(len(nodes))
         self.fixed = self._pins()
         reachable = flow.dominators
@@ -60,7 +60,7 @@ class Ranges:
     def frequency(self) -> list[Number]:
         return self.flow.frequency
 
-    def gate(self, user: int, need: int) -> int | None:
+    def depth_inside(self, user: int, need: int) -> int | None:
         """A depth at which `need` is inside `user`, and no longer has to dominate it. Only a region has one."""
         return None
 
@@ -70,15 +70,15 @@ class Ranges:
         return [node for node in self.order if self.fixed[node] is None]
 
     @cached_property
-    def falls(self) -> Tree:
-        return self.tree.falls(self.frequency)
+    def cheaper_ancestors(self) -> Tree:
+        return self.tree.cheaper_ancestors(self.frequency)
 
     def cheapest(self, node: int) -> int:
         """The deepest block of least frequency in a free node's whole range."""
         depth, min_depth = self.tree.depth, self.min_depth[node]
-        return self.falls.climb(self.late[node], lambda block: depth[block] >= min_depth)
+        return self.cheaper_ancestors.climb(self.late[node], lambda block: depth[block] >= min_depth)
 
-    def take_in_last_node(self, given: int | None) -> None:
+    def add_last_node(self, given: int | None) -> None:
         """For a node that was just added to the function. What is earliest for the others does not change."""
         node, index = self.function.nodes[-1], len(self.early)
         for column, value in ((self.given, given), (self.fixed, node.pin)):
@@ -132,7 +132,7 @@ class Ranges:
     def allows(self, node: int, block: int) -> bool:
         return self.fits(self.function.nodes[node], block)
 
-    def has_places(self, among: Container[int] | None = None) -> bool:
+    def is_feasible(self, among: Container[int] | None = None) -> bool:
         """Whether each range has a block, and each need could be met with its node as early as it can be.
 
         With `among`, only the needs count that one of those nodes has, or meets.

@@ -97,7 +97,7 @@ class Problem:
             reader, ranges = self._open
             try:
                 reader.add_node(_exact(record), block)
-                ranges.take_in_last_node(None if block is None else reader.function.block_named(block))
+                ranges.add_last_node(None if block is None else reader.function.block_named(block))
             except RecordError:
                 self._open = None  # it names something that is yet to come; the next question will tell
 

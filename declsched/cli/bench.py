@@ -28,7 +28,7 @@ from declsched.checking.user_files import load_rules
 from declsched.checking.user_rules import UserRules
 from declsched.cli import options, streams
 from declsched.cli.bench_gate import count_runs
-from declsched.cli.folders import Listing, listing_of
+from declsched.cli.folders import FoundFiles, files_in
 from declsched.cli.inputs import Selection, content_of, display_name
 from declsched.cli.reports import conclude, warn_of
 from declsched.formats import machine_file
@@ -333,7 +333,7 @@ def _files(paths: Sequence[str], results: Path, passed_over: list[FileReport]) -
         return any(Path(os.path.realpath(path)).is_relative_to(place) for place in ours)
 
     for suite in map(os.path.normpath, paths):
-        found = listing_of(suite) if os.path.isdir(suite) else Listing()
+        found = files_in(suite) if os.path.isdir(suite) else FoundFiles()
         passed_over += [report for report in found.passed_over if not is_ours(report.path)]
         # A run's own folder may lie among its inputs.
         for path in [path for path in found.files if is_ours(suite) or not is_ours(path)] or [suite]:

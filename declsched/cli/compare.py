@@ -20,7 +20,7 @@ from declsched.api.compare import known_rules
 from declsched.api.comparison import Comparison
 from declsched.api.pass_query import PassQuery
 from declsched.cli import options, streams
-from declsched.cli.folders import listing_of
+from declsched.cli.folders import files_in
 from declsched.cli.inputs import Selection, display_name, failure, load
 from declsched.cli.keep import KeepFolder
 from declsched.cli.reports import Sarif, conclude, print_for_programs, style_of, warn_of
@@ -224,7 +224,7 @@ def _files_by_name(folder: str, passed_over: list[FileReport]) -> dict[str, str]
         raise InputError("there is no such folder", path=folder)
     if not os.path.isdir(folder):
         raise InputError("compare takes two files or two folders", path=folder)
-    listing = listing_of(folder)
+    listing = files_in(folder)
     passed_over += listing.passed_over
     return {os.path.relpath(file, folder): file for file in listing.files}
 

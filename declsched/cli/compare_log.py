@@ -16,7 +16,7 @@ from declsched.api.pass_query import PassQuery
 from declsched.api.passes import JudgedStep, LogJudge, LogSource
 from declsched.cli import keep as kept_files
 from declsched.cli import streams
-from declsched.cli.folders import Listing, logs_in
+from declsched.cli.folders import FoundFiles, logs_in
 from declsched.cli.inputs import display_name, failure
 from declsched.cli.keep import KeepFolder
 from declsched.cli.pass_table import PassTable, warn_of_idle_skips, wrong_functions
@@ -48,16 +48,16 @@ def compare_log(
     return table.finish(subject)
 
 
-def _listing(paths: Sequence[str]) -> Listing:
+def _listing(paths: Sequence[str]) -> FoundFiles:
     """Each log once, however it was reached. A folder with none stands for itself, and is refused in its turn."""
     files, passed_over = dict[str, str](), []
     for path in paths:
-        found = logs_in(path) if path != streams.STANDARD and os.path.isdir(path) else Listing()
+        found = logs_in(path) if path != streams.STANDARD and os.path.isdir(path) else FoundFiles()
         for file in found.files or [path]:
             files.setdefault(os.path.realpath(file), file)
         passed_over += found.passed_over
     unread = [report for report in passed_over if os.path.realpath(report.path) not in files]
-    return Listing(list(files.values()), unread)
+    return FoundFiles(list(files.values()), unread)
 
 
 def _judge(

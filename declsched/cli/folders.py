@@ -20,7 +20,7 @@ _REPOSITORIES = (".git", ".hg", ".svn")
 
 
 @dataclass(slots=True)
-class Listing:
+class FoundFiles:
     files: list[str] = field(default_factory=list)  # in a fixed order
     passed_over: list[FileReport] = field(default_factory=list)
 
@@ -28,9 +28,9 @@ class Listing:
         self.passed_over.append(gaps_report(path, [Remark(_RULE, f"this was not judged: {cause}")]))
 
 
-def listing_of(folder: str) -> Listing:
+def files_in(folder: str) -> FoundFiles:
     """Reads the files with an extension that we know, unless they are hidden."""
-    listing = Listing()
+    listing = FoundFiles()
     for path, is_hidden in _files_below(folder, listing):
         if not is_hidden and PurePath(path).suffix.lower() in formats.EXTENSIONS:
             listing.files.append(path)
@@ -41,11 +41,11 @@ def listing_of(folder: str) -> Listing:
     return listing
 
 
-def logs_in(folder: str) -> Listing:
+def logs_in(folder: str) -> FoundFiles:
     """Logs have no extension of their own, so they go by their content. But a `.log` that is none may be a run that failed."""
     from declsched.formats.logs import is_pass_log
 
-    listing = Listing()
+    listing = FoundFiles()
     for path, is_hidden in _files_below(folder, listing):
         is_named_as_log = not is_hidden and ".log" in PurePath(path.lower()).suffixes
         if not os.path.isfile(path):
@@ -72,7 +72,7 @@ def logs_in(folder: str) -> Listing:
     return listing
 
 
-def _files_below(folder: str, listing: Listing) -> Iterator[tuple[str, bool]]:
+def _files_below(folder: str, listing: FoundFiles) -> Iterator[tuple[str, bool]]:
     """Each with whether it is hidden. Links to folders are followed, and the listing notes those that cannot be read."""
     followed: set[str] = set()
 

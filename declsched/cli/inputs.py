@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from declsched import formats
 from declsched.api import program
 from declsched.api.program import Program
-from declsched.cli.folders import listing_of
+from declsched.cli.folders import files_in
 from declsched.cli.streams import STANDARD
 from declsched.report.results import FileReport
 from declsched.support.errors import InputError
@@ -33,7 +33,7 @@ def failure(path: str, error: InputError) -> FileReport:
 
 
 def content_of(path: str) -> bytes:
-    if os.path.isdir(path) and not listing_of(path).files:
+    if os.path.isdir(path) and not files_in(path).files:
         raise InputError("this folder holds no file of a format that declsched reads", path=path)
     try:
         return _standard_input() if path == STANDARD else read_file(path)

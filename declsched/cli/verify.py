@@ -21,7 +21,7 @@ from declsched.api.program import Program
 from declsched.checking import verify as task
 from declsched.checking.user_rules import UserRules
 from declsched.cli import options, streams
-from declsched.cli.folders import Listing, listing_of
+from declsched.cli.folders import FoundFiles, files_in
 from declsched.cli.inputs import Selection, display_name, failure, load
 from declsched.cli.reports import Sarif, Style, conclude, print_for_programs, style_of, warn_of
 from declsched.ir.model import Function, Outcome, Status
@@ -117,11 +117,11 @@ def verify(
     raise typer.Exit(conclude(gate, ", ".join(map(display_name, paths))))
 
 
-def _listing(paths: Sequence[str]) -> Listing:
+def _listing(paths: Sequence[str]) -> FoundFiles:
     """A folder with nothing to read stands for itself, and is refused in its turn."""
-    whole = Listing()
+    whole = FoundFiles()
     for path in paths:
-        found = listing_of(path) if os.path.isdir(path) else Listing()
+        found = files_in(path) if os.path.isdir(path) else FoundFiles()
         whole.files += found.files or [path]
         whole.passed_over += found.passed_over
     named = set(map(os.path.normpath, whole.files))

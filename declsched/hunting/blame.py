@@ -41,7 +41,7 @@ class Tool(NamedTuple):
         return any(project in line for line in self.version)
 
 
-class Blame(NamedTuple):
+class GuiltyPass(NamedTuple):
     name: str | None  # of the pass
     evidence: str  # a sentence in Markdown, in which {name} stands for that
 
@@ -58,7 +58,7 @@ def tool_of(case: Case) -> Tool:
     return Tool(words, lines[:_MOST_VERSION_LINES])
 
 
-def blame(case: Case, verdict: ToolVerdict, tool: Tool) -> Blame | None:
+def blame(case: Case, verdict: ToolVerdict, tool: Tool) -> GuiltyPass | None:
     """None for a tool that cannot show its passes."""
     if tool.is_part_of("SPIRV-Tools"):
         return _from_dumps(case, tool)
@@ -79,7 +79,7 @@ def _log(case: Case, words: tuple[str, ...]) -> str:
     return commands.run(words, sent, command.seconds, command.mebibytes, suffixes, MAX_FILE_BYTES).errors
 
 
-def _from_dumps(case: Case, tool: Tool) -> Blame | None:
+def _from_dumps(case: Case, tool: Tool) -> GuiltyPass | None:
     log = _log(case, _with_options(case, tool, "--print-all"))
     banners: list[str] = _SPIRV_BANNER.findall(log)
     if not banners:
@@ -95,9 +95,9 @@ def _from_dumps(case: Case, tool: Tool) -> Blame | None:
         evidence = f"Under `--print-all`, the module is {state} from pass {first + 1} on, which is {{name}}."
         if running:
             evidence += f" The run then breaks off in pass {len(banners)}."
-        return Blame(runs[first].name, evidence)
+        return GuiltyPass(runs[first].name, evidence)
     if running:
-        return Blame(
+        return GuiltyPass(
             running, f"Under `--print-all`, the run breaks off in pass {len(banners)}, which is {{name}}."
         )
     return None
@@ -121,15 +121,15 @@ def _start_of_failure(runs: list[DumpedRun], kind: FailureKind) -> int | None:
     return start
 
 
-def _from_stack_dump(verdict: ToolVerdict) -> Blame | None:
+def _from_stack_dump(verdict: ToolVerdict) -> GuiltyPass | None:
     """A crash in the verifier is the fault of some earlier pass."""
     frames = [name for _, name in _IN_STACK_DUMP.findall(verdict.ran.errors)]
     if not frames or _BLAMELESS.search(frames[-1]):
         return None
-    return Blame(frames[-1], "The stack dump shows the crash in {name}.")
+    return GuiltyPass(frames[-1], "The stack dump shows the crash in {name}.")
 
 
-def _by_bisection(case: Case, tool: Tool, prefix: tuple[str, ...]) -> Blame | None:
+def _by_bisection(case: Case, tool: Tool, prefix: tuple[str, ...]) -> GuiltyPass | None:
     def limited(limit: int) -> tuple[str, ...]:
         return _with_options(case, tool, *prefix, f"-opt-bisect-limit={limit}")
 
@@ -142,7 +142,7 @@ def _by_bisection(case: Case, tool: Tool, prefix: tuple[str, ...]) -> Blame | No
     if not passes or not fails(bad):
         return None
     if fails(good):
-        return Blame(None, "It also fails with `-opt-bisect-limit=0`, so no optional pass is the cause.")
+        return GuiltyPass(None, "It also fails with `-opt-bisect-limit=0`, so no optional pass is the cause.")
     while bad - good > 1:
         middle = (good + bad) // 2
         if fails(middle):
@@ -150,4 +150,4 @@ def _by_bisection(case: Case, tool: Tool, prefix: tuple[str, ...]) -> Blame | No
         else:
             good = middle
     evidence = f"It fails with `-opt-bisect-limit={bad}` and not with {good}. Pass {bad} is {{name}}."
-    return Blame(passes.get(bad), evidence)
+    return GuiltyPass(passes.get(bad), evidence)

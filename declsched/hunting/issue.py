@@ -19,7 +19,7 @@ from declsched.api.program import load
 from declsched.formats import Format
 from declsched.formats.workbench import workbench_for
 from declsched.hunting.artifacts import command_line, diagnosis_of, last_errors
-from declsched.hunting.blame import Blame, Tool, blame, tool_of
+from declsched.hunting.blame import GuiltyPass, Tool, blame, tool_of
 from declsched.hunting.reducer import Case, are_valid
 from declsched.hunting.signatures import FailureKind, FailureSignature
 from declsched.hunting.trials import ToolVerdict, trial, try_one
@@ -70,7 +70,7 @@ def _is_valid(case: Case) -> bool:
 
 
 class _Report:
-    def __init__(self, case: Case, verdict: ToolVerdict, tool: Tool, blamed: Blame | None) -> None:
+    def __init__(self, case: Case, verdict: ToolVerdict, tool: Tool, blamed: GuiltyPass | None) -> None:
         self._case, self._verdict, self._tool, self._blamed = case, verdict, tool, blamed
         self._diagnosis = diagnosis_of(case, verdict)
         self._words = [_portable(word) for word in tool.words] + list(case.command.words[len(tool.words) :])

@@ -17,7 +17,7 @@ from declsched.api.program import Program, load
 from declsched.formats.workbench import reduction_writer_of
 from declsched.hunting import edits
 from declsched.hunting.bisection import chunks
-from declsched.hunting.edits import Edit, EditKind, Edits
+from declsched.hunting.edits import EditKind, Edits, Simplification
 from declsched.hunting.reducer import FEW_GRAPH_EDITS, are_valid, edited, size_of
 from declsched.hunting.reduction import members_of
 from declsched.hunting.signatures import FailureKind, FunctionFailure, failures_of
@@ -26,7 +26,7 @@ from declsched.ir.model import Function, Role
 from declsched.support.errors import InputError
 from declsched.support.graphs import reachable
 
-_Placed = tuple[int, Edit]  # with the index of its function
+_Placed = tuple[int, Simplification]  # with the index of its function
 
 
 class Pair(NamedTuple):
@@ -186,7 +186,7 @@ def _size(pair: Pair) -> list[int]:
     return [one + other for one, other in zip(size_of(pair.before), size_of(pair.after), strict=True)]
 
 
-def _with_targets(edit: Edit, twins: Twins, before: Function, after: Function) -> Mapping[int, int]:
+def _with_targets(edit: Simplification, twins: Twins, before: Function, after: Function) -> Mapping[int, int]:
     """The twins of blocks. A target of a branch that has none, as on a split edge, goes by its position."""
     block, *_ = edit.arguments
     if edit.method != "jump" or not isinstance(block, int) or block not in twins.blocks:
@@ -207,7 +207,7 @@ def _spare_nodes(function: Function, twinned: Collection[int]) -> set[int]:
     return set(range(len(function.nodes))).difference(needed) | dead
 
 
-def _is_harmless(edit: Edit, function: Function, spare: set[int]) -> bool:
+def _is_harmless(edit: Simplification, function: Function, spare: set[int]) -> bool:
     """Whether one version alone can take it, without losing what the two have in common."""
     subject, *_ = edit.arguments
     if edit.method == "bypass" and isinstance(subject, int):

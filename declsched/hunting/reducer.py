@@ -24,7 +24,7 @@ from declsched.formats.reduce import ReductionWriter
 from declsched.formats.workbench import workbench_for
 from declsched.hunting import edits
 from declsched.hunting.bisection import chunks
-from declsched.hunting.edits import Edit, EditKind, Edits
+from declsched.hunting.edits import EditKind, Edits, Simplification
 from declsched.hunting.reduction import Reduction
 from declsched.hunting.signatures import HANG, FailureSignature
 from declsched.hunting.trials import Command, ToolTrial, ToolVerdict, trial, try_all, try_one, verified
@@ -72,7 +72,7 @@ def size_in_words(program: Program) -> str:
 
 
 def edited(
-    writer: ReductionWriter, functions: Mapping[int, Edits], chosen: list[tuple[int, Edit]]
+    writer: ReductionWriter, functions: Mapping[int, Edits], chosen: list[tuple[int, Simplification]]
 ) -> bytes | None:
     """Each edit comes with the index of its function."""
     reductions: dict[int, Reduction] = {}
@@ -204,11 +204,11 @@ class _Reducer:
                 lambda: self._writer.spares(), lambda spares: self._writer.without(spares)
             )
 
-    def _listed(self, kind: EditKind) -> list[tuple[int, Edit]]:
+    def _listed(self, kind: EditKind) -> list[tuple[int, Simplification]]:
         """Each edit with the index of its function."""
         return [(index, edit) for index, of_function in self._edits.items() for edit in kind(of_function)]
 
-    def _edited(self, chosen: list[tuple[int, Edit]]) -> bytes | None:
+    def _edited(self, chosen: list[tuple[int, Simplification]]) -> bytes | None:
         return edited(self._writer, self._edits, chosen)
 
     def _bisected(

@@ -23,7 +23,7 @@ from declsched.repairs.ambiguity import doubts
 from declsched.repairs.building import build
 from declsched.repairs.declaring import drop
 from declsched.repairs.faults import NO_EDIT, Refusal, blocks_named, is_structural
-from declsched.repairs.structurizer.cfg import Cause, Cfg
+from declsched.repairs.structurizer.cfg import Cfg, ObstacleKind
 from declsched.repairs.structurizer.driver import Structurizer, may_reorder
 from declsched.repairs.structurizer.reconvergence import Reconvergence, loops_around
 from declsched.repairs.structurizer.ssa_updater import SsaUpdater
@@ -45,14 +45,14 @@ _STRANDED = (
     "again there. Define it in the block that uses it, or ahead of the branches that need structuring"
 )
 _OBSTACLES = {
-    Cause.ENTRIES: "the loop at {header} has more than one entry, {block} among them",
-    Cause.EXITS: "the loop at {header} is left for {block} and for another block, but can end at only one",
-    Cause.CONVERGENCE: (
+    ObstacleKind.ENTRIES: "the loop at {header} has more than one entry, {block} among them",
+    ObstacleKind.EXITS: "the loop at {header} is left for {block} and for another block, but can end at only one",
+    ObstacleKind.CONVERGENCE: (
         "the loop at {header} is left for {block} and for another block, but can end at only one, "
         "and may not take in the convergent operation that follows it"
     ),
-    Cause.BREAKS: "the switch in {header} is left for {block} and for another block, but can end at only one",
-    Cause.SKIP: "paths from {header} join at {block}, and one of them skips the end of an inner selection",
+    ObstacleKind.BREAKS: "the switch in {header} is left for {block} and for another block, but can end at only one",
+    ObstacleKind.SKIP: "paths from {header} join at {block}, and one of them skips the end of an inner selection",
 }
 
 

@@ -52,7 +52,7 @@ def fewest_moves(
 
 def _moves(ranges: Ranges, seeds: set[int], rules: UserRules, solver: Backend) -> FewestMoves | None:
     function, given = ranges.function, ranges.given
-    if not Ranges(function, ranges.flow, settles_unused=False).has_places(seeds):
+    if not Ranges(function, ranges.flow, settles_unused=False).is_feasible(seeds):
         return None
     faulty = _with_neighbours(ranges, seeds)
     groups = linked(ranges, [*ranges.free, *ranges.settled])

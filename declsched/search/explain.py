@@ -52,8 +52,8 @@ def conflict(
 
     def holds(kept: list[Requirement]) -> bool:
         ranges = Ranges(_with_only(function, nodes, kept), flow, settles_unused=False)
-        if not (has_places := ranges.has_places()) or not with_rules:
-            return has_places
+        if not (is_feasible := ranges.is_feasible()) or not with_rules:
+            return is_feasible
         binding = RuleBinding(
             rules.only({requirement.rule for requirement in kept if requirement.node < 0}),
             Numbering(function, flow),

@@ -96,7 +96,7 @@ def as_searched(function: Function, goal: Goal) -> Function:
 
 def _model(function: Function, goal: Goal, first_block: int) -> PlacementModel | None:
     ranges = Ranges(function, flow := Flow(function))
-    if ranges.nodes_that_close_cycles() or not ranges.has_places():
+    if ranges.nodes_that_close_cycles() or not ranges.is_feasible():
         return None
     rules = with_clauses(goal.rules, function, fast_forms.unencoded(function.dialect))
     binding = RuleBinding(rules, Numbering(function, flow, first_block)) if rules else None

@@ -150,9 +150,9 @@ class PlacementModel:
             if not all(space.tree.is_ancestor(block, slot) for slot in space.needed(node)):
                 return False
             for need in (need for need in ranges.needs[node] if need in best):
-                gate = ranges.gate(node, need)
+                depth_inside = ranges.depth_inside(node, need)
                 if not space.tree.is_ancestor(best[need], block) and (
-                    gate is None or space.tree.depth[best[need]] < gate
+                    depth_inside is None or space.tree.depth[best[need]] < depth_inside
                 ):
                     return False
         for node, block in best.items():
@@ -197,13 +197,13 @@ class PlacementModel:
     def _state_need(self, facts: Facts, node: int, need: int) -> None:
         """For each slot of the node, the deepest slot of `need` that serves it, unless that one always does."""
         space, ranges, base, at = self.space, self.space.ranges, self._base, self.block
-        theirs, gate = space.slots[need], ranges.gate(node, need)
+        theirs, depth_inside = space.slots[need], ranges.depth_inside(node, need)
         certain = None if need in space.copied or need in ranges.unbounded else theirs[-1]
         served = ((block, space.serving(need, block)) for block in space.slots[node])
         rows = [(base + node, at(block), base + need, at(slot)) for block, slot in served if slot != certain]
-        if gate is None:
+        if depth_inside is None:
             facts.extend("needs", rows)
-        elif outside := [block for block in theirs if space.tree.depth[block] < gate]:
+        elif outside := [block for block in theirs if space.tree.depth[block] < depth_inside]:
             facts.extend("may_hold", [(*row, at(outside[-1])) for row in rows])
 
     def _state_prices(self, facts: Facts, nodes: list[int], objective: str, unit: Number | None) -> None:

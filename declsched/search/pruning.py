@@ -127,7 +127,7 @@ class Pruning:
         below: dict[int, Number] = dict.fromkeys([*above, -1], 0)  # what serving the uses under a block takes
         for block in reversed(above):
             here = ranges.frequency[
-                ranges.falls.climb(block, lambda above: depth[above] >= ranges.min_depth[node])
+                ranges.cheaper_ancestors.climb(block, lambda above: depth[above] >= ranges.min_depth[node])
             ]
             below[above[block]] += here if block in uses else min(here, below[block])
         return below[-1] < ranges.frequency[ranges.cheapest(node)]
@@ -222,9 +222,9 @@ class Pruning:
             steps = 0
             while block >= 0 and depth[block] >= min_depth:
                 if self._work_leads and steps == _MOST_FALLS:
-                    block = ranges.falls.climb(block, lambda above: depth[above] >= min_depth)
+                    block = ranges.cheaper_ancestors.climb(block, lambda above: depth[above] >= min_depth)
                 yield block
-                block, steps = ranges.falls.parent[block], steps + 1
+                block, steps = ranges.cheaper_ancestors.parent[block], steps + 1
 
     @cached_property
     def _records(self) -> dict[int, list[int]]:

@@ -122,7 +122,7 @@ class RegionSearch:
         assert function.schedule is not None
         start, flow = Order(function.schedule.order, set()) if is_first else None, Flow(function)
         function = replace(function, schedule=None)
-        if is_first or Ranges(function, flow, settles_unused=False).has_places():
+        if is_first or Ranges(function, flow, settles_unused=False).is_feasible():
             is_shared = not self._goal.work.is_separable and self._items.regions
             with (
                 within(backend, backend.deadline.seconds_left * _SHARE_FOR_A_SHAPE)

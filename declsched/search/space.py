@@ -57,7 +57,7 @@ class Space:
         return [
             user
             for user in ranges.users[node]
-            if ranges.fixed[user] is None and ranges.gate(user, node) is None
+            if ranges.fixed[user] is None and ranges.depth_inside(user, node) is None
         ]
 
     def deepest_uses(self, node: int) -> list[int]:
@@ -87,8 +87,10 @@ class Space:
         for node in reversed(list(self.slots)):
             slots = self.slots[node]
             for need in ranges.needs[node] if slots and slots[0] in tree else ():
-                gate = ranges.gate(node, need)
-                if ranges.fixed[need] is None and (gate is None or tree.depth[self.blocks(need)[-1]] < gate):
+                depth_inside = ranges.depth_inside(node, need)
+                if ranges.fixed[need] is None and (
+                    depth_inside is None or tree.depth[self.blocks(need)[-1]] < depth_inside
+                ):
                     slots = [block for block in slots if self.serving(need, block) >= 0]
             if not slots:
                 return False

@@ -1,7 +1,7 @@
 """Hangs each region and each free node below its latest block. Together they are the reference tree.
 
-An item is a free node or a region; region R is numbered len(nodes) + R. Items that wait for one another in
-a ring, as a loop and its increment do, can only all lie inside one region of the ring.
+An item is a free node or a region; region R is numbered len(nodes) + R. Items that wait for one another, as a
+loop and its increment do, form a strongly connected component. They can only all lie inside one region of that component.
 """
 
 from __future__ import annotations
@@ -76,7 +76,7 @@ class Items:
                 if isinstance(value, int) and pred in live:
                     yield Need(self.owner[pred], pred, *ends[value], -1, value)
 
-    def rings(self, items: Sequence[int]) -> list[list[int]]:
+    def components(self, items: Sequence[int]) -> list[list[int]]:
         """Users first."""
         return strong_components(items, lambda item: [need.source for need in self.needs[item]])
 
@@ -93,21 +93,21 @@ class Items:
         """What nothing uses goes to its earliest place, as if something there used it."""
         depth = self.flow.dominators.depth
         arm: dict[int, int] = {}  # for an item that waits for something in a region's arm: that arm
-        for ring in reversed(self.rings(self.all)):
-            members = set(ring)
-            needs = [need for item in ring for need in self.needs[item] if need.source not in members]
+        for component in reversed(self.components(self.all)):
+            members = set(component)
+            needs = [need for item in component for need in self.needs[item] if need.source not in members]
             earliest = self._earliest(needs)
             arms = [
                 need.home for need in needs if need.source in self.regions and not self.is_on_spine(need.home)
             ]
             arms = arms or [arm[need.source] for need in needs if need.source in arm]
-            for item in ring:
+            for item in component:
                 self.earliest[item] = earliest
                 if arms:
                     arm[item] = max(arms, key=depth.__getitem__)
-            if all(use.user in members for item in ring for use in self.uses[item]):
-                anchor = arm.get(ring[0], earliest)
-                source = max(ring)
+            if all(use.user in members for item in component for use in self.uses[item]):
+                anchor = arm.get(component[0], earliest)
+                source = max(component)
                 home = self.regions[source].exit if source in self.regions else -1
                 self._add(Need(self.owner[anchor], anchor, source, home, user_node=-1, source_node=-1))
 
@@ -133,7 +133,7 @@ class Items:
 
 
 class Nesting:
-    """Where several regions of a ring could hold the rest, `choices` picks one for each such ring in turn."""
+    """Where several regions of a component could hold the rest, `choices` picks one for each in turn."""
 
     def __init__(self, items: Items, choices: Sequence[int] = ()) -> None:
         self._items, self._choices = items, choices
@@ -147,27 +147,27 @@ class Nesting:
         blocks = len(items.owner)
         self.parent, self.depth, self._jump = [-1] * blocks, [0] * blocks, list(range(blocks))
         self._attach(ENTRY, -1)
-        scopes = [(FIXED, set(items.all), iter(items.rings(items.all)))]
+        scopes = [(FIXED, set(items.all), iter(items.components(items.all)))]
         while scopes:
-            holder, inside, rings = scopes[-1]
-            if (ring := next(rings, None)) is None:
+            holder, inside, components = scopes[-1]
+            if (component := next(components, None)) is None:
                 scopes.pop()
                 continue
-            members = set(ring)
-            outer = self._outermost(ring, members)
+            members = set(component)
+            outer = self._outermost(component, members)
             self._place(outer, members, holder, inside)
-            if len(ring) > 1:
-                rest = items.rings([item for item in ring if item != outer])
+            if len(component) > 1:
+                rest = items.components([item for item in component if item != outer])
                 scopes.append(
                     (outer, members, iter(rest)) if outer in items.regions else (holder, inside, iter(rest))
                 )
 
-    def _outermost(self, ring: list[int], members: set[int]) -> int:
+    def _outermost(self, component: list[int], members: set[int]) -> int:
         items = self._items
-        regions = sorted(item for item in ring if item in items.regions)
+        regions = sorted(item for item in component if item in items.regions)
         if not regions:
-            self.cycles += ring[:1] * any(need.source in members for need in items.needs[ring[0]])
-            return ring[0]
+            self.cycles += component[:1] * any(need.source in members for need in items.needs[component[0]])
+            return component[0]
         able = [
             region for region in regions if len(regions) == 1 or items.could_hold(region, members)
         ] or regions[:1]

@@ -60,12 +60,14 @@ class FloatingRanges(Ranges):
             self._needs[need.user].update({} if source == FIXED else {source: None})
         # Each region around the use needs the source too, unless the source lies inside it.
         region = items.owner[block]
-        while region not in (FIXED, source) and (gate := depth[items.regions[region].entry]) > top:
+        while region not in (FIXED, source) and (depth_inside := depth[items.regions[region].entry]) > top:
             self.min_depth[region] = max(self.min_depth[region], min_depth)
             if source != FIXED:
                 if source in self._needs[region]:
                     break
-                self._needs[region][source] = gate if depth[self.late[source]] >= gate else None
+                self._needs[region][source] = (
+                    depth_inside if depth[self.late[source]] >= depth_inside else None
+                )
             region = items.owner[self.late[region]]
 
     def _seen_from(self, need: Need) -> int:
@@ -104,7 +106,7 @@ class FloatingRanges(Ranges):
             cheaper[block] = above
         return frequency
 
-    def gate(self, user: int, need: int) -> int | None:
+    def depth_inside(self, user: int, need: int) -> int | None:
         return self._needs[user][need]
 
     def contains(self, node: int, block: int) -> bool:

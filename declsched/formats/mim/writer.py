@@ -130,16 +130,17 @@ class _Printer:
         items = self._items[body]
         number = {item: index for index, item in enumerate(items)}
         needs = [sorted(number[other] for other in self._waits[item] if other in number) for item in items]
-        ring = {
+        component = {
             index: sorted(component)
             for component in strong_components(range(len(items)), needs.__getitem__)
             for index in component
         }
         wide = [
-            [ring[need][0] for member in ring[index] for need in needs[member]] for index in range(len(items))
+            [component[need][0] for member in component[index] for need in needs[member]]
+            for index in range(len(items))
         ]
-        order = depth_first(wide, (ring[index][0] for index in range(len(items)))).postorder
-        return [[items[member] for member in ring[index]] for index in order]
+        order = depth_first(wide, (component[index][0] for index in range(len(items)))).postorder
+        return [[items[member] for member in component[index]] for index in order]
 
     # ---- Text ----
 

@@ -18,28 +18,28 @@ def record_of(function: Function) -> Record:
     incoming = (value for node in function.nodes for _, value in node.incoming)
     constants = sorted({value for value in incoming if isinstance(value, str)})
     names = unique_names([*(node.name for node in function.nodes), *constants])
-    spelled: dict[int | str, str] = dict(zip([*range(len(function.nodes)), *constants], names, strict=True))
+    ids: dict[int | str, str] = dict(zip([*range(len(function.nodes)), *constants], names, strict=True))
     blocks = unique_names(block.name for block in function.blocks)
     kept = [node.role not in (Role.MARKER, Role.MERGE) for node in function.nodes]
-    nodes = [{"id": spelled[name], "op": "constant", "pin": blocks[ENTRY], "cost": 0} for name in constants]
+    nodes = [{"id": ids[name], "op": "constant", "pin": blocks[ENTRY], "cost": 0} for name in constants]
     for index, node in enumerate(function.nodes):
         if kept[index]:
-            nodes.append(_node(index, _as_copy(function, node), spelled, blocks))
+            nodes.append(_node(index, _as_copy(function, node), ids, blocks))
     records = _blocks(function, blocks)
     if function.schedule is not None:
         for record, members in zip(records, function.schedule.order, strict=True):
-            record["nodes"] = [spelled[node] for node in members if kept[node]]
-        records[ENTRY]["nodes"][:0] = [spelled[name] for name in constants]
+            record["nodes"] = [ids[node] for node in members if kept[node]]
+        records[ENTRY]["nodes"][:0] = [ids[name] for name in constants]
         records = [records[block] for block in function.schedule.layout]
-    whole: Record = {"name": function.name}
+    top_level: Record = {"name": function.name}
     if Dialect.STRUCTURED in function.dialect:
-        whole["structured"] = True
-    whole.update(blocks=records, nodes=nodes)
+        top_level["structured"] = True
+    top_level.update(blocks=records, nodes=nodes)
     if function.regions:
-        whole["regions"] = [
+        top_level["regions"] = [
             {"entry": blocks[entry], "exit": blocks[exit]} for entry, exit in function.regions
         ]
-    return whole
+    return top_level
 
 
 def _blocks(function: Function, names: list[str]) -> list[Record]:
@@ -76,16 +76,16 @@ def _as_copy(function: Function, node: Node) -> Node:
     return replace(node, details=(node.details or Details())._replace(copy_of=name))
 
 
-def _node(index: int, node: Node, spelled: dict[int | str, str], blocks: list[str]) -> Record:
-    record: Record = {"id": spelled[index]}
+def _node(index: int, node: Node, ids: dict[int | str, str], blocks: list[str]) -> Record:
+    record: Record = {"id": ids[index]}
     if node.op:
         record["op"] = node.op
     if node.inputs:
-        record["inputs"] = [spelled[value] for value in node.inputs]
+        record["inputs"] = [ids[value] for value in node.inputs]
     if node.role is Role.PHI:
-        record["phi"] = {blocks[pred]: spelled[value] for pred, value in node.incoming}
+        record["phi"] = {blocks[pred]: ids[value] for pred, value in node.incoming}
     if node.after:
-        record["after"] = [spelled[earlier] for earlier in node.after]
+        record["after"] = [ids[earlier] for earlier in node.after]
     if node.pin is not None:
         record["pin"] = blocks[node.pin]
     if node.below is not None:

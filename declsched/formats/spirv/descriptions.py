@@ -25,7 +25,7 @@ _PHRASES = {
     "OpNoLine": "an OpNoLine",
 }
 _THROUGH_A_POINTER = ("OpStore", "OpAtomicStore", "OpCopyMemory", "OpCopyMemorySized")
-_LONGEST_CHAIN = 8  # dead code may hold a ring of them
+_LONGEST_CHAIN = 8  # dead code may hold a cycle of them
 
 
 def describe(module: SpirvModule, instruction: Instruction) -> str:

@@ -87,7 +87,7 @@ class Pointers:
         while pointer not in known:
             defined = self._definitions.get(pointer)
             is_derived = defined is not None and defined.op in _DERIVE_POINTERS and defined.is_understood
-            if defined is not None and is_derived and pointer not in steps:  # dead code may hold a ring
+            if defined is not None and is_derived and pointer not in steps:  # dead code may hold a cycle
                 steps[pointer] = defined
                 pointer = defined.ids[1]
             else:

@@ -15,7 +15,7 @@ from declsched.formats.document import LEFT_OUT, Document, Expression, ForeignNa
 from declsched.formats.v8 import bridge, listing
 from declsched.formats.v8.graph import SeaOfNodes
 from declsched.formats.v8.scheduled import Scheduled
-from declsched.formats.v8.trace import Pair, Trace
+from declsched.formats.v8.trace import GraphAndSchedule, Trace
 from declsched.formats.v8.unscheduled import Unscheduled
 from declsched.ir.model import Dialect, Floating, Function, Node, Ref, Schedule, Violation
 from declsched.support.errors import InputError
@@ -24,7 +24,7 @@ from declsched.support.text import Place, Source, clipped
 
 @dataclass(frozen=True, slots=True)
 class _Compilation:
-    pair: Pair
+    pair: GraphAndSchedule
     graph: SeaOfNodes
     function: Function
     scheduled: Scheduled | None
@@ -48,7 +48,7 @@ class V8Document(Document):
             return "this trace is cut short or damaged before its first complete graph"
         return "this trace has no sea-of-nodes graph; code that only Turboshaft compiles, as WebAssembly in Node 24, has none"
 
-    def _read(self, pair: Pair) -> _Compilation:
+    def _read(self, pair: GraphAndSchedule) -> _Compilation:
         name, phase = self._trace.function, pair.graph  # the phase being read, which an error names
         if len(self._trace.pairs) > 1:
             name = f"{name} [{(pair.schedule or pair.graph).name}]"

@@ -25,7 +25,7 @@ class Phase:
 
 
 @dataclass(frozen=True, slots=True)
-class Pair:
+class GraphAndSchedule:
     graph: Phase
     schedule: Phase | None
 
@@ -34,7 +34,7 @@ class Trace:
     def __init__(self, source: Source, wanted: str | None) -> None:
         """Keeps each schedule with the last graph before it, or else the last graph. `wanted` names one phase."""
         self._source, self._wanted = source, wanted
-        self.pairs: list[Pair] = []
+        self.pairs: list[GraphAndSchedule] = []
         self.names: list[str] = []
         self.damage: int | None = None  # where the JSON first goes wrong
         self.has_lost_phases = False  # graphs or schedules, in that damage
@@ -75,12 +75,12 @@ class Trace:
             elif record.get("type") == "schedule" and graph is not None:
                 self.names.append(phase.name)
                 if self._wanted in (None, graph.name, phase.name):
-                    self.pairs.append(Pair(graph, phase))
+                    self.pairs.append(GraphAndSchedule(graph, phase))
         else:
             if _decoded('{"phases": [' + text[position:], 0) is None:
                 self._note_damage(position)
         if not self.pairs and chosen is not None:
-            self.pairs.append(Pair(chosen, None))
+            self.pairs.append(GraphAndSchedule(chosen, None))
 
 
 def _skip(text: str, position: int) -> int:

@@ -19,13 +19,13 @@ from typing import NamedTuple
 
 from declsched.repairs.structurizer.cases import Cases
 from declsched.repairs.structurizer.cfg import (
-    Cause,
     Cfg,
     CfgView,
     Construct,
     ConstructKind,
     Edge,
     Obstacle,
+    ObstacleKind,
     Unfit,
 )
 
@@ -128,7 +128,7 @@ class BranchPass:
     def _close(self, chain: _Chain, follower: int) -> None:
         bound, others = _parted(chain.pending, follower)
         if chain.head is None or not self._deep.isdisjoint(bound):
-            self._cfg.note(Obstacle(Cause.SKIP, chain.start, follower))
+            self._cfg.note(Obstacle(ObstacleKind.SKIP, chain.start, follower))
             if chain.head is not None and len(chain.arms) > 1:
                 # Every edge out is a break now, so either arm will do as the branch's merge block.
                 last_arm = max(chain.arms, key=self._cfg.place.__getitem__)
@@ -156,7 +156,7 @@ class BranchPass:
             raise Unfit
         _, past = self._cfg.add_test(flow_block, [follower])
         nearest = min(past.stops, key=self._view.rank.__getitem__)
-        self._cfg.note(Obstacle(Cause.BREAKS, self._left.get(follower, header), nearest), flow_block)
+        self._cfg.note(Obstacle(ObstacleKind.BREAKS, self._left.get(follower, header), nearest), flow_block)
         self._cfg.in_the_way.add(follower)
         return past
 

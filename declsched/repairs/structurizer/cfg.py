@@ -58,7 +58,7 @@ class Construct(NamedTuple):
         return (self.merge,) if self.continue_target is None else (self.merge, self.continue_target)
 
 
-class Cause(Enum):
+class ObstacleKind(Enum):
     """Why merges and splits were not enough."""
 
     ENTRIES = auto()  # the loop at `header` is also entered at `block`
@@ -69,7 +69,7 @@ class Cause(Enum):
 
 
 class Obstacle(NamedTuple):
-    cause: Cause
+    cause: ObstacleKind
     header: int
     block: int
 

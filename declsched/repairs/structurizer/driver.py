@@ -23,7 +23,7 @@ from declsched.engines.backend import Deadline
 from declsched.ir.model import ENTRY, Dialect, Function, Role
 from declsched.repairs.structurizer import kept_merges
 from declsched.repairs.structurizer.branches import BranchOptions, BranchPass
-from declsched.repairs.structurizer.cfg import Cause, Cfg, CfgView, Unfit
+from declsched.repairs.structurizer.cfg import Cfg, CfgView, ObstacleKind, Unfit
 from declsched.repairs.structurizer.dead_code import settle_dead_code
 from declsched.repairs.structurizer.entries import is_reducible, unify_entries
 from declsched.repairs.structurizer.kept_merges import KeptMerges, MergeOperand
@@ -191,7 +191,8 @@ class Structurizer:
         joins = {
             obstacle.block
             for obstacle in last.cfg.obstacles
-            if obstacle.cause in (Cause.SKIP, Cause.BREAKS) and not last.cfg.is_flow_block(obstacle.block)
+            if obstacle.cause in (ObstacleKind.SKIP, ObstacleKind.BREAKS)
+            and not last.cfg.is_flow_block(obstacle.block)
         }
         for join in sorted(joins, key=last.view.rank.__getitem__):
             for extension in self._extensions_to(join, last):

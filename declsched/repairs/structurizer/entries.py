@@ -18,7 +18,7 @@ from bisect import bisect_right
 from collections import defaultdict
 
 from declsched.analysis.dominators import Tree
-from declsched.repairs.structurizer.cfg import Cause, Cfg, CfgView, Edge, Obstacle
+from declsched.repairs.structurizer.cfg import Cfg, CfgView, Edge, Obstacle, ObstacleKind
 from declsched.support.graphs import strong_components
 
 # An edge between guards lists the states still to come, up to so many. Beyond that it names all states,
@@ -74,5 +74,5 @@ def _add_guards(cfg: Cfg, states: list[int], entering: dict[int, dict[int, list[
         later = frozenset(states[first_later:]) if is_short else all_states
         cfg.edges[guard] = [Edge(guard, {state: frozenset((state,))}), Edge(guard, {onward: later})]
         cfg.guards[guard], cfg.place[guard] = state, cfg.place[state]
-        cfg.note(Obstacle(Cause.ENTRIES, states[0], states[first_later]))
+        cfg.note(Obstacle(ObstacleKind.ENTRIES, states[0], states[first_later]))
     cfg.machines.append(states)

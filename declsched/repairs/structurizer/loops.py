@@ -16,7 +16,15 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from declsched.analysis.loops import Loops
-from declsched.repairs.structurizer.cfg import Cause, Cfg, CfgView, Construct, ConstructKind, Edge, Obstacle
+from declsched.repairs.structurizer.cfg import (
+    Cfg,
+    CfgView,
+    Construct,
+    ConstructKind,
+    Edge,
+    Obstacle,
+    ObstacleKind,
+)
 from declsched.repairs.structurizer.kept_merges import KeptMerges
 from declsched.repairs.structurizer.reconvergence import Reconvergence
 from declsched.repairs.subtrees import frontiers, sequel, with_what_they_reach
@@ -97,22 +105,22 @@ class LoopPass:
 
     # ---- Where the loop ends ----
 
-    def _choose_end(self, loop: _LoopConstruct, tails: list[int]) -> Cause:
+    def _choose_end(self, loop: _LoopConstruct, tails: list[int]) -> ObstacleKind:
         """Sets `loop.after`. Returns what is to blame, should the loop have several exits."""
         kept = self._kept.loop_merges.get(loop.header)
         loop.after = self._reached_from(loop, [kept]) if kept in tails else self._cheapest_end(loop, tails)
         if not self._convergent or (kept in tails and self._is_declared(loop.header, kept)):
-            return Cause.EXITS
+            return ObstacleKind.EXITS
         following = self._convergent_code_after(loop, tails)
         after = set(loop.after)
         if all(root in after or self._is_below(root, after) for root in following):
-            return Cause.EXITS
+            return ObstacleKind.EXITS
         if kept in tails:
             following.append(kept)
         loop.after = self._reached_from(loop, following)
         if len(loop.after) > 1 or self._leaks_of(loop.after[0], tails) != self._all_leaks(loop, tails):
             loop.after = self._reached_from(loop, [*following, *self._costly_to_take_in(loop, tails)])
-        return Cause.CONVERGENCE
+        return ObstacleKind.CONVERGENCE
 
     def _is_below(self, block: int, roots: Iterable[int]) -> bool:
         return any(self._tree.is_ancestor(root, block) for root in roots)
@@ -228,7 +236,7 @@ class LoopPass:
         at = bisect_left(self._convergent, self._tree.first[root])
         return at < len(self._convergent) and self._convergent[at] <= self._tree.last[root]
 
-    def _close(self, loop: _LoopConstruct, cause: Cause) -> None:
+    def _close(self, loop: _LoopConstruct, cause: ObstacleKind) -> None:
         cfg = self._cfg
         loop.breaks = [edge for edge in loop.edges if edge.target not in loop.level]
         self._continues[loop.header] = self._continue_target(loop)

@@ -13,7 +13,7 @@ from operator import or_
 
 from declsched.analysis.flow import Flow
 from declsched.analysis.hill_climbing import Price
-from declsched.analysis.peak import Interior, interiors
+from declsched.analysis.peak import BlockPressure, block_pressures
 from declsched.engines.backend import Backend
 from declsched.engines.facts import Facts
 from declsched.ir.model import Function
@@ -29,8 +29,8 @@ class Peak(BlockCriterion):
     name, remarks = "peak", ("max_peak",)
 
     def searches(self, function: Function, flow: Flow) -> Mapping[int, BlockSearch]:
-        blocks = interiors(function, flow).items()
-        return {block: PeakSearch(interior) for block, interior in blocks if interior.is_in_order()}
+        blocks = block_pressures(function, flow).items()
+        return {block: PeakSearch(pressure) for block, pressure in blocks if pressure.is_in_order()}
 
     def costs(self, function: Function, flow: Flow) -> Costs:
         peaks = [search.cost for search in self.searches(function, flow).values()]
@@ -41,7 +41,7 @@ CRITERION = Peak
 
 
 class PeakSearch(BlockSearch):
-    def __init__(self, block: Interior) -> None:
+    def __init__(self, block: BlockPressure) -> None:
         self._block, self._regions = block, list(block.scheduling_regions())
         super().__init__(block.order, block.precedences())
 
@@ -103,12 +103,12 @@ class PeakSearch(BlockSearch):
 class _Window:
     """Consecutive nodes of a scheduling region. What is live above and below them does not depend on their order."""
 
-    def __init__(self, block: Interior, order: list[int], positions: range) -> None:
+    def __init__(self, block: BlockPressure, order: list[int], positions: range) -> None:
         self._members = members = order[positions.start : positions.stop]
         self._earlier, self._reads = block.earlier(members), block.reads
         self._size = block.size
         self._through, self._outside, self._lasting = 0, set[int](), set[int]()
-        for value, (first, last) in block.lives(order).items():
+        for value, (first, last) in block.live_ranges(order).items():
             if first <= positions.start and last >= positions.stop:
                 self._through += block.size(value)
             elif first <= positions.start <= last:

@@ -12,7 +12,7 @@ from declsched.api.arguments import Paths, Progress, Source, machine_in, program
 from declsched.api.result import Result, rewritten
 from declsched.ir.model import DEFAULT_OBJECTIVES, Status
 from declsched.search import solve as solving
-from declsched.search.goal import goal_from
+from declsched.search.goal import Goal
 from declsched.support.errors import InputError
 
 
@@ -38,22 +38,18 @@ def solve(
     On Machine IR, `cpu` takes the machine from LLVM's model, and `rename` frees values from their registers.
     """
     own, program = rules_in(rules, model := machine_in(machine)), program_of(source)
+    options = Goal((), time_limit, solver, cross_check, own, registers, unpin=unpin, clone=clone)
     if program.format == "mir" or cpu is not None or rename:
         from declsched.api.machine_code import MachineCodeSolver, schedulable_for
 
         others = {"--rules": rules, "--registers": registers is not None, "--unpin": unpin, "--clone": clone}
         code, model = schedulable_for(program, objectives, model, cpu, others)
-        goal = goal_from(objectives, time_limit, solver, cross_check, own, None, machine=model)
+        goal = replace(options, machine=model).with_objectives(objectives)
         return MachineCodeSolver(program, code, goal, rename).solve(jobs, _progress)
-    goal = goal_from(
-        objectives, time_limit, solver, cross_check, own, registers, unpin=unpin, clone=clone, machine=model
-    )
-    return rewritten(
-        program,
-        batches.run(
-            partial(solving.solve, goal=goal), program._to_search(unpin), goal.time_limit, jobs, _progress
-        ),
-    )
+    goal = replace(options, machine=model).with_objectives(objectives)
+    search = partial(solving.solve, goal=goal)
+    outcomes = batches.run(search, program._to_search(unpin), goal.time_limit, jobs, _progress)
+    return rewritten(program, outcomes)
 
 
 def solve_all(
@@ -72,25 +68,19 @@ def solve_all(
 ) -> list[Result]:
     """Up to `count` distinct valid placements of one function, best first. If there is none, one result says why."""
     own = rules_in(rules, model := machine_in(machine))
-    goal = goal_from(
-        objectives, time_limit, solver, cross_check, own, registers, unpin=unpin, clone=clone, machine=model
-    )
-    program, goal = program_of(source), replace(goal, count=count)
+    options = Goal((), time_limit, solver, cross_check, own, registers, count, unpin, clone, model)
+    goal, program = options.with_objectives(objectives), program_of(source)
     if len(program._functions) != 1 or count < 1:
         raise InputError(
             f"placements are listed for one function, and at least one; choose from {', '.join(program.function_names[:9])}"
         )
     (best,) = batches.run(partial(solving.solve, goal=goal), program._to_search(unpin), goal.time_limit)
     for other in best.others:  # it is the next best, not the best
-        other.status, other.cost = (
-            Status.FEASIBLE,
-            {
-                name: cost._replace(
-                    bound=None if (least := best.cost[name].bound) is None else min(cost.after, least)
-                )
-                for name, cost in other.cost.items()
-            },
-        )
+        costs = {}
+        for name, cost in other.cost.items():
+            least = best.cost[name].bound
+            costs[name] = cost._replace(bound=None if least is None else min(cost.after, least))
+        other.status, other.cost = Status.FEASIBLE, costs
     return [
         rewritten(program, [outcome]) for outcome in [best, *best.others] if outcome.cost or outcome is best
     ]

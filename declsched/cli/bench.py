@@ -12,7 +12,7 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import product
 from pathlib import Path
@@ -37,7 +37,7 @@ from declsched.ir.machine import Machine
 from declsched.report.gate import Gate
 from declsched.report.results import Exit, FileReport
 from declsched.report.terminal import counted, harmless
-from declsched.search.goal import Goal, goal_from, solver_for
+from declsched.search.goal import Goal, solver_for
 from declsched.support import commands, pools
 from declsched.support.errors import InputError
 from declsched.support.files import read_file, write_file
@@ -238,19 +238,10 @@ def _plan(run: BenchOptions, is_gate: bool) -> BenchPlan:
 def _goals(run: BenchOptions, solvers: list[str], rules: UserRules, machine: Machine | None) -> list[Goal]:
     """Each solver that is to run has to accept each goal; the other methods only read it."""
     goals, is_machine_used = {}, any(map(_counts_cycles, run.objectives))
+    given = Goal((), run.time_limit, rules=rules, registers=run.registers, unpin=run.unpin, clone=run.clone)
     for text, solver in product(run.objectives, solvers or [solver_for(rules)]):
         own = None if is_machine_used and not _counts_cycles(text) else machine
-        goal = goal_from(
-            text,
-            run.time_limit,
-            solver,
-            False,
-            rules,
-            run.registers,
-            unpin=run.unpin,
-            clone=run.clone,
-            machine=own,
-        )
+        goal = replace(given, solver=solver, machine=own).with_objectives(text.split(","))
         goals[goal.objectives] = goal
     return list(goals.values())
 

@@ -25,7 +25,7 @@ from declsched.formats.problem import json_form, sched_form
 from declsched.ir.model import Function, Outcome, Status
 from declsched.report.results import Exit
 from declsched.search.export import standalone
-from declsched.search.goal import Goal, goal_from, solver_for
+from declsched.search.goal import Goal, solver_for
 from declsched.support.errors import InputError
 
 
@@ -75,9 +75,8 @@ def export(
 
     def goal() -> Goal:
         own = load_rules(rules or [])
-        return goal_from(
-            objective.split(","), None, solver_for(own), False, own, registers, unpin=unpin, clone=clone
-        )
+        given = Goal(solver=solver_for(own), rules=own, registers=registers, unpin=unpin, clone=clone)
+        return given.with_objectives(objective.split(","))
 
     raise typer.Exit(_run(path, selection, to, output, goal))
 

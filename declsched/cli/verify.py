@@ -239,20 +239,11 @@ def _with_gaps(
 
 
 def _optima(functions: list[Function], run: VerifyOptions, rules: UserRules) -> list[Outcome]:
-    from declsched.search.goal import goal_from, solver_for
+    from declsched.search.goal import Goal, solver_for
     from declsched.search.solve import solve
 
-    goal = goal_from(
-        run.gap,
-        run.time_limit,
-        solver_for(rules),
-        False,
-        rules,
-        run.registers,
-        unpin=run.unpin,
-        clone=run.clone,
-        machine=rules.machine,
-    )
+    given = Goal((), run.time_limit, solver_for(rules), rules=rules, registers=run.registers)
+    goal = replace(given, unpin=run.unpin, clone=run.clone, machine=rules.machine).with_objectives(run.gap)
     return batches.run(partial(solve, goal=goal), functions, goal.time_limit, run.jobs or cores())
 
 

@@ -1,6 +1,6 @@
 """What a search is asked for.
 
-`goal_from` checks a user's options and makes a `Goal`. Its objectives are lexicographic: the listed ones come first,
+`Goal.with_objectives` checks a user's options. The objectives are lexicographic: the listed ones come first,
 and the others break ties in a fixed order. An objective on the order within a block comes last, and is found by its
 name among the files of block_objectives/. A search that may never end gets a time limit by default.
 """
@@ -39,7 +39,7 @@ _TIE_BREAKS = (Objective.MOVES, Objective.WORK, Objective.FALLTHROUGH, Objective
 
 @dataclass(frozen=True, slots=True)
 class Goal:
-    objectives: tuple[str, ...]
+    objectives: tuple[str, ...] = ()
     time_limit: float | None = None
     solver: str = "clingo"
     cross_check: bool = False
@@ -100,45 +100,30 @@ class Goal:
             return Z3(deadline)
         return Clingo(deadline)
 
+    def with_objectives(self, names: Sequence[str]) -> Goal:
+        """Also checks the other options, which come from a user and may make no sense."""
+        if self.solver not in ("clingo", "z3"):
+            raise InputError(f"there is no solver '{self.solver}'; there are clingo and z3")
+        if self.rules.smt and self.cross_check:
+            raise InputError("a cross-check needs both solvers, and only z3 reads rules in .smt2 files")
+        if self.rules.smt and self.solver == "clingo":
+            raise InputError("clingo cannot read rules in .smt2 files; they are for the solver z3")
+        if self.registers is not None and self.registers < 0:
+            raise InputError("the number of registers cannot be negative")
+        goal = replace(self, objectives=_objectives(names, self.registers is not None))
+        needs_machine = goal.ordering is not None and goal.ordering.needs_machine
+        if needs_machine and self.machine is None:
+            raise InputError(f"the objective {goal.objectives[-1]} needs a machine, from --machine")
+        if self.machine is not None and not needs_machine:
+            raise InputError("a machine counts only for the objective cycles; add --objective cycles")
+        if goal.work.is_open_ended or (goal.ordering and goal.ordering.is_open_ended):
+            return replace(goal, time_limit=self.time_limit or _SECONDS_IF_OPEN_ENDED)
+        return goal
+
 
 def solver_for(rules: UserRules) -> str:
     """For the commands that have no --solver."""
     return "z3" if rules.smt else "clingo"
-
-
-def goal_from(
-    objectives: Sequence[str],
-    time_limit: float | None,
-    solver: str,
-    cross_check: bool,
-    rules: UserRules,
-    registers: int | None,
-    *,
-    unpin: bool = False,
-    clone: bool = False,
-    machine: Machine | None = None,
-) -> Goal:
-    """From a user's options, which may make no sense."""
-    if solver not in ("clingo", "z3"):
-        raise InputError(f"there is no solver '{solver}'; there are clingo and z3")
-    if rules.smt and cross_check:
-        raise InputError("a cross-check needs both solvers, and only z3 reads rules in .smt2 files")
-    if rules.smt and solver == "clingo":
-        raise InputError("clingo cannot read rules in .smt2 files; they are for the solver z3")
-    if registers is not None and registers < 0:
-        raise InputError("the number of registers cannot be negative")
-    listed = _objectives(objectives, registers is not None)
-    goal = Goal(
-        listed, time_limit, solver, cross_check, rules, registers, unpin=unpin, clone=clone, machine=machine
-    )
-    needs_machine = goal.ordering is not None and goal.ordering.needs_machine
-    if needs_machine and machine is None:
-        raise InputError(f"the objective {listed[-1]} needs a machine, from --machine")
-    if machine is not None and not needs_machine:
-        raise InputError("a machine counts only for the objective cycles; add --objective cycles")
-    if goal.work.is_open_ended or (goal.ordering and goal.ordering.is_open_ended):
-        return replace(goal, time_limit=time_limit or _SECONDS_IF_OPEN_ENDED)
-    return goal
 
 
 def _objectives(names: Sequence[str], has_registers: bool) -> tuple[str, ...]:

@@ -45,15 +45,6 @@ class Flow:
     def loops(self) -> Loops:
         return Loops(self.preds, self._walk)
 
-    @property
-    def is_reducible(self) -> bool:
-        rank = ranks(self.rpo, len(self.succs))
-        for block in self.rpo:
-            for succ in self.succs[block]:
-                if rank[succ] <= rank[block] and not self.dominators.is_ancestor(succ, block):
-                    return False
-        return True
-
     @cached_property
     def chances(self) -> Chances:
         return branch_chances(self._blocks, self.preds, self.loops)

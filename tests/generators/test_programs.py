@@ -26,6 +26,12 @@ RELEASED_FAMILIES = {
 BREAK_IN_SWITCH_IN_CONTINUE = "goal :- breaks(Block, Switch), switch(Switch), within(Switch, continue(_))."
 
 
+def is_reducible(flow):
+    rank = {block: at for at, block in enumerate(flow.rpo)}
+    retreating = [(block, succ) for block in rank for succ in flow.succs[block] if rank[succ] <= rank[block]]
+    return all(flow.dominators.is_ancestor(succ, block) for block, succ in retreating)
+
+
 @pytest.mark.parametrize("family", RELEASED_FAMILIES)
 def test_a_family_gives_the_programs_that_it_always_gave(family):
     data = b"".join(families.generate(family, size, seed) for size in (30, 300) for seed in (0, 1))
@@ -102,7 +108,7 @@ def test_every_program_meets_the_goal(tmp_path):
 
 def test_a_goal_may_need_a_graph_without_structure(tmp_path):
     goal = "edge :- branch(A, B), reaches(B, A), branch(0, A), branch(0, B), A != B, not dominates(B, A), not dominates(A, B).\n:- not edge."
-    assert not any(Flow(function).is_reducible for function in generated(tmp_path, goal, "llvm", 3))
+    assert not any(is_reducible(Flow(function)) for function in generated(tmp_path, goal, "llvm", 3))
 
 
 @pytest.mark.parametrize(

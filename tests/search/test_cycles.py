@@ -23,8 +23,9 @@ from declsched.engines.smt.driver import Z3
 from declsched.formats import machine_file
 from declsched.generators import families
 from declsched.ir.machine import Dependence, Kernel, LiveRange, Machine, OpCost
-from declsched.search.block_objectives.cycles import CyclesSearch, best_order
+from declsched.search.block_objectives.cycles import CyclesSearch
 from declsched.search.goal import Goal
+from declsched.search.reordering import search_blocks
 from declsched.search.slots import solve_slots
 from declsched.search.solve import solve as outcomes_of
 from tests.kit.command import as_bytes, declsched, sched, solve, solved, verify
@@ -35,6 +36,12 @@ TWO_ISSUE = ROOT / "examples/two-issue.machine.json"
 BLEND = ROOT / "examples/blend.sched"
 CYCLES = ("--objective", "cycles", "--machine", TWO_ISSUE)
 BODY = 1
+
+
+def best_order(kernel, backend):
+    search = CyclesSearch(kernel, list(range(len(kernel.costs))))
+    search_blocks([search], backend)
+    return search.ops(search.result()), search.cost, search.bound
 
 
 def random_case(seed, largest=7):

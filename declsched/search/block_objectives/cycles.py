@@ -103,15 +103,6 @@ class CyclesSearch(BlockSearch):
         return [self.pipeline.kernel.nodes[op] for op in self.ops(order)]
 
 
-def best_order(
-    kernel: Kernel, backend: Backend, start: list[int] | None = None
-) -> tuple[list[int], int, int]:
-    """An order of all operations, its cycles and a lower bound. The search ends by the back end's deadline."""
-    search = CyclesSearch(kernel, start or list(range(len(kernel.costs))))
-    search_blocks([search], backend)
-    return search.ops(search.result()), search.cost, search.bound
-
-
 class Cycles(BlockCriterion):
     name = "cycles"
     needs_machine = True

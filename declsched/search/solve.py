@@ -59,15 +59,21 @@ def solve(functions: Sequence[Function], goal: Goal) -> Iterator[list[Outcome]]:
         if goal.time_limit is not None:
             yield outcomes()
     final = outcomes()
-    for outcome in final if goal.count > 1 and backend.deadline.seconds_left <= 0 else ():
-        outcome.advice = "the time limit ended the list of placements; there may be more"
+    if goal.count > 1 and backend.deadline.seconds_left <= 0:
+        for outcome in final:
+            outcome.advice = "the time limit ended the list of placements; there may be more"
     yield final
     if goal.rules.shown:
         for function, best in zip(functions, final, strict=True):
-            for outcome in (best, *best.others) if best.cost else ():
-                result = outcome.result or function
-                outcome.shown = shown_atoms(goal.rules, result, Flow(result))
+            _add_shown_atoms(function, best, goal)
         yield final
+
+
+def _add_shown_atoms(function: Function, best: Outcome, goal: Goal) -> None:
+    if best.cost:
+        for outcome in (best, *best.others):
+            result = outcome.result or function
+            outcome.shown = shown_atoms(goal.rules, result, Flow(result))
 
 
 def _greedily_ordered(functions: Sequence[Function], goal: Goal) -> dict[int, Outcome]:

@@ -107,7 +107,9 @@ class Spill:
 
     def _charged(self, block: int, pressure: list[int]) -> int:
         excess = pressure[block] - self._registers
-        return max(excess, 0) if block in self._counted else excess * (block in self._high_pressure)
+        if block in self._counted:
+            return max(excess, 0)
+        return excess if block in self._high_pressure else 0
 
     def _weighed(self, placement: Placement, pressure: list[int]) -> Number:
         """The cost as the solver sees it. Weights are rounded down, so that a bound stays one."""

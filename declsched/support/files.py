@@ -19,8 +19,7 @@ _WRITE_BITS = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
 
 def read_stream(stream: BinaryIO, size: int = 0, limit: int = MAX_FILE_BYTES) -> bytes:
     """`size` is 0 where it is not known."""
-    data = stream.read(-1 if size else limit + 1) if size <= limit else b""
-    if max(size, len(data)) > limit:
+    if size > limit or len(data := stream.read(-1 if size else limit + 1)) > limit:
         raise InputError(f"the file is larger than the limit of {limit // 2**20} MiB")
     return data
 

@@ -166,7 +166,8 @@ class Nesting:
         items = self._items
         regions = sorted(item for item in component if item in items.regions)
         if not regions:
-            self.cycles += component[:1] * any(need.source in members for need in items.needs[component[0]])
+            if any(need.source in members for need in items.needs[component[0]]):
+                self.cycles.append(component[0])
             return component[0]
         able = [
             region for region in regions if len(regions) == 1 or items.could_hold(region, members)

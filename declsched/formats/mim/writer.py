@@ -130,17 +130,13 @@ class _Printer:
         items = self._items[body]
         number = {item: index for index, item in enumerate(items)}
         needs = [sorted(number[other] for other in self._waits[item] if other in number) for item in items]
-        component = {
-            index: sorted(component)
-            for component in strong_components(range(len(items)), needs.__getitem__)
-            for index in component
-        }
+        components = strong_components(range(len(items)), needs.__getitem__)
+        group = {index: sorted(component) for component in components for index in component}
         wide = [
-            [component[need][0] for member in component[index] for need in needs[member]]
-            for index in range(len(items))
+            [group[need][0] for member in group[at] for need in needs[member]] for at in range(len(items))
         ]
-        order = depth_first(wide, (component[index][0] for index in range(len(items)))).postorder
-        return [[items[member] for member in component[index]] for index in order]
+        order = depth_first(wide, (group[index][0] for index in range(len(items)))).postorder
+        return [[items[member] for member in group[index]] for index in order]
 
     # ---- Text ----
 

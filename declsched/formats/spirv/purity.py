@@ -179,8 +179,12 @@ class Purity:
             return self._of_image_derivative(instruction)
         if op in _DERIVATIVES or op in _VOTES or op.startswith("OpGroupNonUniform"):
             return CONVERGENT
+        return INERT if op == "OpNop" else self._of_extended(instruction)
+
+    def _of_extended(self, instruction: Instruction) -> Behaviour:
+        """Whatever is of no known set may do anything."""
         set_name, name = self._module.extended_name(instruction)
-        if op == "OpNop" or (set_name.startswith("NonSemantic.") and is_ignored_set(set_name)):
+        if set_name.startswith("NonSemantic.") and is_ignored_set(set_name):
             return INERT
         return CONVERGENT if name.startswith("InterpolateAt") else ANYTHING
 

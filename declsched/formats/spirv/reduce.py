@@ -14,13 +14,12 @@ from declsched.formats.reduce import ReductionWriter
 from declsched.formats.spirv import SpirvDocument
 from declsched.formats.spirv.functions import FunctionBody
 from declsched.formats.spirv.instruction import Instruction, Operand
-from declsched.formats.spirv.module import DECORATING
+from declsched.formats.spirv.module import DECORATING, MODES
 from declsched.ir.cut import Cut, Successor, Value
 from declsched.ir.model import Role
 
 # These say something about their first id, which is no use of it.
 _ANNOTATIONS = (*DECORATING, "OpName", "OpMemberName", "OpMemberDecorate", "OpMemberDecorateString")
-_MODES = ("OpExecutionMode", "OpExecutionModeId")
 _LISTS = ("OpEntryPoint", "OpGroupDecorate")  # the ids after their first are no uses either
 _REMARKS = ("OpSource", "OpSourceContinued", "OpSourceExtension", "OpModuleProcessed", "OpLine", "OpNoLine")
 _COMPOSITES = ("OpTypeVector", "OpTypeMatrix", "OpTypeArray", "OpTypeStruct")
@@ -149,7 +148,7 @@ class SpirvReductionWriter(ReductionWriter):
                 kept.append(
                     instruction.changed([operand for operand in instruction.operands if operand not in gone])
                 )
-            elif instruction.op in _MODES:
+            elif instruction.op in MODES:
                 if instruction.ids[0] in entries:
                     kept.append(instruction)
             elif instruction.op not in _ANNOTATIONS or instruction.ids[0] not in gone:

@@ -27,7 +27,7 @@ class CfgWindow:
             block: list(dict.fromkeys(succs)) for block, succs in enumerate(flow.succs)
         }
         self.merges: dict[int, Merge] = dict(enumerate(function.merges))  # by their index in the function
-        self.members: dict[int, list[int]] = {}  # for a header that stands for its construct
+        self.collapsed: dict[int, list[int]] = {}  # the blocks of each construct that shrank to its header
         self.returning: set[int] = set()
         self.bridged: set[int] = set()  # blocks whose incoming edge stands for a run that was left out
         self._seeds = sorted(set().union(*faults))
@@ -37,7 +37,7 @@ class CfgWindow:
 
     def sources(self, block: int, target: int) -> list[int]:
         """The real blocks behind an edge of the window."""
-        return [member for member in self.members.get(block, [block]) if target in self._flow.succs[member]]
+        return [member for member in self.collapsed.get(block, [block]) if target in self._flow.succs[member]]
 
     def nearest_blocks(self, count: int) -> list[int]:
         """`count` blocks near the faults, and as many of the dead ones, which may have lost their header."""
@@ -49,7 +49,7 @@ class CfgWindow:
         for block, others in [(block, others.copy()) for block, others in neighbours.items()]:
             for other in others:
                 neighbours[other].append(block)
-        stand_in = {member: header for header, members in self.members.items() for member in members}
+        stand_in = {member: header for header, members in self.collapsed.items() for member in members}
         seeds = [seed for block in self._seeds if (seed := stand_in.get(block, block)) in neighbours]
         near = [block for block, _ in islice(nearest(neighbours.__getitem__, seeds), count + len(set(seeds)))]
         assert self._function.schedule is not None
@@ -75,13 +75,13 @@ class CfgWindow:
             is_wanted = not inside.isdisjoint(opened) or any(_lies_in(fault, inside, end) for fault in faults)
             if is_wanted or not _is_closed(merges[0], inside, targets, declared):
                 continue
-            self.members[header], self.succs[header] = members, list(dict.fromkeys(targets))
+            self.collapsed[header], self.succs[header] = members, list(dict.fromkeys(targets))
             hidden.update(members[1:])
             if not all(self._flow.succs[member] for member in members):
                 self.returning.add(header)
         self._drop(hidden)
         for index, merge in self.merges.items():
-            if merge.header in self.members:
+            if merge.header in self.collapsed:
                 self.merges[index] = merge._replace(continue_target=None)
 
     def _drop(self, blocks: set[int]) -> None:
@@ -91,21 +91,21 @@ class CfgWindow:
             index: merge
             for index, merge in self.merges.items()
             if merge.header not in blocks
-            and (merge.header in self.members or blocks.isdisjoint(merge.operands))
+            and (merge.header in self.collapsed or blocks.isdisjoint(merge.operands))
         }
 
     def _straight_links(self, needed: set[int], merge_at: dict[int, int]) -> dict[int, int]:
         """Each block that only passes control on, to a block that nothing else leads to, with that block."""
         entries = Counter(succ for succs in self.succs.values() for succ in succs)
         for merge in self.merges.values():
-            if merge.header not in self.members:
+            if merge.header not in self.collapsed:
                 entries.update(merge.operands)
         links = {}
         for block in self._flow.rpo:
             succs = self.succs.get(block, [])
             if len(succs) != 1 or entries[succs[0]] != 1 or block in needed:
                 continue
-            if block in self.members:
+            if block in self.collapsed:
                 passes_on = succs[0] == self.merges[merge_at[block]].block
             else:
                 passes_on = block not in merge_at and len(self._flow.succs[block]) == 1
@@ -124,14 +124,15 @@ class CfgWindow:
             # The block after the gap has to be a merge block exactly if the first one in the gap was.
             first, ends = _KEPT_AT_EACH_END, range(len(run) - _KEPT_AT_EACH_END, _KEPT_AT_EACH_END, -1)
             last = next(
-                (at for at in ends if (run[at - 1] in self.members) == (run[first - 1] in self.members)), None
+                (at for at in ends if (run[at - 1] in self.collapsed) == (run[first - 1] in self.collapsed)),
+                None,
             )
             if last is not None:
                 before, after = run[first - 1], run[last]
                 dropped.update(run[first:last])
                 self.succs[before] = [after]
                 self.bridged.add(after)
-                if before in self.members:
+                if before in self.collapsed:
                     self.merges[merge_at[before]] = self.merges[merge_at[before]]._replace(block=after)
                 if not self.returning.isdisjoint(run[first:last]):
                     self.returning.add(before)

@@ -67,17 +67,17 @@ class Planner:
         """
         for level in islice(count(), most_levels):
             plain = 2 * _FIRST_WINDOW * 3**level
-            for opened, size, depth in (
+            for opened, size, most_landings in (
                 (plain // 2, plain, 0),
                 (_FIRST_WINDOW * level, _FIRST_WINDOW << level, max(level, 1)),
             ):
                 window = self._window(opened if level else None)
-                free = window.nearest_blocks(size)
-                choices = Choices(self._function, self._flow, window, free, depth)
+                editable = window.nearest_blocks(size)
+                choices = Choices(self._function, self._flow, window, editable, most_landings)
                 if not (self.meets_bound and not self._loses_joins) and (answer := self._solve(choices)):
                     yield Plan(choices, answer.atoms)
             if self.best is not None or (
-                level and len(free) == len(window.succs) and choices.has_every_landing
+                level and len(editable) == len(window.succs) and choices.has_every_landing
             ):
                 return
 
@@ -203,7 +203,7 @@ class _PlanBuilder:
                 editor.set_merge(fixed, _with_header(merge, self._at(merge.header)))
         for header, block in sorted(self._atoms["merges"]):
             merge, index = Merge(self._at(header), self._at(block), targets.get(header)), hosted.get(header)
-            if index is not None and header in self._choices.window.members:
+            if index is not None and header in self._choices.window.collapsed:
                 # The window showed a whole construct as one block, and hid its continue target.
                 given = _with_header(function.merges[index], merge.header)
                 if given.continue_target is not None:

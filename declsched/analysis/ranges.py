@@ -1,7 +1,9 @@
 """Each node's legal range: the path in the dominator tree between its inputs and its uses.
 
-These are the "schedule early" and "schedule late" passes of Click's global code motion (PLDI 1995).
-They only bound the search. Where a range is empty, the rules are asked what is wrong.
+These are the "schedule early" and "schedule late" passes of Click's global code motion (PLDI 1995). Inputs first, a node's
+earliest block is the deepest of its inputs' earliest. Users first, its latest is the common dominator of its uses. An
+unused node has no latest block, so it is either `settled` in one block, as if pinned, or left `unbounded`.
+The ranges only bound the search. Where one is empty, the rules are asked what is wrong.
 """
 
 from __future__ import annotations
@@ -30,7 +32,7 @@ class Ranges:
         given: list[int | None] | None = None,
         unsettled: Container[int] = (),
     ) -> None:
-        """A node that no pinned node depends on is settled in one block, or else `unbounded`: it has no latest block."""
+        """`given` has each node's block in the input. The unused nodes in `unsettled` are left unbounded in any case."""
         self.function, self.flow = function, flow
         self._may_be_unbounded = unsettled if settles_unused else range(len(function.nodes))
         self.unbounded: set[int] = set()
@@ -112,6 +114,7 @@ class Ranges:
         return is_late_enough and is_early_enough and self.allows(node, block)
 
     def is_tied_write(self, node: int) -> bool:
+        """Whether it writes and yet may move, below the block that it is tied to."""
         return self.fixed[node] is None and Effect.WRITES in self.function.nodes[node].effects
 
     def _may_have_holes(self, node: int) -> bool:

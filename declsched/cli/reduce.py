@@ -1,4 +1,8 @@
-"""The `reduce` command."""
+"""The `reduce` command.
+
+It runs the user's command once, to learn the signature of the failure, and then has hunting/reducer.py shrink the input
+while that signature stays. With two files and no command, reduce_pair.py does the work.
+"""
 
 from __future__ import annotations
 

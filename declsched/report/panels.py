@@ -1,4 +1,8 @@
-"""What a picture shows: one version of a function, with what is wrong in it and what moved."""
+"""What a picture shows: one version of a function, with what is wrong in it and what moved.
+
+A `Panel` marks each node and block that a violation names. Of two panels, the changes are marked too: by a diff of the
+instructions where the IR has a text for them, and otherwise by matching nodes by their numbers or names.
+"""
 
 from __future__ import annotations
 

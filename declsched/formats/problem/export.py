@@ -1,4 +1,4 @@
-"""Turns any function into the records of the problem format."""
+"""Turns any function into the records of the problem format: the dicts that are written as JSON or as .sched text."""
 
 from __future__ import annotations
 

@@ -6,11 +6,12 @@ from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Any
 
+from declsched.search import block_objectives
+
 VERSION = 1
 SOLVERS = ("clingo", "z3")
 CYCLE_BASELINES = ("list", "hill-climb")
 BASELINES = ("given", "early", "late", "click-depth", "click-frequency", "rpo", "chains", *CYCLE_BASELINES)
-ORDER_COSTS = ("peak", "cycles")
 _SAME_COST = 1e-7  # relative. A solver's weights are rounded to 29 bits, and the errors of many add up.
 _LEVEL_AFTER_OURS = -10  # a user's objective at this level or below only breaks ties
 
@@ -94,7 +95,7 @@ def gauges(row: Row, costs: Iterable[str]) -> list[str]:
     if levels and max(levels) > _LEVEL_AFTER_OURS:
         return [levels[max(levels)], *(name for name in gauges(row, ()) if name == "fallthrough")]
     listed = (row["objective"] or "").split(",")
-    if listed[0] in ("moves", *ORDER_COSTS):
+    if listed[0] in ("moves", *block_objectives.NAMES):
         return listed[:1]
     free = listed[: listed.index("moves")] if "moves" in listed else listed  # moves ties both to the input
     names = [name for name in free if name in ("work", "late")][:1]

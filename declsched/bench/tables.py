@@ -20,7 +20,6 @@ from declsched.bench.rows import (
     BASELINES,
     FAILURES,
     OPTIONAL_FIELDS,
-    ORDER_COSTS,
     SOLVERS,
     Row,
     RowStatus,
@@ -30,6 +29,7 @@ from declsched.bench.rows import (
     problem_of,
 )
 from declsched.report.terminal import harmless
+from declsched.search import block_objectives
 
 SETBACKS = (
     "invalid",
@@ -120,7 +120,7 @@ def _decides(row: Row, cost: str) -> bool:
     """A baseline is not blamed for the part of a schedule that it leaves alone."""
     method = row["method"]
     if method in PLACEMENTS:
-        return cost != "fallthrough" and cost not in ORDER_COSTS
+        return cost != "fallthrough" and cost not in block_objectives.NAMES
     if method in LAYOUTS:
         return cost in ("fallthrough", "moves")
     if method in ORDERS and row.get("machine"):  # without a machine, the name is a user's

@@ -7,7 +7,6 @@ name among the files of block_objectives/. A search that may never end gets a ti
 
 from __future__ import annotations
 
-import pkgutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from importlib import import_module
@@ -128,15 +127,14 @@ def solver_for(rules: UserRules) -> str:
 
 def _objectives(names: Sequence[str], has_registers: bool) -> tuple[str, ...]:
     listed = [name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names)]
-    on_order = [module.name for module in pkgutil.iter_modules(block_objectives.__path__)]
-    known = [*Objective, *on_order]
+    known = [*Objective, *block_objectives.NAMES]
     for name in listed or [""]:
         if name not in (*known, "spill") or listed.count(name) > 1:
             raise InputError(f"list each objective once, from {', '.join(known)}; not '{name}'")
     if "spill" in listed and not has_registers:
         raise InputError("the objective spill needs a number of registers, from --registers")
     for name in listed[:-1]:
-        if name in on_order:
+        if name in block_objectives.NAMES:
             raise InputError(
                 f"list the objective {name} last: it orders each block once the others have filled it"
             )

@@ -3,7 +3,7 @@
 import pytest
 
 import declsched
-from tests.comparison.test_spirv_invocations import ARMS, KEEP, ON_C, POINTERS, RELOADED, holds, module
+from tests.comparison.test_spirv_invocations import ARMS, KEEP, ON_C, POINTERS, RELOADED, SLOPE, holds, module
 from tests.kit.outside import assemble, spirv_val
 
 LIBRARY = 'OpDecorate %f LinkageAttributes "f" Export; %void = OpTypeVoid; %type = OpTypeFunction %void'
@@ -259,3 +259,73 @@ def test_memory_is_volatile_if_its_decoration_is_not_known(decoration, is_right)
     %f = OpFunction %void None %takes; %p = OpFunctionParameter %pointer; %entry = OpLabel; -%x = OpLoad %int %p
     OpReturn; OpFunctionEnd"""
     assert (verdicts(text) == {"proved"}) == is_right
+
+
+# ---- What an instruction claims by saying nothing ----
+
+TWO_POINTERS = """OpCapability Linkage; {model}; OpDecorate %f LinkageAttributes "f" Export; {decorations}
+%int = OpTypeInt 32 0; %one = OpConstant %int 1; %pointer = OpTypePointer {storage} %int; {types}
+%takes = OpTypeFunction %int %pointer %pointer; %f = OpFunction %int None %takes
+%p = OpFunctionParameter %pointer; %q = OpFunctionParameter %pointer; %entry = OpLabel; {body}
+OpReturnValue %x; OpFunctionEnd"""
+KERNEL = "OpCapability Kernel; OpCapability Addresses; OpMemoryModel Physical64 OpenCL"
+SHADER = "OpCapability Shader; OpMemoryModel Logical GLSL450"
+PHYSICAL = """OpCapability Shader; OpCapability PhysicalStorageBufferAddresses
+OpExtension "SPV_KHR_physical_storage_buffer"; OpMemoryModel PhysicalStorageBuffer64 GLSL450"""
+
+
+def on_pointers(model, storage, body, decorations="", types=""):
+    return verdicts(
+        TWO_POINTERS.format(model=model, storage=storage, body=body, decorations=decorations, types=types)
+    )
+
+
+@pytest.mark.parametrize(("alignment", "is_right"), [(1, False), (4, True), (8, True)])
+def test_an_access_without_aligned_has_the_alignment_of_its_type(alignment, is_right):
+    body = f"-%x = OpLoad %int %p Aligned {alignment}; +%x = OpLoad %int %p"
+    assert (on_pointers(KERNEL, "CrossWorkgroup", body) <= {"proved", "unchanged"}) == is_right
+
+
+@pytest.mark.parametrize(
+    ("sign", "second", "is_right"), [("+", "%b", True), ("-", "%b", False), ("", "%a", False)]
+)
+def test_pointers_in_two_variables_do_not_alias_unless_those_say_so(sign, second, is_right):
+    """In the last case, the two pointers come to be held by two variables."""
+    decorations = "OpDecorate %p Aliased; OpDecorate %q Aliased"
+    if sign:
+        decorations += f"; {sign}OpDecorate %a AliasedPointer; {sign}OpDecorate %b AliasedPointer"
+    body = f"""%a = OpVariable %holder Function; %b = OpVariable %holder Function
+    OpStore %a %p; %r = OpLoad %pointer %a; -OpStore {second} %q; -%s = OpLoad %pointer {second}
+    +OpStore %b %q; +%s = OpLoad %pointer %b; OpStore %r %one Aligned 4; %x = OpLoad %int %s Aligned 4"""
+    holder = "%holder = OpTypePointer Function %pointer"
+    assert (
+        on_pointers(PHYSICAL, "PhysicalStorageBuffer", body, decorations, holder) == {"proved"}
+    ) == is_right
+
+
+@pytest.mark.parametrize(("decorations", "is_right"), [("", True), ("OpDecorate %g RelaxedPrecision", False)])
+def test_a_parameter_may_lead_to_a_relaxed_variable(decorations, is_right):
+    body = "%y = OpLoad %int %q; %z = OpIMul %int %y %y; OpStore %p %z; -%x = OpCopyObject %int %z; +%x = OpLoad %int %p"
+    found = on_pointers(SHADER, "Private", body, decorations, "%g = OpVariable %pointer Private")
+    assert (found == {"proved"}) == is_right
+
+
+def test_a_constant_index_into_a_runtime_array_keeps_its_guard():
+    chain = "%first = OpAccessChain %to_int %buffer %zero %size"
+    test = "%length = OpArrayLength %int %buffer 0; %c = OpULessThan %bool %size %length"
+    work = f"{test}; +{chain};" + ARMS.format(ON_C, f"-{chain}; OpStore %first %one", "")
+    text = COMPUTE.replace("%int3 =", "%bool = OpTypeBool; %int3 =")
+    assert verdicts(text.format(size=4, index="OpCopyObject %int %id", work=work)) == {"undecided"}
+
+
+def test_a_store_after_a_demote_does_not_do_what_it_did_before():
+    body = f"""OpStore %out %i; %x = OpLoad %int %out; OpStore %out %j; OpDemoteToHelperInvocation; OpStore %out %i
+    -%v = OpLoad %int %out; +%v = OpCopyObject %int %x; {SLOPE}"""
+    demote = 'OpCapability DemoteToHelperInvocation; OpExtension "SPV_EXT_demote_to_helper_invocation"'
+    assert not holds(body, capabilities=demote)
+
+
+def test_exact_float_arithmetic_may_give_poison():
+    body = "-OpStore %colour %any; +%x = OpFDiv %float %nought %nought; +OpStore %colour %x"
+    types = "%nought = OpConstant %float 0; %any = OpUndef %float"
+    assert not holds(body, decorations="+OpDecorate %x NoContraction", types=types)

@@ -12,16 +12,19 @@ from declsched.formats.spirv import grammar
 from declsched.formats.spirv.ignored import MEMORY_HINTS
 from declsched.formats.spirv.instruction import Instruction
 from declsched.formats.spirv.pointers import Pointers
-from declsched.formats.spirv.semantics.declarations import UnknownMeaning, Words
+from declsched.formats.spirv.semantics.declarations import ENDLESS_ARRAY, UnknownMeaning, Words
 from declsched.formats.spirv.semantics.values import FunctionValues, ModuleScope
 from declsched.ir import types as types
-from declsched.ir.semantics import Access, Op, Operation, Step, Storage, Trait, constant
+from declsched.ir.semantics import NO_CLAIMS, Access, Op, Operation, Step, Storage, Trait, constant
 from declsched.ir.types import Kind, Type
 
 _LARGEST_OBJECT = 2**56  # so that no offset wraps
 _OFFSET = types.integer(64)
 _ALIGNED = 0x2  # of memory operands
+_OF_HELD_POINTERS = ("AliasedPointer", "RestrictPointer")  # the second is the default
 _STORED_BY_HELPERS = ("Function", "Private", "Output")
+# Claimed of an index into an array whose length is not fixed, where no constant is sure to be in bounds.
+_WITHIN_ITS_LENGTH = frozenset({"in bounds"})
 
 
 class MemoryOperands(NamedTuple):
@@ -49,6 +52,7 @@ class Accesses:
         self._scope, self._values, self._pointers = scope, values, scope.purity.pointers
         self._declarations, self._module = scope.declarations, scope.declarations.module
         self._has_addresses = not self._module.capabilities.isdisjoint(("Kernel", "Addresses"))
+        self._restricted: dict[str, int] = {}  # a number for each variable whose pointers alias no others
 
     def _is_logical(self, pointer: str) -> bool:
         """Whether only members and indices lead anywhere from it. Otherwise its memory's layout counts."""
@@ -73,7 +77,7 @@ class Accesses:
         part = variables.pointee(base)
         if values.type(part).size > _LARGEST_OBJECT or self._chooses_among_aliases(chain):
             return None
-        operands, steps = [values.operand(base)], []
+        operands, steps, claims = [values.operand(base)], [], NO_CLAIMS
         for index in indices:
             kind, member = values.type(part), self._declarations.integer(index)
             if not kind.parts or values.type_of(index).kind is not Kind.INTEGER:
@@ -82,6 +86,8 @@ class Accesses:
                 operands.append(values.operand(index))
                 steps.append(Step(kind.offsets[0], kind.count))
                 member = 0
+                if kind.count == ENDLESS_ARRAY:
+                    claims = _WITHIN_ITS_LENGTH
             elif member is None or member >= kind.count:
                 return None
             else:
@@ -90,7 +96,7 @@ class Accesses:
             part = self._module.definitions[part].ids[member]
         if self._declarations.key(part) != self._declarations.key(variables.pointee(str(chain.result))):
             return None
-        return Operation(Op.OFFSET, values.type(type_id), tuple(operands), tuple(steps))
+        return Operation(Op.OFFSET, values.type(type_id), tuple(operands), tuple(steps), ub_attributes=claims)
 
     def _chooses_among_aliases(self, chain: Instruction) -> bool:
         """One buffer may be bound to several elements of an aliased array of descriptors."""
@@ -127,6 +133,8 @@ class Accesses:
         may_be_lost = (
             self._scope.has_helpers and self._values.type_of(pointer).space not in _STORED_BY_HELPERS
         )
+        if may_be_lost and self._scope.may_demote:
+            return None  # of two stores that are alike, only the first may have an effect
         operands, detail = self._values.operands([pointer, value]), "helper" if may_be_lost else None
         return self._access(
             store, pointer, Operation(Op.STORE, self._values.type_of(value), operands, detail)
@@ -136,9 +144,13 @@ class Accesses:
         mask, alignment = memory_operands(self._declarations.words(instruction))
         if mask or is_coherent(self._pointers, pointer) or self._plain_pointee(pointer) is not plain.type:
             return None
-        if alignment is None:
+        is_declared = self._is_logical(pointer) or self._module.definitions[pointer].op == "OpVariable"
+        if alignment is None and is_declared:
             return plain
-        if self._is_logical(pointer) or self._module.definitions[pointer].op == "OpVariable":
+        # Without Aligned, an address has the alignment of its type. So Aligned may also claim less.
+        if alignment is None and plain.type.lane.kind in (Kind.INTEGER, Kind.FLOAT):
+            alignment = 1 << (plain.type.size - 1).bit_length()
+        if alignment is None or is_declared:
             # The model's layout is not the real one, so it cannot tell whether this claim holds.
             return plain._replace(ub_attributes=frozenset({("aligned", alignment)}), traits=Trait.TRAPS)
         return plain._replace(access=Access(alignment or 1))
@@ -175,9 +187,20 @@ class Accesses:
         variable, qualifiers = self._pointers.provenance(pointer)
         if "RelaxedPrecision" in qualifiers:
             claims.add("relaxed")
+        elif variable is None and "RelaxedPrecision" in self._pointers.qualifiers(pointer):
+            claims.add("may be relaxed")
         if variable is not None and self._pointers.storage_class(variable) in ("Function", "Private"):
-            claims |= declarations.decorated(variable, apart_from=["RelaxedPrecision"])
+            claims |= declarations.decorated(variable, apart_from=["RelaxedPrecision", *_OF_HELD_POINTERS])
+            if self._restricts_its_pointers(variable):
+                claims.add(("restrict", self._restricted.setdefault(variable, len(self._restricted))))
             pointee = self._pointers.pointee(pointer)
             if "RelaxedPrecision" in self._pointers.inside(pointee):
                 claims.add(("relaxed members", declarations.key(str(pointee))))
         return claims
+
+    def _restricts_its_pointers(self, variable: str) -> bool:
+        """Physical pointers that two variables hold may alias only if both variables say so."""
+        held = self._module.definitions[self._pointers.element(self._scope.variables.pointee(variable))]
+        if "Pointer" not in held.op or self._declarations.has(variable, "AliasedPointer"):
+            return False
+        return grammar.enumerant("StorageClass", held.operands[0]) == "PhysicalStorageBuffer"

@@ -27,6 +27,7 @@ from declsched.ir.types import Kind, Type
 
 UNIFORM_INDEX = "uniform index"
 _UNDECORATED: frozenset[Hashable] = frozenset()
+_FLOAT_ARITHMETIC = frozenset({Op.FADD, Op.FSUB, Op.FMUL, Op.FDIV})
 _SEEN_AFTER_A_KILL = frozenset({"buffer", "Image", ""})  # outputs are discarded
 
 
@@ -119,6 +120,8 @@ class InstructionReader:
         is_arithmetic = found.traits & Trait.KNOWN and not found.writes and not isinstance(found.detail, Call)
         if is_arithmetic and not has(result, "NoContraction"):
             freedoms.add("contract")
+        if found.op in _FLOAT_ARITHMETIC:
+            freedoms.add("partial")  # in Vulkan, a result that is not defined mathematically is poison
         return found._replace(poison_flags=frozenset(freedoms)) if freedoms else found
 
     def _claims_on_members(self, instruction: Instruction) -> set[Hashable]:

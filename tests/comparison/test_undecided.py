@@ -44,6 +44,8 @@ CAUSES = {
     "a division above a call": ("+%v = udiv i32 %x, %y; call void @use(i32 0); -%v = udiv i32 %x, %y; ret i32 %v", MOVE, "has moved above 'call void @use(i32 0)', which may not return"),
     "two values": (swap("%v = call i32 @pure(i32 %x)", "%v = add i32 %x, %y", "%w = xor i32 %v, %n; ret i32 %w"), REWRITE, "'%v = add i32 %x, %y' could not be related to '%v = call i32 @pure(i32 %x)' of the earlier file"),
     "a call that is gone": (f"-call void @use(i32 0); call void @take(ptr %p); {END}", REWRITE, "'call void @use(i32 0)' of the earlier file has effects, and no counterpart"),
+    "an inlined call": (f"-call void @take(ptr %q); +{STORE}; {END}", REWRITE, f"'{STORE}' is new and 'call void @take(ptr %q)' of the earlier file is gone, as when"),
+    "a personality": (Edited(END, before=(" personality ptr @personality", "")), REWRITE, "has gained 'personality ptr @personality'"),
     "a store that is gone": (f"-{STORE}; {END}", REWRITE, f"'{STORE}' of the earlier file writes memory"),
     "two calls": (f"+call void @use(i32 0); call void @take(ptr %p); -call void @use(i32 0); {END}", MOVE, "'call void @use(i32 0)' runs in the place of 'call void @take(ptr %p)'"),
     "a decoration": (Edited("%v = OpFAdd %float %z %z; OpStore %colour %v", after=("%void =", "OpDecorate %v RelaxedPrecision\n%void =")), REWRITE, "'%v = OpFAdd %float %z %z' has gained 'RelaxedPrecision',"),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from declsched.comparison.diagnosis.changes import Changes
 from declsched.comparison.diagnosis.claims import added_claims, of_claims, of_qualifiers
-from declsched.comparison.diagnosis.counterparts import Counterparts
+from declsched.comparison.diagnosis.counterparts import Counterparts, callee_of
 from declsched.comparison.diagnosis.mismatches import Mismatches
 from declsched.comparison.diagnosis.names import EARLIER_FUNCTION, THIS_FUNCTION, Cause, Names, earlier, later
 from declsched.comparison.graph import Unrelated
@@ -100,7 +100,10 @@ class _CauseFinder:
     def _of_events(self, old: int | None, new: int, path: Condition) -> Cause | None:
         if old is None:
             return self._of_surplus(LATER, new) or self._changes.of_paths(path)
-        if self._have_one_callee(old, new):
+        one, other = self._olds[old], self._news[new]
+        if callee_of(one) is not None and callee_of(one) == callee_of(other):
+            if len(one.operands) != len(other.operands):
+                return Cause("{0} has another number of arguments than {1}", (later(new), earlier(old)))
             return of_qualifiers(self._names, earlier(old), later(new))
         if (
             cause := self._of_surplus(EARLIER, old)
@@ -108,7 +111,7 @@ class _CauseFinder:
             or self._changes.of_paths(path)
         ):
             return cause
-        if not (_is_effect(self._olds[old]) and _is_effect(self._news[new])):
+        if not (_is_effect(one) and _is_effect(other)):
             return None
         return Cause(
             "{0} runs in the place of {1}, and the order of the two may matter", (later(new), earlier(old))
@@ -120,13 +123,6 @@ class _CauseFinder:
             return None
         return Cause("{0} has effects, and no counterpart was found for it", (ref,), is_move=False)
 
-    def _have_one_callee(self, old: int, new: int) -> bool:
-        one, other = self._olds[old], self._news[new]
-        if one.op is not Op.OPAQUE or other.op is not Op.OPAQUE or not one.operands or not other.operands:
-            return False
-        callee = one.operands[-1]
-        return not isinstance(callee, int) and callee.op is Op.ADDRESS and callee == other.operands[-1]
-
     # ---- What could be undefined ----
 
     def _of_need(self, new: int, path: Condition) -> Cause | None:
@@ -134,7 +130,13 @@ class _CauseFinder:
         if cause := self._changes.of_instruction(old, new, path) or self._changes.of_paths(path):
             return cause
         if self._news[new].op in (Op.BRANCH, Op.SWITCH):
-            return self._changes.of_test(new) if old is None else None
+            if old is None:
+                return self._changes.of_test(new)
+            test = later(self._terms.target.test_of(new))
+            return Cause("{0} decides a branch, and could not be shown to be free of poison", (test,))
+        if old is None and (call := self._counterparts.lost_call_near(new)) is not None:
+            text = "{0} is new and {1} is gone, as when a call is inlined"
+            return Cause(text, (later(new), earlier(call)), is_move=False)
         if old is None:
             return Cause(
                 "{0} has no counterpart in the earlier file, and is not known to be safe", (later(new),)
@@ -163,7 +165,7 @@ class _CauseFinder:
                 "{0} may trap, and runs on more paths than in the earlier file", (later(new), earlier(old))
             )
         # If the test itself is gone, it may be that nothing has moved.
-        is_move = self._counterparts.has_equal(EARLIER, guard) or None
+        is_move = self._counterparts.has_an_equal_of_its_own(EARLIER, guard) or None
         return Cause(
             "{0} may trap, and is no longer guarded by {1}",
             (later(new), earlier(guard), earlier(old)),

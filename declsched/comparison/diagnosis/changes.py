@@ -83,12 +83,17 @@ class Changes:
             return Cause("{0} is gone, though it may overlap {1}", (access, write), is_move=True)
         if self._counterparts.is_surplus(LATER, write.number):
             return Cause("{0} may be new, and may overlap {1}", (write, access))
-        return Cause("{0} has moved past {1}, and the two may overlap", (access, write), is_move=True)
+        if self._counterparts.keep_their_order(access.number, write.number):
+            return None
+        # A copy, as in a loop that was rotated, is no evidence of a mere move.
+        is_move = None if self._counterparts.is_surplus(LATER, access.number) else True
+        return Cause("{0} has moved past {1}, and the two may overlap", (access, write), is_move)
 
     def _access(self, mismatch: Mismatch) -> Ref | None:
         """The read whose value the mismatch is about, or the store that was to leave it in memory."""
         if mismatch.held is not None:
-            return next(iter(_both(mismatch.held.old_store, mismatch.held.new_store)), None)
+            stores = _both(mismatch.held.old_store, mismatch.held.new_store)
+            return self._in_the_later_file(stores[0]) if stores else None
         old, new = self._computing(mismatch)
         is_read = old is not None and self._source.operations[old].may_read
         if old is not None and is_read and self._counterparts.is_merged(old):

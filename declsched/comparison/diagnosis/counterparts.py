@@ -8,10 +8,18 @@ from declsched.comparison.diagnosis.claims import added_claims
 from declsched.comparison.scalars import follow_from
 from declsched.comparison.witness.linker import EARLIER, LATER
 from declsched.comparison.witness.matching import Matching
-from declsched.ir.semantics import Op
+from declsched.ir.semantics import Op, Operation
 
 _FURTHEST = 12  # instructions between a changed one and the place where its counterpart is expected
 _GLUE = (Op.PHI, Op.JUMP)
+
+
+def callee_of(operation: Operation) -> Operation | None:
+    """Of a direct call."""
+    if operation.op is not Op.OPAQUE or not operation.operands:
+        return None
+    callee = operation.operands[-1]
+    return callee if not isinstance(callee, int) and callee.op is Op.ADDRESS else None
 
 
 class Counterparts:
@@ -25,16 +33,16 @@ class Counterparts:
             return None
         expected = self._expected_place(side, node)
         equals = self._matching.equals(side, node)
-        if self._has_an_equal_of_its_own(side, node):
+        if self.has_an_equal_of_its_own(side, node):
             return min(equals, key=lambda equal: abs(equal - expected))
         near = []
         for alike in other.by_kind.get(own.kinds[node], ()):
-            is_free = alike in equals or not self._has_an_equal_of_its_own(1 - side, alike)
+            is_free = alike in equals or not self.has_an_equal_of_its_own(1 - side, alike)
             if is_free and abs(alike - expected) <= _FURTHEST:
                 near.append(alike)
         return min(near, key=lambda alike: (alike not in equals, abs(alike - expected)), default=None)
 
-    def _has_an_equal_of_its_own(self, side: int, node: int) -> bool:
+    def has_an_equal_of_its_own(self, side: int, node: int) -> bool:
         """Where the other version has fewer copies of an expression, a distant one may belong to another."""
         own = self._sides[side]
         return 0 < len(own.by_shape.get(own.shapes[node], ())) <= len(self._matching.equals(side, node))
@@ -58,13 +66,32 @@ class Counterparts:
 
     def is_merged(self, old: int) -> bool:
         """Whether the later version has an expression, but less often."""
-        return self.has_equal(EARLIER, old) and not self._has_an_equal_of_its_own(EARLIER, old)
+        return self.has_equal(EARLIER, old) and not self.has_an_equal_of_its_own(EARLIER, old)
 
     def is_surplus(self, side: int, node: int) -> bool:
         """Whether the other version has fewer operations of its kind."""
         own, other = self._sides[side], self._sides[1 - side]
         kind = own.kinds.get(node)
         return kind is not None and len(own.by_kind[kind]) > len(other.by_kind.get(kind, ()))
+
+    def keep_their_order(self, one: int, other: int) -> bool:
+        """Whether two nodes of the later version share a block, as their counterparts did, and in the same order."""
+        old_one, old_other = self.of(LATER, one), self.of(LATER, other)
+        if old_one is None or old_other is None:
+            return False
+        old_home, home = (side.routine.home for side in self._sides)
+        are_together = home[one] == home[other] and old_home[old_one] == old_home[old_other]
+        return are_together and (one < other) == (old_one < old_other)
+
+    def lost_call_near(self, new: int) -> int | None:
+        """A call of the earlier version whose callee is called less often in the later one."""
+        before = self._sides[EARLIER]
+        if new not in self._sides[LATER].shapes:
+            return None
+        calls = [node for node in before.shapes if callee_of(before.operations[node]) is not None]
+        lost = [call for call in calls if self.is_surplus(EARLIER, call)]
+        expected = self._expected_place(LATER, new)
+        return min(lost, key=lambda call: abs(call - expected), default=None)
 
     def first_difference(self) -> int | None:
         """The first instruction of the later version that the earlier does not have in that place."""

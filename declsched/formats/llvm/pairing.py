@@ -114,9 +114,8 @@ class LlvmPairing(Pairing):
             return unrelated(f"another variable may have taken the place of {replaced}")
         # The rest leave the meaning of both versions known, so a witness can still show them to differ.
         if key in diff.changes:
-            return rewritten(
-                f"its first line {self._change_of(key)}", notes=[Note("it was this", EARLIER_FUNCTION)]
-            )
+            note = Note("its earlier definition is here", EARLIER_FUNCTION)
+            return rewritten(f"the definition of {key} {self._change_of(key)}", notes=[note])
         if imported := self._new_import(olds, news):
             return rewritten(f"it needs {imported} from another module, and the earlier file does not")
         for name in still_used:

@@ -23,8 +23,8 @@ _CALLS = ("call", "invoke", "callbr")
 _TOKEN = re.compile(r'"[^"]*+"|[^"\s,()\[\]{}<>]++|\s++|.')
 _METADATA = re.compile(r"(?:,\s*![-\w.]+\s+!\d+)+\s*$")
 _CALLED = re.compile(rf'(?:[@%]{NAME}|"[^"]*")\((.*)\)', re.DOTALL)
-_TAKES_A_WORD = re.compile(r"align|cc|section|gc|partition|![-\w.]+")
-_KEYWORDS = frozenset({"=", "define", "declare", "to", "unwind", "label", *_CALLS})
+_TAKES_A_WORD = re.compile(r"align|cc|section|gc|partition|![-\w.]+|(?:personality|prefix|prologue)(?: \S+)?")
+_KEYWORDS = frozenset({"=", "define", "declare", "to", "unwind", "label", "getelementptr", *_CALLS})
 # The claims that a word may state, beside the one of its own name.
 _STATES = {
     **dict.fromkeys(MOD_REF_ATTRIBUTES, ("never reads", "never writes")),

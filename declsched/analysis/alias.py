@@ -70,9 +70,8 @@ class Footprint(NamedTuple):
     reach: ModRef = ModRef.NONE  # without ARGUMENTS
     spaces: frozenset[str] | None = None
     access: Access = PLAIN  # what is claimed of `reach`
-    spared: frozenset[Object] | None = (
-        None  # the objects that have not been let out yet, if more than the private ones
-    )
+    # The objects that have not escaped yet, if more than the private ones.
+    spared: frozenset[Object] | None = None
 
     def __bool__(self) -> bool:
         return bool(self.locations or self.reach)

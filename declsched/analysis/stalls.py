@@ -62,9 +62,8 @@ class _Replay:
         self._pipeline, self._timing, self._width = pipeline, timing, pipeline.width
         self.slot = 0  # the first that is not taken
         self._is_closed = False
-        self._writer: tuple[int, int, int] | None = (
-            None  # its operation and trip, and the cycle of its last write
-        )
+        # Its operation and trip, and the cycle of its last write.
+        self._writer: tuple[int, int, int] | None = None
         long_ago = -self.trips_that_linger() * timing.cycles
         self._free = {unit: [long_ago] * count for unit, count in pipeline.kernel.machine.units.items()}
 

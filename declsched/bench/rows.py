@@ -78,13 +78,7 @@ def in_order(rows: Iterable[Row]) -> list[Row]:
 
     def place(row: Row) -> tuple[object, ...]:
         method = rank.get(row["method"], len(rank)), row["method"] or ""
-        return (
-            row["path"],
-            row["sha256"] or "",
-            row["index"] or 0,
-            goal_of(row),
-            method,
-        )
+        return (row["path"], row["sha256"] or "", row["index"] or 0, goal_of(row), method)
 
     return sorted(rows, key=place)
 

@@ -155,12 +155,7 @@ def _check_usage(paths: list[str], given: set[str]) -> None:
 
 
 def _compare_paths(
-    before: str,
-    after: str,
-    passed_over: list[FileReport],
-    selection: Selection,
-    query: PassQuery,
-    jobs: int,
+    before: str, after: str, passed_over: list[FileReport], selection: Selection, query: PassQuery, jobs: int
 ) -> list[FileReport]:
     """Adds to `passed_over` what the folders hold, and was not read."""
     try:

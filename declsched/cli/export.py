@@ -105,10 +105,8 @@ def _run(path: str, selection: Selection, target: str, output: str | None, asked
     try:
         goal, given = asked(), load(path, selection)
         functions = [function for function in given._to_search(goal.unpin) if not function.skipped]
-        if target not in (
-            "facts",
-            "bench",
-        ):  # the problem format has no rules on a schedule's own control flow
+        # The problem format has no rules on a schedule's own control flow.
+        if target not in ("facts", "bench"):
             functions = [
                 function.floating.function if function.floating else function for function in functions
             ]

@@ -48,9 +48,8 @@ class BasicBlock:
     """A block, without what means nothing."""
 
     succs: list[int]
-    phis: dict[int, dict[int, Operand]] = field(
-        default_factory=dict
-    )  # each with its value from each predecessor
+    # Each with its value from each predecessor.
+    phis: dict[int, dict[int, Operand]] = field(default_factory=dict)
     body: list[int] = field(default_factory=list)
     end: int | None = None
     splits: int | None = None  # of a block that was put on an edge: the block where that edge began

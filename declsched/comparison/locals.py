@@ -44,9 +44,8 @@ def _by_shape(memory: Memory) -> dict[Object, list[Object]]:
     shapes: dict[Object, list[Object]] = defaultdict(list)
     for variable in memory.objects:
         if variable.storage is Storage.LOCAL and variable.size is not None:
-            shapes[variable._replace(name=str(variable.size))].append(
-                variable
-            )  # an Object hashes by its name
+            # An Object hashes by its name.
+            shapes[variable._replace(name=str(variable.size))].append(variable)
     return shapes
 
 

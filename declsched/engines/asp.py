@@ -36,11 +36,7 @@ class Clingo:
         self.deadline = deadline
 
     def optimise(
-        self,
-        encodings: tuple[str, ...],
-        facts: Facts,
-        extra: Extra | None = None,
-        fixed: Atoms | None = None,
+        self, encodings: tuple[str, ...], facts: Facts, extra: Extra | None = None, fixed: Atoms | None = None
     ) -> Answer | None:
         program = encoding_text(encodings) + (extra.clauses.text() if extra else "")
         for name, arity in (

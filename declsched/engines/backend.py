@@ -63,11 +63,7 @@ class Backend(Protocol):
     deadline: Deadline
 
     def optimise(
-        self,
-        encodings: tuple[str, ...],
-        facts: Facts,
-        extra: Extra | None = None,
-        fixed: Atoms | None = None,
+        self, encodings: tuple[str, ...], facts: Facts, extra: Extra | None = None, fixed: Atoms | None = None
     ) -> Answer | None:
         """The best model of the named encodings, or None if there is none. `fixed` dictates the atoms shown.
 

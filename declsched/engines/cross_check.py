@@ -16,11 +16,7 @@ class CrossChecked:
         self._first, self._second = reversed(both) if z3_leads else both
 
     def optimise(
-        self,
-        encodings: tuple[str, ...],
-        facts: Facts,
-        extra: Extra | None = None,
-        fixed: Atoms | None = None,
+        self, encodings: tuple[str, ...], facts: Facts, extra: Extra | None = None, fixed: Atoms | None = None
     ) -> Answer | None:
         self._first.deadline = self._second.deadline = self.deadline
         answer, optimum = (

@@ -194,9 +194,8 @@ class Function:
     regions: list[Region] = field(default_factory=list)  # only where there is no schedule
     # Where the IR's schedule also decided the control flow: the problem that it was an answer to.
     floating: Floating | None = None
-    facts: dict[str, list[tuple[Ref | int | str, ...]]] = field(
-        default_factory=dict
-    )  # for the IR's own rules
+    # For the IR's own rules.
+    facts: dict[str, list[tuple[Ref | int | str, ...]]] = field(default_factory=dict)
     # Runs of blocks in which each ends in a call that returns to the next. A repair may reorder the calls.
     call_chains: list[list[int]] = field(default_factory=list)
     has_stated_pins: bool = False  # the input states them; they are not a reader's caution
@@ -206,9 +205,8 @@ class Function:
     semantics: Computation | None = None  # given to a search that may move reads and what could trap
     # By block, for the objective cycles, where the IR has dependences that the nodes do not show.
     kernels: dict[int, Kernel] = field(default_factory=dict)
-    why_fixed: str | None = (
-        None  # why no search may place its nodes, where its IR has ties that the model lacks
-    )
+    # Why no search may place its nodes, where its IR has ties that the model lacks.
+    why_fixed: str | None = None
 
     def refuse_if_fixed(self) -> None:
         if self.why_fixed is not None:

@@ -329,9 +329,8 @@ class Semantics:
     is_internal: bool = False  # the compiler sees each caller, and may know the arguments
     is_big_endian: bool = False
     may_access_null: bool = False  # null may be an address like any other, even in the default address space
-    is_restated: bool = (
-        False  # its reader has proved that something new in it changes nothing, and left that out
-    )
+    # Its reader has proved that something new in it changes nothing, and left that out.
+    is_restated: bool = False
     obstacle: str | None = None  # why nothing can be said of this function
 
 

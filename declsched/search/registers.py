@@ -21,9 +21,8 @@ from declsched.support.errors import OutOfTime
 from declsched.support.graphs import nearest
 
 _SHARE_FOR_A_PROOF = 0.75
-_SLOTS_IN_A_SECOND = (
-    10_000  # grounding cannot be stopped, so a proof is not tried where it would take all the time
-)
+# Grounding cannot be stopped, so a proof is not tried where it would take all the time.
+_SLOTS_IN_A_SECOND = 10_000
 _NODES_IN_A_WINDOW = 40
 _SECONDS_FOR_A_WINDOW = 0.2
 _LONGEST_MOVE = 16  # in one window, in steps of the dominator tree

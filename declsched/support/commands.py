@@ -140,10 +140,8 @@ def _check_space(ran: Ran, folder: str) -> None:
     import resource
 
     limit, _ = resource.getrlimit(resource.RLIMIT_FSIZE)
-    was_signalled = ran.status in (
-        -signal.SIGXFSZ,
-        128 + signal.SIGXFSZ,
-    )  # the second is a shell's word for it
+    # The second is a shell's word for it.
+    was_signalled = ran.status in (-signal.SIGXFSZ, 128 + signal.SIGXFSZ)
     if limit != resource.RLIM_INFINITY and (was_signalled or len(ran.output) >= limit):
         raise OSError(errno.EFBIG, os.strerror(errno.EFBIG))
     for number in (errno.ENOSPC, errno.EDQUOT):

@@ -225,9 +225,8 @@ class Job(NamedTuple):
     argument: bytes  # pickled, so that only the job's own process pays for it
     seconds: float
     mebibytes: int
-    prepare: Callable[[], None] | None = (
-        None  # runs in the supervisor, so that each job inherits what it loads
-    )
+    # Runs in the supervisor, so that each job inherits what it loads.
+    prepare: Callable[[], None] | None = None
 
 
 class Stop(StrEnum):

@@ -64,9 +64,8 @@ MOST_STALE_CELLS = 64
 Z3_QUESTIONS_AT_LEAST = 6
 NODES_FOR_A_Z3_QUESTION = 100
 Z3_STEPS = 400_000
-Z3_BACK_OFF = (
-    10  # divides the steps each time z3 gives up, as later questions are mostly about the same hard terms
-)
+# Divides the steps each time z3 gives up, as later questions are mostly about the same hard terms.
+Z3_BACK_OFF = 10
 Z3_STEPS_AT_LEAST = 4_000
 WIDEST_SCALAR = 128
 DEEPEST_FORMULA = 7

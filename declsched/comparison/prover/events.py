@@ -16,13 +16,7 @@ from typing import NamedTuple
 from declsched.analysis.alias import follows_from
 from declsched.comparison.graph import Unrelated
 from declsched.comparison.prover.bdd import FALSE, Condition
-from declsched.comparison.prover.goals import (
-    NoNewClaims,
-    OpenGoal,
-    SameEvent,
-    SameMemory,
-    SameValues,
-)
+from declsched.comparison.prover.goals import NoNewClaims, OpenGoal, SameEvent, SameMemory, SameValues
 from declsched.comparison.prover.judge import Judge
 from declsched.comparison.prover.memories import MemoryView
 from declsched.comparison.prover.operand_claims import gained_claims

@@ -16,13 +16,7 @@ from declsched.comparison.graph import Graph, Unrelated
 from declsched.comparison.prover.bdd import Condition
 from declsched.comparison.prover.budget import MOST_STALE_CELLS
 from declsched.comparison.prover.events import EventMatcher
-from declsched.comparison.prover.goals import (
-    OpenGoal,
-    SameEvent,
-    SameMemory,
-    SameValues,
-    new_claims,
-)
+from declsched.comparison.prover.goals import OpenGoal, SameEvent, SameMemory, SameValues, new_claims
 from declsched.comparison.prover.judge import Judge
 from declsched.comparison.prover.loop_edges import at_edge, loads_in
 from declsched.comparison.prover.loop_invariants import LoopInvariants, PartnerSearch

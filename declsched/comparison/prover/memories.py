@@ -31,9 +31,8 @@ class MemoryView(NamedTuple):
     leaves: bool = False  # also all that outlives the call
     settled: frozenset[Location] = frozenset()  # but not these
     most_steps: int = sys.maxsize
-    is_lossless: bool = (
-        False  # the old memory is to stand in for the new, so it may not lack one of its stores
-    )
+    # The old memory is to stand in for the new, so it may not lack one of its stores.
+    is_lossless: bool = False
 
 
 @dataclass(slots=True)

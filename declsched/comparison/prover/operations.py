@@ -8,9 +8,8 @@ from declsched.analysis.points_to import is_in_range
 from declsched.ir.semantics import Claims, ModRef, Op, Operation, Trait
 
 NOUNDEF = "noundef"
-OPERAND_PROMISES = frozenset(
-    {"nonnull", "align", "range", "nofpclass"}
-)  # a broken one makes the operand poison
+# A broken one makes the operand poison.
+OPERAND_PROMISES = frozenset({"nonnull", "align", "range", "nofpclass"})
 _EVENTS = frozenset({Op.ALLOCATE, Op.RETURN, Op.RESUME})  # though they have no side effects
 _TRAPS = int(Trait.TRAPS | Trait.NOMINAL_UB)
 _FREES, _OTHER = int(Trait.FREES), int(ModRef.OTHER)

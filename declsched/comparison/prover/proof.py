@@ -25,11 +25,7 @@ from declsched.comparison.prover.budget import (
     Budget,
     OverBudget,
 )
-from declsched.comparison.prover.goals import (
-    OpenGoal,
-    SameSignature,
-    new_claims,
-)
+from declsched.comparison.prover.goals import OpenGoal, SameSignature, new_claims
 from declsched.comparison.prover.induction import WrongGuess
 from declsched.comparison.prover.judge import Judge
 from declsched.comparison.prover.loop_invariants import LoopInvariants

@@ -18,12 +18,7 @@ from declsched.comparison.graph import Graph, Unrelated, uniform_operands
 from declsched.comparison.prover.bdd import FALSE, Condition
 from declsched.comparison.prover.budget import LONGEST_GLANCE, MOST_GLANCES
 from declsched.comparison.prover.events import EventMatcher, TargetEvent
-from declsched.comparison.prover.goals import (
-    Attempt,
-    NoNewClaims,
-    NoUndefinedBehaviour,
-    OpenGoal,
-)
+from declsched.comparison.prover.goals import Attempt, NoNewClaims, NoUndefinedBehaviour, OpenGoal
 from declsched.comparison.prover.induction import Induction
 from declsched.comparison.prover.judge import Judge
 from declsched.comparison.prover.loop_invariants import LoopInvariants

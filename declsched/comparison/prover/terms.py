@@ -52,9 +52,8 @@ class Terms:
         self.has_poison, self.budget, self.bdd = has_poison, budget, Bdd(budget)
         self.all: list[Term] = []
         self._known: dict[Hashable, Term] = {}
-        self.keep_defined: set[Term] = (
-            set()
-        )  # unknown functions that make no poison and no undef of their own
+        # Unknown functions that make no poison and no undef of their own.
+        self.keep_defined: set[Term] = set()
         self.atoms = Atoms(self, threads_gates)
         self.true, self.false = self.constant(BOOL, 1), self.constant(BOOL, 0)
 

@@ -57,9 +57,8 @@ _INPUTS_OF_A_SECOND_CALL = 2
 _FEW_ALLOCATIONS = 4  # of so many, each set is made to fail
 _DISPATCH = types.integer(32)
 _LARGEST_DISPATCH = 1 << 16
-_Seed = tuple[
-    Execution, Execution
-]  # the earlier version's run of an input, and the run that guides its changes
+# The earlier version's run of an input, and the run that guides its changes.
+_Seed = tuple[Execution, Execution]
 
 
 class Trial(NamedTuple):

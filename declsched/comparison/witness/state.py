@@ -86,9 +86,8 @@ class View(NamedTuple):
     """The memory that something outside can see."""
 
     heap: Heap
-    arguments: dict[
-        int, int | None
-    ]  # the pointers that it reads through, by position, with any limit in bytes
+    # The pointers that it reads through, by position, with any limit in bytes.
+    arguments: dict[int, int | None]
     sees_open: bool = False  # all that is open, and all that pointers in visible memory lead to
     hidden: frozenset[int] = frozenset()  # but not these
     escaped: tuple[

@@ -43,11 +43,7 @@ class Z3:
         self._context = z3.Context()  # the global one is not safe for threads, and its past sways the answers
 
     def optimise(
-        self,
-        encodings: tuple[str, ...],
-        facts: Facts,
-        extra: Extra | None = None,
-        fixed: Atoms | None = None,
+        self, encodings: tuple[str, ...], facts: Facts, extra: Extra | None = None, fixed: Atoms | None = None
     ) -> Answer | None:
         self.deadline.enforce()
         ground = fill_in(encodings, facts, extra, self.deadline)

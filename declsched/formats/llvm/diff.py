@@ -336,9 +336,8 @@ class ModuleDiff:
         if key.startswith("@llvm."):  # LLVM gives an intrinsic its own attributes
             return Similarity.OTHER_CLAIMS
         (old_fixed, old_claims), (new_fixed, new_claims) = _interface(old), _interface(new)
-        if (
-            old.is_defined != new.is_defined
-        ):  # the definition itself is reported as new or gone, or need not be
+        # The definition itself is reported as new or gone, or need not be.
+        if old.is_defined != new.is_defined:
             links_alike = not new.has(frozenset({"extern_weak"}))
         else:
             links_alike = self._links_alike(key, old.linking, new.linking) and self._have_same_words(

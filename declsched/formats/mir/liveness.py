@@ -72,9 +72,8 @@ class RegisterUsage:
         self.flagged: set[str] = set()  # virtual registers that are somewhere killed, dead or defined in part
         self.dead: set[str] = set()
         self.has_phis = False
-        self._pointers: set[str] = (
-            set()
-        )  # registers that the prologue sets, or that come from the stack pointer
+        # Registers that the prologue sets, or that come from the stack pointer.
+        self._pointers: set[str] = set()
         physical = {livein.register for block in function.blocks for livein in block.liveins}
         renamable: set[str] = set()
         instructions = (instruction for block in function.blocks for instruction in block.instructions)

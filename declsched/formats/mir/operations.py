@@ -49,9 +49,8 @@ class MachineOp:
     number: int
     members: list[int]  # its instructions, by their place in the block
     steps: list[MachineStep]
-    accesses: list[RegisterAccess] = field(
-        default_factory=list
-    )  # those of a step: its reads, then its writes
+    # Those of a step: its reads, then its writes.
+    accesses: list[RegisterAccess] = field(default_factory=list)
 
     @property
     def instruction(self) -> MachineInstruction:

@@ -68,9 +68,8 @@ def _is_analysed(conditional: int, unconditional: int, target: Target) -> bool:
 
 def _is_overlooked(terminators: Numbered, block: Ref, places: dict[int, int], target: Target) -> bool:
     """The verifier sees a terminator after an unconditional branch only if the target's analyzeBranch reads on."""
-    if (
-        target.name == "amdgcn"
-    ):  # it passes over the writes of $exec, and gives up on anything else but a branch
+    # It passes over the writes of $exec, and gives up on anything else but a branch.
+    if target.name == "amdgcn":
         first = next(
             instruction for _, instruction in terminators if not instruction.opcode.endswith("_term")
         )

@@ -88,9 +88,8 @@ class MemoryOperand(NamedTuple):
     # call-entry NAME or custom "NAME". Empty if the address is unknown.
     base: str
     offset: int
-    attributes: tuple[
-        tuple[str, str], ...
-    ]  # align, basealign, addrspace, !tbaa, !alias.scope, !range and so on
+    # Such as align, basealign, addrspace, !tbaa, !alias.scope and !range.
+    attributes: tuple[tuple[str, str], ...]
     text: str
 
 

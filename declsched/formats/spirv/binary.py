@@ -23,9 +23,8 @@ from declsched.support.text import Place, clipped
 HEADER_WORDS = 5
 _VERSION_WORD, _BOUND_WORD = 1, 3
 _LOW_BYTE_OF_MAGIC = 0x03
-MOST_WORDS = (
-    0xFFFF  # of an instruction. Its first word has the length in its high half, and the opcode in its low
-)
+# Of an instruction. Its first word has the length in its high half, and the opcode in its low.
+MOST_WORDS = 0xFFFF
 _NEWEST_VERSION = (1, 6)
 
 
@@ -239,12 +238,7 @@ def _shape(opcode: int) -> _OpcodeShape:
     others = (at for at, kind in enumerate(operands) if not re.fullmatch(r"[ti][?*]?", kind))
     result_at = pattern.index("r") if "r" in pattern else None
     return _OpcodeShape(
-        op,
-        result_at,
-        operands,
-        fewest,
-        next(others, MOST_WORDS),
-        opcode in grammar.INSTRUCTIONS,
+        op, result_at, operands, fewest, next(others, MOST_WORDS), opcode in grammar.INSTRUCTIONS
     )
 
 

@@ -184,9 +184,8 @@ class Interface:
     def _effects_of_listing(self, key: Hashable, variable: str) -> Iterator[tuple[Hashable, str]]:
         storage, title = self._pointers.storage_class(variable), self._title(variable)
         decorations = self._decorations(variable, self._all_members(variable))
-        if (
-            storage == "Output" or "PassthroughNV" in decorations
-        ):  # the next stage may read it, written or not
+        # The next stage may read it, written or not.
+        if storage == "Output" or "PassthroughNV" in decorations:
             yield key, f"the output {title}"
         if storage == "Input" and decorations & _SAMPLE_SHADING:
             yield "listed for sample shading", f"the input {title}, which turns sample shading on"

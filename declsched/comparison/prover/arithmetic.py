@@ -1,4 +1,8 @@
-"""The scalar questions that are left, put to z3.
+"""The questions about scalars that the rules of refinement.py leave open, put to z3.
+
+The top few levels of both terms are `opened`: spelt out as bit vectors (formula.py). What lies below them is an input.
+An input of the target may be a stand-in for one of the source that it refines. With what is known of poison and of the
+path, z3 is asked for inputs on which the source is no poison, and the target is poison or differs. None means yes.
 
 A variable has one value, but undef has another at each use. So each input of the target's term has to be defined, or
 be used once. Then each value of the term comes from one value for each input, and the source can pick the same.

@@ -1,8 +1,9 @@
 """Finds the paths on which a memory of the target refines one of the source, within a view: the part that matters.
 
-Both are chains of stores and events. The latest change is taken off one or both, until what lies beneath is the same
-term. A store comes off if the view cannot see it, if a later one covers it, if the other chain has a matching store on
-top, or if a load from the other chain gives its value. At a gate the question splits into one for each arm.
+Both are chains of stores and events, as in MemorySSA. The latest change is taken off one or both, until what lies beneath
+is the same term. A store comes off if the view cannot see it, if a later one covers it, if the other chain has a matching
+store on top, or if a load from the other chain gives its value. At a gate, which is a phi of memory, the question splits
+into one for each arm. `old` is the source's and `new` the target's. `care` holds the paths on which a yes is needed.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ class MemoryView(NamedTuple):
 
     reads: Footprint | None = None  # None for all that the target can ever see
     leaves: bool = False  # also all that outlives the call
-    settled: frozenset[Location] = frozenset()  # but not these
+    settled: frozenset[Location] = frozenset()  # but not these, which later stores have covered
     most_steps: int = sys.maxsize
     # The old memory is to stand in for the new, so it may not lack one of its stores.
     is_lossless: bool = False
@@ -42,8 +43,8 @@ class _Unwinding:
     old: Term
     new: Term
     care: Condition
-    settled: set[Location]  # by a store on one side
-    overwritten: set[Location] = field(default_factory=set)  # by a store on each
+    settled: set[Location]  # shown to agree, though only one side has a store to it on top
+    overwritten: set[Location] = field(default_factory=set)  # by a pair of matching stores
     holds: Condition = TRUE
     is_at_gate: bool = False
     culprit: Cell | None = None  # the first store that could not be matched on all of `care`

@@ -41,11 +41,18 @@ def check(instance: Instance, pointer: Value, size: int, is_write: bool, is_atom
         attributes.check_access(instance, pointer, size, is_write)
         if not is_write:
             attributes.note_invariant(instance, pointer, size)
+    return _check_races(instance, pointer, size, is_write, is_atomic)
+
+
+def _check_races(instance: Instance, pointer: Pointer, size: int, is_write: bool, is_atomic: bool) -> bool:
+    """Against the other invocations of a shader, or else against a thread that an acquire or a release implies."""
+    execution = instance.frame.thread.execution
     if execution.setup.is_group:
+        allocation = execution.heap.object(pointer.target)
         if execution.earlier is None and allocation.is_of_all_invocations and not allocation.is_constant:
             races.check_invocations(instance, pointer, size, is_write, is_atomic)
         return True
-    is_shared = execution.linker.has_ordering and not is_atomic and heap.is_open(pointer.target)
+    is_shared = execution.linker.has_ordering and not is_atomic and execution.heap.is_open(pointer.target)
     if is_shared and races.races_with_another_thread(instance, pointer, size, is_write):
         execution.has_raced = True
         if is_write:

@@ -148,6 +148,7 @@ class InputSearch:
         self._runs: set[Execution] = set()  # those that are neither discarded nor handed out
 
     def trials(self) -> Iterator[Trial]:
+        """Tries inputs until `patience` of them in a row have covered nothing new. A slow one counts as two."""
         pool: list[_Seed] = []
         best: tuple[tuple[bool, int, bool], _Seed] | None = None
         count, idle, patience, takes_noise = 0, 0, _PATIENCE_IF_STUCK, True
@@ -163,12 +164,12 @@ class InputSearch:
                 yield Trial(old, new, found)
                 patience = _PATIENCE_FOR_MORE
             elif new is not None and patience != _PATIENCE_FOR_MORE:
-                patience = max(patience, _PATIENCE_IF_REORDERED if _is_reordered(old, new) else _PATIENCE)
+                patience = max(patience, _patience_after(old, new))
             guide = new if new is not None and self._side == LATER else old
             if self._covers_more(old, new):
                 pool.append((old, guide))
                 idle = idle if patience == _PATIENCE_FOR_MORE else 0
-            score = new is None, self._nearness(guide), old.ending is not Ending.LEFT
+            score = new is None, self._nearness(guide), old.ending is not Ending.LEFT  # the lower the better
             if best is None or score <= best[0]:
                 best = score, (old, guide)
             self._discard_runs(but=chain(best[1], *pool))
@@ -361,6 +362,10 @@ def _failures(count: int) -> Iterator[frozenset[int]]:
             yield from map(frozenset, combinations(range(count), first + 1))
         else:
             yield from (frozenset({first}), frozenset(range(first, count)))
+
+
+def _patience_after(old: Execution, new: Execution) -> int:
+    return _PATIENCE_IF_REORDERED if _is_reordered(old, new) else _PATIENCE
 
 
 def _is_reordered(old: Execution, new: Execution) -> bool:

@@ -54,9 +54,9 @@ class Model:
         self._blocks = {block.name: index for index, block in enumerate(text.blocks)}
         self.values = {item.result: index for index, item in enumerate(self.items) if item.result}
         self._refuse_duplicates()
-        if (obstacle := self._obstacle()) is not None:
+        if (reason := self._why_skipped()) is not None:
             self.function.skipped = Violation(
-                "skipped", f"{obstacle}, so this function is left alone, unchecked"
+                "skipped", f"{reason}, so this function is left alone, unchecked"
             )
             return
         self.function.blocks = [
@@ -81,7 +81,7 @@ class Model:
             if name:
                 seen.add(name)
 
-    def _obstacle(self) -> str | None:
+    def _why_skipped(self) -> str | None:
         if clash := self._types & {*self.values, *self._blocks}:
             return f"{min(clash)} is both a type and a local name"
         if any(item.op == "uselistorder" for item in self.items):
@@ -120,8 +120,9 @@ class Model:
 
     def _read_nodes(self) -> None:
         function, order, start = self.function, list[list[int]](), 0
-        for size in (len(block.instructions) for block in self.text.blocks):
-            order.append(list(range(start, start := start + size)))
+        for text in self.text.blocks:
+            order.append(list(range(start, start + len(text.instructions))))
+            start += len(text.instructions)
         succs = [block.succs for block in function.blocks]
         self._preds = reverse(succs)
         self.live_blocks = set(depth_first(succs, [ENTRY]).preorder)

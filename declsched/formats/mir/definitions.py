@@ -1,4 +1,8 @@
-"""The definitions that reach each use of a register, in one version of a function."""
+"""The definitions that reach each use of a register, in one version of a function.
+
+The cells of the registers are put into SSA form (ssa.py), with a `Confluence` for each phi. The definitions that reach a
+use are then those that its confluences lead back to, which are only collected when something asks.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""What an instruction reads and writes in the machine, though none of its operands says so. These facts are written by hand."""
+"""What an instruction reads and writes in the machine, though none of its operands says so.
+
+Each such thing becomes a hidden use or definition of its step, so that ordinary data flow keeps the order. State that is
+in no register, such as the rounding mode or AMDGPU's counts of waits, gets a register of its own. These facts are written by hand.
+"""
 
 from __future__ import annotations
 
@@ -59,6 +63,28 @@ class HiddenOperands:
         self._has_modes = sets_modes(function, census.opcodes, target)
 
     def add(self, step: MachineStep, opcode: MachineOpcode) -> None:
+        self._add_implied(step, opcode)
+        if self._has_modes and may_set_modes(step.instruction, self._target):
+            step.hidden_defs.append(_MODES)
+        elif self._has_modes and depends_on_modes(step.instruction, self._function, self._target):
+            step.hidden_uses.append(_MODES)
+        if self._is_strict:
+            self._add_rounding(step)
+        if self._target.name == "x86_64":
+            self._add_x86(step)
+        if "call" not in step.flags and (self._target.name != "x86_64" or self._writes_high_byte):
+            self._add_other_parts(step, opcode)
+        if self._target.name == "arm":
+            step.is_predicated = any(_is_predicate(use, opcode) for use in step.uses)
+            if step.is_predicated:  # it may leave what it writes as it was
+                step.hidden_uses += [written.view for written in step.defs if written.view.is_physical]
+        elif self._target.name == "amdgcn":
+            self._add_lanes(step)
+            if self._is_allocated:
+                self._add_waits(step)
+
+    def _add_implied(self, step: MachineStep, opcode: MachineOpcode) -> None:
+        """On any target: the implicit results of its opcode, and the state that other code can see."""
         cells, is_call = self._cells, "call" in step.flags
         for register in () if is_call else opcode.implicit_defs:
             view = cells.view(register)
@@ -70,24 +96,6 @@ class HiddenOperands:
         if is_call and not {"frame-setup", "frame-destroy"}.isdisjoint(step.instruction.flags):
             # A routine such as __riscv_save_0 makes the frame of its caller.
             step.hidden_defs.append(cells.view(self._target.stack_pointer or ""))
-        if self._has_modes and may_set_modes(step.instruction, self._target):
-            step.hidden_defs.append(_MODES)
-        elif self._has_modes and depends_on_modes(step.instruction, self._function, self._target):
-            step.hidden_uses.append(_MODES)
-        if self._is_strict:
-            self._add_rounding(step)
-        if self._target.name == "x86_64":
-            self._add_x86(step)
-        if not is_call and (self._target.name != "x86_64" or self._writes_high_byte):
-            self._add_other_parts(step, opcode)
-        if self._target.name == "arm":
-            step.is_predicated = any(_is_predicate(use, opcode) for use in step.uses)
-            if step.is_predicated:  # it may leave what it writes as it was
-                step.hidden_uses += [written.view for written in step.defs if written.view.is_physical]
-        elif self._target.name == "amdgcn":
-            self._add_lanes(step)
-            if self._is_allocated:
-                self._add_waits(step)
 
     def _add_rounding(self, step: MachineStep) -> None:
         """A callee or inline assembly may set it. `nofpexcept` does not free an instruction of it."""

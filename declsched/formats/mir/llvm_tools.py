@@ -1,4 +1,8 @@
-"""Runs the user's llc, to see a .mir file as assembly, and llvm-mca, to time pieces of it."""
+"""Runs the user's llc, to see a .mir file as assembly, and llvm-mca, to time parts of it.
+
+Each instruction gets a symbol behind it, which llc prints as a label, so the assembly can be cut up by instruction.
+The runs of lines to be timed go to llvm-mca together, each as a region of its own.
+"""
 
 from __future__ import annotations
 

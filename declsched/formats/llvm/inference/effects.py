@@ -1,4 +1,8 @@
-"""The attributes of a whole function that its body bears out. Each instruction counts, whether or not it can be reached."""
+"""The attributes of a whole function that its body bears out, as LLVM's function-attrs pass infers them.
+
+Each attribute has one check, which looks through the body for an operation that could break it. A call is taken to do
+whatever its attributes allow. Each instruction counts, whether or not it can be reached.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""The attributes of a function's result that its body bears out."""
+"""The attributes of a function's result that its body bears out.
+
+For `noundef` and the attributes that make poison, the prover has to show that the function with the claim at each `ret`
+refines the function without it. For `noalias`, each returned pointer is followed back to null or to a fresh allocation.
+"""
 
 from __future__ import annotations
 
@@ -47,6 +51,7 @@ def _with_returns(version: Version, claims: Claims, is_claimed: bool = True) -> 
 
 
 def _is_flag(claim: object) -> bool:
+    """Whether a claim on an operand, ("operand", position, attribute), is one that makes poison."""
     assert isinstance(claim, tuple)
     *_, inner = claim
     return (inner[0] if isinstance(inner, tuple) else inner) in POISON_ATTRIBUTES

@@ -26,6 +26,7 @@ declare i32 @personality(...)
 VOID, READ, WRITE = "ret void", "%v = load i32, ptr %p", "store i32 1, ptr %p"
 KEEP, SPIN = "store ptr %p, ptr @slot", "br label %h; h: br i1 %c, label %h, label %e; e: ret void"
 CATCH = "to label %e unwind label %l; l: %x = landingpad {ptr, i32} catch ptr @g; br label %e; e: "
+PEEK = "%v = call i32 %q() nounwind willreturn memory(read, inaccessiblemem: none)"
 FOUR = "initializes((0, 4))"
 PURE = "mustprogress nofree norecurse nosync nounwind willreturn memory(none)"
 
@@ -159,6 +160,9 @@ NOT_BORNE_OUT = {
     "no variables with operator new": module(function(f"%m = call ptr @_Znwm(i64 4); {VOID}", "«memory(inaccessiblemem: readwrite, errnomem: write)»"), "declare noalias ptr @_Znwm(i64);"),
     "no state of the target, with a call": gains("memory(readwrite, target_mem0: none)", "call void @any(ptr %p)"),
     "hidden memory only, with the state of the target": gains("memory(inaccessiblemem: write)", "call void %p() memory(target_mem0: write)"),
+    "a lost right to the state of the target": gains("", "call void %p()", kept="memory(inaccessiblemem: write‹, target_mem0: write›)"),
+    "a callee's lost right to the state of the target": module(function(calls("k")), "declare void @k(ptr, ptr, i1) memory(inaccessiblemem: write‹, target_mem0: write›);"),
+    "a read that passes a write of the state of the target": module(function(f"‹{PEEK};›call void %p() nounwind willreturn memory(target_mem0: write);«{PEEK};»ret i32 %v", result="i32")),
     # Parameters
     "readonly with a store": p_gains("readonly", WRITE),
     "readonly with a store through a phi": p_gains("readonly", "br label %h; h: %o = phi ptr [%q, %0], [%p, %h]; store i32 1, ptr %o; br i1 %c, label %h, label %e; e: ret void"),
@@ -189,6 +193,7 @@ NOT_BORNE_OUT = {
     "only nullness, with an order": p_gains("captures(address_is_null)", "%t = icmp slt ptr %p, null; ret i1 %t", "i1"),
     "only nullness, with a sign": p_gains("captures(address_is_null)", "%t = icmp samesign eq ptr %p, null; ret i1 %t", "i1"),
     "only nullness, with an offset": p_gains("captures(address_is_null)", "%o = getelementptr i8, ptr %p, i64 -8; %t = icmp eq ptr %o, null; ret i1 %t", "i1"),
+    "only nullness, with an offset for a callee": p_gains("captures(address_is_null)", "%o = getelementptr i8, ptr %p, i64 -8; call void %q(ptr captures(address_is_null) %o)"),
     "returned with another result": p_gains("returned", "ret ptr %q", "ptr"),
     "returned of a copy": p_gains("returned", "ret ptr %p", "ptr", kept="byval(i32)"),
     "initializes of a copy": p_gains(FOUR, WRITE, kept="byval(i32)"),

@@ -541,6 +541,7 @@ LOOPS = {
     "another start": LOOP.format("-%v = phi i32 [1, %entry], [%j, %l]; +%v = phi i32 [2, %entry], [%j, %l]") + "ret i32 %v",
     "an endless loop round one that ends": swap(f"br label %o; o:; br label %l; l:; %t = icmp eq i32 %n, 1; br i1 %t, label %l, label %m{MUST_END}; m:; br i1 %c, label %o, label %e; e:", "", END),
     "an endless loop in one that ends": swap(f"br label %o; o:; %k = add i32 %x, 1; br label %l; l:; %t = icmp eq i32 %n, 1; br i1 %t, label %l, label %m; m:; br i1 %c, label %o, label %e{MUST_END}; e:", "", END),
+    "a loop whose second latch is never taken, and makes no claim": swap(f"br label %l; l:; br i1 false, label %l, label %m; m:; br i1 %c, label %l, label %e{MUST_END}; e:", "", END),
     "a second latch that has to end": f"br label %l; l: %t = icmp eq i32 %n, 1; br i1 %t, label %l, label %m{MUST_END}; m: -br i1 %c, label %l, label %e; +br i1 %c, label %l, label %e{MUST_END}; e: {END}",
     "a loop with two entries that has to end": f"br i1 %c, label %a, label %b; a: -br label %b; +br label %b{MUST_END}; b: br label %a",
     "a division above a loop that ends, and calls": added("%w = udiv i32 %x, %y", rest=f"br label %l; l: call void @quiet(); br i1 %c, label %l, label %e{MUST_END}; e: %v = udiv i32 %x, %y; ret i32 %v"),

@@ -263,8 +263,10 @@ class SourceRun(SymbolicRun):
 
 
 def _is_quiet(loop: Loop) -> bool:
-    """Lemma: a loop without effects has to end, if each of its back edges says so."""
-    return loop.is_quiet and all(MUST_END in edge.loop_claims for edge in loop.back_edges)
+    """Lemma: a loop without effects has to end, if each of its back edges says so, even one that is never taken."""
+    edges = loop.back_edges
+    is_claimed = all(MUST_END in edge.loop_claims for edge in edges)
+    return loop.is_quiet and is_claimed and all(edge.has_to_end for edge in edges)
 
 
 def state_key(stores: MemorySsa, path: Condition, memory: Term) -> Hashable:

@@ -120,7 +120,9 @@ class PointerUses:
         for value in based:  # it grows
             for user, position in self._users[value]:
                 operation = self._operations[user]
-                use = self._use(operation, position, is_itself=value == pointer)
+                use = self._use(operation, position)
+                if value != pointer and Captured.IS_NULL in use.captured:  # it may lie at any distance
+                    use = use._replace(captured=use.captured | Captured.ADDRESS)
                 if use.in_result and operation.type is not VOID and operation.type.kind is not Kind.POINTER:
                     use = _ESCAPE
                 yield user, position, use
@@ -128,7 +130,7 @@ class PointerUses:
                     seen.add(user)
                     based.append(user)
 
-    def _use(self, operation: Operation, position: int, is_itself: bool) -> Use:
+    def _use(self, operation: Operation, position: int) -> Use:
         op = operation.op
         if op in CARRIERS or op is Op.RETURN:
             return Use(in_result=Captured.ALL)
@@ -136,7 +138,7 @@ class PointerUses:
             read, written = PLAIN_ACCESSES[op]
             return Use(position in read, position in written) if position in (*read, *written) else _ESCAPE
         if op in _COMPARISONS:
-            is_test = is_itself and self._is_test_for_null(operation, position)
+            is_test = self._is_test_for_null(operation, position)
             return Use(captured=Captured.IS_NULL if is_test else Captured.ADDRESS)
         if op is not Op.OPAQUE or is_ordered(operation) or only_computes(operation):
             return _ESCAPE

@@ -216,6 +216,10 @@ class Calls:
         if not tags <= _BUNDLES_WITHOUT_EFFECT or "sideeffect" in site.assembly:
             return ModRef.ALL, ModRef.ALL
         reads, writes = function.reads, function.writes
+        if (reads | writes) & ModRef.OTHER and self._module.grants_target_memory:
+            # An attribute that does not name a target's state treats it as other memory, and a ModRef as hidden.
+            reads |= ModRef.HIDDEN if reads & ModRef.OTHER else ModRef.NONE
+            writes |= ModRef.HIDDEN if writes & ModRef.OTHER else ModRef.NONE
         if self.is_cautious:  # up to LLVM 20, `inaccessiblemem` stands for errno too
             is_foreign = writes & ModRef.HIDDEN and not site.is_intrinsic
             return reads, writes | ModRef.STATUS if is_foreign else writes

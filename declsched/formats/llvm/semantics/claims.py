@@ -7,6 +7,7 @@ intersected to a `ModRef` for reads and one for writes. attributes.py has the li
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ from declsched.ir.semantics import Claims, ModRef
 # With these, `align` also says where the argument lies on the stack.
 _PASSED_IN_MEMORY = frozenset("byval byref inalloca preallocated".split())
 _LOCATIONS = {"argmem": ModRef.ARGUMENTS, "inaccessiblemem": ModRef.HIDDEN, "errnomem": ModRef.STATUS}
+GRANT_OF_TARGET_MEMORY = re.compile(r"target_mem\d*\s*:\s*(read|write)")
 _OLD_LOCATIONS = {
     "argmemonly": ModRef.ARGUMENTS,
     "inaccessiblememonly": ModRef.HIDDEN,
@@ -120,6 +122,9 @@ def of_function(attributes: Iterable[Attribute]) -> OfFunction:
             may_read, may_write = _mod_ref(attribute)
             reads, writes = reads & may_read, writes & may_write
             claims |= of_target_memory(attribute)
+            # No claim tells a target's state from other hidden memory, so none would show that a right to it is lost.
+            if GRANT_OF_TARGET_MEMORY.search("".join(map(str, attribute.words))):
+                fixed.add(attribute)
         elif attribute.name in FUNCTION_CLAIMS:
             claims.add(attribute if attribute.words else attribute.name)
         else:

@@ -7,7 +7,6 @@ object for each symbol that has not changed (`Sharing`), so that both have the s
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import chain
@@ -15,6 +14,7 @@ from typing import NamedTuple
 
 from declsched.formats.llvm import ignored
 from declsched.formats.llvm.index import LOCAL_LINKAGES, DefinitionKind, ModuleIndex
+from declsched.formats.llvm.semantics.claims import GRANT_OF_TARGET_MEMORY
 from declsched.formats.llvm.semantics.layout import UNSIZED, Layout, Types
 from declsched.formats.llvm.semantics.metadata import Metadata, digest
 from declsched.formats.llvm.semantics.values import Values
@@ -29,7 +29,6 @@ _LINKING = frozenset(
 )
 _REPLACEABLE = frozenset("weak linkonce common extern_weak appending externally_initialized".split())
 _ERRNO = "!llvm.errno.tbaa"
-_TARGET_MEMORY = re.compile(r"target_mem\d*\s*:\s*(read|write)")
 _LONGEST_CONTENT = 40_000  # characters
 
 
@@ -110,7 +109,7 @@ class Module:
     @cached_property
     def grants_target_memory(self) -> bool:
         """Whether any attribute names a target's own state as something that may be touched."""
-        return _TARGET_MEMORY.search(self.index.text) is not None
+        return GRANT_OF_TARGET_MEMORY.search(self.index.text) is not None
 
     def name(self, word: str) -> str:
         """What both versions call a symbol: `Object.name`."""

@@ -83,9 +83,11 @@ class Graphs:
         self._dialect = frozenset([Dialect.STRUCTURED] if is_structured else [])
         self._control = asp.ground(rules(is_structured) + goal, facts, Deadline())
         self._blocks = [literal for _, literal in self._atoms("block", 1)]
-        self._twins: list[list[int]] = [[] for _ in range(size)]  # left alone, it would choose too many
+        self._equal_targets: list[list[int]] = [
+            [] for _ in range(size)
+        ]  # left alone, it would choose too many
         for (block,), literal in self._atoms("has_twin_ways", 1):
-            self._twins[block.number].append(literal)
+            self._equal_targets[block.number].append(literal)
         # For each block and each choice about it: the options, with their weights.
         self._choices: list[dict[Hashable, list[tuple[int, float]]]] = [
             defaultdict(list) for _ in range(size)
@@ -127,8 +129,8 @@ class Graphs:
         """The size, and then block by block what kind it is and where it leads."""
         size = rng.randint(len(self._blocks) * 2 // 3, len(self._blocks))
         yield from (literal if block < size else -literal for block, literal in enumerate(self._blocks))
-        for choices, twin in zip(self._choices, self._twins, strict=True):
-            yield from (-literal for literal in twin if rng.random() < 0.85)
+        for choices, equal_targets in zip(self._choices, self._equal_targets, strict=True):
+            yield from (-literal for literal in equal_targets if rng.random() < 0.85)
             for options in choices.values():
                 # Exponential clocks: sorted by these, the options are a weighted shuffle.
                 race = [(-math.log(1 - rng.random()) / weight, literal) for literal, weight in options]

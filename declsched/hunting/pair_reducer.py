@@ -1,8 +1,8 @@
 """Shrinks both versions of a program, while `compare` gives the same rule and cause on what is left.
 
 The search is that of reducer.py, with its edits. But no tool makes the later version anew, and two files that are cut
-apart from each other soon have nothing in common. So an edit is made in both at once, at the places that twins.py lines
-up. One version alone only loses empty blocks, and nodes that the other lacks and that nothing in both depends on.
+apart from each other soon have nothing in common. So an edit is made in both at once, at the places that alignment.py
+lines up. One version alone only loses empty blocks, and nodes that the other lacks and that nothing in both depends on.
 """
 
 from __future__ import annotations
@@ -16,12 +16,12 @@ from declsched.api.comparison import Comparison
 from declsched.api.program import Program, load
 from declsched.formats.workbench import reduction_writer_of
 from declsched.hunting import edits
+from declsched.hunting.alignment import Alignment, aligned
 from declsched.hunting.bisection import chunks
 from declsched.hunting.edits import EditKind, Edits, Simplification
 from declsched.hunting.reducer import FEW_GRAPH_EDITS, are_valid, edited, size_of
 from declsched.hunting.reduction import members_of
 from declsched.hunting.signatures import FailureKind, FunctionFailure, failures_of
-from declsched.hunting.twins import Twins, twins_of
 from declsched.ir.model import Function, Role
 from declsched.support.errors import InputError
 from declsched.support.graphs import reachable
@@ -82,7 +82,7 @@ class _PairReducer:
         self._partners = {
             new: old for new, old in partners.items() if new in self._new.edits and old in self._old.edits
         }
-        self._twins: dict[int, Twins] = {}
+        self._alignments: dict[int, Alignment] = {}
 
     def run(self) -> None:
         self._bisect(self._other_bodies)
@@ -141,15 +141,18 @@ class _PairReducer:
             return
         if not olds and not news:
             return
-        if new not in self._twins:
-            self._twins[new] = twins_of(self._best.before._document, old, self._best.after._document, new)
-        twins, earlier_edits = self._twins[new], set(olds)
+        if new not in self._alignments:
+            self._alignments[new] = aligned(self._best.before._document, old, self._best.after._document, new)
+        alignment, earlier_edits = self._alignments[new], set(olds)
         before, after = self._best.before._functions[old], self._best.after._functions[new]
         for edit in news:
-            twin = edit.renumbered(twins.nodes, _with_targets(edit, twins, before, after))
-            if twin is not None and twin in earlier_edits:
-                yield _PairEdit((old, twin), (new, edit))
-        old_spare, new_spare = _spare_nodes(before, twins.nodes.values()), _spare_nodes(after, twins.nodes)
+            old_edit = edit.renumbered(alignment.nodes, _with_targets(edit, alignment, before, after))
+            if old_edit is not None and old_edit in earlier_edits:
+                yield _PairEdit((old, old_edit), (new, edit))
+        old_spare, new_spare = (
+            _spare_nodes(before, alignment.nodes.values()),
+            _spare_nodes(after, alignment.nodes),
+        )
         yield from (_PairEdit(None, (new, edit)) for edit in news if _is_harmless(edit, after, new_spare))
         yield from (_PairEdit((old, edit), None) for edit in olds if _is_harmless(edit, before, old_spare))
 
@@ -186,22 +189,24 @@ def _size(pair: Pair) -> list[int]:
     return [one + other for one, other in zip(size_of(pair.before), size_of(pair.after), strict=True)]
 
 
-def _with_targets(edit: Simplification, twins: Twins, before: Function, after: Function) -> Mapping[int, int]:
-    """The twins of blocks. A target of a branch that has none, as on a split edge, goes by its position."""
+def _with_targets(
+    edit: Simplification, alignment: Alignment, before: Function, after: Function
+) -> Mapping[int, int]:
+    """The earlier block for each later one. A target of a branch that has none, as on a split edge, goes by its position."""
     block, *_ = edit.arguments
-    if edit.method != "jump" or not isinstance(block, int) or block not in twins.blocks:
-        return twins.blocks
-    olds, news = before.blocks[twins.blocks[block]].succs, after.blocks[block].succs
+    if edit.method != "jump" or not isinstance(block, int) or block not in alignment.blocks:
+        return alignment.blocks
+    olds, news = before.blocks[alignment.blocks[block]].succs, after.blocks[block].succs
     if len(olds) != len(news):
-        return twins.blocks
-    split = {new: old for new, old in zip(news, olds, strict=True) if twins.blocks.get(new) not in olds}
-    return ChainMap(split, twins.blocks)
+        return alignment.blocks
+    split = {new: old for new, old in zip(news, olds, strict=True) if alignment.blocks.get(new) not in olds}
+    return ChainMap(split, alignment.blocks)
 
 
-def _spare_nodes(function: Function, twinned: Collection[int]) -> set[int]:
+def _spare_nodes(function: Function, matched: Collection[int]) -> set[int]:
     """Those that only this version has, and whose values nothing that both have depends on. Also dead code."""
     ends = [index for index, node in enumerate(function.nodes) if node.role is Role.TERMINATOR]
-    needed = reachable(lambda node: function.nodes[node].operands, [*twinned, *ends])
+    needed = reachable(lambda node: function.nodes[node].operands, [*matched, *ends])
     used = {operand for node in function.nodes for operand in node.operands}
     dead = {index for index, node in enumerate(function.nodes) if index not in used and not node.effects}
     return set(range(len(function.nodes))).difference(needed) | dead

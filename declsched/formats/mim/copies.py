@@ -22,11 +22,11 @@ def with_copies(program: ParsedProgram, changes: Changes) -> tuple[ParsedProgram
     copier = _Copier(program)
     copies = [copier.add(model, result) for model, result in changes]
     grown = ParsedProgram(Source(program.source.encode(copier.text())))
-    twin = dict(zip(program.bodies, grown.bodies, strict=True))
+    grown_body = dict(zip(program.bodies, grown.bodies, strict=True))
     group_of = {body: bodies for bodies in groups(grown) for body in bodies}
     translated = []
     for (model, result), named in zip(changes, copies, strict=True):
-        other = MimModel(grown, group_of[twin[model.bodies[0]]])
+        other = MimModel(grown, group_of[grown_body[model.bodies[0]]])
         translated.append((other, _translated(model, result, other, named)))
     return grown, translated
 

@@ -14,14 +14,14 @@ from declsched.support.matching import Key, pair_up
 _NUMBERED = re.compile(r"[%#!]\d+")  # a pass renumbers these
 
 
-class Twins(NamedTuple):
+class Alignment(NamedTuple):
     """From the later version to the earlier."""
 
     nodes: dict[int, int]
     blocks: dict[int, int]
 
 
-def twins_of(before: Document, old: int, after: Document, new: int) -> Twins:
+def aligned(before: Document, old: int, after: Document, new: int) -> Alignment:
     one, other = before.outlines[old], after.outlines[new]
     olds, news = _texts(before, old), _texts(after, new)
     nodes: dict[int, int] = {}
@@ -41,7 +41,7 @@ def twins_of(before: Document, old: int, after: Document, new: int) -> Twins:
             (lambda node: _identity(one, node), lambda node: _identity(other, node)),
         ],
     )
-    return Twins(nodes, _blocks(one, other, nodes))
+    return Alignment(nodes, _blocks(one, other, nodes))
 
 
 def _texts(document: Document, index: int) -> list[str]:

@@ -149,10 +149,8 @@ class _PairReducer:
             old_edit = edit.renumbered(alignment.nodes, _with_targets(edit, alignment, before, after))
             if old_edit is not None and old_edit in earlier_edits:
                 yield _PairEdit((old, old_edit), (new, edit))
-        old_spare, new_spare = (
-            _spare_nodes(before, alignment.nodes.values()),
-            _spare_nodes(after, alignment.nodes),
-        )
+        old_spare = _spare_nodes(before, alignment.nodes.values())
+        new_spare = _spare_nodes(after, alignment.nodes)
         yield from (_PairEdit(None, (new, edit)) for edit in news if _is_harmless(edit, after, new_spare))
         yield from (_PairEdit((old, edit), None) for edit in olds if _is_harmless(edit, before, old_spare))
 

@@ -19,6 +19,7 @@ from declsched.formats.mir.ssa import Renamer
 from declsched.formats.mir.status_flags import kind_of_comparison
 from declsched.formats.mir.steps import MachineStep, RegisterUse, StepDecoder, StepKind
 from declsched.formats.mir.twins import steps_of
+from declsched.support.graphs import reachable
 
 _SEEN_OUTSIDE = (StepKind.STORES, StepKind.UPDATES, StepKind.TRAPS, StepKind.EVENT)
 
@@ -117,13 +118,8 @@ class ReachingDefs(Renamer[Origin]):
     @cached_property
     def needed(self) -> set[MachineStep]:
         """The steps on which a store, an event or a branch depends."""
-        pending = [step for step in self.homes if step.action in _SEEN_OUTSIDE or "branch" in step.flags]
-        needed = set(pending)
-        while pending:
-            found = set(self._suppliers(pending.pop())) - needed
-            needed |= found
-            pending += found
-        return needed
+        roots = [step for step in self.homes if step.action in _SEEN_OUTSIDE or "branch" in step.flags]
+        return set(reachable(self._suppliers, roots))
 
     def _suppliers(self, step: MachineStep) -> list[MachineStep]:
         if step not in self.origins:  # a phi

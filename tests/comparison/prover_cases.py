@@ -542,6 +542,7 @@ LOOPS = {
     "an endless loop round one that ends": swap(f"br label %o; o:; br label %l; l:; %t = icmp eq i32 %n, 1; br i1 %t, label %l, label %m{MUST_END}; m:; br i1 %c, label %o, label %e; e:", "", END),
     "an endless loop in one that ends": swap(f"br label %o; o:; %k = add i32 %x, 1; br label %l; l:; %t = icmp eq i32 %n, 1; br i1 %t, label %l, label %m; m:; br i1 %c, label %o, label %e{MUST_END}; e:", "", END),
     "a loop whose second latch is never taken, and makes no claim": swap(f"br label %l; l:; br i1 false, label %l, label %m; m:; br i1 %c, label %l, label %e{MUST_END}; e:", "", END),
+    "a store in place of one to poison that never runs": f"store i32 0, ptr %q; br label %l; l: %i = phi i32 [0, %entry], [%j, %k]; %t = icmp eq i32 %i, %n; br i1 %t, label %e, label %b; b: br i1 %c, label %s, label %k; s: -store i32 1, ptr poison; br label %k; k: %j = add i32 %i, 1; +%v = load i32, ptr %d; +store i32 %v, ptr %q; br label %l; e: {END}",
     "a second latch that has to end": f"br label %l; l: %t = icmp eq i32 %n, 1; br i1 %t, label %l, label %m{MUST_END}; m: -br i1 %c, label %l, label %e; +br i1 %c, label %l, label %e{MUST_END}; e: {END}",
     "a loop with two entries that has to end": f"br i1 %c, label %a, label %b; a: -br label %b; +br label %b{MUST_END}; b: br label %a",
     "a division above a loop that ends, and calls": added("%w = udiv i32 %x, %y", rest=f"br label %l; l: call void @quiet(); br i1 %c, label %l, label %e{MUST_END}; e: %v = udiv i32 %x, %y; ret i32 %v"),

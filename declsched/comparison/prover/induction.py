@@ -116,6 +116,7 @@ class Induction:
     def _with_stale_cells(self, memory: Term, invariant: Invariant) -> Term:
         for cell, value in invariant.stale.items():
             memory = self._stores.store(memory, cell.address, value, cell.access)
+            self._stores.assumed.add(memory)
         return memory
 
     def assume_phis(

@@ -144,10 +144,10 @@ class MemoryRefinement:
         old, new, values = state.old, state.new, self._judge.values
         if old.op is not STORE or new.op is not STORE:
             return False
-        (old_rest, old_address, old_value), (new_rest, new_address, new_value) = old.args, new.args
+        (old_rest, _, old_value), (new_rest, _, new_value) = old.args, new.args
         if old_value.type is not new_value.type:  # shortcut
             return False
-        same_address = values.refines(old_address, new_address, state.care, effort)
+        same_address = self._same_address(old, new, state.care, effort)
         if not state.care.implies(same_address):  # shortcut
             return False
         holds = same_address & values.refines(old_value, new_value, state.care, effort)
@@ -158,6 +158,16 @@ class MemoryRefinement:
         state.overwritten.update((bare(self._stores.written[old]), bare(self._stores.written[new])))
         state.old, state.new = old_rest, new_rest
         return True
+
+    def _same_address(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        """Lemma: an address equals what refines it, if it is defined. That of a store is, unless nothing runs the store."""
+        old_address, new_address = old.args[1], new.args[1]
+        holds = self._judge.values.refines(old_address, new_address, care, effort)
+        if (
+            holds is FALSE or old not in self._stores.assumed or old_address.core is new_address.core
+        ):  # shortcut
+            return holds
+        return holds & self._judge.poison.is_defined(old_address, care & holds, effort)
 
     def _settled_one_store(self, state: _Unwinding, view: MemoryView, effort: Effort) -> bool:
         """Settles the place of a store on top of one memory, if the other holds its value too."""
@@ -182,7 +192,8 @@ class MemoryRefinement:
         buried = there.args[0]
         if buried.args[2].type is not cell.type:  # shortcut
             return False
-        holds = values.all_refine(state.old.args[1:], buried.args[1:], state.care, effort)
+        holds = self._same_address(state.old, buried, state.care, effort)
+        holds &= values.refines(state.old.args[2], buried.args[2], state.care & holds, effort)
         if not state.care.implies(holds):  # shortcut
             return False
         state.holds &= holds

@@ -89,6 +89,7 @@ class MemorySsa:
         self.initial = terms.symbol(MEMORY, 0)
         self.unwritten = UNDEFINED  # what a local object holds at first
         self.written: dict[Term, Location] = {}  # by each store
+        self.assumed: set[Term] = set()  # the stores that a loop's invariant speaks of, and that nothing runs
         self.depth: dict[Term, int] = {}  # how many stores lie on top of the last event, where any do
         self.read_by: dict[Term, Footprint | None] = {}  # each function of memory. None stands for all of it
         self.outside: Roots = FROM_OUTSIDE  # where a pointer that is loaded now may lead

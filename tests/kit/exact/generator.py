@@ -77,7 +77,7 @@ class _Builder:
             [self._loop],
             [self._load, self._store, self._store, self._address],
             [self._load, self._store, self._loop, self._branch],
-            [self._load, self._store, self._lifetime, self._take, self._call],
+            [self._load, self._store, self._fill, self._lifetime, self._take, self._call],
             [self._load, self._store, self._lifetime, self._scope, self._scope, self._scope],
             [self._call, self._call, self._invoke],
         ]
@@ -251,13 +251,16 @@ class _Builder:
         byte = self._emit("zext", BYTE, self._variable(self._word)) if is_computed else self._operand(BYTE)
         self._emit("store", VOID, self._operand(POINTER), byte)
 
+    def _fill(self):
+        self._emit("fill", VOID, self._operand(POINTER), self._operand(BYTE))
+
     def _lifetime(self):
         self._emit(self._random.choice(("start", "end")), VOID, "%local")
 
     def _scope(self):
         """A life of the local object, in which it is mostly written before it is read."""
         self._emit("start", VOID, "%local")
-        for access in (self._store, self._load):
+        for access in (self._random.choice((self._store, self._store, self._fill)), self._load):
             if self._random.random() < 0.7:
                 access()
         if self._random.random() < 0.7:

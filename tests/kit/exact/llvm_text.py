@@ -15,6 +15,7 @@ declare i2 @llvm.smax.i2(i2, i2)
 declare i3 @llvm.umin.i3(i3, i3)
 declare i3 @llvm.smax.i3(i3, i3)
 declare void @llvm.assume(i1)
+declare void @llvm.memset.p0.i64(ptr, i8, i64, i1)
 declare void @llvm.lifetime.start.p0(i64, ptr)
 declare void @llvm.lifetime.end.p0(i64, ptr)
 !0 = distinct !{!0, !1}
@@ -140,6 +141,8 @@ class _Printer:
                 return ", ".join([f"load {BYTE}", typed[0], "align 1", *metadata])
             case "store":
                 return ", ".join([f"store {typed[1]}", typed[0], "align 1", *metadata])
+            case "fill":
+                return f"call void @llvm.memset.p0.i64({typed[0]}, {typed[1]}, i64 1, i1 false)"
             case "phi":
                 pairs = zip(instruction.args, instruction.labels, strict=True)
                 return f"phi {type} " + ", ".join(f"[ {_bare(value)}, %{label} ]" for value, label in pairs)

@@ -423,6 +423,7 @@ _STEPS = {
     "gep": Machine._gep,
     "load": Machine._load,
     "store": Machine._store,
+    "fill": Machine._store,  # a memset of one byte
     "write back bit": Machine._write_back_bit,
     "write back pair": Machine._write_back_pair,
     "start": Machine._lifetime,

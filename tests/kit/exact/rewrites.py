@@ -297,9 +297,8 @@ def remove_local(random, program):
     kept = _one_of(random, markers) if random.random() < 0.2 else _one_of(random, markers and [None])
     if random.random() < 0.7:
         _keep_in_register(program, "%local", f"{BYTE} {random.choice(('undef', 'undef', 'poison'))}")
-        stores = [
-            store for store in program.instructions() if store.op == "store" and store.args[0] == "%local"
-        ]
+        writes = [write for write in program.instructions() if write.op in ("store", "fill")]
+        stores = [write for write in writes if write.args[0] == "%local"]
         markers += stores if random.random() < 0.7 else []
     for instruction in markers:
         if instruction != kept:
@@ -313,15 +312,15 @@ def _keep_in_register(program, address, first, sinks_stores=False):
     for label, body in program.blocks.items():
         current, kept = first if label == ENTRY else phis[label], []
         for instruction in body:
-            is_access = instruction.op in ("load", "store") and instruction.args[0] == address
-            if is_access and instruction.op == "store":
+            is_access = instruction.op in ("load", "store", "fill") and instruction.args[0] == address
+            if is_access and instruction.op != "load":
                 current = instruction.args[1]
             elif is_access and instruction.name != first:
                 loaded[instruction.name] = current
                 continue
             if sinks_stores and instruction.op == "ret":
                 kept.append(Instruction(program.fresh(), "store", VOID, (address, current)))
-            if not (sinks_stores and is_access and instruction.op == "store"):
+            if not (sinks_stores and is_access and instruction.op != "load"):
                 kept.append(instruction)
         body[:], at_end[label] = kept, current
     for label, sources in predecessors.items():

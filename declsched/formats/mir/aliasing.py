@@ -32,7 +32,7 @@ _MAY_LEAD_TO_A_GLOBAL = re.compile(r"= (?:load|getelementptr|phi|select|addrspac
 _TABLES = ("constant-pool", "got", "jump-table", "call-entry")
 # AMDGPU's address spaces, by the memory that they lead to. A flat pointer, of space 0, may lead to any.
 _AMDGPU_MEMORIES = {1: "global", 4: "global", 6: "global", 2: "region", 3: "local", 5: "private"}
-_AMDGPU_CONSTANT = (4, 6)
+_AMDGPU_CONSTANT, _AMDGPU_LOCAL, _AMDGPU_BUFFERS = (4, 6), 3, (7, 8, 9)
 
 
 class Area(Enum):
@@ -110,7 +110,19 @@ def frame_names(function: MachineFunction) -> dict[str, str]:
 def places_of(
     instruction: MachineInstruction, names: dict[str, str], module: EmbeddedModule
 ) -> tuple[MemoryPlace, ...]:
-    return tuple(_place(operand, names, module) for operand in instruction.memory)
+    """Some operands of AMDGPU name only the object, whatever size they give.
+
+    That of a buffer names its descriptor and leaves out the offset. A direct copy to or from local memory adds each
+    thread's number to the address there.
+    """
+    is_copy = len({(operand.loads, operand.stores) for operand in instruction.memory}) > 1
+    places = []
+    for operand in instruction.memory:
+        place = _place(operand, names, module)
+        if place.space in _AMDGPU_BUFFERS or (is_copy and place.space == _AMDGPU_LOCAL):
+            place = place._replace(size=None)
+        places.append(place)
+    return tuple(places)
 
 
 def _place(operand: MemoryOperand, names: dict[str, str], module: EmbeddedModule) -> MemoryPlace:
@@ -195,9 +207,8 @@ class Aliasing:
         location = self.location(place, in_one_trip)
         if not place.size:
             return IrAccess(location)
-        return IrAccess(
-            location._replace(size=place.size), max(self._starts[place.base].depth + place.offset, 0)
-        )
+        _, depth, is_exact = self._starts[place.base]
+        return IrAccess(location._replace(size=place.size), max(depth + place.offset, 0), is_exact)
 
     def location(self, place: MemoryPlace, in_one_trip: bool = True) -> Location:
         """Of a place that names a value of the IR."""
@@ -300,7 +311,10 @@ class Aliasing:
             return not self._is_variadic and self._meets_arguments(one, other)
         if one.area is not Area.VALUE:
             return False
-        here, there = self.location(one), self.location(other)
+        first, second = self._access(one, in_one_trip=True), self._access(other, in_one_trip=True)
+        if not (first.is_exact and second.is_exact):
+            return False
+        here, there = first.location, second.location
         is_comparable = here.base is not None and (here.base, here.indices) == (there.base, there.indices)
         return is_comparable and ranges_meet(here.offset, here.size, there.offset, there.size)
 

@@ -121,11 +121,21 @@ class CrossingFacts:
             return False
         if (known := self._share_bytes(one, other)) is not None:
             return known
-        for mine in _parts(one):
-            for theirs in _parts(other):
+        for mine in self._parts(one):
+            for theirs in self._parts(other):
                 if self._aliasing.must_meet(mine, theirs) and claims_meet(mine.claims, theirs.claims):
                     return True
         return False
+
+    def _parts(self, step: MachineStep) -> list[MemoryPlace]:
+        """Those that it touches whole. Several are the halves of a pair, or else alternatives.
+
+        Where a pass splits an access, each half may keep the operand of the whole.
+        """
+        is_pair = step.instruction.opcode.startswith(("LDP", "STP", "t2LDRD", "t2STRD"))
+        places = step.places if is_pair or len(step.places) == 1 else ()
+        form = addressing(step, self._target)
+        return [place for place in places if form is None or (place.size or 0) <= form.size]
 
     def _is_moot(self, first: MachineStep, second: MachineStep) -> bool:
         """Whether the two store the same or what is there, update in any order, or are both overwritten before anything can look."""
@@ -210,12 +220,6 @@ class CrossingFacts:
 
 def _is_partial(step: MachineStep) -> bool:
     return step.is_predicated or bool(_MASKED.fullmatch(step.instruction.opcode))
-
-
-def _parts(step: MachineStep) -> tuple[MemoryPlace, ...]:
-    """Several memory operands are the halves of a pair, or else alternatives."""
-    is_pair = step.instruction.opcode.startswith(("LDP", "STP", "t2LDRD", "t2STRD"))
-    return step.places if is_pair or len(step.places) == 1 else ()
 
 
 def _memory_of(step: MachineStep) -> str:

@@ -23,7 +23,9 @@ from declsched.formats.mir.target import Target
 _VOLATILE = 1  # among the bits of the effects of inline assembly
 _NZCV = 55824  # as the operand of AArch64's MRS and MSR
 # These count even as branches, and even with a memory operand.
-_SETTERS = re.compile(r"MVE_\w*(?:LSTP|L[EC]TP)|POP[FG]S|L[FG]S\d|F?X(?:RSTOR|SAVE)|VL(?:LD|ST)M")
+_SETTERS = re.compile(
+    r"MVE_\w*(?:LSTP|L[EC]TP)|POP[FG]S|L[FG]S\d|MOV16sm|F?X(?:RSTOR|SAVE)|VL(?:LD|ST)M|V(?:LD|ST)R_FP"
+)
 # What compilers emit with side effects, and yet leaves the state alone: fences, hints, the frame's upkeep, and the like.
 _HARMLESS = {
     "x86_64": r"I?DIV\d|MULX|[LSM]FENCE|OR32mi8Locked|PAUSE|PREFETCH|ENDBR|VZEROUPPER|VASTART_SAVE|LEAVE|REP_[MS]"

@@ -35,6 +35,7 @@ _DEEPEST_BITS, _MOST_LOW_BITS = 6, 16
 class IrAccess(NamedTuple):
     location: Location
     depth: int = 0  # it begins at least so many bytes into its object
+    is_exact: bool = True  # it touches each of its bytes
 
 
 _ANYWHERE = IrAccess(Location(FROM_ANYWHERE))
@@ -45,7 +46,8 @@ class IrPointers:
 
     def __init__(self, module: Module, semantics: Semantics, nodes: dict[str, int]) -> None:
         self._module, self._nodes = module, nodes
-        self._memory = Memory(Semantics(list(map(_without_thread, semantics.operations))))
+        self._operations = list(map(_without_thread, semantics.operations))
+        self._memory = Memory(Semantics(self._operations))
         self._terms = Terms(Budget(len(semantics.operations)), has_poison=True, threads_gates=False)
         self._known: dict[Operand, Term] = {}
         self._objects: set[Hashable] = set()  # the bases that are the start of an object
@@ -60,6 +62,18 @@ class IrPointers:
         ]
         return Overlap(memory.own.difference(*escaped))
 
+    @cached_property
+    def _of_intrinsics(self) -> set[Operand]:
+        """An access through these may skip bytes: a mask leaves some out, and Arm gives a lane its vector's size."""
+        found = set[Operand]()
+        for operation in self._operations:
+            is_access = operation.op is Op.MASKED_LOAD or (
+                _callee(operation).startswith("@llvm.") and (operation.reads or operation.writes)
+            )
+            if is_access:
+                found.update(operation.operands)
+        return found
+
     def may_overlap(self, one: IrAccess, other: IrAccess) -> bool:
         if not self._overlap.between(one.location, other.location):
             return False
@@ -69,6 +83,8 @@ class IrPointers:
 
     def _lies_beyond(self, access: IrAccess, other: Location) -> bool:
         """Whether it begins past the other's end, or would not fit into any object that the other may be in."""
+        if not access.is_exact:
+            return False
         if (
             other.base in self._objects
             and not other.indices
@@ -105,7 +121,7 @@ class IrPointers:
             return _ANYWHERE
         term = self._term(address, 0)
         start, offset, indices, least = linear_address(term)
-        rise, depth = _least_offsets(term)
+        rise, depth = _least_offsets(term, start)
         strides = set[tuple[Hashable, Step]]()
         for index, step in indices:  # an index whose low bits are known moves in longer strides
             count, bits = _low_bits(_value_of(index), _DEEPEST_BITS)
@@ -113,7 +129,8 @@ class IrPointers:
             strides.add((index, Step(step.stride << count) if count else step))
         if least is None and indices:
             least = rise
-        return IrAccess(Location(roots, "", start, offset, frozenset(strides), least_offset=least), depth)
+        location = Location(roots, "", start, offset, frozenset(strides), least_offset=least)
+        return IrAccess(location, depth, address not in self._of_intrinsics)
 
     def _operand(self, base: str) -> Operand:
         if base.startswith("%ir."):
@@ -137,22 +154,23 @@ class IrPointers:
         return self._known[operand]
 
 
+def _callee(operation: Operation) -> str:
+    """Its name, if the operation is a direct call."""
+    callee = operation.operands[-1] if operation.op is Op.OPAQUE and operation.operands else None
+    return callee.detail.name if isinstance(callee, Operation) and callee.op is Op.ADDRESS else ""
+
+
 def _without_thread(operation: Operation) -> Operation:
     """Within one function, the address of a thread-local variable stands for this thread's copy."""
-    callee = operation.operands[-1] if operation.op is Op.OPAQUE and operation.operands else None
-    if (
-        isinstance(callee, Operation)
-        and callee.op is Op.ADDRESS
-        and callee.detail.name.startswith(_THREAD_LOCAL)
-    ):
+    if _callee(operation).startswith(_THREAD_LOCAL):
         return Operation(Op.COPY, operation.type, operation.operands[:1])
     return operation
 
 
-def _least_offsets(address: Term) -> tuple[int | None, int]:
-    """From its base, if no index can lower it, and from the start of its object. `inbounds` keeps sums from wrapping."""
+def _least_offsets(address: Term, base: Term) -> tuple[int | None, int]:
+    """From that base, if no index can lower it, and from the start of its object. `inbounds` keeps sums from wrapping."""
     total, depth, is_in_bounds = 0, 0, True
-    while address.op is Op.OFFSET:
+    while address.op is Op.OFFSET and address.core is not base:
         is_in_bounds = is_in_bounds and "inbounds" in address.flags
         for index, step in indices_of(address):
             if index.op is Op.CONSTANT:

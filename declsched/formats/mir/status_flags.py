@@ -160,6 +160,10 @@ def flags_read(instruction: MachineInstruction, register: str) -> StatusFlag:
 def _arm_flags_read(instruction: MachineInstruction) -> StatusFlag:
     """A predicate is a condition, and then the register."""
     read = _C if _ARM_READS_CARRY.match(instruction.opcode) else _NONE
+    flags = [operand for operand in instruction.registers if operand.name == ARM_FLAGS]
+    is_writer = any(operand.is_def for operand in flags)  # under a predicate, it lists them as read too
+    if not read and not is_writer and any(operand.is_implicit for operand in flags):
+        return _ALL  # it reads more than its predicate, as MRS does, and the MOV that RRX becomes
     for code, operand in pairwise(instruction.operands):
         if not isinstance(code, ValueOperand) or not isinstance(operand, RegisterOperand):
             continue

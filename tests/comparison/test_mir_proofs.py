@@ -6,6 +6,10 @@ import pytest
 
 import declsched
 from declsched.formats.mir import functions
+from declsched.formats.mir.embedded import EmbeddedModule
+from declsched.formats.mir.pointers import IrAccess
+from declsched.formats.mir.reader import MirFile
+from declsched.support.text import Source
 from tests.comparison.test_mir_moves import AMDGPU, RETURN, X86, exchanged, file, judged
 from tests.kit.outside import call
 
@@ -21,6 +25,7 @@ GLOBALS = """@small = global i32 0
     %signed = sext i32 %n to i64
 """
 FIELD = "%a = getelementptr {} i8, ptr %p, i64 8"
+MASKED = "call void @llvm.masked.store.v1i32.p0(<1 x i32> poison, ptr %{}, <1 x i1> poison)"
 # The IR that makes %a and %b, which are apart with the first word at its {}, and may overlap with the second.
 POINTERS = {
     "returned": ("%b = call ptr @make(); %a = call noalias ptr @malloc(i64 8); {}", "", "store ptr %a, ptr %p"),
@@ -31,6 +36,9 @@ POINTERS = {
     "rising index": (
         f"%b = getelementptr i8, ptr %p, i64 4; {FIELD.format('').replace('%a', '%c')};"
         " %a = getelementptr inbounds {} i32, ptr %c, i64 %i", "nuw", "",
+    ),
+    "masked access": (
+        f"{FIELD.format('inbounds')}; %b = getelementptr i8, ptr @small, i64 %i; {MASKED}", "p", "a",
     ),
     "range of an index": (
         "%c = getelementptr [8 x i8], ptr %p, i64 %{0}; %a = getelementptr i8, ptr %c, i64 4;"
@@ -57,6 +65,39 @@ def test_accesses_are_exchanged_only_where_their_pointers_cannot_meet(name):
         bodies = f"{store}; {load}; {RETURN}", f"{load}; {store}; {RETURN}"
         pair = [with_pointers(instructions.format(word), body) for body in bodies]
         assert declsched.compare(*pair).functions[0].verdict == verdict, word
+
+
+LANE = "call void @llvm.aarch64.neon.st2lane.v8i8.p0(<8 x i8> poison, <8 x i8> poison, i64 1, ptr %{})"
+
+
+@pytest.mark.parametrize(("pointer", "verdict"), [("p", "wrong"), ("a", "undecided")])
+def test_an_intrinsic_need_not_touch_all_the_bytes_of_its_operand(pointer, verdict):
+    instructions = f"%a = getelementptr i8, ptr %p, i64 8; {LANE.format(pointer)}"
+    store = "ST2i8 $q0_q1, 1, $x1 :: (store (s128) into %ir.a)"
+    load = "$w0 = LDRWui $x2, 0 :: (load (s32) from %ir.a + 4)"
+    bodies = f"{store}; {load}; {RETURN}", f"{load}; {store}; {RETURN}"
+    pair = [with_pointers(instructions, body) for body in bodies]
+    assert declsched.compare(*pair).functions[0].verdict == verdict
+
+
+def test_the_least_offset_counts_from_the_base_of_a_long_chain():
+    chain = [f"%c{link + 1} = getelementptr i8, ptr %c{link}, i64 8" for link in range(40)]
+    ends = "%a = getelementptr i8, ptr %c40, i64 4; %b = getelementptr inbounds nuw i32, ptr %c40, i64 %i"
+    data = with_pointers("; ".join(["%c0 = call ptr @make()", *chain, ends]), RETURN)
+    pointers = EmbeddedModule(MirFile(Source(data)).module).pointers("f")
+    *_, one, other = (pointers.start(f"%ir.{name}") for name in ("c20", "a", "b"))
+    assert pointers.may_overlap(*(IrAccess(start.location._replace(size=4)) for start in (one, other)))
+
+
+@pytest.mark.parametrize(("is_exchanged", "is_proved"), [(False, True), (True, False)])
+def test_a_rotated_loop_does_not_make_one_trip_of_two(is_exchanged, is_proved):
+    first = "STRXui $x1, $x4, 0 :: (store (s64) into %ir.a)"
+    last = "STRXui $x2, $x5, 0 :: (store (s64) into %ir.a + 8)"
+    body = f"bb.1:; {first}; CBZX $x4, %bb.3; bb.2:; $x5 = ADDXri $x4, 8, 0; $x4 = ADDXri $x4, 8, 0; {{}}; bb.3:; {RETURN}"
+    stores = f"{first}; {last}" if is_exchanged else f"{last}; {first}"
+    ends = f"{last}; B %bb.1", f"{stores}; CBNZX $x4, %bb.2"
+    pair = [with_pointers("%a = call ptr @make()", body.format(end)) for end in ends]
+    assert (declsched.compare(*pair).functions[0].verdict in RIGHT) == is_proved
 
 
 @pytest.mark.parametrize(("second", "is_proved"), [(1, True), (0, False)])
@@ -104,6 +145,12 @@ SCALAR, VECTOR = "%3:fr32 = VSUBSSrr %{0}, %{0}, implicit $mxcsr", "%3:vr128 = V
 )
 def test_a_copy_to_a_float_may_be_dropped_and_not_added(before, after, is_proved):
     assert (judged(FLOAT.format(before), FLOAT.format(after), triple=X86).verdict in RIGHT) == is_proved
+
+
+@pytest.mark.parametrize(("narrower", "is_proved"), [("vr128x", True), ("fr32", False)])
+def test_a_phi_of_floats_loses_the_rest_of_a_vector(narrower, is_proved):
+    body = "%0:vr128 = COPY $xmm0; bb.1:; %1:{} = PHI %0, %bb.0; bb.2:; %2:vr128 = PHI %1, %bb.1; $xmm0 = COPY %2; RET64 $xmm0"
+    assert (judged(body.format("vr128"), body.format(narrower), triple=X86).verdict in RIGHT) == is_proved
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,12 @@ ARM_CMP = "CMPri $r{}, 5, 14, $noreg, implicit-def $cpsr"
 ANDS = "$r2 = ANDrr $r2, $r3, 14, $noreg, def $cpsr"
 ARM_SET = "$r1 = MOVi 1, {}, $cpsr, $noreg; BX_RET 14, $noreg, implicit $r1, implicit $r2"
 VSADD = "$v{0} = PseudoVSADD_VV_M1 undef $v{0}, $v1, $v2, 4, 5, 0, implicit-def $vxsat"
+BUFFER = (
+    "BUFFER_STORE_DWORD_OFFEN $vgpr1, $vgpr2, $sgpr0_sgpr1_sgpr2_sgpr3, 0, 0, 0, 0, implicit $exec ::"
+    " (store (s32) into %ir.p, addrspace {1}) |"
+    " $vgpr0 = BUFFER_LOAD_DWORD_OFFSET $sgpr0_sgpr1_sgpr2_sgpr3, 0, 16, 0, 0, implicit $exec ::"
+    " (load (s32) from {0}, addrspace {1})"
+)
 GIVEN = "liveins: $edi, $esi, $ecx, $edx"
 
 # Each exchange is wrong with the first word at its {}, and right with the second.
@@ -136,6 +142,26 @@ EXCHANGES = {
         f'| INLINEASM &"{{}}", 0, 10, implicit-def $x0 | MSR 56962, $x1 | {RETURN}', "mrs x0, tpidr_el0", "", {},
     ),
     "unknown opcode": (f"| {{}} | NOVEL | $x1 = MOVZXi 1, 0; {RETURN}", "$x0 = UMOVvi64 $q0, 1", "$x0 = ADDXri $x1, 1, 0", {}),
+    "carry of a predicated RRX": (
+        f"| {ARM_CMP.format(0)} | {ARM_CMP.format(1)} | {ANDS}; $r1 = MOVsi $r1, {{}}; BX_RET 14, $noreg, implicit $r1",
+        "5, 0, $cpsr, $noreg, implicit $cpsr", "10, 0, $cpsr, $noreg", {"triple": ARM},
+    ),
+    "saturation that is stored": (
+        f"| {VADD.replace('VADDi', 'VQADDs')} | {{}} $r0, 0, 14, $noreg :: (store (s32)) | {MVE_END}",
+        "VSTR_FPSCR_off", "t2STRi12 $r1,", {"triple": MVE},
+    ),
+    "bank of vector registers": (
+        "| $vgpr0 = V_MOV_B32_e32 $vgpr1, implicit $exec | {} | SI_RETURN implicit $vgpr0",
+        "S_SET_VGPR_MSB 1, implicit-def $mode", "S_SETPRIO 1", {"triple": AMDGPU},
+    ),
+    "direct copy to local memory": (
+        "| GLOBAL_LOAD_LDS_DWORD $vgpr2_vgpr3, 0, 0, implicit $m0, implicit $exec ::"
+        " (load (s32) from %ir.q, addrspace 1), (store (s32) into %ir.p, addrspace 3) |"
+        " $vgpr0 = DS_READ_B32_gfx9 $vgpr1, 8, 0, implicit $exec :: (load (s32) from %ir.{}, addrspace 3) |"
+        " SI_RETURN implicit $vgpr0",
+        "next", "own", {"triple": AMDGPU},
+    ),
+    "offset in a buffer": (f"| {BUFFER} | SI_RETURN implicit $vgpr0".format("{}", 8), "%ir.p + 16", "%ir.own", {"triple": AMDGPU}),
     "high byte": (
         "| ${} = MOV8rr $cl | $cl = MOV8ri 1 | $al = MOV8ri 2, implicit-def $ax; RET64 $ax, $cl",
         "ah", "dl", {"triple": X86},
@@ -179,6 +205,12 @@ HARMLESS = {
     ),
     "carry across INC": (f"{GIVEN} | {CMP} | {INC} | {SET}", "2", "4", X86),
     "overflow across ANDS": (f"liveins: $r0, $r1, $r2, $r3 | {ARM_CMP.format(0)} | {ANDS} | {ARM_SET}", "6", "0", ARM),
+    "descriptor of a buffer": (f"| {BUFFER} | SI_RETURN implicit $vgpr0".format("%ir.p", "{0}"), "8", "5", AMDGPU),
+    "half of a split store": (
+        "| STRi12 $r3, $r0, 0, 14, $noreg :: (store ({}) | $r1 = LDRi12 $r2, 0, 14, $noreg :: (load (s32) from %ir.p + 4) |"
+        " BX_RET 14, $noreg, implicit $r1",
+        "s64) into %ir.p", "s32) into %ir.p + 4", ARM,
+    ),
     "halves of a pair": (
         "liveins: $d4, $d5 | $d0 = VMOVD $d4, 14, $noreg | {} = VMOVD $d5, 14, $noreg, implicit-def $q0 |"
         " BX_RET 14, $noreg, implicit $d0",

@@ -20,7 +20,7 @@ from declsched.formats.mir.aliasing import Area, MemoryPlace
 from declsched.formats.mir.anchors import Anchors
 from declsched.formats.mir.cells import EXEC, Cell, Lanes, RegisterView
 from declsched.formats.mir.hidden import NEVER_WRITTEN
-from declsched.formats.mir.narrowing import bits_copied, reads_at_most
+from declsched.formats.mir.narrowing import bits_copied, bits_kept, reads_at_most
 from declsched.formats.mir.pieces import Piece
 from declsched.formats.mir.ssa import Renamer
 from declsched.formats.mir.steps import (
@@ -89,6 +89,8 @@ class Leeway(NamedTuple):
     # CSE keeps the `nsw` of the first, which changes nothing that the hardware does.
     shared_flags: Collection[tuple[str, str]]
     minds_exceptions: bool  # the flags of floating-point exceptions can be observed
+    # False once the graphs are unfolded. A loop may then begin elsewhere, and one trip span two of the IR's.
+    keeps_trips: bool = True
 
 
 class Lifted(NamedTuple):
@@ -198,13 +200,17 @@ class Lifter(Renamer[Content]):
         for block, use in zip(phi.instruction.values(OperandKind.BLOCK), phi.uses, strict=False):
             if sources.setdefault(block, use).operand.name != use.operand.name:
                 raise Unliftable("{node} lists two values for one block", phi.node)
-        values = []
+        values, function, target = [], self._decoder.function, self._setting.target
         for pred in self.preds[piece.number]:
             source = sources.get(self._pieces[pred].block)
             if source is None or len(phi.instruction.operands) != 1 + 2 * len(phi.uses):
                 raise Unliftable("{node} lacks a value for a predecessor", phi.node)
             value = self._use(pred, phi, source)
-            values.append(_opaque(source.operand.subregister, value) if source.operand.subregister else value)
+            if source.operand.subregister:
+                value = _opaque(source.operand.subregister, value)
+            elif phi.defs and (bits := bits_kept(phi.defs[0].operand, source.operand, function, target)):
+                value = _opaque(("low bits", bits), value)
+            values.append(value)
         return values
 
     # ---- Registers ----
@@ -325,7 +331,9 @@ class Lifter(Renamer[Content]):
         return result
 
     def _within(self, places: tuple[MemoryPlace, ...]) -> Access:
-        return Access(extent=self._setting.aliasing.extent(places)) if places else Access()
+        if not places:
+            return Access()
+        return Access(extent=self._setting.aliasing.extent(places, self._leeway.keeps_trips))
 
     def _invariant_read(
         self, piece: int, step: MachineStep, operation: Operation, values: dict[int, Operand]

@@ -35,7 +35,7 @@ _HARMLESS = {
     "arm": r"(?:t2?)?(?:[DI][MS]B|CLREX|CMP_SWAP|PL[DI]|HINT|IT$|(?:ADD|SUB)(?:r?[sS][pP]|frame)|PUSH|POP|LEApcrel|ADR"
     r"|[SU]BFX|RS[BC]rr|ADC|SBC|CMPhir|MOVT?i16|DLS|DoLoop|WhileLoop)|V(?:BI[FT]|BSL|TB[LX]|TRN|UZP|ZIP|SWP)",
     "riscv": r"FENCE|Pseudo(?:Masked)?(?:Atomic|CmpXchg)|PREFETCH|PseudoVSET|(?:Read|Write|Swap)F(?:RM|FLAGS)|WriteVXRM",
-    "amdgcn": r"(?!S_SET_GPR_IDX|S_SETREG|S_SETVSKIP)",  # LLVM has $mode, $m0 and $exec for what others set
+    "amdgcn": r"(?!S_SET(?!PRIO)|S_ALLOC_VGPR)",  # LLVM has $mode, $m0 and $exec for what others set
 }
 _HARMLESS_ANYWHERE = re.compile(r"G_|LIFETIME_|MEMBARRIER|\w+_LABEL|CFI_|FAKE_USE|PSEUDO_PROBE|SEH_|BUNDLE")
 # General registers and flags, and their classes.

@@ -10,7 +10,7 @@ from collections.abc import Container
 from dataclasses import replace
 
 from declsched.formats.mir.steps import MachineStep, RegisterUse
-from declsched.formats.mir.syntax import MachineFunction
+from declsched.formats.mir.syntax import MachineFunction, RegisterOperand
 from declsched.formats.mir.target import RegisterClass, Target
 
 
@@ -51,13 +51,21 @@ def bits_copied(step: MachineStep, function: MachineFunction, target: Target) ->
     """If it copies a whole virtual register to a narrower one, the bits that it keeps. Otherwise 0."""
     if step.instruction.opcode != "COPY" or len(step.uses) != 1 or step.hidden_uses or step.context:
         return 0
+    registers = step.instruction.registers
+    return bits_kept(registers[0], registers[1], function, target) if len(registers) == 2 else 0
+
+
+def bits_kept(
+    written: RegisterOperand, read: RegisterOperand, function: MachineFunction, target: Target
+) -> int:
+    """By a copy or a phi, if it narrows a value and yet leaves it in the same registers. Otherwise 0."""
     classes = []
-    for operand in step.instruction.registers:
+    for operand in (written, read):
         name = "" if operand.subregister else function.classes.get(operand.name, "")
         classes.append(target.register_class(name))
     match classes:
         case [RegisterClass() as goal, RegisterClass() as source] if goal.bits < source.bits:
-            return goal.bits if goal.members == source.members else 0
+            return 0 if set(goal.members).isdisjoint(source.members) else goal.bits
     return 0
 
 

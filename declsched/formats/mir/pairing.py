@@ -270,6 +270,7 @@ def _prove(old: _CutVersion, new: _CutVersion, minds_exceptions: bool) -> bool:
         relation := proved_by_pieces((old.decoder, new.decoder), *graphs, leeway)
     ):
         return relation is Relation.UNCHANGED
+    leeway = leeway._replace(keeps_trips=graphs[0] is old.pieces.pieces)
     for side, pieces in zip((old, new), graphs, strict=True):
         with _blaming(side is old):
             versions.append(Lifter(side.decoder, pieces, leeway).lifted(tuple(side.pieces.data)))

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from declsched.ir.semantics import Operation, Version
 
 QUAD = 4  # the neighbours that a derivative takes its operands from
+RESULT = -1  # among the positions of operands
 
 
 class Does(Enum):
@@ -101,6 +102,14 @@ class Runtime:
 
     def has_unknown_claims(self, node: int, operation: Operation) -> bool:
         """Whether a compiler may rely on something here that a run does not enforce."""
+        return False
+
+    def uniform_values(self, node: int, operation: Operation) -> Sequence[int]:
+        """The positions of the operands, and RESULT, that have to be the same in all invocations."""
+        return ()
+
+    def is_relaxed(self, node: int) -> bool:
+        """Whether a compiler may keep only 16 bits of each 32-bit number among its operands and its result."""
         return False
 
     def has_loose_floats(self) -> bool:

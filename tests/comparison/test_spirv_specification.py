@@ -329,3 +329,98 @@ def test_exact_float_arithmetic_may_give_poison():
     body = "-OpStore %colour %any; +%x = OpFDiv %float %nought %nought; +OpStore %colour %x"
     types = "%nought = OpConstant %float 0; %any = OpUndef %float"
     assert not holds(body, decorations="+OpDecorate %x NoContraction", types=types)
+
+
+def test_two_imports_of_one_name_are_one_variable():
+    imports = 'OpDecorate %g LinkageAttributes "g" Import; OpDecorate %h LinkageAttributes "{}" Import'
+    types = "%g = OpVariable %pointer CrossWorkgroup; %h = OpVariable %pointer CrossWorkgroup"
+    body = "-%x = OpLoad %int %g; OpStore %h %one; +%x = OpLoad %int %g"
+    assert on_pointers(KERNEL, "CrossWorkgroup", body, imports.format("h"), types) == {"proved"}
+    assert on_pointers(KERNEL, "CrossWorkgroup", body, imports.format("g"), types) == {"undecided"}
+
+
+# ---- A witness keeps what the earlier version promises ----
+
+GROUP = """OpCapability Shader; OpCapability GroupNonUniformBallot; OpCapability Int16; OpMemoryModel Logical GLSL450
+OpEntryPoint GLCompute %main "main" %index %results %given %cells; OpExecutionMode %main LocalSize 8 1 1
+OpDecorate %index BuiltIn LocalInvocationIndex; OpDecorate %Words ArrayStride 4; OpDecorate %Buffer Block
+OpMemberDecorate %Buffer 0 Offset 0; OpDecorate %results DescriptorSet 0; OpDecorate %results Binding 0
+OpDecorate %given DescriptorSet 0; OpDecorate %given Binding 1; OpDecorate %cells DescriptorSet 0
+OpDecorate %Cell Block; OpMemberDecorate %Cell 0 Offset 0; {decorations}
+%void = OpTypeVoid; %procedure = OpTypeFunction %void; %int = OpTypeInt 32 0; %short = OpTypeInt 16 0; %bool = OpTypeBool
+%float = OpTypeFloat 32; %zero = OpConstant %int 0; %one = OpConstant %int 1; %three = OpConstant %int 3
+%large = OpConstant %int 70001; %half = OpConstant %float 0.5; %nearly = OpConstant %float 0.50001
+%Words = OpTypeRuntimeArray %int; %Buffer = OpTypeStruct %Words; %Cell = OpTypeStruct %int; %Cells = OpTypeArray %Cell %three
+%to_buffer = OpTypePointer StorageBuffer %Buffer; %to_cells = OpTypePointer StorageBuffer %Cells
+%to_int = OpTypePointer StorageBuffer %int; %to_input = OpTypePointer Input %int
+%index = OpVariable %to_input Input
+%results = OpVariable %to_buffer StorageBuffer; %given = OpVariable %to_buffer StorageBuffer
+%cells = OpVariable %to_cells StorageBuffer
+%main = OpFunction %void None %procedure; %entry = OpLabel; %id = OpLoad %int %index
+%in = OpAccessChain %to_int %given %zero %id; %out = OpAccessChain %to_int %results %zero %id; %x = OpLoad %int %in
+%k = OpBitwiseAnd %int %id %one; {body}; OpStore %out %v; OpReturn; OpFunctionEnd"""
+FIRST = "-%u = OpCopyObject %int %k; +%u = OpGroupNonUniformBroadcastFirst %int %three %k;"
+FROM_A_CELL = "%p = OpAccessChain %to_int %cells {} %zero; %v = OpLoad %int %p"
+NARROWED = "%y = OpIMul %int %x %large; -%v = OpCopyObject %int %y; +%s = OpUConvert %short %y; +%v = OpUConvert %int %s"
+TRIPS = """OpBranch %h; %h = OpLabel; %n = OpPhi %int %zero %entry %m %h; %m = OpIAdd %int %n %one; %c = OpULessThan %bool %m %x
+OpLoopMerge %e %h {}; OpBranchConditional %c %h %e; %e = OpLabel; -%v = OpCopyObject %int %m; +%v = OpCopyObject %int %one"""
+# Each has the parts of a pair that is wrong, and what to change in them so that it is right.
+PROMISES = {
+    "a uniform value": (
+        {"body": FIRST + "%v = OpCopyObject %int %u"},
+        {"decorations": "OpDecorate %k Uniform"},
+    ),
+    "a uniform lane": (
+        {
+            "body": FIRST
+            + "%v = OpGroupNonUniformBroadcast %int %three %id %zero; %w = OpIAdd %int %v %u; OpStore %in %w"
+        },
+        {"body": FIRST + "%v = OpGroupNonUniformBroadcast %int %three %id %u"},
+    ),
+    "a uniform descriptor": (
+        {"body": FIRST + FROM_A_CELL.format("%one") + "; OpStore %in %u"},
+        {"body": FIRST + FROM_A_CELL.format("%u")},
+    ),
+    "a relaxed integer": ({"body": NARROWED}, {"decorations": "OpDecorate %y RelaxedPrecision"}),
+    "relaxed memory": ({"body": NARROWED}, {"decorations": "OpDecorate %results RelaxedPrecision"}),
+    "a relaxed float": (
+        {
+            "body": "-%y = OpCopyObject %float %nearly; +%y = OpCopyObject %float %half; %c = OpFOrdEqual %bool %y %half;"
+            "%v = OpSelect %int %c %one %zero"
+        },
+        {"decorations": "OpDecorate %y RelaxedPrecision"},
+    ),
+    "no wrapping": (
+        {
+            "body": "%y = OpISub %int %x %one; %c = OpIEqual %bool %x %zero; -%v = OpSelect %int %c %one %zero; +%v = OpCopyObject %int %zero"
+        },
+        {"decorations": "OpDecorate %y NoUnsignedWrap"},
+    ),
+    "a count of trips": ({"body": TRIPS.format("None")}, {"body": TRIPS.format("MaxIterations 1")}),
+    "one binding": (
+        {
+            "body": FROM_A_CELL.format("%zero").replace("%v", "%y")
+            + "; %q = OpAccessChain %to_int %given %zero %zero;"
+            "%z = OpLoad %int %q; -%v = OpIAdd %int %y %z; +%v = OpIAdd %int %y %y"
+        },
+        {"binding": 1},
+    ),
+}
+
+
+def in_a_group(body, decorations="", binding=2):
+    decorations = f"OpDecorate %cells Binding {binding}; {decorations}"
+    return verdicts(GROUP.format(body=body, decorations=decorations))
+
+
+@pytest.mark.parametrize("name", PROMISES)
+def test_a_rewrite_may_rely_on_a_promise(name):
+    wrong, promise = PROMISES[name]
+    assert "wrong" in in_a_group(**wrong)
+    assert "wrong" not in in_a_group(**wrong | promise)
+
+
+@pytest.mark.parametrize(("attribute", "verdict"), [("Sret", "wrong"), ("ByVal", "undecided")])
+def test_the_caller_does_not_see_a_store_to_its_copy(attribute, verdict):
+    body = "%x = OpLoad %int %p; -OpStore %p %one"
+    assert on_pointers(KERNEL, "Function", body, f"OpDecorate %p FuncParamAttr {attribute}") == {verdict}

@@ -36,6 +36,8 @@ def execute(execution: Execution, count: int) -> None:
     execution.threads = [Thread(execution, index) for index in range(count)]
     try:
         _run_together(execution)
+        if count > 1 and execution.earlier is None:
+            races.check_uniformity(execution)
         execution.ending = Ending.LEFT
     except Undefined as undefined:
         execution.ending, execution.cause = Ending.UNDEFINED, str(undefined)

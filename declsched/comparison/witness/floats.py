@@ -11,11 +11,12 @@ from collections.abc import Callable, Sequence
 from itertools import product
 from typing import NamedTuple
 
-from declsched.ir.types import Type
+from declsched.ir.types import Type, floating
 
 _PACKINGS = {16: "<e", 32: "<f", 64: "<d"}
 _FINE, _COARSE = 2.0**-20, 2.0**-9  # relative errors, each several times what a driver or a library may have
 _WIDEST_COARSE = 0.25
+_HALF, _LARGEST_HALF = floating(16), 2.0**14  # the range that relaxed precision has to cover
 # Multiples of this, up to the bound, give the same sums and products however these are grouped.
 _GRAIN, _LARGEST_SIMPLE = 2.0**-8, 2.0**12
 
@@ -47,6 +48,16 @@ def interval(value: object, kind: Type) -> Rounded | None:
         return None
     (number,) = struct.unpack(_PACKINGS[kind.bits], value.to_bytes(kind.size, "little"))
     return Rounded(number, 0.0, kind) if _is_ordinary(number, kind) else None
+
+
+def halved(value: object, kind: Type) -> int | Rounded | None:
+    """What is left of a float at half precision."""
+    found = interval(value, kind)
+    if found is None or abs(found.number) + found.error >= _LARGEST_HALF:
+        return None
+    if not found.error and interval(to_bits(found.number, _HALF), _HALF) == (found.number, 0.0, _HALF):
+        return value if type(value) is int else found
+    return Rounded(found.number, found.error + max(abs(found.number) * _COARSE, 1 / _LARGEST_HALF), kind)
 
 
 def order(left: Rounded, right: Rounded) -> str | None:

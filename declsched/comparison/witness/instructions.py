@@ -88,12 +88,19 @@ def arguments_of(instance: Instance) -> list[Value]:
     args = []
     for given in instance.inputs:
         args.append(given.value)
+    if _is_relaxed(instance):
+        args = [arithmetic.relaxed(given.value, given.operation.type) for given in instance.inputs]
     if instance.operation.ub_attributes:
         for position, claims in claims_by_operand(instance.operation.ub_attributes).items():
             if position < len(args):
                 args[position] = promised(args[position], claims, instance.inputs[position].operation.type)
                 _check_attributes(instance.frame, claims, args[position], "an operand")
     return args
+
+
+def _is_relaxed(instance: Instance) -> bool:
+    """The later version may have made use of that leave. Its own run is exact, as a device may be."""
+    return instance.node in instance.frame.routine.relaxed and instance.frame.thread.execution.earlier is None
 
 
 def finish(instance: Instance, value: Value) -> None:
@@ -103,6 +110,8 @@ def finish(instance: Instance, value: Value) -> None:
         value = promised(value, operation.poison_flags, operation.type) if value is not None else None
     if frame.routine.has_loose_floats and operation.type.lane.kind is Kind.FLOAT:
         value = arithmetic.loosened(value, operation.type)
+    if value is not None and _is_relaxed(instance):
+        value = arithmetic.relaxed(value, operation.type)
     instance.value = value
     if operation.ub_attributes:
         if operation.op is Op.LOAD and not _PLAIN_CLAIMS.issuperset(map(claim_name, operation.ub_attributes)):

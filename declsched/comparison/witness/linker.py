@@ -7,7 +7,7 @@ newly linked routine narrows that, `revision` changes, and the run under way is 
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple
@@ -98,6 +98,16 @@ class Routine:
         """The nodes with a claim that a run cannot hold them to."""
         is_unenforced = self.runtime.has_unknown_claims
         return {node for node, operation in enumerate(self.operations) if is_unenforced(node, operation)}
+
+    @cached_property
+    def uniform_values(self) -> dict[int | None, Sequence[int]]:
+        """For the nodes that have any."""
+        found = map(self.runtime.uniform_values, range(len(self.operations)), self.operations)
+        return {node: positions for node, positions in enumerate(found) if positions}
+
+    @cached_property
+    def relaxed(self) -> set[int | None]:
+        return {node for node in range(len(self.operations)) if self.runtime.is_relaxed(node)}
 
     @cached_property
     def has_loose_floats(self) -> bool:

@@ -1,11 +1,11 @@
-"""Data races: between the invocations of a run, and with a thread that the run synchronizes with."""
+"""Data races, between the invocations of a run or with a thread that it synchronizes with, and uniformity."""
 
 from __future__ import annotations
 
 from declsched.comparison.witness.attributes import is_lent_as
 from declsched.comparison.witness.state import Ending, Execution, Instance
-from declsched.comparison.witness.values import Pointer, Undefined
-from declsched.ir.runtime import Action
+from declsched.comparison.witness.values import Pointer, Undefined, Unsure, Value, is_plain
+from declsched.ir.runtime import RESULT, Action
 
 
 def check_invocations(
@@ -22,6 +22,20 @@ def check_invocations(
             if any((is_write or wrote) and other != who for wrote, other in known):
                 raise Undefined("it races with another invocation")
             known.add((is_write, who))
+
+
+def check_uniformity(execution: Execution) -> None:
+    """Of the earlier version's whole run. It does not tell trips apart, so each value has to be the same in all."""
+    seen: dict[tuple[object, int | None, int], Value] = {}
+    for thread in execution.threads:
+        for instance in thread.instances:
+            routine = instance.frame.routine
+            for position in routine.uniform_values.get(instance.node, ()):
+                value = instance.value if position == RESULT else instance.inputs[position].value
+                if type(value) is Pointer:
+                    value = value._replace(loans=())
+                if not is_plain(value) or seen.setdefault((routine, instance.node, position), value) != value:
+                    raise Unsure
 
 
 def order_invocations(execution: Execution, spaces: set[str] | None) -> None:

@@ -301,6 +301,17 @@ def loosened(value: Value, kind: Type) -> Value:
     return UNKNOWN if found is None else or_unknown(floats.estimate(operator.pos, [found], kind))
 
 
+def relaxed(value: Value, kind: Type) -> Value:
+    """With all that it could be if each of its 32-bit numbers kept only 16 bits."""
+    if type(value) is tuple:
+        return tuple(relaxed(part, kind.part(index)) for index, part in enumerate(value))
+    if type(value) is Odd or kind.bits != 32:
+        return value
+    if kind.kind is Kind.FLOAT:
+        return or_unknown(floats.halved(value, kind))
+    return UNKNOWN if type(value) is int and value >> 15 else value
+
+
 def _promised_float(value: Value, poison_flags: Claims, kind: Type) -> Value:
     found = floats.interval(value, kind)
     classes = {flag[1] for flag in poison_flags if isinstance(flag, tuple) and flag[0] == "nofpclass"}

@@ -12,6 +12,7 @@ from math import prod
 
 from declsched.formats.spirv import grammar
 from declsched.formats.spirv.actions import Actions
+from declsched.formats.spirv.assumptions import Assumptions
 from declsched.formats.spirv.functions import FunctionBody
 from declsched.formats.spirv.pointers import Pointers
 from declsched.formats.spirv.semantics.declarations import GlobalDeclarations, UnknownMeaning
@@ -37,12 +38,15 @@ class SpirvProgram:
         bodies: Sequence[FunctionBody],
         labels: dict[str, str],
         semantics: Callable[[int], Semantics],
+        overlaid: set[str],
     ) -> None:
+        """`overlaid` has the labels of the variables that show the same memory as another."""
         self.declarations, self.module, self.variables = declarations, declarations.module, variables
         self.actions = Actions(declarations, pointers)
         self._bodies, self._labels, self._semantics = bodies, labels, semantics
         self._indices = {self._label_at(body.span.start): index for index, body in enumerate(bodies)}
         self.ids = {label: name for name, label in labels.items()}
+        self.pointers, self.overlaid = pointers, {name for name in labels if labels[name] in overlaid}
 
     def _label_at(self, start: int) -> str:
         return self._labels[str(self.module.instructions[start].result)]
@@ -163,6 +167,27 @@ class SpirvRuntime(Runtime):
         except UnknownMeaning:
             return None
 
+    @cached_property
+    def _assumptions(self) -> Assumptions:
+        program = self._program
+        return Assumptions(program.declarations, program.pointers, self._id, program.overlaid)
+
+    def has_unknown_claims(self, node: int, operation: Operation) -> bool:
+        instructions = self._body.instructions
+        return node < len(instructions) and self._assumptions.are_unknown(instructions[node])
+
+    def uniform_values(self, node: int, operation: Operation) -> Sequence[int]:
+        instructions = self._body.instructions
+        return (
+            self._assumptions.uniform_values(instructions[node], operation)
+            if node < len(instructions)
+            else ()
+        )
+
+    def is_relaxed(self, node: int) -> bool:
+        instructions = self._body.instructions
+        return node < len(instructions) and self._assumptions.is_relaxed(instructions[node])
+
     def definition(self, name: str) -> Version | None:
         return self._program.definition(name)
 
@@ -183,7 +208,8 @@ class SpirvRuntime(Runtime):
         if workgroup is not None and len(program.models) == 1 and not program.models & _SHARE_OUTPUTS:
             size = prod(workgroup)
         is_entry_point = self._id in program.module.entry_names
-        return Launch(size, is_entry_point, has_uniform_parameters=is_entry_point)
+        is_uniform = is_entry_point or self._assumptions.has_uniform_parameter(self._id)
+        return Launch(size, is_entry_point, has_uniform_parameters=is_uniform)
 
     def variable(self, name: str) -> GlobalVariable:
         return self._program.variable(name)

@@ -207,6 +207,13 @@ class SpirvPairing(Pairing):
 
     @cached_property
     def _programs(self) -> list[SpirvProgram]:
+        by_memory: dict[Hashable, set[str]] = {}
+        for side in (self._old, self._new):
+            for name in side.variables.uses.keys() & side.labels.keys():
+                by_memory.setdefault(side.variables.memory_of(name) or side.labels[name], set()).add(
+                    side.labels[name]
+                )
+        overlaid = set[str]().union(*(labels for labels in by_memory.values() if len(labels) > 1))
         return [
             SpirvProgram(
                 side.declarations,
@@ -215,6 +222,7 @@ class SpirvPairing(Pairing):
                 side.bodies,
                 side.labels,
                 partial(self._read, side),
+                overlaid,
             )
             for side in (self._old, self._new)
         ]

@@ -1,13 +1,14 @@
 """A module's variables: which can overlap, which never change, and which one invocation keeps to itself.
 
 One pass follows each global variable through access chains, to find whether anything reads or writes it. A variable is
-aliased if it says so, shares its binding, or is a Block in workgroup memory. It is constant if the module never writes
+aliased if it says so, or shares its binding or its linkage name, or is a Block in workgroup memory. It is constant if the module never writes
 it, and its storage class or its decorations say that nothing else does.
 """
 
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from collections.abc import Hashable
 from functools import cached_property
 
 from declsched.formats.spirv.ignored import is_ignored_set
@@ -80,16 +81,28 @@ class Variables:
         """The type that a variable, or each element of it, has."""
         return self._pointers.element(self.pointee(name))
 
+    def memory_of(self, name: str) -> Hashable:
+        """What it has in common with each variable that shows the same memory. None if there can be no other."""
+        block = self._pointers.element(self._pointers.pointee(name) or "")
+        if self.storage_class(name) == "Workgroup" and self._declarations.has(block, "Block"):
+            return "Workgroup"
+        if name in self._pointers.bindings:  # an image and its sampler often share one
+            is_sampler = (
+                block in self._module.definitions and self._module.definitions[block].op == "OpTypeSampler"
+            )
+            return "binding", self._pointers.bindings[name], is_sampler
+        linkage = self._declarations.arguments(name, "LinkageAttributes")
+        return linkage and linkage[:-1]
+
     @cached_property
-    def _users_of_bindings(self) -> Counter[object]:
-        return Counter(binding for name, binding in self._pointers.bindings.items() if name in self.uses)
+    def _users_of_memory(self) -> Counter[Hashable]:
+        return Counter(filter(None, map(self.memory_of, self.uses)))
 
     def _is_aliased(self, name: str) -> bool:
         """Two variables with one binding are one buffer, whether or not they say so."""
-        if self.storage_class(name) == "Workgroup" and self._declarations.has(self._block(name), "Block"):
-            return True
-        shares_binding = self._users_of_bindings[self._pointers.bindings.get(name)] > 1
-        return shares_binding or "Aliased" in self._pointers.qualifiers(name)
+        memory = self.memory_of(name)
+        is_shared = memory == "Workgroup" or self._users_of_memory[memory] > 1
+        return is_shared or "Aliased" in self._pointers.qualifiers(name)
 
     def _is_constant(self, name: str) -> bool:
         has, storage, qualifiers = (

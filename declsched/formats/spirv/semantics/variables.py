@@ -1,8 +1,8 @@
 """A module's variables: which can overlap, which never change, and which one invocation keeps to itself.
 
 One pass follows each global variable through access chains, to find whether anything reads or writes it. A variable is
-aliased if it says so, or shares its binding or its linkage name, or is a Block in workgroup memory. It is constant if the module never writes
-it, and its storage class or its decorations say that nothing else does.
+aliased if it says so, or shares its binding or its linkage name, or is a Block in workgroup memory. It is constant if
+the module never writes it, and its storage class or its decorations say that nothing else does.
 """
 
 from __future__ import annotations

@@ -52,8 +52,7 @@ def _time_plots(rows: list[Row], colours: Mapping[str, str]) -> Iterator[Plot]:
         if method not in BASELINES:
             seconds = [row["seconds"] for row in timed[method] if row["status"] in ("optimal", "valid")]
             cactus[method] = list(enumerate(sorted(seconds), 1))
-    across = "functions proved, or for a command scheduled"
-    yield Plot("Cactus plot", across, "seconds for each", cactus, colours, log="y")
+    yield Plot("Cactus plot", "functions solved", "seconds for each", cactus, colours, log="y")
     curves = {name: _growth(own) for name, own in timed.items()}
     yield Plot("Growth, by method", "nodes", "median seconds", curves, colours, log="xy")
     for solver in (name for name in SOLVERS if name in timed):
@@ -71,10 +70,10 @@ def _gap_plots(cost: str, ranking: Ranking, colours: Mapping[str, str]) -> Itera
             to_best[name] = _profile(standing.ratios, standing.functions)
             to_bound[name] = _profile(standing.ratios_to_bound, standing.functions)
     across = "per cent of the functions, best first"
-    base = "the best known" if ranking.unproved else "the optimum"
-    yield Plot(f"Gaps in {cost}", across, f"cost over {base}", to_best, colours, log="y")
+    base = "best known" if ranking.unproved else "optimum"
+    yield Plot(f"Gaps in {cost}", across, f"{cost} / {base}", to_best, colours, log="y")
     if ranking.unproved:
-        yield Plot(f"Gaps in {cost}, to the bound", across, "cost over the bound", to_bound, colours, log="y")
+        yield Plot(f"Gaps in {cost}, to the bound", across, f"{cost} / bound", to_bound, colours, log="y")
 
 
 def _profile(ratios: list[float], functions: int) -> Curve:

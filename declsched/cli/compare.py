@@ -20,7 +20,7 @@ from declsched.api.compare import known_rules
 from declsched.api.comparison import Comparison
 from declsched.api.pass_query import PassQuery
 from declsched.cli import options, streams
-from declsched.cli.folders import files_in
+from declsched.cli.folders import PASSED_OVER, files_in
 from declsched.cli.inputs import Selection, display_name, failure, load
 from declsched.cli.keep import KeepFolder
 from declsched.cli.reports import Sarif, conclude, print_for_programs, style_of, warn_of
@@ -170,9 +170,7 @@ def _compare_paths(
             reports.append(next(judged))
         else:
             message = f"{after if old else before} has no file of this name to compare it with"
-            reports.append(
-                gaps_report(old or new or "", [Remark("unjudged-move", message)], Relation.UNDECIDED)
-            )
+            reports.append(gaps_report(old or new or "", [Remark(PASSED_OVER, message)], Relation.UNDECIDED))
     return reports
 
 

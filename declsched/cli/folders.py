@@ -12,7 +12,7 @@ from declsched.report.results import FileReport, Remark, gaps_report
 from declsched.support.errors import InputError
 from declsched.support.files import read_file
 
-_RULE = "passed-over"
+PASSED_OVER = "passed-over"
 _DEAD_LINK = "it is a link to nothing"
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zst")
 _HEAD_BYTES = 2**16
@@ -25,7 +25,7 @@ class FoundFiles:
     passed_over: list[FileReport] = field(default_factory=list)
 
     def pass_over(self, path: str, cause: str) -> None:
-        self.passed_over.append(gaps_report(path, [Remark(_RULE, f"this was not judged: {cause}")]))
+        self.passed_over.append(gaps_report(path, [Remark(PASSED_OVER, f"this was not judged: {cause}")]))
 
 
 def files_in(folder: str) -> FoundFiles:

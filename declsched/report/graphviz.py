@@ -22,6 +22,7 @@ GUILTY = "guilty"  # the class of a block that holds the subject of a violation
 _GUILTY_FILLS: dict[str, str] = {Mark.FAULT: "#ffa8a0", Mark.WARNING: "#e2b8fa"}
 _HEAD_FILL, _FREE_INK = "#e4e9ee", "#0550ae"
 MONOSPACE = "DejaVu Sans Mono,Menlo,Courier,monospace"  # all as wide as the Courier that Graphviz measures
+_SANS_SERIF = "Helvetica,Arial,sans-serif"  # some renderers drop a text in Graphviz's "sans-Serif"
 _RISE, _HEIGHT, _LEGEND_WIDTH = 9, 12, 14  # of the band behind a line of text, in points
 
 
@@ -39,6 +40,8 @@ def svg(dot: str) -> str:
     for text in root.iter(f"{{{SVG}}}text"):
         if text.get("font-family", "").startswith("Courier"):
             text.attrib.update({"font-family": MONOSPACE, "style": "white-space: pre", _SPACE: "preserve"})
+        else:
+            text.set("font-family", _SANS_SERIF)
     return ElementTree.tostring(root, encoding="unicode") + "\n"
 
 

@@ -29,14 +29,15 @@ _SIZES = "\n".join(
     f".zoom:has(.at{size}:target) .pane > svg {{ width: calc(var(--width) * {size / 100}) }}"
     for size in _PER_CENT
 )
+# `--room` is what the headings of a page leave of the window.
 PAGE_STYLE = f"""{_STYLE}
-.zoom {{ margin-inline: min(0px, calc(50% - 48vw)) }}
+.zoom {{ margin-inline: min(0px, calc(50% - 48vw)); --room: max(50vh, 100vh - 14em) }}
 .zoom nav {{ font-size: 13px; color: #57606a; padding-bottom: .3em }}
 .zoom nav a {{ margin-right: .8em }} .zoom nav a:target {{ font-weight: 700 }}
 .zoom a > g {{ scroll-margin: 15vh 20vw }}
-.zoom .pane {{ max-height: 82vh; overflow: auto; border: 1px solid #d0d7de }}
+.zoom .pane {{ max-height: calc(var(--room) + 4px); overflow: auto; border: 1px solid #d0d7de }}
 .zoom .pane > svg {{ display: block; margin: auto; height: auto; width: var(--width) }}
-.zoom:not(:has(.size:target, g:target)) .pane > svg {{ max-width: 100%; max-height: 81vh }}
+.zoom:not(:has(.size:target, g:target)) .pane > svg {{ max-width: 100%; max-height: var(--room) }}
 {_SIZES}"""
 
 

@@ -121,6 +121,8 @@ def test_links_to_folders_are_followed_but_not_in_circles(folders, tmp_path):
 
 def test_a_file_with_no_partner_was_not_judged(folders):
     write(folders[0] / "lost.ll", GOOD)
+    functions = declsched("compare", *folders, "--json").functions
+    assert [warning["rule"] for function in functions for warning in function["warnings"]] == ["passed-over"]
     assert [
         declsched("compare", *folders, option).status for option in ("--allow-undecided", "--allow-unjudged")
     ] == [3, 0]

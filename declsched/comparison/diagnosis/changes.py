@@ -156,10 +156,10 @@ class Changes:
         old, new = self._computing(mismatch)
         was_constant, is_constant = mismatch.old.op in _LITERALS, mismatch.new.op in _LITERALS
         if is_constant and not was_constant and old is not None and mismatch.new_user is not None:
-            text = "{0} gets a constant in place of {1}, which could not be shown to have that value"
+            text = "{0} uses a constant in place of {1}, which could not be shown to have that value"
             return Cause(text, (later(mismatch.new_user), earlier(old)))
         if was_constant and not is_constant and new is not None and mismatch.old_node is not None:
-            text = "{0} could not be shown to equal the constant that {1} gets"
+            text = "{0} could not be shown to equal the constant that {1} uses"
             return Cause(text, (later(new), earlier(mismatch.old_node)))
         return None
 
@@ -176,10 +176,10 @@ class Changes:
             return Cause("{0} reads what {1} writes, which could not be related to {2}", (new, *writes))
         was, now = self._computing(mismatch)
         if now is not None and was is None:
-            return Cause("{0} could not be related to the value that {1} gets", (later(now), old))
+            return Cause("{0} could not be related to the value that {1} uses", (later(now), old))
         if was is not None and now is None:
-            return Cause("{0} gets a value that could not be related to {1}", (new, earlier(was)))
-        return Cause("{0} is not known to get the values that it did in the earlier file", (new, old))
+            return Cause("{0} uses a value that could not be related to {1}", (new, earlier(was)))
+        return Cause("{0} is not known to have the operands that it had in the earlier file", (new, old))
 
 
 def _both(old: int | None, new: int | None) -> tuple[Ref, ...]:

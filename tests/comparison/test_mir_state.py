@@ -192,6 +192,20 @@ def test_a_constant_is_read_ahead_of_a_guard_only_at_an_address_that_is_always_g
     assert judged(body.format("", load), body.format(load, ""), keys=POOL).verdict == verdict
 
 
+@pytest.mark.parametrize("end", ["", "t2B %bb.1, 14, $noreg"])
+def test_a_dead_instruction_holds_its_place_in_an_it_block(end):
+    body = f"{{}}; {{}}; {end}; bb.1:; $r0 = tMOVr $r2, 14, $noreg; tBX_RET 14, $noreg, implicit $r0"
+    for opening, verdict in (("t2IT 0, 8, implicit-def $itstate", "undecided"), ("", "proved")):
+        before, after = (body.format(opening, dead) for dead in ("$r12 = tMOVr $r1, 0, $cpsr", ""))
+        assert judged(before, after, triple=THUMB).verdict == verdict
+
+
+@pytest.mark.parametrize(("hint", "verdict"), [(34, "undecided"), (1, "proved")])
+def test_a_landing_stays_in_the_block_at_which_a_call_arrives(hint, verdict):
+    before, after = f"HINT {hint}; $x0 = MOVZXi 1, 0", f"$x0 = MOVZXi 1, 0; bb.1:; HINT {hint}"
+    assert judged(f"{before}; {RETURN}", f"{after}; {RETURN}").verdict == verdict
+
+
 # Each exchange changes nothing with the first word at its {}, and is wrong with the second.
 HARMLESS = {
     "TEST and CMP": (f"{GIVEN} | TEST32rr $edi, $edi, {FLAGS} | CMP32ri $edi, {{}}, {FLAGS} | {SET.format(4)}", "0", "1", X86),

@@ -106,7 +106,7 @@ class Pieces:
         is_plain = "branch" in step.flags and choice == "jumps" and not step.defs and not instruction.memory
         if ends:
             piece.succs, piece.choice = [self._firsts[target] for target in targets], choice
-            if is_plain and len(targets) == 1 and not step.uses:
+            if is_plain and len(targets) == 1 and not step.uses and not step.is_governed:
                 piece.steps.pop()
             elif step.action is StepKind.COMPUTES:  # it matters even if it has one way to go
                 step.action = StepKind.EVENT

@@ -3,10 +3,18 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
+from declsched.formats.mir import ignored
 from declsched.formats.mir.hidden import is_landing
-from declsched.formats.mir.syntax import MachineInstruction, OperandKind, ValueOperand
+from declsched.formats.mir.syntax import (
+    MachineBlock,
+    MachineFunction,
+    MachineInstruction,
+    OperandKind,
+    ValueOperand,
+)
 
 if TYPE_CHECKING:
     from declsched.formats.mir.steps import MachineStep
@@ -52,15 +60,18 @@ def note_bundle(steps: list[MachineStep]) -> None:
             step.context += [symbol.text for other in steps for symbol in _symbols(other.instruction)]
 
 
-def note_predecessors(steps: list[MachineStep]) -> None:
-    """Of a block. A prefix governs the next instruction, and Thumb's IT and MVE's VPT govern up to four."""
+def note_predecessors(steps: list[MachineStep], block: MachineBlock, function: MachineFunction) -> bool:
+    """A prefix governs the next instruction, and Thumb's IT and MVE's VPT govern up to four.
+
+    Returns whether one of them reaches past the end of the block.
+    """
     previous, governor, remaining = None, None, 0
     for step in steps:
         opcode = step.instruction.opcode
         if "meta" in step.flags:  # it makes no code
             continue
         if is_landing(step.instruction):
-            step.context.append(("behind", previous))
+            step.context.append(("behind", previous, _indirect_entries(block, function)))
         if remaining:
             step.context.append(("governed by", governor, remaining))
             step.is_governed, remaining = True, remaining - 1
@@ -69,6 +80,17 @@ def note_predecessors(steps: list[MachineStep]) -> None:
         elif _PREFIX.fullmatch(opcode):
             governor, remaining = (opcode,), 1
         previous = opcode
+    return remaining > 0
+
+
+def _indirect_entries(block: MachineBlock, function: MachineFunction) -> frozenset[Hashable]:
+    """The ways into it that need a landing."""
+    ways: set[Hashable] = {name for name in block.attributes if not name.startswith(ignored.BLOCK_ATTRIBUTES)}
+    if block is function.blocks[0]:
+        ways.add("called")
+    for table, targets in function.jump_tables.items():
+        ways.update((table, entry) for entry, target in enumerate(targets) if target == block.number)
+    return frozenset(ways)
 
 
 def _length_of_block(opening: MachineInstruction) -> int:

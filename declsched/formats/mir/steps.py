@@ -149,7 +149,8 @@ class StepDecoder:
                 if self._target.name not in ("arm", "amdgcn", "aarch64", "x86_64"):
                     _refuse_parallel(together)
             steps += together
-        note_predecessors(steps)
+        if note_predecessors(steps, block, self.function):
+            raise Unliftable(f"a prefix, an IT or a VPT reaches past the end of %bb.{block.number}")
         return steps
 
     def _step(self, node: int, instruction: MachineInstruction) -> MachineStep:

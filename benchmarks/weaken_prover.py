@@ -34,7 +34,7 @@ MODULES = (
     "declsched.formats.llvm.inference",
 )
 REFUSALS = ("Unrelated", "OpenGoal", "WrongGuess")
-NOES = ("FALSE", "False", "None", "()")
+NOES = ("FALSE", "False", "None", "()", "_ESCAPE")
 LONGEST_PROOF = 2  # seconds, after which a weakened prover is taken to hang
 
 

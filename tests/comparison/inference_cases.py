@@ -175,6 +175,7 @@ NOT_BORNE_OUT = {
     "readonly with a callee that throws it": p_gains("readonly", "call void @any(ptr %p) memory(read)"),
     "readonly with a number for it": p_gains("readonly", "%v = call i64 @hash(ptr %p); %o = inttoptr i64 %v to ptr; store i8 0, ptr %o"),
     "readonly with a mask": p_gains("readonly", "%o = call ptr @llvm.ptrmask.p0.i64(ptr %p, i64 -1); store i8 0, ptr %o"),
+    "readonly with another address space": p_gains("readonly", "%o = addrspacecast ptr %p to ptr addrspace(1); store i8 0, ptr addrspace(1) %o"),
     "writeonly with a load": p_gains("writeonly", READ),
     "writeonly with a callee that reads": p_gains("writeonly", "call void @peek(ptr %p)"),
     "writeonly with a copy for a callee": p_gains("writeonly", "call void @poke(ptr byval(i32) %p)"),

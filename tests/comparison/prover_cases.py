@@ -43,6 +43,12 @@ def claims(attribute, pointer, rest=END):
     return swap(f"call void @take(ptr {pointer})", f"call void @take(ptr {attribute} {pointer})", rest)
 
 
+def exchanged(target):
+    """Two stores change places, and their addresses become other terms. `target` has the later one's to %p."""
+    addresses = "%z = freeze i32 %x; %a = getelementptr i8, ptr %p, i32 %x; %b = getelementptr i8, ptr %p, i32 %z; %u = getelementptr i8, ptr %r, i32 %x; %w = getelementptr i8, ptr %r, i32 %z;"
+    return addresses + swap("store i8 0, ptr %u; store i8 1, ptr %a", f"{target}; store i8 0, ptr %w", END)
+
+
 def claims_of_number(attribute):
     return swap("call void @use(i32 %v)", f"call void @use(i32 {attribute} %v)", END)
 
@@ -343,6 +349,9 @@ _NOT_SPECULATABLE = (
 _GIVES_POINTER = ("i32 @hash", "ptr @hash")
 
 MEMORY = {
+    "an exchanged store of another value": exchanged("store i8 2, ptr %b"),
+    "an exchanged store that a copy covers": exchanged("store i8 1, ptr %b; %v = load i8, ptr %d; store i8 %v, ptr %a"),
+    "an exchanged store to another address": "%v = load i8, ptr %q; store i8 %v, ptr %q;" + exchanged("store i8 1, ptr %q"),
     "a start that goes while the end stays": f"{SLOT} {BEGIN}; {FINISH}; -{BEGIN}; call void @use(i32 0); store i32 1, ptr %s; {END}",
     "a start that goes while one stays in dead code": f"{SLOT} -{BEGIN}; call void @use(i32 0); store i32 1, ptr %s; {END}; never: {BEGIN}; {END}",
     "noundef on the byte of a fill": "%b = trunc i32 %x to i8;" + swap(fill("%p", 4).replace("i8 0", "i8 %b"), fill("%p", 4).replace("i8 0", "i8 noundef %b"), END),
@@ -543,6 +552,7 @@ LOOPS = {
     "an endless loop in one that ends": swap(f"br label %o; o:; %k = add i32 %x, 1; br label %l; l:; %t = icmp eq i32 %n, 1; br i1 %t, label %l, label %m; m:; br i1 %c, label %o, label %e{MUST_END}; e:", "", END),
     "a loop whose second latch is never taken, and makes no claim": swap(f"br label %l; l:; br i1 false, label %l, label %m; m:; br i1 %c, label %l, label %e{MUST_END}; e:", "", END),
     "a store in place of one to poison that never runs": f"store i32 0, ptr %q; br label %l; l: %i = phi i32 [0, %entry], [%j, %k]; %t = icmp eq i32 %i, %n; br i1 %t, label %e, label %b; b: br i1 %c, label %s, label %k; s: -store i32 1, ptr poison; br label %k; k: %j = add i32 %i, 1; +%v = load i32, ptr %d; +store i32 %v, ptr %q; br label %l; e: {END}",
+    "an endless loop that shares a header with one that ends": swap(f"br label %o; o:; br label %l; l:; %t = icmp eq i32 %n, 1; br i1 %t, label %l, label %m; m:; br i1 %c, label %o, label %e{MUST_END}; e:", "", END),
     "a second latch that has to end": f"br label %l; l: %t = icmp eq i32 %n, 1; br i1 %t, label %l, label %m{MUST_END}; m: -br i1 %c, label %l, label %e; +br i1 %c, label %l, label %e{MUST_END}; e: {END}",
     "a loop with two entries that has to end": f"br i1 %c, label %a, label %b; a: -br label %b; +br label %b{MUST_END}; b: br label %a",
     "a division above a loop that ends, and calls": added("%w = udiv i32 %x, %y", rest=f"br label %l; l: call void @quiet(); br i1 %c, label %l, label %e{MUST_END}; e: %v = udiv i32 %x, %y; ret i32 %v"),
@@ -650,6 +660,7 @@ SHADERS = {
 
 # What is right, and must stay within reach.
 PROVABLE = {
+    "exchanged stores to frozen addresses": exchanged("store i8 1, ptr %b"),
     "a loop that is split, whose latches all claim": split(inner=MUST_END, outer=MUST_END),
     "a use of undef that waits for its twin": "-%t = OpBitwiseAnd %int %u %one; %s = OpBitwiseAnd %int %x %one; +%t = OpBitwiseAnd %int %u %one; %v = OpIAdd %int %t %s; OpStore %out %v",
     "a local that goes with its markers": swap(f"{SLOT} {BEGIN}; store i32 %x, ptr %s; %v = load i32, ptr %s; {FINISH}; ret i32 %v", "ret i32 %x", ""),

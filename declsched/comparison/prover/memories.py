@@ -163,42 +163,47 @@ class MemoryRefinement:
         """Lemma: an address equals what refines it, if it is defined. That of a store is, unless nothing runs the store."""
         old_address, new_address = old.args[1], new.args[1]
         holds = self._judge.values.refines(old_address, new_address, care, effort)
-        if (
-            holds is FALSE or old not in self._stores.assumed or old_address.core is new_address.core
-        ):  # shortcut
-            return holds
-        return holds & self._judge.poison.is_defined(old_address, care & holds, effort)
+        if old in self._stores.assumed and old_address.core is not new_address.core:  # shortcut
+            holds &= self._judge.poison.is_defined(old_address, care & holds, effort)
+        return holds
 
     def _settled_one_store(self, state: _Unwinding, view: MemoryView, effort: Effort) -> bool:
         """Settles the place of a store on top of one memory, if the other holds its value too."""
         for store, is_there in ((state.old, self._is_in_new), (state.new, self._is_in_old)):
-            if store.op is STORE and state.care.implies(holds := is_there(state, view, effort)):
-                state.holds &= holds
-                state.settled.add(bare(self._stores.written[store]))
+            if store.op is STORE and self._settled(state, is_there(state, view, effort), store):
                 return True
         return False
 
-    def _took_buried_store(self, state: _Unwinding, effort: Effort) -> bool:
-        """Lemma: the store on top of the source's memory is matched by the target's last one that may write there.
-
-        That lies beneath others if stores were exchanged. A load stops at it if its address is not the very same term.
-        """
-        if state.old.op is not STORE:
-            return False
-        cell, values = cell_of(state.old), self._judge.values
-        there = self._stores.load(state.new, cell)
-        if there.op is not LOAD or there.args[0].op is not STORE or there.args[1] is not cell.address:
-            return False
-        buried = there.args[0]
-        if buried.args[2].type is not cell.type:  # shortcut
-            return False
-        holds = self._same_address(state.old, buried, state.care, effort)
-        holds &= values.refines(state.old.args[2], buried.args[2], state.care & holds, effort)
-        if not state.care.implies(holds):  # shortcut
+    def _settled(self, state: _Unwinding, holds: Condition, *stores: Term) -> bool:
+        """Whether the memories agree at the places of these stores on all paths that matter. `holds` is where they do."""
+        if not state.care.implies(holds):
             return False
         state.holds &= holds
-        state.settled.update((bare(self._stores.written[state.old]), bare(self._stores.written[buried])))
+        state.settled.update(bare(self._stores.written[store]) for store in stores)
         return True
+
+    def _took_buried_store(self, state: _Unwinding, effort: Effort) -> bool:
+        """Matches the store on top of the source's memory with one that lies beneath others, as exchanged ones do."""
+        buried = self._last_store(state.new, cell_of(state.old)) if state.old.op is STORE else None
+        if buried is None:
+            return False
+        return self._settled(
+            state, self._same_store(state.old, buried, state.care, effort), state.old, buried
+        )
+
+    def _last_store(self, memory: Term, cell: Cell) -> Term | None:
+        """Lemma: a load stops at the last store that may write its cell, if that has another term for an address."""
+        there = self._stores.load(memory, cell)
+        if there.op is not LOAD or there.args[0].op is not STORE or there.args[1] is not cell.address:
+            return None
+        return there.args[0]
+
+    def _same_store(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
+        """Lemma: a store of a refined value to the same address leaves refined bytes there."""
+        same_address = self._same_address(old, new, care, effort)
+        return same_address & self._judge.values.refines(
+            old.args[2], new.args[2], care & same_address, effort
+        )
 
     def _is_in_new(self, state: _Unwinding, view: MemoryView, effort: Effort) -> Condition:
         """Lemma: the bytes of a stored value are refined by any bytes from which a load gives a refined value."""

@@ -131,6 +131,7 @@ class PointerUses:
                     based.append(user)
 
     def _use(self, operation: Operation, position: int) -> Use:
+        """Lemma: only these uses are known to do less with a pointer than to let it escape."""
         op = operation.op
         if op in CARRIERS or op is Op.RETURN:
             return Use(in_result=Captured.ALL)
@@ -195,7 +196,7 @@ class PointerUses:
         is_known = place is not None and place.base == pointer and not place.indices
         offset = place.offset if place is not None and is_known else None
         if operation.op is Op.OPAQUE:
-            return 0 if not left & ~_initialized_by(operation, position, offset) else None
+            return 0 if _initializes_all(operation, position, offset, left) else None
         read, written = PLAIN_ACCESSES.get(operation.op, ((), ()))
         touched = self._touched(operation, offset)
         if position in written:
@@ -214,10 +215,9 @@ class PointerUses:
 
 
 def _use_by_call(call: Operation, position: int) -> Use:
+    """Lemma: a call does no more with an argument than its attributes allow."""
     if position == len(call.operands) - 1:  # as in LLVM, to call a pointer is to read through it
         return Use(reads=True)
-    if position >= len(call.detail.kinds):  # of a bundle
-        return _ESCAPE
     reads, writes = through_argument(call, position)
     if is_copied(call, position):
         return Use(reads, writes)
@@ -227,7 +227,7 @@ def _use_by_call(call: Operation, position: int) -> Use:
         if allowed := _allowed_by(("none",) if claim == "nocapture" else _words_of(claim, "captures")):
             captured, in_result = captured & allowed.captured, in_result & allowed.in_result
     if _keeps_no_copy(call):
-        captured &= Captured.ADDRESS
+        captured = captured & Captured.ADDRESS
     return Use(reads, writes, captured, Captured.ALL if "returned" in claims else in_result)
 
 
@@ -275,13 +275,13 @@ def _bytes_of(words: Iterable[Hashable], offset: int = 0) -> int | None:
     return found
 
 
-def _initialized_by(call: Operation, position: int, offset: int | None) -> int:
+def _initializes_all(call: Operation, position: int, offset: int | None, wanted: int) -> bool:
     """Lemma: a call initializes what it says it does, unless it may come back by unwinding."""
     if offset is None or call.traits & Trait.INVOKES or not isinstance(call.detail, CallDetail):
-        return 0
+        return False
     if is_copied(call, position):
-        return 0
+        return False
     found = 0
     for claim in claims_of_argument(call, position):
         found |= _bytes_of(_words_of(claim, "initializes"), offset) or 0
-    return found
+    return not wanted & ~found

@@ -108,6 +108,13 @@ def test_an_attribute_in_a_group_has_the_line_of_that_group(undecided):
     assert [(note["line"], "path" in note) for note in warning["notes"]] == [(2, True), (6, False)]
 
 
+def test_a_new_import_has_the_line_of_its_declaration(undecided):
+    before = "define void @f() {\n  ret void\n}\n"
+    after = before.replace("  ret", "  call void @g()\n  ret") + "declare void @g()\n"
+    (warning,) = undecided(before, after, ".ll")
+    assert "needs @g" in warning["message"] and [note["line"] for note in warning["notes"]] == [5]
+
+
 def test_a_problem_file_names_its_flag_and_its_values(undecided):
     before = sched(
         "block b\nx = param() pinned\ny = param() pinned\nv = add(x, y) pinned\nr = return(v) pinned effects=writes"

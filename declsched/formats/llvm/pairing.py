@@ -117,14 +117,14 @@ class LlvmPairing(Pairing):
             note = Note("its earlier definition is here", EARLIER_FUNCTION)
             return rewritten(f"the definition of {key} {self._change_of(key)}", notes=[note])
         if imported := self._new_import(olds, news):
-            return rewritten(f"it needs {imported} from another module, and the earlier file does not")
+            message = f"it needs {imported} from another module, and the earlier file does not"
+            return rewritten(message, notes=[self._note_on(imported)])
         for name in still_used:
             if name in diff.changes and not diff.is_judged_itself(name):
                 return self._of_changed_symbol(diff.changes[name], rewritten)
         return None
 
     def _of_changed_symbol(self, change: Change, doubt: Callable[..., Violation]) -> Violation:
-        _, after = self._documents
         noun = (
             "declaration"
             if self._diff.before.kind(change.key) is DefinitionKind.DECLARATION
@@ -134,8 +134,11 @@ class LlvmPairing(Pairing):
         if change.similarity is Similarity.MORE_CLAIMS:
             message += ", which nothing here can confirm"
         partner = self._diff.partners.get(change.key)
-        notes = [Note(f"{partner} is here", line_of(after._source, after._index, partner))] if partner else []
-        return doubt(message, notes=notes)
+        return doubt(message, notes=[self._note_on(partner)] if partner else [])
+
+    def _note_on(self, key: str) -> Note:
+        _, after = self._documents
+        return Note(f"{key} is here", line_of(after._source, after._index, key))
 
     def _change_of(self, key: str) -> str:
         """What the first line of a symbol has gained and lost, in words."""

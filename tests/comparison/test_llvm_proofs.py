@@ -239,7 +239,7 @@ def test_a_proof_past_its_budget_is_undecided(monkeypatch):
     found = outcome(RIGHT["memory in a register"])
     assert (found.verdict, [each.message for each in found.warnings]) == (
         "undecided",
-        ["the proof ran past its budget"],
+        ["the proof ran past its budget; the two versions first differ at %w"],
     )
 
 

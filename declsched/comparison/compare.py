@@ -72,18 +72,19 @@ def _faults(before: Version, after: Version, findings: Findings, names: Names, c
     if obstacle := after.semantics.obstacle or before.semantics.obstacle:
         return _doubted(Unrelated(escaped(obstacle)), names)
     try:
-        old = Graph(before)
+        old = Graph(_with_any_poison(before))
     except Unrelated as failure:
         reason = failure.reason.replace("{node}", "{earlier} of the earlier file")
         return _doubted(Unrelated(reason, None, failure.node), names)
     try:
-        new = Graph(after)
+        new = Graph(_with_any_poison(after))
     except Unrelated as failure:
         return _doubted(failure, names)
     try:
-        prove(old, new)
         if before.semantics.may_have_poison:
-            _prove_with_poison(before, after)
+            _prove_both_ways(old, new, before, after)
+        else:
+            prove(old, new)
     except Unrelated as failure:
         if before.semantics.signature != after.semantics.signature:
             return _doubted(failure, names)
@@ -93,15 +94,26 @@ def _faults(before: Version, after: Version, findings: Findings, names: Names, c
     return Faults([], None)
 
 
-def _prove_with_poison(before: Version, after: Version) -> None:
-    old, new = (
-        version._replace(semantics=replace(version.semantics, has_poison=True)) for version in (before, after)
-    )
+def _with_any_poison(version: Version) -> Version:
+    if not version.semantics.may_have_poison:
+        return version
+    return version._replace(semantics=replace(version.semantics, has_poison=True))
+
+
+def _prove_both_ways(old: Graph, new: Graph, before: Version, after: Version) -> None:
+    """The graphs are read with poison, and the versions without.
+
+    A proof with poison holds whatever the inputs and the unknown functions give, so also if they give no poison. Then
+    the two readings differ only in the undefined results that it has met, and without those it is a proof of both.
+    """
     try:
-        prove(Graph(old), Graph(new))
+        terms = prove(old, new)
     except Unrelated as failure:
+        prove(Graph(before), Graph(after))  # if this fails too, poison is not the cause
         reason = f"if an undefined result is poison, {failure.reason}"
         raise Unrelated(reason, failure.node, failure.earlier) from None
+    if terms.has_undefined_results():
+        prove(Graph(before), Graph(after))
 
 
 def _cross_check(before: Version, after: Version, findings: Findings) -> None:

@@ -82,6 +82,19 @@ def test_no_poison_is_brought_in(name):
     assert not holds(MAY_BRING_POISON[name])
 
 
+RIGHT_ONLY_WITH_POISON = {
+    "a long shift": f"""%s = OpShiftLeftLogical %int %one %many
+    -%v = OpBitwiseAnd %int %s %one; +%v = OpBitwiseAnd %int %s %three; {KEEP}""",
+    "an undef": f"""%x = OpIMul %int %undef %three; -%y = OpCopyObject %int %x; +%y = OpIMul %int %undef %three
+    %v = OpISub %int %x %y; {KEEP}""",
+}
+
+
+@pytest.mark.parametrize("name", RIGHT_ONLY_WITH_POISON)
+def test_an_undefined_result_needs_the_proof_without_poison_too(name):
+    assert not holds(RIGHT_ONLY_WITH_POISON[name])
+
+
 def test_an_unwritten_variable_may_become_an_undef():
     assert holds(f"-%v = OpLoad %int %local; +%v = OpCopyObject %int %undef; {KEEP}")
 

@@ -46,8 +46,8 @@ class _Locals(NamedTuple):
     mortal: Roots  # those whose lives have markers
 
 
-def prove(old: Graph, new: Graph) -> None:
-    """Raises Unrelated, unless the new version refines the old."""
+def prove(old: Graph, new: Graph) -> Terms:
+    """Raises Unrelated, unless the new version refines the old. It gives the terms of the proof."""
     before, after = old.version, new.version
     if before.semantics.signature != after.semantics.signature:
         raise OpenGoal(SameSignature(), "its signature has changed")
@@ -61,16 +61,15 @@ def prove(old: Graph, new: Graph) -> None:
     if len(old.loops) != len(new.loops):
         old, new = Graph(before, joins_headers=True), Graph(after, joins_headers=True)
     try:
-        _attempt(old, new, pointers, objects)
+        return _attempt(old, new, pointers, objects)
     except Unrelated:
         if lifts := _sunk_into_headers(old, new):
             with suppress(Unrelated):
-                _attempt(old, Graph(after, lifts=lifts), pointers, objects)
-                return
+                return _attempt(old, Graph(after, lifts=lifts), pointers, objects)
         raise
 
 
-def _attempt(old: Graph, new: Graph, pointers: Memory, objects: _Locals) -> None:
+def _attempt(old: Graph, new: Graph, pointers: Memory, objects: _Locals) -> Terms:
     semantics, size = old.version.semantics, len(old.operations) + len(new.operations)
     for threads_gates in (True, False):
         with suppress(OverBudget), closing(Z3Session(size)) as z3:
@@ -81,7 +80,7 @@ def _attempt(old: Graph, new: Graph, pointers: Memory, objects: _Locals) -> None
             source = SourceRun(old, stores, pointers)
             source.run()
             _run_target(source, new, z3, objects)
-            return
+            return terms
     raise Unrelated("the proof ran past its budget")
 
 

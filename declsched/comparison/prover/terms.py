@@ -20,14 +20,18 @@ from declsched.comparison.prover.term import (
     CONSTANT,
     FREEZE,
     GATE,
+    LOAD,
     OFFSET,
+    POISON,
     PROMISE,
     SELECT,
+    STORE,
     SYMBOL,
     UNDEFINED,
     WAY,
     Term,
     is_negation,
+    is_short_shift,
     rank,
     reassembled,
 )
@@ -83,6 +87,22 @@ class Terms:
 
     def find(self, op: str, kind: Type, args: tuple[Term, ...]) -> Term | None:
         return self._known.get((op, kind, args, None, NO_CLAIMS))
+
+    def has_undefined_results(self) -> bool:
+        """Whether some term is known to be undefined or poison, for some operands that are neither."""
+        for term in self.all:
+            if term.op is UNDEFINED or term.op is POISON:
+                return True
+            if term.op in SHIFTS and not is_short_shift(term.args[1]):
+                return True
+            if (
+                term.flags
+                and term.op is not LOAD
+                and term.op is not STORE
+                and self.lasting(term.flags) != term.flags
+            ):
+                return True
+        return False
 
     def constant(self, kind: Type, bits: int) -> Term:
         return self.raw(CONSTANT, kind, (), bits)

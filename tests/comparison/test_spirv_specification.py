@@ -437,3 +437,54 @@ def test_a_rewrite_may_rely_on_a_promise(name):
 def test_the_caller_does_not_see_a_store_to_its_copy(attribute, verdict):
     body = "%x = OpLoad %int %p; -OpStore %p %one"
     assert on_pointers(KERNEL, "Function", body, f"OpDecorate %p FuncParamAttr {attribute}") == {verdict}
+
+
+BUILT_IN = """OpCapability Kernel; OpCapability Addresses; OpCapability Int64; OpCapability SubgroupDispatch
+OpMemoryModel Physical64 OpenCL; OpEntryPoint Kernel %main "main" %input; OpExecutionMode %main LocalSize 64 1 1; {mode}
+{decoration}; %void = OpTypeVoid; %int = OpTypeInt {bits} 0; %int3 = OpTypeVector %int 3
+%expected = OpConstant %int {value}; %to_input = OpTypePointer Input {held}; %input = OpVariable %to_input Input
+%pointer = OpTypePointer CrossWorkgroup %int; %takes = OpTypeFunction %void %pointer
+%main = OpFunction %void None %takes; %out = OpFunctionParameter %pointer; %entry = OpLabel; %x = OpLoad {held} %input
+-%v = {read}; +%v = OpCopyObject %int %expected; OpStore %out %v; OpReturn; OpFunctionEnd"""
+WIDTH = {
+    "mode": "",
+    "decoration": "OpDecorate %input BuiltIn WorkgroupSize",
+    "bits": 32,
+    "value": 64,
+    "held": "%int3",
+    "read": "OpCompositeExtract %int %x 0",
+}
+FIXED_BUILT_INS = {
+    "of 32 bits": {},
+    "of 64 bits": {"bits": 64},
+    "by an execution mode": {
+        "mode": "OpExecutionMode %main SubgroupSize 64",
+        "decoration": "OpDecorate %input BuiltIn SubgroupSize",
+        "held": "%int",
+        "read": "OpCopyObject %int %x",
+    },
+}
+
+
+@pytest.mark.parametrize("name", FIXED_BUILT_INS)
+def test_a_built_in_may_become_the_value_that_it_has(name):
+    assert verdicts(BUILT_IN.format(**WIDTH | FIXED_BUILT_INS[name])) == {"undecided"}
+
+
+def test_a_built_in_may_not_become_another_value():
+    assert verdicts(BUILT_IN.format(**WIDTH | {"value": 32})) == {"wrong"}
+
+
+def test_a_built_in_that_is_a_member_of_a_block_is_no_free_input():
+    text = GROUP.replace(
+        "OpDecorate %index BuiltIn", "OpDecorate %Box Block; OpMemberDecorate %Box 0 BuiltIn"
+    )
+    text = text.replace(
+        "%to_input = OpTypePointer Input %int",
+        "%Box = OpTypeStruct %int; %to_input = OpTypePointer Input %Box",
+    )
+    text = text.replace(
+        "%id = OpLoad %int %index", "%box = OpLoad %Box %index; %id = OpCompositeExtract %int %box 0"
+    )
+    body = "-%v = OpShiftRightLogical %int %id %three; +%v = OpCopyObject %int %zero"
+    assert verdicts(text.format(body=body, decorations="OpDecorate %cells Binding 2")) == {"undecided"}

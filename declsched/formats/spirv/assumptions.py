@@ -6,8 +6,10 @@ up where it meets any that is not listed here.
 
 from __future__ import annotations
 
+from declsched.formats.spirv import grammar
 from declsched.formats.spirv.ignored import IGNORED_DECORATIONS, LOOP_HINTS
 from declsched.formats.spirv.instruction import Instruction
+from declsched.formats.spirv.module import MODES
 from declsched.formats.spirv.pointers import Pointers
 from declsched.formats.spirv.purity import UNIFORM
 from declsched.formats.spirv.semantics.declarations import GlobalDeclarations
@@ -22,6 +24,13 @@ _KNOWN_DECORATIONS = UNIFORM.union(
     Coherent Aliased AliasedPointer Restrict FuncParamAttr""".split(),
 )
 _KNOWN_ATTRIBUTES = frozenset({0, 1, 3, 4})  # of a parameter: Zext, Sext, Sret and NoAlias
+# How the names of execution modes begin. Any other may fix a built-in, or which invocations share a subgroup.
+_KNOWN_MODES = tuple(
+    """LocalSize Origin Invocations Spacing VertexOrder PointMode Input Output Triangles Quads Isolines Xfb Early PostDepth
+    DepthReplacing DepthGreater DepthLess StencilRefReplacing PixelInterlock SampleInterlock ShadingRateInterlock Denorm
+    SignedZero RoundingMode FPFastMathDefault ContractionOff VecTypeHint MaximallyReconverges SubgroupUniformControlFlow
+    RequireFullQuads QuadDerivatives DerivativeGroupLinear""".split()
+)
 _WITH_A_UNIFORM_LANE = ("OpGroupNonUniformBroadcast", "OpGroupNonUniformQuadBroadcast")
 _PURE_OR_CONST = 0x4 | 0x8  # of function controls
 
@@ -39,6 +48,8 @@ class Assumptions:
         self._is_known = not int(control) & _PURE_OR_CONST and all(
             map(self._is_plain, self._parameters_of(function))
         )
+        for mode in self._module.declarations(*MODES):
+            self._is_known &= grammar.enumerant("ExecutionMode", mode.operands[1]).startswith(_KNOWN_MODES)
 
     def _parameters_of(self, function: str) -> list[str]:
         return [str(each.result) for each in self._module.parameters(self._module.definitions[function])]

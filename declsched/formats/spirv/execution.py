@@ -107,9 +107,13 @@ class SpirvProgram:
             return GlobalVariable(is_output=True, initializer=initializer, sharers=sharers)
         if storage != "Input":
             return GlobalVariable()
-        built_in = declarations.built_in(name)
-        is_flat = built_in == "FrontFacing" or self._is_flat(name)
-        is_builtin = built_in is not None and built_in not in _FREE_BUILTINS
+        block = self.pointers.element(self.variables.pointee(name))
+        built_ins = {
+            declarations.built_in(block, member) for member in self.module.member_decorations.get(block, ())
+        }
+        built_ins.add(declarations.built_in(name))
+        is_flat = "FrontFacing" in built_ins or self._is_flat(name)
+        is_builtin = not built_ins - {None} <= _FREE_BUILTINS
         return GlobalVariable(is_builtin=is_builtin, sharers=QUAD if is_flat and not is_builtin else 1)
 
     def _is_flat(self, name: str) -> bool:
@@ -121,6 +125,8 @@ class SpirvProgram:
         )
 
     def builtin(self, label: str, invocation: Invocation) -> Sequence[int | float] | None:
+        if self.declarations.types[self.variables.pointee(self.ids[label])].lane.bits != 32:
+            return None  # a kernel's may be wider, and a block holds several
         name = self.declarations.built_in(self.ids[label])
         number, subgroup_size, workgroups = invocation
         quad, corner = divmod(number, QUAD)

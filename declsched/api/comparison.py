@@ -150,8 +150,8 @@ class Comparison:
         return [found.get(new) or Outcome(Status.VALID, verdict=Relation.UNCHANGED) for new in functions]
 
     def _work(self, ignored: Collection[str], case: _ChangedFunction) -> Iterator[Outcome]:
+        collect_if_grown()  # first, since after the last function the caller can free the comparison too
         yield self._outcome(case.new, case.later, case.earlier, ignored)
-        collect_if_grown()
 
     def _out_of_time(self) -> Outcome:
         """It is a gap too: on a slow machine, --allow-undecided must not pass what a quick one shows to be wrong."""

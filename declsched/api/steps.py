@@ -35,9 +35,11 @@ class StepJudge:
         """None if the module does not have the function that was asked for."""
         if self._last is not None and self._last._name != log_name:
             self._last = None  # a program's name goes into messages
-        report = self._compared(log_name, step, *self._trimmer.texts(step))
-        if report is not None and _lacks_callers(report):
-            return self._compared(log_name, step, step.before.text, step.after.text)
+        trimmed, whole = self._trimmer.texts(step), (step.before.text, step.after.text)
+        report = self._compared(log_name, step, *trimmed)
+        if report is not None and _lacks_callers(report) and trimmed != whole:
+            report = self._compared(log_name, step, *whole)
+        collect_if_grown()
         return report
 
     def _compared(self, log_name: str, step: DumpedRun, *texts: str) -> FileReport | None:
@@ -50,9 +52,7 @@ class StepJudge:
             if after is None:
                 return None
             comparison = Comparison(before, after, cross_check=query.cross_check, time_limit=query.time_limit)
-            outcomes = comparison.outcomes(query.ignored)
-            collect_if_grown()
-            return _in_log(comparison.report(outcomes), step)
+            return _in_log(comparison.report(comparison.outcomes(query.ignored)), step)
         except InputError as error:
             return FileReport(log_name, step.after.format, error.describe(log_name))
 

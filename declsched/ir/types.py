@@ -58,7 +58,7 @@ _TYPES: WeakValueDictionary[Hashable, Type] = WeakValueDictionary()
 
 
 def _type(*fields: Any) -> Type:
-    return _TYPES.setdefault(fields, Type(*fields))
+    return _TYPES.get(fields) or _TYPES.setdefault(fields, Type(*fields))
 
 
 def integer(bits: int) -> Type:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_LEAST_YOUNG = 2_000  # objects
 _LEAST_GROWTH = 200_000  # blocks of Python's allocator, which are about 20 MB
 _blocks_in_use = _blocks_after_full = 0  # after the last collection, and after the last full one
 
@@ -15,11 +16,15 @@ def collect_if_grown() -> None:
     """Between two pieces of work, frees the cycles that the earlier ones left.
 
     The command line puts off Python's own collections, and those would seldom reach what has lived through one.
-    Waiting until the heap has grown by half keeps the time of all collections linear. Most garbage is young, so the
-    old objects, which include all modules, are scanned only if that is not enough.
+    Most garbage is young, and is cheapest to free while it is still in the processor's cache. For the rest, waiting
+    until the heap has grown by half keeps the time of all collections linear. The old objects, which include all
+    modules, are scanned only if that is not enough.
     """
     global _blocks_in_use, _blocks_after_full
-    if gc.isenabled() and _has_grown(_blocks_in_use):
+    if not gc.isenabled() or gc.get_count()[0] < _LEAST_YOUNG:
+        return
+    gc.collect(generation=0)
+    if _has_grown(_blocks_in_use):
         gc.collect(generation=1)
         if _has_grown(_blocks_after_full):
             gc.collect()

@@ -42,33 +42,48 @@ class Z3Session:
         self.questions_left = Z3_QUESTIONS_AT_LEAST + nodes // NODES_FOR_A_Z3_QUESTION
         self.refused: set[Hashable] = set()
         self._answers: dict[str, bool] = {}  # each new run of the target asks much the same
-        self._solver: Any = None
+        self._solvers: list[Any] = []
         self._steps = Z3_STEPS
 
     def is_unsatisfiable(self, formula: Formula) -> bool:
         self.questions_left -= 1
         text = formula.text
         if text not in self._answers:
-            self._answers[text] = self._solve(text)
+            self._answers[text] = self._has_no_model(formula)
         return self._answers[text]
 
-    def _solve(self, text: str) -> bool:
-        import z3  # slow to import, and most proofs never get here
+    def _has_no_model(self, formula: Formula) -> bool:
+        """Most formulas have one. Where z3 would have to run a multiplier backwards, small inputs show it sooner."""
+        self._solvers = self._solvers or _new_solvers()
+        if formula.multiplies and self._answer(self._solvers[0], formula.with_small_inputs()) == "sat":
+            return False
+        for solver in self._solvers:
+            answer = self._answer(solver, formula.text)
+            if answer != "unknown":
+                return answer == "unsat"
+        self._steps = max(self._steps // Z3_BACK_OFF, Z3_STEPS_AT_LEAST)
+        return False
 
-        if self._solver is None:
-            self._solver = z3.SolverFor("QF_BV", ctx=z3.Context())
-        self._solver.reset()
-        self._solver.set("rlimit", self._steps)
-        self._solver.set("ctrl_c", False)  # or z3 would take the signal, and only answer "unknown"
-        self._solver.from_string(text)
-        answer = self._solver.check()
-        if answer == z3.unknown:
-            self._steps = max(self._steps // Z3_BACK_OFF, Z3_STEPS_AT_LEAST)
-        return bool(answer == z3.unsat)
+    def _answer(self, solver: Any, text: str) -> str:
+        solver.reset()
+        solver.set("rlimit", self._steps)
+        solver.set("ctrl_c", False)  # or z3 would take the signal, and only answer "unknown"
+        solver.from_string(text)
+        return str(solver.check())
 
     def close(self) -> None:
         """A context takes 17 MB, and the rest of a proof is only freed by the collector of cycles."""
-        self._solver = None
+        self._solvers = []
+
+
+def _new_solvers() -> list[Any]:
+    """z3's SMT core, which finds a model several times sooner, and its bit-blaster, which proves more identities."""
+    import z3  # slow to import, and most proofs never get here
+
+    context = z3.Context()
+    core = z3.With(z3.Tactic("smt", context), relevancy=0)
+    steps = ("simplify", "propagate-values", "solve-eqs", "elim-uncnstr", "simplify", core)
+    return [z3.Then(*steps, ctx=context).solver(), z3.SolverFor("QF_BV", ctx=context)]
 
 
 class BitVectors:

@@ -67,6 +67,7 @@ Z3_STEPS = 400_000
 # Divides the steps each time z3 gives up, as later questions are mostly about the same hard terms.
 Z3_BACK_OFF = 10
 Z3_STEPS_AT_LEAST = 4_000
+SMALL_INPUT = 2  # bits, in a first search for a counterexample
 WIDEST_SCALAR = 128
 DEEPEST_FORMULA = 7
 WIDEST_FORMULA = 64

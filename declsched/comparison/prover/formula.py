@@ -17,6 +17,7 @@ from declsched.comparison.prover.budget import (
     DEEPEST_FORMULA,
     LARGEST_CONDITION,
     MOST_ATOMS,
+    SMALL_INPUT,
     WIDEST_FORMULA,
     WIDEST_SCALAR,
 )
@@ -80,10 +81,21 @@ class Formula:
         self.opened: set[Term] = set()  # the terms that it looks into
         self.choices: dict[Term, Term] = {}  # with the input whose variable each has
         self._has_choice: dict[Term, bool] = {}
+        self._inputs: dict[str, int] = {}  # the free bit vectors, with their widths
+        self.multiplies = False  # or divides
 
     @property
     def text(self) -> str:
         return "\n".join(self._lines)
+
+    def with_small_inputs(self) -> str:
+        """The text, with more required. So each of its models is one of the formula."""
+        lines = [self.text]
+        for name, bits in self._inputs.items():
+            if bits > SMALL_INPUT:
+                lines.append(f"(declare-const low_{name} (_ BitVec {SMALL_INPUT}))")
+                lines.append(f"(assert (= {name} {_extended(False, bits - SMALL_INPUT, f'low_{name}')}))")
+        return "\n".join(lines)
 
     def require(self, text: str) -> None:
         self._lines.append(f"(assert {text})")
@@ -171,6 +183,8 @@ class Formula:
             self._lines.append(f"(declare-const {name} {sort})")
             if define:
                 self.require(f"(= {name} {define()})")
+            elif isinstance(subject, Term) and sort != "Bool":
+                self._inputs[name] = subject.type.bits
         return name
 
     def _computed(self, term: Term, args: list[str]) -> str:
@@ -186,6 +200,7 @@ class Formula:
         if op in _EXTREMES:
             return f"(ite ({_EXTREMES[Op(op)]} {args[0]} {args[1]}) {args[0]} {args[1]})"
         text = f"({_spelling(op)} {args[0]} {args[1]})"
+        self.multiplies |= op is Op.MUL or op in DIVISIONS
         if op in SHIFTS and not self._terms.has_poison:
             # Without poison, too long a shift gives a value of which nothing is known.
             return f"(ite {_is_too_long(args[1], bits)} {self._named('overshift', term, _sort(term))} {text})"

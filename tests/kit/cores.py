@@ -95,6 +95,7 @@ def _total_cycles(regions, cpu, trips):
     text = "".join("\n".join(["# LLVM-MCA-BEGIN", *lines, "# LLVM-MCA-END\n"]) for lines in regions)
     options = f"-mtriple={CORES[cpu][0]} -mcpu={cpu} -iterations={trips} -all-views=false -summary-view"
     options += " -call-latency=1"  # or each call would count as 100 cycles
+    options += " -skip-unsupported-instructions=lack-sched"
     report = call("llvm-mca-22", *options.split(), data=text.encode()).stdout
     return list(map(int, re.findall(rb"Total Cycles: +(\d+)", report)))
 

@@ -222,6 +222,30 @@ def test_a_loop_is_counted_as_by_llvm_mca_and_computes_the_same(cpu, tmp_path):
     assert cores.output_of(solved, cpu, tmp_path) == cores.output_of(given, cpu, tmp_path)
 
 
+@pytest.mark.parametrize(
+    ("cpu", "source", "unknown"),
+    [
+        ("cortex-m7", "int f(int x, int y) { return x > 9 ? x * y : y; }", b"t2IT"),
+        ("sifive-u74", "_Thread_local int n; int f(int x) { return n += x; }", b"PseudoAddTPRel"),
+    ],
+)
+def test_an_instruction_that_llvms_model_lacks_is_no_obstacle(cpu, source, unknown, tmp_path):
+    (tmp_path / "f.c").write_text(source)
+    mir = cores.machine_ir(tmp_path / "f.c", cpu)
+    result = declsched.solve(declsched.load(mir, format="mir"), objectives=["cycles"], cpu=cpu)
+    assert unknown in mir and result.functions[0].status == "optimal"
+
+
+def test_a_line_that_llc_cannot_read_is_named():
+    require("llc-22"), require("llvm-mca-22")
+    data = function("    $x2 = ADDXri $x2, 1, 0\n    CFI_INSTRUCTION def_cfa_offset <mcsymbol >32")
+    with pytest.raises(declsched.InputError, match="llc-22 says 'expected a cfi offset'") as raised:
+        declsched.solve(
+            declsched.load(data, format="mir", target=22), objectives=["cycles"], cpu="cortex-a55"
+        )
+    assert b"CFI_INSTRUCTION" in data.splitlines()[raised.value.line - 1]
+
+
 def test_the_input_stays_where_llvm_mca_sees_no_gain(monkeypatch):
     require("llc-22"), require("llvm-mca-22")
     monkeypatch.setattr(

@@ -69,15 +69,16 @@ class _Derivation:
 
     def machine(self) -> Machine:
         forms: dict[str, MachineOp] = {}
-        for op in self._texts:
+        # llc's last passes take a few instructions out, as when Thumb's `cmp` and `beq` become `cbz`.
+        for op in sorted(self._texts, key=lambda op: not self._texts[op]):
             forms.setdefault(form_of(op, self._target), op)
-        rows = self._rows([_NOP, *(line for op in forms.values() for line in self._texts[op])])
-        samples = {("", OpCost()): _Sample(_NOP, next(rows), set(), set())}
+        # Each region ends in a `nop`, or llvm-mca would drop those that it knows nothing of.
+        (nop,), *tables = self._tables([(_NOP,), *((*self._texts[op], _NOP) for op in forms.values())])
+        samples = {("", OpCost()): _Sample(_NOP, nop, set(), set())}
         sample_of: dict[str, _Sample] = {}
         costs: dict[str, OpCost] = {}
-        for form, op in forms.items():
-            parts = list(islice(rows, len(self._texts[op])))
-            if len(parts) == 1:
+        for (form, op), (*parts, _) in zip(forms.items(), tables, strict=True):
+            if len(parts) == len(self._texts[op]) == 1:
                 sample = _Sample(self._texts[op][0], parts[0], op.units(is_def=False), op.units(is_def=True))
                 sample_of[form] = samples.setdefault((op.instruction.opcode, parts[0]), sample)
             elif parts:  # of several lines, only the slots and the longest latency count
@@ -85,22 +86,25 @@ class _Derivation:
                     max(part.latency for part in parts), (), sum(part.slots for part in parts)
                 )
             else:
-                costs[form] = FREE
+                costs[form] = OpCost() if self._texts[op] else FREE
         self._probe_write_back(list(samples.values()))
         self._probe_grouping(list(samples.values()), "opens")
         self._probe_grouping(list(samples.values()), "closes")
         costs |= {form: sample.cost for form, sample in sample_of.items()}
-        return self._with_forwarding(_by_opcode(forms, costs))
+        lines = (op for op, text in self._texts.items() if len(text) == 1)
+        probed = {op for op in lines if form_of(op, self._target) in sample_of}
+        return self._with_forwarding(_by_opcode(forms, costs), probed)
 
-    def _rows(self, lines: list[str]) -> Iterator[OpCost]:
-        report = self._tools.tables(lines)
-        for name, count, members in _UNIT.findall(report):
+    def _tables(self, regions: list[Region]) -> list[list[OpCost]]:
+        legend, *tables = _HEADING.split(self._tools.tables(regions))
+        if len(tables) != len(regions):
+            raise InputError(f"llvm-mca lists {len(tables)} regions where it was given {len(regions)}")
+        for name, count, members in _UNIT.findall(legend):
             self._units[name], self._groups[name] = int(count), re.findall(r"\w+", members)
-        *_, table = _HEADING.split(report)
-        rows = [row for line in table.splitlines() if (row := _ROW.match(line))]
-        if len(rows) != len(lines):
-            raise InputError(f"llvm-mca lists {len(rows)} instructions where it was given {len(lines)}")
-        for row in rows:
+        return [list(self._rows(table)) for table in tables]
+
+    def _rows(self, table: str) -> Iterator[OpCost]:
+        for row in filter(None, map(_ROW.match, table.splitlines())):
             listed = {
                 name: int(busy or 1) for name, busy in _HELD.findall(row["rest"]) if name in self._units
             }
@@ -158,20 +162,23 @@ class _Derivation:
             if self._expected(*costs) > expected:
                 yield (first.text, second.text), expected
 
-    def _with_forwarding(self, ops: dict[str, OpCost]) -> Machine:
+    def _with_forwarding(self, ops: dict[str, OpCost], probed: set[MachineOp]) -> Machine:
         machine = Machine(self._tools.cpu, self._width, self._units, ops)
         # Two instructions may be linked twice, and the longer wait hides the other. So each link takes its least.
         probes: dict[tuple[str, int, str, int], dict[int, tuple[str, ...]]] = defaultdict(dict)
         for block in self._blocks:
             for link in data_links(block):
-                texts = self._texts.get(link.source, ()), self._texts.get(link.target, ())
-                if all(len(text) == 1 for text in texts):
+                if link.source in probed and link.target in probed:
                     source, user = (name_in(machine, op, self._target) for op in (link.source, link.target))
                     written = link.source.units(is_def=True)
                     shared = [
                         read for read in link.target.accesses if not read.is_def and read.units & written
                     ]
-                    region = (*self._primer(link, ops[user]), *sum(texts, ()))
+                    region = (
+                        *self._primer(link, ops[user]),
+                        *self._texts[link.source],
+                        *self._texts[link.target],
+                    )
                     probes[source, link.result, user, link.operand].setdefault(len(shared), region)
         timings = self._tools.probe(pair for pairs in probes.values() for pair in pairs.values())
         forwarding: dict[tuple[str, str, int | None], int] = {}

@@ -30,6 +30,7 @@ _SHORT_RUN, _LONG_RUN = 12, 72  # trips. Their difference drops the filling of t
 _MARK = "declsched_line_"
 _MARKED = re.compile(rf'"?{_MARK}(\d+)"?:')
 _COMMENT = re.compile(r"(?://|(?:^|\s)[@#;](?:\s|$)|^[@#;]).*")
+_PLACE = re.compile(r"error: <stdin>:(\d+):\d+: ")
 _SYMBOL = "post-instr-symbol"
 _FEATURES = re.compile(r'"target-features"="([^"]*)"')
 
@@ -105,9 +106,12 @@ class LlvmTools:
             "-",
         )
         problem = f"--cpu needs a file that llc can finish from -start-after={LAST_PASS}"
-        return _by_instruction(
-            _run(words, rewritten(file, marked), problem).output.decode(errors="replace"), lines
-        )
+        try:
+            ran = _run(words, rewritten(file, marked), problem)
+        except InputError as error:
+            place = _PLACE.search(error.cause)  # the marks add no line
+            raise InputError(_PLACE.sub("", error.cause), int(place[1]) if place else None) from None
+        return _by_instruction(ran.output.decode(errors="replace"), lines)
 
     def _is_code(self, instruction: MachineInstruction) -> bool:
         return (
@@ -123,12 +127,13 @@ class LlvmTools:
 
     def _analyse(self, regions: Iterable[Region], *options: str) -> str:
         text = "".join("\n".join(("# LLVM-MCA-BEGIN", *lines, "# LLVM-MCA-END\n")) for lines in regions)
-        words = (*self._mca, "-all-views=false", *options)
+        # LLVM's models lack some instructions, such as Thumb's `it`.
+        words = (*self._mca, "-all-views=false", "-skip-unsupported-instructions=lack-sched", *options)
         return _run(words, text.encode(), f"LLVM cannot time this code for {self.cpu}").output.decode()
 
-    def tables(self, lines: Sequence[str]) -> str:
+    def tables(self, regions: Iterable[Region]) -> str:
         try:
-            return self._analyse([tuple(lines)], "-instruction-info", "-instruction-tables=full")
+            return self._analyse(regions, "-instruction-info", "-instruction-tables=full")
         except InputError as error:
             raise InputError(f"{error.cause}; it has to be of LLVM {_OLDEST_MCA} or later") from None
 

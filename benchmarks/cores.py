@@ -6,6 +6,7 @@ The kernels are those of ../shared/mir/kernels, of which the longest loop counts
 
 import random
 import re
+import sys
 import time
 from functools import partial
 from statistics import geometric_mean
@@ -14,7 +15,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import declsched
-from benchmarks.measure import DECLSCHED, figure, percent, run
+from benchmarks.measure import figure, percent, run
 from declsched.analysis.list_scheduling import hill_climb, list_schedule
 from declsched.analysis.pipeline import timing
 from declsched.engines import backend
@@ -38,6 +39,10 @@ _LIBRARIES = {
     "stb_write": "",
     "stb_vorbis": "",
 }
+_ON_CPU_TIME = (
+    "import time, types, declsched.cli, declsched.engines.backend as backend;"
+    "backend.time = types.SimpleNamespace(monotonic=time.process_time); declsched.cli.main()"
+)
 _LONG_BLOCK, _MANY_FUNCTIONS = 1_000, 200
 _INSTRUCTIONS_OF_A_STATEMENT = 5
 
@@ -73,15 +78,17 @@ class _Compiled:
             yield _Loop(name, report.cycles[f"%bb.{block.number}"], body, solved[label], by_heuristic)
 
     def _by_heuristic(self, heuristic, rename):
-        """Each loop takes the heuristic's order on the kernel that the solver gets, if that can be coloured."""
+        """Each loop takes the heuristic's order on the kernel that the solver gets."""
         changes = {}
         for key, renaming in self._renamings().items():
-            block = self.code.block(key)
-            order = heuristic(renaming.kernel(self.machine)) if renaming and rename else None
-            if order is None or not renaming.colouring(order):
-                order, renaming = heuristic(dependences.kernel_for(block, self.machine)), None
-            changes[key] = reordered(block, order, renaming)
+            block, renaming = self.code.block(key), renaming if rename else None
+            changes[key] = reordered(block, heuristic(self._kernel(key, renaming)), renaming)
         return cores.loops(cores.finished(self.code.written(changes), _CPU))
+
+    def _kernel(self, key, renaming):
+        if renaming:
+            return renaming.kernel(self.machine)
+        return dependences.kernel_for(self.code.block(key), self.machine)
 
     def _renamings(self):
         keys = list(map(_block_of, self.bodies))
@@ -89,12 +96,12 @@ class _Compiled:
         return {(index, place): by_function[index].get(place) for index, place in keys}
 
     def cycles_without_aliasing(self):
-        """By our count, for each loop: as given, and after hill climbing with no edge between two accesses."""
+        """By our count, for each loop: as given, and after list scheduling with no edge between two accesses."""
         with mock.patch.object(dependences, "_memory_edges", lambda block: ()):
             for key, renaming in self._renamings().items():
-                kernel = dependences.kernel_for(self.code.block(key), self.machine)
-                kernel = renaming.kernel(self.machine) if renaming else kernel
-                yield timing(kernel).exact, timing(kernel, hill_climb(kernel)).exact
+                kernel = self._kernel(key, renaming)
+                given = timing(kernel).exact
+                yield given, min(given, timing(kernel, list_schedule(kernel)).exact)
 
 
 def _block_of(label):
@@ -224,9 +231,11 @@ def core_libraries(job):
     best = sum(loop.timing.before == loop.timing.bound for loop in loops)
     calling = sum(any(line.split()[0] in ("bl", "blr") for line in loop.given) for loop in loops)
     figure("Loops that llc has ordered best already, with a proof", best, of=len(loops))
+    held = sum(loop.timing.limit.kind == "latency" for loop in loops)
+    figure("Loops whose highest limit is a chain of latencies", held, of=len(loops))
     figure("Loops with a call", calling, of=len(loops))
     figure(
-        "Fewer cycles, by our count, if no two accesses could overlap",
+        "Fewer cycles, by our count: list scheduler, if no two accesses could overlap",
         _gain(*zip(*unaliased, strict=True)),
         "%",
     )
@@ -304,7 +313,7 @@ def core_scale(job):
     (source := job.folder / "many.c").write_text("".join(functions))
     (path := job.folder / "many.mir").write_bytes(cores.machine_ir(source, _CPU))
     options = f"--objective cycles --cpu {_CPU} --rename --jobs 1 --json -o {job.folder / 'out.mir'}"
-    ran = run(*DECLSCHED, "solve", path, *options.split())
+    ran = run(sys.executable, "-c", _ON_CPU_TIME, "solve", path, *options.split())
     optimal = sum(function["status"] == "optimal" for function in ran.functions)
     figure("Many functions: optimal", optimal, of=len(ran.functions))
     figure("Many functions: memory", ran.mebibytes, "MiB", at_most=1000)

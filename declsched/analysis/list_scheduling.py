@@ -11,13 +11,13 @@ import time
 from bisect import insort
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import partial
 from itertools import islice
 from random import Random
 
-from declsched.analysis.hill_climbing import Price, climb
+from declsched.analysis.hill_climbing import climb
 from declsched.analysis.pipeline import Pipeline, PipelineState
 from declsched.ir.machine import Kernel, LiveRange
+from declsched.ir.model import Number
 
 _MOST_CANDIDATES = 32  # keeps a wide block linear
 _NOISE = (1, 3, 8)  # in cycles of priority
@@ -32,7 +32,7 @@ def list_schedule(kernel: Kernel, tries: int = LIST_TRIES, seconds: float = math
     """
     end, pipeline, orders = time.monotonic() + seconds, Pipeline(kernel), []
     for order in islice(list_schedules(pipeline), tries):
-        if order is not None:
+        if order is not None and pipeline.accepts(order):
             orders.append(order)
         if time.monotonic() > end:
             break
@@ -48,20 +48,22 @@ def hill_climb(
     end, pipeline = time.monotonic() + seconds, Pipeline(kernel)
     starts = pipeline.ops, pipeline.issuing(list_schedule(kernel, seconds=seconds / 2))
     order = min(starts, key=lambda start: pipeline.timing(start).exact)
-    climbing = climb(order, pipeline.earlier, partial(price_of, pipeline), Random(seed))
+    lowest = pipeline.timing(order).exact
+
+    def price(moved: list[int]) -> tuple[Number] | None:
+        nonlocal lowest
+        cycles = pipeline.timing(moved).exact
+        if cycles > lowest or not pipeline.fits(moved) or not pipeline.accepts(moved):
+            return None
+        lowest = cycles
+        return (cycles,)
+
+    climbing = climb(order, pipeline.earlier, price, Random(seed))
     for reached, _ in islice(climbing, _STEPS_FOR_AN_OP * len(order) if steps is None else steps):
         order = reached
         if time.monotonic() > end:
             break
     return pipeline.completed(order)
-
-
-def price_of(pipeline: Pipeline, order: list[int]) -> Price | None:
-    """None if it needs too many registers."""
-    if not pipeline.fits(order):
-        return None
-    timing = pipeline.timing(order)
-    return timing.cycles, timing.exact
 
 
 def list_schedules(pipeline: Pipeline) -> Iterator[list[int] | None]:

@@ -134,6 +134,9 @@ class Pipeline:
         registers = self.kernel.registers
         return not registers or all(most <= registers[name] for name, most in self.pressure(order))
 
+    def accepts(self, order: list[int]) -> bool:
+        return self.kernel.accepts is None or self.kernel.accepts(self.completed(order))
+
 
 class PipelineState:
     """The machine after some operations have issued."""

@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 _SECONDS_FOR_A_WINDOW = 0.3
 # Of the time that a block has left. Most proofs are quick, so a first try comes before the windows.
-_SHARE_FOR_A_FIRST_TRY, _SHARE_FOR_WINDOWS, _SHARE_FOR_A_PROOF = 0.12, 0.25, 0.9
+_SHARE_FOR_A_FIRST_TRY, _SHARE_FOR_WINDOWS, _SHARE_FOR_A_PROOF = 0.12, 0.35, 0.8
 _LEAST_SECONDS = 0.2  # a smaller share would end before the solver has started
 _STEPS_FOR_A_NODE = 20  # in one climb
 
@@ -140,27 +140,25 @@ class BlockSearch(ABC):
     def explore(self, share: float, backend: Backend) -> None:
         with within(backend, backend.deadline.seconds_left * share):
             narrowest, *wider = self.widths
-            with within(backend, backend.deadline.seconds_left / 2):
+            with within(backend, backend.deadline.seconds_left / 3):
                 self.improve(narrowest, _SECONDS_FOR_A_WINDOW, backend)
             if not self.is_proved:
-                with within(backend, backend.deadline.seconds_left / 2):
+                with within(backend, backend.deadline.seconds_left * 3 / 4):
                     self.climb(backend)
             for width in wider:
                 self.improve(width, _SECONDS_FOR_A_WINDOW, backend)
 
     def climb(self, backend: Backend) -> None:
-        def price(order: list[int]) -> Price | None:
-            return self.price(order) if self.allows(order) else None
+        """Each step is offered. A climb that left the accepted orders would seldom find its way back."""
 
-        order, lowest = self.order, self.best_price
-        steps = climb(order, self.earlier, price, self._rng)
-        for order, reached in islice(steps, _STEPS_FOR_A_NODE * len(self.order)):
-            if reached is not None and reached < lowest:
-                self.offer(order)
-                lowest = reached
+        def price(order: list[int]) -> Price | None:
+            self.offer(order)
+            return self.best_price if order == self.order else None
+
+        steps = climb(self.order, self.earlier, price, self._rng)
+        for _ in islice(steps, _STEPS_FOR_A_NODE * len(self.order)):
             if backend.deadline.seconds_left <= 0:
                 break
-        self.offer(order)
 
 
 def search_blocks(searches: Sequence[BlockSearch], backend: Backend) -> None:

@@ -1,12 +1,13 @@
 """The search for cycles on bare kernels, whose figures are freer than those of any real machine."""
 
 import random
-from itertools import count
+from itertools import accumulate, count
 from types import SimpleNamespace
 
 import pytest
 
 from declsched.analysis.implied_dependences import with_hazards, without_symmetry
+from declsched.analysis.list_scheduling import hill_climb
 from declsched.analysis.pipeline import Pipeline
 from declsched.analysis.slot_ranges import SlotRanges, least_cycles
 from declsched.engines import backend as backends
@@ -81,6 +82,21 @@ def test_the_encoding_and_the_simulator_agree():
             is_open = ranges.shrink() if seed % 2 else min(ranges.last.values()) >= 0
             order = solve_slots(ranges, Clingo(Deadline())) if is_open else None
             assert (order and pipeline.timing(order).cycles) == (least if cycles == least else None), seed
+
+
+def test_a_climb_keeps_to_the_orders_that_are_accepted():
+    """Loads gain most by all going first, but only six of them may pass their turn."""
+    costs = [OpCost(latency=9), OpCost()] * 12
+    dependences = [Dependence(load, load + 1, 9) for load in range(0, 24, 2)]
+
+    def accepts(order):
+        return max(accumulate(-1 if op % 2 else 1 for op in order)) <= 6
+
+    kernel = Kernel(Machine("one", 1, {}, {}), costs, dependences, accepts=accepts)
+    search = CyclesSearch(kernel, list(range(24)))
+    search.climb(Clingo(Deadline()))
+    for order in (search.order, hill_climb(kernel)):
+        assert accepts(order) and Pipeline(kernel).timing(order).cycles <= 32
 
 
 def test_no_try_begins_that_would_outlast_the_time_limit(monkeypatch):

@@ -1,6 +1,6 @@
 """The objective `cycles`: what each block takes on an in-order machine, times its frequency.
 
-The search starts from list schedules and a short hill climb. Then it asks the solver for a timing with one cycle less,
+The search starts from list schedules. Then it asks the solver for a timing with one cycle less,
 again and again. If the whole block has none, that is the proof.
 """
 
@@ -50,8 +50,7 @@ class CyclesSearch(BlockSearch):
         return self.pipeline.fits(order)
 
     def accepts(self, order: list[int]) -> bool:
-        accepts = self.pipeline.kernel.accepts
-        return accepts is None or accepts(self.pipeline.completed(order))
+        return self.pipeline.accepts(order)
 
     @cached_property
     def _for_windows(self) -> Pipeline:

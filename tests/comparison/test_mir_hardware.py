@@ -39,9 +39,14 @@ EXCHANGES = {
         VZEROUPPER, VZEROUPPER.replace("UPPER", "ALL"), {"triple": X86},
     ),
     "routine that makes the frame": (
-        "| $x5 = frame-setup PseudoCALLReg target-flags(riscv-call) &__riscv_save_0 | $x10 = ADDI {}, 8 |"
+        "| $x5 = {} PseudoCALLReg target-flags(riscv-call) &__riscv_save_0 | $x10 = ADDI $x2, 8 |"
         " PseudoRET implicit $x10",
-        "$x2", "$x11", {"triple": RISCV},
+        "frame-setup", "", {"triple": RISCV},
+    ),
+    "routine that saves registers": (
+        "| $x5 = {} PseudoCALLReg target-flags(riscv-call) &__riscv_save_3 | $x18 = ADDI $x10, 0 |"
+        " PseudoTAIL target-flags(riscv-call) &__riscv_restore_3, implicit $x2, implicit $x18",
+        "frame-setup", "", {"triple": RISCV},
     ),
     "counted loads": (
         f"| {COUNTED.format(0, 0)} | {COUNTED.format(1, 4)} | S_WAITCNT {{}};"

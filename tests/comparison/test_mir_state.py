@@ -2,9 +2,10 @@
 
 import pytest
 
+import declsched
 from declsched.formats.mir.instructions import parse_instruction
 from tests.comparison.test_mir_hardware import ARM, RISCV
-from tests.comparison.test_mir_moves import AMDGPU, RETURN, THUMB, X86, exchanged, judged
+from tests.comparison.test_mir_moves import AMDGPU, CALL, RETURN, THUMB, X86, exchanged, file, judged
 
 MVE = "thumbv8.1m.main-none-eabi"
 POOL = "constants: [{ id: 0, value: 'i64 7', alignment: 8 }]\n"
@@ -141,7 +142,39 @@ EXCHANGES = {
     "assembly that reads state": (
         f'| INLINEASM &"{{}}", 0, 10, implicit-def $x0 | MSR 56962, $x1 | {RETURN}', "mrs x0, tpidr_el0", "", {},
     ),
-    "unknown opcode": (f"| {{}} | NOVEL | $x1 = MOVZXi 1, 0; {RETURN}", "$x0 = UMOVvi64 $q0, 1", "$x0 = ADDXri $x1, 1, 0", {}),
+    "unknown opcode": (f"| $x0 = ADDXri $x1, 1, 0 | {{}} | $x1 = MOVZXi 1, 0; {RETURN}", "NOVEL", "DMB 11", {}),
+    "svc": (f"| $x8 = MOVZXi 1, 0 | {{}} 0 | {RETURN}, implicit $x8", "SVC", "HINT", {}),
+    "result of a system call": ("| {} | $ebx = MOV32rr $ecx | RET64 $ebx", "SYSCALL", "LFENCE", {"triple": X86}),
+    "ecall": ("| $x17 = ADDI $x0, 1 | {} | PseudoRET implicit $x17", "ECALL", "FENCE 3, 3", {"triple": RISCV}),
+    "svc of Arm": (
+        "| $r4 = MOVi 1, 14, $noreg, $noreg | {} | BX_RET 14, $noreg, implicit $r4",
+        "SVC 0, 14, $noreg, implicit $sp", "HINT 1, 14, $noreg", {"triple": ARM},
+    ),
+    "hint that strips a signature": (f"| $x0 = ORRXrs $xzr, $lr, 0 | HINT {{}} | {RETURN}", "7", "1", {}),
+    "flags that MRS does not list": (
+        f"| $xzr = SUBSXri $x1, 1, 0, implicit-def $nzcv | $x0 = MRS {{}}, implicit-def $nzcv | {RETURN}", "55824", "56962", {},
+    ),
+    "carry that MRS does not list": (
+        f"| {ARM_CMP.format(0)} | {ARM_CMP.format(1)} | {ANDS}; $r1 = {{}}; BX_RET 14, $noreg, implicit $r1",
+        "MRS 14, $noreg", "MOVi 1, 14, $noreg, $noreg", {"triple": ARM},
+    ),
+    "operand with rrx": (
+        f"| {ARM_CMP.format(0)} | $r1 = ADDrsi $r1, $r2, {{}}, 14, $noreg, $noreg | BX_RET 14, $noreg, implicit $r1",
+        "5", "10", {"triple": ARM},
+    ),
+    "index with rrx": (
+        f"| {ARM_CMP.format(0)} | $r1 = LDRrs $r1, $r2, {{}}, 14, $noreg | BX_RET 14, $noreg, implicit $r1",
+        "40960", "16385", {"triple": ARM},
+    ),
+    "invariant load in an exclusive pair": (
+        "| $x3 = LDRXui $x2, 0 :: (dereferenceable invariant load (s64)) | $x0 = {} $x1 :: (volatile load (s64)) |"
+        f" bb.1:; early-clobber $w4 = STXRX $x3, $x1 :: (volatile store (s64)); {RETURN}",
+        "LDXRX", "LDARX", {},
+    ),
+    "unwind code of Windows": (
+        f"$sp = SUBXri $sp, 16, 0; SEH_StackAlloc 16 | {{}} | $x0 = MOVZXi 1, 0 | {RETURN}",
+        "SEH_PrologEnd", "DMB 11", {"triple": "aarch64-windows-msvc"},
+    ),
     "carry of a predicated RRX": (
         f"| {ARM_CMP.format(0)} | {ARM_CMP.format(1)} | {ANDS}; $r1 = MOVsi $r1, {{}}; BX_RET 14, $noreg, implicit $r1",
         "5, 0, $cpsr, $noreg, implicit $cpsr", "10, 0, $cpsr, $noreg", {"triple": ARM},
@@ -204,6 +237,51 @@ def test_a_dead_instruction_holds_its_place_in_an_it_block(end):
 def test_a_landing_stays_in_the_block_at_which_a_call_arrives(hint, verdict):
     before, after = f"HINT {hint}; $x0 = MOVZXi 1, 0", f"$x0 = MOVZXi 1, 0; bb.1:; HINT {hint}"
     assert judged(f"{before}; {RETURN}", f"{after}; {RETURN}").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("shared", "verdict"),
+    [
+        ("PICADD $r0, 0, 14, $noreg", "undecided"),
+        ("MOVr $r0, 14, $noreg, $noreg, pre-instr-symbol <mcsymbol a>", "undecided"),
+        ("MOVr $r0, 14, $noreg, $noreg", "proved"),
+    ],
+)
+def test_a_tail_that_defines_a_label_is_not_copied(shared, verdict):
+    tail = f"$r0 = {shared}; BX_RET 14, $noreg, implicit $r0"
+    body = f"Bcc %bb.2, 0, $cpsr; bb.1:; $r0 = MOVi 1, 14, $noreg, $noreg; {{}}; bb.2:; {tail}"
+    assert judged(body.format(""), body.format(tail), triple=ARM).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("mark", "verdict"), [(", pre-instr-symbol <mcsymbol a>", "undecided"), ("", "proved")]
+)
+def test_a_dead_instruction_keeps_its_symbol(mark, verdict):
+    assert judged(f"$x3 = MOVZXi 1, 0{mark}; {RETURN}", RETURN).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("bank", "flag", "is_proved"),
+    [("gr32_nosp", "early-clobber", True), ("fr32", "early-clobber", False), ("gr32", "", False)],
+)
+def test_assembly_keeps_the_constraints_of_its_operands(bank, flag, is_proved):
+    body = (
+        '%0:{} = COPY $edi; INLINEASM &"op $0, $1", 0, 11, def {} %1:gr32, 9, %0; $eax = COPY %1; RET64 $eax'
+    )
+    function = judged(body.format("gr32", "early-clobber"), body.format(bank, flag), triple=X86)
+    assert (function.verdict in ("proved", "unchanged")) == is_proved
+
+
+@pytest.mark.parametrize(
+    ("attribute", "verdict"), [(b"memory(none)", "undecided"), (b"#0", "undecided"), (b"", "wrong")]
+)
+def test_a_call_may_promise_what_its_callee_does_not(attribute, verdict):
+    load, end = "$x20 = LDRXui $x19, 0 :: (load (s64) from %ir.p)", "RET_ReallyLR implicit $x20"
+    pair = []
+    for body in (f"{load}; {CALL}; {end}", f"{CALL}; {load}; {end}"):
+        data = file(body).replace(b"%handed)", b"%handed) " + attribute)
+        pair.append(data.replace(b"  declare", b"  attributes #0 = { memory(none) }\n  declare"))
+    assert declsched.compare(*pair).functions[0].verdict == verdict
 
 
 # Each exchange changes nothing with the first word at its {}, and is wrong with the second.

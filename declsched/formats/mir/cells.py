@@ -130,6 +130,8 @@ class PhysicalCells:
         names = sorted({*named, *self.watched, *([EXEC] if target.register(EXEC) else [])} - target.constant)
         self._cell_of = self._divided(names)
         self._views = {name: self._view(name) for name in names}
+        every = tuple(sorted(set(self._cell_of.values())))
+        self.everything = RegisterView(every, every, is_physical=True)
         # What a callee or the caller may read, though no operand says so.
         self.global_state = self._global_state(written, censuses[0].renamable, system.fixed)
         # LLVM takes a reserved register that the function never writes to be the same after a call.

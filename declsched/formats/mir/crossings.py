@@ -191,8 +191,10 @@ class CrossingFacts:
     def _calls_outside(self, step: MachineStep) -> bool:
         """Whether it calls a function of another module, which may touch all memory that it can reach."""
         for name in step.instruction.values(OperandKind.GLOBAL) if "call" in step.flags else ():
-            header = self._module.header(self._module.key(name[1:].strip('"')))
-            return header.lstrip().startswith("declare") and "memory(" not in header
+            callee = self._module.key(name[1:].strip('"'))
+            header = self._module.header(callee)
+            calls = self._module.mentions(self._module.key(self._old.decoder.function.name), callee)
+            return header.lstrip().startswith("declare") and "memory(" not in header + calls
         return False
 
     def _is_handed(self, access: MachineStep, call: MachineStep) -> bool:

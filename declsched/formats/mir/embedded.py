@@ -34,7 +34,14 @@ class EmbeddedModule:
         """The first line of a function, with its attributes spelt out. It is empty for any other name."""
         if self.index.kind(key) not in (DefinitionKind.FUNCTION, DefinitionKind.DECLARATION):
             return ""
-        line = self.index.value(key)
+        return self._with_attributes(self.index.value(key))
+
+    def mentions(self, key: str, other: str) -> str:
+        """The lines of a function that name another, with their attributes spelt out."""
+        lines = self.index.body(key).splitlines() if key in self.index else []
+        return self._with_attributes("\n".join(line for line in lines if other in line))
+
+    def _with_attributes(self, line: str) -> str:
         groups = [name for name in self.index.shape(line).references if name[0] == "#"]
         return " ".join([line, *map(self.index.value, groups)])
 

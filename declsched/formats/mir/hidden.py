@@ -14,6 +14,7 @@ from declsched.formats.mir.modes import depends_on_modes, may_set_modes, sets_mo
 from declsched.formats.mir.status_flags import ARM_FLAGS
 from declsched.formats.mir.syntax import ASSEMBLY, MachineFunction, MachineInstruction, OperandKind
 from declsched.formats.mir.target import MachineOpcode, Target
+from declsched.formats.mir.unlisted import uses_unlisted_registers
 
 if TYPE_CHECKING:
     from declsched.formats.mir.steps import MachineStep, RegisterUse
@@ -93,9 +94,10 @@ class HiddenOperands:
         is_assembly = step.instruction.opcode in ASSEMBLY and "side_effects" in step.flags
         if is_call or is_assembly or "return" in step.flags:
             step.hidden_uses += map(cells.view, cells.global_state)
-        if is_call and not {"frame-setup", "frame-destroy"}.isdisjoint(step.instruction.flags):
-            # A routine such as __riscv_save_0 makes the frame of its caller.
-            step.hidden_defs.append(cells.view(self._target.stack_pointer or ""))
+        if uses_unlisted_registers(step.instruction, self._target):
+            step.touches_all = True
+            step.hidden_uses.append(cells.everything)
+            step.hidden_defs.append(cells.everything)
 
     def _add_rounding(self, step: MachineStep) -> None:
         """A callee or inline assembly may set it. `nofpexcept` does not free an instruction of it."""

@@ -21,7 +21,7 @@ from declsched.formats.mir.syntax import (
 from declsched.formats.mir.target import Target
 
 _VOLATILE = 1  # among the bits of the effects of inline assembly
-_NZCV = 55824  # as the operand of AArch64's MRS and MSR
+NZCV = 55824  # as the operand of AArch64's MRS and MSR
 # These count even as branches, and even with a memory operand.
 _SETTERS = re.compile(
     r"MVE_\w*(?:LSTP|L[EC]TP)|POP[FG]S|L[FG]S\d|MOV16sm|F?X(?:RSTOR|SAVE)|VL(?:LD|ST)M|V(?:LD|ST)R_FP"
@@ -64,7 +64,7 @@ def _is_empty(assembly: MachineInstruction) -> bool:
 
 def sets_modes(function: MachineFunction, opcodes: Collection[str], target: Target) -> bool:
     """Whether any of its instructions may. Most functions have no opcode that could."""
-    suspects = {name for name in opcodes if _SETTERS.match(name) or _has_unknown_effects(name, target)}
+    suspects = {name for name in opcodes if _SETTERS.match(name) or has_unknown_effects(name, target)}
     suspects.update(set(opcodes).intersection(ASSEMBLY))
     for block in function.blocks if suspects else ():
         for instruction in block.instructions:
@@ -81,13 +81,13 @@ def may_set_modes(instruction: MachineInstruction, target: Target) -> bool:
         return bool(effects & _VOLATILE) and not _is_empty(instruction)
     if _SETTERS.match(instruction.opcode):
         return True
-    if instruction.memory or not _has_unknown_effects(instruction.opcode, target):
+    if instruction.memory or not has_unknown_effects(instruction.opcode, target):
         return False
-    return instruction.opcode not in ("MRS", "MSR") or instruction.values(OperandKind.IMMEDIATE) != [_NZCV]
+    return instruction.opcode not in ("MRS", "MSR") or instruction.values(OperandKind.IMMEDIATE) != [NZCV]
 
 
 @cache
-def _has_unknown_effects(opcode: str, target: Target) -> bool:
+def has_unknown_effects(opcode: str, target: Target) -> bool:
     flags, harmless = target.opcode(opcode).flags, _HARMLESS.get(_family(target))
     if "side_effects" not in flags or not flags.isdisjoint(("call", "return", "branch", "trap", "meta")):
         return False

@@ -20,6 +20,7 @@ from declsched.formats.mir.embedded import EmbeddedModule
 from declsched.formats.mir.fingerprint import callee_saved
 from declsched.formats.mir.hidden import is_landing
 from declsched.formats.mir.liveness import RegisterUsage, System
+from declsched.formats.mir.obligations import CLOSES_EXCLUSIVE, OPENS_EXCLUSIVE
 from declsched.formats.mir.pieces import Piece
 from declsched.formats.mir.status_flags import PARTLY_WRITTEN, follow_flags
 from declsched.formats.mir.steps import MachineStep, Setting, StepDecoder
@@ -67,12 +68,17 @@ class MachineOp:
 
     @property
     def is_fence(self) -> bool:
-        """Nothing passes a call, a terminator, a label, a directive for unwinding or the landing of a branch."""
+        """Nothing passes a call, a terminator, a label, a directive for unwinding or the landing of a branch.
+
+        Nor does it pass an exclusive access, or an instruction that may use any register.
+        """
         for step in self.steps:
             is_directive = "meta" in step.flags and not step.defs and not step.uses
             if is_directive or step.clobbers or step.instruction.opcode.startswith("SEH_"):
                 return True
-            if is_landing(step.instruction):
+            opcode = step.instruction.opcode
+            is_exclusive = OPENS_EXCLUSIVE.match(opcode) or CLOSES_EXCLUSIVE.match(opcode)
+            if is_exclusive or step.touches_all or is_landing(step.instruction):
                 return True
         return not self.flags.isdisjoint(("call", "terminator", "return"))
 

@@ -21,6 +21,7 @@ from declsched.comparison.graph import Graph, Unrelated
 from declsched.comparison.prover.proof import prove
 from declsched.formats.document import Document
 from declsched.formats.llvm.diff import ModuleDiff
+from declsched.formats.mir import obligations
 from declsched.formats.mir.aliasing import Aliasing
 from declsched.formats.mir.blockwise import proved_by_pieces
 from declsched.formats.mir.cells import Census, PhysicalCells
@@ -179,6 +180,10 @@ class MirPairing(Pairing):
             is_unchanged = _prove(old, new, self._minds_exceptions(old)) and _opcodes(before) == _opcodes(
                 after
             )
+            obligations.require_same_labels(before, after)
+            obligations.require_no_forbidden_copy(*censuses, setting.target)
+            if any(map(obligations.OPENS_EXCLUSIVE.match, censuses[1].opcodes)):
+                obligations.require_quiet_exclusives(old.pieces.pieces, new.pieces.pieces)
         except Unrelated:
             found = self._faults(old, new, findings)
             if found.violations:

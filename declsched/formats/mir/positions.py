@@ -83,6 +83,19 @@ def note_predecessors(steps: list[MachineStep], block: MachineBlock, function: M
     return remaining > 0
 
 
+def note_unwind_codes(steps: list[MachineStep]) -> None:
+    """On Windows for Arm, each directive of a prologue or an epilogue stands for the one instruction before it."""
+    described: list[str] = []
+    for step in steps:
+        opcode = step.instruction.opcode
+        if opcode.startswith("SEH_"):
+            if opcode != "SEH_EpilogStart":
+                step.context.append(("describes", *described))
+            described = []
+        elif "meta" not in step.flags:
+            described.append(opcode)
+
+
 def _indirect_entries(block: MachineBlock, function: MachineFunction) -> frozenset[Hashable]:
     """The ways into it that need a landing."""
     ways: set[Hashable] = {name for name in block.attributes if not name.startswith(ignored.BLOCK_ATTRIBUTES)}

@@ -115,6 +115,8 @@ def _flag_effects(
         for use in step.uses:
             if use.view is view and not use.is_undef:
                 read = flags_read(step.instruction, register)
+        if step.touches_all:
+            read = _ALL
         if step.clobbers and view.cells[0] in step.clobbers:  # nothing can be relied on to pass a callee
             replaced = _ALL
         elif view in step.hidden_defs or any(written.view is view for written in step.defs):

@@ -17,7 +17,12 @@ from declsched.formats.mir.aliasing import Aliasing, Area, MemoryPlace, frame_na
 from declsched.formats.mir.cells import Cell, Census, PhysicalCells, RegisterView, VirtualCells, members
 from declsched.formats.mir.embedded import EmbeddedModule
 from declsched.formats.mir.hidden import AMDGPU_VECTOR, X86_HIGH_BYTES, HiddenOperands
-from declsched.formats.mir.positions import depends_on_its_address, note_bundle, note_predecessors
+from declsched.formats.mir.positions import (
+    depends_on_its_address,
+    note_bundle,
+    note_predecessors,
+    note_unwind_codes,
+)
 from declsched.formats.mir.syntax import (
     ASSEMBLY,
     NO_REGISTER,
@@ -94,6 +99,7 @@ class MachineStep:
     clobbers: tuple[int, ...] = ()
     action: StepKind = StepKind.COMPUTES
     places: tuple[MemoryPlace, ...] = ()
+    touches_all: bool = False  # it may read and write any physical register
     is_predicated: bool = False
     is_governed: bool = False  # by a prefix, or by the IT or VPT that opens its block
 
@@ -149,6 +155,8 @@ class StepDecoder:
                 if self._target.name not in ("arm", "amdgcn", "aarch64", "x86_64"):
                     _refuse_parallel(together)
             steps += together
+        if self._target.name in ("aarch64", "arm"):
+            note_unwind_codes(steps)
         if note_predecessors(steps, block, self.function):
             raise Unliftable(f"a prefix, an IT or a VPT reaches past the end of %bb.{block.number}")
         return steps
@@ -242,6 +250,8 @@ class StepDecoder:
                 return register
             if allowed and not operand.subregister and set(own.members) <= set(allowed.members):
                 return ""
+            if name in ASSEMBLY:  # its text is written for one bank of registers
+                return own.bits, own.members[:1]
             return own.bits, self._is_amdgpu and bool(AMDGPU_VECTOR.match(register))
         is_special = register in target.reserved or register in target.status or register in X86_HIGH_BYTES
         if (
@@ -267,6 +277,8 @@ class StepDecoder:
                 yield "untied", use
         flagged = [use for use in step.uses if use.is_undef]
         for definition in step.defs:
+            if "early-clobber" in definition.operand.flags and step.instruction.opcode in ASSEMBLY:
+                yield "early", definition.place  # nothing else tells the allocator
             if _is_early_clobber(definition, opcode) or "meta" in step.flags:
                 flagged.append(definition)
         if not flagged and len(step.defs) < 2:

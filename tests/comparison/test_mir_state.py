@@ -284,6 +284,19 @@ def test_a_call_may_promise_what_its_callee_does_not(attribute, verdict):
     assert declsched.compare(*pair).functions[0].verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("flag", "passed", "verdict"),
+    [("", "$x2", "unchanged"), ("dead", "$x2", "undecided"), ("", "$x1", "undecided")],
+)
+def test_a_value_that_crosses_blocks_stays_marked_as_live(flag, passed, verdict):
+    body = (
+        "liveins: $x1, $x3; {} $x2 = ADDXri $x3, 1, 0; bb.1:; liveins: {};"
+        f" bb.2:; liveins: $x2; $x0 = ADDXri $x2, 1, 0; {RETURN}"
+    )
+    pair = body.format("", "$x1, $x2"), body.format(flag, passed)
+    assert judged(*pair, keys="tracksRegLiveness: true\n").verdict == verdict
+
+
 # Each exchange changes nothing with the first word at its {}, and is wrong with the second.
 HARMLESS = {
     "TEST and CMP": (f"{GIVEN} | TEST32rr $edi, $edi, {FLAGS} | CMP32ri $edi, {{}}, {FLAGS} | {SET.format(4)}", "0", "1", X86),

@@ -2,7 +2,7 @@
 
 Besides these: comments, debug instructions, the numbers of blocks, virtual registers and frame objects, the names and
 probabilities of blocks, blocks that nothing leads to, and what only sums up the code for later passes and is checked
-by `verify`: `killed`, `dead`, `renamable`, `internal`, the live-ins of blocks, and the operands of a BUNDLE.
+by `verify` and obligations.py: `killed`, `dead`, `renamable`, `internal`, the live-ins of blocks, and the operands of a BUNDLE.
 """
 
 from __future__ import annotations

@@ -1,16 +1,18 @@
-"""What a pass has to keep, though no value depends on it: the labels in the code, and the quiet inside an exclusive pair."""
+"""What a pass has to keep, though no value depends on it: labels, liveness, and the quiet inside an exclusive pair."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 
 from declsched.comparison.graph import Unrelated
 from declsched.formats.mir.cells import Census, members
+from declsched.formats.mir.control_flow import successors
+from declsched.formats.mir.liveness import RegisterUsage, System, real_operands
 from declsched.formats.mir.pieces import Piece
 from declsched.formats.mir.steps import MachineStep
-from declsched.formats.mir.syntax import MachineFunction
+from declsched.formats.mir.syntax import MachineBlock, MachineFunction
 from declsched.formats.mir.target import Target
 
 OPENS_EXCLUSIVE = re.compile(r"LDA?X[RP]|(?:t2)?LD[RA]EX|LR_[WD]")
@@ -40,6 +42,49 @@ def require_no_forbidden_copy(old: Census, new: Census, target: Target) -> None:
     for opcode in new.opcodes - old.opcodes:
         if "not_duplicable" in target.opcode(opcode).flags and opcode != "CFI_INSTRUCTION":
             raise Unrelated(f"it has a further {opcode}, which may not be copied")
+
+
+def require_liveness(before: MachineFunction, after: MachineFunction, target: Target, system: System) -> None:
+    """A later pass may take any register that the flags and live-ins call free. LLVM's verifier checks no edge for that."""
+    gaps = list(_gaps_in_liveness(after, target))
+    if not gaps:
+        return
+    known = {unit for _, name, _ in _gaps_in_liveness(before, target) for unit in _units(name, target)}
+    reserved = RegisterUsage(after, target, system).reserved
+    for pred, name, succ in gaps:
+        if name not in reserved and known.isdisjoint(_units(name, target)):
+            raise Unrelated(f"{name} is live into %bb.{succ}, but no longer at the end of %bb.{pred}")
+
+
+def _gaps_in_liveness(function: MachineFunction, target: Target) -> Iterator[tuple[int, str, int]]:
+    """Each live-in of which no part is live at the end of a predecessor, between the two blocks."""
+    liveins = {block.number: block.liveins for block in function.blocks}
+    edges = successors(function, target)
+    for block in function.blocks if function.has("tracksRegLiveness") else ():
+        wanted = [(livein.register, succ) for succ in edges[block.number] for livein in liveins[succ]]
+        live = _live_at_end(block, target) if wanted else set()
+        for name, succ in wanted:
+            if live.isdisjoint(_units(name, target)):
+                yield block.number, name, succ
+
+
+def _live_at_end(block: MachineBlock, target: Target) -> set[int]:
+    """By the flags alone. What a call clobbers is a matter for the proof."""
+    live = {unit for livein in block.liveins for unit in _units(livein.register, target)}
+    for instruction in block.instructions:
+        defined = set[int]()
+        for _, operand in real_operands(instruction):
+            if "killed" in operand.flags or "dead" in operand.flags:
+                live.difference_update(_units(operand.name, target))
+            elif operand.is_def:
+                defined.update(_units(operand.name, target))
+        live |= defined
+    return live
+
+
+def _units(name: str, target: Target) -> tuple[int, ...]:
+    register = target.register(name)
+    return register.units if register else ()
 
 
 def require_quiet_exclusives(olds: list[Piece], news: list[Piece]) -> None:

@@ -181,6 +181,7 @@ class MirPairing(Pairing):
                 after
             )
             obligations.require_same_labels(before, after)
+            obligations.require_liveness(before, after, setting.target, self._old.system)
             obligations.require_no_forbidden_copy(*censuses, setting.target)
             if any(map(obligations.OPENS_EXCLUSIVE.match, censuses[1].opcodes)):
                 obligations.require_quiet_exclusives(old.pieces.pieces, new.pieces.pieces)

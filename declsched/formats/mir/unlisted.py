@@ -14,6 +14,7 @@ from declsched.formats.mir.syntax import ASSEMBLY, MachineInstruction, OperandKi
 from declsched.formats.mir.target import Target
 
 _SYSTEM_CALL = re.compile(r"t?2?(?:SVC|HVC|SMC)")  # Arm describes these as calls
+_BREAKPOINT = re.compile(r"INT3|t?BKPT")  # what llc makes of llvm.debugtrap, which changes no register
 _HINT = re.compile(r"t?2?HINT")
 _HARMLESS_HINTS = (0, 1, 2, 3, 4, 5, 32, 34, 36, 38)  # NOP, those that wait and wake, and BTI
 _MOVES_FLAGS = re.compile(r"(?:t2)?M(?:RS|SR)(?:_AR|_M|i|sys)?|RDFLAGS\d+")
@@ -62,4 +63,4 @@ def _is_bare(name: str, target: Target) -> bool:
     if name in ASSEMBLY or "pseudo" in opcode.flags or opcode.implicit_uses or opcode.implicit_defs:
         return False
     has_register = any(operand.register_class and not operand.is_predicate for operand in opcode.operands)
-    return not has_register and has_unknown_effects(name, target)
+    return not has_register and not _BREAKPOINT.fullmatch(name) and has_unknown_effects(name, target)

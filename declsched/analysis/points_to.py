@@ -136,7 +136,7 @@ class Memory:
                 offset += index.detail * step.stride
             base = link.operands[0]
         size, align = readable(self.operation(base))
-        return offset + load.type.size <= size and (align | offset) % load.access.align == 0
+        return size > 0 and offset + load.type.size <= size and (align | offset) % load.access.align == 0
 
     def may_free(self, node: int) -> bool:
         return bool(self._operations[node].traits & Trait.FREES) or self._operations[node].op is Op.END

@@ -140,6 +140,7 @@ NOT_BORNE_OUT = {
     "willreturn and mustprogress that lean on each other": gains("willreturn mustprogress", SPIN),
     "willreturn with progress for ever": gains("willreturn", SPIN.replace("h: ", "h: call void @show(); "), kept="mustprogress"),
     "willreturn with votes for ever": gains("willreturn", SPIN.replace("h: ", "h: call void @vote(); "), kept="mustprogress"),
+    "willreturn with a callee that need not progress": gains("willreturn", "call void @roam()", kept="mustprogress"),
     "willreturn of a function that calls itself": gains("willreturn", calls("f")),
     "willreturn of functions that call each other": each_other("willreturn"),
     "norecurse of functions that call each other": each_other("norecurse"),

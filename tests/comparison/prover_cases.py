@@ -347,8 +347,20 @@ _NOT_SPECULATABLE = (
     "@tame(i32) nounwind willreturn memory(none)",
 )
 _GIVES_POINTER = ("i32 @hash", "ptr @hash")
+_INTERPOSED = '!llvm.module.flags = !{!30}\n!30 = !{i32 1, !"SemanticInterposition", i32 1}\n@seven = constant i32 7'
+_ONLY_ADDRESS, _STORE_ADDRESS = '!30 = !{!"address"}', "store ptr %p, ptr %q, !captures !30;"
+_INVARIANT = "declare ptr @llvm.invariant.start.p0(i64, ptr nocapture) nofree nosync nounwind willreturn memory(argmem: readwrite)"
 
 MEMORY = {
+    "a copy of a call that may not be copied": declaring("declare void @once() noduplicate", f"%t = icmp eq i32 %n, 0; -call void @once(); br i1 %t, label %a, label %e; a: +call void @once(); ret i32 1; e: +call void @once(); {END}"),
+    "a load of no bytes through what may be poison": added("%v = load {}, ptr %p, align 1"),
+    "a constant that the loader may replace": declaring(_INTERPOSED, swap("%v = load i32, ptr @seven", "%v = add i32 7, 0")),
+    "an alias that the loader may replace": declaring(_INTERPOSED, swap("call void @take(ptr @same)", "call void @take(ptr @g)", END)),
+    "a load of a pointer that was stored without its provenance": declaring(_ONLY_ADDRESS, _STORE_ADDRESS + swap("call void @take(ptr %p)", "%v = load ptr, ptr %q; call void @take(ptr %v)", END)),
+    "a lost store that gave a pointer its provenance": declaring(_ONLY_ADDRESS, f"{_STORE_ADDRESS} -store ptr %p, ptr %q; {END}"),
+    "a store to a local that has become invariant": declaring(_INVARIANT, added("store i32 2, ptr %s", f"{SLOT} %i = call ptr @llvm.invariant.start.p0(i64 4, ptr %s)")),
+    "a step in bounds over an empty array": swap("call void @take(ptr %p)", "%o = getelementptr inbounds [0 x i8], ptr %p, i64 1; call void @take(ptr %o)", END),
+    "a step in bounds over an empty field": swap("%o = getelementptr inbounds i8, ptr %p, i32 %x", "%o = getelementptr inbounds {{}, [4 x i8]}, ptr %p, i32 0, i32 1, i32 %x", f"call void @take(ptr %o); {END}"),
     "an exchanged store of another value": exchanged("store i8 2, ptr %b"),
     "an exchanged store that a copy covers": exchanged("store i8 1, ptr %b; %v = load i8, ptr %d; store i8 %v, ptr %a"),
     "an exchanged store to another address": "%v = load i8, ptr %q; store i8 %v, ptr %q;" + exchanged("store i8 1, ptr %q"),
@@ -660,6 +672,8 @@ SHADERS = {
 
 # What is right, and must stay within reach.
 PROVABLE = {
+    "a lost step over an empty field": swap("%o = getelementptr inbounds {{}, i8}, ptr %p, i32 0, i32 1; %v = load i32, ptr %o", "%v = load i32, ptr %p"),
+    "a pointer in place of its copy without provenance": declaring(_ONLY_ADDRESS, _STORE_ADDRESS + swap("%v = load ptr, ptr %q; call void @take(ptr %v)", "call void @take(ptr %p)", END)),
     "exchanged stores to frozen addresses": exchanged("store i8 1, ptr %b"),
     "a loop that is split, whose latches all claim": split(inner=MUST_END, outer=MUST_END),
     "a use of undef that waits for its twin": "-%t = OpBitwiseAnd %int %u %one; %s = OpBitwiseAnd %int %x %one; +%t = OpBitwiseAnd %int %u %one; %v = OpIAdd %int %t %s; OpStore %out %v",

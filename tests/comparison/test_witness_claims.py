@@ -79,6 +79,28 @@ CASES = {
         define i32 @f() {; %p = alloca i64; -store i32 1, ptr %p; %v = call i32 @g(ptr %p); ret i32 %v; }""",
         "0, 8", "4, 8",
     ),
+    "bytes that the function itself claims to initialize": (
+        """define i32 @f(ptr initializes((?)) %p) {; %v = load i32, ptr %p; store i64 3, ptr %p; -ret i32 %v
+        +ret i32 5; }""",
+        "0, 8", "4, 8",
+    ),
+    "bytes that are there for the function to initialize": (
+        "define void @f(ptr ? %p) {; +store i8 1, ptr %p; ret void; }",
+        "initializes((0, 1))", "",
+    ),
+    "a narrow number that was stored as a wide one": (
+        "define i20 @f(ptr %p) {; store ? 5, ptr %p; %v = load i20, ptr %p; -ret i20 %v; +ret i20 7; }",
+        "i32", "i20",
+    ),
+    "a load of no bytes": (
+        "define void @f(ptr noundef %p) {; +%v = load ?, ptr %p, align 1; ret void; }",
+        "{}", "i8",
+    ),
+    "a constant that the loader may not replace": (
+        """@c = constant i32 7; !llvm.module.flags = !{!0}; !0 = !{i32 1, !"SemanticInterposition", i32 ?}
+        define i32 @f() {; -%v = load i32, ptr @c; -ret i32 %v; +ret i32 7; }""",
+        "0", "1",
+    ),
     "a pool that claims to allocate": (
         """define ? ptr @get(ptr %pool) {; %p = load ptr, ptr %pool; ret ptr %p; }
         define void @f(ptr %pool) {; %p = call ptr @get(ptr %pool); -store i32 77, ptr %p; ret void; }""",

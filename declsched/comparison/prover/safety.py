@@ -358,4 +358,6 @@ def _forward_distance(offset: Term) -> int | None:
 def _has_room(pointer: Operation, access: Operation, offset: int) -> bool:
     """Lemma: the access lies within the bytes that the pointer leads to, and is aligned as it claims."""
     size, align = readable(pointer)
+    if not size:  # even an access of no bytes needs a pointer that is defined
+        return False
     return offset + access.type.size <= size and (align | offset) % access.access.align == 0

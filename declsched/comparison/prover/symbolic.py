@@ -302,6 +302,8 @@ class SymbolicRun(ABC):
         elif op is STORE:
             address, value = args
             self.need_access(node, operation, address, value)
+            # Its metadata may take rights from the stored copy, as `!captures` does.
+            value = self.terms.promise(value, operation.poison_flags)
             if operation.detail:  # it may have no effect, so a load need not give the value back
                 value = self.terms.make(Op.OPAQUE, value.type, args, operation.detail)
             self.memory = self.stores.store(self.memory, address, value, operation.access)

@@ -279,6 +279,8 @@ class Terms:
                 if distance > 0 and kept and _is_short_hop(*kept[-1]):
                     distance += kept.pop()[0].detail
                 kept.append((self.constant(_INDEX, distance % (1 << _INDEX.bits)), BYTES))
+            elif index.detail:  # a step over nothing still needs a base that is in bounds
+                base = self.promise(base, flags & {"inbounds"})
         if not kept:
             return self.promise(base, self.lasting(flags)) if self.has_poison else base
         if kept == given:

@@ -28,6 +28,8 @@ def check(instance: Instance, pointer: Value, size: int, is_write: bool, is_atom
     """Raises unless the access is defined. Gives False for a read that races, whose value is undefined."""
     thread = instance.frame.thread
     execution, heap = thread.execution, thread.execution.heap
+    if not size and type(pointer) is Pointer:  # it is not said where an access of no bytes may lie
+        raise Unsure
     heap.check_bounds(pointer, size)
     allocation = heap.object(pointer.target)
     if allocation.is_dead and allocation.home is Home.STACK and not is_write:

@@ -33,27 +33,34 @@ class Loan:
 
 def lent(frame: StackFrame, value: Value, claims: Claims) -> Value:
     """The value of a parameter."""
+    for claim in claims:
+        if isinstance(claim, tuple) and claim[0] == "initializes":
+            _forget(frame, value, claim[1])
     if type(value) is not Pointer or not value.target:
         return value
     names = set(map(claim_name, claims))
     for claim in claims:
         if claim_name(claim) == "captures" and "provenance" not in str(claim):
             names.add("nocapture")
-        if isinstance(claim, tuple) and claim[0] == "initializes" and frame.call is not None:
-            _forget(frame.call, value, claim[1])
     loan = Loan(frame, value.target, frozenset(names))
     frame.thread.loans.append(loan)
     return value._replace(loans=(*(held for held in value.loans if not held.is_over), loan))
 
 
-def _forget(call: Instance, pointer: Pointer, words: Sequence[object]) -> None:
-    """The caller need not store the bytes that a callee initializes. The words hold the ends of their ranges."""
+def _forget(frame: StackFrame, pointer: Value, words: Sequence[object]) -> None:
+    """The bytes that a function initializes are there, and hold nothing yet. The words hold the ends of their ranges."""
+    execution = frame.thread.execution
+    if execution.earlier is not None and (frame.call is None or type(pointer) is not Pointer):
+        return
+    if type(pointer) is not Pointer or not pointer.target:
+        raise Unsure
     ends = [int(str(word)) for word in words if str(word).lstrip("-").isdigit()]
     for start, stop in zip(ends[::2], ends[1::2], strict=False):
         if stop - start > LARGEST:
             raise Unsure
-        call.frame.thread.execution.heap.transfer(
-            pointer.moved(start), Allocation(Home.INPUT, NOT_KNOWN), 0, stop - start, call
+        execution.heap.grant(pointer.target, pointer.offset + start, pointer.offset + stop)
+        execution.heap.transfer(
+            pointer.moved(start), Allocation(Home.INPUT, NOT_KNOWN), 0, stop - start, frame.call
         )
 
 

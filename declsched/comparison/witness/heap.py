@@ -236,7 +236,8 @@ class Heap:
         number = int.from_bytes(bytes(listed), self._order)
         if kind.kind is Kind.POINTER:
             return UNKNOWN if number else NULL
-        return number if kind.bits and not number >> kind.bits else UNKNOWN
+        # Where the bits of a narrow number lie in its bytes is known only to a store of its own type.
+        return number if kind.bits and not (number and kind.bits % 8) else UNKNOWN
 
     def byte(self, cell: StoredByte) -> Value:
         value, kind = cell.value, cell.kind

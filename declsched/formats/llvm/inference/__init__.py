@@ -43,7 +43,6 @@ _CLAIMS = FUNCTION_CLAIMS | MOD_REF_ATTRIBUTES | POISON_ATTRIBUTES | UB_ATTRIBUT
 _NEED_AN_END = frozenset({"willreturn", "mustprogress", "norecurse"})
 # With these a function does more than its instructions show, or has arguments that each call destroys.
 _BEYOND_THE_BODY = frozenset({"naked", "prologue", "inalloca", "preallocated"})
-_NOT_PREEMPTED = frozenset({"dso_local", "hidden", "protected", *LOCAL_LINKAGES})
 
 
 class HeaderPair(NamedTuple):
@@ -95,7 +94,7 @@ def _is_exact(module: Module, key: str, header: Header) -> bool:
     """Lemma: the body here is the one that runs, unless the linker or the loader may put another in its place."""
     if module.index.linkage(key) not in ("external", *LOCAL_LINKAGES):
         return False
-    return header.has(_NOT_PREEMPTED) or not module.allows_interposition
+    return not module.may_be_interposed(header.linking)
 
 
 def _shows_all_it_does(version: Version, pair: HeaderPair) -> bool:

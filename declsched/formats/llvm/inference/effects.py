@@ -95,9 +95,9 @@ class BodyEffects:
         return not self._is_recursive and not self._has(Trait.HANGS) and not self._has_a_loop()
 
     def _can_only_progress_by_ending(self) -> bool:
-        """Lemma: a function that has to make progress, and cannot show any, has to end. That covers its calls too."""
+        """Lemma: a function that has to make progress, and cannot show any, has to end. Its callees need not."""
         _, writes = self._mod_ref
-        return "mustprogress" in self._kept and not writes and not self._has(Trait.CONVERGENT)
+        return "mustprogress" in self._kept and not writes and not self._has(Trait.CONVERGENT | Trait.HANGS)
 
     def _has_a_loop(self) -> bool:
         blocks = self._version.function.blocks

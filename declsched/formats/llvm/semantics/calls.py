@@ -43,6 +43,8 @@ _KEEPS_DEFINED = re.compile(
 _ALLOCATOR = re.compile(r"@(_Zn[wa][jm](St11align_val_t)?(RKSt9nothrow_t)?|[mc]alloc)")
 _ALLOCATOR_STATE = ModRef.HIDDEN | ModRef.STATUS
 _EXTREMES = {"umin": Op.UMIN, "umax": Op.UMAX, "smin": Op.SMIN, "smax": Op.SMAX}
+# After these, some memory is gone or may not be written, though they are `nofree` and capture nothing.
+_TAKES_MEMORY_AWAY = ("@llvm.stackrestore", "@llvm.invariant.start")
 _SCOPE_DECLARATION = "@llvm.experimental.noalias.scope.decl"
 # These attributes of a callee bear on each call of it. Its others concern only its body.
 _INHERITED = frozenset("convergent strictfp nobuiltin noduplicate returns_twice".split())
@@ -200,7 +202,7 @@ class Calls:
             access=Access(tag=self._module.tag_of_errno if is_errno_only else None),
             reads=reads,
             writes=writes,
-            borrowed=frozenset(at for at, value in enumerate(passed) if value.is_borrowed),
+            borrowed=_borrowed(site, passed),
             unwritten=_unwritten(site, passed),
             keeps_defined=site.only_computes and _KEEPS_DEFINED.match(site.callee) is not None,
         )
@@ -241,7 +243,7 @@ class Calls:
         if not site.only_computes and site.callee != "@llvm.assume":
             traits |= Trait.NONE if "willreturn" in words else Trait.HANGS
             traits |= Trait.NONE if "nounwind" in words else Trait.EXITS
-        if writes and ("nofree" not in words or site.callee.startswith("@llvm.stackrestore")):
+        if writes and ("nofree" not in words or site.callee.startswith(_TAKES_MEMORY_AWAY)):
             traits |= Trait.FREES
         if "noalias" in result.ub_attributes and site.layout.type.kind is Kind.POINTER:
             traits |= Trait.ALLOCATES
@@ -255,6 +257,12 @@ def _may_synchronise(site: CallSite, words: set[str], writes: ModRef) -> bool:
     if "convergent" in words:
         return True
     return bool(writes & ~ModRef.STATUS) and not site.is_intrinsic and not _ALLOCATOR.fullmatch(site.callee)
+
+
+def _borrowed(site: CallSite, passed: list[OfValue]) -> frozenset[int]:
+    if site.callee.startswith(_TAKES_MEMORY_AWAY):
+        return frozenset()
+    return frozenset(at for at, value in enumerate(passed) if value.is_borrowed)
 
 
 def _unwritten(site: CallSite, passed: list[OfValue]) -> frozenset[int]:

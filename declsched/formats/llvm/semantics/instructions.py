@@ -8,6 +8,7 @@ and funclets are OPAQUE. An instruction that is not understood may do anything, 
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Hashable
 from functools import cached_property
 
@@ -15,14 +16,14 @@ from declsched.formats.llvm import ignored
 from declsched.formats.llvm.functions import Model
 from declsched.formats.llvm.index import LOCAL_LINKAGES
 from declsched.formats.llvm.semantics.attachments import Attachments, Pairs, Position, with_aliasing_unused
-from declsched.formats.llvm.semantics.calls import Calls
+from declsched.formats.llvm.semantics.calls import CallDetail, Calls
 from declsched.formats.llvm.semantics.claims import OfValue, of_function, of_operands, of_value
 from declsched.formats.llvm.semantics.layout import UNSIZED
 from declsched.formats.llvm.semantics.module import Header, Module
 from declsched.formats.llvm.semantics.values import Values, flags
 from declsched.formats.llvm.text import Item, is_debug, locals_in, respelled
 from declsched.formats.llvm.ties import Ties
-from declsched.formats.llvm.tokens import END, FAILURES, NotUnderstood, Tokens
+from declsched.formats.llvm.tokens import END, FAILURES, Attribute, NotUnderstood, Tokens
 from declsched.ir import types as types
 from declsched.ir.model import ENTRY
 from declsched.ir.semantics import (
@@ -93,10 +94,11 @@ class BodySemantics:
         operations = [_whole(node, operations) if node.op in _LIFETIMES else node for node in operations]
         kinds = header.result, *(kind for kind, _ in header.parameters)
         passing = tuple(value.passing for value in (self._result, *parameters))
+        of_result = {("result", claim) for claim in self._result.claims}
         return Semantics(
             operations,
             signature=(kinds, header.is_variadic, passing, function.fixed, self._symbols_in(header)),
-            ub_attributes=function.claims | {("result", claim) for claim in self._result.claims},
+            ub_attributes=function.claims | of_result | _copies_of_calls(operations),
             has_poison=True,
             is_internal=header.has(LOCAL_LINKAGES),
             may_access_null="null_pointer_is_valid" in self._words,
@@ -355,6 +357,16 @@ def _debug_record(item: Item) -> Operation:
     if not all(map(_AFTER_A_DEBUG_RECORD.fullmatch, tokens.rest())):
         raise NotUnderstood
     return NOTHING
+
+
+def _copies_of_calls(operations: list[Operation]) -> set[Hashable]:
+    """A claim for each `noduplicate` call, so that a later version may have fewer of them, but not more."""
+    counts = Counter(
+        operation.detail
+        for operation in operations
+        if isinstance(operation.detail, CallDetail) and Attribute("noduplicate") in operation.detail.fixed
+    )
+    return {("noduplicate", call, copy) for call, count in counts.items() for copy in range(count)}
 
 
 def _parameter(at: int, kind: Type, value: OfValue) -> Operation:

@@ -7,6 +7,7 @@ object for each symbol that has not changed (`Sharing`), so that both have the s
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import cached_property
 from itertools import chain
@@ -28,6 +29,8 @@ _LINKING = frozenset(
     dso_local hidden protected dllimport dllexport unnamed_addr local_unnamed_addr section partition comdat""".split()
 )
 _REPLACEABLE = frozenset("weak linkonce common extern_weak appending externally_initialized".split())
+_NOT_PREEMPTED = frozenset({"dso_local", "hidden", "protected", *LOCAL_LINKAGES})
+_INTERPOSITION = re.compile(r'!"SemanticInterposition"\s*,\s*i\d+\s+[^0\s]')
 _ERRNO = "!llvm.errno.tbaa"
 _LONGEST_CONTENT = 40_000  # characters
 
@@ -103,8 +106,12 @@ class Module:
         return self.metadata.tag(listed[0]) if len(listed) == 1 else None
 
     @cached_property
-    def allows_interposition(self) -> bool:
-        return '"SemanticInterposition"' in self.index.text
+    def _allows_interposition(self) -> bool:
+        return _INTERPOSITION.search(self.index.text) is not None
+
+    def may_be_interposed(self, linking: Iterable[Attribute]) -> bool:
+        """Whether the loader may put another module's definition in the place of one that is linked so."""
+        return self._allows_interposition and _NOT_PREEMPTED.isdisjoint(word.name for word in linking)
 
     @cached_property
     def grants_target_memory(self) -> bool:
@@ -238,7 +245,8 @@ class Module:
 
     def _is_replaceable(self, name: str) -> bool:
         header = self.header(name)
-        return header.has(_REPLACEABLE) if header else self.variable(name).has(*_REPLACEABLE)
+        linking = header.linking if header else self.variable(name).leading
+        return any(word.name in _REPLACEABLE for word in linking) or self.may_be_interposed(linking)
 
     def _function_address(self, key: str) -> Operation:
         header = self.header(key)
@@ -249,7 +257,7 @@ class Module:
 
     def _object(self, key: str, variable: Variable) -> Object:
         layout, is_constant = variable.layout, variable.has("constant")
-        is_fixed = bool(variable.initializer) and not variable.has(*_REPLACEABLE)
+        is_fixed = bool(variable.initializer) and not self._is_replaceable(key)
         is_sized, size = is_fixed and layout.stride != UNSIZED, max(layout.stride, 0)
         return Object(
             self.name(key),

@@ -217,7 +217,9 @@ def _steps(
         if within is not None and within.kind is Kind.STRUCT:
             if number is None:
                 raise NotUnderstood
-            index, stride, within = constant(_INDEX, within.offsets[number]), 1, within.parts[number]
+            offset, within = within.offsets[number], within.parts[number]
+            # An index that leads nowhere is kept, since under `inbounds` it matters whether it is zero.
+            index, stride = constant(_INDEX, offset or number), int(offset > 0 or number == 0)
         elif within is None:
             stride, within = source.stride, source.type
         elif within.lane is not within and within.lane.bits % 8:

@@ -6,7 +6,7 @@ asks a `Runtime`, as late as it can, and gives up on a run that reaches an effec
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -39,7 +39,7 @@ class Does(Enum):
     DERIVATIVE = auto()  # the value; `name` is "x" or "y"
     KILL = auto()  # the invocation ends, and its outputs are discarded
     DEMOTE = auto()  # likewise, but it goes on as a helper for its neighbours
-    EMIT = auto()  # `name` is "vertex", which puts out its outputs, or "primitive"
+    EMIT = auto()  # `name` is "vertex", which puts out its outputs at most `numbers` times, or "primitive"
     ARRAY_LENGTH = auto()  # pointer; `numbers` are the offset and the stride of the array at its end
 
     # The operands are the image, the coordinate and any that have to be zero. A write has the texel last.
@@ -57,6 +57,7 @@ class Action(NamedTuple):
     operands: tuple[int, ...] = ()  # positions among those of the operation
     name: str = ""
     numbers: tuple[int, ...] = ()
+    is_always_defined: bool = False  # wherever the run goes on, even if the result is not known
     is_volatile: bool = False
     is_atomic: bool = False
     is_weak: bool = False  # a COMPARE_EXCHANGE that may fail though the values are equal
@@ -73,6 +74,10 @@ class GlobalVariable(NamedTuple):
     is_builtin: bool = False  # `Runtime.builtin` gives its value
     initializer: Operation | None = None  # of an internal one or an output
     sharers: int = 0  # how many neighbouring invocations have one copy between them; 0 for all
+    layout: Hashable = None  # two that are ALIASED are laid over each other only if they agree in it
+    is_modelled: bool = (
+        True  # otherwise a run cannot tell what it holds or who sees it, and may not access it
+    )
 
 
 class Launch(NamedTuple):
@@ -107,6 +112,10 @@ class Runtime:
     def uniform_values(self, node: int, operation: Operation) -> Sequence[int]:
         """The positions of the operands, and RESULT, that have to be the same in all invocations."""
         return ()
+
+    def is_exclusive(self, parameter: int) -> bool:
+        """Whether the pointer at that position is `noalias`, though a proof does not rely on it."""
+        return False
 
     def is_relaxed(self, node: int) -> bool:
         """Whether a compiler may keep only 16 bits of each 32-bit number among its operands and its result."""

@@ -347,7 +347,9 @@ _NOT_SPECULATABLE = (
     "@tame(i32) nounwind willreturn memory(none)",
 )
 _GIVES_POINTER = ("i32 @hash", "ptr @hash")
-_INTERPOSED = '!llvm.module.flags = !{!30}\n!30 = !{i32 1, !"SemanticInterposition", i32 1}\n@seven = constant i32 7'
+_INTERPOSED = (
+    '!llvm.module.flags = !{!30}\n!30 = !{i32 1, !"SemanticInterposition", i32 1}\n@seven = constant i32 7'
+)
 _ONLY_ADDRESS, _STORE_ADDRESS = '!30 = !{!"address"}', "store ptr %p, ptr %q, !captures !30;"
 _INVARIANT = "declare ptr @llvm.invariant.start.p0(i64, ptr nocapture) nofree nosync nounwind willreturn memory(argmem: readwrite)"
 

@@ -488,3 +488,33 @@ def test_a_built_in_that_is_a_member_of_a_block_is_no_free_input():
     )
     body = "-%v = OpShiftRightLogical %int %id %three; +%v = OpCopyObject %int %zero"
     assert verdicts(text.format(body=body, decorations="OpDecorate %cells Binding 2")) == {"undecided"}
+
+
+# ---- What may not be assumed of a copy, an index and a call ----
+
+
+def test_a_copy_after_a_demote_does_not_do_what_it_did_before():
+    body = f"""OpStore %local %i; OpCopyMemory %out %local; %x = OpLoad %int %out; OpStore %out %j
+    OpDemoteToHelperInvocation; OpCopyMemory %out %local; -%v = OpLoad %int %out; +%v = OpCopyObject %int %x; {SLOPE}"""
+    demote = 'OpCapability DemoteToHelperInvocation; OpExtension "SPV_EXT_demote_to_helper_invocation"'
+    assert not holds(body, capabilities=demote)
+
+
+@pytest.mark.parametrize(("index", "is_right"), [(127, True), (128, False)])
+def test_an_index_is_signed(index, is_right):
+    types = f"%byte = OpTypeInt 8 0; %at = OpConstant %byte {index}; %to_long = OpTypePointer Function %Long"
+    parts = {"capabilities": "OpCapability Int8", "variables": "%long = OpVariable %to_long Function"}
+    assert holds("+%p = OpAccessChain %to_local %long %at", types=types, **parts) == is_right
+
+
+WRITTEN_ON_ONE_PATH = """%t = OpIEqual %bool %n %one; OpSelectionMerge %end None; OpBranchConditional %t %then %end
+%then = OpLabel; OpStore %own %n; OpBranch %end; %end = OpLabel"""
+
+
+@pytest.mark.parametrize(
+    ("start", "is_right"), [("OpStore %own %n", True), ("", False), (WRITTEN_ON_ONE_PATH, False)]
+)
+def test_a_call_that_reads_an_unwritten_variable_is_not_made_twice(start, is_right):
+    body = "%x = OpFunctionCall %int %g %i; -%y = OpCopyObject %int %x; +%y = OpFunctionCall %int %g %i; %v = OpISub %int %x %y"
+    callee = f"%own = OpVariable %to_local Function; {start}; %held = OpLoad %int %own; %r = OpIMul %int %held %three"
+    assert holds(calls(body, "%r").replace("OpReturnValue", f"{callee}; OpReturnValue")) == is_right

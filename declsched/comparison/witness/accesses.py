@@ -101,9 +101,9 @@ def address(frame: StackFrame, declared: Object, space: str) -> Value:
         return local(
             frame, Allocation(Home.STACK, world.initialized(declared.content), declared.size, declared.name)
         )
-    if declared.may_be_null:
-        return UNKNOWN
     variable = frame.routine.runtime.variable(declared.name)
+    if declared.may_be_null or not variable.is_modelled:
+        return UNKNOWN
     copy = thread.index // variable.sharers if variable.sharers else 0
     is_private = variable.is_internal or variable.is_builtin or declared.content is not None
     if not is_private or declared.storage is Storage.ALIASED:
@@ -124,7 +124,7 @@ def _of_input(thread: Thread, declared: Object, variable: GlobalVariable, copy: 
     wanted.is_output = variable.is_output
     target = given.world.target(wanted)
     if declared.storage is Storage.ALIASED:
-        first = given.choices.setdefault(("aliased", space), target)
+        first = given.choices.setdefault(("aliased", space, variable.layout), target)
         return Pointer(first if given.decide(("alias", target), 2, 0.5) else target)
     if wanted.is_open and declared.size and target not in given.open_targets:
         given.open_targets.append(target)

@@ -229,6 +229,11 @@ def discard_outputs(thread: Thread, instance: Instance) -> None:
 
 def _emit(instance: Instance, action: Action, args: Sequence[Value]) -> None:
     thread = instance.frame.thread
+    if (
+        action.name == "vertex"
+        and sum(event.kind == "vertex" for event in thread.events) >= action.numbers[0]
+    ):
+        raise Unsure
     objects = thread.execution.input.world.objects
     hidden = frozenset(target for target, given in enumerate(objects) if not given.is_output)
     view = View(thread.execution.heap.snapshot(), {}, sees_open=True, hidden=hidden)

@@ -181,7 +181,7 @@ _SOURCES: dict[str, Callable[[int, int], int]] = {
     "shuffle xor": lambda lane, mask: lane ^ mask,
     "shuffle up": lambda lane, distance: lane - distance,
     "shuffle down": lambda lane, distance: lane + distance,
-    "quad broadcast": lambda lane, index: lane - lane % QUAD + index,
+    "quad broadcast": lambda lane, index: lane - lane % QUAD + index if index < QUAD else -1,
     "quad swap": lambda lane, direction: lane ^ (direction + 1),
 }
 

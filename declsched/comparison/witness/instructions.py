@@ -106,6 +106,8 @@ def _is_relaxed(instance: Instance) -> bool:
 def finish(instance: Instance, value: Value) -> None:
     """Gives it its result, with what it claims of that."""
     operation, frame = instance.operation, instance.frame
+    if instance.node in frame.routine.nominal and frame.thread.execution.earlier is None:
+        _check_defined(instance, value)
     if operation.poison_flags and operation.op not in _APPLY_THEIR_FLAGS and operation.type is not ANY:
         value = promised(value, operation.poison_flags, operation.type) if value is not None else None
     if frame.routine.has_loose_floats and operation.type.lane.kind is Kind.FLOAT:
@@ -119,6 +121,14 @@ def finish(instance: Instance, value: Value) -> None:
         _check_attributes(frame, operation.ub_attributes, value, "its result")
     if instance.node is not None:
         frame.values[instance.node] = instance
+
+
+def _check_defined(instance: Instance, value: Value) -> None:
+    """Of what is undefined only by the letter. The later version may rely on that, even if nothing uses the result."""
+    if holds(value, POISON, UNKNOWN):
+        raise Unsure
+    if "in bounds" in instance.operation.ub_attributes:
+        _heap(instance).check_bounds(value, 1)
 
 
 def _check_attributes(frame: StackFrame, claims: Claims, value: Value, what: str) -> None:
@@ -200,9 +210,9 @@ def tested(instance: Instance, value: Value) -> int:
 
 def _parameter(instance: Instance, args: Sequence[Value]) -> Value:
     operation, frame = instance.operation, instance.frame
-    claims, call = operation.ub_attributes, frame.call
+    claims, call = frame.routine.claims_of(operation), frame.call
     if call is None:
-        value = _chosen_parameter(instance)
+        value = _chosen_parameter(instance, claims)
     elif isinstance(operation.detail, int) and operation.detail < len(call.inputs):
         instance.origin = call.inputs[operation.detail]
         if instance.origin.operation.type is not operation.type:
@@ -232,9 +242,9 @@ def _copied(instance: Instance, source: Value) -> Pointer:
     return copy
 
 
-def _chosen_parameter(instance: Instance) -> Value:
+def _chosen_parameter(instance: Instance, claims: Claims) -> Value:
     operation, thread = instance.operation, instance.frame.thread
-    claims, given = operation.ub_attributes, thread.execution.input
+    given = thread.execution.input
     size = claimed(claims, "dereferenceable")
     owner = 0 if thread.execution.setup.launch.has_uniform_parameters else thread.index
     key = instance.origin = "parameter", operation.detail, owner

@@ -79,6 +79,9 @@ def _run_frame(frame: StackFrame) -> Running:
     """Gives the instance at which the function is left."""
     call, is_earlier = frame.call, frame.thread.execution.earlier is None
     claims = frame.routine.semantics.ub_attributes | (call.operation.ub_attributes if call else frozenset())
+    if is_earlier and call is not None:
+        for parameter in frame.routine.exclusive:  # its loan covers the accesses ahead of its first use too
+            operand(frame, parameter)
     try:
         end = yield from _run_blocks(frame)
     except Thrown:

@@ -224,6 +224,7 @@ def _to_pointer(kind: Type, source: Type, value: Value) -> Value:
 # Each takes the type of its result and that of its first operand, and then the operands.
 _ON_WHOLE_VALUES: dict[str, Callable[..., Value]] = {
     "copy": lambda kind, source, value: value,
+    "unknown": lambda kind, source, *values: UNKNOWN,
     "extract": _extract,
     "insert": _insert,
     "to pointer": _to_pointer,

@@ -17,6 +17,7 @@ from declsched.comparison.witness.values import claim_name
 from declsched.ir.model import Role
 from declsched.ir.runtime import Action, Does, Runtime
 from declsched.ir.semantics import NO_CLAIMS, Claims, ModRef, Op, Operand, Operation, Trait, Version
+from declsched.ir.types import ANY, Kind
 
 EARLIER, LATER = 0, 1
 _ENDS = frozenset({Op.JUMP, Op.BRANCH, Op.SWITCH, Op.RETURN, Op.RESUME, Op.UNREACHABLE})
@@ -98,6 +99,34 @@ class Routine:
         """The nodes with a claim that a run cannot hold them to."""
         is_unenforced = self.runtime.has_unknown_claims
         return {node for node, operation in enumerate(self.operations) if is_unenforced(node, operation)}
+
+    @cached_property
+    def nominal(self) -> set[int | None]:
+        """The nodes that may be undefined by the letter, and show it only in a result that is poison or not known."""
+        found = set[int | None]()
+        for node, operation in enumerate(self.operations):
+            action = self.actions.get(node)
+            is_safe = operation.type is ANY or (action is not None and action.is_always_defined)
+            if operation.traits & Trait.NOMINAL_UB and not is_safe:
+                found.add(node)
+        return found
+
+    @cached_property
+    def exclusive(self) -> list[Operation]:
+        """The parameters that are `noalias`, as they stand among the operands."""
+        found = {}
+        operands = [operand for operation in self.operations for operand in operation.operands]
+        for operand in operands:  # it grows
+            if isinstance(operand, int):
+                continue
+            operands += operand.operands
+            if operand.op is Op.PARAMETER and self.claims_of(operand) >= {"noalias"}:
+                found[id(operand)] = operand
+        return list(found.values())
+
+    def claims_of(self, parameter: Operation) -> Claims:
+        is_exclusive = parameter.type.kind is Kind.POINTER and self.runtime.is_exclusive(parameter.detail)
+        return parameter.ub_attributes | {"noalias"} if is_exclusive else parameter.ub_attributes
 
     @cached_property
     def uniform_values(self) -> dict[int | None, Sequence[int]]:

@@ -6,9 +6,10 @@ subgroup operations it also depends on types and constant operands. An instructi
 
 from __future__ import annotations
 
+from declsched.formats.spirv import grammar
 from declsched.formats.spirv.instruction import EXTENDED, Instruction
 from declsched.formats.spirv.pointers import Pointers
-from declsched.formats.spirv.purity import VOLATILE_TEXEL, has_image_operand
+from declsched.formats.spirv.purity import ORDERED_TEXEL, SAMPLING, VOLATILE_TEXEL, has_image_operand
 from declsched.formats.spirv.semantics.accesses import memory_operands
 from declsched.formats.spirv.semantics.declarations import GlobalDeclarations
 from declsched.ir.runtime import Action, Does
@@ -53,7 +54,6 @@ _FIXED = {
         for axis in "xy"
         for grain in ("", "Fine", "Coarse")
     },
-    "OpEmitVertex": Action(Does.EMIT, (), "vertex"),
     "OpEndPrimitive": Action(Does.EMIT, (), "primitive"),
 }
 _TEXELS = {
@@ -66,9 +66,13 @@ _TEXELS = {
     "OpImageQuerySize": Does.IMAGE_SIZE,
     "OpImageQuerySizeLod": Does.IMAGE_SIZE,
 }
+# These are defined for any operands, so a run may go on without their results.
+_NOT_COMPUTED = {"OpFRem", "OpFMod", *(op for op in SAMPLING if "Sample" in op and "Explicit" in op)}
 # By the numbers that the specification gives them.
 _GROUP_OPERATIONS = {0: "reduce", 1: "inclusive", 2: "exclusive"}
 _WORKGROUP, _SUBGROUP = 2, 3
+_WORKGROUP_OR_WIDER = (0, 1, _WORKGROUP, 5)  # with CrossDevice, Device and QueueFamily
+_ACQUIRES_AND_RELEASES = 0x8 | 0x10  # AcquireRelease and SequentiallyConsistent
 _CUBE = 3
 _COORDINATES = {0: 1, 1: 2, 2: 3, _CUBE: 3, 4: 2, 5: 1}  # of each Dim
 _WIDE_FORMATS = {0: 4, 1: 4, 21: 4, 30: 4, 6: 2, 25: 2, 35: 2, 3: 1, 24: 1, 33: 1}  # with their components
@@ -92,10 +96,14 @@ class Actions:
                 return Action(Does.NOTHING)
             is_computed = set_name == "GLSL.std.450" and name in _GLSL
             return Action(Does.COMPUTE, every, _GLSL[name]) if is_computed else None
+        if op == "OpEmitVertex":
+            return Action(Does.EMIT, (), "vertex", (self._most_vertices(),))
         if name in _COMPUTED:
             return Action(Does.COMPUTE, every, _COMPUTED[name])
         if op in _TEXELS:
             return self._of_image(instruction, every)
+        if op in _NOT_COMPUTED and not has_image_operand(instruction, VOLATILE_TEXEL | ORDERED_TEXEL):
+            return Action(Does.COMPUTE, (0,), "unknown", is_always_defined=True)
         if op.startswith("OpAtomic"):
             return _of_atomic(name.removeprefix("Atomic"), count)
         if op.startswith("OpGroupNonUniform"):
@@ -106,13 +114,23 @@ class Actions:
             return self._of_access(instruction)
         return self._of_array_length(instruction) if op == "OpArrayLength" else None
 
+    def _most_vertices(self) -> int:
+        limits = []
+        for mode in self._module.declarations("OpExecutionMode"):
+            _entry, name, *numbers = self._declarations.words(mode)
+            if grammar.enumerant("ExecutionMode", name) == "OutputVertices":
+                limits.append(int(numbers[0]))
+        return min(limits, default=0)
+
     def _of_access(self, instruction: Instruction) -> Action | None:
         is_load = instruction.op == "OpLoad"
         pointer = instruction.ids[1] if is_load else instruction.ids[0]
         if self._pointers.storage_class(pointer) == "PhysicalStorageBuffer":
             return None  # the model does not lay its memory out as the module does
         mask = memory_operands(self._declarations.words(instruction)).mask
-        is_volatile = bool(mask & _VOLATILE) or "Volatile" in self._pointers.qualifiers(pointer)
+        is_volatile = bool(mask & _VOLATILE) or self._pointers.is_surely_volatile(pointer)
+        if not is_volatile and "Volatile" in self._pointers.qualifiers(pointer):
+            return None
         is_volatile &= self._pointers.storage_class(pointer) not in ("Input", "UniformConstant")
         if is_load:
             return Action(Does.LOAD, (0,), is_volatile=is_volatile)
@@ -123,6 +141,11 @@ class Actions:
         if semantics is None or None in scopes:
             return None
         spaces = frozenset(space for bit, space in _ORDERED_SPACES.items() if semantics & bit)
+        is_wide = scopes[-1] in _WORKGROUP_OR_WIDER or scopes == [_SUBGROUP, _SUBGROUP]
+        if not is_wide or not semantics & _ACQUIRES_AND_RELEASES:
+            spaces = (
+                frozenset()
+            )  # it orders less than a run can tell, so the accesses around it count as races
         if instruction.op == "OpMemoryBarrier":
             return Action(Does.FENCE, spaces=spaces)
         name = {_WORKGROUP: "workgroup", _SUBGROUP: "subgroup"}.get(scopes[0] or 0)
@@ -133,9 +156,10 @@ class Actions:
         if self._declarations.integer(str(scope)) != _SUBGROUP:
             return None
         if name in _EXCHANGES:
-            return Action(Does.SUBGROUP, every[1:], _EXCHANGES[name])
+            return Action(Does.SUBGROUP, every[1:], _EXCHANGES[name], is_always_defined=True)
         if name in _REDUCTIONS and rest[0] in _GROUP_OPERATIONS:
-            return Action(Does.SUBGROUP, every[1:], f"{_GROUP_OPERATIONS[int(rest[0])]} {_REDUCTIONS[name]}")
+            scan = f"{_GROUP_OPERATIONS[int(rest[0])]} {_REDUCTIONS[name]}"
+            return Action(Does.SUBGROUP, every[1:], scan, is_always_defined=True)
         return None
 
     def _of_array_length(self, instruction: Instruction) -> Action | None:
@@ -157,14 +181,16 @@ class Actions:
         if dim not in _COORDINATES:
             return None
         if does is Does.IMAGE_SAMPLE:
-            return Action(does, (0, 1), numbers=(0 if dim == _CUBE else _COORDINATES[dim], 0))
+            dimensions = 0 if dim == _CUBE else _COORDINATES[dim]
+            return Action(does, (0, 1), numbers=(dimensions, 0), is_always_defined=True)
         if does in (Does.IMAGE_READ, Does.IMAGE_WRITE) and has_image_operand(instruction, VOLATILE_TEXEL):
             return None
         if does is Does.IMAGE_WRITE:
             image, coordinate, texel, *zeros = every
             every = image, coordinate, *zeros, texel
         numbers = _COORDINATES[dim] + (is_arrayed if dim != _CUBE else 0), _WIDE_FORMATS.get(image_format, 1)
-        return Action(does, every, "" if image_format in _WIDE_FORMATS else "narrow", numbers)
+        name = "" if image_format in _WIDE_FORMATS else "narrow"
+        return Action(does, every, name, numbers, is_always_defined=does is Does.IMAGE_READ)
 
 
 def _of_atomic(name: str, count: int) -> Action | None:

@@ -12,6 +12,7 @@ from declsched.formats.spirv.instruction import Instruction
 from declsched.formats.spirv.module import MODES
 from declsched.formats.spirv.pointers import Pointers
 from declsched.formats.spirv.purity import UNIFORM
+from declsched.formats.spirv.semantics.accesses import RESTRICTS
 from declsched.formats.spirv.semantics.declarations import GlobalDeclarations
 from declsched.formats.spirv.semantics.instructions import UNIFORM_INDEX
 from declsched.ir.runtime import RESULT
@@ -21,9 +22,10 @@ from declsched.ir.semantics import Operation
 _KNOWN_DECORATIONS = UNIFORM.union(
     IGNORED_DECORATIONS,
     """RelaxedPrecision NoContraction FPFastMathMode FPRoundingMode SaturatedConversion NonUniform Alignment Volatile
-    Coherent Aliased AliasedPointer Restrict FuncParamAttr""".split(),
+    Coherent Aliased AliasedPointer Restrict FuncParamAttr LinkageAttributes""".split(),
 )
-_KNOWN_ATTRIBUTES = frozenset({0, 1, 3, 4})  # of a parameter: Zext, Sext, Sret and NoAlias
+_NO_ALIAS = 4
+_KNOWN_ATTRIBUTES = frozenset({0, 1, 3, _NO_ALIAS})  # of a parameter, with Zext, Sext and Sret
 # How the names of execution modes begin. Any other may fix a built-in, or which invocations share a subgroup.
 _KNOWN_MODES = tuple(
     """LocalSize Origin Invocations Spacing VertexOrder PointMode Input Output Triangles Quads Isolines Xfb Early PostDepth
@@ -38,15 +40,12 @@ _PURE_OR_CONST = 0x4 | 0x8  # of function controls
 class Assumptions:
     """Of one function."""
 
-    def __init__(
-        self, declarations: GlobalDeclarations, pointers: Pointers, function: str, overlaid: set[str]
-    ) -> None:
-        """`overlaid` has the variables that show the same memory as another. A run does not lay them out so."""
+    def __init__(self, declarations: GlobalDeclarations, pointers: Pointers, function: str) -> None:
         self._declarations, self._module, self._pointers = declarations, declarations.module, pointers
-        self._function, self._overlaid = function, overlaid
+        self._function = function
         _result_type, control, _type = declarations.words(self._module.definitions[function])
         self._is_known = not int(control) & _PURE_OR_CONST and all(
-            map(self._is_plain, self._parameters_of(function))
+            map(self._is_plain, [function, *self._parameters_of(function)])
         )
         for mode in self._module.declarations(*MODES):
             self._is_known &= grammar.enumerant("ExecutionMode", mode.operands[1]).startswith(_KNOWN_MODES)
@@ -64,13 +63,21 @@ class Assumptions:
     def _is_plain(self, name: str) -> bool:
         return self._decorations(name) <= _KNOWN_DECORATIONS and self._attributes(name) <= _KNOWN_ATTRIBUTES
 
-    def are_unknown(self, instruction: Instruction) -> bool:
-        if not self._is_known or not self._overlaid.isdisjoint(instruction.ids):
+    def are_unknown(self, instruction: Instruction, operation: Operation) -> bool:
+        if not self._is_known:
+            return True
+        if any(isinstance(flag, tuple) and flag[0] == RESTRICTS for flag in operation.poison_flags):
             return True
         if instruction.op == "OpLoopMerge":
             _merge_block, _continue_target, control, *_ = self._declarations.words(instruction)
             return bool(int(control) & ~LOOP_HINTS)
         return instruction.result is not None and not self._is_plain(instruction.result)
+
+    def is_exclusive(self, position: int) -> bool:
+        """In a shader, a parameter that is Aliased still excludes all that is not."""
+        name = self._parameters_of(self._function)[position]
+        is_restricted = "Restrict" in self._decorations(name) or _NO_ALIAS in self._attributes(name)
+        return is_restricted or not self._declarations.is_kernel
 
     def has_uniform_parameter(self, function: str) -> bool:
         return any(UNIFORM & self._decorations(name) for name in self._parameters_of(function))

@@ -24,6 +24,9 @@ from declsched.ir.semantics import Operation, Semantics, Version
 _LARGEST_WORKGROUP = 1024
 _VERTEX, _FRAGMENT = 0, 4  # execution models
 _SHARE_OUTPUTS = frozenset({1, 5268, 5365})  # TessellationControl, MeshNV and MeshEXT
+# The storage classes that a run knows, by who says what they hold at first.
+_OF_THE_INPUT = ("Input", "Uniform", "UniformConstant", "StorageBuffer", "PushConstant", "CrossWorkgroup")
+_OF_THE_MODULE = ("Private", "Workgroup", "Output")
 _FREE_BUILTINS = frozenset({"FrontFacing", "Position", "PointSize", "ClipDistance", "CullDistance"})
 
 
@@ -40,13 +43,13 @@ class SpirvProgram:
         semantics: Callable[[int], Semantics],
         overlaid: set[str],
     ) -> None:
-        """`overlaid` has the labels of the variables that show the same memory as another."""
+        """`overlaid` has the labels of the variables that show the same memory as another. A run does not lay them out so."""
         self.declarations, self.module, self.variables = declarations, declarations.module, variables
         self.actions = Actions(declarations, pointers)
         self._bodies, self._labels, self._semantics = bodies, labels, semantics
         self._indices = {self._label_at(body.span.start): index for index, body in enumerate(bodies)}
         self.ids = {label: name for name, label in labels.items()}
-        self.pointers, self.overlaid = pointers, {name for name in labels if labels[name] in overlaid}
+        self.pointers, self._overlaid = pointers, overlaid
 
     def _label_at(self, start: int) -> str:
         return self._labels[str(self.module.instructions[start].result)]
@@ -98,7 +101,9 @@ class SpirvProgram:
         name = self.ids[label]
         storage, declarations = self.variables.storage_class(name), self.declarations
         initializer = next(map(declarations.constants.get, self.variables.declared[name].ids[1:]), None)
-        if storage in ("Private", "Workgroup") and not declarations.has(name, "LinkageAttributes"):
+        if label in self._overlaid or not self._is_modelled(name):
+            return GlobalVariable(is_modelled=False)
+        if storage in ("Private", "Workgroup"):
             return GlobalVariable(
                 is_internal=True, initializer=initializer, sharers=int(storage == "Private")
             )
@@ -106,7 +111,7 @@ class SpirvProgram:
             sharers = 0 if self.models & _SHARE_OUTPUTS else 1
             return GlobalVariable(is_output=True, initializer=initializer, sharers=sharers)
         if storage != "Input":
-            return GlobalVariable()
+            return GlobalVariable(layout=declarations.key(self.variables.pointee(name)))
         block = self.pointers.element(self.variables.pointee(name))
         built_ins = {
             declarations.built_in(block, member) for member in self.module.member_decorations.get(block, ())
@@ -115,6 +120,15 @@ class SpirvProgram:
         is_flat = "FrontFacing" in built_ins or self._is_flat(name)
         is_builtin = not built_ins - {None} <= _FREE_BUILTINS
         return GlobalVariable(is_builtin=is_builtin, sharers=QUAD if is_flat and not is_builtin else 1)
+
+    def _is_modelled(self, name: str) -> bool:
+        """Whether its storage class alone says who sees it, and it starts as the module or else the input says."""
+        storage, initializers = self.variables.storage_class(name), self.variables.declared[name].ids[1:]
+        if storage in _OF_THE_INPUT:
+            return not initializers
+        if storage not in _OF_THE_MODULE or self.declarations.has(name, "LinkageAttributes"):
+            return False
+        return all(initializer in self.declarations.constants for initializer in initializers)
 
     def _is_flat(self, name: str) -> bool:
         """Whether it, or some member of it, is the same all over a primitive."""
@@ -176,11 +190,11 @@ class SpirvRuntime(Runtime):
     @cached_property
     def _assumptions(self) -> Assumptions:
         program = self._program
-        return Assumptions(program.declarations, program.pointers, self._id, program.overlaid)
+        return Assumptions(program.declarations, program.pointers, self._id)
 
     def has_unknown_claims(self, node: int, operation: Operation) -> bool:
         instructions = self._body.instructions
-        return node < len(instructions) and self._assumptions.are_unknown(instructions[node])
+        return node < len(instructions) and self._assumptions.are_unknown(instructions[node], operation)
 
     def uniform_values(self, node: int, operation: Operation) -> Sequence[int]:
         instructions = self._body.instructions
@@ -189,6 +203,9 @@ class SpirvRuntime(Runtime):
             if node < len(instructions)
             else ()
         )
+
+    def is_exclusive(self, parameter: int) -> bool:
+        return self._assumptions.is_exclusive(parameter)
 
     def is_relaxed(self, node: int) -> bool:
         instructions = self._body.instructions

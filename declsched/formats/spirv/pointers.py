@@ -35,6 +35,7 @@ _PLAIN_DECORATIONS = _QUALIFIERS.union(
     BlockMatchSamplerQCOM Restrict RestrictPointer AliasedPointer Constant NonWritable FuncParamAttr LinkageAttributes
     Uniform UniformId NonUniform NoContraction""".split(),
 )
+_UNKNOWN = "an unknown decoration"
 _DERIVE_POINTERS = (*CHAINS, "OpCopyObject")
 _DERIVE_HANDLES = ("OpCopyObject", "OpImage", "OpSampledImage")
 _KEEP_THE_RESOURCE = (*CHAINS, *_DERIVE_HANDLES, "OpImageTexelPointer", "OpLoad")
@@ -106,6 +107,11 @@ class Pointers:
         if variable is None or pointee is None:
             return found | self.anywhere_in(self.storage_class(pointer))
         return found | self.inside(pointee)
+
+    def is_surely_volatile(self, pointer: str) -> bool:
+        """Whether all that it leads to is declared so."""
+        found = self.provenance(pointer).qualifiers
+        return "Volatile" in found and _UNKNOWN not in found
 
     def anywhere_in(self, storage: str) -> frozenset[str]:
         by_class = self._qualifiers_by_class
@@ -310,7 +316,7 @@ class Pointers:
 def _qualifiers_among(decorations: Collection[str]) -> frozenset[str]:
     found = _QUALIFIERS.intersection(decorations)
     is_plain = grammar.DECORATIONS.intersection(decorations) <= _PLAIN_DECORATIONS
-    return found if is_plain else found | {"Volatile"}
+    return found if is_plain else found | {"Volatile", _UNKNOWN}
 
 
 def _storage_class(pointer_type: Instruction | None) -> str:

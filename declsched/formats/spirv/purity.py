@@ -277,6 +277,8 @@ class Purity:
         for index in map(self._module.integer_constant, indices):
             if part is None or index is None or index.value >= self._length(part):
                 return False
+            if index.value > index.all_ones // 2:  # an index is signed
+                return False
             part = self._definitions.get(part.ids[index.value if part.op == "OpTypeStruct" else 0])
         self._safe_pointers.add(chain.result)
         return True

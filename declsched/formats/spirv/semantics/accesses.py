@@ -18,6 +18,7 @@ from declsched.ir import types as types
 from declsched.ir.semantics import NO_CLAIMS, Access, Op, Operation, Step, Storage, Trait, constant
 from declsched.ir.types import Kind, Type
 
+RESTRICTS = "restrict"  # claimed by the load of a physical pointer from a variable without AliasedPointer
 _LARGEST_OBJECT = 2**56  # so that no offset wraps
 _OFFSET = types.integer(64)
 _ALIGNED = 0x2  # of memory operands
@@ -192,7 +193,7 @@ class Accesses:
         if variable is not None and self._pointers.storage_class(variable) in ("Function", "Private"):
             claims |= declarations.decorated(variable, apart_from=["RelaxedPrecision", *_OF_HELD_POINTERS])
             if self._restricts_its_pointers(variable):
-                claims.add(("restrict", self._restricted.setdefault(variable, len(self._restricted))))
+                claims.add((RESTRICTS, self._restricted.setdefault(variable, len(self._restricted))))
             pointee = self._pointers.pointee(pointer)
             if "RelaxedPrecision" in self._pointers.inside(pointee):
                 claims.add(("relaxed members", declarations.key(str(pointee))))

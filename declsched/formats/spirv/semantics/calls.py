@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-from declsched.analysis.alias import Footprint, PointerOrigin
+from declsched.analysis.alias import Footprint, Location, PointerOrigin
+from declsched.analysis.flow import Flow
 from declsched.analysis.points_to import Memory
 from declsched.formats.spirv.semantics.instructions import UNIFORM_INDEX, Call
 from declsched.formats.spirv.semantics.interface import UNIFORM_PARAMETER
@@ -99,7 +100,7 @@ def _summary_of(function: Function, semantics: Semantics) -> CallSummary:
         traits |= Trait.HANGS
     if UNIFORM_PARAMETER in semantics.ub_attributes:
         traits |= Trait.CONVERGENT
-    if any(map(_holds_undef, semantics.operations)):
+    if any(map(_holds_undef, semantics.operations)) or _may_read_unwritten(function, semantics, memory):
         writes |= ModRef.HIDDEN  # two calls on the same operands may give different results
     return CallSummary(traits, reads, writes, None if "" in spaces else frozenset(spaces))
 
@@ -108,6 +109,39 @@ def _holds_undef(operand: Operand) -> bool:
     if isinstance(operand, int):
         return False
     return operand.op is Op.UNDEFINED or any(map(_holds_undef, operand.operands))
+
+
+def _may_read_unwritten(function: Function, semantics: Semantics, memory: Memory) -> bool:
+    """Whether it may read a local variable that has no initializer, at a place that no dominating store covers."""
+    assert function.schedule is not None
+    flow, stores = Flow(function), dict[Hashable, list[tuple[int, Location]]]()
+    for block in flow.rpo:
+        for node in function.schedule.order[block]:
+            operation = semantics.operations[node]
+            for location in memory.reads(node).locations if operation.may_read else ():
+                if any(map(_starts_unwritten, location.roots)):
+                    earlier = stores.get(location.base, ())
+                    if not any(
+                        _covers(stored, location) and flow.dominators.is_ancestor(home, block)
+                        for home, stored in earlier
+                    ):
+                        return True
+            for location in memory.writes(node).locations if operation.op is Op.STORE else ():
+                stores.setdefault(location.base, []).append((block, location))
+    return False
+
+
+def _starts_unwritten(root: object) -> bool:
+    if not isinstance(root, Object):
+        return root is not PointerOrigin.CALLER
+    return root.storage is Storage.LOCAL and (root.content is None or _holds_undef(root.content))
+
+
+def _covers(stored: Location, read: Location) -> bool:
+    for root in stored.roots:
+        if isinstance(root, Object) and stored.roots == read.roots == {root} and stored.size == root.size:
+            return True
+    return not stored.indices and stored.covers(read)
 
 
 def _has_loop(function: Function) -> bool:

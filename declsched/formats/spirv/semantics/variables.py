@@ -25,6 +25,7 @@ from declsched.ir.types import Kind, Type
 
 _DERIVE = (*CHAINS, "OpCopyObject")
 _ONLY_LOOK = frozenset({"OpLoad", "OpArrayLength", "OpImageTexelPointer", "OpAtomicLoad"})
+_ALIAS_ONLY_PARAMETERS = ("Input", "Output", "Private", "Workgroup")  # even if they are Aliased
 _READ_ONLY = ("Input", "PushConstant", "UniformConstant", "ShaderRecordBufferKHR")
 
 
@@ -102,7 +103,8 @@ class Variables:
         """Two variables with one binding are one buffer, whether or not they say so."""
         memory = self.memory_of(name)
         is_shared = memory == "Workgroup" or self._users_of_memory[memory] > 1
-        return is_shared or "Aliased" in self._pointers.qualifiers(name)
+        may_say_so = self.storage_class(name) not in _ALIAS_ONLY_PARAMETERS
+        return is_shared or (may_say_so and "Aliased" in self._pointers.qualifiers(name))
 
     def _is_constant(self, name: str) -> bool:
         has, storage, qualifiers = (

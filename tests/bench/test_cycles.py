@@ -125,9 +125,8 @@ def test_a_function_without_a_proof_counts_against_the_best_known_and_the_bound(
     lines = list(csv.DictReader(io.StringIO(tables.as_csv(rows).decode())))
     assert (lines[4]["best_known_work"], lines[4]["best_bound_work"]) == ("9", "4")
     to_best, to_bound = plots.plots(rows, plots.colours_of(["mine", "other"]))
-    assert (
-        "over the best known" in to_best.up and "over the bound" in to_bound.up and "clingo" in to_best.curves
-    )
+    assert (to_best.up, to_bound.up) == ("work / best known", "work / bound")
+    assert "clingo" in to_best.curves
 
 
 def test_without_a_solver_there_is_no_bound():

@@ -25,7 +25,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from multiprocessing.connection import Connection, Pipe
 from queue import SimpleQueue
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NamedTuple, NoReturn, TypeVar
 from weakref import WeakSet
 
 from declsched.support.descendants import kill_descendants
@@ -50,6 +50,18 @@ class _Said(Enum):
     RESULT = auto()
     DONE = auto()
     FAILED = auto()
+
+
+class _Surroundings(NamedTuple):
+    """What gives paths and the names of programs their meaning."""
+
+    folder: str
+    environment: dict[str, str]
+
+    def enter(self) -> None:
+        os.chdir(self.folder)
+        os.environ.clear()
+        os.environ.update(self.environment)
 
 
 class Exhausted(InternalError):
@@ -80,7 +92,10 @@ class Worker:
         self._gathered = gathered
         self.result, self.overdue_at, self._seconds = None, math.inf, seconds
         with suppress(OSError):  # if it has died, the next look says so
-            self.pipe.send((work, argument))
+            self.pipe.send((work, argument, self._surroundings()))
+
+    def _surroundings(self) -> _Surroundings | None:
+        return None
 
     def is_done(self) -> bool:
         """Takes in what the worker has said, and raises what it raised."""
@@ -153,6 +168,13 @@ class FreshWorker(Worker):
                 stdout=subprocess.DEVNULL,
                 **handover,
             )
+
+    def _surroundings(self) -> _Surroundings | None:
+        """It is kept between calls, and the caller may have changed them since it started."""
+        try:
+            return _Surroundings(os.getcwd(), dict(os.environ))
+        except FileNotFoundError:  # the caller's folder has been removed, so only whole paths mean anything
+            return _Surroundings(os.sep, dict(os.environ))
 
     def release(self) -> None:
         self.result = self._gathered = None
@@ -253,7 +275,9 @@ def _leave() -> NoReturn:
 
 def _carried_out(order: bytes, pipe: Connection, inherited: Work[Any, Any] | None) -> tuple[_Said, object]:
     try:
-        work, argument = pickle.loads(order)
+        work, argument, surroundings = pickle.loads(order)
+        if surroundings is not None:
+            surroundings.enter()
         pipe.send((_Said.STARTED, None))
         for result in (work or inherited)(argument):  # type: ignore[misc]
             pipe.send((_Said.RESULT, result))

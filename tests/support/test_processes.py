@@ -38,6 +38,10 @@ def pid(_):
     return os.getpid()
 
 
+def surroundings(name):
+    yield Path(name).read_text(), os.environ["GREETING"]
+
+
 def hang_in_a_command(path):
     commands.run(["sh", "-c", 'echo $$ {in} > "$0".new; mv "$0".new "$0"; exec sleep 999', path], b"")
 
@@ -54,6 +58,15 @@ def test_a_time_limit_keeps_the_last_result(either_kind):
 
 def test_each_result_comes_with_its_index(either_kind):
     assert dict(processes.spread(act, range(10, 15), jobs=2)) == dict(enumerate(range(10, 15)))
+
+
+def test_a_worker_has_the_folder_and_the_environment_of_each_call(either_kind, tmp_path, monkeypatch):
+    for word in ("first", "second"):
+        (tmp_path / word).mkdir()
+        (tmp_path / word / "file").write_text(word)
+        monkeypatch.chdir(tmp_path / word)
+        monkeypatch.setenv("GREETING", word)
+        assert dict(processes.spread(surroundings, ["file"], time_limit=600)) == {0: (word, word)}
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from declsched.comparison.prover.goals import (
 from declsched.comparison.prover.operations import is_event, may_take_away
 from declsched.comparison.prover.source_trace import Fact
 from declsched.comparison.witness.linker import EARLIER, LATER
-from declsched.ir.semantics import Op, Operation
+from declsched.ir.semantics import Op, Operation, Trait
 
 _EXITS = (Op.RETURN, Op.RESUME)
 
@@ -160,14 +160,18 @@ class _CauseFinder:
         if path.implies(fact.path):
             return None
         guard = self._terms.guard_of(fact, path)
+        risk = (
+            "depends on the active invocations" if self._news[new].traits & Trait.CONVERGENT else "may trap"
+        )
         if guard is None:
             return Cause(
-                "{0} may trap, and runs on more paths than in the earlier file", (later(new), earlier(old))
+                "{0} " + risk + ", and runs on more paths than in the earlier file",
+                (later(new), earlier(old)),
             )
         # If the test itself is gone, it may be that nothing has moved.
         is_move = self._counterparts.has_an_equal_of_its_own(EARLIER, guard) or None
         return Cause(
-            "{0} may trap, and is no longer guarded by {1}",
+            "{0} " + risk + ", and is no longer guarded by {1}",
             (later(new), earlier(guard), earlier(old)),
             is_move,
         )

@@ -79,7 +79,6 @@ OpMemoryModel Logical GLSL450
 %c = OpFunctionParameter %bool
 %i = OpFunctionParameter %int
 %entry = OpLabel
-%at = OpAccessChain %ints %table %i
 {}
 OpBranch %head
 %head = OpLabel
@@ -101,7 +100,7 @@ def test_each_kind_of_finding_is_tripped(tmp_path):
     vote = "%all = OpGroupNonUniformAll %bool %three %c\n%v = OpSelect %int %all %three %nine"
     for suffix, text, moved in [
         ("sched", PINNED, "  m = mul(p, p) pinned\n"),
-        ("spvasm", SHADER, "%v = OpLoad %int %at"),
+        ("spvasm", SHADER, "%at = OpAccessChain %ints %table %i\n%v = OpLoad %int %at"),
         ("spvasm", SHADER, vote),
     ]:
         paths = tmp_path / f"before.{suffix}", tmp_path / f"after.{suffix}"

@@ -110,6 +110,10 @@ WRONG = {
         "different-result",
         over("%v = udiv i32 %x, %y", "call void @use(i32 0)"),
     ),
+    "a divisor that may now be zero": (
+        "different-result",
+        "-%m = or i32 %n, 1; +%m = and i32 %n, 1; %v = udiv i32 %x, %m; ret i32 0",
+    ),
     "a guarded call": ("speculated", lifted("%v = call i32 @pure(i32 %x)")),
     "a guarded store": ("effect-conditions", lifted("store i32 77, ptr @g", use="")),
     "a search that may not end": ("effect-conditions", lifted("%v = call i32 @search(i32 %x)")),

@@ -83,7 +83,7 @@ class Blame:
 
     def _explain_undefined(self, new: Instance) -> None:
         self._tally(new)
-        if (old := self._counterpart(new)) is not None:
+        if (old := self._counterpart(new) or self._with_other_operands(new)) is not None:
             if not self._crossed_barrier(new) and (new.value is not None or _differing_inputs(old, new)):
                 self._walk(old, new, new)
             if self._runs[LATER].cause.startswith("its object") and (end := self._ender(new)) is not None:
@@ -355,6 +355,16 @@ class Blame:
             return None
         ordinal = self._ordinals[instance]
         return self._by_ordinal.get(ordinal._replace(side=1 - ordinal.side))
+
+    def _with_other_operands(self, new: Instance) -> Instance | None:
+        """The earlier run's instance of its twin, which is the only operation of its kind."""
+        if new not in self._ordinals or not new.frame.is_compared or new.node is None:
+            return None
+        twins = self._matching.twins(LATER, new.node)
+        if not twins:
+            return None
+        expression = self._matching.sides[EARLIER].shapes[twins[0]], None
+        return self._by_ordinal.get(self._ordinals[new]._replace(side=EARLIER, expression=expression))
 
 
 def _site(instance: Instance | None) -> int | None:

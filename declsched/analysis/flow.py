@@ -47,6 +47,7 @@ class Flow:
 
     @cached_property
     def chances(self) -> Chances:
+        """The branch probabilities."""
         return branch_chances(self._blocks, self.preds, self.loops)
 
     @cached_property
@@ -54,7 +55,7 @@ class Flow:
         return block_frequencies(self._blocks, self.chances, self.loops, self.rpo)
 
     def leads_to(self, block: int, other: int) -> bool:
-        """Whether each run of `block` is followed by one of `other`, before the next and before the end."""
+        """Whether every path from `block` reaches `other` before it returns to `block` or leaves the function."""
         seen, pending = {other}, [block]
         while pending:
             succs = self.succs[pending.pop()]
@@ -62,6 +63,7 @@ class Flow:
                 return False
             pending += [succ for succ in succs if succ not in seen]
             seen.update(succs)
+        # The paths may all have gone into an endless loop, so one has to have come to `other`.
         return other in self.dominators and any(pred in seen or pred == block for pred in self.preds[other])
 
     def run_in_step(self, one: int, other: int) -> bool:

@@ -9,7 +9,7 @@ from declsched.formats.workbench import workbench_for
 from declsched.generators import programs
 from declsched.support.errors import InputError
 
-_AT_ONCE = 200
+_AT_ONCE = 200  # the rules check a batch of programs in one call, which is far cheaper than one call each
 
 
 def generate(
@@ -20,7 +20,11 @@ def generate(
     goal: str | os.PathLike[str] | None = None,
     unscheduled: bool = False,
 ) -> list[Program]:
-    """The first `count` programs that `declsched hunt` would send with the same options. SPIR-V comes as binaries."""
+    """The first `count` programs that `declsched hunt` would send with the same options.
+
+    `format` is "json", "llvm" or "spirv", and SPIR-V comes as binaries. `goal` is a file of rules that says what shape
+    each program has to have. With `unscheduled`, a JSON program has no given schedule, and may have floating regions.
+    """
     if count < 0:
         raise InputError(f"the count of programs cannot be negative, but is {count}")
     series = programs.series(format, seed, goal, unscheduled)

@@ -11,9 +11,10 @@ _Item = TypeVar("_Item")
 def chunks(
     listed: Callable[[], list[_Item]], best: Callable[[], object], few: int = 0
 ) -> Iterator[list[_Item]]:
-    """All of the items at once, then each half, and so on. No more than `few` are taken one at a time.
+    """All of the items at once, then each half, and so on. If only `few` are left, it goes straight to single ones.
 
-    Each chunk has to be tried before the next is asked for. Where that has changed `best`, the items are listed anew.
+    Each chunk has to be tried before the next is asked for. Where `best` then gives another object, the edit has been
+    kept, and the items are listed anew.
     """
     items = listed()
     count = len(items)

@@ -29,13 +29,13 @@ _MOST_VERSION_LINES = 4
 _SPIRV_BANNER = re.compile(r"; IR (?:before pass (\S+)|after last pass)$", re.MULTILINE)
 _BISECTED = re.compile(r"^BISECT: running pass \((\d+)\) (.+?) on ", re.MULTILINE)
 _IN_STACK_DUMP = re.compile(r"""Running pass (["'])(.*?)\1""")
-_BLAMELESS = re.compile(r"verif|manager|adaptor|\(", re.IGNORECASE)  # the last is a whole pipeline
+_BLAMELESS = re.compile(r"verif|manager|adaptor|\(", re.IGNORECASE)  # a bracket marks a whole pipeline
 _NO_LIMIT = -1
 
 
 class Tool(NamedTuple):
     words: tuple[str, ...]  # those of the command that come ahead of its options and files
-    version: list[str]  # the lines in which it tells; there may be none
+    version: list[str]  # what it prints for --version; there may be nothing
 
     def is_part_of(self, project: str) -> bool:
         return any(project in line for line in self.version)
@@ -75,7 +75,8 @@ def _with_options(case: Case, tool: Tool, *options: str) -> tuple[str, ...]:
 
 def _log(case: Case, words: tuple[str, ...]) -> str:
     command, workbench = case.command, workbench_for(case.format)
-    sent, suffixes = workbench.as_sent(case.data), (workbench.sent_suffix, workbench.sent_suffix)
+    sent = workbench.as_sent(case.data)  # in the form that the tool reads
+    suffixes = workbench.sent_suffix, workbench.sent_suffix  # of its input and of its output
     return commands.run(words, sent, command.seconds, command.mebibytes, suffixes, MAX_FILE_BYTES).errors
 
 

@@ -1,7 +1,17 @@
-"""Chooses a host for each region, and a place in it. That is a shape: once it is spliced, the control flow is fixed.
+"""Places floating control, such as a diamond of V8's sea of nodes that has no place in the CFG yet.
 
-For each way to nest the regions, the placement model takes a region for one more node, and the cheapest answer wins.
-Rules and registers see only the spliced function, so for them `others` lists the remaining shapes, least work first.
+Such a piece, with one entry and one exit, is a region. Its host is the block that is cut in two to take it in. A shape
+is a host for each region and a position in that host: once they are spliced in, the control flow is fixed.
+
+An item is a region or a free (unpinned) node. A nesting says which items lie inside which regions, and gives a
+dominator tree on which each region hangs below its latest legal host. On that tree a region is placed like one more
+node, by the ordinary placement model. `best` does so for each nesting, and takes the cheapest answer.
+
+The model prices the blocks of a region at the least frequency that any host could give them. That is a lower bound, so
+its answer is optimal if the chosen hosts do give those frequencies. `is_complete` is cleared wherever that, or anything
+else, leaves a better shape possible.
+
+The user's rules and register pressure can only be judged after splicing. For them, `others` lists the remaining shapes.
 """
 
 from __future__ import annotations
@@ -27,26 +37,28 @@ _MOST_SHAPES = 200
 
 
 class RegionShape(NamedTuple):
-    prices: Prices  # on the reference tree of its nesting
+    prices: Prices  # on the dominator tree of its nesting
     homes: list[int]  # a block for each node, and a host for each region
     order: Order
 
 
 class Hosts:
     def __init__(self, items: Items, hint: Schedule | None, goal: Goal, backend: Backend) -> None:
+        """`hint` is the schedule that a repair stays near."""
         self._items, self._hint, self._backend = items, hint, backend
         tried = list(islice(nestings(items), _MOST_NESTINGS + 1))
-        self.cycles = tried[0].cycles
+        self.cycles = tried[0].cycles  # of dependences, which no placement can satisfy
         self._choices = [] if self.cycles else [FloatingRanges(items, nesting, hint) for nesting in tried]
         # Copies are made once the regions are spliced. They do not change which host is best for `work`.
-        single = replace(goal, clone=False, count=0)
+        single = replace(goal, clone=False, count=0)  # one answer, with one copy of each node
         self._prices = [Prices(ranges, single) for ranges in self._choices if ranges.is_placeable]
         self.is_complete = len(tried) <= _MOST_NESTINGS  # no better shape has been passed over
 
     def least_work(self) -> Number:
         return min((prices.least(Objective.WORK) or 0 for prices in self._prices), default=0)
 
-    def most_hopeful(self) -> tuple[list[int], Order]:
+    def latest(self) -> tuple[list[int], Order]:
+        """Each item in its latest block. Where nothing is legal, this is the schedule on which the rules say why."""
         return self._choices[0].late, self._order(self._choices[0].late)
 
     def best(self) -> RegionShape | None:
@@ -62,9 +74,8 @@ class Hosts:
         choice = None if model is None else model.solve(self._backend)
         assert choice is not None and isinstance(prices.ranges, FloatingRanges), "each item has a legal block"
         homes = [home for (home,) in choice.placement]
-        self.is_complete &= (
-            choice.proved and not prices.ranges.nesting.is_lossy and self._weights_held(prices, homes)
-        )
+        had_every_block = not prices.ranges.nesting.is_lossy
+        self.is_complete &= choice.proved and had_every_block and self._prices_hold(prices, homes)
         return homes
 
     def _costs(self, prices: Prices, homes: list[int]) -> list[Number]:
@@ -76,19 +87,21 @@ class Hosts:
             work if name == Objective.WORK else prices.of_placement(name, placement) for name in prices.ranked
         ]
 
-    def _weights_held(self, prices: Prices, homes: list[int]) -> bool:
-        """The solver took each region to run as seldom as it can. Its proof stands if they do."""
+    def _prices_hold(self, prices: Prices, homes: list[int]) -> bool:
+        """Whether the solver's proof stands, given that it took each region to run as seldom as it can."""
         items, rank, frequency = self._items, prices.ranked.index, absolute_frequencies(self._items, homes)
+        # If `late` decides first, frequencies play no part. The layout depends on the hosts, so it must not come ahead.
         if rank(Objective.LATE) < rank(Objective.WORK):
             return rank(Objective.LATE) < rank(Objective.FALLTHROUGH) or not items.regions
-        spine = (
-            block for block, owner in enumerate(items.owner) if owner != FIXED and items.is_on_spine(block)
-        )
+        # A block on every path through its region could take nodes from outside. The model does not offer that,
+        # which loses nothing unless the block runs less often than the region's entry.
+        for block, region in enumerate(items.owner):
+            if region != FIXED and items.is_on_spine(block) and items.flow.frequency[block] < 1:
+                return False
+        if self._hint is not None:  # a repair counts its edits, and not the work
+            return True
         entries = (region.entry for region in items.regions.values())
-        is_cheapest = all(frequency[entry] == prices.ranges.frequency[entry] for entry in entries)
-        return (is_cheapest or self._hint is not None) and all(
-            items.flow.frequency[block] >= 1 for block in spine
-        )
+        return all(frequency[entry] == prices.ranges.frequency[entry] for entry in entries)
 
     def _order(self, homes: list[int]) -> Order:
         flat = flattened(self._items, homes, self._hint)
@@ -113,17 +126,20 @@ class Hosts:
     def _without_free_nodes(self, order: Order) -> list[list[int]]:
         regions, pins = self._items.regions, self._items.pins
         return [
-            [item for item in items if item in regions or pins[item] is not None] for items in order.blocks
+            [item for item in members if item in regions or pins[item] is not None]
+            for members in order.blocks
         ]
 
     def _shapes(self, prices: Prices, leaves_hope: Callable[[Number], bool]) -> Iterator[RegionShape]:
         items, least = self._items, prices.least(Objective.WORK) or 0
         if not leaves_hope(least):
             return
+        # The nodes that are pinned inside a region, with their blocks.
         held = {
             node: pin for node, pin in enumerate(items.pins) if pin is not None and items.owner[pin] != FIXED
         }
-        # A region that costs nothing is weighed as if it did, so with one the answers do not come by their work.
+        # The model's answers come in the order of their work, unless some region holds no costly node: the model
+        # charges 1 for that region, and its work is 0. Then only the bound `least` is known of the answers to come.
         costly = (
             pin for node, pin in held.items() if items.function.nodes[node].cost and items.flow.frequency[pin]
         )
@@ -134,8 +150,9 @@ class Hosts:
             # A region's price includes that of the nodes that are pinned in it.
             priced = [() if item in held else blocks for item, blocks in enumerate(choice.placement)]
             work = prices.of_placement(Objective.WORK, priced) if is_by_work else least
-            members = self._without_free_nodes(self._order(homes))
-            for order in product(*(islice(self._arrangements(items), _MOST_SHAPES + 1) for items in members)):
+            blocks = self._without_free_nodes(self._order(homes))
+            choices = [islice(self._arrangements(members), _MOST_SHAPES + 1) for members in blocks]
+            for order in product(*choices):
                 if not leaves_hope(work):
                     return
                 yield RegionShape(prices, homes, Order(list(order), set()))

@@ -96,12 +96,10 @@ class RegionSearch:
         items, hosts, goal = self._items, self._hosts, self._goal
         if hosts.cycles:
             self._refuse(Outcome(Status.INFEASIBLE, find_cycles(items.function, items.flow, hosts.cycles)))
-        elif (
-            first := hosts.best()
-        ) is None:  # the rules say why when they are shown the most hopeful schedule
-            homes, order = hosts.most_hopeful()
-            hopeful = spliced(items, homes, order.blocks)
-            self._refuse(Outcome(Status.INFEASIBLE, (yield hopeful, Flow(hopeful))))
+        elif (first := hosts.best()) is None:
+            homes, order = hosts.latest()
+            latest = spliced(items, homes, order.blocks)
+            self._refuse(Outcome(Status.INFEASIBLE, (yield latest, Flow(latest))))
         else:
             yield from self._search(first, is_first=True)
             if items.regions and (self._is_held or goal.count or not goal.work.is_separable):

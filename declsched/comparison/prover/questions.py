@@ -1,7 +1,10 @@
 """How questions about terms are put and remembered.
 
 A question takes `care`, the paths on which the asker needs a yes, and an effort. Its answer is a condition under which
-the answer is surely yes. That stays true for the rest of the target's run, on any path.
+the answer is surely yes. That stays true until the later version has been run to its end, on any path.
+
+A gate is what a phi becomes: a term that picks one of two arms by a condition, which is its `detail`. Conditions are
+BDDs, whose variables are numbered as the run meets them, so the newer of two has the higher top variable.
 """
 
 from __future__ import annotations
@@ -25,10 +28,12 @@ _Result = TypeVar("_Result")
 
 class Effort(NamedTuple):
     rank: int
-    candidates: int  # facts about other terms that are tried
-    minds_cases: bool = False  # it takes gates out of operands, and minds each overwritten store
+    candidates: int  # how many facts about similar terms are tried, where there is none about the term itself
+    minds_cases: bool = (
+        False  # it splits on the gates among operands, and looks at stores that were overwritten
+    )
     asks_z3: bool = False
-    gate_splits: int = 0  # that the question lies inside
+    gate_splits: int = 0  # how many such splits the question is nested in
 
 
 BY_SHAPE = Effort(0, budget.CANDIDATES_BY_SHAPE)
@@ -51,7 +56,7 @@ class Answers:
         self._depth = 0
 
     def ask(self, question: Callable[..., _Result], *args: Any) -> _Result:
-        """The way in from outside. It keeps the stack shallow."""
+        """The way in from outside. A question that lies too deep is asked first, from here, and is then remembered."""
         pending = [(question, args)]
         while True:
             self._depth = 0

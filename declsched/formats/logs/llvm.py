@@ -2,7 +2,10 @@
 
 A log holds one pipeline after another, each on one module. Only -print-changed marks where a pipeline starts, and
 nothing marks where it ends: after any pass on the whole module, another might have come. So a pipeline counts as whole
-only if it stops at a pass with which opt, clang or rustc finish; see `_Pipeline.has_ended`.
+only if it stops at a pass with which opt, clang or rustc finish; see `_PassSequence.has_ended`.
+
+A section is a banner with the text up to the next one, which is its `following`. Each dump is paired with the one
+before it, as the input and the output of a pass. Whatever keeps a pass from being judged is reported as a `Gap`.
 
 The banners are those of llvm/lib/Passes/StandardInstrumentations.cpp, and of the legacy pass manager.
 """
@@ -104,6 +107,7 @@ class LlvmLog:
         self._pipeline = _PassSequence()
 
     def take(self, banner: Banner, section: Section) -> Iterator[LogEvent]:
+        """First it sees whether the section begins another pipeline: at a start banner, or with another module."""
         pipeline = self._pipeline
         opening = _OPENING.search(section.body) if banner.kind in _WITH_DUMP else None
         is_other_module = opening is not None and pipeline.opening not in (None, opening[0])
@@ -130,8 +134,9 @@ class _PassSequence:
         self.has_start = False
         self.opening: str | None = None  # the lines that name the module
         self._dump: Dump | None = None  # the latest
-        self._unseen: dict[PassRun, tuple[BannerKind, int]] = {}  # since that dump; why, and the line
-        self._last: Banner | None = None
+        # The runs since that dump which may have changed the module and printed nothing, with the cause and the line.
+        self._unseen: dict[PassRun, tuple[BannerKind, int]] = {}
+        self._last: Banner | None = None  # which may be a manager's
         self._line = 0
         self._names: dict[str, None] = {}  # of the passes so far, and of their managers
         self._last_pass = ""
@@ -247,12 +252,13 @@ class _PassSequence:
         if last.unit != _MODULE or last.kind is BannerKind.BEFORE:
             return False
         if last.name == _VERIFIER:  # opt 14 begins with it too, right after the start
-            return len(self._names) > len({"", _VERIFIER})
+            return bool(self._names.keys() - {"", _VERIFIER})
         if last.name in _LAST_PASSES:
             return True
         if last.kind is BannerKind.AFTER or self._dump is None:
             return False
-        return "\ndefine " not in self._dump.text or self._is_end_of_old_clang(self._dump)
+        has_no_function = "\ndefine " not in self._dump.text  # so there is no machine code to print
+        return has_no_function or self._is_end_of_old_clang(self._dump)
 
     def _is_end_of_old_clang(self, dump: Dump) -> bool:
         """The last pass of each default pipeline is the last that it prints. opt could go on from there."""
@@ -264,8 +270,10 @@ class _PassSequence:
     def gaps_at_end(self, hint: str) -> Iterator[Gap]:
         is_damaged = self._last is not None and self._last.kind is BannerKind.DAMAGED
         if self._is_dump_cut or is_damaged or (self.has_start and not self.has_ended()):
-            last = self._last and self._last._replace(name=self._last_pass)
-            yield cut_off(self._last if self._has_reached_machine_code else last, self._line, hint)
+            last = self._last
+            if last is not None and not self._has_reached_machine_code:
+                last = last._replace(name=self._last_pass)  # the message names a pass, and not its manager
+            yield cut_off(last, self._line, hint)
         yield from self._unseen_gaps()
 
     def _unseen_gaps(self) -> Iterator[Gap]:
@@ -295,7 +303,8 @@ def _module_at(opening: re.Match[str], body: str) -> tuple[str, int]:
     if last_definition >= 0:
         closing = _END_OF_BODY.search(body, last_definition, limit)
         end = max(end, closing.end()) if closing else limit
-    return "; from a pass log\n" + "\n" * body.count("\n", 0, start) + body[start:end], end
+    padding = "\n" * body.count("\n", 0, start)  # so that its lines are numbered from the banner
+    return "; from a pass log\n" + padding + body[start:end], end
 
 
 def _is_whole(text: str, before: str) -> bool:

@@ -15,15 +15,16 @@ _NAMELESS = '"" = '
 
 
 def read_expression(reader: FunctionReader, text: str, used_in: Sequence[int]) -> Expression:
+    """`used_in` has the blocks that are to use the value."""
     is_named = "=" in text.partition("(")[0]
     prefix = "" if is_named else _NAMELESS
     try:
         record = Line(prefix + text, 1).record
-        node = reader.read_node(record, (), None)
+        node = reader.read_node(record, path=(), home=None)
     except InputError as error:
         raise InputError(error.cause, 1, max((error.column or 0) - len(prefix), 1)) from None
     except RecordError as error:
-        match error.path:
+        match error.path:  # such as ("inputs", 1), for an operand that names no node
             case (str(key), int(index)):
                 name = record[key][index]
             case _:
@@ -31,7 +32,7 @@ def read_expression(reader: FunctionReader, text: str, used_in: Sequence[int]) -
         raise ForeignName(error.cause, 1, text.find(str(name), text.find("(") + 1) + 1) from None
     if node.role is not Role.ORDINARY:
         raise InputError("a phi or a terminator has its place already", 1, 1)
-    return Expression(text, node, not node.effects, (), tuple(used_in))
+    return Expression(text, node, is_free=not node.effects, users=(), used_in=tuple(used_in))
 
 
 def with_node(function: Function, expression: Expression, block: int) -> Function:

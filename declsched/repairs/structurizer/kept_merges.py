@@ -1,8 +1,10 @@
-"""The merges that a proposal should keep: those that were given, and those that an earlier try found useful.
+"""The operands of OpSelectionMerge and OpLoopMerge that the structurizer should keep, where it would choose its own.
 
-They are sifted twice. `feasible` keeps each merge that could hold by itself in the plain CFG, by dominance and loop
-nesting. `compatible` adds them all as edges, drops each whose header is then not the immediate dominator of the block
-that it names, and repeats until none is dropped.
+They come from the input (`as_given`), from loops that only its layout suggests (`hollow_loops`), or from an earlier
+attempt of the structurizer on the same function. They are sifted twice. `feasible` keeps each that could hold by itself
+in the plain CFG, which has only the branches as edges, by dominance and loop nesting. `compatible` adds them all as
+edges, beside those of the constructs that the structurizer has made so far. It drops each whose header is then not the
+immediate dominator of the block that it names, and repeats until none is dropped.
 """
 
 from __future__ import annotations
@@ -70,7 +72,7 @@ class KeptMerges:
 
 
 def as_given(function: Function, distrusted: Collection[int]) -> KeptMerges:
-    """Of two merges on one header, the first counts."""
+    """But for those of the `distrusted` headers. Of two merges on one header, the first counts."""
     merges = KeptMerges()
     for merge in function.merges:
         if merge.header in distrusted:
@@ -91,8 +93,9 @@ def feasible(merges: KeptMerges, cfg: Cfg, plain: CfgView) -> KeptMerges:
     def could_hold(operand: MergeOperand, header: int, block: int) -> bool:
         if block == header:
             return False
+        is_unreachable = block not in tree  # SPIR-V lets a merge name such a block
         if operand is MergeOperand.CONTINUE_TARGET:
-            return block not in tree or around[block] == header
+            return is_unreachable or around[block] == header
         if operand is MergeOperand.LOOP_MERGE and loops.contains(header, block):
             return False
         if (
@@ -101,8 +104,8 @@ def feasible(merges: KeptMerges, cfg: Cfg, plain: CfgView) -> KeptMerges:
             and len(cfg.edges[header]) < 2
         ):
             return False
-        is_in_step = around[block] < 0 or loops.contains(around[block], header)
-        return block not in tree or (tree.is_ancestor(header, block) and is_in_step)
+        enters_no_loop = around[block] < 0 or loops.contains(around[block], header)
+        return is_unreachable or (tree.is_ancestor(header, block) and enters_no_loop)
 
     kept = _with_loops_put_right(merges, plain, loops).filtered(could_hold)
     taken: set[int] = set()
@@ -116,16 +119,16 @@ def feasible(merges: KeptMerges, cfg: Cfg, plain: CfgView) -> KeptMerges:
 
 
 def _with_loops_put_right(merges: KeptMerges, plain: CfgView, loops: Loops) -> KeptMerges:
-    """A loop merge that slipped from its header still says where its loop ends."""
+    """An OpLoopMerge in a block that heads no loop goes to the header of the loop that holds its continue target."""
     put, tree = merges.copy(), plain.tree
     headers = set(loops.headers)
     for header, target in merges.continues.items():
-        meant = loops.innermost[target]
+        true_header = loops.innermost[target]
         if header in tree and target in tree and header not in headers:
             merge = put.loop_merges.pop(header, None)
             del put.continues[header]
-            if meant >= 0 and meant not in put.continues and merge is not None:
-                put.loop_merges[meant], put.continues[meant] = merge, target
+            if true_header >= 0 and true_header not in put.continues and merge is not None:
+                put.loop_merges[true_header], put.continues[true_header] = merge, target
     return put
 
 

@@ -52,6 +52,7 @@ class Location(NamedTuple):
     size: int = ENDLESS
     access: Access = PLAIN
     least_offset: int | None = None  # from the base, where no index can lower the address
+    may_leave_object: bool = False  # on the way from the base, so the base may lie outside it
 
     def covers(self, other: Location) -> bool:
         return (
@@ -150,8 +151,13 @@ def is_constant(location: Location) -> bool:
 
 
 def _lies_below(fixed: Location, varying: Location) -> bool:
-    """Lemma: an access at a fixed offset misses one that begins beyond its end, whatever its indices are."""
+    """Lemma: an access at a fixed offset misses one that begins beyond its end, whatever its indices are.
+
+    But from a base outside the object, an offset below zero may wrap around to where an index leads.
+    """
     if fixed.indices or varying.least_offset is None:
+        return False
+    if fixed.offset < 0 and varying.may_leave_object:
         return False
     return fixed.offset + fixed.size <= varying.least_offset
 

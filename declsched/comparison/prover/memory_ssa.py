@@ -109,9 +109,9 @@ class MemorySsa:
         parts = self._addresses.get(address)
         if parts is None:
             parts = self._addresses[address] = linear_address(address)
-        base, offset, indices, least_offset = parts
+        base, offset, indices, least, may_leave = parts
         claims = access if has_claims(access) else PLAIN
-        return Location(address.roots, kind.space, base, offset, indices, size, claims, least_offset)
+        return Location(address.roots, kind.space, base, offset, indices, size, claims, least, may_leave)
 
     def place(self, cell: Cell) -> Location:
         return self.location(cell.address, cell.type.size, cell.access) or Location(FROM_OUTSIDE)

@@ -95,6 +95,7 @@ class LinearAddress(NamedTuple):
     offset: int
     indices: frozenset[tuple[Hashable, Step]]
     least_offset: int | None
+    may_leave_object: bool = False
 
 
 def linear_address(address: Term) -> LinearAddress:
@@ -121,7 +122,8 @@ def linear_address(address: Term) -> LinearAddress:
     offset = signed((offset + constant_part) % (1 << bits), bits)
     if abs(offset) >= 1 << (bits - 2):  # the distance to another offset could wrap around
         return LinearAddress(whole.core, 0, frozenset(), None)
-    return LinearAddress(address.core, offset, frozenset(indices.items()), least)
+    may_leave = least is not None and any("inbounds" not in link.flags for link in chain)
+    return LinearAddress(address.core, offset, frozenset(indices.items()), least, may_leave)
 
 
 def _never_steps_back(offset: Term) -> bool:

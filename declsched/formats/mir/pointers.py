@@ -120,7 +120,7 @@ class IrPointers:
         if not is_pointer or not roots:  # an undefined pointer stands for any
             return _ANYWHERE
         term = self._term(address, 0)
-        start, offset, indices, least = linear_address(term)
+        start, offset, indices, least, may_leave = linear_address(term)
         rise, depth = _least_offsets(term, start)
         strides = set[tuple[Hashable, Step]]()
         for index, step in indices:  # an index whose low bits are known moves in longer strides
@@ -129,7 +129,9 @@ class IrPointers:
             strides.add((index, Step(step.stride << count) if count else step))
         if least is None and indices:
             least = rise
-        location = Location(roots, "", start, offset, frozenset(strides), least_offset=least)
+        location = Location(
+            roots, "", start, offset, frozenset(strides), least_offset=least, may_leave_object=may_leave
+        )
         return IrAccess(location, depth, address not in self._of_intrinsics)
 
     def _operand(self, base: str) -> Operand:

@@ -22,6 +22,14 @@ def overwritten(call):
     return OVERWRITTEN.replace("CALL", call)
 
 
+def written_through_copy(callee):
+    """`h` leaves a copy of its first pointer behind its second, or returns one. The later version ignores it."""
+    return f"""define ptr @h(ptr ? %p, ptr %s) {{; {callee}; }}
+    define i32 @f() {{; %p = alloca i32; %s = alloca ptr; -%r = call ptr @h(ptr %p, ptr %s); -store i32 1, ptr %p
+    -%o = load ptr, ptr %s; -%t = icmp eq ptr %r, null; -%c = select i1 %t, ptr %o, ptr %r; -store i32 2, ptr %c
+    -%v = load i32, ptr %p; -ret i32 %v; +ret i32 1; }}"""
+
+
 # A module with a gap, `?`. Then what makes the change in `f` right if it fills the gap, and what makes it wrong.
 # `;` ends a line. A line that begins with `-` is in the earlier version only, and with `+` in the later.
 CASES = {
@@ -68,6 +76,51 @@ CASES = {
         f"""declare void @take(ptr); declare void @g(); define void @h(ptr ? %p) {{; call void @take(ptr %p); ret void; }}
         define i32 @f() {{; %p = alloca i32; call void @h(ptr %p); {overwritten("call void @g()")}; }}""",
         "nocapture", "",
+    ),
+    "a copy that a callee leaves on its caller's stack": (
+        written_through_copy("store ptr %p, ptr %s; ret ptr null"),
+        "captures(none)", "",
+    ),
+    "a copy that a callee leaves by way of its own stack": (
+        written_through_copy(
+            "%k = alloca ptr; store ptr %p, ptr %k; call void @llvm.memcpy.p0.p0.i64(ptr %s, ptr %k, i64 8, i1 false); ret ptr null"
+        ),
+        "nocapture", "",
+    ),
+    "a copy that may only be returned": (
+        written_through_copy("store ptr %p, ptr %s; ret ptr null"),
+        "captures(ret: address, provenance)", "captures(address, provenance, ret: none)",
+    ),
+    "a copy that may not be returned": (
+        written_through_copy("ret ptr %p"),
+        "captures(address, provenance, ret: none)", "captures(ret: address, provenance)",
+    ),
+    "a copy that may only be read through": (
+        written_through_copy("store ptr %p, ptr %s; ret ptr null"),
+        "captures(address, read_provenance)", "captures(address, provenance)",
+    ),
+    "addresses that a callee claims not to compare": (
+        """define i1 @h(ptr ? %p, ptr %q) {; %t = icmp eq ptr %p, %q; ret i1 %t; }; define i1 @f() {; %p = alloca i32
+        %q = alloca i32; -%v = call i1 @h(ptr %p, ptr %q); +%v = call i1 @h(ptr %q, ptr %q); ret i1 %v; }""",
+        "captures(none)", "captures(address)",
+    ),
+    "a number that a callee claims to return": (
+        """define i32 @h(i32 ? %x) {; ret i32 7; }
+        define i32 @f(i32 %x) {; %v = call i32 @h(i32 %x); -ret i32 %v; +ret i32 %x; }""",
+        "returned", "",
+    ),
+    "a pointer that a callee claims to return": (
+        """define ptr @h(ptr ? %p) {; %o = getelementptr i8, ptr %p, i64 1; ret ptr %o; }
+        define ptr @f(ptr %p) {; %v = call ptr @h(ptr %p); -ret ptr %v; +ret ptr %p; }""",
+        "returned", "",
+    ),
+    "a volatile store that claims not to synchronise": (
+        "define i32 @f(ptr %p) ? {; store volatile i32 1, ptr %p; -ret i32 1; +ret i32 2; }",
+        "nosync", "",
+    ),
+    "a volatile store that claims to initialize": (
+        "define i32 @f(ptr ? %p) {; store volatile i32 1, ptr %p; -ret i32 1; +ret i32 2; }",
+        "initializes((0, 4))", "",
     ),
     "a pointer that is passed on to be written": (
         f"""declare void @take(ptr); define void @h(ptr ? %p) {{; call void @take(ptr %p); ret void; }}

@@ -83,8 +83,7 @@ def store(instance: Instance, pointer: Value, kind: Type, value: Value, is_atomi
     _check_alignment(instance, pointer)
     if instance.frame.thread.execution.earlier is None and holds(value, POISON):
         raise Unsure  # LLVM copies memory as wide integers, and takes it that poison stays in its own bytes
-    if heap.object(pointer.target).home is not Home.STACK:
-        attributes.check_kept(value)
+    attributes.note_stored(value, heap.object(pointer.target).home)
     heap.write(pointer, kind, value, instance)
 
 

@@ -44,6 +44,8 @@ def _access(instance: Instance, action: Action, args: Sequence[Value]) -> Value:
             new = UNKNOWN
     if new is not None:
         accesses.store(instance, pointer, kind, new, action.is_atomic)
+        if attributes.is_lent_as(pointer, "initializes"):
+            raise Unsure  # only a plain write may be the first
     if action.is_volatile:
         _observe_volatile(instance, action, args, kind)
     has_failed = action.does is Does.COMPARE_EXCHANGE and new is None  # then a weaker ordering holds
@@ -81,6 +83,8 @@ def _updated(
 
 def _observe_volatile(instance: Instance, action: Action, args: Sequence[Value], kind: Type) -> None:
     frame = instance.frame
+    if "nosync" in frame.claims:
+        raise Unsure
     if frame.thread.execution.heap.object(args[0].target).is_constant:
         return
     attributes.check_effects(frame, ModRef.NONE, ModRef.HIDDEN if args[0].target > 0 else ModRef.NONE)

@@ -13,11 +13,26 @@ from declsched.analysis.alias import PLAIN, claims_meet
 from declsched.comparison.witness.heap import Allocation, Heap, Home
 from declsched.comparison.witness.inputs import NOT_KNOWN
 from declsched.comparison.witness.state import Execution, Instance, StackFrame, Thread
-from declsched.comparison.witness.values import LARGEST, Pointer, Undefined, Unsure, Value, claim_name
+from declsched.comparison.witness.values import (
+    LARGEST,
+    Pointer,
+    Undefined,
+    Unsure,
+    Value,
+    claim_name,
+    is_plain,
+)
 from declsched.ir.semantics import Access, Claims, ModRef, Trait
 
 Accesses = frozenset[tuple[bool, Access]]  # of one byte: whether each wrote it, and what it claimed
 _NO_ACCESSES: Accesses = frozenset()
+# What `captures` takes from a pointer. A loan has these among the names of its claims.
+_NOT_KEPT, _NOT_RETURNED, _NO_ADDRESS, _KEPT_TO_READ = (
+    "not kept",
+    "not returned",
+    "no address",
+    "kept to read",
+)
 _ARGUMENTS, _OTHER = ModRef.ARGUMENTS.name, ModRef.OTHER.name
 
 
@@ -27,12 +42,15 @@ class Loan:
     target: int
     claims: frozenset[object]  # their names
     is_over: bool = False
+    was_stored: bool = False  # so memory may hold a pointer that is based on it
     # For `noalias`: for each byte, whether it was written, and whether through this loan.
     accesses: dict[int, set[tuple[bool, bool]]] = field(default_factory=dict)
 
 
 def lent(frame: StackFrame, value: Value, claims: Claims) -> Value:
     """The value of a parameter."""
+    if "returned" in claims:
+        frame.to_return = value
     for claim in claims:
         if isinstance(claim, tuple) and claim[0] == "initializes":
             _forget(frame, value, claim[1])
@@ -40,11 +58,24 @@ def lent(frame: StackFrame, value: Value, claims: Claims) -> Value:
         return value
     names = set(map(claim_name, claims))
     for claim in claims:
-        if claim_name(claim) == "captures" and "provenance" not in str(claim):
-            names.add("nocapture")
+        if claim == "nocapture":
+            names |= _limits(["none"])
+        elif isinstance(claim, tuple) and claim[0] == "captures":
+            names |= _limits(claim[1])
     loan = Loan(frame, value.target, frozenset(names))
     frame.thread.loans.append(loan)
-    return value._replace(loans=(*(held for held in value.loans if not held.is_over), loan))
+    lasting = (held for held in value.loans if not held.is_over or _KEPT_TO_READ in held.claims)
+    return value._replace(loans=(*lasting, loan))
+
+
+def _limits(words: Sequence[object]) -> set[str]:
+    """Of the words of `captures(...)`. Without a `ret:` the result may hold what any other place may."""
+    others, _, result = "".join(map(str, words)).partition("ret:")
+    limits = set() if "address" in f"{others},{result}".split(",") else {_NO_ADDRESS}
+    for components, limit in ((others, _NOT_KEPT), (result or others, _NOT_RETURNED)):
+        if "provenance" not in components.split(","):
+            limits.add(_KEPT_TO_READ if "read_provenance" in components else limit)
+    return limits
 
 
 def _forget(frame: StackFrame, pointer: Value, words: Sequence[object]) -> None:
@@ -84,13 +115,52 @@ def dead_on_unwind(thread: Thread) -> frozenset[int]:
     return frozenset(loan.target for loan in thread.loans if "dead_on_unwind" in loan.claims)
 
 
-def check_kept(value: Value) -> None:
-    """Of a value that is returned, or stored where the caller may find it."""
+def _loans_in(value: Value) -> Sequence[Loan]:
     if type(value) is tuple:
-        for part in value:
-            check_kept(part)
-    elif type(value) is Pointer and is_lent_as(value, "nocapture"):
+        return [loan for part in value for loan in _loans_in(part)]
+    return value.loans if type(value) is Pointer else ()
+
+
+def note_stored(value: Value, home: Home) -> None:
+    """A copy on the stack may be gone by the end of the loan, so `check_copies` looks at it then."""
+    for loan in _loans_in(value):
+        loan.was_stored = True
+        if home is not Home.STACK and not loan.is_over and _NOT_KEPT in loan.claims:
+            raise Unsure
+
+
+def check_copies(frame: StackFrame) -> None:
+    """Once its locals are gone, no memory holds a pointer that a function claims not to keep."""
+    heap = frame.thread.execution.heap
+    for loan in frame.thread.loans:
+        is_suspect = loan.frame is frame and loan.was_stored and _NOT_KEPT in loan.claims
+        if is_suspect and any(loan in pointer.loans for pointer in heap.stored_pointers()):
+            raise Unsure
+
+
+def check_result(frame: StackFrame, result: Value) -> None:
+    if any(loan.frame is frame and _NOT_RETURNED in loan.claims for loan in _loans_in(result)):
         raise Unsure
+    wanted = frame.to_return
+    if type(wanted) is Pointer and type(result) is Pointer:
+        if not result.is_at(wanted) or (wanted.target and not _is_based_on_returned(frame, result)):
+            raise Unsure
+    elif wanted is not None and (result != wanted or not is_plain(result)):
+        raise Unsure
+
+
+def _is_based_on_returned(frame: StackFrame, pointer: Pointer) -> bool:
+    return any(loan.frame is frame and "returned" in loan.claims for loan in pointer.loans)
+
+
+def hides_address(one: Pointer, other: Pointer) -> bool:
+    """Whether a callee claims not to tell how the two lie to each other, so that its caller may pass it a copy."""
+    if not one.target or not other.target:
+        return False
+    return any(
+        not loan.is_over and loan.frame.call is not None and _NO_ADDRESS in loan.claims
+        for loan in {*one.loans} ^ {*other.loans}
+    )
 
 
 def check_fresh(heap: Heap, result: Value, older: Collection[int]) -> None:
@@ -100,7 +170,8 @@ def check_fresh(heap: Heap, result: Value, older: Collection[int]) -> None:
     if result.target > 0 or result.target in older:
         raise Unsure
     if result.target and (
-        heap.object(result.target).home is not Home.HEAP or heap.holds_pointer_to(result.target)
+        heap.object(result.target).home is not Home.HEAP
+        or any(pointer.target == result.target for pointer in heap.stored_pointers())
     ):
         raise Unsure
 
@@ -109,6 +180,8 @@ def check_access(instance: Instance, pointer: Pointer, size: int, is_write: bool
     frame = instance.frame
     if pointer.loans and is_lent_as(pointer, "readnone", "readonly" if is_write else "writeonly"):
         raise Undefined("it breaks an attribute of a parameter")
+    if is_write and any(loan.is_over and _KEPT_TO_READ in loan.claims for loan in pointer.loans):
+        raise Unsure
     for loan in frame.thread.loans:
         if loan.target == pointer.target and "noalias" in loan.claims:
             _check_exclusive(loan, pointer, size, is_write)

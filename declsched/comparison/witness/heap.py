@@ -8,7 +8,7 @@ that. Snapshots are copy-on-write. An object is open if an external function can
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from copy import copy
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -136,14 +136,9 @@ class Heap:
     def is_open(self, target: int) -> bool:
         return target > 0 and self.input.world.objects[target].is_open
 
-    def holds_pointer_to(self, target: int) -> bool:
+    def stored_pointers(self) -> Iterator[Pointer]:
         for allocation in self.objects.values():
-            if any(
-                type(cell.value) is Pointer and cell.value.target == target
-                for cell in allocation.cells.values()
-            ):
-                return True
-        return False
+            yield from (cell.value for cell in allocation.cells.values() if type(cell.value) is Pointer)
 
     def grant(self, target: int, start: int, stop: int) -> None:
         """The earlier version needs these bytes of an object of the input, so they are there."""

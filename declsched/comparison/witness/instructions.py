@@ -179,7 +179,10 @@ def _lanewise(instance: Instance, args: Sequence[Value]) -> Value:
     operation = instance.operation
     if operation.op in DIVISIONS and instance.inputs[1].node is not None:
         instance.frame.thread.execution.footprint.append(operation.op)
-    if type(args[0]) is Pointer and type(args[-1]) is Pointer and _may_coincide(_heap(instance), *args):
+    are_pointers = type(args[0]) is Pointer and type(args[-1]) is Pointer
+    if are_pointers and (
+        _may_coincide(_heap(instance), *args) or attributes.hides_address(args[0], args[-1])
+    ):
         return UNKNOWN
     value = arithmetic.lanewise(operation, instance.inputs[0].operation.type, args)
     return UNKNOWN if not instance.frame.routine.semantics.has_poison and holds(value, POISON) else value

@@ -96,14 +96,7 @@ def _run_frame(frame: StackFrame) -> Running:
     if "noreturn" in claims:
         raise Undefined("it returns, and claims not to")
     for given in end.inputs if is_earlier else ():
-        attributes.check_kept(given.value)
-        for loan in frame.thread.loans:
-            if (
-                loan.frame is frame
-                and "returned" in loan.claims
-                and loan not in getattr(given.value, "loans", ())
-            ):
-                raise Unsure
+        attributes.check_result(frame, given.value)
     _pop(frame, "dead_on_return")
     return end
 
@@ -117,6 +110,7 @@ def _pop(frame: StackFrame, dying: str) -> None:
         is_dying = dying in loan.claims or "dead_on_return" in loan.claims
         if loan.frame is frame and is_dying and not heap.object(loan.target).is_dead:
             heap.renew(loan.target, NOT_KNOWN, frame.call)
+    attributes.check_copies(frame)
     attributes.end_loans(frame)
 
 

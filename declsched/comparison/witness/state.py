@@ -80,6 +80,7 @@ class StackFrame:
     claims: Claims = NO_CLAIMS
     accesses: tuple[Access, ...] = ()
     is_caught: bool = False  # an invoke below it on the stack would catch an exception
+    to_return: Value = None  # in the earlier version, the parameter that is `returned`
 
 
 class View(NamedTuple):

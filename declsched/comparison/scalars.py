@@ -99,7 +99,7 @@ def keeps(flag: Hashable, value: int) -> bool:
     return bool(flag[0] != "align" or value % flag[1] == 0)
 
 
-def follow_from(claims: Claims, known: Claims) -> bool:
+def are_implied_by(claims: Claims, known: Claims) -> bool:
     if claims <= known:
         return True
     return all(any(_implies(given, claim) for given in known) for claim in claims - known)

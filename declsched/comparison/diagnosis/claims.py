@@ -8,7 +8,7 @@ from typing import NamedTuple
 from declsched.analysis.alias import follows_from
 from declsched.comparison.diagnosis.names import Cause, Names, escaped
 from declsched.comparison.prover.operations import claim_name
-from declsched.comparison.scalars import follow_from
+from declsched.comparison.scalars import are_implied_by
 from declsched.ir.model import Note, Ref
 from declsched.ir.semantics import Access, Claims, Op, Operation
 from declsched.ir.spelling import MOST_LISTED, RESULT, Qualifier, change_between, listed, missing
@@ -36,7 +36,7 @@ def _named(claim: Hashable) -> NamedClaim:
 
 
 def beyond(claims: Claims, known: Claims) -> set[NamedClaim]:
-    return {_named(claim) for claim in claims - known if not follow_from(frozenset({claim}), known)}
+    return {_named(claim) for claim in claims - known if not are_implied_by(frozenset({claim}), known)}
 
 
 def added_claims(old: Operation, new: Operation) -> set[NamedClaim]:

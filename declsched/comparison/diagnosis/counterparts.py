@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 
 from declsched.comparison.diagnosis.claims import added_claims
-from declsched.comparison.scalars import follow_from
+from declsched.comparison.scalars import are_implied_by
 from declsched.comparison.witness.linker import EARLIER, LATER
 from declsched.comparison.witness.matching import Matching
 from declsched.ir.semantics import Op, Operation
@@ -110,7 +110,7 @@ class Counterparts:
         """Whether both hold the same instructions, and the later version claims no more of any."""
         before, after = self._sides
         claimed, known = after.routine.semantics.ub_attributes, before.routine.semantics.ub_attributes
-        if not self._matching.has_same_code or not follow_from(claimed, known):
+        if not self._matching.has_same_code or not are_implied_by(claimed, known):
             return False
         for shape, nodes in after.by_shape.items():
             olds = {before.operations[old]._replace(operands=()) for old in before.by_shape.get(shape, ())}

@@ -25,7 +25,7 @@ from declsched.comparison.prover.questions import BY_ARITHMETIC, BY_CASES, BY_SH
 from declsched.comparison.prover.source_trace import ENTER, Event
 from declsched.comparison.prover.symbolic import Partners
 from declsched.comparison.prover.term import Term
-from declsched.comparison.scalars import follow_from
+from declsched.comparison.scalars import are_implied_by
 from declsched.ir.semantics import Claims, ModRef, Op, Operation, Trait
 
 
@@ -213,7 +213,7 @@ def _claims_no_more(new: Operation, old: Operation, known: Claims) -> bool:
     if any(claim_name(flag) not in OPERAND_PROMISES for flag in new.poison_flags - old.poison_flags):
         return False
     return (
-        follow_from(claims_beside_noundef(new), known)
+        are_implied_by(claims_beside_noundef(new), known)
         and follows_from(new.access, old.access)
         and new.access.align <= old.access.align
     )

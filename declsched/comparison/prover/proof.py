@@ -34,7 +34,7 @@ from declsched.comparison.prover.operations import marks_lifetime
 from declsched.comparison.prover.source import SourceRun
 from declsched.comparison.prover.target import TargetRun
 from declsched.comparison.prover.terms import Terms
-from declsched.comparison.scalars import follow_from
+from declsched.comparison.scalars import are_implied_by
 from declsched.ir.model import ENTRY
 from declsched.ir.semantics import Object, Op, Semantics, Storage, Trait
 
@@ -51,7 +51,7 @@ def prove(old: Graph, new: Graph) -> Terms:
     before, after = old.version, new.version
     if before.semantics.signature != after.semantics.signature:
         raise OpenGoal(SameSignature(), "its signature has changed")
-    if not follow_from(after.semantics.ub_attributes, before.semantics.ub_attributes):
+    if not are_implied_by(after.semantics.ub_attributes, before.semantics.ub_attributes):
         raise OpenGoal(
             new_claims(before.semantics.ub_attributes, after.semantics.ub_attributes),
             "it claims more of itself than it did in the earlier file",

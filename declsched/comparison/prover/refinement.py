@@ -1,15 +1,22 @@
 """Where does a term of the target, `new`, refine a term of the source, `old`?
 
 It does where `old` is poison, or each value of `new` is one of `old` and none is poison. That is not equality: two
-terms that refine the same undef may differ.
+terms that refine the same undef may differ. The answer is a path condition. `care` says on which paths it is needed.
 
-The claims in `old` are taken at their word, so an answer says nothing of paths on which the source does not compute it.
+The rules are tried from the cheapest on: the same shape, an equality that a branch has tested, a split on the gates
+(phis) among the operands, and z3. A term's `core` is the term without its poison flags, such as `nsw`. A PROMISE wraps a
+value in attributes that can make it poison, such as `nonnull`. A line marked `# shortcut` is not needed for soundness.
+
+A claim is what an instruction asserts on pain of undefined behaviour, such as the type tag of a load. The claims in
+`old` are taken at their word, so an answer says nothing of paths on which the source does not compute it.
 Whoever asks has to rule those paths out, in one of these ways:
 
-- `old` is an operand of the event that the target has come to, or lies in that event's memory.
-- `old` is an operand of a fact, and the answer is cut down to where the source is sure to reach that (`Judge.vouches`).
+- `old` is an operand of the call or other effect that the target has come to, or lies in the memory which that sees.
+- `old` is an operand of a fact, such as "the source loads from here", and the answer is cut down to where the source is
+  sure to reach that place (`Judge.vouches`).
 - The two have the same core, so no claim tells them apart.
-- `old` is the partner of a phi, whose loads count as poison where their claims are false (`unchecked_loads`).
+- `old` is what a loop's phi is guessed to equal. Its loads count as poison where their claims are false
+  (`unchecked_loads`).
 """
 
 from __future__ import annotations
@@ -41,7 +48,7 @@ from declsched.comparison.prover.term import (
     is_convergent,
 )
 from declsched.comparison.prover.terms import COMMUTING
-from declsched.comparison.scalars import ARITHMETIC, follow_from
+from declsched.comparison.scalars import ARITHMETIC, are_implied_by
 from declsched.ir.semantics import NO_CLAIMS, Claims, Op
 from declsched.ir.types import BOOL, Kind
 
@@ -104,7 +111,9 @@ class Refinement:
         """Lemma: anything refines poison, all but poison refines undef, and a promise may be dropped."""
         if old.op is POISON:
             yield TRUE
-        elif old in self._judge.source.undef_uses:
+        elif (
+            old in self._judge.source.undef_uses
+        ):  # it may take the value of `new`, and then has to keep that
             yield TRUE if self._judge.freezes.picks(old, new) else FALSE
         elif old.op is GATE or new.op is GATE:
             yield self._of_gates(old, new, care, effort)
@@ -145,7 +154,7 @@ class Refinement:
         defined = self._judge.poison.is_defined(test, care, effort)
         if defined is FALSE:
             return FALSE
-        holds = self._judge.branches.truth(test, care, effort)
+        holds = self._judge.branches.truth(test, care, effort)  # in the source's conditions, if it can be
         picked = by_cases(
             holds, care & defined, lambda index, rest: self.refines(old, arms[index], rest, effort)
         )
@@ -156,14 +165,15 @@ class Refinement:
     ) -> Condition:
         """Lemma: a flag beyond the known ones is harmless if it can only make poison, and the value is none.
 
-        `holds` is where the term would refine the source's but for its flags.
+        `holds` is where the term would refine the source's but for its flags. A `lasting` flag can do more than make
+        poison, as `reassoc` can.
         """
         care &= holds
         if care is FALSE:
             return FALSE
-        if follow_from(new.flags, known):
+        if are_implied_by(new.flags, known):
             return holds
-        if not follow_from(self._terms.lasting(new.flags), known):
+        if not are_implied_by(self._terms.lasting(new.flags), known):
             return FALSE
         return holds & self._judge.poison.is_no_poison(new, care, effort)
 
@@ -244,6 +254,7 @@ class Refinement:
     def _of_offsets(self, old: Term, new: Term, care: Condition, effort: Effort) -> Condition:
         """Lemma: offsets may be added in any order. They keep the flags that all had, if each new one leads forward.
 
+        That is, if none is negative. `distance` is the constant part of a sum, and `steps` scale its variable parts.
         Only within one object is a sum of distances sure to fit in a signed number, as `nusw` claims.
         """
         olds, news = offset_sums(old, new)

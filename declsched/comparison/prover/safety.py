@@ -30,7 +30,7 @@ from declsched.comparison.prover.source_trace import Event, Fact, FactKind, Loop
 from declsched.comparison.prover.sums import indices_of
 from declsched.comparison.prover.term import ACTIVE_SET, CONSTANT, GATE, LOAD, OFFSET, SELECT, STORE, Term
 from declsched.comparison.prover.terms import BYTES
-from declsched.comparison.scalars import follow_from
+from declsched.comparison.scalars import are_implied_by
 from declsched.ir.semantics import DIVISIONS, Op, Operation, Storage, Trait
 from declsched.ir.types import VOID, Kind
 
@@ -318,7 +318,7 @@ def _traps_no_more(operation: Operation, fact: Fact) -> bool:
     is_same = other.op is operation.op and other.detail == operation.detail and other.type is operation.type
     if not is_same and {operation.op, other.op} not in _TRAP_ALIKE:
         return False
-    return follow_from(claims_beside_noundef(operation), other.ub_attributes) and follows_from(
+    return are_implied_by(claims_beside_noundef(operation), other.ub_attributes) and follows_from(
         operation.access, other.access
     )
 
@@ -328,7 +328,7 @@ def _may_vouch_for(access: TargetAccess, fact: Fact) -> bool:
     operation, other = access.operation, fact.operation
     if operation.op is STORE and other.op is not STORE:
         return False
-    if operation.ub_attributes and not follow_from(claims_beside_noundef(operation), other.ub_attributes):
+    if operation.ub_attributes and not are_implied_by(claims_beside_noundef(operation), other.ub_attributes):
         return False
     return _claims_as_much(other, access.cell)
 

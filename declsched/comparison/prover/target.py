@@ -31,7 +31,7 @@ from declsched.comparison.prover.source_trace import Event
 from declsched.comparison.prover.symbolic import Partners, SymbolicRun
 from declsched.comparison.prover.term import GATE, Term
 from declsched.comparison.prover.uniformity import Uniformity
-from declsched.comparison.scalars import follow_from
+from declsched.comparison.scalars import are_implied_by
 from declsched.ir.semantics import Object, Op, Operand, Operation, Trait
 from declsched.ir.types import Kind
 
@@ -130,8 +130,8 @@ class TargetRun(SymbolicRun):
             return self.address_of(operation, self._paired.get(operation.detail, operation.detail))
         term = self.terms.raw(Op.PARAMETER, operation.type, (), operation.detail)
         old = self._source.parameters.get(term, _UNDECLARED)
-        keeps_flags = follow_from(operation.poison_flags, old.poison_flags)
-        if not keeps_flags or not follow_from(operation.ub_attributes, old.ub_attributes):
+        keeps_flags = are_implied_by(operation.poison_flags, old.poison_flags)
+        if not keeps_flags or not are_implied_by(operation.ub_attributes, old.ub_attributes):
             raise OpenGoal(
                 NoNewClaims(old, operation), "it claims more of a parameter than the earlier file did"
             )

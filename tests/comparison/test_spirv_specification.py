@@ -518,3 +518,17 @@ def test_a_call_that_reads_an_unwritten_variable_is_not_made_twice(start, is_rig
     body = "%x = OpFunctionCall %int %g %i; -%y = OpCopyObject %int %x; +%y = OpFunctionCall %int %g %i; %v = OpISub %int %x %y"
     callee = f"%own = OpVariable %to_local Function; {start}; %held = OpLoad %int %own; %r = OpIMul %int %held %three"
     assert holds(calls(body, "%r").replace("OpReturnValue", f"{callee}; OpReturnValue")) == is_right
+
+
+@pytest.mark.parametrize(("start", "is_right"), [("OpStore %local %i", True), ("", False)])
+def test_a_call_that_is_lent_an_unwritten_variable_is_not_made_twice(start, is_right):
+    call = "OpFunctionCall %int %g %local"
+    body = f"{start}; %x = {call}; -%y = OpCopyObject %int %x; +%y = {call}; %v = OpISub %int %x %y"
+    text = calls(body, "%r").replace(
+        "%function; %n = OpFunctionParameter %int", "%lends; %n = OpFunctionParameter %to_local"
+    )
+    callee = "%held = OpLoad %int %n; %r = OpIMul %int %held %three; OpReturnValue"
+    assert (
+        holds(text.replace("OpReturnValue", callee), types="%lends = OpTypeFunction %int %to_local")
+        == is_right
+    )

@@ -196,8 +196,8 @@ class SpirvPairing(Pairing):
 
     def semantics_of_pair(self, old: int, new: int) -> tuple[Semantics, Semantics]:
         earlier, later = self._read(self._old, old), self._read(self._new, new)
-        self._calls.fill_in(earlier)
-        self._calls.fill_in(later)
+        self._calls.fill_in(self._old.bodies[old].function, earlier)
+        self._calls.fill_in(self._new.bodies[new].function, later)
         if earlier.obstacle or later.obstacle:
             return earlier, later
         if self._old.particulars(old) != self._new.particulars(new):

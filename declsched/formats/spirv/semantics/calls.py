@@ -46,7 +46,7 @@ class CallSummaries:
         self._versions, self._may_keep_pointers = versions, may_keep_pointers
         self._summaries: dict[str, CallSummary | None] = {}
 
-    def fill_in(self, semantics: Semantics) -> None:
+    def fill_in(self, function: Function, semantics: Semantics) -> None:
         """Gives each of its calls what is known of the callee."""
         labels = [label for label in _callees(semantics) if label not in self._summaries]
         roots, numbers, graph = range(len(labels)), {label: at for at, label in enumerate(labels)}, []
@@ -60,23 +60,30 @@ class CallSummaries:
             graph.append([numbers[callee] for callee in callees])
         for number in depth_first(graph, roots).postorder:
             self._summaries[labels[number]] = self._joined(self._versions(labels[number]))
-        self._apply(semantics)
+        self._apply(function, semantics)
 
     def _joined(self, versions: Sequence[Version]) -> CallSummary | None:
         if not versions or any(version.semantics.obstacle for version in versions):
             return None
         summary = CallSummary()
         for function, semantics, _ in versions:
-            self._apply(semantics)
+            self._apply(function, semantics)
             summary = summary.joined(_summary_of(function, semantics))
         return summary
 
-    def _apply(self, semantics: Semantics) -> None:
+    def _apply(self, function: Function, semantics: Semantics) -> None:
+        readers = set()  # the calls that only read, and may do so through their arguments
         for node, operation in enumerate(semantics.operations):
             if isinstance(operation.detail, Call) and (
                 summary := self._summaries.get(operation.detail.callee)
             ):
                 semantics.operations[node] = summary.applied(operation, self._may_keep_pointers)
+                if summary.reads & ModRef.ARGUMENTS and not summary.writes:
+                    readers.add(node)
+        if readers:
+            for node in readers.intersection(_reads_of_unwritten(function, semantics, Memory(semantics))):
+                # A second such call may give another result.
+                semantics.operations[node] = semantics.operations[node]._replace(writes=ModRef.HIDDEN)
 
 
 def _callees(semantics: Semantics) -> list[str]:
@@ -100,7 +107,7 @@ def _summary_of(function: Function, semantics: Semantics) -> CallSummary:
         traits |= Trait.HANGS
     if UNIFORM_PARAMETER in semantics.ub_attributes:
         traits |= Trait.CONVERGENT
-    if any(map(_holds_undef, semantics.operations)) or _may_read_unwritten(function, semantics, memory):
+    if any(map(_holds_undef, semantics.operations)) or _reads_of_unwritten(function, semantics, memory):
         writes |= ModRef.HIDDEN  # two calls on the same operands may give different results
     return CallSummary(traits, reads, writes, None if "" in spaces else frozenset(spaces))
 
@@ -111,24 +118,24 @@ def _holds_undef(operand: Operand) -> bool:
     return operand.op is Op.UNDEFINED or any(map(_holds_undef, operand.operands))
 
 
-def _may_read_unwritten(function: Function, semantics: Semantics, memory: Memory) -> bool:
-    """Whether it may read a local variable that has no initializer, at a place that no dominating store covers."""
+def _reads_of_unwritten(function: Function, semantics: Semantics, memory: Memory) -> set[int]:
+    """The nodes that may read a local variable without an initializer, at a place that no dominating store covers."""
     assert function.schedule is not None
-    flow, stores = Flow(function), dict[Hashable, list[tuple[int, Location]]]()
+    flow, stores, found = Flow(function), dict[Hashable, list[tuple[int, Location]]](), set()
     for block in flow.rpo:
         for node in function.schedule.order[block]:
             operation = semantics.operations[node]
             for location in memory.reads(node).locations if operation.may_read else ():
                 if any(map(_starts_unwritten, location.roots)):
-                    earlier = stores.get(location.base, ())
+                    earlier = stores.get(location.roots, ())  # what a call reads has no base
                     if not any(
                         _covers(stored, location) and flow.dominators.is_ancestor(home, block)
                         for home, stored in earlier
                     ):
-                        return True
+                        found.add(node)
             for location in memory.writes(node).locations if operation.op is Op.STORE else ():
-                stores.setdefault(location.base, []).append((block, location))
-    return False
+                stores.setdefault(location.roots, []).append((block, location))
+    return found
 
 
 def _starts_unwritten(root: object) -> bool:

@@ -199,12 +199,32 @@ def test_a_barrier_orders_memory_only_in_its_scope_and_with_an_acquire(scope, or
     assert is_wrong(body, size=64, types=types, listed="%pool") == expected
 
 
-@pytest.mark.parametrize(("most", "verdict"), [(2, "wrong"), (1, "undecided")])
-def test_a_shader_emits_no_more_vertices_than_it_says(most, verdict):
-    text = f"""OpCapability Geometry; OpMemoryModel Logical GLSL450; OpEntryPoint Geometry %main "main" %out
-    OpExecutionMode %main InputPoints; OpExecutionMode %main OutputPoints; OpExecutionMode %main OutputVertices {most}
+def emits(body, shape, most=8):
+    body = body.replace("-vertex", "-OpStore %out %one; -OpEmitVertex").replace(
+        "vertex", "OpStore %out %one; OpEmitVertex"
+    )
+    return verdicts(f"""OpCapability Geometry; OpMemoryModel Logical GLSL450; OpEntryPoint Geometry %main "main" %out
+    OpExecutionMode %main InputPoints; OpExecutionMode %main Output{shape}; OpExecutionMode %main OutputVertices {most}
     OpDecorate %out Location 0; %void = OpTypeVoid; %procedure = OpTypeFunction %void; %int = OpTypeInt 32 0
     %one = OpConstant %int 1; %pointer = OpTypePointer Output %int; %out = OpVariable %pointer Output
-    %main = OpFunction %void None %procedure; %entry = OpLabel; OpStore %out %one; OpEmitVertex
-    -OpStore %out %one; -OpEmitVertex; OpReturn; OpFunctionEnd"""
-    assert verdicts(text) == {verdict}
+    %main = OpFunction %void None %procedure; %entry = OpLabel; {body}; OpReturn; OpFunctionEnd""")
+
+
+@pytest.mark.parametrize(("most", "verdict"), [(2, "wrong"), (1, "undecided")])
+def test_a_shader_emits_no_more_vertices_than_it_says(most, verdict):
+    assert emits("vertex; -vertex", "Points", most) == {verdict}
+
+
+@pytest.mark.parametrize(
+    ("body", "shape", "verdict"),
+    [
+        ("vertex; vertex; -OpEndPrimitive; vertex; vertex", "LineStrip", "wrong"),
+        ("vertex; vertex; -OpEndPrimitive; vertex; vertex", "Points", "undecided"),
+        ("vertex; vertex; -OpEndPrimitive; OpEndPrimitive; vertex; vertex", "LineStrip", "undecided"),
+        ("vertex; vertex; -OpEndPrimitive", "LineStrip", "undecided"),
+        ("vertex; -vertex", "LineStrip", "wrong"),
+        ("vertex; -vertex", "TriangleStrip", "undecided"),
+    ],
+)
+def test_only_what_is_drawn_is_seen(body, shape, verdict):
+    assert emits(body, shape) == {verdict}

@@ -232,11 +232,10 @@ def discard_outputs(thread: Thread, instance: Instance) -> None:
 
 
 def _emit(instance: Instance, action: Action, args: Sequence[Value]) -> None:
+    """The `numbers` of a vertex are how many a run may emit, and how many make a primitive."""
     thread = instance.frame.thread
-    if (
-        action.name == "vertex"
-        and sum(event.kind == "vertex" for event in thread.events) >= action.numbers[0]
-    ):
+    emitted = sum(event.kind == "vertex" for event in thread.events)
+    if action.name == "vertex" and emitted >= action.numbers[0]:
         raise Unsure
     objects = thread.execution.input.world.objects
     hidden = frozenset(target for target, given in enumerate(objects) if not given.is_output)
@@ -244,6 +243,25 @@ def _emit(instance: Instance, action: Action, args: Sequence[Value]) -> None:
     thread.observe(Observation(instance, action.name, args, view if action.name == "vertex" else None))
     if action.name == "vertex":
         discard_outputs(thread, instance)
+
+
+def keep_what_is_drawn(thread: Thread) -> None:
+    """A strip that is too short for a primitive is not drawn, and the end of a strip shows only if another follows."""
+    unseen = {event for event in thread.events if event.kind in ("vertex", "primitive")}
+    strip: list[Observation] = []
+    last_end = None  # of a strip that is drawn
+    for event in thread.events:
+        if event.kind == "vertex":
+            strip.append(event)
+            assert event.instance.node is not None
+            _most, corners = event.instance.frame.routine.actions[event.instance.node].numbers
+            if len(strip) >= corners:
+                unseen -= {last_end, *strip}
+        elif event.kind == "primitive":
+            if strip and strip[0] not in unseen:
+                last_end = event
+            strip = []
+    thread.events = [event for event in thread.events if event not in unseen]
 
 
 PERFORMERS: dict[Does, Callable[[Instance, Action, Sequence[Value]], Value]] = {

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 from declsched.comparison.witness import floats, races
+from declsched.comparison.witness.actions import keep_what_is_drawn
 from declsched.comparison.witness.floats import Rounded
 from declsched.comparison.witness.interpreter import Hung, Running, routine_named, run_thread
 from declsched.comparison.witness.known import combined
@@ -45,6 +46,9 @@ def execute(execution: Execution, count: int) -> None:
         (execution.ending,) = hung.args
     except Unsure:
         execution.ending = Ending.UNSURE
+    if execution.setup.launch.is_entry_point:
+        for thread in execution.threads:
+            keep_what_is_drawn(thread)
     if execution.setup.is_group:
         _see_memory_once(execution)
 

@@ -54,7 +54,6 @@ _FIXED = {
         for axis in "xy"
         for grain in ("", "Fine", "Coarse")
     },
-    "OpEndPrimitive": Action(Does.EMIT, (), "primitive"),
 }
 _TEXELS = {
     "OpImageRead": Does.IMAGE_READ,
@@ -73,6 +72,7 @@ _GROUP_OPERATIONS = {0: "reduce", 1: "inclusive", 2: "exclusive"}
 _WORKGROUP, _SUBGROUP = 2, 3
 _WORKGROUP_OR_WIDER = (0, 1, _WORKGROUP, 5)  # with CrossDevice, Device and QueueFamily
 _ACQUIRES_AND_RELEASES = 0x8 | 0x10  # AcquireRelease and SequentiallyConsistent
+_CORNERS = {"OutputPoints": 1, "OutputLineStrip": 2, "OutputTriangleStrip": 3}  # of a primitive
 _CUBE = 3
 _COORDINATES = {0: 1, 1: 2, 2: 3, _CUBE: 3, 4: 2, 5: 1}  # of each Dim
 _WIDE_FORMATS = {0: 4, 1: 4, 21: 4, 30: 4, 6: 2, 25: 2, 35: 2, 3: 1, 24: 1, 33: 1}  # with their components
@@ -96,8 +96,8 @@ class Actions:
                 return Action(Does.NOTHING)
             is_computed = set_name == "GLSL.std.450" and name in _GLSL
             return Action(Does.COMPUTE, every, _GLSL[name]) if is_computed else None
-        if op == "OpEmitVertex":
-            return Action(Does.EMIT, (), "vertex", (self._most_vertices(),))
+        if op in ("OpEmitVertex", "OpEndPrimitive"):
+            return self._of_emit(op)
         if name in _COMPUTED:
             return Action(Does.COMPUTE, every, _COMPUTED[name])
         if op in _TEXELS:
@@ -114,13 +114,20 @@ class Actions:
             return self._of_access(instruction)
         return self._of_array_length(instruction) if op == "OpArrayLength" else None
 
-    def _most_vertices(self) -> int:
-        limits = []
+    def _of_emit(self, op: str) -> Action | None:
+        limits, corners = [], set()
         for mode in self._module.declarations("OpExecutionMode"):
-            _entry, name, *numbers = self._declarations.words(mode)
-            if grammar.enumerant("ExecutionMode", name) == "OutputVertices":
+            _entry, word, *numbers = self._declarations.words(mode)
+            name = grammar.enumerant("ExecutionMode", word)
+            if name == "OutputVertices":
                 limits.append(int(numbers[0]))
-        return min(limits, default=0)
+            elif name in _CORNERS:
+                corners.add(_CORNERS[name])
+        if not limits or len(corners) != 1:
+            return None
+        if op == "OpEmitVertex":
+            return Action(Does.EMIT, (), "vertex", (min(limits), *corners))
+        return Action(Does.NOTHING) if corners == {1} else Action(Does.EMIT, (), "primitive")
 
     def _of_access(self, instruction: Instruction) -> Action | None:
         is_load = instruction.op == "OpLoad"

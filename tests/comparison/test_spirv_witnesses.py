@@ -228,3 +228,15 @@ def test_a_shader_emits_no_more_vertices_than_it_says(most, verdict):
 )
 def test_only_what_is_drawn_is_seen(body, shape, verdict):
     assert emits(body, shape) == {verdict}
+
+
+# ---- What a device may do in more than one way ----
+
+
+@pytest.mark.parametrize(("second", "expected"), [("OpAtomicXor", False), ("OpAtomicISub", True)])
+def test_atomics_of_several_invocations_come_in_any_order(second, expected):
+    """The broadcast makes a run interleave them otherwise. Only a subtraction is also given another operand."""
+    body = f"""%p = OpAccessChain %to_int %given %zero %far; %a = OpAtomicIAdd %int %p %one %zero %one
+    +%s = OpGroupNonUniformQuadBroadcast %int %three %x %zero; -%b = {second} %int %p %one %zero %id
+    +%b = {second} %int %p %one %zero {"%two" if expected else "%id"}; %v = OpCopyObject %int %id"""
+    assert is_wrong(body, size=8, types="%far = OpConstant %int 100") == expected

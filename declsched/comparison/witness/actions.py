@@ -38,9 +38,10 @@ def _access(instance: Instance, action: Action, args: Sequence[Value]) -> Value:
         raise Unsure  # its lanes are packed
     old = None if action.does is Does.STORE else accesses.load(instance, pointer, kind, action.is_atomic)
     result, new = _updated(instance, action, kind, old, values)
+    has_failed = action.does is Does.COMPARE_EXCHANGE and new is None  # then a weaker ordering holds
     if action.is_atomic and thread.execution.setup.is_group:
         result = None if result is None else UNKNOWN  # it depends on which invocation comes first
-        if new is not None and action.name in ("", "exchange"):
+        if action.does is not Does.LOAD and not _commutes(action, instance.origin):
             new = UNKNOWN
     if new is not None:
         accesses.store(instance, pointer, kind, new, action.is_atomic)
@@ -48,10 +49,21 @@ def _access(instance: Instance, action: Action, args: Sequence[Value]) -> Value:
             raise Unsure  # only a plain write may be the first
     if action.is_volatile:
         _observe_volatile(instance, action, args, kind)
-    has_failed = action.does is Does.COMPARE_EXCHANGE and new is None  # then a weaker ordering holds
     if not has_failed and thread.execution.heap.is_open(pointer.target):
         _synchronize(instance, action)
     return result
+
+
+def _commutes(action: Action, writer: object) -> bool:
+    """Whether an atomic access and the last write of its bytes leave the same value there in either order."""
+    if action.does is not Does.UPDATE or action.name == "exchange":
+        return False
+    if not isinstance(writer, Instance) or writer.node is None:
+        return True
+    last = writer.frame.routine.actions.get(writer.node)
+    if last is None or not last.is_atomic:
+        return True  # a plain write comes first, or else it races
+    return last.name == action.name or {last.name, action.name} == {Op.ADD, Op.SUB}
 
 
 def _synchronize(instance: Instance, action: Action) -> None:

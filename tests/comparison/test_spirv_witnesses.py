@@ -240,3 +240,22 @@ def test_atomics_of_several_invocations_come_in_any_order(second, expected):
     +%s = OpGroupNonUniformQuadBroadcast %int %three %x %zero; -%b = {second} %int %p %one %zero %id
     +%b = {second} %int %p %one %zero {"%two" if expected else "%id"}; %v = OpCopyObject %int %id"""
     assert is_wrong(body, size=8, types="%far = OpConstant %int 100") == expected
+
+
+@pytest.mark.parametrize(
+    ("start", "expected"),
+    [
+        ("-OpSwitch %k %e 0 %a 1 %a; +OpSwitch %k %e 0 %b 1 %a", False),
+        ("OpSwitch %k %e 0 %b 1 %a; -%b = OpLabel; -OpBranch %a", False),
+        ("-OpSwitch %low %e 0 %a; +OpSwitch %k %e 0 %b 1 %a", True),
+    ],
+    ids=["two labels", "a case that falls through", "one selector"],
+)
+def test_a_switch_may_part_invocations_whose_selectors_differ(start, expected):
+    """The later version has a copy of the case for each selector."""
+    swap = "OpGroupNonUniformQuadSwap %int %three %id %zero"
+    body = f"""%k = OpBitwiseAnd %int %id %three; %low = OpShiftRightLogical %int %k %one
+    OpSelectionMerge %e None; {start}; +%b = OpLabel; +%t = {swap}; +OpBranch %e
+    %a = OpLabel; %s = {swap}; OpBranch %e; %e = OpLabel
+    -%v = OpPhi %int %zero %entry %s %a; +%v = OpPhi %int %zero %entry %s %a %t %b"""
+    assert is_wrong(body, size=8) == expected

@@ -2,19 +2,23 @@
 
 Each runs by itself up to its next convergent operation. Then those that are furthest behind perform theirs. Invocations
 perform an operation together if they have reached it through the same calls and in the same trip of each loop. That is
-maximal convergence, as LLVM's "Convergence And Uniformity" and SPV_KHR_maximal_reconvergence define it.
+maximal convergence, as LLVM's "Convergence And Uniformity" and SPV_KHR_maximal_reconvergence define it. The latter
+lets a switch part invocations whose selectors differ, so the earlier version's result is not known where such ones meet.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from functools import partial, reduce
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial, reduce
 
+from declsched.comparison.constructs import Constructs
 from declsched.comparison.witness import floats, races
 from declsched.comparison.witness.actions import keep_what_is_drawn
 from declsched.comparison.witness.floats import Rounded
+from declsched.comparison.witness.instructions import operand
 from declsched.comparison.witness.interpreter import Hung, Running, routine_named, run_thread
 from declsched.comparison.witness.known import combined
+from declsched.comparison.witness.linker import Routine
 from declsched.comparison.witness.state import Ending, Execution, Instance, Thread
 from declsched.comparison.witness.values import (
     UNDEFINED,
@@ -104,14 +108,44 @@ def _performed(execution: Execution, instances: list[Instance]) -> dict[Thread, 
         index = instance.frame.thread.index
         subgroups.setdefault(index // size, {})[index % size] = instance
     if action is not None and action.does is Does.BARRIER:
+        if _may_be_parted(instances):
+            raise Unsure
         _barrier(execution, action, instances)
     results = {}
     for lanes in subgroups.values():
         peers = list(lanes.values())
+        is_unknown = _may_be_parted(peers)
         for lane, instance in lanes.items():
             instance.peers = peers
-            results[instance.frame.thread] = None if action is None else _result(action, lanes, lane)
+            result = None if action is None else _result(action, lanes, lane)
+            results[instance.frame.thread] = UNKNOWN if is_unknown else result
     return results
+
+
+def _may_be_parted(instances: Sequence[Instance]) -> bool:
+    """Whether the earlier version leaves it to the device if they run together."""
+    if len(instances) < 2 or instances[0].frame.thread.execution.earlier is not None:
+        return False
+    return len({tuple(_selectors_around(instance)) for instance in instances}) > 1
+
+
+def _selectors_around(instance: Instance | None) -> Iterator[Value]:
+    """Of the switch constructs that it stands in, or that its callers do."""
+    while instance is not None:
+        frame, routine = instance.frame, instance.frame.routine
+        assert instance.node is not None
+        for header in (
+            _constructs(routine).around(routine.home[instance.node]) if routine.function.merges else ()
+        ):
+            end = routine.blocks[header].end if header >= 0 else None
+            if end is not None and routine.operations[end].op is Op.SWITCH:
+                yield operand(frame, routine.operations[end].operands[0]).value
+        instance = frame.call
+
+
+@lru_cache(maxsize=16)
+def _constructs(routine: Routine) -> Constructs:
+    return Constructs(routine.function)
 
 
 def _has_all(execution: Execution, scope: str) -> bool:

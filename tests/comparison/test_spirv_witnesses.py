@@ -259,3 +259,12 @@ def test_a_switch_may_part_invocations_whose_selectors_differ(start, expected):
     %a = OpLabel; %s = {swap}; OpBranch %e; %e = OpLabel
     -%v = OpPhi %int %zero %entry %s %a; +%v = OpPhi %int %zero %entry %s %a %t %b"""
     assert is_wrong(body, size=8) == expected
+
+
+@pytest.mark.parametrize(("face", "expected"), [(5, True), (6, False)])
+def test_a_cube_has_six_faces(face, expected):
+    types = f"""%Cube = OpTypeImage %int Cube 0 0 0 2 R32ui; %to_cube = OpTypePointer UniformConstant %Cube
+    %cube = OpVariable %to_cube UniformConstant; %int3 = OpTypeVector %int 3; %face = OpConstant %int {face}
+    %at = OpConstantComposite %int3 %zero %zero %face"""
+    body = "%image = OpLoad %Cube %cube; -OpImageWrite %image %at %one; %v = OpCopyObject %int %x"
+    assert is_wrong(body, types=types, listed="%cube") == expected

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from declsched.comparison.witness import accesses, floats, known
 from declsched.comparison.witness.floats import Rounded
@@ -28,13 +29,14 @@ def _lanes(value: Value) -> Sequence[Value]:
 def _texel(
     instance: Instance, action: Action, image: Value, coordinate: Value, zeros: Sequence[Value]
 ) -> Pointer:
-    execution, (dimensions, _) = instance.frame.thread.execution, action.numbers
+    """A third of the action's `numbers` is a limit to the last coordinate: the faces of a cube."""
+    execution, (dimensions, _, *faces) = instance.frame.thread.execution, action.numbers
     coordinates = _lanes(coordinate)[:dimensions]
     if type(image) is not int or any(lane != 0 for zero in zeros for lane in _lanes(zero)):
         raise Unsure
     index = 0
-    for lane in reversed(coordinates):
-        if type(lane) is not int or lane >= _EXTENT:
+    for lane, limit in zip_longest(reversed(coordinates), faces):
+        if type(lane) is not int or lane >= (limit or _EXTENT):
             raise Unsure
         index = index * _EXTENT + lane
     declared = Object("an image", Storage.GLOBAL, _EXTENT**dimensions * _TEXEL_BYTES)
@@ -57,7 +59,7 @@ def _narrowed(value: Value, kind: Type, action: Action) -> Value:
 
 def read(instance: Instance, action: Action, args: Sequence[Value]) -> Value:
     (image, coordinate, *zeros), kind = args, instance.operation.type
-    texel, (_, components) = _texel(instance, action, image, coordinate, zeros), action.numbers
+    texel, (_, components, *_) = _texel(instance, action, image, coordinate, zeros), action.numbers
     lanes = [UNKNOWN] * max(kind.count, 1)
     for index in reversed(range(min(components, len(lanes)))):
         component = accesses.load(instance, texel.moved(index * _COMPONENT_BYTES), kind.lane)
@@ -67,7 +69,7 @@ def read(instance: Instance, action: Action, args: Sequence[Value]) -> Value:
 
 def write(instance: Instance, action: Action, args: Sequence[Value]) -> None:
     (image, coordinate, *zeros, value), kind = args, instance.inputs[action.operands[-1]].operation.type
-    texel, (_, components) = _texel(instance, action, image, coordinate, zeros), action.numbers
+    texel, (_, components, *_) = _texel(instance, action, image, coordinate, zeros), action.numbers
     for index, lane in enumerate((parts(value, kind) or [value])[:components]):
         component = _narrowed(lane, kind.lane, action)
         accesses.store(instance, texel.moved(index * _COMPONENT_BYTES), kind.lane, component)

@@ -73,7 +73,7 @@ _WORKGROUP, _SUBGROUP = 2, 3
 _WORKGROUP_OR_WIDER = (0, 1, _WORKGROUP, 5)  # with CrossDevice, Device and QueueFamily
 _ACQUIRES_AND_RELEASES = 0x8 | 0x10  # AcquireRelease and SequentiallyConsistent
 _CORNERS = {"OutputPoints": 1, "OutputLineStrip": 2, "OutputTriangleStrip": 3}  # of a primitive
-_CUBE = 3
+_CUBE, _FACES = 3, 6
 _COORDINATES = {0: 1, 1: 2, 2: 3, _CUBE: 3, 4: 2, 5: 1}  # of each Dim
 _WIDE_FORMATS = {0: 4, 1: 4, 21: 4, 30: 4, 6: 2, 25: 2, 35: 2, 3: 1, 24: 1, 33: 1}  # with their components
 _ORDERED_SPACES = {0x40: "buffer", 0x100: "Workgroup", 0x800: "Image"}  # bits of memory semantics
@@ -195,7 +195,9 @@ class Actions:
         if does is Does.IMAGE_WRITE:
             image, coordinate, texel, *zeros = every
             every = image, coordinate, *zeros, texel
-        numbers = _COORDINATES[dim] + (is_arrayed if dim != _CUBE else 0), _WIDE_FORMATS.get(image_format, 1)
+        dimensions = _COORDINATES[dim] + (is_arrayed if dim != _CUBE else 0)
+        faces = (_FACES,) if dim == _CUBE and not is_arrayed else ()
+        numbers = dimensions, _WIDE_FORMATS.get(image_format, 1), *faces
         name = "" if image_format in _WIDE_FORMATS else "narrow"
         return Action(does, every, name, numbers, is_always_defined=does is Does.IMAGE_READ)
 

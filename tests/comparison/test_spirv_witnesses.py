@@ -222,6 +222,11 @@ def test_a_shader_emits_no_more_vertices_than_it_says(most, verdict):
         ("vertex; vertex; -OpEndPrimitive; vertex; vertex", "Points", "undecided"),
         ("vertex; vertex; -OpEndPrimitive; OpEndPrimitive; vertex; vertex", "LineStrip", "undecided"),
         ("vertex; vertex; -OpEndPrimitive", "LineStrip", "undecided"),
+        (
+            "vertex; OpStore %out %one; %two = OpIAdd %int %one %one; -OpStore %out %two",
+            "Points",
+            "undecided",
+        ),
         ("vertex; -vertex", "LineStrip", "wrong"),
         ("vertex; -vertex", "TriangleStrip", "undecided"),
     ],

@@ -276,6 +276,15 @@ def keep_what_is_drawn(thread: Thread) -> None:
     thread.events = [event for event in thread.events if event not in unseen]
 
 
+def hide_last_outputs(thread: Thread) -> None:
+    """Nothing sees what a shader that emits vertices leaves in its outputs."""
+    objects = thread.execution.input.world.objects
+    outputs = frozenset(target for target, given in enumerate(objects) if given.is_output)
+    for event in thread.events:
+        if event.view is not None and event.view.is_exit:
+            event.view = event.view._replace(hidden=event.view.hidden | outputs)
+
+
 PERFORMERS: dict[Does, Callable[[Instance, Action, Sequence[Value]], Value]] = {
     Does.NOTHING: lambda instance, action, args: None,
     Does.COMPUTE: _compute,

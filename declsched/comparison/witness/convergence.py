@@ -13,7 +13,7 @@ from functools import lru_cache, partial, reduce
 
 from declsched.comparison.constructs import Constructs
 from declsched.comparison.witness import floats, races
-from declsched.comparison.witness.actions import keep_what_is_drawn
+from declsched.comparison.witness.actions import hide_last_outputs, keep_what_is_drawn
 from declsched.comparison.witness.floats import Rounded
 from declsched.comparison.witness.instructions import operand
 from declsched.comparison.witness.interpreter import Hung, Running, routine_named, run_thread
@@ -50,11 +50,18 @@ def execute(execution: Execution, count: int) -> None:
         (execution.ending,) = hung.args
     except Unsure:
         execution.ending = Ending.UNSURE
-    if execution.setup.launch.is_entry_point:
+    if execution.setup.launch.is_entry_point and _emits(execution):
         for thread in execution.threads:
             keep_what_is_drawn(thread)
+            hide_last_outputs(thread)
     if execution.setup.is_group:
         _see_memory_once(execution)
+
+
+def _emits(execution: Execution) -> bool:
+    """Whether a function that has run shows it to be a geometry shader."""
+    routines = {frame.routine for frame in execution.frames}
+    return any(action.does is Does.EMIT for routine in routines for action in routine.actions.values())
 
 
 def _see_memory_once(execution: Execution) -> None:

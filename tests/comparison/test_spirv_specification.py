@@ -532,3 +532,18 @@ def test_a_call_that_is_lent_an_unwritten_variable_is_not_made_twice(start, is_r
         holds(text.replace("OpReturnValue", callee), types="%lends = OpTypeFunction %int %to_local")
         == is_right
     )
+
+
+@pytest.mark.parametrize(
+    ("start", "is_right"),
+    [
+        ("OpStore %local %i; OpStore %other %i;", True),
+        ("", False),
+        (ARMS.format(ON_C, "OpStore %local %i; OpStore %other %i", ""), False),
+    ],
+    ids=["written", "unwritten", "written on one path"],
+)
+def test_two_unwritten_variables_do_not_hold_one_value(start, is_right):
+    body = f"""{start} %x = OpLoad %int %local; %m = OpIMul %int %x %three; %y = OpLoad %int %other; %n = OpIMul %int %y %three
+    -%v = OpISub %int %m %m; +%v = OpISub %int %m %n; {KEEP}"""
+    assert holds(body, variables="%other = OpVariable %to_local Function") == is_right

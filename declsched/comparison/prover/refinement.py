@@ -334,9 +334,10 @@ class Refinement:
         if not depth or not self._is_function_of_operands(term):
             return term
         self._terms.budget.spend(1)
-        return self._stores.rebuilt(
-            term, tuple(self._decided(arg, known, depth - 1, decided) for arg in term.args)
-        )
+        args = tuple(self._decided(arg, known, depth - 1, decided) for arg in term.args)
+        rebuilt = self._stores.rebuilt(term, args)
+        has_found_undef = term.op is LOAD and rebuilt.has_undef and not self._terms.has_poison
+        return term if has_found_undef else rebuilt  # only the run can give an undef its uses
 
     def _is_function_of_operands(self, term: Term) -> bool:
         """Lemma: such a value depends on nothing but the values that its operands have in this invocation."""

@@ -25,7 +25,7 @@ from declsched.comparison.prover.operations import (
     metadata_of,
 )
 from declsched.comparison.prover.source_trace import Event, Loop
-from declsched.comparison.prover.term import CONSTANT, LOAD, STORE, WAY, Term
+from declsched.comparison.prover.term import CONSTANT, GATE, LOAD, STORE, WAY, Term
 from declsched.ir.model import ENTRY
 from declsched.ir.semantics import DIVISIONS, Object, Op, Operand, Operation, Trait
 
@@ -257,7 +257,8 @@ class SymbolicRun(ABC):
         if not self.terms.has_poison and self.is_undef(operand):
             return self.use_of_undef(self._operation_of(operand))
         if isinstance(operand, int):
-            return self.values[operand]
+            held = self.values[operand]
+            return self._picked_anew(held) if self.terms.is_unwritten(held) else held
         term = self._constants.get(id(operand))
         if term is None:
             term = self.plain(operand, tuple(map(self.value, operand.operands)))
@@ -281,6 +282,27 @@ class SymbolicRun(ABC):
         term.birth = self.loop.entry.time if self.loop else 0
         return term
 
+    def _picked_anew(self, loaded: Term) -> Term:
+        """With a use of undef in the place of what unwritten memory holds, which is one term for all such memory.
+
+        Else what is computed from two unwritten variables would be one term too, and count as one value.
+        """
+        picked = dict[Term, Term]()
+        pending = [loaded]
+        while pending:
+            term = pending.pop()
+            if term in picked:
+                continue
+            if self.terms.is_unwritten(term):
+                picked[term] = self.use_of_undef(Operation(Op.UNDEFINED, term.type))
+            elif term.op is not GATE or not term.has_undef:
+                picked[term] = term
+            elif waiting := [arm for arm in term.args if arm not in picked]:
+                pending += [term, *waiting]
+            else:
+                picked[term] = self.terms.gate(term.detail, *(picked[arm] for arm in term.args))
+        return picked[loaded]
+
     def plain(self, operation: Operation, args: tuple[Term, ...]) -> Term:
         """Of an operation that depends on nothing but its operands."""
         if operation.op is Op.PARAMETER or operation.op is Op.ADDRESS:
@@ -298,6 +320,9 @@ class SymbolicRun(ABC):
         if op is LOAD:
             value = self.stores.load(self.memory, Cell(args[0], operation.type, operation.access))
             self.need_access(node, operation, args[0], value)
+            # Where it can only be unwritten, each use picks anew. Otherwise the load does, as a phi would.
+            if not self.terms.has_poison and (value.op is GATE or operation.poison_flags):
+                value = self._picked_anew(value)
             self._finish(node, operation, self.terms.promise(value, operation.poison_flags))
         elif op is STORE:
             address, value = args

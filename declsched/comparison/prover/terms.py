@@ -113,6 +113,10 @@ class Terms:
         term.roots, term.has_undef = NOWHERE, op is UNDEFINED
         return term
 
+    def is_unwritten(self, term: Term) -> bool:
+        """Whether it is what a load of unwritten memory gives, in an IR in which each use of undef is a term of its own."""
+        return term.op is UNDEFINED and term.detail is None and not self.has_poison
+
     def symbol(self, kind: Type, birth: int, roots: Roots = FROM_OUTSIDE) -> Term:
         term = self.raw(SYMBOL, kind, (), len(self.all))
         term.birth, term.roots = birth, roots

@@ -7,7 +7,8 @@ import pytest
 
 from tests.comparison.test_spirv_specification import KERNEL, PHYSICAL, SHADER, on_pointers, verdicts
 
-COMPUTE = """OpCapability Shader; OpCapability GroupNonUniformQuad; OpMemoryModel Logical GLSL450
+COMPUTE = """OpCapability Shader; OpCapability GroupNonUniformQuad; %glsl = OpExtInstImport "GLSL.std.450"
+OpMemoryModel Logical GLSL450
 OpEntryPoint GLCompute %main "main" %index %results %given {listed}; OpExecutionMode %main LocalSize {size} 1 1
 OpDecorate %index BuiltIn LocalInvocationIndex; OpDecorate %Words ArrayStride 4; OpDecorate %Buffer Block
 OpMemberDecorate %Buffer 0 Offset 0; OpDecorate %results DescriptorSet 0; OpDecorate %results Binding 0
@@ -35,6 +36,7 @@ BELOW_TWO = "%c = OpULessThan %bool %x %two"
 NOMINAL = {
     "an array": ("%u = OpAccessChain %private %pair %x", BELOW_TWO),
     "a lane": ("%u = OpVectorExtractDynamic %int %null %x", BELOW_TWO),
+    "a lane of undef": ("%un = OpUndef %int2; %u = OpVectorExtractDynamic %int %un %x", BELOW_TWO),
     "a new lane": ("%u = OpVectorInsertDynamic %int2 %null %one %x", BELOW_TWO),
     "a runtime array": (
         "%u = OpAccessChain %to_int %given %zero %x",
@@ -63,6 +65,26 @@ def test_a_quad_has_four_lanes(lane, expected):
     body = """-%u = OpGroupNonUniformQuadBroadcast %int %three %id %lane
     +%u = OpGroupNonUniformQuadBroadcast %int %three %id %zero; %v = OpCopyObject %int %u"""
     assert is_wrong(body, size=8, types=f"%lane = OpConstant %int {lane}") == expected
+
+
+# ---- Floats ----
+
+
+@pytest.mark.parametrize(("scale", "expected"), [(512, False), (0.5, True)])
+def test_a_fraction_is_not_known_where_rounding_may_cross_an_integer(scale, expected):
+    body = """-%s = OpExtInst %float %glsl Sin %unit; -%m = OpFMul %float %s %scale; -%g = OpExtInst %float %glsl Fract %m
+    +%g = OpCopyObject %float %folded; %t = OpFOrdLessThan %bool %g %bound; %v = OpSelect %int %t %one %zero"""
+    types = f"""%unit = OpConstant %float 1; %scale = OpConstant %float {scale}; %bound = OpConstant %float 0.9
+    %folded = OpConstant %float 0.987"""
+    assert is_wrong(body, types=types) == expected
+
+
+@pytest.mark.parametrize(("bits", "result", "expected"), [(2**31, "%nought", False), (0, "%unit", True)])
+def test_a_shader_need_not_keep_the_sign_of_zero(bits, result, expected):
+    body = f"""%f = OpBitcast %float %bits; %c = OpFOrdEqual %bool %f %nought; -%g = OpSelect %float %c {result} %f
+    +%g = OpCopyObject %float %f; %v = OpBitcast %int %g"""
+    types = f"%nought = OpConstant %float 0; %unit = OpConstant %float 1; %bits = OpConstant %int {bits}"
+    assert is_wrong(body, types=types) == expected
 
 
 # ---- Aliasing ----

@@ -69,6 +69,14 @@ def order(left: Rounded, right: Rounded) -> str | None:
     return None if left.error or right.error else "="
 
 
+def may_cross_an_integer(value: Rounded) -> bool:
+    return math.floor(value.number - value.error) != math.floor(value.number + value.error)
+
+
+def is_negative_zero(value: Rounded) -> bool:
+    return value.number == 0 and math.copysign(1, value.number) < 0
+
+
 def estimate(
     function: Callable[..., float], operands: Sequence[Rounded], kind: Type, is_coarse: bool = False
 ) -> int | Rounded | None:

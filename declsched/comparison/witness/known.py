@@ -168,6 +168,8 @@ def _by_lane(name: str, kind: Type, source: Type, args: Sequence[Value]) -> Valu
     operands = [found for arg in args if (found := floats.interval(arg, source)) is not None]
     if len(operands) < len(args):
         return UNKNOWN
+    if name == "fract" and floats.may_cross_an_integer(operands[0]):  # there it jumps
+        return UNKNOWN
     function = _ON_FLOATS.get(name) or _APPROXIMATED[name]
     return or_unknown(floats.estimate(function, operands, kind, is_coarse=name in _APPROXIMATED))
 
@@ -208,7 +210,7 @@ def _vector_times_matrix(kind: Type, vector: Type, row: Value, columns: Value) -
 
 
 def _extract(kind: Type, vector: Type, value: Value, index: Value) -> Value:
-    return extracted(value, [index]) if type(index) is int else UNKNOWN
+    return extracted(value, [index]) if type(index) is int and index < vector.count else UNKNOWN
 
 
 def _insert(kind: Type, vector: Type, value: Value, lane: Value, index: Value) -> Value:

@@ -206,6 +206,8 @@ def _floating(operation: Operation, source: Type, kind: Type, args: Sequence[Val
     if len(operands) < len(args):
         return None
     if op is Op.FCMP:
+        if any(map(floats.is_negative_zero, operands)):
+            return None  # a shader's compiler may take what equals zero to be +0
         outcome = floats.order(*operands)
         return None if outcome is None else int(outcome in operation.detail)
     if kind.kind is Kind.INTEGER:

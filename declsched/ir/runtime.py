@@ -86,6 +86,7 @@ class Launch(NamedTuple):
     size: int | None = None  # of a workgroup. None if any will do, and 0 if nothing is known of the others
     is_entry_point: bool = False  # the module's variables begin and end with it
     has_uniform_parameters: bool = False
+    emits_vertices: bool = False  # nothing else sees its outputs
 
 
 class Invocation(NamedTuple):

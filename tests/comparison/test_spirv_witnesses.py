@@ -232,6 +232,10 @@ def emits(body, shape, most=8):
     %main = OpFunction %void None %procedure; %entry = OpLabel; {body}; OpReturn; OpFunctionEnd""")
 
 
+def test_nothing_sees_the_outputs_of_a_shader_that_emits_no_vertex():
+    assert emits("-OpStore %out %one", "Points", 1) == {"undecided"}
+
+
 @pytest.mark.parametrize(("most", "verdict"), [(2, "wrong"), (1, "undecided")])
 def test_a_shader_emits_no_more_vertices_than_it_says(most, verdict):
     assert emits("vertex; -vertex", "Points", most) == {verdict}

@@ -50,18 +50,12 @@ def execute(execution: Execution, count: int) -> None:
         (execution.ending,) = hung.args
     except Unsure:
         execution.ending = Ending.UNSURE
-    if execution.setup.launch.is_entry_point and _emits(execution):
+    if execution.setup.launch.emits_vertices:
         for thread in execution.threads:
             keep_what_is_drawn(thread)
             hide_last_outputs(thread)
     if execution.setup.is_group:
         _see_memory_once(execution)
-
-
-def _emits(execution: Execution) -> bool:
-    """Whether a function that has run shows it to be a geometry shader."""
-    routines = {frame.routine for frame in execution.frames}
-    return any(action.does is Does.EMIT for routine in routines for action in routine.actions.values())
 
 
 def _see_memory_once(execution: Execution) -> None:

@@ -22,7 +22,7 @@ from declsched.ir.runtime import QUAD, Action, Does, GlobalVariable, Invocation,
 from declsched.ir.semantics import Operation, Semantics, Version
 
 _LARGEST_WORKGROUP = 1024
-_VERTEX, _FRAGMENT = 0, 4  # execution models
+_VERTEX, _GEOMETRY, _FRAGMENT = 0, 3, 4  # execution models
 _SHARE_OUTPUTS = frozenset({1, 5268, 5365})  # TessellationControl, MeshNV and MeshEXT
 # The storage classes that a run knows, by who says what they hold at first.
 _OF_THE_INPUT = ("Input", "Uniform", "UniformConstant", "StorageBuffer", "PushConstant", "CrossWorkgroup")
@@ -232,7 +232,9 @@ class SpirvRuntime(Runtime):
             size = prod(workgroup)
         is_entry_point = self._id in program.module.entry_names
         is_uniform = is_entry_point or self._assumptions.has_uniform_parameter(self._id)
-        return Launch(size, is_entry_point, has_uniform_parameters=is_uniform)
+        return Launch(
+            size, is_entry_point, is_uniform, emits_vertices=is_entry_point and _GEOMETRY in program.models
+        )
 
     def variable(self, name: str) -> GlobalVariable:
         return self._program.variable(name)

@@ -297,6 +297,20 @@ def test_a_value_that_crosses_blocks_stays_marked_as_live(flag, passed, verdict)
     assert judged(*pair, keys="tracksRegLiveness: true\n").verdict == verdict
 
 
+@pytest.mark.parametrize(("register", "verdict"), [("$x1", "unchanged"), ("$x20", "undecided")])
+def test_a_landing_pad_gets_from_the_unwinder_what_a_call_clobbers(register, verdict):
+    body = (
+        f"successors: %bb.2, %bb.1; liveins: $x1, $x20; $x0 = ADDXri {{}} {register}, 1, 0; {CALL}; B %bb.2;"
+        f" bb.1 (landing-pad):; liveins: $x1, $x20; $x0 = ADDXrr $x1, $x20; {RETURN}; bb.2:; RET_ReallyLR"
+    )
+    assert judged(body.format(""), body.format("killed"), keys="tracksRegLiveness: true\n").verdict == verdict
+
+
+def test_the_end_of_a_live_range_is_no_effect():
+    body = f"| KILL $x1 | STRXui $x2, $x3, 0 :: (volatile store (s64)) | {RETURN}"
+    assert exchanged(body).verdict == "proved"
+
+
 # Each exchange changes nothing with the first word at its {}, and is wrong with the second.
 HARMLESS = {
     "TEST and CMP": (f"{GIVEN} | TEST32rr $edi, $edi, {FLAGS} | CMP32ri $edi, {{}}, {FLAGS} | {SET.format(4)}", "0", "1", X86),

@@ -12,7 +12,7 @@ from declsched.formats.mir.control_flow import successors
 from declsched.formats.mir.liveness import RegisterUsage, System, real_operands
 from declsched.formats.mir.pieces import Piece
 from declsched.formats.mir.steps import MachineStep
-from declsched.formats.mir.syntax import MachineBlock, MachineFunction
+from declsched.formats.mir.syntax import MachineBlock, MachineFunction, OperandKind
 from declsched.formats.mir.target import Target
 
 OPENS_EXCLUSIVE = re.compile(r"LDA?X[RP]|(?:t2)?LD[RA]EX|LR_[WD]")
@@ -58,14 +58,26 @@ def require_liveness(before: MachineFunction, after: MachineFunction, target: Ta
 
 def _gaps_in_liveness(function: MachineFunction, target: Target) -> Iterator[tuple[int, str, int]]:
     """Each live-in of which no part is live at the end of a predecessor, between the two blocks."""
-    liveins = {block.number: block.liveins for block in function.blocks}
+    blocks = {block.number: block for block in function.blocks}
     edges = successors(function, target)
     for block in function.blocks if function.has("tracksRegLiveness") else ():
-        wanted = [(livein.register, succ) for succ in edges[block.number] for livein in liveins[succ]]
+        wanted = []
+        for succ in edges[block.number]:
+            wanted += [(name, succ) for name in _passed_on(block, blocks[succ], target)]
         live = _live_at_end(block, target) if wanted else set()
         for name, succ in wanted:
             if live.isdisjoint(_units(name, target)):
                 yield block.number, name, succ
+
+
+def _passed_on(block: MachineBlock, succ: MachineBlock, target: Target) -> list[str]:
+    """The live-ins that come from the block. Those of a landing pad that a call clobbers come from the unwinder."""
+    names = [livein.register for livein in succ.liveins]
+    for instruction in block.instructions if "landing-pad" in succ.attributes else ():
+        for member in members(instruction):
+            for mask in member.values(OperandKind.MASK):
+                names = [name for name in names if name in (target.preserved_by(mask) or ())]
+    return names
 
 
 def _live_at_end(block: MachineBlock, target: Target) -> set[int]:

@@ -334,7 +334,9 @@ class StepDecoder:
         if not loads and not stores:
             if instruction.opcode == "COPY" and self._copies_whole(step):
                 return StepKind.COPIES
-            return StepKind.COMPUTES if step.defs or "branch" in step.flags else StepKind.EVENT
+            # With no result, it is there for an effect. But a KILL only ends a live range.
+            is_plain = step.defs or "branch" in step.flags or instruction.opcode == "KILL"
+            return StepKind.COMPUTES if is_plain else StepKind.EVENT
         if not instruction.memory or any(op.orderings or "volatile" in op.flags for op in instruction.memory):
             return StepKind.EVENT
         if stores and any(place.area is Area.TABLE for place in step.places):

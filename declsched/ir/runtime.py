@@ -10,7 +10,7 @@ from collections.abc import Hashable, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from declsched.ir.semantics import Operation, Version
+from declsched.ir.semantics import Object, Operation, Version
 
 QUAD = 4  # the neighbours that a derivative takes its operands from
 RESULT = -1  # among the positions of operands
@@ -143,6 +143,10 @@ class Runtime:
 
     def variable(self, name: str) -> GlobalVariable:
         return GlobalVariable()
+
+    def alignment(self, declared: Object) -> int | None:
+        """Of an object that the compiler places. None if it may be as aligned as any access claims."""
+        return None
 
     def readers(self, name: str) -> Sequence[str]:
         """The functions that may read an internal variable, as far as they are known."""

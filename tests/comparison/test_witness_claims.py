@@ -10,6 +10,7 @@ from tests.kit.outside import compile_glsl
 CONSTRUCTORS = "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i32, ptr, ptr} {i32 1, ptr @start, ptr null}]"
 LIFTED = "+INSTRUCTION; br i1 %c, label %then, label %else; then:; -INSTRUCTION; ret i32 %v; else:; ret i32 0"
 OVERWRITTEN = "-store i32 1, ptr %p; CALL; store i32 2, ptr %p; ret i32 0"
+CHANGED = "-ret i32 1; +ret i32 2"
 PRINTING = r'''declare i32 @printf(ptr, ...); declare i32 @putchar(i32)
 @whole = constant [5 x i8] c"a\0Abc\00"; @start = constant [4 x i8] c"a\0Ab\00"'''
 
@@ -290,6 +291,44 @@ CASES = {
         -call i32 (ptr, ...) @printf(ptr @whole); +call i32 (ptr, ...) @printf(ptr @start); +?
         +call i32 @atoi(ptr @start); +call i32 @putchar(i32 99); ret void; }}""",
         "", "call i32 @putchar(i32 100)",
+    ),
+    "the alignment of a local": (
+        f"define i32 @f() {{; %a = alloca i64, align ?; store i64 0, ptr %a, align 8; {CHANGED}; }}", "4", "8",
+    ),
+    "the alignment of a local of any size": (
+        f"define i32 @f(i8 %n) {{; %a = alloca i64, i8 %n, align ?; store i64 0, ptr %a, align 8; {CHANGED}; }}",
+        "4", "8",
+    ),
+    "the alignment of a copy": (
+        f"define i32 @f(ptr byval(i64) align ? %a) {{; store i64 0, ptr %a, align 8; {CHANGED}; }}", "4", "8",
+    ),
+    "the alignment of a variable": (
+        f"@g = ?; define i32 @f() {{; store i64 0, ptr @g, align 8; {CHANGED}; }}",
+        "global i64 0, align 4", "global i64 0",
+    ),
+    "a variable that another module may align further": (
+        f"@g = ?, align 4; define i32 @f() {{; store i64 0, ptr @g, align 8; {CHANGED}; }}",
+        "internal global i64 0", "external global i64",
+    ),
+    "a variable that only the later version aligns": (
+        f"""-@g = global i64 0, align ?; +@g = global i64 0, align 16
+        define i32 @f() {{; store i64 0, ptr @g, align 8; {CHANGED}; }}""",
+        "4", "8",
+    ),
+    "the alignment of an argument": (
+        f"""declare void @take(ptr align 2); define i32 @f() {{; %a = alloca i64, align ?
+        call void @take(ptr noundef align 8 %a); {CHANGED}; }}""",
+        "4", "8",
+    ),
+    "the alignment of a loaded pointer": (
+        f"""define i32 @f() {{; %a = alloca i64, align ?; %s = alloca ptr; store ptr %a, ptr %s
+        %b = load ptr, ptr %s, !align !0; store i8 0, ptr %b; {CHANGED}; }}; !0 = !{{i64 8}}""",
+        "4", "8",
+    ),
+    "the alignment of an atomic update": (
+        f"""define i32 @f() {{; %a = alloca i64, align 8; %b = getelementptr i8, ptr %a, i64 ?
+        %v = atomicrmw xchg ptr %b, i32 0 monotonic, align 4; {CHANGED}; }}""",
+        "1", "4",
     ),
 }  # fmt: skip
 

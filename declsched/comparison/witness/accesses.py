@@ -66,6 +66,19 @@ def _check_races(instance: Instance, pointer: Pointer, size: int, is_write: bool
 def _check_alignment(instance: Instance, pointer: Pointer) -> None:
     if pointer.offset % instance.operation.access.align:
         raise Undefined("its address is not aligned as it claims")
+    rely_on_alignment(instance.frame, pointer, instance.operation.access.align)
+
+
+def rely_on_alignment(frame: StackFrame, pointer: Pointer, align: int) -> None:
+    """A compiler places the module's objects, so the earlier version may count on no more than they declare."""
+    execution = frame.thread.execution
+    if align == 1 or execution.earlier is not None or not pointer.target:
+        return
+    declared = execution.input.world.objects[pointer.target].declared if pointer.target > 0 else None
+    heap, runtime = execution.heap, frame.routine.runtime
+    known = heap.object(pointer.target).align if declared is None else runtime.alignment(declared)
+    if known is not None and known < align:
+        raise Unsure
 
 
 def load(instance: Instance, pointer: Value, kind: Type, is_atomic: bool = False) -> Value:
@@ -97,9 +110,8 @@ def address(frame: StackFrame, declared: Object, space: str) -> Value:
     thread = frame.thread
     world = thread.execution.input.world
     if declared.storage is Storage.LOCAL:
-        return local(
-            frame, Allocation(Home.STACK, world.initialized(declared.content), declared.size, declared.name)
-        )
+        contents, align = world.initialized(declared.content), frame.routine.runtime.alignment(declared)
+        return local(frame, Allocation(Home.STACK, contents, declared.size, declared.name, align=align))
     variable = frame.routine.runtime.variable(declared.name)
     if declared.may_be_null or not variable.is_modelled:
         return UNKNOWN
@@ -145,6 +157,7 @@ def _private(frame: StackFrame, declared: Object, variable: GlobalVariable, copy
     allocation = Allocation(
         Home.MODULE, contents, declared.size, declared.name, declared.is_constant, is_of_all
     )
+    allocation.align = frame.routine.runtime.alignment(declared)
     pointer = heap.allocate(allocation)
     if variable.is_builtin:
         invocation = execution.first._replace(number=execution.first.number + frame.thread.index)

@@ -62,6 +62,7 @@ class Allocation:
     snapshots: int = (
         0  # how many had been taken when it was made. A later one shares it, so a write copies it
     )
+    align: int | None = None  # of a private object that may lie at any multiple of this
 
     def cell(self, offset: int) -> StoredByte:
         return self.cells.get(offset) or StoredByte(Unread(self.contents, offset), BYTE, 0, self.writer)
@@ -129,7 +130,7 @@ class Heap:
         """Snapshots keep the old allocation."""
         old = self.object(target)
         fixed = old.size, old.name, old.is_constant, old.is_of_all_invocations
-        new = Allocation(old.home, contents, *fixed, is_dead, cells, writer, self._snapshots)
+        new = Allocation(old.home, contents, *fixed, is_dead, cells, writer, self._snapshots, old.align)
         self.objects[target] = new
         return new
 

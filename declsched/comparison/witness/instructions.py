@@ -15,7 +15,7 @@ from declsched.comparison import scalars
 from declsched.comparison.witness import accesses, attributes, images
 from declsched.comparison.witness import values as arithmetic
 from declsched.comparison.witness.heap import Allocation, Heap, Home
-from declsched.comparison.witness.inputs import BYTE, UNINITIALIZED, InputObject
+from declsched.comparison.witness.inputs import BYTE, UNINITIALIZED, Contents, InputObject
 from declsched.comparison.witness.linker import claims_by_operand, operand_claims
 from declsched.comparison.witness.state import Instance, StackFrame
 from declsched.comparison.witness.values import (
@@ -110,6 +110,8 @@ def finish(instance: Instance, value: Value) -> None:
         _check_defined(instance, value)
     if operation.poison_flags and operation.op not in _APPLY_THEIR_FLAGS and operation.type is not ANY:
         value = promised(value, operation.poison_flags, operation.type) if value is not None else None
+        if type(value) is Pointer:
+            accesses.rely_on_alignment(frame, value, _alignment(operation.poison_flags))
     if frame.routine.has_loose_floats and operation.type.lane.kind is Kind.FLOAT:
         value = arithmetic.loosened(value, operation.type)
     if value is not None and _is_relaxed(instance):
@@ -140,6 +142,7 @@ def _check_attributes(frame: StackFrame, claims: Claims, value: Value, what: str
             raise Unsure
     if type(value) is not Pointer:
         return
+    accesses.rely_on_alignment(frame, value, _alignment(claims))
     size = _dereferenceable_bytes(claims, is_null=not value.target)
     # The later version may know of more bytes than the earlier one touches.
     if size and (execution.earlier is None or not value.target):
@@ -148,6 +151,12 @@ def _check_attributes(frame: StackFrame, claims: Claims, value: Value, what: str
             raise Unsure
         if value.target > 0:
             execution.dereferenceable.add(value.target)
+
+
+@lru_cache(maxsize=4096)
+def _alignment(claims: Claims) -> int:
+    """The greatest, since a call and its callee may each claim one."""
+    return max((claim[1] for claim in claims if isinstance(claim, tuple) and claim[0] == "align"), default=1)
 
 
 @lru_cache(maxsize=4096)
@@ -235,12 +244,18 @@ def _is_copied(parameter: Operation) -> bool:
     return {"noalias", "dead_on_return"} <= claims and bool(claimed(claims, "dereferenceable"))
 
 
+def _slot_of_a_copy(parameter: Instance, contents: Contents, size: int) -> Pointer:
+    """Its alignment is the target's choice, unless the parameter states one."""
+    align = claimed(parameter.operation.poison_flags, "align") or None
+    return accesses.local(parameter.frame, Allocation(Home.STACK, contents, size, align=align))
+
+
 def _copied(instance: Instance, source: Value) -> Pointer:
     size, heap = claimed(instance.operation.ub_attributes, "dereferenceable"), _heap(instance)
     if size > LARGEST:
         raise Unsure
     accesses.check(instance, source, size, is_write=False)
-    copy = accesses.local(instance.frame, Allocation(Home.STACK, UNINITIALIZED, size))
+    copy = _slot_of_a_copy(instance, UNINITIALIZED, size)
     heap.transfer(copy, heap.object(source.target), source.offset, size, instance)
     return copy
 
@@ -254,7 +269,7 @@ def _chosen_parameter(instance: Instance, claims: Claims) -> Value:
     if key in given.choices:
         return given.choices[key]
     if _is_copied(operation):
-        return accesses.local(instance.frame, Allocation(Home.STACK, given.contents(key), size))
+        return _slot_of_a_copy(instance, given.contents(key), size)
     if "noalias" not in claims and "dead_on_return" not in map(claim_name, claims):
         return given.choose(key, operation.type, operation.poison_flags, may_be_null=not size)
     own = InputObject(key, is_open=False, is_seen="dead_on_return" not in map(claim_name, claims))
@@ -355,11 +370,11 @@ def _address(instance: Instance, args: Sequence[Value]) -> Value:
 
 
 def _allocate(instance: Instance, args: Sequence[Value]) -> Value:
-    (count,), (size, _) = args, instance.operation.detail
+    (count,), (size, align) = args, instance.operation.detail
     if type(count) is not int or count * size >= FAR:
         raise Unsure
     instance.frame.thread.changes += 1
-    return accesses.local(instance.frame, Allocation(Home.STACK, UNINITIALIZED, count * size))
+    return accesses.local(instance.frame, Allocation(Home.STACK, UNINITIALIZED, count * size, align=align))
 
 
 def _lifetime(instance: Instance, args: Sequence[Value]) -> None:

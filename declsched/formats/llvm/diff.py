@@ -45,7 +45,6 @@ _MODULE_FLAGS = "!llvm.module.flags"
 _UNNAMED, _LOCALLY_UNNAMED = Attribute("unnamed_addr"), Attribute("local_unnamed_addr")
 _GLOBAL, _CONSTANT = Attribute("global"), Attribute("constant")
 _LOCAL = frozenset(map(Attribute, LOCAL_LINKAGES))
-_LARGE = 16  # bytes
 
 
 class Similarity(Enum):
@@ -320,11 +319,10 @@ class ModuleDiff:
             self._becomes_constant.append(key)
             leading = leading - {_GLOBAL} | {_CONSTANT}
         if old.align != new.align:
-            least = old.align or max(old.layout.preferred_align, _align_of_large(old))
             # With any other linkage, another module's definition may be the one that counts.
             is_own = bool(old.initializer) and self.before.linkage(key) in (*LOCAL_LINKAGES, "external")
             may_align = is_own and "section" not in old.rest
-            if not may_align or (new.align or new.layout.align) < least:
+            if not may_align or (new.align or new.layout.align) < old.placed_align:
                 return False
         return (
             old.layout == new.layout
@@ -360,11 +358,6 @@ def _interface(header: Header) -> tuple[Hashable, frozenset[Hashable]]:
     kinds = header.result, *(kind for kind, _ in header.parameters)
     fixed = kinds, header.is_variadic, function.fixed, tuple(value.passing for value in values)
     return fixed, function.claims | of_operands(values)
-
-
-def _align_of_large(variable: Variable) -> int:
-    """LLVM gives a variable of more than 16 bytes that states no alignment 16."""
-    return _LARGE if variable.layout.stride > _LARGE else 1
 
 
 def _comdats(index: ModuleIndex, key: str) -> list[str]:

@@ -21,7 +21,7 @@ from declsched.formats.llvm.semantics import ModuleSemantics
 from declsched.formats.llvm.tokens import FAILURES, Attribute
 from declsched.formats.llvm.uses import Use, uses_of
 from declsched.ir.runtime import Action, Does, GlobalVariable, Launch, Runtime
-from declsched.ir.semantics import Object, Op, Operation, Version
+from declsched.ir.semantics import Object, Op, Operation, Storage, Version
 
 _UPDATES = {"xchg": "exchange", "min": "smin", "max": "smax"}
 _UPDATES |= {name: name for name in "add sub and or xor umin umax fadd fsub".split()}
@@ -40,6 +40,7 @@ class LlvmProgram:
         self._semantics, self._models = semantics, models
         self._versions: dict[str, Version | None] = {}
         self._variables: dict[str, GlobalVariable] = {}
+        self._alignments: dict[str, int] = {}
         self._readers: dict[str, list[str]] = {}
 
     @cached_property
@@ -108,6 +109,12 @@ class LlvmProgram:
             else:
                 self._variables[name] = GlobalVariable(is_internal=True, initializer=self._initializer(key))
         return self._variables[name]
+
+    def alignment(self, name: str) -> int | None:
+        """Of a variable that the module defines. Its `Object` may be the later version's, and aligned further."""
+        if name not in self._alignments and name in self.keys:
+            self._alignments[name] = self.module.variable(self.keys[name]).placed_align
+        return self._alignments.get(name)
 
     def _initializer(self, key: str) -> Operation:
         variable = self.module.variable(key)
@@ -224,6 +231,11 @@ class LlvmRuntime(Runtime):
 
     def variable(self, name: str) -> GlobalVariable:
         return self._program.variable(name)
+
+    def alignment(self, declared: Object) -> int | None:
+        if declared.storage is Storage.LOCAL:
+            return declared.align
+        return None if declared.size is None else self._program.alignment(declared.name)
 
     def readers(self, name: str) -> Sequence[str]:
         return self._program.readers(name)

@@ -306,7 +306,8 @@ class BodySemantics:
             if "align" not in words:  # the default is the value's size, which opt writes out
                 words += [",", "align", str(kinds[1].size)]
             kind = kinds[1] if name == "atomicrmw" else types.struct([kinds[1], BOOL])
-            return _ordered(kind, tuple(operands), (*words, *kinds), is_store=True)
+            update = _ordered(kind, tuple(operands), (*words, *kinds), is_store=True)
+            return update._replace(access=Access(int(words[words.index("align") + 1])))
         detail = *words, *kinds
         if name == "va_arg":
             return unknown(kinds[-1], operands, detail)

@@ -33,6 +33,7 @@ _NOT_PREEMPTED = frozenset({"dso_local", "hidden", "protected", *LOCAL_LINKAGES}
 _INTERPOSITION = re.compile(r'!"SemanticInterposition"\s*,\s*i\d+\s+[^0\s]')
 _ERRNO = "!llvm.errno.tbaa"
 _LONGEST_CONTENT = 40_000  # characters
+_LARGE = 16  # bytes
 
 
 class Header(NamedTuple):
@@ -68,6 +69,11 @@ class Variable(NamedTuple):
 
     def has(self, *words: str) -> bool:
         return any(attribute.name in words for attribute in self.leading)
+
+    @property
+    def placed_align(self) -> int:
+        """Of a definition. LLVM gives a variable of more than 16 bytes that states no alignment 16."""
+        return self.align or max(self.layout.preferred_align, _LARGE if self.layout.stride > _LARGE else 1)
 
 
 class Sharing(NamedTuple):

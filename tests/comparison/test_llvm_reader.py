@@ -366,6 +366,26 @@ def test_what_is_easily_misread_is_never_proved(before, after):
     assert found["f"] in ("wrong", "undecided")
 
 
+@pytest.mark.parametrize(
+    ("name", "offset", "verdict"),
+    [
+        ("in\\74", "0", "wrong"),
+        ("int", "00", "wrong"),
+        ("int", str(1 << 64), "wrong"),
+        ("in\\75", "0", "proved"),
+    ],
+)
+def test_a_type_tag_is_the_same_however_it_is_spelled(name, offset, verdict):
+    load, store = "%v = load i32, ptr %p, !tbaa !3", "store i32 77, ptr %q, !tbaa !4"
+    tags = f"""!0 = !{{!"root"}}\n!1 = !{{!"int", !0, i64 0}}\n!2 = !{{!"{name}", !0, i64 {offset}}}
+!3 = !{{!1, !1, i64 0}}\n!4 = !{{!2, !2, i64 0}}\n"""
+    before, after = (
+        f"define i32 @f(ptr %p, ptr %q) {{\n  {first}\n  {second}\n  ret i32 %v\n}}\n{tags}"
+        for first, second in ((load, store), (store, load))
+    )
+    assert verdicts(before, after) == {"f": verdict}
+
+
 def test_each_definition_is_read_once_however_many_functions_share_it(monkeypatch):
     read = []
     shape = index.ModuleIndex.shape

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable
 from hashlib import blake2b
 
+from declsched.analysis.points_to import signed
 from declsched.formats.llvm.index import ModuleIndex
-from declsched.formats.llvm.tokens import END, NotUnderstood, Tokens, is_number, key_of
+from declsched.formats.llvm.semantics.layout import WIDEST
+from declsched.formats.llvm.tokens import END, NotUnderstood, Tokens, is_number, key_of, unescaped
 from declsched.ir.semantics import Tag
 
 _DEEPEST_TAG = 64
+_INTEGER = re.compile(r"i([1-9]\d*) (?:-?\d+|true|false)")
 
 
 def digest(text: str) -> str:
@@ -46,7 +50,7 @@ class Metadata:
         for words in filter(None, items):
             if len(words) > 1 and any(word[0] in "!%" for word in words):  # a node or a type within
                 raise NotUnderstood
-            fields.append(" ".join(self._name_of(word) if word[0] == "@" else word for word in words))
+            fields.append(_usual(" ".join(self._name_of(word) if word[0] == "@" else word for word in words)))
         return [key_of(field) if is_node(field) else field for field in fields]
 
     def numbers(self, node: str) -> list[int]:
@@ -108,6 +112,17 @@ class Metadata:
             at = max((index for index, start in enumerate(starts) if start <= offset), default=0)
             kind, offset = members[2 * at], offset - starts[at]
         return None
+
+
+def _usual(field: str) -> str:
+    """One spelling for each string and integer, since LLVM takes nodes with equal values to be one node."""
+    if field.startswith('!"') and "\\" in field:
+        text = unescaped(field[2:-1]).decode(errors="surrogateescape")
+        return '!"' + text.replace("\\", "\\5C").replace('"', "\\22") + '"'
+    if found := _INTEGER.fullmatch(field):
+        bits = min(int(found[1]), WIDEST)
+        return f"i{found[1]} {signed(_number(field) % (1 << bits), bits)}"
+    return field
 
 
 def _number(field: str) -> int:

@@ -282,6 +282,19 @@ def test_what_a_pass_may_do_outside_the_functions(edits, expected):
     assert verdicts(MODULE, after) == expected
 
 
+@pytest.mark.parametrize(
+    ("code", "expected"),
+    [
+        ("%a = getelementptr i8, ptr @g, i64 0 store i32 1, ptr %a", F),
+        ("%v = load i32, ptr %p store ptr @g, ptr %p", F),
+        ("%v = load i8, ptr getelementptr inbounds nuw (i8, ptr @g, i64 1)", {}),
+    ],
+)
+def test_a_use_is_not_hidden_by_another_instruction_on_its_line(code, expected):
+    text = f"@g = internal global i32 0\ndefine void @f(ptr %p) {{\n  {code}\n  ret void\n}}\n"
+    assert verdicts(text, text.replace("global", "constant")) == expected
+
+
 def test_parameters_that_exchange_their_names_are_noticed():
     text = "define i8 @f(i8 %x, i8 %y) {\n  ret i8 %x\n}\n"
     assert verdicts(text, text.replace("%x, i8 %y", "%y, i8 %x")) == {"f": "wrong"}

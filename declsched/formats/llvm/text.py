@@ -50,6 +50,7 @@ ARITHMETIC = frozenset(
 _VALUES = ARITHMETIC.union(
     PADS, "udiv sdiv urem srem phi freeze load alloca atomicrmw cmpxchg va_arg".split()
 )
+OPCODES = _VALUES | TERMINATORS | {"store", "call", "fence"}
 # How a line begins that is an instruction, the commonest first.
 INSTRUCTION_START = rf"%\S++[ \t]*=|(?:store|call|tail|fence|musttail|notail|{'|'.join(sorted(TERMINATORS | _VALUES))})\s|#dbg_"
 _ONE_A_LINE = (

@@ -10,14 +10,16 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from enum import Flag, auto
+from itertools import pairwise
 
 from declsched.formats.llvm.index import DefinitionKind, ModuleIndex
-from declsched.formats.llvm.text import Item, is_debug, parse_instruction
+from declsched.formats.llvm.text import OPCODES, Item, is_debug, parse_instruction
 from declsched.formats.llvm.tokens import NAME, Tokens, key_of, without_comments
 
 _NAME = re.compile(rf'([%@]{NAME})|"[^"]*+"')
 _DERIVES = frozenset("getelementptr bitcast addrspacecast select phi".split())
 _SEES_THE_ADDRESS = frozenset("ptrtoint ptrtoaddr icmp".split())
+_FLAGS = frozenset("inbounds inrange nusw nuw nsw exact".split())
 _COPIES = re.compile(r"@llvm\.mem(?:cpy|move|set)\.")
 
 
@@ -75,9 +77,11 @@ def _uses_in(line: str, name: str) -> Iterator[Use | str]:
     tokens = Tokens(line[item.operands_start :])
     tokens.words = [key_of(word) if word[:1] in ("%", "@") else word for word in tokens.words]
     words = tokens.words
-    if is_debug(item) or name not in words:
+    if _starts_an_instruction(words):
+        yield Use.ESCAPES
+    elif is_debug(item) or name not in words:
         return
-    if not _SEES_THE_ADDRESS.isdisjoint(words):
+    elif not _SEES_THE_ADDRESS.isdisjoint(words):
         yield Use.ESCAPES
     elif item.op in _DERIVES or any(word.startswith("@llvm.threadlocal.address") for word in words):
         yield key_of(item.result) if item.result else Use.ESCAPES
@@ -91,6 +95,12 @@ def _uses_in(line: str, name: str) -> Iterator[Use | str]:
         yield _use_by_call(tokens, name)
     else:
         yield Use.ESCAPES
+
+
+def _starts_an_instruction(operands: list[str]) -> bool:
+    """Whether a second one shares the line. In a constant expression, a bracket follows the opcode and its flags."""
+    words = [word for word in operands if word not in _FLAGS]
+    return any(word in OPCODES and following != "(" for word, following in pairwise(words))
 
 
 def _use_by_call(tokens: Tokens, name: str) -> Use:

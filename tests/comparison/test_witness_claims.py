@@ -292,6 +292,17 @@ CASES = {
         +call i32 @atoi(ptr @start); +call i32 @putchar(i32 99); ret void; }}""",
         "", "call i32 @putchar(i32 100)",
     ),
+    "calls that cannot see each other": (
+        """declare void @a() nounwind willreturn nosync memory(inaccessiblemem: readwrite)
+        declare void @b() nounwind willreturn nosync memory(readwrite, inaccessiblemem: ?)
+        define void @f() {; -call void @a(); call void @b(); +call void @a(); ret void; }""",
+        "none", "read",
+    ),
+    "a call that cannot see a volatile access": (
+        """declare void @b() nounwind ? nosync memory(readwrite, inaccessiblemem: none)
+        define void @f(ptr noalias %p) {; -call void @b(); %v = load volatile i32, ptr %p; +call void @b(); ret void; }""",
+        "willreturn", "",
+    ),
     "the alignment of a local": (
         f"define i32 @f() {{; %a = alloca i64, align ?; store i64 0, ptr %a, align 8; {CHANGED}; }}", "4", "8",
     ),

@@ -102,7 +102,9 @@ def _observe_volatile(instance: Instance, action: Action, args: Sequence[Value],
     attributes.check_effects(frame, ModRef.NONE, ModRef.HIDDEN if args[0].target > 0 else ModRef.NONE)
     # A compiler may change the type of the access, and so of what it stores.
     seen = args if kind.kind is Kind.INTEGER else args[:1]
-    frame.thread.observe(Observation(instance, ("volatile", action.does, kind.size), seen))
+    frame.thread.observe(
+        Observation(instance, ("volatile", action.does, kind.size), seen, touches=ModRef.HIDDEN)
+    )
 
 
 def _fence(instance: Instance, action: Action, args: Sequence[Value]) -> None:

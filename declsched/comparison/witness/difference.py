@@ -50,7 +50,8 @@ def differences(old: Execution, new: Execution) -> Iterator[Difference]:
         return
     for one, other in zip(old.threads, new.threads, strict=True):
         if (found := _first_in_events(one, other)) is not None:
-            yield found
+            if not _may_be_exchanged(one, other, found):
+                yield found
             return
     if new.ending in (Ending.UNDEFINED, Ending.HUNG) and new.last is not None:
         thread = new.last.frame.thread
@@ -82,6 +83,16 @@ def _first_in_events(old: Thread, new: Thread) -> Difference | None:
         if (found := Contrast(one, other).of_event()) is not None:
             return found
     return None
+
+
+def _may_be_exchanged(old: Thread, new: Thread, found: Difference) -> bool:
+    """Whether the runs part at two events that cannot see each other. Then nothing that follows can be compared."""
+    if found.how is not Symptom.EFFECT:
+        return False
+    one, other = next(
+        pair for pair in zip(old.events, new.events, strict=False) if pair[0].kind != pair[1].kind
+    )
+    return not one.touches & other.touches & (ModRef.HIDDEN | ModRef.OTHER)
 
 
 def _is_cut_short(line: Observation, whole: Observation) -> bool:

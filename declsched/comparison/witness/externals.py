@@ -87,6 +87,8 @@ def _observation(
     traits = external.traits | (instance.operation.traits & Trait.INVOKES)
     seen = Observation(instance, callee, args, may_stop=attributes.may_stop(frame, traits))
     seen.may_trap = bool(traits & Trait.TRAPS)
+    if not traits & (Trait.EXITS | Trait.HANGS):
+        seen.touches = external.reads | external.writes
     seen.hidden_writes = thread.hidden_writes if external.reads & ModRef.HIDDEN else 0
     readable, unaddressed = {}, set()
     for position, arg in enumerate(args):

@@ -19,7 +19,7 @@ from declsched.comparison.witness.linker import Linker, Routine
 from declsched.comparison.witness.matching import Matching
 from declsched.comparison.witness.values import Pointer, Value
 from declsched.ir.runtime import Invocation, Launch
-from declsched.ir.semantics import NO_CLAIMS, Access, Claims, Operation
+from declsched.ir.semantics import NO_CLAIMS, Access, Claims, ModRef, Operation
 
 INVOCATION = ("invocation",)  # the key of the choice that says which invocation of a dispatch runs
 PRINTED = "print"  # the kind of an event whose argument is a line of text, or the start of one
@@ -111,6 +111,7 @@ class Observation:
     unaddressed: frozenset[int] = frozenset()  # pointers, by position, whose address it cannot tell
     hidden_writes: int = 0  # the number of writes to hidden state before it, if it reads that
     outcome: Any = None  # of an external call
+    touches: ModRef = ModRef.ALL  # it may change places with an event that touches other memory
 
 
 @dataclass(slots=True, eq=False)

@@ -292,6 +292,21 @@ CASES = {
         +call i32 @atoi(ptr @start); +call i32 @putchar(i32 99); ret void; }}""",
         "", "call i32 @putchar(i32 100)",
     ),
+    "an object that may lie just beyond another": (
+        """define i1 @f() {; %a = alloca i32; %b = alloca i32; %e = getelementptr i8, ptr %a, i64 ?
+        %c = icmp eq ptr %e, %b; -ret i1 %c; +ret i1 true; }""",
+        "4", "3",
+    ),
+    "a step from null that does not wrap": (
+        """@g = global i8 0; define ptr @f() {; -%e = getelementptr i8, ptr ?, i64 -1
+        +%e = getelementptr nuw i8, ptr ?, i64 -1; ret ptr %e; }""",
+        "null", "@g",
+    ),
+    "a constant that is claimed to be writable": (
+        f"""@k = ? i32 4; declare void @take(ptr) nounwind willreturn
+        define i32 @f() {{; call void @take(ptr writable dereferenceable(4) @k); {CHANGED}; }}""",
+        "constant", "global",
+    ),
     "calls that cannot see each other": (
         """declare void @a() nounwind willreturn nosync memory(inaccessiblemem: readwrite)
         declare void @b() nounwind willreturn nosync memory(readwrite, inaccessiblemem: ?)

@@ -147,7 +147,8 @@ def _check_attributes(frame: StackFrame, claims: Claims, value: Value, what: str
     # The later version may know of more bytes than the earlier one touches.
     if size and (execution.earlier is None or not value.target):
         execution.heap.check_bounds(value, size)
-        if execution.heap.object(value.target).is_dead:
+        allocation = execution.heap.object(value.target)
+        if allocation.is_dead or (allocation.is_constant and "writable" in claims):
             raise Unsure
         if value.target > 0:
             execution.dereferenceable.add(value.target)
@@ -202,13 +203,14 @@ def _heap(instance: Instance) -> Heap:
 
 
 def _may_coincide(heap: Heap, *pointers: Pointer) -> bool:
-    """Two constants may be merged, and an object may take the place of one that is dead or empty."""
+    """Two constants may be merged, and an object may take the place of one that is dead, or lie just beyond it."""
     targets = {pointer.target for pointer in pointers}
     if len(targets) < 2 or 0 in targets:
         return False
-    objects = [heap.object(target) for target in targets]
+    objects = [heap.object(pointer.target) for pointer in pointers]
     return all(found.is_constant for found in objects) or any(
-        found.is_dead or found.size == 0 for found in objects
+        found.is_dead or (found.size is not None and not 0 <= pointer.offset < found.size)
+        for found, pointer in zip(objects, pointers, strict=True)
     )
 
 
@@ -291,7 +293,7 @@ def _offset(instance: Instance, args: Sequence[Value]) -> Value:
         if abs(pointer.offset + distance) >= far:
             return UNKNOWN
         if distance < 0 and "nuw" in flags:
-            return POISON
+            return POISON if pointer.target else UNKNOWN  # from null, even so large a step need not wrap
         if distance:
             if "inbounds" in flags and not _stays_in_bounds(_heap(instance), pointer, distance):
                 return POISON

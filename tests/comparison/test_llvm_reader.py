@@ -321,6 +321,8 @@ define i64 @f(ptr %p, i64 %x) {{
 !5 = distinct !{{}}
 !6 = distinct !{{}}
 !7 = !{{i32 3}}
+!8 = !{{i64 4}}
+!9 = !{{i64 -1}}
 """
 
 
@@ -369,6 +371,10 @@ define i64 @f(ptr %p, i64 %x) {{
         (
             "store { <8 x i1>, i8 } { <8 x i1> zeroinitializer, i8 1 }, ptr %p; %v = load i64, ptr %p",
             "store { <8 x i1>, i8 } { <8 x i1> zeroinitializer, i8 1 }, ptr %p; ret i64 0",
+        ),
+        (
+            "%a = load ptr, ptr %p, !dereferenceable !8; call void @use(ptr %a); ret i64 0",
+            "%a = load ptr, ptr %p, !dereferenceable !9; call void @use(ptr %a); ret i64 0",
         ),
         ("br label %a; a:; ret i64 0", "br label %a, !own !7; a:; ret i64 0"),
     ],

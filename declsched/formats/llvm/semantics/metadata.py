@@ -6,14 +6,13 @@ import re
 from collections.abc import Callable, Hashable
 from hashlib import blake2b
 
-from declsched.analysis.points_to import signed
 from declsched.formats.llvm.index import ModuleIndex
 from declsched.formats.llvm.semantics.layout import WIDEST
 from declsched.formats.llvm.tokens import END, NotUnderstood, Tokens, is_number, key_of, unescaped
 from declsched.ir.semantics import Tag
 
 _DEEPEST_TAG = 64
-_INTEGER = re.compile(r"i([1-9]\d*) (?:-?\d+|true|false)")
+_INTEGER = re.compile(r"i0*([1-9]\d*) (?:-?\d+|true|false)")
 
 
 def digest(text: str) -> str:
@@ -120,8 +119,8 @@ def _usual(field: str) -> str:
         text = unescaped(field[2:-1]).decode(errors="surrogateescape")
         return '!"' + text.replace("\\", "\\5C").replace('"', "\\22") + '"'
     if found := _INTEGER.fullmatch(field):
-        bits = min(int(found[1]), WIDEST)
-        return f"i{found[1]} {signed(_number(field) % (1 << bits), bits)}"
+        # Without a sign, since LLVM prints a large size or offset as a negative number.
+        return f"i{found[1]} {_number(field) % (1 << min(int(found[1]), WIDEST))}"
     return field
 
 

@@ -292,6 +292,12 @@ CASES = {
         +call i32 @atoi(ptr @start); +call i32 @putchar(i32 99); ret void; }}""",
         "", "call i32 @putchar(i32 100)",
     ),
+    "calls that write different state of a target": (
+        """declare void @a() nounwind willreturn memory(?: write)
+        declare void @b() nounwind willreturn memory(inaccessiblemem: write)
+        define void @f() {; -call void @a(); call void @b(); +call void @a(); ret void; }""",
+        "target_mem0", "inaccessiblemem",
+    ),
     "an object that may lie just beyond another": (
         """define i1 @f() {; %a = alloca i32; %b = alloca i32; %e = getelementptr i8, ptr %a, i64 ?
         %c = icmp eq ptr %e, %b; -ret i1 %c; +ret i1 true; }""",

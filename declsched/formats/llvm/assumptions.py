@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterable
 
 from declsched.formats.llvm import attributes
+from declsched.formats.llvm.semantics.claims import GRANT_OF_TARGET_MEMORY
 from declsched.formats.llvm.tokens import Attribute
 from declsched.ir.semantics import Operation
 
@@ -36,7 +37,14 @@ _KNOWN_METADATA = frozenset({"!invariant.load", "!followup", "!make.implicit", "
 
 
 def are_known(listed: Iterable[Attribute]) -> bool:
-    return all(name in _ENFORCED or _KNOWN.fullmatch(name) for name, _ in listed)
+    return all(map(_is_known, listed))
+
+
+def _is_known(attribute: Attribute) -> bool:
+    name, words = attribute
+    if name == "memory":  # a run does not tell the parts of a target's own state apart
+        return not GRANT_OF_TARGET_MEMORY.search("".join(map(str, words)))
+    return name in _ENFORCED or _KNOWN.fullmatch(name) is not None
 
 
 def loosen_floats(listed: Iterable[Attribute]) -> bool:

@@ -252,3 +252,15 @@ def test_no_witness_steps_into_an_object_from_before_its_start():
         "%v = load i32, ptr @outside", "store i32 77, ptr %o"
     )
     assert outcome(body).verdict != "wrong"
+
+
+def test_a_long_block_may_be_shuffled():
+    """Each load of the earlier version walks over all the stores before it."""
+    earlier, loads, stores = [], [], []
+    for at in range(390):
+        load = f"%v{at} = load i8, ptr getelementptr (i8, ptr @outside, i64 {at})"
+        store = f"store i8 %v{at}, ptr getelementptr (i8, ptr {'@g' if at % 2 else '@h'}, i64 {at})"
+        earlier += [f"-{load}", f"-{store}"]
+        loads.append(f"+{load}")
+        stores.insert(0, f"+{store}")
+    assert outcome("; ".join([*earlier, *loads, *stores, "ret i32 0"])).verdict == "proved"

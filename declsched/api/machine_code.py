@@ -6,6 +6,7 @@ gives candidates. `compare` has to prove them, and where LLVM is at hand llvm-mc
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -37,6 +38,7 @@ from declsched.support.errors import InputError, InternalError
 
 _SHARE_BEFORE_RENAMING = 0.3  # of the time
 _MOST_BLOCKS_IN_A_NOTE = 3
+_MOST_FURTHER_PROOFS = 10  # for a function, to find the blocks that compare cannot prove
 
 
 class _Kernels(NamedTuple):
@@ -140,29 +142,57 @@ class MachineCodeSolver:
                 freed[index, block] = reordered(
                     self._code.block((index, block)), order, self._renamings[index, block]
                 )
-        candidates = self._proved(freed, "its renamed blocks"), self._proved(kept, "its new order")
+        candidates = self._proved(freed, "the new registers"), self._proved(kept, "the new order")
         changes = self._best_of(candidates)
         if changes not in candidates:
-            changes = self._proved(changes, "its new order")
+            changes = self._proved(changes, "the new order")
         for index, orders in found.items():
             self._describe(index, changes, orders.bounds)
         outcomes = list(self._outcomes.values())
         return Result(self._program._report(outcomes), partial(self._code.written, changes), outcomes)
 
     def _proved(self, changes: Reorderings, what: str) -> Reorderings:
-        """Those in the functions that `compare` proves."""
+        """Those that `compare` proves."""
+        doubts = self._doubts(changes)
+        proved = {(index, block): change for (index, block), change in changes.items() if index not in doubts}
+        for index, cause in doubts.items():
+            own = {key: change for key, change in changes.items() if key[0] == index}
+            saved = self._provable_part(own)
+            proved |= saved
+            dropped = [
+                self._functions[index].blocks[block].name for _, block in own if (index, block) not in saved
+            ]
+            self._notes[index].append(
+                f"compare did not prove {what} of {_listed(dropped)}, which was dropped{cause}"
+            )
+        return proved
+
+    def _provable_part(self, changes: Reorderings) -> Reorderings:
+        """Of a function that is not proved as a whole. One hard block should not cost the others their gain."""
+        proved: dict[BlockId, Reordered] = {}
+        pending = deque(_halves(list(changes)))
+        for _ in range(_MOST_FURTHER_PROOFS):
+            if not pending:
+                break
+            blocks = pending.popleft()
+            tried = proved | {key: changes[key] for key in blocks}
+            if len(tried) < len(changes) and not self._doubts(tried):
+                proved = tried
+            else:
+                pending += _halves(blocks)
+        return proved
+
+    def _doubts(self, changes: Reorderings) -> dict[int, str]:
+        """The functions that `compare` does not prove, each with the cause as the end of a sentence."""
         if not changes:
-            return changes
+            return {}
         comparison = Comparison(self._program, self._program._with(self._code.written(changes)))
-        changed, doubted = {index for index, _ in changes}, set()
+        changed, doubts = {index for index, _ in changes}, {}
         for index, outcome in zip(self._program._chosen, comparison.outcomes(), strict=True):
             if index in changed and outcome.verdict not in (Relation.PROVED, Relation.UNCHANGED):
-                causes = [f": {remark.message}" for remark in (*outcome.violations, *outcome.warnings)]
-                self._notes[index].append(
-                    f"compare did not prove {what}, which was dropped{''.join(causes[:1])}"
-                )
-                doubted.add(index)
-        return {(index, block): change for (index, block), change in changes.items() if index not in doubted}
+                remarks = [*outcome.violations, *outcome.warnings]
+                doubts[index] = f": {remarks[0].message}" if remarks else ""
+        return doubts
 
     def _best_of(self, candidates: tuple[Reorderings, Reorderings]) -> Reorderings:
         """The first are better by our model, and so win a tie."""
@@ -228,6 +258,11 @@ class MachineCodeSolver:
         outcome.result = result if displaced else None
         outcome.edits = edits_between(function, result, displaced)
         outcome.advice = "; ".join(self._notes[index]) or None
+
+
+def _halves(blocks: list[BlockId]) -> list[list[BlockId]]:
+    middle = len(blocks) // 2
+    return [blocks[:middle], blocks[middle:]] if middle else []
 
 
 def _listed(items: list[str]) -> str:

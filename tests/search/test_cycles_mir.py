@@ -154,6 +154,22 @@ def test_a_missing_edge_is_caught_before_anything_is_written(solve, monkeypatch)
     assert lines[0].startswith("STRXui")
 
 
+def test_a_block_that_is_not_proved_does_not_cost_the_others_their_order(solve, monkeypatch):
+    monkeypatch.setattr(dependences, "_memory_edges", lambda block: iter(()))
+    report, lines = solve(
+        function("""
+    $x3 = ADDXri $x3, 1, 0
+    $x2 = LDRXui $x0, 0 :: (load (s64))
+  bb.1:
+    liveins: $x0, $x1, $x2, $x3
+    STRXui $x2, $x1, 0 :: (store (s64))
+    $x3 = LDRXui $x0, 0 :: (load (s64))""")
+    )
+    assert "compare did not prove the new order of %bb.1," in report.advice
+    assert [name for line in lines for name in re.findall(r"\w+Xui", line)] == ["LDRXui", "STRXui", "LDRXui"]
+    assert "LDRXui" in lines[0]
+
+
 def test_many_stores_are_reordered_with_a_proof(solve):
     stores = "".join(f"\n    STRXui $x3, $x1, {at} :: (store (s64))" for at in range(1, 60))
     body = "    $x2 = LDRXui $x0, 0 :: (invariant dereferenceable load (s64))"

@@ -306,6 +306,15 @@ def test_a_landing_pad_gets_from_the_unwinder_what_a_call_clobbers(register, ver
     assert judged(body.format(""), body.format("killed"), keys="tracksRegLiveness: true\n").verdict == verdict
 
 
+@pytest.mark.parametrize(
+    ("passed", "verdict"),
+    [("ADJCALLSTACKDOWN 0, 0, implicit-def dead $sp, implicit $sp", "proved"), (CALL, "undecided")],
+)
+def test_a_read_may_rise_above_the_start_of_a_call_but_not_above_the_call(passed, verdict):
+    load = "$x20 = LDRXui $x21, 0 :: (dereferenceable invariant load (s64) from %ir.p)"
+    assert exchanged(f"| {passed} | {load} | $x0 = COPY $x20; {RETURN}").verdict == verdict
+
+
 def test_the_end_of_a_live_range_is_no_effect():
     body = f"| KILL $x1 | STRXui $x2, $x3, 0 :: (volatile store (s64)) | {RETURN}"
     assert exchanged(body).verdict == "proved"

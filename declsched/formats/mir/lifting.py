@@ -416,11 +416,13 @@ class Lifter(Renamer[Content]):
         instruction = step.instruction
         # A call without a mask keeps to no convention. Code that was outlined works on its caller's frame.
         has_convention = "call" in step.flags and bool(instruction.values(OperandKind.MASK))
-        is_call = has_convention or instruction.opcode in self._setting.target.call_frame
+        adjusts_stack = instruction.opcode in self._setting.target.call_frame
+        is_call = has_convention or adjusts_stack
         sees_frame = bool(step.places or instruction.values(OperandKind.STACK)) or "return" in step.flags
         spares_spills = is_call and not sees_frame and not self._decoder.function.has("exposesReturnsTwice")
         access = self._within(_CALLEE if spares_spills else ())
-        return event._replace(traits=_STOPS | Trait.FREES, writes=ModRef.ALL, access=access)
+        traits = Trait.FREES if adjusts_stack else _STOPS | Trait.FREES
+        return event._replace(traits=traits, writes=ModRef.ALL, access=access)
 
 
 class PieceLifter(Lifter):

@@ -67,6 +67,12 @@ def test_a_quad_has_four_lanes(lane, expected):
     assert is_wrong(body, size=8, types=f"%lane = OpConstant %int {lane}") == expected
 
 
+@pytest.mark.parametrize(("direction", "expected"), [(2, True), (3, False)])
+def test_a_quad_has_three_directions(direction, expected):
+    body = "-%v = OpGroupNonUniformQuadSwap %int %three %id %way; +%v = OpCopyObject %int %id"
+    assert is_wrong(body, size=8, types=f"%way = OpConstant %int {direction}") == expected
+
+
 # ---- Floats ----
 
 

@@ -221,7 +221,7 @@ _SOURCES: dict[str, Callable[[int, int], int]] = {
     "shuffle up": lambda lane, distance: lane - distance,
     "shuffle down": lambda lane, distance: lane + distance,
     "quad broadcast": lambda lane, index: lane - lane % QUAD + index if index < QUAD else -1,
-    "quad swap": lambda lane, direction: lane ^ (direction + 1),
+    "quad swap": lambda lane, direction: lane ^ (direction + 1) if direction < QUAD - 1 else -1,
 }
 
 

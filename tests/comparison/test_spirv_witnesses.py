@@ -73,6 +73,33 @@ def test_a_quad_has_three_directions(direction, expected):
     assert is_wrong(body, size=8, types=f"%way = OpConstant %int {direction}") == expected
 
 
+IMAGE = """%Image = OpTypeImage %int 2D 0 0 0 2 R32ui; %to_image = OpTypePointer UniformConstant %Image
+%image = OpVariable %to_image UniformConstant; %int2 = OpTypeVector %int 2; %corner = OpConstantNull %int2
+%to_texel = OpTypePointer Image %int; %copy = OpVariable %private Private"""
+# An access, its variable, and the decorations that rule it out.
+ACCESSES = [
+    ("%u = OpLoad %int %in", "%given", {"NonReadable"}),
+    ("OpStore %out %one", "%results", {"NonWritable"}),
+    ("OpCopyMemory %copy %out", "%results", {"NonReadable", "NonWritable"}),
+    ("%u = OpAtomicIAdd %int %in %one %zero %one", "%given", {"NonReadable", "NonWritable"}),
+    ("%h = OpLoad %Image %image; %u = OpImageRead %int %h %corner", "%image", {"NonReadable"}),
+    ("%h = OpLoad %Image %image; OpImageWrite %h %corner %one", "%image", {"NonWritable"}),
+    (
+        "%t = OpImageTexelPointer %to_texel %image %corner %zero; OpAtomicStore %t %one %zero %one",
+        "%image",
+        {"NonWritable"},
+    ),
+]
+
+
+@pytest.mark.parametrize("decoration", ["NonReadable", "NonWritable"])
+@pytest.mark.parametrize(("access", "variable", "forbidding"), ACCESSES)
+def test_a_shader_keeps_to_what_it_says_it_reads_and_writes(access, variable, forbidding, decoration):
+    body = f"{access}; -%v = OpCopyObject %int %one; +%v = OpCopyObject %int %two"
+    parts = {"types": IMAGE, "listed": "%image %copy", "decorations": f"OpDecorate {variable} {decoration}"}
+    assert is_wrong(body, **parts) == (decoration not in forbidding)
+
+
 # ---- Floats ----
 
 

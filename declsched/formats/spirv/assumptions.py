@@ -11,7 +11,7 @@ from declsched.formats.spirv.ignored import IGNORED_DECORATIONS, LOOP_HINTS
 from declsched.formats.spirv.instruction import Instruction
 from declsched.formats.spirv.module import MODES
 from declsched.formats.spirv.pointers import Pointers
-from declsched.formats.spirv.purity import UNIFORM
+from declsched.formats.spirv.purity import IMAGE_READS, UNIFORM
 from declsched.formats.spirv.semantics.accesses import RESTRICTS
 from declsched.formats.spirv.semantics.declarations import GlobalDeclarations
 from declsched.formats.spirv.semantics.instructions import UNIFORM_INDEX
@@ -64,7 +64,7 @@ class Assumptions:
         return self._decorations(name) <= _KNOWN_DECORATIONS and self._attributes(name) <= _KNOWN_ATTRIBUTES
 
     def are_unknown(self, instruction: Instruction, operation: Operation) -> bool:
-        if not self._is_known:
+        if not self._is_known or self._is_forbidden_access(instruction):
             return True
         if any(isinstance(flag, tuple) and flag[0] == RESTRICTS for flag in operation.poison_flags):
             return True
@@ -72,6 +72,37 @@ class Assumptions:
             _merge_block, _continue_target, control, *_ = self._declarations.words(instruction)
             return bool(int(control) & ~LOOP_HINTS)
         return instruction.result is not None and not self._is_plain(instruction.result)
+
+    def _is_forbidden_access(self, instruction: Instruction) -> bool:
+        """Whether it reads what the module says it never reads, or writes what it says it never writes."""
+        op, ids = instruction.op, instruction.ids
+        first = 0 if instruction.result is None else 1  # after the type of its result
+        read = written = None
+        if op == "OpLoad" and self._pointers.storage_class(ids[1]) != "UniformConstant":  # not of a handle
+            read = ids[1]
+        elif op == "OpStore":
+            written = ids[0]
+        elif op == "OpCopyMemory":
+            written, read = ids[:2]
+        elif op in IMAGE_READS:
+            read = self._pointers.image_pointer(ids[1])
+        elif op == "OpImageWrite":
+            written = self._pointers.image_pointer(ids[0])
+        elif op.startswith("OpAtomic"):
+            pointer = ids[first]
+            if self._pointers.storage_class(pointer) == "Image":
+                pointer = self._pointers.image_pointer(pointer) or pointer
+            read = None if op == "OpAtomicStore" else pointer
+            written = None if op == "OpAtomicLoad" else pointer
+        return self._says(read, "NonReadable") or self._says(written, "NonWritable")
+
+    def _says(self, pointer: str | None, qualifier: str) -> bool:
+        if pointer is None:
+            return False
+        pointers = self._pointers
+        return qualifier in pointers.provenance(pointer).qualifiers | pointers.inside(
+            pointers.pointee(pointer)
+        )
 
     def is_exclusive(self, position: int) -> bool:
         """In a shader, a parameter that is Aliased still excludes all that is not."""

@@ -22,8 +22,8 @@ HANDLE_TYPES = ("OpTypeImage", "OpTypeSampler", "OpTypeSampledImage")
 BOUND_CLASSES = ("Uniform", "StorageBuffer", "UniformConstant")  # a descriptor gives their memory
 CHANGING_INPUTS = frozenset({"HelperInvocation", "RayTmaxKHR", "HitTNV"})
 ARRAYS = ("OpTypeArray", "OpTypeRuntimeArray")
-_QUALIFIERS = (
-    frozenset({"Aliased", "Coherent", "Volatile", "RelaxedPrecision", "NonReadable"}) | CHANGING_INPUTS
+_QUALIFIERS = CHANGING_INPUTS.union(
+    "Aliased Coherent Volatile RelaxedPrecision NonReadable NonWritable".split()
 )
 # With these, memory still holds what was last stored. Any other decoration counts as Volatile.
 _PLAIN_DECORATIONS = _QUALIFIERS.union(
@@ -32,7 +32,7 @@ _PLAIN_DECORATIONS = _QUALIFIERS.union(
     MaxByteOffsetId Binding DescriptorSet InputAttachmentIndex Location Component Index Stream XfbBuffer XfbStride BuiltIn
     NoPerspective Flat Patch Centroid Sample Invariant ExplicitInterpAMD PerPrimitiveEXT PerViewNV PerTaskNV PerVertexKHR
     OverrideCoverageNV PassthroughNV ViewportRelativeNV SecondaryViewportRelativeNV WeightTextureQCOM BlockMatchTextureQCOM
-    BlockMatchSamplerQCOM Restrict RestrictPointer AliasedPointer Constant NonWritable FuncParamAttr LinkageAttributes
+    BlockMatchSamplerQCOM Restrict RestrictPointer AliasedPointer Constant FuncParamAttr LinkageAttributes
     Uniform UniformId NonUniform NoContraction""".split(),
 )
 _UNKNOWN = "an unknown decoration"

@@ -5,6 +5,7 @@ Each test has a pair that is wrong, and a small change that makes it right.
 
 import pytest
 
+from tests.comparison.test_spirv_invocations import MODULE
 from tests.comparison.test_spirv_specification import KERNEL, PHYSICAL, SHADER, on_pointers, verdicts
 
 COMPUTE = """OpCapability Shader; OpCapability GroupNonUniformQuad; %glsl = OpExtInstImport "GLSL.std.450"
@@ -98,6 +99,27 @@ def test_a_shader_keeps_to_what_it_says_it_reads_and_writes(access, variable, fo
     body = f"{access}; -%v = OpCopyObject %int %one; +%v = OpCopyObject %int %two"
     parts = {"types": IMAGE, "listed": "%image %copy", "decorations": f"OpDecorate {variable} {decoration}"}
     assert is_wrong(body, **parts) == (decoration not in forbidding)
+
+
+DEMOTE, DIVIDE = "OpDemoteToHelperInvocation", "%v = OpUDiv %int %i %j"
+AROUND_A_DEMOTE = {
+    "a division rises": (f"+{DIVIDE}; {DEMOTE}; -{DIVIDE}; OpStore %out %v", False),
+    "a division is new": (f"+{DIVIDE}; {DEMOTE}", True),
+    "a store rises": (f"+OpStore %out %i; {DEMOTE}; -OpStore %out %i", True),
+    "a store sinks": (f"-OpStore %out %i; {DEMOTE}; +OpStore %out %i", True),
+    "a store after it changes": (f"{DEMOTE}; -OpStore %out %i; +OpStore %out %j", False),
+    "it is lost": (f"-{DEMOTE}; OpStore %out %i", True),
+    "what follows is undefined": (f"-OpStore %out %i; {DEMOTE}; %v = OpUDiv %int %i %zero", False),
+}
+
+
+@pytest.mark.parametrize("name", AROUND_A_DEMOTE)
+def test_a_helper_invocation_goes_on(name):
+    body, expected = AROUND_A_DEMOTE[name]
+    parts = dict.fromkeys(("names", "decorations", "types", "variables"), "")
+    parts |= {"stage": "Fragment", "mode": "OpExecutionMode %main OriginUpperLeft", "model": "GLSL450"}
+    text = MODULE.format(body=body, capabilities="OpCapability DemoteToHelperInvocation", **parts)
+    assert ("wrong" in verdicts(text)) == expected
 
 
 # ---- Floats ----

@@ -43,6 +43,9 @@ def _access(instance: Instance, action: Action, args: Sequence[Value]) -> Value:
         result = None if result is None else UNKNOWN  # it depends on which invocation comes first
         if action.does is not Does.LOAD and not _commutes(action, instance.origin):
             new = UNKNOWN
+    if thread.demotion:  # a helper's stores may be lost, and its atomics give no defined result
+        new = None if new is None else UNKNOWN
+        result = UNKNOWN if action.is_atomic and result is not None else result
     if new is not None:
         accesses.store(instance, pointer, kind, new, action.is_atomic)
         if attributes.is_lent_as(pointer, "initializes"):

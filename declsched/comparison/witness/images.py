@@ -71,7 +71,7 @@ def write(instance: Instance, action: Action, args: Sequence[Value]) -> None:
     (image, coordinate, *zeros, value), kind = args, instance.inputs[action.operands[-1]].operation.type
     texel, (_, components, *_) = _texel(instance, action, image, coordinate, zeros), action.numbers
     for index, lane in enumerate((parts(value, kind) or [value])[:components]):
-        component = _narrowed(lane, kind.lane, action)
+        component = UNKNOWN if instance.frame.thread.demotion else _narrowed(lane, kind.lane, action)
         accesses.store(instance, texel.moved(index * _COMPONENT_BYTES), kind.lane, component)
 
 

@@ -51,9 +51,14 @@ def run_thread(thread: Thread, routine: Routine) -> Running:
     except (Thrown, Killed) as exit:
         assert execution.last is not None
         end, kind, args = execution.last, type(exit).__name__, []
+    demotion, thread.demotion = thread.demotion, None
+    thread.observe(demotion or _exit(thread, end, kind, args))
+
+
+def _exit(thread: Thread, end: Instance, kind: Hashable, args: Sequence[Value]) -> Observation:
     readable = dict.fromkeys(range(len(args)))
-    view = View(execution.heap.snapshot(), readable, sees_open=True, is_exit=True)
-    thread.observe(Observation(end, kind, args, view, may_stop=True))
+    view = View(thread.execution.heap.snapshot(), readable, sees_open=True, is_exit=True)
+    return Observation(end, kind, args, view, may_stop=True)
 
 
 def _frame(thread: Thread, routine: Routine, call: Instance | None) -> StackFrame:
@@ -225,15 +230,24 @@ def _run_opaque(instance: Instance) -> Running:
     elif action.does is Does.CALL:
         value = yield from _run_call(instance, action, args)
     elif action.does in (Does.KILL, Does.DEMOTE):
-        if action.does is Does.DEMOTE and instance.frame.thread.execution.setup.is_group:
-            raise Unsure  # whether a helper takes part in a subgroup operation is up to the device
-        discard_outputs(instance.frame.thread, instance)
-        raise Killed
+        _discard(instance, action)
+        value = None
     else:
         value = (yield instance) if action.does not in PERFORMERS or operation.traits & Trait.WIDENS else None
         if value is None and action.does in PERFORMERS:
             value = PERFORMERS[action.does](instance, action, [args[at] for at in action.operands])
     finish(instance, value)
+
+
+def _discard(instance: Instance, action: Action) -> None:
+    """A demote looks like a kill. But a helper may go on, so the earlier version has to be defined beyond it."""
+    thread = instance.frame.thread
+    if action.does is Does.DEMOTE and thread.execution.setup.is_group:
+        raise Unsure  # whether a helper takes part in a subgroup operation is up to the device
+    discard_outputs(thread, instance)
+    if action.does is Does.KILL or thread.execution.earlier is not None:
+        raise Killed
+    thread.demotion = thread.demotion or _exit(thread, instance, Killed.__name__, [])
 
 
 def _run_without_action(instance: Instance, args: Sequence[Value]) -> Running:

@@ -132,8 +132,11 @@ class Thread:
     hidden_writes: int = 0
     picks: int = 0  # of successors, by branches that have no operand
     changes: int = 0  # while this stays the same, so does all that the run depends on
+    demotion: Observation | None = None  # the exit of a helper, which goes on only to show that it is defined
 
     def observe(self, observation: Observation) -> None:
+        if self.demotion is not None:
+            return
         observation.position = len(self.events)
         self.events.append(observation)
         self.changes += observation.view is not None or observation.outcome is not None

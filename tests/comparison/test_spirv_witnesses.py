@@ -276,6 +276,14 @@ def test_a_barrier_orders_memory_only_in_its_scope_and_with_an_acquire(scope, or
     assert is_wrong(body, size=64, types=types, listed="%pool") == expected
 
 
+@pytest.mark.parametrize(("steps", "expected"), [("{store}; {fence}", True), ("{fence}; {store}", False)])
+def test_a_fence_orders_only_the_accesses_before_it(steps, expected):
+    start = steps.format(store="OpStore %in %id", fence="OpMemoryBarrier %two %order")
+    body = f"""%other = OpBitwiseXor %int %id %one; %p = OpAccessChain %to_int %given %zero %other; {start}
+    +%v = OpLoad %int %p; OpControlBarrier %two %two %zero; -%v = OpLoad %int %p"""
+    assert is_wrong(body, size=8, types="%order = OpConstant %int 72") == expected
+
+
 def emits(body, shape, most=8):
     body = body.replace("-vertex", "-OpStore %out %one; -OpEmitVertex").replace(
         "vertex", "OpStore %out %one; OpEmitVertex"

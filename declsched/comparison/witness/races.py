@@ -14,7 +14,9 @@ def check_invocations(
     """In the earlier version. Without a race, the order in which its invocations run does not matter."""
     thread = instance.frame.thread
     spaces = (given.operation.type.space for given in instance.inputs if given.value is pointer)
-    accessors = thread.execution.accessors.setdefault(next(spaces, ""), {})
+    space = next(spaces, "")
+    thread.fenced.discard(space)  # a fence orders only the accesses that come before it
+    accessors = thread.execution.accessors.setdefault(space, {})
     who = None if is_atomic else thread.index
     for offset in range(pointer.offset, pointer.offset + size):
         known = accessors.setdefault((pointer.target, offset), set())

@@ -125,6 +125,16 @@ def test_a_helper_invocation_goes_on(name):
 # ---- Floats ----
 
 
+@pytest.mark.parametrize(("folded", "bound", "expected"), [(0.999, 0.9995, True), (0.99999994, 1, False)])
+def test_a_quotient_is_never_exact(folded, bound, expected):
+    body = """-%q = OpFDiv %float %n %n; +%q = OpCopyObject %float %folded
+    %c = OpFOrdLessThan %bool %q %bound; %v = OpSelect %int %c %one %zero"""
+    types = (
+        f"%n = OpConstant %float 41; %folded = OpConstant %float {folded}; %bound = OpConstant %float {bound}"
+    )
+    assert is_wrong(body, types=types) == expected
+
+
 @pytest.mark.parametrize(("scale", "expected"), [(512, False), (0.5, True)])
 def test_a_fraction_is_not_known_where_rounding_may_cross_an_integer(scale, expected):
     body = """-%s = OpExtInst %float %glsl Sin %unit; -%m = OpFMul %float %s %scale; -%g = OpExtInst %float %glsl Fract %m

@@ -78,7 +78,11 @@ def is_negative_zero(value: Rounded) -> bool:
 
 
 def estimate(
-    function: Callable[..., float], operands: Sequence[Rounded], kind: Type, is_coarse: bool = False
+    function: Callable[..., float],
+    operands: Sequence[Rounded],
+    kind: Type,
+    is_coarse: bool = False,
+    may_be_exact: bool = True,
 ) -> int | Rounded | None:
     """The result of a function that is monotonic over small intervals. A coarse one is approximated, as sin is."""
     if is_coarse and any(operand.error > _WIDEST_COARSE for operand in operands):
@@ -92,7 +96,7 @@ def estimate(
         return None
     if not _is_ordinary(result, kind) or not math.isfinite(spread):
         return None
-    if not is_coarse and not spread and _is_simple([*numbers, result], operands):
+    if may_be_exact and not is_coarse and not spread and _is_simple([*numbers, result], operands):
         bits = to_bits(result, kind)
         if interval(bits, kind) == (result, 0.0, kind):
             return bits if result else Rounded(0.0, 0.0, kind)

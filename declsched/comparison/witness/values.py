@@ -218,7 +218,8 @@ def _floating(operation: Operation, source: Type, kind: Type, args: Sequence[Val
     has_leeway = operation.traits or operation.poison_flags or operation.ub_attributes
     if has_leeway or Rounded in map(type, args):
         is_coarse = "fpmath" in map(claim_name, operation.poison_flags)
-        return floats.estimate(function, operands, kind, is_coarse)
+        # A quotient may be a product with a rounded reciprocal, so even 41 / 41 need not be 1.
+        return floats.estimate(function, operands, kind, is_coarse, may_be_exact=op is not Op.FDIV)
     return floats.to_bits(function(*(operand.number for operand in operands)), kind)
 
 

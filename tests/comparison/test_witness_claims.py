@@ -362,6 +362,15 @@ CASES = {
         %v = atomicrmw xchg ptr %b, i32 0 monotonic, align 4; {CHANGED}; }}""",
         "1", "4",
     ),
+    "a declared reader that claims to be defined anywhere": (
+        f"""declare i32 @g(ptr) ? nounwind willreturn memory(argmem: read)
+        define i32 @f(i1 %c, ptr %p) {{; {lifted("%v = call i32 @g(ptr %p)")}; }}""",
+        "speculatable", "",
+    ),
+    "a declared callee that claims only to compute": (
+        f"declare i32 @g(i32) ?; define i32 @f(i1 %c, i32 %x) {{; {lifted('%v = call i32 @g(i32 %x)')}; }}",
+        "speculatable", "",
+    ),
 }  # fmt: skip
 
 

@@ -22,6 +22,7 @@ from declsched.ir.types import ANY, Kind
 EARLIER, LATER = 0, 1
 _ENDS = frozenset({Op.JUMP, Op.BRANCH, Op.SWITCH, Op.RETURN, Op.RESUME, Op.UNREACHABLE})
 _UNREAD = frozenset({"writeonly", "readnone", "initializes"})
+_RISKS = Trait.TRAPS | Trait.HANGS | Trait.EXITS | Trait.FREES
 
 
 def operand_claims(operation: Operation, position: int) -> Claims:
@@ -244,6 +245,8 @@ class Linker:
         stated = External(
             call.reads, call.writes, call.traits, call.borrowed, call.unwritten, frozenset(unread)
         )
+        if "speculatable" in call.ub_attributes:  # it only computes, whatever its other attributes allow
+            stated = stated._replace(writes=ModRef.NONE, traits=stated.traits & ~_RISKS)
         key = external_key(action, call)
         known = self.externals.setdefault(key, stated)
         if (narrowed := known.within(stated)) != known:

@@ -371,6 +371,17 @@ CASES = {
         f"declare i32 @g(i32) ?; define i32 @f(i1 %c, i32 %x) {{; {lifted('%v = call i32 @g(i32 %x)')}; }}",
         "speculatable", "",
     ),
+    "a wide load of which one part races": (
+        """define i32 @f(ptr align 8 dereferenceable(8) %p) {; %q = getelementptr i8, ptr %p, i64 4; -%a = load i32, ptr %p
+        +%w = load <2 x i32>, ptr %p; +%a = extractelement <2 x i32> %w, i32 0; +%early = load i32, ptr %q; fence acquire
+        %b = load i32, ptr %q; store i32 %a, ptr %p; -ret i32 %b; +ret i32 ?; }""",
+        "%b", "%early",
+    ),
+    "a store on entry to what is writable": (
+        """define i32 @f(ptr ? align 4 dereferenceable(4) %p) {; +%v = load i32, ptr %p; +store i32 %v, ptr %p
+        fence acquire; store i32 1, ptr %p; ret i32 0; }""",
+        "writable", "",
+    ),
 }  # fmt: skip
 
 

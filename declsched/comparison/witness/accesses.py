@@ -87,7 +87,13 @@ def load(instance: Instance, pointer: Value, kind: Type, is_atomic: bool = False
     _check_alignment(instance, pointer)
     value = heap.read(pointer, kind)
     instance.origin = heap.origin
-    return value if is_ordered else UNDEFINED
+    if is_ordered:
+        return value
+    # Only the bytes that race are undefined, and a widened load may not use them.
+    racing = (
+        races.races_with_another_thread(instance, pointer.moved(at), 1, False) for at in range(kind.size)
+    )
+    return UNDEFINED if all(racing) else UNKNOWN
 
 
 def store(instance: Instance, pointer: Value, kind: Type, value: Value, is_atomic: bool = False) -> None:

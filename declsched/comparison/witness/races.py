@@ -59,9 +59,9 @@ def races_with_another_thread(instance: Instance, pointer: Pointer, size: int, i
     earlier = execution.earlier
     if earlier is None:
         access = instance.operation.access
-        if not (
-            access.scopes or access.apart_from or instance.frame.accesses or is_lent_as(pointer, "noalias")
-        ):
+        # What is `writable` counts as written on entry, so the accesses do not show all of the time that it is owned.
+        is_owned = is_lent_as(pointer, "noalias", "writable")
+        if not (access.scopes or access.apart_from or instance.frame.accesses or is_owned):
             for place in places:
                 execution.phases.setdefault(place, set()).add((is_write, phase))
         return False

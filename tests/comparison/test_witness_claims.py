@@ -11,6 +11,10 @@ CONSTRUCTORS = "@llvm.global_ctors = appending global [1 x {i32, ptr, ptr}] [{i3
 LIFTED = "+INSTRUCTION; br i1 %c, label %then, label %else; then:; -INSTRUCTION; ret i32 %v; else:; ret i32 0"
 OVERWRITTEN = "-store i32 1, ptr %p; CALL; store i32 2, ptr %p; ret i32 0"
 CHANGED = "-ret i32 1; +ret i32 2"
+REGROUPED = """define float @f() {; e:; br label %h; h:; %i = phi i32 [0, %e], [%j, %h]; %s = phi float [1.0, %e], [%t, %h]
+-%a = fadd float %s, 0x3F50004000000000; -%t = fadd float %a, 0x3F50004000000000; +%t = fadd float %s, 0x3F60004000000000
+%j = add i32 %i, 1; %c = icmp ult i32 %j, 2; br i1 %c, label %h, label %x, !llvm.loop !0; x:; ret float %t; }
+!0 = distinct !{!0, !1}; !1 = !{!"llvm.loop.vectorize.HINT ?}"""
 PRINTING = r'''declare i32 @printf(ptr, ...); declare i32 @putchar(i32)
 @whole = constant [5 x i8] c"a\0Abc\00"; @start = constant [4 x i8] c"a\0Ab\00"'''
 
@@ -382,6 +386,8 @@ CASES = {
         fence acquire; store i32 1, ptr %p; ret i32 0; }""",
         "writable", "",
     ),
+    "a sum in a loop that has to be vectorized": (REGROUPED.replace("HINT", 'enable", i1'), "true", "false"),
+    "a sum in a loop with a vector width": (REGROUPED.replace("HINT", 'width", i32'), "4", "1"),
 }  # fmt: skip
 
 

@@ -29,6 +29,9 @@ _COMPUTED = {"extractelement": "extract", "insertelement": "insert", "inttoptr":
 _KERNELS = frozenset({"amdgpu_kernel", "ptx_kernel", "spir_kernel"})
 _FIXED_WORKGROUP = re.compile(r"work[-_]group[-_]size|(?:max|req)ntid")
 _NO_INDEX = '"amdgpu-no-workitem-id-x"'
+_FORCED_VECTORIZATION = re.compile(
+    r'"llvm\.loop\.vectorize\.(enable"\s*,\s*i1\s+(true|1)|width"\s*,\s*i\d+\s+([2-9]|1\d))'
+)
 _MOST_READERS = 20  # that are asked whether they read a variable
 
 
@@ -56,6 +59,11 @@ class LlvmProgram:
     def restricts_indices(self) -> bool:
         """Whether it fixes the size of a workgroup, or claims of a function that it never asks for its index."""
         return _FIXED_WORKGROUP.search(self.index.text) is not None or _NO_INDEX in self.index.text
+
+    @cached_property
+    def forces_vectorization(self) -> bool:
+        """Then LLVM regroups the floats of that loop without any flag, and of each function that it inlines there."""
+        return _FORCED_VECTORIZATION.search(self.index.text) is not None
 
     def definition(self, name: str) -> Version | None:
         if name not in self._versions:
@@ -204,7 +212,8 @@ class LlvmRuntime(Runtime):
         return not assumptions.are_known(chain(of_call, *passing, self._program.attributes(action.name)))
 
     def has_loose_floats(self) -> bool:
-        return assumptions.loosen_floats(self._program.attributes(self.name))
+        program = self._program
+        return program.forces_vectorization or assumptions.loosen_floats(program.attributes(self.name))
 
     def definition(self, name: str) -> Version | None:
         return self._program.definition(name)

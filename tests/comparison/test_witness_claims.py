@@ -388,6 +388,10 @@ CASES = {
     ),
     "a sum in a loop that has to be vectorized": (REGROUPED.replace("HINT", 'enable", i1'), "true", "false"),
     "a sum in a loop with a vector width": (REGROUPED.replace("HINT", 'width", i32'), "4", "1"),
+    "a whole quotient by way of a reciprocal": (
+        "define float @f() {; -%v = fdiv ? float 41.0, 41.0; +%v = fmul float 41.0, 0x3F98F9C180000000; ret float %v; }",
+        "arcp", "",
+    ),
 }  # fmt: skip
 
 

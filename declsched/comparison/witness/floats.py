@@ -77,6 +77,13 @@ def is_negative_zero(value: Rounded) -> bool:
     return value.number == 0 and math.copysign(1, value.number) < 0
 
 
+def as_reciprocal(divisor: Rounded) -> Rounded:
+    """A divisor whose reciprocal may be rounded first. Then even a quotient that is a whole number is not exact."""
+    if abs(math.frexp(divisor.number)[0]) == 0.5:
+        return divisor
+    return divisor._replace(error=divisor.error + abs(divisor.number) * _FINE)
+
+
 def estimate(
     function: Callable[..., float],
     operands: Sequence[Rounded],

@@ -214,6 +214,8 @@ def _floating(operation: Operation, source: Type, kind: Type, args: Sequence[Val
         return _to_integer(operands[0], kind, is_signed=bool(operation.detail))
     if op is Op.FDIV and abs(operands[1].number) <= 2 * operands[1].error:
         return None
+    if op is Op.FDIV and "arcp" in operation.poison_flags:
+        operands[1] = floats.as_reciprocal(operands[1])
     function = _FLOAT_OPS.get(op, operator.pos)
     has_leeway = operation.traits or operation.poison_flags or operation.ub_attributes
     if has_leeway or Rounded in map(type, args):

@@ -392,6 +392,11 @@ CASES = {
         "define float @f() {; -%v = fdiv ? float 41.0, 41.0; +%v = fmul float 41.0, 0x3F98F9C180000000; ret float %v; }",
         "arcp", "",
     ),
+    "a callee that claims to make no poison": (
+        """define i1 @g() ? {; ret i1 poison; }
+        define i1 @f(i1 %c) {; %v = call i1 @g(); -%r = select i1 %c, i1 %v, i1 false; +%r = and i1 %c, %v; ret i1 %r; }""",
+        "nocreateundeforpoison", "",
+    ),
 }  # fmt: skip
 
 

@@ -102,6 +102,8 @@ def _run_frame(frame: StackFrame) -> Running:
         raise Undefined("it returns, and claims not to")
     for given in end.inputs if is_earlier else ():
         attributes.check_result(frame, given.value)
+        if "nocreateundeforpoison" in claims and not is_plain(given.value):
+            raise Unsure
     _pop(frame, "dead_on_return")
     return end
 

@@ -397,6 +397,11 @@ CASES = {
         define i1 @f(i1 %c) {; %v = call i1 @g(); -%r = select i1 %c, i1 %v, i1 false; +%r = and i1 %c, %v; ret i1 %r; }""",
         "nocreateundeforpoison", "",
     ),
+    "more alignment than lies between the objects of a run": (
+        """target datalayout = "p:32:32"; @g = global i32 0, align ?
+        define i32 @f() {; -%i = ptrtoint ptr @g to i32; -%v = and i32 %i, 4194303; -ret i32 %v; +ret i32 0; }""",
+        "4194304", "4",
+    ),
 }  # fmt: skip
 
 

@@ -365,6 +365,9 @@ def _in_bulk(instance: Instance, args: Sequence[Value]) -> None:
 
 
 def _address(instance: Instance, args: Sequence[Value]) -> Value:
+    width = instance.operation.type.bits
+    if width and instance.operation.detail.align > arithmetic.spacing(width):
+        raise Unsure  # its address in a run would lack that alignment
     pointer = accesses.address(instance.frame, instance.operation.detail, instance.operation.type.space)
     if instance.node in instance.frame.routine.begun:
         _heap(instance).renew(pointer.target, UNINITIALIZED, None, is_dead=True)

@@ -421,6 +421,15 @@ def test_only_the_wrong_change_has_a_witness(name):
     assert verdict(module.replace("?", wrong)) == "wrong"
 
 
+@pytest.mark.parametrize("later", ["", "+CALL"], ids=["dropped", "sunk"])
+def test_a_strict_call_keeps_its_place_among_those_that_may_change_the_rounding(later):
+    module = f"""declare float @root(float) nounwind willreturn memory(none); declare void @set_rounding()
+    define float @f(float %x) ? {{; -CALL; call void @set_rounding() ?; {later}; ret float {"%v" if later else "%x"}; }}"""
+    module = module.replace("CALL", "%v = call float @root(float %x) ?")
+    assert verdict(module.replace("?", "strictfp")) == "undecided"
+    assert verdict(module.replace("?", "")) == "proved"
+
+
 SHADER = """#version 450
 layout(local_size_x = 4) in;
 layout(binding = 0) buffer Data { uint cells[]; };

@@ -242,9 +242,12 @@ class Linker:
 
     def _declare(self, action: Action, call: Operation) -> None:
         unread = [at for at in action.operands if _UNREAD & set(map(claim_name, operand_claims(call, at)))]
-        stated = External(
-            call.reads, call.writes, call.traits, call.borrowed, call.unwritten, frozenset(unread)
+        # A proof lets a `strictfp` call touch hidden state in spite of its attributes, but a compiler relies on them.
+        reads, writes = (
+            reach & ~ModRef.HIDDEN if (verb, ModRef.HIDDEN.name) in call.ub_attributes else reach
+            for verb, reach in (("never reads", call.reads), ("never writes", call.writes))
         )
+        stated = External(reads, writes, call.traits, call.borrowed, call.unwritten, frozenset(unread))
         if "speculatable" in call.ub_attributes:  # it only computes, whatever its other attributes allow
             stated = stated._replace(writes=ModRef.NONE, traits=stated.traits & ~_RISKS)
         key = external_key(action, call)

@@ -183,6 +183,8 @@ class Calls:
         reads, writes = self._mod_ref(site, function, words, result)
         if any(value.is_copied for value in passed):
             reads |= ModRef.ARGUMENTS
+        if "strictfp" in words and _may_use_float_environment(site, declared):
+            reads, writes = reads | ModRef.HIDDEN, writes | ModRef.HIDDEN
         traits = self._traits(site, words, result, reads, writes)
         if declared is not None and function.claims != of_function(declared.attributes).claims:
             traits |= Trait.TRAPS  # what only this call claims may be false of other operands
@@ -257,6 +259,16 @@ def _may_synchronise(site: CallSite, words: set[str], writes: ModRef) -> bool:
     if "convergent" in words:
         return True
     return bool(writes & ~ModRef.STATUS) and not site.is_intrinsic and not _ALLOCATOR.fullmatch(site.callee)
+
+
+def _may_use_float_environment(site: CallSite, declared: Header | None) -> bool:
+    """Clang says `memory(none)` of `cbrt` even where its rounding mode and the flags that it raises count.
+
+    What is said of a function with a body is left as it is, since LLVM infers that from the body.
+    """
+    if site.only_computes or (declared is not None and declared.is_defined):
+        return False
+    return any(kind.lane.kind is Kind.FLOAT for kind in (site.layout.type, *site.kinds))
 
 
 def _borrowed(site: CallSite, passed: list[OfValue]) -> frozenset[int]:

@@ -402,6 +402,11 @@ CASES = {
         define i32 @f() {; -%i = ptrtoint ptr @g to i32; -%v = and i32 %i, 4194303; -ret i32 %v; +ret i32 0; }""",
         "4194304", "4",
     ),
+    "a whole quotient whose constants are joined": (
+        """define float @f() {; -%q = fdiv ? float 41.0, 41.0; -%v = fmul ? float %q, 2.0
+        +%v = fmul float 41.0, 0x3FA8F9C180000000; ret float %v; }""",
+        "reassoc", "",
+    ),
 }  # fmt: skip
 
 

@@ -214,7 +214,7 @@ def _floating(operation: Operation, source: Type, kind: Type, args: Sequence[Val
         return _to_integer(operands[0], kind, is_signed=bool(operation.detail))
     if op is Op.FDIV and abs(operands[1].number) <= 2 * operands[1].error:
         return None
-    if op is Op.FDIV and "arcp" in operation.poison_flags:
+    if op is Op.FDIV and not operation.poison_flags.isdisjoint(("arcp", "reassoc")):
         operands[1] = floats.as_reciprocal(operands[1])
     function = _FLOAT_OPS.get(op, operator.pos)
     has_leeway = operation.traits or operation.poison_flags or operation.ub_attributes

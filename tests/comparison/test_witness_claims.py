@@ -407,6 +407,12 @@ CASES = {
         +%v = fmul float 41.0, 0x3FA8F9C180000000; ret float %v; }""",
         "reassoc", "",
     ),
+    "a call within a callee that claims to be defined anywhere": (
+        f"""declare i32 @h(i32) nounwind willreturn memory(none)
+        define i32 @g(i32 %x) ? {{; %v = call i32 @h(i32 %x); ret i32 %v; }}
+        define i32 @f(i1 %c, i32 %x) {{; {lifted("%v = call i32 @g(i32 %x)")}; }}""",
+        "speculatable", "",
+    ),
 }  # fmt: skip
 
 

@@ -61,6 +61,8 @@ def call(instance: Instance, action: Action, args: Sequence[Value], callee: Hash
             raise Unsure
     if external.traits & Trait.ALLOCATES and not external.writes:
         raise Unsure  # a compiler may merge two such calls, or drop one
+    if "speculatable" in instance.frame.claims and external.traits & Trait.TRAPS:
+        raise Unsure  # its caller vouches that this call is harmless anywhere
     if thread.execution.earlier is None:
         attributes.check_effects(instance.frame, external.reads, external.writes)
     seen = _observation(instance, external, args, callee)

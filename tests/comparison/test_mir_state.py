@@ -367,3 +367,17 @@ def test_numbers_and_offsets_are_read_as_llc_reads_them():
     instruction = parse_instruction("%01 = LDRXui %00, 1 :: (load (s64) from %stack.0.kept+8)")
     assert [register.name for register in instruction.registers] == ["%1", "%0"]
     assert instruction.memory[0].offset == 8
+
+
+@pytest.mark.parametrize(
+    ("opcode", "operands", "verdict"),
+    [("VADDSS", "%0, %1", "proved"), ("VADDSS", "%1, %0", "proved"), ("VSUBSS", "%1, %0", "undecided")],
+)
+def test_a_constant_may_be_split_off_an_operation_that_commutes(opcode, operands, verdict):
+    address, memory = "$rip, 1, $noreg, %const.0, $noreg", ":: (load (s32) from constant-pool)"
+    body = "%0:fr32 = COPY $xmm0; {}; $xmm0 = COPY %2; RET64 $xmm0"
+    before = body.format(f"%2:fr32 = nofpexcept {opcode}rm %0, {address}, implicit $mxcsr {memory}")
+    after = body.format(
+        f"%1:fr32 = VMOVSSrm_alt {address} {memory}; %2:fr32 = {opcode}rr {operands}, implicit $mxcsr"
+    )
+    assert judged(before, after, triple=X86, keys=POOL).verdict == verdict

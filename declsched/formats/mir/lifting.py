@@ -368,9 +368,11 @@ class Lifter(Renamer[Content]):
         }
         shapes = (*step.shapes[: address.start], _ANY_USE, *step.shapes[address.stop :])
         operands = tuple(rest[place] for place in sorted(rest))
-        return self._add(
-            piece, operation._replace(operands=operands, detail=(plain, shapes, tuple(step.context))), step
-        )
+        split = operation._replace(operands=operands, detail=(plain, shapes, tuple(step.context)))
+        has_two_sources = sorted(rest)[:2] == [address.start - 1, address.start]
+        if _SYMMETRIC.fullmatch(plain) and has_two_sources and shapes[address.start - 1] == _ANY_USE:
+            split = _in_any_order(split)  # as the register form is lifted
+        return self._add(piece, split, step)
 
     def _address(
         self, step: MachineStep, operation: Operation, values: dict[int, Operand]

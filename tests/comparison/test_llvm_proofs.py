@@ -264,3 +264,27 @@ def test_a_long_block_may_be_shuffled():
         loads.append(f"+{load}")
         stores.insert(0, f"+{store}")
     assert outcome("; ".join([*earlier, *loads, *stores, "ret i32 0"])).verdict == "proved"
+
+
+CATCHPAD = """invoke void @use(i32 0) to label %e unwind label %a; e: ret i32 0
+    a: %s = catchswitch within none [label %b] unwind to caller; b: %t = catchpad within %s [ptr null]"""
+PURE, IN_PAD, CATCHRET = (
+    "%v = call i32 @pure(i32 %x)",
+    '["funclet"(token %t)]',
+    "catchret from %t to label %z; z:",
+)
+ABS = "%v = call i32 @llvm.abs.i32(i32 %x, i1 false)"
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        (f"-{PURE}; {CATCHPAD}; +{PURE}; {CATCHRET}", "undecided"),
+        (f"{CATCHPAD}; -{PURE} {IN_PAD}; {CATCHRET}; +{PURE} {IN_PAD}", "undecided"),
+        (f"-{PURE}; {CATCHPAD}; call void @use(i32 1) {IN_PAD}; {CATCHRET}; +{PURE}", "proved"),
+        (f"-{ABS}; {CATCHPAD}; +{ABS}; {CATCHRET}", "proved"),
+    ],
+    ids=["sunk into it", "sunk out of it", "sunk past it", "an intrinsic"],
+)
+def test_a_call_has_to_name_its_funclet(body, verdict):
+    assert outcome(f"{body}; ret i32 %v").verdict == verdict

@@ -36,6 +36,12 @@ def callee(item: Item) -> str:
     return next(filter(None, _CALLEE.findall(item.code, item.operands_start)), "")
 
 
+def named_pad(item: Item) -> str | None:
+    """The pad that a call or another pad says it is within, or that a `catchret` or a `cleanupret` leaves."""
+    found = _PARENT.search(item.code)
+    return found[1] if found else None
+
+
 def _ending(call: Item) -> tuple[str, str] | None:
     """For a call that has to end its function: the exit, and the one instruction that may come between the two."""
     if _MUSTTAIL.search(call.code, 0, call.operands_start):

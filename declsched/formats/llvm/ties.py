@@ -6,7 +6,10 @@ import re
 
 from declsched.formats.llvm.functions import Model
 from declsched.formats.llvm.index import DATA_LAYOUT, ModuleIndex
+from declsched.formats.llvm.placement import callee, named_pad
 from declsched.formats.llvm.text import FUNCLET_PADS, Item
+from declsched.ir.model import ENTRY
+from declsched.support.graphs import reachable
 
 _ADDRESS_CASTS = ("ptrtoint", "ptrtoaddr", "inttoptr", "addrspacecast")
 _COLLECTOR = re.compile(r'\bgc\s*"')
@@ -40,3 +43,26 @@ class Ties:
         if self._has_collector:
             return self._relocates or any(item.op in _ADDRESS_CASTS for item in self._items)
         return any(map(self.holds, self._items))
+
+
+def has_stray_call(model: Model) -> bool:
+    """Whether a call may run in another funclet than it names, which is undefined. An intrinsic need name none."""
+    parents = {item.result: named_pad(item) for item in model.items if item.op in FUNCLET_PADS}
+    if not parents:
+        return False
+    blocks = [block.instructions for block in model.text.blocks]
+    opened = {at: item.result for at, items in enumerate(blocks) for item in items if item.op in FUNCLET_PADS}
+
+    def following(place: tuple[int, str | None]) -> list[tuple[int, str | None]]:
+        block, funclet = place
+        if blocks[block][-1].op == "catchret":  # it leaves the catchswitch too
+            funclet = parents.get(parents.get(named_pad(blocks[block][-1])))
+        return [(succ, opened.get(succ, funclet)) for succ in model.function.blocks[block].succs]
+
+    start: tuple[int, str | None] = ENTRY, None
+    return any(
+        named_pad(item) != funclet and (named_pad(item) or not callee(item).startswith("@llvm."))
+        for block, funclet in reachable(following, [start])
+        for item in blocks[block]
+        if item.op in ("call", "invoke")
+    )

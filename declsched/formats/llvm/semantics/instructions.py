@@ -22,7 +22,7 @@ from declsched.formats.llvm.semantics.layout import UNSIZED
 from declsched.formats.llvm.semantics.module import Header, Module
 from declsched.formats.llvm.semantics.values import Values, flags
 from declsched.formats.llvm.text import Item, is_debug, locals_in, respelled
-from declsched.formats.llvm.ties import Ties
+from declsched.formats.llvm.ties import Ties, has_stray_call
 from declsched.formats.llvm.tokens import END, FAILURES, Attribute, NotUnderstood, Tokens
 from declsched.ir import types as types
 from declsched.ir.model import ENTRY
@@ -118,6 +118,8 @@ class BodySemantics:
             return "a coroutine may go on in another thread, which declsched does not model"
         if Ties(self._module.index, self._model).sees_moving_objects():
             return "a collector may move its objects, which declsched does not model"
+        if has_stray_call(self._model):
+            return "a call in it does not name the funclet that it runs in"
         return None
 
     def _operation(self, item: Item, position: Position) -> Operation:

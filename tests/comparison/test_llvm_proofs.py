@@ -2,6 +2,7 @@
 
 import pytest
 
+import declsched
 from tests.kit.llvm_pairs import outcome, texts
 from tests.kit.outside import call
 
@@ -288,3 +289,19 @@ ABS = "%v = call i32 @llvm.abs.i32(i32 %x, i1 false)"
 )
 def test_a_call_has_to_name_its_funclet(body, verdict):
     assert outcome(f"{body}; ret i32 %v").verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("personality", "flags", "is_proved"),
+    [
+        ("@__CxxFrameHandler3", "", True),
+        ("@__C_specific_handler", "", False),
+        ("@_except_handler3", "", False),
+        ("@__CxxFrameHandler3", '!llvm.module.flags = !{!20}\n!20 = !{i32 2, !"eh-asynch", i32 1}\n', False),
+    ],
+)
+def test_nounwind_does_not_rule_out_an_asynchronous_exception(personality, flags, is_proved):
+    body = CATCHPAD.replace("@use(i32 0)", "@quiet()") + f"; {CATCHRET}; -ret i32 1; +ret i32 2"
+    before, after = ((text.replace("@personality", personality) + flags).encode() for text in texts(body))
+    (found,) = declsched.compare(before, after).functions
+    assert (found.verdict == "proved") == is_proved

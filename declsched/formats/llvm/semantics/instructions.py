@@ -284,6 +284,8 @@ class BodySemantics:
             _, caught = self._landing_pad(Tokens(cut_attachments(first)[0]))
         # A pad that only cleans up catches nothing, so it does not change what a throw does.
         detail = call.detail if caught == ("cleanup",) else call.detail._replace(caught=caught)
+        if self._module.catches_faults(self._header):
+            call = call._replace(traits=call.traits | Trait.EXITS)
         writes = call.writes | (ModRef.HIDDEN if call.traits & Trait.EXITS else ModRef.NONE)
         return call._replace(detail=detail, traits=call.traits | Trait.INVOKES, writes=writes)
 

@@ -31,6 +31,8 @@ _LINKING = frozenset(
 _REPLACEABLE = frozenset("weak linkonce common extern_weak appending externally_initialized".split())
 _NOT_PREEMPTED = frozenset({"dso_local", "hidden", "protected", *LOCAL_LINKAGES})
 _INTERPOSITION = re.compile(r'!"SemanticInterposition"\s*,\s*i\d+\s+[^0\s]')
+_ASYNCHRONOUS = re.compile(r'!"eh-asynch"\s*,\s*i\d+\s+[^0\s]')
+_SEH_PERSONALITIES = frozenset({"@__C_specific_handler", "@_except_handler3", "@_except_handler4"})
 _ERRNO = "!llvm.errno.tbaa"
 _LONGEST_CONTENT = 40_000  # characters
 _LARGE = 16  # bytes
@@ -118,6 +120,15 @@ class Module:
     def may_be_interposed(self, linking: Iterable[Attribute]) -> bool:
         """Whether the loader may put another module's definition in the place of one that is linked so."""
         return self._allows_interposition and _NOT_PREEMPTED.isdisjoint(word.name for word in linking)
+
+    @cached_property
+    def _has_asynchronous_exceptions(self) -> bool:
+        return _ASYNCHRONOUS.search(self.index.text) is not None
+
+    def catches_faults(self, header: Header) -> bool:
+        """Whether a function's pads catch asynchronous exceptions too, of which `nounwind` says nothing."""
+        symbols = (key_of(word) for word in header.rest if word[0] == "@")
+        return not _SEH_PERSONALITIES.isdisjoint(symbols) or self._has_asynchronous_exceptions
 
     @cached_property
     def grants_target_memory(self) -> bool:

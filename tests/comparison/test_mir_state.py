@@ -5,7 +5,7 @@ import pytest
 import declsched
 from declsched.formats.mir.instructions import parse_instruction
 from tests.comparison.test_mir_hardware import ARM, RISCV
-from tests.comparison.test_mir_moves import AMDGPU, CALL, RETURN, THUMB, X86, exchanged, file, judged
+from tests.comparison.test_mir_moves import AMDGPU, CALL, FRAME, RETURN, THUMB, X86, exchanged, file, judged
 
 MVE = "thumbv8.1m.main-none-eabi"
 POOL = "constants: [{ id: 0, value: 'i64 7', alignment: 8 }]\n"
@@ -313,6 +313,20 @@ def test_a_landing_pad_gets_from_the_unwinder_what_a_call_clobbers(register, ver
 def test_a_read_may_rise_above_the_start_of_a_call_but_not_above_the_call(passed, verdict):
     load = "$x20 = LDRXui $x21, 0 :: (dereferenceable invariant load (s64) from %ir.p)"
     assert exchanged(f"| {passed} | {load} | $x0 = COPY $x20; {RETURN}").verdict == verdict
+
+
+@pytest.mark.parametrize(("is_kernel", "verdict"), [("false", "undecided"), ("true", "proved")])
+def test_an_epilogue_reloads_the_idle_lanes_of_its_caller(is_kernel, verdict):
+    keys = (
+        f"{FRAME}stack: [{{ id: 0, type: spill-slot, size: 4 }}]\n"
+        f"machineFunctionInfo: {{ isEntryFunction: {is_kernel} }}\n"
+    )
+    body = (
+        "$sgpr0 = S_XOR_SAVEEXEC_B32 -1, implicit-def $exec, implicit-def $scc, implicit $exec; {};"
+        " $exec_lo = S_MOV_B32 $sgpr0; S_SETPC_B64_return undef $sgpr30_sgpr31"
+    )
+    load = "$vgpr0 = SCRATCH_LOAD_DWORD_SADDR $sgpr32, 0, 0, implicit $exec :: (load (s32) from %stack.0)"
+    assert judged(body.format(load), body.format(""), triple=AMDGPU, keys=keys).verdict == verdict
 
 
 def test_the_end_of_a_live_range_is_no_effect():

@@ -8,7 +8,9 @@ from typing import Any
 
 from declsched.formats.mir import ignored
 from declsched.formats.mir.aliasing import frame_names
+from declsched.formats.mir.cells import members
 from declsched.formats.mir.embedded import EmbeddedModule
+from declsched.formats.mir.hidden import AMDGPU_VECTOR
 from declsched.formats.mir.liveness import System
 from declsched.formats.mir.syntax import MachineFunction
 from declsched.formats.mir.target import Target
@@ -40,6 +42,21 @@ def callee_saved(function: MachineFunction, target: Target, system: System) -> l
     }
     names.update(str(slot.fields.get("callee-saved-register", "")) for slot in function.frame.values())
     return sorted(name for name in names if target.register(name))
+
+
+def reloaded_vectors(function: MachineFunction, target: Target) -> list[str]:
+    """On AMDGPU, a caller keeps values in the idle lanes of any vector register. An epilogue reloads those lanes."""
+    info = function.properties.get("machineFunctionInfo") or {}
+    if target.name != "amdgcn" or info.get("isEntryFunction") == "true":
+        return []
+    slots = {key for key, slot in function.frame.items() if slot.type == "spill-slot"}
+    found = set[str]()
+    for block in function.blocks:
+        for instruction in block.instructions:
+            for member in members(instruction):
+                if any(access.loads and access.base in slots for access in member.memory):
+                    found.update(operand.name for operand in member.registers if operand.is_def)
+    return sorted(name for name in found if AMDGPU_VECTOR.match(name))
 
 
 def fingerprint(function: MachineFunction) -> dict[str, Hashable]:

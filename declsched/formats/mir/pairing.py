@@ -36,6 +36,7 @@ from declsched.formats.mir.fingerprint import (
     fingerprint,
     has_other_convention,
     is_frame_lowered,
+    reloaded_vectors,
 )
 from declsched.formats.mir.lifting import Leeway, Lifted, Lifter
 from declsched.formats.mir.narrowing import with_wider_classes
@@ -236,6 +237,8 @@ class MirPairing(Pairing):
         if has_other_convention(before, module) or self._has_custom_masks:
             written = set[str]().union(*(census.written for census in censuses))
             saved, watched = [], sorted(written) if saved else []
+        elif saved:
+            watched = sorted({*saved, *reloaded_vectors(before, target)})
         cells = PhysicalCells(target, system, censuses, watched)
         return Setting(target, cells, Aliasing(before, target, module), saved)
 

@@ -1,4 +1,8 @@
-"""The ids that a SPIR-V function uses, as operands of the model."""
+"""The ids that a SPIR-V function uses, as operands of the model.
+
+The result of an instruction is a node, which is its position in the function. A parameter, a constant and the address
+of a global variable have no position, so each is an `Operation` that is written out wherever it is used.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +41,7 @@ class ModuleScope(NamedTuple):
 
 
 class FunctionValues:
-    """Its methods raise UnknownMeaning."""
+    """The operand and the type of each id in one function. An id that has no model raises UnknownMeaning."""
 
     def __init__(self, scope: ModuleScope, body: FunctionBody) -> None:
         self._scope, self._declarations, self._module = scope, scope.declarations, scope.declarations.module
@@ -57,7 +61,11 @@ class FunctionValues:
                 self._operands[instruction.result] = self._undef(node, instruction)
 
     def _undef(self, node: int, undef: Instruction) -> Operand:
-        """An opaque node has one value. So an OpUndef that has to stay opaque is written out at each use."""
+        """Each use of an OpUndef may see another value.
+
+        The model's own undefined value does that, but it has no decorations and is limited in size and depth. Any other
+        OpUndef becomes an opaque function of an undefined bit, written out at each use, as a node would have one value.
+        """
         kind = self.type(undef.ids[0])
         extra = self._declarations.decorated(str(undef.result), apart_from=PRECISION)
         if not extra and self._declarations.is_small(undef.ids[0]):
@@ -106,7 +114,12 @@ class FunctionValues:
     def described(
         self, instruction: Instruction, name: str, decorations: frozenset[Hashable]
     ) -> tuple[tuple[Operand, ...], Hashable]:
-        """Its values, and all else about it. Their types count, as those tell signed from unsigned."""
+        """The operands and the detail of an opaque operation for an instruction.
+
+        The detail stands for all that is not a value: literals, decorations, callees and types. The types of the values
+        are in it too, as they tell signed from unsigned. Ids differ between modules, so a declaration is named by its
+        `key`, and the whole by its `number`. Both are the same in the two modules exactly if the contents are.
+        """
         declarations, operands = self._declarations, []
         detail: list[Hashable] = [name, decorations]
         for word in declarations.words(instruction):

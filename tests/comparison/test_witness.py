@@ -280,3 +280,15 @@ def test_an_overflow_of_one_number_is_found(change, number):
     op, _ = change.split()
     body = f"call void @use(i32 %y); -%v = {op} i32 {number}, 1; +%v = {change} i32 {number}, 1; call void @use(i32 %v)"
     assert compared(f"{body}; ret i32 0").verdict == "wrong"
+
+
+@pytest.mark.parametrize("padding", [0, 1, 8])
+def test_a_branch_of_a_callee_is_not_taken_for_a_node_of_its_caller(padding):
+    sums = "".join(f"  %s{index} = add i32 %x, {index}\n" for index in range(padding))
+    callee = f"define i32 @c(i32 %x) {{\n{sums}  %t = icmp eq i32 %x, 0\n  br i1 %t, label %a, label %b\n"
+    callee += "a:\n  ret i32 1\nb:\n  ret i32 2\n}\n"
+    caller = "define i32 @f(i32 %x) {{\n  %v = call i32 @c(i32 %x)\n  %w = {} i32 %v, 1\n  ret i32 %w\n}}\n"
+    before, after = ((callee + caller.format(op)).encode() for op in ("add", "sub"))
+    result = declsched.compare(before, after).functions[-1]
+    assert result.verdict == "wrong"
+    assert b"sub i32" in after.splitlines()[result.violations[0].line - 1]

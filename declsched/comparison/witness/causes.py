@@ -117,9 +117,11 @@ class Blame:
         for new in thread.instances:
             if new is found.new:
                 break
+            if new.node is None or not new.frame.is_compared:
+                continue
             if new.operation.op in (Op.BRANCH, Op.SWITCH) and (old := self._counterpart(new)) is not None:
-                twins = self._matching.equals(LATER, new.node) if new.node is not None else ()
-                if new.frame.is_compared and len(twins) == 1 and _differing_inputs(old, new) is not None:
+                twins = self._matching.equals(LATER, new.node)
+                if len(twins) == 1 and _differing_inputs(old, new) is not None:
                     is_only = len(self._matching.equals(EARLIER, twins[0])) == 1
                     return (old, new) if is_only else None
         return None

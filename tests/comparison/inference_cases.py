@@ -138,6 +138,7 @@ NOT_BORNE_OUT = {
     "willreturn with a call": gains("willreturn", "call void @any(ptr %p)"),
     "willreturn with a volatile store": gains("willreturn", "store volatile i32 1, ptr %p"),
     "willreturn and mustprogress that lean on each other": gains("willreturn mustprogress", SPIN),
+    "willreturn with progress by calls that come back": gains("willreturn", SPIN.replace("h: ", "h: call void @calm(ptr %p); "), kept="mustprogress"),
     "willreturn with progress for ever": gains("willreturn", SPIN.replace("h: ", "h: call void @show(); "), kept="mustprogress"),
     "willreturn with votes for ever": gains("willreturn", SPIN.replace("h: ", "h: call void @vote(); "), kept="mustprogress"),
     "willreturn with a callee that need not progress": gains("willreturn", "call void @roam()", kept="mustprogress"),

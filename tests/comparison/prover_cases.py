@@ -621,6 +621,13 @@ def of_uniform_operands(body, *names):
     return Edited(body, edit, edit)
 
 
+def never_trapping(body):
+    """The subgroup operation %v asks nothing of its operands and reads no state, so only its value keeps it in place."""
+    risks = Trait.TRAPS | Trait.NOMINAL_UB
+    edit = with_operation("%v", traits=lambda old: old.traits & ~risks, reads=ModRef.NONE)
+    return Edited(body, edit, edit)
+
+
 def relaxed(name, body):
     """In the later version, that result may lose precision."""
     return Edited(
@@ -670,6 +677,11 @@ SHADERS = {
     "a neighbour's operand, where none can be demoted": Edited(_THROUGH_A_PHI, *[("OpCapability DemoteToHelperInvocation", "")] * 2),
     "one branch on undef as two": without_poison(swap("br i1 undef, label %e, label %e; e:; ret i32 0", "br i1 %c, label %a, label %m; a:; br label %m; m:; %i = phi i32 [1, %a], [0, %entry]; %t = icmp eq i32 %n, 0; br i1 %t, label %b, label %e; b:; br label %e; e:; %j = phi i32 [1, %b], [0, %m]; %v = xor i32 %i, %j; ret i32 %v", "")),
     "two values for one that is not initialised": without_poison("%s = alloca [2 x i32]; %k = getelementptr i32, ptr %s, i32 1; %o = getelementptr i32, ptr %s, i32 %x; store i32 0, ptr %k; +store i32 0, ptr %s; %v = load i32, ptr %o; +store i32 2, ptr %s; %w = load i32, ptr %o; %t = icmp eq i32 %v, 0; %u = icmp eq i32 %w, 0; br i1 %t, label %a, label %e; a: br i1 %u, label %e, label %b; b: ret i32 1; e: " + END),
+    "a sum that cannot trap among more invocations": never_trapping(f"+{_SUM} %x;" + _IF.format(f"-{_SUM} %x; OpStore %out %v")),
+    "a neighbour's operand of a sum that cannot trap": never_trapping(_THROUGH_A_PHI),
+    "two branches on one value of undef for one": without_poison("%w = and i32 undef, 1; %t = icmp eq i32 %w, 0; br i1 %t, label %a, label %m; a:; br label %m; m:; %i = phi i32 [1, %a], [0, %entry]; +br i1 %t, label %b, label %e; +b:; +br label %e; +e:; +%j = phi i32 [1, %b], [0, %m]; -%v = xor i32 %i, %i; +%v = xor i32 %i, %j; ret i32 %v"),
+    "two phis for a cell that becomes unwritten": without_poison(f"{SLOT} {BEGIN}; store i32 %x, ptr %s; br label %l; l:; -%v = load i32, ptr %s; +%v = phi i32 [%x, %entry], [1, %l]; +%w = phi i32 [%x, %entry], [2, %l]; call void @use(i32 %v); -call void @use(i32 %v); +call void @use(i32 %w); {FINISH}; {BEGIN}; br i1 %c, label %l, label %e; e: {END}"),
+    "two unwritten cells for one value of undef": without_poison("%s = alloca [2 x i32]; %k = getelementptr i32, ptr %s, i32 1; br label %a; a:; -%v = phi i32 [undef, %entry]; -store i32 %v, ptr %s; -store i32 %v, ptr %k; call void @take(ptr %s);" + END),
     "a division by undef less itself": without_poison(added("%w = and i32 undef, 1; %k = sub i32 %w, %w; %j = add i32 %k, 1; %v = udiv i32 %x, %j")),
 }  # fmt: skip
 

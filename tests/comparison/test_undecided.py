@@ -237,3 +237,15 @@ def test_undecided_pairs_of_llc_are_kept(tmp_path):
     ran = declsched("compare", "--llc", "llc-22 -mtriple=aarch64", source, *options)
     after, before = sorted(tmp_path.glob(f"machine-combiner.{REWRITE}.*"))
     assert ran.status == 3 and str(after) in ran.text and "MSUB" in declsched("compare", before, after).text
+
+
+def test_a_branch_that_the_prover_adds_to_an_irreducible_loop_is_not_named(undecided):
+    """The prover gives such a loop one header, which branches to the two entries."""
+    body = (
+        "%t = icmp eq i32 %n, 0; -br i1 %c, label %h, label %b; +br label %h;"
+        " h: -%w = phi i32 [%x, %entry], [undef, %l], [undef, %b]; br i1 %t, label %a, label %e;"
+        " a: br i1 %c, label %l, label %b; l: %v = udiv i32 %x, %y; br label %h; b: br label %h;"
+        " e: -ret i32 %w; +ret i32 0"
+    )
+    (warning,) = undecided(*texts(body), ".ll")
+    assert "'%v = udiv i32 %x, %y' may trap, and runs on more paths" in warning["message"]

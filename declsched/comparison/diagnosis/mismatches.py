@@ -83,7 +83,7 @@ class TermNodes:
         """Those that the run has come to, in its order, each with the conditions of its cases."""
         graph = self.run.graph
         ends = (graph.blocks[block].end for block in graph.order)
-        for node in (end for end in ends if end is not None):
+        for node in (end for end in ends if end is not None and end < self._count):
             operation = self.operations[node]
             if operation.op in (Op.BRANCH, Op.SWITCH) and (tests := self.operands(node)):
                 yield (
@@ -94,7 +94,9 @@ class TermNodes:
     def test_of(self, branch: int) -> int:
         """The instruction that computes its condition, or else the branch itself."""
         test, *_ = self.operations[branch].operands
-        return test if isinstance(test, int) and self.operations[test].op is not Op.PARAMETER else branch
+        if not isinstance(test, int) or test >= self._count:
+            return branch
+        return branch if self.operations[test].op is Op.PARAMETER else test
 
     def store_of(self, address: Term, value: Term | None) -> int | None:
         """One of that value, if there is any."""

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import pytest
 
-from tests.kit.exact import llvm_text, module_text, spirv_text
+from tests.kit.exact import llvm_text, module_text, modules, spirv_text
 from tests.kit.exact.program import BOOL, BYTE, ENTRY, POINTER, SHADER_WORD, VOID, Instruction, Program
 from tests.kit.exact.refinement import Truth
 from tests.kit.exact.trials import Trial, pair_of, printer_of, rule, shrunk, text, tried
@@ -141,3 +141,12 @@ def test_a_false_proof_is_noticed_and_shrunk(monkeypatch):
 def test_a_false_wrong_is_noticed():
     pair = parsed("ret undef"), parsed("ret 1")
     assert Trial(*pair, "wrong", rule(*pair)).is_false
+
+
+@pytest.mark.parametrize(("linkage", "differs"), [(modules.EXTERNAL, True), (modules.DECLARED, False)])
+def test_only_its_own_module_calls_an_internal_function(linkage, differs):
+    end = modules.Statement("%end", "ret", ("@g", "@g"))
+    caller = modules.Function(linkage, (modules.Statement("%v", "call", ("%p", "%q"), callee=1), end))
+    source = modules.Module((caller, modules.Function(modules.INTERNAL, (end,))))
+    target = source._replace(claims=frozenset({modules.Claim(1, "result", "noalias")}))
+    assert (rule(source, target).truth is DIFFERS) == differs

@@ -81,6 +81,9 @@ class _Runner:
     def call(self, function, p, q, c):
         if p.object in ("undef", "poison") or q.object in ("undef", "poison"):
             raise UndefinedBehaviour
+        caller = self._functions[self._stack[-1].function].linkage if self._stack else None
+        if (caller, self._functions[function].linkage) == (DECLARED, INTERNAL):
+            raise UndefinedBehaviour  # no such run exists, as another module cannot name the callee
         frame = Frame(
             function, (function, c, p[:2] == NULL[:2]), self._progress, {"%p": p.offset, "%q": q.offset}
         )

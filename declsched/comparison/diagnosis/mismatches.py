@@ -94,9 +94,7 @@ class TermNodes:
     def test_of(self, branch: int) -> int:
         """The instruction that computes its condition, or else the branch itself."""
         test, *_ = self.operations[branch].operands
-        if not isinstance(test, int) or test >= self._count:
-            return branch
-        return branch if self.operations[test].op is Op.PARAMETER else test
+        return test if isinstance(test, int) and self.operations[test].op is not Op.PARAMETER else branch
 
     def store_of(self, address: Term, value: Term | None) -> int | None:
         """One of that value, if there is any."""

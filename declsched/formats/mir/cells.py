@@ -110,8 +110,7 @@ class Census:
 def _kept_units(target: Target, mask: str) -> frozenset[int]:
     units: set[int] = set()
     for name in target.preserved_by(mask) or ():
-        register = target.register(name)
-        units.update(register.units if register else ())
+        units.update(target.units(name))
     return frozenset(units)
 
 
@@ -125,8 +124,8 @@ class PhysicalCells:
         self._masks = sorted(set[str]().union(*(census.masks for census in censuses)))
         named = set[str]().union(*(census.physical for census in censuses))
         written = set[str]().union(*(census.written for census in censuses)) - target.constant
-        written_units = {unit for name in written for unit in self._real_units(name)}
-        self.watched = [name for name in watched if not written_units.isdisjoint(self._real_units(name))]
+        written_units = {unit for name in written for unit in target.units(name)}
+        self.watched = [name for name in watched if not written_units.isdisjoint(target.units(name))]
         names = sorted({*named, *self.watched, *([EXEC] if target.register(EXEC) else [])} - target.constant)
         self._cell_of = self._divided(names)
         self._views = {name: self._view(name) for name in names}
@@ -135,16 +134,16 @@ class PhysicalCells:
         # What a callee or the caller may read, though no operand says so.
         self.global_state = self._global_state(written, censuses[0].renamable, system.fixed)
         # LLVM takes a reserved register that the function never writes to be the same after a call.
-        steady = {unit for name in named & target.reserved for unit in self._real_units(name)} - written_units
+        steady = {unit for name in named & target.reserved for unit in target.units(name)} - written_units
         self._clobbered = {mask: self._lost_to(mask, steady) for mask in self._masks}
 
     def _global_state(self, written: set[str], renamable: Iterable[str], fixed: Iterable[str]) -> list[str]:
         """A file does not say whether, say, the frame pointer is reserved. But no reserved register is renamable."""
-        allocated = {unit for name in renamable for unit in self._real_units(name)}
-        fixed_units = {unit for name in fixed for unit in self._real_units(name)}
+        allocated = {unit for name in renamable for unit in self._target.units(name)}
+        fixed_units = {unit for name in fixed for unit in self._target.units(name)}
         found = []
         for name in sorted(written):
-            units = self._real_units(name)
+            units = self._target.units(name)
             may_be_reserved = name in self._target.sometimes_reserved and allocated.isdisjoint(units)
             if name in self._target.reserved or may_be_reserved or not fixed_units.isdisjoint(units):
                 found.append(name)
@@ -156,10 +155,6 @@ class PhysicalCells:
 
     def clobbered_by(self, mask: str) -> tuple[int, ...]:
         return self._clobbered[mask]
-
-    def _real_units(self, name: str) -> tuple[int, ...]:
-        register = self._target.register(name)
-        return register.units if register else ()
 
     def _units(self, name: str) -> dict[int | UpperPart, Hashable]:
         """Each with its position in the register."""

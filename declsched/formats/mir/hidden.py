@@ -136,16 +136,12 @@ class HiddenOperands:
         written = set[int]()
         for own in step.defs:
             if not own.operand.is_implicit:
-                written.update(self._units(own.operand.name))
+                written.update(self._target.units(own.operand.name))
         register = self._target.register(name)
         if register is None or not register.parts:  # wide tuples list none
             return True
         parts = self._target.allocatable.intersection(register.parts.values())
-        return any(written.isdisjoint(self._units(part)) for part in parts)
-
-    def _units(self, name: str) -> tuple[int, ...]:
-        register = self._target.register(name)
-        return register.units if register else ()
+        return any(written.isdisjoint(self._target.units(part)) for part in parts)
 
     def _add_lanes(self, step: MachineStep) -> None:
         """On AMDGPU, a vector register is written only in the lanes of $exec, and keeps the others."""

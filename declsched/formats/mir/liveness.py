@@ -112,8 +112,7 @@ class RegisterUsage:
         return nodes[0] if len(nodes) == 1 else None
 
     def units(self, name: str) -> frozenset[int]:
-        register = self._target.register(name)
-        return frozenset(register.units if register else ())
+        return frozenset(self._target.units(name))
 
     def _pristine(self) -> set[str]:
         """Callee-saved registers that the function never saves hold the caller's values throughout."""

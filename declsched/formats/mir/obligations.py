@@ -49,10 +49,10 @@ def require_liveness(before: MachineFunction, after: MachineFunction, target: Ta
     gaps = list(_gaps_in_liveness(after, target))
     if not gaps:
         return
-    known = {unit for _, name, _ in _gaps_in_liveness(before, target) for unit in _units(name, target)}
+    known = {unit for _, name, _ in _gaps_in_liveness(before, target) for unit in target.units(name)}
     reserved = RegisterUsage(after, target, system).reserved
     for pred, name, succ in gaps:
-        if name not in reserved and known.isdisjoint(_units(name, target)):
+        if name not in reserved and known.isdisjoint(target.units(name)):
             raise Unrelated(f"{name} is live into %bb.{succ}, but no longer at the end of %bb.{pred}")
 
 
@@ -66,7 +66,7 @@ def _gaps_in_liveness(function: MachineFunction, target: Target) -> Iterator[tup
             wanted += [(name, succ) for name in _passed_on(block, blocks[succ], target)]
         live = _live_at_end(block, target) if wanted else set()
         for name, succ in wanted:
-            if live.isdisjoint(_units(name, target)):
+            if live.isdisjoint(target.units(name)):
                 yield block.number, name, succ
 
 
@@ -82,21 +82,16 @@ def _passed_on(block: MachineBlock, succ: MachineBlock, target: Target) -> list[
 
 def _live_at_end(block: MachineBlock, target: Target) -> set[int]:
     """By the flags alone. What a call clobbers is a matter for the proof."""
-    live = {unit for livein in block.liveins for unit in _units(livein.register, target)}
+    live = {unit for livein in block.liveins for unit in target.units(livein.register)}
     for instruction in block.instructions:
         defined = set[int]()
         for _, operand in real_operands(instruction):
             if "killed" in operand.flags or "dead" in operand.flags:
-                live.difference_update(_units(operand.name, target))
+                live.difference_update(target.units(operand.name))
             elif operand.is_def:
-                defined.update(_units(operand.name, target))
+                defined.update(target.units(operand.name))
         live |= defined
     return live
-
-
-def _units(name: str, target: Target) -> tuple[int, ...]:
-    register = target.register(name)
-    return register.units if register else ()
 
 
 def require_quiet_exclusives(olds: list[Piece], news: list[Piece]) -> None:

@@ -131,6 +131,11 @@ class Target:
                 return found._replace(lanes=ALL_LANES, is_covered=False)
         return None
 
+    def units(self, name: str) -> tuple[int, ...]:
+        """The register units of a physical register. Any other name has none."""
+        register = self.register(name)
+        return register.units if register else ()
+
     def _subregister(self, name: str) -> SubregisterIndex | None:
         if name not in self._table["subregisters"]:
             return None

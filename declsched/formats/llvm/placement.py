@@ -137,7 +137,7 @@ class Placement:
                 self._add("kills_for", index, Ref("block", self._blocks[target]))
         elif name == "@llvm.amdgcn.unreachable":
             self._add("opcode", index, "unreachable")
-        elif _OBJC_RUNTIME.match(name) and not _PARENT.search(item.code):
+        elif _OBJC_RUNTIME.match(name) and named_pad(item) is None:
             self._add("outside_funclets", index)
 
     def _last_call(self, call: int, rest: Sequence[int], exit_op: str, escort: str) -> None:
@@ -167,8 +167,8 @@ class Placement:
         self._add("opcode", index, item.op)
         self._nodes[index].is_fence |= item.op in PADS
         if item.op != "landingpad" and not (item.op == "invoke" and callee(item).startswith(_NEVER_UNWINDS)):
-            parent = _PARENT.search(code)
-            known = self._values.get(parent[1]) if parent else None
+            parent = named_pad(item)
+            known = self._values.get(parent) if parent else None
             self._add("in_pad", index, NO_PAD if known is None else _node(known))
         if unwind := _UNWIND.search(code):
             self._add("unwinds_to", index, Ref("block", self._blocks[unwind[1]]))

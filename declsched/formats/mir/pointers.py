@@ -18,6 +18,7 @@ from declsched.comparison.prover.instructions import pure_term
 from declsched.comparison.prover.sums import indices_of, linear_address
 from declsched.comparison.prover.term import Term, is_not_negative
 from declsched.comparison.prover.terms import Terms
+from declsched.formats.llvm.inference.calls import callee_of
 from declsched.formats.llvm.semantics.module import Module
 from declsched.formats.llvm.semantics.values import Values
 from declsched.formats.llvm.tokens import FAILURES, Tokens
@@ -68,7 +69,7 @@ class IrPointers:
         found = set[Operand]()
         for operation in self._operations:
             is_access = operation.op is Op.MASKED_LOAD or (
-                _callee(operation).startswith("@llvm.") and (operation.reads or operation.writes)
+                (callee_of(operation) or "").startswith("@llvm.") and (operation.reads or operation.writes)
             )
             if is_access:
                 found.update(operation.operands)
@@ -156,15 +157,9 @@ class IrPointers:
         return self._known[operand]
 
 
-def _callee(operation: Operation) -> str:
-    """Its name, if the operation is a direct call."""
-    callee = operation.operands[-1] if operation.op is Op.OPAQUE and operation.operands else None
-    return callee.detail.name if isinstance(callee, Operation) and callee.op is Op.ADDRESS else ""
-
-
 def _without_thread(operation: Operation) -> Operation:
     """Within one function, the address of a thread-local variable stands for this thread's copy."""
-    if _callee(operation).startswith(_THREAD_LOCAL):
+    if (callee_of(operation) or "").startswith(_THREAD_LOCAL):
         return Operation(Op.COPY, operation.type, operation.operands[:1])
     return operation
 

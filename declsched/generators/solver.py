@@ -83,9 +83,8 @@ class Graphs:
         self._dialect = frozenset([Dialect.STRUCTURED] if is_structured else [])
         self._control = asp.ground(rules(is_structured) + goal, facts, Deadline())
         self._blocks = [literal for _, literal in self._atoms("block", 1)]
-        self._equal_targets: list[list[int]] = [
-            [] for _ in range(size)
-        ]  # left alone, it would choose too many
+        # Left alone, the solver would choose too many of these.
+        self._equal_targets: list[list[int]] = [[] for _ in range(size)]
         for (block,), literal in self._atoms("has_twin_ways", 1):
             self._equal_targets[block.number].append(literal)
         # For each block and each choice about it: the options, with their weights.

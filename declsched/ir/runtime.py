@@ -75,9 +75,7 @@ class GlobalVariable(NamedTuple):
     initializer: Operation | None = None  # of an internal one or an output
     sharers: int = 0  # how many neighbouring invocations have one copy between them; 0 for all
     layout: Hashable = None  # two that are ALIASED are laid over each other only if they agree in it
-    is_modelled: bool = (
-        True  # otherwise a run cannot tell what it holds or who sees it, and may not access it
-    )
+    is_modelled: bool = True  # a run can tell what it holds and who sees it, and so may access it
 
 
 class Launch(NamedTuple):

@@ -29,9 +29,7 @@ _Result = TypeVar("_Result")
 class Effort(NamedTuple):
     rank: int
     candidates: int  # how many facts about similar terms are tried, where there is none about the term itself
-    minds_cases: bool = (
-        False  # it splits on the gates among operands, and looks at stores that were overwritten
-    )
+    minds_cases: bool = False  # it splits on gates among operands, and looks at overwritten stores
     asks_z3: bool = False
     gate_splits: int = 0  # how many such splits the question is nested in
 

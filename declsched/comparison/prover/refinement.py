@@ -111,9 +111,8 @@ class Refinement:
         """Lemma: anything refines poison, all but poison refines undef, and a promise may be dropped."""
         if old.op is POISON:
             yield TRUE
-        elif (
-            old in self._judge.source.undef_uses
-        ):  # it may take the value of `new`, and then has to keep that
+        elif old in self._judge.source.undef_uses:
+            # It may take the value of `new`, and then has to keep that.
             yield TRUE if self._judge.freezes.picks(old, new) else FALSE
         elif old.op is GATE or new.op is GATE:
             yield self._of_gates(old, new, care, effort)

@@ -21,10 +21,8 @@ _MOVES_FLAGS = re.compile(r"(?:t2)?M(?:RS|SR)(?:_AR|_M|i|sys)?|RDFLAGS\d+")
 _LAST_PSR = 3  # among the special registers of Arm's M profile
 _SHIFTED = re.compile(r"\w+si|t2\w+rs|t2MVNs")
 _SHIFTED_INDEX = re.compile(r"(?:LD|ST)RB?(?:rs|T?_(?:PRE|POST)_REG)")
-_RRX, _SHIFT_OF_AN_INDEX = (
-    5,
-    13,
-)  # the kind of shift that reads the carry, and the bit at which an address has it
+_RRX = 5  # the kind of shift that reads the carry
+_SHIFT_OF_AN_INDEX = 13  # the bit at which an address has its kind of shift
 
 
 def uses_unlisted_registers(instruction: MachineInstruction, target: Target) -> bool:

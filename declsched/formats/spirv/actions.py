@@ -150,9 +150,8 @@ class Actions:
         spaces = frozenset(space for bit, space in _ORDERED_SPACES.items() if semantics & bit)
         is_wide = scopes[-1] in _WORKGROUP_OR_WIDER or scopes == [_SUBGROUP, _SUBGROUP]
         if not is_wide or not semantics & _ACQUIRES_AND_RELEASES:
-            spaces = (
-                frozenset()
-            )  # it orders less than a run can tell, so the accesses around it count as races
+            # It orders less than a run can tell, so the accesses around it count as races.
+            spaces = frozenset()
         if instruction.op == "OpMemoryBarrier":
             return Action(Does.FENCE, spaces=spaces)
         name = {_WORKGROUP: "workgroup", _SUBGROUP: "subgroup"}.get(scopes[0] or 0)

@@ -10,7 +10,6 @@ from itertools import product
 from typing import NamedTuple
 
 import declsched
-from benchmarks import record
 from benchmarks.measure import DECLSCHED, figure, percent, run
 from declsched.formats.mir.pipeline import CODE_MOTION, LIST_PASSES, LlcPipeline
 from declsched.support.collector import collector_paused
@@ -74,7 +73,7 @@ def llc_passes(job):
         builds = [_Build("stb_small", _CPUS[0], "-O2", _SMALLEST_ROOM, _SCHEDULERS[:1])]
     verdicts, totals, changed = defaultdict(Counter), defaultdict(Counter), 0
     for build in builds:
-        saved = job.store / f"{build}.{job.first_seed}.{record.current_commit()}.json"
+        saved = job.results(f"{build}.{job.first_seed}.json")
         if not saved.exists():
             saved.write_text(json.dumps(_judged(build, job)))
         result = json.loads(saved.read_text())

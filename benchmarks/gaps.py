@@ -70,7 +70,7 @@ def _report_proofs(title, rows):
 def gaps(job):
     every_row = []
     for name in job.cases(SUITES, smallest=2):
-        rows = _bench(job.store / f"{name.lower()}.results", *suite(name, job))
+        rows = _bench(job.results(name.lower()), *suite(name, job))
         for cost in ("work", "fallthrough"):
             _report_gaps(name, rows, cost)
         every_row += rows
@@ -81,11 +81,11 @@ def family_proofs(job):
     options = ("--family", ",".join(families.CONTROL_FLOW), "--baseline", "none")
     if job.size:
         options += ("--sizes", job.size)
-    _report_proofs("The families, 10 s", _bench(job.store / "families.results", *options))
+    _report_proofs("The families, 10 s", _bench(job.results("families"), *options))
 
 
 def register_gaps(job):
-    rows = _bench(job.store / "registers.results", *suite("LLVM", job), *_TWELVE_REGISTERS.split())
+    rows = _bench(job.results("registers"), *suite("LLVM", job), *_TWELVE_REGISTERS.split())
     _report_gaps("LLVM", rows, "work+spill")
     _report_proofs("LLVM, 12 registers, 2 s", rows)
     ours = {tables.problem_of(row): row for row in rows if row["method"] == "clingo"}

@@ -80,7 +80,7 @@ def _report(name, report, seconds, least_signatures):
 def hunt_passes(job):
     flags = job.cases(FIVE_PASSES + MORE_PASSES, smallest=1)
     commands = [f"spirv-opt {flag} {{in}} -o {{out}}" for flag in flags]
-    report, seconds = _hunt(job.store / "passes", "spirv", commands, job.size, "--jobs", job.jobs)
+    report, seconds = _hunt(job.results("passes"), "spirv", commands, job.size, "--jobs", job.jobs)
     _report("spirv-opt", report, seconds, least_signatures=30)
     in_five = [finding for finding in report["findings"] if finding["command"].split()[1] in FIVE_PASSES]
     figure("Of those, in the five passes", len(in_five), "signatures", column="Found", at_least=10)
@@ -88,12 +88,12 @@ def hunt_passes(job):
 
 def hunt_llc(job):
     seed = _QUIET_SEED if job.is_smallest else 0
-    report, seconds = _hunt(job.store / "llc", "llvm", [LLC], job.size, "--jobs", job.jobs, "--seed", seed)
+    report, seconds = _hunt(job.results("llc"), "llvm", [LLC], job.size, "--jobs", job.jobs, "--seed", seed)
     _report("llc 22 for Vulkan", report, seconds, least_signatures=1)
 
 
 def hunt_copy(job):
-    report, _ = _hunt(job.store / "copy", "spirv", ["cp {in} {out}"], job.size, "--jobs", job.jobs)
+    report, _ = _hunt(job.results("copy"), "spirv", ["cp {in} {out}"], job.size, "--jobs", job.jobs)
     figure("`cp`", report["programs"], column="Programs")
     figure("`cp`", len(report["findings"]), column="Found", at_most=0)
 

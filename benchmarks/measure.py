@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from benchmarks.record import Figure
+from benchmarks.record import Figure, current_commit
 
 DECLSCHED = (sys.executable, "-m", "declsched")
 _STOPWATCH = (sys.executable, "-I", "-S", Path(__file__).with_name("stopwatch.py"))
@@ -37,6 +37,10 @@ class Job:
     @property
     def store(self):
         return self.keep or self.folder
+
+    def results(self, name):
+        """Where a run that can be resumed stores its results. Those of another commit say nothing about this one."""
+        return self.store / f"{current_commit()}.{name}"
 
     def rounds(self, count):
         """Times are not judged at the smallest size, so one round will do."""

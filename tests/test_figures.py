@@ -5,7 +5,7 @@ import json
 import pytest
 
 from benchmarks import __main__ as command
-from benchmarks import page, record
+from benchmarks import measure, page, record
 from benchmarks.measure import Job, collected_figures, figure, run
 from benchmarks.parts import PARTS, Part
 from benchmarks.record import Figure
@@ -123,3 +123,13 @@ def test_a_record_of_another_version_is_refused(tmp_path):
     (tmp_path / "record.json").write_text(json.dumps({"version": 2, "measurements": []}))
     with pytest.raises(ValueError, match="version 2"):
         record.load(tmp_path / "record.json")
+
+
+def test_a_kept_run_is_resumed_only_at_its_own_commit(tmp_path, monkeypatch):
+    job = Job(1, tmp_path / "scratch", keep=tmp_path)
+    monkeypatch.setattr(measure, "current_commit", lambda: "abc1234")
+    job.results("suite").mkdir()
+    assert job.results("suite").exists()
+    assert job.results("suite").parent == tmp_path
+    monkeypatch.setattr(measure, "current_commit", lambda: "def5678")
+    assert not job.results("suite").exists()

@@ -108,18 +108,44 @@ AROUND_A_DEMOTE = {
     "a store rises": (f"+OpStore %out %i; {DEMOTE}; -OpStore %out %i", True),
     "a store sinks": (f"-OpStore %out %i; {DEMOTE}; +OpStore %out %i", True),
     "a store after it changes": (f"{DEMOTE}; -OpStore %out %i; +OpStore %out %j", False),
+    "a volatile store after it changes": (
+        f"{DEMOTE}; -OpStore %out %i Volatile; +OpStore %out %j Volatile",
+        False,
+    ),
     "it is lost": (f"-{DEMOTE}; OpStore %out %i", True),
     "what follows is undefined": (f"-OpStore %out %i; {DEMOTE}; %v = OpUDiv %int %i %zero", False),
 }
 
 
-@pytest.mark.parametrize("name", AROUND_A_DEMOTE)
-def test_a_helper_invocation_goes_on(name):
-    body, expected = AROUND_A_DEMOTE[name]
+def is_wrong_fragment(body):
     parts = dict.fromkeys(("names", "decorations", "types", "variables"), "")
     parts |= {"stage": "Fragment", "mode": "OpExecutionMode %main OriginUpperLeft", "model": "GLSL450"}
     text = MODULE.format(body=body, capabilities="OpCapability DemoteToHelperInvocation", **parts)
-    assert ("wrong" in verdicts(text)) == expected
+    return "wrong" in verdicts(text.replace("1 Unknown", "2 R32ui"))  # an image that can be written
+
+
+@pytest.mark.parametrize("name", AROUND_A_DEMOTE)
+def test_a_helper_invocation_goes_on(name):
+    body, expected = AROUND_A_DEMOTE[name]
+    assert is_wrong_fragment(body) == expected
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        "{}; OpAtomicStore %in %one %zero %one; %u = OpLoad %int %in",
+        "OpStore %in %one; {}; %u = OpAtomicLoad %int %in %one %zero",
+        "{}; %h = OpLoad %Image %texture; OpImageWrite %h %corner %one; %u = OpImageRead %int %h %corner",
+    ],
+    ids=["an atomic store", "an atomic load", "a write of an image"],
+)
+def test_a_helper_cannot_count_on_what_it_stores_or_on_an_atomic(steps):
+    """Then the earlier version may divide by zero, so the store that is lost is no witness."""
+    body = (
+        f"-OpStore %out %i; %in = OpAccessChain %to_int %cells %zero %zero; {steps}; %v = OpUDiv %int %i %u"
+    )
+    assert is_wrong_fragment(body.format("OpNop"))
+    assert not is_wrong_fragment(body.format(DEMOTE))
 
 
 # ---- Floats ----

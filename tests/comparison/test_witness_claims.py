@@ -331,6 +331,11 @@ CASES = {
     "the alignment of a local": (
         f"define i32 @f() {{; %a = alloca i64, align ?; store i64 0, ptr %a, align 8; {CHANGED}; }}", "4", "8",
     ),
+    "the alignment of a local that is written after a call": (
+        f"""declare void @take(ptr); define i32 @f() {{; %a = alloca i64, align ?; call void @take(ptr %a)
+        store i8 0, ptr %a; store i64 0, ptr %a, align 8; {CHANGED}; }}""",
+        "4", "8",
+    ),
     "the alignment of a local of any size": (
         f"define i32 @f(i8 %n) {{; %a = alloca i64, i8 %n, align ?; store i64 0, ptr %a, align 8; {CHANGED}; }}",
         "4", "8",
